@@ -1,0 +1,49 @@
+// Package api holds what every client of boardlog needs besides the generated types:
+// cursors, record keys and event types.
+package api
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// Cursor is a point in a history: just after number Seq of the history that Tag identifies.
+// For a board, Seq counts events. For the whole log, where a cursor is called a position,
+// it counts commits. The zero Cursor is the beginning, and one without a Tag is taken on trust.
+type Cursor struct {
+	Seq uint64
+	Tag string
+}
+
+var cursorForm = regexp.MustCompile(`^([0-9]{1,20})(?:-([0-9a-f]{16}))?$`)
+
+// ParseCursor reads a cursor or a position: "412-9f3a0c1d2b4e5f60", "412", or "" for the beginning.
+func ParseCursor(text string) (Cursor, error) {
+	if text == "" {
+		return Cursor{}, nil
+	}
+	if parts := cursorForm.FindStringSubmatch(text); parts != nil {
+		seq, err := strconv.ParseUint(parts[1], 10, 64)
+		if err == nil && (seq > 0 || parts[2] == "") {
+			return Cursor{Seq: seq, Tag: parts[2]}, nil
+		}
+	}
+	return Cursor{}, fmt.Errorf("%.64q is not of the form 412-9f3a0c1d2b4e5f60 or 412", text)
+}
+
+// CursorAfter returns the cursor that resumes just after event.
+func CursorAfter(event *boardlogv1.Event) Cursor {
+	return Cursor{Seq: event.GetSeq(), Tag: event.GetTag()}
+}
+
+// String returns the form that ParseCursor reads.
+func (c Cursor) String() string {
+	seq := strconv.FormatUint(c.Seq, 10)
+	if c.Tag == "" {
+		return seq
+	}
+	return seq + "-" + c.Tag
+}

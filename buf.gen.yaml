@@ -1,0 +1,11 @@
+version: v2
+inputs:
+  - directory: api
+  - directory: internal/proto
+plugins:
+  - local: .tools/bin/protoc-gen-go
+    out: .
+    opt: module=github.com/boardlog/boardlog
+  - local: .tools/bin/protoc-gen-connect-go
+    out: .
+    opt: module=github.com/boardlog/boardlog

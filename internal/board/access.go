@@ -1,0 +1,105 @@
+package board
+
+import (
+	"strings"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/refusal"
+)
+
+// UserIDPrefix starts every user's id. A workspace with such an id is that user's personal one:
+// it has no log, and its user is its only member.
+const UserIDPrefix = "usr_"
+
+// Caller is a user and what gives them roles besides a board's own members.
+type Caller struct {
+	ID   string
+	Role boardlogv1.ServerRole
+	// Workspaces holds, by id, the current state of the workspaces that matter to the decision.
+	// One that is missing gives no role.
+	Workspaces map[string]*State
+}
+
+// IsPersonalWorkspace reports whether workspaceID is a user's own workspace.
+func IsPersonalWorkspace(workspaceID string) bool {
+	return strings.HasPrefix(workspaceID, UserIDPrefix)
+}
+
+// SharedWorkspace returns the workspace whose members may see the board, or "" if it is private.
+func (s *State) SharedWorkspace() string {
+	if s.Board().GetVisibility() != boardlogv1.Visibility_VISIBILITY_WORKSPACE {
+		return ""
+	}
+	return s.Board().GetWorkspaceId()
+}
+
+// RoleOn returns the caller's role on a board or workspace: the highest that anything gives them.
+func (c Caller) RoleOn(state *State) boardlogv1.Role {
+	if state.Board() == nil && state.Get(api.WorkspaceKey) == nil {
+		return boardlogv1.Role_ROLE_UNSPECIFIED
+	}
+	role := max(c.roleEverywhere(), state.Get(api.MemberKey(c.ID)).GetMember().GetRole())
+	if workspaceID := state.SharedWorkspace(); workspaceID != "" {
+		role = max(role, c.RoleInWorkspace(workspaceID))
+	}
+	return c.capped(role)
+}
+
+// RoleInWorkspace returns the caller's role in a workspace, personal or not.
+func (c Caller) RoleInWorkspace(workspaceID string) boardlogv1.Role {
+	switch state := c.Workspaces[workspaceID]; {
+	case workspaceID == c.ID:
+		return c.capped(boardlogv1.Role_ROLE_ADMIN)
+	case IsPersonalWorkspace(workspaceID):
+		return c.roleEverywhere()
+	case state != nil:
+		return c.RoleOn(state)
+	}
+	return boardlogv1.Role_ROLE_UNSPECIFIED
+}
+
+// Require refuses a caller whose role on the board is below need. To one with no role at all,
+// the board doesn't exist.
+func (c Caller) Require(boardID string, state *State, need boardlogv1.Role) error {
+	role := c.RoleOn(state)
+	if role == boardlogv1.Role_ROLE_UNSPECIFIED {
+		return refusal.NoBoard(boardID)
+	}
+	return requireRole(role, need)
+}
+
+// RequireInWorkspace is Require for a workspace.
+func (c Caller) RequireInWorkspace(workspaceID string, need boardlogv1.Role) error {
+	role := c.RoleInWorkspace(workspaceID)
+	if role == boardlogv1.Role_ROLE_UNSPECIFIED {
+		return refusal.New(refusal.NotFound, "workspace %q does not exist, or you are not a member of it", workspaceID)
+	}
+	return requireRole(role, need)
+}
+
+func requireRole(role, need boardlogv1.Role) error {
+	if role < need {
+		return refusal.New(refusal.Forbidden, "this needs %s, and you have %s", need, role)
+	}
+	return nil
+}
+
+func (c Caller) roleEverywhere() boardlogv1.Role {
+	switch c.Role {
+	case boardlogv1.ServerRole_SERVER_ROLE_OPERATOR:
+		return boardlogv1.Role_ROLE_ADMIN
+	case boardlogv1.ServerRole_SERVER_ROLE_AUDITOR:
+		return boardlogv1.Role_ROLE_VIEWER
+	default:
+		return boardlogv1.Role_ROLE_UNSPECIFIED
+	}
+}
+
+// capped keeps an auditor read-only, whatever memberships they are given.
+func (c Caller) capped(role boardlogv1.Role) boardlogv1.Role {
+	if c.Role == boardlogv1.ServerRole_SERVER_ROLE_AUDITOR {
+		return min(role, boardlogv1.Role_ROLE_VIEWER)
+	}
+	return role
+}

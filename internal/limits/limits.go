@@ -1,0 +1,50 @@
+// Package limits holds every limit on what a caller may send or store. Each is checked before
+// anything is appended, and is listed in docs/limits.md.
+package limits
+
+import (
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/refusal"
+)
+
+// Limit is a named ceiling.
+type Limit struct {
+	Name string
+	Max  int
+	// Reason is TOO_LARGE where the input alone is at fault, and FULL where what is stored counts.
+	Reason boardlogv1.Reason
+}
+
+// The limits.
+var (
+	NameCharacters = Limit{"characters in a title or name", 16_384, refusal.TooLarge}
+	TextCharacters = Limit{"characters in a description or comment", 65_536, refusal.TooLarge}
+
+	CardBytes     = Limit{"bytes in a card", 2 << 20, refusal.Full}
+	CardLabels    = Limit{"labels on a card", 1_000, refusal.Full}
+	CardAssignees = Limit{"assignees of a card", 1_000, refusal.Full}
+
+	BoardCards   = Limit{"cards on a board", 100_000, refusal.Full}
+	BoardBytes   = Limit{"bytes in a board", 256 << 20, refusal.Full}
+	BoardFields  = Limit{"custom fields on a board", 1_000, refusal.Full}
+	FieldOptions = Limit{"options of a custom field", 1_000, refusal.Full}
+	Members      = Limit{"members of a board or workspace", 10_000, refusal.Full}
+	UserTokens   = Limit{"tokens of a user", 1_000, refusal.Full}
+
+	RequestCommands   = Limit{"commands in a request", 500, refusal.TooLarge}
+	RequestBytes      = Limit{"bytes in a request", 4 << 20, refusal.TooLarge}
+	RequestEventBytes = Limit{"bytes of events from a request", 3 << 20, refusal.TooLarge}
+
+	WatchBoards = Limit{"boards in a watch", 200, refusal.TooLarge}
+	ImportBytes = Limit{"bytes in an import file", 256 << 20, refusal.TooLarge}
+)
+
+// Check refuses an amount that passes the limit, naming both.
+func (l Limit) Check(actual int) error {
+	if actual <= l.Max {
+		return nil
+	}
+	err := refusal.New(l.Reason, "too many %s: %d, and the limit is %d", l.Name, actual, l.Max)
+	err.Detail.Limit = &boardlogv1.Limit{Name: l.Name, Max: uint64(l.Max), Actual: uint64(actual)}
+	return err
+}

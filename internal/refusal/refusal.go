@@ -1,0 +1,88 @@
+// Package refusal is the one kind of error that callers get to see: a reason from the API,
+// a message for people, and a typed detail. Any other error stays in the server's log.
+package refusal
+
+import (
+	"errors"
+	"fmt"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// Short names for the API's reasons.
+const (
+	Invalid         = boardlogv1.Reason_REASON_INVALID
+	TooLarge        = boardlogv1.Reason_REASON_TOO_LARGE
+	CursorMalformed = boardlogv1.Reason_REASON_CURSOR_MALFORMED
+	CursorAhead     = boardlogv1.Reason_REASON_CURSOR_AHEAD
+	CursorDiverged  = boardlogv1.Reason_REASON_CURSOR_DIVERGED
+	Unauthenticated = boardlogv1.Reason_REASON_UNAUTHENTICATED
+	Forbidden       = boardlogv1.Reason_REASON_FORBIDDEN
+	BoardNotFound   = boardlogv1.Reason_REASON_BOARD_NOT_FOUND
+	NotFound        = boardlogv1.Reason_REASON_NOT_FOUND
+	CardMoved       = boardlogv1.Reason_REASON_CARD_MOVED
+	IDTaken         = boardlogv1.Reason_REASON_ID_TAKEN
+	RequestIDReused = boardlogv1.Reason_REASON_REQUEST_ID_REUSED
+	Conflict        = boardlogv1.Reason_REASON_CONFLICT
+	SeqMismatch     = boardlogv1.Reason_REASON_SEQ_MISMATCH
+	Full            = boardlogv1.Reason_REASON_FULL
+	WIPLimit        = boardlogv1.Reason_REASON_WIP_LIMIT
+	Archived        = boardlogv1.Reason_REASON_ARCHIVED
+	NotEmpty        = boardlogv1.Reason_REASON_NOT_EMPTY
+	LastAdmin       = boardlogv1.Reason_REASON_LAST_ADMIN
+	NotUndoable     = boardlogv1.Reason_REASON_NOT_UNDOABLE
+	Busy            = boardlogv1.Reason_REASON_BUSY
+	Unavailable     = boardlogv1.Reason_REASON_UNAVAILABLE
+	UpgradeNeeded   = boardlogv1.Reason_REASON_UPGRADE_NEEDED
+	Quarantined     = boardlogv1.Reason_REASON_QUARANTINED
+	Internal        = boardlogv1.Reason_REASON_INTERNAL
+)
+
+// Error is a refusal.
+type Error struct {
+	// Message names the cause and, where there is one, the next step.
+	Message string
+	Detail  *boardlogv1.Refusal
+	// Cause is for the server's log, and never reaches the caller.
+	Cause error
+}
+
+// New returns a refusal. Quote users' text in the message with %q.
+func New(reason boardlogv1.Reason, format string, args ...any) *Error {
+	return &Error{Message: fmt.Sprintf(format, args...), Detail: &boardlogv1.Refusal{Reason: reason}}
+}
+
+// NoBoard is the one answer for a board that doesn't exist and for one that the caller may not
+// see, so that they cannot be told apart.
+func NoBoard(boardID string) *Error {
+	return New(BoardNotFound, "board %q does not exist, or you have no access to it", boardID)
+}
+
+// WithCause records the error behind the refusal.
+func (e *Error) WithCause(cause error) *Error {
+	e.Cause = cause
+	return e
+}
+
+// WithCurrent records the record that stood in the way.
+func (e *Error) WithCurrent(record *boardlogv1.Record) *Error {
+	e.Detail.Current = record
+	return e
+}
+
+func (e *Error) Error() string {
+	if e.Cause != nil {
+		return e.Message + ": " + e.Cause.Error()
+	}
+	return e.Message
+}
+
+func (e *Error) Unwrap() error { return e.Cause }
+
+// ReasonOf returns the reason of the refusal in err's chain, or REASON_UNSPECIFIED.
+func ReasonOf(err error) boardlogv1.Reason {
+	if refused, ok := errors.AsType[*Error](err); ok {
+		return refused.Detail.GetReason()
+	}
+	return boardlogv1.Reason_REASON_UNSPECIFIED
+}
