@@ -1,0 +1,81 @@
+// Package store keeps the documents of projections, in MongoDB or in memory, behind one narrow
+// interface. Both pass one contract suite.
+//
+// Every write is guarded by a board's seq, so writes may be repeated and may come late.
+package store
+
+import "go.mongodb.org/mongo-driver/v2/bson"
+
+// The fields that every document has besides its own. Projectors must not write them.
+const (
+	// FieldID holds Write.ID.
+	FieldID = "_id"
+	// FieldOwner holds the board or workspace that a document came from, for purges.
+	FieldOwner = "_owner"
+	// FieldGuard holds the seq of the state that a document was rendered from.
+	FieldGuard = "_guard"
+	// FieldDeleted marks a tombstone.
+	FieldDeleted = "_deleted"
+)
+
+// Write replaces one document whole, unless what is stored comes from a later state.
+type Write struct {
+	// ID is unique within the projection.
+	ID string
+	// Document is anything that bson.Marshal accepts. Nil leaves a tombstone, which no query finds.
+	// Fields whose names start with "_" are left out of the view that outside readers use.
+	Document any
+}
+
+// Index is an ordered list of fields, as dotted paths, all ascending. A query that sorts the
+// other way reads it backward. At most one of the fields may pass through an array.
+type Index []string
+
+// Op is how a Condition compares.
+type Op int
+
+// The comparisons. On a path through an array, each holds if any element satisfies it.
+const (
+	// Equal compares with one value. Nil matches a missing field.
+	Equal Op = iota
+	// In compares with each value of a []string.
+	In
+	// AtLeast, Above, AtMost and Below match only values of the same type.
+	AtLeast
+	Above
+	AtMost
+	Below
+	// HasPrefix matches strings that start with the given text.
+	HasPrefix
+	// Contains matches strings that hold the given text.
+	Contains
+	// AnyElement matches an array with one element that satisfies all of a []Condition.
+	AnyElement
+)
+
+// Condition tests one field. Its Value is a string, bool, int64, float64 or time.Time, unless
+// the Op says otherwise, and is always data, never query syntax.
+type Condition struct {
+	Field string
+	Op    Op
+	Value any
+}
+
+// Query selects a page of documents.
+type Query struct {
+	// Where lists conditions that must all hold.
+	Where []Condition
+	// Sort lists fields that every document has, and that together are unique.
+	Sort       []string
+	Descending bool
+	// After holds a value for each Sort field; only documents past it are returned.
+	After []any
+	Limit int
+	// Omit lists top-level fields to leave out of the results.
+	Omit []string
+	// Hint names the index to use, if the projection has several that fit.
+	Hint Index
+}
+
+// Document is a stored document. Decode it with bson.Unmarshal.
+type Document = bson.Raw
