@@ -146,10 +146,10 @@ type SnapshotPart struct {
 	// Records, in a snapshot of a board's state.
 	Records []*StampedRecord `protobuf:"bytes,4,rep,name=records,proto3" json:"records,omitempty"`
 	// In a snapshot of a board's request index, oldest first: 16 bytes of a hash of the actor
-	// and the request id, then the commit's stream sequence as 8 bytes, big-endian.
+	// and the request id, then its first seq and its commit's stream sequence, 8 bytes each, big-endian.
 	Requests []byte `protobuf:"bytes,5,opt,name=requests,proto3" json:"requests,omitempty"`
-	// In a snapshot of a request index, the newest stream sequence that has dropped out of it.
-	ForgottenStreamSeq uint64 `protobuf:"varint,6,opt,name=forgotten_stream_seq,json=forgottenStreamSeq,proto3" json:"forgotten_stream_seq,omitempty"`
+	// In a snapshot of a request index, the first seq of the newest request that has dropped out.
+	ForgottenSeq uint64 `protobuf:"varint,6,opt,name=forgotten_seq,json=forgottenSeq,proto3" json:"forgotten_seq,omitempty"`
 	// Shared by the parts that were written together.
 	Batch         string `protobuf:"bytes,7,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -221,9 +221,9 @@ func (x *SnapshotPart) GetRequests() []byte {
 	return nil
 }
 
-func (x *SnapshotPart) GetForgottenStreamSeq() uint64 {
+func (x *SnapshotPart) GetForgottenSeq() uint64 {
 	if x != nil {
-		return x.ForgottenStreamSeq
+		return x.ForgottenSeq
 	}
 	return 0
 }
@@ -419,15 +419,15 @@ const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\breceipts\x18\x02 \x03(\v2\x1b.boardlog.stored.v1.ReceiptR\breceipts\">\n" +
 	"\aReceipt\x12\x1b\n" +
 	"\tfirst_seq\x18\x01 \x01(\x04R\bfirstSeq\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\fR\x06digest\"\xf6\x01\n" +
+	"\x06digest\x18\x02 \x01(\fR\x06digest\"\xe9\x01\n" +
 	"\fSnapshotPart\x12\x1d\n" +
 	"\n" +
 	"stream_seq\x18\x01 \x01(\x04R\tstreamSeq\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x14\n" +
 	"\x05parts\x18\x03 \x01(\rR\x05parts\x12;\n" +
 	"\arecords\x18\x04 \x03(\v2!.boardlog.stored.v1.StampedRecordR\arecords\x12\x1a\n" +
-	"\brequests\x18\x05 \x01(\fR\brequests\x120\n" +
-	"\x14forgotten_stream_seq\x18\x06 \x01(\x04R\x12forgottenStreamSeq\x12\x14\n" +
+	"\brequests\x18\x05 \x01(\fR\brequests\x12#\n" +
+	"\rforgotten_seq\x18\x06 \x01(\x04R\fforgottenSeq\x12\x14\n" +
 	"\x05batch\x18\a \x01(\tR\x05batch\"m\n" +
 	"\rStampedRecord\x12+\n" +
 	"\x06record\x18\x01 \x01(\v2\x13.boardlog.v1.RecordR\x06record\x12\x10\n" +

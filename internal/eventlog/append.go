@@ -1,0 +1,115 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/boardlog/boardlog/internal/natsconn"
+)
+
+// MaxBatch is the most commits that one Append takes.
+const MaxBatch = 1000
+
+// ErrLookInLog means that an append lost its guard, or that its outcome is unknown. Either way
+// the log has the answer: catch up, and decide again.
+var ErrLookInLog = errors.New("the append was not confirmed")
+
+// Append stores commits, all or none, and returns once they are flushed. It sets their StreamSeq.
+// Each board's first commit is guarded by the mark that it was made after.
+func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
+	messages := make([]*nats.Msg, len(commits))
+	guarded := make(map[Key]bool, 2)
+	size := 0
+	for i, commit := range commits {
+		messages[i] = commit.message()
+		size += commit.Size
+		if !guarded[commit.Key] {
+			guarded[commit.Key] = true
+			messages[i].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(commit.guard, 10))
+		}
+	}
+	bounded, cancel := context.WithTimeout(ctx, appendTimeout(len(commits), size))
+	defer cancel()
+	last, err := l.publish(bounded, messages)
+	switch {
+	case err == nil:
+		for i, commit := range commits {
+			commit.StreamSeq, commit.body = last-uint64(len(commits)-1-i), nil
+		}
+		return nil
+	case isUnconfirmed(err) && ctx.Err() == nil:
+		return fmt.Errorf("%w: %w", ErrLookInLog, err)
+	default:
+		return natsconn.Unavailable(ctx, err)
+	}
+}
+
+// publish returns the stream sequence of the last message.
+func (l *Log) publish(ctx context.Context, messages []*nats.Msg) (uint64, error) {
+	if len(messages) == 1 {
+		ack, err := l.conn.JetStream.PublishMsg(ctx, messages[0])
+		if err != nil {
+			return 0, err
+		}
+		return ack.Sequence, nil
+	}
+	// Waiting for an ack now and then keeps a large batch from flooding the server.
+	ack, err := jetstreamext.PublishMsgBatch(ctx, l.conn.JetStream, messages,
+		jetstreamext.BatchFlowControl{AckFirst: true, AckEvery: 8, AckTimeout: natsconn.Timeout})
+	if err != nil {
+		return 0, err
+	}
+	return ack.Sequence, nil
+}
+
+// appendTimeout allows a large batch the time that a slow disk takes to flush it.
+func appendTimeout(messages, size int) time.Duration {
+	return natsconn.Timeout + time.Duration(messages-1)*50*time.Millisecond + time.Duration(size>>20)*200*time.Millisecond
+}
+
+func isUnconfirmed(err error) bool {
+	const (
+		wrongLastSequence = 10071
+		duplicateInFlight = 10158
+		guardedInFlight   = 10164
+		duplicateInBatch  = 10201
+	)
+	if refused, ok := errors.AsType[*jetstream.APIError](err); ok {
+		switch refused.ErrorCode {
+		case wrongLastSequence, duplicateInFlight, guardedInFlight, duplicateInBatch:
+			return true
+		default:
+			return false
+		}
+	}
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
+}
+
+// Purge removes everything that a board has before its tombstone, and its snapshots.
+func (l *Log) Purge(ctx context.Context, key Key, tombstone Mark) error {
+	if err := l.DeleteSnapshots(ctx, key); err != nil {
+		return err
+	}
+	return l.purge(ctx, streamName, jetstream.WithPurgeSubject(key.subject()), jetstream.WithPurgeSequence(tombstone.StreamSeq))
+}
+
+func (l *Log) purge(ctx context.Context, name string, options ...jetstream.StreamPurgeOpt) error {
+	stream, err := l.stream(ctx, name)
+	if err != nil {
+		return err
+	}
+	// A purge rewrites every block that the subject touches.
+	bounded, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	if err := stream.Purge(bounded, options...); err != nil {
+		return natsconn.Unavailable(ctx, err)
+	}
+	return nil
+}

@@ -1,0 +1,216 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/refusal"
+)
+
+const (
+	probeInterval = time.Second
+	// staleAfter is how long a feed may go without being seen to have reached the end of the log.
+	staleAfter = 5 * time.Second
+	feedBuffer = 16 << 20
+)
+
+// Observer is told what a Feed reads, on the feed's goroutine. It must not block.
+type Observer interface {
+	// Observe gets each new commit, in order and not yet decoded.
+	Observe(commit *Commit)
+	// Reset says that the log was replaced or lost commits, so nothing read from it still holds.
+	Reset()
+}
+
+// Feed follows the end of the log with one consumer, for everything in this process.
+type Feed struct {
+	log   *Log
+	logID string
+
+	mu    sync.Mutex
+	at    uint64
+	grown chan struct{}
+	// currentAt is the last time at which the feed is known to have had all of the log.
+	currentAt time.Time
+}
+
+// Follow returns a Feed that starts at the present end of the log. Call its Run.
+func (l *Log) Follow(ctx context.Context) (*Feed, error) {
+	now := time.Now()
+	end, err := l.End(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Feed{log: l, logID: l.ID(), at: end, grown: make(chan struct{}), currentAt: now}, nil
+}
+
+// Wait blocks until the feed has passed a stream sequence, and returns where it is.
+func (f *Feed) Wait(ctx context.Context, afterStreamSeq uint64) (uint64, error) {
+	for {
+		f.mu.Lock()
+		at, grown := f.at, f.grown
+		f.mu.Unlock()
+		if at > afterStreamSeq {
+			return at, nil
+		}
+		select {
+		case <-grown:
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+}
+
+// Check refuses if the feed may have missed commits for some seconds, so that silence from it
+// is never passed on as "nothing new".
+func (f *Feed) Check() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if time.Since(f.currentAt) > staleAfter {
+		return refusal.New(refusal.Unavailable, "this server has lost sight of the log; try again")
+	}
+	return nil
+}
+
+// Run passes new commits to the observers, in their order, until ctx ends.
+func (f *Feed) Run(ctx context.Context, observers ...Observer) {
+	for failing := false; ; {
+		err := f.consume(ctx, observers, func() { failing = false })
+		if ctx.Err() != nil {
+			return
+		}
+		if !failing {
+			f.log.logger.Warn("the feed from the log broke off, and will resume", "error", err)
+		}
+		failing = true
+		select {
+		case <-time.After(probeInterval / 4):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// probe is where the log ended at some moment.
+type probe struct {
+	end uint64
+	at  time.Time
+}
+
+// consume runs one consumer until it fails or stalls.
+func (f *Feed) consume(ctx context.Context, observers []Observer, working func()) error {
+	pending, err := f.probe(ctx, observers)
+	if err != nil {
+		return err
+	}
+	messages, stop, err := f.subscribe(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	ticker := time.NewTicker(probeInterval)
+	defer ticker.Stop()
+	for atLastTick := f.at; ; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case message := <-messages:
+			if err := f.deliver(message, observers); err != nil {
+				return err
+			}
+		case <-ticker.C:
+			if f.at >= pending.end {
+				working()
+				f.confirm(pending.at)
+				if pending, err = f.probe(ctx, observers); err != nil {
+					return err
+				}
+			} else if f.at == atLastTick && len(messages) == 0 {
+				return errors.New("the consumer stalled")
+			}
+			atLastTick = f.at
+		}
+	}
+}
+
+// probe asks where the log ends, and starts over there if it is no longer the log that was read.
+func (f *Feed) probe(ctx context.Context, observers []Observer) (probe, error) {
+	now := time.Now()
+	end, err := f.log.End(ctx)
+	if err != nil {
+		return probe{}, err
+	}
+	if id := f.log.ID(); id != f.logID || end < f.at {
+		f.log.logger.Error("the log was replaced, or has lost commits", "read_up_to", f.at, "ends_at", end)
+		f.logID = id
+		f.advance(end)
+		for _, observer := range observers {
+			observer.Reset()
+		}
+		return probe{}, errors.New("the log changed under the consumer")
+	}
+	if end == f.at {
+		f.confirm(now)
+	}
+	return probe{end: end, at: now}, nil
+}
+
+func (f *Feed) subscribe(ctx context.Context) (<-chan jetstream.Msg, func(), error) {
+	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	defer cancel()
+	consumer, err := f.log.conn.JetStream.OrderedConsumer(bounded, streamName, jetstream.OrderedConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.at + 1,
+		InactiveThreshold: 30 * time.Second, MaxResetAttempts: 1,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	messages, stopped := make(chan jetstream.Msg, 16), make(chan struct{})
+	consuming, err := consumer.Consume(func(message jetstream.Msg) {
+		select {
+		case messages <- message:
+		case <-stopped:
+		}
+	}, jetstream.PullMaxBytes(feedBuffer))
+	if err != nil {
+		return nil, nil, err
+	}
+	return messages, func() {
+		close(stopped)
+		consuming.Stop()
+	}, nil
+}
+
+func (f *Feed) deliver(message jetstream.Msg, observers []Observer) error {
+	metadata, err := message.Metadata()
+	if err != nil || metadata.Sequence.Stream <= f.at {
+		return err
+	}
+	commit := parse(&jetstream.RawStreamMsg{
+		Subject: message.Subject(), Sequence: metadata.Sequence.Stream, Header: message.Headers(), Data: message.Data(),
+	})
+	for _, observer := range observers {
+		observer.Observe(commit)
+	}
+	f.advance(commit.StreamSeq)
+	return nil
+}
+
+func (f *Feed) advance(to uint64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.at = to
+	close(f.grown)
+	f.grown = make(chan struct{})
+}
+
+func (f *Feed) confirm(at time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.currentAt = at
+}

@@ -1,0 +1,60 @@
+package eventlog
+
+import (
+	"context"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// scannedBoards bounds how many boards a Scanner remembers the last commit of.
+const scannedBoards = 100_000
+
+// Scanner reads the whole log in order. It is not safe for concurrent use.
+type Scanner struct {
+	log  *Log
+	at   uint64
+	last *simplelru.LRU[Key, Mark]
+	// seenAll holds while a board that last doesn't have is known to have no earlier commit.
+	seenAll bool
+}
+
+// Scan returns a Scanner that starts after a stream sequence.
+func (l *Log) Scan(afterStreamSeq uint64) *Scanner {
+	last, _ := simplelru.NewLRU[Key, Mark](scannedBoards, nil) // It fails only on a size below 1.
+	return &Scanner{log: l, at: afterStreamSeq, last: last, seenAll: afterStreamSeq == 0}
+}
+
+// Next returns a batch of decoded commits, about 1,000 or 4 MiB at most, and none once it has
+// passed untilStreamSeq. A commit that is damaged or doesn't follow its board's last has Err set,
+// as have all of that board's after it. Other boards go on.
+func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, error) {
+	if s.at >= untilStreamSeq {
+		return nil, nil
+	}
+	commits, err := s.log.fetch(ctx, allSubjects, s.at, min(untilStreamSeq-s.at, fetchCommits), logFetchBytes)
+	if err != nil {
+		return nil, err
+	}
+	for i, commit := range commits {
+		if commit.StreamSeq > untilStreamSeq {
+			s.at = untilStreamSeq
+			return commits[:i], nil
+		}
+		s.at = commit.StreamSeq
+		s.check(commit)
+	}
+	return commits, nil
+}
+
+func (s *Scanner) check(commit *Commit) {
+	last, known := s.last.Get(commit.Key)
+	if !known && !s.seenAll {
+		last = Mark{Seq: commit.First - 1, Tag: commit.Prev}
+	}
+	if commit.check(last) == nil {
+		last = commit.Mark
+	}
+	if evicted := s.last.Add(commit.Key, last); evicted {
+		s.seenAll = false
+	}
+}

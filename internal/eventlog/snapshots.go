@@ -1,0 +1,145 @@
+package eventlog
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+// Snapshots lie in a stream of their own, at boardlog.snapshot.{key}.{name}.{part}. Unlike the
+// object store, that lets one board's snapshots be listed or removed without reading the others'.
+const (
+	snapshotStream = "BOARDLOG_SNAPSHOTS"
+	snapshotPrefix = "boardlog.snapshot."
+)
+
+// SnapshotName tells a board's snapshots apart. Saving under a name replaces what it held.
+type SnapshotName string
+
+// RequestsSnapshot names the snapshot of a board's request index.
+const RequestsSnapshot SnapshotName = "requests"
+
+// StateSnapshot names the snapshot of a board's records after event seq.
+func StateSnapshot(seq uint64) SnapshotName {
+	return SnapshotName("state." + strconv.FormatUint(seq, 10))
+}
+
+func snapshotStreamConfig() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:              snapshotStream,
+		Description:       "A cache. Purging it costs only speed.",
+		Subjects:          []string{snapshotPrefix + ">"},
+		Storage:           jetstream.FileStorage,
+		MaxMsgsPerSubject: 1,
+		AllowDirect:       true,
+	}
+}
+
+func snapshotSubject(key Key, name SnapshotName, part int) string {
+	return fmt.Sprintf("%s%s.%s.%d", snapshotPrefix, string(key), name, part)
+}
+
+// SaveSnapshot stores parts as what a board was at the end of a commit.
+func (l *Log) SaveSnapshot(ctx context.Context, key Key, name SnapshotName, at Mark, parts []*stored.SnapshotPart) error {
+	batch := rand.Text()
+	// The first part goes last, so a snapshot is listed only once it is whole.
+	for i := len(parts) - 1; i >= 0; i-- {
+		part := parts[i]
+		part.StreamSeq, part.Tag, part.Parts, part.Batch = at.StreamSeq, at.Tag, uint32(len(parts)), batch
+		body, err := proto.Marshal(part)
+		if err != nil {
+			return err
+		}
+		bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+		_, err = l.conn.JetStream.Publish(bounded, snapshotSubject(key, name, i), body)
+		cancel()
+		if err != nil {
+			return natsconn.Unavailable(ctx, err)
+		}
+	}
+	return nil
+}
+
+// StateSnapshots returns the seq of each snapshot of a board's records, in no order.
+func (l *Log) StateSnapshots(ctx context.Context, key Key) ([]uint64, error) {
+	stream, err := l.stream(ctx, snapshotStream)
+	if err != nil {
+		return nil, err
+	}
+	prefix := snapshotPrefix + string(key) + ".state."
+	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	defer cancel()
+	info, err := stream.Info(bounded, jetstream.WithSubjectFilter(prefix+"*.0"))
+	if err != nil {
+		return nil, natsconn.Unavailable(ctx, err)
+	}
+	var seqs []uint64
+	for subject := range info.State.Subjects {
+		if seq, err := strconv.ParseUint(strings.TrimSuffix(subject[len(prefix):], ".0"), 10, 64); err == nil {
+			seqs = append(seqs, seq)
+		}
+	}
+	return seqs, nil
+}
+
+// ErrNoSnapshot means that nothing was saved under a name.
+var ErrNoSnapshot = errors.New("there is no such snapshot")
+
+// LoadSnapshot returns a snapshot's parts and the end of the commit that it follows. It fails
+// unless the parts were saved together, and the log holds that commit under the same tag.
+func (l *Log) LoadSnapshot(ctx context.Context, key Key, name SnapshotName) ([]*stored.SnapshotPart, Mark, error) {
+	stream, err := l.stream(ctx, snapshotStream)
+	if err != nil {
+		return nil, Mark{}, err
+	}
+	var parts []*stored.SnapshotPart
+	for len(parts) == 0 || len(parts) < int(parts[0].GetParts()) {
+		part, err := loadPart(ctx, stream, snapshotSubject(key, name, len(parts)))
+		if err != nil {
+			return nil, Mark{}, err
+		}
+		if parts = append(parts, part); part.GetBatch() != parts[0].GetBatch() {
+			return nil, Mark{}, errors.New("its parts were not saved together")
+		}
+	}
+	commit, err := l.CommitAt(ctx, key, max(parts[0].GetStreamSeq(), 1))
+	if err != nil {
+		return nil, Mark{}, err
+	}
+	if commit == nil || commit.Tag != parts[0].GetTag() {
+		return nil, Mark{}, errors.New("it comes from another history")
+	}
+	return parts, commit.Mark, nil
+}
+
+func loadPart(ctx context.Context, stream jetstream.Stream, subject string) (*stored.SnapshotPart, error) {
+	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	defer cancel()
+	message, err := stream.GetLastMsgForSubject(bounded, subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, ErrNoSnapshot
+	}
+	if err != nil {
+		return nil, natsconn.Unavailable(ctx, err)
+	}
+	part := new(stored.SnapshotPart)
+	return part, proto.Unmarshal(message.Data, part)
+}
+
+// DeleteSnapshots removes all of a board's snapshots.
+func (l *Log) DeleteSnapshots(ctx context.Context, key Key) error {
+	err := l.purge(ctx, snapshotStream, jetstream.WithPurgeSubject(snapshotPrefix+string(key)+".>"))
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil
+	}
+	return err
+}
