@@ -75,26 +75,15 @@ func appendTimeout(messages, size int) time.Duration {
 }
 
 func isUnconfirmed(err error) bool {
-	const (
-		wrongLastSequence = 10071
-		duplicateInFlight = 10158
-		guardedInFlight   = 10164
-		duplicateInBatch  = 10201
-	)
-	if refused, ok := errors.AsType[*jetstream.APIError](err); ok {
-		switch refused.ErrorCode {
-		case wrongLastSequence, duplicateInFlight, guardedInFlight, duplicateInBatch:
-			return true
-		default:
-			return false
-		}
-	}
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
+	return natsconn.LostGuard(err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
 }
 
 // Purge removes everything that a board has before its tombstone, and its snapshots.
 func (l *Log) Purge(ctx context.Context, key Key, tombstone Mark) error {
 	if err := l.DeleteSnapshots(ctx, key); err != nil {
+		return err
+	}
+	if first, err := l.next(ctx, key.subject(), 1); first == nil || first.Purged {
 		return err
 	}
 	return l.purge(ctx, streamName, jetstream.WithPurgeSubject(key.subject()), jetstream.WithPurgeSequence(tombstone.StreamSeq))

@@ -37,6 +37,9 @@ var (
 
 	WatchBoards = Limit{"boards in a watch", 200, refusal.TooLarge}
 	ImportBytes = Limit{"bytes in an import file", 256 << 20, refusal.TooLarge}
+
+	// NewBoardEventBytes is what one atomic batch can carry with room to spare.
+	NewBoardEventBytes = Limit{"bytes of events in an imported or copied board", 1 << 30, refusal.TooLarge}
 )
 
 // Check refuses an amount that passes the limit, naming both.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -53,6 +54,19 @@ func (c *Conn) ensure(ctx context.Context, name string, create func() error) (je
 		return nil, fmt.Errorf("open JetStream stream %s: %w", name, err)
 	}
 	return stream, nil
+}
+
+// LostGuard reports whether a guarded write was turned down because another write, or an earlier
+// try of the same one, came first. The server says so in a different way for each set-up.
+func LostGuard(err error) bool {
+	const (
+		wrongLastSequence = 10071
+		duplicateInFlight = 10158
+		guardedInFlight   = 10164
+		duplicateInBatch  = 10201
+	)
+	refused, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains([]jetstream.ErrorCode{wrongLastSequence, duplicateInFlight, guardedInFlight, duplicateInBatch}, refused.ErrorCode)
 }
 
 func bucketStream(bucket string) string { return "KV_" + bucket }

@@ -70,6 +70,12 @@ func (e *Error) WithCurrent(record *boardlogv1.Record) *Error {
 	return e
 }
 
+// AtCommand records which of a request's commands was refused.
+func (e *Error) AtCommand(index int) *Error {
+	e.Detail.CommandIndex = new(uint32(index))
+	return e
+}
+
 func (e *Error) Error() string {
 	if e.Cause != nil {
 		return e.Message + ": " + e.Cause.Error()

@@ -1,0 +1,143 @@
+package boardcache
+
+import (
+	"context"
+	"iter"
+
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/refusal"
+)
+
+// refresh brings an entry up to the head of the log.
+func (c *Cache) refresh(ctx context.Context, entry *entry) (View, error) {
+	before, _ := entry.upToDate()
+	head, err := c.log.Head(ctx, entry.key)
+	if err != nil {
+		return View{}, err
+	}
+	var mark eventlog.Mark
+	if head != nil {
+		mark = head.Mark
+	}
+	// The view was read before the head, so it can be past it only in another history.
+	if before.Head.StreamSeq >= mark.StreamSeq && before.Head.Tag != mark.Tag {
+		entry.forget(before)
+	}
+	if view, ok := entry.reached(mark); ok {
+		return view, nil
+	}
+
+	done, err := entry.startReading(ctx)
+	if err != nil {
+		return View{}, err
+	}
+	defer done()
+	defer c.resize(entry)
+	err = c.catchUp(ctx, entry, head)
+	if view, _ := entry.upToDate(); refusal.ReasonOf(err) == refusal.Quarantined && before.Head.Seq > 0 {
+		// The break may be between the log and the cache, rather than within the log.
+		entry.forget(view)
+		err = c.catchUp(ctx, entry, head)
+	}
+	view, ok := entry.reached(mark)
+	if err == nil && !ok {
+		err = refusal.New(refusal.Unavailable, "the history of %s changed while it was read; try again", entry.key)
+	}
+	return view, err
+}
+
+func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit) error {
+	view, ok := entry.reached(head.Mark)
+	if ok {
+		return nil
+	}
+	if view.takes(head) {
+		if err := head.Decode(); err != nil {
+			return err
+		}
+		entry.advance([]*eventlog.Commit{head}, nil)
+		if head.Purged {
+			// The node that wrote the tombstone may have died before it removed the rest.
+			c.offer(func(ctx context.Context) error { return c.log.Purge(ctx, entry.key, head.Mark) })
+		}
+		return nil
+	}
+	cold := view.Head.Seq == 0
+	if cold && head.First > 1 {
+		view = entry.startFrom(c.nearestSnapshot(ctx, entry.key, head.Seq))
+	}
+	read, redacted := 0, false
+	for commits, err := range inBatches(c.log.Read(ctx, entry.key, view.Head, head.Mark)) {
+		if err != nil {
+			return err
+		}
+		entry.advance(commits, nil)
+		for _, commit := range commits {
+			read += commit.Size
+			redacted = redacted || Redacts(commit.Events)
+		}
+	}
+	if !cold {
+		return nil
+	}
+	// The node that redacted deletes the snapshots, but may have died first.
+	if redacted {
+		if err := c.log.DeleteSnapshots(ctx, entry.key); err != nil {
+			return err
+		}
+	}
+	c.grew(entry, read)
+	return nil
+}
+
+// inBatches groups commits, since a state is copied once for each batch that is applied to it.
+func inBatches(commits iter.Seq2[*eventlog.Commit, error]) iter.Seq2[[]*eventlog.Commit, error] {
+	const batchBytes = 64 << 10
+	return func(yield func([]*eventlog.Commit, error) bool) {
+		var batch []*eventlog.Commit
+		size := 0
+		for commit, err := range commits {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			batch = append(batch, commit)
+			if size += commit.Size; size >= batchBytes {
+				if !yield(batch, nil) {
+					return
+				}
+				batch, size = nil, 0
+			}
+		}
+		if len(batch) > 0 {
+			yield(batch, nil)
+		}
+	}
+}
+
+// reached notes where the log's head was, and reports whether the view holds it.
+func (e *entry) reached(head eventlog.Mark) (View, bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.loaded, e.seen = true, max(e.seen, head.StreamSeq)
+	return e.view, e.view.Head.StreamSeq >= head.StreamSeq
+}
+
+// forget empties the entry, unless it has moved on from a view that turned out to be wrong.
+func (e *entry) forget(wrong View) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.view.Head.Tag == wrong.Head.Tag {
+		e.view, e.loaded, e.seen, e.requests = emptyView(), false, 0, nil
+	}
+}
+
+// startFrom moves the view forward to a snapshot, and returns the view.
+func (e *entry) startFrom(snapshot View) View {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if snapshot.Head.Seq > e.view.Head.Seq {
+		e.view = snapshot
+	}
+	return e.view
+}

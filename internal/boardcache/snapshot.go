@@ -1,0 +1,136 @@
+package boardcache
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+const snapshotPartBytes = 1 << 20
+
+// chore is upkeep that can wait, or be dropped: mostly storing a snapshot.
+type chore func(ctx context.Context) error
+
+// Run stores snapshots as they fall due, until ctx ends.
+func (c *Cache) Run(ctx context.Context) {
+	for {
+		select {
+		case chore := <-c.chores:
+			if err := chore(ctx); err != nil && ctx.Err() == nil {
+				c.config.Logger.Warn("could not keep up snapshots", "error", err)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// offer queues a chore, unless too many are waiting.
+func (c *Cache) offer(work chore) bool {
+	select {
+	case c.chores <- work:
+		return true
+	default:
+		return false
+	}
+}
+
+// snapshotDistance is how much log lies between snapshots of a given size. So snapshots take no
+// more disk than the log, and the log after one takes about as long to read as the snapshot.
+func (c *Cache) snapshotDistance(snapshotBytes int) int {
+	return max(c.config.SnapshotBytes, snapshotBytes)
+}
+
+// grew counts log that this node wrote or had to replay, and queues the snapshots that fall due.
+// Commits from the feed don't count, or every node would store the same snapshots.
+func (c *Cache) grew(entry *entry, bytes int) {
+	entry.mu.Lock()
+	defer entry.mu.Unlock()
+	view := entry.view
+	if view.Purged {
+		return
+	}
+	entry.unsavedState += bytes
+	if entry.unsavedState >= c.snapshotDistance(view.State.Bytes()) && c.offer(c.stateSave(entry.key, view, view)) {
+		entry.unsavedState = 0
+	}
+	if entry.requests == nil {
+		return
+	}
+	entry.unsavedRequests += bytes
+	if entry.unsavedRequests >= c.snapshotDistance(entry.requests.snapshotBytes()) && c.offer(c.requestsSave(entry)) {
+		entry.unsavedRequests = 0
+	}
+}
+
+// stateSave stores a view, in which everything that now has redacted is blank.
+func (c *Cache) stateSave(key eventlog.Key, view, now View) chore {
+	return func(ctx context.Context) error {
+		if err := c.log.SaveSnapshot(ctx, key, eventlog.StateSnapshot(view.Head.Seq), view.Head, encodeState(view.State)); err != nil {
+			return err
+		}
+		// A redaction or a purge may have cleared the snapshots while this one was on its way.
+		latest, err := c.Current(ctx, key)
+		if err == nil && (latest.Purged || redactedAfter(latest.State, now.Head.Seq)) {
+			return c.log.DeleteSnapshots(ctx, key)
+		}
+		return err
+	}
+}
+
+// nearestSnapshot returns the newest usable snapshot at or before event seq, or the empty board.
+func (c *Cache) nearestSnapshot(ctx context.Context, key eventlog.Key, seq uint64) View {
+	const tries = 3
+	seqs, err := c.log.StateSnapshots(ctx, key)
+	if err != nil {
+		c.skipSnapshot(ctx, key, err)
+	}
+	seqs = slices.DeleteFunc(seqs, func(at uint64) bool { return at > seq })
+	slices.Sort(seqs)
+	for _, at := range slices.Backward(seqs[max(len(seqs)-tries, 0):]) {
+		parts, mark, err := c.log.LoadSnapshot(ctx, key, eventlog.StateSnapshot(at))
+		if err == nil && mark.Seq == at {
+			return View{State: decodeState(parts, mark), Head: mark}
+		}
+		c.skipSnapshot(ctx, key, err)
+	}
+	return emptyView()
+}
+
+func (c *Cache) skipSnapshot(ctx context.Context, key eventlog.Key, err error) {
+	if ctx.Err() == nil && !errors.Is(err, eventlog.ErrNoSnapshot) {
+		c.config.Logger.Warn("reading the log instead of a snapshot", "of", key.String(), "error", err)
+	}
+}
+
+func encodeState(state *board.State) []*stored.SnapshotPart {
+	parts, size := []*stored.SnapshotPart{{}}, 0
+	for entry := range state.From("") {
+		record := &stored.StampedRecord{Record: entry.Record, Seq: entry.Seq, UnixMicro: entry.UnixMicro}
+		bytes := proto.Size(record)
+		if size += bytes; size > snapshotPartBytes {
+			parts, size = append(parts, &stored.SnapshotPart{}), bytes
+		}
+		last := parts[len(parts)-1]
+		last.Records = append(last.Records, record)
+	}
+	return parts
+}
+
+func decodeState(parts []*stored.SnapshotPart, at eventlog.Mark) *board.State {
+	return board.Restore(func(yield func(board.Entry) bool) {
+		for _, part := range parts {
+			for _, record := range part.GetRecords() {
+				if !yield(board.Entry{Record: record.GetRecord(), Seq: record.GetSeq(), UnixMicro: record.GetUnixMicro()}) {
+					return
+				}
+			}
+		}
+	}, at.Seq, at.Time)
+}

@@ -1,0 +1,144 @@
+// Package auth keeps users and their tokens in a key-value bucket beside the log, and says who a
+// caller is. Only hashes of tokens are stored. A change to a user reaches every node's open
+// streams as soon as the bucket's watch does.
+package auth
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+const (
+	bucketName = "BOARDLOG_USERS"
+
+	cachedAccounts = 20_000
+	// cacheFor bounds how long a revoked token works on a node whose watch has fallen behind.
+	cacheFor = 5 * time.Second
+)
+
+// Directory is the users of one installation.
+type Directory struct {
+	conn   *natsconn.Conn
+	bucket jetstream.KeyValue
+	logger *slog.Logger
+
+	mu      sync.Mutex
+	cache   *simplelru.LRU[string, account]
+	streams map[string]map[*heldStream]struct{}
+}
+
+// account is a user's entry at one revision. That of an unknown user has revision 0 and no content.
+type account struct {
+	*stored.Account
+	revision uint64
+	readAt   time.Time
+}
+
+// Open returns the Directory, and creates its bucket if there is none. Call its Run.
+func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Directory, error) {
+	bucket, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
+		Bucket: bucketName, Description: "Users and the hashes of their tokens.", History: 1,
+	})
+	if err != nil {
+		return nil, err
+	}
+	cache, err := simplelru.NewLRU[string, account](cachedAccounts, nil)
+	return &Directory{conn: conn, bucket: bucket, logger: logger, cache: cache, streams: map[string]map[*heldStream]struct{}{}}, err
+}
+
+// Exists reports whether a user is known and not erased.
+func (d *Directory) Exists(ctx context.Context, userID string) (bool, error) {
+	found, err := d.recent(ctx, userID)
+	return found.GetUser() != nil && !found.GetUser().GetErased(), err
+}
+
+// recent returns an account as it was within the last few seconds.
+func (d *Directory) recent(ctx context.Context, userID string) (account, error) {
+	if cached, ok := d.cached(userID); ok {
+		return cached, nil
+	}
+	return d.current(ctx, userID)
+}
+
+func (d *Directory) cached(userID string) (account, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	cached, ok := d.cache.Get(userID)
+	return cached, ok && time.Since(cached.readAt) < cacheFor
+}
+
+func (d *Directory) current(ctx context.Context, userID string) (account, error) {
+	message, err := d.conn.Value(ctx, bucketName, userID)
+	if message == nil {
+		return account{}, err
+	}
+	return d.learn(userID, message.Data, message.Sequence)
+}
+
+// learn takes an account as stored, and ends the streams that it no longer allows.
+func (d *Directory) learn(userID string, value []byte, revision uint64) (account, error) {
+	found := account{Account: new(stored.Account), revision: revision, readAt: time.Now()}
+	if err := proto.Unmarshal(value, found.Account); err != nil {
+		return account{}, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if cached, ok := d.cache.Peek(userID); ok && cached.revision > revision && time.Since(cached.readAt) < cacheFor {
+		return cached, nil
+	}
+	d.cache.Add(userID, found)
+	for stream := range d.streams[userID] {
+		stream.judge(found)
+	}
+	return found, nil
+}
+
+// errUnchanged is how a change says that there is nothing to store.
+var errUnchanged = errors.New("unchanged")
+
+// update applies a change to a copy of an account and stores it, unless someone else stored one
+// first; it then tries again. The account of an unknown user has no User.
+func (d *Directory) update(ctx context.Context, userID string, change func(*stored.Account) error) (*stored.Account, error) {
+	const attempts = 50
+	for range attempts {
+		found, err := d.current(ctx, userID)
+		if err != nil {
+			return nil, err
+		}
+		changed := new(stored.Account)
+		if found.Account != nil {
+			changed = proto.CloneOf(found.Account)
+		}
+		if err := change(changed); errors.Is(err, errUnchanged) {
+			return changed, nil
+		} else if err != nil {
+			return nil, err
+		}
+		value, err := proto.Marshal(changed)
+		if err != nil {
+			return nil, err
+		}
+		bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+		revision, err := d.bucket.Update(bounded, userID, value, found.revision)
+		cancel()
+		if err == nil {
+			_, err = d.learn(userID, value, revision)
+			return changed, err
+		}
+		if !natsconn.LostGuard(err) {
+			return nil, natsconn.Unavailable(ctx, err)
+		}
+	}
+	return nil, refusal.New(refusal.Busy, "too many changes to user %q at once; try again", userID)
+}

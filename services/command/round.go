@@ -1,0 +1,188 @@
+package command
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/ids"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+// groupBytes closes a group. With the largest request on top, a commit still fits in a message.
+const groupBytes = 256 << 10
+
+// round is one try at a group: each job decided on top of the ones before it.
+type round struct {
+	boards      *boardcache.Cache
+	main, other *draft
+	answers     []answer
+	// decided finds a request that is in the group twice.
+	decided    map[[2]string]*boardcache.Applied
+	workspaces map[eventlog.Key]boardcache.View
+}
+
+// draft is what a round would append to one board.
+type draft struct {
+	key      eventlog.Key
+	base     boardcache.View
+	state    *board.State
+	events   []*boardlogv1.Event
+	receipts []*stored.Receipt
+	bytes    int
+	// head is the base's until the draft is stored.
+	head eventlog.Mark
+}
+
+func (w *Writer) decideRound(ctx context.Context, jobs []*job, fromHead bool) (*round, error) {
+	source := w.boards.Cached
+	if fromHead {
+		source = w.boards.Current
+	}
+	r := &round{boards: w.boards, decided: map[[2]string]*boardcache.Applied{}, workspaces: map[eventlog.Key]boardcache.View{}}
+	var err error
+	if r.main, err = newDraft(ctx, source, jobs[0].key); err != nil {
+		return nil, err
+	}
+	if jobs[0].other != "" {
+		if r.other, err = newDraft(ctx, source, jobs[0].other); err != nil {
+			return nil, err
+		}
+	}
+	for _, next := range jobs {
+		if r.main.bytes >= groupBytes {
+			break
+		}
+		result := r.answer(ctx, next)
+		if refusal.ReasonOf(result.err) == refusal.Unavailable {
+			return nil, result.err // Each of the other jobs would wait as long to hear the same.
+		}
+		r.answers = append(r.answers, result)
+	}
+	return r, nil
+}
+
+func newDraft(ctx context.Context, source boardcache.Source, key eventlog.Key) (*draft, error) {
+	view, err := source(ctx, key)
+	return &draft{key: key, base: view, state: view.State, head: view.Head}, err
+}
+
+func (d *draft) add(outcome board.Outcome) {
+	if len(outcome.Events) == 0 {
+		return
+	}
+	const perEvent = 64 // Framing, and a share of the receipt.
+	d.events, d.state = append(d.events, outcome.Events...), outcome.State
+	for _, event := range outcome.Events {
+		d.bytes += proto.Size(event) + perEvent
+	}
+}
+
+func (r *round) appendsNothing() bool { return len(r.main.events) == 0 }
+
+// answer decides one job. The tags and positions of what is not yet stored come in finish.
+func (r *round) answer(ctx context.Context, next *job) answer {
+	who := [2]string{next.user.GetId(), next.requestID}
+	applied := r.decided[who]
+	if applied == nil {
+		var err error
+		if applied, err = r.boards.FindRequest(ctx, next.key, r.main.base, who[0], who[1], next.since); err != nil {
+			return answer{err: err}
+		}
+	}
+	if applied != nil {
+		if !bytes.Equal(applied.Digest, next.digest) {
+			return answer{err: reusedRequestID(next.requestID)}
+		}
+		last := applied.Events[len(applied.Events)-1]
+		return answer{events: applied.Events, cursor: api.CursorAfter(last), position: applied.Commit.Position()}
+	}
+	select {
+	case <-next.gone:
+		return answer{err: context.Canceled}
+	default:
+	}
+
+	decision, err := r.decide(ctx, next)
+	if err != nil {
+		return answer{err: err}
+	}
+	if len(decision.Events) > 0 {
+		r.main.add(decision.Outcome)
+		r.main.receipts = append(r.main.receipts, &stored.Receipt{FirstSeq: decision.Events[0].GetSeq(), Digest: next.digest})
+		r.decided[who] = &boardcache.Applied{Events: decision.Events, Digest: next.digest}
+		if r.other != nil {
+			r.other.add(decision.Other)
+		}
+	}
+	return answer{events: decision.Events, cursor: api.Cursor{Seq: max(r.main.state.Seq(), r.main.base.Head.Seq)}}
+}
+
+func (r *round) decide(ctx context.Context, next *job) (board.Decision, error) {
+	request := board.Request{
+		ID: next.requestID, Target: cmp.Or(next.key.BoardID(), next.key.WorkspaceID()), Now: time.Now(), NewID: ids.New,
+	}
+	workspaces := append([]string{r.main.state.SharedWorkspace()}, next.workspaces...)
+	if r.other != nil {
+		request.Other = board.Other{ID: r.other.key.BoardID(), State: r.other.state}
+		workspaces = append(workspaces, r.other.state.SharedWorkspace())
+	}
+	var err error
+	if request.Caller, err = boardcache.CallerFrom(ctx, r.workspace, next.user, workspaces...); err != nil {
+		return board.Decision{}, err
+	}
+	if seq := r.main.state.Seq(); next.ifSeq != nil && *next.ifSeq != seq {
+		return board.Decision{}, cmp.Or[error](
+			request.Caller.Require(request.Target, r.main.state, boardlogv1.Role_ROLE_VIEWER),
+			refusal.New(refusal.SeqMismatch, "the board is at seq %d, not %d", seq, *next.ifSeq))
+	}
+	decision, err := next.decide(r.main.state, request)
+	if err == nil && r.main.base.Purged {
+		return board.Decision{}, refusal.New(refusal.IDTaken, "board id %q was used before and cannot be used again", request.Target)
+	}
+	return decision, err
+}
+
+// workspace reads each workspace once in a round, and from the head: the guard doesn't cover it.
+func (r *round) workspace(ctx context.Context, key eventlog.Key) (boardcache.View, error) {
+	if view, ok := r.workspaces[key]; ok {
+		return view, nil
+	}
+	view, err := r.boards.Current(ctx, key)
+	if err == nil {
+		r.workspaces[key] = view
+	}
+	return view, err
+}
+
+// finish completes the answers, once the drafts are stored.
+func (r *round) finish() []answer {
+	for i := range r.answers {
+		result := &r.answers[i]
+		if refused, ok := errors.AsType[*refusal.Error](result.err); ok && refused.Detail.GetReason() == refusal.SeqMismatch {
+			refused.Detail.Cursor = r.main.head.Cursor().String()
+		}
+		if result.err != nil {
+			continue
+		}
+		result.events = boardcache.Blanked(r.main.state, result.events)
+		if result.position.Seq == 0 {
+			at := r.main.head
+			if result.cursor.Seq == r.main.base.Head.Seq {
+				at = r.main.base.Head
+			}
+			result.cursor.Tag, result.position = at.Tag, at.Position()
+		}
+	}
+	return r.answers
+}

@@ -1,0 +1,139 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/ids"
+	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/services/auth"
+)
+
+// Service implements BoardService and WorkspaceService.
+type Service struct {
+	Writer *Writer
+	Users  *auth.Directory
+}
+
+// Submit implements BoardService.
+func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) (*boardlogv1.SubmitResponse, error) {
+	commands := request.GetCommands()
+	if err := limits.RequestCommands.Check(len(commands)); err != nil {
+		return nil, err
+	}
+	next, err := newJob(ctx, request.GetRequestId(), &boardlogv1.SubmitRequest{Commands: commands, IfSeq: request.IfSeq})
+	if err != nil {
+		return nil, err
+	}
+	boardID := request.GetBoardId()
+	if boardID == "" {
+		if commands[0].GetCreateBoard() == nil {
+			return nil, refusal.New(refusal.Invalid, "boardId is missing; it may be left out only with createBoard")
+		}
+		boardID = ids.Derived(next.user.GetId(), next.requestID)
+	}
+	next.key, next.ifSeq = eventlog.Board(boardID), request.IfSeq
+	if request.GetSince() != "" {
+		since, err := api.ParseCursor(request.GetSince())
+		if err != nil {
+			return nil, refusal.New(refusal.CursorMalformed, "since: %v", err)
+		}
+		next.since = &since
+	}
+	if err := s.plan(ctx, next, commands); err != nil {
+		return nil, err
+	}
+
+	result, err := s.Writer.submit(ctx, next)
+	if err == nil && boardcache.Redacts(result.events) {
+		err = s.Writer.log.DeleteSnapshots(ctx, next.key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &boardlogv1.SubmitResponse{
+		Events: result.events, Cursor: result.cursor.String(), Position: result.position.String(),
+		BoardId: boardID, RequestId: next.requestID,
+	}, nil
+}
+
+// newJob starts a job whose content, which a retry must repeat, is the given message.
+func newJob(ctx context.Context, requestID string, content proto.Message) (*job, error) {
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(content)
+	if err != nil {
+		return nil, err
+	}
+	if requestID == "" {
+		requestID = ids.New()
+	}
+	digest := sha256.Sum256(encoded)
+	return &job{user: auth.UserOf(ctx), requestID: requestID, digest: digest[:16], bytes: len(encoded)}, nil
+}
+
+// plan does the reading that a job's commands call for, so that deciding it needs none. A refusal
+// that it finds waits for the decision: a retry must get its first answer, and a stranger must
+// learn nothing.
+func (s Service) plan(ctx context.Context, next *job, commands []*boardlogv1.Command) error {
+	needs := board.NeedsOf(commands)
+	undone, undoErr := s.findUndone(ctx, next, commands)
+	userErr := s.checkUsers(ctx, len(commands), func(i int) *boardlogv1.SetMember { return commands[i].GetSetMember() })
+	if err := cmp.Or(passing(undoErr), passing(userErr)); err != nil {
+		return err
+	}
+
+	others := slices.Concat(needs.OtherBoards, undone.otherBoards)
+	others = slices.DeleteFunc(others, func(id string) bool { return id == next.key.BoardID() })
+	slices.Sort(others)
+	if others = slices.Compact(others); len(others) > 1 {
+		return refusal.New(refusal.Invalid, "a request may move cards to or from one other board, and this one names %d", len(others))
+	}
+	if len(others) == 1 {
+		next.other = eventlog.Board(others[0])
+	}
+	next.workspaces = slices.Concat(needs.Workspaces, undone.workspaces)
+	next.decide = func(state *board.State, request board.Request) (board.Decision, error) {
+		if undoErr != nil {
+			return board.Decision{}, undoErr
+		}
+		request.Undone = undone.blanked(state, request.Other.State)
+		decision, err := board.Decide(state, request, commands)
+		return decision, cmp.Or(err, userErr)
+	}
+	return nil
+}
+
+// checkUsers refuses the first of some commands that gives a role to an id that names nobody.
+func (s Service) checkUsers(ctx context.Context, commands int, setMember func(int) *boardlogv1.SetMember) error {
+	for i := range commands {
+		if setMember(i) == nil {
+			continue
+		}
+		userID := setMember(i).GetUserId()
+		if exists, err := s.Users.Exists(ctx, userID); err != nil {
+			return err
+		} else if !exists {
+			return auth.NoUser(userID).AtCommand(i)
+		}
+	}
+	return nil
+}
+
+// passing returns err if it says nothing about the request, only that it could not be judged.
+func passing(err error) error {
+	switch refusal.ReasonOf(err) {
+	case refusal.Unavailable, refusal.Busy, boardlogv1.Reason_REASON_UNSPECIFIED:
+		return err
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,123 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/refusal"
+)
+
+// undone is the earlier requests that a request's undo commands name, and what else they touch.
+type undone struct {
+	byCommand   map[int]board.Undone
+	otherBoards []string
+	workspaces  []string
+}
+
+func (s Service) findUndone(ctx context.Context, next *job, commands []*boardlogv1.Command) (undone, error) {
+	if !slices.ContainsFunc(commands, func(command *boardlogv1.Command) bool { return command.GetUndo() != nil }) {
+		return undone{}, nil
+	}
+	view, err := s.Writer.boards.Authorize(ctx, next.user, next.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
+	if err != nil {
+		return undone{}, err
+	}
+	found, bytes := undone{byCommand: map[int]board.Undone{}}, 0
+	for i, command := range commands {
+		if command.GetUndo() == nil {
+			continue
+		}
+		target, err := s.findTarget(ctx, next, view, command.GetUndo())
+		if refused, ok := errors.AsType[*refusal.Error](err); ok {
+			return undone{}, refused.AtCommand(i)
+		} else if err != nil {
+			return undone{}, err
+		}
+		found.byCommand[i] = target
+		for _, event := range target.Events {
+			found.note(event)
+			bytes += proto.Size(event)
+		}
+		// An undo is about as large as what it undoes, so this many could not be appended anyway.
+		if bytes > 2*limits.RequestEventBytes.Max {
+			return undone{}, limits.RequestEventBytes.Check(bytes)
+		}
+	}
+	return found, nil
+}
+
+func (u *undone) note(event *boardlogv1.Event) {
+	if half := event.GetOtherHalf(); half != nil {
+		u.otherBoards = append(u.otherBoards, half.GetBoardId())
+	}
+	for _, change := range event.GetChanges() {
+		if settings := change.GetBefore().GetBoard(); settings != nil {
+			u.workspaces = append(u.workspaces, settings.GetWorkspaceId())
+		}
+	}
+}
+
+func (s Service) findTarget(ctx context.Context, next *job, view boardcache.View, undo *boardlogv1.Undo) (target board.Undone, err error) {
+	if requestID := undo.GetRequestId(); requestID != "" {
+		// The zero cursor looks through the whole history, however old the request is.
+		applied, err := s.Writer.boards.FindRequest(ctx, next.key, view, next.user.GetId(), requestID, &api.Cursor{})
+		if err != nil {
+			return target, err
+		}
+		if applied == nil {
+			return target, refusal.New(refusal.NotFound, "no request of yours with the id %q changed this board", requestID)
+		}
+		target.Events = slices.Clone(applied.Events)
+	} else if target.Events, err = s.requestAt(ctx, next.key, view, undo.GetSeq()); err != nil {
+		return target, err
+	}
+	for _, event := range target.Events {
+		if half := event.GetOtherHalf(); half != nil {
+			other, err := s.Writer.boards.Authorize(ctx, next.user, half.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
+			if err == nil {
+				target.OtherEvents, err = s.requestAt(ctx, eventlog.Board(half.GetBoardId()), other, half.GetSeq())
+			}
+			return target, err
+		}
+	}
+	return target, nil
+}
+
+// requestAt returns the events of the request that holds event seq.
+func (s Service) requestAt(ctx context.Context, key eventlog.Key, view boardcache.View, seq uint64) ([]*boardlogv1.Event, error) {
+	if seq == 0 || seq > view.Head.Seq {
+		return nil, refusal.New(refusal.NotFound, "%s has no event %d; its last is %d", key, seq, view.Head.Seq)
+	}
+	commit, err := s.Writer.log.Locate(ctx, key, view.Head, seq)
+	if err != nil {
+		return nil, err
+	}
+	if commit.Purged {
+		return nil, refusal.NoBoard(key.BoardID())
+	}
+	return slices.Clone(commit.Request(seq)), nil
+}
+
+// blanked returns the requests without the text that the boards have redacted, so that an undo
+// cannot bring it back.
+func (u *undone) blanked(state, other *board.State) map[int]board.Undone {
+	if len(u.byCommand) == 0 {
+		return nil
+	}
+	blanked := make(map[int]board.Undone, len(u.byCommand))
+	for i, target := range u.byCommand {
+		blanked[i] = board.Undone{
+			Events: boardcache.Blanked(state, target.Events), OtherEvents: boardcache.Blanked(other, target.OtherEvents),
+		}
+	}
+	return blanked
+}

@@ -1,0 +1,82 @@
+package replay
+
+import (
+	"io"
+	"sync"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// Frame is a WatchResponse whose events may be shared with other subscribers, so that each event
+// is encoded once for each format however many receive it.
+type Frame struct {
+	message *boardlogv1.WatchResponse
+	events  []*sharedEvent
+}
+
+type sharedEvent struct {
+	*boardlogv1.Event
+	bytes int
+	// asField is a WatchResponse that holds only this event. Such encodings can be concatenated.
+	asField func() ([]byte, error)
+	asJSON  func() ([]byte, error)
+}
+
+func share(event *boardlogv1.Event) *sharedEvent {
+	return &sharedEvent{
+		Event: event,
+		bytes: proto.Size(event),
+		asField: sync.OnceValues(func() ([]byte, error) {
+			return proto.Marshal(&boardlogv1.WatchResponse{Events: []*boardlogv1.Event{event}})
+		}),
+		asJSON: sync.OnceValues(func() ([]byte, error) { return protojson.Marshal(event) }),
+	}
+}
+
+// WriteBinary writes the frame as a WatchResponse in protobuf's binary format.
+func (f *Frame) WriteBinary(to io.Writer) error {
+	out := frameWriter{to: to}
+	out.write(proto.Marshal(f.message))
+	for _, event := range f.events {
+		out.write(event.asField())
+	}
+	return out.err
+}
+
+// WriteJSON writes the frame as a WatchResponse in protobuf's JSON format.
+func (f *Frame) WriteJSON(to io.Writer) error {
+	out := frameWriter{to: to}
+	rest, err := protojson.Marshal(f.message)
+	if err != nil || len(f.events) == 0 {
+		out.write(rest, err)
+		return out.err
+	}
+	// A frame with events always has a board id, so the object that they go into is not empty.
+	out.write(rest[:len(rest)-1], nil)
+	separator := []byte(`,"events":[`)
+	for _, event := range f.events {
+		out.write(separator, nil)
+		out.write(event.asJSON())
+		separator = separator[:1]
+	}
+	out.write([]byte("]}"), nil)
+	return out.err
+}
+
+// frameWriter stops at the first error.
+type frameWriter struct {
+	to  io.Writer
+	err error
+}
+
+func (w *frameWriter) write(part []byte, err error) {
+	if w.err == nil {
+		w.err = err
+	}
+	if w.err == nil {
+		_, w.err = w.to.Write(part)
+	}
+}

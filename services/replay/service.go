@@ -1,0 +1,151 @@
+// Package replay reads boards and their history from the log, and streams what comes next.
+//
+// A cursor resumes with exactly the events after it, however old it is, or gets a typed refusal.
+// Access is judged on the board as it is now, and redacted text never leaves.
+package replay
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/services/auth"
+)
+
+// pageBytes caps a page or a frame, unless one request or record alone is larger. Even as JSON,
+// that is within the 4 MiB that Connect clients read by default.
+const pageBytes = 1 << 20
+
+// DefaultHeartbeat is shorter than the idle timeouts that proxies commonly have.
+const DefaultHeartbeat = 15 * time.Second
+
+// Service implements ReplayService.
+type Service struct {
+	Log    *eventlog.Log
+	Feed   *eventlog.Feed
+	Boards *boardcache.Cache
+	Hub    *Hub
+	// Heartbeat is how long a stream may be silent.
+	Heartbeat time.Duration
+}
+
+// Replay implements ReplayService.
+func (s *Service) Replay(ctx context.Context, request *boardlogv1.ReplayRequest) (*boardlogv1.ReplayResponse, error) {
+	after, err := parseCursor("after", request.GetAfter())
+	if err != nil {
+		return nil, err
+	}
+	now, err := s.Boards.Authorize(ctx, auth.UserOf(ctx), request.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
+	if err != nil {
+		return nil, err
+	}
+	key := eventlog.Board(request.GetBoardId())
+	if since := request.GetSinceTime(); since != nil {
+		justBefore := boardcache.Point{Time: timestamppb.New(since.AsTime().Add(-time.Nanosecond))}
+		if after.Seq, err = s.Boards.SeqAt(ctx, key, now, justBefore); err != nil {
+			return nil, err
+		}
+	}
+	events, cursor, err := s.page(ctx, key, now, after, int(request.GetLimit()))
+	if err != nil {
+		return nil, err
+	}
+	return &boardlogv1.ReplayResponse{Events: events, Cursor: cursor.String(), More: cursor.Seq < now.Head.Seq}, nil
+}
+
+// page reads the events after a cursor from the log, up to now, and returns where they end.
+// It splits a request only to keep to a limit, if there is one.
+func (s *Service) page(ctx context.Context, key eventlog.Key, now boardcache.View, after api.Cursor, limit int) ([]*boardlogv1.Event, api.Cursor, error) {
+	if after.Seq > now.Head.Seq {
+		return nil, after, now.Ahead(after.Seq)
+	}
+	if after.Seq == now.Head.Seq {
+		return nil, now.Head.Cursor(), checkTag(after, now.Head.Tag, now)
+	}
+	first, err := s.Log.Locate(ctx, key, now.Head, after.Seq+1)
+	if err != nil {
+		return nil, after, err
+	}
+	if first.Purged {
+		return nil, after, refusal.NoBoard(key.BoardID())
+	}
+	tag := first.Tag
+	if first.First == after.Seq+1 {
+		tag = first.Prev
+	}
+	if err := checkTag(after, tag, now); err != nil {
+		return nil, after, err
+	}
+
+	page := eventPage{limit: limit}
+	if page.add(first.Events[after.Seq+1-first.First:]) {
+		until := now.Head
+		if limit > 0 && after.Seq+uint64(limit) < until.Seq {
+			until.Seq = after.Seq + uint64(limit)
+		}
+		for commit, err := range s.Log.Read(ctx, key, first.Mark, until) {
+			if err != nil {
+				return nil, after, err
+			}
+			if commit.Purged {
+				return nil, after, refusal.NoBoard(key.BoardID())
+			}
+			if !page.add(commit.Events) {
+				break
+			}
+		}
+	}
+	return boardcache.Blanked(now.State, page.events), api.CursorAfter(page.events[len(page.events)-1]), nil
+}
+
+// eventPage collects whole requests up to pageBytes, and events up to a limit if that is not zero.
+type eventPage struct {
+	limit  int
+	events []*boardlogv1.Event
+	bytes  int
+}
+
+// add takes what fits of events, which end with a request, and reports whether there is room left.
+func (p *eventPage) add(events []*boardlogv1.Event) bool {
+	whole := len(p.events)
+	for _, event := range events {
+		p.events, p.bytes = append(p.events, event), p.bytes+proto.Size(event)
+		if p.bytes > pageBytes && whole > 0 {
+			p.events = p.events[:whole]
+			return false
+		}
+		if len(p.events) == p.limit {
+			return false
+		}
+		if !event.GetRequestContinues() {
+			whole = len(p.events)
+		}
+	}
+	return p.bytes < pageBytes
+}
+
+func parseCursor(field, text string) (api.Cursor, error) {
+	cursor, err := api.ParseCursor(text)
+	if err != nil {
+		return cursor, refusal.New(refusal.CursorMalformed, "%s: %v", field, err)
+	}
+	return cursor, nil
+}
+
+// checkTag refuses a cursor whose tag is not the one that the log has at its seq.
+func checkTag(cursor api.Cursor, tag string, now boardcache.View) error {
+	if cursor.Tag == "" || cursor.Tag == tag {
+		return nil
+	}
+	err := refusal.New(refusal.CursorDiverged,
+		"cursor %s comes from another history, such as another server or the time before a restore; read the board again", cursor)
+	err.Detail.Cursor = now.Head.Cursor().String()
+	return err
+}

@@ -1,0 +1,114 @@
+package replay
+
+import (
+	"context"
+	"errors"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/services/auth"
+)
+
+// ReplayLog implements ReplayService. It reads in batches at the client's pace, with no consumer.
+func (s *Service) ReplayLog(ctx context.Context, request *boardlogv1.ReplayLogRequest, stream boardlogv1connect.ReplayServiceReplayLogServerStream) error {
+	if err := auth.RequireAuditor(ctx); err != nil {
+		return err
+	}
+	position, err := parseCursor("afterPosition", request.GetAfterPosition())
+	if err != nil {
+		return err
+	}
+	if err := s.Log.CheckPosition(ctx, position); err != nil {
+		return err
+	}
+	end, err := s.Log.End(ctx)
+	if err != nil {
+		return err
+	}
+	if err := stream.SendHeaders(); err != nil {
+		return err
+	}
+	reader := &logReader{service: s, stream: stream, scanner: s.Log.Scan(position.Seq), position: position, logID: s.Log.ID()}
+	for {
+		if err := reader.sendUpTo(ctx, end); err != nil || !request.GetFollow() {
+			return err
+		}
+		if end, err = reader.waitPast(ctx, end); err != nil {
+			return err
+		}
+	}
+}
+
+type logReader struct {
+	service  *Service
+	stream   boardlogv1connect.ReplayServiceReplayLogServerStream
+	scanner  *eventlog.Scanner
+	position api.Cursor
+	logID    string
+}
+
+func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
+	for {
+		commits, err := r.scanner.Next(ctx, end)
+		if len(commits) == 0 {
+			return err
+		}
+		for _, commit := range commits {
+			if err := r.send(ctx, commit); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (r *logReader) send(ctx context.Context, commit *eventlog.Commit) error {
+	// Only the board as it is now knows what has been redacted or purged.
+	now, err := boardcache.View{}, commit.Err
+	if err == nil {
+		now, err = r.service.Boards.AtLeast(ctx, commit.Key, commit.StreamSeq)
+	}
+	r.position = commit.Position()
+	frame := &boardlogv1.ReplayLogResponse{
+		BoardId: commit.Key.BoardID(), WorkspaceId: commit.Key.WorkspaceID(), Position: r.position.String(),
+		Unreadable: aboutBoard(err),
+	}
+	switch {
+	case frame.GetUnreadable() != nil:
+	case err != nil:
+		return err
+	case now.Purged && !commit.Purged:
+		return nil
+	default:
+		frame.Events = boardcache.Blanked(now.State, commit.Events)
+	}
+	return r.stream.Send(frame)
+}
+
+// waitPast sends heartbeats until the log has grown, and returns its new end.
+func (r *logReader) waitPast(ctx context.Context, end uint64) (uint64, error) {
+	service := r.service
+	for {
+		quiet, cancel := context.WithTimeout(ctx, service.Heartbeat)
+		grown, err := service.Feed.Wait(quiet, end)
+		cancel()
+		if service.Log.ID() != r.logID {
+			return 0, refusal.New(refusal.CursorDiverged, "the log was replaced; position %s comes from the old one", r.position)
+		}
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return grown, err
+		}
+		if err := service.Feed.Check(); err != nil {
+			return 0, err
+		}
+		if err := service.Log.CheckPosition(ctx, r.position); err != nil {
+			return 0, err
+		}
+		if err := r.stream.Send(&boardlogv1.ReplayLogResponse{Position: r.position.String(), Heartbeat: heartbeat()}); err != nil {
+			return 0, err
+		}
+	}
+}
