@@ -10,6 +10,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -22,7 +23,11 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Command is one intent. Exactly one field is set.
+// Command is one intent. Exactly one field is set. It needs the editor role unless it says otherwise.
+//
+// An update sets only the fields that it names, and a command that changes nothing gives no event.
+// A command that places something takes at most one of "after", "before" and `first`. With none,
+// or if the neighbour has gone, it goes to the end.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What to do.
@@ -30,8 +35,50 @@ type Command struct {
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*Command_CreateBoard
+	//	*Command_UpdateBoard
+	//	*Command_TransferBoard
 	//	*Command_SetMember
 	//	*Command_RemoveMember
+	//	*Command_CreateList
+	//	*Command_RenameList
+	//	*Command_UpdateList
+	//	*Command_MoveList
+	//	*Command_DeleteList
+	//	*Command_CreateCard
+	//	*Command_UpdateCard
+	//	*Command_MoveCard
+	//	*Command_CopyCard
+	//	*Command_DeleteCard
+	//	*Command_MoveCardToBoard
+	//	*Command_EditDescription
+	//	*Command_AddCardLabel
+	//	*Command_RemoveCardLabel
+	//	*Command_AddAssignee
+	//	*Command_RemoveAssignee
+	//	*Command_CreateLabel
+	//	*Command_UpdateLabel
+	//	*Command_DeleteLabel
+	//	*Command_AddChecklist
+	//	*Command_RenameChecklist
+	//	*Command_MoveChecklist
+	//	*Command_DeleteChecklist
+	//	*Command_AddItem
+	//	*Command_UpdateItem
+	//	*Command_MoveItem
+	//	*Command_DeleteItem
+	//	*Command_AddComment
+	//	*Command_EditComment
+	//	*Command_DeleteComment
+	//	*Command_AddAttachment
+	//	*Command_UpdateAttachment
+	//	*Command_DeleteAttachment
+	//	*Command_CreateField
+	//	*Command_UpdateField
+	//	*Command_MoveField
+	//	*Command_DeleteField
+	//	*Command_SetFieldValue
+	//	*Command_Undo
+	//	*Command_Redact
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -83,6 +130,24 @@ func (x *Command) GetCreateBoard() *CreateBoard {
 	return nil
 }
 
+func (x *Command) GetUpdateBoard() *UpdateBoard {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_UpdateBoard); ok {
+			return x.UpdateBoard
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetTransferBoard() *TransferBoard {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_TransferBoard); ok {
+			return x.TransferBoard
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetSetMember() *SetMember {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_SetMember); ok {
@@ -101,36 +166,698 @@ func (x *Command) GetRemoveMember() *RemoveMember {
 	return nil
 }
 
+func (x *Command) GetCreateList() *CreateList {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CreateList); ok {
+			return x.CreateList
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRenameList() *RenameList {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RenameList); ok {
+			return x.RenameList
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetUpdateList() *UpdateList {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_UpdateList); ok {
+			return x.UpdateList
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMoveList() *MoveList {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_MoveList); ok {
+			return x.MoveList
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteList() *DeleteList {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteList); ok {
+			return x.DeleteList
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCreateCard() *CreateCard {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CreateCard); ok {
+			return x.CreateCard
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetUpdateCard() *UpdateCard {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_UpdateCard); ok {
+			return x.UpdateCard
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMoveCard() *MoveCard {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_MoveCard); ok {
+			return x.MoveCard
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCopyCard() *CopyCard {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CopyCard); ok {
+			return x.CopyCard
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteCard() *DeleteCard {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteCard); ok {
+			return x.DeleteCard
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMoveCardToBoard() *MoveCardToBoard {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_MoveCardToBoard); ok {
+			return x.MoveCardToBoard
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetEditDescription() *EditDescription {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_EditDescription); ok {
+			return x.EditDescription
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddCardLabel() *AddCardLabel {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AddCardLabel); ok {
+			return x.AddCardLabel
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRemoveCardLabel() *RemoveCardLabel {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RemoveCardLabel); ok {
+			return x.RemoveCardLabel
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddAssignee() *AddAssignee {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AddAssignee); ok {
+			return x.AddAssignee
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRemoveAssignee() *RemoveAssignee {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RemoveAssignee); ok {
+			return x.RemoveAssignee
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCreateLabel() *CreateLabel {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CreateLabel); ok {
+			return x.CreateLabel
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetUpdateLabel() *UpdateLabel {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_UpdateLabel); ok {
+			return x.UpdateLabel
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteLabel() *DeleteLabel {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteLabel); ok {
+			return x.DeleteLabel
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddChecklist() *AddChecklist {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AddChecklist); ok {
+			return x.AddChecklist
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRenameChecklist() *RenameChecklist {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RenameChecklist); ok {
+			return x.RenameChecklist
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMoveChecklist() *MoveChecklist {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_MoveChecklist); ok {
+			return x.MoveChecklist
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteChecklist() *DeleteChecklist {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteChecklist); ok {
+			return x.DeleteChecklist
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddItem() *AddItem {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AddItem); ok {
+			return x.AddItem
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetUpdateItem() *UpdateItem {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_UpdateItem); ok {
+			return x.UpdateItem
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMoveItem() *MoveItem {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_MoveItem); ok {
+			return x.MoveItem
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteItem() *DeleteItem {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteItem); ok {
+			return x.DeleteItem
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddComment() *AddComment {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AddComment); ok {
+			return x.AddComment
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetEditComment() *EditComment {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_EditComment); ok {
+			return x.EditComment
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteComment() *DeleteComment {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteComment); ok {
+			return x.DeleteComment
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddAttachment() *AddAttachment {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AddAttachment); ok {
+			return x.AddAttachment
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetUpdateAttachment() *UpdateAttachment {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_UpdateAttachment); ok {
+			return x.UpdateAttachment
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteAttachment() *DeleteAttachment {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteAttachment); ok {
+			return x.DeleteAttachment
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCreateField() *CreateField {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CreateField); ok {
+			return x.CreateField
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetUpdateField() *UpdateField {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_UpdateField); ok {
+			return x.UpdateField
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMoveField() *MoveField {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_MoveField); ok {
+			return x.MoveField
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteField() *DeleteField {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteField); ok {
+			return x.DeleteField
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetFieldValue() *SetFieldValue {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetFieldValue); ok {
+			return x.SetFieldValue
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetUndo() *Undo {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Undo); ok {
+			return x.Undo
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRedact() *Redact {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Redact); ok {
+			return x.Redact
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
 
 type Command_CreateBoard struct {
-	// Makes the board.
+	// Makes the board that the request names, with the caller as its admin.
 	CreateBoard *CreateBoard `protobuf:"bytes,1,opt,name=create_board,json=createBoard,proto3,oneof"`
 }
 
+type Command_UpdateBoard struct {
+	// Changes a board's settings.
+	UpdateBoard *UpdateBoard `protobuf:"bytes,2,opt,name=update_board,json=updateBoard,proto3,oneof"`
+}
+
+type Command_TransferBoard struct {
+	// Moves a board to another workspace.
+	TransferBoard *TransferBoard `protobuf:"bytes,3,opt,name=transfer_board,json=transferBoard,proto3,oneof"`
+}
+
 type Command_SetMember struct {
-	// Gives a user a role.
+	// Gives a user a role, adding them if they are not a member.
 	SetMember *SetMember `protobuf:"bytes,4,opt,name=set_member,json=setMember,proto3,oneof"`
 }
 
 type Command_RemoveMember struct {
-	// Takes a user off the board.
+	// Takes away a user's membership.
 	RemoveMember *RemoveMember `protobuf:"bytes,5,opt,name=remove_member,json=removeMember,proto3,oneof"`
 }
 
+type Command_CreateList struct {
+	// Adds a list.
+	CreateList *CreateList `protobuf:"bytes,6,opt,name=create_list,json=createList,proto3,oneof"`
+}
+
+type Command_RenameList struct {
+	// Changes a list's name.
+	RenameList *RenameList `protobuf:"bytes,7,opt,name=rename_list,json=renameList,proto3,oneof"`
+}
+
+type Command_UpdateList struct {
+	// Changes a list.
+	UpdateList *UpdateList `protobuf:"bytes,8,opt,name=update_list,json=updateList,proto3,oneof"`
+}
+
+type Command_MoveList struct {
+	// Changes a list's place on the board.
+	MoveList *MoveList `protobuf:"bytes,9,opt,name=move_list,json=moveList,proto3,oneof"`
+}
+
+type Command_DeleteList struct {
+	// Removes a list.
+	DeleteList *DeleteList `protobuf:"bytes,10,opt,name=delete_list,json=deleteList,proto3,oneof"`
+}
+
+type Command_CreateCard struct {
+	// Adds a card to a list.
+	CreateCard *CreateCard `protobuf:"bytes,11,opt,name=create_card,json=createCard,proto3,oneof"`
+}
+
+type Command_UpdateCard struct {
+	// Changes a card.
+	UpdateCard *UpdateCard `protobuf:"bytes,12,opt,name=update_card,json=updateCard,proto3,oneof"`
+}
+
+type Command_MoveCard struct {
+	// Changes a card's list, or its place in one.
+	MoveCard *MoveCard `protobuf:"bytes,13,opt,name=move_card,json=moveCard,proto3,oneof"`
+}
+
+type Command_CopyCard struct {
+	// Makes a card with the content of another on the same board, without its comments.
+	CopyCard *CopyCard `protobuf:"bytes,14,opt,name=copy_card,json=copyCard,proto3,oneof"`
+}
+
+type Command_DeleteCard struct {
+	// Removes a card with everything under it.
+	DeleteCard *DeleteCard `protobuf:"bytes,15,opt,name=delete_card,json=deleteCard,proto3,oneof"`
+}
+
+type Command_MoveCardToBoard struct {
+	// Moves a card with everything under it to another board, atomically.
+	MoveCardToBoard *MoveCardToBoard `protobuf:"bytes,16,opt,name=move_card_to_board,json=moveCardToBoard,proto3,oneof"`
+}
+
+type Command_EditDescription struct {
+	// Changes a card's description.
+	EditDescription *EditDescription `protobuf:"bytes,17,opt,name=edit_description,json=editDescription,proto3,oneof"`
+}
+
+type Command_AddCardLabel struct {
+	// Puts a label on a card.
+	AddCardLabel *AddCardLabel `protobuf:"bytes,18,opt,name=add_card_label,json=addCardLabel,proto3,oneof"`
+}
+
+type Command_RemoveCardLabel struct {
+	// Takes a label off a card.
+	RemoveCardLabel *RemoveCardLabel `protobuf:"bytes,19,opt,name=remove_card_label,json=removeCardLabel,proto3,oneof"`
+}
+
+type Command_AddAssignee struct {
+	// Assigns a card to a user.
+	AddAssignee *AddAssignee `protobuf:"bytes,20,opt,name=add_assignee,json=addAssignee,proto3,oneof"`
+}
+
+type Command_RemoveAssignee struct {
+	// Takes a user off a card.
+	RemoveAssignee *RemoveAssignee `protobuf:"bytes,21,opt,name=remove_assignee,json=removeAssignee,proto3,oneof"`
+}
+
+type Command_CreateLabel struct {
+	// Adds a label to the board.
+	CreateLabel *CreateLabel `protobuf:"bytes,22,opt,name=create_label,json=createLabel,proto3,oneof"`
+}
+
+type Command_UpdateLabel struct {
+	// Changes a label.
+	UpdateLabel *UpdateLabel `protobuf:"bytes,23,opt,name=update_label,json=updateLabel,proto3,oneof"`
+}
+
+type Command_DeleteLabel struct {
+	// Removes a label.
+	DeleteLabel *DeleteLabel `protobuf:"bytes,24,opt,name=delete_label,json=deleteLabel,proto3,oneof"`
+}
+
+type Command_AddChecklist struct {
+	// Adds a checklist to a card.
+	AddChecklist *AddChecklist `protobuf:"bytes,25,opt,name=add_checklist,json=addChecklist,proto3,oneof"`
+}
+
+type Command_RenameChecklist struct {
+	// Changes a checklist's name.
+	RenameChecklist *RenameChecklist `protobuf:"bytes,26,opt,name=rename_checklist,json=renameChecklist,proto3,oneof"`
+}
+
+type Command_MoveChecklist struct {
+	// Changes a checklist's place on its card.
+	MoveChecklist *MoveChecklist `protobuf:"bytes,27,opt,name=move_checklist,json=moveChecklist,proto3,oneof"`
+}
+
+type Command_DeleteChecklist struct {
+	// Removes a checklist with its items.
+	DeleteChecklist *DeleteChecklist `protobuf:"bytes,28,opt,name=delete_checklist,json=deleteChecklist,proto3,oneof"`
+}
+
+type Command_AddItem struct {
+	// Adds an item to a checklist.
+	AddItem *AddItem `protobuf:"bytes,29,opt,name=add_item,json=addItem,proto3,oneof"`
+}
+
+type Command_UpdateItem struct {
+	// Changes a checklist item.
+	UpdateItem *UpdateItem `protobuf:"bytes,30,opt,name=update_item,json=updateItem,proto3,oneof"`
+}
+
+type Command_MoveItem struct {
+	// Changes an item's place, in its checklist or in another of the same card.
+	MoveItem *MoveItem `protobuf:"bytes,31,opt,name=move_item,json=moveItem,proto3,oneof"`
+}
+
+type Command_DeleteItem struct {
+	// Removes a checklist item.
+	DeleteItem *DeleteItem `protobuf:"bytes,32,opt,name=delete_item,json=deleteItem,proto3,oneof"`
+}
+
+type Command_AddComment struct {
+	// Adds a comment to a card.
+	AddComment *AddComment `protobuf:"bytes,33,opt,name=add_comment,json=addComment,proto3,oneof"`
+}
+
+type Command_EditComment struct {
+	// Changes a comment's text.
+	EditComment *EditComment `protobuf:"bytes,34,opt,name=edit_comment,json=editComment,proto3,oneof"`
+}
+
+type Command_DeleteComment struct {
+	// Removes a comment.
+	DeleteComment *DeleteComment `protobuf:"bytes,35,opt,name=delete_comment,json=deleteComment,proto3,oneof"`
+}
+
+type Command_AddAttachment struct {
+	// Adds a link to a card.
+	AddAttachment *AddAttachment `protobuf:"bytes,36,opt,name=add_attachment,json=addAttachment,proto3,oneof"`
+}
+
+type Command_UpdateAttachment struct {
+	// Changes a link.
+	UpdateAttachment *UpdateAttachment `protobuf:"bytes,37,opt,name=update_attachment,json=updateAttachment,proto3,oneof"`
+}
+
+type Command_DeleteAttachment struct {
+	// Removes a link.
+	DeleteAttachment *DeleteAttachment `protobuf:"bytes,38,opt,name=delete_attachment,json=deleteAttachment,proto3,oneof"`
+}
+
+type Command_CreateField struct {
+	// Defines a custom field.
+	CreateField *CreateField `protobuf:"bytes,39,opt,name=create_field,json=createField,proto3,oneof"`
+}
+
+type Command_UpdateField struct {
+	// Changes a custom field's definition.
+	UpdateField *UpdateField `protobuf:"bytes,40,opt,name=update_field,json=updateField,proto3,oneof"`
+}
+
+type Command_MoveField struct {
+	// Changes a custom field's place among the fields.
+	MoveField *MoveField `protobuf:"bytes,41,opt,name=move_field,json=moveField,proto3,oneof"`
+}
+
+type Command_DeleteField struct {
+	// Removes a custom field's definition.
+	DeleteField *DeleteField `protobuf:"bytes,42,opt,name=delete_field,json=deleteField,proto3,oneof"`
+}
+
+type Command_SetFieldValue struct {
+	// Sets or clears a card's value for a custom field.
+	SetFieldValue *SetFieldValue `protobuf:"bytes,43,opt,name=set_field_value,json=setFieldValue,proto3,oneof"`
+}
+
+type Command_Undo struct {
+	// Reverses an earlier request with new events, field by field.
+	Undo *Undo `protobuf:"bytes,44,opt,name=undo,proto3,oneof"`
+}
+
+type Command_Redact struct {
+	// Erases the text of a record, and of all under it, from the present and from history.
+	Redact *Redact `protobuf:"bytes,45,opt,name=redact,proto3,oneof"`
+}
+
 func (*Command_CreateBoard) isCommand_Kind() {}
+
+func (*Command_UpdateBoard) isCommand_Kind() {}
+
+func (*Command_TransferBoard) isCommand_Kind() {}
 
 func (*Command_SetMember) isCommand_Kind() {}
 
 func (*Command_RemoveMember) isCommand_Kind() {}
 
+func (*Command_CreateList) isCommand_Kind() {}
+
+func (*Command_RenameList) isCommand_Kind() {}
+
+func (*Command_UpdateList) isCommand_Kind() {}
+
+func (*Command_MoveList) isCommand_Kind() {}
+
+func (*Command_DeleteList) isCommand_Kind() {}
+
+func (*Command_CreateCard) isCommand_Kind() {}
+
+func (*Command_UpdateCard) isCommand_Kind() {}
+
+func (*Command_MoveCard) isCommand_Kind() {}
+
+func (*Command_CopyCard) isCommand_Kind() {}
+
+func (*Command_DeleteCard) isCommand_Kind() {}
+
+func (*Command_MoveCardToBoard) isCommand_Kind() {}
+
+func (*Command_EditDescription) isCommand_Kind() {}
+
+func (*Command_AddCardLabel) isCommand_Kind() {}
+
+func (*Command_RemoveCardLabel) isCommand_Kind() {}
+
+func (*Command_AddAssignee) isCommand_Kind() {}
+
+func (*Command_RemoveAssignee) isCommand_Kind() {}
+
+func (*Command_CreateLabel) isCommand_Kind() {}
+
+func (*Command_UpdateLabel) isCommand_Kind() {}
+
+func (*Command_DeleteLabel) isCommand_Kind() {}
+
+func (*Command_AddChecklist) isCommand_Kind() {}
+
+func (*Command_RenameChecklist) isCommand_Kind() {}
+
+func (*Command_MoveChecklist) isCommand_Kind() {}
+
+func (*Command_DeleteChecklist) isCommand_Kind() {}
+
+func (*Command_AddItem) isCommand_Kind() {}
+
+func (*Command_UpdateItem) isCommand_Kind() {}
+
+func (*Command_MoveItem) isCommand_Kind() {}
+
+func (*Command_DeleteItem) isCommand_Kind() {}
+
+func (*Command_AddComment) isCommand_Kind() {}
+
+func (*Command_EditComment) isCommand_Kind() {}
+
+func (*Command_DeleteComment) isCommand_Kind() {}
+
+func (*Command_AddAttachment) isCommand_Kind() {}
+
+func (*Command_UpdateAttachment) isCommand_Kind() {}
+
+func (*Command_DeleteAttachment) isCommand_Kind() {}
+
+func (*Command_CreateField) isCommand_Kind() {}
+
+func (*Command_UpdateField) isCommand_Kind() {}
+
+func (*Command_MoveField) isCommand_Kind() {}
+
+func (*Command_DeleteField) isCommand_Kind() {}
+
+func (*Command_SetFieldValue) isCommand_Kind() {}
+
+func (*Command_Undo) isCommand_Kind() {}
+
+func (*Command_Redact) isCommand_Kind() {}
+
 // CreateBoard makes the board that the request names, with the caller as its admin.
 type CreateBoard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The board's name.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What the board is for, in Markdown.
+	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	// An IANA time zone, such as `Europe/Berlin`. UTC if it is empty.
+	TimeZone string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// A workspace in which the caller is at least an editor. Their personal one if it is empty.
+	WorkspaceId string `protobuf:"bytes,4,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Who sees the board besides its members. Private unless stated.
+	Visibility    Visibility `protobuf:"varint,5,opt,name=visibility,proto3,enum=boardlog.v1.Visibility" json:"visibility,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -172,20 +899,197 @@ func (x *CreateBoard) GetName() string {
 	return ""
 }
 
-// SetMember gives a user a role, adding them if they are not a member.
+func (x *CreateBoard) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *CreateBoard) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *CreateBoard) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *CreateBoard) GetVisibility() Visibility {
+	if x != nil {
+		return x.Visibility
+	}
+	return Visibility_VISIBILITY_UNSPECIFIED
+}
+
+// UpdateBoard changes a board's settings. It needs the admin role.
+type UpdateBoard struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new name.
+	Name *string `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// The new description.
+	Description *string `protobuf:"bytes,2,opt,name=description,proto3,oneof" json:"description,omitempty"`
+	// The new IANA time zone. Earlier events keep their offsets.
+	TimeZone *string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
+	// Archives or restores the board.
+	Archived *bool `protobuf:"varint,4,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
+	// Who sees the board besides its members.
+	Visibility *Visibility `protobuf:"varint,5,opt,name=visibility,proto3,enum=boardlog.v1.Visibility,oneof" json:"visibility,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *UpdateBoard_Base `protobuf:"bytes,6,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateBoard) Reset() {
+	*x = UpdateBoard{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateBoard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateBoard) ProtoMessage() {}
+
+func (x *UpdateBoard) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateBoard.ProtoReflect.Descriptor instead.
+func (*UpdateBoard) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *UpdateBoard) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *UpdateBoard) GetDescription() string {
+	if x != nil && x.Description != nil {
+		return *x.Description
+	}
+	return ""
+}
+
+func (x *UpdateBoard) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
+}
+
+func (x *UpdateBoard) GetArchived() bool {
+	if x != nil && x.Archived != nil {
+		return *x.Archived
+	}
+	return false
+}
+
+func (x *UpdateBoard) GetVisibility() Visibility {
+	if x != nil && x.Visibility != nil {
+		return *x.Visibility
+	}
+	return Visibility_VISIBILITY_UNSPECIFIED
+}
+
+func (x *UpdateBoard) GetBase() *UpdateBoard_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// TransferBoard moves a board to another workspace. It needs the admin role.
+type TransferBoard struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A workspace in which the caller is at least an editor, or the personal workspace of one of the
+	// board's admins.
+	WorkspaceId string `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *TransferBoard_Base `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransferBoard) Reset() {
+	*x = TransferBoard{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransferBoard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransferBoard) ProtoMessage() {}
+
+func (x *TransferBoard) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransferBoard.ProtoReflect.Descriptor instead.
+func (*TransferBoard) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *TransferBoard) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *TransferBoard) GetBase() *TransferBoard_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// SetMember gives a user a role, adding them if they are not a member. It needs the admin role.
 type SetMember struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The user.
 	UserId string `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
 	// Their role.
-	Role          Role `protobuf:"varint,2,opt,name=role,proto3,enum=boardlog.v1.Role" json:"role,omitempty"`
+	Role Role `protobuf:"varint,2,opt,name=role,proto3,enum=boardlog.v1.Role" json:"role,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *SetMember_Base `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SetMember) Reset() {
 	*x = SetMember{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[2]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -197,7 +1101,7 @@ func (x *SetMember) String() string {
 func (*SetMember) ProtoMessage() {}
 
 func (x *SetMember) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[2]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -210,7 +1114,7 @@ func (x *SetMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetMember.ProtoReflect.Descriptor instead.
 func (*SetMember) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{2}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SetMember) GetUserId() string {
@@ -227,7 +1131,14 @@ func (x *SetMember) GetRole() Role {
 	return Role_ROLE_UNSPECIFIED
 }
 
-// RemoveMember takes away a user's membership.
+func (x *SetMember) GetBase() *SetMember_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// RemoveMember takes away a user's membership. It needs the admin role, except to leave.
 type RemoveMember struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The user.
@@ -238,7 +1149,7 @@ type RemoveMember struct {
 
 func (x *RemoveMember) Reset() {
 	*x = RemoveMember{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[3]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -250,7 +1161,7 @@ func (x *RemoveMember) String() string {
 func (*RemoveMember) ProtoMessage() {}
 
 func (x *RemoveMember) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[3]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -263,7 +1174,7 @@ func (x *RemoveMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMember.ProtoReflect.Descriptor instead.
 func (*RemoveMember) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{3}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RemoveMember) GetUserId() string {
@@ -273,6 +1184,3071 @@ func (x *RemoveMember) GetUserId() string {
 	return ""
 }
 
+// CreateList adds a list.
+type CreateList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new list's id. The server picks one if it is empty.
+	ListId string `protobuf:"bytes,1,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
+	// The list's name.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The most unarchived cards that the list accepts. Zero means no limit.
+	WipLimit uint32 `protobuf:"varint,3,opt,name=wip_limit,json=wipLimit,proto3" json:"wip_limit,omitempty"`
+	// Places it just after this list.
+	AfterListId string `protobuf:"bytes,4,opt,name=after_list_id,json=afterListId,proto3" json:"after_list_id,omitempty"`
+	// Places it just before this list.
+	BeforeListId string `protobuf:"bytes,5,opt,name=before_list_id,json=beforeListId,proto3" json:"before_list_id,omitempty"`
+	// Places it at the start.
+	First         bool `protobuf:"varint,6,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateList) Reset() {
+	*x = CreateList{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateList) ProtoMessage() {}
+
+func (x *CreateList) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateList.ProtoReflect.Descriptor instead.
+func (*CreateList) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CreateList) GetListId() string {
+	if x != nil {
+		return x.ListId
+	}
+	return ""
+}
+
+func (x *CreateList) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CreateList) GetWipLimit() uint32 {
+	if x != nil {
+		return x.WipLimit
+	}
+	return 0
+}
+
+func (x *CreateList) GetAfterListId() string {
+	if x != nil {
+		return x.AfterListId
+	}
+	return ""
+}
+
+func (x *CreateList) GetBeforeListId() string {
+	if x != nil {
+		return x.BeforeListId
+	}
+	return ""
+}
+
+func (x *CreateList) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+// RenameList changes a list's name.
+type RenameList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The list.
+	ListId string `protobuf:"bytes,1,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
+	// The new name.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *RenameList_Base `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenameList) Reset() {
+	*x = RenameList{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenameList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenameList) ProtoMessage() {}
+
+func (x *RenameList) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenameList.ProtoReflect.Descriptor instead.
+func (*RenameList) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RenameList) GetListId() string {
+	if x != nil {
+		return x.ListId
+	}
+	return ""
+}
+
+func (x *RenameList) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RenameList) GetBase() *RenameList_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// UpdateList changes a list.
+type UpdateList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The list.
+	ListId string `protobuf:"bytes,1,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
+	// The new name.
+	Name *string `protobuf:"bytes,2,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// Archives or restores the list.
+	Archived *bool `protobuf:"varint,3,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
+	// The new work-in-progress limit. Zero removes it. Cards already there stay.
+	WipLimit *uint32 `protobuf:"varint,4,opt,name=wip_limit,json=wipLimit,proto3,oneof" json:"wip_limit,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *UpdateList_Base `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateList) Reset() {
+	*x = UpdateList{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateList) ProtoMessage() {}
+
+func (x *UpdateList) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateList.ProtoReflect.Descriptor instead.
+func (*UpdateList) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *UpdateList) GetListId() string {
+	if x != nil {
+		return x.ListId
+	}
+	return ""
+}
+
+func (x *UpdateList) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *UpdateList) GetArchived() bool {
+	if x != nil && x.Archived != nil {
+		return *x.Archived
+	}
+	return false
+}
+
+func (x *UpdateList) GetWipLimit() uint32 {
+	if x != nil && x.WipLimit != nil {
+		return *x.WipLimit
+	}
+	return 0
+}
+
+func (x *UpdateList) GetBase() *UpdateList_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// MoveList changes a list's place on the board.
+type MoveList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The list.
+	ListId string `protobuf:"bytes,1,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
+	// Places it just after this list.
+	AfterListId string `protobuf:"bytes,2,opt,name=after_list_id,json=afterListId,proto3" json:"after_list_id,omitempty"`
+	// Places it just before this list.
+	BeforeListId string `protobuf:"bytes,3,opt,name=before_list_id,json=beforeListId,proto3" json:"before_list_id,omitempty"`
+	// Places it at the start.
+	First         bool `protobuf:"varint,4,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveList) Reset() {
+	*x = MoveList{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveList) ProtoMessage() {}
+
+func (x *MoveList) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveList.ProtoReflect.Descriptor instead.
+func (*MoveList) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *MoveList) GetListId() string {
+	if x != nil {
+		return x.ListId
+	}
+	return ""
+}
+
+func (x *MoveList) GetAfterListId() string {
+	if x != nil {
+		return x.AfterListId
+	}
+	return ""
+}
+
+func (x *MoveList) GetBeforeListId() string {
+	if x != nil {
+		return x.BeforeListId
+	}
+	return ""
+}
+
+func (x *MoveList) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+// DeleteList removes a list. It is refused while the list holds any card, archived or not.
+type DeleteList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The list.
+	ListId        string `protobuf:"bytes,1,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteList) Reset() {
+	*x = DeleteList{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteList) ProtoMessage() {}
+
+func (x *DeleteList) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteList.ProtoReflect.Descriptor instead.
+func (*DeleteList) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DeleteList) GetListId() string {
+	if x != nil {
+		return x.ListId
+	}
+	return ""
+}
+
+// CreateCard adds a card to a list.
+type CreateCard struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new card's id. The server picks one if it is empty.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The list.
+	ListId string `protobuf:"bytes,2,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
+	// The card's title.
+	Title string `protobuf:"bytes,3,opt,name=title,proto3" json:"title,omitempty"`
+	// The card's description, in Markdown.
+	Description string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
+	// Labels of the board.
+	LabelIds []string `protobuf:"bytes,5,rep,name=label_ids,json=labelIds,proto3" json:"label_ids,omitempty"`
+	// Users who can see the board.
+	AssigneeIds []string `protobuf:"bytes,6,rep,name=assignee_ids,json=assigneeIds,proto3" json:"assignee_ids,omitempty"`
+	// When work starts.
+	Start *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=start,proto3" json:"start,omitempty"`
+	// When the card is due.
+	Due *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=due,proto3" json:"due,omitempty"`
+	// Places it just after this card.
+	AfterCardId string `protobuf:"bytes,9,opt,name=after_card_id,json=afterCardId,proto3" json:"after_card_id,omitempty"`
+	// Places it just before this card.
+	BeforeCardId string `protobuf:"bytes,10,opt,name=before_card_id,json=beforeCardId,proto3" json:"before_card_id,omitempty"`
+	// Places it at the start.
+	First         bool `protobuf:"varint,11,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateCard) Reset() {
+	*x = CreateCard{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateCard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateCard) ProtoMessage() {}
+
+func (x *CreateCard) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateCard.ProtoReflect.Descriptor instead.
+func (*CreateCard) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *CreateCard) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *CreateCard) GetListId() string {
+	if x != nil {
+		return x.ListId
+	}
+	return ""
+}
+
+func (x *CreateCard) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *CreateCard) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *CreateCard) GetLabelIds() []string {
+	if x != nil {
+		return x.LabelIds
+	}
+	return nil
+}
+
+func (x *CreateCard) GetAssigneeIds() []string {
+	if x != nil {
+		return x.AssigneeIds
+	}
+	return nil
+}
+
+func (x *CreateCard) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *CreateCard) GetDue() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Due
+	}
+	return nil
+}
+
+func (x *CreateCard) GetAfterCardId() string {
+	if x != nil {
+		return x.AfterCardId
+	}
+	return ""
+}
+
+func (x *CreateCard) GetBeforeCardId() string {
+	if x != nil {
+		return x.BeforeCardId
+	}
+	return ""
+}
+
+func (x *CreateCard) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+// UpdateCard changes a card.
+type UpdateCard struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The new title.
+	Title *string `protobuf:"bytes,2,opt,name=title,proto3,oneof" json:"title,omitempty"`
+	// The new start.
+	Start *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
+	// Removes the start.
+	ClearStart bool `protobuf:"varint,4,opt,name=clear_start,json=clearStart,proto3" json:"clear_start,omitempty"`
+	// The new due date.
+	Due *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=due,proto3" json:"due,omitempty"`
+	// Removes the due date.
+	ClearDue bool `protobuf:"varint,6,opt,name=clear_due,json=clearDue,proto3" json:"clear_due,omitempty"`
+	// Completes or reopens the card.
+	Done *bool `protobuf:"varint,7,opt,name=done,proto3,oneof" json:"done,omitempty"`
+	// Archives or restores the card.
+	Archived *bool `protobuf:"varint,8,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *UpdateCard_Base `protobuf:"bytes,9,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateCard) Reset() {
+	*x = UpdateCard{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateCard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateCard) ProtoMessage() {}
+
+func (x *UpdateCard) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateCard.ProtoReflect.Descriptor instead.
+func (*UpdateCard) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *UpdateCard) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *UpdateCard) GetTitle() string {
+	if x != nil && x.Title != nil {
+		return *x.Title
+	}
+	return ""
+}
+
+func (x *UpdateCard) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *UpdateCard) GetClearStart() bool {
+	if x != nil {
+		return x.ClearStart
+	}
+	return false
+}
+
+func (x *UpdateCard) GetDue() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Due
+	}
+	return nil
+}
+
+func (x *UpdateCard) GetClearDue() bool {
+	if x != nil {
+		return x.ClearDue
+	}
+	return false
+}
+
+func (x *UpdateCard) GetDone() bool {
+	if x != nil && x.Done != nil {
+		return *x.Done
+	}
+	return false
+}
+
+func (x *UpdateCard) GetArchived() bool {
+	if x != nil && x.Archived != nil {
+		return *x.Archived
+	}
+	return false
+}
+
+func (x *UpdateCard) GetBase() *UpdateCard_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// MoveCard changes a card's list, or its place in one.
+type MoveCard struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The list to move it to. Its own if this is empty.
+	ListId string `protobuf:"bytes,2,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
+	// Places it just after this card.
+	AfterCardId string `protobuf:"bytes,3,opt,name=after_card_id,json=afterCardId,proto3" json:"after_card_id,omitempty"`
+	// Places it just before this card.
+	BeforeCardId string `protobuf:"bytes,4,opt,name=before_card_id,json=beforeCardId,proto3" json:"before_card_id,omitempty"`
+	// Places it at the start.
+	First bool `protobuf:"varint,5,opt,name=first,proto3" json:"first,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *MoveCard_Base `protobuf:"bytes,6,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveCard) Reset() {
+	*x = MoveCard{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveCard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveCard) ProtoMessage() {}
+
+func (x *MoveCard) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveCard.ProtoReflect.Descriptor instead.
+func (*MoveCard) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *MoveCard) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *MoveCard) GetListId() string {
+	if x != nil {
+		return x.ListId
+	}
+	return ""
+}
+
+func (x *MoveCard) GetAfterCardId() string {
+	if x != nil {
+		return x.AfterCardId
+	}
+	return ""
+}
+
+func (x *MoveCard) GetBeforeCardId() string {
+	if x != nil {
+		return x.BeforeCardId
+	}
+	return ""
+}
+
+func (x *MoveCard) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+func (x *MoveCard) GetBase() *MoveCard_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// CopyCard makes a card with the content of another on the same board, without its comments.
+type CopyCard struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card to copy.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The copy's id. The server picks one if it is empty.
+	NewCardId string `protobuf:"bytes,2,opt,name=new_card_id,json=newCardId,proto3" json:"new_card_id,omitempty"`
+	// The copy's list. The original's if it is empty.
+	ListId string `protobuf:"bytes,3,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
+	// The copy's title. The original's if it is empty.
+	Title string `protobuf:"bytes,4,opt,name=title,proto3" json:"title,omitempty"`
+	// Places it just after this card.
+	AfterCardId string `protobuf:"bytes,5,opt,name=after_card_id,json=afterCardId,proto3" json:"after_card_id,omitempty"`
+	// Places it just before this card.
+	BeforeCardId string `protobuf:"bytes,6,opt,name=before_card_id,json=beforeCardId,proto3" json:"before_card_id,omitempty"`
+	// Places it at the start.
+	First         bool `protobuf:"varint,7,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopyCard) Reset() {
+	*x = CopyCard{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopyCard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopyCard) ProtoMessage() {}
+
+func (x *CopyCard) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopyCard.ProtoReflect.Descriptor instead.
+func (*CopyCard) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *CopyCard) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *CopyCard) GetNewCardId() string {
+	if x != nil {
+		return x.NewCardId
+	}
+	return ""
+}
+
+func (x *CopyCard) GetListId() string {
+	if x != nil {
+		return x.ListId
+	}
+	return ""
+}
+
+func (x *CopyCard) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *CopyCard) GetAfterCardId() string {
+	if x != nil {
+		return x.AfterCardId
+	}
+	return ""
+}
+
+func (x *CopyCard) GetBeforeCardId() string {
+	if x != nil {
+		return x.BeforeCardId
+	}
+	return ""
+}
+
+func (x *CopyCard) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+// DeleteCard removes a card with everything under it.
+type DeleteCard struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId        string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteCard) Reset() {
+	*x = DeleteCard{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteCard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteCard) ProtoMessage() {}
+
+func (x *DeleteCard) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteCard.ProtoReflect.Descriptor instead.
+func (*DeleteCard) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DeleteCard) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+// MoveCardToBoard moves a card with everything under it to another board, atomically. It needs the
+// editor role on both. Labels and custom fields are matched by name, or created.
+type MoveCardToBoard struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The board to move it to. A request may name one other board.
+	ToBoardId string `protobuf:"bytes,2,opt,name=to_board_id,json=toBoardId,proto3" json:"to_board_id,omitempty"`
+	// A list of that board.
+	ListId string `protobuf:"bytes,3,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
+	// Places it just after this card of that list.
+	AfterCardId string `protobuf:"bytes,4,opt,name=after_card_id,json=afterCardId,proto3" json:"after_card_id,omitempty"`
+	// Places it just before this card of that list.
+	BeforeCardId string `protobuf:"bytes,5,opt,name=before_card_id,json=beforeCardId,proto3" json:"before_card_id,omitempty"`
+	// Places it at the start.
+	First         bool `protobuf:"varint,6,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveCardToBoard) Reset() {
+	*x = MoveCardToBoard{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveCardToBoard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveCardToBoard) ProtoMessage() {}
+
+func (x *MoveCardToBoard) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveCardToBoard.ProtoReflect.Descriptor instead.
+func (*MoveCardToBoard) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *MoveCardToBoard) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *MoveCardToBoard) GetToBoardId() string {
+	if x != nil {
+		return x.ToBoardId
+	}
+	return ""
+}
+
+func (x *MoveCardToBoard) GetListId() string {
+	if x != nil {
+		return x.ListId
+	}
+	return ""
+}
+
+func (x *MoveCardToBoard) GetAfterCardId() string {
+	if x != nil {
+		return x.AfterCardId
+	}
+	return ""
+}
+
+func (x *MoveCardToBoard) GetBeforeCardId() string {
+	if x != nil {
+		return x.BeforeCardId
+	}
+	return ""
+}
+
+func (x *MoveCardToBoard) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+// EditDescription changes a card's description.
+type EditDescription struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The text that the caller started from. With it, what others have changed since is merged in,
+	// and a clash is refused. Without it, `text` replaces whatever is there.
+	BaseText *string `protobuf:"bytes,2,opt,name=base_text,json=baseText,proto3,oneof" json:"base_text,omitempty"`
+	// The new text, in Markdown. Empty removes the description.
+	Text          string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditDescription) Reset() {
+	*x = EditDescription{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditDescription) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditDescription) ProtoMessage() {}
+
+func (x *EditDescription) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditDescription.ProtoReflect.Descriptor instead.
+func (*EditDescription) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *EditDescription) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *EditDescription) GetBaseText() string {
+	if x != nil && x.BaseText != nil {
+		return *x.BaseText
+	}
+	return ""
+}
+
+func (x *EditDescription) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// AddCardLabel puts a label on a card.
+type AddCardLabel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The label.
+	LabelId       string `protobuf:"bytes,2,opt,name=label_id,json=labelId,proto3" json:"label_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddCardLabel) Reset() {
+	*x = AddCardLabel{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddCardLabel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddCardLabel) ProtoMessage() {}
+
+func (x *AddCardLabel) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddCardLabel.ProtoReflect.Descriptor instead.
+func (*AddCardLabel) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *AddCardLabel) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *AddCardLabel) GetLabelId() string {
+	if x != nil {
+		return x.LabelId
+	}
+	return ""
+}
+
+// RemoveCardLabel takes a label off a card.
+type RemoveCardLabel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The label.
+	LabelId       string `protobuf:"bytes,2,opt,name=label_id,json=labelId,proto3" json:"label_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveCardLabel) Reset() {
+	*x = RemoveCardLabel{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveCardLabel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveCardLabel) ProtoMessage() {}
+
+func (x *RemoveCardLabel) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveCardLabel.ProtoReflect.Descriptor instead.
+func (*RemoveCardLabel) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RemoveCardLabel) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *RemoveCardLabel) GetLabelId() string {
+	if x != nil {
+		return x.LabelId
+	}
+	return ""
+}
+
+// AddAssignee assigns a card to a user.
+type AddAssignee struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// A user who can see the board.
+	UserId        string `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddAssignee) Reset() {
+	*x = AddAssignee{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddAssignee) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddAssignee) ProtoMessage() {}
+
+func (x *AddAssignee) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddAssignee.ProtoReflect.Descriptor instead.
+func (*AddAssignee) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *AddAssignee) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *AddAssignee) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+// RemoveAssignee takes a user off a card.
+type RemoveAssignee struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The user.
+	UserId        string `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveAssignee) Reset() {
+	*x = RemoveAssignee{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveAssignee) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveAssignee) ProtoMessage() {}
+
+func (x *RemoveAssignee) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveAssignee.ProtoReflect.Descriptor instead.
+func (*RemoveAssignee) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *RemoveAssignee) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *RemoveAssignee) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+// CreateLabel adds a label to the board.
+type CreateLabel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new label's id. The server picks one if it is empty.
+	LabelId string `protobuf:"bytes,1,opt,name=label_id,json=labelId,proto3" json:"label_id,omitempty"`
+	// The label's name. May be empty.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// A colour name or code. May be empty.
+	Color         string `protobuf:"bytes,3,opt,name=color,proto3" json:"color,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateLabel) Reset() {
+	*x = CreateLabel{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateLabel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateLabel) ProtoMessage() {}
+
+func (x *CreateLabel) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateLabel.ProtoReflect.Descriptor instead.
+func (*CreateLabel) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *CreateLabel) GetLabelId() string {
+	if x != nil {
+		return x.LabelId
+	}
+	return ""
+}
+
+func (x *CreateLabel) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CreateLabel) GetColor() string {
+	if x != nil {
+		return x.Color
+	}
+	return ""
+}
+
+// UpdateLabel changes a label.
+type UpdateLabel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The label.
+	LabelId string `protobuf:"bytes,1,opt,name=label_id,json=labelId,proto3" json:"label_id,omitempty"`
+	// The new name.
+	Name *string `protobuf:"bytes,2,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// The new colour.
+	Color *string `protobuf:"bytes,3,opt,name=color,proto3,oneof" json:"color,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *UpdateLabel_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateLabel) Reset() {
+	*x = UpdateLabel{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateLabel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateLabel) ProtoMessage() {}
+
+func (x *UpdateLabel) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateLabel.ProtoReflect.Descriptor instead.
+func (*UpdateLabel) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *UpdateLabel) GetLabelId() string {
+	if x != nil {
+		return x.LabelId
+	}
+	return ""
+}
+
+func (x *UpdateLabel) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *UpdateLabel) GetColor() string {
+	if x != nil && x.Color != nil {
+		return *x.Color
+	}
+	return ""
+}
+
+func (x *UpdateLabel) GetBase() *UpdateLabel_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// DeleteLabel removes a label. Cards keep its id, which readers ignore.
+type DeleteLabel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The label.
+	LabelId       string `protobuf:"bytes,1,opt,name=label_id,json=labelId,proto3" json:"label_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteLabel) Reset() {
+	*x = DeleteLabel{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteLabel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteLabel) ProtoMessage() {}
+
+func (x *DeleteLabel) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteLabel.ProtoReflect.Descriptor instead.
+func (*DeleteLabel) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *DeleteLabel) GetLabelId() string {
+	if x != nil {
+		return x.LabelId
+	}
+	return ""
+}
+
+// AddChecklist adds a checklist to a card.
+type AddChecklist struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The new checklist's id. The server picks one if it is empty.
+	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
+	// The checklist's name.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// Places it just after this checklist.
+	AfterChecklistId string `protobuf:"bytes,4,opt,name=after_checklist_id,json=afterChecklistId,proto3" json:"after_checklist_id,omitempty"`
+	// Places it just before this checklist.
+	BeforeChecklistId string `protobuf:"bytes,5,opt,name=before_checklist_id,json=beforeChecklistId,proto3" json:"before_checklist_id,omitempty"`
+	// Places it at the start.
+	First         bool `protobuf:"varint,6,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddChecklist) Reset() {
+	*x = AddChecklist{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddChecklist) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddChecklist) ProtoMessage() {}
+
+func (x *AddChecklist) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddChecklist.ProtoReflect.Descriptor instead.
+func (*AddChecklist) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *AddChecklist) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *AddChecklist) GetChecklistId() string {
+	if x != nil {
+		return x.ChecklistId
+	}
+	return ""
+}
+
+func (x *AddChecklist) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AddChecklist) GetAfterChecklistId() string {
+	if x != nil {
+		return x.AfterChecklistId
+	}
+	return ""
+}
+
+func (x *AddChecklist) GetBeforeChecklistId() string {
+	if x != nil {
+		return x.BeforeChecklistId
+	}
+	return ""
+}
+
+func (x *AddChecklist) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+// RenameChecklist changes a checklist's name.
+type RenameChecklist struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The checklist.
+	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
+	// The new name.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *RenameChecklist_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenameChecklist) Reset() {
+	*x = RenameChecklist{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenameChecklist) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenameChecklist) ProtoMessage() {}
+
+func (x *RenameChecklist) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenameChecklist.ProtoReflect.Descriptor instead.
+func (*RenameChecklist) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *RenameChecklist) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *RenameChecklist) GetChecklistId() string {
+	if x != nil {
+		return x.ChecklistId
+	}
+	return ""
+}
+
+func (x *RenameChecklist) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RenameChecklist) GetBase() *RenameChecklist_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// MoveChecklist changes a checklist's place on its card.
+type MoveChecklist struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The checklist.
+	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
+	// Places it just after this checklist.
+	AfterChecklistId string `protobuf:"bytes,3,opt,name=after_checklist_id,json=afterChecklistId,proto3" json:"after_checklist_id,omitempty"`
+	// Places it just before this checklist.
+	BeforeChecklistId string `protobuf:"bytes,4,opt,name=before_checklist_id,json=beforeChecklistId,proto3" json:"before_checklist_id,omitempty"`
+	// Places it at the start.
+	First         bool `protobuf:"varint,5,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveChecklist) Reset() {
+	*x = MoveChecklist{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveChecklist) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveChecklist) ProtoMessage() {}
+
+func (x *MoveChecklist) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveChecklist.ProtoReflect.Descriptor instead.
+func (*MoveChecklist) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *MoveChecklist) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *MoveChecklist) GetChecklistId() string {
+	if x != nil {
+		return x.ChecklistId
+	}
+	return ""
+}
+
+func (x *MoveChecklist) GetAfterChecklistId() string {
+	if x != nil {
+		return x.AfterChecklistId
+	}
+	return ""
+}
+
+func (x *MoveChecklist) GetBeforeChecklistId() string {
+	if x != nil {
+		return x.BeforeChecklistId
+	}
+	return ""
+}
+
+func (x *MoveChecklist) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+// DeleteChecklist removes a checklist with its items.
+type DeleteChecklist struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The checklist.
+	ChecklistId   string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteChecklist) Reset() {
+	*x = DeleteChecklist{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteChecklist) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteChecklist) ProtoMessage() {}
+
+func (x *DeleteChecklist) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteChecklist.ProtoReflect.Descriptor instead.
+func (*DeleteChecklist) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *DeleteChecklist) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *DeleteChecklist) GetChecklistId() string {
+	if x != nil {
+		return x.ChecklistId
+	}
+	return ""
+}
+
+// AddItem adds an item to a checklist.
+type AddItem struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The checklist.
+	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
+	// The new item's id. The server picks one if it is empty.
+	ItemId string `protobuf:"bytes,3,opt,name=item_id,json=itemId,proto3" json:"item_id,omitempty"`
+	// The item's text.
+	Text string `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
+	// Whether it starts ticked.
+	Done bool `protobuf:"varint,5,opt,name=done,proto3" json:"done,omitempty"`
+	// When it is due.
+	Due *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=due,proto3" json:"due,omitempty"`
+	// A user who can see the board. May be empty.
+	AssigneeId string `protobuf:"bytes,7,opt,name=assignee_id,json=assigneeId,proto3" json:"assignee_id,omitempty"`
+	// Places it just after this item.
+	AfterItemId string `protobuf:"bytes,8,opt,name=after_item_id,json=afterItemId,proto3" json:"after_item_id,omitempty"`
+	// Places it just before this item.
+	BeforeItemId string `protobuf:"bytes,9,opt,name=before_item_id,json=beforeItemId,proto3" json:"before_item_id,omitempty"`
+	// Places it at the start.
+	First         bool `protobuf:"varint,10,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddItem) Reset() {
+	*x = AddItem{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddItem) ProtoMessage() {}
+
+func (x *AddItem) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddItem.ProtoReflect.Descriptor instead.
+func (*AddItem) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *AddItem) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *AddItem) GetChecklistId() string {
+	if x != nil {
+		return x.ChecklistId
+	}
+	return ""
+}
+
+func (x *AddItem) GetItemId() string {
+	if x != nil {
+		return x.ItemId
+	}
+	return ""
+}
+
+func (x *AddItem) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *AddItem) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
+func (x *AddItem) GetDue() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Due
+	}
+	return nil
+}
+
+func (x *AddItem) GetAssigneeId() string {
+	if x != nil {
+		return x.AssigneeId
+	}
+	return ""
+}
+
+func (x *AddItem) GetAfterItemId() string {
+	if x != nil {
+		return x.AfterItemId
+	}
+	return ""
+}
+
+func (x *AddItem) GetBeforeItemId() string {
+	if x != nil {
+		return x.BeforeItemId
+	}
+	return ""
+}
+
+func (x *AddItem) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+// UpdateItem changes a checklist item.
+type UpdateItem struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The checklist.
+	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
+	// The item.
+	ItemId string `protobuf:"bytes,3,opt,name=item_id,json=itemId,proto3" json:"item_id,omitempty"`
+	// The new text.
+	Text *string `protobuf:"bytes,4,opt,name=text,proto3,oneof" json:"text,omitempty"`
+	// Ticks or unticks the item.
+	Done *bool `protobuf:"varint,5,opt,name=done,proto3,oneof" json:"done,omitempty"`
+	// The new due date.
+	Due *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=due,proto3" json:"due,omitempty"`
+	// Removes the due date.
+	ClearDue bool `protobuf:"varint,7,opt,name=clear_due,json=clearDue,proto3" json:"clear_due,omitempty"`
+	// The new assignee. Empty removes the assignee.
+	AssigneeId *string `protobuf:"bytes,8,opt,name=assignee_id,json=assigneeId,proto3,oneof" json:"assignee_id,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *UpdateItem_Base `protobuf:"bytes,9,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateItem) Reset() {
+	*x = UpdateItem{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateItem) ProtoMessage() {}
+
+func (x *UpdateItem) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateItem.ProtoReflect.Descriptor instead.
+func (*UpdateItem) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *UpdateItem) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *UpdateItem) GetChecklistId() string {
+	if x != nil {
+		return x.ChecklistId
+	}
+	return ""
+}
+
+func (x *UpdateItem) GetItemId() string {
+	if x != nil {
+		return x.ItemId
+	}
+	return ""
+}
+
+func (x *UpdateItem) GetText() string {
+	if x != nil && x.Text != nil {
+		return *x.Text
+	}
+	return ""
+}
+
+func (x *UpdateItem) GetDone() bool {
+	if x != nil && x.Done != nil {
+		return *x.Done
+	}
+	return false
+}
+
+func (x *UpdateItem) GetDue() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Due
+	}
+	return nil
+}
+
+func (x *UpdateItem) GetClearDue() bool {
+	if x != nil {
+		return x.ClearDue
+	}
+	return false
+}
+
+func (x *UpdateItem) GetAssigneeId() string {
+	if x != nil && x.AssigneeId != nil {
+		return *x.AssigneeId
+	}
+	return ""
+}
+
+func (x *UpdateItem) GetBase() *UpdateItem_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// MoveItem changes an item's place, in its checklist or in another of the same card.
+type MoveItem struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The checklist.
+	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
+	// The item.
+	ItemId string `protobuf:"bytes,3,opt,name=item_id,json=itemId,proto3" json:"item_id,omitempty"`
+	// The checklist to move it to. Its own if this is empty.
+	ToChecklistId string `protobuf:"bytes,4,opt,name=to_checklist_id,json=toChecklistId,proto3" json:"to_checklist_id,omitempty"`
+	// Places it just after this item.
+	AfterItemId string `protobuf:"bytes,5,opt,name=after_item_id,json=afterItemId,proto3" json:"after_item_id,omitempty"`
+	// Places it just before this item.
+	BeforeItemId string `protobuf:"bytes,6,opt,name=before_item_id,json=beforeItemId,proto3" json:"before_item_id,omitempty"`
+	// Places it at the start.
+	First         bool `protobuf:"varint,7,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveItem) Reset() {
+	*x = MoveItem{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveItem) ProtoMessage() {}
+
+func (x *MoveItem) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveItem.ProtoReflect.Descriptor instead.
+func (*MoveItem) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *MoveItem) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *MoveItem) GetChecklistId() string {
+	if x != nil {
+		return x.ChecklistId
+	}
+	return ""
+}
+
+func (x *MoveItem) GetItemId() string {
+	if x != nil {
+		return x.ItemId
+	}
+	return ""
+}
+
+func (x *MoveItem) GetToChecklistId() string {
+	if x != nil {
+		return x.ToChecklistId
+	}
+	return ""
+}
+
+func (x *MoveItem) GetAfterItemId() string {
+	if x != nil {
+		return x.AfterItemId
+	}
+	return ""
+}
+
+func (x *MoveItem) GetBeforeItemId() string {
+	if x != nil {
+		return x.BeforeItemId
+	}
+	return ""
+}
+
+func (x *MoveItem) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+// DeleteItem removes a checklist item.
+type DeleteItem struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The checklist.
+	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
+	// The item.
+	ItemId        string `protobuf:"bytes,3,opt,name=item_id,json=itemId,proto3" json:"item_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteItem) Reset() {
+	*x = DeleteItem{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteItem) ProtoMessage() {}
+
+func (x *DeleteItem) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteItem.ProtoReflect.Descriptor instead.
+func (*DeleteItem) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *DeleteItem) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *DeleteItem) GetChecklistId() string {
+	if x != nil {
+		return x.ChecklistId
+	}
+	return ""
+}
+
+func (x *DeleteItem) GetItemId() string {
+	if x != nil {
+		return x.ItemId
+	}
+	return ""
+}
+
+// AddComment adds a comment to a card. It needs the commenter role.
+type AddComment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The new comment's id. The server picks one if it is empty.
+	CommentId string `protobuf:"bytes,2,opt,name=comment_id,json=commentId,proto3" json:"comment_id,omitempty"`
+	// The text, in Markdown.
+	Text          string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddComment) Reset() {
+	*x = AddComment{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddComment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddComment) ProtoMessage() {}
+
+func (x *AddComment) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddComment.ProtoReflect.Descriptor instead.
+func (*AddComment) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *AddComment) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *AddComment) GetCommentId() string {
+	if x != nil {
+		return x.CommentId
+	}
+	return ""
+}
+
+func (x *AddComment) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// EditComment changes a comment's text. Only its author may.
+type EditComment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The comment.
+	CommentId string `protobuf:"bytes,2,opt,name=comment_id,json=commentId,proto3" json:"comment_id,omitempty"`
+	// The new text.
+	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *EditComment_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditComment) Reset() {
+	*x = EditComment{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditComment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditComment) ProtoMessage() {}
+
+func (x *EditComment) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditComment.ProtoReflect.Descriptor instead.
+func (*EditComment) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *EditComment) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *EditComment) GetCommentId() string {
+	if x != nil {
+		return x.CommentId
+	}
+	return ""
+}
+
+func (x *EditComment) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *EditComment) GetBase() *EditComment_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// DeleteComment removes a comment. Its author or an admin may.
+type DeleteComment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The comment.
+	CommentId     string `protobuf:"bytes,2,opt,name=comment_id,json=commentId,proto3" json:"comment_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteComment) Reset() {
+	*x = DeleteComment{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteComment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteComment) ProtoMessage() {}
+
+func (x *DeleteComment) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteComment.ProtoReflect.Descriptor instead.
+func (*DeleteComment) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *DeleteComment) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *DeleteComment) GetCommentId() string {
+	if x != nil {
+		return x.CommentId
+	}
+	return ""
+}
+
+// AddAttachment adds a link to a card.
+type AddAttachment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The new attachment's id. The server picks one if it is empty.
+	AttachmentId string `protobuf:"bytes,2,opt,name=attachment_id,json=attachmentId,proto3" json:"attachment_id,omitempty"`
+	// An absolute http or https URL.
+	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	// The text to show for the link. May be empty.
+	Name          string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddAttachment) Reset() {
+	*x = AddAttachment{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddAttachment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddAttachment) ProtoMessage() {}
+
+func (x *AddAttachment) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddAttachment.ProtoReflect.Descriptor instead.
+func (*AddAttachment) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *AddAttachment) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *AddAttachment) GetAttachmentId() string {
+	if x != nil {
+		return x.AttachmentId
+	}
+	return ""
+}
+
+func (x *AddAttachment) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *AddAttachment) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// UpdateAttachment changes a link.
+type UpdateAttachment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The attachment.
+	AttachmentId string `protobuf:"bytes,2,opt,name=attachment_id,json=attachmentId,proto3" json:"attachment_id,omitempty"`
+	// The new URL.
+	Url *string `protobuf:"bytes,3,opt,name=url,proto3,oneof" json:"url,omitempty"`
+	// The new name.
+	Name *string `protobuf:"bytes,4,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *UpdateAttachment_Base `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateAttachment) Reset() {
+	*x = UpdateAttachment{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateAttachment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateAttachment) ProtoMessage() {}
+
+func (x *UpdateAttachment) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateAttachment.ProtoReflect.Descriptor instead.
+func (*UpdateAttachment) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *UpdateAttachment) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *UpdateAttachment) GetAttachmentId() string {
+	if x != nil {
+		return x.AttachmentId
+	}
+	return ""
+}
+
+func (x *UpdateAttachment) GetUrl() string {
+	if x != nil && x.Url != nil {
+		return *x.Url
+	}
+	return ""
+}
+
+func (x *UpdateAttachment) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *UpdateAttachment) GetBase() *UpdateAttachment_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// DeleteAttachment removes a link.
+type DeleteAttachment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The attachment.
+	AttachmentId  string `protobuf:"bytes,2,opt,name=attachment_id,json=attachmentId,proto3" json:"attachment_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteAttachment) Reset() {
+	*x = DeleteAttachment{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteAttachment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteAttachment) ProtoMessage() {}
+
+func (x *DeleteAttachment) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteAttachment.ProtoReflect.Descriptor instead.
+func (*DeleteAttachment) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *DeleteAttachment) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *DeleteAttachment) GetAttachmentId() string {
+	if x != nil {
+		return x.AttachmentId
+	}
+	return ""
+}
+
+// CreateField defines a custom field.
+type CreateField struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new field's id. The server picks one if it is empty.
+	FieldId string `protobuf:"bytes,1,opt,name=field_id,json=fieldId,proto3" json:"field_id,omitempty"`
+	// The field's name.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The kind of value. It never changes.
+	Type FieldType `protobuf:"varint,3,opt,name=type,proto3,enum=boardlog.v1.FieldType" json:"type,omitempty"`
+	// What a choice field offers, in order. The server picks ids that are left out.
+	Options []*FieldOption `protobuf:"bytes,4,rep,name=options,proto3" json:"options,omitempty"`
+	// Places it just after this field.
+	AfterFieldId string `protobuf:"bytes,5,opt,name=after_field_id,json=afterFieldId,proto3" json:"after_field_id,omitempty"`
+	// Places it just before this field.
+	BeforeFieldId string `protobuf:"bytes,6,opt,name=before_field_id,json=beforeFieldId,proto3" json:"before_field_id,omitempty"`
+	// Places it at the start.
+	First         bool `protobuf:"varint,7,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateField) Reset() {
+	*x = CreateField{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateField) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateField) ProtoMessage() {}
+
+func (x *CreateField) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateField.ProtoReflect.Descriptor instead.
+func (*CreateField) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *CreateField) GetFieldId() string {
+	if x != nil {
+		return x.FieldId
+	}
+	return ""
+}
+
+func (x *CreateField) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CreateField) GetType() FieldType {
+	if x != nil {
+		return x.Type
+	}
+	return FieldType_FIELD_TYPE_UNSPECIFIED
+}
+
+func (x *CreateField) GetOptions() []*FieldOption {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *CreateField) GetAfterFieldId() string {
+	if x != nil {
+		return x.AfterFieldId
+	}
+	return ""
+}
+
+func (x *CreateField) GetBeforeFieldId() string {
+	if x != nil {
+		return x.BeforeFieldId
+	}
+	return ""
+}
+
+func (x *CreateField) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+// UpdateField changes a custom field's definition.
+type UpdateField struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The field.
+	FieldId string `protobuf:"bytes,1,opt,name=field_id,json=fieldId,proto3" json:"field_id,omitempty"`
+	// The new name.
+	Name *string `protobuf:"bytes,2,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// All that a choice field now offers. Readers ignore values whose option has gone.
+	Options *FieldOptionList `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *UpdateField_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateField) Reset() {
+	*x = UpdateField{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateField) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateField) ProtoMessage() {}
+
+func (x *UpdateField) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateField.ProtoReflect.Descriptor instead.
+func (*UpdateField) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *UpdateField) GetFieldId() string {
+	if x != nil {
+		return x.FieldId
+	}
+	return ""
+}
+
+func (x *UpdateField) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *UpdateField) GetOptions() *FieldOptionList {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *UpdateField) GetBase() *UpdateField_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// MoveField changes a custom field's place among the fields.
+type MoveField struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The field.
+	FieldId string `protobuf:"bytes,1,opt,name=field_id,json=fieldId,proto3" json:"field_id,omitempty"`
+	// Places it just after this field.
+	AfterFieldId string `protobuf:"bytes,2,opt,name=after_field_id,json=afterFieldId,proto3" json:"after_field_id,omitempty"`
+	// Places it just before this field.
+	BeforeFieldId string `protobuf:"bytes,3,opt,name=before_field_id,json=beforeFieldId,proto3" json:"before_field_id,omitempty"`
+	// Places it at the start.
+	First         bool `protobuf:"varint,4,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveField) Reset() {
+	*x = MoveField{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveField) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveField) ProtoMessage() {}
+
+func (x *MoveField) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveField.ProtoReflect.Descriptor instead.
+func (*MoveField) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *MoveField) GetFieldId() string {
+	if x != nil {
+		return x.FieldId
+	}
+	return ""
+}
+
+func (x *MoveField) GetAfterFieldId() string {
+	if x != nil {
+		return x.AfterFieldId
+	}
+	return ""
+}
+
+func (x *MoveField) GetBeforeFieldId() string {
+	if x != nil {
+		return x.BeforeFieldId
+	}
+	return ""
+}
+
+func (x *MoveField) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+// DeleteField removes a custom field's definition. Cards keep their values, which readers ignore.
+type DeleteField struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The field.
+	FieldId       string `protobuf:"bytes,1,opt,name=field_id,json=fieldId,proto3" json:"field_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteField) Reset() {
+	*x = DeleteField{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteField) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteField) ProtoMessage() {}
+
+func (x *DeleteField) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteField.ProtoReflect.Descriptor instead.
+func (*DeleteField) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *DeleteField) GetFieldId() string {
+	if x != nil {
+		return x.FieldId
+	}
+	return ""
+}
+
+// SetFieldValue sets or clears a card's value for a custom field.
+type SetFieldValue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The field.
+	FieldId string `protobuf:"bytes,2,opt,name=field_id,json=fieldId,proto3" json:"field_id,omitempty"`
+	// The value, of the field's type. Leaving it out clears the field.
+	Value *FieldValue `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *SetFieldValue_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetFieldValue) Reset() {
+	*x = SetFieldValue{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetFieldValue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetFieldValue) ProtoMessage() {}
+
+func (x *SetFieldValue) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetFieldValue.ProtoReflect.Descriptor instead.
+func (*SetFieldValue) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *SetFieldValue) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *SetFieldValue) GetFieldId() string {
+	if x != nil {
+		return x.FieldId
+	}
+	return ""
+}
+
+func (x *SetFieldValue) GetValue() *FieldValue {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *SetFieldValue) GetBase() *SetFieldValue_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// Undo reverses an earlier request with new events, field by field. It needs the permission of the
+// inverse command, and is refused where the same field has changed since. To redo, undo the undo.
+type Undo struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The request to undo.
+	//
+	// Types that are valid to be assigned to Target:
+	//
+	//	*Undo_RequestId
+	//	*Undo_Seq
+	Target        isUndo_Target `protobuf_oneof:"target"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Undo) Reset() {
+	*x = Undo{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Undo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Undo) ProtoMessage() {}
+
+func (x *Undo) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Undo.ProtoReflect.Descriptor instead.
+func (*Undo) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *Undo) GetTarget() isUndo_Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *Undo) GetRequestId() string {
+	if x != nil {
+		if x, ok := x.Target.(*Undo_RequestId); ok {
+			return x.RequestId
+		}
+	}
+	return ""
+}
+
+func (x *Undo) GetSeq() uint64 {
+	if x != nil {
+		if x, ok := x.Target.(*Undo_Seq); ok {
+			return x.Seq
+		}
+	}
+	return 0
+}
+
+type isUndo_Target interface {
+	isUndo_Target()
+}
+
+type Undo_RequestId struct {
+	// One of the caller's own requests, by its id.
+	RequestId string `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3,oneof"`
+}
+
+type Undo_Seq struct {
+	// Anyone's request, by the number of one of its events.
+	Seq uint64 `protobuf:"varint,2,opt,name=seq,proto3,oneof"`
+}
+
+func (*Undo_RequestId) isUndo_Target() {}
+
+func (*Undo_Seq) isUndo_Target() {}
+
+// Redact erases the text of a record, and of all under it, from the present and from history. It
+// needs the admin role and cannot be undone.
+type Redact struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The record's key, such as `cards/c1/comments/m1`. The record may have been deleted.
+	Key           string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Redact) Reset() {
+	*x = Redact{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Redact) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Redact) ProtoMessage() {}
+
+func (x *Redact) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Redact.ProtoReflect.Descriptor instead.
+func (*Redact) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *Redact) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+// FieldOptionList is all of a choice field's options.
+type FieldOptionList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The options, in order. The server picks ids that are left out.
+	Options       []*FieldOption `protobuf:"bytes,1,rep,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FieldOptionList) Reset() {
+	*x = FieldOptionList{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FieldOptionList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FieldOptionList) ProtoMessage() {}
+
+func (x *FieldOptionList) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FieldOptionList.ProtoReflect.Descriptor instead.
+func (*FieldOptionList) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *FieldOptionList) GetOptions() []*FieldOption {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
 // WorkspaceCommand is one intent for a workspace. Exactly one field is set.
 type WorkspaceCommand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -280,6 +4256,8 @@ type WorkspaceCommand struct {
 	//
 	// Types that are valid to be assigned to Kind:
 	//
+	//	*WorkspaceCommand_CreateWorkspace
+	//	*WorkspaceCommand_RenameWorkspace
 	//	*WorkspaceCommand_SetMember
 	//	*WorkspaceCommand_RemoveMember
 	Kind          isWorkspaceCommand_Kind `protobuf_oneof:"kind"`
@@ -289,7 +4267,7 @@ type WorkspaceCommand struct {
 
 func (x *WorkspaceCommand) Reset() {
 	*x = WorkspaceCommand{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[4]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +4279,7 @@ func (x *WorkspaceCommand) String() string {
 func (*WorkspaceCommand) ProtoMessage() {}
 
 func (x *WorkspaceCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[4]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,12 +4292,30 @@ func (x *WorkspaceCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkspaceCommand.ProtoReflect.Descriptor instead.
 func (*WorkspaceCommand) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{4}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *WorkspaceCommand) GetKind() isWorkspaceCommand_Kind {
 	if x != nil {
 		return x.Kind
+	}
+	return nil
+}
+
+func (x *WorkspaceCommand) GetCreateWorkspace() *CreateWorkspace {
+	if x != nil {
+		if x, ok := x.Kind.(*WorkspaceCommand_CreateWorkspace); ok {
+			return x.CreateWorkspace
+		}
+	}
+	return nil
+}
+
+func (x *WorkspaceCommand) GetRenameWorkspace() *RenameWorkspace {
+	if x != nil {
+		if x, ok := x.Kind.(*WorkspaceCommand_RenameWorkspace); ok {
+			return x.RenameWorkspace
+		}
 	}
 	return nil
 }
@@ -346,43 +4342,1432 @@ type isWorkspaceCommand_Kind interface {
 	isWorkspaceCommand_Kind()
 }
 
+type WorkspaceCommand_CreateWorkspace struct {
+	// Makes the workspace that the request names, with the caller as its admin.
+	CreateWorkspace *CreateWorkspace `protobuf:"bytes,1,opt,name=create_workspace,json=createWorkspace,proto3,oneof"`
+}
+
+type WorkspaceCommand_RenameWorkspace struct {
+	// Changes a workspace's name.
+	RenameWorkspace *RenameWorkspace `protobuf:"bytes,2,opt,name=rename_workspace,json=renameWorkspace,proto3,oneof"`
+}
+
 type WorkspaceCommand_SetMember struct {
-	// Gives a user a role.
+	// Gives a user a role, adding them if they are not a member.
 	SetMember *SetMember `protobuf:"bytes,3,opt,name=set_member,json=setMember,proto3,oneof"`
 }
 
 type WorkspaceCommand_RemoveMember struct {
-	// Takes a user out of the workspace.
+	// Takes away a user's membership.
 	RemoveMember *RemoveMember `protobuf:"bytes,4,opt,name=remove_member,json=removeMember,proto3,oneof"`
 }
+
+func (*WorkspaceCommand_CreateWorkspace) isWorkspaceCommand_Kind() {}
+
+func (*WorkspaceCommand_RenameWorkspace) isWorkspaceCommand_Kind() {}
 
 func (*WorkspaceCommand_SetMember) isWorkspaceCommand_Kind() {}
 
 func (*WorkspaceCommand_RemoveMember) isWorkspaceCommand_Kind() {}
 
+// CreateWorkspace makes the workspace that the request names, with the caller as its admin.
+type CreateWorkspace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The workspace's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateWorkspace) Reset() {
+	*x = CreateWorkspace{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateWorkspace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateWorkspace) ProtoMessage() {}
+
+func (x *CreateWorkspace) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateWorkspace.ProtoReflect.Descriptor instead.
+func (*CreateWorkspace) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *CreateWorkspace) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// RenameWorkspace changes a workspace's name. It needs the admin role.
+type RenameWorkspace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What the caller believed. A field that this command sets and that differs is a conflict.
+	Base          *RenameWorkspace_Base `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenameWorkspace) Reset() {
+	*x = RenameWorkspace{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenameWorkspace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenameWorkspace) ProtoMessage() {}
+
+func (x *RenameWorkspace) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenameWorkspace.ProtoReflect.Descriptor instead.
+func (*RenameWorkspace) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *RenameWorkspace) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RenameWorkspace) GetBase() *RenameWorkspace_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+// Base is what the caller last saw.
+type UpdateBoard_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name.
+	Name *string `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// The description.
+	Description *string `protobuf:"bytes,2,opt,name=description,proto3,oneof" json:"description,omitempty"`
+	// The time zone.
+	TimeZone *string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
+	// Whether it was archived.
+	Archived *bool `protobuf:"varint,4,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
+	// The visibility.
+	Visibility    *Visibility `protobuf:"varint,5,opt,name=visibility,proto3,enum=boardlog.v1.Visibility,oneof" json:"visibility,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateBoard_Base) Reset() {
+	*x = UpdateBoard_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateBoard_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateBoard_Base) ProtoMessage() {}
+
+func (x *UpdateBoard_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateBoard_Base.ProtoReflect.Descriptor instead.
+func (*UpdateBoard_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *UpdateBoard_Base) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *UpdateBoard_Base) GetDescription() string {
+	if x != nil && x.Description != nil {
+		return *x.Description
+	}
+	return ""
+}
+
+func (x *UpdateBoard_Base) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
+}
+
+func (x *UpdateBoard_Base) GetArchived() bool {
+	if x != nil && x.Archived != nil {
+		return *x.Archived
+	}
+	return false
+}
+
+func (x *UpdateBoard_Base) GetVisibility() Visibility {
+	if x != nil && x.Visibility != nil {
+		return *x.Visibility
+	}
+	return Visibility_VISIBILITY_UNSPECIFIED
+}
+
+// Base is what the caller last saw.
+type TransferBoard_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The workspace.
+	WorkspaceId   *string `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3,oneof" json:"workspace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransferBoard_Base) Reset() {
+	*x = TransferBoard_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransferBoard_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransferBoard_Base) ProtoMessage() {}
+
+func (x *TransferBoard_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransferBoard_Base.ProtoReflect.Descriptor instead.
+func (*TransferBoard_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *TransferBoard_Base) GetWorkspaceId() string {
+	if x != nil && x.WorkspaceId != nil {
+		return *x.WorkspaceId
+	}
+	return ""
+}
+
+// Base is what the caller last saw.
+type SetMember_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their role. `ROLE_UNSPECIFIED` means that they were not a member.
+	Role          *Role `protobuf:"varint,1,opt,name=role,proto3,enum=boardlog.v1.Role,oneof" json:"role,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetMember_Base) Reset() {
+	*x = SetMember_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetMember_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetMember_Base) ProtoMessage() {}
+
+func (x *SetMember_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetMember_Base.ProtoReflect.Descriptor instead.
+func (*SetMember_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{4, 0}
+}
+
+func (x *SetMember_Base) GetRole() Role {
+	if x != nil && x.Role != nil {
+		return *x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+// Base is what the caller last saw.
+type RenameList_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name.
+	Name          *string `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenameList_Base) Reset() {
+	*x = RenameList_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenameList_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenameList_Base) ProtoMessage() {}
+
+func (x *RenameList_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenameList_Base.ProtoReflect.Descriptor instead.
+func (*RenameList_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{7, 0}
+}
+
+func (x *RenameList_Base) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+// Base is what the caller last saw.
+type UpdateList_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name.
+	Name *string `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// Whether it was archived.
+	Archived *bool `protobuf:"varint,2,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
+	// The work-in-progress limit.
+	WipLimit      *uint32 `protobuf:"varint,3,opt,name=wip_limit,json=wipLimit,proto3,oneof" json:"wip_limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateList_Base) Reset() {
+	*x = UpdateList_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateList_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateList_Base) ProtoMessage() {}
+
+func (x *UpdateList_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateList_Base.ProtoReflect.Descriptor instead.
+func (*UpdateList_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{8, 0}
+}
+
+func (x *UpdateList_Base) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *UpdateList_Base) GetArchived() bool {
+	if x != nil && x.Archived != nil {
+		return *x.Archived
+	}
+	return false
+}
+
+func (x *UpdateList_Base) GetWipLimit() uint32 {
+	if x != nil && x.WipLimit != nil {
+		return *x.WipLimit
+	}
+	return 0
+}
+
+// Base is what the caller last saw.
+type UpdateCard_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The title.
+	Title *string `protobuf:"bytes,1,opt,name=title,proto3,oneof" json:"title,omitempty"`
+	// The start.
+	Start *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
+	// There was no start.
+	NoStart bool `protobuf:"varint,3,opt,name=no_start,json=noStart,proto3" json:"no_start,omitempty"`
+	// The due date.
+	Due *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=due,proto3" json:"due,omitempty"`
+	// There was no due date.
+	NoDue bool `protobuf:"varint,5,opt,name=no_due,json=noDue,proto3" json:"no_due,omitempty"`
+	// Whether it was complete.
+	Done *bool `protobuf:"varint,6,opt,name=done,proto3,oneof" json:"done,omitempty"`
+	// Whether it was archived.
+	Archived      *bool `protobuf:"varint,7,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateCard_Base) Reset() {
+	*x = UpdateCard_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateCard_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateCard_Base) ProtoMessage() {}
+
+func (x *UpdateCard_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateCard_Base.ProtoReflect.Descriptor instead.
+func (*UpdateCard_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{12, 0}
+}
+
+func (x *UpdateCard_Base) GetTitle() string {
+	if x != nil && x.Title != nil {
+		return *x.Title
+	}
+	return ""
+}
+
+func (x *UpdateCard_Base) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *UpdateCard_Base) GetNoStart() bool {
+	if x != nil {
+		return x.NoStart
+	}
+	return false
+}
+
+func (x *UpdateCard_Base) GetDue() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Due
+	}
+	return nil
+}
+
+func (x *UpdateCard_Base) GetNoDue() bool {
+	if x != nil {
+		return x.NoDue
+	}
+	return false
+}
+
+func (x *UpdateCard_Base) GetDone() bool {
+	if x != nil && x.Done != nil {
+		return *x.Done
+	}
+	return false
+}
+
+func (x *UpdateCard_Base) GetArchived() bool {
+	if x != nil && x.Archived != nil {
+		return *x.Archived
+	}
+	return false
+}
+
+// Base is what the caller last saw.
+type MoveCard_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The list that held it.
+	ListId        *string `protobuf:"bytes,1,opt,name=list_id,json=listId,proto3,oneof" json:"list_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveCard_Base) Reset() {
+	*x = MoveCard_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveCard_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveCard_Base) ProtoMessage() {}
+
+func (x *MoveCard_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveCard_Base.ProtoReflect.Descriptor instead.
+func (*MoveCard_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{13, 0}
+}
+
+func (x *MoveCard_Base) GetListId() string {
+	if x != nil && x.ListId != nil {
+		return *x.ListId
+	}
+	return ""
+}
+
+// Base is what the caller last saw.
+type UpdateLabel_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name.
+	Name *string `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// The colour.
+	Color         *string `protobuf:"bytes,2,opt,name=color,proto3,oneof" json:"color,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateLabel_Base) Reset() {
+	*x = UpdateLabel_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateLabel_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateLabel_Base) ProtoMessage() {}
+
+func (x *UpdateLabel_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateLabel_Base.ProtoReflect.Descriptor instead.
+func (*UpdateLabel_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{23, 0}
+}
+
+func (x *UpdateLabel_Base) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *UpdateLabel_Base) GetColor() string {
+	if x != nil && x.Color != nil {
+		return *x.Color
+	}
+	return ""
+}
+
+// Base is what the caller last saw.
+type RenameChecklist_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name.
+	Name          *string `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenameChecklist_Base) Reset() {
+	*x = RenameChecklist_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenameChecklist_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenameChecklist_Base) ProtoMessage() {}
+
+func (x *RenameChecklist_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenameChecklist_Base.ProtoReflect.Descriptor instead.
+func (*RenameChecklist_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{26, 0}
+}
+
+func (x *RenameChecklist_Base) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+// Base is what the caller last saw.
+type UpdateItem_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The text.
+	Text *string `protobuf:"bytes,1,opt,name=text,proto3,oneof" json:"text,omitempty"`
+	// Whether it was ticked.
+	Done *bool `protobuf:"varint,2,opt,name=done,proto3,oneof" json:"done,omitempty"`
+	// The due date.
+	Due *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=due,proto3" json:"due,omitempty"`
+	// There was no due date.
+	NoDue bool `protobuf:"varint,4,opt,name=no_due,json=noDue,proto3" json:"no_due,omitempty"`
+	// The assignee.
+	AssigneeId    *string `protobuf:"bytes,5,opt,name=assignee_id,json=assigneeId,proto3,oneof" json:"assignee_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateItem_Base) Reset() {
+	*x = UpdateItem_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateItem_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateItem_Base) ProtoMessage() {}
+
+func (x *UpdateItem_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateItem_Base.ProtoReflect.Descriptor instead.
+func (*UpdateItem_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{30, 0}
+}
+
+func (x *UpdateItem_Base) GetText() string {
+	if x != nil && x.Text != nil {
+		return *x.Text
+	}
+	return ""
+}
+
+func (x *UpdateItem_Base) GetDone() bool {
+	if x != nil && x.Done != nil {
+		return *x.Done
+	}
+	return false
+}
+
+func (x *UpdateItem_Base) GetDue() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Due
+	}
+	return nil
+}
+
+func (x *UpdateItem_Base) GetNoDue() bool {
+	if x != nil {
+		return x.NoDue
+	}
+	return false
+}
+
+func (x *UpdateItem_Base) GetAssigneeId() string {
+	if x != nil && x.AssigneeId != nil {
+		return *x.AssigneeId
+	}
+	return ""
+}
+
+// Base is what the caller last saw.
+type EditComment_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The text.
+	Text          *string `protobuf:"bytes,1,opt,name=text,proto3,oneof" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditComment_Base) Reset() {
+	*x = EditComment_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditComment_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditComment_Base) ProtoMessage() {}
+
+func (x *EditComment_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditComment_Base.ProtoReflect.Descriptor instead.
+func (*EditComment_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{34, 0}
+}
+
+func (x *EditComment_Base) GetText() string {
+	if x != nil && x.Text != nil {
+		return *x.Text
+	}
+	return ""
+}
+
+// Base is what the caller last saw.
+type UpdateAttachment_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The URL.
+	Url *string `protobuf:"bytes,1,opt,name=url,proto3,oneof" json:"url,omitempty"`
+	// The name.
+	Name          *string `protobuf:"bytes,2,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateAttachment_Base) Reset() {
+	*x = UpdateAttachment_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateAttachment_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateAttachment_Base) ProtoMessage() {}
+
+func (x *UpdateAttachment_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateAttachment_Base.ProtoReflect.Descriptor instead.
+func (*UpdateAttachment_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{37, 0}
+}
+
+func (x *UpdateAttachment_Base) GetUrl() string {
+	if x != nil && x.Url != nil {
+		return *x.Url
+	}
+	return ""
+}
+
+func (x *UpdateAttachment_Base) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+// Base is what the caller last saw.
+type UpdateField_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name.
+	Name *string `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// The options.
+	Options       *FieldOptionList `protobuf:"bytes,2,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateField_Base) Reset() {
+	*x = UpdateField_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateField_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateField_Base) ProtoMessage() {}
+
+func (x *UpdateField_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateField_Base.ProtoReflect.Descriptor instead.
+func (*UpdateField_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{40, 0}
+}
+
+func (x *UpdateField_Base) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *UpdateField_Base) GetOptions() *FieldOptionList {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+// Base is what the caller last saw.
+type SetFieldValue_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The value. Leaving it out means that there was none.
+	Value         *FieldValue `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetFieldValue_Base) Reset() {
+	*x = SetFieldValue_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetFieldValue_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetFieldValue_Base) ProtoMessage() {}
+
+func (x *SetFieldValue_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetFieldValue_Base.ProtoReflect.Descriptor instead.
+func (*SetFieldValue_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{43, 0}
+}
+
+func (x *SetFieldValue_Base) GetValue() *FieldValue {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+// Base is what the caller last saw.
+type RenameWorkspace_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name.
+	Name          *string `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenameWorkspace_Base) Reset() {
+	*x = RenameWorkspace_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenameWorkspace_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenameWorkspace_Base) ProtoMessage() {}
+
+func (x *RenameWorkspace_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenameWorkspace_Base.ProtoReflect.Descriptor instead.
+func (*RenameWorkspace_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{49, 0}
+}
+
+func (x *RenameWorkspace_Base) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
 var File_boardlog_v1_commands_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1aboardlog/v1/commands.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\"\xd2\x01\n" +
+	"\x1aboardlog/v1/commands.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\x16\n" +
 	"\aCommand\x12=\n" +
-	"\fcreate_board\x18\x01 \x01(\v2\x18.boardlog.v1.CreateBoardH\x00R\vcreateBoard\x127\n" +
+	"\fcreate_board\x18\x01 \x01(\v2\x18.boardlog.v1.CreateBoardH\x00R\vcreateBoard\x12=\n" +
+	"\fupdate_board\x18\x02 \x01(\v2\x18.boardlog.v1.UpdateBoardH\x00R\vupdateBoard\x12C\n" +
+	"\x0etransfer_board\x18\x03 \x01(\v2\x1a.boardlog.v1.TransferBoardH\x00R\rtransferBoard\x127\n" +
 	"\n" +
 	"set_member\x18\x04 \x01(\v2\x16.boardlog.v1.SetMemberH\x00R\tsetMember\x12@\n" +
-	"\rremove_member\x18\x05 \x01(\v2\x19.boardlog.v1.RemoveMemberH\x00R\fremoveMemberB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"!\n" +
+	"\rremove_member\x18\x05 \x01(\v2\x19.boardlog.v1.RemoveMemberH\x00R\fremoveMember\x12:\n" +
+	"\vcreate_list\x18\x06 \x01(\v2\x17.boardlog.v1.CreateListH\x00R\n" +
+	"createList\x12:\n" +
+	"\vrename_list\x18\a \x01(\v2\x17.boardlog.v1.RenameListH\x00R\n" +
+	"renameList\x12:\n" +
+	"\vupdate_list\x18\b \x01(\v2\x17.boardlog.v1.UpdateListH\x00R\n" +
+	"updateList\x124\n" +
+	"\tmove_list\x18\t \x01(\v2\x15.boardlog.v1.MoveListH\x00R\bmoveList\x12:\n" +
+	"\vdelete_list\x18\n" +
+	" \x01(\v2\x17.boardlog.v1.DeleteListH\x00R\n" +
+	"deleteList\x12:\n" +
+	"\vcreate_card\x18\v \x01(\v2\x17.boardlog.v1.CreateCardH\x00R\n" +
+	"createCard\x12:\n" +
+	"\vupdate_card\x18\f \x01(\v2\x17.boardlog.v1.UpdateCardH\x00R\n" +
+	"updateCard\x124\n" +
+	"\tmove_card\x18\r \x01(\v2\x15.boardlog.v1.MoveCardH\x00R\bmoveCard\x124\n" +
+	"\tcopy_card\x18\x0e \x01(\v2\x15.boardlog.v1.CopyCardH\x00R\bcopyCard\x12:\n" +
+	"\vdelete_card\x18\x0f \x01(\v2\x17.boardlog.v1.DeleteCardH\x00R\n" +
+	"deleteCard\x12K\n" +
+	"\x12move_card_to_board\x18\x10 \x01(\v2\x1c.boardlog.v1.MoveCardToBoardH\x00R\x0fmoveCardToBoard\x12I\n" +
+	"\x10edit_description\x18\x11 \x01(\v2\x1c.boardlog.v1.EditDescriptionH\x00R\x0feditDescription\x12A\n" +
+	"\x0eadd_card_label\x18\x12 \x01(\v2\x19.boardlog.v1.AddCardLabelH\x00R\faddCardLabel\x12J\n" +
+	"\x11remove_card_label\x18\x13 \x01(\v2\x1c.boardlog.v1.RemoveCardLabelH\x00R\x0fremoveCardLabel\x12=\n" +
+	"\fadd_assignee\x18\x14 \x01(\v2\x18.boardlog.v1.AddAssigneeH\x00R\vaddAssignee\x12F\n" +
+	"\x0fremove_assignee\x18\x15 \x01(\v2\x1b.boardlog.v1.RemoveAssigneeH\x00R\x0eremoveAssignee\x12=\n" +
+	"\fcreate_label\x18\x16 \x01(\v2\x18.boardlog.v1.CreateLabelH\x00R\vcreateLabel\x12=\n" +
+	"\fupdate_label\x18\x17 \x01(\v2\x18.boardlog.v1.UpdateLabelH\x00R\vupdateLabel\x12=\n" +
+	"\fdelete_label\x18\x18 \x01(\v2\x18.boardlog.v1.DeleteLabelH\x00R\vdeleteLabel\x12@\n" +
+	"\radd_checklist\x18\x19 \x01(\v2\x19.boardlog.v1.AddChecklistH\x00R\faddChecklist\x12I\n" +
+	"\x10rename_checklist\x18\x1a \x01(\v2\x1c.boardlog.v1.RenameChecklistH\x00R\x0frenameChecklist\x12C\n" +
+	"\x0emove_checklist\x18\x1b \x01(\v2\x1a.boardlog.v1.MoveChecklistH\x00R\rmoveChecklist\x12I\n" +
+	"\x10delete_checklist\x18\x1c \x01(\v2\x1c.boardlog.v1.DeleteChecklistH\x00R\x0fdeleteChecklist\x121\n" +
+	"\badd_item\x18\x1d \x01(\v2\x14.boardlog.v1.AddItemH\x00R\aaddItem\x12:\n" +
+	"\vupdate_item\x18\x1e \x01(\v2\x17.boardlog.v1.UpdateItemH\x00R\n" +
+	"updateItem\x124\n" +
+	"\tmove_item\x18\x1f \x01(\v2\x15.boardlog.v1.MoveItemH\x00R\bmoveItem\x12:\n" +
+	"\vdelete_item\x18  \x01(\v2\x17.boardlog.v1.DeleteItemH\x00R\n" +
+	"deleteItem\x12:\n" +
+	"\vadd_comment\x18! \x01(\v2\x17.boardlog.v1.AddCommentH\x00R\n" +
+	"addComment\x12=\n" +
+	"\fedit_comment\x18\" \x01(\v2\x18.boardlog.v1.EditCommentH\x00R\veditComment\x12C\n" +
+	"\x0edelete_comment\x18# \x01(\v2\x1a.boardlog.v1.DeleteCommentH\x00R\rdeleteComment\x12C\n" +
+	"\x0eadd_attachment\x18$ \x01(\v2\x1a.boardlog.v1.AddAttachmentH\x00R\raddAttachment\x12L\n" +
+	"\x11update_attachment\x18% \x01(\v2\x1d.boardlog.v1.UpdateAttachmentH\x00R\x10updateAttachment\x12L\n" +
+	"\x11delete_attachment\x18& \x01(\v2\x1d.boardlog.v1.DeleteAttachmentH\x00R\x10deleteAttachment\x12=\n" +
+	"\fcreate_field\x18' \x01(\v2\x18.boardlog.v1.CreateFieldH\x00R\vcreateField\x12=\n" +
+	"\fupdate_field\x18( \x01(\v2\x18.boardlog.v1.UpdateFieldH\x00R\vupdateField\x127\n" +
+	"\n" +
+	"move_field\x18) \x01(\v2\x16.boardlog.v1.MoveFieldH\x00R\tmoveField\x12=\n" +
+	"\fdelete_field\x18* \x01(\v2\x18.boardlog.v1.DeleteFieldH\x00R\vdeleteField\x12D\n" +
+	"\x0fset_field_value\x18+ \x01(\v2\x1a.boardlog.v1.SetFieldValueH\x00R\rsetFieldValue\x12'\n" +
+	"\x04undo\x18, \x01(\v2\x11.boardlog.v1.UndoH\x00R\x04undo\x12-\n" +
+	"\x06redact\x18- \x01(\v2\x13.boardlog.v1.RedactH\x00R\x06redactB\r\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xe4\x01\n" +
 	"\vCreateBoard\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"i\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1b\n" +
+	"\ttime_zone\x18\x03 \x01(\tR\btimeZone\x12?\n" +
+	"\fworkspace_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12A\n" +
+	"\n" +
+	"visibility\x18\x05 \x01(\x0e2\x17.boardlog.v1.VisibilityB\b\xbaH\x05\x82\x01\x02\x10\x01R\n" +
+	"visibility\"\xdb\x04\n" +
+	"\vUpdateBoard\x12\x17\n" +
+	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12%\n" +
+	"\vdescription\x18\x02 \x01(\tH\x01R\vdescription\x88\x01\x01\x12 \n" +
+	"\ttime_zone\x18\x03 \x01(\tH\x02R\btimeZone\x88\x01\x01\x12\x1f\n" +
+	"\barchived\x18\x04 \x01(\bH\x03R\barchived\x88\x01\x01\x12F\n" +
+	"\n" +
+	"visibility\x18\x05 \x01(\x0e2\x17.boardlog.v1.VisibilityB\b\xbaH\x05\x82\x01\x02\x10\x01H\x04R\n" +
+	"visibility\x88\x01\x01\x121\n" +
+	"\x04base\x18\x06 \x01(\v2\x1d.boardlog.v1.UpdateBoard.BaseR\x04base\x1a\x8a\x02\n" +
+	"\x04Base\x12\x17\n" +
+	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12%\n" +
+	"\vdescription\x18\x02 \x01(\tH\x01R\vdescription\x88\x01\x01\x12 \n" +
+	"\ttime_zone\x18\x03 \x01(\tH\x02R\btimeZone\x88\x01\x01\x12\x1f\n" +
+	"\barchived\x18\x04 \x01(\bH\x03R\barchived\x88\x01\x01\x12<\n" +
+	"\n" +
+	"visibility\x18\x05 \x01(\x0e2\x17.boardlog.v1.VisibilityH\x04R\n" +
+	"visibility\x88\x01\x01B\a\n" +
+	"\x05_nameB\x0e\n" +
+	"\f_descriptionB\f\n" +
+	"\n" +
+	"_time_zoneB\v\n" +
+	"\t_archivedB\r\n" +
+	"\v_visibilityB\a\n" +
+	"\x05_nameB\x0e\n" +
+	"\f_descriptionB\f\n" +
+	"\n" +
+	"_time_zoneB\v\n" +
+	"\t_archivedB\r\n" +
+	"\v_visibility\"\xc6\x01\n" +
+	"\rTransferBoard\x12?\n" +
+	"\fworkspace_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vworkspaceId\x123\n" +
+	"\x04base\x18\x02 \x01(\v2\x1f.boardlog.v1.TransferBoard.BaseR\x04base\x1a?\n" +
+	"\x04Base\x12&\n" +
+	"\fworkspace_id\x18\x01 \x01(\tH\x00R\vworkspaceId\x88\x01\x01B\x0f\n" +
+	"\r_workspace_id\"\xe1\x01\n" +
 	"\tSetMember\x125\n" +
-	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\x12%\n" +
-	"\x04role\x18\x02 \x01(\x0e2\x11.boardlog.v1.RoleR\x04role\"E\n" +
+	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\x12/\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x11.boardlog.v1.RoleB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04role\x12/\n" +
+	"\x04base\x18\x03 \x01(\v2\x1b.boardlog.v1.SetMember.BaseR\x04base\x1a;\n" +
+	"\x04Base\x12*\n" +
+	"\x04role\x18\x01 \x01(\x0e2\x11.boardlog.v1.RoleH\x00R\x04role\x88\x01\x01B\a\n" +
+	"\x05_role\"E\n" +
 	"\fRemoveMember\x125\n" +
-	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\"\x9c\x01\n" +
-	"\x10WorkspaceCommand\x127\n" +
+	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\"\x90\x02\n" +
+	"\n" +
+	"CreateList\x125\n" +
+	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06listId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1b\n" +
+	"\twip_limit\x18\x03 \x01(\rR\bwipLimit\x12@\n" +
+	"\rafter_list_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterListId\x12B\n" +
+	"\x0ebefore_list_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeListId\x12\x14\n" +
+	"\x05first\x18\x06 \x01(\bR\x05first\"\xb3\x01\n" +
+	"\n" +
+	"RenameList\x125\n" +
+	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x120\n" +
+	"\x04base\x18\x03 \x01(\v2\x1c.boardlog.v1.RenameList.BaseR\x04base\x1a(\n" +
+	"\x04Base\x12\x17\n" +
+	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01B\a\n" +
+	"\x05_name\"\xfe\x02\n" +
+	"\n" +
+	"UpdateList\x125\n" +
+	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId\x12\x17\n" +
+	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x12\x1f\n" +
+	"\barchived\x18\x03 \x01(\bH\x01R\barchived\x88\x01\x01\x12 \n" +
+	"\twip_limit\x18\x04 \x01(\rH\x02R\bwipLimit\x88\x01\x01\x120\n" +
+	"\x04base\x18\x05 \x01(\v2\x1c.boardlog.v1.UpdateList.BaseR\x04base\x1a\x86\x01\n" +
+	"\x04Base\x12\x17\n" +
+	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12\x1f\n" +
+	"\barchived\x18\x02 \x01(\bH\x01R\barchived\x88\x01\x01\x12 \n" +
+	"\twip_limit\x18\x03 \x01(\rH\x02R\bwipLimit\x88\x01\x01B\a\n" +
+	"\x05_nameB\v\n" +
+	"\t_archivedB\f\n" +
+	"\n" +
+	"_wip_limitB\a\n" +
+	"\x05_nameB\v\n" +
+	"\t_archivedB\f\n" +
+	"\n" +
+	"_wip_limit\"\xdd\x01\n" +
+	"\bMoveList\x125\n" +
+	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId\x12@\n" +
+	"\rafter_list_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterListId\x12B\n" +
+	"\x0ebefore_list_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeListId\x12\x14\n" +
+	"\x05first\x18\x04 \x01(\bR\x05first\"C\n" +
+	"\n" +
+	"DeleteList\x125\n" +
+	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId\"\xb4\x04\n" +
+	"\n" +
+	"CreateCard\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06cardId\x125\n" +
+	"\alist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId\x12\x14\n" +
+	"\x05title\x18\x03 \x01(\tR\x05title\x12 \n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\x12>\n" +
+	"\tlabel_ids\x18\x05 \x03(\tB!\xbaH\x1e\x92\x01\x1b\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\blabelIds\x12D\n" +
+	"\fassignee_ids\x18\x06 \x03(\tB!\xbaH\x1e\x92\x01\x1b\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vassigneeIds\x120\n" +
+	"\x05start\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
+	"\x03due\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12@\n" +
+	"\rafter_card_id\x18\t \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterCardId\x12B\n" +
+	"\x0ebefore_card_id\x18\n" +
+	" \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeCardId\x12\x14\n" +
+	"\x05first\x18\v \x01(\bR\x05first\"\x98\x05\n" +
+	"\n" +
+	"UpdateCard\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12\x19\n" +
+	"\x05title\x18\x02 \x01(\tH\x00R\x05title\x88\x01\x01\x120\n" +
+	"\x05start\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x1f\n" +
+	"\vclear_start\x18\x04 \x01(\bR\n" +
+	"clearStart\x12,\n" +
+	"\x03due\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x1b\n" +
+	"\tclear_due\x18\x06 \x01(\bR\bclearDue\x12\x17\n" +
+	"\x04done\x18\a \x01(\bH\x01R\x04done\x88\x01\x01\x12\x1f\n" +
+	"\barchived\x18\b \x01(\bH\x02R\barchived\x88\x01\x01\x120\n" +
+	"\x04base\x18\t \x01(\v2\x1c.boardlog.v1.UpdateCard.BaseR\x04base\x1a\x8d\x02\n" +
+	"\x04Base\x12\x19\n" +
+	"\x05title\x18\x01 \x01(\tH\x00R\x05title\x88\x01\x01\x120\n" +
+	"\x05start\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x19\n" +
+	"\bno_start\x18\x03 \x01(\bR\anoStart\x12,\n" +
+	"\x03due\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x15\n" +
+	"\x06no_due\x18\x05 \x01(\bR\x05noDue\x12\x17\n" +
+	"\x04done\x18\x06 \x01(\bH\x01R\x04done\x88\x01\x01\x12\x1f\n" +
+	"\barchived\x18\a \x01(\bH\x02R\barchived\x88\x01\x01B\b\n" +
+	"\x06_titleB\a\n" +
+	"\x05_doneB\v\n" +
+	"\t_archivedB\b\n" +
+	"\x06_titleB\a\n" +
+	"\x05_doneB\v\n" +
+	"\t_archived\"\xf6\x02\n" +
+	"\bMoveCard\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x125\n" +
+	"\alist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06listId\x12@\n" +
+	"\rafter_card_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterCardId\x12B\n" +
+	"\x0ebefore_card_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeCardId\x12\x14\n" +
+	"\x05first\x18\x05 \x01(\bR\x05first\x12.\n" +
+	"\x04base\x18\x06 \x01(\v2\x1a.boardlog.v1.MoveCard.BaseR\x04base\x1a0\n" +
+	"\x04Base\x12\x1c\n" +
+	"\alist_id\x18\x01 \x01(\tH\x00R\x06listId\x88\x01\x01B\n" +
+	"\n" +
+	"\b_list_id\"\xe8\x02\n" +
+	"\bCopyCard\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12<\n" +
+	"\vnew_card_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\tnewCardId\x125\n" +
+	"\alist_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06listId\x12\x14\n" +
+	"\x05title\x18\x04 \x01(\tR\x05title\x12@\n" +
+	"\rafter_card_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterCardId\x12B\n" +
+	"\x0ebefore_card_id\x18\x06 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeCardId\x12\x14\n" +
+	"\x05first\x18\a \x01(\bR\x05first\"C\n" +
+	"\n" +
+	"DeleteCard\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\"\xd9\x02\n" +
+	"\x0fMoveCardToBoard\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12<\n" +
+	"\vto_board_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\ttoBoardId\x125\n" +
+	"\alist_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId\x12@\n" +
+	"\rafter_card_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterCardId\x12B\n" +
+	"\x0ebefore_card_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeCardId\x12\x14\n" +
+	"\x05first\x18\x06 \x01(\bR\x05first\"\x8c\x01\n" +
+	"\x0fEditDescription\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12 \n" +
+	"\tbase_text\x18\x02 \x01(\tH\x00R\bbaseText\x88\x01\x01\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04textB\f\n" +
+	"\n" +
+	"_base_text\"~\n" +
+	"\fAddCardLabel\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x127\n" +
+	"\blabel_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\alabelId\"\x81\x01\n" +
+	"\x0fRemoveCardLabel\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x127\n" +
+	"\blabel_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\alabelId\"{\n" +
+	"\vAddAssignee\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x125\n" +
+	"\auser_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\"~\n" +
+	"\x0eRemoveAssignee\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x125\n" +
+	"\auser_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\"p\n" +
+	"\vCreateLabel\x127\n" +
+	"\blabel_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\alabelId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
+	"\x05color\x18\x03 \x01(\tR\x05color\"\x8f\x02\n" +
+	"\vUpdateLabel\x127\n" +
+	"\blabel_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\alabelId\x12\x17\n" +
+	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x12\x19\n" +
+	"\x05color\x18\x03 \x01(\tH\x01R\x05color\x88\x01\x01\x121\n" +
+	"\x04base\x18\x04 \x01(\v2\x1d.boardlog.v1.UpdateLabel.BaseR\x04base\x1aM\n" +
+	"\x04Base\x12\x17\n" +
+	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12\x19\n" +
+	"\x05color\x18\x02 \x01(\tH\x01R\x05color\x88\x01\x01B\a\n" +
+	"\x05_nameB\b\n" +
+	"\x06_colorB\a\n" +
+	"\x05_nameB\b\n" +
+	"\x06_color\"F\n" +
+	"\vDeleteLabel\x127\n" +
+	"\blabel_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\alabelId\"\xca\x02\n" +
+	"\fAddChecklist\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
+	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vchecklistId\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12J\n" +
+	"\x12after_checklist_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x10afterChecklistId\x12L\n" +
+	"\x13before_checklist_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x11beforeChecklistId\x12\x14\n" +
+	"\x05first\x18\x06 \x01(\bR\x05first\"\xfe\x01\n" +
+	"\x0fRenameChecklist\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
+	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x125\n" +
+	"\x04base\x18\x04 \x01(\v2!.boardlog.v1.RenameChecklist.BaseR\x04base\x1a(\n" +
+	"\x04Base\x12\x17\n" +
+	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01B\a\n" +
+	"\x05_name\"\xb7\x02\n" +
+	"\rMoveChecklist\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
+	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x12J\n" +
+	"\x12after_checklist_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x10afterChecklistId\x12L\n" +
+	"\x13before_checklist_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x11beforeChecklistId\x12\x14\n" +
+	"\x05first\x18\x05 \x01(\bR\x05first\"\x89\x01\n" +
+	"\x0fDeleteChecklist\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
+	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\"\xe9\x03\n" +
+	"\aAddItem\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
+	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x125\n" +
+	"\aitem_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06itemId\x12\x12\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\x12\x12\n" +
+	"\x04done\x18\x05 \x01(\bR\x04done\x12,\n" +
+	"\x03due\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12=\n" +
+	"\vassignee_id\x18\a \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\n" +
+	"assigneeId\x12@\n" +
+	"\rafter_item_id\x18\b \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterItemId\x12B\n" +
+	"\x0ebefore_item_id\x18\t \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeItemId\x12\x14\n" +
+	"\x05first\x18\n" +
+	" \x01(\bR\x05first\"\x98\x05\n" +
+	"\n" +
+	"UpdateItem\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
+	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x125\n" +
+	"\aitem_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06itemId\x12\x17\n" +
+	"\x04text\x18\x04 \x01(\tH\x00R\x04text\x88\x01\x01\x12\x17\n" +
+	"\x04done\x18\x05 \x01(\bH\x01R\x04done\x88\x01\x01\x12,\n" +
+	"\x03due\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x1b\n" +
+	"\tclear_due\x18\a \x01(\bR\bclearDue\x12B\n" +
+	"\vassignee_id\x18\b \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$H\x02R\n" +
+	"assigneeId\x88\x01\x01\x120\n" +
+	"\x04base\x18\t \x01(\v2\x1c.boardlog.v1.UpdateItem.BaseR\x04base\x1a\xc5\x01\n" +
+	"\x04Base\x12\x17\n" +
+	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x88\x01\x01\x12\x17\n" +
+	"\x04done\x18\x02 \x01(\bH\x01R\x04done\x88\x01\x01\x12,\n" +
+	"\x03due\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x15\n" +
+	"\x06no_due\x18\x04 \x01(\bR\x05noDue\x12$\n" +
+	"\vassignee_id\x18\x05 \x01(\tH\x02R\n" +
+	"assigneeId\x88\x01\x01B\a\n" +
+	"\x05_textB\a\n" +
+	"\x05_doneB\x0e\n" +
+	"\f_assignee_idB\a\n" +
+	"\x05_textB\a\n" +
+	"\x05_doneB\x0e\n" +
+	"\f_assignee_id\"\x9b\x03\n" +
+	"\bMoveItem\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
+	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x125\n" +
+	"\aitem_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06itemId\x12D\n" +
+	"\x0fto_checklist_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\rtoChecklistId\x12@\n" +
+	"\rafter_item_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterItemId\x12B\n" +
+	"\x0ebefore_item_id\x18\x06 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeItemId\x12\x14\n" +
+	"\x05first\x18\a \x01(\bR\x05first\"\xbb\x01\n" +
+	"\n" +
+	"DeleteItem\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
+	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x125\n" +
+	"\aitem_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06itemId\"\x94\x01\n" +
+	"\n" +
+	"AddComment\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12;\n" +
+	"\n" +
+	"comment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\tcommentId\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\"\xf2\x01\n" +
+	"\vEditComment\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12;\n" +
+	"\n" +
+	"comment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\tcommentId\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x121\n" +
+	"\x04base\x18\x04 \x01(\v2\x1d.boardlog.v1.EditComment.BaseR\x04base\x1a(\n" +
+	"\x04Base\x12\x17\n" +
+	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x88\x01\x01B\a\n" +
+	"\x05_text\"\x83\x01\n" +
+	"\rDeleteComment\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12;\n" +
+	"\n" +
+	"comment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\tcommentId\"\xaf\x01\n" +
+	"\rAddAttachment\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12A\n" +
+	"\rattachment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fattachmentId\x12\x10\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"\xce\x02\n" +
+	"\x10UpdateAttachment\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12A\n" +
+	"\rattachment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\fattachmentId\x12\x15\n" +
+	"\x03url\x18\x03 \x01(\tH\x00R\x03url\x88\x01\x01\x12\x17\n" +
+	"\x04name\x18\x04 \x01(\tH\x01R\x04name\x88\x01\x01\x126\n" +
+	"\x04base\x18\x05 \x01(\v2\".boardlog.v1.UpdateAttachment.BaseR\x04base\x1aG\n" +
+	"\x04Base\x12\x15\n" +
+	"\x03url\x18\x01 \x01(\tH\x00R\x03url\x88\x01\x01\x12\x17\n" +
+	"\x04name\x18\x02 \x01(\tH\x01R\x04name\x88\x01\x01B\x06\n" +
+	"\x04_urlB\a\n" +
+	"\x05_nameB\x06\n" +
+	"\x04_urlB\a\n" +
+	"\x05_name\"\x8c\x01\n" +
+	"\x10DeleteAttachment\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12A\n" +
+	"\rattachment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\fattachmentId\"\xe4\x02\n" +
+	"\vCreateField\x127\n" +
+	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\afieldId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x124\n" +
+	"\x04type\x18\x03 \x01(\x0e2\x16.boardlog.v1.FieldTypeB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04type\x122\n" +
+	"\aoptions\x18\x04 \x03(\v2\x18.boardlog.v1.FieldOptionR\aoptions\x12B\n" +
+	"\x0eafter_field_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fafterFieldId\x12D\n" +
+	"\x0fbefore_field_id\x18\x06 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\rbeforeFieldId\x12\x14\n" +
+	"\x05first\x18\a \x01(\bR\x05first\"\xb5\x02\n" +
+	"\vUpdateField\x127\n" +
+	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId\x12\x17\n" +
+	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x126\n" +
+	"\aoptions\x18\x03 \x01(\v2\x1c.boardlog.v1.FieldOptionListR\aoptions\x121\n" +
+	"\x04base\x18\x04 \x01(\v2\x1d.boardlog.v1.UpdateField.BaseR\x04base\x1a`\n" +
+	"\x04Base\x12\x17\n" +
+	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x126\n" +
+	"\aoptions\x18\x02 \x01(\v2\x1c.boardlog.v1.FieldOptionListR\aoptionsB\a\n" +
+	"\x05_nameB\a\n" +
+	"\x05_name\"\xe4\x01\n" +
+	"\tMoveField\x127\n" +
+	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId\x12B\n" +
+	"\x0eafter_field_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fafterFieldId\x12D\n" +
+	"\x0fbefore_field_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\rbeforeFieldId\x12\x14\n" +
+	"\x05first\x18\x04 \x01(\bR\x05first\"F\n" +
+	"\vDeleteField\x127\n" +
+	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId\"\x9a\x02\n" +
+	"\rSetFieldValue\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x127\n" +
+	"\bfield_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId\x12-\n" +
+	"\x05value\x18\x03 \x01(\v2\x17.boardlog.v1.FieldValueR\x05value\x123\n" +
+	"\x04base\x18\x04 \x01(\v2\x1f.boardlog.v1.SetFieldValue.BaseR\x04base\x1a5\n" +
+	"\x04Base\x12-\n" +
+	"\x05value\x18\x01 \x01(\v2\x17.boardlog.v1.FieldValueR\x05value\"j\n" +
+	"\x04Undo\x12=\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$H\x00R\trequestId\x12\x12\n" +
+	"\x03seq\x18\x02 \x01(\x04H\x00R\x03seqB\x0f\n" +
+	"\x06target\x12\x05\xbaH\x02\b\x01\"\x1a\n" +
+	"\x06Redact\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\"E\n" +
+	"\x0fFieldOptionList\x122\n" +
+	"\aoptions\x18\x01 \x03(\v2\x18.boardlog.v1.FieldOptionR\aoptions\"\xb2\x02\n" +
+	"\x10WorkspaceCommand\x12I\n" +
+	"\x10create_workspace\x18\x01 \x01(\v2\x1c.boardlog.v1.CreateWorkspaceH\x00R\x0fcreateWorkspace\x12I\n" +
+	"\x10rename_workspace\x18\x02 \x01(\v2\x1c.boardlog.v1.RenameWorkspaceH\x00R\x0frenameWorkspace\x127\n" +
 	"\n" +
 	"set_member\x18\x03 \x01(\v2\x16.boardlog.v1.SetMemberH\x00R\tsetMember\x12@\n" +
 	"\rremove_member\x18\x04 \x01(\v2\x19.boardlog.v1.RemoveMemberH\x00R\fremoveMemberB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"%\n" +
+	"\x0fCreateWorkspace\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x86\x01\n" +
+	"\x0fRenameWorkspace\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
+	"\x04base\x18\x02 \x01(\v2!.boardlog.v1.RenameWorkspace.BaseR\x04base\x1a(\n" +
+	"\x04Base\x12\x17\n" +
+	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01B\a\n" +
+	"\x05_nameB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_commands_proto_rawDescOnce sync.Once
@@ -396,27 +5781,171 @@ func file_boardlog_v1_commands_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_commands_proto_rawDescData
 }
 
-var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 65)
 var file_boardlog_v1_commands_proto_goTypes = []any{
-	(*Command)(nil),          // 0: boardlog.v1.Command
-	(*CreateBoard)(nil),      // 1: boardlog.v1.CreateBoard
-	(*SetMember)(nil),        // 2: boardlog.v1.SetMember
-	(*RemoveMember)(nil),     // 3: boardlog.v1.RemoveMember
-	(*WorkspaceCommand)(nil), // 4: boardlog.v1.WorkspaceCommand
-	(Role)(0),                // 5: boardlog.v1.Role
+	(*Command)(nil),               // 0: boardlog.v1.Command
+	(*CreateBoard)(nil),           // 1: boardlog.v1.CreateBoard
+	(*UpdateBoard)(nil),           // 2: boardlog.v1.UpdateBoard
+	(*TransferBoard)(nil),         // 3: boardlog.v1.TransferBoard
+	(*SetMember)(nil),             // 4: boardlog.v1.SetMember
+	(*RemoveMember)(nil),          // 5: boardlog.v1.RemoveMember
+	(*CreateList)(nil),            // 6: boardlog.v1.CreateList
+	(*RenameList)(nil),            // 7: boardlog.v1.RenameList
+	(*UpdateList)(nil),            // 8: boardlog.v1.UpdateList
+	(*MoveList)(nil),              // 9: boardlog.v1.MoveList
+	(*DeleteList)(nil),            // 10: boardlog.v1.DeleteList
+	(*CreateCard)(nil),            // 11: boardlog.v1.CreateCard
+	(*UpdateCard)(nil),            // 12: boardlog.v1.UpdateCard
+	(*MoveCard)(nil),              // 13: boardlog.v1.MoveCard
+	(*CopyCard)(nil),              // 14: boardlog.v1.CopyCard
+	(*DeleteCard)(nil),            // 15: boardlog.v1.DeleteCard
+	(*MoveCardToBoard)(nil),       // 16: boardlog.v1.MoveCardToBoard
+	(*EditDescription)(nil),       // 17: boardlog.v1.EditDescription
+	(*AddCardLabel)(nil),          // 18: boardlog.v1.AddCardLabel
+	(*RemoveCardLabel)(nil),       // 19: boardlog.v1.RemoveCardLabel
+	(*AddAssignee)(nil),           // 20: boardlog.v1.AddAssignee
+	(*RemoveAssignee)(nil),        // 21: boardlog.v1.RemoveAssignee
+	(*CreateLabel)(nil),           // 22: boardlog.v1.CreateLabel
+	(*UpdateLabel)(nil),           // 23: boardlog.v1.UpdateLabel
+	(*DeleteLabel)(nil),           // 24: boardlog.v1.DeleteLabel
+	(*AddChecklist)(nil),          // 25: boardlog.v1.AddChecklist
+	(*RenameChecklist)(nil),       // 26: boardlog.v1.RenameChecklist
+	(*MoveChecklist)(nil),         // 27: boardlog.v1.MoveChecklist
+	(*DeleteChecklist)(nil),       // 28: boardlog.v1.DeleteChecklist
+	(*AddItem)(nil),               // 29: boardlog.v1.AddItem
+	(*UpdateItem)(nil),            // 30: boardlog.v1.UpdateItem
+	(*MoveItem)(nil),              // 31: boardlog.v1.MoveItem
+	(*DeleteItem)(nil),            // 32: boardlog.v1.DeleteItem
+	(*AddComment)(nil),            // 33: boardlog.v1.AddComment
+	(*EditComment)(nil),           // 34: boardlog.v1.EditComment
+	(*DeleteComment)(nil),         // 35: boardlog.v1.DeleteComment
+	(*AddAttachment)(nil),         // 36: boardlog.v1.AddAttachment
+	(*UpdateAttachment)(nil),      // 37: boardlog.v1.UpdateAttachment
+	(*DeleteAttachment)(nil),      // 38: boardlog.v1.DeleteAttachment
+	(*CreateField)(nil),           // 39: boardlog.v1.CreateField
+	(*UpdateField)(nil),           // 40: boardlog.v1.UpdateField
+	(*MoveField)(nil),             // 41: boardlog.v1.MoveField
+	(*DeleteField)(nil),           // 42: boardlog.v1.DeleteField
+	(*SetFieldValue)(nil),         // 43: boardlog.v1.SetFieldValue
+	(*Undo)(nil),                  // 44: boardlog.v1.Undo
+	(*Redact)(nil),                // 45: boardlog.v1.Redact
+	(*FieldOptionList)(nil),       // 46: boardlog.v1.FieldOptionList
+	(*WorkspaceCommand)(nil),      // 47: boardlog.v1.WorkspaceCommand
+	(*CreateWorkspace)(nil),       // 48: boardlog.v1.CreateWorkspace
+	(*RenameWorkspace)(nil),       // 49: boardlog.v1.RenameWorkspace
+	(*UpdateBoard_Base)(nil),      // 50: boardlog.v1.UpdateBoard.Base
+	(*TransferBoard_Base)(nil),    // 51: boardlog.v1.TransferBoard.Base
+	(*SetMember_Base)(nil),        // 52: boardlog.v1.SetMember.Base
+	(*RenameList_Base)(nil),       // 53: boardlog.v1.RenameList.Base
+	(*UpdateList_Base)(nil),       // 54: boardlog.v1.UpdateList.Base
+	(*UpdateCard_Base)(nil),       // 55: boardlog.v1.UpdateCard.Base
+	(*MoveCard_Base)(nil),         // 56: boardlog.v1.MoveCard.Base
+	(*UpdateLabel_Base)(nil),      // 57: boardlog.v1.UpdateLabel.Base
+	(*RenameChecklist_Base)(nil),  // 58: boardlog.v1.RenameChecklist.Base
+	(*UpdateItem_Base)(nil),       // 59: boardlog.v1.UpdateItem.Base
+	(*EditComment_Base)(nil),      // 60: boardlog.v1.EditComment.Base
+	(*UpdateAttachment_Base)(nil), // 61: boardlog.v1.UpdateAttachment.Base
+	(*UpdateField_Base)(nil),      // 62: boardlog.v1.UpdateField.Base
+	(*SetFieldValue_Base)(nil),    // 63: boardlog.v1.SetFieldValue.Base
+	(*RenameWorkspace_Base)(nil),  // 64: boardlog.v1.RenameWorkspace.Base
+	(Visibility)(0),               // 65: boardlog.v1.Visibility
+	(Role)(0),                     // 66: boardlog.v1.Role
+	(*timestamppb.Timestamp)(nil), // 67: google.protobuf.Timestamp
+	(FieldType)(0),                // 68: boardlog.v1.FieldType
+	(*FieldOption)(nil),           // 69: boardlog.v1.FieldOption
+	(*FieldValue)(nil),            // 70: boardlog.v1.FieldValue
 }
 var file_boardlog_v1_commands_proto_depIdxs = []int32{
-	1, // 0: boardlog.v1.Command.create_board:type_name -> boardlog.v1.CreateBoard
-	2, // 1: boardlog.v1.Command.set_member:type_name -> boardlog.v1.SetMember
-	3, // 2: boardlog.v1.Command.remove_member:type_name -> boardlog.v1.RemoveMember
-	5, // 3: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
-	2, // 4: boardlog.v1.WorkspaceCommand.set_member:type_name -> boardlog.v1.SetMember
-	3, // 5: boardlog.v1.WorkspaceCommand.remove_member:type_name -> boardlog.v1.RemoveMember
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	1,  // 0: boardlog.v1.Command.create_board:type_name -> boardlog.v1.CreateBoard
+	2,  // 1: boardlog.v1.Command.update_board:type_name -> boardlog.v1.UpdateBoard
+	3,  // 2: boardlog.v1.Command.transfer_board:type_name -> boardlog.v1.TransferBoard
+	4,  // 3: boardlog.v1.Command.set_member:type_name -> boardlog.v1.SetMember
+	5,  // 4: boardlog.v1.Command.remove_member:type_name -> boardlog.v1.RemoveMember
+	6,  // 5: boardlog.v1.Command.create_list:type_name -> boardlog.v1.CreateList
+	7,  // 6: boardlog.v1.Command.rename_list:type_name -> boardlog.v1.RenameList
+	8,  // 7: boardlog.v1.Command.update_list:type_name -> boardlog.v1.UpdateList
+	9,  // 8: boardlog.v1.Command.move_list:type_name -> boardlog.v1.MoveList
+	10, // 9: boardlog.v1.Command.delete_list:type_name -> boardlog.v1.DeleteList
+	11, // 10: boardlog.v1.Command.create_card:type_name -> boardlog.v1.CreateCard
+	12, // 11: boardlog.v1.Command.update_card:type_name -> boardlog.v1.UpdateCard
+	13, // 12: boardlog.v1.Command.move_card:type_name -> boardlog.v1.MoveCard
+	14, // 13: boardlog.v1.Command.copy_card:type_name -> boardlog.v1.CopyCard
+	15, // 14: boardlog.v1.Command.delete_card:type_name -> boardlog.v1.DeleteCard
+	16, // 15: boardlog.v1.Command.move_card_to_board:type_name -> boardlog.v1.MoveCardToBoard
+	17, // 16: boardlog.v1.Command.edit_description:type_name -> boardlog.v1.EditDescription
+	18, // 17: boardlog.v1.Command.add_card_label:type_name -> boardlog.v1.AddCardLabel
+	19, // 18: boardlog.v1.Command.remove_card_label:type_name -> boardlog.v1.RemoveCardLabel
+	20, // 19: boardlog.v1.Command.add_assignee:type_name -> boardlog.v1.AddAssignee
+	21, // 20: boardlog.v1.Command.remove_assignee:type_name -> boardlog.v1.RemoveAssignee
+	22, // 21: boardlog.v1.Command.create_label:type_name -> boardlog.v1.CreateLabel
+	23, // 22: boardlog.v1.Command.update_label:type_name -> boardlog.v1.UpdateLabel
+	24, // 23: boardlog.v1.Command.delete_label:type_name -> boardlog.v1.DeleteLabel
+	25, // 24: boardlog.v1.Command.add_checklist:type_name -> boardlog.v1.AddChecklist
+	26, // 25: boardlog.v1.Command.rename_checklist:type_name -> boardlog.v1.RenameChecklist
+	27, // 26: boardlog.v1.Command.move_checklist:type_name -> boardlog.v1.MoveChecklist
+	28, // 27: boardlog.v1.Command.delete_checklist:type_name -> boardlog.v1.DeleteChecklist
+	29, // 28: boardlog.v1.Command.add_item:type_name -> boardlog.v1.AddItem
+	30, // 29: boardlog.v1.Command.update_item:type_name -> boardlog.v1.UpdateItem
+	31, // 30: boardlog.v1.Command.move_item:type_name -> boardlog.v1.MoveItem
+	32, // 31: boardlog.v1.Command.delete_item:type_name -> boardlog.v1.DeleteItem
+	33, // 32: boardlog.v1.Command.add_comment:type_name -> boardlog.v1.AddComment
+	34, // 33: boardlog.v1.Command.edit_comment:type_name -> boardlog.v1.EditComment
+	35, // 34: boardlog.v1.Command.delete_comment:type_name -> boardlog.v1.DeleteComment
+	36, // 35: boardlog.v1.Command.add_attachment:type_name -> boardlog.v1.AddAttachment
+	37, // 36: boardlog.v1.Command.update_attachment:type_name -> boardlog.v1.UpdateAttachment
+	38, // 37: boardlog.v1.Command.delete_attachment:type_name -> boardlog.v1.DeleteAttachment
+	39, // 38: boardlog.v1.Command.create_field:type_name -> boardlog.v1.CreateField
+	40, // 39: boardlog.v1.Command.update_field:type_name -> boardlog.v1.UpdateField
+	41, // 40: boardlog.v1.Command.move_field:type_name -> boardlog.v1.MoveField
+	42, // 41: boardlog.v1.Command.delete_field:type_name -> boardlog.v1.DeleteField
+	43, // 42: boardlog.v1.Command.set_field_value:type_name -> boardlog.v1.SetFieldValue
+	44, // 43: boardlog.v1.Command.undo:type_name -> boardlog.v1.Undo
+	45, // 44: boardlog.v1.Command.redact:type_name -> boardlog.v1.Redact
+	65, // 45: boardlog.v1.CreateBoard.visibility:type_name -> boardlog.v1.Visibility
+	65, // 46: boardlog.v1.UpdateBoard.visibility:type_name -> boardlog.v1.Visibility
+	50, // 47: boardlog.v1.UpdateBoard.base:type_name -> boardlog.v1.UpdateBoard.Base
+	51, // 48: boardlog.v1.TransferBoard.base:type_name -> boardlog.v1.TransferBoard.Base
+	66, // 49: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
+	52, // 50: boardlog.v1.SetMember.base:type_name -> boardlog.v1.SetMember.Base
+	53, // 51: boardlog.v1.RenameList.base:type_name -> boardlog.v1.RenameList.Base
+	54, // 52: boardlog.v1.UpdateList.base:type_name -> boardlog.v1.UpdateList.Base
+	67, // 53: boardlog.v1.CreateCard.start:type_name -> google.protobuf.Timestamp
+	67, // 54: boardlog.v1.CreateCard.due:type_name -> google.protobuf.Timestamp
+	67, // 55: boardlog.v1.UpdateCard.start:type_name -> google.protobuf.Timestamp
+	67, // 56: boardlog.v1.UpdateCard.due:type_name -> google.protobuf.Timestamp
+	55, // 57: boardlog.v1.UpdateCard.base:type_name -> boardlog.v1.UpdateCard.Base
+	56, // 58: boardlog.v1.MoveCard.base:type_name -> boardlog.v1.MoveCard.Base
+	57, // 59: boardlog.v1.UpdateLabel.base:type_name -> boardlog.v1.UpdateLabel.Base
+	58, // 60: boardlog.v1.RenameChecklist.base:type_name -> boardlog.v1.RenameChecklist.Base
+	67, // 61: boardlog.v1.AddItem.due:type_name -> google.protobuf.Timestamp
+	67, // 62: boardlog.v1.UpdateItem.due:type_name -> google.protobuf.Timestamp
+	59, // 63: boardlog.v1.UpdateItem.base:type_name -> boardlog.v1.UpdateItem.Base
+	60, // 64: boardlog.v1.EditComment.base:type_name -> boardlog.v1.EditComment.Base
+	61, // 65: boardlog.v1.UpdateAttachment.base:type_name -> boardlog.v1.UpdateAttachment.Base
+	68, // 66: boardlog.v1.CreateField.type:type_name -> boardlog.v1.FieldType
+	69, // 67: boardlog.v1.CreateField.options:type_name -> boardlog.v1.FieldOption
+	46, // 68: boardlog.v1.UpdateField.options:type_name -> boardlog.v1.FieldOptionList
+	62, // 69: boardlog.v1.UpdateField.base:type_name -> boardlog.v1.UpdateField.Base
+	70, // 70: boardlog.v1.SetFieldValue.value:type_name -> boardlog.v1.FieldValue
+	63, // 71: boardlog.v1.SetFieldValue.base:type_name -> boardlog.v1.SetFieldValue.Base
+	69, // 72: boardlog.v1.FieldOptionList.options:type_name -> boardlog.v1.FieldOption
+	48, // 73: boardlog.v1.WorkspaceCommand.create_workspace:type_name -> boardlog.v1.CreateWorkspace
+	49, // 74: boardlog.v1.WorkspaceCommand.rename_workspace:type_name -> boardlog.v1.RenameWorkspace
+	4,  // 75: boardlog.v1.WorkspaceCommand.set_member:type_name -> boardlog.v1.SetMember
+	5,  // 76: boardlog.v1.WorkspaceCommand.remove_member:type_name -> boardlog.v1.RemoveMember
+	64, // 77: boardlog.v1.RenameWorkspace.base:type_name -> boardlog.v1.RenameWorkspace.Base
+	65, // 78: boardlog.v1.UpdateBoard.Base.visibility:type_name -> boardlog.v1.Visibility
+	66, // 79: boardlog.v1.SetMember.Base.role:type_name -> boardlog.v1.Role
+	67, // 80: boardlog.v1.UpdateCard.Base.start:type_name -> google.protobuf.Timestamp
+	67, // 81: boardlog.v1.UpdateCard.Base.due:type_name -> google.protobuf.Timestamp
+	67, // 82: boardlog.v1.UpdateItem.Base.due:type_name -> google.protobuf.Timestamp
+	46, // 83: boardlog.v1.UpdateField.Base.options:type_name -> boardlog.v1.FieldOptionList
+	70, // 84: boardlog.v1.SetFieldValue.Base.value:type_name -> boardlog.v1.FieldValue
+	85, // [85:85] is the sub-list for method output_type
+	85, // [85:85] is the sub-list for method input_type
+	85, // [85:85] is the sub-list for extension type_name
+	85, // [85:85] is the sub-list for extension extendee
+	0,  // [0:85] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_commands_proto_init() }
@@ -427,20 +5956,90 @@ func file_boardlog_v1_commands_proto_init() {
 	file_boardlog_v1_records_proto_init()
 	file_boardlog_v1_commands_proto_msgTypes[0].OneofWrappers = []any{
 		(*Command_CreateBoard)(nil),
+		(*Command_UpdateBoard)(nil),
+		(*Command_TransferBoard)(nil),
 		(*Command_SetMember)(nil),
 		(*Command_RemoveMember)(nil),
+		(*Command_CreateList)(nil),
+		(*Command_RenameList)(nil),
+		(*Command_UpdateList)(nil),
+		(*Command_MoveList)(nil),
+		(*Command_DeleteList)(nil),
+		(*Command_CreateCard)(nil),
+		(*Command_UpdateCard)(nil),
+		(*Command_MoveCard)(nil),
+		(*Command_CopyCard)(nil),
+		(*Command_DeleteCard)(nil),
+		(*Command_MoveCardToBoard)(nil),
+		(*Command_EditDescription)(nil),
+		(*Command_AddCardLabel)(nil),
+		(*Command_RemoveCardLabel)(nil),
+		(*Command_AddAssignee)(nil),
+		(*Command_RemoveAssignee)(nil),
+		(*Command_CreateLabel)(nil),
+		(*Command_UpdateLabel)(nil),
+		(*Command_DeleteLabel)(nil),
+		(*Command_AddChecklist)(nil),
+		(*Command_RenameChecklist)(nil),
+		(*Command_MoveChecklist)(nil),
+		(*Command_DeleteChecklist)(nil),
+		(*Command_AddItem)(nil),
+		(*Command_UpdateItem)(nil),
+		(*Command_MoveItem)(nil),
+		(*Command_DeleteItem)(nil),
+		(*Command_AddComment)(nil),
+		(*Command_EditComment)(nil),
+		(*Command_DeleteComment)(nil),
+		(*Command_AddAttachment)(nil),
+		(*Command_UpdateAttachment)(nil),
+		(*Command_DeleteAttachment)(nil),
+		(*Command_CreateField)(nil),
+		(*Command_UpdateField)(nil),
+		(*Command_MoveField)(nil),
+		(*Command_DeleteField)(nil),
+		(*Command_SetFieldValue)(nil),
+		(*Command_Undo)(nil),
+		(*Command_Redact)(nil),
 	}
-	file_boardlog_v1_commands_proto_msgTypes[4].OneofWrappers = []any{
+	file_boardlog_v1_commands_proto_msgTypes[2].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[8].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[12].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[17].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[23].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[30].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[37].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[40].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[44].OneofWrappers = []any{
+		(*Undo_RequestId)(nil),
+		(*Undo_Seq)(nil),
+	}
+	file_boardlog_v1_commands_proto_msgTypes[47].OneofWrappers = []any{
+		(*WorkspaceCommand_CreateWorkspace)(nil),
+		(*WorkspaceCommand_RenameWorkspace)(nil),
 		(*WorkspaceCommand_SetMember)(nil),
 		(*WorkspaceCommand_RemoveMember)(nil),
 	}
+	file_boardlog_v1_commands_proto_msgTypes[50].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[51].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[52].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[53].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[54].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[55].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[56].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[57].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[58].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[59].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[60].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[61].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[62].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[64].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_commands_proto_rawDesc), len(file_boardlog_v1_commands_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   65,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
