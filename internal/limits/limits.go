@@ -51,3 +51,10 @@ func (l Limit) Check(actual int) error {
 	err.Detail.Limit = &boardlogv1.Limit{Name: l.Name, Max: uint64(l.Max), Actual: uint64(actual)}
 	return err
 }
+
+// Passed refuses input whose reading was given up at the limit, so that its size is unknown.
+func (l Limit) Passed() error {
+	err := refusal.New(l.Reason, "too many %s: the limit is %d", l.Name, l.Max)
+	err.Detail.Limit = &boardlogv1.Limit{Name: l.Name, Max: uint64(l.Max)}
+	return err
+}

@@ -1,0 +1,26 @@
+package api
+
+import (
+	"errors"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connectproto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// RefusalOf returns the typed detail of an error from a call. It is nil if the server didn't
+// refuse the call, such as when the network failed.
+func RefusalOf(err error) *boardlogv1.Refusal {
+	wire, ok := errors.AsType[*connect.Error](err)
+	if !ok {
+		return nil
+	}
+	for _, detail := range wire.Details() {
+		refusal := new(boardlogv1.Refusal)
+		if connectproto.ErrorDetailToAny(detail).UnmarshalTo(refusal) == nil {
+			return refusal
+		}
+	}
+	return nil
+}

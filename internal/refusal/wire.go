@@ -1,0 +1,72 @@
+package refusal
+
+import (
+	"context"
+	"errors"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connectproto"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+var codes = map[boardlogv1.Reason]connect.Code{
+	Invalid:         connect.CodeInvalidArgument,
+	TooLarge:        connect.CodeInvalidArgument,
+	CursorMalformed: connect.CodeInvalidArgument,
+	CursorAhead:     connect.CodeOutOfRange,
+	CursorDiverged:  connect.CodeFailedPrecondition,
+	Unauthenticated: connect.CodeUnauthenticated,
+	Forbidden:       connect.CodePermissionDenied,
+	BoardNotFound:   connect.CodeNotFound,
+	NotFound:        connect.CodeNotFound,
+	CardMoved:       connect.CodeNotFound,
+	IDTaken:         connect.CodeAlreadyExists,
+	RequestIDReused: connect.CodeAlreadyExists,
+	Conflict:        connect.CodeAborted,
+	SeqMismatch:     connect.CodeAborted,
+	Full:            connect.CodeFailedPrecondition,
+	WIPLimit:        connect.CodeFailedPrecondition,
+	Archived:        connect.CodeFailedPrecondition,
+	NotEmpty:        connect.CodeFailedPrecondition,
+	LastAdmin:       connect.CodeFailedPrecondition,
+	NotUndoable:     connect.CodeFailedPrecondition,
+	Busy:            connect.CodeResourceExhausted,
+	Unavailable:     connect.CodeUnavailable,
+	UpgradeNeeded:   connect.CodeUnavailable,
+	Quarantined:     connect.CodeDataLoss,
+	Internal:        connect.CodeInternal,
+}
+
+// Code returns the Connect code of a reason, or CodeUnknown if this build doesn't know it.
+func Code(reason boardlogv1.Reason) connect.Code {
+	if code, ok := codes[reason]; ok {
+		return code
+	}
+	return connect.CodeUnknown
+}
+
+// Of returns what a caller is told of err. Anything but a refusal or a timeout is a fault of the
+// server, and its text stays in the cause.
+func Of(err error) *Error {
+	if refused, ok := errors.AsType[*Error](err); ok {
+		return refused
+	}
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+		return New(Unavailable, "the server could not finish in time; try again").WithCause(err)
+	}
+	return New(Internal, "the server failed; its log has the cause").WithCause(err)
+}
+
+// ToConnect returns the refusal as it goes over the wire. The detail is there as JSON too, so
+// that callers with only curl can read it.
+func (e *Error) ToConnect() *connect.Error {
+	wire := connect.NewError(Code(e.Detail.GetReason()), e.Message)
+	detail, err := connectproto.NewErrorDetail(e.Detail)
+	if err != nil {
+		return wire.WithCause(err)
+	}
+	detail.Debug, err = protojson.Marshal(e.Detail)
+	return wire.WithDetail(detail).WithCause(err)
+}

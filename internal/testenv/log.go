@@ -1,0 +1,69 @@
+package testenv
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"testing"
+
+	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/natsconn"
+)
+
+// LogEnv is one node's view of a real log, with its feed and its cache running.
+type LogEnv struct {
+	Conn   *natsconn.Conn
+	Log    *eventlog.Log
+	Feed   *eventlog.Feed
+	Boards *boardcache.Cache
+}
+
+// Logger writes warnings and errors to the test's output.
+func Logger(t testing.TB) *slog.Logger {
+	return slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+}
+
+// Log returns a log of the test's own, in an embedded NATS server that flushes every write.
+func Log(t testing.TB) *LogEnv {
+	t.Helper()
+	return Join(t, Connect(t, natsconn.Config{Dir: t.TempDir()}), boardcache.Config{})
+}
+
+// Connect returns a connection that ends with the test.
+func Connect(t testing.TB, config natsconn.Config) *natsconn.Conn {
+	t.Helper()
+	config.Logger = Logger(t)
+	conn, err := natsconn.Open(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+// Join returns another node on the log that conn reaches.
+func Join(t testing.TB, conn *natsconn.Conn, cache boardcache.Config) *LogEnv {
+	t.Helper()
+	cache.Logger = Logger(t)
+	log, err := eventlog.Open(t.Context(), conn, cache.Logger)
+	if err != nil {
+		t.Fatal(err)
+	}
+	feed, err := log.Follow(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	env := &LogEnv{Conn: conn, Log: log, Feed: feed, Boards: boardcache.New(log, cache)}
+	Background(t, func(ctx context.Context) { feed.Run(ctx, env.Boards) }, env.Boards.Run)
+	return env
+}
+
+// Background runs workers until the test ends, and waits for them then.
+func Background(t testing.TB, workers ...func(context.Context)) {
+	var running sync.WaitGroup
+	for _, work := range workers {
+		running.Go(func() { work(t.Context()) })
+	}
+	t.Cleanup(running.Wait)
+}
