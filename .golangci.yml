@@ -1,0 +1,115 @@
+version: "2"
+
+run:
+  timeout: 10m
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofumpt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/boardlog/boardlog]
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - fatcontext
+    - gocheckcompilerdirectives
+    - gocritic
+    - gomoddirectives
+    - intrange
+    - makezero
+    - misspell
+    - nilnesserr
+    - noctx
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - path: _test\.go
+        linters: [noctx]
+
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: context-as-argument
+          arguments: [{ allowTypesBefore: "*testing.T,*testing.B,testing.TB" }]
+        - name: context-keys-type
+        - name: dot-imports
+        - name: error-naming
+        - name: error-return
+        - name: exported
+          arguments: [disableStutteringCheck, disableChecksOnMethods]
+        - name: indent-error-flow
+        - name: package-comments
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: unreachable-code
+        - name: var-declaration
+
+    # Imports point one way: cmd, services, projections, internal, api.
+    # Tests, and the packages that exist only for tests, may import upward.
+    depguard:
+      rules:
+        services:
+          files: ["${base-path}/services/**", "!$test"]
+          deny:
+            - { pkg: github.com/boardlog/boardlog/cmd, desc: imports point from cmd to services }
+        projections:
+          files: ["${base-path}/projections/**", "!$test"]
+          deny:
+            - { pkg: github.com/boardlog/boardlog/cmd, desc: imports point from cmd to projections }
+            - { pkg: github.com/boardlog/boardlog/services, desc: imports point from services to projections }
+        internal:
+          files: ["${base-path}/internal/**", "!${base-path}/internal/testenv/**", "!$test"]
+          deny:
+            - { pkg: github.com/boardlog/boardlog/cmd, desc: imports point from cmd to internal }
+            - { pkg: github.com/boardlog/boardlog/services, desc: imports point from services to internal }
+            - { pkg: github.com/boardlog/boardlog/projections, desc: imports point from projections to internal }
+        api:
+          files: ["${base-path}/api/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/boardlog/boardlog/api]
+          deny:
+            - { pkg: github.com/boardlog/boardlog, desc: api imports nothing else of the project }
+        client:
+          files: ["${base-path}/client/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/boardlog/boardlog/api
+            - github.com/boardlog/boardlog/client
+            - github.com/boardlog/boardlog/internal/board$
+          deny:
+            - { pkg: github.com/boardlog/boardlog, desc: the SDK imports only api and the board rules }
+            - { pkg: github.com/nats-io, desc: the SDK never pulls in NATS }
+            - { pkg: go.mongodb.org, desc: the SDK never pulls in MongoDB }
+        rules-are-pure:
+          files: ["${base-path}/internal/board/*.go", "!$test"]
+          deny:
+            - { pkg: os, desc: the board rules do no I/O }
+            - { pkg: net/http, desc: the board rules do no I/O }
+            - { pkg: github.com/nats-io, desc: the board rules do no I/O }
+            - { pkg: go.mongodb.org, desc: the board rules do no I/O }
+            - { pkg: math/rand, desc: the board rules are deterministic }
+            - { pkg: crypto/rand, desc: the board rules are deterministic }
+        test-code-stays-in-tests:
+          files: ["!$test", "!${base-path}/internal/testenv/**", "!**/*test/*.go"]
+          deny:
+            - { pkg: github.com/boardlog/boardlog/internal/testenv, desc: only tests may use it }

@@ -1,0 +1,176 @@
+// Package mongod runs a private MongoDB server under a directory. The server listens on loopback
+// only, keeps its port from one start to the next when it can, and never outlives the process that
+// started it, however that process ends.
+package mongod
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// Variable is the environment variable that names the mongod program.
+const Variable = "BOARDLOG_MONGOD"
+
+// ErrNotFound means that Variable is not set and PATH has no mongod.
+var ErrNotFound = errors.New("no mongod found: set " + Variable + " to its path, or put it on PATH")
+
+const (
+	// startTimeout leaves room to replay a journal after a crash.
+	startTimeout = 5 * time.Minute
+	pollInterval = 20 * time.Millisecond
+	restartDelay = 2 * time.Second
+	anyPort      = 0
+)
+
+// Find returns the program that Variable names, or else the mongod on PATH. A variable that names
+// no program is a mistake to report, so its error is not ErrNotFound.
+func Find() (string, error) {
+	if named := os.Getenv(Variable); named != "" {
+		program, err := exec.LookPath(named)
+		if err != nil {
+			return "", fmt.Errorf("%s does not name a program: %w; correct it or unset it", Variable, err)
+		}
+		return program, nil
+	}
+	program, err := exec.LookPath("mongod")
+	if err != nil {
+		return "", ErrNotFound
+	}
+	return program, nil
+}
+
+// Server is a running mongod. Its methods must not be called concurrently, except for URI.
+type Server struct {
+	program string
+	dir     string
+	port    int
+	owner   *flock.Flock
+	process *process
+}
+
+// Start runs program with its data under dir, and returns once it accepts connections.
+// It records the port in the file dir/port and logs to dir/mongod.log. ctx bounds only the start.
+func Start(ctx context.Context, program, dir string) (*Server, error) {
+	s := &Server{program: program, dir: dir, owner: flock.New(filepath.Join(dir, "lock"))}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("make MongoDB's directory: %w", err)
+	}
+	locked, err := s.owner.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("lock MongoDB's directory: %w", err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("another boardlog is using %s: stop it, or use another data directory", dir)
+	}
+	s.port, err = s.launch(ctx, s.recordedPort())
+	if errors.Is(err, errPortTaken) {
+		s.port, err = s.launch(ctx, anyPort)
+	}
+	if err == nil {
+		err = os.WriteFile(s.portFile(), []byte(strconv.Itoa(s.port)+"\n"), 0o600)
+	}
+	if err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// URI is the server's connection string.
+func (s *Server) URI() string { return "mongodb://127.0.0.1:" + strconv.Itoa(s.port) }
+
+// Supervise starts mongod again, on the same port, whenever it exits. It returns when ctx ends.
+func (s *Server) Supervise(ctx context.Context, logger *slog.Logger) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.process.exited:
+		}
+		logger.Error("mongod is not running; starting it again", "cause", s.process.cause(s.logFile()))
+		s.process.stop()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(restartDelay):
+		}
+		if _, err := s.launch(ctx, s.port); err == nil {
+			logger.Info("mongod is running again")
+		}
+	}
+}
+
+// Stop shuts mongod down and returns once it has exited. It may be called again.
+func (s *Server) Stop() {
+	if s.process != nil {
+		s.process.stop()
+	}
+	_ = s.owner.Unlock() // The lock ends with the process in any case.
+}
+
+// launch starts mongod and returns the port that it listens on.
+func (s *Server) launch(ctx context.Context, port int) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	if err := s.awaitPredecessor(ctx); err != nil {
+		return 0, err
+	}
+	started, err := spawn(s.logFile(), s.program,
+		"--dbpath", s.dataDir(),
+		"--bind_ip", "127.0.0.1",
+		"--port", strconv.Itoa(port),
+		"--nounixsocket",
+		"--wiredTigerCacheSizeGB", "0.25",
+		"--quiet",
+		"--slowms", "5000",
+		"--setParameter", "diagnosticDataCollectionEnabled=false",
+	)
+	if err != nil {
+		return 0, fmt.Errorf("start %s: %w", s.program, err)
+	}
+	s.process = started
+	port, err = started.awaitListening(ctx, s.logFile())
+	if err != nil {
+		started.stop()
+	}
+	return port, err
+}
+
+// awaitPredecessor waits for a mongod whose parent was killed to finish shutting down.
+func (s *Server) awaitPredecessor(ctx context.Context) error {
+	if err := os.MkdirAll(s.dataDir(), 0o700); err != nil {
+		return fmt.Errorf("make MongoDB's directory: %w", err)
+	}
+	lock := flock.New(filepath.Join(s.dataDir(), "mongod.lock"))
+	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
+		return fmt.Errorf("wait for an earlier mongod to leave %s: %w", s.dataDir(), err)
+	}
+	return lock.Unlock()
+}
+
+// recordedPort is the port of the last start. It is only a preference, so a lost file does no harm.
+func (s *Server) recordedPort() int {
+	text, err := os.ReadFile(s.portFile())
+	if err != nil {
+		return anyPort
+	}
+	port, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 16)
+	if err != nil {
+		return anyPort
+	}
+	return int(port)
+}
+
+func (s *Server) dataDir() string  { return filepath.Join(s.dir, "db") }
+func (s *Server) portFile() string { return filepath.Join(s.dir, "port") }
+func (s *Server) logFile() string  { return filepath.Join(s.dir, "mongod.log") }

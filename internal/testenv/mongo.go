@@ -1,0 +1,76 @@
+package testenv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/boardlog/boardlog/internal/mongod"
+)
+
+// sharedMongo is the test binary's one mongod. The first test that asks for it starts it.
+var sharedMongo struct {
+	sync.Mutex
+
+	inMain    bool
+	dir       string
+	server    *mongod.Server
+	err       error
+	databases int
+}
+
+// Mongo returns the address of a real MongoDB server, and the name of a database that no other test
+// uses. Without a mongod the test fails. The package's TestMain must call Main.
+func Mongo(t testing.TB) (uri, database string) {
+	t.Helper()
+	sharedMongo.Lock()
+	defer sharedMongo.Unlock()
+	if sharedMongo.server == nil && sharedMongo.err == nil {
+		sharedMongo.err = startMongo()
+	}
+	if sharedMongo.err != nil {
+		t.Fatalf("this test needs MongoDB (`make test` fetches one): %v", sharedMongo.err)
+	}
+	sharedMongo.databases++
+	return sharedMongo.server.URI(), "test" + strconv.Itoa(sharedMongo.databases)
+}
+
+func startMongo() error {
+	if !sharedMongo.inMain {
+		return errors.New("the package's TestMain must call testenv.Main, which cleans up after mongod")
+	}
+	program, err := mongod.Find()
+	if err != nil {
+		return err
+	}
+	if sharedMongo.dir, err = os.MkdirTemp("", "boardlog-mongod-"); err != nil {
+		return err
+	}
+	sharedMongo.server, err = mongod.Start(context.Background(), program, sharedMongo.dir)
+	return err
+}
+
+// Main is the body of a TestMain. It runs the tests, stops the mongod if one was started, and exits,
+// with a failure if a goroutine is left running.
+func Main(m *testing.M, leakOptions ...goleak.Option) {
+	sharedMongo.inMain = true
+	code := m.Run()
+	if sharedMongo.server != nil {
+		sharedMongo.server.Stop()
+	}
+	err := os.RemoveAll(sharedMongo.dir)
+	if err == nil && code == 0 {
+		err = goleak.Find(leakOptions...)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "after the tests:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
