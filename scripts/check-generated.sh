@@ -1,0 +1,16 @@
+#!/bin/sh
+# Fails unless the generated Go in the tree is exactly what the .proto files give. It changes nothing.
+set -eu
+cd "$(dirname "$0")/.."
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir "$scratch/present"
+
+.tools/bin/buf generate --output "$scratch/expected"
+find api internal -name '*.pb.go' -o -name '*.connect.go' | tar -cf - -T - | tar -xf - -C "$scratch/present"
+
+if ! (cd "$scratch" && diff -rq present expected); then
+	echo "Generated code is stale: run 'make generate', and delete any file that is only in 'present'." >&2
+	exit 1
+fi
