@@ -12,6 +12,8 @@ import (
 	v1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -409,11 +411,157 @@ func (x *Token) GetSha256() []byte {
 	return nil
 }
 
+// Ticket is a ticket's entry in the ephemeral bucket, under the ticket's hash.
+type Ticket struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user that it acts for.
+	UserId string `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// The SHA-256 of the token that made it.
+	TokenSha256 []byte `protobuf:"bytes,2,opt,name=token_sha256,json=tokenSha256,proto3" json:"token_sha256,omitempty"`
+	// The board that it reads.
+	BoardId string `protobuf:"bytes,3,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	// When it ends unless a stream extends it.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// When it was made.
+	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ticket) Reset() {
+	*x = Ticket{}
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ticket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ticket) ProtoMessage() {}
+
+func (x *Ticket) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
+func (*Ticket) Descriptor() ([]byte, []int) {
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Ticket) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *Ticket) GetTokenSha256() []byte {
+	if x != nil {
+		return x.TokenSha256
+	}
+	return nil
+}
+
+func (x *Ticket) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+func (x *Ticket) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *Ticket) GetCreatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return nil
+}
+
+// PresenceNote is what nodes tell each other of a visitor, over core NATS.
+type PresenceNote struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The board.
+	BoardId string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	// The visitor.
+	Visitor *v1.Visitor `protobuf:"bytes,2,opt,name=visitor,proto3" json:"visitor,omitempty"`
+	// How long the note holds. Nodes' clocks need not agree.
+	ExpiresIn     *durationpb.Duration `protobuf:"bytes,3,opt,name=expires_in,json=expiresIn,proto3" json:"expires_in,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PresenceNote) Reset() {
+	*x = PresenceNote{}
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PresenceNote) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PresenceNote) ProtoMessage() {}
+
+func (x *PresenceNote) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PresenceNote.ProtoReflect.Descriptor instead.
+func (*PresenceNote) Descriptor() ([]byte, []int) {
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PresenceNote) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+func (x *PresenceNote) GetVisitor() *v1.Visitor {
+	if x != nil {
+		return x.Visitor
+	}
+	return nil
+}
+
+func (x *PresenceNote) GetExpiresIn() *durationpb.Duration {
+	if x != nil {
+		return x.ExpiresIn
+	}
+	return nil
+}
+
 var File_boardlog_stored_v1_stored_proto protoreflect.FileDescriptor
 
 const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\n" +
-	"\x1fboardlog/stored/v1/stored.proto\x12\x12boardlog.stored.v1\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/records.proto\x1a\x1eboardlog/v1/user_service.proto\"m\n" +
+	"\x1fboardlog/stored/v1/stored.proto\x12\x12boardlog.stored.v1\x1a\x18boardlog/v1/events.proto\x1a\"boardlog/v1/presence_service.proto\x1a\x19boardlog/v1/records.proto\x1a\x1eboardlog/v1/user_service.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"m\n" +
 	"\x06Commit\x12*\n" +
 	"\x06events\x18\x01 \x03(\v2\x12.boardlog.v1.EventR\x06events\x127\n" +
 	"\breceipts\x18\x02 \x03(\v2\x1b.boardlog.stored.v1.ReceiptR\breceipts\">\n" +
@@ -439,7 +587,20 @@ const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\x06tokens\x18\x02 \x03(\v2\x19.boardlog.stored.v1.TokenR\x06tokens\"K\n" +
 	"\x05Token\x12*\n" +
 	"\x04info\x18\x01 \x01(\v2\x16.boardlog.v1.TokenInfoR\x04info\x12\x16\n" +
-	"\x06sha256\x18\x02 \x01(\fR\x06sha256B.Z,github.com/boardlog/boardlog/internal/storedb\x06proto3"
+	"\x06sha256\x18\x02 \x01(\fR\x06sha256\"\xd5\x01\n" +
+	"\x06Ticket\x12\x17\n" +
+	"\auser_id\x18\x01 \x01(\tR\x06userId\x12!\n" +
+	"\ftoken_sha256\x18\x02 \x01(\fR\vtokenSha256\x12\x19\n" +
+	"\bboard_id\x18\x03 \x01(\tR\aboardId\x129\n" +
+	"\n" +
+	"expires_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x129\n" +
+	"\n" +
+	"created_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\x93\x01\n" +
+	"\fPresenceNote\x12\x19\n" +
+	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12.\n" +
+	"\avisitor\x18\x02 \x01(\v2\x14.boardlog.v1.VisitorR\avisitor\x128\n" +
+	"\n" +
+	"expires_in\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\texpiresInB.Z,github.com/boardlog/boardlog/internal/storedb\x06proto3"
 
 var (
 	file_boardlog_stored_v1_stored_proto_rawDescOnce sync.Once
@@ -453,32 +614,41 @@ func file_boardlog_stored_v1_stored_proto_rawDescGZIP() []byte {
 	return file_boardlog_stored_v1_stored_proto_rawDescData
 }
 
-var file_boardlog_stored_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_boardlog_stored_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_boardlog_stored_v1_stored_proto_goTypes = []any{
-	(*Commit)(nil),        // 0: boardlog.stored.v1.Commit
-	(*Receipt)(nil),       // 1: boardlog.stored.v1.Receipt
-	(*SnapshotPart)(nil),  // 2: boardlog.stored.v1.SnapshotPart
-	(*StampedRecord)(nil), // 3: boardlog.stored.v1.StampedRecord
-	(*Account)(nil),       // 4: boardlog.stored.v1.Account
-	(*Token)(nil),         // 5: boardlog.stored.v1.Token
-	(*v1.Event)(nil),      // 6: boardlog.v1.Event
-	(*v1.Record)(nil),     // 7: boardlog.v1.Record
-	(*v1.User)(nil),       // 8: boardlog.v1.User
-	(*v1.TokenInfo)(nil),  // 9: boardlog.v1.TokenInfo
+	(*Commit)(nil),                // 0: boardlog.stored.v1.Commit
+	(*Receipt)(nil),               // 1: boardlog.stored.v1.Receipt
+	(*SnapshotPart)(nil),          // 2: boardlog.stored.v1.SnapshotPart
+	(*StampedRecord)(nil),         // 3: boardlog.stored.v1.StampedRecord
+	(*Account)(nil),               // 4: boardlog.stored.v1.Account
+	(*Token)(nil),                 // 5: boardlog.stored.v1.Token
+	(*Ticket)(nil),                // 6: boardlog.stored.v1.Ticket
+	(*PresenceNote)(nil),          // 7: boardlog.stored.v1.PresenceNote
+	(*v1.Event)(nil),              // 8: boardlog.v1.Event
+	(*v1.Record)(nil),             // 9: boardlog.v1.Record
+	(*v1.User)(nil),               // 10: boardlog.v1.User
+	(*v1.TokenInfo)(nil),          // 11: boardlog.v1.TokenInfo
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*v1.Visitor)(nil),            // 13: boardlog.v1.Visitor
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
 }
 var file_boardlog_stored_v1_stored_proto_depIdxs = []int32{
-	6, // 0: boardlog.stored.v1.Commit.events:type_name -> boardlog.v1.Event
-	1, // 1: boardlog.stored.v1.Commit.receipts:type_name -> boardlog.stored.v1.Receipt
-	3, // 2: boardlog.stored.v1.SnapshotPart.records:type_name -> boardlog.stored.v1.StampedRecord
-	7, // 3: boardlog.stored.v1.StampedRecord.record:type_name -> boardlog.v1.Record
-	8, // 4: boardlog.stored.v1.Account.user:type_name -> boardlog.v1.User
-	5, // 5: boardlog.stored.v1.Account.tokens:type_name -> boardlog.stored.v1.Token
-	9, // 6: boardlog.stored.v1.Token.info:type_name -> boardlog.v1.TokenInfo
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	8,  // 0: boardlog.stored.v1.Commit.events:type_name -> boardlog.v1.Event
+	1,  // 1: boardlog.stored.v1.Commit.receipts:type_name -> boardlog.stored.v1.Receipt
+	3,  // 2: boardlog.stored.v1.SnapshotPart.records:type_name -> boardlog.stored.v1.StampedRecord
+	9,  // 3: boardlog.stored.v1.StampedRecord.record:type_name -> boardlog.v1.Record
+	10, // 4: boardlog.stored.v1.Account.user:type_name -> boardlog.v1.User
+	5,  // 5: boardlog.stored.v1.Account.tokens:type_name -> boardlog.stored.v1.Token
+	11, // 6: boardlog.stored.v1.Token.info:type_name -> boardlog.v1.TokenInfo
+	12, // 7: boardlog.stored.v1.Ticket.expires_at:type_name -> google.protobuf.Timestamp
+	12, // 8: boardlog.stored.v1.Ticket.created_at:type_name -> google.protobuf.Timestamp
+	13, // 9: boardlog.stored.v1.PresenceNote.visitor:type_name -> boardlog.v1.Visitor
+	14, // 10: boardlog.stored.v1.PresenceNote.expires_in:type_name -> google.protobuf.Duration
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_stored_v1_stored_proto_init() }
@@ -492,7 +662,7 @@ func file_boardlog_stored_v1_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_stored_v1_stored_proto_rawDesc), len(file_boardlog_stored_v1_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -267,6 +267,71 @@ func (x *Refusal) GetCursor() string {
 	return ""
 }
 
+// Failure is an error outside Connect: the body of a plain HTTP error, an SSE `failure` event,
+// or part of a WebSocket message.
+type Failure struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Connect code, such as `not_found`.
+	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// The cause and the next step, for people.
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// The typed detail.
+	Refusal       *Refusal `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Failure) Reset() {
+	*x = Failure{}
+	mi := &file_boardlog_v1_errors_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Failure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Failure) ProtoMessage() {}
+
+func (x *Failure) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_errors_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Failure.ProtoReflect.Descriptor instead.
+func (*Failure) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_errors_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Failure) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Failure) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Failure) GetRefusal() *Refusal {
+	if x != nil {
+		return x.Refusal
+	}
+	return nil
+}
+
 // Limit is a limit and the value that passed it.
 type Limit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -274,7 +339,7 @@ type Limit struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The most that is allowed.
 	Max uint64 `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
-	// What the request would have made it.
+	// What the request would have made it. Zero if reading was given up at the limit.
 	Actual        uint64 `protobuf:"varint,3,opt,name=actual,proto3" json:"actual,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -282,7 +347,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_boardlog_v1_errors_proto_msgTypes[1]
+	mi := &file_boardlog_v1_errors_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -294,7 +359,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_errors_proto_msgTypes[1]
+	mi := &file_boardlog_v1_errors_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -307,7 +372,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_errors_proto_rawDescGZIP(), []int{1}
+	return file_boardlog_v1_errors_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Limit) GetName() string {
@@ -350,7 +415,7 @@ type Conflict struct {
 
 func (x *Conflict) Reset() {
 	*x = Conflict{}
-	mi := &file_boardlog_v1_errors_proto_msgTypes[2]
+	mi := &file_boardlog_v1_errors_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -362,7 +427,7 @@ func (x *Conflict) String() string {
 func (*Conflict) ProtoMessage() {}
 
 func (x *Conflict) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_errors_proto_msgTypes[2]
+	mi := &file_boardlog_v1_errors_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -375,7 +440,7 @@ func (x *Conflict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Conflict.ProtoReflect.Descriptor instead.
 func (*Conflict) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_errors_proto_rawDescGZIP(), []int{2}
+	return file_boardlog_v1_errors_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Conflict) GetKey() string {
@@ -426,7 +491,11 @@ const file_boardlog_v1_errors_proto_rawDesc = "" +
 	"\tconflicts\x18\x05 \x03(\v2\x15.boardlog.v1.ConflictR\tconflicts\x12)\n" +
 	"\x11moved_to_board_id\x18\x06 \x01(\tR\x0emovedToBoardId\x12\x16\n" +
 	"\x06cursor\x18\a \x01(\tR\x06cursorB\x10\n" +
-	"\x0e_command_index\"E\n" +
+	"\x0e_command_index\"g\n" +
+	"\aFailure\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12.\n" +
+	"\arefusal\x18\x03 \x01(\v2\x14.boardlog.v1.RefusalR\arefusal\"E\n" +
 	"\x05Limit\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03max\x18\x02 \x01(\x04R\x03max\x12\x16\n" +
@@ -479,24 +548,26 @@ func file_boardlog_v1_errors_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_errors_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_boardlog_v1_errors_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_boardlog_v1_errors_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_boardlog_v1_errors_proto_goTypes = []any{
 	(Reason)(0),      // 0: boardlog.v1.Reason
 	(*Refusal)(nil),  // 1: boardlog.v1.Refusal
-	(*Limit)(nil),    // 2: boardlog.v1.Limit
-	(*Conflict)(nil), // 3: boardlog.v1.Conflict
-	(*Record)(nil),   // 4: boardlog.v1.Record
+	(*Failure)(nil),  // 2: boardlog.v1.Failure
+	(*Limit)(nil),    // 3: boardlog.v1.Limit
+	(*Conflict)(nil), // 4: boardlog.v1.Conflict
+	(*Record)(nil),   // 5: boardlog.v1.Record
 }
 var file_boardlog_v1_errors_proto_depIdxs = []int32{
 	0, // 0: boardlog.v1.Refusal.reason:type_name -> boardlog.v1.Reason
-	4, // 1: boardlog.v1.Refusal.current:type_name -> boardlog.v1.Record
-	2, // 2: boardlog.v1.Refusal.limit:type_name -> boardlog.v1.Limit
-	3, // 3: boardlog.v1.Refusal.conflicts:type_name -> boardlog.v1.Conflict
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	5, // 1: boardlog.v1.Refusal.current:type_name -> boardlog.v1.Record
+	3, // 2: boardlog.v1.Refusal.limit:type_name -> boardlog.v1.Limit
+	4, // 3: boardlog.v1.Refusal.conflicts:type_name -> boardlog.v1.Conflict
+	1, // 4: boardlog.v1.Failure.refusal:type_name -> boardlog.v1.Refusal
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_errors_proto_init() }
@@ -512,7 +583,7 @@ func file_boardlog_v1_errors_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_errors_proto_rawDesc), len(file_boardlog_v1_errors_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -10,6 +10,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -634,10 +635,14 @@ func (x *ReplayResponse) GetMore() bool {
 // WatchRequest names the boards to follow.
 type WatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The boards, each at most once. At most 200.
+	// The boards, each at most once. At most 200, and at least one unless `home` is set.
 	Boards []*WatchedBoard `protobuf:"bytes,1,rep,name=boards,proto3" json:"boards,omitempty"`
 	// What to leave out when a board's records are sent.
-	Filter        *RecordFilter `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	Filter *RecordFilter `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Also sends who is on each of these boards, at first and whenever that changes.
+	Presence bool `protobuf:"varint,3,opt,name=presence,proto3" json:"presence,omitempty"`
+	// Also sends the caller's home channel.
+	Home          bool `protobuf:"varint,4,opt,name=home,proto3" json:"home,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -684,6 +689,20 @@ func (x *WatchRequest) GetFilter() *RecordFilter {
 		return x.Filter
 	}
 	return nil
+}
+
+func (x *WatchRequest) GetPresence() bool {
+	if x != nil {
+		return x.Presence
+	}
+	return false
+}
+
+func (x *WatchRequest) GetHome() bool {
+	if x != nil {
+		return x.Home
+	}
+	return false
 }
 
 // WatchedBoard is a board and where to resume it.
@@ -742,10 +761,10 @@ func (x *WatchedBoard) GetAfter() string {
 }
 
 // WatchResponse is one frame of a watch. It holds at most one of `events`, `records`, `reset`,
-// `closed` and `heartbeat`.
+// `closed`, `presence`, `home` and `heartbeat`. Ignore a frame that holds nothing you know.
 type WatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The board that the frame is about. Empty for a heartbeat.
+	// The board that the frame is about. Empty for `heartbeat` and `home`.
 	BoardId string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
 	// The next events, as whole requests.
 	Events []*Event `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
@@ -760,7 +779,13 @@ type WatchResponse struct {
 	// Nothing more comes for this board, for this reason. The other boards go on.
 	Closed *Refusal `protobuf:"bytes,7,opt,name=closed,proto3" json:"closed,omitempty"`
 	// True if the server knows of no event after the cursor.
-	CaughtUp      bool `protobuf:"varint,8,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
+	CaughtUp bool `protobuf:"varint,8,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
+	// True on the first chunk of records: they replace whatever you hold of the board.
+	FirstRecords bool `protobuf:"varint,9,opt,name=first_records,json=firstRecords,proto3" json:"first_records,omitempty"`
+	// Who is on the board.
+	Presence *Presence `protobuf:"bytes,10,opt,name=presence,proto3" json:"presence,omitempty"`
+	// What the caller's home screen should ask for again.
+	Home          *HomeChange `protobuf:"bytes,11,opt,name=home,proto3" json:"home,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -851,6 +876,248 @@ func (x *WatchResponse) GetCaughtUp() bool {
 	return false
 }
 
+func (x *WatchResponse) GetFirstRecords() bool {
+	if x != nil {
+		return x.FirstRecords
+	}
+	return false
+}
+
+func (x *WatchResponse) GetPresence() *Presence {
+	if x != nil {
+		return x.Presence
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetHome() *HomeChange {
+	if x != nil {
+		return x.Home
+	}
+	return nil
+}
+
+// HomeChange says that queries about the caller may have new answers. One with both flags set
+// comes first, so a client that reconnects misses nothing.
+type HomeChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The boards or workspaces that the caller may see have changed, or their settings.
+	Boards bool `protobuf:"varint,1,opt,name=boards,proto3" json:"boards,omitempty"`
+	// A card that is or was assigned to the caller has changed.
+	Cards bool `protobuf:"varint,2,opt,name=cards,proto3" json:"cards,omitempty"`
+	// Pass it to those queries as `minPosition`.
+	Position      string `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HomeChange) Reset() {
+	*x = HomeChange{}
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HomeChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HomeChange) ProtoMessage() {}
+
+func (x *HomeChange) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HomeChange.ProtoReflect.Descriptor instead.
+func (*HomeChange) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *HomeChange) GetBoards() bool {
+	if x != nil {
+		return x.Boards
+	}
+	return false
+}
+
+func (x *HomeChange) GetCards() bool {
+	if x != nil {
+		return x.Cards
+	}
+	return false
+}
+
+func (x *HomeChange) GetPosition() string {
+	if x != nil {
+		return x.Position
+	}
+	return ""
+}
+
+// GetCursorsRequest names boards to check.
+type GetCursorsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The boards. At most 200.
+	BoardIds      []string `protobuf:"bytes,1,rep,name=board_ids,json=boardIds,proto3" json:"board_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCursorsRequest) Reset() {
+	*x = GetCursorsRequest{}
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCursorsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCursorsRequest) ProtoMessage() {}
+
+func (x *GetCursorsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCursorsRequest.ProtoReflect.Descriptor instead.
+func (*GetCursorsRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetCursorsRequest) GetBoardIds() []string {
+	if x != nil {
+		return x.BoardIds
+	}
+	return nil
+}
+
+// GetCursorsResponse says where boards end.
+type GetCursorsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The boards, in the order asked.
+	Boards        []*BoardCursor `protobuf:"bytes,1,rep,name=boards,proto3" json:"boards,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCursorsResponse) Reset() {
+	*x = GetCursorsResponse{}
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCursorsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCursorsResponse) ProtoMessage() {}
+
+func (x *GetCursorsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCursorsResponse.ProtoReflect.Descriptor instead.
+func (*GetCursorsResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GetCursorsResponse) GetBoards() []*BoardCursor {
+	if x != nil {
+		return x.Boards
+	}
+	return nil
+}
+
+// BoardCursor is where one board ends.
+type BoardCursor struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The board.
+	BoardId string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	// Its newest cursor on this node. If it is not the one you hold, replay from yours.
+	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Set instead of the cursor if the board cannot be read.
+	Closed        *Refusal `protobuf:"bytes,3,opt,name=closed,proto3" json:"closed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BoardCursor) Reset() {
+	*x = BoardCursor{}
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BoardCursor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BoardCursor) ProtoMessage() {}
+
+func (x *BoardCursor) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BoardCursor.ProtoReflect.Descriptor instead.
+func (*BoardCursor) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *BoardCursor) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+func (x *BoardCursor) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *BoardCursor) GetClosed() *Refusal {
+	if x != nil {
+		return x.Closed
+	}
+	return nil
+}
+
 // Reset says why a cursor cannot be resumed.
 type Reset struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -862,7 +1129,7 @@ type Reset struct {
 
 func (x *Reset) Reset() {
 	*x = Reset{}
-	mi := &file_boardlog_v1_replay_service_proto_msgTypes[10]
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -874,7 +1141,7 @@ func (x *Reset) String() string {
 func (*Reset) ProtoMessage() {}
 
 func (x *Reset) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_replay_service_proto_msgTypes[10]
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -887,7 +1154,7 @@ func (x *Reset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reset.ProtoReflect.Descriptor instead.
 func (*Reset) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{10}
+	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Reset) GetReason() Reason {
@@ -901,14 +1168,16 @@ func (x *Reset) GetReason() Reason {
 type Heartbeat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The server's clock.
-	Time          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	// The longest that this server leaves a stream silent. Well past that, connect again.
+	Interval      *durationpb.Duration `protobuf:"bytes,2,opt,name=interval,proto3" json:"interval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_boardlog_v1_replay_service_proto_msgTypes[11]
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1189,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_replay_service_proto_msgTypes[11]
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,12 +1202,19 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{11}
+	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Heartbeat) GetTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Time
+	}
+	return nil
+}
+
+func (x *Heartbeat) GetInterval() *durationpb.Duration {
+	if x != nil {
+		return x.Interval
 	}
 	return nil
 }
@@ -956,7 +1232,7 @@ type ReplayLogRequest struct {
 
 func (x *ReplayLogRequest) Reset() {
 	*x = ReplayLogRequest{}
-	mi := &file_boardlog_v1_replay_service_proto_msgTypes[12]
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1244,7 @@ func (x *ReplayLogRequest) String() string {
 func (*ReplayLogRequest) ProtoMessage() {}
 
 func (x *ReplayLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_replay_service_proto_msgTypes[12]
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1257,7 @@ func (x *ReplayLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayLogRequest.ProtoReflect.Descriptor instead.
 func (*ReplayLogRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{12}
+	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReplayLogRequest) GetAfterPosition() string {
@@ -1019,7 +1295,7 @@ type ReplayLogResponse struct {
 
 func (x *ReplayLogResponse) Reset() {
 	*x = ReplayLogResponse{}
-	mi := &file_boardlog_v1_replay_service_proto_msgTypes[13]
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1307,7 @@ func (x *ReplayLogResponse) String() string {
 func (*ReplayLogResponse) ProtoMessage() {}
 
 func (x *ReplayLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_replay_service_proto_msgTypes[13]
+	mi := &file_boardlog_v1_replay_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1320,7 @@ func (x *ReplayLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayLogResponse.ProtoReflect.Descriptor instead.
 func (*ReplayLogResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{13}
+	return file_boardlog_v1_replay_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReplayLogResponse) GetBoardId() string {
@@ -1093,7 +1369,7 @@ var File_boardlog_v1_replay_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\n" +
-	" boardlog/v1/replay_service.proto\x12\vboardlog.v1\x1a\x18boardlog/v1/errors.proto\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n" +
+	" boardlog/v1/replay_service.proto\x12\vboardlog.v1\x1a\x18boardlog/v1/errors.proto\x1a\x18boardlog/v1/events.proto\x1a\"boardlog/v1/presence_service.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n" +
 	"\fRecordFilter\x12)\n" +
 	"\x10without_comments\x18\x01 \x01(\bR\x0fwithoutComments\x124\n" +
 	"\x16without_archived_cards\x18\x02 \x01(\bR\x14withoutArchivedCards\"\xf2\x01\n" +
@@ -1138,13 +1414,15 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\x0eReplayResponse\x12*\n" +
 	"\x06events\x18\x01 \x03(\v2\x12.boardlog.v1.EventR\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\bR\x04more\"~\n" +
-	"\fWatchRequest\x12;\n" +
-	"\x06boards\x18\x01 \x03(\v2\x19.boardlog.v1.WatchedBoardB\b\xbaH\x05\x92\x01\x02\b\x01R\x06boards\x121\n" +
-	"\x06filter\x18\x02 \x01(\v2\x19.boardlog.v1.RecordFilterR\x06filter\"]\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\"\xa4\x01\n" +
+	"\fWatchRequest\x121\n" +
+	"\x06boards\x18\x01 \x03(\v2\x19.boardlog.v1.WatchedBoardR\x06boards\x121\n" +
+	"\x06filter\x18\x02 \x01(\v2\x19.boardlog.v1.RecordFilterR\x06filter\x12\x1a\n" +
+	"\bpresence\x18\x03 \x01(\bR\bpresence\x12\x12\n" +
+	"\x04home\x18\x04 \x01(\bR\x04home\"]\n" +
 	"\fWatchedBoard\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\x12\x14\n" +
-	"\x05after\x18\x02 \x01(\tR\x05after\"\xc8\x02\n" +
+	"\x05after\x18\x02 \x01(\tR\x05after\"\xcd\x03\n" +
 	"\rWatchResponse\x12\x19\n" +
 	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12*\n" +
 	"\x06events\x18\x02 \x03(\v2\x12.boardlog.v1.EventR\x06events\x12-\n" +
@@ -1153,11 +1431,29 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\x05reset\x18\x05 \x01(\v2\x12.boardlog.v1.ResetR\x05reset\x124\n" +
 	"\theartbeat\x18\x06 \x01(\v2\x16.boardlog.v1.HeartbeatR\theartbeat\x12,\n" +
 	"\x06closed\x18\a \x01(\v2\x14.boardlog.v1.RefusalR\x06closed\x12\x1b\n" +
-	"\tcaught_up\x18\b \x01(\bR\bcaughtUp\"4\n" +
+	"\tcaught_up\x18\b \x01(\bR\bcaughtUp\x12#\n" +
+	"\rfirst_records\x18\t \x01(\bR\ffirstRecords\x121\n" +
+	"\bpresence\x18\n" +
+	" \x01(\v2\x15.boardlog.v1.PresenceR\bpresence\x12+\n" +
+	"\x04home\x18\v \x01(\v2\x17.boardlog.v1.HomeChangeR\x04home\"V\n" +
+	"\n" +
+	"HomeChange\x12\x16\n" +
+	"\x06boards\x18\x01 \x01(\bR\x06boards\x12\x14\n" +
+	"\x05cards\x18\x02 \x01(\bR\x05cards\x12\x1a\n" +
+	"\bposition\x18\x03 \x01(\tR\bposition\"U\n" +
+	"\x11GetCursorsRequest\x12@\n" +
+	"\tboard_ids\x18\x01 \x03(\tB#\xbaH \x92\x01\x1d\b\x01\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\bboardIds\"F\n" +
+	"\x12GetCursorsResponse\x120\n" +
+	"\x06boards\x18\x01 \x03(\v2\x18.boardlog.v1.BoardCursorR\x06boards\"n\n" +
+	"\vBoardCursor\x12\x19\n" +
+	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12,\n" +
+	"\x06closed\x18\x03 \x01(\v2\x14.boardlog.v1.RefusalR\x06closed\"4\n" +
 	"\x05Reset\x12+\n" +
-	"\x06reason\x18\x01 \x01(\x0e2\x13.boardlog.v1.ReasonR\x06reason\";\n" +
+	"\x06reason\x18\x01 \x01(\x0e2\x13.boardlog.v1.ReasonR\x06reason\"r\n" +
 	"\tHeartbeat\x12.\n" +
-	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"Q\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x125\n" +
+	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\"Q\n" +
 	"\x10ReplayLogRequest\x12%\n" +
 	"\x0eafter_position\x18\x01 \x01(\tR\rafterPosition\x12\x16\n" +
 	"\x06follow\x18\x02 \x01(\bR\x06follow\"\x85\x02\n" +
@@ -1169,12 +1465,14 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\theartbeat\x18\x05 \x01(\v2\x16.boardlog.v1.HeartbeatR\theartbeat\x124\n" +
 	"\n" +
 	"unreadable\x18\x06 \x01(\v2\x14.boardlog.v1.RefusalR\n" +
-	"unreadable2\x86\x03\n" +
+	"unreadable2\xda\x03\n" +
 	"\rReplayService\x12L\n" +
 	"\bGetBoard\x12\x1c.boardlog.v1.GetBoardRequest\x1a\x1d.boardlog.v1.GetBoardResponse\"\x03\x90\x02\x01\x12O\n" +
 	"\tDiffBoard\x12\x1d.boardlog.v1.DiffBoardRequest\x1a\x1e.boardlog.v1.DiffBoardResponse\"\x03\x90\x02\x01\x12F\n" +
 	"\x06Replay\x12\x1a.boardlog.v1.ReplayRequest\x1a\x1b.boardlog.v1.ReplayResponse\"\x03\x90\x02\x01\x12@\n" +
-	"\x05Watch\x12\x19.boardlog.v1.WatchRequest\x1a\x1a.boardlog.v1.WatchResponse0\x01\x12L\n" +
+	"\x05Watch\x12\x19.boardlog.v1.WatchRequest\x1a\x1a.boardlog.v1.WatchResponse0\x01\x12R\n" +
+	"\n" +
+	"GetCursors\x12\x1e.boardlog.v1.GetCursorsRequest\x1a\x1f.boardlog.v1.GetCursorsResponse\"\x03\x90\x02\x01\x12L\n" +
 	"\tReplayLog\x12\x1d.boardlog.v1.ReplayLogRequest\x1a\x1e.boardlog.v1.ReplayLogResponse0\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
@@ -1189,7 +1487,7 @@ func file_boardlog_v1_replay_service_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_replay_service_proto_rawDescData
 }
 
-var file_boardlog_v1_replay_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_boardlog_v1_replay_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_boardlog_v1_replay_service_proto_goTypes = []any{
 	(*RecordFilter)(nil),          // 0: boardlog.v1.RecordFilter
 	(*GetBoardRequest)(nil),       // 1: boardlog.v1.GetBoardRequest
@@ -1201,54 +1499,67 @@ var file_boardlog_v1_replay_service_proto_goTypes = []any{
 	(*WatchRequest)(nil),          // 7: boardlog.v1.WatchRequest
 	(*WatchedBoard)(nil),          // 8: boardlog.v1.WatchedBoard
 	(*WatchResponse)(nil),         // 9: boardlog.v1.WatchResponse
-	(*Reset)(nil),                 // 10: boardlog.v1.Reset
-	(*Heartbeat)(nil),             // 11: boardlog.v1.Heartbeat
-	(*ReplayLogRequest)(nil),      // 12: boardlog.v1.ReplayLogRequest
-	(*ReplayLogResponse)(nil),     // 13: boardlog.v1.ReplayLogResponse
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Record)(nil),                // 15: boardlog.v1.Record
-	(*Change)(nil),                // 16: boardlog.v1.Change
-	(*Event)(nil),                 // 17: boardlog.v1.Event
-	(*Refusal)(nil),               // 18: boardlog.v1.Refusal
-	(Reason)(0),                   // 19: boardlog.v1.Reason
+	(*HomeChange)(nil),            // 10: boardlog.v1.HomeChange
+	(*GetCursorsRequest)(nil),     // 11: boardlog.v1.GetCursorsRequest
+	(*GetCursorsResponse)(nil),    // 12: boardlog.v1.GetCursorsResponse
+	(*BoardCursor)(nil),           // 13: boardlog.v1.BoardCursor
+	(*Reset)(nil),                 // 14: boardlog.v1.Reset
+	(*Heartbeat)(nil),             // 15: boardlog.v1.Heartbeat
+	(*ReplayLogRequest)(nil),      // 16: boardlog.v1.ReplayLogRequest
+	(*ReplayLogResponse)(nil),     // 17: boardlog.v1.ReplayLogResponse
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*Record)(nil),                // 19: boardlog.v1.Record
+	(*Change)(nil),                // 20: boardlog.v1.Change
+	(*Event)(nil),                 // 21: boardlog.v1.Event
+	(*Refusal)(nil),               // 22: boardlog.v1.Refusal
+	(*Presence)(nil),              // 23: boardlog.v1.Presence
+	(Reason)(0),                   // 24: boardlog.v1.Reason
+	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
 }
 var file_boardlog_v1_replay_service_proto_depIdxs = []int32{
-	14, // 0: boardlog.v1.GetBoardRequest.at_time:type_name -> google.protobuf.Timestamp
+	18, // 0: boardlog.v1.GetBoardRequest.at_time:type_name -> google.protobuf.Timestamp
 	0,  // 1: boardlog.v1.GetBoardRequest.filter:type_name -> boardlog.v1.RecordFilter
-	15, // 2: boardlog.v1.GetBoardResponse.records:type_name -> boardlog.v1.Record
-	14, // 3: boardlog.v1.GetBoardResponse.time:type_name -> google.protobuf.Timestamp
-	14, // 4: boardlog.v1.DiffBoardRequest.from_time:type_name -> google.protobuf.Timestamp
-	14, // 5: boardlog.v1.DiffBoardRequest.to_time:type_name -> google.protobuf.Timestamp
-	16, // 6: boardlog.v1.DiffBoardResponse.changes:type_name -> boardlog.v1.Change
-	14, // 7: boardlog.v1.ReplayRequest.since_time:type_name -> google.protobuf.Timestamp
-	17, // 8: boardlog.v1.ReplayResponse.events:type_name -> boardlog.v1.Event
+	19, // 2: boardlog.v1.GetBoardResponse.records:type_name -> boardlog.v1.Record
+	18, // 3: boardlog.v1.GetBoardResponse.time:type_name -> google.protobuf.Timestamp
+	18, // 4: boardlog.v1.DiffBoardRequest.from_time:type_name -> google.protobuf.Timestamp
+	18, // 5: boardlog.v1.DiffBoardRequest.to_time:type_name -> google.protobuf.Timestamp
+	20, // 6: boardlog.v1.DiffBoardResponse.changes:type_name -> boardlog.v1.Change
+	18, // 7: boardlog.v1.ReplayRequest.since_time:type_name -> google.protobuf.Timestamp
+	21, // 8: boardlog.v1.ReplayResponse.events:type_name -> boardlog.v1.Event
 	8,  // 9: boardlog.v1.WatchRequest.boards:type_name -> boardlog.v1.WatchedBoard
 	0,  // 10: boardlog.v1.WatchRequest.filter:type_name -> boardlog.v1.RecordFilter
-	17, // 11: boardlog.v1.WatchResponse.events:type_name -> boardlog.v1.Event
-	15, // 12: boardlog.v1.WatchResponse.records:type_name -> boardlog.v1.Record
-	10, // 13: boardlog.v1.WatchResponse.reset:type_name -> boardlog.v1.Reset
-	11, // 14: boardlog.v1.WatchResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
-	18, // 15: boardlog.v1.WatchResponse.closed:type_name -> boardlog.v1.Refusal
-	19, // 16: boardlog.v1.Reset.reason:type_name -> boardlog.v1.Reason
-	14, // 17: boardlog.v1.Heartbeat.time:type_name -> google.protobuf.Timestamp
-	17, // 18: boardlog.v1.ReplayLogResponse.events:type_name -> boardlog.v1.Event
-	11, // 19: boardlog.v1.ReplayLogResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
-	18, // 20: boardlog.v1.ReplayLogResponse.unreadable:type_name -> boardlog.v1.Refusal
-	1,  // 21: boardlog.v1.ReplayService.GetBoard:input_type -> boardlog.v1.GetBoardRequest
-	3,  // 22: boardlog.v1.ReplayService.DiffBoard:input_type -> boardlog.v1.DiffBoardRequest
-	5,  // 23: boardlog.v1.ReplayService.Replay:input_type -> boardlog.v1.ReplayRequest
-	7,  // 24: boardlog.v1.ReplayService.Watch:input_type -> boardlog.v1.WatchRequest
-	12, // 25: boardlog.v1.ReplayService.ReplayLog:input_type -> boardlog.v1.ReplayLogRequest
-	2,  // 26: boardlog.v1.ReplayService.GetBoard:output_type -> boardlog.v1.GetBoardResponse
-	4,  // 27: boardlog.v1.ReplayService.DiffBoard:output_type -> boardlog.v1.DiffBoardResponse
-	6,  // 28: boardlog.v1.ReplayService.Replay:output_type -> boardlog.v1.ReplayResponse
-	9,  // 29: boardlog.v1.ReplayService.Watch:output_type -> boardlog.v1.WatchResponse
-	13, // 30: boardlog.v1.ReplayService.ReplayLog:output_type -> boardlog.v1.ReplayLogResponse
-	26, // [26:31] is the sub-list for method output_type
-	21, // [21:26] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	21, // 11: boardlog.v1.WatchResponse.events:type_name -> boardlog.v1.Event
+	19, // 12: boardlog.v1.WatchResponse.records:type_name -> boardlog.v1.Record
+	14, // 13: boardlog.v1.WatchResponse.reset:type_name -> boardlog.v1.Reset
+	15, // 14: boardlog.v1.WatchResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
+	22, // 15: boardlog.v1.WatchResponse.closed:type_name -> boardlog.v1.Refusal
+	23, // 16: boardlog.v1.WatchResponse.presence:type_name -> boardlog.v1.Presence
+	10, // 17: boardlog.v1.WatchResponse.home:type_name -> boardlog.v1.HomeChange
+	13, // 18: boardlog.v1.GetCursorsResponse.boards:type_name -> boardlog.v1.BoardCursor
+	22, // 19: boardlog.v1.BoardCursor.closed:type_name -> boardlog.v1.Refusal
+	24, // 20: boardlog.v1.Reset.reason:type_name -> boardlog.v1.Reason
+	18, // 21: boardlog.v1.Heartbeat.time:type_name -> google.protobuf.Timestamp
+	25, // 22: boardlog.v1.Heartbeat.interval:type_name -> google.protobuf.Duration
+	21, // 23: boardlog.v1.ReplayLogResponse.events:type_name -> boardlog.v1.Event
+	15, // 24: boardlog.v1.ReplayLogResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
+	22, // 25: boardlog.v1.ReplayLogResponse.unreadable:type_name -> boardlog.v1.Refusal
+	1,  // 26: boardlog.v1.ReplayService.GetBoard:input_type -> boardlog.v1.GetBoardRequest
+	3,  // 27: boardlog.v1.ReplayService.DiffBoard:input_type -> boardlog.v1.DiffBoardRequest
+	5,  // 28: boardlog.v1.ReplayService.Replay:input_type -> boardlog.v1.ReplayRequest
+	7,  // 29: boardlog.v1.ReplayService.Watch:input_type -> boardlog.v1.WatchRequest
+	11, // 30: boardlog.v1.ReplayService.GetCursors:input_type -> boardlog.v1.GetCursorsRequest
+	16, // 31: boardlog.v1.ReplayService.ReplayLog:input_type -> boardlog.v1.ReplayLogRequest
+	2,  // 32: boardlog.v1.ReplayService.GetBoard:output_type -> boardlog.v1.GetBoardResponse
+	4,  // 33: boardlog.v1.ReplayService.DiffBoard:output_type -> boardlog.v1.DiffBoardResponse
+	6,  // 34: boardlog.v1.ReplayService.Replay:output_type -> boardlog.v1.ReplayResponse
+	9,  // 35: boardlog.v1.ReplayService.Watch:output_type -> boardlog.v1.WatchResponse
+	12, // 36: boardlog.v1.ReplayService.GetCursors:output_type -> boardlog.v1.GetCursorsResponse
+	17, // 37: boardlog.v1.ReplayService.ReplayLog:output_type -> boardlog.v1.ReplayLogResponse
+	32, // [32:38] is the sub-list for method output_type
+	26, // [26:32] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_replay_service_proto_init() }
@@ -1258,6 +1569,7 @@ func file_boardlog_v1_replay_service_proto_init() {
 	}
 	file_boardlog_v1_errors_proto_init()
 	file_boardlog_v1_events_proto_init()
+	file_boardlog_v1_presence_service_proto_init()
 	file_boardlog_v1_records_proto_init()
 	file_boardlog_v1_replay_service_proto_msgTypes[1].OneofWrappers = []any{
 		(*GetBoardRequest_AtSeq)(nil),
@@ -1275,7 +1587,7 @@ func file_boardlog_v1_replay_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_replay_service_proto_rawDesc), len(file_boardlog_v1_replay_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

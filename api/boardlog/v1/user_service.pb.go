@@ -10,6 +10,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -1144,11 +1145,113 @@ func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
 	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{19}
 }
 
+// CreateTicketRequest names the board that a ticket is for.
+type CreateTicketRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The board.
+	BoardId       string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateTicketRequest) Reset() {
+	*x = CreateTicketRequest{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateTicketRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateTicketRequest) ProtoMessage() {}
+
+func (x *CreateTicketRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateTicketRequest.ProtoReflect.Descriptor instead.
+func (*CreateTicketRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *CreateTicketRequest) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+// CreateTicketResponse holds a ticket.
+type CreateTicketResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Pass it as `ticket` to `GET /v1/boards/{board}/events`. It ends with the token that made it.
+	Ticket string `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// How long it lasts. An open SSE stream keeps extending that, for a day at most, so that the
+	// browser can reconnect with the same URL.
+	ExpiresIn     *durationpb.Duration `protobuf:"bytes,2,opt,name=expires_in,json=expiresIn,proto3" json:"expires_in,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateTicketResponse) Reset() {
+	*x = CreateTicketResponse{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateTicketResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateTicketResponse) ProtoMessage() {}
+
+func (x *CreateTicketResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateTicketResponse.ProtoReflect.Descriptor instead.
+func (*CreateTicketResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *CreateTicketResponse) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
+}
+
+func (x *CreateTicketResponse) GetExpiresIn() *durationpb.Duration {
+	if x != nil {
+		return x.ExpiresIn
+	}
+	return nil
+}
+
 var File_boardlog_v1_user_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1eboardlog/v1/user_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf8\x01\n" +
+	"\x1eboardlog/v1/user_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf8\x01\n" +
 	"\x04User\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1216,13 +1319,19 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\x12RevokeTokenRequest\x125\n" +
 	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06userId\x127\n" +
 	"\btoken_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\atokenId\"\x15\n" +
-	"\x13RevokeTokenResponse*r\n" +
+	"\x13RevokeTokenResponse\"N\n" +
+	"\x13CreateTicketRequest\x127\n" +
+	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\"h\n" +
+	"\x14CreateTicketResponse\x12\x16\n" +
+	"\x06ticket\x18\x01 \x01(\tR\x06ticket\x128\n" +
+	"\n" +
+	"expires_in\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\texpiresIn*r\n" +
 	"\n" +
 	"ServerRole\x12\x1b\n" +
 	"\x17SERVER_ROLE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10SERVER_ROLE_USER\x10\x01\x12\x17\n" +
 	"\x13SERVER_ROLE_AUDITOR\x10\x02\x12\x18\n" +
-	"\x14SERVER_ROLE_OPERATOR\x10\x032\xeb\x05\n" +
+	"\x14SERVER_ROLE_OPERATOR\x10\x032\xc0\x06\n" +
 	"\vUserService\x12O\n" +
 	"\tGetCaller\x12\x1d.boardlog.v1.GetCallerRequest\x1a\x1e.boardlog.v1.GetCallerResponse\"\x03\x90\x02\x01\x12X\n" +
 	"\fGetUserNames\x12 .boardlog.v1.GetUserNamesRequest\x1a!.boardlog.v1.GetUserNamesResponse\"\x03\x90\x02\x01\x12O\n" +
@@ -1235,7 +1344,8 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\vCreateToken\x12\x1f.boardlog.v1.CreateTokenRequest\x1a .boardlog.v1.CreateTokenResponse\x12R\n" +
 	"\n" +
 	"ListTokens\x12\x1e.boardlog.v1.ListTokensRequest\x1a\x1f.boardlog.v1.ListTokensResponse\"\x03\x90\x02\x01\x12P\n" +
-	"\vRevokeToken\x12\x1f.boardlog.v1.RevokeTokenRequest\x1a .boardlog.v1.RevokeTokenResponseB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\vRevokeToken\x12\x1f.boardlog.v1.RevokeTokenRequest\x1a .boardlog.v1.RevokeTokenResponse\x12S\n" +
+	"\fCreateTicket\x12 .boardlog.v1.CreateTicketRequest\x1a!.boardlog.v1.CreateTicketResponseB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_user_service_proto_rawDescOnce sync.Once
@@ -1250,7 +1360,7 @@ func file_boardlog_v1_user_service_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_user_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_boardlog_v1_user_service_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_boardlog_v1_user_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_boardlog_v1_user_service_proto_goTypes = []any{
 	(ServerRole)(0),               // 0: boardlog.v1.ServerRole
 	(*User)(nil),                  // 1: boardlog.v1.User
@@ -1273,15 +1383,18 @@ var file_boardlog_v1_user_service_proto_goTypes = []any{
 	(*ListTokensResponse)(nil),    // 18: boardlog.v1.ListTokensResponse
 	(*RevokeTokenRequest)(nil),    // 19: boardlog.v1.RevokeTokenRequest
 	(*RevokeTokenResponse)(nil),   // 20: boardlog.v1.RevokeTokenResponse
-	nil,                           // 21: boardlog.v1.GetUserNamesResponse.NamesEntry
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*CreateTicketRequest)(nil),   // 21: boardlog.v1.CreateTicketRequest
+	(*CreateTicketResponse)(nil),  // 22: boardlog.v1.CreateTicketResponse
+	nil,                           // 23: boardlog.v1.GetUserNamesResponse.NamesEntry
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
 }
 var file_boardlog_v1_user_service_proto_depIdxs = []int32{
 	0,  // 0: boardlog.v1.User.role:type_name -> boardlog.v1.ServerRole
-	22, // 1: boardlog.v1.User.created_at:type_name -> google.protobuf.Timestamp
-	22, // 2: boardlog.v1.TokenInfo.created_at:type_name -> google.protobuf.Timestamp
+	24, // 1: boardlog.v1.User.created_at:type_name -> google.protobuf.Timestamp
+	24, // 2: boardlog.v1.TokenInfo.created_at:type_name -> google.protobuf.Timestamp
 	1,  // 3: boardlog.v1.GetCallerResponse.user:type_name -> boardlog.v1.User
-	21, // 4: boardlog.v1.GetUserNamesResponse.names:type_name -> boardlog.v1.GetUserNamesResponse.NamesEntry
+	23, // 4: boardlog.v1.GetUserNamesResponse.names:type_name -> boardlog.v1.GetUserNamesResponse.NamesEntry
 	1,  // 5: boardlog.v1.ListUsersResponse.users:type_name -> boardlog.v1.User
 	0,  // 6: boardlog.v1.CreateUserRequest.role:type_name -> boardlog.v1.ServerRole
 	1,  // 7: boardlog.v1.CreateUserResponse.user:type_name -> boardlog.v1.User
@@ -1289,29 +1402,32 @@ var file_boardlog_v1_user_service_proto_depIdxs = []int32{
 	1,  // 9: boardlog.v1.UpdateUserResponse.user:type_name -> boardlog.v1.User
 	2,  // 10: boardlog.v1.CreateTokenResponse.info:type_name -> boardlog.v1.TokenInfo
 	2,  // 11: boardlog.v1.ListTokensResponse.tokens:type_name -> boardlog.v1.TokenInfo
-	3,  // 12: boardlog.v1.UserService.GetCaller:input_type -> boardlog.v1.GetCallerRequest
-	5,  // 13: boardlog.v1.UserService.GetUserNames:input_type -> boardlog.v1.GetUserNamesRequest
-	7,  // 14: boardlog.v1.UserService.ListUsers:input_type -> boardlog.v1.ListUsersRequest
-	9,  // 15: boardlog.v1.UserService.CreateUser:input_type -> boardlog.v1.CreateUserRequest
-	11, // 16: boardlog.v1.UserService.UpdateUser:input_type -> boardlog.v1.UpdateUserRequest
-	13, // 17: boardlog.v1.UserService.EraseUser:input_type -> boardlog.v1.EraseUserRequest
-	15, // 18: boardlog.v1.UserService.CreateToken:input_type -> boardlog.v1.CreateTokenRequest
-	17, // 19: boardlog.v1.UserService.ListTokens:input_type -> boardlog.v1.ListTokensRequest
-	19, // 20: boardlog.v1.UserService.RevokeToken:input_type -> boardlog.v1.RevokeTokenRequest
-	4,  // 21: boardlog.v1.UserService.GetCaller:output_type -> boardlog.v1.GetCallerResponse
-	6,  // 22: boardlog.v1.UserService.GetUserNames:output_type -> boardlog.v1.GetUserNamesResponse
-	8,  // 23: boardlog.v1.UserService.ListUsers:output_type -> boardlog.v1.ListUsersResponse
-	10, // 24: boardlog.v1.UserService.CreateUser:output_type -> boardlog.v1.CreateUserResponse
-	12, // 25: boardlog.v1.UserService.UpdateUser:output_type -> boardlog.v1.UpdateUserResponse
-	14, // 26: boardlog.v1.UserService.EraseUser:output_type -> boardlog.v1.EraseUserResponse
-	16, // 27: boardlog.v1.UserService.CreateToken:output_type -> boardlog.v1.CreateTokenResponse
-	18, // 28: boardlog.v1.UserService.ListTokens:output_type -> boardlog.v1.ListTokensResponse
-	20, // 29: boardlog.v1.UserService.RevokeToken:output_type -> boardlog.v1.RevokeTokenResponse
-	21, // [21:30] is the sub-list for method output_type
-	12, // [12:21] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	25, // 12: boardlog.v1.CreateTicketResponse.expires_in:type_name -> google.protobuf.Duration
+	3,  // 13: boardlog.v1.UserService.GetCaller:input_type -> boardlog.v1.GetCallerRequest
+	5,  // 14: boardlog.v1.UserService.GetUserNames:input_type -> boardlog.v1.GetUserNamesRequest
+	7,  // 15: boardlog.v1.UserService.ListUsers:input_type -> boardlog.v1.ListUsersRequest
+	9,  // 16: boardlog.v1.UserService.CreateUser:input_type -> boardlog.v1.CreateUserRequest
+	11, // 17: boardlog.v1.UserService.UpdateUser:input_type -> boardlog.v1.UpdateUserRequest
+	13, // 18: boardlog.v1.UserService.EraseUser:input_type -> boardlog.v1.EraseUserRequest
+	15, // 19: boardlog.v1.UserService.CreateToken:input_type -> boardlog.v1.CreateTokenRequest
+	17, // 20: boardlog.v1.UserService.ListTokens:input_type -> boardlog.v1.ListTokensRequest
+	19, // 21: boardlog.v1.UserService.RevokeToken:input_type -> boardlog.v1.RevokeTokenRequest
+	21, // 22: boardlog.v1.UserService.CreateTicket:input_type -> boardlog.v1.CreateTicketRequest
+	4,  // 23: boardlog.v1.UserService.GetCaller:output_type -> boardlog.v1.GetCallerResponse
+	6,  // 24: boardlog.v1.UserService.GetUserNames:output_type -> boardlog.v1.GetUserNamesResponse
+	8,  // 25: boardlog.v1.UserService.ListUsers:output_type -> boardlog.v1.ListUsersResponse
+	10, // 26: boardlog.v1.UserService.CreateUser:output_type -> boardlog.v1.CreateUserResponse
+	12, // 27: boardlog.v1.UserService.UpdateUser:output_type -> boardlog.v1.UpdateUserResponse
+	14, // 28: boardlog.v1.UserService.EraseUser:output_type -> boardlog.v1.EraseUserResponse
+	16, // 29: boardlog.v1.UserService.CreateToken:output_type -> boardlog.v1.CreateTokenResponse
+	18, // 30: boardlog.v1.UserService.ListTokens:output_type -> boardlog.v1.ListTokensResponse
+	20, // 31: boardlog.v1.UserService.RevokeToken:output_type -> boardlog.v1.RevokeTokenResponse
+	22, // 32: boardlog.v1.UserService.CreateTicket:output_type -> boardlog.v1.CreateTicketResponse
+	23, // [23:33] is the sub-list for method output_type
+	13, // [13:23] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_user_service_proto_init() }
@@ -1326,7 +1442,7 @@ func file_boardlog_v1_user_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_user_service_proto_rawDesc), len(file_boardlog_v1_user_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -32,6 +32,8 @@ const (
 	ReplayServiceReplayProcedure = "/boardlog.v1.ReplayService/Replay"
 	// ReplayServiceWatchProcedure is the procedure name of the ReplayService's Watch RPC.
 	ReplayServiceWatchProcedure = "/boardlog.v1.ReplayService/Watch"
+	// ReplayServiceGetCursorsProcedure is the procedure name of the ReplayService's GetCursors RPC.
+	ReplayServiceGetCursorsProcedure = "/boardlog.v1.ReplayService/GetCursors"
 	// ReplayServiceReplayLogProcedure is the procedure name of the ReplayService's ReplayLog RPC.
 	ReplayServiceReplayLogProcedure = "/boardlog.v1.ReplayService/ReplayLog"
 )
@@ -68,6 +70,14 @@ var (
 			Procedure:  ReplayServiceWatchProcedure,
 		}
 	})
+	replayServiceGetCursorsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeUnary,
+			Schema:           v1.File_boardlog_v1_replay_service_proto.Services().ByName("ReplayService").Methods().ByName("GetCursors"),
+			Procedure:        ReplayServiceGetCursorsProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
 	replayServiceReplayLogSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeServer,
@@ -86,8 +96,10 @@ type ReplayServiceClient interface {
 	// Replay returns a page of the events after a cursor, however old it is.
 	Replay(context.Context, *v1.ReplayRequest) (*v1.ReplayResponse, error)
 	// Watch streams what happened to some boards after their cursors, then what happens next.
-	// It ends with an error when the caller may see none of them.
+	// It ends with an error when nothing is left that the caller may see.
 	Watch(context.Context, *v1.WatchRequest) (ReplayServiceWatchClientStream, error)
+	// GetCursors answers "anything new?" for many boards at once, from memory.
+	GetCursors(context.Context, *v1.GetCursorsRequest) (*v1.GetCursorsResponse, error)
 	// ReplayLog streams the events of every board and workspace, in the log's order.
 	// Only operators and auditors may call it.
 	ReplayLog(context.Context, *v1.ReplayLogRequest) (ReplayServiceReplayLogClientStream, error)
@@ -148,8 +160,10 @@ type ReplayServiceHandler interface {
 	// Replay returns a page of the events after a cursor, however old it is.
 	Replay(context.Context, *v1.ReplayRequest) (*v1.ReplayResponse, error)
 	// Watch streams what happened to some boards after their cursors, then what happens next.
-	// It ends with an error when the caller may see none of them.
+	// It ends with an error when nothing is left that the caller may see.
 	Watch(context.Context, *v1.WatchRequest, ReplayServiceWatchServerStream) error
+	// GetCursors answers "anything new?" for many boards at once, from memory.
+	GetCursors(context.Context, *v1.GetCursorsRequest) (*v1.GetCursorsResponse, error)
 	// ReplayLog streams the events of every board and workspace, in the log's order.
 	// Only operators and auditors may call it.
 	ReplayLog(context.Context, *v1.ReplayLogRequest, ReplayServiceReplayLogServerStream) error
@@ -164,6 +178,7 @@ func RegisterReplayServiceHandler(server *connect.Server, svc ReplayServiceHandl
 		connect.Method{Spec: replayServiceDiffBoardSpec(), Handler: adapter.diffBoard},
 		connect.Method{Spec: replayServiceReplaySpec(), Handler: adapter.replay},
 		connect.Method{Spec: replayServiceWatchSpec(), Handler: adapter.watch},
+		connect.Method{Spec: replayServiceGetCursorsSpec(), Handler: adapter.getCursors},
 		connect.Method{Spec: replayServiceReplayLogSpec(), Handler: adapter.replayLog},
 	)
 }
@@ -217,6 +232,10 @@ func (UnimplementedReplayServiceHandler) Watch(context.Context, *v1.WatchRequest
 	return connect.NewError(connect.CodeUnimplemented, "boardlog.v1.ReplayService.Watch is not implemented")
 }
 
+func (UnimplementedReplayServiceHandler) GetCursors(context.Context, *v1.GetCursorsRequest) (*v1.GetCursorsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.ReplayService.GetCursors is not implemented")
+}
+
 func (UnimplementedReplayServiceHandler) ReplayLog(context.Context, *v1.ReplayLogRequest, ReplayServiceReplayLogServerStream) error {
 	return connect.NewError(connect.CodeUnimplemented, "boardlog.v1.ReplayService.ReplayLog is not implemented")
 }
@@ -255,6 +274,14 @@ func (c *replayServiceClient) Watch(ctx context.Context, req *v1.WatchRequest) (
 		return ReplayServiceWatchClientStream{}, err
 	}
 	return ReplayServiceWatchClientStream{stream: stream}, nil
+}
+
+func (c *replayServiceClient) GetCursors(ctx context.Context, req *v1.GetCursorsRequest) (*v1.GetCursorsResponse, error) {
+	var res v1.GetCursorsResponse
+	if err := c.client.CallUnary(ctx, replayServiceGetCursorsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
 }
 
 func (c *replayServiceClient) ReplayLog(ctx context.Context, req *v1.ReplayLogRequest) (ReplayServiceReplayLogClientStream, error) {
@@ -309,6 +336,18 @@ func (h replayServiceHandler) watch(ctx context.Context, _ connect.Spec, stream 
 		return err
 	}
 	return h.svc.Watch(ctx, &req, ReplayServiceWatchServerStream{stream: stream})
+}
+
+func (h replayServiceHandler) getCursors(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetCursorsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetCursors(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }
 
 func (h replayServiceHandler) replayLog(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {

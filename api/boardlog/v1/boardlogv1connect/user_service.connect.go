@@ -42,6 +42,8 @@ const (
 	UserServiceListTokensProcedure = "/boardlog.v1.UserService/ListTokens"
 	// UserServiceRevokeTokenProcedure is the procedure name of the UserService's RevokeToken RPC.
 	UserServiceRevokeTokenProcedure = "/boardlog.v1.UserService/RevokeToken"
+	// UserServiceCreateTicketProcedure is the procedure name of the UserService's CreateTicket RPC.
+	UserServiceCreateTicketProcedure = "/boardlog.v1.UserService/CreateTicket"
 )
 
 var (
@@ -112,6 +114,13 @@ var (
 			Procedure:  UserServiceRevokeTokenProcedure,
 		}
 	})
+	userServiceCreateTicketSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_boardlog_v1_user_service_proto.Services().ByName("UserService").Methods().ByName("CreateTicket"),
+			Procedure:  UserServiceCreateTicketProcedure,
+		}
+	})
 )
 
 // UserServiceClient is a client for the boardlog.v1.UserService service.
@@ -135,6 +144,9 @@ type UserServiceClient interface {
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
 	// RevokeToken ends a token of the caller or, for operators, of anyone, and its open streams.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
+	// CreateTicket returns a short-lived stand-in for the caller's token that may go in a URL,
+	// for a browser's EventSource. It reads one board's events, and does nothing else.
+	CreateTicket(context.Context, *v1.CreateTicketRequest) (*v1.CreateTicketResponse, error)
 }
 
 // NewUserServiceClient constructs a client for the boardlog.v1.UserService service. Multiple
@@ -164,6 +176,9 @@ type UserServiceHandler interface {
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
 	// RevokeToken ends a token of the caller or, for operators, of anyone, and its open streams.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
+	// CreateTicket returns a short-lived stand-in for the caller's token that may go in a URL,
+	// for a browser's EventSource. It reads one board's events, and does nothing else.
+	CreateTicket(context.Context, *v1.CreateTicketRequest) (*v1.CreateTicketResponse, error)
 }
 
 // RegisterUserServiceHandler registers svc as the boardlog.v1.UserService implementation on server.
@@ -179,6 +194,7 @@ func RegisterUserServiceHandler(server *connect.Server, svc UserServiceHandler) 
 		connect.Method{Spec: userServiceCreateTokenSpec(), Handler: adapter.createToken},
 		connect.Method{Spec: userServiceListTokensSpec(), Handler: adapter.listTokens},
 		connect.Method{Spec: userServiceRevokeTokenSpec(), Handler: adapter.revokeToken},
+		connect.Method{Spec: userServiceCreateTicketSpec(), Handler: adapter.createTicket},
 	)
 }
 
@@ -219,6 +235,10 @@ func (UnimplementedUserServiceHandler) ListTokens(context.Context, *v1.ListToken
 
 func (UnimplementedUserServiceHandler) RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.UserService.RevokeToken is not implemented")
+}
+
+func (UnimplementedUserServiceHandler) CreateTicket(context.Context, *v1.CreateTicketRequest) (*v1.CreateTicketResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.UserService.CreateTicket is not implemented")
 }
 
 type userServiceClient struct {
@@ -292,6 +312,14 @@ func (c *userServiceClient) ListTokens(ctx context.Context, req *v1.ListTokensRe
 func (c *userServiceClient) RevokeToken(ctx context.Context, req *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error) {
 	var res v1.RevokeTokenResponse
 	if err := c.client.CallUnary(ctx, userServiceRevokeTokenSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *userServiceClient) CreateTicket(ctx context.Context, req *v1.CreateTicketRequest) (*v1.CreateTicketResponse, error) {
+	var res v1.CreateTicketResponse
+	if err := c.client.CallUnary(ctx, userServiceCreateTicketSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -401,6 +429,18 @@ func (h userServiceHandler) revokeToken(ctx context.Context, _ connect.Spec, str
 		return err
 	}
 	res, err := h.svc.RevokeToken(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h userServiceHandler) createTicket(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CreateTicketRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CreateTicket(ctx, &req)
 	if err != nil {
 		return err
 	}
