@@ -1,0 +1,48 @@
+package documents
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// Activity is one event of a board.
+type Activity struct {
+	BoardID   string    `bson:"boardId"`
+	Seq       int64     `bson:"seq"`
+	Type      string    `bson:"type"`
+	Time      time.Time `bson:"time"`
+	ActorID   string    `bson:"actorId"`
+	RequestID string    `bson:"requestId"`
+	// CardID is empty if the event is not about a card.
+	CardID string        `bson:"cardId"`
+	Card   *ActivityCard `bson:"card,omitempty"`
+	// Keys names the records that the event changed.
+	Keys []string `bson:"keys,omitempty"`
+
+	// Describes is true if the event gave the card a new version of its description.
+	Describes bool `bson:"_describes,omitempty"`
+	// Encoded is the whole event in protobuf, which keeps what this build doesn't know.
+	Encoded []byte `bson:"_event"`
+}
+
+// ActivityCard is the card that an event is about, as it stood then.
+type ActivityCard struct {
+	Title        string `bson:"title"`
+	ListID       string `bson:"listId"`
+	ListName     string `bson:"listName"`
+	FromListID   string `bson:"fromListId,omitempty"`
+	FromListName string `bson:"fromListName,omitempty"`
+}
+
+// Event decodes the whole event.
+func (a *Activity) Event() (*boardlogv1.Event, error) {
+	event := new(boardlogv1.Event)
+	if err := proto.Unmarshal(a.Encoded, event); err != nil {
+		return nil, fmt.Errorf("decode the activity of event %d on board %s: %w", a.Seq, a.BoardID, err)
+	}
+	return event, nil
+}

@@ -1,0 +1,60 @@
+package documents
+
+import (
+	"iter"
+	"time"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// Board sums up a board.
+type Board struct {
+	ID          string `bson:"id"`
+	Name        string `bson:"name"`
+	Description string `bson:"description"`
+	TimeZone    string `bson:"timeZone"`
+	Archived    bool   `bson:"archived"`
+	WorkspaceID string `bson:"workspaceId"`
+	// Visibility is the name of a boardlogv1.Visibility.
+	Visibility string   `bson:"visibility"`
+	Members    []Member `bson:"members,omitempty"`
+	// CardCount includes archived cards.
+	CardCount      int       `bson:"cardCount"`
+	LastActivityAt time.Time `bson:"lastActivityAt"`
+	Seq            int64     `bson:"seq"`
+
+	SortName string `bson:"_sortName"`
+	// Viewers holds the members' ids, and the workspace's if its members may see the board.
+	// It finds candidates; only the log grants access.
+	Viewers []string `bson:"_viewers,omitempty"`
+}
+
+// Workspace sums up a shared workspace.
+type Workspace struct {
+	ID          string   `bson:"id"`
+	Name        string   `bson:"name"`
+	Members     []Member `bson:"members,omitempty"`
+	MemberCount int      `bson:"memberCount"`
+
+	SortName string `bson:"_sortName"`
+	// Viewers holds the members' ids. It finds candidates; only the log grants access.
+	Viewers []string `bson:"_viewers,omitempty"`
+}
+
+// Member is a user's place on a board or in a workspace.
+type Member struct {
+	UserID string `bson:"userId"`
+	// Role is the name of a boardlogv1.Role.
+	Role string `bson:"role"`
+}
+
+// Members renders membership records, and lists their users.
+func Members(records iter.Seq[*boardlogv1.Record]) (members []Member, userIDs []string) {
+	for record := range records {
+		userID := api.IDOf(record.GetKey())
+		members = append(members, Member{UserID: userID, Role: record.GetMember().GetRole().String()})
+		userIDs = append(userIDs, userID)
+	}
+	return members, userIDs
+}

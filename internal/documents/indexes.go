@@ -1,0 +1,35 @@
+package documents
+
+// The names of the projections.
+const (
+	Cards      = "cards"
+	Boards     = "boards"
+	Workspaces = "workspaces"
+	Activities = "activity"
+)
+
+// Every index starts with what a query holds equal and ends with what it sorts by, so a page
+// costs the same however large the collection is.
+var (
+	CardsByStatus   = []string{"boardId", "_status", "createdAt", "_id"}
+	CardsByList     = []string{"boardId", "listId", "_status", "createdAt", "_id"}
+	CardsByLabel    = []string{"boardId", "labels.id", "createdAt", "_id"}
+	CardsByAssignee = []string{"boardId", "assigneeIds", "createdAt", "_id"}
+	CardsByField    = []string{"boardId", "_fieldKeys", "createdAt", "_id"}
+	CardsByTerm     = []string{"boardId", "_terms", "createdAt", "_id"}
+	CardsByDue      = []string{"boardId", "due", "_id"}
+	// CardsOfUser and CardsOfUserByDue serve "my cards" across boards.
+	CardsOfUser      = []string{"assigneeIds", "createdAt", "_id"}
+	CardsOfUserByDue = []string{"assigneeIds", "due", "_id"}
+
+	// ByName and ByViewer are on both boards and workspaces.
+	ByName            = []string{"_sortName", "_id"}
+	ByViewer          = []string{"_viewers", "_sortName", "_id"}
+	BoardsByWorkspace = []string{"workspaceId", "_sortName", "_id"}
+
+	ActivityByBoard = []string{"boardId", "seq"}
+	ActivityByCard  = []string{"boardId", "cardId", "seq"}
+	ActivityByActor = []string{"boardId", "actorId", "seq"}
+	// ActivityOfUser follows seq within each board, since a board's time never goes backward.
+	ActivityOfUser = []string{"actorId", "time", "boardId", "seq"}
+)

@@ -1,0 +1,100 @@
+// Package search finds text whatever its letter case, accents and width, in any language.
+//
+// An Index holds a document's text and a Query what to look for. The document matches if its
+// Text contains each of the query's Parts. If it matches, its Terms hold the query's Term, so a
+// database index on Terms narrows a search and never changes its result.
+//
+// Indexes are stored. A change to what this package produces needs a new version of every
+// projection that uses it.
+package search
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+// maxGrowth bounds how many times longer folding makes a character, and so a document.
+// The few that stand for a whole phrase, such as U+FDFA, stay as they are.
+const maxGrowth = 3
+
+// ignorable holds the marks that people leave out when they type: accents, Hebrew and Arabic
+// vowel points, and variation selectors. Marks that tell words apart, such as Thai and Indic
+// vowels and the Japanese voicing marks, are not among them.
+var ignorable = &unicode.RangeTable{
+	R16: []unicode.Range16{
+		{Lo: 0x0300, Hi: 0x036f, Stride: 1},
+		{Lo: 0x0591, Hi: 0x05bd, Stride: 1},
+		{Lo: 0x05bf, Hi: 0x05c1, Stride: 2},
+		{Lo: 0x05c2, Hi: 0x05c4, Stride: 2},
+		{Lo: 0x05c5, Hi: 0x05c7, Stride: 2},
+		{Lo: 0x0610, Hi: 0x061a, Stride: 1},
+		{Lo: 0x0640, Hi: 0x0640, Stride: 1},
+		{Lo: 0x064b, Hi: 0x065f, Stride: 1},
+		{Lo: 0x0670, Hi: 0x0670, Stride: 1},
+		{Lo: 0x1ab0, Hi: 0x1aff, Stride: 1},
+		{Lo: 0x1dc0, Hi: 0x1dff, Stride: 1},
+		{Lo: 0x20d0, Hi: 0x20ff, Stride: 1},
+		{Lo: 0xfe00, Hi: 0xfe0f, Stride: 1},
+		{Lo: 0xfe20, Hi: 0xfe2f, Stride: 1},
+	},
+	R32: []unicode.Range32{{Lo: 0xe0100, Hi: 0xe01ef, Stride: 1}},
+}
+
+// plainer spells the characters that Unicode doesn't decompose as people type them.
+var plainer = map[rune]string{
+	'ı': "i", 'ø': "o", 'ł': "l", 'đ': "d", 'ð': "d", 'ħ': "h", 'ŧ': "t", 'æ': "ae", 'œ': "oe", 'þ': "th",
+	'‘': "'", '’': "'", 'ʼ': "'", '“': `"`, '”': `"`, '„': `"`,
+}
+
+// Fold returns text without differences of case, accents and width.
+func Fold(text string) string {
+	var folded strings.Builder
+	folded.Grow(len(text))
+	for _, r := range text {
+		if r < utf8.RuneSelf {
+			folded.WriteRune(unicode.ToLower(r))
+		} else {
+			folded.WriteString(foldRune(r))
+		}
+	}
+	return norm.NFC.String(folded.String())
+}
+
+func foldRune(original rune) string {
+	if unicode.Is(unicode.Unified_Ideograph, original) {
+		return string(original)
+	}
+	var folded strings.Builder
+	for _, r := range norm.NFKD.String(cases.Fold().String(norm.NFKD.String(string(original)))) {
+		switch plain, ok := plainer[r]; {
+		case ok:
+			folded.WriteString(plain)
+		case unicode.Is(unicode.Pd, r):
+			folded.WriteByte('-')
+		case !unicode.In(r, ignorable, unicode.Cf):
+			// Case folding swaps the cases of Cherokee; lowering settles on one.
+			folded.WriteRune(unicode.ToLower(r))
+		}
+	}
+	if folded.Len() > maxGrowth*utf8.RuneLen(original) {
+		return string(original)
+	}
+	return folded.String()
+}
+
+// SortKey returns a short string that orders names as a reader expects, whatever their case.
+func SortKey(name string) string { return firstRunes(Fold(name), 64) }
+
+func firstRunes(text string, count int) string {
+	for offset := range text {
+		if count == 0 {
+			return text[:offset]
+		}
+		count--
+	}
+	return text
+}

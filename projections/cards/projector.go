@@ -1,0 +1,119 @@
+// Package cards projects one document per card, with all that it takes to show and find it.
+//
+// A document is rendered whole from the board's state, so it depends on the log alone. It is
+// rendered again whenever the card changes, or anything that it borrows from its board does.
+// A card that is deleted or moved to another board leaves a tombstone.
+package cards
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/documents"
+	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+// Projector keeps the "cards" collection.
+type Projector struct{}
+
+// Spec implements projections.Projector.
+func (Projector) Spec() projections.Spec {
+	return projections.Spec{Name: documents.Cards, Version: 1, Indexes: []store.Index{
+		documents.CardsByStatus, documents.CardsByList, documents.CardsByLabel, documents.CardsByAssignee,
+		documents.CardsByField, documents.CardsByTerm, documents.CardsByDue,
+		documents.CardsOfUser, documents.CardsOfUserByDue,
+	}}
+}
+
+// Project implements projections.Projector.
+func (Projector) Project(_ context.Context, batch projections.Batch) iter.Seq2[store.Write, error] {
+	return func(yield func(store.Write, error) bool) {
+		if batch.BoardID == "" || len(batch.Events) == 0 {
+			return
+		}
+		lastSeq := batch.Events[len(batch.Events)-1].GetSeq()
+		for _, cardID := range staleCards(batch) {
+			write := store.Write{ID: documents.CardID(batch.BoardID, cardID)}
+			if key := api.CardKey(cardID); batch.State.Get(key).GetCard() != nil {
+				if changed, _ := batch.State.LastChange(key); batch.Backfill && changed > lastSeq {
+					continue
+				}
+				write.Document = render(batch.State, batch.BoardID, cardID)
+			}
+			if !yield(write, nil) {
+				return
+			}
+		}
+	}
+}
+
+// changed is what a batch changed, of all that card documents show.
+type changed struct {
+	board                        bool
+	cards, lists, labels, fields map[string]bool
+}
+
+// staleCards returns the ids of the cards whose documents a batch outdates. It may look for the
+// cards of a list or a label in a later state: one that has left since has an event of its own.
+func staleCards(batch projections.Batch) []string {
+	c := changed{cards: map[string]bool{}, lists: map[string]bool{}, labels: map[string]bool{}, fields: map[string]bool{}}
+	for _, event := range batch.Events {
+		for _, change := range event.GetChanges() {
+			c.note(change)
+		}
+	}
+	for listID := range c.lists {
+		for record := range batch.State.Cards(listID) {
+			c.cards[api.IDOf(record.GetKey())] = true
+		}
+	}
+	if c.board || len(c.labels) > 0 || len(c.fields) > 0 {
+		for record := range batch.State.WithPrefix(api.CardKey("")) {
+			if c.outdates(record) {
+				c.cards[api.CardIDOf(record.GetKey())] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(c.cards))
+}
+
+// container is what a card shows of its board and of its list.
+type container interface {
+	GetName() string
+	GetArchived() bool
+}
+
+func (c *changed) note(change *boardlogv1.Change) {
+	key, redacted := strings.CutPrefix(change.GetKey(), api.RedactionKey(""))
+	before, after := change.GetBefore(), change.GetAfter()
+	// What is new has no cards yet, but a label or a field may be coming back to its cards.
+	outdated := func(old, now container) bool {
+		return redacted || before != nil && (old.GetName() != now.GetName() || old.GetArchived() != now.GetArchived())
+	}
+	switch id := api.IDOf(key); {
+	case api.CardIDOf(key) != "":
+		c.cards[api.CardIDOf(key)] = true
+	case key == api.BoardKey && outdated(before.GetBoard(), after.GetBoard()):
+		c.board = true
+	case key == api.ListKey(id) && outdated(before.GetList(), after.GetList()):
+		c.lists[id] = true
+	case key == api.LabelKey(id):
+		c.labels[id] = true
+	case key == api.FieldKey(id):
+		c.fields[id] = true
+	}
+}
+
+// outdates reports whether a record under a card refers to something that changed.
+func (c *changed) outdates(record *boardlogv1.Record) bool {
+	if card := record.GetCard(); card != nil {
+		return c.board || slices.ContainsFunc(card.GetLabelIds(), func(id string) bool { return c.labels[id] })
+	}
+	return record.GetFieldValue() != nil && c.fields[api.IDOf(record.GetKey())]
+}

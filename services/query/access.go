@@ -1,0 +1,130 @@
+package query
+
+import (
+	"context"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/documents"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+const noRole = boardlogv1.Role_ROLE_UNSPECIFIED
+
+// grant is what the log says of a board or a workspace. It keeps no state alive, since one
+// query may touch more boards than the cache holds.
+type grant struct {
+	role boardlogv1.Role
+	head eventlog.Mark
+	// redactedAt is the seq of the last redaction, until the projection is known to have passed it.
+	redactedAt uint64
+}
+
+// open refuses a caller who may not see a board, and makes the call a query of that board.
+func (c *call) open(ctx context.Context, boardID string) (*board.State, error) {
+	view, err := c.boards.Authorize(ctx, c.user, boardID, boardlogv1.Role_ROLE_VIEWER)
+	if err != nil {
+		return nil, err
+	}
+	c.read.BoardIDs = []string{boardID}
+	c.grants[eventlog.Board(boardID)] = newGrant(view, boardlogv1.Role_ROLE_VIEWER)
+	return view.State, nil
+}
+
+// grantOn asks the log, once per call, about a board or a workspace that a document came from.
+// One that this node cannot read gives no role, so that it doesn't stop queries of the others.
+func (c *call) grantOn(ctx context.Context, key eventlog.Key) (*grant, error) {
+	if known := c.grants[key]; known != nil {
+		return known, nil
+	}
+	view, err := c.boards.Current(ctx, key)
+	var caller board.Caller
+	if err == nil {
+		caller, err = c.boards.Caller(ctx, c.user, view.State.SharedWorkspace())
+	}
+	switch reason := refusal.ReasonOf(err); {
+	case reason == refusal.Quarantined || reason == refusal.UpgradeNeeded:
+		c.grants[key] = &grant{}
+	case err != nil:
+		return nil, err
+	default:
+		c.grants[key] = newGrant(view, caller.RoleOn(view.State))
+	}
+	return c.grants[key], nil
+}
+
+func newGrant(view boardcache.View, role boardlogv1.Role) *grant {
+	granted := &grant{role: role, head: view.Head}
+	for record := range view.State.WithPrefix(api.RedactionKey("")) {
+		granted.redactedAt = max(granted.redactedAt, view.State.Entry(record.GetKey()).Seq)
+	}
+	return granted
+}
+
+func (c *call) seesEverything() bool {
+	role := c.user.GetRole()
+	return role == boardlogv1.ServerRole_SERVER_ROLE_OPERATOR || role == boardlogv1.ServerRole_SERVER_ROLE_AUDITOR
+}
+
+// workspacesQuery selects the workspaces that the caller is likely to see.
+func (c *call) workspacesQuery() store.Query {
+	if c.seesEverything() {
+		return store.Query{Sort: byName, Hint: documents.ByName}
+	}
+	return store.Query{Where: []store.Condition{equal("_viewers", c.user.GetId())}, Sort: byName, Hint: documents.ByViewer}
+}
+
+// boardsQuery selects the boards that the caller is likely to see, in one workspace or in all.
+func (c *call) boardsQuery(ctx context.Context, workspaceID string) (store.Query, error) {
+	query := store.Query{Sort: byName, Hint: documents.ByName}
+	if workspaceID != "" {
+		query.Where, query.Hint = []store.Condition{equal("workspaceId", workspaceID)}, documents.BoardsByWorkspace
+	}
+	if c.seesEverything() {
+		return query, nil
+	}
+	workspaceIDs, err := c.allIDs(ctx, documents.Workspaces, c.workspacesQuery())
+	query.Where = append(query.Where, oneOf("_viewers", append(workspaceIDs, c.user.GetId())))
+	query.Hint = documents.ByViewer
+	return query, err
+}
+
+// candidateBoards returns the ids of the boards that the caller is likely to see.
+func (c *call) candidateBoards(ctx context.Context, workspaceID string) ([]string, error) {
+	query, err := c.boardsQuery(ctx, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	return c.allIDs(ctx, documents.Boards, query)
+}
+
+// onCandidateBoards returns the conditions that keep a query to those boards.
+func (c *call) onCandidateBoards(ctx context.Context, workspaceID string) ([]store.Condition, error) {
+	if c.seesEverything() && workspaceID == "" {
+		return nil, nil
+	}
+	boardIDs, err := c.candidateBoards(ctx, workspaceID)
+	return []store.Condition{oneOf("boardId", boardIDs)}, err
+}
+
+func (c *call) allIDs(ctx context.Context, projection string, query store.Query) ([]string, error) {
+	query.Limit, query.Omit = 1000, []string{"name", "description", "members", "_viewers"}
+	ids := []string{}
+	for {
+		found, err := c.find(ctx, projection, c.read, query)
+		if err != nil {
+			return nil, err
+		}
+		for _, document := range found {
+			ids = append(ids, document.Lookup(store.FieldID).StringValue())
+		}
+		if len(found) < query.Limit {
+			return ids, nil
+		}
+		query.After = keyOf(found[len(found)-1], query.Sort)
+	}
+}

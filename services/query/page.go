@@ -1,0 +1,176 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/documents"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+const (
+	defaultPageSize = 50
+	maxPageSize     = 500
+	// pageBytes leaves room, also in JSON, below the 4 MiB that clients read by default.
+	pageBytes = 1 << 20
+	// fetchSize bounds the documents in memory, since each may take megabytes.
+	fetchSize = 64
+)
+
+// page collects results up to the bounds of one page.
+type page[Result proto.Message] struct {
+	request pagedRequest
+	results []Result
+	bytes   int
+	lastKey []any
+	// next is set once a result has not fitted.
+	next string
+}
+
+func (p *page[Result]) size() int {
+	return int(min(cmp.Or(p.request.GetPageSize(), defaultPageSize), maxPageSize))
+}
+
+// add reports false if the page is full without the result. The first one always fits.
+func (p *page[Result]) add(result Result, key []any) bool {
+	p.bytes += proto.Size(result)
+	if len(p.results) > 0 && (len(p.results) == p.size() || p.bytes > pageBytes) {
+		p.next = encodeToken(p.request, p.lastKey)
+		return false
+	}
+	p.results, p.lastKey = append(p.results, result), key
+	return true
+}
+
+// listing describes the results of a paged query.
+type listing[Document any, Result proto.Message] struct {
+	projection string
+	// queries share one order, and are merged. There is at least one.
+	queries []store.Query
+	// keep, if set, is a filter that the store cannot express.
+	keep func(*Document) bool
+	show func(*Document, boardlogv1.Role) (Result, error)
+}
+
+// page returns the page that a request asks for, and the token of the next.
+func (l listing[Document, Result]) page(ctx context.Context, c *call, request pagedRequest) ([]Result, string, error) {
+	order := l.queries[0].Sort
+	after, err := decodeToken(request, order)
+	if err != nil {
+		return nil, "", err
+	}
+	filled := page[Result]{request: request}
+	for limit := min(filled.size()+1, fetchSize); ; limit = fetchSize {
+		found, err := c.fetch(ctx, l.projection, l.queries, after, limit)
+		if err != nil {
+			return nil, "", err
+		}
+		for _, stored := range found {
+			after = keyOf(stored.document, order)
+			if stored.role == noRole {
+				continue
+			}
+			document := new(Document)
+			if err := bson.Unmarshal(stored.document, document); err != nil {
+				return nil, "", fmt.Errorf("decode a document of %s: %w", l.projection, err)
+			}
+			if l.keep != nil && !l.keep(document) {
+				continue
+			}
+			result, err := l.show(document, stored.role)
+			if err != nil {
+				return nil, "", err
+			}
+			if !filled.add(result, after) {
+				return filled.results, filled.next, nil
+			}
+		}
+		if len(found) < limit {
+			return filled.results, "", nil
+		}
+	}
+}
+
+// judged is a document and the caller's role where it came from.
+type judged struct {
+	document store.Document
+	role     boardlogv1.Role
+}
+
+// fetch returns the first documents of some queries after a key. If one of them is older than
+// a redaction on its board, it waits for the projection to pass that, and reads again.
+func (c *call) fetch(ctx context.Context, projection string, queries []store.Query, after []any, limit int) ([]judged, error) {
+	for {
+		found, err := c.merge(ctx, projection, queries, after, limit)
+		if err != nil {
+			return nil, err
+		}
+		results := make([]judged, len(found))
+		outdated := map[string]*grant{}
+		for i, document := range found {
+			owner, key := ownerOf(projection, document)
+			granted, err := c.grantOn(ctx, key)
+			if err != nil {
+				return nil, err
+			}
+			results[i] = judged{document, granted.role}
+			if granted.role != noRole && uint64(document.Lookup(store.FieldGuard).AsInt64()) < granted.redactedAt {
+				outdated[owner] = granted
+			}
+		}
+		if len(outdated) == 0 {
+			return results, nil
+		}
+		var newest eventlog.Mark
+		for boardID, granted := range outdated {
+			if granted.head.StreamSeq > newest.StreamSeq {
+				newest = granted.head
+			}
+			granted.redactedAt = 0
+			c.read.BoardIDs = append(c.read.BoardIDs, boardID)
+		}
+		c.read.MinPosition = newest.Position().String()
+	}
+}
+
+func ownerOf(projection string, document store.Document) (string, eventlog.Key) {
+	switch projection {
+	case documents.Workspaces:
+		id := document.Lookup("id").StringValue()
+		return id, eventlog.Workspace(id)
+	case documents.Boards:
+		id := document.Lookup("id").StringValue()
+		return id, eventlog.Board(id)
+	}
+	id := document.Lookup("boardId").StringValue()
+	return id, eventlog.Board(id)
+}
+
+func (c *call) merge(ctx context.Context, projection string, queries []store.Query, after []any, limit int) ([]store.Document, error) {
+	var merged []store.Document
+	for i, query := range queries {
+		query.After, query.Limit = after, limit
+		found, err := c.find(ctx, projection, c.read, query)
+		if err != nil {
+			return nil, err
+		}
+		if merged = append(merged, found...); i == 0 {
+			continue
+		}
+		slices.SortFunc(merged, func(a, b store.Document) int {
+			if query.Descending {
+				a, b = b, a
+			}
+			return compareKeys(keyOf(a, query.Sort), keyOf(b, query.Sort))
+		})
+		merged = merged[:min(len(merged), limit)]
+	}
+	return merged, nil
+}

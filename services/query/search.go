@@ -1,0 +1,152 @@
+package query
+
+import (
+	"context"
+	"slices"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/documents"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/search"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+// boardsPerQuery keeps a query, at four statuses a board, within the 200 ranges of an index that
+// MongoDB merges in order. With more it would sort every match.
+const boardsPerQuery = 48
+
+// SearchCards implements QueryService.
+func (s Service) SearchCards(ctx context.Context, request *boardlogv1.SearchCardsRequest) (*boardlogv1.SearchCardsResponse, error) {
+	return s.newCall(ctx, request.GetMinPosition()).searchCards(ctx, request)
+}
+
+func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsRequest) (*boardlogv1.SearchCardsResponse, error) {
+	fields, err := parseFieldFilters(request.GetFields())
+	if err != nil {
+		return nil, err
+	}
+	query, err := cardsQuery(request, fields)
+	if err != nil {
+		return nil, err
+	}
+	queries, err := c.spread(ctx, request, query)
+	if err != nil {
+		return nil, err
+	}
+	cards, next, err := listing[documents.Card, *boardlogv1.CardView]{
+		projection: documents.Cards, queries: queries, keep: fields.keep,
+		show: func(card *documents.Card, _ boardlogv1.Role) (*boardlogv1.CardView, error) {
+			return cardView(card), nil
+		},
+	}.page(ctx, c, request)
+	if err != nil {
+		return nil, err
+	}
+	return &boardlogv1.SearchCardsResponse{Cards: cards, NextPageToken: next}, nil
+}
+
+// spread turns a query into queries of the boards that a request covers.
+func (c *call) spread(ctx context.Context, request *boardlogv1.SearchCardsRequest, query store.Query) ([]store.Query, error) {
+	narrowed := func(where ...store.Condition) store.Query {
+		narrow := query
+		narrow.Where = slices.Concat(where, query.Where)
+		return narrow
+	}
+	nothing := []store.Query{narrowed(oneOf("boardId", []string{}))}
+	workspaceID := request.GetWorkspaceId()
+	if boardID := request.GetBoardId(); boardID != "" {
+		state, err := c.open(ctx, boardID)
+		if err != nil || workspaceID != "" && workspaceID != state.Board().GetWorkspaceId() {
+			return nothing, err
+		}
+		return []store.Query{narrowed(equal("boardId", boardID))}, nil
+	}
+	if request.GetAssigneeId() != "" {
+		query.Hint = documents.CardsOfUser
+		if slices.Equal(query.Sort, byDue) {
+			query.Hint = documents.CardsOfUserByDue
+		}
+		where, err := c.onCandidateBoards(ctx, workspaceID)
+		return []store.Query{narrowed(where...)}, err
+	}
+	boardIDs, err := c.candidateBoards(ctx, workspaceID)
+	if len(boardIDs) == 0 {
+		return nothing, err
+	}
+	var queries []store.Query
+	for some := range slices.Chunk(boardIDs, boardsPerQuery) {
+		queries = append(queries, narrowed(oneOf("boardId", some)))
+	}
+	return queries, nil
+}
+
+// cardsQuery translates a request's filters, and picks the index within a board: that of the
+// last filter set, since they go from the least selective to the most.
+func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters) (store.Query, error) {
+	query := store.Query{
+		Where: statusConditions(request), Sort: byCreation, Descending: true, Hint: documents.CardsByStatus,
+		Omit: slices.Concat(searchFields, []string{"description", "checklists", "attachments", "recentComments"}),
+	}
+	filter := func(index store.Index, where ...store.Condition) {
+		query.Where, query.Hint = append(query.Where, where...), index
+	}
+	if id := request.GetListId(); id != "" {
+		filter(documents.CardsByList, equal("listId", id))
+	}
+	if len(fields.where) > 0 {
+		filter(documents.CardsByField, fields.where...)
+	}
+	if id := request.GetLabelId(); id != "" {
+		filter(documents.CardsByLabel, equal("labels.id", id))
+	}
+	if id := request.GetAssigneeId(); id != "" {
+		filter(documents.CardsByAssignee, equal("assigneeIds", id))
+	}
+	text := search.Parse(request.GetText())
+	if text.HasTerm {
+		filter(documents.CardsByTerm, equal("_terms", text.Term))
+	}
+	for _, part := range text.Parts {
+		query.Where = append(query.Where, store.Condition{Field: "_text", Op: store.Contains, Value: part})
+	}
+	from, before := request.GetDueFrom(), request.GetDueBefore()
+	if from != nil && from.CheckValid() != nil || before != nil && before.CheckValid() != nil {
+		return store.Query{}, refusal.New(refusal.Invalid, "dueFrom and dueBefore must be times in the years 1 to 9999")
+	}
+	if from != nil {
+		filter(documents.CardsByDue, store.Condition{Field: "due", Op: store.AtLeast, Value: from.AsTime()})
+	}
+	if before != nil {
+		filter(documents.CardsByDue, store.Condition{Field: "due", Op: store.Below, Value: before.AsTime()})
+	}
+	if from != nil || before != nil {
+		query.Sort, query.Descending = byDue, false
+	}
+	return query, nil
+}
+
+// statusConditions selects by done and archived. Someone who names an archived board wants to
+// see its cards, so a board hides them only from a search across boards.
+func statusConditions(request *boardlogv1.SearchCardsRequest) []store.Condition {
+	var where []store.Condition
+	archived, done := []bool{false, true}, []bool{false, true}
+	if request.Done != nil {
+		done = []bool{request.GetDone()}
+	}
+	if filter := request.GetArchived(); filter != boardlogv1.ArchivedFilter_ARCHIVED_FILTER_INCLUDE {
+		only, across := filter == boardlogv1.ArchivedFilter_ARCHIVED_FILTER_ONLY, request.GetBoardId() == ""
+		if across {
+			where = append(where, equal("hidden", only))
+		}
+		if !across || !only {
+			archived = []bool{only}
+		}
+	}
+	var statuses []string
+	for _, archived := range archived {
+		for _, done := range done {
+			statuses = append(statuses, documents.CardStatus(archived, done))
+		}
+	}
+	return append(where, oneOf("_status", statuses))
+}

@@ -1,0 +1,52 @@
+// Package query answers QueryService from the projections.
+//
+// Documents only suggest what a caller may see: every result is checked against the log as it
+// is now, and none is given out from before a redaction. Pages follow keys that edits don't
+// change, and are bounded by count and by bytes.
+package query
+
+import (
+	"context"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/store"
+	"github.com/boardlog/boardlog/services/auth"
+)
+
+// Service implements QueryService. Its Runner must run the projectors of the packages cards,
+// boards, workspaces and activity.
+type Service struct {
+	Runner *projections.Runner
+	Boards *boardcache.Cache
+}
+
+// finder reads the projections.
+type finder func(context.Context, string, projections.Read, store.Query) ([]store.Document, error)
+
+// call is one caller's query.
+type call struct {
+	find   finder
+	boards *boardcache.Cache
+	user   *boardlogv1.User
+	read   projections.Read
+	// grants remembers what the log has said of each board and workspace.
+	grants map[eventlog.Key]*grant
+}
+
+func (s Service) newCall(ctx context.Context, minPosition string) *call {
+	return &call{
+		find: s.Runner.Find, boards: s.Boards, user: auth.UserOf(ctx),
+		read: projections.Read{MinPosition: minPosition}, grants: map[eventlog.Key]*grant{},
+	}
+}
+
+func equal(field string, value any) store.Condition {
+	return store.Condition{Field: field, Op: store.Equal, Value: value}
+}
+
+func oneOf(field string, values []string) store.Condition {
+	return store.Condition{Field: field, Op: store.In, Value: values}
+}
