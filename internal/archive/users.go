@@ -10,6 +10,14 @@ import (
 // replacer gives the id to put in place of a user's.
 type replacer func(userID string) string
 
+// collectUsers adds the users that an event names to a set.
+func collectUsers(event *boardlogv1.Event, users map[string]bool) {
+	replaceUsers(event, func(userID string) string {
+		users[userID] = true
+		return userID
+	})
+}
+
 // replaceUsers calls replace for every mention of a user in an event. It writes to the event only
 // where the answer differs, so it can also list the users of an event that others are reading.
 func replaceUsers(event *boardlogv1.Event, replace replacer) {

@@ -64,10 +64,7 @@ func WriteJSON(w io.Writer, boardID string, events iter.Seq2[*boardlogv1.Event, 
 		if _, err := line.WriteTo(out); err != nil {
 			return err
 		}
-		replaceUsers(event, func(userID string) string {
-			people[userID] = true
-			return userID
-		})
+		collectUsers(event, people)
 	}
 	named, err := names.of(people)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -115,7 +116,7 @@ func whyNotAnObject(text []byte, err error) string {
 		return "looks like CSV, not JSON"
 	case content[0] != '{' && content[0] != '[':
 		return "is not JSON"
-	case syntax.Offset >= int64(len(bytes.TrimRight(text, " \t\r\n"))):
+	case errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(present)), io.ErrUnexpectedEOF):
 		return fmt.Sprintf("is cut off after %d bytes, as by a download that did not finish", len(text))
 	}
 	line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))

@@ -1,0 +1,25 @@
+package trello
+
+// The causes for which an import leaves something out or changes it.
+const (
+	noteDuplicate       = "Entries with the id of an earlier one were left out."
+	noteCut             = "Texts over the limit were cut."
+	noteUnnamed         = `Blank names became "` + untitled + `".`
+	noteBadDate         = "Dates that cannot be read were left out."
+	noteFuture          = "Changes dated in the future got the time of the import."
+	noteNoList          = `Cards whose list is not in the file were put in the list "` + recoveredListName + `".`
+	noteNoLabel         = "Labels that are not in the file were left off their cards."
+	noteOrphanChecklist = "Checklists whose card is not in the file were left out."
+	noteEmptyComment    = "Comments with no text were left out."
+	noteOrphanComment   = "Comments whose card is not in the file were left out."
+	noteMissingComments = "Comments that Trello counts are not in the file: an export holds only the last 1,000 actions."
+	noteNotALink        = "Attachments that are not http or https links were left out."
+	noteUploads         = "Uploaded files were kept as links to Trello, which may need a login. They were not downloaded."
+	noteFieldType       = "Custom fields of an unknown type were left out."
+	noteFieldValue      = "Custom field values that fit no field or option in the file were left out."
+	noteLostMove        = "Moves of a card or to a list that is not in the file were left out."
+	noteBridgedMove     = "Moves that the file's history lacks were added, with no author, so that each card ends in its list."
+	noteOtherActions    = "Other kinds of action were not replayed. The board shows their outcome."
+	noteMembers         = "Trello's members became imported users, who have no access. Add members to share the board."
+	noteUnsupported     = "Details that boardlog has no place for were left out."
+)

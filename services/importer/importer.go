@@ -1,0 +1,187 @@
+// Package importer serves ImportService. A file is read and checked in full before anything is
+// written, its board is stored in one atomic batch, and the same request again finds that board.
+package importer
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/archive"
+	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/ids"
+	"github.com/boardlog/boardlog/internal/importfile"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trello"
+	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/command"
+)
+
+// Service implements ImportService.
+type Service struct {
+	Log    *eventlog.Log
+	Writer *command.Writer
+	Boards *boardcache.Cache
+	Users  *auth.Directory
+}
+
+// request is what both calls take.
+type request interface {
+	GetFile() []byte
+	GetBoardId() string
+	GetWorkspaceId() string
+	GetTimeZone() string
+}
+
+// ImportTrello implements ImportService.
+func (s Service) ImportTrello(ctx context.Context, request *boardlogv1.ImportTrelloRequest) (*boardlogv1.ImportTrelloResponse, error) {
+	done, err := s.run(ctx, request, importfile.Trello, trello.Convert)
+	if err != nil {
+		return nil, err
+	}
+	return &boardlogv1.ImportTrelloResponse{
+		BoardId: done.GetBoardId(), Name: done.GetName(), Cursor: done.GetCursor(), Position: done.GetPosition(),
+		Counts: done.GetCounts(), Notes: done.GetNotes(), AlreadyImported: done.GetAlreadyImported(),
+	}, nil
+}
+
+// ImportBoard implements ImportService.
+func (s Service) ImportBoard(ctx context.Context, request *boardlogv1.ImportBoardRequest) (*boardlogv1.ImportBoardResponse, error) {
+	return s.run(ctx, request, importfile.Own, func(text []byte, target importfile.Target) (*importfile.Result, error) {
+		export, err := archive.ReadJSON(text)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.forgetErased(ctx, export); err != nil {
+			return nil, err
+		}
+		return export.Adopt(archive.Adoption{Target: target, KeepUsers: auth.RequireOperator(ctx) == nil})
+	})
+}
+
+// forgetErased keeps an older export from bringing back the name of someone erased since.
+func (s Service) forgetErased(ctx context.Context, export *archive.Export) error {
+	for _, userID := range export.UserIDs {
+		erased, err := s.Users.IsErased(ctx, userID)
+		if err != nil {
+			return err
+		}
+		if erased {
+			delete(export.People, userID)
+		}
+	}
+	return nil
+}
+
+type converter func(text []byte, target importfile.Target) (*importfile.Result, error)
+
+func (s Service) run(ctx context.Context, request request, kind importfile.Kind, convert converter) (*boardlogv1.ImportBoardResponse, error) {
+	target, err := s.target(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	text, err := kind.Open(request.GetFile())
+	if err != nil {
+		return nil, err
+	}
+	digest, err := importfile.Digest(text)
+	if err != nil {
+		return nil, err
+	}
+	target.RequestID = "import-" + ids.Derived(target.CallerID, target.WorkspaceID, target.TimeZone, digest)
+	result, err := convert(text, target)
+	if err != nil {
+		return nil, err
+	}
+	if boardID := request.GetBoardId(); boardID != "" {
+		return s.store(ctx, boardID, result)
+	}
+	// A purged board keeps its id, so the same import then goes on to the next.
+	const attempts = 1000
+	for attempt := range attempts {
+		response, err := s.store(ctx, ids.Derived(target.RequestID, strconv.Itoa(attempt)), result)
+		if refusal.ReasonOf(err) != refusal.IDTaken {
+			return response, err
+		}
+	}
+	return nil, refusal.New(refusal.IDTaken, "this file has been imported %d times; give the new board an id", attempts)
+}
+
+// target refuses a caller who could not create the board.
+func (s Service) target(ctx context.Context, request request) (importfile.Target, error) {
+	user := auth.UserOf(ctx)
+	target := importfile.Target{
+		CallerID: user.GetId(), WorkspaceID: cmp.Or(request.GetWorkspaceId(), user.GetId()),
+		TimeZone: request.GetTimeZone(), Now: time.Now().UTC().Truncate(time.Microsecond),
+	}
+	if _, err := time.LoadLocation(target.TimeZone); err != nil || target.TimeZone == "Local" {
+		return target, refusal.New(refusal.Invalid, "%q is not a time zone; give an IANA name such as Europe/Berlin", target.TimeZone)
+	}
+	caller, err := s.Boards.Caller(ctx, user, target.WorkspaceID)
+	if err != nil {
+		return target, err
+	}
+	return target, caller.RequireInWorkspace(target.WorkspaceID, boardlogv1.Role_ROLE_EDITOR)
+}
+
+// store puts a history under an id, unless the same import is there already.
+func (s Service) store(ctx context.Context, boardID string, result *importfile.Result) (*boardlogv1.ImportBoardResponse, error) {
+	view, err := s.Boards.Current(ctx, eventlog.Board(boardID))
+	if err != nil {
+		return nil, err
+	}
+	if view.Head.Seq == 0 {
+		// Users go first: one with no board is harmless and is used by the retry, and a board is
+		// never seen without its names.
+		if err := s.Users.AddImported(ctx, result.People); err != nil {
+			return nil, err
+		}
+		head, err := s.Writer.Create(ctx, boardID, result.Events)
+		if err == nil {
+			return answer(boardID, head, result), nil
+		}
+		if refusal.ReasonOf(err) != refusal.IDTaken {
+			return nil, err
+		}
+	}
+	head, err := s.earlierImport(ctx, boardID, result.Events[len(result.Events)-1])
+	if err != nil {
+		return nil, err
+	}
+	response := answer(boardID, head, result)
+	response.AlreadyImported = true
+	return response, nil
+}
+
+// earlierImport returns where an import that ends in the same event ended. If the board holds
+// none, or the caller may no longer see it, its id is taken.
+func (s Service) earlierImport(ctx context.Context, boardID string, last *boardlogv1.Event) (eventlog.Mark, error) {
+	taken := refusal.New(refusal.IDTaken, "the board id %q is taken; choose another, or leave it out", boardID)
+	view, err := s.Boards.Authorize(ctx, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
+	if err != nil && refusal.ReasonOf(err) != refusal.BoardNotFound {
+		return eventlog.Mark{}, err
+	}
+	if view.Head.Seq < last.GetSeq() {
+		return eventlog.Mark{}, taken
+	}
+	commit, err := s.Log.Locate(ctx, eventlog.Board(boardID), view.Head, last.GetSeq())
+	if err != nil {
+		return eventlog.Mark{}, err
+	}
+	found := commit.Events[len(commit.Events)-1]
+	if found.GetType() != api.EventBoardImported || found.GetActorId() != last.GetActorId() || found.GetRequestId() != last.GetRequestId() {
+		return eventlog.Mark{}, taken
+	}
+	return commit.Mark, nil
+}
+
+func answer(boardID string, head eventlog.Mark, result *importfile.Result) *boardlogv1.ImportBoardResponse {
+	return &boardlogv1.ImportBoardResponse{
+		BoardId: boardID, Name: result.State.Board().GetName(), Cursor: head.Cursor().String(), Position: head.Position().String(),
+		Counts: result.Counts, Notes: result.Notes,
+	}
+}
