@@ -1,0 +1,212 @@
+package client
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// belief is a board as its user thinks of it: a copy, and then their own commands. It follows what
+// they typed and not what the server made of it, since a merge may hold text that they never saw.
+// It is right only in the fields that a base can name.
+type belief struct {
+	seen *Board
+	own  []*boardlogv1.Command
+}
+
+// record returns the record at key, or nil.
+func (b belief) record(key string) *boardlogv1.Record {
+	record := proto.CloneOf(b.seen.Get(key))
+	for i, command := range b.own {
+		if from := sourceOf(command, key); from != "" {
+			record = belief{b.seen, b.own[:i]}.record(from)
+		}
+		record = applyOwn(record, key, command)
+	}
+	return record
+}
+
+// sourceOf returns the key that a command copies or moves to key, or "".
+func sourceOf(command *boardlogv1.Command, key string) string {
+	if copied := command.GetCopyCard(); copied != nil && copied.GetNewCardId() != "" && api.CardIDOf(key) == copied.GetNewCardId() {
+		return api.CardKey(copied.GetCardId()) + strings.TrimPrefix(key, api.CardKey(copied.GetNewCardId()))
+	}
+	if move := command.GetMoveItem(); move != nil && key == api.ItemKey(move.GetCardId(), move.GetToChecklistId(), move.GetItemId()) {
+		return api.ItemKey(move.GetCardId(), move.GetChecklistId(), move.GetItemId())
+	}
+	return ""
+}
+
+// applyOwn returns the record at key after a command, and may change the one it is given.
+func applyOwn(record *boardlogv1.Record, key string, command *boardlogv1.Command) *boardlogv1.Record {
+	if create := command.GetCreateCard(); create != nil && key == api.DescriptionKey(create.GetCardId()) {
+		return &boardlogv1.Record{Value: &boardlogv1.Record_Description{Description: &boardlogv1.Description{Text: create.GetDescription()}}}
+	}
+	target := targetOf(command)
+	if target.key != key {
+		return record
+	}
+	switch kind := command.GetKind().(type) {
+	case *boardlogv1.Command_RemoveMember:
+		return nil
+	case *boardlogv1.Command_SetFieldValue:
+		return &boardlogv1.Record{Value: &boardlogv1.Record_FieldValue{FieldValue: kind.SetFieldValue.GetValue()}}
+	case *boardlogv1.Command_CopyCard:
+		if card := record.GetCard(); card != nil {
+			card.Title, card.ListId = cmp.Or(kind.CopyCard.GetTitle(), card.GetTitle()), cmp.Or(kind.CopyCard.GetListId(), card.GetListId())
+			card.Archived = false
+		}
+		return record
+	}
+	if target.creates != "" {
+		record = new(boardlogv1.Record)
+		record.ProtoReflect().Mutable(fieldOf(record.ProtoReflect(), target.creates))
+	}
+	if value := valueOf(record); value != nil {
+		copyEdits(bodyOf(command), value)
+	}
+	if settings := record.GetBoard(); command.GetCreateBoard() != nil {
+		settings.TimeZone = cmp.Or(settings.GetTimeZone(), "UTC")
+		settings.Visibility = cmp.Or(settings.GetVisibility(), boardlogv1.Visibility_VISIBILITY_PRIVATE)
+	}
+	return record
+}
+
+// copyEdits sets in a record the fields that a command sets.
+func copyEdits(command, record protoreflect.Message) {
+	fields := record.Descriptor().Fields()
+	for i := range fields.Len() {
+		field := fields.Get(i)
+		name := string(field.Name())
+		if sets(command, "clear_"+name) {
+			record.Clear(field)
+		}
+		if !sets(command, name) {
+			continue
+		}
+		edit := fieldOf(command, name)
+		value := command.Get(edit)
+		if field.IsList() && !edit.IsList() {
+			value = value.Message().Get(fieldOf(value.Message(), name))
+		}
+		if field.IsList() && value.List().Len() == 0 {
+			record.Clear(field)
+		} else {
+			record.Set(field, value)
+		}
+	}
+}
+
+// target is the record that a command sets fields of, and its kind if the command makes it anew.
+type target struct{ key, creates string }
+
+// targetOf returns the zero target for a command that has no base and bears on none.
+func targetOf(command *boardlogv1.Command) target {
+	switch kind := command.GetKind().(type) {
+	case *boardlogv1.Command_CreateBoard:
+		return target{api.BoardKey, "board"}
+	case *boardlogv1.Command_UpdateBoard, *boardlogv1.Command_TransferBoard:
+		return target{key: api.BoardKey}
+	case *boardlogv1.Command_SetMember:
+		return target{api.MemberKey(kind.SetMember.GetUserId()), "member"}
+	case *boardlogv1.Command_RemoveMember:
+		return target{key: api.MemberKey(kind.RemoveMember.GetUserId())}
+	case *boardlogv1.Command_CreateList:
+		return target{api.ListKey(kind.CreateList.GetListId()), "list"}
+	case *boardlogv1.Command_RenameList:
+		return target{key: api.ListKey(kind.RenameList.GetListId())}
+	case *boardlogv1.Command_UpdateList:
+		return target{key: api.ListKey(kind.UpdateList.GetListId())}
+	case *boardlogv1.Command_CreateLabel:
+		return target{api.LabelKey(kind.CreateLabel.GetLabelId()), "label"}
+	case *boardlogv1.Command_UpdateLabel:
+		return target{key: api.LabelKey(kind.UpdateLabel.GetLabelId())}
+	case *boardlogv1.Command_CreateField:
+		return target{api.FieldKey(kind.CreateField.GetFieldId()), "field"}
+	case *boardlogv1.Command_UpdateField:
+		return target{key: api.FieldKey(kind.UpdateField.GetFieldId())}
+	default:
+		return targetOnCard(command)
+	}
+}
+
+func targetOnCard(command *boardlogv1.Command) target {
+	switch kind := command.GetKind().(type) {
+	case *boardlogv1.Command_CreateCard:
+		return target{api.CardKey(kind.CreateCard.GetCardId()), "card"}
+	case *boardlogv1.Command_CopyCard:
+		return target{key: api.CardKey(kind.CopyCard.GetNewCardId())}
+	case *boardlogv1.Command_UpdateCard:
+		return target{key: api.CardKey(kind.UpdateCard.GetCardId())}
+	case *boardlogv1.Command_MoveCard:
+		return target{key: api.CardKey(kind.MoveCard.GetCardId())}
+	case *boardlogv1.Command_EditDescription:
+		return target{api.DescriptionKey(kind.EditDescription.GetCardId()), "description"}
+	case *boardlogv1.Command_SetFieldValue:
+		return target{key: api.FieldValueKey(kind.SetFieldValue.GetCardId(), kind.SetFieldValue.GetFieldId())}
+	case *boardlogv1.Command_AddChecklist:
+		return target{api.ChecklistKey(kind.AddChecklist.GetCardId(), kind.AddChecklist.GetChecklistId()), "checklist"}
+	case *boardlogv1.Command_RenameChecklist:
+		return target{key: api.ChecklistKey(kind.RenameChecklist.GetCardId(), kind.RenameChecklist.GetChecklistId())}
+	case *boardlogv1.Command_AddItem:
+		return target{api.ItemKey(kind.AddItem.GetCardId(), kind.AddItem.GetChecklistId(), kind.AddItem.GetItemId()), "item"}
+	case *boardlogv1.Command_UpdateItem:
+		return target{key: api.ItemKey(kind.UpdateItem.GetCardId(), kind.UpdateItem.GetChecklistId(), kind.UpdateItem.GetItemId())}
+	case *boardlogv1.Command_AddComment:
+		return target{api.CommentKey(kind.AddComment.GetCardId(), kind.AddComment.GetCommentId()), "comment"}
+	case *boardlogv1.Command_EditComment:
+		return target{key: api.CommentKey(kind.EditComment.GetCardId(), kind.EditComment.GetCommentId())}
+	case *boardlogv1.Command_AddAttachment:
+		return target{api.AttachmentKey(kind.AddAttachment.GetCardId(), kind.AddAttachment.GetAttachmentId()), "attachment"}
+	case *boardlogv1.Command_UpdateAttachment:
+		return target{key: api.AttachmentKey(kind.UpdateAttachment.GetCardId(), kind.UpdateAttachment.GetAttachmentId())}
+	default:
+		return target{}
+	}
+}
+
+// acceptedEdits remembers the latest accepted requests, since an answer often comes before its
+// events do. Forgetting one too soon can cause a needless conflict, but never a lost edit.
+type acceptedEdits struct {
+	edits []acceptedEdit
+	bytes int
+}
+
+type acceptedEdit struct {
+	request *boardlogv1.SubmitRequest
+	bytes   int
+	seq     uint64
+	at      time.Time
+}
+
+const (
+	maxAcceptedEdits = 1_000
+	maxAcceptedBytes = 2 * maxRequestBytes
+)
+
+func (a *acceptedEdits) add(entry *Entry, response *boardlogv1.SubmitResponse) {
+	cursor, _ := api.ParseCursor(response.GetCursor())
+	a.edits = append(a.edits, acceptedEdit{request: entry.request, bytes: entry.bytes, seq: cursor.Seq, at: time.Now()})
+	for a.bytes += entry.bytes; len(a.edits) > maxAcceptedEdits || a.bytes > maxAcceptedBytes; {
+		a.bytes -= a.edits[0].bytes
+		a.edits = slices.Delete(a.edits, 0, 1)
+	}
+}
+
+// missingFrom returns the accepted commands that a copy doesn't show yet. Those from before a reset
+// are either in the copy or in a history that is gone.
+func (a *acceptedEdits) missingFrom(seen *Board) (commands []*boardlogv1.Command) {
+	for _, edit := range a.edits {
+		if edit.request.GetBoardId() == seen.id && edit.seq > seen.cursor.Seq && edit.at.After(seen.resetAt) {
+			commands = append(commands, edit.request.GetCommands()...)
+		}
+	}
+	return commands
+}

@@ -1,0 +1,166 @@
+// Package client is boardlog's Go SDK. It follows boards over any network, and lands each edit once.
+//
+// [Client.Events], [Client.Follow], [Client.Home] and an [Outbox] try again for ever after a failure
+// that can pass, and resume exactly where they stopped. They end only when they are told to, or at a
+// refusal that will not pass, such as [ErrUnauthenticated]. Every type is safe for concurrent use.
+// Records and events are shared, so clone one before changing it.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+
+	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+)
+
+// maxMessageBytes leaves room for the largest request's events in JSON, with every character escaped.
+const maxMessageBytes = 64 << 20
+
+// TokenSource returns the token to send. It is asked before each request, so it should cache.
+// When a token is refused it is asked once more, and a second refusal is final.
+type TokenSource func(ctx context.Context) (string, error)
+
+// StaticToken returns a source that always gives the same token.
+func StaticToken(token string) TokenSource {
+	return func(context.Context) (string, error) { return token, nil }
+}
+
+// Config says how to reach a server. Only URL and Token are needed.
+type Config struct {
+	// URL is the server's address with its base path, if any, such as "https://example.com/boards".
+	URL   string
+	Token TokenSource
+	// Transport carries events. Calls and edits always go as plain Connect requests.
+	Transport Transport
+	// HTTPClient replaces the client's own. It must have no Timeout, which would cut streams.
+	HTTPClient *http.Client
+
+	// Timeout is how long the server may stay silent when an answer or a heartbeat is due, before the
+	// connection is dropped and made again; 20 seconds by default.
+	Timeout time.Duration
+	// MinBackoff and MaxBackoff bound the wait between attempts, which doubles and is cut by up to half
+	// at random; 250 milliseconds and 30 seconds by default.
+	MinBackoff, MaxBackoff time.Duration
+	// PollInterval is the time between short polls, and between reads of presence while polling;
+	// 2 seconds by default.
+	PollInterval time.Duration
+
+	// OnStatus hears each change in the connection to a board, or to the home channel if boardID is
+	// empty. It may be called from several goroutines, and must not block.
+	OnStatus func(boardID string, status Status)
+}
+
+// Client calls one server as one user.
+type Client struct {
+	// The API's services, with the token added. A call on one of these is made once.
+	Admin     boardlogv1connect.AdminServiceClient
+	Board     boardlogv1connect.BoardServiceClient
+	Import    boardlogv1connect.ImportServiceClient
+	Presence  boardlogv1connect.PresenceServiceClient
+	Query     boardlogv1connect.QueryServiceClient
+	Replay    boardlogv1connect.ReplayServiceClient
+	User      boardlogv1connect.UserServiceClient
+	Workspace boardlogv1connect.WorkspaceServiceClient
+
+	config   Config
+	ownsHTTP bool
+	loopback bool
+	// heartbeat is the interval that the server last stated, or zero.
+	heartbeat atomic.Int64
+}
+
+// New checks the configuration and returns a client. It makes no connection.
+func New(config Config) (*Client, error) {
+	address, err := url.Parse(config.URL)
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" ||
+		address.User != nil || strings.ContainsAny(config.URL, "?#") {
+		return nil, errors.New("the server's URL must be of the form http://HOST:PORT or https://HOST/PATH")
+	}
+	if config.Token == nil {
+		return nil, errors.New("a token source is missing; see StaticToken")
+	}
+	if config.Transport < Auto || config.Transport > ShortPoll {
+		return nil, fmt.Errorf("there is no transport number %d", config.Transport)
+	}
+	if min(config.Timeout, config.MinBackoff, config.MaxBackoff, config.PollInterval) < 0 {
+		return nil, errors.New("a timeout, backoff or poll interval is negative")
+	}
+	c := &Client{config: config.withDefaults(), ownsHTTP: config.HTTPClient == nil, loopback: isLoopback(address.Hostname())}
+	rpc := connect.NewClient(connecthttp.NewTransport(doer(c.do), c.config.URL, connecthttp.WithReadMaxBytes(maxMessageBytes)))
+	c.Admin = boardlogv1connect.NewAdminServiceClient(rpc)
+	c.Board = boardlogv1connect.NewBoardServiceClient(rpc)
+	c.Import = boardlogv1connect.NewImportServiceClient(rpc)
+	c.Presence = boardlogv1connect.NewPresenceServiceClient(rpc)
+	c.Query = boardlogv1connect.NewQueryServiceClient(rpc)
+	c.Replay = boardlogv1connect.NewReplayServiceClient(rpc)
+	c.User = boardlogv1connect.NewUserServiceClient(rpc)
+	c.Workspace = boardlogv1connect.NewWorkspaceServiceClient(rpc)
+	return c, nil
+}
+
+// Close releases the client's idle connections. Close its replicas and outboxes first.
+func (c *Client) Close() {
+	if c.ownsHTTP {
+		c.config.HTTPClient.CloseIdleConnections()
+	}
+}
+
+func (c Config) withDefaults() Config {
+	c.URL = strings.TrimRight(c.URL, "/")
+	c.Timeout = cmp.Or(c.Timeout, 20*time.Second)
+	c.MinBackoff = cmp.Or(c.MinBackoff, 250*time.Millisecond)
+	c.MaxBackoff = cmp.Or(c.MaxBackoff, max(30*time.Second, c.MinBackoff))
+	c.PollInterval = cmp.Or(c.PollInterval, 2*time.Second)
+	if c.HTTPClient == nil {
+		c.HTTPClient = &http.Client{Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
+			TLSHandshakeTimeout: c.Timeout, ForceAttemptHTTP2: true,
+			// Without pings, every new attempt would go down the same dead connection.
+			HTTP2: &http.HTTP2Config{SendPingTimeout: c.Timeout, PingTimeout: c.Timeout},
+		}}
+	}
+	return c
+}
+
+type doer func(*http.Request) (*http.Response, error)
+
+func (do doer) Do(request *http.Request) (*http.Response, error) { return do(request) }
+
+// do sends a request with the token, under the watchdog of its context if there is one. The token
+// is set here and not in a RoundTripper, so that a redirect to another host doesn't carry it.
+func (c *Client) do(request *http.Request) (*http.Response, error) {
+	dog := watchdogOf(request.Context())
+	dog.arm()
+	defer dog.disarm()
+	if err := c.authorize(request.Context(), request.Header); err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close()
+		}
+		return nil, err
+	}
+	response, err := c.config.HTTPClient.Do(request)
+	if err == nil && dog != nil {
+		response.Body = watchedBody{dog.watch(response.Body), response.Body}
+	}
+	return response, err
+}
+
+func (c *Client) authorize(ctx context.Context, header http.Header) error {
+	token, err := c.config.Token(ctx)
+	if err != nil {
+		return fmt.Errorf("get a token: %w", err)
+	}
+	// A token that was read from a file often ends in a newline.
+	header.Set("Authorization", "Bearer "+strings.TrimSpace(token))
+	return nil
+}

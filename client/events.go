@@ -1,0 +1,112 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"regexp"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// Events yields a board's events after a cursor, each once and in order, and then each new one.
+// An empty cursor starts at the first event; api.CursorAfter gives the one to resume from later.
+//
+// An error is the last thing yielded: the context's, or a final refusal. With [ErrReset], what was
+// made from earlier events no longer holds, and must be made again from the first.
+func (c *Client) Events(ctx context.Context, boardID, after string) iter.Seq2[*boardlogv1.Event, error] {
+	return func(yield func(*boardlogv1.Event, error) bool) {
+		cursor, err := checkStart(boardID, after)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		events := link{client: c, topic: func() topic { return topic{boardID: boardID, after: cursor.String()} }}
+		events.apply = func(next *frame) error {
+			if next.GetReset_() != nil {
+				return resetError(cursor, next.GetReset_())
+			}
+			fresh, end, err := advance(cursor, next)
+			if err != nil {
+				return err
+			}
+			for _, event := range fresh {
+				if !yield(event, nil) {
+					return errEnough
+				}
+			}
+			cursor = end
+			return nil
+		}
+		if err := events.run(ctx); !errors.Is(err, errEnough) {
+			yield(nil, err)
+		}
+	}
+}
+
+// Home yields a change whenever the user's boards or assigned cards should be asked for again. One
+// with both flags set comes first and after each reconnection; while polling, every Config.Timeout.
+// An error is the last thing yielded: the context's, or a final refusal.
+func (c *Client) Home(ctx context.Context) iter.Seq2[*boardlogv1.HomeChange, error] {
+	return func(yield func(*boardlogv1.HomeChange, error) bool) {
+		home := link{client: c, topic: func() topic { return topic{} }}
+		home.apply = func(next *frame) error {
+			if next.GetHome() != nil && !yield(next.GetHome(), nil) {
+				return errEnough
+			}
+			return nil
+		}
+		if err := home.run(ctx); !errors.Is(err, errEnough) {
+			yield(nil, err)
+		}
+	}
+}
+
+var idForm = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// checkStart refuses, as the server would, what might not even reach it as part of a URL.
+func checkStart(boardID, after string) (api.Cursor, error) {
+	cursor, err := api.ParseCursor(after)
+	reason := boardlogv1.Reason_REASON_CURSOR_MALFORMED
+	if !idForm.MatchString(boardID) {
+		reason, err = boardlogv1.Reason_REASON_INVALID, fmt.Errorf("board id %.80q is not 1 to 64 letters, digits, _ and -", boardID)
+	}
+	if err != nil {
+		return cursor, refusalError(connect.CodeInvalidArgument, err.Error(), &boardlogv1.Refusal{Reason: reason})
+	}
+	return cursor, nil
+}
+
+var errGap = errors.New("events are missing")
+
+// advance returns the events of a frame that are new after a cursor, and the cursor after them.
+// It skips repeats. At a gap it gives nothing of the frame, so that a request is never half applied.
+func advance(at api.Cursor, next *frame) (fresh []*boardlogv1.Event, end api.Cursor, err error) {
+	fresh, end = next.GetEvents(), at
+	for len(fresh) > 0 && fresh[0].GetSeq() <= at.Seq {
+		fresh = fresh[1:]
+	}
+	for _, event := range fresh {
+		if event.GetSeq() != end.Seq+1 {
+			return nil, at, fmt.Errorf("%w: event %d came after %d", errGap, event.GetSeq(), end.Seq)
+		}
+		end = api.CursorAfter(event)
+	}
+	stated, err := api.ParseCursor(next.GetCursor())
+	switch {
+	case err != nil:
+		return nil, at, err
+	case stated.Seq > end.Seq:
+		return nil, at, fmt.Errorf("%w: cursor %s came after event %d", errGap, stated, end.Seq)
+	case stated.Seq < end.Seq:
+	case end.Tag == "":
+		end = stated
+	case stated.Tag != "" && stated.Tag != end.Tag:
+		return nil, at, fmt.Errorf("%w: cursor %s came in place of %s", errGap, stated, end)
+	}
+	return fresh, end, nil
+}

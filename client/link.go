@@ -1,0 +1,222 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/boardlog/boardlog/api"
+)
+
+const (
+	// strikesToSwitch is how many connections in a row fail or stall before Auto tries the other way.
+	strikesToSwitch = 2
+	// longestHeartbeat caps the guess at a heartbeat that the server has not stated.
+	longestHeartbeat = 10 * time.Minute
+)
+
+var (
+	errStreamsWork = errors.New("streams get through again")
+	errEnough      = errors.New("no more frames are wanted")
+)
+
+// link follows one topic through any number of connections.
+type link struct {
+	client *Client
+	// topic is asked before each connection, for the cursor to resume from.
+	topic func() topic
+	// apply takes each frame, on the goroutine that called run. An error ends the connection.
+	apply    func(*frame) error
+	onStatus func(Status)
+
+	transport Transport
+	strikes   int
+	retry     retry
+	health    health
+	status    Status
+	// guess stands in for the server's heartbeat until it states one, and doubles at each stall.
+	guess time.Duration
+}
+
+// connection is what became of one attempt.
+type connection struct {
+	err error
+	// worked is true if a frame was applied, and useful if that was events or the connection lasted.
+	worked, useful bool
+}
+
+// run returns when ctx ends, at a final refusal, or when apply returns errEnough.
+func (l *link) run(ctx context.Context) error {
+	config := &l.client.config
+	l.transport, l.guess, l.retry = cmp.Or(config.Transport, Connect), config.Timeout, retry{client: l.client}
+	l.report(CatchingUp, nil)
+	for {
+		if err := l.recoverFrom(ctx, l.connect(ctx)); err != nil {
+			if errors.Is(err, errEnough) {
+				l.report(Stopped, nil)
+			} else {
+				l.report(Stopped, err)
+			}
+			return err
+		}
+	}
+}
+
+// recoverFrom returns when it is time to connect again, or else the error to end with.
+func (l *link) recoverFrom(ctx context.Context, ended connection) error {
+	if ended.worked {
+		l.retry.tokenRefused = false
+	}
+	if ended.useful {
+		l.retry.ceiling = 0
+	}
+	switch {
+	case errors.Is(ended.err, errEnough):
+		return errEnough
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(ended.err, errStreamsWork):
+		l.transport, l.strikes = Connect, 0
+		return nil
+	}
+	if err := l.retry.final(ended.err); err != nil {
+		return err
+	}
+	what := failed
+	if l.client.offline(ended.err) {
+		what = noNetwork
+	} else if ended.worked {
+		what = dropped
+	}
+	l.signal(what, ended.err)
+	if what == dropped && errors.Is(ended.err, errStalled) {
+		l.guess = min(2*l.guess, longestHeartbeat)
+	}
+	if l.client.config.Transport == Auto {
+		l.chooseTransport(what, ended.err)
+	}
+	return sleep(ctx, l.retry.delay(what == noNetwork))
+}
+
+// chooseTransport swaps streaming and polling when the one in use doesn't get through. A refusal
+// did get through.
+func (l *link) chooseTransport(what signal, err error) {
+	if what == noNetwork || api.RefusalOf(err) != nil || what == dropped && !errors.Is(err, errStalled) {
+		l.strikes = 0
+		return
+	}
+	if l.strikes++; l.strikes < strikesToSwitch {
+		return
+	}
+	if l.strikes = 0; l.transport == Connect {
+		l.transport = LongPoll
+	} else {
+		l.transport = Connect
+	}
+}
+
+// connect makes one connection. Another goroutine receives and decodes, at most two frames ahead.
+func (l *link) connect(ctx context.Context) (result connection) {
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+
+	topic, frames := l.topic(), make(chan *frame, 1)
+	var receiveErr error
+	helpers.Go(func() {
+		defer close(frames)
+		receiveErr = l.receive(ctx, topic, frames)
+	})
+	var first time.Time
+	for next := range frames {
+		if result.err = l.take(ctx, topic, next); result.err != nil {
+			break
+		}
+		if !result.worked {
+			result.worked, first = true, time.Now()
+			if l.client.config.Transport == Auto && l.transport == LongPoll {
+				helpers.Go(func() { cancel(l.client.awaitStreams(ctx)) })
+			}
+		}
+		result.useful = result.useful || len(next.GetEvents()) > 0
+	}
+	if result.err == nil {
+		result.err = receiveErr
+	}
+	result.useful = result.useful || result.worked && time.Since(first) > l.client.config.Timeout
+	return result
+}
+
+func (l *link) receive(ctx context.Context, topic topic, frames chan<- *frame) error {
+	c := l.client
+	return withWatchdog(ctx, c.config.Timeout, func(ctx context.Context) error {
+		return c.receive(ctx, l.transport, topic, func(next *frame) error {
+			if interval := next.GetHeartbeat().GetInterval().AsDuration(); interval > 0 {
+				c.heartbeat.Store(int64(interval))
+			}
+			watchdogOf(ctx).allow(cmp.Or(time.Duration(c.heartbeat.Load()), l.guess) + c.config.Timeout)
+			select {
+			case frames <- next:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	})
+}
+
+func (l *link) take(ctx context.Context, topic topic, next *frame) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if next.GetClosed() != nil {
+		return closedError(topic.boardID, next.GetClosed())
+	}
+	if err := l.apply(next); err != nil {
+		return err
+	}
+	switch {
+	case next.GetCaughtUp(), next.GetHome() != nil, next.GetHeartbeat() != nil:
+		l.signal(current, nil)
+	case next.GetCursor() != "", next.GetReset_() != nil, len(next.GetRecords()) > 0:
+		l.signal(behind, nil)
+	}
+	return nil
+}
+
+func (l *link) signal(what signal, err error) {
+	l.health = l.health.after(what, time.Now())
+	l.report(l.health.state, err)
+}
+
+func (l *link) report(state State, err error) {
+	if state == l.status.State && l.transport == l.status.Transport && err == nil {
+		return
+	}
+	l.status = Status{State: state, Transport: l.transport, Err: err}
+	if l.onStatus != nil {
+		l.onStatus(l.status)
+	}
+	if hear := l.client.config.OnStatus; hear != nil {
+		hear(l.topic().boardID, l.status)
+	}
+}
+
+// awaitStreams tries a stream now and then, beside the polls so that it holds nothing up, and
+// returns errStreamsWork once a frame gets through.
+func (c *Client) awaitStreams(ctx context.Context) error {
+	for {
+		if err := sleep(ctx, jitter(c.config.MaxBackoff)); err != nil {
+			return err
+		}
+		err := withWatchdog(ctx, c.config.Timeout, func(ctx context.Context) error {
+			return c.receiveConnect(ctx, topic{}, func(*frame) error { return errStreamsWork })
+		})
+		if errors.Is(err, errStreamsWork) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package client
+
+import (
+	"context"
+	"sync"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// FollowOptions changes how a board is followed. The zero value loads it from the server.
+type FollowOptions struct {
+	// Saved is what [Board.Save] returned. It is shown at once, and only what it lacks is fetched.
+	Saved *boardlogv1.GetBoardResponse
+	// Presence also follows who is on the board.
+	Presence bool
+}
+
+// Replica is a live copy of one board. After a reset it loads the board again by itself, and shows
+// the old copy until the new one is whole.
+type Replica struct {
+	stop    context.CancelCauseFunc
+	running sync.WaitGroup
+	// visits holds the newest presence that is still to be sent.
+	visits chan *boardlogv1.SetPresenceRequest
+
+	mu       changes
+	board    *Board
+	status   Status
+	presence *boardlogv1.Presence
+}
+
+// Follow starts a replica, and returns without waiting for the network. It runs until ctx ends,
+// Close is called, or a final refusal comes; its state is then [Stopped], and its last board stays.
+func (c *Client) Follow(ctx context.Context, boardID string, options FollowOptions) (*Replica, error) {
+	copied, err := newMirror(boardID, options.Saved)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	r := &Replica{stop: stop, board: copied.board, status: Status{Transport: max(c.config.Transport, Connect)}}
+	r.visits = make(chan *boardlogv1.SetPresenceRequest, 1)
+	following := link{
+		client: c, onStatus: r.setStatus,
+		topic: func() topic { return topic{boardID: boardID, after: copied.after(), presence: options.Presence} },
+		apply: func(next *frame) error {
+			err := copied.apply(next)
+			r.show(copied.board, next.GetPresence())
+			return err
+		},
+	}
+	r.running.Go(func() { stop(following.run(ctx)) })
+	r.running.Go(func() { c.keepPresence(ctx, r.visits) })
+	return r, nil
+}
+
+// Board returns the newest copy. It is empty until the first has been loaded.
+func (r *Replica) Board() *Board {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.board
+}
+
+// Status returns the state of the connection. Once that is [Stopped], its Err says why.
+func (r *Replica) Status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.status
+}
+
+// Presence returns who is on the board. It is nil without [FollowOptions].Presence, and while
+// there is no connection.
+func (r *Replica) Presence() *boardlogv1.Presence {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.presence
+}
+
+// Changed returns a channel that is closed when the board, the status or the presence next
+// changes. Take it before reading them, and no change is missed.
+func (r *Replica) Changed() <-chan struct{} { return r.mu.channel() }
+
+// Wait returns the board once it is [Live] and has reached a cursor, such as that of an edit's
+// answer. The cursor may be empty. If the replica stops first, Wait returns the reason.
+func (r *Replica) Wait(ctx context.Context, cursor string) (*Board, error) {
+	wanted, err := api.ParseCursor(cursor)
+	if err != nil {
+		return nil, err
+	}
+	var reached *Board
+	err = r.mu.await(ctx, func() (bool, error) {
+		if r.status.State == Stopped {
+			return false, r.status.Err
+		}
+		if r.status.State == Live && r.board.cursor.Seq >= wanted.Seq {
+			reached = r.board
+		}
+		return reached != nil, nil
+	})
+	return reached, err
+}
+
+// Close stops the replica, and waits until it has.
+func (r *Replica) Close() {
+	r.stop(ErrClosed)
+	r.running.Wait()
+}
+
+func (r *Replica) show(board *Board, presence *boardlogv1.Presence) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if presence != nil {
+		r.presence = presence
+	}
+	if board != r.board || presence != nil {
+		r.board = board
+		r.mu.notify()
+	}
+}
+
+func (r *Replica) setStatus(status Status) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.status = status; status.Err != nil {
+		r.presence = nil
+	}
+	r.mu.notify()
+}

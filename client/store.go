@@ -1,0 +1,147 @@
+package client
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// Store keeps one outbox's entries between runs. It gets one call at a time. Put and Delete must
+// take effect wholly or not at all, and survive a crash once they have returned.
+type Store interface {
+	// Load returns every entry by its id.
+	Load() (map[uint64][]byte, error)
+	// Put adds an entry, or replaces the one with that id.
+	Put(id uint64, entry []byte) error
+	// Delete removes an entry, if it is there.
+	Delete(id uint64) error
+}
+
+type noStore struct{}
+
+func (noStore) Load() (map[uint64][]byte, error) { return nil, nil }
+func (noStore) Put(uint64, []byte) error         { return nil }
+func (noStore) Delete(uint64) error              { return nil }
+
+// storedEntry is JSON, so that a person can always get their text back out.
+type storedEntry struct {
+	Request json.RawMessage `json:"request"`
+	Refused json.RawMessage `json:"refused,omitempty"`
+}
+
+func encodeEntry(request *boardlogv1.SubmitRequest, refusal *boardlogv1.Failure) (data []byte, err error) {
+	var stored storedEntry
+	if stored.Request, err = protojson.Marshal(request); err == nil && refusal != nil {
+		stored.Refused, err = protojson.Marshal(refusal)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(stored)
+}
+
+// decodeEntry fails at a field of the request that it doesn't know, rather than send less than was meant.
+func decodeEntry(data []byte) (request *boardlogv1.SubmitRequest, refusal *boardlogv1.Failure, err error) {
+	var stored storedEntry
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return nil, nil, err
+	}
+	request = new(boardlogv1.SubmitRequest)
+	if err := protojson.Unmarshal(stored.Request, request); err != nil || stored.Refused == nil {
+		return request, nil, err
+	}
+	refusal = new(boardlogv1.Failure)
+	return request, refusal, lenientJSON.Unmarshal(stored.Refused, refusal)
+}
+
+// FileStore is a Store that keeps each entry as a file in a directory of its own.
+type FileStore struct {
+	dir  string
+	lock *flock.Flock
+}
+
+// OpenFileStore makes the directory if it is missing, and locks it until Close or the end of the process.
+func OpenFileStore(dir string) (*FileStore, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("the outbox in %s is already open; close it, or use another directory", dir)
+	}
+	return &FileStore{dir: dir, lock: lock}, nil
+}
+
+// Close unlocks the directory. Close the outbox first.
+func (s *FileStore) Close() error { return s.lock.Close() }
+
+// Load implements Store. It ignores files that Put didn't name.
+func (s *FileStore) Load() (map[uint64][]byte, error) {
+	files, err := os.ReadDir(s.dir)
+	if err != nil {
+		return nil, err
+	}
+	entries := map[uint64][]byte{}
+	for _, file := range files {
+		id, err := strconv.ParseUint(strings.TrimSuffix(file.Name(), ".json"), 10, 64)
+		if err != nil || filepath.Base(s.path(id)) != file.Name() {
+			continue
+		}
+		if entries[id], err = os.ReadFile(s.path(id)); err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
+}
+
+// Put implements Store. An entry gets its name only once all of it is on disk.
+func (s *FileStore) Put(id uint64, entry []byte) error {
+	file, err := os.OpenFile(filepath.Join(s.dir, "partial"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(entry)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), s.path(id)); err != nil {
+		return err
+	}
+	return s.syncDir()
+}
+
+// Delete implements Store.
+func (s *FileStore) Delete(id uint64) error {
+	if err := os.Remove(s.path(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return s.syncDir()
+}
+
+func (s *FileStore) path(id uint64) string {
+	return filepath.Join(s.dir, fmt.Sprintf("%012d.json", id))
+}
+
+func (s *FileStore) syncDir() error {
+	if runtime.GOOS == "windows" {
+		return nil // It cannot flush a directory.
+	}
+	dir, err := os.Open(s.dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
