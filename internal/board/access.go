@@ -12,6 +12,15 @@ import (
 // it has no log, and its user is its only member.
 const UserIDPrefix = "usr_"
 
+// Short names for the roles.
+const (
+	noRole    = boardlogv1.Role_ROLE_UNSPECIFIED
+	viewer    = boardlogv1.Role_ROLE_VIEWER
+	commenter = boardlogv1.Role_ROLE_COMMENTER
+	editor    = boardlogv1.Role_ROLE_EDITOR
+	admin     = boardlogv1.Role_ROLE_ADMIN
+)
+
 // Caller is a user and what gives them roles besides a board's own members.
 type Caller struct {
 	ID   string
@@ -37,7 +46,7 @@ func (s *State) SharedWorkspace() string {
 // RoleOn returns the caller's role on a board or workspace: the highest that anything gives them.
 func (c Caller) RoleOn(state *State) boardlogv1.Role {
 	if state.Board() == nil && state.Get(api.WorkspaceKey) == nil {
-		return boardlogv1.Role_ROLE_UNSPECIFIED
+		return noRole
 	}
 	role := max(c.roleEverywhere(), state.Get(api.MemberKey(c.ID)).GetMember().GetRole())
 	if workspaceID := state.SharedWorkspace(); workspaceID != "" {
@@ -50,20 +59,20 @@ func (c Caller) RoleOn(state *State) boardlogv1.Role {
 func (c Caller) RoleInWorkspace(workspaceID string) boardlogv1.Role {
 	switch state := c.Workspaces[workspaceID]; {
 	case workspaceID == c.ID:
-		return c.capped(boardlogv1.Role_ROLE_ADMIN)
+		return c.capped(admin)
 	case IsPersonalWorkspace(workspaceID):
 		return c.roleEverywhere()
 	case state != nil:
 		return c.RoleOn(state)
 	}
-	return boardlogv1.Role_ROLE_UNSPECIFIED
+	return noRole
 }
 
 // Require refuses a caller whose role on the board is below need. To one with no role at all,
 // the board doesn't exist.
 func (c Caller) Require(boardID string, state *State, need boardlogv1.Role) error {
 	role := c.RoleOn(state)
-	if role == boardlogv1.Role_ROLE_UNSPECIFIED {
+	if role == noRole {
 		return refusal.NoBoard(boardID)
 	}
 	return requireRole(role, need)
@@ -72,7 +81,7 @@ func (c Caller) Require(boardID string, state *State, need boardlogv1.Role) erro
 // RequireInWorkspace is Require for a workspace.
 func (c Caller) RequireInWorkspace(workspaceID string, need boardlogv1.Role) error {
 	role := c.RoleInWorkspace(workspaceID)
-	if role == boardlogv1.Role_ROLE_UNSPECIFIED {
+	if role == noRole {
 		return refusal.New(refusal.NotFound, "workspace %q does not exist, or you are not a member of it", workspaceID)
 	}
 	return requireRole(role, need)
@@ -88,18 +97,26 @@ func requireRole(role, need boardlogv1.Role) error {
 func (c Caller) roleEverywhere() boardlogv1.Role {
 	switch c.Role {
 	case boardlogv1.ServerRole_SERVER_ROLE_OPERATOR:
-		return boardlogv1.Role_ROLE_ADMIN
+		return admin
 	case boardlogv1.ServerRole_SERVER_ROLE_AUDITOR:
-		return boardlogv1.Role_ROLE_VIEWER
+		return viewer
 	default:
-		return boardlogv1.Role_ROLE_UNSPECIFIED
+		return noRole
 	}
 }
 
 // capped keeps an auditor read-only, whatever memberships they are given.
 func (c Caller) capped(role boardlogv1.Role) boardlogv1.Role {
 	if c.Role == boardlogv1.ServerRole_SERVER_ROLE_AUDITOR {
-		return min(role, boardlogv1.Role_ROLE_VIEWER)
+		return min(role, viewer)
 	}
 	return role
+}
+
+// requireWriter refuses an auditor the few changes that need no role above viewer.
+func (c Caller) requireWriter() error {
+	if c.Role == boardlogv1.ServerRole_SERVER_ROLE_AUDITOR {
+		return refusal.New(refusal.Forbidden, "an auditor may only read")
+	}
+	return nil
 }

@@ -34,7 +34,7 @@ func (s *State) fork() *State {
 	defer s.copying.Unlock()
 	return &State{
 		entries: s.entries.Copy(), order: s.order.Copy(), tallies: s.tallies.Copy(),
-		seq: s.seq, time: s.time,
+		totals: s.totals, seq: s.seq, time: s.time,
 	}
 }
 

@@ -25,8 +25,9 @@ type State struct {
 	entries *btree.Map[string, Entry]
 	// order maps orderKey(scope, rank, id) to the key of each ranked record.
 	order *btree.Map[string, string]
-	// tallies holds the running totals that limits are checked against; see tally.go.
+	// tallies holds each card's bytes and each list's unarchived cards, under their keys.
 	tallies *btree.Map[string, int]
+	totals  totals
 
 	seq  uint64
 	time time.Time

@@ -7,20 +7,18 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// The names of the board-wide tallies. A card's bytes are tallied under the card's key, and a
-// list's unarchived cards under the list's key.
-const (
-	tallyBytes   = "#bytes"
-	tallyCards   = "#cards"
-	tallyFields  = "#fields"
-	tallyMembers = "#members"
-)
+// totals is the board-wide running figures that the rules read, so that they never scan.
+type totals struct {
+	bytes, cards, fields, members, admins int
+	// lastRedaction is the newest event that any redaction reaches, or zero.
+	lastRedaction uint64
+}
 
 // Bytes returns the size of all records, as limits count it.
-func (s *State) Bytes() int { return s.tally(tallyBytes) }
+func (s *State) Bytes() int { return s.totals.bytes }
 
 // CardCount returns the number of cards, archived ones too.
-func (s *State) CardCount() int { return s.tally(tallyCards) }
+func (s *State) CardCount() int { return s.totals.cards }
 
 // OpenCards returns the number of unarchived cards in a list.
 func (s *State) OpenCards(listID string) int { return s.tally(api.ListKey(listID)) }
@@ -42,30 +40,43 @@ func recordBytes(key string, record *boardlogv1.Record) int {
 
 func (s *State) retally(key string, before, after *boardlogv1.Record) {
 	growth := recordBytes(key, after) - recordBytes(key, before)
-	s.add(tallyBytes, growth)
+	s.totals.bytes += growth
+	s.totals.lastRedaction = max(s.totals.lastRedaction, after.GetRedaction().GetSeq())
 	if cardID := api.CardIDOf(key); cardID != "" {
 		s.add(api.CardKey(cardID), growth)
 	}
-	s.count(before, -1)
-	s.count(after, +1)
+	if from, to := openIn(before), openIn(after); from != to {
+		s.add(from, -1)
+		s.add(to, +1)
+	}
+	s.totals.count(before, -1)
+	s.totals.count(after, +1)
 }
 
-func (s *State) count(record *boardlogv1.Record, step int) {
+// openIn returns the key of the list whose work-in-progress limit a record counts toward, or "".
+func openIn(record *boardlogv1.Record) string {
+	if card := record.GetCard(); card != nil && !card.GetArchived() {
+		return api.ListKey(card.GetListId())
+	}
+	return ""
+}
+
+func (t *totals) count(record *boardlogv1.Record, step int) {
 	switch value := record.GetValue().(type) {
 	case *boardlogv1.Record_Card:
-		s.add(tallyCards, step)
-		if !value.Card.GetArchived() {
-			s.add(api.ListKey(value.Card.GetListId()), step)
-		}
+		t.cards += step
 	case *boardlogv1.Record_Field:
-		s.add(tallyFields, step)
+		t.fields += step
 	case *boardlogv1.Record_Member:
-		s.add(tallyMembers, step)
+		t.members += step
+		if value.Member.GetRole() == admin {
+			t.admins += step
+		}
 	}
 }
 
 func (s *State) add(name string, amount int) {
-	if amount == 0 {
+	if name == "" || amount == 0 {
 		return
 	}
 	if total := s.tally(name) + amount; total == 0 {

@@ -3,6 +3,8 @@
 package limits
 
 import (
+	"unicode/utf8"
+
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/refusal"
 )
@@ -28,6 +30,7 @@ var (
 	BoardBytes   = Limit{"bytes in a board", 256 << 20, refusal.Full}
 	BoardFields  = Limit{"custom fields on a board", 1_000, refusal.Full}
 	FieldOptions = Limit{"options of a custom field", 1_000, refusal.Full}
+	FieldBytes   = Limit{"bytes in a custom field's definition", 1 << 20, refusal.TooLarge}
 	Members      = Limit{"members of a board or workspace", 10_000, refusal.Full}
 	UserTokens   = Limit{"tokens of a user", 1_000, refusal.Full}
 
@@ -57,4 +60,12 @@ func (l Limit) Passed() error {
 	err := refusal.New(l.Reason, "too many %s: the limit is %d", l.Name, l.Max)
 	err.Detail.Limit = &boardlogv1.Limit{Name: l.Name, Max: uint64(l.Max)}
 	return err
+}
+
+// CheckText is Check for the characters of a text, counted as Unicode code points.
+func (l Limit) CheckText(text string) error {
+	if len(text) <= l.Max {
+		return nil
+	}
+	return l.Check(utf8.RuneCountInString(text))
 }

@@ -1,0 +1,125 @@
+package board
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// maxClashes bounds the passages that one refusal lists.
+const maxClashes = 20
+
+// merge returns a text with both the changes from base to current and those from base to
+// proposed, or the passages that the two changed differently.
+//
+// It compares sentences first, so that an edit is never mistaken for one of a similar sentence
+// nearby, and words only within sentences that both sides changed.
+func merge(base, current, proposed string) (string, []*boardlogv1.Conflict) {
+	var clashes []*boardlogv1.Conflict
+	merged, _ := mergeBy(sentences, base, current, proposed, func(base, current, proposed string) (string, bool) {
+		merged, ok := mergeBy(words, base, current, proposed, func(_, _, _ string) (string, bool) { return "", false })
+		if !ok {
+			clashes = append(clashes, &boardlogv1.Conflict{Field: "text", Base: base, Current: current, Proposed: proposed})
+		}
+		return merged, len(clashes) < maxClashes
+	})
+	if len(clashes) > 0 {
+		return "", clashes
+	}
+	return merged, nil
+}
+
+// resolver merges a passage that both sides changed, or reports that merging should stop.
+type resolver func(base, current, proposed string) (merged string, ok bool)
+
+func mergeBy(split func(string) []string, base, current, proposed string, resolve resolver) (string, bool) {
+	switch {
+	case current == base || current == proposed:
+		return proposed, true
+	case proposed == base:
+		return current, true
+	}
+	tokens := split(base)
+	edits := slices.Concat(editsOf(tokens, split(current), currentSide), editsOf(tokens, split(proposed), proposedSide))
+	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(a.start-b.start, a.end-b.end) })
+
+	var merged strings.Builder
+	done := 0
+	for len(edits) > 0 {
+		group, end := entangled(tokens, edits)
+		start := group[0].start
+		passage, ok := mergeGroup(tokens[:end], group, resolve)
+		if !ok {
+			return "", false
+		}
+		merged.WriteString(strings.Join(tokens[done:start], ""))
+		merged.WriteString(passage)
+		done, edits = end, edits[len(group):]
+	}
+	merged.WriteString(strings.Join(tokens[done:], ""))
+	return merged.String(), true
+}
+
+// entangled returns the first edit with all that cannot be applied apart from it, and where they end.
+func entangled(tokens []string, edits []edit) (group []edit, end int) {
+	furthest, n := edits[0], 1
+	for ; n < len(edits) && collide(tokens, furthest, edits[n]); n++ {
+		if edits[n].end >= furthest.end {
+			furthest = edits[n]
+		}
+	}
+	return edits[:n], furthest.end
+}
+
+// collide reports whether two edits, in order of their start, depend on each other.
+func collide(tokens []string, a, b edit) bool {
+	switch {
+	case b.start != a.end:
+		return b.start < a.end
+	case a.side == b.side:
+		return false
+	case a.start == b.end:
+		return true // Two insertions at one spot have no order.
+	case a.text != "" && b.text != "" && (strings.HasPrefix(b.text, a.text) || strings.HasSuffix(a.text, b.text)):
+		return true // Both may have added the same text, which must not appear twice.
+	case a.end == 0:
+		return false
+	}
+	// Edits that meet inside a word or number would together make one that nobody wrote.
+	last, _ := utf8.DecodeLastRuneInString(tokens[a.end-1])
+	return unicode.IsLetter(last) || unicode.IsNumber(last)
+}
+
+// mergeGroup returns what becomes of the tokens from the group's start on.
+func mergeGroup(tokens []string, group []edit, resolve resolver) (string, bool) {
+	if len(group) == 1 {
+		return group[0].text, true
+	}
+	if !slices.ContainsFunc(group, func(e edit) bool { return e.text != "" }) {
+		return "", true // Each token was deleted by one side or both, and nothing was written.
+	}
+	current, proposed := edited(tokens, group, currentSide), edited(tokens, group, proposedSide)
+	if current == proposed {
+		return current, true
+	}
+	return resolve(strings.Join(tokens[group[0].start:], ""), current, proposed)
+}
+
+// edited returns the tokens from the group's start on, as one side has them.
+func edited(tokens []string, group []edit, by side) string {
+	var text strings.Builder
+	done := group[0].start
+	for _, e := range group {
+		if e.side == by {
+			text.WriteString(strings.Join(tokens[done:e.start], ""))
+			text.WriteString(e.text)
+			done = e.end
+		}
+	}
+	text.WriteString(strings.Join(tokens[done:], ""))
+	return text.String()
+}

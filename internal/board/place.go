@@ -1,0 +1,164 @@
+package board
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// respreadRankBytes is how short a respread makes ranks, so that the next one is some way off.
+const respreadRankBytes = maxRankBytes - 8
+
+// placement is where a command wants a record among its siblings. The zero value is the end.
+type placement struct {
+	afterID, beforeID string
+	first             bool
+}
+
+type cardPlacer interface {
+	GetAfterCardId() string
+	GetBeforeCardId() string
+	GetFirst() bool
+}
+
+func amongCards(command cardPlacer) placement {
+	return placement{command.GetAfterCardId(), command.GetBeforeCardId(), command.GetFirst()}
+}
+
+// gap is a spot in the order of one scope, seen without the record that is being placed.
+type gap struct {
+	state      *State
+	scope, key string
+	// pivot sorts between the order keys on either side of the spot.
+	pivot string
+}
+
+// place gives record, which is not yet shared, the rank that puts it where it is wanted. A record
+// that is already there keeps its rank.
+func (d *draft) place(record *boardlogv1.Record, where placement) error {
+	if where.afterID != "" && where.beforeID != "" || where.first && where.afterID+where.beforeID != "" {
+		return invalid("give at most one of after, before and first")
+	}
+	spot := d.state.gapFor(record, where)
+	low, high := spot.bounds(0)
+	scope, rank := placeOf(spot.key, d.state.Get(spot.key))
+	if scope != spot.scope || rank <= low || high != "" && rank >= high {
+		if rank = RankBetween(low, high); rank == "" || len(rank) > maxRankBytes {
+			return d.respread(spot, record)
+		}
+	}
+	setRank(record, rank)
+	return nil
+}
+
+// placeAgain keeps the rank that a returning record had, unless a sibling has taken it since.
+func (d *draft) placeAgain(record *boardlogv1.Record) error {
+	scope, rank := placeOf(record.GetKey(), record)
+	if scope == "" {
+		return nil
+	}
+	spot := gap{d.state, scope, record.GetKey(), orderKey(scope, rank, "")}
+	for _, next := range spot.side(d.state.order.Ascend, 1) {
+		if rankOf(next) == rank {
+			return d.place(record, placement{afterID: api.IDOf(next.GetKey())})
+		}
+	}
+	return nil
+}
+
+func (s *State) gapFor(record *boardlogv1.Record, where placement) gap {
+	key := record.GetKey()
+	scope, _ := placeOf(key, record)
+	spot := gap{state: s, scope: scope, key: key, pivot: scope + orderSeparator}
+	if where.first {
+		return spot
+	}
+	neighbourID := cmp.Or(where.afterID, where.beforeID)
+	neighbourKey := strings.TrimSuffix(key, api.IDOf(key)) + neighbourID
+	switch neighbourScope, rank := placeOf(neighbourKey, s.Get(neighbourKey)); {
+	case neighbourScope != scope:
+		spot.pivot += "\xff"
+	case where.afterID != "":
+		spot.pivot = orderKey(scope, rank, neighbourID) + orderSeparator
+	default:
+		spot.pivot = orderKey(scope, rank, "")
+	}
+	return spot
+}
+
+// side returns up to n siblings in one direction, nearest first.
+func (g gap) side(walk func(string, func(place, key string) bool), n int) []*boardlogv1.Record {
+	var siblings []*boardlogv1.Record
+	prefix := g.scope + orderSeparator
+	walk(g.pivot, func(place, key string) bool {
+		if !strings.HasPrefix(place, prefix) {
+			return false
+		}
+		if key != g.key {
+			siblings = append(siblings, g.state.Get(key))
+		}
+		return len(siblings) < n
+	})
+	return siblings
+}
+
+// bounds returns the ranks that lie beyond skip siblings on each side, or "" at an end.
+func (g gap) bounds(skip int) (low, high string) {
+	if below := g.side(g.state.order.Descend, skip+1); len(below) > skip {
+		low = rankOf(below[skip])
+	}
+	if above := g.side(g.state.order.Ascend, skip+1); len(above) > skip {
+		high = rankOf(above[skip])
+	}
+	return low, high
+}
+
+// respread makes room for record by giving new ranks to as few neighbours as will do.
+func (d *draft) respread(spot gap, record *boardlogv1.Record) error {
+	for reach := 1; ; reach *= 2 {
+		low, high := spot.bounds(reach)
+		if !isGap(low, high) {
+			continue
+		}
+		below, above := spot.side(d.state.order.Descend, reach), spot.side(d.state.order.Ascend, reach)
+		ranks := spread(nil, low, high, len(below)+1+len(above))
+		if slices.ContainsFunc(ranks, func(rank string) bool { return len(rank) > respreadRankBytes }) {
+			continue
+		}
+		setRank(record, ranks[len(below)])
+		ranks = slices.Delete(ranks, len(below), len(below)+1)
+		slices.Reverse(below)
+		var changes []*boardlogv1.Change
+		for i, neighbour := range slices.Concat(below, above) {
+			neighbour = proto.CloneOf(neighbour)
+			setRank(neighbour, ranks[i])
+			changes = append(changes, d.state.putting(neighbour)...)
+		}
+		return d.emitEvent(&boardlogv1.Event{Type: api.EventRanksRespread, Changes: changes, Housekeeping: true}, "")
+	}
+}
+
+func rankOf(record *boardlogv1.Record) string {
+	_, rank := placeOf(record.GetKey(), record)
+	return rank
+}
+
+func setRank(record *boardlogv1.Record, rank string) {
+	switch value := record.GetValue().(type) {
+	case *boardlogv1.Record_Card:
+		value.Card.Rank = rank
+	case *boardlogv1.Record_List:
+		value.List.Rank = rank
+	case *boardlogv1.Record_Field:
+		value.Field.Rank = rank
+	case *boardlogv1.Record_Checklist:
+		value.Checklist.Rank = rank
+	case *boardlogv1.Record_Item:
+		value.Item.Rank = rank
+	}
+}
