@@ -122,12 +122,16 @@ func (c *conversion) planChecklists(on placed, checklists []checklist) {
 }
 
 func (c *conversion) planItem(on placed, source *checkItem, key, rank string, added moment) {
+	state := strings.ToLower(strings.TrimSpace(source.State))
+	if state != "complete" && state != "incomplete" && state != "" {
+		c.notes.Add(noteItemState, 1, source.State)
+	}
 	item := &boardlogv1.ChecklistItem{
-		Text: c.name(source.Name), Rank: rank, Done: source.State == "complete", Due: c.date(source.Due), AssigneeId: c.user(source.IDMember),
+		Text: c.name(source.Name), Rank: rank, Done: state == "complete", Due: c.date(source.Due), AssigneeId: c.user(source.IDMember),
 	}
 	c.plan.create(added, api.EventItemAdded, &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Item{Item: item}})
 	ticked := c.actions.latest[topic{"updateCheckItemStateOnCard", on.source.ID, source.ID}]
-	if item.GetDone() && ticked != nil && ticked.Data.CheckItem.State == source.State {
+	if item.GetDone() && ticked != nil && ticked.Data.CheckItem.State != "incomplete" {
 		item.Done = false
 		c.plan.add(c.use(ticked).notBefore(added.at), api.EventItemChecked, key, func(record *boardlogv1.Record) { record.GetItem().Done = true })
 	}

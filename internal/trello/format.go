@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
+	"reflect"
 	"strconv"
 
 	"github.com/boardlog/boardlog/internal/importfile"
@@ -118,15 +120,18 @@ func (s scalar) number() (float64, bool) {
 	return parsed, err == nil && !math.IsNaN(parsed) && !math.IsInf(parsed, 0)
 }
 
-// number is a number, quoted or not. A position may also be "bottom"; anything else is zero.
+// number is a number, quoted or not. A position may also be "top" or "bottom".
 type number float64
 
 func (n *number) UnmarshalJSON(value []byte) error {
 	text := scalar(bytes.Trim(value, `"`))
-	if parsed, ok := text.number(); ok {
+	switch parsed, ok := text.number(); {
+	case ok:
 		*n = number(parsed)
-	} else if text == "bottom" {
+	case text == "bottom":
 		*n = math.MaxFloat64
+	case text != "top" && text != "null" && text != "":
+		return &json.UnmarshalTypeError{Value: fmt.Sprintf("%.40q", text), Type: reflect.TypeFor[number]()}
 	}
 	return nil
 }
@@ -144,7 +149,7 @@ func parse(text []byte) (*export, error) {
 	file := new(export)
 	err := json.Unmarshal(text, file)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, importfile.Trello.Refuse("has an unexpected %s in %q, at byte %d", mismatch.Value, mismatch.Field, mismatch.Offset)
+		return nil, importfile.Trello.Refuse("has an unexpected %s in %q", mismatch.Value, mismatch.Field)
 	} else if err != nil {
 		return nil, importfile.Trello.Refuse("is not JSON")
 	}

@@ -10,6 +10,7 @@ const (
 	noteNoList          = `Cards whose list is not in the file were put in the list "` + recoveredListName + `".`
 	noteNoLabel         = "Labels that are not in the file were left off their cards."
 	noteOrphanChecklist = "Checklists whose card is not in the file were left out."
+	noteItemState       = "Checklist items in an unknown state were left unticked."
 	noteEmptyComment    = "Comments with no text were left out."
 	noteOrphanComment   = "Comments whose card is not in the file were left out."
 	noteMissingComments = "Comments that Trello counts are not in the file: an export holds only the last 1,000 actions."

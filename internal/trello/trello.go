@@ -26,6 +26,9 @@ import (
 
 const untitled = "Untitled"
 
+// dateLayouts are Trello's own, and those of scripts that rewrite an export. Each states its zone.
+var dateLayouts = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05Z0700"}
+
 var idPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // conversion is one export on its way to being a history. Its maps are by Trello's ids.
@@ -149,9 +152,11 @@ func (c *conversion) date(text string) *timestamppb.Timestamp {
 	if text == "" {
 		return nil
 	}
-	parsed, err := time.Parse(time.RFC3339, text)
-	if at := timestamppb.New(parsed); err == nil && at.IsValid() {
-		return at
+	for _, layout := range dateLayouts {
+		parsed, err := time.Parse(layout, text)
+		if at := timestamppb.New(parsed); err == nil && at.IsValid() {
+			return at
+		}
 	}
 	c.notes.Add(noteBadDate, 1, text)
 	return nil

@@ -132,7 +132,9 @@ func TestBoardEndsAsTheExportShowsIt(t *testing.T) {
 	equal(t, "edit of a comment", state.Get("cards/beans/comments/a6").GetComment().GetEditedAt().AsTime().Minute(), 5)
 	equal(t, "fields", idsOf(state.Fields()), []string{"cost", "bed", "sown", "organic", "variety"})
 	equal(t, "first option", state.Get("fields/bed").GetField().GetOptions()[0].GetName(), "North")
-	value := func(fieldID string) *boardlogv1.FieldValue { return state.Get("cards/beans/fields/" + fieldID).GetFieldValue() }
+	value := func(fieldID string) *boardlogv1.FieldValue {
+		return state.Get("cards/beans/fields/" + fieldID).GetFieldValue()
+	}
 	equal(t, "values",
 		[]any{value("bed").GetOptionId(), value("cost").GetNumber(), value("sown").GetDate().AsTime().Day(), value("organic").GetChecked(), value("variety").GetText()},
 		[]any{"south", -3.5, 5, true, "Scarlet"})
@@ -209,6 +211,12 @@ func TestDueDateKeepsItsInstantAndCompletion(t *testing.T) {
 	equal(t, "done", card.GetDone(), true)
 }
 
+func TestDatesAsScriptsRewriteThem(t *testing.T) {
+	for _, date := range []string{"2024-03-01 23:30:00.000+00:00", "2024-03-02T00:30:00+0100"} {
+		equal(t, date, cardK(convert(t, withCard(`,"due":"`+date+`"`, ""))).GetDue().AsTime(), time.Date(2024, 3, 1, 23, 30, 0, 0, time.UTC))
+	}
+}
+
 func TestCheckItemsFollowTheirPositions(t *testing.T) {
 	result := convert(t, withCard("", `,"checklists":[{"id":"l","name":"L","idCard":"k","checkItems":[
 		{"id":"A","name":"A","pos":1},{"id":"B","name":"B","pos":3},{"id":"C","name":"C","pos":"2"}]}]`))
@@ -253,6 +261,7 @@ func TestFlawsAreNotedAndTheCardStillImports(t *testing.T) {
 		"were cut":          withCard(`,"desc":"`+strings.Repeat("é", limits.TextCharacters.Max+1)+`"`, ""),
 		"cannot be read":    withCard(`,"due":"03/01/2024"`, ""),
 		"not http or https": withCard(`,"attachments":[{"id":"1","url":"javascript:alert(1)"}]`, ""),
+		"unknown state":     withCard("", `,"checklists":[{"name":"L","idCard":"k","checkItems":[{"name":"I","state":"half"}]}]`),
 		"Labels that are":   withCard(`,"idLabels":["gone"]`, ""),
 		"fit no field":      withCard(`,"customFieldItems":[{"idCustomField":"n","value":{"number":"NaN"}}]`, `,"customFields":[{"id":"n","name":"N","type":"number"}]`),
 		"unknown type":      withCard("", `,"customFields":[{"id":"n","name":"N","type":"formula"}]`),
@@ -284,6 +293,7 @@ func TestNotesAreBoundedAndKeepTheirTotals(t *testing.T) {
 func TestRefusalsNameTheCause(t *testing.T) {
 	for words, file := range map[string][]byte{
 		`string in "Cards.Closed"`: withCard(`,"closed":"perhaps"`, ""),
+		`"n/a" in "Cards.Pos"`:     withCard(`,"pos":"n/a"`, ""),
 		"no lists or no cards":     []byte(`{"lists":null,"cards":null}`),
 		"array entries":            withCard("", `,"actions":[`+strings.Repeat("0,", 3_000_000)+`0]`),
 		"cards on a board":         withCard(strings.Repeat("},{", limits.BoardCards.Max), ""),
