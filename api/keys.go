@@ -8,6 +8,16 @@ const (
 	WorkspaceKey = "workspace"
 )
 
+// ValidID reports whether text may be an id: 1 to 64 ASCII letters, digits, "_" and "-".
+func ValidID(text string) bool {
+	for _, c := range []byte(text) {
+		if (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '_' && c != '-' {
+			return false
+		}
+	}
+	return text != "" && len(text) <= 64
+}
+
 // MemberKey returns the key of a user's membership.
 func MemberKey(userID string) string { return "members/" + userID }
 

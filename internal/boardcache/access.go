@@ -6,6 +6,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/refusal"
 )
 
 // Caller returns a user with the current state of the workspaces named. Empty ids are ignored.
@@ -21,6 +22,15 @@ func (c *Cache) Authorize(ctx context.Context, user *boardlogv1.User, boardID st
 // AuthorizeCached is Authorize on what the feed has brought, for a caller that follows the feed.
 func (c *Cache) AuthorizeCached(ctx context.Context, user *boardlogv1.User, boardID string, need boardlogv1.Role) (View, error) {
 	return authorize(ctx, c.Cached, user, boardID, need)
+}
+
+// AuthorizeFollowing lets a viewer in on what the feed has brought, with no I/O, but refuses only
+// on the head of the log: their role may be new on another node.
+func (c *Cache) AuthorizeFollowing(ctx context.Context, user *boardlogv1.User, boardID string) (View, error) {
+	if view, err := c.AuthorizeCached(ctx, user, boardID, boardlogv1.Role_ROLE_VIEWER); refusal.ReasonOf(err) != refusal.BoardNotFound {
+		return view, err
+	}
+	return c.Authorize(ctx, user, boardID, boardlogv1.Role_ROLE_VIEWER)
 }
 
 // Source gives views: Current, Cached, or something that remembers their answers.

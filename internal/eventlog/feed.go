@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -31,6 +32,8 @@ type Observer interface {
 type Feed struct {
 	log   *Log
 	logID string
+	// reading runs ahead of at while the observers have a commit.
+	reading atomic.Uint64
 
 	mu    sync.Mutex
 	at    uint64
@@ -46,7 +49,9 @@ func (l *Log) Follow(ctx context.Context) (*Feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Feed{log: l, logID: l.ID(), at: end, grown: make(chan struct{}), currentAt: now}, nil
+	feed := &Feed{log: l, logID: l.ID(), grown: make(chan struct{}), currentAt: now}
+	feed.advance(end)
+	return feed, nil
 }
 
 // Wait blocks until the feed has passed a stream sequence, and returns where it is.
@@ -65,6 +70,9 @@ func (f *Feed) Wait(ctx context.Context, afterStreamSeq uint64) (uint64, error) 
 		}
 	}
 }
+
+// Reading returns the stream sequence of the last commit that any observer may have been given.
+func (f *Feed) Reading() uint64 { return f.reading.Load() }
 
 // Check refuses if the feed may have missed commits for some seconds, so that silence from it
 // is never passed on as "nothing new".
@@ -194,6 +202,7 @@ func (f *Feed) deliver(message jetstream.Msg, observers []Observer) error {
 	commit := parse(&jetstream.RawStreamMsg{
 		Subject: message.Subject(), Sequence: metadata.Sequence.Stream, Header: message.Headers(), Data: message.Data(),
 	})
+	f.reading.Store(commit.StreamSeq)
 	for _, observer := range observers {
 		observer.Observe(commit)
 	}
@@ -205,6 +214,7 @@ func (f *Feed) advance(to uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.at = to
+	f.reading.Store(to)
 	close(f.grown)
 	f.grown = make(chan struct{})
 }

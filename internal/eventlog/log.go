@@ -67,6 +67,9 @@ func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, 
 	return log, nil
 }
 
+// LimitColdReads sets how many reads of old history may run at once. Call it before any read.
+func (l *Log) LimitColdReads(atOnce int) { l.coldReads = make(chan struct{}, atOnce) }
+
 // ID returns the random id that the log got when it was created.
 func (l *Log) ID() string {
 	id, _ := l.id.Load().(string)

@@ -3,6 +3,8 @@ package refusal
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"net/http"
 
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connectproto"
@@ -57,6 +59,50 @@ func Of(err error) *Error {
 		return New(Unavailable, "the server could not finish in time; try again").WithCause(err)
 	}
 	return New(Internal, "the server failed; its log has the cause").WithCause(err)
+}
+
+// Report is Of, and logs what the caller is not told.
+func Report(ctx context.Context, logger *slog.Logger, call string, err error) *Error {
+	refused := Of(err)
+	if refused.Detail.GetReason() == Internal {
+		logger.ErrorContext(ctx, "a call failed", "call", call, "error", err)
+	} else if refused.Cause != nil {
+		logger.DebugContext(ctx, "a call was refused", "call", call, "error", err)
+	}
+	return refused
+}
+
+// Passes reports whether the same call may succeed later, as it is.
+func (e *Error) Passes() bool {
+	code := Code(e.Detail.GetReason())
+	return code == connect.CodeUnavailable || code == connect.CodeResourceExhausted
+}
+
+// ToFailure returns the refusal as the transports other than Connect send it.
+func (e *Error) ToFailure() *boardlogv1.Failure {
+	return &boardlogv1.Failure{Code: Code(e.Detail.GetReason()).String(), Message: e.Message, Refusal: e.Detail}
+}
+
+// HTTPStatus returns the status that Connect gives the refusal's code.
+func (e *Error) HTTPStatus() int {
+	switch Code(e.Detail.GetReason()) {
+	case connect.CodeInvalidArgument, connect.CodeOutOfRange, connect.CodeFailedPrecondition:
+		return http.StatusBadRequest
+	case connect.CodeUnauthenticated:
+		return http.StatusUnauthorized
+	case connect.CodePermissionDenied:
+		return http.StatusForbidden
+	case connect.CodeNotFound:
+		return http.StatusNotFound
+	case connect.CodeAlreadyExists, connect.CodeAborted:
+		return http.StatusConflict
+	case connect.CodeResourceExhausted:
+		return http.StatusTooManyRequests
+	case connect.CodeUnavailable:
+		return http.StatusServiceUnavailable
+	default:
+		return http.StatusInternalServerError
+	}
 }
 
 // ToConnect returns the refusal as it goes over the wire. The detail is there as JSON too, so

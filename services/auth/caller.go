@@ -7,22 +7,38 @@ import (
 	"github.com/boardlog/boardlog/internal/refusal"
 )
 
-type userKey struct{}
+type callerKey struct{}
+
+type caller struct {
+	user       *boardlogv1.User
+	credential Credential
+}
 
 // WithUser returns a context for work done on behalf of a user.
 func WithUser(ctx context.Context, user *boardlogv1.User) context.Context {
-	return context.WithValue(ctx, userKey{}, user)
+	return withCaller(ctx, user, Credential{})
+}
+
+func withCaller(ctx context.Context, user *boardlogv1.User, presented Credential) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller{user, presented})
+}
+
+func callerOf(ctx context.Context) caller {
+	found, _ := ctx.Value(callerKey{}).(caller)
+	return found
 }
 
 // UserOf returns the authenticated caller. Every call of the API has one.
-func UserOf(ctx context.Context) *boardlogv1.User {
-	user, _ := ctx.Value(userKey{}).(*boardlogv1.User)
-	return user
+func UserOf(ctx context.Context) *boardlogv1.User { return callerOf(ctx).user }
+
+// IsOperator reports whether a user is an operator, to whom no limit per user applies.
+func IsOperator(user *boardlogv1.User) bool {
+	return user.GetRole() == boardlogv1.ServerRole_SERVER_ROLE_OPERATOR
 }
 
 // RequireOperator refuses every caller but an operator.
 func RequireOperator(ctx context.Context) error {
-	if UserOf(ctx).GetRole() != boardlogv1.ServerRole_SERVER_ROLE_OPERATOR {
+	if !IsOperator(UserOf(ctx)) {
 		return refusal.New(refusal.Forbidden, "only an operator may do this")
 	}
 	return nil

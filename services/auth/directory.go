@@ -4,6 +4,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/boardlog/boardlog/internal/ephemeral"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
@@ -29,13 +31,27 @@ const (
 
 // Directory is the users of one installation.
 type Directory struct {
-	conn   *natsconn.Conn
-	bucket jetstream.KeyValue
-	logger *slog.Logger
+	conn      *natsconn.Conn
+	bucket    jetstream.KeyValue
+	ephemeral *ephemeral.Store
+	config    Config
+	// held counts the streams that are not yet released.
+	held sync.WaitGroup
 
 	mu      sync.Mutex
 	cache   *simplelru.LRU[string, account]
-	streams map[string]map[*heldStream]struct{}
+	streams map[string]map[*Stream]struct{}
+	// ending is why no stream may open any more, if none may.
+	ending error
+}
+
+// Config sets a Directory's limits. Zero values mean the defaults.
+type Config struct {
+	// StreamsPerUser bounds the streams, sockets and waiting polls of a user on this node.
+	StreamsPerUser int
+	// TicketLifetime is how long a ticket lasts after it is made or last extended.
+	TicketLifetime time.Duration
+	Logger         *slog.Logger
 }
 
 // account is a user's entry at one revision. That of an unknown user has revision 0 and no content.
@@ -46,15 +62,24 @@ type account struct {
 }
 
 // Open returns the Directory, and creates its bucket if there is none. Call its Run.
-func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Directory, error) {
+func Open(ctx context.Context, conn *natsconn.Conn, config Config) (*Directory, error) {
+	config.StreamsPerUser = cmp.Or(config.StreamsPerUser, 1000)
+	config.TicketLifetime = min(cmp.Or(config.TicketLifetime, 5*time.Minute), ephemeral.Lifetime)
 	bucket, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
 		Bucket: bucketName, Description: "Users and the hashes of their tokens.", History: 1,
 	})
 	if err != nil {
 		return nil, err
 	}
+	keys, err := ephemeral.Open(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
 	cache, err := simplelru.NewLRU[string, account](cachedAccounts, nil)
-	return &Directory{conn: conn, bucket: bucket, logger: logger, cache: cache, streams: map[string]map[*heldStream]struct{}{}}, err
+	return &Directory{
+		conn: conn, bucket: bucket, ephemeral: keys, config: config,
+		cache: cache, streams: map[string]map[*Stream]struct{}{},
+	}, err
 }
 
 // Exists reports whether a user is known and not erased.

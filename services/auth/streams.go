@@ -2,22 +2,116 @@ package auth
 
 import (
 	"context"
-	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
-	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
 )
 
-// heldStream is an open stream and what allowed it.
-type heldStream struct {
-	credential credential
+// Stream is an open stream and what allows it.
+type Stream struct {
+	directory *Directory
+	end       context.CancelCauseFunc
+
+	// The directory's mutex guards these.
+	credential Credential
 	allowedBy  account
-	end        context.CancelCauseFunc
 }
 
-func (s *heldStream) judge(now account) {
+// Hold is Authenticate for a stream, which it then runs. The stream's context ends once the
+// token is revoked, its user is disabled or changes role, or the server ends its streams; Hold
+// then returns that reason.
+func (d *Directory) Hold(ctx context.Context, presented Credential, run func(context.Context, *Stream) error) error {
+	found, err := d.verify(ctx, presented)
+	if err != nil {
+		return err
+	}
+	held, end := context.WithCancelCause(withCaller(ctx, found.GetUser(), presented))
+	defer end(nil)
+	stream := &Stream{directory: d, end: end, credential: presented, allowedBy: found}
+	if err := d.admit(stream); err != nil {
+		return err
+	}
+	defer d.release(stream, presented.userID)
+	if presented.ticket != nil {
+		defer d.keepTicket(held, presented.ticket)()
+	}
+	if err = run(held, stream); err != nil && held.Err() != nil {
+		return context.Cause(held)
+	}
+	return err
+}
+
+// Swap has the stream rest on another token of the same user.
+func (s *Stream) Swap(ctx context.Context, presented Credential) error {
+	found, err := s.directory.verify(ctx, presented)
+	if err != nil {
+		return err
+	}
+	s.directory.mu.Lock()
+	defer s.directory.mu.Unlock()
+	if presented.userID != s.credential.userID {
+		return refusal.New(refusal.Forbidden, "that token is another user's; open a new connection for them")
+	}
+	s.credential = presented
+	s.judge(found)
+	s.judgeByCache()
+	return nil
+}
+
+// EndStreams ends every stream, now and later, for the reason given.
+func (d *Directory) EndStreams(reason error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.ending = reason
+	for _, streams := range d.streams {
+		for stream := range streams {
+			stream.end(reason)
+		}
+	}
+}
+
+// AwaitStreams returns once the streams that EndStreams ended are over.
+func (d *Directory) AwaitStreams() { d.held.Wait() }
+
+func (d *Directory) admit(stream *Stream) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ending != nil {
+		return d.ending
+	}
+	userID := stream.credential.userID
+	if !IsOperator(stream.allowedBy.GetUser()) {
+		limit := limits.Limit{Name: "connections of a user", Max: d.config.StreamsPerUser, Reason: refusal.Busy}
+		if err := limit.Check(len(d.streams[userID]) + 1); err != nil {
+			return err
+		}
+	}
+	if d.streams[userID] == nil {
+		d.streams[userID] = map[*Stream]struct{}{}
+	}
+	d.streams[userID][stream] = struct{}{}
+	d.held.Add(1)
+	stream.judgeByCache()
+	return nil
+}
+
+func (d *Directory) release(stream *Stream, userID string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if delete(d.streams[userID], stream); len(d.streams[userID]) == 0 {
+		delete(d.streams, userID)
+	}
+	d.held.Done()
+}
+
+// judgeByCache catches a change that came between a credential's check and the lock.
+func (s *Stream) judgeByCache() {
+	if latest, ok := s.directory.cache.Peek(s.credential.userID); ok {
+		s.judge(latest)
+	}
+}
+
+func (s *Stream) judge(now account) {
 	if now.revision <= s.allowedBy.revision {
 		return
 	}
@@ -26,108 +120,5 @@ func (s *heldStream) judge(now account) {
 	} else if now.GetUser().GetRole() != s.allowedBy.GetUser().GetRole() {
 		s.end(refusal.New(refusal.Unavailable, "your server role has changed; open the stream again"))
 	}
-}
-
-// Hold is Authenticate for a stream. The context that it returns ends, with a refusal as its
-// cause, once the token is revoked or its user is disabled or changes role. Call release after.
-func (d *Directory) Hold(ctx context.Context, token string) (held context.Context, user *boardlogv1.User, release func(), err error) {
-	presented, err := parseToken(token)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	found, err := d.verify(ctx, presented)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	held, end := context.WithCancelCause(ctx)
-	stream, userID := &heldStream{credential: presented, allowedBy: found, end: end}, presented.userID
-
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.streams[userID] == nil {
-		d.streams[userID] = map[*heldStream]struct{}{}
-	}
-	d.streams[userID][stream] = struct{}{}
-	// A change may have come between the check and the lock.
-	if latest, ok := d.cache.Peek(userID); ok {
-		stream.judge(latest)
-	}
-	return held, found.GetUser(), func() {
-		end(nil)
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if delete(d.streams[userID], stream); len(d.streams[userID]) == 0 {
-			delete(d.streams, userID)
-		}
-	}, nil
-}
-
-// Run follows changes to users, wherever they are made, until ctx ends.
-func (d *Directory) Run(ctx context.Context) {
-	for ctx.Err() == nil {
-		if err := d.watch(ctx); err != nil && ctx.Err() == nil {
-			d.logger.Debug("the watch on users broke off, and will resume", "error", err)
-		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-		}
-	}
-}
-
-// watch follows the bucket until the connection to NATS is made anew, which may have cost it
-// its consumer.
-func (d *Directory) watch(ctx context.Context) error {
-	client := d.conn.JetStream.Conn()
-	reconnects := client.Stats().Reconnects
-	watching, stop := context.WithCancel(ctx)
-	watcher, err := d.bucket.WatchAll(watching, jetstream.UpdatesOnly())
-	if err != nil {
-		stop()
-		return err
-	}
-	defer func() {
-		stop()
-		for range watcher.Updates() { //nolint:revive // The watcher ends only once it is drained.
-		}
-	}()
-	if err := d.rereadHeld(ctx); err != nil {
-		return err
-	}
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for {
-		select {
-		case entry, open := <-watcher.Updates():
-			if !open {
-				return nil
-			}
-			if _, err := d.learn(entry.Key(), entry.Value(), entry.Revision()); err != nil {
-				d.logger.Error("a user's entry is damaged", "user", entry.Key(), "error", err)
-			}
-		case <-ticker.C:
-			if client.Stats().Reconnects != reconnects {
-				return nil
-			}
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
-// rereadHeld catches the changes that came while nothing watched.
-func (d *Directory) rereadHeld(ctx context.Context) error {
-	d.mu.Lock()
-	userIDs := make([]string, 0, len(d.streams))
-	for userID := range d.streams {
-		userIDs = append(userIDs, userID)
-	}
-	d.cache.Purge()
-	d.mu.Unlock()
-	for _, userID := range userIDs {
-		if _, err := d.current(ctx, userID); err != nil {
-			return err
-		}
-	}
-	return nil
+	s.allowedBy = now
 }

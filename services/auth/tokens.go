@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"regexp"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -25,28 +26,39 @@ const OperatorID = board.UserIDPrefix + "operator"
 // is why a plain hash is enough.
 var tokenForm = regexp.MustCompile(`^blt\.([A-Za-z0-9_-]{1,64})\.[A-Z2-7]{26}$`)
 
-// credential is a token as a caller presented it.
-type credential struct {
+// Credential is a token as a caller presented it, or as a ticket stands in for it.
+type Credential struct {
 	userID string
 	hash   [sha256.Size]byte
+	ticket *ticket
 }
 
-func parseToken(token string) (credential, error) {
+// ParseHeader reads the value of an Authorization header.
+func ParseHeader(header string) (Credential, error) {
+	scheme, token, _ := strings.Cut(header, " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	return ParseToken(strings.TrimSpace(token))
+}
+
+// ParseToken reads a token. It checks only its form.
+func ParseToken(token string) (Credential, error) {
 	if token == "" {
-		return credential{}, refusal.New(refusal.Unauthenticated, "this call needs the header Authorization: Bearer TOKEN")
+		return Credential{}, refusal.New(refusal.Unauthenticated, "this call needs the header Authorization: Bearer TOKEN")
 	}
 	parts := tokenForm.FindStringSubmatch(token)
 	if parts == nil {
-		return credential{}, badToken()
+		return Credential{}, badToken()
 	}
-	return credential{userID: parts[1], hash: sha256.Sum256([]byte(token))}, nil
+	return Credential{userID: parts[1], hash: sha256.Sum256([]byte(token))}, nil
 }
 
 func badToken() error {
 	return refusal.New(refusal.Unauthenticated, "the token is unknown or has been revoked; ask an operator for a new one")
 }
 
-func (c credential) check(against account) error {
+func (c Credential) check(against account) error {
 	if !slices.ContainsFunc(against.GetTokens(), func(token *stored.Token) bool {
 		return subtle.ConstantTimeCompare(token.GetSha256(), c.hash[:]) == 1
 	}) {
@@ -58,18 +70,17 @@ func (c credential) check(against account) error {
 	return nil
 }
 
-// Authenticate returns the user that a token belongs to.
-func (d *Directory) Authenticate(ctx context.Context, token string) (*boardlogv1.User, error) {
-	presented, err := parseToken(token)
+// Authenticate returns a context for work on behalf of a credential's user.
+func (d *Directory) Authenticate(ctx context.Context, presented Credential) (context.Context, error) {
+	found, err := d.verify(ctx, presented)
 	if err != nil {
 		return nil, err
 	}
-	found, err := d.verify(ctx, presented)
-	return found.GetUser(), err
+	return withCaller(ctx, found.GetUser(), presented), nil
 }
 
 // verify trusts the cache to accept but not to refuse: the token may be new on another node.
-func (d *Directory) verify(ctx context.Context, presented credential) (account, error) {
+func (d *Directory) verify(ctx context.Context, presented Credential) (account, error) {
 	if cached, ok := d.cached(presented.userID); ok && presented.check(cached) == nil {
 		return cached, nil
 	}
@@ -86,15 +97,13 @@ func (d *Directory) verify(ctx context.Context, presented credential) (account, 
 // OperatorToken returns previous if it is still a token of the first operator, or else a new one.
 // It revokes nothing.
 func (d *Directory) OperatorToken(ctx context.Context, previous string) (string, error) {
-	user, err := d.Authenticate(ctx, previous)
-	if user.GetId() == OperatorID {
-		return previous, nil
-	}
-	if err != nil && refusal.ReasonOf(err) != refusal.Unauthenticated {
-		return "", err
+	if presented, err := ParseToken(previous); err == nil && presented.userID == OperatorID {
+		if _, err := d.verify(ctx, presented); refusal.ReasonOf(err) != refusal.Unauthenticated {
+			return previous, err
+		}
 	}
 	var token string
-	_, err = d.update(ctx, OperatorID, func(operator *stored.Account) error {
+	_, err := d.update(ctx, OperatorID, func(operator *stored.Account) error {
 		if operator.GetUser() == nil {
 			operator.User = &boardlogv1.User{
 				Id: OperatorID, Name: "operator", Role: boardlogv1.ServerRole_SERVER_ROLE_OPERATOR, CreatedAt: timestamppb.Now(),

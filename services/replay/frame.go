@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -20,15 +21,16 @@ type Frame struct {
 type sharedEvent struct {
 	*boardlogv1.Event
 	bytes int
+	// tagBefore is the tag of the cursor that the event follows.
+	tagBefore string
 	// asField is a WatchResponse that holds only this event. Such encodings can be concatenated.
 	asField func() ([]byte, error)
 	asJSON  func() ([]byte, error)
 }
 
-func share(event *boardlogv1.Event) *sharedEvent {
+func share(event *boardlogv1.Event, tagBefore string) *sharedEvent {
 	return &sharedEvent{
-		Event: event,
-		bytes: proto.Size(event),
+		Event: event, bytes: proto.Size(event), tagBefore: tagBefore,
 		asField: sync.OnceValues(func() ([]byte, error) {
 			return proto.Marshal(&boardlogv1.WatchResponse{Events: []*boardlogv1.Event{event}})
 		}),
@@ -47,17 +49,29 @@ func (f *Frame) WriteBinary(to io.Writer) error {
 }
 
 // WriteJSON writes the frame as a WatchResponse in protobuf's JSON format.
-func (f *Frame) WriteJSON(to io.Writer) error {
+func (f *Frame) WriteJSON(to io.Writer) error { return writeWithEvents(to, f.message, f.events) }
+
+// binarySize is the number of bytes that WriteBinary writes.
+func (f *Frame) binarySize() int {
+	size := proto.Size(f.message)
+	for _, event := range f.events {
+		size += 1 + protowire.SizeBytes(event.bytes)
+	}
+	return size
+}
+
+// writeWithEvents writes a message in JSON, with shared events as its field `events`.
+func writeWithEvents(to io.Writer, message proto.Message, events []*sharedEvent) error {
 	out := frameWriter{to: to}
-	rest, err := protojson.Marshal(f.message)
-	if err != nil || len(f.events) == 0 {
+	rest, err := protojson.Marshal(message)
+	if err != nil || len(events) == 0 {
 		out.write(rest, err)
 		return out.err
 	}
-	// A frame with events always has a board id, so the object that they go into is not empty.
+	// A message with events always has a cursor, so the object that they go into is not empty.
 	out.write(rest[:len(rest)-1], nil)
 	separator := []byte(`,"events":[`)
-	for _, event := range f.events {
+	for _, event := range events {
 		out.write(separator, nil)
 		out.write(event.asJSON())
 		separator = separator[:1]

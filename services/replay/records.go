@@ -28,7 +28,7 @@ func (s *Service) GetBoard(ctx context.Context, request *boardlogv1.GetBoardRequ
 		return nil, err
 	}
 	view := views[0]
-	records, more := recordsAfter(view.State, afterKey, request.GetFilter())
+	records, more := s.recordsAfter(view.State, afterKey, request.GetFilter())
 	response := &boardlogv1.GetBoardResponse{Records: records, Cursor: view.Head.Cursor().String()}
 	if view.Head.Seq > 0 {
 		response.Time = timestamppb.New(view.Head.Time)
@@ -53,7 +53,7 @@ func (s *Service) DiffBoard(ctx context.Context, request *boardlogv1.DiffBoardRe
 	response := &boardlogv1.DiffBoardResponse{FromCursor: views[0].Head.Cursor().String(), ToCursor: views[1].Head.Cursor().String()}
 	bytes := 0
 	for change := range board.Diff(views[0].State, views[1].State, afterKey) {
-		if bytes += proto.Size(change); bytes > pageBytes && len(response.Changes) > 0 {
+		if bytes += proto.Size(change); bytes > s.config.FrameBytes && len(response.Changes) > 0 {
 			response.NextPageToken = pageToken(afterKey, views)
 			break
 		}
@@ -63,13 +63,13 @@ func (s *Service) DiffBoard(ctx context.Context, request *boardlogv1.DiffBoardRe
 }
 
 // recordsAfter returns a page of the records whose keys sort after afterKey.
-func recordsAfter(state *board.State, afterKey string, filter *boardlogv1.RecordFilter) (records []*boardlogv1.Record, more bool) {
+func (s *Service) recordsAfter(state *board.State, afterKey string, filter *boardlogv1.RecordFilter) (records []*boardlogv1.Record, more bool) {
 	bytes := 0
 	for entry := range state.From(afterKey + "\x00") {
 		if leavesOut(filter, state, entry.Record) {
 			continue
 		}
-		if bytes += proto.Size(entry.Record); bytes > pageBytes && len(records) > 0 {
+		if bytes += proto.Size(entry.Record); bytes > s.config.FrameBytes && len(records) > 0 {
 			return records, true
 		}
 		records = append(records, entry.Record)
@@ -91,7 +91,7 @@ func (s *Service) viewsFor(ctx context.Context, boardID, token string, points ..
 	if err != nil {
 		return nil, "", err
 	}
-	now, err := s.Boards.Authorize(ctx, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
+	now, err := s.config.Boards.Authorize(ctx, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
 	if err != nil {
 		return nil, "", err
 	}
@@ -100,7 +100,7 @@ func (s *Service) viewsFor(ctx context.Context, boardID, token string, points ..
 		if token != "" {
 			point = boardcache.Point{Seq: &pinned[i].Seq}
 		}
-		if views[i], err = s.Boards.At(ctx, eventlog.Board(boardID), now, point); err != nil {
+		if views[i], err = s.config.Boards.At(ctx, eventlog.Board(boardID), now, point); err != nil {
 			return nil, "", err
 		}
 		if err := checkTag(pinned[i], views[i].Head.Tag, now); err != nil {

@@ -5,9 +5,12 @@
 package replay
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -17,23 +20,79 @@ import (
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/presence"
 )
 
-// pageBytes caps a page or a frame, unless one request or record alone is larger. Even as JSON,
-// that is within the 4 MiB that Connect clients read by default.
-const pageBytes = 1 << 20
+// Config is what a Service reads from, and its limits. Zero limits mean the defaults.
+type Config struct {
+	Log      *eventlog.Log
+	Feed     *eventlog.Feed
+	Boards   *boardcache.Cache
+	Users    *auth.Directory
+	Presence *presence.Service
+	Metrics  prometheus.Registerer
+	Logger   *slog.Logger
 
-// DefaultHeartbeat is shorter than the idle timeouts that proxies commonly have.
-const DefaultHeartbeat = 15 * time.Second
-
-// Service implements ReplayService.
-type Service struct {
-	Log    *eventlog.Log
-	Feed   *eventlog.Feed
-	Boards *boardcache.Cache
-	Hub    *Hub
-	// Heartbeat is how long a stream may be silent.
+	// RingBytes is the memory for all rings together.
+	RingBytes int
+	// FrameBytes caps a page or a frame, unless one request or record alone is larger.
+	FrameBytes int
+	// SubscriptionsPerUser bounds the boards that a user watches on this node, over all streams.
+	SubscriptionsPerUser int
+	// Heartbeat is how long a stream may be silent, and MaxWait how long a poll may wait.
 	Heartbeat time.Duration
+	MaxWait   time.Duration
+}
+
+// Service implements ReplayService, and the routes of the other transports.
+type Service struct {
+	config  Config
+	hub     *hub
+	homes   *homes
+	metrics metrics
+}
+
+// New returns a Service. Have the Feed call its Observe, after the board cache's, and call its Run.
+func New(config Config) *Service {
+	config.RingBytes = cmp.Or(config.RingBytes, 64<<20)
+	// Even as JSON, that is within the 4 MiB that Connect clients read by default.
+	config.FrameBytes = cmp.Or(config.FrameBytes, 1<<20)
+	config.SubscriptionsPerUser = cmp.Or(config.SubscriptionsPerUser, 20_000)
+	// That is shorter than the idle timeouts that proxies commonly have.
+	config.Heartbeat = cmp.Or(config.Heartbeat, 15*time.Second)
+	config.MaxWait = cmp.Or(config.MaxWait, time.Minute)
+	return &Service{
+		config: config, hub: newHub(config.RingBytes, config.SubscriptionsPerUser),
+		homes: newHomes(config.Boards), metrics: newMetrics(config.Metrics),
+	}
+}
+
+// Observe takes a commit from the feed.
+func (s *Service) Observe(commit *eventlog.Commit) {
+	s.hub.observe(commit)
+	s.homes.observe(commit)
+}
+
+// Reset has every subscriber check its cursor against the log again.
+func (s *Service) Reset() {
+	s.hub.reset()
+	s.homes.tellAll(api.Cursor{})
+}
+
+// Run does the upkeep of rings and home channels, until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	sweep := time.NewTicker(ringLinger)
+	defer sweep.Stop()
+	for {
+		select {
+		case now := <-sweep.C:
+			s.hub.sweep(now)
+		case change := <-s.homes.boardChanges:
+			s.homes.tellAudience(ctx, change)
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // Replay implements ReplayService.
@@ -42,14 +101,14 @@ func (s *Service) Replay(ctx context.Context, request *boardlogv1.ReplayRequest)
 	if err != nil {
 		return nil, err
 	}
-	now, err := s.Boards.Authorize(ctx, auth.UserOf(ctx), request.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
+	now, err := s.config.Boards.Authorize(ctx, auth.UserOf(ctx), request.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
 	if err != nil {
 		return nil, err
 	}
 	key := eventlog.Board(request.GetBoardId())
 	if since := request.GetSinceTime(); since != nil {
 		justBefore := boardcache.Point{Time: timestamppb.New(since.AsTime().Add(-time.Nanosecond))}
-		if after.Seq, err = s.Boards.SeqAt(ctx, key, now, justBefore); err != nil {
+		if after.Seq, err = s.config.Boards.SeqAt(ctx, key, now, justBefore); err != nil {
 			return nil, err
 		}
 	}
@@ -69,7 +128,7 @@ func (s *Service) page(ctx context.Context, key eventlog.Key, now boardcache.Vie
 	if after.Seq == now.Head.Seq {
 		return nil, now.Head.Cursor(), checkTag(after, now.Head.Tag, now)
 	}
-	first, err := s.Log.Locate(ctx, key, now.Head, after.Seq+1)
+	first, err := s.config.Log.Locate(ctx, key, now.Head, after.Seq+1)
 	if err != nil {
 		return nil, after, err
 	}
@@ -84,13 +143,13 @@ func (s *Service) page(ctx context.Context, key eventlog.Key, now boardcache.Vie
 		return nil, after, err
 	}
 
-	page := eventPage{limit: limit}
+	page := eventPage{limit: limit, maxBytes: s.config.FrameBytes}
 	if page.add(first.Events[after.Seq+1-first.First:]) {
 		until := now.Head
 		if limit > 0 && after.Seq+uint64(limit) < until.Seq {
 			until.Seq = after.Seq + uint64(limit)
 		}
-		for commit, err := range s.Log.Read(ctx, key, first.Mark, until) {
+		for commit, err := range s.config.Log.Read(ctx, key, first.Mark, until) {
 			if err != nil {
 				return nil, after, err
 			}
@@ -105,11 +164,11 @@ func (s *Service) page(ctx context.Context, key eventlog.Key, now boardcache.Vie
 	return boardcache.Blanked(now.State, page.events), api.CursorAfter(page.events[len(page.events)-1]), nil
 }
 
-// eventPage collects whole requests up to pageBytes, and events up to a limit if that is not zero.
+// eventPage collects whole requests up to maxBytes, and events up to a limit if that is not zero.
 type eventPage struct {
-	limit  int
-	events []*boardlogv1.Event
-	bytes  int
+	limit, maxBytes int
+	events          []*boardlogv1.Event
+	bytes           int
 }
 
 // add takes what fits of events, which end with a request, and reports whether there is room left.
@@ -117,7 +176,7 @@ func (p *eventPage) add(events []*boardlogv1.Event) bool {
 	whole := len(p.events)
 	for _, event := range events {
 		p.events, p.bytes = append(p.events, event), p.bytes+proto.Size(event)
-		if p.bytes > pageBytes && whole > 0 {
+		if p.bytes > p.maxBytes && whole > 0 {
 			p.events = p.events[:whole]
 			return false
 		}
@@ -128,7 +187,7 @@ func (p *eventPage) add(events []*boardlogv1.Event) bool {
 			whole = len(p.events)
 		}
 	}
-	return p.bytes < pageBytes
+	return p.bytes < p.maxBytes
 }
 
 func parseCursor(field, text string) (api.Cursor, error) {
@@ -141,7 +200,7 @@ func parseCursor(field, text string) (api.Cursor, error) {
 
 // checkTag refuses a cursor whose tag is not the one that the log has at its seq.
 func checkTag(cursor api.Cursor, tag string, now boardcache.View) error {
-	if cursor.Tag == "" || cursor.Tag == tag {
+	if hasTag(cursor, tag) {
 		return nil
 	}
 	err := refusal.New(refusal.CursorDiverged,

@@ -4,117 +4,171 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/services/auth"
 )
 
 // session is one client's subscriptions. Its next is the one way to catch up and stay current,
 // whatever carries the frames. It has no goroutine and no queue of frames: it reads when asked.
+// Its methods are for one goroutine at a time, but for wait.
 type session struct {
 	service *Service
 	user    *boardlogv1.User
-	filter  *boardlogv1.RecordFilter
-	woken   chan struct{}
+	// mayBeEmpty keeps the session going when its last board is closed.
+	mayBeEmpty bool
+	// refusesResets answers a cursor that cannot be resumed with an error instead of records.
+	refusesResets bool
 
-	mu            sync.Mutex
 	subscriptions map[eventlog.Key]*subscription
+	home          *homeChannel
+
+	woken chan struct{}
+	mu    sync.Mutex
 	// ready are those that may have something to send. They take turns, a frame each.
-	ready []*subscription
+	ready []*turn
 }
 
-func (s *Service) newSession(user *boardlogv1.User, filter *boardlogv1.RecordFilter) *session {
-	return &session{
-		service: s, user: user, filter: filter,
-		woken: make(chan struct{}, 1), subscriptions: map[eventlog.Key]*subscription{},
+// turn is a source's place in its session's queue.
+type turn struct {
+	session *session
+	// next returns the source's next frame, or nil if it has nothing to send.
+	next    func(context.Context) (*Frame, error)
+	queued  atomic.Bool
+	dropped bool
+}
+
+func (t *turn) wake() {
+	if !t.queued.CompareAndSwap(false, true) {
+		return
+	}
+	t.session.mu.Lock()
+	t.session.ready = append(t.session.ready, t)
+	t.session.mu.Unlock()
+	select {
+	case t.session.woken <- struct{}{}:
+	default:
 	}
 }
 
-// subscribe adds a board. With no cursor, its records come first.
-func (s *session) subscribe(boardID string, after *api.Cursor) error {
-	added := &subscription{session: s, key: eventlog.Board(boardID), wantsRecords: after == nil}
-	if after != nil {
-		added.cursor = *after
+func (s *Service) newSession(ctx context.Context) *session {
+	return &session{service: s, user: auth.UserOf(ctx), woken: make(chan struct{}, 1), subscriptions: map[eventlog.Key]*subscription{}}
+}
+
+// subscribe adds all that a request names, or nothing.
+func (s *session) subscribe(request *boardlogv1.WatchRequest) error {
+	if len(request.GetBoards()) == 0 && !request.GetHome() {
+		return refusal.New(refusal.Invalid, "there is nothing to watch: name a board, or set home")
 	}
-	s.mu.Lock()
-	err := limits.WatchBoards.Check(len(s.subscriptions) + 1)
-	if s.subscriptions[added.key] != nil {
-		err = refusal.New(refusal.Invalid, "board %q is named twice", boardID)
-	}
-	if err == nil {
-		s.subscriptions[added.key] = added
-	}
-	s.mu.Unlock()
-	if err != nil {
+	if err := limits.WatchBoards.Check(len(s.subscriptions) + len(request.GetBoards())); err != nil {
 		return err
 	}
-	added.ring = s.service.Hub.join(added)
-	added.wake()
+	var added []*subscription
+	named := map[eventlog.Key]bool{}
+	for _, watched := range request.GetBoards() {
+		next, err := newSubscription(s, watched, request.GetFilter())
+		if err != nil {
+			return err
+		}
+		if named[next.key] || s.subscriptions[next.key] != nil {
+			return refusal.New(refusal.Invalid, "board %q would be watched twice", watched.GetBoardId())
+		}
+		added, named[next.key] = append(added, next), true
+	}
+	if err := s.service.hub.join(added); err != nil {
+		return err
+	}
+	for _, next := range added {
+		s.subscriptions[next.key] = next
+		if request.GetPresence() {
+			next.followPresence()
+		}
+		next.wake()
+	}
+	if request.GetHome() && s.home == nil {
+		s.home = s.service.homes.join(s)
+	}
 	return nil
 }
 
-// drop ends a subscription, and returns how many are left.
-func (s *session) drop(dropped *subscription) int {
-	dropped.dropped.Store(true)
-	s.service.Hub.leave(dropped)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.subscriptions, dropped.key)
-	return len(s.subscriptions)
-}
-
-func (s *session) close() {
-	s.mu.Lock()
-	open := s.subscriptions
-	s.subscriptions = nil
-	s.mu.Unlock()
-	for _, each := range open {
-		s.service.Hub.leave(each)
+// unsubscribe ends a board's subscription, if there is one.
+func (s *session) unsubscribe(key eventlog.Key) {
+	if ended := s.subscriptions[key]; ended != nil {
+		delete(s.subscriptions, key)
+		ended.end()
 	}
 }
 
-// next returns the next frame, or a heartbeat if there has been none for that long.
-func (s *session) next(ctx context.Context, wait time.Duration) (*Frame, error) {
-	var quiet <-chan time.Time
+func (s *session) leaveHome() {
+	if s.home != nil {
+		s.service.homes.leave(s.home)
+		s.home = nil
+	}
+}
+
+func (s *session) close() {
+	for key := range s.subscriptions {
+		s.unsubscribe(key)
+	}
+	s.leaveHome()
+}
+
+// next returns the next frame, or a heartbeat if there has been none by the deadline.
+func (s *session) next(ctx context.Context, deadline time.Time) (*Frame, error) {
 	for {
-		for turn := s.takeReady(); turn != nil; turn = s.takeReady() {
-			if err := ctx.Err(); err != nil {
-				return nil, err
-			}
-			frame, err := turn.next(ctx)
-			if err != nil {
-				return s.fail(turn, err)
-			}
-			if frame != nil {
-				return frame, nil
-			}
+		if frame, err := s.poll(ctx); frame != nil || err != nil {
+			return frame, err
 		}
-		if quiet == nil {
-			quiet = time.After(wait)
+		if frame, err := s.wait(ctx, deadline); frame != nil || err != nil {
+			return frame, err
 		}
-		select {
-		case <-s.woken:
-		case <-quiet:
-			return &Frame{message: &boardlogv1.WatchResponse{Heartbeat: heartbeat()}}, s.service.Feed.Check()
-		case <-ctx.Done():
-			return nil, ctx.Err()
+	}
+}
+
+// poll returns the next frame, or nil if there is none just now.
+func (s *session) poll(ctx context.Context) (*Frame, error) {
+	for ready := s.takeReady(); ready != nil; ready = s.takeReady() {
+		if err := ctx.Err(); err != nil {
+			return nil, err
 		}
+		if frame, err := ready.next(ctx); frame != nil || err != nil {
+			return frame, err
+		}
+	}
+	return nil, nil
+}
+
+// wait returns nil once there may be a frame, or a heartbeat at the deadline. Silence is passed
+// on as a heartbeat only while the feed is known to be current.
+func (s *session) wait(ctx context.Context, deadline time.Time) (*Frame, error) {
+	quiet := time.NewTimer(time.Until(deadline))
+	defer quiet.Stop()
+	select {
+	case <-s.woken:
+		return nil, nil
+	case <-quiet.C:
+		return &Frame{message: &boardlogv1.WatchResponse{Heartbeat: s.service.heartbeat()}}, s.service.config.Feed.Check()
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 }
 
 // fail ends one subscription if the fault is its board's alone and others remain, or else the session.
-func (s *session) fail(failed *subscription, err error) (*Frame, error) {
+func (s *session) fail(key eventlog.Key, err error) (*Frame, error) {
 	refused := aboutBoard(err)
-	if refused == nil || s.drop(failed) == 0 {
+	if refused == nil || len(s.subscriptions) == 1 && s.home == nil && !s.mayBeEmpty {
 		return nil, err
 	}
-	return &Frame{message: &boardlogv1.WatchResponse{BoardId: failed.key.BoardID(), Closed: refused}}, nil
+	s.unsubscribe(key)
+	return &Frame{message: &boardlogv1.WatchResponse{BoardId: key.BoardID(), Closed: refused}}, nil
 }
 
 // aboutBoard returns the detail of a refusal that concerns one board and will not pass by itself.
@@ -129,27 +183,21 @@ func aboutBoard(err error) *boardlogv1.Refusal {
 	return nil
 }
 
-func (s *session) takeReady() *subscription {
+func (s *session) takeReady() *turn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.ready) > 0 {
-		turn := s.ready[0]
+		first := s.ready[0]
 		s.ready = append(s.ready[:0], s.ready[1:]...)
-		if turn.queued.Store(false); !turn.dropped.Load() {
-			return turn
+		if first.queued.Store(false); !first.dropped {
+			return first
 		}
 	}
 	return nil
 }
 
-func (s *session) markReady(ready *subscription) {
-	s.mu.Lock()
-	s.ready = append(s.ready, ready)
-	s.mu.Unlock()
-	select {
-	case s.woken <- struct{}{}:
-	default:
-	}
+func (s *Service) heartbeat() *boardlogv1.Heartbeat {
+	return &boardlogv1.Heartbeat{Time: timestamppb.Now(), Interval: durationpb.New(s.config.Heartbeat)}
 }
 
-func heartbeat() *boardlogv1.Heartbeat { return &boardlogv1.Heartbeat{Time: timestamppb.Now()} }
+func (s *Service) nextHeartbeat() time.Time { return time.Now().Add(s.config.Heartbeat) }

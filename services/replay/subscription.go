@@ -11,17 +11,16 @@ import (
 	"github.com/boardlog/boardlog/internal/refusal"
 )
 
-// subscription is a session's place in one board. Only the session's reader touches it, but for
-// the two flags.
+// subscription is a session's place in one board.
 type subscription struct {
-	session         *session
-	key             eventlog.Key
-	ring            *ring
-	queued, dropped atomic.Bool
+	turn
+	key    eventlog.Key
+	ring   *ring
+	filter *boardlogv1.RecordFilter
 
 	cursor api.Cursor
-	// checked is true once the cursor has been compared with the head of the log. The ring was
-	// joined before that, so from then on its silence means that there is nothing new.
+	// checked is true once the cursor has been compared with the board. The ring was joined
+	// before that, so from then on its silence means that there is nothing new.
 	checked bool
 
 	wantsRecords bool
@@ -33,97 +32,174 @@ type subscription struct {
 	judgedAt         ringEpochs
 	judgedWorkspaces uint64
 	shared           bool
+
+	presenceChanged atomic.Bool
+	stopPresence    func()
 }
 
-func (s *subscription) wake() {
-	if s.queued.CompareAndSwap(false, true) {
-		s.session.markReady(s)
+func newSubscription(owner *session, watched *boardlogv1.WatchedBoard, filter *boardlogv1.RecordFilter) (*subscription, error) {
+	cursor, err := parseCursor("after", watched.GetAfter())
+	made := &subscription{key: eventlog.Board(watched.GetBoardId()), filter: filter, cursor: cursor, wantsRecords: watched.GetAfter() == ""}
+	made.session = owner
+	made.next = func(ctx context.Context) (*Frame, error) {
+		frame, err := made.nextFrame(ctx)
+		if err != nil {
+			return owner.fail(made.key, err)
+		}
+		return frame, nil
+	}
+	return made, err
+}
+
+func (s *subscription) followPresence() {
+	s.presenceChanged.Store(true)
+	s.stopPresence = s.session.service.config.Presence.Follow(s.key.BoardID(), func() {
+		s.presenceChanged.Store(true)
+		s.wake()
+	})
+}
+
+func (s *subscription) end() {
+	s.dropped = true
+	s.session.service.hub.leave(s)
+	if s.stopPresence != nil {
+		s.stopPresence()
 	}
 }
 
-// next returns the board's next frame, or nil if there is nothing to send.
+// nextFrame returns the board's next frame, or nil if there is nothing to send.
 //
 // The ring is read before access is judged, and the cache hears of each commit before the ring
 // does. So nothing is sent that came after the commit which ended the caller's access.
-func (s *subscription) next(ctx context.Context) (*Frame, error) {
-	read := s.ring.after(s.cursor.Seq)
-	workspaces := s.session.service.Hub.workspaceChanges.Load()
+func (s *subscription) nextFrame(ctx context.Context) (*Frame, error) {
+	service := s.session.service
+	read := s.ring.after(s.cursor.Seq, service.config.FrameBytes)
+	workspaces := service.hub.workspaceChanges.Load()
 	if read.history != s.judgedAt.history {
 		s.checked, s.sending = false, nil
 	}
-	fellOff := len(read.events) == 0 && s.cursor.Seq < read.last
-	needsLog := !s.checked || s.wantsRecords || fellOff
-	if needsLog || read.access != s.judgedAt.access || s.shared && workspaces != s.judgedWorkspaces {
-		now, err := s.judge(ctx)
+	stale := read.access != s.judgedAt.access || s.shared && workspaces != s.judgedWorkspaces
+	s.judgedAt, s.judgedWorkspaces = read.ringEpochs, workspaces
+	if !s.checked {
+		s.wake()
+		return s.resume(ctx, read)
+	}
+
+	needsLog := s.wantsRecords || len(read.events) == 0 && s.cursor.Seq < read.last
+	if needsLog || stale {
+		now, err := s.judge(ctx, service.config.Boards.AuthorizeCached)
 		if err != nil {
 			return nil, err
 		}
-		s.judgedAt, s.judgedWorkspaces, s.shared = read.ringEpochs, workspaces, now.State.SharedWorkspace() != ""
 		if needsLog {
-			s.checked = true
 			s.wake()
-			if s.wantsRecords {
-				return s.nextRecords(now), nil
-			}
 			return s.fromLog(ctx, now)
 		}
 	}
+	if s.presenceChanged.Swap(false) {
+		s.wake()
+		return s.frame(&boardlogv1.WatchResponse{Presence: service.config.Presence.On(s.key.BoardID())}), nil
+	}
+	return s.fromRing(read), nil
+}
+
+// resume gives the first frame: from memory if that vouches for the cursor, or else from the
+// head of the log.
+func (s *subscription) resume(ctx context.Context, read ringRead) (*Frame, error) {
+	service, from := s.session.service, s.cursor
+	if !s.wantsRecords && service.config.Feed.Check() == nil {
+		now, err := s.judge(ctx, service.config.Boards.AuthorizeCached)
+		current := err == nil && from.Seq == now.Head.Seq && hasTag(from, now.Head.Tag)
+		inRing := err == nil && len(read.events) > 0 && read.last >= now.Head.Seq && hasTag(from, read.events[0].tagBefore)
+		if current || inRing {
+			s.checked = true
+			service.metrics.resumed(fromRing, max(read.last, now.Head.Seq)-from.Seq)
+			if current {
+				return s.fromLog(ctx, now)
+			}
+			return s.fromRing(read), nil
+		}
+	}
+	now, err := s.judge(ctx, service.config.Boards.Authorize)
+	if err != nil {
+		return nil, err
+	}
+	s.checked = true
+	resuming := !s.wantsRecords
+	frame, err := s.fromLog(ctx, now)
+	if err == nil && resuming && !s.wantsRecords {
+		service.metrics.resumed(fromLog, now.Head.Seq-from.Seq)
+	}
+	return frame, err
+}
+
+func hasTag(cursor api.Cursor, tag string) bool { return cursor.Tag == "" || cursor.Tag == tag }
+
+type authorizer func(context.Context, *boardlogv1.User, string, boardlogv1.Role) (boardcache.View, error)
+
+func (s *subscription) judge(ctx context.Context, authorize authorizer) (boardcache.View, error) {
+	now, err := authorize(ctx, s.session.user, s.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
+	if err == nil {
+		s.shared = now.State.SharedWorkspace() != ""
+	}
+	return now, err
+}
+
+func (s *subscription) fromRing(read ringRead) *Frame {
 	if len(read.events) == 0 {
-		return nil, nil
+		return nil
 	}
 	s.cursor = api.CursorAfter(read.events[len(read.events)-1].Event)
 	caughtUp := s.cursor.Seq >= read.last
 	if !caughtUp {
 		s.wake()
 	}
-	return &Frame{message: s.resumable(caughtUp), events: read.events}, nil
+	frame := s.frame(&boardlogv1.WatchResponse{Cursor: s.cursor.String(), CaughtUp: caughtUp})
+	frame.events = read.events
+	return frame
 }
 
-func (s *subscription) judge(ctx context.Context) (boardcache.View, error) {
-	authorize := s.session.service.Boards.AuthorizeCached
-	if !s.checked {
-		authorize = s.session.service.Boards.Authorize
-	}
-	return authorize(ctx, s.session.user, s.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
-}
-
-// fromLog returns a page from the log, which is empty if it only confirms the cursor, or a reset.
+// fromLog returns records if they are due, or else a page of events, which is empty if it only
+// confirms the cursor, or a reset.
 func (s *subscription) fromLog(ctx context.Context, now boardcache.View) (*Frame, error) {
-	events, cursor, err := s.session.service.page(ctx, s.key, now, s.cursor, 0)
+	if s.wantsRecords {
+		return s.nextRecords(now), nil
+	}
+	service := s.session.service
+	events, cursor, err := service.page(ctx, s.key, now, s.cursor, 0)
 	if reason := refusal.ReasonOf(err); reason == refusal.CursorAhead || reason == refusal.CursorDiverged {
-		s.wantsRecords = true
-		return &Frame{message: &boardlogv1.WatchResponse{BoardId: s.key.BoardID(), Reset_: &boardlogv1.Reset{Reason: reason}}}, nil
+		service.metrics.reset(reason)
+		if !s.session.refusesResets {
+			s.wantsRecords = true
+			return s.frame(&boardlogv1.WatchResponse{Reset_: &boardlogv1.Reset{Reason: reason}}), nil
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
 	s.cursor = cursor
-	message := s.resumable(cursor.Seq == now.Head.Seq)
-	message.Events = events
-	return &Frame{message: message}, nil
+	return s.frame(&boardlogv1.WatchResponse{Events: events, Cursor: cursor.String(), CaughtUp: cursor.Seq == now.Head.Seq}), nil
 }
 
 // nextRecords returns the next chunk of the board as it was when the first chunk went out.
 func (s *subscription) nextRecords(now boardcache.View) *Frame {
+	message := &boardlogv1.WatchResponse{FirstRecords: s.sending == nil}
 	if s.sending == nil {
-		if s.sentKey != "" { // The log was replaced between two chunks.
-			s.sentKey = ""
-			return &Frame{message: &boardlogv1.WatchResponse{BoardId: s.key.BoardID(), Reset_: &boardlogv1.Reset{Reason: refusal.CursorDiverged}}}
-		}
-		s.sending = &now
+		s.sending, s.sentKey = &now, ""
 	}
-	records, more := recordsAfter(now.State.BlankPast(s.sending.State), s.sentKey, s.session.filter)
+	var more bool
+	message.Records, more = s.session.service.recordsAfter(now.State.BlankPast(s.sending.State), s.sentKey, s.filter)
 	if more {
-		s.sentKey = records[len(records)-1].GetKey()
-		return &Frame{message: &boardlogv1.WatchResponse{BoardId: s.key.BoardID(), Records: records}}
+		s.sentKey = message.GetRecords()[len(message.GetRecords())-1].GetKey()
+		return s.frame(message)
 	}
 	s.cursor = s.sending.Head.Cursor()
-	s.wantsRecords, s.sending, s.sentKey = false, nil, ""
-	message := s.resumable(s.cursor.Seq == now.Head.Seq)
-	message.Records = records
-	return &Frame{message: message}
+	s.wantsRecords, s.sending = false, nil
+	message.Cursor, message.CaughtUp = s.cursor.String(), s.cursor.Seq == now.Head.Seq
+	return s.frame(message)
 }
 
-func (s *subscription) resumable(caughtUp bool) *boardlogv1.WatchResponse {
-	return &boardlogv1.WatchResponse{BoardId: s.key.BoardID(), Cursor: s.cursor.String(), CaughtUp: caughtUp}
+func (s *subscription) frame(message *boardlogv1.WatchResponse) *Frame {
+	message.BoardId = s.key.BoardID()
+	return &Frame{message: message}
 }

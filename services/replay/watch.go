@@ -5,11 +5,8 @@ import (
 
 	"connectrpc.com/connect/v2"
 
-	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
-	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/services/auth"
 )
 
 type streamKey struct{}
@@ -28,30 +25,23 @@ func KeepStream(next connect.ServerFunc) connect.ServerFunc {
 // Watch implements ReplayService.
 func (s *Service) Watch(ctx context.Context, request *boardlogv1.WatchRequest, _ boardlogv1connect.ReplayServiceWatchServerStream) error {
 	stream, _ := ctx.Value(streamKey{}).(connect.ServerStream)
-	if err := limits.WatchBoards.Check(len(request.GetBoards())); err != nil {
+	defer s.metrics.connected(overConnect)()
+	return s.stream(ctx, request, func(frame *Frame) error { return stream.Send(frame) })
+}
+
+// stream sends the frames of a watch until either fails.
+func (s *Service) stream(ctx context.Context, request *boardlogv1.WatchRequest, send func(*Frame) error) error {
+	session := s.newSession(ctx)
+	defer session.close()
+	if err := session.subscribe(request); err != nil {
 		return err
 	}
-	session := s.newSession(auth.UserOf(ctx), request.GetFilter())
-	defer session.close()
-	for _, watched := range request.GetBoards() {
-		var after *api.Cursor
-		if watched.GetAfter() != "" {
-			cursor, err := parseCursor("after", watched.GetAfter())
-			if err != nil {
-				return err
-			}
-			after = &cursor
-		}
-		if err := session.subscribe(watched.GetBoardId(), after); err != nil {
-			return err
-		}
-	}
 	for {
-		frame, err := session.next(ctx, s.Heartbeat)
+		frame, err := session.next(ctx, s.nextHeartbeat())
 		if err != nil {
 			return err
 		}
-		if err := stream.Send(frame); err != nil {
+		if err := send(frame); err != nil {
 			return err
 		}
 	}

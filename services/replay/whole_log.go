@@ -22,17 +22,17 @@ func (s *Service) ReplayLog(ctx context.Context, request *boardlogv1.ReplayLogRe
 	if err != nil {
 		return err
 	}
-	if err := s.Log.CheckPosition(ctx, position); err != nil {
+	if err := s.config.Log.CheckPosition(ctx, position); err != nil {
 		return err
 	}
-	end, err := s.Log.End(ctx)
+	end, err := s.config.Log.End(ctx)
 	if err != nil {
 		return err
 	}
 	if err := stream.SendHeaders(); err != nil {
 		return err
 	}
-	reader := &logReader{service: s, stream: stream, scanner: s.Log.Scan(position.Seq), position: position, logID: s.Log.ID()}
+	reader := &logReader{service: s, stream: stream, scanner: s.config.Log.Scan(position.Seq), position: position, logID: s.config.Log.ID()}
 	for {
 		if err := reader.sendUpTo(ctx, end); err != nil || !request.GetFollow() {
 			return err
@@ -69,7 +69,7 @@ func (r *logReader) send(ctx context.Context, commit *eventlog.Commit) error {
 	// Only the board as it is now knows what has been redacted or purged.
 	now, err := boardcache.View{}, commit.Err
 	if err == nil {
-		now, err = r.service.Boards.AtLeast(ctx, commit.Key, commit.StreamSeq)
+		now, err = r.service.config.Boards.AtLeast(ctx, commit.Key, commit.StreamSeq)
 	}
 	r.position = commit.Position()
 	frame := &boardlogv1.ReplayLogResponse{
@@ -92,22 +92,22 @@ func (r *logReader) send(ctx context.Context, commit *eventlog.Commit) error {
 func (r *logReader) waitPast(ctx context.Context, end uint64) (uint64, error) {
 	service := r.service
 	for {
-		quiet, cancel := context.WithTimeout(ctx, service.Heartbeat)
-		grown, err := service.Feed.Wait(quiet, end)
+		quiet, cancel := context.WithTimeout(ctx, service.config.Heartbeat)
+		grown, err := service.config.Feed.Wait(quiet, end)
 		cancel()
-		if service.Log.ID() != r.logID {
+		if service.config.Log.ID() != r.logID {
 			return 0, refusal.New(refusal.CursorDiverged, "the log was replaced; position %s comes from the old one", r.position)
 		}
 		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			return grown, err
 		}
-		if err := service.Feed.Check(); err != nil {
+		if err := service.config.Feed.Check(); err != nil {
 			return 0, err
 		}
-		if err := service.Log.CheckPosition(ctx, r.position); err != nil {
+		if err := service.config.Log.CheckPosition(ctx, r.position); err != nil {
 			return 0, err
 		}
-		if err := r.stream.Send(&boardlogv1.ReplayLogResponse{Position: r.position.String(), Heartbeat: heartbeat()}); err != nil {
+		if err := r.stream.Send(&boardlogv1.ReplayLogResponse{Position: r.position.String(), Heartbeat: service.heartbeat()}); err != nil {
 			return 0, err
 		}
 	}

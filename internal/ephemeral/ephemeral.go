@@ -1,0 +1,71 @@
+// Package ephemeral keeps short-lived secrets where every node can read them. Only a secret's
+// hash is stored, everything expires by itself, and losing it all is harmless.
+package ephemeral
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/internal/natsconn"
+)
+
+// Lifetime is how long after its last Put an entry is gone at the latest.
+const Lifetime = time.Hour
+
+const bucketName = "BOARDLOG_EPHEMERAL"
+
+// Store is the bucket of one installation.
+type Store struct {
+	conn   *natsconn.Conn
+	bucket jetstream.KeyValue
+}
+
+// Open returns the Store, and creates its bucket if there is none.
+func Open(ctx context.Context, conn *natsconn.Conn) (*Store, error) {
+	bucket, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
+		Bucket: bucketName, Description: "Short-lived keys. Losing them is harmless.", History: 1, TTL: Lifetime,
+	})
+	return &Store{conn: conn, bucket: bucket}, err
+}
+
+// Put stores a value under a secret.
+func (s *Store) Put(ctx context.Context, secret string, value proto.Message) error {
+	encoded, err := proto.Marshal(value)
+	if err != nil {
+		return err
+	}
+	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	defer cancel()
+	if _, err = s.bucket.Put(bounded, keyOf(secret), encoded); errors.Is(err, jetstream.ErrNoStreamResponse) {
+		if _, err = Open(bounded, s.conn); err == nil {
+			_, err = s.bucket.Put(bounded, keyOf(secret), encoded)
+		}
+	}
+	if err != nil {
+		return natsconn.Unavailable(ctx, err)
+	}
+	return nil
+}
+
+// Get reads the value under a secret, and reports whether there is one.
+func (s *Store) Get(ctx context.Context, secret string, value proto.Message) (bool, error) {
+	message, err := s.conn.Value(ctx, bucketName, keyOf(secret))
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, nil
+	}
+	if message == nil {
+		return false, err
+	}
+	return true, proto.Unmarshal(message.Data, value)
+}
+
+func keyOf(secret string) string {
+	hash := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(hash[:])
+}

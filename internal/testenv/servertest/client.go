@@ -1,0 +1,82 @@
+package servertest
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+)
+
+// Client calls one node as one user.
+type Client struct {
+	UserID string
+	Token  string
+	URL    string
+	// HTTP adds the token to each request.
+	HTTP *http.Client
+	RPC  *connect.Client
+
+	Board     boardlogv1connect.BoardServiceClient
+	Workspace boardlogv1connect.WorkspaceServiceClient
+	Replay    boardlogv1connect.ReplayServiceClient
+	Query     boardlogv1connect.QueryServiceClient
+	User      boardlogv1connect.UserServiceClient
+	Import    boardlogv1connect.ImportServiceClient
+	Admin     boardlogv1connect.AdminServiceClient
+	Presence  boardlogv1connect.PresenceServiceClient
+}
+
+// Dial returns a client that speaks Connect over HTTP/1.1.
+func Dial(t testing.TB, url, token string) *Client {
+	t.Helper()
+	return DialOver(t, &http.Transport{MaxIdleConnsPerHost: 256}, url, token)
+}
+
+// DialOver is Dial with another transport or protocol.
+func DialOver(t testing.TB, transport *http.Transport, url, token string, options ...connecthttp.Option) *Client {
+	t.Helper()
+	t.Cleanup(transport.CloseIdleConnections)
+	httpClient := &http.Client{Transport: bearer{token: token, next: transport}}
+	rpc := connect.NewClient(connecthttp.NewTransport(httpClient, url, options...))
+	_, rest, _ := strings.Cut(token, ".")
+	userID, _, _ := strings.Cut(rest, ".")
+	return &Client{
+		UserID: userID, Token: token, URL: url, HTTP: httpClient, RPC: rpc,
+		Board:     boardlogv1connect.NewBoardServiceClient(rpc),
+		Workspace: boardlogv1connect.NewWorkspaceServiceClient(rpc),
+		Replay:    boardlogv1connect.NewReplayServiceClient(rpc),
+		Query:     boardlogv1connect.NewQueryServiceClient(rpc),
+		User:      boardlogv1connect.NewUserServiceClient(rpc),
+		Import:    boardlogv1connect.NewImportServiceClient(rpc),
+		Admin:     boardlogv1connect.NewAdminServiceClient(rpc),
+		Presence:  boardlogv1connect.NewPresenceServiceClient(rpc),
+	}
+}
+
+// NewUser has an operator's client add a user.
+func (c *Client) NewUser(t testing.TB, name string, role boardlogv1.ServerRole) *Client {
+	t.Helper()
+	created, err := c.User.CreateUser(t.Context(), &boardlogv1.CreateUserRequest{Name: name, Role: role})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Dial(t, c.URL, created.GetToken())
+}
+
+type bearer struct {
+	token string
+	next  http.RoundTripper
+}
+
+func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
+	if b.token != "" {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+b.token)
+	}
+	return b.next.RoundTrip(request)
+}

@@ -1,0 +1,96 @@
+// Package servertest runs whole servers for tests, on loopback and on real NATS.
+package servertest
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/services"
+)
+
+// Option changes a server's configuration.
+type Option func(t testing.TB, config *services.Config)
+
+// WithMongo keeps the projections in a real MongoDB database of the test's own.
+func WithMongo() Option {
+	return func(t testing.TB, config *services.Config) { config.MongoURI, config.MongoDatabase = testenv.Mongo(t) }
+}
+
+// WithNATS uses an outside NATS server, which several nodes can share.
+func WithNATS(url string) Option {
+	return func(_ testing.TB, config *services.Config) { config.NATS.URL = url }
+}
+
+// With makes any other change.
+func With(change func(*services.Config)) Option {
+	return func(_ testing.TB, config *services.Config) { change(config) }
+}
+
+// Server is a running node.
+type Server struct {
+	URL      string
+	Config   services.Config
+	Operator *Client
+
+	node *services.Server
+	http *httptest.Server
+}
+
+// Start starts a node that stops with the test.
+func Start(t testing.TB, options ...Option) *Server {
+	t.Helper()
+	config := services.Config{DataDir: t.TempDir(), Logger: testenv.Logger(t)}
+	for _, option := range options {
+		option(t, &config)
+	}
+	node, err := services.Open(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := &Server{Config: config, node: node, http: httptest.NewUnstartedServer(node)}
+	server.http.Config.Protocols = new(http.Protocols)
+	server.http.Config.Protocols.SetHTTP1(true)
+	server.http.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.http.Start()
+	t.Cleanup(server.Stop)
+	server.URL = server.http.URL
+	token, err := node.OperatorToken(t.Context(), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server.Operator = Dial(t, server.URL, token)
+	return server
+}
+
+// Another starts a node with the same configuration: a second one if the log is outside, or the
+// same one again after Stop.
+func (s *Server) Another(t testing.TB) *Server {
+	t.Helper()
+	return Start(t, With(func(config *services.Config) { *config = s.Config }))
+}
+
+// EndStreams starts the node's shutdown.
+func (s *Server) EndStreams() { s.node.EndStreams() }
+
+// Stop stops the node, if it runs.
+func (s *Server) Stop() {
+	s.node.EndStreams()
+	s.http.CloseClientConnections()
+	s.http.Close()
+	s.node.Close()
+}
+
+// NewUser adds a user with no server role.
+func (s *Server) NewUser(t testing.TB, name string) *Client {
+	t.Helper()
+	return s.Operator.NewUser(t, name, boardlogv1.ServerRole_SERVER_ROLE_USER)
+}
+
+// As returns the same user's client for this node.
+func (s *Server) As(t testing.TB, user *Client) *Client {
+	t.Helper()
+	return Dial(t, s.URL, user.Token)
+}

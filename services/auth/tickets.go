@@ -1,0 +1,86 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+const (
+	ticketPrefix = "ticket."
+	// ticketExtendedFor bounds the life of a ticket that has leaked and is kept in use.
+	ticketExtendedFor = 24 * time.Hour
+)
+
+type ticket struct {
+	secret string
+	entry  *stored.Ticket
+}
+
+// CreateTicket implements UserService. Access to the board is judged when the ticket is used.
+func (s Service) CreateTicket(ctx context.Context, request *boardlogv1.CreateTicketRequest) (*boardlogv1.CreateTicketResponse, error) {
+	presented := callerOf(ctx).credential
+	made := &ticket{secret: rand.Text(), entry: &stored.Ticket{
+		UserId: presented.userID, TokenSha256: presented.hash[:], BoardId: request.GetBoardId(), CreatedAt: timestamppb.Now(),
+	}}
+	if err := s.Users.extendTicket(ctx, made); err != nil {
+		return nil, err
+	}
+	return &boardlogv1.CreateTicketResponse{Ticket: made.secret, ExpiresIn: durationpb.New(s.Users.config.TicketLifetime)}, nil
+}
+
+// ParseTicket returns the credential that a ticket stands in for, to read one board's events.
+func (d *Directory) ParseTicket(ctx context.Context, secret, boardID string) (Credential, error) {
+	entry := new(stored.Ticket)
+	found, err := d.ephemeral.Get(ctx, ticketPrefix+secret, entry)
+	switch {
+	case err != nil:
+		return Credential{}, err
+	case !found || time.Now().After(entry.GetExpiresAt().AsTime()):
+		return Credential{}, refusal.New(refusal.Unauthenticated, "the ticket is unknown or has expired; get a new one from CreateTicket")
+	case entry.GetBoardId() != boardID:
+		return Credential{}, refusal.New(refusal.Forbidden, "the ticket is for another board")
+	}
+	presented := Credential{userID: entry.GetUserId(), ticket: &ticket{secret: secret, entry: entry}}
+	copy(presented.hash[:], entry.GetTokenSha256())
+	return presented, nil
+}
+
+func (d *Directory) extendTicket(ctx context.Context, held *ticket) error {
+	held.entry.ExpiresAt = timestamppb.New(time.Now().Add(d.config.TicketLifetime))
+	return d.ephemeral.Put(ctx, ticketPrefix+held.secret, held.entry)
+}
+
+// keepTicket extends a ticket while a stream uses it, so that EventSource can reconnect with the
+// URL that it has. Call stop after.
+func (d *Directory) keepTicket(ctx context.Context, held *ticket) (stop func()) {
+	ctx, cancel := context.WithDeadline(ctx, held.entry.GetCreatedAt().AsTime().Add(ticketExtendedFor))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		ticker := time.NewTicker(d.config.TicketLifetime / 4)
+		defer ticker.Stop()
+		for ctx.Err() == nil {
+			if time.Until(held.entry.GetExpiresAt().AsTime()) < d.config.TicketLifetime*7/8 {
+				if err := d.extendTicket(ctx, held); err != nil && ctx.Err() == nil {
+					d.config.Logger.DebugContext(ctx, "could not extend a ticket", "error", err)
+				}
+			}
+			select {
+			case <-ticker.C:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-done
+	}
+}

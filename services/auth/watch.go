@@ -1,0 +1,78 @@
+package auth
+
+import (
+	"context"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Run follows changes to users, wherever they are made, until ctx ends.
+func (d *Directory) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		if err := d.watch(ctx); err != nil && ctx.Err() == nil {
+			d.config.Logger.Debug("the watch on users broke off, and will resume", "error", err)
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// watch follows the bucket until the connection to NATS is made anew, which may have cost it
+// its consumer.
+func (d *Directory) watch(ctx context.Context) error {
+	client := d.conn.JetStream.Conn()
+	reconnects := client.Stats().Reconnects
+	watching, stop := context.WithCancel(ctx)
+	watcher, err := d.bucket.WatchAll(watching, jetstream.UpdatesOnly())
+	if err != nil {
+		stop()
+		return err
+	}
+	defer func() {
+		stop()
+		for range watcher.Updates() { // The watcher ends only once it is drained.
+		}
+	}()
+	if err := d.rereadHeld(ctx); err != nil {
+		return err
+	}
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case entry, open := <-watcher.Updates():
+			if !open {
+				return nil
+			}
+			if _, err := d.learn(entry.Key(), entry.Value(), entry.Revision()); err != nil {
+				d.config.Logger.Error("a user's entry is damaged", "user", entry.Key(), "error", err)
+			}
+		case <-ticker.C:
+			if client.Stats().Reconnects != reconnects {
+				return nil
+			}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// rereadHeld catches the changes that came while nothing watched.
+func (d *Directory) rereadHeld(ctx context.Context) error {
+	d.mu.Lock()
+	userIDs := make([]string, 0, len(d.streams))
+	for userID := range d.streams {
+		userIDs = append(userIDs, userID)
+	}
+	d.cache.Purge()
+	d.mu.Unlock()
+	for _, userID := range userIDs {
+		if _, err := d.current(ctx, userID); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+package services
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/boardlog/boardlog/internal/natsconn"
+)
+
+// Config says where a Server keeps things, and how much. Zero values mean the defaults.
+type Config struct {
+	// DataDir holds the embedded NATS server's files. It is not used with an outside server.
+	DataDir string
+	NATS    NATSConfig
+	// MongoURI names the MongoDB that holds the projections. If it is empty they are kept in
+	// memory, and refilled from the log at each start.
+	MongoURI string
+	// MongoDatabase is "boardlog" by default.
+	MongoDatabase string
+
+	// BasePath, such as "/boards", comes before every route.
+	BasePath string
+	// AllowedOrigins, such as "https://app.example", may call the API from a browser, besides
+	// the server's own. One "*" in an origin stands for any text.
+	AllowedOrigins []string
+
+	// CacheBytes bounds the boards held in memory; 512 MiB by default.
+	CacheBytes int
+	// RingBytes bounds the recent events held for subscribers; 64 MiB by default.
+	RingBytes int
+	// FrameBytes caps a page or a frame, unless one request alone is larger; 1 MiB by default.
+	FrameBytes int
+	// ColdReads bounds the reads of old history that run at once; 4 by default.
+	ColdReads int
+	// ConnectionsPerUser bounds a user's streams, sockets and waiting polls on this node; 1,000 by
+	// default. SubscriptionsPerUser bounds the boards on all of them; 20,000. Operators are exempt.
+	ConnectionsPerUser   int
+	SubscriptionsPerUser int
+
+	// Heartbeat is how long a stream may be silent; 15 seconds by default.
+	Heartbeat time.Duration
+	// MaxWait is the longest that a poll waits; a minute by default.
+	MaxWait time.Duration
+	// SendTimeout is how long a client may take to accept one frame before it is dropped;
+	// a minute by default.
+	SendTimeout time.Duration
+	// TicketLifetime is how long a ticket lasts once no stream uses it; 5 minutes by default.
+	TicketLifetime time.Duration
+	// PresenceLifetime is how long a presence lasts unless it is set again; 45 seconds by default.
+	PresenceLifetime time.Duration
+
+	// Logger is slog's default unless one is given.
+	Logger *slog.Logger
+}
+
+// NATSConfig names an outside NATS server or cluster. With no URL, one is embedded.
+type NATSConfig struct {
+	// URL names one server, or several with commas between.
+	URL string
+	// Credentials is a .creds file.
+	Credentials string
+	// TLSCA, TLSCert and TLSKey are PEM files.
+	TLSCA   string
+	TLSCert string
+	TLSKey  string
+	// Replicas is how many copies of the log to keep. Zero keeps what an existing log has, or one.
+	Replicas int
+}
+
+func (c Config) withDefaults() Config {
+	c.MongoDatabase = cmp.Or(c.MongoDatabase, "boardlog")
+	if c.BasePath = strings.Trim(c.BasePath, "/"); c.BasePath != "" {
+		c.BasePath = "/" + c.BasePath
+	}
+	c.SendTimeout = cmp.Or(c.SendTimeout, time.Minute)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return c
+}
+
+var (
+	basePathForm = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*$`)
+	originForm   = regexp.MustCompile(`^(\*|[a-zA-Z][a-zA-Z0-9+.-]*://[^/?#\s]+)$`)
+)
+
+func (c Config) check() error {
+	if c.NATS.URL == "" && c.DataDir == "" {
+		return errors.New("the log needs a place: give a data directory, or the URL of a NATS server")
+	}
+	if !basePathForm.MatchString(c.BasePath) {
+		return fmt.Errorf("the base path %q must be a plain path, such as /boards", c.BasePath)
+	}
+	for _, origin := range c.AllowedOrigins {
+		if !originForm.MatchString(origin) {
+			return fmt.Errorf("the origin %q must be a scheme and a host with no path, such as https://app.example", origin)
+		}
+	}
+	if min(c.CacheBytes, c.RingBytes, c.FrameBytes, c.ColdReads, c.ConnectionsPerUser, c.SubscriptionsPerUser) < 0 ||
+		min(c.Heartbeat, c.MaxWait, c.SendTimeout, c.TicketLifetime, c.PresenceLifetime) < 0 {
+		return errors.New("no size, count or time in the configuration may be negative")
+	}
+	return nil
+}
+
+func (c Config) natsConn() natsconn.Config {
+	return natsconn.Config{
+		URL: c.NATS.URL, Dir: filepath.Join(c.DataDir, "nats"), Replicas: c.NATS.Replicas, Logger: c.Logger,
+		Credentials: c.NATS.Credentials, TLSCA: c.NATS.TLSCA, TLSCert: c.NATS.TLSCert, TLSKey: c.NATS.TLSKey,
+	}
+}

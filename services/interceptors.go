@@ -1,0 +1,108 @@
+package services
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/validate"
+	"github.com/boardlog/boardlog/services/auth"
+)
+
+// refuse is the one place where errors and panics become Connect codes.
+func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
+	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) (err error) {
+		defer func() {
+			if fault := recover(); fault != nil {
+				err = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
+			}
+			switch {
+			case err == nil:
+			case ctx.Err() != nil:
+				err = ctx.Err()
+			case refusal.ReasonOf(err) == boardlogv1.Reason_REASON_UNSPECIFIED && errors.As(err, new(*connect.Error)):
+				// The connection failed, so there is nobody to tell.
+			default:
+				err = refusal.Report(ctx, s.config.Logger, spec.Procedure, err).ToConnect()
+			}
+		}()
+		return next(ctx, spec, stream)
+	}
+}
+
+// authenticate runs before a request's body is read. A stream lasts only while its token does
+// and the server serves.
+func (s *Server) authenticate(next connect.ServerFunc) connect.ServerFunc {
+	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
+		info, _ := connect.CallInfoForServerContext(ctx)
+		presented, err := auth.ParseHeader(info.RequestHeader().Get("Authorization"))
+		if err != nil {
+			return err
+		}
+		if spec.StreamType != connect.StreamTypeUnary {
+			info.ResponseHeader().Set("X-Accel-Buffering", "no")
+			return s.users.Hold(ctx, presented, func(ctx context.Context, _ *auth.Stream) error { return next(ctx, spec, stream) })
+		}
+		if ctx, err = s.users.Authenticate(ctx, presented); err != nil {
+			return err
+		}
+		return next(ctx, spec, stream)
+	}
+}
+
+// admitImports bounds the import files that are in memory at once.
+func admitImports() connect.ServerInterceptor {
+	const atOnce, wait = 2, 30 * time.Second
+	turns := make(chan struct{}, atOnce)
+	return func(next connect.ServerFunc) connect.ServerFunc {
+		return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
+			if !isImport(spec) {
+				return next(ctx, spec, stream)
+			}
+			select {
+			case turns <- struct{}{}:
+				defer func() { <-turns }()
+				return next(ctx, spec, stream)
+			case <-time.After(wait):
+				return refusal.New(refusal.Busy, "other imports are running; try again shortly")
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+}
+
+func validateRequests(next connect.ServerFunc) connect.ServerFunc {
+	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
+		return next(ctx, spec, validatingStream{ServerStream: stream, limit: requestLimit(spec)})
+	}
+}
+
+type validatingStream struct {
+	connect.ServerStream
+	limit limits.Limit
+}
+
+func (s validatingStream) Receive(request any) error {
+	err := s.ServerStream.Receive(request)
+	if message, ok := request.(proto.Message); ok && err == nil {
+		return validate.Request(message)
+	}
+	wire, _ := errors.AsType[*connect.Error](err)
+	switch wire.Code() {
+	case connect.CodeResourceExhausted:
+		return s.limit.Passed()
+	case connect.CodeInvalidArgument:
+		return refusal.New(refusal.Invalid, "the request cannot be read: %.300s", wire.Message())
+	default:
+		return err
+	}
+}

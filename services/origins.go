@@ -1,0 +1,45 @@
+package services
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	connectcors "connectrpc.com/cors"
+	"github.com/rs/cors"
+)
+
+// origins says which pages may use the API from a browser.
+type origins struct {
+	// others is nil if only the server's own pages may.
+	others *cors.Cors
+}
+
+func newOrigins(allowed []string) origins {
+	if len(allowed) == 0 {
+		return origins{}
+	}
+	return origins{cors.New(cors.Options{
+		AllowedOrigins: allowed,
+		AllowedMethods: connectcors.AllowedMethods(),
+		AllowedHeaders: append(connectcors.AllowedHeaders(), "Authorization", "If-None-Match", "Last-Event-ID"),
+		ExposedHeaders: append(connectcors.ExposedHeaders(), "ETag", "Retry-After"),
+		MaxAge:         7200,
+	})}
+}
+
+func (o origins) withCORS(next http.Handler) http.Handler {
+	if o.others == nil {
+		return next
+	}
+	return o.others.Handler(next)
+}
+
+// allow is for WebSockets, to which browsers don't apply CORS. Other clients send no origin.
+func (o origins) allow(r *http.Request) bool {
+	header := r.Header.Get("Origin")
+	if origin, err := url.Parse(header); header == "" || err == nil && strings.EqualFold(origin.Host, r.Host) {
+		return true
+	}
+	return o.others != nil && o.others.OriginAllowed(r)
+}

@@ -1,0 +1,85 @@
+package replay
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/validate"
+	"github.com/boardlog/boardlog/services/auth"
+)
+
+// GetCursors implements ReplayService.
+func (s *Service) GetCursors(ctx context.Context, request *boardlogv1.GetCursorsRequest) (*boardlogv1.GetCursorsResponse, error) {
+	if err := limits.WatchBoards.Check(len(request.GetBoardIds())); err != nil {
+		return nil, err
+	}
+	response := new(boardlogv1.GetCursorsResponse)
+	for _, boardID := range request.GetBoardIds() {
+		head, err := s.headOf(ctx, boardID)
+		answer := &boardlogv1.BoardCursor{BoardId: boardID, Closed: aboutBoard(err)}
+		if err == nil {
+			answer.Cursor = head.String()
+		} else if answer.GetClosed() == nil {
+			return nil, err
+		}
+		response.Boards = append(response.Boards, answer)
+	}
+	return response, nil
+}
+
+// headOf returns where a board ends as far as the feed has brought it, so long as that is current.
+func (s *Service) headOf(ctx context.Context, boardID string) (api.Cursor, error) {
+	if err := s.config.Feed.Check(); err != nil {
+		return api.Cursor{}, err
+	}
+	view, err := s.config.Boards.AuthorizeFollowing(ctx, auth.UserOf(ctx), boardID)
+	return view.Head.Cursor(), err
+}
+
+// ServeCursors serves GET /v1/cursors.
+func (s *Service) ServeCursors(w http.ResponseWriter, r *http.Request) {
+	body, err := s.cursorsJSON(r)
+	if err != nil {
+		s.writeFailure(w, r, err)
+		return
+	}
+	hash := sha256.Sum256(body)
+	if version := hex.EncodeToString(hash[:16]); !notModified(w, r, version) {
+		writeJSON(w, version, body)
+	}
+}
+
+func (s *Service) cursorsJSON(r *http.Request) ([]byte, error) {
+	presented, err := auth.ParseHeader(r.Header.Get("Authorization"))
+	if err != nil {
+		return nil, err
+	}
+	ctx, err := s.config.Users.Authenticate(r.Context(), presented)
+	if err != nil {
+		return nil, err
+	}
+	query, err := parseQuery(r)
+	if err != nil {
+		return nil, err
+	}
+	if !query.Has("board") {
+		return nil, refusal.New(refusal.Invalid, "name the boards to check, as in ?board=one&board=two")
+	}
+	request := &boardlogv1.GetCursorsRequest{BoardIds: query["board"]}
+	if err := validate.Request(request); err != nil {
+		return nil, err
+	}
+	response, err := s.GetCursors(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return protojson.Marshal(response)
+}

@@ -1,0 +1,142 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/services/auth"
+)
+
+type poll struct {
+	boardID string
+	after   api.Cursor
+	limit   int
+}
+
+func parsePoll(request eventsRequest) (poll, error) {
+	after, err := parseCursor("after", request.query.Get("after"))
+	if err != nil {
+		return poll{}, err
+	}
+	limit, err := strconv.ParseUint(cmp.Or(request.query.Get("limit"), "0"), 10, 31)
+	if err != nil {
+		return poll{}, refusal.New(refusal.Invalid, "limit must be a number of events, such as 100")
+	}
+	return poll{boardID: request.boardID, after: after, limit: int(limit)}, nil
+}
+
+func (s *Service) serveShortPoll(w http.ResponseWriter, r *http.Request, request eventsRequest) error {
+	ctx, err := s.config.Users.Authenticate(r.Context(), request.credential)
+	if err != nil {
+		return err
+	}
+	asked, err := parsePoll(request)
+	if err != nil {
+		return err
+	}
+	head, err := s.headOf(ctx, asked.boardID)
+	if err != nil {
+		return err
+	}
+	// An answer's version is its cursor, so a caller who holds the head's has seen everything.
+	version, current := head.String(), asked.after.Seq == head.Seq && hasTag(asked.after, head.Tag)
+	if (current || asked.after.Seq < head.Seq) && notModified(w, r, version) {
+		return nil
+	}
+	if current {
+		writeJSON(w, version, []byte(`{"cursor":"`+version+`"}`))
+		return nil
+	}
+	frame, err := s.await(ctx, asked, 0)
+	if err != nil {
+		return err
+	}
+	page, events := asked.pageOf(frame)
+	setETag(w, page.GetCursor())
+	writePage(w, page, events)
+	return nil
+}
+
+func (s *Service) serveLongPoll(w http.ResponseWriter, r *http.Request, request eventsRequest) error {
+	return s.config.Users.Hold(r.Context(), request.credential, func(ctx context.Context, _ *auth.Stream) error {
+		defer s.metrics.connected(overLongPoll)()
+		asked, err := parsePoll(request)
+		if err != nil {
+			return err
+		}
+		wait, err := time.ParseDuration(request.query.Get("wait"))
+		if err != nil || wait < 0 {
+			return refusal.New(refusal.Invalid, "wait must be a time with its unit, such as 30s")
+		}
+		idle := cmp.Or(request.query.Get("idle"), "504")
+		if idle != "504" && idle != "204" {
+			return refusal.New(refusal.Invalid, "idle must be 204 or 504")
+		}
+		frame, err := s.await(ctx, asked, min(wait, s.config.MaxWait))
+		switch {
+		case err != nil:
+			return err
+		case frame.hasEvents():
+			page, events := asked.pageOf(frame)
+			writePage(w, page, events)
+		case idle == "204":
+			w.WriteHeader(http.StatusNoContent)
+		default:
+			w.WriteHeader(http.StatusGatewayTimeout)
+		}
+		return nil
+	})
+}
+
+// await returns the first frame with events after a cursor. If none comes in time, it returns
+// the frame that confirmed the cursor.
+func (s *Service) await(ctx context.Context, asked poll, wait time.Duration) (*Frame, error) {
+	deadline := time.Now().Add(wait)
+	session := s.newSession(ctx)
+	session.refusesResets = true
+	defer session.close()
+	watched := &boardlogv1.WatchedBoard{BoardId: asked.boardID, After: asked.after.String()}
+	if err := session.subscribe(&boardlogv1.WatchRequest{Boards: []*boardlogv1.WatchedBoard{watched}}); err != nil {
+		return nil, err
+	}
+	var confirmed *Frame
+	for {
+		frame, err := session.next(ctx, deadline)
+		switch {
+		case err != nil || frame.hasEvents():
+			return frame, err
+		case frame.message.GetHeartbeat() != nil:
+			return confirmed, nil
+		}
+		confirmed = frame
+	}
+}
+
+func (f *Frame) hasEvents() bool { return len(f.events)+len(f.message.GetEvents()) > 0 }
+
+// pageOf returns a frame as Replay's answer, and the shared events that belong in it.
+func (p poll) pageOf(frame *Frame) (*boardlogv1.ReplayResponse, []*sharedEvent) {
+	page := &boardlogv1.ReplayResponse{Events: frame.message.GetEvents(), Cursor: frame.message.GetCursor(), More: !frame.message.GetCaughtUp()}
+	shared := frame.events
+	switch {
+	case p.limit == 0:
+	case len(shared) > p.limit:
+		shared = shared[:p.limit]
+		page.Cursor, page.More = api.CursorAfter(shared[p.limit-1].Event).String(), true
+	case len(page.GetEvents()) > p.limit:
+		page.Events = page.GetEvents()[:p.limit]
+		page.Cursor, page.More = api.CursorAfter(page.GetEvents()[p.limit-1]).String(), true
+	}
+	return page, shared
+}
+
+func writePage(w http.ResponseWriter, page *boardlogv1.ReplayResponse, events []*sharedEvent) {
+	w.Header().Set("Content-Type", jsonType)
+	_ = writeWithEvents(w, page, events) // The status is out, and cut JSON does not parse.
+}

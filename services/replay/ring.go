@@ -1,0 +1,117 @@
+package replay
+
+import (
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/eventlog"
+)
+
+// ring is the recent events of one board, with no gap, and who is watching.
+type ring struct {
+	mu          sync.RWMutex
+	subscribers map[*subscription]struct{}
+	events      []*sharedEvent
+	// head is the last commit that the feed brought, even if its events have been dropped.
+	head eventlog.Mark
+	ringEpochs
+	// keepUntil keeps a ring that nobody watches, for polls and reconnects.
+	keepUntil time.Time
+}
+
+// ringEpochs count what makes a subscriber's earlier checks worthless.
+type ringEpochs struct {
+	// access rises with each commit that may change who sees the board.
+	access uint64
+	// history rises when the log is replaced.
+	history uint64
+}
+
+func (r *ring) push(commit *eventlog.Commit) {
+	r.mu.Lock()
+	// What the ring cannot vouch for, subscribers read from the log, which checks and blanks it.
+	doubtful := commit.Err != nil || commit.Purged || r.head.Seq > 0 && !commit.Follows(r.head) || boardcache.Redacts(commit.Events)
+	if doubtful || changesAccess(commit.Events) {
+		r.access++
+	}
+	if doubtful {
+		r.events = nil
+	} else {
+		tagBefore := commit.Prev
+		for _, event := range commit.Events {
+			r.events, tagBefore = append(r.events, share(event, tagBefore)), commit.Tag
+		}
+	}
+	r.head = commit.Mark
+	r.mu.Unlock()
+	r.wake()
+}
+
+func changesAccess(events []*boardlogv1.Event) bool {
+	for _, event := range events {
+		for _, change := range event.GetChanges() {
+			if key := change.GetKey(); key == api.BoardKey || strings.HasPrefix(key, api.MemberKey("")) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (r *ring) dropThrough(seq uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for len(r.events) > 0 && r.events[0].GetSeq() <= seq {
+		r.events[0] = nil
+		r.events = r.events[1:]
+	}
+}
+
+func (r *ring) reset() {
+	r.mu.Lock()
+	r.events, r.head = nil, eventlog.Mark{}
+	r.history++
+	r.mu.Unlock()
+	r.wake()
+}
+
+func (r *ring) wake() {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for subscriber := range r.subscribers {
+		subscriber.wake()
+	}
+}
+
+// ringRead is what a ring had after some event.
+type ringRead struct {
+	// events are whole requests, up to a frame. There are none if the ring has dropped the next.
+	events []*sharedEvent
+	last   uint64
+	ringEpochs
+}
+
+func (r *ring) after(seq uint64, frameBytes int) ringRead {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	read := ringRead{last: r.head.Seq, ringEpochs: r.ringEpochs}
+	if seq >= r.head.Seq || len(r.events) == 0 || r.events[0].GetSeq() > seq+1 {
+		return read
+	}
+	pending := r.events[seq+1-r.events[0].GetSeq():]
+	whole, bytes := 0, 0
+	for i, event := range pending {
+		if bytes += event.bytes; bytes > frameBytes && whole > 0 {
+			break
+		}
+		if !event.GetRequestContinues() {
+			whole = i + 1
+		}
+	}
+	read.events = append(read.events, pending[:whole]...)
+	return read
+}

@@ -1,0 +1,249 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/services/auth"
+)
+
+const (
+	// What a caller gets to say who they are.
+	greetingTime  = 10 * time.Second
+	greetingBytes = 16 << 10
+	// closingTime is how long a socket that has to end may take to say why.
+	closingTime = 2 * time.Second
+)
+
+// errHungUp means that the client has gone, so there is nobody to tell.
+var errHungUp = errors.New("the client hung up")
+
+// Sockets serves GET /v1/socket.
+type Sockets struct {
+	Replay *Service
+	Submit func(context.Context, *boardlogv1.SubmitRequest) (*boardlogv1.SubmitResponse, error)
+	// AllowsOrigin says whether a page may open a socket.
+	AllowsOrigin func(r *http.Request) bool
+	// SendTimeout is how long a client may take to accept one message.
+	SendTimeout time.Duration
+}
+
+func (s Sockets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !s.AllowsOrigin(r) {
+		s.Replay.writeFailure(w, r, refusal.New(refusal.Forbidden,
+			"pages from %.100q may not open a socket; start the server with --allow-origin", r.Header.Get("Origin")))
+		return
+	}
+	header := r.Header.Get("Authorization")
+	if header == "" {
+		s.serveWithGreeting(w, r)
+		return
+	}
+	var upgraded bool
+	presented, err := auth.ParseHeader(header)
+	if err == nil {
+		err = s.Replay.config.Users.Hold(r.Context(), presented, func(ctx context.Context, held *auth.Stream) error {
+			upgraded = true
+			if wire, err := acceptSocket(w, r, s.SendTimeout); err == nil {
+				s.run(ctx, held, wire)
+			}
+			return nil
+		})
+	}
+	if !upgraded {
+		s.Replay.writeFailure(w, r, err)
+	}
+}
+
+// serveWithGreeting serves a client that cannot set a header, and sends its token first instead.
+func (s Sockets) serveWithGreeting(w http.ResponseWriter, r *http.Request) {
+	wire, err := acceptSocket(w, r, s.SendTimeout)
+	if err != nil {
+		return
+	}
+	noGreeting := refusal.New(refusal.Unauthenticated, "send authenticate first, within %v", greetingTime)
+	late := time.AfterFunc(greetingTime, func() { wire.close(noGreeting) })
+	first, err := wire.read(greetingBytes)
+	if !late.Stop() {
+		return
+	}
+	var presented auth.Credential
+	if err == nil && first.GetAuthenticate() == nil {
+		err = noGreeting
+	} else if err == nil {
+		presented, err = auth.ParseToken(first.GetAuthenticate().GetToken())
+	}
+	if err == nil {
+		err = s.Replay.config.Users.Hold(r.Context(), presented, func(ctx context.Context, held *auth.Stream) error {
+			_ = wire.write(done(first)) // The socket's reader notices a client that has gone.
+			s.run(ctx, held, wire)
+			return nil
+		})
+	}
+	if err != nil {
+		s.close(r.Context(), wire, err)
+	}
+}
+
+func (s Sockets) close(ctx context.Context, wire *socketWire, cause error) {
+	if errors.Is(cause, errHungUp) || errors.Is(cause, context.Canceled) {
+		_ = wire.conn.CloseNow()
+		return
+	}
+	wire.close(s.Replay.report(ctx, "socket", cause))
+}
+
+// socket is one authenticated WebSocket. One goroutine handles its requests, and another sends
+// the frames of its watch.
+type socket struct {
+	Sockets
+	wire     *socketWire
+	held     *auth.Stream
+	presence *socketPresence
+
+	// turn is held from deciding on a message to having sent it, so that frames and the answers
+	// to subscribe and unsubscribe arrive in the order in which they took effect.
+	turn    sync.Mutex
+	session *session
+}
+
+func (s Sockets) run(ctx context.Context, held *auth.Stream, wire *socketWire) {
+	defer s.Replay.metrics.connected(overWebSocket)()
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	open := &socket{Sockets: s, wire: wire, held: held, session: s.Replay.newSession(ctx)}
+	open.session.mayBeEmpty = true
+	open.presence = &socketPresence{service: s.Replay.config.Presence, conn: wire.conn}
+	// A send that is stuck must not outlast the socket's reason to be open.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(closingTime, func() { _ = wire.conn.CloseNow() }) })()
+
+	var reader sync.WaitGroup
+	reader.Go(func() { end(recovered(ctx, open.handleRequests)) })
+	end(recovered(ctx, open.sendFrames))
+	s.close(ctx, wire, context.Cause(ctx))
+	reader.Wait()
+	open.session.close()
+	open.presence.leaveAll(context.WithoutCancel(ctx))
+}
+
+func recovered(ctx context.Context, work func(context.Context) error) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
+		}
+	}()
+	return work(ctx)
+}
+
+func (s *socket) sendFrames(ctx context.Context) error {
+	for deadline := s.Replay.nextHeartbeat(); ; {
+		sent, err := s.sendNext(ctx)
+		if err == nil && !sent {
+			var heartbeat *Frame
+			if heartbeat, err = s.session.wait(ctx, deadline); err == nil && heartbeat != nil {
+				sent, err = true, s.wire.writeFrame(heartbeat)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if sent {
+			deadline = s.Replay.nextHeartbeat()
+		}
+	}
+}
+
+func (s *socket) sendNext(ctx context.Context) (sent bool, err error) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	frame, err := s.session.poll(ctx)
+	if frame == nil {
+		return false, err
+	}
+	return true, s.wire.writeFrame(frame)
+}
+
+func (s *socket) handleRequests(ctx context.Context) error {
+	for {
+		request, err := s.wire.read(limits.RequestBytes.Max)
+		if errors.Is(err, errHungUp) || refusal.ReasonOf(err) == refusal.TooLarge || ctx.Err() != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		if err == nil {
+			err = s.handle(ctx, request)
+		}
+		if err != nil && !errors.Is(err, errHungUp) && ctx.Err() == nil {
+			refused := s.Replay.report(ctx, "socket", err).ToFailure()
+			err = s.wire.write(&boardlogv1.SocketResponse{Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Refused{Refused: refused}})
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// handle carries out a request and answers it, or returns its refusal.
+func (s *socket) handle(ctx context.Context, request *boardlogv1.SocketRequest) (err error) {
+	switch kind := request.GetKind().(type) {
+	case *boardlogv1.SocketRequest_Submit:
+		submitted, err := s.Submit(ctx, kind.Submit)
+		if err != nil {
+			return err
+		}
+		return s.wire.write(&boardlogv1.SocketResponse{Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Submitted{Submitted: submitted}})
+	case *boardlogv1.SocketRequest_Subscribe:
+		s.turn.Lock()
+		defer s.turn.Unlock()
+		err = s.session.subscribe(kind.Subscribe)
+	case *boardlogv1.SocketRequest_Unsubscribe:
+		s.turn.Lock()
+		defer s.turn.Unlock()
+		for _, boardID := range kind.Unsubscribe.GetBoardIds() {
+			s.session.unsubscribe(eventlog.Board(boardID))
+		}
+		if kind.Unsubscribe.GetHome() {
+			s.session.leaveHome()
+		}
+	case *boardlogv1.SocketRequest_SetPresence:
+		err = s.presence.set(ctx, kind.SetPresence)
+	case *boardlogv1.SocketRequest_Authenticate:
+		var presented auth.Credential
+		if presented, err = auth.ParseToken(kind.Authenticate.GetToken()); err == nil {
+			err = s.held.Swap(ctx, presented)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return s.wire.write(done(request))
+}
+
+func done(request *boardlogv1.SocketRequest) *boardlogv1.SocketResponse {
+	return &boardlogv1.SocketResponse{Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Done{Done: &boardlogv1.SocketDone{}}}
+}
+
+// closeStatus tells a client that reads only the close frame whether to connect again.
+func closeStatus(refused *refusal.Error) websocket.StatusCode {
+	switch reason := refused.Detail.GetReason(); {
+	case refused.Passes():
+		return websocket.StatusTryAgainLater
+	case reason == refusal.TooLarge:
+		return websocket.StatusMessageTooBig
+	case reason == refusal.Internal:
+		return websocket.StatusInternalError
+	default:
+		return websocket.StatusPolicyViolation
+	}
+}

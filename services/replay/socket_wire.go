@@ -1,0 +1,137 @@
+package replay
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/validate"
+)
+
+const (
+	jsonProtocol   = "boardlog.v1.json"
+	binaryProtocol = "boardlog.v1.proto"
+	// watchField is the number of SocketResponse.watch.
+	watchField = 2
+)
+
+// socketWire reads and writes the messages of one WebSocket, in the format that it agreed on.
+type socketWire struct {
+	conn        *websocket.Conn
+	format      websocket.MessageType
+	sendTimeout time.Duration
+
+	writing sync.Mutex
+	// stuck drops the client. One timer costs less than a context for each message.
+	stuck *time.Timer
+}
+
+// acceptSocket upgrades a request whose origin has been checked. If it fails, it has answered.
+func acceptSocket(w http.ResponseWriter, r *http.Request, sendTimeout time.Duration) (*socketWire, error) {
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{
+		Subprotocols: []string{binaryProtocol, jsonProtocol}, InsecureSkipVerify: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	conn.SetReadLimit(-1) // read has its own, so that it can say what was wrong.
+	wire := &socketWire{conn: conn, format: websocket.MessageText, sendTimeout: sendTimeout}
+	if conn.Subprotocol() == binaryProtocol {
+		wire.format = websocket.MessageBinary
+	}
+	wire.stuck = time.AfterFunc(sendTimeout, func() { _ = conn.CloseNow() })
+	wire.stuck.Stop()
+	return wire, nil
+}
+
+// read returns the next request. With a refusal, it returns as much of it as could be read.
+func (w *socketWire) read(maxBytes int) (*boardlogv1.SocketRequest, error) {
+	_, reader, err := w.conn.Reader(context.Background())
+	var message []byte
+	if err == nil {
+		message, err = io.ReadAll(io.LimitReader(reader, int64(maxBytes)+1))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errHungUp, err)
+	}
+	if len(message) > maxBytes {
+		limit := limits.RequestBytes
+		limit.Max = maxBytes
+		return nil, limit.Passed()
+	}
+	request := new(boardlogv1.SocketRequest)
+	if w.format == websocket.MessageBinary {
+		err = proto.Unmarshal(message, request)
+	} else if err = protojson.Unmarshal(message, request); err != nil {
+		// A refusal needs the request's id, which may come after the field at fault.
+		_ = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(message, request)
+	}
+	if err != nil {
+		return request, refusal.New(refusal.Invalid, "the message cannot be read: %.300s", err.Error())
+	}
+	return request, validate.Request(request)
+}
+
+func (w *socketWire) write(response *boardlogv1.SocketResponse) error {
+	marshal := protojson.Marshal
+	if w.format == websocket.MessageBinary {
+		marshal = proto.Marshal
+	}
+	message, err := marshal(response)
+	if err != nil {
+		return err
+	}
+	return w.send(message)
+}
+
+var frameBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// writeFrame writes a SocketResponse around a frame's ready bytes.
+func (w *socketWire) writeFrame(frame *Frame) (err error) {
+	buffer, _ := frameBuffers.Get().(*bytes.Buffer)
+	defer frameBuffers.Put(buffer)
+	buffer.Reset()
+	if w.format == websocket.MessageBinary {
+		header := protowire.AppendTag(buffer.AvailableBuffer(), watchField, protowire.BytesType)
+		buffer.Write(protowire.AppendVarint(header, uint64(frame.binarySize())))
+		err = frame.WriteBinary(buffer)
+	} else {
+		buffer.WriteString(`{"watch":`)
+		err = frame.WriteJSON(buffer)
+		buffer.WriteByte('}')
+	}
+	if err != nil {
+		return err
+	}
+	return w.send(buffer.Bytes())
+}
+
+func (w *socketWire) send(message []byte) error {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	w.stuck.Reset(w.sendTimeout)
+	defer w.stuck.Stop()
+	if err := w.conn.Write(context.Background(), w.format, message); err != nil {
+		return fmt.Errorf("%w: %w", errHungUp, err)
+	}
+	return nil
+}
+
+// close says why, as far as the client is still listening, and closes the socket.
+func (w *socketWire) close(refused *refusal.Error) {
+	failure := refused.ToFailure()
+	_ = w.write(&boardlogv1.SocketResponse{Kind: &boardlogv1.SocketResponse_Closing{Closing: failure}})
+	_ = w.conn.Close(closeStatus(refused), failure.GetCode())
+}

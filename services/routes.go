@@ -1,0 +1,104 @@
+package services
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+	"connectrpc.com/grpchealth"
+	"connectrpc.com/grpcreflect/v2"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/services/admin"
+	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/command"
+	"github.com/boardlog/boardlog/services/importer"
+	"github.com/boardlog/boardlog/services/query"
+	"github.com/boardlog/boardlog/services/replay"
+)
+
+// compressFrom is the size below which compressing an answer costs more than it saves.
+const compressFrom = 8 << 10
+
+func (s *Server) routes() http.Handler {
+	api := connect.NewServer(s.refuse, s.authenticate, admitImports(), validateRequests, replay.KeepStream)
+	commands := command.Service{Writer: s.writer, Users: s.users}
+	boardlogv1connect.RegisterBoardServiceHandler(api, commands)
+	boardlogv1connect.RegisterWorkspaceServiceHandler(api, commands)
+	boardlogv1connect.RegisterReplayServiceHandler(api, s.replay)
+	boardlogv1connect.RegisterPresenceServiceHandler(api, s.presence)
+	boardlogv1connect.RegisterQueryServiceHandler(api, &query.Service{Runner: s.runner, Boards: s.boards})
+	boardlogv1connect.RegisterUserServiceHandler(api, auth.Service{Users: s.users})
+	boardlogv1connect.RegisterImportServiceHandler(api, &importer.Service{Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users})
+	boardlogv1connect.RegisterAdminServiceHandler(api, &admin.Service{Runner: s.runner})
+
+	mux := http.NewServeMux()
+	connecthttp.Mount(mux, api, connecthttp.WithCodecs(codecs()...), connecthttp.WithCompressMinBytes(compressFrom),
+		connecthttp.WithConditionalOptions(optionsFor))
+
+	origins := newOrigins(s.config.AllowedOrigins)
+	mux.HandleFunc("GET /v1/boards/{board}/events", s.replay.ServeEvents)
+	mux.HandleFunc("GET /v1/cursors", s.replay.ServeCursors)
+	mux.Handle("GET /v1/socket", replay.Sockets{
+		Replay: s.replay, Submit: commands.Submit, AllowsOrigin: origins.allow, SendTimeout: s.config.SendTimeout,
+	})
+
+	// The schema, the health and the counts of a node are no secret, so these need no token.
+	names := serviceNames(api)
+	reflection := connect.NewServer()
+	grpcreflect.Register(reflection, grpcreflect.WithNamer(grpcreflect.NamerFunc(func() []string {
+		return append(slices.Clone(names), grpchealth.HealthV1ServiceName)
+	})))
+	connecthttp.Mount(mux, reflection)
+	s.mountHealth(mux, names)
+	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}))
+	return http.StripPrefix(s.config.BasePath, origins.withCORS(withHeaders(withSendTimeout(s.config.SendTimeout, mux))))
+}
+
+func optionsFor(spec connect.Spec) []connecthttp.Option {
+	options := []connecthttp.Option{connecthttp.WithReadMaxBytes(requestLimit(spec).Max)}
+	if spec.StreamType != connect.StreamTypeUnary {
+		// Each subscriber's frames would be compressed anew, at many times the cost of sending them.
+		options = append(options, connecthttp.WithCompressMinBytes(1<<30))
+	}
+	return options
+}
+
+func isImport(spec connect.Spec) bool {
+	return strings.HasPrefix(spec.Procedure, "/"+boardlogv1connect.ImportServiceName+"/")
+}
+
+// requestLimit bounds a request as it is read. An import's leaves room for its file in base64;
+// the importer checks the file itself.
+func requestLimit(spec connect.Spec) limits.Limit {
+	limit := limits.RequestBytes
+	if isImport(spec) {
+		limit.Max += limits.ImportBytes.Max / 3 * 4
+	}
+	return limit
+}
+
+func serviceNames(server *connect.Server) []string {
+	var names []string
+	for spec := range server.Specs() {
+		name, _, _ := strings.Cut(spec.Procedure[1:], "/")
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// withHeaders keeps answers out of caches, and keeps browsers from taking them for pages.
+func withHeaders(next http.Handler) http.Handler {
+	noStore, noSniff := []string{"no-store"}, []string{"nosniff"}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header()["Cache-Control"], w.Header()["X-Content-Type-Options"] = noStore, noSniff
+		next.ServeHTTP(w, r)
+	})
+}
