@@ -27,12 +27,12 @@ test:
 
 lint: $(GOLANGCI_LINT) $(BUF) $(VALIDATE_PROTO)
 	$(BUF) lint
-	$(BUF) format --diff --exit-code --exclude-path .tools/proto
+	$(BUF) format --diff --exit-code --exclude-path .tools/proto/buf
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
 	cd tools/buf && ../../$(GOLANGCI_LINT) run --allow-serial-runners ./...
 
 generate: $(BUF) $(PLUGINS) $(VALIDATE_PROTO)
-	$(BUF) format --write --exclude-path .tools/proto
+	$(BUF) format --write --exclude-path .tools/proto/buf
 	$(BUF) generate
 
 check-generated: $(BUF) $(PLUGINS) $(VALIDATE_PROTO)

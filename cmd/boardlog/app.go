@@ -1,0 +1,232 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/terminal"
+)
+
+const defaultDataDir = ".data"
+
+// app is what the commands of one run share.
+type app struct {
+	stdin  io.Reader
+	stdout io.Writer
+	stderr io.Writer
+	// out buffers stdout and keeps its first error, which run reports.
+	out *bufio.Writer
+
+	dataDir  string
+	json     bool
+	zoneName string
+
+	// started is false until the command line has been understood.
+	started    bool
+	connection remote.Connection
+	client     *remote.Client
+}
+
+func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
+	return &app{stdin: stdin, stdout: stdout, stderr: stderr, out: bufio.NewWriter(stdout)}
+}
+
+// action is the body of a command.
+type action func(ctx context.Context, args []string) error
+
+// local completes a command that calls no server. Its Use line says which arguments it takes.
+func (a *app) local(command *cobra.Command, act action) *cobra.Command {
+	command.Args = checkArguments
+	if command.ValidArgsFunction == nil {
+		command.ValidArgsFunction = a.completeArgument
+	}
+	command.RunE = func(command *cobra.Command, args []string) error {
+		a.started = true
+		return act(command.Context(), args)
+	}
+	return command
+}
+
+// calling completes a command that calls a server through a.client.
+func (a *app) calling(command *cobra.Command, act action) *cobra.Command {
+	return a.local(command, func(ctx context.Context, args []string) error {
+		if err := a.dial(command); err != nil {
+			return err
+		}
+		return act(ctx, args)
+	})
+}
+
+// onBoard completes a command whose first argument is a board. act gets the other arguments.
+func (a *app) onBoard(command *cobra.Command, act func(ctx context.Context, on target, args []string) error) *cobra.Command {
+	return a.calling(command, func(ctx context.Context, args []string) error {
+		on, err := a.findBoard(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return act(ctx, on, args[1:])
+	})
+}
+
+func (a *app) dial(command *cobra.Command) (err error) {
+	named := command.Flags().Changed("data")
+	if !named {
+		a.dataDir = cmp.Or(os.Getenv("BOARDLOG_DATA"), a.dataDir)
+	}
+	env := remote.Connection{URL: os.Getenv("BOARDLOG_URL"), Token: os.Getenv("BOARDLOG_TOKEN")}
+	if a.connection, err = remote.Locate(env, a.dataDir, named); err != nil {
+		return err
+	}
+	a.client = remote.Dial(a.connection)
+	return nil
+}
+
+// checkArguments holds a command to its Use line, in which [WORD] may be left out and WORD... repeated.
+func checkArguments(command *cobra.Command, args []string) error {
+	words := strings.Fields(command.Use)[1:]
+	if len(args) < len(words) && !strings.HasPrefix(words[len(args)], "[") {
+		return fmt.Errorf("%s is missing", words[len(args)])
+	}
+	if len(args) > len(words) && !strings.Contains(command.Use, "...") {
+		return fmt.Errorf("%q is one argument too many; put quotes around a name with spaces", args[len(words)])
+	}
+	return nil
+}
+
+// target is a board, and how to show what is on it.
+type target struct {
+	remote.Board
+	names terminal.Names
+}
+
+func (t target) String() string { return fmt.Sprintf("%s (%s)", terminal.Quote(t.Name), t.ID) }
+
+// now returns the present in the zone that the board's times are read in.
+func (t target) now() time.Time { return time.Now().In(t.names.Zone) }
+
+func (a *app) findBoard(ctx context.Context, ref string) (target, error) {
+	found, err := a.client.FindBoard(ctx, ref)
+	if err != nil {
+		return target{}, err
+	}
+	return a.target(ctx, found)
+}
+
+func (a *app) target(ctx context.Context, board remote.Board) (target, error) {
+	zone, err := a.zone(board.TimeZone)
+	return target{board, terminal.Names{Zone: zone, User: a.client.UserLookup(ctx), Record: a.client.RecordLookup(ctx, board.ID)}}, err
+}
+
+// withZone adds --tz to a command that reads or prints times.
+func (a *app) withZone(command *cobra.Command, byDefault string) *cobra.Command {
+	command.Flags().StringVar(&a.zoneName, "tz", "", "read and print times in this `zone`, such as Europe/Berlin or local (default "+byDefault+")")
+	return command
+}
+
+func (a *app) zone(byDefault string) (*time.Location, error) {
+	zone, err := terminal.Zone(a.zoneName, byDefault)
+	if err != nil {
+		return nil, usagef("--tz: %w", err)
+	}
+	return zone, nil
+}
+
+// print prints value with --json, and otherwise text, whose parts from users must be clean.
+func (a *app) print(value any, format string, args ...any) error {
+	if a.json {
+		return a.printJSON(value)
+	}
+	_, err := fmt.Fprintf(a.out, format, args...)
+	return err
+}
+
+func (a *app) printJSON(value any) error {
+	line, err := terminal.JSON(value)
+	if err == nil {
+		_, err = a.out.Write(line)
+	}
+	return err
+}
+
+// printList prints items as a table or, with --json, as an object with one array under the given name.
+func printList[Item proto.Message](a *app, name string, items []Item, header []string, row func(Item) []string) error {
+	if a.json {
+		messages := make([]terminal.Message, len(items))
+		for i, item := range items {
+			messages[i].Message = item
+		}
+		return a.printJSON(map[string]any{name: messages})
+	}
+	if len(items) == 0 {
+		a.note("No %s found.", name)
+		return nil
+	}
+	rows := make([][]string, len(items))
+	for i, item := range items {
+		rows[i] = row(item)
+	}
+	_, err := a.out.WriteString(terminal.Table(header, rows))
+	return err
+}
+
+// note tells a person something beside the result.
+func (a *app) note(format string, args ...any) {
+	_ = a.out.Flush() // Keeps the two streams in order; run reports a failure.
+	fmt.Fprintf(a.stderr, format+"\n", args...)
+}
+
+// settle shows what has been printed, then lets the documents catch up with a write.
+func (a *app) settle(ctx context.Context, boardID, position string) error {
+	err := a.out.Flush()
+	a.client.Settle(ctx, boardID, position)
+	return err
+}
+
+// terminalOf returns the descriptor of stream if it is a terminal.
+func terminalOf(stream any) (descriptor int, ok bool) {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
+}
+
+// optional returns the argument at index, or "" if it was left out.
+func optional(args []string, index int) string {
+	if index < len(args) {
+		return args[index]
+	}
+	return ""
+}
+
+// enumOf returns the value of an enum that a word names: "editor" for ROLE_EDITOR.
+func enumOf[Enum ~int32](what, word string, names map[int32]string) (Enum, error) {
+	var words []string
+	for number := int32(1); names[number] != ""; number++ {
+		name := strings.ToLower(names[number][strings.LastIndexByte(names[number], '_')+1:])
+		if strings.EqualFold(word, name) || word == names[number] {
+			return Enum(number), nil
+		}
+		words = append(words, name)
+	}
+	return 0, usagef("%s is %q, and must be one of: %s", what, word, strings.Join(words, ", "))
+}
+
+// confirm refuses something that cannot be taken back, unless --yes was given.
+func confirm(yes bool, format string, args ...any) error {
+	if yes {
+		return nil
+	}
+	return fmt.Errorf("this would %s, and cannot be undone: add --yes to go ahead", fmt.Sprintf(format, args...))
+}

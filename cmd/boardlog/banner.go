@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/sample"
+	"github.com/boardlog/boardlog/internal/terminal"
+)
+
+// printBanner says that the server is ready, and where things are. It shows no secret, since it
+// often lands in a log. A server goes on even if nobody reads it.
+func (a *app) printBanner(url string, documents documents, flags serveFlags) {
+	if a.json {
+		banner := map[string]string{"url": url, "connectionFile": remote.ConnectionFile(a.dataDir), "mongo": documents.kind}
+		if documents.kind == mongoLocal {
+			banner["mongoUri"] = documents.uri
+		}
+		line, _ := terminal.JSON(banner) // Strings always encode.
+		fmt.Fprintf(a.stdout, "%s", line)
+		return
+	}
+	log := "embedded NATS, in " + filepath.Join(a.dataDir, "nats")
+	if nats := flags.config.NATS.URL; nats != "" {
+		log = "NATS at " + withoutSecrets(nats)
+	}
+	database := ", database " + flags.config.MongoDatabase
+	store := "MongoDB at " + withoutSecrets(documents.uri) + database
+	switch {
+	case documents.kind == mongoLocal:
+		store = "local " + store
+	case documents.kind == mongoMemory && flags.mongo == "":
+		store = "in memory, since no mongod was found; refilled from the log at each start"
+	case documents.kind == mongoMemory:
+		store = "in memory; refilled from the log at each start"
+	}
+	var banner strings.Builder
+	fmt.Fprintf(&banner, "boardlog is ready at %s\n  log        %s\n  documents  %s\n  token      in %s\n",
+		url, log, store, remote.ConnectionFile(a.dataDir))
+	if flags.sample {
+		a.suggest(&banner)
+	}
+	fmt.Fprint(a.stdout, banner.String())
+}
+
+func (a *app) suggest(to io.Writer) {
+	boardlog := terminal.ShellWord(os.Args[0])
+	if a.dataDir != defaultDataDir {
+		boardlog += " --data " + terminal.ShellWord(a.dataDir)
+	}
+	fmt.Fprintf(to, `
+Try these in another terminal, from this directory:
+
+  %[1]s show %[2]s
+  eval "$(%[1]s env)"
+  curl -H "Authorization: Bearer $BOARDLOG_TOKEN" -H 'Content-Type: application/json' \
+    -d '{"boardId":"%[2]s","commands":[%[3]s]}' \
+    "$BOARDLOG_URL%[4]s"
+  %[1]s search trello
+  %[1]s replay %[2]s --follow
+
+`, boardlog, sample.BoardID, sample.MoveCommand, boardlogv1connect.BoardServiceSubmitProcedure)
+}
+
+// withoutSecrets returns a connection string's hosts, without the credentials before or the options after.
+func withoutSecrets(uri string) string {
+	if at := strings.LastIndexByte(uri, '@'); at >= 0 {
+		// An @ after a ? may lie within a secret on either side of the hosts.
+		if strings.Contains(uri[:at], "?") {
+			return "the given address"
+		}
+		uri = uri[at+1:]
+	}
+	uri, _, _ = strings.Cut(uri, "?")
+	return uri
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/terminal"
+)
+
+// upload is a file to import, and where its board goes.
+type upload struct {
+	file                           []byte
+	boardID, workspaceID, timeZone string
+}
+
+// imported is the answer to either kind of import.
+type imported interface {
+	GetBoardId() string
+	GetName() string
+	GetPosition() string
+	GetCounts() *boardlogv1.ImportCounts
+	GetNotes() []*boardlogv1.ImportNote
+	GetAlreadyImported() bool
+}
+
+func (a *app) importCommand() *cobra.Command {
+	trello := a.importing(&cobra.Command{
+		Use:   "trello FILE",
+		Short: "Make a board from Trello's JSON export",
+		Example: `  boardlog import trello export.json
+  boardlog import trello export.json --id roadmap --tz Europe/Berlin --json`,
+	}, "UTC", func(ctx context.Context, u upload) (imported, error) {
+		return a.client.Import.ImportTrello(ctx, &boardlogv1.ImportTrelloRequest{File: u.file, BoardId: u.boardID, WorkspaceId: u.workspaceID, TimeZone: u.timeZone})
+	})
+	board := a.importing(&cobra.Command{
+		Use:   "board FILE",
+		Short: "Make a board, with its history, from boardlog's own JSON export",
+		Example: `  boardlog import board sample.json
+  boardlog export sample | boardlog import board - --id again`,
+	}, "the file's", func(ctx context.Context, u upload) (imported, error) {
+		return a.client.Import.ImportBoard(ctx, &boardlogv1.ImportBoardRequest{File: u.file, BoardId: u.boardID, WorkspaceId: u.workspaceID, TimeZone: u.timeZone})
+	})
+	return group(&cobra.Command{
+		Use:     "import",
+		Short:   "Make a board from a file",
+		Example: "  boardlog import trello export.json\n  boardlog import board sample.json",
+	}, trello, board)
+}
+
+func (a *app) importing(command *cobra.Command, defaultZone string, send func(context.Context, upload) (imported, error)) *cobra.Command {
+	command.Long = command.Short + `. FILE may be - for standard input.
+The board appears whole or not at all, and running the same import again makes no second one.`
+	var u upload
+	command.Flags().StringVar(&u.boardID, "id", "", "the new board's `id` (default one that follows from the file)")
+	command.Flags().StringVar(&u.timeZone, "tz", "", "the new board's time `zone`, such as Europe/Berlin (default "+defaultZone+")")
+	workspace := command.Flags().String("workspace", "", "the new board's `workspace` (default your personal one)")
+	return a.calling(command, func(ctx context.Context, args []string) (err error) {
+		if u.file, err = a.readImport(args[0]); err != nil {
+			return err
+		}
+		if u.workspaceID, err = a.client.FindWorkspace(ctx, *workspace); err != nil {
+			return err
+		}
+		board, err := send(ctx, u)
+		if err != nil {
+			return fmt.Errorf("import %s: %w", args[0], err)
+		}
+		return cmp.Or(a.print(board, "%s", importReport(board)), a.settle(ctx, board.GetBoardId(), board.GetPosition()))
+	})
+}
+
+func (a *app) readImport(path string) ([]byte, error) {
+	input := a.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, fmt.Errorf("%w; give the path of the exported file", err)
+		}
+		defer file.Close()
+		input = file
+	}
+	content, err := io.ReadAll(io.LimitReader(input, int64(limits.ImportBytes.Max)+1))
+	if len(content) > limits.ImportBytes.Max {
+		return nil, limits.ImportBytes.Passed()
+	}
+	return content, err
+}
+
+func importReport(board imported) string {
+	var report strings.Builder
+	opening := "Imported %s as board %s.\n"
+	if board.GetAlreadyImported() {
+		opening = "%s was imported before, as board %s. For a second one, add --id.\n"
+	}
+	fmt.Fprintf(&report, opening, terminal.Quote(board.GetName()), board.GetBoardId())
+	counts := board.GetCounts()
+	fmt.Fprintf(&report, "  %s, %s, %s, %s, %s with %s, %s, %s\n  %s, among them %s between lists\n",
+		terminal.Count(counts.GetLists(), "list"), terminal.Count(counts.GetCards(), "card"),
+		terminal.Count(counts.GetComments(), "comment"), terminal.Count(counts.GetLabels(), "label"),
+		terminal.Count(counts.GetChecklists(), "checklist"), terminal.Count(counts.GetChecklistItems(), "item"),
+		terminal.Count(counts.GetAttachments(), "link"), terminal.Count(counts.GetFields(), "custom field"),
+		terminal.Count(counts.GetEvents(), "event"), terminal.Count(counts.GetMoves(), "move"))
+	if len(board.GetNotes()) > 0 {
+		report.WriteString("Left out or changed:\n")
+	}
+	for _, note := range board.GetNotes() {
+		fmt.Fprintf(&report, "%6d  %s\n", note.GetCount(), terminal.Clean(note.GetMessage()))
+		for _, example := range note.GetExamples() {
+			fmt.Fprintf(&report, "          %s\n", terminal.Fit(example, 100))
+		}
+	}
+	return report.String()
+}

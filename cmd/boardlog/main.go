@@ -1,0 +1,143 @@
+// Command boardlog runs a boardlog server, and reads and changes its boards from a terminal.
+// It holds flags and printing only. Results go to standard output, and all else to standard error.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	_ "time/tzdata" // Time zones must work where the system has none.
+
+	"connectrpc.com/connect/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/terminal"
+)
+
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the program at once.
+	// A write to a closed pipe then fails, instead of killing a server whose log reader has gone.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// run carries out one command line and returns its exit code.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := newApp(stdin, stdout, stderr)
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if a.client != nil {
+		a.client.Close()
+	}
+	outputErr := a.out.Flush()
+	switch {
+	case errors.Is(outputErr, syscall.EPIPE) && (err == nil || errors.Is(err, outputErr)):
+		return 0 // The reader has all that it wanted.
+	case err == nil && outputErr == nil:
+		return 0
+	case err == nil:
+		err = outputErr
+	case ctx.Err() != nil:
+		return exitInterrupted
+	}
+	if _, ok := errors.AsType[usageError](err); ok || !a.started && outputErr == nil {
+		a.complain(fmt.Errorf("%w\nRun `%s --help` for usage and examples.", err, command.CommandPath())) //nolint:staticcheck // It is the whole message.
+		return exitUsage
+	}
+	a.complain(err)
+	return exitFailure
+}
+
+// usageError is a mistake in the command line itself.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func (a *app) complain(err error) {
+	refused := remote.RefusalOf(err)
+	message := terminal.Explain(err, refused, a.connection.URL)
+	if a.json {
+		report := map[string]any{"message": message}
+		if wire, ok := errors.AsType[*connect.Error](err); ok {
+			report["code"] = wire.Code()
+		}
+		if refused != nil {
+			report["refusal"] = terminal.Message{Message: refused}
+		}
+		if line, err := terminal.JSON(report); err == nil {
+			fmt.Fprintf(a.stderr, "%s", line)
+			return
+		}
+	}
+	fmt.Fprintln(a.stderr, "boardlog:", message)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := group(&cobra.Command{
+		Use:   "boardlog",
+		Short: "A backend for boards, with a history that never expires",
+		Long: `boardlog is a backend for Trello-style boards, with a history that never expires.
+
+"serve" runs the server. The other commands find it through connection.json in the
+data directory, or through BOARDLOG_URL and BOARDLOG_TOKEN. Wherever a command takes
+a board, give its id or its name.`,
+		Example: `  boardlog serve --sample
+  boardlog show sample
+  boardlog replay sample --follow`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	})
+	root.SetOut(a.out)
+	root.SetErr(a.stderr)
+	root.PersistentFlags().StringVar(&a.dataDir, "data", defaultDataDir, "the server's data `directory` ($BOARDLOG_DATA)")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Read boards:", []*cobra.Command{a.boardsCommand(), a.showCommand(), a.searchCommand(), a.replayCommand(), a.diffCommand(), a.exportCommand()}},
+		{"Change boards:", []*cobra.Command{a.submitCommand(), a.undoCommand(), a.importCommand(), a.copyCommand(), a.redactCommand(), a.purgeCommand()}},
+		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand()}},
+		{"The server:", []*cobra.Command{a.serveCommand(), a.rebuildCommand(), a.envCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, command := range section.commands {
+			command.GroupID = section.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(a.versionCommand(), a.completionCommand())
+	root.Version = version()
+	return root
+}
+
+// group makes command a heading over others. Alone it prints its help; with a word that is none of
+// them it fails, which cobra does only at the top.
+func group(command *cobra.Command, members ...*cobra.Command) *cobra.Command {
+	command.AddCommand(members...)
+	command.Args = cobra.ArbitraryArgs
+	command.SuggestionsMinimumDistance = 2
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return command.Help()
+		}
+		if near := command.SuggestionsFor(args[0]); len(near) > 0 {
+			return usagef("there is no command %q; did you mean %q?", args[0], near[0])
+		}
+		return usagef("there is no command %q", args[0])
+	}
+	return command
+}

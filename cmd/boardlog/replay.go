@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/terminal"
+)
+
+type replayFlags struct {
+	after, card, actor, since, until string
+	types                            []string
+	follow                           bool
+}
+
+func (a *app) replayCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "replay BOARD",
+		Short: "Print a board's history, and what happens next",
+		Long:  "Print a board's events, one a line, oldest first. It works while MongoDB is down.\n\n" + timesHelp,
+		Example: `  boardlog replay sample --follow
+  boardlog replay sample --after 12 --json
+  boardlog replay sample --card "Start the server" --type card.moved
+  boardlog replay sample --actor me --since yesterday --until today`,
+	}
+	var f replayFlags
+	flags := command.Flags()
+	flags.StringVar(&f.after, "after", "", "start after this `cursor`, or this event's number")
+	flags.BoolVarP(&f.follow, "follow", "f", false, "go on printing events as they happen")
+	flags.StringVar(&f.card, "card", "", "only events about the card with this id or `title`")
+	flags.StringVar(&f.actor, "actor", "", "only what this `user` did: an id, a name or me")
+	flags.StringSliceVar(&f.types, "type", nil, "only these `types`, such as card.moved, or comment for all of its kind")
+	flags.StringVar(&f.since, "since", "", "only events from the start of this `time`")
+	flags.StringVar(&f.until, "until", "", "only events up to the end of this `time`")
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(terminal.EventTypes(), cobra.ShellCompDirectiveNoFileComp)))
+	return a.onBoard(a.withZone(command, boardsZone), func(ctx context.Context, on target, _ []string) error {
+		err := a.replay(ctx, on, f)
+		if f.follow && ctx.Err() != nil {
+			return nil // An interrupt is how following ends.
+		}
+		return err
+	})
+}
+
+func (a *app) replay(ctx context.Context, on target, f replayFlags) error {
+	if f.follow && f.until != "" {
+		return usagef("--follow never ends, so it cannot go with --until")
+	}
+	filter, err := a.replayFilter(ctx, on, f)
+	if err != nil {
+		return err
+	}
+	request := &boardlogv1.ReplayRequest{BoardId: on.ID, After: f.after}
+	if f.after == "" && f.since != "" {
+		request.SinceTime = timestamppb.New(filter.Since)
+	}
+	printer := a.eventPrinter(on, filter)
+	var cursor string
+	for page, err := range a.client.History(ctx, request) {
+		if err == nil {
+			err = printer.print(page.GetEvents())
+		}
+		if err != nil {
+			return err
+		}
+		if cursor = page.GetCursor(); printer.passed {
+			break
+		}
+	}
+	if f.follow {
+		return a.client.Follow(ctx, on.ID, cursor, printer.print)
+	}
+	if printer.printed == 0 && !a.json {
+		a.note("No events match.")
+	}
+	return nil
+}
+
+func (a *app) replayFilter(ctx context.Context, on target, f replayFlags) (terminal.Filter, error) {
+	since, sinceErr := span("--since", f.since, on.now())
+	until, untilErr := span("--until", f.until, on.now())
+	filter := terminal.Filter{Types: f.types, Since: since.First, Until: until.Last}
+	if err := errors.Join(sinceErr, untilErr); err != nil {
+		return filter, err
+	}
+	if f.until != "" && filter.Until.Before(filter.Since) {
+		return filter, usagef("--until comes before --since")
+	}
+	for _, name := range f.types {
+		if !terminal.KnownType(name) {
+			a.note("This build knows no event type %q; a newer server may. It knows: %s.", name, strings.Join(terminal.EventTypes(), ", "))
+		}
+	}
+	if f.card != "" {
+		state, err := a.client.Outline(ctx, on.ID)
+		if err == nil {
+			filter.CardID, err = remote.FindCard(state, f.card)
+		}
+		if err != nil {
+			return filter, err
+		}
+	}
+	if f.actor == remote.Me {
+		caller, err := a.client.FindUser(ctx, f.actor)
+		filter.Actor = func(userID string) bool { return userID == caller }
+		return filter, err
+	}
+	if f.actor != "" {
+		// Comparing names needs no list of users, which only operators may have.
+		filter.Actor = func(userID string) bool {
+			return userID == f.actor || strings.EqualFold(on.names.User(userID), f.actor)
+		}
+	}
+	return filter, nil
+}
+
+// eventPrinter prints the events of one board that pass a filter.
+type eventPrinter struct {
+	*app
+	filter   terminal.Filter
+	narrator *terminal.Narrator
+	printed  int
+	// passed is true once no later event can pass the filter.
+	passed bool
+}
+
+func (a *app) eventPrinter(on target, filter terminal.Filter) *eventPrinter {
+	return &eventPrinter{app: a, filter: filter, narrator: terminal.NewNarrator(on.names)}
+}
+
+func (p *eventPrinter) print(events []*boardlogv1.Event) error {
+	for _, event := range events {
+		p.passed = p.filter.Passed(event)
+		if !p.filter.Match(event) {
+			p.narrator.Skip(event)
+			continue
+		}
+		p.printed++
+		if !p.json {
+			fmt.Fprintln(p.out, p.narrator.Line(event))
+		} else if err := p.printJSON(event); err != nil {
+			return err
+		}
+	}
+	return p.out.Flush()
+}

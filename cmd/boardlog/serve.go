@@ -1,0 +1,181 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/boardlog/boardlog/internal/mongod"
+	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/sample"
+	"github.com/boardlog/boardlog/services"
+)
+
+const (
+	headerTimeout   = 10 * time.Second
+	idleTimeout     = 2 * time.Minute
+	shutdownTimeout = 10 * time.Second
+)
+
+// serve runs a server until ctx ends.
+func (a *app) serve(ctx context.Context, flags serveFlags) error {
+	logger := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: flags.logLevel}))
+	config := flags.config
+	config.DataDir, config.Logger = a.dataDir, logger
+
+	// The port comes first: if it is taken, say so before the slow steps.
+	listener, err := listen(flags)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if err := os.MkdirAll(a.dataDir, 0o700); err != nil {
+		return fmt.Errorf("make the data directory: %w; choose another with --data", err)
+	}
+	documents, err := openDocuments(ctx, flags.mongo, a.dataDir, logger)
+	if err != nil {
+		return err
+	}
+	defer documents.stop()
+	config.MongoURI = documents.uri
+	server, err := services.Open(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+
+	web := newHTTPServer(server, logger)
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(listener) }()
+	defer shutDown(ctx, server, web, logger)
+
+	url := urlOf(listener)
+	if err := a.prepare(ctx, server, url, flags.sample); err != nil {
+		return err
+	}
+	a.printBanner(url, documents, flags)
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-failed:
+		return err
+	}
+}
+
+func listen(flags serveFlags) (net.Listener, error) {
+	address, err := net.ResolveTCPAddr("tcp", flags.listen)
+	if err != nil {
+		return nil, usagef("--listen takes HOST:PORT, such as %s: %w", defaultListen, err)
+	}
+	if !address.IP.IsLoopback() && flags.mongo == "" {
+		return nil, usagef("--listen %s is not on loopback, so say where the documents go: add --mongo URI, --mongo local or --mongo memory", flags.listen)
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: stop what is using that address, or choose another with --listen", err)
+	}
+	return listener, nil
+}
+
+// urlOf returns where programs on this machine reach listener.
+func urlOf(listener net.Listener) string {
+	address := *listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + address.String()
+}
+
+// documents is where the projections are kept.
+type documents struct {
+	// uri is empty for memory.
+	uri string
+	// kind is mongoLocal, mongoMemory or mongoExternal.
+	kind string
+	stop func()
+}
+
+func openDocuments(ctx context.Context, choice, dataDir string, logger *slog.Logger) (documents, error) {
+	inMemory := documents{kind: mongoMemory, stop: func() {}}
+	switch {
+	case choice == mongoMemory:
+		return inMemory, nil
+	case strings.HasPrefix(choice, "mongodb://") || strings.HasPrefix(choice, "mongodb+srv://"):
+		return documents{uri: choice, kind: mongoExternal, stop: func() {}}, nil
+	case choice != "" && choice != mongoLocal:
+		return documents{}, usagef("--mongo takes local, memory, or a URI that starts with mongodb:// or mongodb+srv://")
+	}
+	program, err := mongod.Find()
+	if choice == "" && errors.Is(err, mongod.ErrNotFound) {
+		return inMemory, nil
+	}
+	var local *mongod.Server
+	if err == nil {
+		local, err = mongod.Start(ctx, program, filepath.Join(dataDir, "mongo"))
+	}
+	if err != nil {
+		return documents{}, err
+	}
+	supervising, stop := context.WithCancel(ctx)
+	var supervisor sync.WaitGroup
+	supervisor.Go(func() { local.Supervise(supervising, logger) })
+	return documents{uri: local.URI(), kind: mongoLocal, stop: func() {
+		stop()
+		supervisor.Wait()
+		local.Stop()
+	}}, nil
+}
+
+// newHTTPServer sets no timeout on whole requests or answers, since streams last for ever. The
+// handler bounds each write.
+func newHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
+	return &http.Server{
+		Handler:           handler,
+		Protocols:         &protocols,
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    64 << 10,
+		HTTP2:             &http.HTTP2Config{SendPingTimeout: idleTimeout},
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+}
+
+// prepare seeds the sample board if asked to, then writes the connection file, which says "ready".
+func (a *app) prepare(ctx context.Context, server *services.Server, url string, seed bool) error {
+	previous, _ := remote.Load(a.dataDir) // Without a usable file there is no token to keep.
+	token, err := server.OperatorToken(ctx, previous.Token)
+	if err != nil {
+		return fmt.Errorf("make the operator's token: %w", err)
+	}
+	a.connection = remote.Connection{URL: url, Token: token}
+	if seed {
+		client := remote.Dial(a.connection)
+		defer client.Close()
+		if err := sample.Seed(ctx, client, time.Now()); err != nil {
+			return fmt.Errorf("make the sample board: %w", err)
+		}
+	}
+	return a.connection.Save(a.dataDir)
+}
+
+// shutDown ends streams, and gives other calls a while to finish.
+func shutDown(ctx context.Context, server *services.Server, web *http.Server, logger *slog.Logger) {
+	logger.Info("shutting down")
+	server.EndStreams()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	if err := web.Shutdown(ctx); err != nil {
+		logger.Warn("cutting off the calls that are still open", "error", errors.Join(err, web.Close()))
+	}
+}

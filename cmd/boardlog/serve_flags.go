@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/boardlog/boardlog/services"
+)
+
+const (
+	defaultListen = "127.0.0.1:8080"
+
+	mongoLocal    = "local"
+	mongoMemory   = "memory"
+	mongoExternal = "external"
+)
+
+type serveFlags struct {
+	listen   string
+	mongo    string
+	sample   bool
+	cacheMiB uint32
+	logLevel slog.Level
+	config   services.Config
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the server",
+		Long: `Run the server until it gets SIGINT or SIGTERM. Once it is ready, it writes its URL and
+the operator's token to connection.json in the data directory.
+
+Without --nats, the log is kept in the data directory. Without --mongo, the documents are
+kept by a local mongod if BOARDLOG_MONGOD or PATH has one, and otherwise in memory.
+
+Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag wins.`,
+		Example: `  boardlog serve --sample
+  boardlog serve --data /var/lib/boardlog --listen 0.0.0.0:8080 --mongo local
+  boardlog serve --nats nats://nats1:4222,nats://nats2:4222 --nats-replicas 3 --mongo mongodb://mongo:27017`,
+	}
+	var f serveFlags
+	flags, nats := command.Flags(), &f.config.NATS
+	flags.StringVar(&f.listen, "listen", defaultListen, "the `HOST:PORT` to serve on; port 0 picks a free one")
+	flags.StringVar(&f.mongo, "mongo", "", "where the documents go: a MongoDB `URI`, local or memory; needed off loopback")
+	flags.StringVar(&f.config.MongoDatabase, "mongo-database", "boardlog", "the MongoDB database's `name`")
+	flags.StringVar(&nats.URL, "nats", "", "the `URL` of an outside NATS server, or several with commas between")
+	flags.StringVar(&nats.Credentials, "nats-credentials", "", "a NATS .creds `file`")
+	flags.StringVar(&nats.TLSCA, "nats-tls-ca", "", "a PEM `file` with the authority that signed the NATS server's certificate")
+	flags.StringVar(&nats.TLSCert, "nats-tls-cert", "", "a PEM `file` with the certificate to show to NATS")
+	flags.StringVar(&nats.TLSKey, "nats-tls-key", "", "a PEM `file` with that certificate's key")
+	flags.IntVar(&nats.Replicas, "nats-replicas", 0, "how many copies of the log NATS keeps (default as many as it has, or 1)")
+	flags.Uint32Var(&f.cacheMiB, "cache-mib", 512, "the memory for cached boards, in MiB")
+	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
+	flags.BoolVar(&f.sample, "sample", false, "make a sample board on the first start, and print commands to try")
+	return a.local(command, func(ctx context.Context, _ []string) error {
+		if err := flagsFromEnvironment(flags); err != nil {
+			return usageError{err}
+		}
+		if err := f.check(); err != nil {
+			return err
+		}
+		f.config.CacheBytes = int(f.cacheMiB) << 20
+		return a.serve(ctx, f)
+	})
+}
+
+// check refuses settings that would be passed over in silence.
+func (f serveFlags) check() error {
+	nats := f.config.NATS
+	switch {
+	case nats.Replicas < 0 || nats.Replicas > 5:
+		return usagef("--nats-replicas is %d, and NATS keeps from 1 to 5 copies", nats.Replicas)
+	case nats.URL == "" && (nats.Replicas > 1 || nats.Credentials+nats.TLSCA+nats.TLSCert+nats.TLSKey != ""):
+		return usagef("the --nats-* flags are for an outside NATS server: name it with --nats")
+	case (nats.TLSCert == "") != (nats.TLSKey == ""):
+		return usagef("--nats-tls-cert and --nats-tls-key go together")
+	case f.cacheMiB == 0:
+		return usagef("--cache-mib must be at least 1")
+	}
+	return nil
+}
+
+// flagsFromEnvironment gives each flag that is not on the command line the value of its variable.
+func flagsFromEnvironment(flags *pflag.FlagSet) error {
+	var errs []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		variable := "BOARDLOG_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(variable); value != "" && !flag.Changed {
+			if err := flag.Value.Set(value); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", variable, err))
+			}
+		}
+	})
+	return errors.Join(errs...)
+}

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/terminal"
+)
+
+const (
+	defaultWidth = 120
+	boardsZone   = "the board's"
+	timesHelp    = `A time is 2026-03-01, "2026-03-01 14:30", 2026-03-01T14:30:00+01:00, today, yesterday,
+tomorrow, or how long ago: 90m, 2h, 3d, 1w.`
+)
+
+func (a *app) boardsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "boards",
+		Short: "List the boards that you may see",
+		Example: `  boardlog boards
+  boardlog boards --workspace Platform --archived=false`,
+	}
+	workspace := command.Flags().String("workspace", "", "only the boards of this `workspace`")
+	archived := command.Flags().Bool("archived", false, "only archived boards or, with =false, only the others")
+	return a.calling(a.withZone(command, "each board's"), func(ctx context.Context, _ []string) (err error) {
+		if _, err := a.zone(""); err != nil {
+			return err
+		}
+		request := &boardlogv1.ListBoardsRequest{PageSize: 500}
+		if command.Flags().Changed("archived") {
+			request.Archived = archived
+		}
+		if request.WorkspaceId, err = a.client.FindWorkspace(ctx, *workspace); err != nil {
+			return err
+		}
+		boards, err := remote.All(ctx, a.client.Query.ListBoards, request, &request.PageToken, (*boardlogv1.ListBoardsResponse).GetBoards)
+		if err != nil {
+			return err
+		}
+		return printList(a, "boards", boards, []string{"ID", "NAME", "CARDS", "ROLE", "LAST CHANGE", ""}, func(board *boardlogv1.BoardView) []string {
+			zone, _ := a.zone(board.GetTimeZone()) // One that this build doesn't know shows as UTC.
+			return []string{
+				board.GetId(), board.GetName(), fmt.Sprint(board.GetCardCount()), terminal.Word(board.GetRole()),
+				terminal.Time(board.GetLastActivityAt(), cmp.Or(zone, time.UTC)), wordIf(board.GetArchived(), "archived"),
+			}
+		})
+	})
+}
+
+func (a *app) showCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "show BOARD",
+		Short: "Draw a board as columns, now or at a past point",
+		Long:  "Draw a board as columns, now or at a past point. With --json, print all of its records.\n\n" + timesHelp,
+		Example: `  boardlog show sample --ids
+  boardlog show "Sample board" --at 12
+  boardlog show sample --at "2026-03-01 14:30" --tz Europe/Berlin`,
+	}
+	var layout terminal.Layout
+	at := command.Flags().String("at", "", "just after this event's number, or at this time (`SEQ|TIME`)")
+	command.Flags().BoolVar(&layout.Archived, "archived", false, "also draw archived lists and cards")
+	command.Flags().BoolVar(&layout.IDs, "ids", false, "add the ids of lists and cards")
+	command.Flags().IntVar(&layout.Width, "width", 0, "how many `cells` wide to draw (default the terminal's width)")
+	return a.onBoard(a.withZone(command, boardsZone), func(ctx context.Context, on target, _ []string) error {
+		point, err := on.point("--at", *at)
+		if err != nil {
+			return err
+		}
+		request := &boardlogv1.GetBoardRequest{BoardId: on.ID}
+		if point.Seq != nil {
+			request.At = &boardlogv1.GetBoardRequest_AtSeq{AtSeq: *point.Seq}
+		} else if point.Time != nil {
+			request.At = &boardlogv1.GetBoardRequest_AtTime{AtTime: point.Time}
+		}
+		whole, err := a.client.Records(ctx, request)
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return a.printJSON(whole)
+		}
+		state := remote.StateOf(whole)
+		if state.Board() == nil {
+			return a.print(nil, "Board %s did not exist yet.\n", on)
+		}
+		on.Name, layout.Width = state.Board().GetName(), cmp.Or(layout.Width, a.width())
+		return a.print(nil, "%s%s\nAt event %d, %s. Times are in %s.\n\n%s", on, wordIf(state.Board().GetArchived(), ", archived"),
+			state.Seq(), terminal.Time(whole.GetTime(), on.names.Zone), on.names.Zone, terminal.Columns(state, on.names, layout))
+	})
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "diff BOARD FROM [TO]",
+		Short: "Show what differs between two points of a board's history",
+		Long: "Show what differs between two points of a board's history. Each point is an event's\n" +
+			"number or a time. TO is the present unless you give it.\n\n" + timesHelp,
+		Example: `  boardlog diff sample 12
+  boardlog diff sample 12 18
+  boardlog diff sample yesterday`,
+	}
+	return a.onBoard(a.withZone(command, boardsZone), func(ctx context.Context, on target, args []string) error {
+		from, err := on.point("FROM", args[0])
+		if err != nil {
+			return err
+		}
+		to, err := on.point("TO", optional(args, 1))
+		if err != nil {
+			return err
+		}
+		request := &boardlogv1.DiffBoardRequest{BoardId: on.ID}
+		if from.Seq != nil {
+			request.From = &boardlogv1.DiffBoardRequest_FromSeq{FromSeq: *from.Seq}
+		} else {
+			request.From = &boardlogv1.DiffBoardRequest_FromTime{FromTime: cmp.Or(from.Time, timestamppb.Now())}
+		}
+		if to.Seq != nil {
+			request.To = &boardlogv1.DiffBoardRequest_ToSeq{ToSeq: *to.Seq}
+		} else if to.Time != nil {
+			request.To = &boardlogv1.DiffBoardRequest_ToTime{ToTime: to.Time}
+		}
+		diff, err := a.client.Diff(ctx, request)
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return a.printJSON(diff)
+		}
+		return a.print(nil, "%s, from event %d to event %d: %s\n%s", on, remote.SeqOf(diff.GetFromCursor()), remote.SeqOf(diff.GetToCursor()),
+			terminal.Count(len(diff.GetChanges()), "difference"), terminal.Diff(diff.GetChanges(), on.names))
+	})
+}
+
+func (t target) point(what, text string) (terminal.Point, error) {
+	point, err := terminal.ParsePoint(text, t.now())
+	if err != nil {
+		return point, usagef("%s: %w", what, err)
+	}
+	return point, nil
+}
+
+// span reads a flag's time. It gives the zero Span for "".
+func span(flag, text string, now time.Time) (terminal.Span, error) {
+	if text == "" {
+		return terminal.Span{}, nil
+	}
+	parsed, err := terminal.ParseTime(text, now)
+	if err != nil {
+		return parsed, usagef("%s: %w", flag, err)
+	}
+	return parsed, nil
+}
+
+func (a *app) width() int {
+	if descriptor, ok := terminalOf(a.stdout); ok {
+		if width, _, err := term.GetSize(descriptor); err == nil && width > 0 {
+			return width
+		}
+	}
+	columns, _ := strconv.Atoi(os.Getenv("COLUMNS")) // Zero unless it is a number.
+	return cmp.Or(columns, defaultWidth)
+}
+
+func wordIf(holds bool, word string) string {
+	if holds {
+		return word
+	}
+	return ""
+}

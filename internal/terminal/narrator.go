@@ -1,0 +1,104 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// Narrator tells a board's events, in order, as lines. It remembers the names that it has seen, so
+// that a label is called what it was called at the time, even if it has gone since.
+type Narrator struct {
+	names Names
+	seen  map[string]*boardlogv1.Record
+}
+
+// NewNarrator returns a Narrator that falls back on names for what no event has named.
+func NewNarrator(names Names) *Narrator {
+	return &Narrator{names: names, seen: map[string]*boardlogv1.Record{}}
+}
+
+// Skip takes note of an event that is not to be told.
+func (n *Narrator) Skip(event *boardlogv1.Event) {
+	for _, change := range event.GetChanges() {
+		if record := recordOf(change); record.GetList() != nil || record.GetLabel() != nil || record.GetField() != nil {
+			n.seen[change.GetKey()] = record
+		}
+	}
+}
+
+// Line returns an event's number, time, actor and deed.
+func (n *Narrator) Line(event *boardlogv1.Event) string {
+	n.Skip(event)
+	names := n.names
+	names.Record = func(key string) *boardlogv1.Record {
+		if card := event.GetCard(); card != nil && key == api.CardKey(card.GetId()) {
+			return &boardlogv1.Record{Value: &boardlogv1.Record_Card{Card: &boardlogv1.Card{Title: card.GetTitle()}}}
+		}
+		if record, ok := n.seen[key]; ok {
+			return record
+		}
+		return n.names.Record(key)
+	}
+	line := fmt.Sprintf("%4d  %s  %s %s", event.GetSeq(), Time(event.GetTime(), names.Zone),
+		names.Person(event.GetActorId()), telling{names, event, mainChange(event)}.sentence())
+	if event.GetUndoesSeq() != 0 {
+		line += fmt.Sprintf(" (undoes %d)", event.GetUndoesSeq())
+	}
+	return line
+}
+
+// mainChange picks the change that an event is about: that to the kind of record which its type
+// names. Others, such as the items of a deleted checklist, go with it.
+func mainChange(event *boardlogv1.Event) *boardlogv1.Change {
+	kind, _, _ := strings.Cut(event.GetType(), ".")
+	kind = cmp.Or(map[string]string{api.EventCardFieldSet: "fieldvalue", api.EventRecordRedacted: "redaction"}[event.GetType()], kind)
+	changes := event.GetChanges()
+	at := slices.IndexFunc(changes, func(change *boardlogv1.Change) bool {
+		message := content(recordOf(change))
+		return message != nil && strings.EqualFold(string(message.Descriptor().Name()), kind)
+	})
+	if len(changes) == 0 {
+		return nil
+	}
+	return changes[max(at, 0)]
+}
+
+// Filter selects events. Every part that is set must hold.
+type Filter struct {
+	CardID string
+	// Actor reports whether a user is the one looked for.
+	Actor func(userID string) bool
+	// Types are whole types, such as "card.moved", or their first parts, such as "comment".
+	Types []string
+	// Since and Until are both included.
+	Since, Until time.Time
+}
+
+// Match reports whether event is selected.
+func (f Filter) Match(event *boardlogv1.Event) bool {
+	kind, _, _ := strings.Cut(event.GetType(), ".")
+	return (f.CardID == "" || isAbout(event, f.CardID)) &&
+		(len(f.Types) == 0 || slices.Contains(f.Types, event.GetType()) || slices.Contains(f.Types, kind)) &&
+		!event.GetTime().AsTime().Before(f.Since) && !f.Passed(event) &&
+		(f.Actor == nil || f.Actor(event.GetActorId()))
+}
+
+// Passed reports whether event, and so every later one, comes after Until.
+func (f Filter) Passed(event *boardlogv1.Event) bool {
+	return !f.Until.IsZero() && event.GetTime().AsTime().After(f.Until)
+}
+
+func isAbout(event *boardlogv1.Event, cardID string) bool {
+	if event.GetCard() != nil {
+		return event.GetCard().GetId() == cardID
+	}
+	return !event.GetHousekeeping() && slices.ContainsFunc(event.GetChanges(), func(change *boardlogv1.Change) bool {
+		return api.CardIDOf(strings.TrimPrefix(change.GetKey(), api.RedactionKey(""))) == cardID
+	})
+}

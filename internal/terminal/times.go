@@ -1,0 +1,145 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/boardlog/boardlog/api"
+)
+
+const minuteLayout = "2006-01-02 15:04"
+
+// Zone returns the IANA time zone of the first name that is not empty, or else UTC.
+// "local" is this machine's.
+func Zone(names ...string) (*time.Location, error) {
+	name := cmp.Or(names...)
+	if strings.EqualFold(name, "local") {
+		return time.Local, nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a time zone: give one such as Europe/Berlin, UTC or local", name)
+	}
+	return zone, nil
+}
+
+// Time prints an instant to the second, with its zone. It gives "" for none.
+func Time(at *timestamppb.Timestamp, zone *time.Location) string {
+	if at == nil {
+		return ""
+	}
+	return at.AsTime().In(zone).Format(time.DateTime + " MST")
+}
+
+// Span is the instants that a typed time covers, both ends included: a date is a whole day, and
+// 14:30 a whole minute. A time with an offset, and one relative to now, is a single instant.
+type Span struct{ First, Last time.Time }
+
+var (
+	agoForm  = regexp.MustCompile(`^([0-9]{1,5})([smhdw])$`)
+	agoUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour}
+	dayWords = map[string]int{"yesterday": -1, "today": 0, "tomorrow": 1}
+)
+
+// ParseTime reads a time that someone typed, in the zone of now unless it has an offset.
+func ParseTime(text string, now time.Time) (Span, error) {
+	text = strings.TrimSpace(text)
+	if at, ok := instant(text, now); ok {
+		return Span{at, at}, nil
+	}
+	if days, ok := dayWords[text]; ok {
+		return day(now.Year(), now.Month(), now.Day()+days, now.Location()), nil
+	}
+	if date, err := time.Parse(time.DateOnly, text); err == nil {
+		return day(date.Year(), date.Month(), date.Day(), now.Location()), nil
+	}
+	for layout, length := range map[string]time.Duration{time.DateTime: time.Second, minuteLayout: time.Minute} {
+		if wall, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil {
+			at, err := onTheClock(wall, now.Location())
+			return Span{at, at.Add(length - wall.Sub(wall.Truncate(time.Second)) - 1)}, err
+		}
+	}
+	return Span{}, fmt.Errorf("%q is not a time: write 2026-03-01, \"2026-03-01 14:30\", 2026-03-01T14:30:00+01:00, "+
+		"today, yesterday, or how long ago, such as 90m, 2h or 3d", text)
+}
+
+func instant(text string, now time.Time) (time.Time, bool) {
+	if text == "now" {
+		return now, true
+	}
+	if parts := agoForm.FindStringSubmatch(text); parts != nil {
+		n, _ := strconv.Atoi(parts[1]) // The form allows only a few digits.
+		switch parts[2] {
+		case "d":
+			return now.AddDate(0, 0, -n), true
+		case "w":
+			return now.AddDate(0, 0, -7*n), true
+		}
+		return now.Add(-time.Duration(n) * agoUnits[parts[2]]), true
+	}
+	for _, layout := range []string{time.DateTime + "Z07:00", minuteLayout + "Z07:00"} {
+		if at, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil {
+			return at, true
+		}
+	}
+	return time.Time{}, false
+}
+
+func day(year int, month time.Month, date int, zone *time.Location) Span {
+	start := func(date int) time.Time {
+		at := time.Date(year, month, date, 0, 0, 0, 0, zone)
+		if at.Hour() > 12 { // The clocks skipped this midnight, and at is on the evening before.
+			_, at = at.ZoneBounds()
+		}
+		return at
+	}
+	return Span{start(date), start(date + 1).Add(-1)}
+}
+
+// onTheClock returns the one instant at which the clocks of zone show wall, which is given in UTC.
+func onTheClock(wall time.Time, zone *time.Location) (time.Time, error) {
+	var found []time.Time
+	for _, nearby := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {
+		_, offset := wall.Add(nearby).In(zone).Zone()
+		at := wall.Add(-time.Duration(offset) * time.Second).In(zone)
+		if _, actual := at.Zone(); actual == offset {
+			found = append(found, at)
+		}
+	}
+	switch {
+	case len(found) == 0:
+		return wall, fmt.Errorf("the clocks in %s skipped %s: give a time before or after that", zone, wall.Format(minuteLayout))
+	case !found[0].Equal(found[len(found)-1]):
+		return wall, fmt.Errorf("the clocks in %s showed %s twice: write %s or %s",
+			zone, wall.Format(minuteLayout), found[0].Format(time.RFC3339), found[1].Format(time.RFC3339))
+	}
+	return found[0], nil
+}
+
+// Point is a place in a board's history: just after event Seq, or after the last event at or before
+// Time. With neither, it is the present.
+type Point struct {
+	Seq  *uint64
+	Time *timestamppb.Timestamp
+}
+
+// ParsePoint reads an event's number, a cursor or a time. "" is the present.
+func ParsePoint(text string, now time.Time) (Point, error) {
+	if text == "" || text == "now" {
+		return Point{}, nil
+	}
+	if cursor, err := api.ParseCursor(text); err == nil {
+		return Point{Seq: &cursor.Seq}, nil
+	}
+	span, err := ParseTime(text, now)
+	if err != nil {
+		return Point{}, fmt.Errorf("%w; an event's number will do too", err)
+	}
+	return Point{Time: timestamppb.New(span.Last)}, nil
+}
