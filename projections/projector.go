@@ -80,3 +80,6 @@ func (s State) LastChange(key string) (seq uint64, at time.Time) {
 	entry := s.state.Entry(key)
 	return entry.Seq, time.UnixMicro(entry.UnixMicro).UTC()
 }
+
+// Blank returns an event of this board without the text that has been redacted since.
+func (s State) Blank(event *boardlogv1.Event) *boardlogv1.Event { return s.state.Blank(event) }

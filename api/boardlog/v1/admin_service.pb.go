@@ -355,7 +355,7 @@ func (x *ListProjectionsResponse) GetProjections() []*Projection {
 // RebuildRequest says what to rebuild.
 type RebuildRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The projection's name, such as `cards`. If it is empty, all are rebuilt, one after another.
+	// The projection's name, such as `cards`. If it is empty, all are rebuilt, and reported in turn.
 	Projection    string `protobuf:"bytes,1,opt,name=projection,proto3" json:"projection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -1,0 +1,136 @@
+package projections
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/boardlog/boardlog/api"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+// checkpoint is all that the runners of one version of a projection share. It is one document,
+// so one compare-and-set both checks the lease and moves a position or switches generations.
+// This is a stored format: fields that a newer build adds are kept in Unknown.
+type checkpoint struct {
+	Lease lease `bson:"lease"`
+	// Live is the generation that queries read, and Building the one that will replace it.
+	Live     *generation `bson:"live,omitempty"`
+	Building *generation `bson:"building,omitempty"`
+	// RebuildWanted asks the holder of the lease to start a generation.
+	RebuildWanted bool   `bson:"rebuildWanted,omitempty"`
+	Unknown       bson.M `bson:",inline"`
+}
+
+// lease says who may write. It has no expiry time, so no two clocks need agree: another runner
+// takes it once it has seen Beat stand still for long enough.
+type lease struct {
+	Holder string `bson:"holder"`
+	// Term rises each time that the lease is taken.
+	Term int64 `bson:"term"`
+	Beat int64 `bson:"beat"`
+}
+
+// generation is one collection, and how far it has got.
+type generation struct {
+	ID         string `bson:"id"`
+	Collection string `bson:"collection"`
+	LogID      string `bson:"logId"`
+	// Position is the last commit whose documents are all stored. It moves after the data.
+	Position position `bson:"position"`
+	// Horizon is the newest commit that any document may reflect. It moves before the data.
+	Horizon position `bson:"horizon"`
+	Events  int64    `bson:"events"`
+	// BackfillUntil is where the log ended when the generation was started. Up to there projectors
+	// may leave documents to later events, the last of which lies at or before CompleteAt.
+	BackfillUntil uint64 `bson:"backfillUntil"`
+	CompleteAt    uint64 `bson:"completeAt"`
+	// Hidden lists the fields that the view leaves out.
+	Hidden []string `bson:"hidden,omitempty"`
+	// MayHaveParked is set before the first board is parked, and saves looking until then.
+	MayHaveParked bool   `bson:"mayHaveParked,omitempty"`
+	Unknown       bson.M `bson:",inline"`
+}
+
+// position is an api.Cursor as it is stored.
+type position struct {
+	Seq uint64 `bson:"seq"`
+	Tag string `bson:"tag"`
+}
+
+func (p position) cursor() api.Cursor { return api.Cursor(p) }
+
+func (p position) orLater(other position) position {
+	if other.Seq > p.Seq {
+		return other
+	}
+	return p
+}
+
+// generations returns those that there are, the live one first.
+func (c *checkpoint) generations() []*generation {
+	var all []*generation
+	for _, generation := range []*generation{c.Live, c.Building} {
+		if generation != nil {
+			all = append(all, generation)
+		}
+	}
+	return all
+}
+
+// checkpointID names a version's checkpoint. With a dot and a generation's id, it names a collection.
+func checkpointID(spec Spec) string { return fmt.Sprintf("%s.v%d", spec.Name, spec.Version) }
+
+// newGenerationID sorts by time, and is never used twice even if the database is dropped.
+func newGenerationID() string {
+	now := strings.Replace(time.Now().UTC().Format("20060102150405.000"), ".", "", 1)
+	return "g" + now + strings.ToLower(rand.Text()[:6])
+}
+
+// decode reads a checkpoint. One that is missing or damaged is empty, which leads to a rebuild.
+func decode(stored store.Checkpoint) *checkpoint {
+	var decoded checkpoint
+	if stored.State == nil || bson.Unmarshal(stored.State, &decoded) != nil {
+		return &checkpoint{}
+	}
+	return &decoded
+}
+
+func (p *projection) load(ctx context.Context) (*checkpoint, error) {
+	stored, err := p.Store.Checkpoint(ctx, p.id)
+	return decode(stored), err
+}
+
+// update changes the checkpoint by compare-and-set, starting from a copy that may be out of date.
+// It calls change again after each conflict, and gives up if change fails.
+func (p *projection) update(ctx context.Context, from store.Checkpoint, change func(*checkpoint) error) (store.Checkpoint, error) {
+	const attempts = 20
+	for range attempts {
+		changed := decode(from)
+		if err := change(changed); err != nil {
+			return from, err
+		}
+		state, err := bson.Marshal(changed)
+		if err != nil {
+			return from, err
+		}
+		stored, err := p.Store.Swap(ctx, from, state)
+		if err == nil {
+			p.changed.fire()
+			return stored, nil
+		}
+		if errors.Is(err, store.ErrConflict) {
+			stored, err = p.Store.Checkpoint(ctx, p.id)
+		}
+		if err != nil {
+			return from, err
+		}
+		from = stored
+	}
+	return from, store.ErrConflict
+}

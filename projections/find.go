@@ -1,0 +1,129 @@
+package projections
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/boardlog/boardlog/api"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+// Read says what a query's answer must cover.
+type Read struct {
+	// MinPosition is a position from a write's answer. The documents will reflect that write.
+	MinPosition string
+	// BoardIDs are the boards that the query is about. It is refused if one of them is parked.
+	BoardIDs []string
+}
+
+var (
+	errNoGeneration = errors.New("no generation is complete")
+	errBehind       = errors.New("the position has not been reached")
+)
+
+// Find answers a query from a complete generation, or refuses. It waits up to ten seconds for a
+// MinPosition and, without one, up to a second for a rebuild that has no older generation to serve.
+func (r *Runner) Find(ctx context.Context, projection string, read Read, query store.Query) ([]store.Document, error) {
+	var documents []store.Document
+	err := r.read(ctx, projection, read, func(live store.Collection) (err error) {
+		documents, err = live.Find(ctx, query)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return documents, nil
+}
+
+// Explain runs a query as Find would, and says how the store answered it.
+func (r *Runner) Explain(ctx context.Context, projection string, query store.Query) (store.Plan, error) {
+	var plan store.Plan
+	err := r.read(ctx, projection, Read{}, func(live store.Collection) (err error) {
+		plan, err = live.Explain(ctx, query)
+		return err
+	})
+	return plan, err
+}
+
+// read calls use, perhaps more than once, until it has run on a collection that was whole throughout.
+func (r *Runner) read(ctx context.Context, name string, read Read, use func(store.Collection) error) error {
+	p, err := r.named(name)
+	if err != nil {
+		return err
+	}
+	wanted, err := api.ParseCursor(read.MinPosition)
+	if err != nil {
+		return refusal.New(refusal.CursorMalformed, "minPosition: %v", err)
+	}
+	if err := p.Log.CheckPosition(ctx, wanted); err != nil {
+		return err
+	}
+	wait := p.timing.rebuildWait
+	if read.MinPosition != "" {
+		wait = p.timing.positionWait
+	}
+	for deadline := time.Now().Add(wait); ; {
+		changed := p.changed.next()
+		err := p.tryRead(ctx, wanted.Seq, read.BoardIDs, use)
+		behind := errors.Is(err, errBehind)
+		lost := errors.Is(err, errNoGeneration) || errors.Is(err, errDropped) || errors.Is(err, errOtherLog)
+		switch late := time.Now().After(deadline); {
+		case !behind && !lost:
+			return unavailable(ctx, err)
+		case late && behind:
+			return refusal.New(refusal.Unavailable, "the %s projection has not reached position %s yet; try again", name, wanted)
+		case late:
+			return refusal.New(refusal.Unavailable, "the %s projection is being rebuilt; try again shortly", name)
+		case lost:
+			p.nudge.fire()
+		}
+		if err := pause(ctx, p.timing.poll, changed.Done()); err != nil {
+			return err
+		}
+	}
+}
+
+func (p *projection) tryRead(ctx context.Context, minSeq uint64, boardIDs []string, use func(store.Collection) error) error {
+	current, err := p.load(ctx)
+	if err != nil {
+		return err
+	}
+	live := current.Live
+	if live == nil {
+		return errNoGeneration
+	}
+	// The holder of the lease keeps checking the log, but just after a start there may be no holder.
+	if p.trusted.Load() != live.ID || live.LogID != p.Log.ID() {
+		if err := p.matchLog(ctx, live); err != nil {
+			return err
+		}
+		p.trusted.Store(live.ID)
+	}
+	if live.Position.Seq < minSeq {
+		return errBehind
+	}
+	if err := p.refuseParked(ctx, live, boardIDs); err != nil {
+		return err
+	}
+	documents := p.Store.Collection(live.Collection)
+	useErr := use(documents)
+	intact, err := documents.Intact(ctx)
+	if err == nil && !intact {
+		return errDropped
+	}
+	return cmp.Or(useErr, err)
+}
+
+// unavailable turns a failure of the store into a refusal, and leaves other errors as they are.
+func unavailable(ctx context.Context, err error) error {
+	if _, refused := errors.AsType[*refusal.Error](err); err == nil || refused || errors.Is(err, store.ErrBadQuery) {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return refusal.New(refusal.Unavailable, "MongoDB is unavailable, so queries are too; writes and replay go on").WithCause(err)
+}

@@ -1,0 +1,158 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+)
+
+const (
+	checkpointCollection = "boardlog.checkpoints"
+
+	// selectTimeout is how long a call waits for a server that is known to be down, and
+	// lookupTimeout how long a read by id waits for one that has gone silent.
+	selectTimeout = time.Second
+	lookupTimeout = 3 * time.Second
+	queryTimeout  = 15 * time.Second
+	writeTimeout  = time.Minute
+	purgeTimeout  = 10 * time.Minute
+)
+
+// MongoDB's error codes.
+const (
+	codeNamespaceNotFound = 26
+	codeValidationFailed  = 121
+	codeDuplicateKey      = 11000
+)
+
+type mongoStore struct {
+	database *mongo.Database
+}
+
+// OpenMongo returns a Store on a MongoDB database. It connects in the background, so it succeeds
+// while MongoDB is down. Whatever the URI says, it reads the primary and writes to a majority.
+func OpenMongo(_ context.Context, uri, database string) (Store, error) {
+	if !regexp.MustCompile(`^[^/\\. "$\x00]{1,63}$`).MatchString(database) {
+		return nil, fmt.Errorf(`%q cannot name a MongoDB database: use 1 to 63 characters, with no space and none of /\."$`, database)
+	}
+	client, err := mongo.Connect(options.Client().
+		SetAppName("boardlog").SetServerSelectionTimeout(selectTimeout).SetConnectTimeout(5 * time.Second).
+		ApplyURI(uri).
+		SetReadPreference(readpref.Primary()).SetWriteConcern(writeconcern.Majority()))
+	if err != nil {
+		return nil, fmt.Errorf("the MongoDB URI is not usable: %w", err)
+	}
+	return &mongoStore{database: client.Database(database)}, nil
+}
+
+func (s *mongoStore) sealed() {}
+
+func (s *mongoStore) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), selectTimeout)
+	defer cancel()
+	return s.database.Client().Disconnect(ctx)
+}
+
+func (s *mongoStore) Checkpoint(ctx context.Context, id string) (Checkpoint, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	checkpoint := Checkpoint{ID: id}
+	err := s.database.Collection(checkpointCollection).FindOne(ctx, byID(id)).Decode(&checkpoint)
+	if errors.Is(err, mongo.ErrNoDocuments) {
+		err = nil
+	}
+	return checkpoint, err
+}
+
+func (s *mongoStore) Swap(ctx context.Context, old Checkpoint, state Document) (Checkpoint, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	checkpoints := s.database.Collection(checkpointCollection)
+	unchanged := append(byID(old.ID), bson.E{Key: "revision", Value: old.Revision})
+	next := Checkpoint{ID: old.ID, Revision: rand.Text(), State: state}
+	switch {
+	case state == nil:
+		result, err := checkpoints.DeleteOne(ctx, unchanged)
+		if err == nil && result.DeletedCount == 0 {
+			err = ErrConflict
+		}
+		return Checkpoint{ID: old.ID}, err
+	case old.Revision == "":
+		_, err := checkpoints.InsertOne(ctx, next)
+		if mongo.IsDuplicateKeyError(err) {
+			err = ErrConflict
+		}
+		return next, err
+	default:
+		result, err := checkpoints.ReplaceOne(ctx, unchanged, next)
+		if err == nil && result.MatchedCount == 0 {
+			err = ErrConflict
+		}
+		return next, err
+	}
+}
+
+func (s *mongoStore) Collection(name string) Collection {
+	return mongoCollection{s.database.Collection(name)}
+}
+
+func (s *mongoStore) Collections(ctx context.Context, prefix string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	names, err := s.database.ListCollectionNames(ctx, bson.D{
+		{Key: "type", Value: "collection"}, {Key: "name", Value: bson.Regex{Pattern: "^" + literal(prefix)}},
+	})
+	slices.Sort(names)
+	return names, err
+}
+
+func (s *mongoStore) Publish(ctx context.Context, view, collection string, hidden []string) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	// Fields are removed by name, since that leaves a reader's filters free to use the indexes.
+	pipeline := bson.A{
+		bson.D{{Key: "$match", Value: bson.D{notDeleted}}},
+		bson.D{{Key: "$unset", Value: append([]string{FieldOwner, FieldGuard, fieldTerm}, hidden...)}},
+	}
+	err := modify(ctx, s.database, view, bson.D{{Key: "viewOn", Value: collection}, {Key: "pipeline", Value: pipeline}})
+	if hasCode(err, codeNamespaceNotFound) {
+		return s.database.CreateView(ctx, view, collection, pipeline)
+	}
+	return err
+}
+
+func (s *mongoStore) Published(ctx context.Context, view string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	found, err := s.database.ListCollectionSpecifications(ctx, bson.D{{Key: "name", Value: view}})
+	if err != nil || len(found) == 0 {
+		return "", err
+	}
+	collection, _ := found[0].Options.Lookup("viewOn").StringValueOK()
+	return collection, nil
+}
+
+// modify changes the options of a collection or a view.
+func modify(ctx context.Context, database *mongo.Database, name string, changes bson.D) error {
+	return database.RunCommand(ctx, slices.Concat(
+		bson.D{{Key: "collMod", Value: name}}, changes,
+		bson.D{{Key: "writeConcern", Value: bson.D{{Key: "w", Value: "majority"}}}},
+	)).Err()
+}
+
+func byID(id any) bson.D { return bson.D{{Key: FieldID, Value: id}} }
+
+func hasCode(err error, code int) bool {
+	failure, ok := errors.AsType[mongo.ServerError](err)
+	return ok && failure.HasErrorCode(code)
+}

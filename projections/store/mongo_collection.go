@@ -1,0 +1,187 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+)
+
+// A collection's own notes lie among its documents, so that they are lost together. They pass for
+// tombstones, and their ids are not strings, so no projector's document can take their place.
+var (
+	// sealID is written only by Create. A collection that MongoDB made again on a write lacks it.
+	sealID    = bson.D{{Key: "note", Value: "created"}}
+	isDeleted = bson.E{Key: FieldDeleted, Value: true}
+)
+
+func parkedID(owner string) bson.D { return bson.D{{Key: "parked", Value: owner}} }
+
+type mongoCollection struct {
+	documents *mongo.Collection
+}
+
+func (c mongoCollection) Create(ctx context.Context, indexes []Index) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	// The seal comes first: after a drop between the two steps, it is the one that is missing.
+	if _, err := c.documents.InsertOne(ctx, append(byID(sealID), isDeleted)); err != nil {
+		return err
+	}
+	var models []mongo.IndexModel
+	for _, index := range withOwnerIndex(indexes) {
+		models = append(models, mongo.IndexModel{Keys: ordered(index, false)})
+	}
+	_, err := c.documents.Indexes().CreateMany(ctx, models)
+	return err
+}
+
+func (c mongoCollection) Intact(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	err := c.documents.FindOne(ctx, byID(sealID)).Err()
+	if errors.Is(err, mongo.ErrNoDocuments) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (c mongoCollection) Drop(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return c.documents.Drop(ctx)
+}
+
+// Fence sets a validator, so MongoDB itself refuses a late write, however long it was on its way.
+func (c mongoCollection) Fence(ctx context.Context, term int64) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	err := modify(ctx, c.documents.Database(), c.documents.Name(), bson.D{
+		{Key: "validator", Value: bson.D{compare(fieldTerm, "$not", bson.D{{Key: "$lt", Value: term}})}},
+		{Key: "validationLevel", Value: "moderate"},
+	})
+	if hasCode(err, codeNamespaceNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (c mongoCollection) Apply(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
+	if len(rows) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	models := make([]mongo.WriteModel, len(rows))
+	for i, row := range rows {
+		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).
+			SetFilter(append(byID(row.id), compare(FieldGuard, "$lte", row.guard)))
+	}
+	_, err := c.documents.BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
+	// An upsert that loses its guard collides with the later document, which is as it should be.
+	_, rejections, err := sortOut(rows, err)
+	return rejections, err
+}
+
+func (c mongoCollection) Fill(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
+	if len(rows) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	documents := make([]any, len(rows))
+	for i, row := range rows {
+		documents[i] = row.withTerm(term)
+	}
+	_, err := c.documents.InsertMany(ctx, documents, options.InsertMany().SetOrdered(false))
+	taken, rejections, err := sortOut(rows, err)
+	if err != nil {
+		return nil, err
+	}
+	more, err := c.Apply(ctx, term, taken)
+	return append(rejections, more...), err
+}
+
+// sortOut splits a bulk write's error into the rows whose ids were taken, the rows that can never
+// be stored, and a failure of the write as a whole.
+func sortOut(rows []Row, err error) (taken []Row, rejections []Rejection, failure error) {
+	bulk, ok := errors.AsType[mongo.BulkWriteException](err)
+	if !ok || bulk.WriteConcernError != nil {
+		return nil, nil, err
+	}
+	for _, failed := range bulk.WriteErrors {
+		switch row := rows[failed.Index]; {
+		case failed.Code == codeDuplicateKey:
+			taken = append(taken, row)
+		case failed.Code == codeValidationFailed:
+			return nil, nil, ErrFenced
+		case documentFaults[failed.Code] != "":
+			rejections = append(rejections, Rejection{row.owner, fmt.Errorf("document %q %s", row.id, documentFaults[failed.Code])})
+		default:
+			return nil, nil, failed.WriteError
+		}
+	}
+	return taken, rejections, nil
+}
+
+// documentFaults are the errors that the same document would meet every time.
+var documentFaults = map[int]string{
+	2:     "holds a value that MongoDB refuses",
+	15:    "is nested too deeply",
+	52:    "has a field whose name starts with $",
+	171:   "has arrays in two fields of one index",
+	10334: "is too large",
+}
+
+func (c mongoCollection) Purge(ctx context.Context, owner string) error {
+	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
+	defer cancel()
+	_, err := c.documents.DeleteMany(ctx, bson.D{{Key: FieldOwner, Value: owner}})
+	return err
+}
+
+func (c mongoCollection) Park(ctx context.Context, parked Parked) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	note := bson.D{isDeleted, {Key: "_parked", Value: parked}}
+	_, err := c.documents.ReplaceOne(ctx, byID(parkedID(parked.Owner)), note, options.Replace().SetUpsert(true))
+	return err
+}
+
+func (c mongoCollection) Unpark(ctx context.Context, owner string) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	_, err := c.documents.DeleteOne(ctx, byID(parkedID(owner)))
+	return err
+}
+
+func (c mongoCollection) Parked(ctx context.Context, owners []string, limit int) ([]Parked, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	filter := compare(FieldID, "$gte", parkedID(""))
+	if owners != nil {
+		ids := make(bson.A, len(owners))
+		for i, owner := range owners {
+			ids[i] = parkedID(owner)
+		}
+		filter = compare(FieldID, "$in", ids)
+	}
+	cursor, err := c.documents.Find(ctx, bson.D{filter}, options.Find().SetSort(byID(1)).SetLimit(int64(limit)))
+	if err != nil {
+		return nil, err
+	}
+	var notes []struct {
+		Parked Parked `bson:"_parked"`
+	}
+	if err := cursor.All(ctx, &notes); err != nil {
+		return nil, err
+	}
+	var parked []Parked
+	for _, note := range notes {
+		parked = append(parked, note.Parked)
+	}
+	return parked, nil
+}

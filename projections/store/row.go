@@ -1,0 +1,87 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+)
+
+const (
+	// fieldTerm holds the term that wrote a document, for the fence. No query returns it.
+	fieldTerm = "_term"
+	// maxRowBytes is MongoDB's limit, less room for fieldTerm and the command around the document.
+	maxRowBytes = 16<<20 - 16<<10
+)
+
+// Row is a Write that is encoded, and ready to store.
+type Row struct {
+	id, owner string
+	guard     int64
+	deleted   bool
+	document  Document
+	hidden    []string
+}
+
+// NewRow encodes a write that was rendered from an owner's state at seq guard.
+func NewRow(write Write, owner string, guard uint64) (Row, error) {
+	if write.ID == "" {
+		return Row{}, errors.New("a document has no id")
+	}
+	row := Row{id: write.ID, owner: owner, guard: int64(guard), deleted: write.Document == nil}
+	var fields []byte
+	if row.deleted {
+		fields = bsoncore.AppendBooleanElement(nil, FieldDeleted, true)
+	} else {
+		body, err := bson.Marshal(write.Document)
+		if err == nil {
+			row.hidden, err = hiddenFields(body)
+		}
+		if err != nil {
+			return Row{}, fmt.Errorf("document %q: %w", write.ID, err)
+		}
+		fields = elementsOf(body)
+	}
+	start, document := bsoncore.AppendDocumentStart(make([]byte, 0, len(fields)+len(write.ID)+len(owner)+64))
+	document = bsoncore.AppendStringElement(document, FieldID, write.ID)
+	document = append(document, fields...)
+	document = bsoncore.AppendStringElement(document, FieldOwner, owner)
+	document = bsoncore.AppendInt64Element(document, FieldGuard, row.guard)
+	document, err := bsoncore.AppendDocumentEnd(document, start)
+	if len(document) > maxRowBytes {
+		return Row{}, fmt.Errorf("document %q has %d bytes, and MongoDB holds %d", write.ID, len(document), maxRowBytes)
+	}
+	row.document = document
+	return row, err
+}
+
+// Size returns the row's length in bytes.
+func (r Row) Size() int { return len(r.document) }
+
+// Hidden returns the projector's fields that outside readers are not to see.
+func (r Row) Hidden() []string { return r.hidden }
+
+func (r Row) withTerm(term int64) Document {
+	return bsoncore.BuildDocument(nil, elementsOf(r.document), bsoncore.AppendInt64Element(nil, fieldTerm, term))
+}
+
+func hiddenFields(body Document) ([]string, error) {
+	elements, err := body.Elements()
+	var hidden []string
+	for _, element := range elements {
+		switch name := element.Key(); {
+		case name == FieldID, name == FieldOwner, name == FieldGuard, name == FieldDeleted, name == fieldTerm:
+			return nil, fmt.Errorf("field %q belongs to the store", name)
+		case strings.HasPrefix(name, "$"), strings.Contains(name, "."):
+			return nil, fmt.Errorf("field %q cannot be queried, because of its $ or its dot", name)
+		case strings.HasPrefix(name, "_"):
+			hidden = append(hidden, name)
+		}
+	}
+	return hidden, err
+}
+
+// elementsOf returns a document without its length and its final zero.
+func elementsOf(document Document) []byte { return document[4 : len(document)-1] }
