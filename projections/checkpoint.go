@@ -46,8 +46,8 @@ type generation struct {
 	// Horizon is the newest commit that any document may reflect. It moves before the data.
 	Horizon position `bson:"horizon"`
 	Events  int64    `bson:"events"`
-	// BackfillUntil is where the log ended when the generation was started. Up to there projectors
-	// may leave documents to later events, the last of which lies at or before CompleteAt.
+	// BackfillUntil is where the log ended when the generation was started, and zero once it is
+	// live. Up to there projectors may leave documents to later events, none of them past CompleteAt.
 	BackfillUntil uint64 `bson:"backfillUntil"`
 	CompleteAt    uint64 `bson:"completeAt"`
 	// Hidden lists the fields that the view leaves out.

@@ -40,6 +40,9 @@ func (t *tenure) follow(ctx context.Context, g *generation) (*follower, error) {
 // advance projects one batch from before end: the horizon, then the documents, then the position.
 // With nothing to project, it checks that the generation still stands.
 func (f *follower) advance(ctx context.Context, end uint64) error {
+	if end < f.BackfillUntil {
+		return errOtherLog
+	}
 	backfill := f.scanned < f.BackfillUntil
 	commits, err := f.read(ctx, end)
 	if err != nil {

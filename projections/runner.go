@@ -39,6 +39,8 @@ type timing struct {
 	beat, expiry time.Duration
 	// poll is how often a waiting query or a runner without the lease reads the checkpoint.
 	poll, standby time.Duration
+	// retry is the pause after a failure.
+	retry time.Duration
 	// A query waits positionWait for its MinPosition or, with none, rebuildWait for a rebuild.
 	positionWait, rebuildWait time.Duration
 	// tidy is how often leftover collections are dropped, and abandoned how long another version
@@ -48,7 +50,7 @@ type timing struct {
 
 var defaultTiming = timing{
 	beat: time.Second, expiry: 3 * time.Second,
-	poll: 25 * time.Millisecond, standby: 250 * time.Millisecond,
+	poll: 25 * time.Millisecond, standby: 250 * time.Millisecond, retry: 500 * time.Millisecond,
 	positionWait: 10 * time.Second, rebuildWait: time.Second,
 	tidy: 10 * time.Second, abandoned: 10 * time.Minute,
 }
@@ -73,8 +75,8 @@ type projection struct {
 	changed, nudge signal
 	// trusted is the id of the last generation that a query found to match the log.
 	trusted atomic.Value
-	// failing is true from an error that was logged until the runner works again.
-	failing bool
+	// warnedAt is when a failure was last logged, or zero while the runner works.
+	warnedAt time.Time
 }
 
 var projectionName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)
@@ -136,19 +138,19 @@ func (p *projection) run(ctx context.Context) {
 		case errors.Is(err, errLeaseLost), errors.Is(err, store.ErrFenced):
 			p.Logger.Info("the lease passed to another runner, or the checkpoint was removed")
 			continue
-		case !p.failing:
+		case time.Since(p.warnedAt) >= time.Minute:
 			p.Logger.Warn("the projection has stopped, and will catch up when it can", "error", err)
-			p.failing = true
+			p.warnedAt = time.Now()
 		}
-		if pause(ctx, p.timing.beat/2, nil) != nil {
+		if pause(ctx, p.timing.retry, nil) != nil {
 			return
 		}
 	}
 }
 
 func (p *projection) working() {
-	if p.failing {
+	if !p.warnedAt.IsZero() {
 		p.Logger.Info("the projection is running again")
-		p.failing = false
+		p.warnedAt = time.Time{}
 	}
 }

@@ -109,6 +109,12 @@ func (w *worker) step(ctx context.Context, slot **follower, end uint64) error {
 		// The feed may not have noticed yet, and the rebuild must not use states from the old log.
 		w.Boards.Reset()
 	}
+	if *slot == w.building {
+		// Whatever spoiled this rebuild may spoil the next.
+		if err := pause(ctx, w.timing.retry, nil); err != nil {
+			return err
+		}
+	}
 	*slot, w.tidiedAt = nil, time.Time{}
 	return w.save(ctx, func(c *checkpoint) {
 		if c.Live != nil && c.Live.ID == lost {
@@ -142,7 +148,8 @@ func (w *worker) switchOver(ctx context.Context) error {
 	if err := w.Store.Publish(ctx, w.spec.Name, w.building.Collection, w.building.Hidden); err != nil {
 		return err
 	}
-	if err := w.save(ctx, func(c *checkpoint) { c.Live, c.Building = c.Building, nil }); err != nil {
+	w.building.BackfillUntil = 0
+	if err := w.save(ctx, func(c *checkpoint) { c.Live, c.Building = &w.building.generation, nil }); err != nil {
 		return err
 	}
 	w.live, w.building = w.building, nil

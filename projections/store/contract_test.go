@@ -29,35 +29,35 @@ func eachStore(t *testing.T, test func(*testing.T, store.Store)) {
 	t.Run("mongo", func(t *testing.T) { test(t, openMongo(t)) })
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func same(t *testing.T, got, want any) {
+func same(t testing.TB, got, want any) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatalf("(-want +got)\n%s", diff)
 	}
 }
 
-func create(t *testing.T, s store.Store, indexes ...store.Index) store.Collection {
+func create(t testing.TB, s store.Store, indexes ...store.Index) store.Collection {
 	t.Helper()
 	collection := s.Collection("things")
 	check(t, collection.Create(t.Context(), indexes))
 	return collection
 }
 
-func row(t *testing.T, id, owner string, guard uint64, document any) store.Row {
+func row(t testing.TB, id, owner string, guard uint64, document any) store.Row {
 	t.Helper()
 	made, err := store.NewRow(store.Write{ID: id, Document: document}, owner, guard)
 	check(t, err)
 	return made
 }
 
-func apply(t *testing.T, collection store.Collection, rows ...store.Row) {
+func apply(t testing.TB, collection store.Collection, rows ...store.Row) {
 	t.Helper()
 	rejections, err := collection.Apply(t.Context(), 1, rows)
 	check(t, err)
