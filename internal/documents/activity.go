@@ -23,8 +23,9 @@ type Activity struct {
 	// Keys names the records that the event changed.
 	Keys []string `bson:"keys,omitempty"`
 
-	// Describes is true if the event gave the card a new version of its description.
-	Describes bool `bson:"_describes,omitempty"`
+	// Describes names the cards that the event gave a new version of their description.
+	// The events that copy a board are about no one card, and describe many.
+	Describes []string `bson:"_describes,omitempty"`
 	// Encoded is the whole event in protobuf, which keeps what this build doesn't know.
 	Encoded []byte `bson:"_event"`
 }

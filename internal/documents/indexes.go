@@ -27,9 +27,10 @@ var (
 	ByViewer          = []string{"_viewers", "_sortName", "_id"}
 	BoardsByWorkspace = []string{"workspaceId", "_sortName", "_id"}
 
-	ActivityByBoard = []string{"boardId", "seq"}
-	ActivityByCard  = []string{"boardId", "cardId", "seq"}
-	ActivityByActor = []string{"boardId", "actorId", "seq"}
+	ActivityByBoard       = []string{"boardId", "seq"}
+	ActivityByCard        = []string{"boardId", "cardId", "seq"}
+	ActivityByActor       = []string{"boardId", "actorId", "seq"}
+	ActivityByDescription = []string{"boardId", "_describes", "seq"}
 	// ActivityOfUser follows seq within each board, since a board's time never goes backward.
 	ActivityOfUser = []string{"actorId", "time", "boardId", "seq"}
 )

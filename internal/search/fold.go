@@ -10,6 +10,7 @@ package search
 
 import (
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -50,6 +51,24 @@ var plainer = map[rune]string{
 	'‘': "'", '’': "'", 'ʼ': "'", '“': `"`, '”': `"`, '„': `"`,
 }
 
+const blockSize = 256
+
+// foldedBlocks holds each character folded, a block at a time from its first use. Working a
+// character out takes three passes over Unicode's tables, too slow for every character of a text.
+var foldedBlocks = sync.OnceValue(func() []func() *[blockSize]string {
+	blocks := make([]func() *[blockSize]string, unicode.MaxRune/blockSize+1)
+	for number := range blocks {
+		blocks[number] = sync.OnceValue(func() *[blockSize]string {
+			var block [blockSize]string
+			for i := range block {
+				block[i] = foldRune(rune(number*blockSize + i))
+			}
+			return &block
+		})
+	}
+	return blocks
+})
+
 // Fold returns text without differences of case, accents and width.
 func Fold(text string) string {
 	var folded strings.Builder
@@ -58,16 +77,13 @@ func Fold(text string) string {
 		if r < utf8.RuneSelf {
 			folded.WriteRune(unicode.ToLower(r))
 		} else {
-			folded.WriteString(foldRune(r))
+			folded.WriteString(foldedBlocks()[r/blockSize]()[r%blockSize])
 		}
 	}
 	return norm.NFC.String(folded.String())
 }
 
 func foldRune(original rune) string {
-	if unicode.Is(unicode.Unified_Ideograph, original) {
-		return string(original)
-	}
 	var folded strings.Builder
 	for _, r := range norm.NFKD.String(cases.Fold().String(norm.NFKD.String(string(original)))) {
 		switch plain, ok := plainer[r]; {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,7 +28,8 @@ type Projector struct{}
 // Spec implements projections.Projector.
 func (Projector) Spec() projections.Spec {
 	return projections.Spec{Name: documents.Activities, Version: 1, Indexes: []store.Index{
-		documents.ActivityByBoard, documents.ActivityByCard, documents.ActivityByActor, documents.ActivityOfUser,
+		documents.ActivityByBoard, documents.ActivityByCard, documents.ActivityByActor,
+		documents.ActivityByDescription, documents.ActivityOfUser,
 	}}
 }
 
@@ -37,7 +39,7 @@ func (Projector) Project(ctx context.Context, batch projections.Batch) iter.Seq2
 		if batch.BoardID == "" {
 			return
 		}
-		for _, where := range redactedScopes(batch.Events) {
+		for _, where := range redactedScopes(batch) {
 			for stored, err := range batch.Find(ctx, where...) {
 				var blanked *boardlogv1.Event
 				if err == nil {
@@ -60,12 +62,12 @@ func (Projector) Project(ctx context.Context, batch projections.Batch) iter.Seq2
 	}
 }
 
-// redactedScopes returns conditions that select the documents which may hold text that events
-// redact. A card's text is only in events about that card, or about no card in particular.
-func redactedScopes(events []*boardlogv1.Event) [][]store.Condition {
+// redactedScopes returns conditions that select the documents which may hold text that a
+// batch redacts. A card's text is only in events about that card, or about no card in particular.
+func redactedScopes(batch projections.Batch) [][]store.Condition {
 	var scopes [][]store.Condition
 	seen := map[string]bool{}
-	for _, event := range events {
+	for _, event := range batch.Events {
 		for _, change := range event.GetChanges() {
 			key, redacted := strings.CutPrefix(change.GetKey(), api.RedactionKey(""))
 			if !redacted {
@@ -77,7 +79,10 @@ func redactedScopes(events []*boardlogv1.Event) [][]store.Condition {
 			for _, cardID := range []string{api.CardIDOf(key), ""} {
 				if !seen[cardID] {
 					seen[cardID] = true
-					scopes = append(scopes, []store.Condition{{Field: "cardId", Op: store.Equal, Value: cardID}})
+					scopes = append(scopes, []store.Condition{
+						{Field: "boardId", Op: store.Equal, Value: batch.BoardID},
+						{Field: "cardId", Op: store.Equal, Value: cardID},
+					})
 				}
 			}
 		}
@@ -117,16 +122,23 @@ func render(boardID string, event *boardlogv1.Event) (store.Write, error) {
 			FromListID: card.GetFromListId(), FromListName: card.GetFromListName(),
 		}
 	}
-	cardRemoved := false
 	for _, change := range event.GetChanges() {
 		document.Keys = append(document.Keys, change.GetKey())
-		switch change.GetKey() {
-		case api.DescriptionKey(document.CardID):
-			document.Describes = true
-		case api.CardKey(document.CardID):
-			cardRemoved = change.GetAfter() == nil
+	}
+	document.Describes = described(event)
+	return store.Write{ID: boardID + "/" + strconv.FormatUint(event.GetSeq(), 10), Document: document}, nil
+}
+
+// described returns the cards whose description an event changed, other than by removing the card.
+func described(event *boardlogv1.Event) []string {
+	var cardIDs, removed []string
+	for _, change := range event.GetChanges() {
+		switch cardID := api.CardIDOf(change.GetKey()); {
+		case change.GetKey() == api.DescriptionKey(cardID):
+			cardIDs = append(cardIDs, cardID)
+		case change.GetKey() == api.CardKey(cardID) && change.GetAfter() == nil:
+			removed = append(removed, cardID)
 		}
 	}
-	document.Describes = document.Describes && !cardRemoved
-	return store.Write{ID: boardID + "/" + strconv.FormatUint(event.GetSeq(), 10), Document: document}, nil
+	return slices.DeleteFunc(cardIDs, func(cardID string) bool { return slices.Contains(removed, cardID) })
 }

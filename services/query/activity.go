@@ -30,7 +30,7 @@ func (c *call) listActivity(ctx context.Context, request *boardlogv1.ListActivit
 }
 
 func (c *call) activityQuery(ctx context.Context, boardID, cardID, actorID string) (store.Query, error) {
-	query := store.Query{Sort: bySeq, Descending: true, Hint: documents.ActivityByBoard, Omit: []string{"card", "keys"}}
+	query := store.Query{Sort: bySeq, Descending: true, Hint: documents.ActivityByBoard, Omit: []string{"card", "keys", "_describes"}}
 	if actorID != "" {
 		query.Where, query.Hint = append(query.Where, equal("actorId", actorID)), documents.ActivityByActor
 	}
@@ -59,14 +59,21 @@ func activityView(activity *documents.Activity, _ boardlogv1.Role) (*boardlogv1.
 
 // ListDescriptionVersions implements QueryService.
 func (s Service) ListDescriptionVersions(ctx context.Context, request *boardlogv1.ListDescriptionVersionsRequest) (*boardlogv1.ListDescriptionVersionsResponse, error) {
-	c := s.newCall(ctx, request.GetMinPosition())
-	query, err := c.activityQuery(ctx, request.GetBoardId(), request.GetCardId(), "")
+	return s.newCall(ctx, request.GetMinPosition()).listDescriptionVersions(ctx, request)
+}
+
+func (c *call) listDescriptionVersions(ctx context.Context, request *boardlogv1.ListDescriptionVersionsRequest) (*boardlogv1.ListDescriptionVersionsResponse, error) {
+	query, err := c.activityQuery(ctx, request.GetBoardId(), "", "")
 	if err != nil {
 		return nil, err
 	}
-	query.Where = append(query.Where, equal("_describes", true))
+	query.Where, query.Hint = append(query.Where, equal("_describes", request.GetCardId())), documents.ActivityByDescription
 	versions, next, err := listing[documents.Activity, *boardlogv1.DescriptionVersion]{
-		projection: documents.Activities, queries: []store.Query{query}, show: descriptionVersion,
+		projection: documents.Activities, queries: []store.Query{query},
+		show: func(activity *documents.Activity, _ boardlogv1.Role) (*boardlogv1.DescriptionVersion, error) {
+			event, err := activity.Event()
+			return descriptionVersion(event, request.GetCardId()), err
+		},
 	}.page(ctx, c, request)
 	if err != nil {
 		return nil, err
@@ -74,13 +81,12 @@ func (s Service) ListDescriptionVersions(ctx context.Context, request *boardlogv
 	return &boardlogv1.ListDescriptionVersionsResponse{Versions: versions, NextPageToken: next}, nil
 }
 
-func descriptionVersion(activity *documents.Activity, _ boardlogv1.Role) (*boardlogv1.DescriptionVersion, error) {
-	event, err := activity.Event()
+func descriptionVersion(event *boardlogv1.Event, cardID string) *boardlogv1.DescriptionVersion {
 	version := &boardlogv1.DescriptionVersion{Seq: event.GetSeq(), Time: event.GetTime(), ActorId: event.GetActorId()}
 	for _, change := range event.GetChanges() {
-		if change.GetKey() == api.DescriptionKey(activity.CardID) {
+		if change.GetKey() == api.DescriptionKey(cardID) {
 			version.Text = change.GetAfter().GetDescription().GetText()
 		}
 	}
-	return version, err
+	return version
 }

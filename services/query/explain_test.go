@@ -1,0 +1,57 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"testing"
+
+	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+func TestEveryPageComesFromAnIndexInOrder(t *testing.T) {
+	t.Parallel()
+	const pageSize, cardsPerBoard = 3, 100
+	r := newRig(t)
+	for number := range teamBoards + 2 {
+		r.create(t, boardName(number), fixture(t, number, cardsPerBoard))
+	}
+	// More boards than MongoDB merges in one query, which the operator sees.
+	for number := range 2 * boardsPerQuery {
+		r.create(t, boardName(1000+number), fixture(t, 1000+number, 0))
+	}
+	service, _ := r.project(t, mongoStore(t), 0)
+	r.catchUp(t, service)
+
+	for _, sample := range samples {
+		for name, ctx := range map[string]context.Context{"member": as(t, memberOf(0)), "operator": as(t, operator)} {
+			t.Run(sample.name+"/"+name, func(t *testing.T) {
+				token := ""
+				for range 2 {
+					var last store.Plan
+					c := service.newCall(ctx, "")
+					c.find = func(ctx context.Context, projection string, read projections.Read, query store.Query) ([]store.Document, error) {
+						plan, err := service.Runner.Explain(ctx, projection, query)
+						if err != nil || len(plan.Indexes) != 1 || plan.SortedInMemory {
+							t.Errorf("%+v is answered by %+v, %v", query, plan, err)
+						}
+						last = plan
+						// Only the list of candidate boards is read to its end.
+						if query.Limit <= fetchSize && plan.DocumentsExamined > cardsPerBoard/2 {
+							t.Errorf("a page of %d takes %+v", pageSize, plan)
+						}
+						return service.Runner.Find(ctx, projection, read, query)
+					}
+					count, next := ask(ctx, t, c, sample.request(t, 0, pageSize, token))
+					if count == 0 {
+						t.Fatal("the query finds nothing")
+					}
+					if name == "member" && !slices.Equal(slices.Concat(last.Indexes...), sample.index) {
+						t.Errorf("the query reads %v, want %v", last.Indexes, sample.index)
+					}
+					token = next
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,132 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/documents"
+	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/activity"
+	"github.com/boardlog/boardlog/projections/boards"
+	"github.com/boardlog/boardlog/projections/cards"
+	"github.com/boardlog/boardlog/projections/store"
+	"github.com/boardlog/boardlog/projections/workspaces"
+	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/command"
+)
+
+var allProjections = []string{documents.Cards, documents.Boards, documents.Workspaces, documents.Activities}
+
+// rig is a real log whose runners a test starts, stops and looks into.
+type rig struct {
+	*testenv.LogEnv
+	commands command.Service
+	admin    *boardlogv1.User
+	position string
+}
+
+func newRig(t testing.TB) *rig {
+	t.Helper()
+	env := testenv.Log(t)
+	users, err := auth.Open(t.Context(), env.Conn, auth.Config{Logger: testenv.Logger(t)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	writer := command.NewWriter(env.Log, env.Boards, testenv.Logger(t))
+	t.Cleanup(writer.Close)
+	testenv.Background(t, users.Run)
+	r := &rig{LogEnv: env, commands: command.Service{Writer: writer, Users: users}}
+	r.admin = r.newUser(t, "admin")
+	return r
+}
+
+func as(t testing.TB, user *boardlogv1.User) context.Context { return auth.WithUser(t.Context(), user) }
+
+var operator = &boardlogv1.User{Id: "usr_operator", Role: boardlogv1.ServerRole_SERVER_ROLE_OPERATOR}
+
+func (r *rig) newUser(t testing.TB, name string) *boardlogv1.User {
+	t.Helper()
+	created, err := auth.Service{Users: r.commands.Users}.CreateUser(as(t, operator), &boardlogv1.CreateUserRequest{Name: name})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return created.GetUser()
+}
+
+func parse[M proto.Message](t testing.TB, message M, format string, args ...any) M {
+	t.Helper()
+	if err := protojson.Unmarshal(fmt.Appendf(nil, format, args...), message); err != nil {
+		t.Fatal(err)
+	}
+	return message
+}
+
+func (r *rig) do(t testing.TB, boardID, commands string, args ...any) {
+	t.Helper()
+	request := parse(t, new(boardlogv1.SubmitRequest), `{"commands":[`+commands+`]}`, args...)
+	request.BoardId = boardID
+	response, err := r.commands.Submit(as(t, r.admin), request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.position = response.GetPosition()
+}
+
+func (r *rig) create(t testing.TB, boardID string, events []*boardlogv1.Event) {
+	t.Helper()
+	head, err := r.commands.Writer.Create(t.Context(), boardID, events)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.position = head.Position().String()
+}
+
+func mongoStore(t testing.TB) store.Store {
+	t.Helper()
+	uri, database := testenv.Mongo(t)
+	opened, err := store.OpenMongo(t.Context(), uri, database)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { opened.Close() })
+	return opened
+}
+
+// project runs the projectors into a store until stop, or until the test ends.
+func (r *rig) project(t testing.TB, into store.Store, batchCommits int) (service Service, stop func()) {
+	runner := projections.NewRunner(projections.Config{
+		Log: r.Log, Feed: r.Feed, Boards: r.Boards, Store: into, Logger: testenv.Logger(t), BatchCommits: batchCommits,
+		Projectors: []projections.Projector{cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}},
+	})
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { runner.Run(ctx) })
+	stop = func() { cancel(); running.Wait() }
+	t.Cleanup(stop)
+	return Service{Runner: runner, Boards: r.Boards}, stop
+}
+
+// stored waits for a projection to reach the last write, and returns up to limit documents.
+func (r *rig) stored(t testing.TB, service Service, projection string, limit int) []store.Document {
+	t.Helper()
+	found, err := service.Runner.Find(t.Context(), projection, projections.Read{MinPosition: r.position},
+		store.Query{Sort: []string{store.FieldID}, Limit: limit})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return found
+}
+
+func (r *rig) catchUp(t testing.TB, service Service) {
+	t.Helper()
+	for _, projection := range allProjections {
+		r.stored(t, service, projection, 1)
+	}
+}
