@@ -1,6 +1,7 @@
 package board
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/boardlog/boardlog/api"
@@ -28,6 +29,8 @@ type Caller struct {
 	// Workspaces holds, by id, the current state of the workspaces that matter to the decision.
 	// One that is missing gives no role.
 	Workspaces map[string]*State
+	// OnlyBoards, unless it is empty, holds the only boards that the caller's token reaches.
+	OnlyBoards []string
 }
 
 // IsPersonalWorkspace reports whether workspaceID is a user's own workspace.
@@ -72,14 +75,22 @@ func (c Caller) RoleInWorkspace(workspaceID string) boardlogv1.Role {
 // the board doesn't exist.
 func (c Caller) Require(boardID string, state *State, need boardlogv1.Role) error {
 	role := c.RoleOn(state)
-	if role == noRole {
+	if role == noRole || !c.Reaches(boardID) {
 		return refusal.NoBoard(boardID)
 	}
 	return requireRole(role, need)
 }
 
+// Reaches reports whether the caller's token is good for a board, whatever their role on it.
+func (c Caller) Reaches(boardID string) bool {
+	return len(c.OnlyBoards) == 0 || slices.Contains(c.OnlyBoards, boardID)
+}
+
 // RequireInWorkspace is Require for a workspace.
 func (c Caller) RequireInWorkspace(workspaceID string, need boardlogv1.Role) error {
+	if len(c.OnlyBoards) > 0 {
+		return refusal.New(refusal.Forbidden, "this token is limited to some boards, and has no role in a workspace")
+	}
 	role := c.RoleInWorkspace(workspaceID)
 	if role == noRole {
 		return refusal.New(refusal.NotFound, "workspace %q does not exist, or you are not a member of it", workspaceID)

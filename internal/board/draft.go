@@ -110,7 +110,7 @@ func (d *draft) checkListAccepts(change *boardlogv1.Change) error {
 	case arrives && list.GetArchived():
 		return refusal.New(refusal.Archived, "list %q is archived; restore it first", card.GetListId()).WithCurrent(record)
 	case opens && list.GetWipLimit() > 0 && int64(d.state.OpenCards(card.GetListId())) > int64(list.GetWipLimit()):
-		return refusal.New(refusal.WIPLimit, "list %q has reached its limit of %d cards", card.GetListId(), list.GetWipLimit()).
+		return refusal.New(refusal.WIPLimit, "list %q has reached its work-in-progress limit of %d", card.GetListId(), list.GetWipLimit()).
 			WithCurrent(record)
 	}
 	return nil

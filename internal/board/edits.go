@@ -10,8 +10,8 @@ import (
 
 // The work of a diff is bounded by size and not by a clock, so that every node merges alike.
 const (
-	// maxDiffTokens is the most tokens given to the quadratic diff at once.
-	maxDiffTokens = 512
+	// maxDiffPieces is the most pieces given to the quadratic diff at once.
+	maxDiffPieces = 512
 	// maxSplits is how many times over a longer stretch is cut in two.
 	maxSplits = 16
 )
@@ -24,17 +24,25 @@ const (
 	proposedSide
 )
 
-// edit replaces the base's tokens from start up to end with text.
+// edit replaces the base's bytes from start up to end with text.
 type edit struct {
 	start, end int
 	text       string
 	side       side
 }
 
-// sentences cuts a text after each line and each sentence, with the space that follows it.
-func sentences(text string) []string {
+// pieces is a text cut into sentences or words. Only they are compared, and not the spaces and
+// marks between them, which would match by chance and pair the wrong words.
+type pieces struct {
+	text   string
+	parts  []string
+	starts []int
+}
+
+// sentences cuts a text at each line and each sentence.
+func sentences(text string) pieces {
 	ended := false
-	return cut(text, func(last, next rune) bool {
+	return cut(text, unicode.IsSpace, func(last, next rune) bool {
 		terminal := unicode.Is(unicode.Sentence_Terminal, last)
 		ended = terminal || last == '\n' || ended && unicode.IsSpace(last)
 		// Full-width stops need no space after them; the one in 3.14 does.
@@ -42,114 +50,154 @@ func sentences(text string) []string {
 	})
 }
 
-// words cuts a text into words and single other characters. In a script that is written without
-// spaces, each character is a word.
-func words(text string) []string {
-	inWord := func(r rune) bool {
-		return unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark) &&
-			!unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
+// words cuts a text at each word. In a script written without spaces, each character is a word.
+func words(text string) pieces {
+	between := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }
+	unspaced := func(r rune) bool {
+		return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
 	}
-	return cut(text, func(last, next rune) bool { return !unicode.IsMark(next) && (!inWord(last) || !inWord(next)) })
+	return cut(text, between, func(last, next rune) bool {
+		return !between(next) && !unicode.IsMark(next) && (between(last) || unspaced(last) || unspaced(next))
+	})
 }
 
-func cut(text string, between func(last, next rune) bool) []string {
-	var tokens []string
+func cut(text string, between func(rune) bool, startsPiece func(last, next rune) bool) pieces {
+	cut := pieces{text: text}
 	start, last := 0, rune(0)
+	add := func(end int) {
+		if part := strings.TrimRightFunc(text[start:end], between); part != "" {
+			cut.parts, cut.starts = append(cut.parts, part), append(cut.starts, start)
+		}
+		start = end
+	}
 	for i, next := range text {
-		if i > 0 && between(last, next) {
-			tokens, start = append(tokens, text[start:i]), i
+		if i > 0 && startsPiece(last, next) {
+			add(i)
 		}
 		last = next
 	}
-	if start < len(text) {
-		tokens = append(tokens, text[start:])
-	}
-	return tokens
+	add(len(text))
+	return cut
 }
 
 // editsOf returns the edits that turn base into changed, in order and apart from each other.
-func editsOf(base, changed []string, by side) []edit {
-	edits := diffStretch(base, changed, 0, maxSplits)
-	for i := range edits {
-		edits[i].side = by
+func editsOf(base, changed pieces, by side) []edit {
+	var edits []edit
+	inBase, inChanged := 0, 0
+	upTo := func(baseEnd, changedEnd int) {
+		old, text := base.text[inBase:baseEnd], changed.text[inChanged:changedEnd]
+		if old != text {
+			shared := sharedLead(old, text)
+			edits = append(edits, edit{start: inBase + shared, end: baseEnd, text: text[shared:], side: by})
+		}
 	}
+	stretch{base: base.parts, changed: changed.parts}.match(maxSplits, func(i, j int) {
+		upTo(base.starts[i], changed.starts[j])
+		inBase, inChanged = base.starts[i]+len(base.parts[i]), changed.starts[j]+len(changed.parts[j])
+	})
+	upTo(len(base.text), len(changed.text))
 	return edits
 }
 
-// diffStretch compares a stretch that starts at token offset of the base. One that is too long
-// is cut at a token which both versions have once. Failing that it counts as replaced whole,
-// which can cause a clash but never a loss.
-func diffStretch(base, changed []string, offset, splits int) []edit {
-	shared := sharedPrefix(base, changed)
-	base, changed, offset = base[shared:], changed[shared:], offset+shared
-	for len(base) > 0 && len(changed) > 0 && base[len(base)-1] == changed[len(changed)-1] {
-		base, changed = base[:len(base)-1], changed[:len(changed)-1]
-	}
-	if len(base)+len(changed) <= maxDiffTokens {
-		return diffTokens(base, changed, offset)
-	}
-	if i, j, ok := anchor(base, changed); ok && splits > 0 {
-		return append(diffStretch(base[:i], changed[:j], offset, splits-1), diffStretch(base[i+1:], changed[j+1:], offset+i+1, splits-1)...)
-	}
-	return []edit{{start: offset, end: offset + len(base), text: strings.Join(changed, "")}}
-}
-
-// anchor finds the token nearest the middle of base that each version has exactly once.
-func anchor(base, changed []string) (inBase, inChanged int, ok bool) {
-	type sighting struct{ inBase, inChanged, at int }
-	seen := make(map[string]sighting, len(base))
-	for _, token := range base {
-		seen[token] = sighting{inBase: seen[token].inBase + 1}
-	}
-	for j, token := range changed {
-		if s, ok := seen[token]; ok {
-			seen[token] = sighting{s.inBase, s.inChanged + 1, j}
+// sharedLead returns the bytes of spaces and punctuation that two texts both start with.
+func sharedLead(a, b string) int {
+	for i, r := range a {
+		if !unicode.IsSpace(r) && !unicode.IsPunct(r) || !strings.HasPrefix(b[i:], string(r)) {
+			return i
 		}
 	}
-	for distance := range len(base)/2 + 1 {
-		for _, i := range [2]int{len(base)/2 - distance, len(base)/2 + distance} {
-			if i < len(base) && seen[base[i]].inBase == 1 && seen[base[i]].inChanged == 1 {
-				return i, seen[base[i]].at, true
+	return len(a)
+}
+
+// stretch is a run of pieces in each of two versions, and where the runs start.
+type stretch struct {
+	base, changed     []string
+	inBase, inChanged int
+}
+
+func (s stretch) from(i, j int) stretch {
+	return stretch{s.base[i:], s.changed[j:], s.inBase + i, s.inChanged + j}
+}
+
+func (s stretch) until(i, j int) stretch {
+	return stretch{s.base[:i], s.changed[:j], s.inBase, s.inChanged}
+}
+
+func (s stretch) keep(n int, kept func(inBase, inChanged int)) {
+	for i := range n {
+		kept(s.inBase+i, s.inChanged+i)
+	}
+}
+
+// match reports the pieces that both versions have, in order. A stretch that is too long is cut at
+// a piece which each version has once. Failing that it counts as replaced whole, which can cause
+// a clash but never a loss.
+func (s stretch) match(splits int, kept func(inBase, inChanged int)) {
+	shared := sharedPrefix(s.base, s.changed)
+	s.keep(shared, kept)
+	s = s.from(shared, shared)
+	i, j := len(s.base), len(s.changed)
+	for i > 0 && j > 0 && s.base[i-1] == s.changed[j-1] {
+		i, j = i-1, j-1
+	}
+	middle, tail := s.until(i, j), s.from(i, j)
+	if i+j <= maxDiffPieces {
+		middle.diff(kept)
+	} else if i, j, ok := middle.anchor(); ok && splits > 0 {
+		middle.until(i, j).match(splits-1, kept)
+		middle.from(i, j).match(splits-1, kept)
+	}
+	tail.keep(len(tail.base), kept)
+}
+
+// anchor finds the piece nearest the middle of the base that each version has exactly once.
+func (s stretch) anchor() (inBase, inChanged int, ok bool) {
+	type sighting struct{ inBase, inChanged, at int }
+	seen := make(map[string]sighting, len(s.base))
+	for _, part := range s.base {
+		seen[part] = sighting{inBase: seen[part].inBase + 1}
+	}
+	for j, part := range s.changed {
+		if so, ok := seen[part]; ok {
+			seen[part] = sighting{so.inBase, so.inChanged + 1, j}
+		}
+	}
+	middle := len(s.base) / 2
+	for distance := range middle + 1 {
+		for _, i := range [2]int{middle - distance, middle + distance} {
+			if i < len(s.base) && seen[s.base[i]].inBase == 1 && seen[s.base[i]].inChanged == 1 {
+				return i, seen[s.base[i]].at, true
 			}
 		}
 	}
 	return 0, 0, false
 }
 
-// diffTokens lets one character stand for each distinct token, which is how the library diffs them.
-func diffTokens(base, changed []string, offset int) []edit {
+// diff lets one character stand for each distinct piece, which is how the library compares them.
+func (s stretch) diff(kept func(inBase, inChanged int)) {
 	symbols, next := map[string]rune{}, rune(0)
-	encode := func(tokens []string) []rune {
-		encoded := make([]rune, len(tokens))
-		for i, token := range tokens {
-			if symbols[token] == 0 {
+	encode := func(parts []string) []rune {
+		encoded := make([]rune, len(parts))
+		for i, part := range parts {
+			if symbols[part] == 0 {
 				next++
-				symbols[token] = next
+				symbols[part] = next
 			}
-			encoded[i] = symbols[token]
+			encoded[i] = symbols[part]
 		}
 		return encoded
 	}
 	differ := diffmatchpatch.New()
 	differ.DiffTimeout = 0
-
-	var edits []edit
-	for _, diff := range differ.DiffMainRunes(encode(base), encode(changed), false) {
-		n := utf8.RuneCountInString(diff.Text)
-		if diff.Type == diffmatchpatch.DiffEqual || n == 0 {
-			offset, changed = offset+n, changed[n:]
-			continue
-		}
-		if len(edits) == 0 || edits[len(edits)-1].end != offset {
-			edits = append(edits, edit{start: offset, end: offset})
-		}
-		last := &edits[len(edits)-1]
-		if diff.Type == diffmatchpatch.DiffDelete {
-			offset += n
-			last.end = offset
-		} else {
-			last.text, changed = last.text+strings.Join(changed[:n], ""), changed[n:]
+	for _, run := range differ.DiffMainRunes(encode(s.base), encode(s.changed), false) {
+		switch n := utf8.RuneCountInString(run.Text); run.Type {
+		case diffmatchpatch.DiffEqual:
+			s.keep(n, kept)
+			s = s.from(n, n)
+		case diffmatchpatch.DiffDelete:
+			s = s.from(n, 0)
+		case diffmatchpatch.DiffInsert:
+			s = s.from(0, n)
 		}
 	}
-	return edits
 }

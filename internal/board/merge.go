@@ -36,38 +36,38 @@ func merge(base, current, proposed string) (string, []*boardlogv1.Conflict) {
 // resolver merges a passage that both sides changed, or reports that merging should stop.
 type resolver func(base, current, proposed string) (merged string, ok bool)
 
-func mergeBy(split func(string) []string, base, current, proposed string, resolve resolver) (string, bool) {
+func mergeBy(split func(string) pieces, base, current, proposed string, resolve resolver) (string, bool) {
 	switch {
 	case current == base || current == proposed:
 		return proposed, true
 	case proposed == base:
 		return current, true
 	}
-	tokens := split(base)
-	edits := slices.Concat(editsOf(tokens, split(current), currentSide), editsOf(tokens, split(proposed), proposedSide))
+	parts := split(base)
+	edits := slices.Concat(editsOf(parts, split(current), currentSide), editsOf(parts, split(proposed), proposedSide))
 	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(a.start-b.start, a.end-b.end) })
 
 	var merged strings.Builder
 	done := 0
 	for len(edits) > 0 {
-		group, end := entangled(tokens, edits)
+		group, end := entangled(base, edits)
 		start := group[0].start
-		passage, ok := mergeGroup(tokens[:end], group, resolve)
+		passage, ok := mergeGroup(base[:end], group, resolve)
 		if !ok {
 			return "", false
 		}
-		merged.WriteString(strings.Join(tokens[done:start], ""))
+		merged.WriteString(base[done:start])
 		merged.WriteString(passage)
 		done, edits = end, edits[len(group):]
 	}
-	merged.WriteString(strings.Join(tokens[done:], ""))
+	merged.WriteString(base[done:])
 	return merged.String(), true
 }
 
 // entangled returns the first edit with all that cannot be applied apart from it, and where they end.
-func entangled(tokens []string, edits []edit) (group []edit, end int) {
+func entangled(base string, edits []edit) (group []edit, end int) {
 	furthest, n := edits[0], 1
-	for ; n < len(edits) && collide(tokens, furthest, edits[n]); n++ {
+	for ; n < len(edits) && collide(base, furthest, edits[n]); n++ {
 		if edits[n].end >= furthest.end {
 			furthest = edits[n]
 		}
@@ -76,7 +76,7 @@ func entangled(tokens []string, edits []edit) (group []edit, end int) {
 }
 
 // collide reports whether two edits, in order of their start, depend on each other.
-func collide(tokens []string, a, b edit) bool {
+func collide(base string, a, b edit) bool {
 	switch {
 	case b.start != a.end:
 		return b.start < a.end
@@ -84,42 +84,54 @@ func collide(tokens []string, a, b edit) bool {
 		return false
 	case a.start == b.end:
 		return true // Two insertions at one spot have no order.
-	case a.text != "" && b.text != "" && (strings.HasPrefix(b.text, a.text) || strings.HasSuffix(a.text, b.text)):
+	case startsOrEnds(a.text, b.text) || startsOrEnds(b.text, a.text):
 		return true // Both may have added the same text, which must not appear twice.
-	case a.end == 0:
-		return false
 	}
 	// Edits that meet inside a word or number would together make one that nobody wrote.
-	last, _ := utf8.DecodeLastRuneInString(tokens[a.end-1])
-	return unicode.IsLetter(last) || unicode.IsNumber(last)
+	return endsInWord(base[:a.end]) && !startsWithSpace(b.text)
 }
 
-// mergeGroup returns what becomes of the tokens from the group's start on.
-func mergeGroup(tokens []string, group []edit, resolve resolver) (string, bool) {
+func startsOrEnds(part, whole string) bool {
+	return part != "" && (strings.HasPrefix(whole, part) || strings.HasSuffix(whole, part))
+}
+
+func endsInWord(text string) bool {
+	last, _ := utf8.DecodeLastRuneInString(text)
+	return unicode.In(last, unicode.Letter, unicode.Number)
+}
+
+func startsWithSpace(text string) bool {
+	first, _ := utf8.DecodeRuneInString(text)
+	return unicode.IsSpace(first)
+}
+
+// mergeGroup returns what becomes of the base from the group's start on.
+func mergeGroup(base string, group []edit, resolve resolver) (string, bool) {
 	if len(group) == 1 {
 		return group[0].text, true
 	}
-	if !slices.ContainsFunc(group, func(e edit) bool { return e.text != "" }) {
-		return "", true // Each token was deleted by one side or both, and nothing was written.
+	// Deletions that overlap add up, unless that would run a word into the next.
+	if !slices.ContainsFunc(group, func(e edit) bool { return e.text != "" }) && !endsInWord(base[:group[0].start]) {
+		return "", true
 	}
-	current, proposed := edited(tokens, group, currentSide), edited(tokens, group, proposedSide)
+	current, proposed := edited(base, group, currentSide), edited(base, group, proposedSide)
 	if current == proposed {
 		return current, true
 	}
-	return resolve(strings.Join(tokens[group[0].start:], ""), current, proposed)
+	return resolve(base[group[0].start:], current, proposed)
 }
 
-// edited returns the tokens from the group's start on, as one side has them.
-func edited(tokens []string, group []edit, by side) string {
+// edited returns the base from the group's start on, as one side has them.
+func edited(base string, group []edit, by side) string {
 	var text strings.Builder
 	done := group[0].start
 	for _, e := range group {
 		if e.side == by {
-			text.WriteString(strings.Join(tokens[done:e.start], ""))
+			text.WriteString(base[done:e.start])
 			text.WriteString(e.text)
 			done = e.end
 		}
 	}
-	text.WriteString(strings.Join(tokens[done:], ""))
+	text.WriteString(base[done:])
 	return text.String()
 }

@@ -148,6 +148,15 @@ func rankOf(record *boardlogv1.Record) string {
 	return rank
 }
 
+func scopeOf(record *boardlogv1.Record) string {
+	scope, _ := placeOf(record.GetKey(), record)
+	return scope
+}
+
+func samePlace(a, b *boardlogv1.Record) bool {
+	return scopeOf(a) == scopeOf(b) && rankOf(a) == rankOf(b)
+}
+
 func setRank(record *boardlogv1.Record, rank string) {
 	switch value := record.GetValue().(type) {
 	case *boardlogv1.Record_Card:

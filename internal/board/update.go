@@ -80,7 +80,7 @@ func (u *update) err(key string) error {
 	if names := strings.Join(slices.Compact(fields), " and "); names != "" {
 		what = fmt.Sprintf("the %s of %s", names, what)
 	}
-	refused := refusal.New(refusal.Conflict, "%s has changed since; start again from the current value", what).WithCurrent(u.current)
+	refused := refusal.New(refusal.Conflict, "someone has changed %s since; start again from the current value", what).WithCurrent(u.current)
 	refused.Detail.Conflicts = u.conflicts
 	return refused
 }
