@@ -29,6 +29,12 @@ type Config struct {
 	// AllowedOrigins, such as "https://app.example", may call the API from a browser, besides
 	// the server's own. One "*" in an origin stands for any text.
 	AllowedOrigins []string
+	// PublicURL, such as "https://boards.example", is where browsers find a server that is behind
+	// a proxy. If it has no path, BasePath follows it.
+	PublicURL string
+	OIDC      OIDCConfig
+	// SessionLifetime is how long a browser stays signed in; 7 days by default.
+	SessionLifetime time.Duration
 
 	// CacheBytes bounds the boards held in memory; 512 MiB by default.
 	CacheBytes int
@@ -42,6 +48,13 @@ type Config struct {
 	// default. SubscriptionsPerUser bounds the boards on all of them; 20,000. Operators are exempt.
 	ConnectionsPerUser   int
 	SubscriptionsPerUser int
+	// RequestsPerSecond is a user's rate on this node, after a burst of RequestBurst; 5,000 and
+	// 50,000 by default. Operators are exempt.
+	RequestsPerSecond int
+	RequestBurst      int
+	// AnonymousConnections bounds the sockets that have not yet authenticated, and likewise the
+	// requests whose credentials are being looked up; 2,000 of each by default.
+	AnonymousConnections int
 
 	// Heartbeat is how long a stream may be silent; 15 seconds by default.
 	Heartbeat time.Duration
@@ -79,6 +92,7 @@ func (c Config) withDefaults() Config {
 		c.BasePath = "/" + c.BasePath
 	}
 	c.SendTimeout = cmp.Or(c.SendTimeout, time.Minute)
+	c.AnonymousConnections = cmp.Or(c.AnonymousConnections, 2000)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
 }
@@ -101,10 +115,12 @@ func (c Config) check() error {
 		}
 	}
 	if min(c.CacheBytes, c.RingBytes, c.FrameBytes, c.ColdReads, c.ConnectionsPerUser, c.SubscriptionsPerUser) < 0 ||
-		min(c.Heartbeat, c.MaxWait, c.SendTimeout, c.TicketLifetime, c.PresenceLifetime) < 0 {
+		min(c.RequestsPerSecond, c.RequestBurst, c.AnonymousConnections) < 0 ||
+		min(c.Heartbeat, c.MaxWait, c.SendTimeout, c.TicketLifetime, c.PresenceLifetime, c.SessionLifetime) < 0 {
 		return errors.New("no size, count or time in the configuration may be negative")
 	}
-	return nil
+	_, err := c.site()
+	return cmp.Or(err, c.OIDC.check())
 }
 
 func (c Config) natsConn() natsconn.Config {

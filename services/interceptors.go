@@ -31,7 +31,11 @@ func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
 			case refusal.ReasonOf(err) == boardlogv1.Reason_REASON_UNSPECIFIED && errors.As(err, new(*connect.Error)):
 				// The connection failed, so there is nobody to tell.
 			default:
-				err = refusal.Report(ctx, s.config.Logger, spec.Procedure, err).ToConnect()
+				refused := refusal.Report(ctx, s.config.Logger, spec.Procedure, err)
+				if info, ok := connect.CallInfoForServerContext(ctx); ok && refused.Passes() {
+					info.ResponseHeader().Set("Retry-After", refused.RetryAfter())
+				}
+				err = refused.ToConnect()
 			}
 		}()
 		return next(ctx, spec, stream)
@@ -42,16 +46,25 @@ func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
 // and the server serves.
 func (s *Server) authenticate(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
-		info, _ := connect.CallInfoForServerContext(ctx)
-		presented, err := auth.ParseHeader(info.RequestHeader().Get("Authorization"))
+		presented, err := s.users.CredentialOf(requestOf(ctx))
 		if err != nil {
 			return err
 		}
 		if spec.StreamType != connect.StreamTypeUnary {
+			info, _ := connect.CallInfoForServerContext(ctx)
 			info.ResponseHeader().Set("X-Accel-Buffering", "no")
 			return s.users.Hold(ctx, presented, func(ctx context.Context, _ *auth.Stream) error { return next(ctx, spec, stream) })
 		}
 		if ctx, err = s.users.Authenticate(ctx, presented); err != nil {
+			return err
+		}
+		return next(ctx, spec, stream)
+	}
+}
+
+func requireScope(next connect.ServerFunc) connect.ServerFunc {
+	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
+		if err := auth.RequireScope(ctx, spec); err != nil {
 			return err
 		}
 		return next(ctx, spec, stream)

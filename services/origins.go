@@ -13,13 +13,15 @@ import (
 type origins struct {
 	// others is nil if only the server's own pages may.
 	others *cors.Cors
+	// public is the origin of the public URL, which a proxy may hide.
+	public string
 }
 
-func newOrigins(allowed []string) origins {
+func newOrigins(public string, allowed []string) origins {
 	if len(allowed) == 0 {
-		return origins{}
+		return origins{public: public}
 	}
-	return origins{cors.New(cors.Options{
+	return origins{public: public, others: cors.New(cors.Options{
 		AllowedOrigins: allowed,
 		AllowedMethods: connectcors.AllowedMethods(),
 		AllowedHeaders: append(connectcors.AllowedHeaders(), "Authorization", "If-None-Match", "Last-Event-ID"),
@@ -38,7 +40,7 @@ func (o origins) withCORS(next http.Handler) http.Handler {
 // allow is for WebSockets, to which browsers don't apply CORS. Other clients send no origin.
 func (o origins) allow(r *http.Request) bool {
 	header := r.Header.Get("Origin")
-	if origin, err := url.Parse(header); header == "" || err == nil && strings.EqualFold(origin.Host, r.Host) {
+	if origin, err := url.Parse(header); header == "" || header == o.public || err == nil && strings.EqualFold(origin.Host, r.Host) {
 		return true
 	}
 	return o.others != nil && o.others.OriginAllowed(r)

@@ -26,7 +26,7 @@ import (
 const compressFrom = 8 << 10
 
 func (s *Server) routes() http.Handler {
-	api := connect.NewServer(s.refuse, s.authenticate, admitImports(), validateRequests, replay.KeepStream)
+	api := connect.NewServer(s.refuse, s.authenticate, requireScope, admitImports(), validateRequests, replay.KeepStream)
 	commands := command.Service{Writer: s.writer, Users: s.users}
 	boardlogv1connect.RegisterBoardServiceHandler(api, commands)
 	boardlogv1connect.RegisterWorkspaceServiceHandler(api, commands)
@@ -41,7 +41,8 @@ func (s *Server) routes() http.Handler {
 	connecthttp.Mount(mux, api, connecthttp.WithCodecs(codecs()...), connecthttp.WithCompressMinBytes(compressFrom),
 		connecthttp.WithConditionalOptions(optionsFor))
 
-	origins := newOrigins(s.config.AllowedOrigins)
+	s.login.Mount(mux)
+	origins := newOrigins(s.login.Site.Origin, s.config.AllowedOrigins)
 	mux.HandleFunc("GET /v1/boards/{board}/events", s.replay.ServeEvents)
 	mux.HandleFunc("GET /v1/cursors", s.replay.ServeCursors)
 	mux.Handle("GET /v1/socket", replay.Sockets{
@@ -58,7 +59,7 @@ func (s *Server) routes() http.Handler {
 	s.mountHealth(mux, names)
 	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}))
-	return http.StripPrefix(s.config.BasePath, origins.withCORS(withHeaders(withSendTimeout(s.config.SendTimeout, mux))))
+	return http.StripPrefix(s.config.BasePath, origins.withCORS(withHeaders(withSendTimeout(s.config.SendTimeout, withRequest(mux)))))
 }
 
 func optionsFor(spec connect.Spec) []connecthttp.Option {

@@ -22,6 +22,7 @@ import (
 	"github.com/boardlog/boardlog/projections/workspaces"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
+	"github.com/boardlog/boardlog/services/login"
 	"github.com/boardlog/boardlog/services/presence"
 	"github.com/boardlog/boardlog/services/replay"
 )
@@ -40,6 +41,7 @@ type Server struct {
 	replay   *replay.Service
 	presence *presence.Service
 	users    *auth.Directory
+	login    login.Routes
 	writer   *command.Writer
 	store    store.Store
 	runner   *projections.Runner
@@ -78,10 +80,7 @@ func (s *Server) openStores(ctx context.Context) (err error) {
 	if s.feed, err = s.log.Follow(ctx); err != nil {
 		return err
 	}
-	s.users, err = auth.Open(ctx, s.conn, auth.Config{
-		StreamsPerUser: s.config.ConnectionsPerUser, TicketLifetime: s.config.TicketLifetime, Logger: s.config.Logger,
-	})
-	if err != nil {
+	if err := s.openUsers(ctx); err != nil {
 		return err
 	}
 	if s.config.MongoURI == "" {

@@ -13,13 +13,16 @@ import (
 	"github.com/boardlog/boardlog/internal/terminal"
 )
 
-// printBanner says that the server is ready, and where things are. It shows no secret, since it
-// often lands in a log. A server goes on even if nobody reads it.
-func (a *app) printBanner(url string, documents documents, flags serveFlags) {
+// printBanner says that the server is ready, and where things are. It shows no lasting secret,
+// since it often lands in a log. A server goes on even if nobody reads it.
+func (a *app) printBanner(url, link string, documents documents, flags serveFlags) {
 	if a.json {
 		banner := map[string]string{"url": url, "connectionFile": remote.ConnectionFile(a.dataDir), "mongo": documents.kind}
 		if documents.kind == mongoLocal {
 			banner["mongoUri"] = documents.uri
+		}
+		if link != "" {
+			banner["loginUrl"] = link
 		}
 		line, _ := terminal.JSON(banner) // Strings always encode.
 		fmt.Fprintf(a.stdout, "%s", line)
@@ -42,6 +45,11 @@ func (a *app) printBanner(url string, documents documents, flags serveFlags) {
 	var banner strings.Builder
 	fmt.Fprintf(&banner, "boardlog is ready at %s\n  log        %s\n  documents  %s\n  token      in %s\n",
 		url, log, store, remote.ConnectionFile(a.dataDir))
+	if link != "" {
+		fmt.Fprintf(&banner, "  sign in    %s\n", link)
+	} else {
+		banner.WriteString("  sign in    with a link from `boardlog user login-link`\n")
+	}
 	if flags.sample {
 		a.suggest(&banner)
 	}

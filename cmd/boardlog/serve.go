@@ -61,7 +61,11 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	if err := a.prepare(ctx, server, url, flags.sample); err != nil {
 		return err
 	}
-	a.printBanner(url, documents, flags)
+	link, err := a.firstLoginLink(ctx, listener, flags)
+	if err != nil {
+		return fmt.Errorf("make the operator's login link: %w", err)
+	}
+	a.printBanner(url, link, documents, flags)
 	select {
 	case <-ctx.Done():
 		return nil

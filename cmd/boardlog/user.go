@@ -26,7 +26,7 @@ name or an e-mail address. Only operators may change other users.`,
 		a.userAddCommand(), a.userListCommand(), a.userWhoamiCommand(), a.userUpdateCommand(),
 		a.userSwitchCommand("disable", "Refuse a user's tokens, and end their streams", true),
 		a.userSwitchCommand("enable", "Accept a disabled user's tokens again", false),
-		a.userEraseCommand(), a.userTokenCommand(), a.userTokensCommand(), a.userRevokeCommand())
+		a.userEraseCommand(), a.userTokenCommand(), a.userTokensCommand(), a.userRevokeCommand(), a.userLoginLinkCommand())
 }
 
 // onUser completes a command whose first argument is a user, or the caller if it is left out.

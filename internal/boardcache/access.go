@@ -38,7 +38,7 @@ type Source func(ctx context.Context, key eventlog.Key) (View, error)
 
 // CallerFrom is Caller with views from a given source.
 func CallerFrom(ctx context.Context, source Source, user *boardlogv1.User, workspaceIDs ...string) (board.Caller, error) {
-	caller := board.Caller{ID: user.GetId(), Role: user.GetRole()}
+	caller := board.Caller{ID: user.GetId(), Role: user.GetRole(), OnlyBoards: user.GetTokenScope().GetBoardIds()}
 	for _, id := range workspaceIDs {
 		if id == "" || board.IsPersonalWorkspace(id) || caller.Workspaces[id] != nil {
 			continue

@@ -55,14 +55,40 @@ func (s *Store) Put(ctx context.Context, secret string, value proto.Message) err
 
 // Get reads the value under a secret, and reports whether there is one.
 func (s *Store) Get(ctx context.Context, secret string, value proto.Message) (bool, error) {
-	message, err := s.conn.Value(ctx, bucketName, keyOf(secret))
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return false, nil
-	}
-	if message == nil {
+	revision, err := s.read(ctx, secret, value)
+	return revision > 0, err
+}
+
+// Take is Get for a secret that works once. Of any callers on any nodes, at most one finds it.
+func (s *Store) Take(ctx context.Context, secret string, value proto.Message) (bool, error) {
+	revision, err := s.read(ctx, secret, value)
+	if revision == 0 {
 		return false, err
 	}
-	return true, proto.Unmarshal(message.Data, value)
+	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	defer cancel()
+	switch _, err := s.bucket.Update(bounded, keyOf(secret), nil, revision); {
+	case natsconn.LostGuard(err):
+		return false, nil
+	case err != nil:
+		return false, natsconn.Unavailable(ctx, err)
+	}
+	return true, nil
+}
+
+// read returns a value's revision, or 0 if there is none. An empty value has been taken.
+func (s *Store) read(ctx context.Context, secret string, value proto.Message) (uint64, error) {
+	message, err := s.conn.Value(ctx, bucketName, keyOf(secret))
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return 0, nil
+	}
+	if message == nil || len(message.Data) == 0 {
+		return 0, err
+	}
+	if err := proto.Unmarshal(message.Data, value); err != nil {
+		return 0, err
+	}
+	return message.Sequence, nil
 }
 
 func keyOf(secret string) string {

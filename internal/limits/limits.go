@@ -34,6 +34,9 @@ var (
 	Members      = Limit{"members of a board or workspace", 10_000, refusal.Full}
 	UserTokens   = Limit{"tokens of a user", 1_000, refusal.Full}
 
+	// UserTokenBytes keeps a user's entry small, however many boards their tokens name.
+	UserTokenBytes = Limit{"bytes in the names and scopes of a user's tokens", 512 << 10, refusal.Full}
+
 	RequestCommands   = Limit{"commands in a request", 500, refusal.TooLarge}
 	RequestBytes      = Limit{"bytes in a request", 4 << 20, refusal.TooLarge}
 	RequestEventBytes = Limit{"bytes of events from a request", 3 << 20, refusal.TooLarge}

@@ -5,6 +5,7 @@ package refusal
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
@@ -49,7 +50,11 @@ type Error struct {
 
 // New returns a refusal. Quote users' text in the message with %q.
 func New(reason boardlogv1.Reason, format string, args ...any) *Error {
-	return &Error{Message: fmt.Sprintf(format, args...), Detail: &boardlogv1.Refusal{Reason: reason}}
+	refused := &Error{Message: fmt.Sprintf(format, args...), Detail: &boardlogv1.Refusal{Reason: reason}}
+	if reason == Busy {
+		return refused.WithRetryAfter(time.Second)
+	}
+	return refused
 }
 
 // NoBoard is the one answer for a board that doesn't exist and for one that the caller may not

@@ -306,8 +306,10 @@ type Account struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The user.
 	User *v1.User `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	// The user's tokens, oldest first.
-	Tokens        []*Token `protobuf:"bytes,2,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	// The user's tokens and sessions, oldest first.
+	Tokens []*Token `protobuf:"bytes,2,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	// The keys of the user's outside logins in the index bucket.
+	LoginKeys     []string `protobuf:"bytes,3,rep,name=login_keys,json=loginKeys,proto3" json:"login_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -356,7 +358,18 @@ func (x *Account) GetTokens() []*Token {
 	return nil
 }
 
-// Token is what is kept of an API token.
+func (x *Account) GetLoginKeys() []string {
+	if x != nil {
+		return x.LoginKeys
+	}
+	return nil
+}
+
+// Token is what is kept of an API token or a session.
+//
+// A build ignores the fields that it doesn't know, which for a restriction would widen the token.
+// So every later restriction must be a field of `info.scope`: a build refuses a token whose scope
+// has a field that it doesn't know. Any other new field must be safe to ignore.
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its description.
@@ -423,7 +436,9 @@ type Ticket struct {
 	// When it ends unless a stream extends it.
 	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	// When it was made.
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// If an issuer's JWT made it, when that ends. `token_sha256` then matches no token.
+	JwtExpiresAt  *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=jwt_expires_at,json=jwtExpiresAt,proto3" json:"jwt_expires_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -493,6 +508,142 @@ func (x *Ticket) GetCreatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Ticket) GetJwtExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.JwtExpiresAt
+	}
+	return nil
+}
+
+// LoginLink is a one-time code's entry in the ephemeral bucket, under the code's hash.
+type LoginLink struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user that it signs in.
+	UserId string `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// When it ends.
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LoginLink) Reset() {
+	*x = LoginLink{}
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LoginLink) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LoginLink) ProtoMessage() {}
+
+func (x *LoginLink) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LoginLink.ProtoReflect.Descriptor instead.
+func (*LoginLink) Descriptor() ([]byte, []int) {
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *LoginLink) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *LoginLink) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+// LoginAttempt is an OpenID Connect sign-in under way. It lies in the ephemeral bucket, under the
+// hash of its state and its browser's cookie.
+type LoginAttempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The PKCE code verifier.
+	Verifier string `protobuf:"bytes,1,opt,name=verifier,proto3" json:"verifier,omitempty"`
+	// What the ID token must repeat.
+	Nonce string `protobuf:"bytes,2,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	// The path to go to afterwards.
+	Next string `protobuf:"bytes,3,opt,name=next,proto3" json:"next,omitempty"`
+	// When it ends.
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LoginAttempt) Reset() {
+	*x = LoginAttempt{}
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LoginAttempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LoginAttempt) ProtoMessage() {}
+
+func (x *LoginAttempt) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LoginAttempt.ProtoReflect.Descriptor instead.
+func (*LoginAttempt) Descriptor() ([]byte, []int) {
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *LoginAttempt) GetVerifier() string {
+	if x != nil {
+		return x.Verifier
+	}
+	return ""
+}
+
+func (x *LoginAttempt) GetNonce() string {
+	if x != nil {
+		return x.Nonce
+	}
+	return ""
+}
+
+func (x *LoginAttempt) GetNext() string {
+	if x != nil {
+		return x.Next
+	}
+	return ""
+}
+
+func (x *LoginAttempt) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
 // PresenceNote is what nodes tell each other of a visitor, over core NATS.
 type PresenceNote struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -508,7 +659,7 @@ type PresenceNote struct {
 
 func (x *PresenceNote) Reset() {
 	*x = PresenceNote{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +671,7 @@ func (x *PresenceNote) String() string {
 func (*PresenceNote) ProtoMessage() {}
 
 func (x *PresenceNote) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +684,7 @@ func (x *PresenceNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PresenceNote.ProtoReflect.Descriptor instead.
 func (*PresenceNote) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{7}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PresenceNote) GetBoardId() string {
@@ -581,13 +732,15 @@ const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\x06record\x18\x01 \x01(\v2\x13.boardlog.v1.RecordR\x06record\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x1d\n" +
 	"\n" +
-	"unix_micro\x18\x03 \x01(\x03R\tunixMicro\"c\n" +
+	"unix_micro\x18\x03 \x01(\x03R\tunixMicro\"\x82\x01\n" +
 	"\aAccount\x12%\n" +
 	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\x121\n" +
-	"\x06tokens\x18\x02 \x03(\v2\x19.boardlog.stored.v1.TokenR\x06tokens\"K\n" +
+	"\x06tokens\x18\x02 \x03(\v2\x19.boardlog.stored.v1.TokenR\x06tokens\x12\x1d\n" +
+	"\n" +
+	"login_keys\x18\x03 \x03(\tR\tloginKeys\"K\n" +
 	"\x05Token\x12*\n" +
 	"\x04info\x18\x01 \x01(\v2\x16.boardlog.v1.TokenInfoR\x04info\x12\x16\n" +
-	"\x06sha256\x18\x02 \x01(\fR\x06sha256\"\xd5\x01\n" +
+	"\x06sha256\x18\x02 \x01(\fR\x06sha256\"\x97\x02\n" +
 	"\x06Ticket\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12!\n" +
 	"\ftoken_sha256\x18\x02 \x01(\fR\vtokenSha256\x12\x19\n" +
@@ -595,7 +748,18 @@ const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x129\n" +
 	"\n" +
-	"created_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\x93\x01\n" +
+	"created_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12@\n" +
+	"\x0ejwt_expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\fjwtExpiresAt\"_\n" +
+	"\tLoginLink\x12\x17\n" +
+	"\auser_id\x18\x01 \x01(\tR\x06userId\x129\n" +
+	"\n" +
+	"expires_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\x8f\x01\n" +
+	"\fLoginAttempt\x12\x1a\n" +
+	"\bverifier\x18\x01 \x01(\tR\bverifier\x12\x14\n" +
+	"\x05nonce\x18\x02 \x01(\tR\x05nonce\x12\x12\n" +
+	"\x04next\x18\x03 \x01(\tR\x04next\x129\n" +
+	"\n" +
+	"expires_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\x93\x01\n" +
 	"\fPresenceNote\x12\x19\n" +
 	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12.\n" +
 	"\avisitor\x18\x02 \x01(\v2\x14.boardlog.v1.VisitorR\avisitor\x128\n" +
@@ -614,7 +778,7 @@ func file_boardlog_stored_v1_stored_proto_rawDescGZIP() []byte {
 	return file_boardlog_stored_v1_stored_proto_rawDescData
 }
 
-var file_boardlog_stored_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_boardlog_stored_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_boardlog_stored_v1_stored_proto_goTypes = []any{
 	(*Commit)(nil),                // 0: boardlog.stored.v1.Commit
 	(*Receipt)(nil),               // 1: boardlog.stored.v1.Receipt
@@ -623,32 +787,37 @@ var file_boardlog_stored_v1_stored_proto_goTypes = []any{
 	(*Account)(nil),               // 4: boardlog.stored.v1.Account
 	(*Token)(nil),                 // 5: boardlog.stored.v1.Token
 	(*Ticket)(nil),                // 6: boardlog.stored.v1.Ticket
-	(*PresenceNote)(nil),          // 7: boardlog.stored.v1.PresenceNote
-	(*v1.Event)(nil),              // 8: boardlog.v1.Event
-	(*v1.Record)(nil),             // 9: boardlog.v1.Record
-	(*v1.User)(nil),               // 10: boardlog.v1.User
-	(*v1.TokenInfo)(nil),          // 11: boardlog.v1.TokenInfo
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*v1.Visitor)(nil),            // 13: boardlog.v1.Visitor
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*LoginLink)(nil),             // 7: boardlog.stored.v1.LoginLink
+	(*LoginAttempt)(nil),          // 8: boardlog.stored.v1.LoginAttempt
+	(*PresenceNote)(nil),          // 9: boardlog.stored.v1.PresenceNote
+	(*v1.Event)(nil),              // 10: boardlog.v1.Event
+	(*v1.Record)(nil),             // 11: boardlog.v1.Record
+	(*v1.User)(nil),               // 12: boardlog.v1.User
+	(*v1.TokenInfo)(nil),          // 13: boardlog.v1.TokenInfo
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*v1.Visitor)(nil),            // 15: boardlog.v1.Visitor
+	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
 }
 var file_boardlog_stored_v1_stored_proto_depIdxs = []int32{
-	8,  // 0: boardlog.stored.v1.Commit.events:type_name -> boardlog.v1.Event
+	10, // 0: boardlog.stored.v1.Commit.events:type_name -> boardlog.v1.Event
 	1,  // 1: boardlog.stored.v1.Commit.receipts:type_name -> boardlog.stored.v1.Receipt
 	3,  // 2: boardlog.stored.v1.SnapshotPart.records:type_name -> boardlog.stored.v1.StampedRecord
-	9,  // 3: boardlog.stored.v1.StampedRecord.record:type_name -> boardlog.v1.Record
-	10, // 4: boardlog.stored.v1.Account.user:type_name -> boardlog.v1.User
+	11, // 3: boardlog.stored.v1.StampedRecord.record:type_name -> boardlog.v1.Record
+	12, // 4: boardlog.stored.v1.Account.user:type_name -> boardlog.v1.User
 	5,  // 5: boardlog.stored.v1.Account.tokens:type_name -> boardlog.stored.v1.Token
-	11, // 6: boardlog.stored.v1.Token.info:type_name -> boardlog.v1.TokenInfo
-	12, // 7: boardlog.stored.v1.Ticket.expires_at:type_name -> google.protobuf.Timestamp
-	12, // 8: boardlog.stored.v1.Ticket.created_at:type_name -> google.protobuf.Timestamp
-	13, // 9: boardlog.stored.v1.PresenceNote.visitor:type_name -> boardlog.v1.Visitor
-	14, // 10: boardlog.stored.v1.PresenceNote.expires_in:type_name -> google.protobuf.Duration
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	13, // 6: boardlog.stored.v1.Token.info:type_name -> boardlog.v1.TokenInfo
+	14, // 7: boardlog.stored.v1.Ticket.expires_at:type_name -> google.protobuf.Timestamp
+	14, // 8: boardlog.stored.v1.Ticket.created_at:type_name -> google.protobuf.Timestamp
+	14, // 9: boardlog.stored.v1.Ticket.jwt_expires_at:type_name -> google.protobuf.Timestamp
+	14, // 10: boardlog.stored.v1.LoginLink.expires_at:type_name -> google.protobuf.Timestamp
+	14, // 11: boardlog.stored.v1.LoginAttempt.expires_at:type_name -> google.protobuf.Timestamp
+	15, // 12: boardlog.stored.v1.PresenceNote.visitor:type_name -> boardlog.v1.Visitor
+	16, // 13: boardlog.stored.v1.PresenceNote.expires_in:type_name -> google.protobuf.Duration
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_stored_v1_stored_proto_init() }
@@ -662,7 +831,7 @@ func file_boardlog_stored_v1_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_stored_v1_stored_proto_rawDesc), len(file_boardlog_stored_v1_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

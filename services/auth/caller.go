@@ -3,6 +3,8 @@ package auth
 import (
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/refusal"
 )
@@ -10,17 +12,23 @@ import (
 type callerKey struct{}
 
 type caller struct {
-	user       *boardlogv1.User
-	credential Credential
+	user *boardlogv1.User
+	grant
 }
 
 // WithUser returns a context for work done on behalf of a user.
 func WithUser(ctx context.Context, user *boardlogv1.User) context.Context {
-	return withCaller(ctx, user, Credential{})
+	return context.WithValue(ctx, callerKey{}, caller{user: user})
 }
 
-func withCaller(ctx context.Context, user *boardlogv1.User, presented Credential) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller{user, presented})
+// withCaller puts the token's scope on the user, so that it goes wherever access is judged.
+func withCaller(ctx context.Context, granted grant) context.Context {
+	user := granted.account.GetUser()
+	if scope := granted.token.GetScope(); scope != nil {
+		user = proto.CloneOf(user)
+		user.TokenScope = scope
+	}
+	return context.WithValue(ctx, callerKey{}, caller{user, granted})
 }
 
 func callerOf(ctx context.Context) caller {

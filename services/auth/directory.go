@@ -6,15 +6,18 @@ package auth
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/ephemeral"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
@@ -33,7 +36,11 @@ const (
 type Directory struct {
 	conn      *natsconn.Conn
 	bucket    jetstream.KeyValue
+	index     jetstream.KeyValue
 	ephemeral *ephemeral.Store
+	rates     *admission.Rates
+	lookups   admission.Slots
+	jwts      *lru.Cache[[sha256.Size]byte, knownJWT]
 	config    Config
 	// held counts the streams that are not yet released.
 	held sync.WaitGroup
@@ -51,7 +58,16 @@ type Config struct {
 	StreamsPerUser int
 	// TicketLifetime is how long a ticket lasts after it is made or last extended.
 	TicketLifetime time.Duration
-	Logger         *slog.Logger
+	// SessionLifetime is how long a browser stays signed in.
+	SessionLifetime time.Duration
+	// RequestsPerSecond is each user's rate on this node, after a burst of RequestBurst.
+	RequestsPerSecond, RequestBurst int
+	// Lookups bounds the credentials that are being read from NATS or checked with the issuer.
+	Lookups int
+	Site    Site
+	// VerifyJWT is nil if there is no issuer.
+	VerifyJWT func(ctx context.Context, jwt string) (Identity, error)
+	Logger    *slog.Logger
 }
 
 // account is a user's entry at one revision. That of an unknown user has revision 0 and no content.
@@ -65,9 +81,20 @@ type account struct {
 func Open(ctx context.Context, conn *natsconn.Conn, config Config) (*Directory, error) {
 	config.StreamsPerUser = cmp.Or(config.StreamsPerUser, 1000)
 	config.TicketLifetime = min(cmp.Or(config.TicketLifetime, 5*time.Minute), ephemeral.Lifetime)
+	config.SessionLifetime = cmp.Or(config.SessionLifetime, 7*24*time.Hour)
 	bucket, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
 		Bucket: bucketName, Description: "Users and the hashes of their tokens.", History: 1,
 	})
+	if err != nil {
+		return nil, err
+	}
+	index, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
+		Bucket: indexBucket, Description: "Users' ids, by the hashes of their addresses and outside logins.", History: 1,
+	})
+	if err != nil {
+		return nil, err
+	}
+	jwts, err := lru.New[[sha256.Size]byte, knownJWT](cachedAccounts)
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +104,10 @@ func Open(ctx context.Context, conn *natsconn.Conn, config Config) (*Directory, 
 	}
 	cache, err := simplelru.NewLRU[string, account](cachedAccounts, nil)
 	return &Directory{
-		conn: conn, bucket: bucket, ephemeral: keys, config: config,
-		cache: cache, streams: map[string]map[*Stream]struct{}{},
+		conn: conn, bucket: bucket, index: index, ephemeral: keys, config: config, jwts: jwts,
+		rates:   admission.NewRates(cmp.Or(config.RequestsPerSecond, 5000), cmp.Or(config.RequestBurst, 50_000)),
+		lookups: make(admission.Slots, cmp.Or(config.Lookups, 2000)),
+		cache:   cache, streams: map[string]map[*Stream]struct{}{},
 	}, err
 }
 

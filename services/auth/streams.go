@@ -2,6 +2,9 @@ package auth
 
 import (
 	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
@@ -13,25 +16,29 @@ type Stream struct {
 	end       context.CancelCauseFunc
 
 	// The directory's mutex guards these.
-	credential Credential
-	allowedBy  account
+	grant grant
+	// expiry is nil if the grant has none.
+	expiry *time.Timer
 }
 
 // Hold is Authenticate for a stream, which it then runs. The stream's context ends once the
-// token is revoked, its user is disabled or changes role, or the server ends its streams; Hold
-// then returns that reason.
+// token expires or is revoked, its user is disabled or changes role, or the server ends its
+// streams; Hold then returns that reason.
 func (d *Directory) Hold(ctx context.Context, presented Credential, run func(context.Context, *Stream) error) error {
-	found, err := d.verify(ctx, presented)
+	granted, err := d.verify(ctx, presented)
 	if err != nil {
 		return err
 	}
-	held, end := context.WithCancelCause(withCaller(ctx, found.GetUser(), presented))
+	held, end := context.WithCancelCause(withCaller(ctx, granted))
 	defer end(nil)
-	stream := &Stream{directory: d, end: end, credential: presented, allowedBy: found}
+	if err := d.CountRequest(held); err != nil {
+		return err
+	}
+	stream := &Stream{directory: d, end: end, grant: granted}
 	if err := d.admit(stream); err != nil {
 		return err
 	}
-	defer d.release(stream, presented.userID)
+	defer d.release(stream, granted.credential.userID)
 	if presented.ticket != nil {
 		defer d.keepTicket(held, presented.ticket)()
 	}
@@ -41,21 +48,41 @@ func (d *Directory) Hold(ctx context.Context, presented Credential, run func(con
 	return err
 }
 
-// Swap has the stream rest on another token of the same user.
+// Swap has the stream rest on another token of the same user, with the same scope.
 func (s *Stream) Swap(ctx context.Context, presented Credential) error {
-	found, err := s.directory.verify(ctx, presented)
+	granted, err := s.directory.verify(ctx, presented)
 	if err != nil {
 		return err
 	}
 	s.directory.mu.Lock()
 	defer s.directory.mu.Unlock()
-	if presented.userID != s.credential.userID {
+	if granted.credential.userID != s.grant.credential.userID {
 		return refusal.New(refusal.Forbidden, "that token is another user's; open a new connection for them")
 	}
-	s.credential = presented
-	s.judge(found)
+	if !proto.Equal(granted.token.GetScope(), s.grant.token.GetScope()) {
+		return refusal.New(refusal.Forbidden, "that token has another scope; open a new connection for it")
+	}
+	// The stream may know of a change that came after the token's check.
+	if granted.account.revision < s.grant.account.revision {
+		if _, err := granted.credential.check(s.grant.account); err != nil {
+			return err
+		}
+	}
+	s.grant.credential, s.grant.token = granted.credential, granted.token
+	s.judge(granted.account)
 	s.judgeByCache()
+	s.endAt(s.grant.expiry())
 	return nil
+}
+
+// endAt replaces the time at which the stream ends. Zero is never.
+func (s *Stream) endAt(expiry time.Time) {
+	if s.expiry != nil {
+		s.expiry.Stop()
+	}
+	if !expiry.IsZero() {
+		s.expiry = time.AfterFunc(time.Until(expiry), func() { s.end(expired()) })
+	}
 }
 
 // EndStreams ends every stream, now and later, for the reason given.
@@ -79,8 +106,8 @@ func (d *Directory) admit(stream *Stream) error {
 	if d.ending != nil {
 		return d.ending
 	}
-	userID := stream.credential.userID
-	if !IsOperator(stream.allowedBy.GetUser()) {
+	userID := stream.grant.credential.userID
+	if !IsOperator(stream.grant.account.GetUser()) {
 		limit := limits.Limit{Name: "connections of a user", Max: d.config.StreamsPerUser, Reason: refusal.Busy}
 		if err := limit.Check(len(d.streams[userID]) + 1); err != nil {
 			return err
@@ -92,6 +119,7 @@ func (d *Directory) admit(stream *Stream) error {
 	d.streams[userID][stream] = struct{}{}
 	d.held.Add(1)
 	stream.judgeByCache()
+	stream.endAt(stream.grant.expiry())
 	return nil
 }
 
@@ -101,24 +129,25 @@ func (d *Directory) release(stream *Stream, userID string) {
 	if delete(d.streams[userID], stream); len(d.streams[userID]) == 0 {
 		delete(d.streams, userID)
 	}
+	stream.endAt(time.Time{})
 	d.held.Done()
 }
 
 // judgeByCache catches a change that came between a credential's check and the lock.
 func (s *Stream) judgeByCache() {
-	if latest, ok := s.directory.cache.Peek(s.credential.userID); ok {
+	if latest, ok := s.directory.cache.Peek(s.grant.credential.userID); ok {
 		s.judge(latest)
 	}
 }
 
 func (s *Stream) judge(now account) {
-	if now.revision <= s.allowedBy.revision {
+	if now.revision <= s.grant.account.revision {
 		return
 	}
-	if err := s.credential.check(now); err != nil {
+	if _, err := s.grant.credential.check(now); err != nil {
 		s.end(err)
-	} else if now.GetUser().GetRole() != s.allowedBy.GetUser().GetRole() {
+	} else if now.GetUser().GetRole() != s.grant.account.GetUser().GetRole() {
 		s.end(refusal.New(refusal.Unavailable, "your server role has changed; open the stream again"))
 	}
-	s.allowedBy = now
+	s.grant.account = now
 }

@@ -30,6 +30,9 @@ func (s Service) CreateTicket(ctx context.Context, request *boardlogv1.CreateTic
 	made := &ticket{secret: rand.Text(), entry: &stored.Ticket{
 		UserId: presented.userID, TokenSha256: presented.hash[:], BoardId: request.GetBoardId(), CreatedAt: timestamppb.Now(),
 	}}
+	if !presented.jwtExpiry.IsZero() {
+		made.entry.JwtExpiresAt = timestamppb.New(presented.jwtExpiry)
+	}
 	if err := s.Users.extendTicket(ctx, made); err != nil {
 		return nil, err
 	}
@@ -38,6 +41,11 @@ func (s Service) CreateTicket(ctx context.Context, request *boardlogv1.CreateTic
 
 // ParseTicket returns the credential that a ticket stands in for, to read one board's events.
 func (d *Directory) ParseTicket(ctx context.Context, secret, boardID string) (Credential, error) {
+	done, err := d.BeginLookup()
+	if err != nil {
+		return Credential{}, err
+	}
+	defer done()
 	entry := new(stored.Ticket)
 	found, err := d.ephemeral.Get(ctx, ticketPrefix+secret, entry)
 	switch {
@@ -50,6 +58,9 @@ func (d *Directory) ParseTicket(ctx context.Context, secret, boardID string) (Cr
 	}
 	presented := Credential{userID: entry.GetUserId(), ticket: &ticket{secret: secret, entry: entry}}
 	copy(presented.hash[:], entry.GetTokenSha256())
+	if at := entry.GetJwtExpiresAt(); at != nil {
+		presented.jwtExpiry = at.AsTime()
+	}
 	return presented, nil
 }
 

@@ -1,14 +1,14 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/subtle"
-	"regexp"
 	"slices"
-	"strings"
+	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -21,78 +21,6 @@ import (
 
 // OperatorID is the user that every installation starts with. It cannot be locked out.
 const OperatorID = board.UserIDPrefix + "operator"
-
-// A token names its user, so that one read finds its hash. Its secret has 130 random bits, which
-// is why a plain hash is enough.
-var tokenForm = regexp.MustCompile(`^blt\.([A-Za-z0-9_-]{1,64})\.[A-Z2-7]{26}$`)
-
-// Credential is a token as a caller presented it, or as a ticket stands in for it.
-type Credential struct {
-	userID string
-	hash   [sha256.Size]byte
-	ticket *ticket
-}
-
-// ParseHeader reads the value of an Authorization header.
-func ParseHeader(header string) (Credential, error) {
-	scheme, token, _ := strings.Cut(header, " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
-	}
-	return ParseToken(strings.TrimSpace(token))
-}
-
-// ParseToken reads a token. It checks only its form.
-func ParseToken(token string) (Credential, error) {
-	if token == "" {
-		return Credential{}, refusal.New(refusal.Unauthenticated, "this call needs the header Authorization: Bearer TOKEN")
-	}
-	parts := tokenForm.FindStringSubmatch(token)
-	if parts == nil {
-		return Credential{}, badToken()
-	}
-	return Credential{userID: parts[1], hash: sha256.Sum256([]byte(token))}, nil
-}
-
-func badToken() error {
-	return refusal.New(refusal.Unauthenticated, "the token is unknown or has been revoked; ask an operator for a new one")
-}
-
-func (c Credential) check(against account) error {
-	if !slices.ContainsFunc(against.GetTokens(), func(token *stored.Token) bool {
-		return subtle.ConstantTimeCompare(token.GetSha256(), c.hash[:]) == 1
-	}) {
-		return badToken()
-	}
-	if against.GetUser().GetDisabled() {
-		return refusal.New(refusal.Unauthenticated, "this user is disabled; an operator can enable them")
-	}
-	return nil
-}
-
-// Authenticate returns a context for work on behalf of a credential's user.
-func (d *Directory) Authenticate(ctx context.Context, presented Credential) (context.Context, error) {
-	found, err := d.verify(ctx, presented)
-	if err != nil {
-		return nil, err
-	}
-	return withCaller(ctx, found.GetUser(), presented), nil
-}
-
-// verify trusts the cache to accept but not to refuse: the token may be new on another node.
-func (d *Directory) verify(ctx context.Context, presented Credential) (account, error) {
-	if cached, ok := d.cached(presented.userID); ok && presented.check(cached) == nil {
-		return cached, nil
-	}
-	found, err := d.current(ctx, presented.userID)
-	if err == nil {
-		err = presented.check(found)
-	}
-	if err != nil {
-		return account{}, err
-	}
-	return found, nil
-}
 
 // OperatorToken returns previous if it is still a token of the first operator, or else a new one.
 // It revokes nothing.
@@ -110,18 +38,24 @@ func (d *Directory) OperatorToken(ctx context.Context, previous string) (string,
 			}
 		}
 		// No limit applies: a server must be able to start.
-		token, _ = addToken(operator, "made by serve")
+		token = addToken(operator, &boardlogv1.TokenInfo{Name: "made by serve"})
 		return nil
 	})
 	return token, err
 }
 
-func addToken(to *stored.Account, name string) (string, *boardlogv1.TokenInfo) {
+// addToken completes info and adds its token, and drops those that have expired.
+func addToken(to *stored.Account, info *boardlogv1.TokenInfo) string {
 	token := "blt." + to.GetUser().GetId() + "." + rand.Text()
 	hash := sha256.Sum256([]byte(token))
-	info := &boardlogv1.TokenInfo{Id: ids.New(), Name: name, CreatedAt: timestamppb.Now()}
-	to.Tokens = append(to.Tokens, &stored.Token{Info: info, Sha256: hash[:]})
-	return token, info
+	info.Id, info.CreatedAt = ids.New(), timestamppb.Now()
+	to.Tokens = append(slices.DeleteFunc(to.Tokens, hasExpired), &stored.Token{Info: info, Sha256: hash[:]})
+	return token
+}
+
+func hasExpired(token *stored.Token) bool {
+	at := token.GetInfo().GetExpiresAt()
+	return at != nil && time.Now().After(at.AsTime())
 }
 
 // CreateToken implements UserService.
@@ -130,10 +64,16 @@ func (s Service) CreateToken(ctx context.Context, request *boardlogv1.CreateToke
 	if err != nil {
 		return nil, err
 	}
-	response := new(boardlogv1.CreateTokenResponse)
+	response := &boardlogv1.CreateTokenResponse{Info: &boardlogv1.TokenInfo{Name: request.GetName()}}
+	if lifetime := request.GetExpiresIn(); lifetime != nil {
+		response.Info.ExpiresAt = timestamppb.New(time.Now().Add(lifetime.AsDuration()))
+	}
+	if proto.Size(request.GetScope()) > 0 {
+		response.Info.Scope = request.GetScope()
+	}
 	_, err = s.updateExisting(ctx, userID, func(owner *stored.Account) error {
-		response.Token, response.Info = addToken(owner, request.GetName())
-		return limits.UserTokens.Check(len(owner.GetTokens()))
+		response.Token = addToken(owner, response.GetInfo())
+		return cmp.Or(limits.UserTokens.Check(len(owner.GetTokens())), limits.UserTokenBytes.Check(proto.Size(owner)))
 	})
 	if err != nil {
 		return nil, err
@@ -156,7 +96,9 @@ func (s Service) ListTokens(ctx context.Context, request *boardlogv1.ListTokensR
 	}
 	response := new(boardlogv1.ListTokensResponse)
 	for _, token := range owner.GetTokens() {
-		response.Tokens = append(response.Tokens, token.GetInfo())
+		if !hasExpired(token) {
+			response.Tokens = append(response.Tokens, token.GetInfo())
+		}
 	}
 	return response, nil
 }

@@ -111,8 +111,8 @@ func (s Service) CreateUser(ctx context.Context, request *boardlogv1.CreateUserR
 	}}
 	_, err := s.Users.update(ctx, response.GetUser().GetId(), func(added *stored.Account) error {
 		added.User = proto.CloneOf(response.GetUser())
-		response.Token, _ = addToken(added, "first")
-		return nil
+		response.Token = addToken(added, &boardlogv1.TokenInfo{Name: "first"})
+		return s.Users.indexEmail(ctx, added.GetUser())
 	})
 	if err != nil {
 		return nil, err
@@ -159,6 +159,10 @@ func (s Service) EraseUser(ctx context.Context, request *boardlogv1.EraseUserReq
 			return NoUser(request.GetUserId())
 		case user.GetId() == OperatorID:
 			return keepOperator()
+		}
+		// The index goes first, so that trying again finishes an erasure that was cut short.
+		if err := s.Users.unindex(ctx, request.GetUserId(), erased.GetLoginKeys()); err != nil {
+			return err
 		}
 		// Reset also drops fields that only a newer build knows, which may be personal too.
 		erased.Reset()

@@ -42,6 +42,9 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 		}
 		boardID = ids.Derived(next.user.GetId(), next.requestID)
 	}
+	if err := auth.RequireWritable(ctx, boardID); err != nil {
+		return nil, err
+	}
 	next.key, next.ifSeq = eventlog.Board(boardID), request.IfSeq
 	if request.GetSince() != "" {
 		since, err := api.ParseCursor(request.GetSince())

@@ -51,6 +51,8 @@ func (c *call) grantOn(ctx context.Context, key eventlog.Key) (*grant, error) {
 		c.grants[key] = &grant{}
 	case err != nil:
 		return nil, err
+	case !caller.Reaches(key.BoardID()):
+		c.grants[key] = &grant{}
 	default:
 		c.grants[key] = newGrant(view, caller.RoleOn(view.State))
 	}
@@ -84,6 +86,9 @@ func (c *call) boardsQuery(ctx context.Context, workspaceID string) (store.Query
 	if workspaceID != "" {
 		query.Where, query.Hint = []store.Condition{equal("workspaceId", workspaceID)}, documents.BoardsByWorkspace
 	}
+	if only := c.user.GetTokenScope().GetBoardIds(); len(only) > 0 {
+		query.Where = append(query.Where, oneOf(store.FieldID, only))
+	}
 	if c.seesEverything() {
 		return query, nil
 	}
@@ -104,7 +109,7 @@ func (c *call) candidateBoards(ctx context.Context, workspaceID string) ([]strin
 
 // onCandidateBoards returns the conditions that keep a query to those boards.
 func (c *call) onCandidateBoards(ctx context.Context, workspaceID string) ([]store.Condition, error) {
-	if c.seesEverything() && workspaceID == "" {
+	if c.seesEverything() && workspaceID == "" && len(c.user.GetTokenScope().GetBoardIds()) == 0 {
 		return nil, nil
 	}
 	boardIDs, err := c.candidateBoards(ctx, workspaceID)

@@ -58,7 +58,7 @@ func (s *Service) ServeCursors(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Service) cursorsJSON(r *http.Request) ([]byte, error) {
-	presented, err := auth.ParseHeader(r.Header.Get("Authorization"))
+	presented, err := s.config.Users.CredentialOf(r)
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,6 @@ import (
 	"net/url"
 	"strings"
 
-	"google.golang.org/protobuf/encoding/protojson"
-
 	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/services/auth"
@@ -45,7 +43,7 @@ func (s *Service) parseEventsRequest(r *http.Request) (request eventsRequest, er
 	if request.query.Has("ticket") {
 		request.credential, err = s.config.Users.ParseTicket(r.Context(), request.query.Get("ticket"), request.boardID)
 	} else {
-		request.credential, err = auth.ParseHeader(r.Header.Get("Authorization"))
+		request.credential, err = s.config.Users.CredentialOf(r)
 	}
 	if err == nil && !api.ValidID(request.boardID) {
 		err = refusal.New(refusal.Invalid, "%.80q is not a board id: ids have 1 to 64 letters, digits, _ and -", request.boardID)
@@ -66,27 +64,11 @@ func (s *Service) writeFailure(w http.ResponseWriter, r *http.Request, err error
 	if err == nil || r.Context().Err() != nil {
 		return
 	}
-	refused := s.report(r.Context(), r.Pattern, err)
-	w.Header().Set("Content-Type", jsonType)
-	if refused.Passes() {
-		w.Header().Set("Retry-After", "1")
-	} else if refused.Detail.GetReason() == refusal.Unauthenticated {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	w.WriteHeader(refused.HTTPStatus())
-	_, _ = w.Write(failureJSON(refused))
+	s.report(r.Context(), r.Pattern, err).WriteHTTP(w)
 }
 
 func (s *Service) report(ctx context.Context, call string, err error) *refusal.Error {
 	return refusal.Report(ctx, s.config.Logger, call, err)
-}
-
-func failureJSON(refused *refusal.Error) []byte {
-	encoded, err := protojson.Marshal(refused.ToFailure())
-	if err != nil {
-		return []byte(`{"code":"internal"}`)
-	}
-	return encoded
 }
 
 // notModified answers 304 if the caller has this version already.

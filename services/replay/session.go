@@ -68,6 +68,9 @@ func (s *session) subscribe(request *boardlogv1.WatchRequest) error {
 	if len(request.GetBoards()) == 0 && !request.GetHome() {
 		return refusal.New(refusal.Invalid, "there is nothing to watch: name a board, or set home")
 	}
+	if request.GetHome() && len(s.user.GetTokenScope().GetBoardIds()) > 0 {
+		return refusal.New(refusal.Forbidden, "this token is limited to some boards, and home tells of all")
+	}
 	if err := limits.WatchBoards.Check(len(s.subscriptions) + len(request.GetBoards())); err != nil {
 		return err
 	}

@@ -46,13 +46,8 @@ func (s Sockets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			"pages from %.100q may not open a socket; start the server with --allow-origin", r.Header.Get("Origin")))
 		return
 	}
-	header := r.Header.Get("Authorization")
-	if header == "" {
-		s.serveWithGreeting(w, r)
-		return
-	}
 	var upgraded bool
-	presented, err := auth.ParseHeader(header)
+	presented, err := s.Replay.config.Users.CredentialOf(r)
 	if err == nil {
 		err = s.Replay.config.Users.Hold(r.Context(), presented, func(ctx context.Context, held *auth.Stream) error {
 			upgraded = true
@@ -62,7 +57,12 @@ func (s Sockets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return nil
 		})
 	}
-	if !upgraded {
+	switch {
+	case upgraded:
+	case refusal.ReasonOf(err) == refusal.Unauthenticated && r.Header.Get("Authorization") == "":
+		// A cookie that is stale, or that another origin's page brought along, counts for nothing.
+		s.serveWithGreeting(w, r)
+	default:
 		s.Replay.writeFailure(w, r, err)
 	}
 }

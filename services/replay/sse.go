@@ -32,8 +32,9 @@ func (s *Service) serveSSE(w http.ResponseWriter, r *http.Request, request event
 	}
 	// EventSource reconnects after a stream that ends, but never after a status other than 200.
 	if refused := s.report(r.Context(), r.Pattern, err); out.started || refused.Passes() {
+		w.Header().Set("Retry-After", refused.RetryAfter())
 		out.start()
-		_, _ = fmt.Fprintf(w, "event: failure\ndata: %s\n\n", failureJSON(refused))
+		_, _ = fmt.Fprintf(w, "event: failure\ndata: %s\n\n", refused.FailureJSON())
 	} else {
 		s.writeFailure(w, r, refused)
 	}

@@ -9,6 +9,7 @@ package boardlogv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -37,9 +38,9 @@ const (
 	Reason_REASON_CURSOR_AHEAD Reason = 4
 	// `failed_precondition`: the cursor or position comes from another history.
 	Reason_REASON_CURSOR_DIVERGED Reason = 5
-	// `unauthenticated`: the token is missing, unknown or revoked, or its user is disabled.
+	// `unauthenticated`: the token is missing, unknown, expired or revoked, or its user is disabled.
 	Reason_REASON_UNAUTHENTICATED Reason = 6
-	// `permission_denied`: the caller's role is too low.
+	// `permission_denied`: the caller's role is too low, or their token's scope too narrow.
 	Reason_REASON_FORBIDDEN Reason = 7
 	// `not_found`: the board doesn't exist, or the caller may not see it.
 	Reason_REASON_BOARD_NOT_FOUND Reason = 8
@@ -67,7 +68,7 @@ const (
 	Reason_REASON_LAST_ADMIN Reason = 19
 	// `failed_precondition`: the request cannot be undone.
 	Reason_REASON_NOT_UNDOABLE Reason = 20
-	// `resource_exhausted`: too much work is waiting. Try again shortly.
+	// `resource_exhausted`: too much work is waiting, or the caller is over their rate. Try again shortly.
 	Reason_REASON_BUSY Reason = 21
 	// `unavailable`: a store cannot be reached or is not ready. Try again; for a write, with the
 	// same request id, since it may have been stored.
@@ -183,7 +184,9 @@ type Refusal struct {
 	// For `REASON_CARD_MOVED`, the board that the card went to.
 	MovedToBoardId string `protobuf:"bytes,6,opt,name=moved_to_board_id,json=movedToBoardId,proto3" json:"moved_to_board_id,omitempty"`
 	// For refusals of a cursor or of `ifSeq`, the board's newest cursor.
-	Cursor        string `protobuf:"bytes,7,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor string `protobuf:"bytes,7,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// For `REASON_BUSY`, how long to wait, in whole seconds, as in the `Retry-After` header.
+	RetryAfter    *durationpb.Duration `protobuf:"bytes,8,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -265,6 +268,13 @@ func (x *Refusal) GetCursor() string {
 		return x.Cursor
 	}
 	return ""
+}
+
+func (x *Refusal) GetRetryAfter() *durationpb.Duration {
+	if x != nil {
+		return x.RetryAfter
+	}
+	return nil
 }
 
 // Failure is an error outside Connect: the body of a plain HTTP error, an SSE `failure` event,
@@ -482,7 +492,7 @@ var File_boardlog_v1_errors_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x18boardlog/v1/errors.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/records.proto\"\xc3\x02\n" +
+	"\x18boardlog/v1/errors.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/records.proto\x1a\x1egoogle/protobuf/duration.proto\"\xff\x02\n" +
 	"\aRefusal\x12+\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x13.boardlog.v1.ReasonR\x06reason\x12(\n" +
 	"\rcommand_index\x18\x02 \x01(\rH\x00R\fcommandIndex\x88\x01\x01\x12-\n" +
@@ -490,7 +500,9 @@ const file_boardlog_v1_errors_proto_rawDesc = "" +
 	"\x05limit\x18\x04 \x01(\v2\x12.boardlog.v1.LimitR\x05limit\x123\n" +
 	"\tconflicts\x18\x05 \x03(\v2\x15.boardlog.v1.ConflictR\tconflicts\x12)\n" +
 	"\x11moved_to_board_id\x18\x06 \x01(\tR\x0emovedToBoardId\x12\x16\n" +
-	"\x06cursor\x18\a \x01(\tR\x06cursorB\x10\n" +
+	"\x06cursor\x18\a \x01(\tR\x06cursor\x12:\n" +
+	"\vretry_after\x18\b \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"retryAfterB\x10\n" +
 	"\x0e_command_index\"g\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
@@ -550,24 +562,26 @@ func file_boardlog_v1_errors_proto_rawDescGZIP() []byte {
 var file_boardlog_v1_errors_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_boardlog_v1_errors_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_boardlog_v1_errors_proto_goTypes = []any{
-	(Reason)(0),      // 0: boardlog.v1.Reason
-	(*Refusal)(nil),  // 1: boardlog.v1.Refusal
-	(*Failure)(nil),  // 2: boardlog.v1.Failure
-	(*Limit)(nil),    // 3: boardlog.v1.Limit
-	(*Conflict)(nil), // 4: boardlog.v1.Conflict
-	(*Record)(nil),   // 5: boardlog.v1.Record
+	(Reason)(0),                 // 0: boardlog.v1.Reason
+	(*Refusal)(nil),             // 1: boardlog.v1.Refusal
+	(*Failure)(nil),             // 2: boardlog.v1.Failure
+	(*Limit)(nil),               // 3: boardlog.v1.Limit
+	(*Conflict)(nil),            // 4: boardlog.v1.Conflict
+	(*Record)(nil),              // 5: boardlog.v1.Record
+	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
 }
 var file_boardlog_v1_errors_proto_depIdxs = []int32{
 	0, // 0: boardlog.v1.Refusal.reason:type_name -> boardlog.v1.Reason
 	5, // 1: boardlog.v1.Refusal.current:type_name -> boardlog.v1.Record
 	3, // 2: boardlog.v1.Refusal.limit:type_name -> boardlog.v1.Limit
 	4, // 3: boardlog.v1.Refusal.conflicts:type_name -> boardlog.v1.Conflict
-	1, // 4: boardlog.v1.Failure.refusal:type_name -> boardlog.v1.Refusal
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 4: boardlog.v1.Refusal.retry_after:type_name -> google.protobuf.Duration
+	1, // 5: boardlog.v1.Failure.refusal:type_name -> boardlog.v1.Refusal
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_errors_proto_init() }

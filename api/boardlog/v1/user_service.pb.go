@@ -99,7 +99,9 @@ type User struct {
 	// An imported user stands for an author in an imported file, and starts with no token.
 	Imported bool `protobuf:"varint,7,opt,name=imported,proto3" json:"imported,omitempty"`
 	// When the user was added.
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// Set only on the caller, and only if their token has a scope.
+	TokenScope    *TokenScope `protobuf:"bytes,9,opt,name=token_scope,json=tokenScope,proto3" json:"token_scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -190,6 +192,69 @@ func (x *User) GetCreatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *User) GetTokenScope() *TokenScope {
+	if x != nil {
+		return x.TokenScope
+	}
+	return nil
+}
+
+// TokenScope narrows what a token may do. It never gives more than the token's user has.
+type TokenScope struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The token changes nothing.
+	ReadOnly bool `protobuf:"varint,1,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	// If there are any, the token reaches only these boards, and nothing that belongs to a
+	// workspace or to the server. At most 200.
+	BoardIds      []string `protobuf:"bytes,2,rep,name=board_ids,json=boardIds,proto3" json:"board_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokenScope) Reset() {
+	*x = TokenScope{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokenScope) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokenScope) ProtoMessage() {}
+
+func (x *TokenScope) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokenScope.ProtoReflect.Descriptor instead.
+func (*TokenScope) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TokenScope) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
+	}
+	return false
+}
+
+func (x *TokenScope) GetBoardIds() []string {
+	if x != nil {
+		return x.BoardIds
+	}
+	return nil
+}
+
 // TokenInfo describes a token. The token itself is shown once, and only its hash is stored.
 type TokenInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -198,14 +263,20 @@ type TokenInfo struct {
 	// What the token is for.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// When it was made.
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// When it ends, with its open streams. Absent if it never does.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// What it is limited to. Absent if it may do all that its user may.
+	Scope *TokenScope `protobuf:"bytes,5,opt,name=scope,proto3" json:"scope,omitempty"`
+	// It is a browser's session.
+	Session       bool `protobuf:"varint,6,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TokenInfo) Reset() {
 	*x = TokenInfo{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[1]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -217,7 +288,7 @@ func (x *TokenInfo) String() string {
 func (*TokenInfo) ProtoMessage() {}
 
 func (x *TokenInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[1]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -230,7 +301,7 @@ func (x *TokenInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenInfo.ProtoReflect.Descriptor instead.
 func (*TokenInfo) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{1}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *TokenInfo) GetId() string {
@@ -254,6 +325,27 @@ func (x *TokenInfo) GetCreatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *TokenInfo) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *TokenInfo) GetScope() *TokenScope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *TokenInfo) GetSession() bool {
+	if x != nil {
+		return x.Session
+	}
+	return false
+}
+
 // GetCallerRequest has no fields.
 type GetCallerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -263,7 +355,7 @@ type GetCallerRequest struct {
 
 func (x *GetCallerRequest) Reset() {
 	*x = GetCallerRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[2]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -275,7 +367,7 @@ func (x *GetCallerRequest) String() string {
 func (*GetCallerRequest) ProtoMessage() {}
 
 func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[2]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -288,7 +380,7 @@ func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerRequest.ProtoReflect.Descriptor instead.
 func (*GetCallerRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{2}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{3}
 }
 
 // GetCallerResponse says who is calling.
@@ -302,7 +394,7 @@ type GetCallerResponse struct {
 
 func (x *GetCallerResponse) Reset() {
 	*x = GetCallerResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[3]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -314,7 +406,7 @@ func (x *GetCallerResponse) String() string {
 func (*GetCallerResponse) ProtoMessage() {}
 
 func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[3]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -327,7 +419,7 @@ func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerResponse.ProtoReflect.Descriptor instead.
 func (*GetCallerResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{3}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetCallerResponse) GetUser() *User {
@@ -348,7 +440,7 @@ type GetUserNamesRequest struct {
 
 func (x *GetUserNamesRequest) Reset() {
 	*x = GetUserNamesRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[4]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -360,7 +452,7 @@ func (x *GetUserNamesRequest) String() string {
 func (*GetUserNamesRequest) ProtoMessage() {}
 
 func (x *GetUserNamesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[4]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -373,7 +465,7 @@ func (x *GetUserNamesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUserNamesRequest.ProtoReflect.Descriptor instead.
 func (*GetUserNamesRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{4}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetUserNamesRequest) GetUserIds() []string {
@@ -394,7 +486,7 @@ type GetUserNamesResponse struct {
 
 func (x *GetUserNamesResponse) Reset() {
 	*x = GetUserNamesResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[5]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -406,7 +498,7 @@ func (x *GetUserNamesResponse) String() string {
 func (*GetUserNamesResponse) ProtoMessage() {}
 
 func (x *GetUserNamesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[5]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -419,7 +511,7 @@ func (x *GetUserNamesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUserNamesResponse.ProtoReflect.Descriptor instead.
 func (*GetUserNamesResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{5}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetUserNamesResponse) GetNames() map[string]string {
@@ -440,7 +532,7 @@ type ListUsersRequest struct {
 
 func (x *ListUsersRequest) Reset() {
 	*x = ListUsersRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[6]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -452,7 +544,7 @@ func (x *ListUsersRequest) String() string {
 func (*ListUsersRequest) ProtoMessage() {}
 
 func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[6]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -465,7 +557,7 @@ func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersRequest.ProtoReflect.Descriptor instead.
 func (*ListUsersRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{6}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListUsersRequest) GetPageToken() string {
@@ -488,7 +580,7 @@ type ListUsersResponse struct {
 
 func (x *ListUsersResponse) Reset() {
 	*x = ListUsersResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[7]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -500,7 +592,7 @@ func (x *ListUsersResponse) String() string {
 func (*ListUsersResponse) ProtoMessage() {}
 
 func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[7]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -513,7 +605,7 @@ func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListUsersResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{7}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListUsersResponse) GetUsers() []*User {
@@ -545,7 +637,7 @@ type CreateUserRequest struct {
 
 func (x *CreateUserRequest) Reset() {
 	*x = CreateUserRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[8]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +649,7 @@ func (x *CreateUserRequest) String() string {
 func (*CreateUserRequest) ProtoMessage() {}
 
 func (x *CreateUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[8]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +662,7 @@ func (x *CreateUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateUserRequest.ProtoReflect.Descriptor instead.
 func (*CreateUserRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{8}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CreateUserRequest) GetName() string {
@@ -607,7 +699,7 @@ type CreateUserResponse struct {
 
 func (x *CreateUserResponse) Reset() {
 	*x = CreateUserResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[9]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -619,7 +711,7 @@ func (x *CreateUserResponse) String() string {
 func (*CreateUserResponse) ProtoMessage() {}
 
 func (x *CreateUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[9]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -632,7 +724,7 @@ func (x *CreateUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateUserResponse.ProtoReflect.Descriptor instead.
 func (*CreateUserResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{9}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CreateUserResponse) GetUser() *User {
@@ -666,7 +758,7 @@ type UpdateUserRequest struct {
 
 func (x *UpdateUserRequest) Reset() {
 	*x = UpdateUserRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[10]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +770,7 @@ func (x *UpdateUserRequest) String() string {
 func (*UpdateUserRequest) ProtoMessage() {}
 
 func (x *UpdateUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[10]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +783,7 @@ func (x *UpdateUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateUserRequest.ProtoReflect.Descriptor instead.
 func (*UpdateUserRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{10}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *UpdateUserRequest) GetUserId() string {
@@ -733,7 +825,7 @@ type UpdateUserResponse struct {
 
 func (x *UpdateUserResponse) Reset() {
 	*x = UpdateUserResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[11]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +837,7 @@ func (x *UpdateUserResponse) String() string {
 func (*UpdateUserResponse) ProtoMessage() {}
 
 func (x *UpdateUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[11]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +850,7 @@ func (x *UpdateUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateUserResponse.ProtoReflect.Descriptor instead.
 func (*UpdateUserResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{11}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *UpdateUserResponse) GetUser() *User {
@@ -779,7 +871,7 @@ type EraseUserRequest struct {
 
 func (x *EraseUserRequest) Reset() {
 	*x = EraseUserRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[12]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +883,7 @@ func (x *EraseUserRequest) String() string {
 func (*EraseUserRequest) ProtoMessage() {}
 
 func (x *EraseUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[12]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +896,7 @@ func (x *EraseUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseUserRequest.ProtoReflect.Descriptor instead.
 func (*EraseUserRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{12}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *EraseUserRequest) GetUserId() string {
@@ -823,7 +915,7 @@ type EraseUserResponse struct {
 
 func (x *EraseUserResponse) Reset() {
 	*x = EraseUserResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[13]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +927,7 @@ func (x *EraseUserResponse) String() string {
 func (*EraseUserResponse) ProtoMessage() {}
 
 func (x *EraseUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[13]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +940,7 @@ func (x *EraseUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseUserResponse.ProtoReflect.Descriptor instead.
 func (*EraseUserResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{13}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{14}
 }
 
 // CreateTokenRequest asks for a new token.
@@ -857,14 +949,18 @@ type CreateTokenRequest struct {
 	// Whose token it is. The caller's if it is empty.
 	UserId string `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
 	// What the token is for.
-	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// How long it lasts, up to 100 years. For ever if it is absent.
+	ExpiresIn *durationpb.Duration `protobuf:"bytes,3,opt,name=expires_in,json=expiresIn,proto3" json:"expires_in,omitempty"`
+	// What it is limited to.
+	Scope         *TokenScope `protobuf:"bytes,4,opt,name=scope,proto3" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[14]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +972,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[14]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +985,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{14}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CreateTokenRequest) GetUserId() string {
@@ -906,6 +1002,20 @@ func (x *CreateTokenRequest) GetName() string {
 	return ""
 }
 
+func (x *CreateTokenRequest) GetExpiresIn() *durationpb.Duration {
+	if x != nil {
+		return x.ExpiresIn
+	}
+	return nil
+}
+
+func (x *CreateTokenRequest) GetScope() *TokenScope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
 // CreateTokenResponse holds a new token.
 type CreateTokenResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -919,7 +1029,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[15]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1041,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[15]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1054,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{15}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -972,7 +1082,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[16]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -984,7 +1094,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[16]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -997,7 +1107,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{16}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListTokensRequest) GetUserId() string {
@@ -1018,7 +1128,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[17]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1140,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[17]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1153,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{17}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListTokensResponse) GetTokens() []*TokenInfo {
@@ -1066,7 +1176,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[18]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1188,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[18]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1201,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{18}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RevokeTokenRequest) GetUserId() string {
@@ -1117,7 +1227,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[19]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1239,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[19]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1252,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{19}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{20}
 }
 
 // CreateTicketRequest names the board that a ticket is for.
@@ -1156,7 +1266,7 @@ type CreateTicketRequest struct {
 
 func (x *CreateTicketRequest) Reset() {
 	*x = CreateTicketRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[20]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1168,7 +1278,7 @@ func (x *CreateTicketRequest) String() string {
 func (*CreateTicketRequest) ProtoMessage() {}
 
 func (x *CreateTicketRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[20]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1181,7 +1291,7 @@ func (x *CreateTicketRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTicketRequest.ProtoReflect.Descriptor instead.
 func (*CreateTicketRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{20}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CreateTicketRequest) GetBoardId() string {
@@ -1205,7 +1315,7 @@ type CreateTicketResponse struct {
 
 func (x *CreateTicketResponse) Reset() {
 	*x = CreateTicketResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[21]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1327,7 @@ func (x *CreateTicketResponse) String() string {
 func (*CreateTicketResponse) ProtoMessage() {}
 
 func (x *CreateTicketResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[21]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1340,7 @@ func (x *CreateTicketResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTicketResponse.ProtoReflect.Descriptor instead.
 func (*CreateTicketResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{21}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CreateTicketResponse) GetTicket() string {
@@ -1247,11 +1357,213 @@ func (x *CreateTicketResponse) GetExpiresIn() *durationpb.Duration {
 	return nil
 }
 
+// FindUserRequest names a user by address.
+type FindUserRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The whole e-mail address.
+	Email         string `protobuf:"bytes,1,opt,name=email,proto3" json:"email,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindUserRequest) Reset() {
+	*x = FindUserRequest{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindUserRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindUserRequest) ProtoMessage() {}
+
+func (x *FindUserRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindUserRequest.ProtoReflect.Descriptor instead.
+func (*FindUserRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *FindUserRequest) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+// FindUserResponse holds the user found.
+type FindUserResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user's id, name and address, and nothing else.
+	User          *User `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindUserResponse) Reset() {
+	*x = FindUserResponse{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindUserResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindUserResponse) ProtoMessage() {}
+
+func (x *FindUserResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindUserResponse.ProtoReflect.Descriptor instead.
+func (*FindUserResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *FindUserResponse) GetUser() *User {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+// CreateLoginLinkRequest asks for a one-time login link.
+type CreateLoginLinkRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whom it signs in. The caller if it is empty.
+	UserId        string `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateLoginLinkRequest) Reset() {
+	*x = CreateLoginLinkRequest{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateLoginLinkRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateLoginLinkRequest) ProtoMessage() {}
+
+func (x *CreateLoginLinkRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateLoginLinkRequest.ProtoReflect.Descriptor instead.
+func (*CreateLoginLinkRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *CreateLoginLinkRequest) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+// CreateLoginLinkResponse holds a one-time code.
+type CreateLoginLinkResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The code. The link is `{url}/#login=CODE`, and the page sends it to `POST /v1/session`.
+	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// How long it lasts.
+	ExpiresIn *durationpb.Duration `protobuf:"bytes,2,opt,name=expires_in,json=expiresIn,proto3" json:"expires_in,omitempty"`
+	// The whole link, if the server knows its public URL.
+	Url           string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateLoginLinkResponse) Reset() {
+	*x = CreateLoginLinkResponse{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateLoginLinkResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateLoginLinkResponse) ProtoMessage() {}
+
+func (x *CreateLoginLinkResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateLoginLinkResponse.ProtoReflect.Descriptor instead.
+func (*CreateLoginLinkResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *CreateLoginLinkResponse) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *CreateLoginLinkResponse) GetExpiresIn() *durationpb.Duration {
+	if x != nil {
+		return x.ExpiresIn
+	}
+	return nil
+}
+
+func (x *CreateLoginLinkResponse) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
 var File_boardlog_v1_user_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1eboardlog/v1/user_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf8\x01\n" +
+	"\x1eboardlog/v1/user_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb2\x02\n" +
 	"\x04User\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1261,12 +1573,22 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\x06erased\x18\x06 \x01(\bR\x06erased\x12\x1a\n" +
 	"\bimported\x18\a \x01(\bR\bimported\x129\n" +
 	"\n" +
-	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"j\n" +
+	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x128\n" +
+	"\vtoken_scope\x18\t \x01(\v2\x17.boardlog.v1.TokenScopeR\n" +
+	"tokenScope\"l\n" +
+	"\n" +
+	"TokenScope\x12\x1b\n" +
+	"\tread_only\x18\x01 \x01(\bR\breadOnly\x12A\n" +
+	"\tboard_ids\x18\x02 \x03(\tB$\xbaH!\x92\x01\x1e\x10\xc8\x01\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\bboardIds\"\xee\x01\n" +
 	"\tTokenInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x129\n" +
 	"\n" +
-	"created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\x12\n" +
+	"created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
+	"\n" +
+	"expires_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12-\n" +
+	"\x05scope\x18\x05 \x01(\v2\x17.boardlog.v1.TokenScopeR\x05scope\x12\x18\n" +
+	"\asession\x18\x06 \x01(\bR\asession\"\x12\n" +
 	"\x10GetCallerRequest\":\n" +
 	"\x11GetCallerResponse\x12%\n" +
 	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\"V\n" +
@@ -1305,10 +1627,14 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\"I\n" +
 	"\x10EraseUserRequest\x125\n" +
 	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\"\x13\n" +
-	"\x11EraseUserResponse\"i\n" +
+	"\x11EraseUserResponse\"\xe4\x01\n" +
 	"\x12CreateTokenRequest\x125\n" +
 	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06userId\x12\x1c\n" +
-	"\x04name\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x04name\"W\n" +
+	"\x04name\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x04name\x12J\n" +
+	"\n" +
+	"expires_in\x18\x03 \x01(\v2\x19.google.protobuf.DurationB\x10\xbaH\r\xaa\x01\n" +
+	"\"\x06\b\x80\xa7\xe4\xe0\v*\x00R\texpiresIn\x12-\n" +
+	"\x05scope\x18\x04 \x01(\v2\x17.boardlog.v1.TokenScopeR\x05scope\"W\n" +
 	"\x13CreateTokenResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12*\n" +
 	"\x04info\x18\x02 \x01(\v2\x16.boardlog.v1.TokenInfoR\x04info\"J\n" +
@@ -1325,16 +1651,29 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\x14CreateTicketResponse\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\tR\x06ticket\x128\n" +
 	"\n" +
-	"expires_in\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\texpiresIn*r\n" +
+	"expires_in\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\texpiresIn\"3\n" +
+	"\x0fFindUserRequest\x12 \n" +
+	"\x05email\x18\x01 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x02R\x05email\"9\n" +
+	"\x10FindUserResponse\x12%\n" +
+	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\"O\n" +
+	"\x16CreateLoginLinkRequest\x125\n" +
+	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06userId\"y\n" +
+	"\x17CreateLoginLinkResponse\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x128\n" +
+	"\n" +
+	"expires_in\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\texpiresIn\x12\x10\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url*r\n" +
 	"\n" +
 	"ServerRole\x12\x1b\n" +
 	"\x17SERVER_ROLE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10SERVER_ROLE_USER\x10\x01\x12\x17\n" +
 	"\x13SERVER_ROLE_AUDITOR\x10\x02\x12\x18\n" +
-	"\x14SERVER_ROLE_OPERATOR\x10\x032\xc0\x06\n" +
+	"\x14SERVER_ROLE_OPERATOR\x10\x032\xec\a\n" +
 	"\vUserService\x12O\n" +
 	"\tGetCaller\x12\x1d.boardlog.v1.GetCallerRequest\x1a\x1e.boardlog.v1.GetCallerResponse\"\x03\x90\x02\x01\x12X\n" +
-	"\fGetUserNames\x12 .boardlog.v1.GetUserNamesRequest\x1a!.boardlog.v1.GetUserNamesResponse\"\x03\x90\x02\x01\x12O\n" +
+	"\fGetUserNames\x12 .boardlog.v1.GetUserNamesRequest\x1a!.boardlog.v1.GetUserNamesResponse\"\x03\x90\x02\x01\x12L\n" +
+	"\bFindUser\x12\x1c.boardlog.v1.FindUserRequest\x1a\x1d.boardlog.v1.FindUserResponse\"\x03\x90\x02\x01\x12O\n" +
 	"\tListUsers\x12\x1d.boardlog.v1.ListUsersRequest\x1a\x1e.boardlog.v1.ListUsersResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\n" +
 	"CreateUser\x12\x1e.boardlog.v1.CreateUserRequest\x1a\x1f.boardlog.v1.CreateUserResponse\x12M\n" +
@@ -1345,7 +1684,8 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\n" +
 	"ListTokens\x12\x1e.boardlog.v1.ListTokensRequest\x1a\x1f.boardlog.v1.ListTokensResponse\"\x03\x90\x02\x01\x12P\n" +
 	"\vRevokeToken\x12\x1f.boardlog.v1.RevokeTokenRequest\x1a .boardlog.v1.RevokeTokenResponse\x12S\n" +
-	"\fCreateTicket\x12 .boardlog.v1.CreateTicketRequest\x1a!.boardlog.v1.CreateTicketResponseB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\fCreateTicket\x12 .boardlog.v1.CreateTicketRequest\x1a!.boardlog.v1.CreateTicketResponse\x12\\\n" +
+	"\x0fCreateLoginLink\x12#.boardlog.v1.CreateLoginLinkRequest\x1a$.boardlog.v1.CreateLoginLinkResponseB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_user_service_proto_rawDescOnce sync.Once
@@ -1360,74 +1700,90 @@ func file_boardlog_v1_user_service_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_user_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_boardlog_v1_user_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_boardlog_v1_user_service_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_boardlog_v1_user_service_proto_goTypes = []any{
-	(ServerRole)(0),               // 0: boardlog.v1.ServerRole
-	(*User)(nil),                  // 1: boardlog.v1.User
-	(*TokenInfo)(nil),             // 2: boardlog.v1.TokenInfo
-	(*GetCallerRequest)(nil),      // 3: boardlog.v1.GetCallerRequest
-	(*GetCallerResponse)(nil),     // 4: boardlog.v1.GetCallerResponse
-	(*GetUserNamesRequest)(nil),   // 5: boardlog.v1.GetUserNamesRequest
-	(*GetUserNamesResponse)(nil),  // 6: boardlog.v1.GetUserNamesResponse
-	(*ListUsersRequest)(nil),      // 7: boardlog.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),     // 8: boardlog.v1.ListUsersResponse
-	(*CreateUserRequest)(nil),     // 9: boardlog.v1.CreateUserRequest
-	(*CreateUserResponse)(nil),    // 10: boardlog.v1.CreateUserResponse
-	(*UpdateUserRequest)(nil),     // 11: boardlog.v1.UpdateUserRequest
-	(*UpdateUserResponse)(nil),    // 12: boardlog.v1.UpdateUserResponse
-	(*EraseUserRequest)(nil),      // 13: boardlog.v1.EraseUserRequest
-	(*EraseUserResponse)(nil),     // 14: boardlog.v1.EraseUserResponse
-	(*CreateTokenRequest)(nil),    // 15: boardlog.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 16: boardlog.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),     // 17: boardlog.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),    // 18: boardlog.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),    // 19: boardlog.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),   // 20: boardlog.v1.RevokeTokenResponse
-	(*CreateTicketRequest)(nil),   // 21: boardlog.v1.CreateTicketRequest
-	(*CreateTicketResponse)(nil),  // 22: boardlog.v1.CreateTicketResponse
-	nil,                           // 23: boardlog.v1.GetUserNamesResponse.NamesEntry
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
+	(ServerRole)(0),                 // 0: boardlog.v1.ServerRole
+	(*User)(nil),                    // 1: boardlog.v1.User
+	(*TokenScope)(nil),              // 2: boardlog.v1.TokenScope
+	(*TokenInfo)(nil),               // 3: boardlog.v1.TokenInfo
+	(*GetCallerRequest)(nil),        // 4: boardlog.v1.GetCallerRequest
+	(*GetCallerResponse)(nil),       // 5: boardlog.v1.GetCallerResponse
+	(*GetUserNamesRequest)(nil),     // 6: boardlog.v1.GetUserNamesRequest
+	(*GetUserNamesResponse)(nil),    // 7: boardlog.v1.GetUserNamesResponse
+	(*ListUsersRequest)(nil),        // 8: boardlog.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),       // 9: boardlog.v1.ListUsersResponse
+	(*CreateUserRequest)(nil),       // 10: boardlog.v1.CreateUserRequest
+	(*CreateUserResponse)(nil),      // 11: boardlog.v1.CreateUserResponse
+	(*UpdateUserRequest)(nil),       // 12: boardlog.v1.UpdateUserRequest
+	(*UpdateUserResponse)(nil),      // 13: boardlog.v1.UpdateUserResponse
+	(*EraseUserRequest)(nil),        // 14: boardlog.v1.EraseUserRequest
+	(*EraseUserResponse)(nil),       // 15: boardlog.v1.EraseUserResponse
+	(*CreateTokenRequest)(nil),      // 16: boardlog.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),     // 17: boardlog.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),       // 18: boardlog.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),      // 19: boardlog.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),      // 20: boardlog.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),     // 21: boardlog.v1.RevokeTokenResponse
+	(*CreateTicketRequest)(nil),     // 22: boardlog.v1.CreateTicketRequest
+	(*CreateTicketResponse)(nil),    // 23: boardlog.v1.CreateTicketResponse
+	(*FindUserRequest)(nil),         // 24: boardlog.v1.FindUserRequest
+	(*FindUserResponse)(nil),        // 25: boardlog.v1.FindUserResponse
+	(*CreateLoginLinkRequest)(nil),  // 26: boardlog.v1.CreateLoginLinkRequest
+	(*CreateLoginLinkResponse)(nil), // 27: boardlog.v1.CreateLoginLinkResponse
+	nil,                             // 28: boardlog.v1.GetUserNamesResponse.NamesEntry
+	(*timestamppb.Timestamp)(nil),   // 29: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 30: google.protobuf.Duration
 }
 var file_boardlog_v1_user_service_proto_depIdxs = []int32{
 	0,  // 0: boardlog.v1.User.role:type_name -> boardlog.v1.ServerRole
-	24, // 1: boardlog.v1.User.created_at:type_name -> google.protobuf.Timestamp
-	24, // 2: boardlog.v1.TokenInfo.created_at:type_name -> google.protobuf.Timestamp
-	1,  // 3: boardlog.v1.GetCallerResponse.user:type_name -> boardlog.v1.User
-	23, // 4: boardlog.v1.GetUserNamesResponse.names:type_name -> boardlog.v1.GetUserNamesResponse.NamesEntry
-	1,  // 5: boardlog.v1.ListUsersResponse.users:type_name -> boardlog.v1.User
-	0,  // 6: boardlog.v1.CreateUserRequest.role:type_name -> boardlog.v1.ServerRole
-	1,  // 7: boardlog.v1.CreateUserResponse.user:type_name -> boardlog.v1.User
-	0,  // 8: boardlog.v1.UpdateUserRequest.role:type_name -> boardlog.v1.ServerRole
-	1,  // 9: boardlog.v1.UpdateUserResponse.user:type_name -> boardlog.v1.User
-	2,  // 10: boardlog.v1.CreateTokenResponse.info:type_name -> boardlog.v1.TokenInfo
-	2,  // 11: boardlog.v1.ListTokensResponse.tokens:type_name -> boardlog.v1.TokenInfo
-	25, // 12: boardlog.v1.CreateTicketResponse.expires_in:type_name -> google.protobuf.Duration
-	3,  // 13: boardlog.v1.UserService.GetCaller:input_type -> boardlog.v1.GetCallerRequest
-	5,  // 14: boardlog.v1.UserService.GetUserNames:input_type -> boardlog.v1.GetUserNamesRequest
-	7,  // 15: boardlog.v1.UserService.ListUsers:input_type -> boardlog.v1.ListUsersRequest
-	9,  // 16: boardlog.v1.UserService.CreateUser:input_type -> boardlog.v1.CreateUserRequest
-	11, // 17: boardlog.v1.UserService.UpdateUser:input_type -> boardlog.v1.UpdateUserRequest
-	13, // 18: boardlog.v1.UserService.EraseUser:input_type -> boardlog.v1.EraseUserRequest
-	15, // 19: boardlog.v1.UserService.CreateToken:input_type -> boardlog.v1.CreateTokenRequest
-	17, // 20: boardlog.v1.UserService.ListTokens:input_type -> boardlog.v1.ListTokensRequest
-	19, // 21: boardlog.v1.UserService.RevokeToken:input_type -> boardlog.v1.RevokeTokenRequest
-	21, // 22: boardlog.v1.UserService.CreateTicket:input_type -> boardlog.v1.CreateTicketRequest
-	4,  // 23: boardlog.v1.UserService.GetCaller:output_type -> boardlog.v1.GetCallerResponse
-	6,  // 24: boardlog.v1.UserService.GetUserNames:output_type -> boardlog.v1.GetUserNamesResponse
-	8,  // 25: boardlog.v1.UserService.ListUsers:output_type -> boardlog.v1.ListUsersResponse
-	10, // 26: boardlog.v1.UserService.CreateUser:output_type -> boardlog.v1.CreateUserResponse
-	12, // 27: boardlog.v1.UserService.UpdateUser:output_type -> boardlog.v1.UpdateUserResponse
-	14, // 28: boardlog.v1.UserService.EraseUser:output_type -> boardlog.v1.EraseUserResponse
-	16, // 29: boardlog.v1.UserService.CreateToken:output_type -> boardlog.v1.CreateTokenResponse
-	18, // 30: boardlog.v1.UserService.ListTokens:output_type -> boardlog.v1.ListTokensResponse
-	20, // 31: boardlog.v1.UserService.RevokeToken:output_type -> boardlog.v1.RevokeTokenResponse
-	22, // 32: boardlog.v1.UserService.CreateTicket:output_type -> boardlog.v1.CreateTicketResponse
-	23, // [23:33] is the sub-list for method output_type
-	13, // [13:23] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	29, // 1: boardlog.v1.User.created_at:type_name -> google.protobuf.Timestamp
+	2,  // 2: boardlog.v1.User.token_scope:type_name -> boardlog.v1.TokenScope
+	29, // 3: boardlog.v1.TokenInfo.created_at:type_name -> google.protobuf.Timestamp
+	29, // 4: boardlog.v1.TokenInfo.expires_at:type_name -> google.protobuf.Timestamp
+	2,  // 5: boardlog.v1.TokenInfo.scope:type_name -> boardlog.v1.TokenScope
+	1,  // 6: boardlog.v1.GetCallerResponse.user:type_name -> boardlog.v1.User
+	28, // 7: boardlog.v1.GetUserNamesResponse.names:type_name -> boardlog.v1.GetUserNamesResponse.NamesEntry
+	1,  // 8: boardlog.v1.ListUsersResponse.users:type_name -> boardlog.v1.User
+	0,  // 9: boardlog.v1.CreateUserRequest.role:type_name -> boardlog.v1.ServerRole
+	1,  // 10: boardlog.v1.CreateUserResponse.user:type_name -> boardlog.v1.User
+	0,  // 11: boardlog.v1.UpdateUserRequest.role:type_name -> boardlog.v1.ServerRole
+	1,  // 12: boardlog.v1.UpdateUserResponse.user:type_name -> boardlog.v1.User
+	30, // 13: boardlog.v1.CreateTokenRequest.expires_in:type_name -> google.protobuf.Duration
+	2,  // 14: boardlog.v1.CreateTokenRequest.scope:type_name -> boardlog.v1.TokenScope
+	3,  // 15: boardlog.v1.CreateTokenResponse.info:type_name -> boardlog.v1.TokenInfo
+	3,  // 16: boardlog.v1.ListTokensResponse.tokens:type_name -> boardlog.v1.TokenInfo
+	30, // 17: boardlog.v1.CreateTicketResponse.expires_in:type_name -> google.protobuf.Duration
+	1,  // 18: boardlog.v1.FindUserResponse.user:type_name -> boardlog.v1.User
+	30, // 19: boardlog.v1.CreateLoginLinkResponse.expires_in:type_name -> google.protobuf.Duration
+	4,  // 20: boardlog.v1.UserService.GetCaller:input_type -> boardlog.v1.GetCallerRequest
+	6,  // 21: boardlog.v1.UserService.GetUserNames:input_type -> boardlog.v1.GetUserNamesRequest
+	24, // 22: boardlog.v1.UserService.FindUser:input_type -> boardlog.v1.FindUserRequest
+	8,  // 23: boardlog.v1.UserService.ListUsers:input_type -> boardlog.v1.ListUsersRequest
+	10, // 24: boardlog.v1.UserService.CreateUser:input_type -> boardlog.v1.CreateUserRequest
+	12, // 25: boardlog.v1.UserService.UpdateUser:input_type -> boardlog.v1.UpdateUserRequest
+	14, // 26: boardlog.v1.UserService.EraseUser:input_type -> boardlog.v1.EraseUserRequest
+	16, // 27: boardlog.v1.UserService.CreateToken:input_type -> boardlog.v1.CreateTokenRequest
+	18, // 28: boardlog.v1.UserService.ListTokens:input_type -> boardlog.v1.ListTokensRequest
+	20, // 29: boardlog.v1.UserService.RevokeToken:input_type -> boardlog.v1.RevokeTokenRequest
+	22, // 30: boardlog.v1.UserService.CreateTicket:input_type -> boardlog.v1.CreateTicketRequest
+	26, // 31: boardlog.v1.UserService.CreateLoginLink:input_type -> boardlog.v1.CreateLoginLinkRequest
+	5,  // 32: boardlog.v1.UserService.GetCaller:output_type -> boardlog.v1.GetCallerResponse
+	7,  // 33: boardlog.v1.UserService.GetUserNames:output_type -> boardlog.v1.GetUserNamesResponse
+	25, // 34: boardlog.v1.UserService.FindUser:output_type -> boardlog.v1.FindUserResponse
+	9,  // 35: boardlog.v1.UserService.ListUsers:output_type -> boardlog.v1.ListUsersResponse
+	11, // 36: boardlog.v1.UserService.CreateUser:output_type -> boardlog.v1.CreateUserResponse
+	13, // 37: boardlog.v1.UserService.UpdateUser:output_type -> boardlog.v1.UpdateUserResponse
+	15, // 38: boardlog.v1.UserService.EraseUser:output_type -> boardlog.v1.EraseUserResponse
+	17, // 39: boardlog.v1.UserService.CreateToken:output_type -> boardlog.v1.CreateTokenResponse
+	19, // 40: boardlog.v1.UserService.ListTokens:output_type -> boardlog.v1.ListTokensResponse
+	21, // 41: boardlog.v1.UserService.RevokeToken:output_type -> boardlog.v1.RevokeTokenResponse
+	23, // 42: boardlog.v1.UserService.CreateTicket:output_type -> boardlog.v1.CreateTicketResponse
+	27, // 43: boardlog.v1.UserService.CreateLoginLink:output_type -> boardlog.v1.CreateLoginLinkResponse
+	32, // [32:44] is the sub-list for method output_type
+	20, // [20:32] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_user_service_proto_init() }
@@ -1435,14 +1791,14 @@ func file_boardlog_v1_user_service_proto_init() {
 	if File_boardlog_v1_user_service_proto != nil {
 		return
 	}
-	file_boardlog_v1_user_service_proto_msgTypes[10].OneofWrappers = []any{}
+	file_boardlog_v1_user_service_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_user_service_proto_rawDesc), len(file_boardlog_v1_user_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,8 @@ const (
 	UserServiceGetCallerProcedure = "/boardlog.v1.UserService/GetCaller"
 	// UserServiceGetUserNamesProcedure is the procedure name of the UserService's GetUserNames RPC.
 	UserServiceGetUserNamesProcedure = "/boardlog.v1.UserService/GetUserNames"
+	// UserServiceFindUserProcedure is the procedure name of the UserService's FindUser RPC.
+	UserServiceFindUserProcedure = "/boardlog.v1.UserService/FindUser"
 	// UserServiceListUsersProcedure is the procedure name of the UserService's ListUsers RPC.
 	UserServiceListUsersProcedure = "/boardlog.v1.UserService/ListUsers"
 	// UserServiceCreateUserProcedure is the procedure name of the UserService's CreateUser RPC.
@@ -44,6 +46,9 @@ const (
 	UserServiceRevokeTokenProcedure = "/boardlog.v1.UserService/RevokeToken"
 	// UserServiceCreateTicketProcedure is the procedure name of the UserService's CreateTicket RPC.
 	UserServiceCreateTicketProcedure = "/boardlog.v1.UserService/CreateTicket"
+	// UserServiceCreateLoginLinkProcedure is the procedure name of the UserService's CreateLoginLink
+	// RPC.
+	UserServiceCreateLoginLinkProcedure = "/boardlog.v1.UserService/CreateLoginLink"
 )
 
 var (
@@ -60,6 +65,14 @@ var (
 			StreamType:       connect.StreamTypeUnary,
 			Schema:           v1.File_boardlog_v1_user_service_proto.Services().ByName("UserService").Methods().ByName("GetUserNames"),
 			Procedure:        UserServiceGetUserNamesProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
+	userServiceFindUserSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeUnary,
+			Schema:           v1.File_boardlog_v1_user_service_proto.Services().ByName("UserService").Methods().ByName("FindUser"),
+			Procedure:        UserServiceFindUserProcedure,
 			IdempotencyLevel: connect.IdempotencyNoSideEffects,
 		}
 	})
@@ -121,6 +134,13 @@ var (
 			Procedure:  UserServiceCreateTicketProcedure,
 		}
 	})
+	userServiceCreateLoginLinkSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_boardlog_v1_user_service_proto.Services().ByName("UserService").Methods().ByName("CreateLoginLink"),
+			Procedure:  UserServiceCreateLoginLinkProcedure,
+		}
+	})
 )
 
 // UserServiceClient is a client for the boardlog.v1.UserService service.
@@ -129,24 +149,31 @@ type UserServiceClient interface {
 	GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error)
 	// GetUserNames returns the names of users, to any caller who knows their ids.
 	GetUserNames(context.Context, *v1.GetUserNamesRequest) (*v1.GetUserNamesResponse, error)
+	// FindUser returns the id and name of the user with a whole e-mail address, in any case, so that
+	// they can be invited. It answers `not_found` if nobody has it, and `aborted` if several do.
+	FindUser(context.Context, *v1.FindUserRequest) (*v1.FindUserResponse, error)
 	// ListUsers returns all users, to operators and auditors.
 	ListUsers(context.Context, *v1.ListUsersRequest) (*v1.ListUsersResponse, error)
 	// CreateUser adds a user with a first token. Only operators may call it.
 	CreateUser(context.Context, *v1.CreateUserRequest) (*v1.CreateUserResponse, error)
 	// UpdateUser changes the fields that it names. Only operators may call it.
 	UpdateUser(context.Context, *v1.UpdateUserRequest) (*v1.UpdateUserResponse, error)
-	// EraseUser removes a person's name, address and tokens for good. Their id stays in the log.
-	// Only operators may call it.
+	// EraseUser removes a person's name, address, tokens and outside logins for good. Their id stays
+	// in the log. Only operators may call it.
 	EraseUser(context.Context, *v1.EraseUserRequest) (*v1.EraseUserResponse, error)
-	// CreateToken adds a token for the caller or, for operators, for anyone.
+	// CreateToken adds a token for the caller or, for operators, for anyone. An API token that has a
+	// scope or an expiry may not call it.
 	CreateToken(context.Context, *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error)
-	// ListTokens describes the tokens of the caller or, for operators, of anyone.
+	// ListTokens describes the tokens and sessions of the caller or, for operators, of anyone.
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
 	// RevokeToken ends a token of the caller or, for operators, of anyone, and its open streams.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
 	// CreateTicket returns a short-lived stand-in for the caller's token that may go in a URL,
 	// for a browser's EventSource. It reads one board's events, and does nothing else.
 	CreateTicket(context.Context, *v1.CreateTicketRequest) (*v1.CreateTicketResponse, error)
+	// CreateLoginLink returns a code that signs one browser in, once: as the caller or, for
+	// operators, as anyone. An API token that has a scope or an expiry may not call it.
+	CreateLoginLink(context.Context, *v1.CreateLoginLinkRequest) (*v1.CreateLoginLinkResponse, error)
 }
 
 // NewUserServiceClient constructs a client for the boardlog.v1.UserService service. Multiple
@@ -161,24 +188,31 @@ type UserServiceHandler interface {
 	GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error)
 	// GetUserNames returns the names of users, to any caller who knows their ids.
 	GetUserNames(context.Context, *v1.GetUserNamesRequest) (*v1.GetUserNamesResponse, error)
+	// FindUser returns the id and name of the user with a whole e-mail address, in any case, so that
+	// they can be invited. It answers `not_found` if nobody has it, and `aborted` if several do.
+	FindUser(context.Context, *v1.FindUserRequest) (*v1.FindUserResponse, error)
 	// ListUsers returns all users, to operators and auditors.
 	ListUsers(context.Context, *v1.ListUsersRequest) (*v1.ListUsersResponse, error)
 	// CreateUser adds a user with a first token. Only operators may call it.
 	CreateUser(context.Context, *v1.CreateUserRequest) (*v1.CreateUserResponse, error)
 	// UpdateUser changes the fields that it names. Only operators may call it.
 	UpdateUser(context.Context, *v1.UpdateUserRequest) (*v1.UpdateUserResponse, error)
-	// EraseUser removes a person's name, address and tokens for good. Their id stays in the log.
-	// Only operators may call it.
+	// EraseUser removes a person's name, address, tokens and outside logins for good. Their id stays
+	// in the log. Only operators may call it.
 	EraseUser(context.Context, *v1.EraseUserRequest) (*v1.EraseUserResponse, error)
-	// CreateToken adds a token for the caller or, for operators, for anyone.
+	// CreateToken adds a token for the caller or, for operators, for anyone. An API token that has a
+	// scope or an expiry may not call it.
 	CreateToken(context.Context, *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error)
-	// ListTokens describes the tokens of the caller or, for operators, of anyone.
+	// ListTokens describes the tokens and sessions of the caller or, for operators, of anyone.
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
 	// RevokeToken ends a token of the caller or, for operators, of anyone, and its open streams.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
 	// CreateTicket returns a short-lived stand-in for the caller's token that may go in a URL,
 	// for a browser's EventSource. It reads one board's events, and does nothing else.
 	CreateTicket(context.Context, *v1.CreateTicketRequest) (*v1.CreateTicketResponse, error)
+	// CreateLoginLink returns a code that signs one browser in, once: as the caller or, for
+	// operators, as anyone. An API token that has a scope or an expiry may not call it.
+	CreateLoginLink(context.Context, *v1.CreateLoginLinkRequest) (*v1.CreateLoginLinkResponse, error)
 }
 
 // RegisterUserServiceHandler registers svc as the boardlog.v1.UserService implementation on server.
@@ -187,6 +221,7 @@ func RegisterUserServiceHandler(server *connect.Server, svc UserServiceHandler) 
 	server.Register(
 		connect.Method{Spec: userServiceGetCallerSpec(), Handler: adapter.getCaller},
 		connect.Method{Spec: userServiceGetUserNamesSpec(), Handler: adapter.getUserNames},
+		connect.Method{Spec: userServiceFindUserSpec(), Handler: adapter.findUser},
 		connect.Method{Spec: userServiceListUsersSpec(), Handler: adapter.listUsers},
 		connect.Method{Spec: userServiceCreateUserSpec(), Handler: adapter.createUser},
 		connect.Method{Spec: userServiceUpdateUserSpec(), Handler: adapter.updateUser},
@@ -195,6 +230,7 @@ func RegisterUserServiceHandler(server *connect.Server, svc UserServiceHandler) 
 		connect.Method{Spec: userServiceListTokensSpec(), Handler: adapter.listTokens},
 		connect.Method{Spec: userServiceRevokeTokenSpec(), Handler: adapter.revokeToken},
 		connect.Method{Spec: userServiceCreateTicketSpec(), Handler: adapter.createTicket},
+		connect.Method{Spec: userServiceCreateLoginLinkSpec(), Handler: adapter.createLoginLink},
 	)
 }
 
@@ -207,6 +243,10 @@ func (UnimplementedUserServiceHandler) GetCaller(context.Context, *v1.GetCallerR
 
 func (UnimplementedUserServiceHandler) GetUserNames(context.Context, *v1.GetUserNamesRequest) (*v1.GetUserNamesResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.UserService.GetUserNames is not implemented")
+}
+
+func (UnimplementedUserServiceHandler) FindUser(context.Context, *v1.FindUserRequest) (*v1.FindUserResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.UserService.FindUser is not implemented")
 }
 
 func (UnimplementedUserServiceHandler) ListUsers(context.Context, *v1.ListUsersRequest) (*v1.ListUsersResponse, error) {
@@ -241,6 +281,10 @@ func (UnimplementedUserServiceHandler) CreateTicket(context.Context, *v1.CreateT
 	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.UserService.CreateTicket is not implemented")
 }
 
+func (UnimplementedUserServiceHandler) CreateLoginLink(context.Context, *v1.CreateLoginLinkRequest) (*v1.CreateLoginLinkResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.UserService.CreateLoginLink is not implemented")
+}
+
 type userServiceClient struct {
 	client *connect.Client
 }
@@ -256,6 +300,14 @@ func (c *userServiceClient) GetCaller(ctx context.Context, req *v1.GetCallerRequ
 func (c *userServiceClient) GetUserNames(ctx context.Context, req *v1.GetUserNamesRequest) (*v1.GetUserNamesResponse, error) {
 	var res v1.GetUserNamesResponse
 	if err := c.client.CallUnary(ctx, userServiceGetUserNamesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *userServiceClient) FindUser(ctx context.Context, req *v1.FindUserRequest) (*v1.FindUserResponse, error) {
+	var res v1.FindUserResponse
+	if err := c.client.CallUnary(ctx, userServiceFindUserSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -325,6 +377,14 @@ func (c *userServiceClient) CreateTicket(ctx context.Context, req *v1.CreateTick
 	return &res, nil
 }
 
+func (c *userServiceClient) CreateLoginLink(ctx context.Context, req *v1.CreateLoginLinkRequest) (*v1.CreateLoginLinkResponse, error) {
+	var res v1.CreateLoginLinkResponse
+	if err := c.client.CallUnary(ctx, userServiceCreateLoginLinkSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
 type userServiceHandler struct{ svc UserServiceHandler }
 
 func (h userServiceHandler) getCaller(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
@@ -345,6 +405,18 @@ func (h userServiceHandler) getUserNames(ctx context.Context, _ connect.Spec, st
 		return err
 	}
 	res, err := h.svc.GetUserNames(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h userServiceHandler) findUser(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.FindUserRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.FindUser(ctx, &req)
 	if err != nil {
 		return err
 	}
@@ -441,6 +513,18 @@ func (h userServiceHandler) createTicket(ctx context.Context, _ connect.Spec, st
 		return err
 	}
 	res, err := h.svc.CreateTicket(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h userServiceHandler) createLoginLink(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CreateLoginLinkRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CreateLoginLink(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,107 @@
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/ids"
+	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+// jwtTrustedFor is how long a JWT is accepted without a new look at its issuer's keys.
+const jwtTrustedFor = 5 * time.Minute
+
+// Identity is a person as an issuer vouches for them. Issuer and Subject alone say who they are.
+type Identity struct {
+	Issuer, Subject string
+	// Name and Email describe a user who is seen for the first time.
+	Name, Email string
+	Expiry      time.Time
+}
+
+type knownJWT struct {
+	credential Credential
+	verifiedAt time.Time
+}
+
+// recallJWT returns a JWT's credential as it was lately verified, and any other as it is.
+func (d *Directory) recallJWT(presented Credential) Credential {
+	if presented.jwt != "" {
+		if known, ok := d.jwts.Get(sha256.Sum256([]byte(presented.jwt))); ok && time.Since(known.verifiedAt) < jwtTrustedFor {
+			return known.credential
+		}
+	}
+	return presented
+}
+
+func (d *Directory) verifyJWT(ctx context.Context, jwt string) (Credential, error) {
+	if d.config.VerifyJWT == nil {
+		return Credential{}, refusal.New(refusal.Unauthenticated, "this is not one of the server's tokens, and it takes JWTs only with --oidc-issuer")
+	}
+	identity, err := d.config.VerifyJWT(ctx, jwt)
+	if err != nil {
+		return Credential{}, err
+	}
+	userID, err := d.UserFor(ctx, identity)
+	if err != nil {
+		return Credential{}, err
+	}
+	verified := Credential{userID: userID, jwtExpiry: identity.Expiry}
+	d.jwts.Add(sha256.Sum256([]byte(jwt)), knownJWT{verified, time.Now()})
+	return verified, nil
+}
+
+// UserFor returns the id of an identity's user, and adds the user on first sight. Nodes that race
+// agree on one, and a sign-in that was cut short is finished by the next.
+func (d *Directory) UserFor(ctx context.Context, identity Identity) (string, error) {
+	key := "login." + hashOf(fmt.Sprintf("%d:%s%s", len(identity.Issuer), identity.Issuer, identity.Subject))
+	userID, err := d.claimLogin(ctx, key)
+	if err != nil {
+		return "", err
+	}
+	if userID == "" {
+		return "", refusal.New(refusal.Unauthenticated, "this user has been erased, and cannot sign in again")
+	}
+	_, err = d.update(ctx, userID, func(added *stored.Account) error {
+		if added.GetUser() != nil {
+			return errUnchanged
+		}
+		added.LoginKeys = []string{key}
+		added.User = &boardlogv1.User{
+			Id: userID, Name: identity.Name, Email: identity.Email,
+			Role: boardlogv1.ServerRole_SERVER_ROLE_USER, CreatedAt: timestamppb.Now(),
+		}
+		return d.indexEmail(ctx, added.GetUser())
+	})
+	return userID, err
+}
+
+func (d *Directory) claimLogin(ctx context.Context, key string) (string, error) {
+	const attempts = 50
+	for range attempts {
+		entry, err := d.conn.Value(ctx, indexBucket, key)
+		if err != nil {
+			return "", err
+		}
+		if entry != nil {
+			return string(entry.Data), nil
+		}
+		userID := board.UserIDPrefix + ids.New()
+		err = withNATS(ctx, func(ctx context.Context) error {
+			_, err := d.index.Update(ctx, key, []byte(userID), 0)
+			return err
+		})
+		if !natsconn.LostGuard(err) {
+			return userID, err
+		}
+	}
+	return "", refusal.New(refusal.Busy, "this user is signing in elsewhere; try again")
+}

@@ -1,0 +1,117 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+const (
+	linkPrefix   = "link."
+	linkLifetime = 15 * time.Minute
+	// sessionsPerUser is how many browsers a user may be signed in on. One more ends the oldest.
+	sessionsPerUser = 20
+)
+
+// CreateLoginLink implements UserService.
+func (s Service) CreateLoginLink(ctx context.Context, request *boardlogv1.CreateLoginLinkRequest) (*boardlogv1.CreateLoginLinkResponse, error) {
+	userID, err := tokenOwner(ctx, request.GetUserId())
+	if err != nil {
+		return nil, err
+	}
+	switch owner, err := s.Users.current(ctx, userID); {
+	case err != nil:
+		return nil, err
+	case owner.GetUser() == nil || owner.GetUser().GetErased():
+		return nil, NoUser(userID)
+	case owner.GetUser().GetDisabled():
+		return nil, refusal.New(refusal.Forbidden, "user %q is disabled; enable them first", userID)
+	}
+	response := &boardlogv1.CreateLoginLinkResponse{Code: rand.Text(), ExpiresIn: durationpb.New(linkLifetime)}
+	if site := s.Users.config.Site; site.Origin != "" {
+		response.Url = site.Origin + site.BasePath + "/#login=" + response.GetCode()
+	}
+	link := &stored.LoginLink{UserId: userID, ExpiresAt: timestamppb.New(time.Now().Add(linkLifetime))}
+	if err := s.Users.ephemeral.Put(ctx, linkPrefix+response.GetCode(), link); err != nil {
+		return nil, err
+	}
+	return response, nil
+}
+
+// RedeemLink uses up a one-time code, and returns the id of its user.
+func (d *Directory) RedeemLink(ctx context.Context, code string) (string, error) {
+	link := new(stored.LoginLink)
+	found, err := d.ephemeral.Take(ctx, linkPrefix+code, link)
+	if err != nil {
+		return "", err
+	}
+	if !found || time.Now().After(link.GetExpiresAt().AsTime()) {
+		return "", refusal.New(refusal.Unauthenticated, "the login link has been used or has expired; get a new one with `boardlog user login-link`")
+	}
+	return link.GetUserId(), nil
+}
+
+// SignIn gives the browser that sent r a session of a user, in place of the one that it had.
+func (d *Directory) SignIn(w http.ResponseWriter, r *http.Request, userID string) (*boardlogv1.User, error) {
+	if err := d.endSession(r); err != nil {
+		return nil, err
+	}
+	var secret string
+	owner, err := d.update(r.Context(), userID, func(owner *stored.Account) error {
+		if owner.GetUser() == nil || owner.GetUser().GetDisabled() {
+			return disabled()
+		}
+		secret = addToken(owner, &boardlogv1.TokenInfo{
+			Name: "browser session", Session: true, ExpiresAt: timestamppb.New(time.Now().Add(d.config.SessionLifetime)),
+		})
+		if sessions := sessionsOf(owner); len(sessions) > sessionsPerUser {
+			owner.Tokens = slices.DeleteFunc(owner.Tokens, func(token *stored.Token) bool { return token == sessions[0] })
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.config.Site.SetCookie(w, r, sessionCookie, secret, d.config.SessionLifetime, http.SameSiteStrictMode)
+	return owner.GetUser(), nil
+}
+
+// SignOut ends the session of the browser that sent r, if it has one, and its open streams.
+func (d *Directory) SignOut(w http.ResponseWriter, r *http.Request) error {
+	if err := d.endSession(r); err != nil {
+		return err
+	}
+	d.config.Site.SetCookie(w, r, sessionCookie, "", 0, http.SameSiteStrictMode)
+	return nil
+}
+
+func (d *Directory) endSession(r *http.Request) error {
+	presented, _ := ParseToken(d.config.Site.Cookie(r, sessionCookie))
+	if presented.userID == "" {
+		return nil
+	}
+	_, err := d.update(r.Context(), presented.userID, func(owner *stored.Account) error {
+		at := slices.IndexFunc(owner.GetTokens(), func(token *stored.Token) bool {
+			return token.GetInfo().GetSession() && presented.matches(token)
+		})
+		if at < 0 {
+			return errUnchanged
+		}
+		owner.Tokens = slices.Delete(owner.Tokens, at, at+1)
+		return nil
+	})
+	return err
+}
+
+func sessionsOf(owner *stored.Account) []*stored.Token {
+	return slices.DeleteFunc(slices.Clone(owner.GetTokens()), func(token *stored.Token) bool { return !token.GetInfo().GetSession() })
+}

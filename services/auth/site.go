@@ -1,0 +1,97 @@
+package auth
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/boardlog/boardlog/internal/refusal"
+)
+
+const sessionCookie = "boardlog_session"
+
+// Site is where browsers find the server.
+type Site struct {
+	// Origin is the scheme and host of the public URL. If it is empty, each request tells.
+	Origin string
+	// BasePath is empty, or starts with a slash and doesn't end with one.
+	BasePath string
+}
+
+// URL returns the server's address for the browser that sent r, with no slash at the end.
+func (s Site) URL(r *http.Request) string {
+	switch {
+	case s.Origin != "":
+		return s.Origin + s.BasePath
+	case r.TLS != nil:
+		return "https://" + r.Host + s.BasePath
+	default:
+		return "http://" + r.Host + s.BasePath
+	}
+}
+
+var crossOrigin = http.NewCrossOriginProtection()
+
+// RequireOwnOrigin refuses a request that a page of any other origin has made, whatever its method.
+func (s Site) RequireOwnOrigin(r *http.Request) error {
+	origin := r.Header.Get("Origin")
+	if origin != "" && strings.EqualFold(origin, s.Origin) {
+		return nil
+	}
+	// With no Sec-Fetch-Site, as on a WebSocket, the check below would overlook the scheme.
+	downgraded := s.secure(r) && strings.HasPrefix(origin, "http://")
+	// It lets every GET pass, and a WebSocket starts with one.
+	if downgraded || crossOrigin.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: new(url.URL), Header: r.Header}) != nil {
+		return refusal.New(refusal.Forbidden, "only the server's own pages may use a session; other pages need a token, and a proxy that changes Host needs --public-url")
+	}
+	return nil
+}
+
+// SetCookie sets a cookie that no script can read. A lifetime of zero removes it.
+func (s Site) SetCookie(w http.ResponseWriter, r *http.Request, name, value string, lifetime time.Duration, sameSite http.SameSite) {
+	cookie := &http.Cookie{
+		Name: s.cookieName(r, name), Value: value, Path: s.BasePath + "/", MaxAge: -1,
+		HttpOnly: true, Secure: s.secure(r), SameSite: sameSite,
+	}
+	if lifetime > 0 {
+		cookie.MaxAge = max(1, int(lifetime.Seconds()))
+	}
+	http.SetCookie(w, cookie)
+}
+
+// Cookie returns what SetCookie set, or "".
+func (s Site) Cookie(r *http.Request, name string) string {
+	cookie, err := r.Cookie(s.cookieName(r, name))
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
+// cookieName adds the strongest prefix that fits, so that browsers let no insecure page, and at
+// the root no other host of the domain, plant the cookie.
+func (s Site) cookieName(r *http.Request, name string) string {
+	switch {
+	case !s.secure(r):
+		return name
+	case s.BasePath == "":
+		return "__Host-" + name
+	default:
+		return "__Secure-" + name
+	}
+}
+
+func (s Site) secure(r *http.Request) bool {
+	return r.TLS != nil || strings.HasPrefix(s.Origin, "https://")
+}
+
+func (s Site) session(r *http.Request) (Credential, error) {
+	secret := s.Cookie(r, sessionCookie)
+	if secret != "" {
+		if err := s.RequireOwnOrigin(r); err != nil {
+			return Credential{}, refusal.New(refusal.Unauthenticated, "%v", err)
+		}
+	}
+	return ParseToken(secret)
+}

@@ -1,0 +1,110 @@
+package services
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/boardlog/boardlog/internal/admission"
+	"github.com/boardlog/boardlog/internal/ephemeral"
+	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/login"
+)
+
+// OIDCConfig names an OpenID Connect issuer. Everyone whom it vouches for becomes a user.
+type OIDCConfig struct {
+	// Issuer is the issuer's URL, exactly as its tokens spell it.
+	Issuer string
+	// Audience is what a bearer JWT must be for; ClientID by default.
+	Audience string
+	// ClientID lets browsers sign in through the issuer. A public client has no ClientSecret.
+	ClientID     string
+	ClientSecret string
+}
+
+func (c OIDCConfig) check() error {
+	if c == (OIDCConfig{}) {
+		return nil
+	}
+	issuer, err := url.Parse(c.Issuer)
+	switch {
+	case err != nil || issuer.Host == "" || issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer.Hostname())):
+		return fmt.Errorf("the OpenID Connect issuer %q must be an https URL, or an http one on loopback", c.Issuer)
+	case c.ClientID == "" && c.Audience == "":
+		return errors.New("an OpenID Connect issuer needs a client id or an audience, to tell this server's tokens from others")
+	case c.ClientID == "" && c.ClientSecret != "":
+		return errors.New("an OpenID Connect client secret needs a client id")
+	}
+	return nil
+}
+
+func isLoopback(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return host == "localhost" || address.IsLoopback()
+}
+
+// site returns where browsers find the server.
+func (c Config) site() (auth.Site, error) {
+	site := auth.Site{BasePath: c.BasePath}
+	if c.PublicURL == "" {
+		return site, nil
+	}
+	public, err := url.Parse(c.PublicURL)
+	if err != nil || public.Host == "" || public.Scheme != "http" && public.Scheme != "https" || public.User != nil || strings.ContainsAny(c.PublicURL, "?#") {
+		return site, fmt.Errorf("the public URL %q must be like https://boards.example", c.PublicURL)
+	}
+	if path := strings.TrimRight(public.Path, "/"); path != "" {
+		if site.BasePath = path; !basePathForm.MatchString(path) {
+			return site, fmt.Errorf("the public URL %q must end in a plain path, such as /boards", c.PublicURL)
+		}
+	}
+	// Browsers leave the default port out of an origin.
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[public.Scheme]
+	site.Origin = public.Scheme + "://" + strings.ToLower(strings.TrimSuffix(public.Host, defaultPort))
+	return site, nil
+}
+
+// openUsers opens the users, and the ways in which they sign in.
+func (s *Server) openUsers(ctx context.Context) error {
+	site, err := s.config.site()
+	if err != nil {
+		return err
+	}
+	const attemptsPerSecond, attemptBurst = 20, 5000
+	s.login = login.Routes{Site: site, Attempts: admission.NewRates(attemptsPerSecond, attemptBurst), Logger: s.config.Logger}
+	users := auth.Config{
+		StreamsPerUser: s.config.ConnectionsPerUser, TicketLifetime: s.config.TicketLifetime, SessionLifetime: s.config.SessionLifetime,
+		RequestsPerSecond: s.config.RequestsPerSecond, RequestBurst: s.config.RequestBurst, Lookups: s.config.AnonymousConnections,
+		Site: site, Logger: s.config.Logger,
+	}
+	if oidc := s.config.OIDC; oidc.Issuer != "" {
+		s.login.Issuer = login.NewIssuer(login.IssuerConfig{
+			URL: oidc.Issuer, Audience: oidc.Audience, ClientID: oidc.ClientID, ClientSecret: oidc.ClientSecret, Logger: s.config.Logger,
+		})
+		users.VerifyJWT = s.login.Issuer.VerifyJWT
+	}
+	if s.users, err = auth.Open(ctx, s.conn, users); err != nil {
+		return err
+	}
+	s.login.Users = s.users
+	s.login.Keys, err = ephemeral.Open(ctx, s.conn)
+	return err
+}
+
+type requestKey struct{}
+
+// withRequest lets Connect's interceptors see the HTTP request.
+func withRequest(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, r)))
+	})
+}
+
+func requestOf(ctx context.Context) *http.Request {
+	r, _ := ctx.Value(requestKey{}).(*http.Request)
+	return r
+}

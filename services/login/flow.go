@@ -1,0 +1,167 @@
+package login
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/stored"
+	"github.com/boardlog/boardlog/services/auth"
+)
+
+const (
+	callbackPath    = "/v1/login/callback"
+	browserCookie   = "boardlog_login"
+	attemptLifetime = 10 * time.Minute
+	nextBytes       = 2 << 10
+)
+
+// forPeople serves a route that a browser goes to, so a refusal is a sentence.
+func (l Routes) forPeople(serve handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var err error = refusal.New(refusal.NotFound, "this server has no OpenID Connect client; ask an operator for a login link")
+		if l.Issuer.signsIn() {
+			err = l.bounded(func() error { return serve(w, r) })
+		}
+		if err != nil {
+			refused := refusal.Report(r.Context(), l.Logger, r.Pattern, err)
+			if refused.Passes() {
+				w.Header().Set("Retry-After", refused.RetryAfter())
+			}
+			http.Error(w, "You are not signed in: "+refused.Message+".", refused.HTTPStatus())
+		}
+	})
+}
+
+// attemptKey joins a state to its browser, so that neither is of use without the other.
+func attemptKey(browser, state string) string {
+	return "attempt." + url.QueryEscape(browser) + " " + state
+}
+
+func (l Routes) begin(w http.ResponseWriter, r *http.Request) error {
+	next, err := localPath(l.Site.BasePath, r.URL.Query().Get("next"))
+	if err != nil {
+		return err
+	}
+	known, err := l.Issuer.current(r.Context())
+	if err != nil {
+		return err
+	}
+	if l.Attempts.Allow("") != nil {
+		return refusal.New(refusal.Busy, "too many people are signing in; try again shortly")
+	}
+	// The cookie is kept, so that several tabs may sign in at once.
+	browser, state := cmp.Or(l.Site.Cookie(r, browserCookie), rand.Text()), rand.Text()
+	attempt := &stored.LoginAttempt{
+		Verifier: oauth2.GenerateVerifier(), Nonce: rand.Text(), Next: next, ExpiresAt: timestamppb.New(time.Now().Add(attemptLifetime)),
+	}
+	if err := l.Keys.Put(r.Context(), attemptKey(browser, state), attempt); err != nil {
+		return err
+	}
+	// Lax, since it must come back with the redirect from the issuer.
+	l.Site.SetCookie(w, r, browserCookie, browser, attemptLifetime, http.SameSiteLaxMode)
+	to := l.client(r, known).AuthCodeURL(state, oauth2.S256ChallengeOption(attempt.GetVerifier()), oidc.Nonce(attempt.GetNonce()))
+	http.Redirect(w, r, to, http.StatusSeeOther)
+	return nil
+}
+
+func (l Routes) finish(w http.ResponseWriter, r *http.Request) error {
+	query, attempt := r.URL.Query(), new(stored.LoginAttempt)
+	found, err := l.Keys.Take(r.Context(), attemptKey(l.Site.Cookie(r, browserCookie), query.Get("state")), attempt)
+	switch {
+	case err != nil:
+		return err
+	case !found || time.Now().After(attempt.GetExpiresAt().AsTime()):
+		return refusal.New(refusal.Unauthenticated, "this sign-in has expired, or began in another browser; start again at %s/", l.Site.URL(r))
+	case query.Has("error"):
+		return refusal.New(refusal.Unauthenticated, "the issuer answered %.80q", query.Get("error"))
+	}
+	identity, err := l.exchange(r, attempt)
+	if err != nil {
+		return err
+	}
+	userID, err := l.Users.UserFor(r.Context(), identity)
+	if err != nil {
+		return err
+	}
+	if _, err := l.Users.SignIn(w, r, userID); err != nil {
+		return err
+	}
+	w.Header().Set("Location", attempt.GetNext())
+	w.WriteHeader(http.StatusSeeOther)
+	return nil
+}
+
+func (l Routes) exchange(r *http.Request, attempt *stored.LoginAttempt) (auth.Identity, error) {
+	ctx := oidc.ClientContext(r.Context(), l.Issuer.client)
+	known, err := l.Issuer.current(ctx)
+	if err != nil {
+		return auth.Identity{}, err
+	}
+	tokens, err := l.client(r, known).Exchange(ctx, r.URL.Query().Get("code"), oauth2.VerifierOption(attempt.GetVerifier()))
+	if turnedDown, ok := errors.AsType[*oauth2.RetrieveError](err); ok && turnedDown.ErrorCode != "" {
+		return auth.Identity{}, refusal.New(refusal.Unauthenticated, "the issuer answered %.80q", turnedDown.ErrorCode)
+	} else if err != nil {
+		return auth.Identity{}, issuerDown(err)
+	}
+	jwt, _ := tokens.Extra("id_token").(string)
+	token, err := l.Issuer.verify(ctx, jwt, l.Issuer.config.ClientID)
+	if err != nil {
+		return auth.Identity{}, err
+	}
+	if token.Nonce != attempt.GetNonce() {
+		return auth.Identity{}, refusal.New(refusal.Unauthenticated, "the issuer's ID token is for another sign-in")
+	}
+	return l.describe(ctx, known, token, tokens), nil
+}
+
+// describe asks for the name and address if the ID token lacks them, as it may.
+func (l Routes) describe(ctx context.Context, known *published, token *oidc.IDToken, tokens *oauth2.Token) auth.Identity {
+	identity := l.Issuer.identity(token, token)
+	if identity.Email != "" && identity.Name != token.Subject || known.provider.UserInfoEndpoint() == "" {
+		return identity
+	}
+	info, err := known.provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
+	if err != nil || info.Subject != token.Subject {
+		l.Logger.WarnContext(ctx, "the OpenID Connect issuer gave no user info", "error", err)
+		return identity
+	}
+	return l.Issuer.identity(token, token, info)
+}
+
+func (l Routes) client(r *http.Request, known *published) *oauth2.Config {
+	client := &oauth2.Config{
+		ClientID: l.Issuer.config.ClientID, ClientSecret: l.Issuer.config.ClientSecret, Endpoint: known.provider.Endpoint(),
+		RedirectURL: l.Site.URL(r) + callbackPath, Scopes: []string{oidc.ScopeOpenID, "profile", "email"},
+	}
+	if client.ClientSecret == "" {
+		client.Endpoint.AuthStyle = oauth2.AuthStyleInParams
+	}
+	return client
+}
+
+// localPath returns next as a path under basePath, which it may include or leave out.
+func localPath(basePath, next string) (string, error) {
+	next = cmp.Or(next, "/")
+	parsed, err := url.Parse(next)
+	// Browsers read a backslash as a slash, and %2e as a dot.
+	if err != nil || len(next) > nextBytes || next[0] != '/' || strings.HasPrefix(parsed.Path, "//") || parsed.Host != "" ||
+		strings.Contains(parsed.Path, `\`) || strings.TrimSuffix(parsed.Path, "/") != strings.TrimSuffix(path.Clean(parsed.Path), "/") {
+		return "", refusal.New(refusal.Invalid, "next must be a path on this site, such as /#board=roadmap")
+	}
+	if !strings.HasPrefix(parsed.Path+"/", basePath+"/") {
+		return basePath + parsed.String(), nil
+	}
+	return parsed.String(), nil
+}
