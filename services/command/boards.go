@@ -3,7 +3,6 @@ package command
 import (
 	"cmp"
 	"context"
-	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/board"
@@ -38,7 +37,7 @@ func (s Service) CopyBoard(ctx context.Context, request *boardlogv1.CopyBoardReq
 	}
 	copyID := cmp.Or(request.GetNewBoardId(), ids.New())
 	copied, err := board.Copy(source.State,
-		board.Request{ID: ids.New(), Target: copyID, Caller: caller, Now: time.Now(), NewID: ids.New},
+		board.Request{ID: ids.New(), Target: copyID, Caller: caller, Now: s.Writer.now(), NewID: ids.New},
 		request.GetName(), request.GetWorkspaceId())
 	if err != nil {
 		return nil, err

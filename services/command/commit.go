@@ -3,15 +3,14 @@ package command
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
-	"runtime/debug"
 	"time"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
 )
@@ -71,11 +70,7 @@ func (w *Writer) commit(ctx context.Context, jobs []*job) int {
 // An append whose outcome is unknown needs no case of its own. If it was stored, the next round
 // finds its requests in the log; if not, the guard lets only one of the two through.
 func (w *Writer) settle(ctx context.Context, jobs []*job) (answers []answer, err error) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			answers, err = nil, fmt.Errorf("panic while writing to %s: %v\n%s", jobs[0].key, fault, debug.Stack())
-		}
-	}()
+	defer fault.Recover(&err)
 	fromHead := jobs[0].other != ""
 	var giveUp time.Time
 	for {

@@ -14,6 +14,7 @@ import (
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/ids"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
@@ -25,6 +26,7 @@ const groupBytes = 256 << 10
 // round is one try at a group: each job decided on top of the ones before it.
 type round struct {
 	boards      *boardcache.Cache
+	now         time.Time
 	main, other *draft
 	answers     []answer
 	// decided finds a request that is in the group twice.
@@ -49,7 +51,10 @@ func (w *Writer) decideRound(ctx context.Context, jobs []*job, fromHead bool) (*
 	if fromHead {
 		source = w.boards.Current
 	}
-	r := &round{boards: w.boards, decided: map[[2]string]*boardcache.Applied{}, workspaces: map[eventlog.Key]boardcache.View{}}
+	r := &round{
+		boards: w.boards, now: w.now(),
+		decided: map[[2]string]*boardcache.Applied{}, workspaces: map[eventlog.Key]boardcache.View{},
+	}
 	var err error
 	if r.main, err = newDraft(ctx, source, jobs[0].key); err != nil {
 		return nil, err
@@ -128,16 +133,17 @@ func (r *round) answer(ctx context.Context, next *job) answer {
 	return answer{events: decision.Events, cursor: api.Cursor{Seq: max(r.main.state.Seq(), r.main.base.Head.Seq)}}
 }
 
-func (r *round) decide(ctx context.Context, next *job) (board.Decision, error) {
+func (r *round) decide(ctx context.Context, next *job) (_ board.Decision, err error) {
+	// Deciding changes nothing that is shared, so a panic in it fails only its own request.
+	defer fault.Recover(&err)
 	request := board.Request{
-		ID: next.requestID, Target: cmp.Or(next.key.BoardID(), next.key.WorkspaceID()), Now: time.Now(), NewID: ids.New,
+		ID: next.requestID, Target: cmp.Or(next.key.BoardID(), next.key.WorkspaceID()), Now: r.now, NewID: ids.New,
 	}
 	workspaces := append([]string{r.main.state.SharedWorkspace()}, next.workspaces...)
 	if r.other != nil {
 		request.Other = board.Other{ID: r.other.key.BoardID(), State: r.other.state}
 		workspaces = append(workspaces, r.other.state.SharedWorkspace())
 	}
-	var err error
 	if request.Caller, err = boardcache.CallerFrom(ctx, r.workspace, next.user, workspaces...); err != nil {
 		return board.Decision{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
@@ -27,6 +28,7 @@ type Writer struct {
 	log    *eventlog.Log
 	boards *boardcache.Cache
 	logger *slog.Logger
+	now    func() time.Time
 
 	// lifetime is the context of grouped work, which no single caller may cancel.
 	lifetime context.Context //nolint:containedctx // It is the Writer's own, and ends in Close.
@@ -54,7 +56,7 @@ type lane struct {
 // NewWriter returns a Writer. Call its Close.
 func NewWriter(log *eventlog.Log, boards *boardcache.Cache, logger *slog.Logger) *Writer {
 	lifetime, stop := context.WithCancel(context.Background())
-	return &Writer{log: log, boards: boards, logger: logger, lifetime: lifetime, stop: stop, lanes: map[eventlog.Key]*lane{}}
+	return &Writer{log: log, boards: boards, logger: logger, now: time.Now, lifetime: lifetime, stop: stop, lanes: map[eventlog.Key]*lane{}}
 }
 
 // Close refuses new requests, and returns once those that it has accepted are answered.
