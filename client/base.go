@@ -43,6 +43,10 @@ func fillBase(believed belief, command *boardlogv1.Command) {
 		if set := kind.SetFieldValue; set.GetBase() == nil && believed.record(api.CardKey(set.GetCardId())) != nil {
 			set.Base = &boardlogv1.SetFieldValue_Base{Value: proto.CloneOf(believed.record(key).GetFieldValue())}
 		}
+	case *boardlogv1.Command_MoveCard: // Also within a list, which the card may have left since.
+		if move, card := kind.MoveCard, believed.record(key).GetCard(); move.GetBase() == nil && card != nil {
+			move.Base = &boardlogv1.MoveCard_Base{ListId: new(card.GetListId())}
+		}
 	case *boardlogv1.Command_SetMember:
 		if set := kind.SetMember; set.GetBase() == nil && believed.seen.loaded {
 			set.Base = &boardlogv1.SetMember_Base{Role: new(believed.record(key).GetMember().GetRole())}
@@ -69,7 +73,8 @@ func copyBase(command, base, record protoreflect.Message) {
 		}
 		switch {
 		case was.IsList():
-			base.Mutable(field).Message().Set(fieldOf(base.Get(field).Message(), name), record.Get(was))
+			wrapper := base.Mutable(field).Message()
+			put(wrapper, fieldOf(wrapper, name), record.Get(was))
 		case was.HasPresence() && !record.Has(was):
 			base.Set(fieldOf(base, "no_"+name), protoreflect.ValueOfBool(true))
 		default:
@@ -86,6 +91,15 @@ func sets(command protoreflect.Message, name string) bool {
 		return false
 	}
 	return command.Has(field) || !field.HasPresence() && field.Kind() == protoreflect.StringKind && !strings.HasSuffix(name, "_id")
+}
+
+// put is Set, which cannot take an empty list.
+func put(message protoreflect.Message, field protoreflect.FieldDescriptor, value protoreflect.Value) {
+	if field.IsList() && value.List().Len() == 0 {
+		message.Clear(field)
+	} else {
+		message.Set(field, value)
+	}
 }
 
 func fieldOf(message protoreflect.Message, name string) protoreflect.FieldDescriptor {

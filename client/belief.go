@@ -96,11 +96,7 @@ func copyEdits(command, record protoreflect.Message) {
 		if field.IsList() && !edit.IsList() {
 			value = value.Message().Get(fieldOf(value.Message(), name))
 		}
-		if field.IsList() && value.List().Len() == 0 {
-			record.Clear(field)
-		} else {
-			record.Set(field, value)
-		}
+		put(record, field, value)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"regexp"
 
 	"connectrpc.com/connect/v2"
 
@@ -66,13 +65,11 @@ func (c *Client) Home(ctx context.Context) iter.Seq2[*boardlogv1.HomeChange, err
 	}
 }
 
-var idForm = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-
 // checkStart refuses, as the server would, what might not even reach it as part of a URL.
 func checkStart(boardID, after string) (api.Cursor, error) {
 	cursor, err := api.ParseCursor(after)
 	reason := boardlogv1.Reason_REASON_CURSOR_MALFORMED
-	if !idForm.MatchString(boardID) {
+	if !api.ValidID(boardID) {
 		reason, err = boardlogv1.Reason_REASON_INVALID, fmt.Errorf("board id %.80q is not 1 to 64 letters, digits, _ and -", boardID)
 	}
 	if err != nil {

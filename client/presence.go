@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
@@ -22,7 +23,7 @@ func (r *Replica) SetPresence(state boardlogv1.PresenceState, cardID string) err
 	if _, known := boardlogv1.PresenceState_name[int32(state)]; !known {
 		return fmt.Errorf("there is no presence state number %d", state)
 	}
-	if cardID != "" && !idForm.MatchString(cardID) {
+	if cardID != "" && !api.ValidID(cardID) {
 		return fmt.Errorf("card id %.80q is not 1 to 64 letters, digits, _ and -", cardID)
 	}
 	r.mu.Lock()
