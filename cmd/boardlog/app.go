@@ -20,11 +20,17 @@ import (
 
 const defaultDataDir = ".data"
 
-// app is what the commands of one run share.
-type app struct {
+// process is what a run takes from the operating system.
+type process struct {
 	stdin  io.Reader
 	stdout io.Writer
 	stderr io.Writer
+	getenv func(name string) string
+}
+
+// app is what the commands of one run share.
+type app struct {
+	process
 	// out buffers stdout and keeps its first error, which run reports.
 	out *bufio.Writer
 
@@ -38,9 +44,7 @@ type app struct {
 	client     *remote.Client
 }
 
-func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
-	return &app{stdin: stdin, stdout: stdout, stderr: stderr, out: bufio.NewWriter(stdout)}
-}
+func newApp(in process) *app { return &app{process: in, out: bufio.NewWriter(in.stdout)} }
 
 // action is the body of a command.
 type action func(ctx context.Context, args []string) error
@@ -82,9 +86,9 @@ func (a *app) onBoard(command *cobra.Command, act func(ctx context.Context, on t
 func (a *app) dial(command *cobra.Command) (err error) {
 	named := command.Flags().Changed("data")
 	if !named {
-		a.dataDir = cmp.Or(os.Getenv("BOARDLOG_DATA"), a.dataDir)
+		a.dataDir = cmp.Or(a.getenv("BOARDLOG_DATA"), a.dataDir)
 	}
-	env := remote.Connection{URL: os.Getenv("BOARDLOG_URL"), Token: os.Getenv("BOARDLOG_TOKEN")}
+	env := remote.Connection{URL: a.getenv("BOARDLOG_URL"), Token: a.getenv("BOARDLOG_TOKEN")}
 	if a.connection, err = remote.Locate(env, a.dataDir, named); err != nil {
 		return err
 	}

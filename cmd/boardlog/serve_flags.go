@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -61,7 +60,7 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
 	flags.BoolVar(&f.sample, "sample", false, "make a sample board on the first start, and print commands to try")
 	return a.local(command, func(ctx context.Context, _ []string) error {
-		if err := flagsFromEnvironment(flags); err != nil {
+		if err := a.flagsFromEnvironment(flags); err != nil {
 			return usageError{err}
 		}
 		if err := f.check(); err != nil {
@@ -89,11 +88,11 @@ func (f serveFlags) check() error {
 }
 
 // flagsFromEnvironment gives each flag that is not on the command line the value of its variable.
-func flagsFromEnvironment(flags *pflag.FlagSet) error {
+func (a *app) flagsFromEnvironment(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "BOARDLOG_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(variable); value != "" && !flag.Changed {
+		if value := a.getenv(variable); value != "" && !flag.Changed {
 			if err := flag.Value.Set(value); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", variable, err))
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strconv"
 	"time"
 
@@ -168,7 +167,7 @@ func (a *app) width() int {
 			return width
 		}
 	}
-	columns, _ := strconv.Atoi(os.Getenv("COLUMNS")) // Zero unless it is a number.
+	columns, _ := strconv.Atoi(a.getenv("COLUMNS")) // Zero unless it is a number.
 	return cmp.Or(columns, defaultWidth)
 }
 

@@ -36,7 +36,7 @@ const request = `{"commands": [
 	{"createCard": {"cardId": "past", "listId": "todo", "title": "Look at the board as it was", "labelIds": ["history"],
 		"description": "Run: boardlog show sample --at 9"}},
 	{"createCard": {"cardId": "undo", "listId": "todo", "title": "Undo a change", "labelIds": ["history"],
-		"description": "Take a number from boardlog replay sample, then run: boardlog undo sample NUMBER"}},
+		"description": "Move a card, find the number of that move with boardlog replay sample, then run: boardlog undo sample NUMBER"}},
 	{"createCard": {"cardId": "import", "listId": "todo", "title": "Import a Trello board", "due": %[2]q}},
 	{"addChecklist": {"cardId": "import", "checklistId": "steps", "name": "Steps"}},
 	{"addItem": {"cardId": "import", "checklistId": "steps", "text": "Export the board from Trello as JSON"}},

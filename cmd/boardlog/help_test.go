@@ -1,0 +1,94 @@
+package main
+
+import (
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func newRoot() *cobra.Command {
+	return newApp(process{stdout: io.Discard, stderr: io.Discard}).rootCommand()
+}
+
+func allCommands(command *cobra.Command) []*cobra.Command {
+	all := []*cobra.Command{command}
+	for _, child := range command.Commands() {
+		all = append(all, allCommands(child)...)
+	}
+	return all
+}
+
+var (
+	invocation = regexp.MustCompile(`(?m)(?:^ *|\| |\()boardlog ((?:'[^']*'|[^'|<>)&#\n])*)`)
+	shellWord  = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
+	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+)
+
+// checkInvocations fails unless every use of boardlog in script is one that the program understands.
+func checkInvocations(t *testing.T, script string) {
+	t.Helper()
+	found := invocation.FindAllStringSubmatch(script, -1)
+	if len(found) == 0 {
+		t.Errorf("no command in %q", script)
+	}
+	for _, line := range found {
+		command, args, err := newRoot().Find(shellWord.FindAllString(line[1], -1))
+		if err == nil {
+			err = command.ParseFlags(args)
+		}
+		if err == nil {
+			err = command.ValidateArgs(command.Flags().Args())
+		}
+		if err != nil || command.HasSubCommands() {
+			t.Errorf("boardlog %s: taken for %q: %v", line[1], command.CommandPath(), err)
+		}
+	}
+}
+
+func TestEveryCommandHasExamplesThatParse(t *testing.T) {
+	for _, command := range allCommands(newRoot()) {
+		if command.Short == "" || !strings.Contains(command.Example, command.CommandPath()) {
+			t.Errorf("%s lacks a summary or an example", command.CommandPath())
+		}
+		checkInvocations(t, command.Example)
+	}
+}
+
+func TestManualCoversEveryCommandAndFlag(t *testing.T) {
+	page, err := os.ReadFile("../../docs/cli.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	manual := string(page)
+	checkInvocations(t, strings.Join(shellBlock.FindAllString(manual, -1), "\n"))
+	for _, command := range slices.DeleteFunc(allCommands(newRoot()), (*cobra.Command).HasSubCommands) {
+		if name := strings.TrimPrefix(command.CommandPath(), "boardlog "); !strings.Contains(manual, "`"+name) {
+			t.Errorf("the manual lacks %s", name)
+		}
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			if !strings.Contains(manual, "`--"+flag.Name) {
+				t.Errorf("the manual lacks --%s of %s", flag.Name, command.CommandPath())
+			}
+		})
+	}
+}
+
+func TestBannerShowsNoSecret(t *testing.T) {
+	for uri, want := range map[string]string{
+		"mongodb://db:27017":                                  "mongodb://db:27017",
+		"mongodb://app:s3cret@a:1,b:2/?replicaSet=r":          "a:1,b:2/",
+		"mongodb://db/?tlsCertificateKeyFilePassword=s3cret":  "mongodb://db/",
+		"mongodb://db/?tlsCertificateKeyFilePassword=s3@cret": "the given address",
+		"nats://app:s3/c,ret@nats:4222":                       "nats:4222",
+	} {
+		if got := withoutSecrets(uri); got != want {
+			t.Errorf("%s shows as %s, not %s", uri, got, want)
+		}
+	}
+}

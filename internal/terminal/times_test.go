@@ -1,0 +1,74 @@
+package terminal
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	_ "time/tzdata"
+)
+
+func TestParseTime(t *testing.T) {
+	const newYork = "America/New_York"
+	for _, test := range []struct {
+		zone, text string
+		first      string
+		length     time.Duration
+		cause      string
+	}{
+		{newYork, "2026-03-01", "2026-03-01T05:00:00Z", 24 * time.Hour, ""},
+		{newYork, "2026-03-08", "2026-03-08T05:00:00Z", 23 * time.Hour, ""},
+		{newYork, "2026-11-01", "2026-11-01T04:00:00Z", 25 * time.Hour, ""},
+		{"America/Sao_Paulo", "2018-11-04", "2018-11-04T03:00:00Z", 23 * time.Hour, ""},
+		{"Asia/Kathmandu", "2026-03-01 14:30", "2026-03-01T08:45:00Z", time.Minute, ""},
+		{"", " 2026-03-01T14:30:15 ", "2026-03-01T14:30:15Z", time.Second, ""},
+		{newYork, "2026-03-01T14:30:15+01:00", "2026-03-01T13:30:15Z", 1, ""},
+		{newYork, "2026-03-01 14:30Z", "2026-03-01T14:30:00Z", 1, ""},
+		{newYork, "2026-03-01T14:30:15.25Z", "2026-03-01T14:30:15.25Z", 1, ""},
+		{newYork, "today", "2026-03-08T05:00:00Z", 23 * time.Hour, ""},
+		{"Asia/Tokyo", "yesterday", "2026-03-07T15:00:00Z", 24 * time.Hour, ""},
+		{newYork, "now", "2026-03-09T01:00:00Z", 1, ""},
+		{newYork, "90m", "2026-03-08T23:30:00Z", 1, ""},
+		{newYork, "1d", "2026-03-08T02:00:00Z", 1, ""},
+		{"", "1w", "2026-03-02T01:00:00Z", 1, ""},
+		{newYork, "2026-03-08 02:30", "", 0, "skipped 2026-03-08 02:30"},
+		{newYork, "2026-11-01 01:30", "", 0, "write 2026-11-01T01:30:00-04:00 or 2026-11-01T01:30:00-05:00"},
+		{"", "2026-02-30", "", 0, "is not a time"},
+		{"", "03/01/2026", "", 0, "is not a time"},
+		{"", "-2h", "", 0, "is not a time"},
+	} {
+		zone, err := Zone("", test.zone)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := ParseTime(test.text, time.Date(2026, 3, 9, 1, 0, 0, 0, time.UTC).In(zone))
+		if test.cause != "" {
+			if err == nil || !strings.Contains(err.Error(), test.cause) {
+				t.Errorf("%q in %s: got %v, want %q", test.text, zone, err, test.cause)
+			}
+		} else if err != nil || got.First.UTC().Format(time.RFC3339Nano) != test.first || got.Last.Sub(got.First)+1 != test.length {
+			t.Errorf("%q in %s: got %v, %v; want %v from %s", test.text, zone, got, err, test.length, test.first)
+		}
+	}
+}
+
+func TestParsePoint(t *testing.T) {
+	for text, want := range map[string]string{
+		"": "present", "now": "present", "0": "0", "2026": "2026", "412-9f3a0c1d2b4e5f60": "412",
+		"2026-03-01": "2026-03-01 23:59:59 UTC", "soon": "refused",
+	} {
+		point, err := ParsePoint(text, time.Now().UTC())
+		got := "present"
+		switch {
+		case err != nil:
+			got = "refused"
+		case point.Seq != nil:
+			got = strconv.FormatUint(*point.Seq, 10)
+		case point.Time != nil:
+			got = Time(point.Time, time.UTC)
+		}
+		if got != want {
+			t.Errorf("%q is %s, want %s", text, got, want)
+		}
+	}
+}
