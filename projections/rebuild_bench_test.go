@@ -23,8 +23,8 @@ import (
 
 const benchBoards, benchCardsPerBoard, benchEvents = 100, 100, 100_000
 
-// BenchmarkRebuild rebuilds the cards projection with no board in memory, and compares that with
-// the least that a projector can do if it makes one update for each event.
+// BenchmarkRebuild rebuilds the cards projection with and without the boards in memory, and compares
+// that with the least that a projector can do if it makes one update for each event.
 func BenchmarkRebuild(b *testing.B) {
 	env := testenv.Log(b)
 	writeEdits(b, env.Log)
@@ -36,19 +36,28 @@ func BenchmarkRebuild(b *testing.B) {
 		Log: env.Log, Feed: env.Feed, Boards: env.Boards, Store: documents,
 		Projectors: []projections.Projector{cards.Projector{}}, Logger: testenv.Logger(b),
 	})
+	baseline := singleUpdatesPerSecond(b, uri, database)
 	testenv.Background(b, runner.Run)
-	for b.Loop() {
-		env.Boards.Reset()
-		must(b, runner.Rebuild(b.Context(), "", func(progress *boardlogv1.RebuildResponse) error {
-			if progress.GetDone() && (progress.GetEvents() != benchEvents || len(progress.GetParked()) > 0) {
-				return fmt.Errorf("the rebuild ended with %v", progress)
+	for _, cache := range []string{"cold", "warm"} {
+		b.Run(cache, func(b *testing.B) {
+			for b.Loop() {
+				if cache == "cold" {
+					env.Boards.Reset()
+				}
+				must(b, runner.Rebuild(b.Context(), "", checkComplete))
 			}
-			return nil
-		}))
+			rate := float64(b.N*benchEvents) / b.Elapsed().Seconds()
+			b.ReportMetric(rate, "events/s")
+			b.ReportMetric(rate/baseline, "x-one-update-per-event")
+		})
 	}
-	rate := float64(b.N*benchEvents) / b.Elapsed().Seconds()
-	b.ReportMetric(rate, "events/s")
-	b.ReportMetric(rate/singleUpdatesPerSecond(b, uri, database), "x-one-update-per-event")
+}
+
+func checkComplete(progress *boardlogv1.RebuildResponse) error {
+	if progress.GetDone() && (progress.GetEvents() != benchEvents || len(progress.GetParked()) > 0) {
+		return fmt.Errorf("the rebuild ended with %v", progress)
+	}
+	return nil
 }
 
 // writeEdits appends one commit for each event, with the boards mixed.
