@@ -69,7 +69,6 @@ func TestACardThatHasGone(t *testing.T) {
 	onBothStores(t, func(t *testing.T, w *world) {
 		w.newBoard(t, "b")
 		w.newBoard(t, "other")
-		w.finds(t, w.ann, "", ``)
 		w.do(t, "b", `{"createCard":{"cardId":"c","listId":"todo","title":"C"}}, {"createCard":{"cardId":"d","listId":"todo","title":"D"}}`)
 		w.position = ""
 		if card := servertest.Must(w.getCard(t, "b", "c")); card.GetTitle() != "C" {

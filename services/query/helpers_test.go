@@ -1,6 +1,7 @@
 package query_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -25,7 +26,18 @@ type world struct {
 func newWorld(t *testing.T, options ...servertest.Option) *world {
 	t.Helper()
 	server := servertest.Start(t, options...)
-	return &world{Server: server, ann: server.NewUser(t, "ann")}
+	ann := server.NewUser(t, "ann")
+	// Between them these read all four projections. Each waits a moment for new collections.
+	for attempt := 1; ; attempt++ {
+		_, cardsErr := ann.Query.SearchCards(t.Context(), &boardlogv1.SearchCardsRequest{})
+		_, activityErr := ann.Query.ListActivity(t.Context(), &boardlogv1.ListActivityRequest{ActorId: ann.UserID})
+		switch err := errors.Join(cardsErr, activityErr); {
+		case err == nil:
+			return &world{Server: server, ann: ann}
+		case attempt == 30:
+			t.Fatal(err)
+		}
+	}
 }
 
 // onBothStores runs a test on a server with each store.

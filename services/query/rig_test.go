@@ -11,6 +11,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/documents"
+	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/activity"
@@ -116,12 +117,17 @@ func (r *rig) project(t testing.TB, into store.Store, batchCommits int) (service
 // stored waits for a projection to reach the last write, and returns up to limit documents.
 func (r *rig) stored(t testing.TB, service Service, projection string, limit int) []store.Document {
 	t.Helper()
-	found, err := service.Runner.Find(t.Context(), projection, projections.Read{MinPosition: r.position},
-		store.Query{Sort: []string{store.FieldID}, Limit: limit})
-	if err != nil {
-		t.Fatal(err)
+	read, all := projections.Read{MinPosition: r.position}, store.Query{Sort: []string{store.FieldID}, Limit: limit}
+	// Each attempt waits, but on a busy machine not for long enough.
+	for attempt := 1; ; attempt++ {
+		found, err := service.Runner.Find(t.Context(), projection, read, all)
+		if err == nil {
+			return found
+		}
+		if refusal.ReasonOf(err) != refusal.Unavailable || attempt == 12 {
+			t.Fatal(err)
+		}
 	}
-	return found
 }
 
 func (r *rig) catchUp(t testing.TB, service Service) {
