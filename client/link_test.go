@@ -185,8 +185,12 @@ func TestHome(t *testing.T) {
 func TestBadInputIsRefusedWithoutTheNetwork(t *testing.T) {
 	token, address := client.StaticToken("token"), fmt.Sprint("http://127.0.0.1:", testenv.FreePort(t))
 	for _, config := range []client.Config{
-		{Token: token}, {URL: "127.0.0.1:1", Token: token}, {URL: address + "?token=x", Token: token}, {URL: address},
-		{URL: address, Token: token, Transport: 9}, {URL: address, Token: token, Timeout: -1},
+		{Token: token},
+		{URL: "127.0.0.1:1", Token: token},
+		{URL: address + "?token=x", Token: token},
+		{URL: address},
+		{URL: address, Token: token, Transport: 9},
+		{URL: address, Token: token, Timeout: -1},
 	} {
 		if _, err := client.New(config); err == nil {
 			t.Errorf("%+v was taken", config)

@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -55,55 +56,11 @@ func (s standing) answerTo(need standing) connect.Code {
 	return connect.CodePermissionDenied
 }
 
-// calls has a row for every RPC. In a request, BOARD, WORKSPACE and USER stand for ones that exist.
+// callRow is what an RPC needs. In its request, BOARD, WORKSPACE and USER stand for ones that exist.
 // A call that needs a stranger is open to every user, and gives them only their own things.
-var calls = map[string]struct {
+type callRow struct {
 	need    standing
 	request string
-}{
-	"BoardService/Submit":     {editor, `{"boardId":"BOARD","commands":[{"createList":{"name":"New"}}]}`},
-	"BoardService/CopyBoard":  {viewer, `{"boardId":"BOARD"}`},
-	"BoardService/PurgeBoard": {admin, `{"boardId":"SPARE"}`},
-
-	"WorkspaceService/SubmitWorkspace": {admin, `{"workspaceId":"WORKSPACE","commands":[{"renameWorkspace":{"name":"New"}}]}`},
-	"WorkspaceService/GetWorkspace":    {viewer, `{"workspaceId":"WORKSPACE"}`},
-
-	"ReplayService/GetBoard":   {viewer, `{"boardId":"BOARD","atSeq":1}`},
-	"ReplayService/DiffBoard":  {viewer, `{"boardId":"BOARD"}`},
-	"ReplayService/Replay":     {viewer, `{"boardId":"BOARD"}`},
-	"ReplayService/Watch":      {viewer, `{"boards":[{"boardId":"BOARD"}],"presence":true}`},
-	"ReplayService/GetCursors": {stranger, `{"boardIds":["BOARD"]}`},
-	"ReplayService/ReplayLog":  {auditor, `{}`},
-
-	"PresenceService/SetPresence": {viewer, `{"boardId":"BOARD"}`},
-	"PresenceService/GetPresence": {viewer, `{"boardId":"BOARD"}`},
-
-	"QueryService/GetCard":                 {viewer, `{"boardId":"BOARD","cardId":"c","minPosition":"POSITION"}`},
-	"QueryService/SearchCards":             {viewer, `{"boardId":"BOARD","minPosition":"POSITION"}`},
-	"QueryService/ListBoards":              {stranger, `{"minPosition":"POSITION"}`},
-	"QueryService/ListWorkspaces":          {stranger, `{"minPosition":"POSITION"}`},
-	"QueryService/ListComments":            {viewer, `{"boardId":"BOARD","cardId":"c","minPosition":"POSITION"}`},
-	"QueryService/ListActivity":            {viewer, `{"boardId":"BOARD","minPosition":"POSITION"}`},
-	"QueryService/ListDescriptionVersions": {viewer, `{"boardId":"BOARD","cardId":"c","minPosition":"POSITION"}`},
-
-	"ImportService/ImportTrello": {editor, `{"workspaceId":"WORKSPACE","file":"TRELLO"}`},
-	"ImportService/ImportBoard":  {editor, `{"workspaceId":"WORKSPACE","file":"EXPORT"}`},
-
-	"UserService/GetCaller":       {stranger, `{}`},
-	"UserService/GetUserNames":    {stranger, `{"userIds":["USER"]}`},
-	"UserService/FindUser":        {stranger, `{"email":"USER@example.com"}`},
-	"UserService/ListUsers":       {auditor, `{}`},
-	"UserService/CreateUser":      {operator, `{"name":"new"}`},
-	"UserService/UpdateUser":      {operator, `{"userId":"USER","name":"renamed"}`},
-	"UserService/EraseUser":       {operator, `{"userId":"ERASABLE"}`},
-	"UserService/CreateToken":     {operator, `{"userId":"USER"}`},
-	"UserService/ListTokens":      {operator, `{"userId":"USER"}`},
-	"UserService/RevokeToken":     {operator, `{"userId":"USER","tokenId":"TOKEN"}`},
-	"UserService/CreateTicket":    {stranger, `{"boardId":"BOARD"}`},
-	"UserService/CreateLoginLink": {operator, `{"userId":"USER"}`},
-
-	"AdminService/ListProjections": {auditor, `{}`},
-	"AdminService/Rebuild":         {operator, `{"projection":"workspaces"}`},
 }
 
 // changesThings lists the calls that an auditor, who is read-only, is refused although the role
@@ -152,8 +109,8 @@ func tryCalls(t *testing.T, server *servertest.Server, owner, caller *servertest
 	fill := stage(t, server, owner, caller, s)
 	for _, method := range methods() {
 		name := fmt.Sprint(method.Parent().Name(), "/", method.Name())
-		row, ok := calls[name]
-		if !ok {
+		row := cmp.Or(boardCalls[name], queryCalls[name], adminCalls[name])
+		if row.request == "" {
 			t.Errorf("%s has no row", name)
 			continue
 		}

@@ -15,6 +15,8 @@ import (
 
 // Config says where a Server keeps things, and how much. Zero values mean the defaults.
 type Config struct {
+	// Role is the node's share of the work; all of it by default.
+	Role Role
 	// DataDir holds the embedded NATS server's files. It is not used with an outside server.
 	DataDir string
 	NATS    NATSConfig
@@ -52,6 +54,10 @@ type Config struct {
 	// 50,000 by default. Operators are exempt.
 	RequestsPerSecond int
 	RequestBurst      int
+	// CallsInFlight and BytesInFlight bound the calls under way and their requests; 8,192 and
+	// 256 MiB by default. More are refused at once. A user gets half, and an operator all.
+	CallsInFlight int
+	BytesInFlight int
 	// AnonymousConnections bounds the sockets that have not yet authenticated, and likewise the
 	// requests whose credentials are being looked up; 2,000 of each by default.
 	AnonymousConnections int
@@ -60,6 +66,9 @@ type Config struct {
 	Heartbeat time.Duration
 	// MaxWait is the longest that a poll waits; a minute by default.
 	MaxWait time.Duration
+	// ReceiveTimeout is how long a client may take to send each 64 KiB of a request; 30 seconds
+	// by default.
+	ReceiveTimeout time.Duration
 	// SendTimeout is how long a client may take to accept one frame before it is dropped;
 	// a minute by default.
 	SendTimeout time.Duration
@@ -71,6 +80,18 @@ type Config struct {
 	// Logger is slog's default unless one is given.
 	Logger *slog.Logger
 }
+
+// Role is a node's share of the work.
+type Role string
+
+const (
+	// RoleAll serves the API and keeps the projections up to date.
+	RoleAll Role = "all"
+	// RoleAPI serves the API, and only reads the projections.
+	RoleAPI Role = "api"
+	// RoleProjector keeps the projections up to date, and serves only health and metrics.
+	RoleProjector Role = "projector"
+)
 
 // NATSConfig names an outside NATS server or cluster. With no URL, one is embedded.
 type NATSConfig struct {
@@ -87,10 +108,12 @@ type NATSConfig struct {
 }
 
 func (c Config) withDefaults() Config {
+	c.Role = cmp.Or(c.Role, RoleAll)
 	c.MongoDatabase = cmp.Or(c.MongoDatabase, "boardlog")
 	if c.BasePath = strings.Trim(c.BasePath, "/"); c.BasePath != "" {
 		c.BasePath = "/" + c.BasePath
 	}
+	c.ReceiveTimeout = cmp.Or(c.ReceiveTimeout, 30*time.Second)
 	c.SendTimeout = cmp.Or(c.SendTimeout, time.Minute)
 	c.AnonymousConnections = cmp.Or(c.AnonymousConnections, 2000)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
@@ -106,6 +129,12 @@ func (c Config) check() error {
 	if c.NATS.URL == "" && c.DataDir == "" {
 		return errors.New("the log needs a place: give a data directory, or the URL of a NATS server")
 	}
+	if c.Role != RoleAll && c.Role != RoleAPI && c.Role != RoleProjector {
+		return fmt.Errorf("the role %q must be all, api or projector", c.Role)
+	}
+	if c.Role != RoleAll && (c.NATS.URL == "" || c.MongoURI == "") {
+		return fmt.Errorf("a node in the %s role shares its work with others, so it needs an outside NATS and a MongoDB", c.Role)
+	}
 	if !basePathForm.MatchString(c.BasePath) {
 		return fmt.Errorf("the base path %q must be a plain path, such as /boards", c.BasePath)
 	}
@@ -115,9 +144,13 @@ func (c Config) check() error {
 		}
 	}
 	if min(c.CacheBytes, c.RingBytes, c.FrameBytes, c.ColdReads, c.ConnectionsPerUser, c.SubscriptionsPerUser) < 0 ||
-		min(c.RequestsPerSecond, c.RequestBurst, c.AnonymousConnections) < 0 ||
-		min(c.Heartbeat, c.MaxWait, c.SendTimeout, c.TicketLifetime, c.PresenceLifetime, c.SessionLifetime) < 0 {
+		min(c.RequestsPerSecond, c.RequestBurst, c.CallsInFlight, c.BytesInFlight, c.AnonymousConnections) < 0 ||
+		min(c.Heartbeat, c.MaxWait, c.ReceiveTimeout, c.SendTimeout, c.TicketLifetime, c.PresenceLifetime, c.SessionLifetime) < 0 {
 		return errors.New("no size, count or time in the configuration may be negative")
+	}
+	// One user's half must hold the largest request, or trying again would never help.
+	if c.BytesInFlight != 0 && c.BytesInFlight < 40<<20 {
+		return errors.New("the bytes in flight must be at least 40 MiB")
 	}
 	_, err := c.site()
 	return cmp.Or(err, c.OIDC.check())

@@ -12,7 +12,7 @@ import (
 )
 
 func (s *Server) mountHealth(mux *http.ServeMux, services []string) {
-	mux.Handle(grpchealth.NewHandler(healthChecker{ready: s.ready, services: services}))
+	mux.Handle(grpchealth.NewHandler(healthChecker{ready: s.ready, services: services}, connectv1.WithReadMaxBytes(anonymousBytes)))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := s.ready(); err != nil {

@@ -24,9 +24,13 @@ func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
 			if fault := recover(); fault != nil {
 				err = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
 			}
+			cutShort := inboundOf(ctx).refused
+			if err != nil && cutShort != nil {
+				err = cutShort
+			}
 			switch {
 			case err == nil:
-			case ctx.Err() != nil:
+			case ctx.Err() != nil && cutShort == nil:
 				err = ctx.Err()
 			case refusal.ReasonOf(err) == boardlogv1.Reason_REASON_UNSPECIFIED && errors.As(err, new(*connect.Error)):
 				// The connection failed, so there is nobody to tell.
@@ -46,7 +50,7 @@ func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
 // and the server serves.
 func (s *Server) authenticate(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
-		presented, err := s.users.CredentialOf(requestOf(ctx))
+		presented, err := s.users.CredentialOf(inboundOf(ctx).request)
 		if err != nil {
 			return err
 		}
@@ -80,11 +84,15 @@ func admitImports() connect.ServerInterceptor {
 			if !isImport(spec) {
 				return next(ctx, spec, stream)
 			}
+			in := inboundOf(ctx)
+			in.stopClock() // The wait is not the sender's fault.
 			select {
 			case turns <- struct{}{}:
+				in.startClock()
 				defer func() { <-turns }()
 				return next(ctx, spec, stream)
 			case <-time.After(wait):
+				in.startClock()
 				return refusal.New(refusal.Busy, "other imports are running; try again shortly")
 			case <-ctx.Done():
 				return ctx.Err()

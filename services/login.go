@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -79,7 +78,7 @@ func (s *Server) openUsers(ctx context.Context) error {
 	users := auth.Config{
 		StreamsPerUser: s.config.ConnectionsPerUser, TicketLifetime: s.config.TicketLifetime, SessionLifetime: s.config.SessionLifetime,
 		RequestsPerSecond: s.config.RequestsPerSecond, RequestBurst: s.config.RequestBurst, Lookups: s.config.AnonymousConnections,
-		Site: site, Logger: s.config.Logger,
+		CallsInFlight: s.config.CallsInFlight, BytesInFlight: s.config.BytesInFlight, Site: site, Logger: s.config.Logger,
 	}
 	if oidc := s.config.OIDC; oidc.Issuer != "" {
 		s.login.Issuer = login.NewIssuer(login.IssuerConfig{
@@ -93,18 +92,4 @@ func (s *Server) openUsers(ctx context.Context) error {
 	s.login.Users = s.users
 	s.login.Keys, err = ephemeral.Open(ctx, s.conn)
 	return err
-}
-
-type requestKey struct{}
-
-// withRequest lets Connect's interceptors see the HTTP request.
-func withRequest(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, r)))
-	})
-}
-
-func requestOf(ctx context.Context) *http.Request {
-	r, _ := ctx.Value(requestKey{}).(*http.Request)
-	return r
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connectgzip"
 	"connectrpc.com/connect/v2/connecthttp"
 	"connectrpc.com/grpchealth"
 	"connectrpc.com/grpcreflect/v2"
@@ -13,8 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/services/admin"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
 	"github.com/boardlog/boardlog/services/importer"
@@ -25,8 +26,31 @@ import (
 // compressFrom is the size below which compressing an answer costs more than it saves.
 const compressFrom = 8 << 10
 
+// inflatedAtOnce leaves turns for other calls while imports inflate.
+const inflatedAtOnce = 4
+
+// anonymousBytes bounds a request that needs no token.
+const anonymousBytes = 16 << 10
+
 func (s *Server) routes() http.Handler {
-	api := connect.NewServer(s.refuse, s.authenticate, requireScope, admitImports(), validateRequests, replay.KeepStream)
+	mux := http.NewServeMux()
+	var names []string
+	if s.config.Role != RoleProjector {
+		names = s.mountAPI(mux)
+		s.mountPage(mux)
+	}
+	// The health and the counts of a node are no secret, so these need no token.
+	s.mountHealth(mux, names)
+	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}))
+	return http.StripPrefix(s.config.BasePath, s.origins().withCORS(withHeaders(withSendTimeout(s.config.SendTimeout, withInbound(s.config.ReceiveTimeout, mux)))))
+}
+
+func (s *Server) origins() origins { return newOrigins(s.login.Site.Origin, s.config.AllowedOrigins) }
+
+// mountAPI returns the names of the services that it mounts.
+func (s *Server) mountAPI(mux *http.ServeMux) []string {
+	api := connect.NewServer(s.refuse, s.authenticate, requireScope, s.shed, admitImports(), validateRequests, replay.KeepStream)
 	commands := command.Service{Writer: s.writer, Users: s.users}
 	boardlogv1connect.RegisterBoardServiceHandler(api, commands)
 	boardlogv1connect.RegisterWorkspaceServiceHandler(api, commands)
@@ -35,31 +59,28 @@ func (s *Server) routes() http.Handler {
 	boardlogv1connect.RegisterQueryServiceHandler(api, &query.Service{Runner: s.runner, Boards: s.boards})
 	boardlogv1connect.RegisterUserServiceHandler(api, auth.Service{Users: s.users})
 	boardlogv1connect.RegisterImportServiceHandler(api, &importer.Service{Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users})
-	boardlogv1connect.RegisterAdminServiceHandler(api, &admin.Service{Runner: s.runner})
+	boardlogv1connect.RegisterAdminServiceHandler(api, s.adminService())
 
-	mux := http.NewServeMux()
 	connecthttp.Mount(mux, api, connecthttp.WithCodecs(codecs()...), connecthttp.WithCompressMinBytes(compressFrom),
+		connecthttp.WithCompressors(fewAtOnce{connectgzip.New(), make(admission.Slots, inflatedAtOnce)}),
 		connecthttp.WithConditionalOptions(optionsFor))
 
 	s.login.Mount(mux)
-	origins := newOrigins(s.login.Site.Origin, s.config.AllowedOrigins)
 	mux.HandleFunc("GET /v1/boards/{board}/events", s.replay.ServeEvents)
 	mux.HandleFunc("GET /v1/cursors", s.replay.ServeCursors)
 	mux.Handle("GET /v1/socket", replay.Sockets{
-		Replay: s.replay, Submit: commands.Submit, AllowsOrigin: origins.allow, SendTimeout: s.config.SendTimeout,
+		Replay: s.replay, Submit: commands.Submit, AllowsOrigin: s.origins().allow, SendTimeout: s.config.SendTimeout,
+		ReceiveTimeout: s.config.ReceiveTimeout, Greetings: make(chan struct{}, s.config.AnonymousConnections),
 	})
 
-	// The schema, the health and the counts of a node are no secret, so these need no token.
+	// The schema is no secret, so it needs no token.
 	names := serviceNames(api)
 	reflection := connect.NewServer()
 	grpcreflect.Register(reflection, grpcreflect.WithNamer(grpcreflect.NamerFunc(func() []string {
 		return append(slices.Clone(names), grpchealth.HealthV1ServiceName)
 	})))
-	connecthttp.Mount(mux, reflection)
-	s.mountHealth(mux, names)
-	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}))
-	return http.StripPrefix(s.config.BasePath, origins.withCORS(withHeaders(withSendTimeout(s.config.SendTimeout, withRequest(mux)))))
+	connecthttp.Mount(mux, reflection, connecthttp.WithReadMaxBytes(anonymousBytes))
+	return names
 }
 
 func optionsFor(spec connect.Spec) []connecthttp.Option {

@@ -15,11 +15,7 @@ import (
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/projections"
-	"github.com/boardlog/boardlog/projections/activity"
-	"github.com/boardlog/boardlog/projections/boards"
-	"github.com/boardlog/boardlog/projections/cards"
 	"github.com/boardlog/boardlog/projections/store"
-	"github.com/boardlog/boardlog/projections/workspaces"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
 	"github.com/boardlog/boardlog/services/login"
@@ -101,10 +97,7 @@ func (s *Server) start(ctx context.Context) {
 		Heartbeat: s.config.Heartbeat, MaxWait: s.config.MaxWait,
 	})
 	s.writer = command.NewWriter(s.log, s.boards, logger)
-	s.runner = projections.NewRunner(projections.Config{
-		Log: s.log, Feed: s.feed, Boards: s.boards, Store: s.store, Logger: logger,
-		Projectors: []projections.Projector{cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}},
-	})
+	s.runner = s.newRunner()
 	s.handler = s.routes()
 
 	ctx, s.stopWorkers = context.WithCancel(ctx)
@@ -113,7 +106,9 @@ func (s *Server) start(ctx context.Context) {
 	s.workers.Go(func() { s.presence.Run(ctx) })
 	s.workers.Go(func() { s.boards.Run(ctx) })
 	s.workers.Go(func() { s.users.Run(ctx) })
-	s.workers.Go(func() { s.runner.Run(ctx) })
+	if s.config.Role != RoleAPI {
+		s.workers.Go(func() { s.runner.Run(ctx) })
+	}
 }
 
 // ServeHTTP serves the API.

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -61,11 +62,15 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 }
 
 func TestManualCoversEveryCommandAndFlag(t *testing.T) {
-	page, err := os.ReadFile("../../docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
+	pages, _ := filepath.Glob("../../docs/*.md")
+	var manual string
+	for _, name := range pages {
+		page, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual += string(page)
 	}
-	manual := string(page)
 	checkInvocations(t, strings.Join(shellBlock.FindAllString(manual, -1), "\n"))
 	for _, command := range slices.DeleteFunc(allCommands(newRoot()), (*cobra.Command).HasSubCommands) {
 		if name := strings.TrimPrefix(command.CommandPath(), "boardlog "); !strings.Contains(manual, "`"+name) {

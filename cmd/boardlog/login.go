@@ -4,11 +4,16 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/terminal"
+	"github.com/boardlog/boardlog/services"
 )
 
 func (a *app) userLoginLinkCommand() *cobra.Command {
@@ -34,11 +39,50 @@ func (a *app) loginURL(made *boardlogv1.CreateLoginLinkResponse) string {
 // firstLoginLink returns the operator's link for the banner. A server that others can reach gets
 // none, since whoever reads its log could use it.
 func (a *app) firstLoginLink(ctx context.Context, listener net.Listener, flags serveFlags) (string, error) {
-	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() || flags.config.PublicURL != "" {
+	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() || flags.config.PublicURL != "" || flags.config.Role == services.RoleProjector {
 		return "", nil
 	}
 	client := remote.Dial(a.connection)
 	defer client.Close()
 	made, err := client.User.CreateLoginLink(ctx, &boardlogv1.CreateLoginLinkRequest{})
 	return a.loginURL(made), err
+}
+
+// scopeFlags adds the flags that limit a new token. It returns what applies them.
+func (a *app) scopeFlags(command *cobra.Command) func(context.Context, *boardlogv1.CreateTokenRequest) error {
+	flags := command.Flags()
+	readOnly := flags.Bool("read-only", false, "let it change nothing")
+	boards := flags.StringArray("board", nil, "let it reach only this `BOARD`; may be repeated")
+	expires := flags.Duration("expires", 0, "end it after this long, such as 720h (default never)")
+	return func(ctx context.Context, request *boardlogv1.CreateTokenRequest) error {
+		if flags.Changed("expires") {
+			if *expires <= 0 {
+				return usagef("--expires must be more than 0; leave it out for a token that never ends")
+			}
+			request.ExpiresIn = durationpb.New(*expires)
+		}
+		request.Scope = &boardlogv1.TokenScope{ReadOnly: *readOnly}
+		for _, board := range *boards {
+			on, err := a.findBoard(ctx, board)
+			if err != nil {
+				return err
+			}
+			request.Scope.BoardIds = append(request.Scope.BoardIds, on.ID)
+		}
+		return nil
+	}
+}
+
+func tokenLimits(token *boardlogv1.TokenInfo, zone *time.Location) string {
+	var limits []string
+	if token.GetScope().GetReadOnly() {
+		limits = append(limits, "read-only")
+	}
+	if boardIDs := token.GetScope().GetBoardIds(); len(boardIDs) > 0 {
+		limits = append(limits, "only "+strings.Join(boardIDs, ", "))
+	}
+	if at := token.GetExpiresAt(); at != nil {
+		limits = append(limits, "until "+terminal.Time(at, zone))
+	}
+	return strings.Join(limits, "; ")
 }

@@ -57,8 +57,19 @@ func run(ctx context.Context, args []string, in process) int {
 		return exitUsage
 	}
 	a.complain(err)
+	if coded, ok := errors.AsType[exitError](err); ok {
+		return coded.code
+	}
 	return exitFailure
 }
+
+// exitError is a failure with an exit code of its own.
+type exitError struct {
+	error
+	code int
+}
+
+func (e exitError) Unwrap() error { return e.error }
 
 // usageError is a mistake in the command line itself.
 type usageError struct{ error }
@@ -107,10 +118,12 @@ a board, give its id or its name.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Read boards:", []*cobra.Command{a.boardsCommand(), a.showCommand(), a.searchCommand(), a.replayCommand(), a.diffCommand(), a.exportCommand()}},
+		{"Read boards:", []*cobra.Command{a.boardsCommand(), a.showCommand(), a.replayCommand(), a.diffCommand(), a.exportCommand()}},
+		{"Ask across boards:", a.queryCommands()},
 		{"Change boards:", []*cobra.Command{a.submitCommand(), a.undoCommand(), a.importCommand(), a.copyCommand(), a.redactCommand(), a.purgeCommand()}},
 		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand()}},
-		{"The server:", []*cobra.Command{a.serveCommand(), a.rebuildCommand(), a.envCommand()}},
+		{"Projections:", a.projectionCommands()},
+		{"The server:", []*cobra.Command{a.serveCommand(), a.envCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

@@ -12,6 +12,8 @@ import (
 	"github.com/boardlog/boardlog/internal/terminal"
 )
 
+func (a *app) projectionCommands() []*cobra.Command { return []*cobra.Command{a.rebuildCommand()} }
+
 func (a *app) rebuildCommand() *cobra.Command {
 	return a.calling(&cobra.Command{
 		Use:   "rebuild [PROJECTION]",

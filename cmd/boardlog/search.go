@@ -22,6 +22,8 @@ type searchFlags struct {
 	limit                                   uint32
 }
 
+func (a *app) queryCommands() []*cobra.Command { return []*cobra.Command{a.searchCommand()} }
+
 func (a *app) searchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "search [WORD...]",

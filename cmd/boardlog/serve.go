@@ -37,6 +37,9 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 		return err
 	}
 	defer listener.Close()
+	if listener, err = withTLS(listener, flags, logger); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(a.dataDir, 0o700); err != nil {
 		return fmt.Errorf("make the data directory: %w; choose another with --data", err)
 	}
@@ -57,8 +60,8 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	go func() { failed <- web.Serve(listener) }()
 	defer shutDown(ctx, server, web, logger)
 
-	url := urlOf(listener)
-	if err := a.prepare(ctx, server, url, flags.sample); err != nil {
+	url := urlOf(listener, flags)
+	if err := a.prepare(ctx, server, url, flags); err != nil {
 		return err
 	}
 	link, err := a.firstLoginLink(ctx, listener, flags)
@@ -90,12 +93,16 @@ func listen(flags serveFlags) (net.Listener, error) {
 }
 
 // urlOf returns where programs on this machine reach listener.
-func urlOf(listener net.Listener) string {
+func urlOf(listener net.Listener, flags serveFlags) string {
 	address := *listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
-	return "http://" + address.String()
+	scheme := "http://"
+	if flags.tlsCert != "" {
+		scheme = "https://"
+	}
+	return strings.TrimRight(scheme+address.String()+"/"+strings.Trim(flags.config.BasePath, "/"), "/")
 }
 
 // documents is where the projections are kept.
@@ -143,6 +150,7 @@ func openDocuments(ctx context.Context, choice, dataDir string, logger *slog.Log
 func newHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
 		Handler:           handler,
@@ -156,14 +164,19 @@ func newHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
 }
 
 // prepare seeds the sample board if asked to, then writes the connection file, which says "ready".
-func (a *app) prepare(ctx context.Context, server *services.Server, url string, seed bool) error {
+func (a *app) prepare(ctx context.Context, server *services.Server, url string, flags serveFlags) error {
 	previous, _ := remote.Load(a.dataDir) // Without a usable file there is no token to keep.
 	token, err := server.OperatorToken(ctx, previous.Token)
 	if err != nil {
 		return fmt.Errorf("make the operator's token: %w", err)
 	}
 	a.connection = remote.Connection{URL: url, Token: token}
-	if seed {
+	if flags.tlsCert != "" {
+		if a.connection.CertificateFile, err = filepath.Abs(flags.tlsCert); err != nil {
+			return err
+		}
+	}
+	if flags.sample {
 		client := remote.Dial(a.connection)
 		defer client.Close()
 		if err := sample.Seed(ctx, client, time.Now()); err != nil {

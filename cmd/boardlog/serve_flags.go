@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ const (
 type serveFlags struct {
 	listen   string
 	mongo    string
+	tlsCert  string
+	tlsKey   string
 	sample   bool
 	cacheMiB uint32
 	logLevel slog.Level
@@ -48,6 +51,7 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	var f serveFlags
 	flags, nats := command.Flags(), &f.config.NATS
 	flags.StringVar(&f.listen, "listen", defaultListen, "the `HOST:PORT` to serve on; port 0 picks a free one")
+	flags.StringVar((*string)(&f.config.Role), "role", string(services.RoleAll), "this node's share of the work: all, api or projector")
 	flags.StringVar(&f.mongo, "mongo", "", "where the documents go: a MongoDB `URI`, local or memory; needed off loopback")
 	flags.StringVar(&f.config.MongoDatabase, "mongo-database", "boardlog", "the MongoDB database's `name`")
 	flags.StringVar(&nats.URL, "nats", "", "the `URL` of an outside NATS server, or several with commas between")
@@ -59,11 +63,13 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	flags.Uint32Var(&f.cacheMiB, "cache-mib", 512, "the memory for cached boards, in MiB")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
 	flags.BoolVar(&f.sample, "sample", false, "make a sample board on the first start, and print commands to try")
+	f.addWebFlags(flags)
+	completeLimits := f.addLimitFlags(flags)
 	return a.local(command, func(ctx context.Context, _ []string) error {
 		if err := a.flagsFromEnvironment(flags); err != nil {
 			return usageError{err}
 		}
-		if err := f.check(); err != nil {
+		if err := cmp.Or(completeLimits(), f.check()); err != nil {
 			return err
 		}
 		f.config.CacheBytes = int(f.cacheMiB) << 20
@@ -81,6 +87,10 @@ func (f serveFlags) check() error {
 		return usagef("the --nats-* flags are for an outside NATS server: name it with --nats")
 	case (nats.TLSCert == "") != (nats.TLSKey == ""):
 		return usagef("--nats-tls-cert and --nats-tls-key go together")
+	case (f.tlsCert == "") != (f.tlsKey == ""):
+		return usagef("--tls-cert and --tls-key go together")
+	case f.sample && f.config.Role == services.RoleProjector:
+		return usagef("--sample needs the API, which a projector doesn't serve")
 	case f.cacheMiB == 0:
 		return usagef("--cache-mib must be at least 1")
 	}

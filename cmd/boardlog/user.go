@@ -151,11 +151,16 @@ func (a *app) userTokenCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "add-token [USER]",
 		Short:   "Make another token, for yourself or for a user",
-		Example: "  boardlog user add-token --name laptop\n  boardlog user add-token release-bot --json",
+		Example: "  boardlog user add-token --name laptop\n  boardlog user add-token release-bot --read-only --board sample --expires 720h --json",
 	}
 	name := command.Flags().String("name", "", "a `note` on what the token is for")
+	narrow := a.scopeFlags(command)
 	return a.onUser(command, func(ctx context.Context, userID string, _ []string) error {
-		made, err := a.client.User.CreateToken(ctx, &boardlogv1.CreateTokenRequest{UserId: userID, Name: *name})
+		request := &boardlogv1.CreateTokenRequest{UserId: userID, Name: *name}
+		if err := narrow(ctx, request); err != nil {
+			return err
+		}
+		made, err := a.client.User.CreateToken(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -179,8 +184,8 @@ func (a *app) userTokensCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printList(a, "tokens", listed.GetTokens(), []string{"ID", "MADE", "NAME"}, func(token *boardlogv1.TokenInfo) []string {
-			return []string{token.GetId(), terminal.Time(token.GetCreatedAt(), zone), token.GetName()}
+		return printList(a, "tokens", listed.GetTokens(), []string{"ID", "MADE", "NAME", "LIMITS"}, func(token *boardlogv1.TokenInfo) []string {
+			return []string{token.GetId(), terminal.Time(token.GetCreatedAt(), zone), token.GetName(), tokenLimits(token, zone)}
 		})
 	})
 }

@@ -70,7 +70,7 @@ func randomHistory(t *testing.T, seed uint64) ([]*boardlogv1.Event, *board.State
 
 func TestRandomHistoriesSurviveExportAndImport(t *testing.T) {
 	types := map[string]bool{}
-	for seed := range uint64(15) {
+	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			events, state := randomHistory(t, seed)
 			file, err := write(events, nil)

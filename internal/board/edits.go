@@ -11,7 +11,7 @@ import (
 // The work of a diff is bounded by size and not by a clock, so that every node merges alike.
 const (
 	// maxDiffPieces is the most pieces given to the quadratic diff at once.
-	maxDiffPieces = 512
+	maxDiffPieces = 128
 	// maxSplits is how many times over a longer stretch is cut in two.
 	maxSplits = 16
 )

@@ -28,7 +28,7 @@ func TestMerge(t *testing.T) {
 		{"an editor that writes CRLF", "a b\nc d\n", "a b\r\nc d\r\n", "x b\nc d\n", "x b\r\nc d\r\n"},
 		{"emoji", "👩‍💻 codes. 🚀 flies.", "👩‍🔬 codes. 🚀 flies.", "👩‍💻 codes. 🛸 flies.", "👩‍🔬 codes. 🛸 flies."},
 		{"the same word", "Ship Monday.", "Ship Friday.", "Ship Sunday.", clash},
-		{"parts of one word", "recieve", "receive", "recieved", clash},
+		{"parts of one word", "lock", "unlock", "locked", clash},
 		{"parts of one number", "Pay 10 now", "Pay 12 now", "Pay 10.5 now", clash},
 		{"parts of one Chinese phrase", "三点开会", "三时开会", "三点半开会", clash},
 		{"edit of a deleted sentence", "A. B b. C.", "A. C.", "A. B x. C.", clash},

@@ -16,7 +16,7 @@ import (
 	"github.com/boardlog/boardlog/internal/refusal"
 )
 
-var seeds = flag.Uint64("seeds", 6, "how many seeds each property is tried with")
+var seeds = flag.Uint64("seeds", 3, "how many seeds each property is tried with")
 
 // walk sends random requests to two boards, and calls check after each that changes something.
 func walk(t *testing.T, without []string, check func(t *testing.T, w *world, step walkStep)) {

@@ -41,12 +41,15 @@ type Entry struct {
 	UnixMicro int64
 }
 
+// treeDegree is low because every request copies the nodes on the paths that it changes.
+const treeDegree = 8
+
 // Empty returns the state before the first event.
 func Empty() *State {
 	return &State{
-		entries: new(btree.Map[string, Entry]),
-		order:   new(btree.Map[string, string]),
-		tallies: new(btree.Map[string, int]),
+		entries: btree.NewMap[string, Entry](treeDegree),
+		order:   btree.NewMap[string, string](treeDegree),
+		tallies: btree.NewMap[string, int](treeDegree),
 	}
 }
 

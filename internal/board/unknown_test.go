@@ -56,7 +56,8 @@ func futureWorld(t *testing.T) *world {
 }
 
 func TestUnknownFieldsSurviveEveryCommandAndItsUndo(t *testing.T) {
-	examples := append(cast.Examples()[1:], boardtest.Example{
+	examples := cast.Examples()[1:] // All but createBoard.
+	examples = append(examples, boardtest.Example{
 		Name: "description", Command: boardtest.Parse(`{"editDescription": {"cardId": "c1", "text": "Newer"}}`)[0],
 	})
 	for _, example := range examples {

@@ -19,6 +19,8 @@ import (
 type Connection struct {
 	URL   string `json:"url"`
 	Token string `json:"token"`
+	// CertificateFile holds the certificate of a server that speaks TLS.
+	CertificateFile string `json:"certificateFile,omitempty"`
 }
 
 // ConnectionFile returns the file in which the server of a data directory leaves its Connection.
@@ -70,5 +72,8 @@ func Locate(env Connection, dir string, dirNamed bool) (Connection, error) {
 		return env, fmt.Errorf("BOARDLOG_URL is %q, and should look like http://127.0.0.1:8080", env.URL)
 	}
 	env.URL = strings.TrimRight(env.URL, "/")
+	if saved, _ := Load(dir); saved.URL == env.URL {
+		env.CertificateFile = saved.CertificateFile
+	}
 	return env, nil
 }

@@ -27,12 +27,12 @@ func TestLocate(t *testing.T) {
 		cause string
 	}{
 		{name: "the file", dir: dir, want: saved},
-		{name: "another token", env: Connection{Token: "mine\r\n"}, dir: dir, want: Connection{"http://saved", "mine"}},
-		{name: "another server", env: Connection{"https://other/base/", "mine"}, dir: empty, want: Connection{"https://other/base", "mine"}},
-		{name: "a named directory wins", env: Connection{"http://other", "mine"}, dir: dir, named: true, want: saved},
-		{name: "both name one server", env: Connection{"http://saved/", "mine"}, dir: dir, named: true, want: Connection{"http://saved", "mine"}},
+		{name: "another token", env: Connection{Token: "mine\r\n"}, dir: dir, want: Connection{URL: "http://saved", Token: "mine"}},
+		{name: "another server", env: Connection{URL: "https://other/base/", Token: "mine"}, dir: empty, want: Connection{URL: "https://other/base", Token: "mine"}},
+		{name: "a named directory wins", env: Connection{URL: "http://other", Token: "mine"}, dir: dir, named: true, want: saved},
+		{name: "both name one server", env: Connection{URL: "http://saved/", Token: "mine"}, dir: dir, named: true, want: Connection{URL: "http://saved", Token: "mine"}},
 		{name: "the saved token stays home", env: Connection{URL: "http://other"}, dir: dir, cause: "BOARDLOG_TOKEN is not"},
-		{name: "no scheme", env: Connection{"other:8080", "mine"}, cause: "should look like http://"},
+		{name: "no scheme", env: Connection{URL: "other:8080", Token: "mine"}, cause: "should look like http://"},
 		{name: "no file", dir: empty, cause: "no server found"},
 		{name: "damaged file", dir: damaged, cause: "is damaged"},
 	} {

@@ -35,6 +35,9 @@ type Client struct {
 func Dial(to Connection) *Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = answerTimeout
+	if to.CertificateFile != "" {
+		transport.TLSClientConfig = pinnedTo(to.CertificateFile)
+	}
 	rpc := connect.NewClient(connecthttp.NewTransport(bearer{to.Token, transport}, to.URL,
 		connecthttp.WithReadMaxBytes(maxAnswerBytes)))
 	return &Client{

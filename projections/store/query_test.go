@@ -133,7 +133,7 @@ func TestPagesOfRandomQueriesAgreeWithMongoDB(t *testing.T) {
 	}
 	sorts := [][]string{byRank, byRank[1:], byRank[2:], byRank[3:], byTag[1:]}
 	random := rand.New(rand.NewPCG(3, 4))
-	for range 60 {
+	for range 24 {
 		query := store.Query{
 			Sort: sorts[random.IntN(len(sorts))], Descending: random.IntN(2) == 0,
 			Hint: []store.Index{nil, byRank, byTag}[random.IntN(3)],

@@ -123,14 +123,6 @@ func (d *Directory) Authenticate(ctx context.Context, presented Credential) (con
 	return ctx, nil
 }
 
-// CountRequest counts one request against the caller's rate, or refuses it.
-func (d *Directory) CountRequest(ctx context.Context) error {
-	if user := UserOf(ctx); !IsOperator(user) {
-		return d.rates.Allow(user.GetId())
-	}
-	return nil
-}
-
 // verify trusts the cache to accept but not to refuse: the token may be new on another node.
 func (d *Directory) verify(ctx context.Context, presented Credential) (grant, error) {
 	presented = d.recallJWT(presented)
@@ -154,12 +146,4 @@ func (d *Directory) verify(ctx context.Context, presented Credential) (grant, er
 		return grant{}, err
 	}
 	return presented.check(found)
-}
-
-// BeginLookup bounds the waiting done for callers who are not yet known, and so have no rate.
-func (d *Directory) BeginLookup() (done func(), err error) {
-	if !d.lookups.Take() {
-		return nil, refusal.New(refusal.Busy, "the server is checking too many credentials; try again shortly")
-	}
-	return d.lookups.Free, nil
 }

@@ -39,6 +39,7 @@ type Directory struct {
 	index     jetstream.KeyValue
 	ephemeral *ephemeral.Store
 	rates     *admission.Rates
+	gate      *admission.Gate
 	lookups   admission.Slots
 	jwts      *lru.Cache[[sha256.Size]byte, knownJWT]
 	config    Config
@@ -62,6 +63,8 @@ type Config struct {
 	SessionLifetime time.Duration
 	// RequestsPerSecond is each user's rate on this node, after a burst of RequestBurst.
 	RequestsPerSecond, RequestBurst int
+	// CallsInFlight and BytesInFlight bound the calls under way on this node, and their requests.
+	CallsInFlight, BytesInFlight int
 	// Lookups bounds the credentials that are being read from NATS or checked with the issuer.
 	Lookups int
 	Site    Site
@@ -106,6 +109,7 @@ func Open(ctx context.Context, conn *natsconn.Conn, config Config) (*Directory, 
 	return &Directory{
 		conn: conn, bucket: bucket, index: index, ephemeral: keys, config: config, jwts: jwts,
 		rates:   admission.NewRates(cmp.Or(config.RequestsPerSecond, 5000), cmp.Or(config.RequestBurst, 50_000)),
+		gate:    admission.NewGate(cmp.Or(config.CallsInFlight, 8192), cmp.Or(config.BytesInFlight, 256<<20)),
 		lookups: make(admission.Slots, cmp.Or(config.Lookups, 2000)),
 		cache:   cache, streams: map[string]map[*Stream]struct{}{},
 	}, err

@@ -66,6 +66,11 @@ func (s *Service) cursorsJSON(r *http.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	pass, err := s.config.Users.Enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer pass.Leave()
 	query, err := parseQuery(r)
 	if err != nil {
 		return nil, err

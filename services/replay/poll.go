@@ -36,6 +36,11 @@ func (s *Service) serveShortPoll(w http.ResponseWriter, r *http.Request, request
 	if err != nil {
 		return err
 	}
+	pass, err := s.config.Users.Enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer pass.Leave()
 	asked, err := parsePoll(request)
 	if err != nil {
 		return err

@@ -13,8 +13,8 @@ import (
 	"github.com/coder/websocket"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/services/auth"
 )
@@ -38,6 +38,10 @@ type Sockets struct {
 	AllowsOrigin func(r *http.Request) bool
 	// SendTimeout is how long a client may take to accept one message.
 	SendTimeout time.Duration
+	// ReceiveTimeout is how long it may take to send each 64 KiB of one.
+	ReceiveTimeout time.Duration
+	// Greetings has room for the sockets that may wait to authenticate.
+	Greetings chan struct{}
 }
 
 func (s Sockets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -51,7 +55,7 @@ func (s Sockets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		err = s.Replay.config.Users.Hold(r.Context(), presented, func(ctx context.Context, held *auth.Stream) error {
 			upgraded = true
-			if wire, err := acceptSocket(w, r, s.SendTimeout); err == nil {
+			if wire, err := s.accept(w, r); err == nil {
 				s.run(ctx, held, wire)
 			}
 			return nil
@@ -69,13 +73,20 @@ func (s Sockets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // serveWithGreeting serves a client that cannot set a header, and sends its token first instead.
 func (s Sockets) serveWithGreeting(w http.ResponseWriter, r *http.Request) {
-	wire, err := acceptSocket(w, r, s.SendTimeout)
+	waiting := admission.Slots(s.Greetings)
+	if !waiting.Take() {
+		s.Replay.writeFailure(w, r, refusal.New(refusal.Busy, "too many sockets are waiting to authenticate; try again shortly"))
+		return
+	}
+	greeted := sync.OnceFunc(waiting.Free)
+	defer greeted()
+	wire, err := s.accept(w, r)
 	if err != nil {
 		return
 	}
 	noGreeting := refusal.New(refusal.Unauthenticated, "send authenticate first, within %v", greetingTime)
 	late := time.AfterFunc(greetingTime, func() { wire.close(noGreeting) })
-	first, err := wire.read(greetingBytes)
+	first, err := wire.read(greetingBytes, countless)
 	if !late.Stop() {
 		return
 	}
@@ -87,6 +98,7 @@ func (s Sockets) serveWithGreeting(w http.ResponseWriter, r *http.Request) {
 	}
 	if err == nil {
 		err = s.Replay.config.Users.Hold(r.Context(), presented, func(ctx context.Context, held *auth.Stream) error {
+			greeted()
 			_ = wire.write(done(first)) // The socket's reader notices a client that has gone.
 			s.run(ctx, held, wire)
 			return nil
@@ -177,12 +189,9 @@ func (s *socket) sendNext(ctx context.Context) (sent bool, err error) {
 
 func (s *socket) handleRequests(ctx context.Context) error {
 	for {
-		request, err := s.wire.read(limits.RequestBytes.Max)
-		if errors.Is(err, errHungUp) || refusal.ReasonOf(err) == refusal.TooLarge || ctx.Err() != nil {
+		request, err := s.serveNext(ctx)
+		if request == nil {
 			return cmp.Or(ctx.Err(), err)
-		}
-		if err == nil {
-			err = s.handle(ctx, request)
 		}
 		if err != nil && !errors.Is(err, errHungUp) && ctx.Err() == nil {
 			refused := s.Replay.report(ctx, "socket", err).ToFailure()

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -15,9 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/validate"
 )
 
 const (
@@ -29,17 +26,18 @@ const (
 
 // socketWire reads and writes the messages of one WebSocket, in the format that it agreed on.
 type socketWire struct {
-	conn        *websocket.Conn
-	format      websocket.MessageType
-	sendTimeout time.Duration
+	conn           *websocket.Conn
+	format         websocket.MessageType
+	sendTimeout    time.Duration
+	receiveTimeout time.Duration
 
 	writing sync.Mutex
 	// stuck drops the client. One timer costs less than a context for each message.
 	stuck *time.Timer
 }
 
-// acceptSocket upgrades a request whose origin has been checked. If it fails, it has answered.
-func acceptSocket(w http.ResponseWriter, r *http.Request, sendTimeout time.Duration) (*socketWire, error) {
+// accept upgrades a request whose origin has been checked. If it fails, it has answered.
+func (s Sockets) accept(w http.ResponseWriter, r *http.Request) (*socketWire, error) {
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{
 		Subprotocols: []string{binaryProtocol, jsonProtocol}, InsecureSkipVerify: true,
 	})
@@ -47,41 +45,13 @@ func acceptSocket(w http.ResponseWriter, r *http.Request, sendTimeout time.Durat
 		return nil, err
 	}
 	conn.SetReadLimit(-1) // read has its own, so that it can say what was wrong.
-	wire := &socketWire{conn: conn, format: websocket.MessageText, sendTimeout: sendTimeout}
+	wire := &socketWire{conn: conn, format: websocket.MessageText, sendTimeout: s.SendTimeout, receiveTimeout: s.ReceiveTimeout}
 	if conn.Subprotocol() == binaryProtocol {
 		wire.format = websocket.MessageBinary
 	}
-	wire.stuck = time.AfterFunc(sendTimeout, func() { _ = conn.CloseNow() })
+	wire.stuck = time.AfterFunc(s.SendTimeout, func() { _ = conn.CloseNow() })
 	wire.stuck.Stop()
 	return wire, nil
-}
-
-// read returns the next request. With a refusal, it returns as much of it as could be read.
-func (w *socketWire) read(maxBytes int) (*boardlogv1.SocketRequest, error) {
-	_, reader, err := w.conn.Reader(context.Background())
-	var message []byte
-	if err == nil {
-		message, err = io.ReadAll(io.LimitReader(reader, int64(maxBytes)+1))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errHungUp, err)
-	}
-	if len(message) > maxBytes {
-		limit := limits.RequestBytes
-		limit.Max = maxBytes
-		return nil, limit.Passed()
-	}
-	request := new(boardlogv1.SocketRequest)
-	if w.format == websocket.MessageBinary {
-		err = proto.Unmarshal(message, request)
-	} else if err = protojson.Unmarshal(message, request); err != nil {
-		// A refusal needs the request's id, which may come after the field at fault.
-		_ = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(message, request)
-	}
-	if err != nil {
-		return request, refusal.New(refusal.Invalid, "the message cannot be read: %.300s", err.Error())
-	}
-	return request, validate.Request(request)
 }
 
 func (w *socketWire) write(response *boardlogv1.SocketResponse) error {

@@ -1,0 +1,11 @@
+package services_test
+
+var queryCalls = map[string]callRow{
+	"QueryService/GetCard":                 {viewer, `{"boardId":"BOARD","cardId":"c","minPosition":"POSITION"}`},
+	"QueryService/SearchCards":             {viewer, `{"boardId":"BOARD","minPosition":"POSITION"}`},
+	"QueryService/ListBoards":              {stranger, `{"minPosition":"POSITION"}`},
+	"QueryService/ListWorkspaces":          {stranger, `{"minPosition":"POSITION"}`},
+	"QueryService/ListComments":            {viewer, `{"boardId":"BOARD","cardId":"c","minPosition":"POSITION"}`},
+	"QueryService/ListActivity":            {viewer, `{"boardId":"BOARD","minPosition":"POSITION"}`},
+	"QueryService/ListDescriptionVersions": {viewer, `{"boardId":"BOARD","cardId":"c","minPosition":"POSITION"}`},
+}

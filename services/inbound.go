@@ -1,0 +1,149 @@
+package services
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/boardlog/boardlog/internal/admission"
+)
+
+// inbound is a request on its way in. Its body must keep a least pace, however large it is, and
+// counts against the bytes in flight as it arrives.
+type inbound struct {
+	request  *http.Request
+	body     io.ReadCloser
+	deadline *http.ResponseController
+	timeout  time.Duration
+	// stride counts the bytes since the deadline last moved.
+	stride int
+
+	// pass is nil unless the call's bytes are being counted.
+	pass    *admission.Pass
+	counted int
+	// refused is why reading was given up, which Connect would not pass on.
+	refused error
+}
+
+type inboundKey struct{}
+
+// withInbound paces each request's body, and lets Connect's interceptors and codecs see it.
+func withInbound(timeout time.Duration, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		in := &inbound{body: r.Body, timeout: timeout}
+		in.request = r.WithContext(context.WithValue(r.Context(), inboundKey{}, in))
+		if r.ContentLength != 0 {
+			in.request.Body, in.deadline = in, http.NewResponseController(w)
+			// This also covers a body that no handler reads, which net/http then drains.
+			in.startClock()
+		}
+		next.ServeHTTP(w, in.request)
+	})
+}
+
+func inboundOf(ctx context.Context) *inbound {
+	in, _ := ctx.Value(inboundKey{}).(*inbound)
+	return in
+}
+
+func (in *inbound) startClock() { in.setDeadline(time.Now().Add(in.timeout)) }
+
+func (in *inbound) stopClock() { in.setDeadline(time.Time{}) }
+
+// setDeadline does nothing under a host program's writer that has no deadlines.
+func (in *inbound) setDeadline(at time.Time) {
+	if in.stride = 0; in.deadline != nil {
+		_ = in.deadline.SetReadDeadline(at)
+	}
+}
+
+func (in *inbound) Read(into []byte) (int, error) {
+	n, err := in.body.Read(into)
+	switch in.stride += n; {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		in.refused = admission.TooSlow(in.timeout)
+	case errors.Is(err, io.EOF):
+		in.stopClock()
+	case err == nil && in.stride >= admission.Stride:
+		in.startClock()
+	}
+	if refused := in.grow(in.counted + n); refused != nil {
+		return 0, refused
+	}
+	return n, err
+}
+
+func (in *inbound) Close() error { return in.body.Close() }
+
+// grow raises what the request is counted as to the given bytes.
+func (in *inbound) grow(bytes int) error {
+	if in.pass != nil && bytes > in.counted && in.refused == nil {
+		in.refused, in.counted = in.pass.Take(bytes-in.counted), bytes
+	}
+	return in.refused
+}
+
+// shed refuses a call at once if too many are under way. A stream counts only until its request
+// has been read, and an import's bytes are bounded by admitImports instead.
+func (s *Server) shed(next connect.ServerFunc) connect.ServerFunc {
+	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
+		pass, err := s.users.Enter(ctx)
+		if err != nil {
+			return err
+		}
+		defer pass.Leave()
+		if !isImport(spec) {
+			inboundOf(ctx).pass = pass
+		}
+		if spec.StreamType != connect.StreamTypeUnary {
+			stream = openingStream{stream, inboundOf(ctx)}
+		}
+		return next(ctx, spec, stream)
+	}
+}
+
+type openingStream struct {
+	connect.ServerStream
+	in *inbound
+}
+
+func (s openingStream) Receive(request any) error {
+	err := s.ServerStream.Receive(request)
+	if pass := s.in.pass; pass != nil {
+		s.in.pass = nil
+		pass.Leave()
+	}
+	return err
+}
+
+// fewAtOnce is a compressor that inflates only so many requests at once, since a request's true
+// size can be counted only afterwards. Inflating needs no I/O, so the wait is short.
+type fewAtOnce struct {
+	connect.Compressor
+	turns admission.Slots
+}
+
+func (c fewAtOnce) Decompress(from io.Reader) (io.ReadCloser, error) {
+	c.turns <- struct{}{}
+	inflated, err := c.Compressor.Decompress(from)
+	if err != nil {
+		c.turns.Free()
+		return nil, err
+	}
+	return inflating{inflated, c.turns}, nil
+}
+
+type inflating struct {
+	io.ReadCloser
+	turns admission.Slots
+}
+
+func (i inflating) Close() error {
+	defer i.turns.Free()
+	return i.ReadCloser.Close()
+}
