@@ -1,0 +1,128 @@
+import { create } from "@bufbuild/protobuf";
+import * as api from "./api.js";
+import type { Board } from "./board.js";
+import { type Context, connectServices, type Services } from "./context.js";
+import { checkId, commandOf, type Edit, newId } from "./edits.js";
+import { Link } from "./link.js";
+import { LiveBoard } from "./live-board.js";
+import { Network } from "./network.js";
+import { Outbox, type Pending } from "./outbox.js";
+import type { Status } from "./status.js";
+import { noStore, type Store } from "./store.js";
+
+export interface ClientOptions {
+  /** The server's address with its base path, if any, such as `https://example.com/boards`. */
+  readonly url: string;
+  /**
+   * A token, or a function that is asked for one before each request and once more after a refusal.
+   * A page on the server's own origin may leave it out, and use the sign-in cookie.
+   */
+  readonly token?: string | (() => string | Promise<string>);
+  /** Where boards and unsent edits outlive this client. Without one they are only in memory. */
+  readonly store?: Store;
+  /** The user's id, to show as the author of their edits until the server has answered. */
+  readonly userId?: string;
+  /** How long the server may stay silent when an answer or a heartbeat is due; 20,000 by default. */
+  readonly timeoutMs?: number;
+  /** The bounds of the wait between attempts, which doubles; 250 and 30,000 by default. */
+  readonly minBackoffMs?: number;
+  readonly maxBackoffMs?: number;
+}
+
+/** Something that is followed until it is closed. */
+export interface Following {
+  close(): Promise<void>;
+}
+
+/** Calls one server as one user. It starts by sending the edits that its store holds. */
+export class Client {
+  readonly api: Services;
+  readonly outbox: Outbox;
+  readonly #stop = new AbortController();
+  readonly #context: Context;
+  readonly #store: Store;
+  readonly #userId: string;
+  readonly #running = new Set<Promise<void>>();
+
+  constructor(options: ClientOptions) {
+    if (!/^https?:\/\/[^/?#]+[^?#]*$/.test(options.url)) {
+      throw new TypeError(`the URL ${JSON.stringify(options.url)} must be like https://example.com/boards`);
+    }
+    const url = options.url.replace(/\/+$/, "");
+    const token = async (): Promise<string> =>
+      typeof options.token === "function" ? options.token() : (options.token ?? "");
+    const { timeoutMs = 20_000, minBackoffMs = 250, maxBackoffMs = 30_000 } = options;
+    if (![timeoutMs, minBackoffMs, maxBackoffMs].every((ms) => ms > 0)) {
+      throw new RangeError("timeoutMs, minBackoffMs and maxBackoffMs must be above zero");
+    }
+    const network = new Network(this.#stop.signal);
+    this.api = connectServices(url, token);
+    this.#context = { url, token, services: this.api, network, timeoutMs, minBackoffMs, maxBackoffMs };
+    this.#store = options.store ?? noStore;
+    this.#userId = options.userId ?? "";
+    this.outbox = new Outbox(this.#context, this.#store, this.#stop.signal);
+  }
+
+  /** Starts following a board, and returns without waiting. `presence` shows the user there, and who else is. */
+  follow(boardId: string, { presence = false }: { presence?: boolean } = {}): LiveBoard {
+    const { signal } = this.#stop;
+    signal.throwIfAborted();
+    const parts = { context: this.#context, outbox: this.outbox, store: this.#store, userId: this.#userId, signal };
+    const live = new LiveBoard(boardId, presence, parts);
+    this.#track(live.done);
+    return live;
+  }
+
+  /** Calls onChange whenever queries about the user may have new answers, and after each reconnection. */
+  followHome(onChange: (change: api.HomeChange) => void, onStatus: (status: Status) => void = () => {}): Following {
+    this.#stop.signal.throwIfAborted();
+    const stop = new AbortController();
+    this.#stop.signal.addEventListener("abort", () => stop.abort(), { signal: stop.signal });
+    const follower = {
+      topic: () => ({ boardId: "", after: "" }),
+      apply: ({ home }: api.WatchResponse) => home && onChange(home),
+      onStatus,
+    };
+    const done = new Link(this.#context, follower, stop.signal).run();
+    this.#track(done);
+    return {
+      close() {
+        stop.abort();
+        return done;
+      },
+    };
+  }
+
+  /** Sends edits through the outbox as they are, with no bases added. An empty id makes one for a new board. */
+  submit(boardId: string, ...edits: [Edit, ...Edit[]]): Pending {
+    const commands = edits.map(commandOf);
+    const id = boardId || (commands[0]?.kind.case === "createBoard" ? newId() : "");
+    checkId("board id", id);
+    return this.outbox.add(create(api.SubmitRequestSchema, { boardId: id, commands, requestId: newId() }));
+  }
+
+  /** Returns a board as it was just after an event, fetching only how that differs from a confirmed copy. */
+  async boardAt(known: Board, seq: bigint, { signal }: { signal?: AbortSignal } = {}): Promise<Board> {
+    const span = { from: { case: "fromSeq", value: known.seq }, to: { case: "toSeq", value: seq } } as const;
+    const pages: api.Change[][] = [];
+    for (let pageToken = ""; ; ) {
+      const page = await this.api.replay.diffBoard({ boardId: known.id, ...span, pageToken }, { signal });
+      pages.push(page.changes);
+      pageToken = page.nextPageToken;
+      if (!pageToken) {
+        return known.apply(pages.flat(), page.toCursor);
+      }
+    }
+  }
+
+  /** Stops everything. Edits that still wait stay in the store; call `outbox.flush` first to see them land. */
+  async close(): Promise<void> {
+    this.#stop.abort(new Error("the client was closed"));
+    await Promise.allSettled([...this.#running, ...this.outbox.entries.map((entry) => entry.saved)]);
+  }
+
+  #track(work: Promise<void>): void {
+    this.#running.add(work);
+    void work.finally(() => this.#running.delete(work));
+  }
+}

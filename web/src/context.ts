@@ -1,0 +1,50 @@
+import { type Client, createClient, type Interceptor } from "@connectrpc/connect";
+import { createConnectTransport } from "@connectrpc/connect-web";
+import * as api from "./api.js";
+import type { Network } from "./network.js";
+
+/** The API's services, with the token added. A call on one of these is made once. */
+export interface Services {
+  readonly admin: Client<typeof api.AdminService>;
+  readonly board: Client<typeof api.BoardService>;
+  readonly import: Client<typeof api.ImportService>;
+  readonly presence: Client<typeof api.PresenceService>;
+  readonly query: Client<typeof api.QueryService>;
+  readonly replay: Client<typeof api.ReplayService>;
+  readonly user: Client<typeof api.UserService>;
+  readonly workspace: Client<typeof api.WorkspaceService>;
+}
+
+/** What the parts of one client share. */
+export interface Context {
+  /** With no slash at its end. */
+  readonly url: string;
+  /** Gives "" where the browser's cookie stands in. */
+  readonly token: () => Promise<string>;
+  readonly services: Services;
+  readonly network: Network;
+  readonly timeoutMs: number;
+  readonly minBackoffMs: number;
+  readonly maxBackoffMs: number;
+}
+
+export function connectServices(url: string, token: Context["token"]): Services {
+  const authorize: Interceptor = (next) => async (request) => {
+    const bearer = await token();
+    if (bearer) {
+      request.header.set("Authorization", `Bearer ${bearer}`);
+    }
+    return next(request);
+  };
+  const transport = createConnectTransport({ baseUrl: url, useBinaryFormat: true, interceptors: [authorize] });
+  return {
+    admin: createClient(api.AdminService, transport),
+    board: createClient(api.BoardService, transport),
+    import: createClient(api.ImportService, transport),
+    presence: createClient(api.PresenceService, transport),
+    query: createClient(api.QueryService, transport),
+    replay: createClient(api.ReplayService, transport),
+    user: createClient(api.UserService, transport),
+    workspace: createClient(api.WorkspaceService, transport),
+  };
+}

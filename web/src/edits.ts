@@ -1,0 +1,61 @@
+import { create, type MessageInitShape } from "@bufbuild/protobuf";
+import { type Command, CommandSchema } from "./api.js";
+
+type KindInit = Exclude<NonNullable<MessageInitShape<typeof CommandSchema>["kind"]>, { case: undefined }>;
+type CommandName = KindInit["case"];
+
+/** One command under its name, as in the API's JSON: `{ moveCard: { cardId, listId } }`. */
+export type Edit = {
+  [Name in CommandName]: { [_ in Name]: Extract<KindInit, { case: Name }>["value"] };
+}[CommandName];
+
+/** The field in which a command names what it makes. */
+const newIds: { [Name in CommandName]?: string } = {
+  createList: "listId",
+  createCard: "cardId",
+  copyCard: "newCardId",
+  createLabel: "labelId",
+  createField: "fieldId",
+  addChecklist: "checklistId",
+  addItem: "itemId",
+  addComment: "commentId",
+  addAttachment: "attachmentId",
+};
+
+/** Returns 128 random bits as an id. Unlike randomUUID, it also works on a page served over plain HTTP. */
+export function newId(): string {
+  const words = crypto.getRandomValues(new BigUint64Array(2));
+  return Array.from(words, (word) => word.toString(36).padStart(13, "0")).join("");
+}
+
+export function checkId(what: string, id: string): void {
+  if (!/^[A-Za-z0-9_-]{1,64}$/.test(id)) {
+    throw new RangeError(`${what} ${JSON.stringify(id.slice(0, 80))} is not 1 to 64 letters, digits, _ and -`);
+  }
+}
+
+/** Returns an edit as a command. It picks the ids that the server would, so that later edits can name them. */
+export function commandOf(edit: Edit): Command {
+  const names = Object.keys(edit) as CommandName[];
+  const [name] = names;
+  const schema = CommandSchema.fields.find((field) => field.localName === name)?.message;
+  if (!name || !schema || names.length > 1) {
+    throw new TypeError(`an edit holds exactly one command, such as moveCard, and not {${names.join(", ")}}`);
+  }
+  const body = structuredClone((edit as Record<CommandName, Record<string, unknown>>)[name]);
+  const unknown = Object.keys(body).find((key) => !key.startsWith("$") && !(key in schema.field));
+  if (unknown) {
+    throw new TypeError(`${name} has no field ${unknown}`);
+  }
+  const idField = newIds[name];
+  if (idField) {
+    body[idField] ||= newId();
+  }
+  const command = create(CommandSchema, { kind: { case: name, value: body } as KindInit });
+  const { kind } = command;
+  const choices = kind.case === "createField" ? kind.value : kind.case === "updateField" ? kind.value.options : undefined;
+  for (const option of choices?.options ?? []) {
+    option.id ||= newId();
+  }
+  return command;
+}

@@ -1,0 +1,155 @@
+import { Code, ConnectError } from "@connectrpc/connect";
+import type { WatchResponse } from "./api.js";
+import type { Context } from "./context.js";
+import { closedError, refusalOf } from "./errors.js";
+import { instantMs, isOffline, isUnplugged } from "./network.js";
+import { Attempt, jitter, Retry } from "./retry.js";
+import { type ConnectionState, Health, type Signal, type Status } from "./status.js";
+import type { Topic } from "./transport.js";
+import { receiveByPolling } from "./transport-poll.js";
+import { receiveBySocket } from "./transport-socket.js";
+
+/** How many connections in a row fail or stall before the other transport is tried. */
+const strikesToSwitch = 2;
+const socketsWork = new ConnectError("WebSockets get through again", Code.Canceled);
+
+export interface Follower {
+  /** Asked before each connection, for the cursor to resume from. */
+  topic(): Topic;
+  /** Takes each frame. Throwing ends the connection. */
+  apply(frame: WatchResponse): void;
+  onStatus(status: Status): void;
+}
+
+interface Ended {
+  attempt: Attempt;
+  error: ConnectError;
+  /** Whether any frame was applied. */
+  worked: boolean;
+}
+
+function hasSockets(): boolean {
+  return typeof WebSocket !== "undefined";
+}
+
+export function firstStatus(): Status {
+  return { state: "catching-up", transport: hasSockets() ? "websocket" : "long-poll" };
+}
+
+/** Follows one topic through any number of connections, until its signal ends or a refusal is final. */
+export class Link {
+  readonly #health = new Health();
+  readonly #retry: Retry;
+  #status = firstStatus();
+  #transport = this.#status.transport;
+  #strikes = 0;
+
+  constructor(
+    private readonly context: Context,
+    private readonly follower: Follower,
+    private readonly signal: AbortSignal,
+  ) {
+    this.#retry = new Retry(context);
+  }
+
+  async run(): Promise<void> {
+    while (!this.signal.aborted) {
+      const ended = await this.#connect();
+      if (!this.signal.aborted && this.#retry.givesUp(ended.error)) {
+        return this.#report("stopped", ended.error);
+      }
+      await this.context.network.pause(this.signal.aborted ? 0 : this.#recover(ended), this.signal);
+    }
+    this.#report("stopped");
+  }
+
+  /** Reports what happened, picks the next transport, and returns how long to wait. */
+  #recover({ attempt, error, worked }: Ended): number {
+    if (error === socketsWork) {
+      this.#switch();
+      return 0;
+    }
+    if (attempt.interrupted) {
+      this.#retry.ceilingMs = 0;
+      this.#signal(isUnplugged() ? "no-network" : "dropped", error);
+      return 0;
+    }
+    const answered = refusalOf(error) !== undefined;
+    const instant = !worked && !answered && attempt.elapsedMs < instantMs;
+    // A browser never says why a socket failed. A poll tells a blocked one from a lost network.
+    if (instant && this.#transport === "websocket") {
+      this.#switch();
+      return 0;
+    }
+    const offline = !answered && isOffline(error, attempt.elapsedMs);
+    this.#signal(offline ? "no-network" : worked ? "dropped" : "failed", error);
+    const gotThrough = answered || (worked && error.code !== Code.DeadlineExceeded);
+    this.#strikes = gotThrough ? 0 : this.#strikes + 1;
+    if (instant || this.#strikes >= strikesToSwitch) {
+      this.#switch();
+    }
+    return this.#retry.delayMs(offline);
+  }
+
+  #switch(): void {
+    this.#transport = this.#transport === "long-poll" && hasSockets() ? "websocket" : "long-poll";
+    this.#strikes = 0;
+  }
+
+  async #connect(): Promise<Ended> {
+    const attempt = new Attempt(this.context, this.signal);
+    const polling = this.#transport === "long-poll";
+    let worked = false;
+    const take = (frame: WatchResponse): void => {
+      this.#take(frame);
+      if (!worked && polling && hasSockets()) {
+        void this.#awaitSockets(attempt);
+      }
+      worked = true;
+      this.#retry.tokenRefused = false;
+      if (frame.events.length > 0) {
+        this.#retry.ceilingMs = 0;
+      }
+    };
+    const receive = polling ? receiveByPolling : receiveBySocket;
+    // The first reason to end an attempt is the one that it keeps.
+    await receive(this.context, this.follower.topic(), attempt, take).catch((error: unknown) => attempt.end(error));
+    if (worked && attempt.elapsedMs > this.context.timeoutMs) {
+      this.#retry.ceilingMs = 0;
+    }
+    return { attempt, error: ConnectError.from(attempt.signal.reason), worked };
+  }
+
+  #take(frame: WatchResponse): void {
+    if (frame.closed) {
+      throw closedError(frame.closed);
+    }
+    this.follower.apply(frame);
+    if (frame.caughtUp || frame.home || frame.heartbeat) {
+      this.#signal("current");
+    } else if (frame.cursor || frame.reset || frame.records.length > 0) {
+      this.#signal("behind");
+    }
+  }
+
+  /** Tries a socket now and then, beside the polls so that it holds nothing up. */
+  async #awaitSockets(polls: Attempt): Promise<void> {
+    while (!polls.signal.aborted) {
+      await this.context.network.pause(jitter(this.context.maxBackoffMs), polls.signal);
+      const probe = new Attempt(this.context, polls.signal);
+      const home = { boardId: "", after: "" };
+      await receiveBySocket(this.context, home, probe, () => polls.end(socketsWork)).catch(() => probe.end());
+    }
+  }
+
+  #signal(signal: Signal, error?: ConnectError): void {
+    this.#report(this.#health.after(signal, Date.now()), error);
+  }
+
+  #report(state: ConnectionState, error?: ConnectError): void {
+    if (state !== this.#status.state || this.#transport !== this.#status.transport || error) {
+      this.#status = { state, transport: this.#transport, error };
+      this.follower.onStatus(this.#status);
+    }
+  }
+}

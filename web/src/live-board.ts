@@ -1,0 +1,181 @@
+import { create } from "@bufbuild/protobuf";
+import { timestampFromMs, timestampNow } from "@bufbuild/protobuf/wkt";
+import * as api from "./api.js";
+import { fillBase } from "./bases.js";
+import { Board, seqOf } from "./board.js";
+import type { Context } from "./context.js";
+import { checkId, commandOf, type Edit, newId } from "./edits.js";
+import { refusalOf } from "./errors.js";
+import { firstStatus, Link } from "./link.js";
+import { Mirror } from "./mirror.js";
+import { Observable } from "./observable.js";
+import type { Entry, Outbox, Pending } from "./outbox.js";
+import { predict } from "./predict.js";
+import { boardPrefix, decodeBoard, encodeBoard } from "./saved.js";
+import type { Status } from "./status.js";
+import type { Store } from "./store.js";
+import type { Visit } from "./transport.js";
+
+const saveDelayMs = 500;
+
+export interface BoardState {
+  /** What to show: `confirmed`, with the edits that it doesn't have yet on top. */
+  readonly board: Board;
+  /** What the server has sent. */
+  readonly confirmed: Board;
+  readonly status: Status;
+  /** Who is on the board, if that was asked for and there is a connection. */
+  readonly presence?: api.Presence;
+}
+
+interface Parts {
+  readonly context: Context;
+  readonly outbox: Outbox;
+  readonly store: Store;
+  readonly userId: string;
+  readonly signal: AbortSignal;
+}
+
+/** A board that stays current, and shows its user's edits at once. */
+export class LiveBoard extends Observable<BoardState> {
+  readonly #stop = new AbortController();
+  readonly #parts: Parts;
+  readonly #visit: Visit | undefined;
+  #mirror: Mirror;
+  /** The requests that are guessed at on top of the mirror, oldest first. */
+  #guessed: Entry[] = [];
+  /** The ids of waiting requests whose events have come before their answers. */
+  #landed = new Set<string>();
+  #saving: ReturnType<typeof setTimeout> | undefined;
+  /** @internal Resolves once it has stopped, and no longer uses the store. */
+  readonly done: Promise<void>;
+
+  /** @internal */
+  constructor(boardId: string, presence: boolean, parts: Parts) {
+    checkId("board id", boardId);
+    const empty = new Board(boardId);
+    super({ board: empty, confirmed: empty, status: firstStatus() });
+    this.#parts = parts;
+    this.#mirror = new Mirror(empty);
+    this.#visit = presence ? { request: create(api.SetPresenceRequestSchema, { boardId, clientId: newId() }) } : undefined;
+    parts.signal.addEventListener("abort", () => this.#stop.abort(), { signal: this.#stop.signal });
+    this.done = this.#run(boardId);
+  }
+
+  /**
+   * Shows edits at once, and sends them as one request: all land, or none. An edit with no base
+   * gets the one on show, so that it cannot overwrite a change that the user never saw.
+   */
+  edit(...edits: [Edit, ...Edit[]]): Pending {
+    if (this.#stop.signal.aborted || edits.length === 0) {
+      throw new Error(edits.length === 0 ? "a request needs at least one edit" : "the board has been closed");
+    }
+    const { id: boardId, cursor: since, records } = this.current.board;
+    const commands = edits.map(commandOf);
+    const seen = new Map(records);
+    for (const command of commands) {
+      fillBase(seen, command);
+      predict(seen, command, { userId: this.#parts.userId, time: timestampNow() });
+    }
+    return this.#parts.outbox.add(create(api.SubmitRequestSchema, { boardId, commands, since, requestId: newId() }));
+  }
+
+  /** Tells the others what the user is doing, and which card they have open. It needs `presence` in `follow`. */
+  setPresence(state: api.PresenceState, cardId = ""): void {
+    if (!this.#visit) {
+      throw new Error("follow the board with { presence: true } first");
+    }
+    if (cardId) {
+      checkId("card id", cardId);
+    }
+    this.#visit.request = { ...this.#visit.request, state, cardId };
+    this.#visit.onChange?.();
+  }
+
+  /** Stops following. Edits that wait are still sent, for as long as the client is open. */
+  close(): Promise<void> {
+    this.#stop.abort();
+    return this.done;
+  }
+
+  async #run(boardId: string): Promise<void> {
+    const { context, outbox, store } = this.#parts;
+    const unsubscribe = outbox.subscribe(() => this.#reconcile());
+    // A saved board only spares a download, so one that cannot be read is passed over.
+    await store
+      .get(boardPrefix + boardId)
+      .then((bytes) => bytes && (this.#mirror = new Mirror(decodeBoard(boardId, bytes))))
+      .catch(() => {});
+    this.#reconcile();
+    const follower = {
+      topic: () => ({ boardId, after: this.#mirror.after, visit: this.#visit }),
+      apply: (frame: api.WatchResponse) => this.#apply(frame),
+      onStatus: (status: Status) => this.update(status.error ? { status, presence: undefined } : { status }),
+    };
+    await new Link(context, follower, this.#stop.signal).run();
+    unsubscribe();
+    this.#stop.abort();
+    if (refusalOf(this.current.status.error)?.reason === api.Reason.BOARD_NOT_FOUND) {
+      clearTimeout(this.#saving);
+      await store.delete(boardPrefix + boardId).catch(() => {});
+    } else if (this.#saving) {
+      await this.#save();
+    }
+  }
+
+  #apply(frame: api.WatchResponse): void {
+    this.#mirror.apply(frame);
+    if (frame.reset) {
+      // What was accepted is either in the new records or in a history that is gone.
+      this.#guessed = this.#guessed.filter((entry) => !entry.response);
+      this.#landed.clear();
+    }
+    for (const event of frame.events) {
+      this.#landed.add(event.requestId);
+    }
+    if (frame.presence) {
+      this.update({ presence: frame.presence });
+    }
+    if (this.#mirror.board !== this.current.confirmed) {
+      this.#saving ??= setTimeout(() => void this.#save(), saveDelayMs);
+      this.#reconcile();
+    }
+  }
+
+  /** Keeps guessing at a request until its events have come, the board has passed its answer, or it is refused. */
+  #reconcile(): void {
+    const confirmed = this.#mirror.board;
+    const waiting = this.#parts.outbox.entries.filter(({ request }) => request.boardId === confirmed.id);
+    const accepted = this.#guessed.filter(({ response }) => response && seqOf(response.cursor) > confirmed.seq);
+    const hasLanded = ({ request }: Entry): boolean => this.#landed.has(request.requestId);
+    const guessed = [...new Set([...accepted, ...waiting])].filter((entry) => !hasLanded(entry));
+    this.#landed = new Set(waiting.filter(hasLanded).map(({ request }) => request.requestId));
+
+    const extended = confirmed === this.current.confirmed && this.#guessed.every((entry, at) => entry === guessed[at]);
+    const [start, fresh] = extended ? [this.current.board, guessed.slice(this.#guessed.length)] : [confirmed, guessed];
+    this.#guessed = guessed;
+    if (!extended || fresh.length > 0) {
+      this.update({ confirmed, board: this.#guess(start, fresh) });
+    }
+  }
+
+  #guess(start: Board, entries: Entry[]): Board {
+    if (entries.length === 0) {
+      return start;
+    }
+    const records = new Map(start.records);
+    for (const { request, time } of entries) {
+      for (const command of request.commands) {
+        predict(records, command, { userId: this.#parts.userId, time: timestampFromMs(time) });
+      }
+    }
+    return new Board(start.id, start.cursor, records);
+  }
+
+  async #save(): Promise<void> {
+    clearTimeout(this.#saving);
+    this.#saving = undefined;
+    const { board } = this.#mirror;
+    await this.#parts.store.put(boardPrefix + board.id, encodeBoard(board)).catch(() => {});
+  }
+}

@@ -1,0 +1,242 @@
+import { Code, ConnectError } from "@connectrpc/connect";
+import type { SubmitRequest, SubmitResponse } from "./api.js";
+import type { Context } from "./context.js";
+import { background, isOffline, isUnplugged } from "./network.js";
+import { Observable } from "./observable.js";
+import { Attempt, Retry } from "./retry.js";
+import { decodeEntry, encodeEntry, outboxPrefix } from "./saved.js";
+import type { Store } from "./store.js";
+
+const maxEntries = 10_000;
+const maxBytes = 256 << 20;
+/** The server's limit. It may cut the connection on a larger request, which would then be sent for ever. */
+const maxRequestBytes = 4 << 20;
+/** How much of a request the slowest link is taken to carry in one timeout. */
+const uploadPerTimeout = 128 << 10;
+
+/** A request that has no answer yet. */
+export interface Pending {
+  readonly request: SubmitRequest;
+  /** Resolves once the request would outlive this client. */
+  readonly saved: Promise<void>;
+  /** Settles with the server's verdict, or rejects if the outbox stops first. It need not be awaited. */
+  readonly answer: Promise<SubmitResponse>;
+}
+
+/** A request that the server refused. `refusalOf(error)` has the details, such as both sides of a conflict. */
+export interface Refused {
+  readonly request: SubmitRequest;
+  readonly error: ConnectError;
+}
+
+export interface OutboxState {
+  /** Oldest first. */
+  readonly waiting: readonly Pending[];
+  /** Oldest first, with those of earlier runs. Each stays until it is discarded. */
+  readonly refused: readonly Refused[];
+  /** Set while the store fails. Edits are still sent, but may not outlive this client. */
+  readonly storeError?: unknown;
+  /** Set once the outbox has stopped: it was closed, or the token was refused. What waits stays in the store. */
+  readonly stopped?: ConnectError;
+}
+
+export class Entry implements Pending {
+  saved: Promise<void> = Promise.resolve();
+  readonly answer: Promise<SubmitResponse>;
+  resolve!: (response: SubmitResponse) => void;
+  reject!: (error: ConnectError) => void;
+  response: SubmitResponse | undefined;
+
+  constructor(
+    readonly key: string,
+    readonly request: SubmitRequest,
+    readonly bytes: number,
+  ) {
+    this.answer = new Promise((resolve, reject) => Object.assign(this, { resolve, reject }));
+    this.answer.catch(() => {});
+  }
+
+  /** When it was added, in milliseconds. */
+  get time(): number {
+    return Number.parseInt(this.key.slice(outboxPrefix.length), 10);
+  }
+}
+
+/**
+ * Lands edits once each, and in order for each board. A request is sent again, unchanged, until
+ * the server accepts or refuses it. A refused one holds up no other.
+ */
+export class Outbox extends Observable<OutboxState> {
+  readonly #stop = new AbortController();
+  readonly #refusedKeys = new Map<Refused, string>();
+  /** The boards that have a sender. */
+  readonly #sending = new Set<string>();
+  #lastTime = 0;
+  /** @internal Resolves once the entries of earlier runs have been taken up. */
+  readonly loaded: Promise<void>;
+
+  /** @internal */
+  constructor(
+    private readonly context: Context,
+    private readonly store: Store,
+    signal: AbortSignal,
+  ) {
+    super({ waiting: [], refused: [] });
+    this.loaded = this.#adopt(true);
+    // Another tab may have been closed with edits unsent. If it is alive, the server spots the repeat.
+    const sweeper = setInterval(() => isUnplugged() || void this.#adopt(false), context.timeoutMs);
+    background(sweeper);
+    this.#stop.signal.addEventListener("abort", () => clearInterval(sweeper));
+    signal.addEventListener("abort", () => this.#halt(new ConnectError("the client was closed", Code.Canceled)));
+  }
+
+  /** Resolves once nothing waits, though some requests may have been refused. Rejects if the outbox stops first. */
+  async flush(): Promise<void> {
+    await this.loaded;
+    const { waiting, stopped } = await this.until((state) => state.waiting.length === 0 || !!state.stopped);
+    if (waiting.length > 0) {
+      throw stopped;
+    }
+  }
+
+  /** Forgets a refused request. One that waits cannot be taken back, since it may have landed. */
+  async discard(refused: Refused): Promise<void> {
+    const key = this.#refusedKeys.get(refused);
+    if (key) {
+      this.#refusedKeys.delete(refused);
+      this.update({ refused: [...this.#refusedKeys.keys()] });
+      await this.#write(this.store.delete(key));
+    }
+  }
+
+  /** @internal */
+  get entries(): readonly Entry[] {
+    return this.current.waiting as readonly Entry[];
+  }
+
+  /** @internal */
+  add(request: SubmitRequest): Pending {
+    const bytes = encodeEntry(request);
+    const held = this.entries.reduce((sum, entry) => sum + entry.bytes, bytes.length);
+    if (this.current.stopped) {
+      throw this.current.stopped;
+    }
+    if (bytes.length > maxRequestBytes) {
+      throw new RangeError(`too many bytes in a request: ${bytes.length}, and the limit is ${maxRequestBytes}`);
+    }
+    if (this.entries.length + this.#refusedKeys.size >= maxEntries || held > maxBytes) {
+      throw new RangeError("the outbox is full until some requests are sent or discarded");
+    }
+    this.#lastTime = Math.max(this.#lastTime + 1, Date.now());
+    const key = `${outboxPrefix}${String(this.#lastTime).padStart(15, "0")}-${request.requestId}`;
+    const entry = new Entry(key, request, bytes.length);
+    entry.saved = this.store.put(key, bytes);
+    void this.#write(entry.saved);
+    this.update({ waiting: [...this.entries, entry] });
+    void this.#send(request.boardId);
+    return entry;
+  }
+
+  async #adopt(first: boolean): Promise<void> {
+    const before = this.current;
+    const stored = await this.store.list(outboxPrefix).catch((storeError: unknown) => this.update({ storeError }));
+    // Whatever happened meanwhile may have been read half done.
+    if (!stored || (!first && (this.current !== before || this.#sending.size > 0))) {
+      return;
+    }
+    const known = new Set([...this.entries.map((entry) => entry.key), ...this.#refusedKeys.values()]);
+    const found: Entry[] = [];
+    for (const [key, bytes] of [...stored].filter(([key]) => !known.has(key))) {
+      try {
+        const { request, error } = decodeEntry(bytes);
+        if (!error) {
+          found.push(new Entry(key, request, bytes.length));
+        } else if (first) {
+          this.#refusedKeys.set({ request, error }, key);
+        }
+      } catch (cause) {
+        this.update({ storeError: new Error(`${key} is damaged, or comes from a newer build`, { cause }) });
+      }
+    }
+    if (first || found.length > 0) {
+      this.#lastTime = Math.max(this.#lastTime, found.at(-1)?.time ?? 0);
+      this.update({ waiting: [...found, ...this.entries], refused: [...this.#refusedKeys.keys()] });
+    }
+    for (const entry of found) {
+      void this.#send(entry.request.boardId);
+    }
+  }
+
+  async #send(boardId: string): Promise<void> {
+    if (this.#sending.has(boardId)) {
+      return;
+    }
+    this.#sending.add(boardId);
+    await this.loaded;
+    const next = (): Entry | undefined => this.entries.find((entry) => entry.request.boardId === boardId);
+    for (let entry = next(); entry && !this.current.stopped; entry = next()) {
+      await entry.saved.catch(() => {});
+      const verdict = await this.#deliver(entry);
+      if (verdict) {
+        await this.#settle(entry, verdict);
+      }
+    }
+    this.#sending.delete(boardId);
+  }
+
+  /** Returns the server's verdict, or nothing if the outbox stops. A refused token is no verdict on the request. */
+  async #deliver({ request, bytes }: Entry): Promise<SubmitResponse | ConnectError | undefined> {
+    const { context } = this;
+    const { signal } = this.#stop;
+    const retry = new Retry(context);
+    while (!signal.aborted) {
+      const attempt = new Attempt(context, signal);
+      attempt.allowSilence(context.timeoutMs * (1 + bytes / uploadPerTimeout));
+      try {
+        return await context.services.board.submit(request, { signal: attempt.signal }).finally(() => attempt.end());
+      } catch (cause) {
+        const error = ConnectError.from(cause);
+        if (!retry.givesUp(error)) {
+          const delay = attempt.interrupted ? 0 : retry.delayMs(isOffline(error, attempt.elapsedMs));
+          await context.network.pause(delay, signal);
+        } else if (error.code === Code.Unauthenticated) {
+          this.#halt(error);
+        } else {
+          return error;
+        }
+      }
+    }
+    return undefined;
+  }
+
+  /** The store has the verdict before the board's next request goes out, so a crash cannot change the order. */
+  async #settle(entry: Entry, verdict: SubmitResponse | ConnectError): Promise<void> {
+    if (verdict instanceof ConnectError) {
+      await this.#write(this.store.put(entry.key, encodeEntry(entry.request, verdict)));
+      this.#refusedKeys.set({ request: entry.request, error: verdict }, entry.key);
+      entry.reject(verdict);
+    } else {
+      await this.#write(this.store.delete(entry.key));
+      entry.response = verdict;
+      entry.resolve(verdict);
+    }
+    this.update({ waiting: this.entries.filter((each) => each !== entry), refused: [...this.#refusedKeys.keys()] });
+  }
+
+  async #write(writing: Promise<void>): Promise<void> {
+    const storeError = await writing.catch((error: unknown) => error);
+    if (storeError !== this.current.storeError) {
+      this.update({ storeError });
+    }
+  }
+
+  #halt(stopped: ConnectError): void {
+    if (!this.current.stopped) {
+      this.#stop.abort();
+      for (const entry of this.entries) {
+        entry.reject(stopped);
+      }
+      this.update({ stopped });
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import type { ConnectError } from "@connectrpc/connect";
+
+/**
+ * What a user interface says about a connection. `trouble` is trying again after three failed
+ * attempts in five minutes, or ten in a row; attempts made while offline don't count.
+ * Only `stopped` is final.
+ */
+export type ConnectionState = "catching-up" | "live" | "reconnecting" | "offline" | "trouble" | "stopped";
+
+export interface Status {
+  readonly state: ConnectionState;
+  /** The one in use, or last tried. */
+  readonly transport: "websocket" | "long-poll";
+  /** Why the last connection or attempt ended. Absent while connected, and after `close`. */
+  readonly error?: ConnectError;
+}
+
+/**
+ * `behind` and `current` are frames, after which more is or is not known to be missing.
+ * `dropped` ends a connection that worked, `failed` one that never did, and `no-network` either.
+ */
+export type Signal = "behind" | "current" | "dropped" | "failed" | "no-network";
+
+const troubleWindowMs = 5 * 60_000;
+const troubleInWindow = 3;
+const troubleInARow = 10;
+
+/** The state machine behind ConnectionState. It has no clock and does no I/O. */
+export class Health {
+  #inARow = 0;
+  /** The times of the last three failures. A success doesn't clear them. */
+  #failures: number[] = [];
+
+  after(signal: Signal, now: number): ConnectionState {
+    switch (signal) {
+      case "behind":
+      case "current":
+        this.#inARow = 0;
+        return signal === "current" ? "live" : "catching-up";
+      case "no-network":
+        return "offline";
+      case "dropped":
+        return "reconnecting";
+      case "failed": {
+        this.#inARow++;
+        this.#failures = [...this.#failures, now].slice(-troubleInWindow);
+        const recent = this.#failures.filter((time) => now - time <= troubleWindowMs);
+        return this.#inARow >= troubleInARow || recent.length >= troubleInWindow ? "trouble" : "reconnecting";
+      }
+    }
+  }
+}

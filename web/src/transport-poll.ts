@@ -1,0 +1,135 @@
+import { create, fromJsonString, type MessageInitShape } from "@bufbuild/protobuf";
+import { durationMs } from "@bufbuild/protobuf/wkt";
+import { Code, ConnectError } from "@connectrpc/connect";
+import { FailureSchema, type ReplayResponse, ReplayResponseSchema, WatchResponseSchema } from "./api.js";
+import type { Context } from "./context.js";
+import { failureError, needsReset } from "./errors.js";
+import type { Attempt } from "./retry.js";
+import type { Transport, Visit } from "./transport.js";
+
+type Emit = (frame: MessageInitShape<typeof WatchResponseSchema>) => void;
+
+const presenceIntervalMs = 2_000;
+/** A page of about 1 MiB gets time for a slow link. */
+const pageTimeouts = 4;
+const lenient = { ignoreUnknownFields: true };
+
+/** Turns plain requests into the frames that a socket would send. */
+export const receiveByPolling: Transport = async (context, { boardId, after, visit }, attempt, take) => {
+  const emit: Emit = (frame) => {
+    attempt.signal.throwIfAborted();
+    take(create(WatchResponseSchema, frame));
+  };
+  if (!boardId) {
+    return pollHome(context, attempt, emit);
+  }
+  // The first request never waits, and so shows at once that polling works.
+  let caughtUp = false;
+  let presence: Promise<void> | undefined;
+  for (let cursor = after; ; ) {
+    cursor ||= await readRecords(context, boardId, attempt, emit);
+    try {
+      const page = await readEvents(context, boardId, cursor, caughtUp, attempt);
+      if (page) {
+        [cursor, caughtUp] = [page.cursor, !page.more];
+        emit({ events: page.events, cursor, caughtUp });
+      }
+    } catch (error) {
+      if (!needsReset(error)) {
+        throw error;
+      }
+      [cursor, caughtUp] = ["", false];
+      emit({ reset: {} });
+    }
+    presence ??= visit && pollPresence(context, visit, attempt.signal, emit);
+  }
+};
+
+async function readRecords(context: Context, boardId: string, attempt: Attempt, emit: Emit): Promise<string> {
+  for (let pageToken = ""; ; ) {
+    attempt.allowSilence(pageTimeouts * context.timeoutMs);
+    const page = await context.services.replay
+      .getBoard({ boardId, pageToken }, { signal: attempt.signal })
+      .catch((error: unknown) => {
+        throw needsReset(error) ? new Error("the board's history was replaced while it was being read") : error;
+      });
+    emit({ firstRecords: !pageToken, records: page.records, cursor: page.nextPageToken ? "" : page.cursor });
+    pageToken = page.nextPageToken;
+    if (!pageToken) {
+      return page.cursor;
+    }
+  }
+}
+
+/** Returns nothing if the wait ran out. With `idle=204`, a 504 can only be a gateway's. */
+async function readEvents(
+  context: Context,
+  boardId: string,
+  after: string,
+  wait: boolean,
+  attempt: Attempt,
+): Promise<ReplayResponse | undefined> {
+  const query = new URLSearchParams({ after, ...(wait && { wait: `${context.timeoutMs}ms`, idle: "204" }) });
+  const token = await context.token();
+  attempt.allowSilence(context.timeoutMs * (wait ? 2 : 1));
+  // Two tabs may ask for one URL, and a browser's cache would make the second wait for the first.
+  const response = await fetch(`${context.url}/v1/boards/${boardId}/events?${query}`, {
+    headers: { Accept: "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
+    cache: "no-store",
+    signal: attempt.signal,
+  });
+  attempt.allowSilence(pageTimeouts * context.timeoutMs);
+  const body = await response.text();
+  if (wait && response.status === 204) {
+    return undefined;
+  }
+  if (response.status !== 200) {
+    throw statusError(response.status, body);
+  }
+  const page = fromJsonString(ReplayResponseSchema, body, lenient);
+  if (!page.cursor) {
+    throw new Error("the answer to a poll has no cursor; the URL may not be a boardlog server's");
+  }
+  return page;
+}
+
+function statusError(status: number, body: string): ConnectError {
+  try {
+    const failure = fromJsonString(FailureSchema, body, lenient);
+    if (failure.refusal) {
+      return failureError(failure);
+    }
+  } catch {
+    // The answer is some proxy's.
+  }
+  return new ConnectError(`HTTP status ${status}`, status === 401 ? Code.Unauthenticated : Code.Unavailable);
+}
+
+async function pollPresence(context: Context, visit: Visit, signal: AbortSignal, emit: Emit): Promise<void> {
+  const { presence } = context.services;
+  const options = { signal, timeoutMs: context.timeoutMs };
+  let sent = { request: undefined as unknown, renewAt: 0 };
+  while (!signal.aborted) {
+    try {
+      const { request } = visit;
+      if (request !== sent.request || Date.now() >= sent.renewAt) {
+        const { expiresIn } = await presence.setPresence(request, options);
+        sent = { request, renewAt: Date.now() + (expiresIn ? durationMs(expiresIn) / 2 : 0) };
+      }
+      emit({ presence: (await presence.getPresence({ boardId: request.boardId }, options)).presence });
+    } catch {
+      // Events go on without presence. If the fault concerns them, their poll meets it too.
+    }
+    await context.network.pause(presenceIntervalMs, signal);
+  }
+}
+
+/** Has nothing to wait on, so it says that anything may have changed, as often as a long poll would end. */
+async function pollHome(context: Context, attempt: Attempt, emit: Emit): Promise<never> {
+  for (;;) {
+    await context.services.user.getCaller({}, { signal: attempt.signal });
+    emit({ home: { boards: true, cards: true } });
+    attempt.allowSilence(2 * context.timeoutMs);
+    await context.network.pause(context.timeoutMs, attempt.signal);
+  }
+}

@@ -1,0 +1,59 @@
+// Stands between a client and a server on loopback, and misbehaves when told to.
+
+import { once } from "node:events";
+import { createServer, request } from "node:http";
+import { connect } from "node:net";
+
+export async function startProxy(serverUrl) {
+  const target = new URL(serverUrl);
+  const open = new Set();
+  const hold = (socket) => {
+    open.add(socket);
+    socket.on("error", () => socket.destroy()).on("close", () => open.delete(socket));
+    return socket;
+  };
+  const listener = createServer((incoming, outgoing) => {
+    if (proxy.down) {
+      return incoming.socket.destroy();
+    }
+    const { method, headers, url: path } = incoming;
+    const onward = request({ host: target.hostname, port: target.port, method, headers, path }, (answer) => {
+      if (proxy.losesAnswers && path.endsWith("/Submit")) {
+        proxy.lostAnswers++;
+        return outgoing.destroy();
+      }
+      answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers));
+    });
+    outgoing.on("close", () => onward.destroy());
+    incoming.pipe(onward.on("error", () => outgoing.destroy()));
+  });
+  listener.on("connection", hold).on("upgrade", (incoming, socket) => {
+    if (proxy.down || proxy.blocksSockets) {
+      return proxy.down ? socket.destroy() : socket.end("HTTP/1.1 403 Forbidden\r\n\r\n");
+    }
+    const onward = hold(connect(target.port, target.hostname));
+    const headers = Object.entries(incoming.headers).map(([name, value]) => `${name}: ${value}\r\n`);
+    onward.write(`GET ${incoming.url} HTTP/1.1\r\n${headers.join("")}\r\n`);
+    socket.on("close", () => onward.destroy()).pipe(onward);
+    onward.on("close", () => socket.destroy()).on("data", (data) => proxy.swallowsFrames || socket.write(data));
+  });
+  await once(listener.listen(0, "127.0.0.1"), "listening");
+  const proxy = {
+    url: `http://127.0.0.1:${listener.address().port}${target.pathname.replace(/\/$/, "")}`,
+    down: false,
+    blocksSockets: false,
+    swallowsFrames: false,
+    losesAnswers: false,
+    lostAnswers: 0,
+    cut() {
+      for (const socket of open) {
+        socket.destroy();
+      }
+    },
+    close() {
+      listener.close();
+      proxy.cut();
+    },
+  };
+  return proxy;
+}
