@@ -9,6 +9,7 @@ import (
 	"context"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/projections"
@@ -19,6 +20,8 @@ import (
 // Service implements QueryService. Its Runner must run the projectors of the packages cards,
 // boards, workspaces and activity.
 type Service struct {
+	boardlogv1connect.UnimplementedQueryServiceHandler
+
 	Runner *projections.Runner
 	Boards *boardcache.Cache
 }

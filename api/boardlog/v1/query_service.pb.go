@@ -2298,7 +2298,7 @@ var File_boardlog_v1_query_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1fboardlog/v1/query_service.proto\x12\vboardlog.v1\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa3\x01\n" +
+	"\x1fboardlog/v1/query_service.proto\x12\vboardlog.v1\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/records.proto\x1a\x19boardlog/v1/reports.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa3\x01\n" +
 	"\x0eGetCardRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\x125\n" +
 	"\acard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12!\n" +
@@ -2495,7 +2495,7 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x0eArchivedFilter\x12\x1f\n" +
 	"\x1bARCHIVED_FILTER_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14ARCHIVED_FILTER_ONLY\x10\x01\x12\x1b\n" +
-	"\x17ARCHIVED_FILTER_INCLUDE\x10\x022\x93\x05\n" +
+	"\x17ARCHIVED_FILTER_INCLUDE\x10\x022\xb5\x06\n" +
 	"\fQueryService\x12I\n" +
 	"\aGetCard\x12\x1b.boardlog.v1.GetCardRequest\x1a\x1c.boardlog.v1.GetCardResponse\"\x03\x90\x02\x01\x12U\n" +
 	"\vSearchCards\x12\x1f.boardlog.v1.SearchCardsRequest\x1a .boardlog.v1.SearchCardsResponse\"\x03\x90\x02\x01\x12R\n" +
@@ -2504,7 +2504,9 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x0eListWorkspaces\x12\".boardlog.v1.ListWorkspacesRequest\x1a#.boardlog.v1.ListWorkspacesResponse\"\x03\x90\x02\x01\x12X\n" +
 	"\fListComments\x12 .boardlog.v1.ListCommentsRequest\x1a!.boardlog.v1.ListCommentsResponse\"\x03\x90\x02\x01\x12X\n" +
 	"\fListActivity\x12 .boardlog.v1.ListActivityRequest\x1a!.boardlog.v1.ListActivityResponse\"\x03\x90\x02\x01\x12y\n" +
-	"\x17ListDescriptionVersions\x12+.boardlog.v1.ListDescriptionVersionsRequest\x1a,.boardlog.v1.ListDescriptionVersionsResponse\"\x03\x90\x02\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\x17ListDescriptionVersions\x12+.boardlog.v1.ListDescriptionVersionsRequest\x1a,.boardlog.v1.ListDescriptionVersionsResponse\"\x03\x90\x02\x01\x12U\n" +
+	"\vCountEvents\x12\x1f.boardlog.v1.CountEventsRequest\x1a .boardlog.v1.CountEventsResponse\"\x03\x90\x02\x01\x12I\n" +
+	"\aGetFlow\x12\x1b.boardlog.v1.GetFlowRequest\x1a\x1c.boardlog.v1.GetFlowResponse\"\x03\x90\x02\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_query_service_proto_rawDescOnce sync.Once
@@ -2554,6 +2556,10 @@ var file_boardlog_v1_query_service_proto_goTypes = []any{
 	(Role)(0),                               // 30: boardlog.v1.Role
 	(Visibility)(0),                         // 31: boardlog.v1.Visibility
 	(*Event)(nil),                           // 32: boardlog.v1.Event
+	(*CountEventsRequest)(nil),              // 33: boardlog.v1.CountEventsRequest
+	(*GetFlowRequest)(nil),                  // 34: boardlog.v1.GetFlowRequest
+	(*CountEventsResponse)(nil),             // 35: boardlog.v1.CountEventsResponse
+	(*GetFlowResponse)(nil),                 // 36: boardlog.v1.GetFlowResponse
 }
 var file_boardlog_v1_query_service_proto_depIdxs = []int32{
 	3,  // 0: boardlog.v1.GetCardResponse.card:type_name -> boardlog.v1.CardView
@@ -2600,15 +2606,19 @@ var file_boardlog_v1_query_service_proto_depIdxs = []int32{
 	20, // 41: boardlog.v1.QueryService.ListComments:input_type -> boardlog.v1.ListCommentsRequest
 	22, // 42: boardlog.v1.QueryService.ListActivity:input_type -> boardlog.v1.ListActivityRequest
 	25, // 43: boardlog.v1.QueryService.ListDescriptionVersions:input_type -> boardlog.v1.ListDescriptionVersionsRequest
-	2,  // 44: boardlog.v1.QueryService.GetCard:output_type -> boardlog.v1.GetCardResponse
-	13, // 45: boardlog.v1.QueryService.SearchCards:output_type -> boardlog.v1.SearchCardsResponse
-	15, // 46: boardlog.v1.QueryService.ListBoards:output_type -> boardlog.v1.ListBoardsResponse
-	18, // 47: boardlog.v1.QueryService.ListWorkspaces:output_type -> boardlog.v1.ListWorkspacesResponse
-	21, // 48: boardlog.v1.QueryService.ListComments:output_type -> boardlog.v1.ListCommentsResponse
-	23, // 49: boardlog.v1.QueryService.ListActivity:output_type -> boardlog.v1.ListActivityResponse
-	26, // 50: boardlog.v1.QueryService.ListDescriptionVersions:output_type -> boardlog.v1.ListDescriptionVersionsResponse
-	44, // [44:51] is the sub-list for method output_type
-	37, // [37:44] is the sub-list for method input_type
+	33, // 44: boardlog.v1.QueryService.CountEvents:input_type -> boardlog.v1.CountEventsRequest
+	34, // 45: boardlog.v1.QueryService.GetFlow:input_type -> boardlog.v1.GetFlowRequest
+	2,  // 46: boardlog.v1.QueryService.GetCard:output_type -> boardlog.v1.GetCardResponse
+	13, // 47: boardlog.v1.QueryService.SearchCards:output_type -> boardlog.v1.SearchCardsResponse
+	15, // 48: boardlog.v1.QueryService.ListBoards:output_type -> boardlog.v1.ListBoardsResponse
+	18, // 49: boardlog.v1.QueryService.ListWorkspaces:output_type -> boardlog.v1.ListWorkspacesResponse
+	21, // 50: boardlog.v1.QueryService.ListComments:output_type -> boardlog.v1.ListCommentsResponse
+	23, // 51: boardlog.v1.QueryService.ListActivity:output_type -> boardlog.v1.ListActivityResponse
+	26, // 52: boardlog.v1.QueryService.ListDescriptionVersions:output_type -> boardlog.v1.ListDescriptionVersionsResponse
+	35, // 53: boardlog.v1.QueryService.CountEvents:output_type -> boardlog.v1.CountEventsResponse
+	36, // 54: boardlog.v1.QueryService.GetFlow:output_type -> boardlog.v1.GetFlowResponse
+	46, // [46:55] is the sub-list for method output_type
+	37, // [37:46] is the sub-list for method input_type
 	37, // [37:37] is the sub-list for extension type_name
 	37, // [37:37] is the sub-list for extension extendee
 	0,  // [0:37] is the sub-list for field type_name
@@ -2621,6 +2631,7 @@ func file_boardlog_v1_query_service_proto_init() {
 	}
 	file_boardlog_v1_events_proto_init()
 	file_boardlog_v1_records_proto_init()
+	file_boardlog_v1_reports_proto_init()
 	file_boardlog_v1_query_service_proto_msgTypes[11].OneofWrappers = []any{}
 	file_boardlog_v1_query_service_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}

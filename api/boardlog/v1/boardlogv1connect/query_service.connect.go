@@ -40,6 +40,10 @@ const (
 	// QueryServiceListDescriptionVersionsProcedure is the procedure name of the QueryService's
 	// ListDescriptionVersions RPC.
 	QueryServiceListDescriptionVersionsProcedure = "/boardlog.v1.QueryService/ListDescriptionVersions"
+	// QueryServiceCountEventsProcedure is the procedure name of the QueryService's CountEvents RPC.
+	QueryServiceCountEventsProcedure = "/boardlog.v1.QueryService/CountEvents"
+	// QueryServiceGetFlowProcedure is the procedure name of the QueryService's GetFlow RPC.
+	QueryServiceGetFlowProcedure = "/boardlog.v1.QueryService/GetFlow"
 )
 
 var (
@@ -99,6 +103,22 @@ var (
 			IdempotencyLevel: connect.IdempotencyNoSideEffects,
 		}
 	})
+	queryServiceCountEventsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeUnary,
+			Schema:           v1.File_boardlog_v1_query_service_proto.Services().ByName("QueryService").Methods().ByName("CountEvents"),
+			Procedure:        QueryServiceCountEventsProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
+	queryServiceGetFlowSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeUnary,
+			Schema:           v1.File_boardlog_v1_query_service_proto.Services().ByName("QueryService").Methods().ByName("GetFlow"),
+			Procedure:        QueryServiceGetFlowProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
 )
 
 // QueryServiceClient is a client for the boardlog.v1.QueryService service.
@@ -117,6 +137,10 @@ type QueryServiceClient interface {
 	ListActivity(context.Context, *v1.ListActivityRequest) (*v1.ListActivityResponse, error)
 	// ListDescriptionVersions returns every text that a card's description has had, newest first.
 	ListDescriptionVersions(context.Context, *v1.ListDescriptionVersionsRequest) (*v1.ListDescriptionVersionsResponse, error)
+	// CountEvents counts the events of a workspace, a board or a card, by any filters.
+	CountEvents(context.Context, *v1.CountEventsRequest) (*v1.CountEventsResponse, error)
+	// GetFlow returns a board's cumulative flow, throughput, time in each list and cycle time.
+	GetFlow(context.Context, *v1.GetFlowRequest) (*v1.GetFlowResponse, error)
 }
 
 // NewQueryServiceClient constructs a client for the boardlog.v1.QueryService service. Multiple
@@ -141,6 +165,10 @@ type QueryServiceHandler interface {
 	ListActivity(context.Context, *v1.ListActivityRequest) (*v1.ListActivityResponse, error)
 	// ListDescriptionVersions returns every text that a card's description has had, newest first.
 	ListDescriptionVersions(context.Context, *v1.ListDescriptionVersionsRequest) (*v1.ListDescriptionVersionsResponse, error)
+	// CountEvents counts the events of a workspace, a board or a card, by any filters.
+	CountEvents(context.Context, *v1.CountEventsRequest) (*v1.CountEventsResponse, error)
+	// GetFlow returns a board's cumulative flow, throughput, time in each list and cycle time.
+	GetFlow(context.Context, *v1.GetFlowRequest) (*v1.GetFlowResponse, error)
 }
 
 // RegisterQueryServiceHandler registers svc as the boardlog.v1.QueryService implementation on
@@ -155,6 +183,8 @@ func RegisterQueryServiceHandler(server *connect.Server, svc QueryServiceHandler
 		connect.Method{Spec: queryServiceListCommentsSpec(), Handler: adapter.listComments},
 		connect.Method{Spec: queryServiceListActivitySpec(), Handler: adapter.listActivity},
 		connect.Method{Spec: queryServiceListDescriptionVersionsSpec(), Handler: adapter.listDescriptionVersions},
+		connect.Method{Spec: queryServiceCountEventsSpec(), Handler: adapter.countEvents},
+		connect.Method{Spec: queryServiceGetFlowSpec(), Handler: adapter.getFlow},
 	)
 }
 
@@ -187,6 +217,14 @@ func (UnimplementedQueryServiceHandler) ListActivity(context.Context, *v1.ListAc
 
 func (UnimplementedQueryServiceHandler) ListDescriptionVersions(context.Context, *v1.ListDescriptionVersionsRequest) (*v1.ListDescriptionVersionsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.QueryService.ListDescriptionVersions is not implemented")
+}
+
+func (UnimplementedQueryServiceHandler) CountEvents(context.Context, *v1.CountEventsRequest) (*v1.CountEventsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.QueryService.CountEvents is not implemented")
+}
+
+func (UnimplementedQueryServiceHandler) GetFlow(context.Context, *v1.GetFlowRequest) (*v1.GetFlowResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.QueryService.GetFlow is not implemented")
 }
 
 type queryServiceClient struct {
@@ -244,6 +282,22 @@ func (c *queryServiceClient) ListActivity(ctx context.Context, req *v1.ListActiv
 func (c *queryServiceClient) ListDescriptionVersions(ctx context.Context, req *v1.ListDescriptionVersionsRequest) (*v1.ListDescriptionVersionsResponse, error) {
 	var res v1.ListDescriptionVersionsResponse
 	if err := c.client.CallUnary(ctx, queryServiceListDescriptionVersionsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *queryServiceClient) CountEvents(ctx context.Context, req *v1.CountEventsRequest) (*v1.CountEventsResponse, error) {
+	var res v1.CountEventsResponse
+	if err := c.client.CallUnary(ctx, queryServiceCountEventsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *queryServiceClient) GetFlow(ctx context.Context, req *v1.GetFlowRequest) (*v1.GetFlowResponse, error) {
+	var res v1.GetFlowResponse
+	if err := c.client.CallUnary(ctx, queryServiceGetFlowSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -329,6 +383,30 @@ func (h queryServiceHandler) listDescriptionVersions(ctx context.Context, _ conn
 		return err
 	}
 	res, err := h.svc.ListDescriptionVersions(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h queryServiceHandler) countEvents(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CountEventsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CountEvents(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h queryServiceHandler) getFlow(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetFlowRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetFlow(ctx, &req)
 	if err != nil {
 		return err
 	}
