@@ -135,7 +135,7 @@ func startExampleServer() (url, token, dir string, stop func()) {
 		{"createList":{"listId":"todo","name":"To do"}}, {"createCard":{"cardId":"c1","listId":"todo","title":"Write"}}`))
 	check(err)
 	return server.URL, token, dir, func() {
-		node.EndStreams()
+		node.Drain(context.Background())
 		server.Close()
 		node.Close()
 		check(os.RemoveAll(dir))

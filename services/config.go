@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/boardlog/boardlog/internal/natsconn"
 )
@@ -77,8 +80,19 @@ type Config struct {
 	// PresenceLifetime is how long a presence lasts unless it is set again; 45 seconds by default.
 	PresenceLifetime time.Duration
 
+	// DrainDelay is how long Drain goes on serving after it has failed readiness, so that a proxy
+	// notices, and DrainSpread how long it may then take to end the streams. Neither by default.
+	DrainDelay  time.Duration
+	DrainSpread time.Duration
+
 	// Logger is slog's default unless one is given.
 	Logger *slog.Logger
+	// SlowRequest is how long a request may take without being logged; a second by default.
+	SlowRequest time.Duration
+	// Traces gets a span for each request and its steps. Without it there is no tracing.
+	Traces trace.TracerProvider
+	// Debug, such as the handlers of net/http/pprof, is served under /debug/ to operators only.
+	Debug http.Handler
 }
 
 // Role is a node's share of the work.
@@ -116,6 +130,7 @@ func (c Config) withDefaults() Config {
 	c.ReceiveTimeout = cmp.Or(c.ReceiveTimeout, 30*time.Second)
 	c.SendTimeout = cmp.Or(c.SendTimeout, time.Minute)
 	c.AnonymousConnections = cmp.Or(c.AnonymousConnections, 2000)
+	c.SlowRequest = cmp.Or(c.SlowRequest, time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
 }
@@ -145,7 +160,8 @@ func (c Config) check() error {
 	}
 	if min(c.CacheBytes, c.RingBytes, c.FrameBytes, c.ColdReads, c.ConnectionsPerUser, c.SubscriptionsPerUser) < 0 ||
 		min(c.RequestsPerSecond, c.RequestBurst, c.CallsInFlight, c.BytesInFlight, c.AnonymousConnections) < 0 ||
-		min(c.Heartbeat, c.MaxWait, c.ReceiveTimeout, c.SendTimeout, c.TicketLifetime, c.PresenceLifetime, c.SessionLifetime) < 0 {
+		min(c.Heartbeat, c.MaxWait, c.ReceiveTimeout, c.SendTimeout, c.TicketLifetime, c.PresenceLifetime, c.SessionLifetime) < 0 ||
+		min(c.DrainDelay, c.DrainSpread, c.SlowRequest) < 0 {
 		return errors.New("no size, count or time in the configuration may be negative")
 	}
 	// One user's half must hold the largest request, or trying again would never help.

@@ -282,7 +282,7 @@ func TestShutdownTellsStreamsToConnectAgain(t *testing.T) {
 		followers = append(followers, over.follow(t, server.Operator, "b", start.GetCursor()))
 		followers[len(followers)-1].must()
 	}
-	server.EndStreams()
+	server.Drain(t.Context())
 	for i, over := range held {
 		open, late := followers[i].ending(), over.follow(t, server.Operator, "b", "").ending()
 		if open != refusal.Unavailable || late != refusal.Unavailable {

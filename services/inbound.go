@@ -32,18 +32,17 @@ type inbound struct {
 
 type inboundKey struct{}
 
-// withInbound paces each request's body, and lets Connect's interceptors and codecs see it.
-func withInbound(timeout time.Duration, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		in := &inbound{body: r.Body, timeout: timeout}
-		in.request = r.WithContext(context.WithValue(r.Context(), inboundKey{}, in))
-		if r.ContentLength != 0 {
-			in.request.Body, in.deadline = in, http.NewResponseController(w)
-			// This also covers a body that no handler reads, which net/http then drains.
-			in.startClock()
-		}
-		next.ServeHTTP(w, in.request)
-	})
+// withInbound returns the request in ctx. It paces the body, and lets Connect's interceptors and
+// codecs see it.
+func withInbound(ctx context.Context, w http.ResponseWriter, r *http.Request, timeout time.Duration) *http.Request {
+	in := &inbound{body: r.Body, timeout: timeout}
+	in.request = r.WithContext(context.WithValue(ctx, inboundKey{}, in))
+	if r.ContentLength != 0 {
+		in.request.Body, in.deadline = in, http.NewResponseController(w)
+		// This also covers a body that no handler reads, which net/http then drains.
+		in.startClock()
+	}
+	return in.request
 }
 
 func inboundOf(ctx context.Context) *inbound {

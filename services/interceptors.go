@@ -3,16 +3,17 @@ package services
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"time"
 
 	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/internal/validate"
 	"github.com/boardlog/boardlog/services/auth"
 )
@@ -21,16 +22,14 @@ import (
 func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) (err error) {
 		defer func() {
-			if fault := recover(); fault != nil {
-				err = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
-			}
 			cutShort := inboundOf(ctx).refused
 			if err != nil && cutShort != nil {
 				err = cutShort
 			}
 			switch {
 			case err == nil:
-			case ctx.Err() != nil && cutShort == nil:
+			case ctx.Err() != nil && cutShort == nil && !errors.As(err, new(*fault.Panic)):
+				trail.Of(ctx).SetCode(connect.CodeCanceled.String())
 				err = ctx.Err()
 			case refusal.ReasonOf(err) == boardlogv1.Reason_REASON_UNSPECIFIED && errors.As(err, new(*connect.Error)):
 				// The connection failed, so there is nobody to tell.
@@ -42,6 +41,7 @@ func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
 				err = refused.ToConnect()
 			}
 		}()
+		defer fault.Recover(&err)
 		return next(ctx, spec, stream)
 	}
 }
@@ -103,18 +103,22 @@ func admitImports() connect.ServerInterceptor {
 
 func validateRequests(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
-		return next(ctx, spec, validatingStream{ServerStream: stream, limit: requestLimit(spec)})
+		return next(ctx, spec, validatingStream{ServerStream: stream, limit: requestLimit(spec), trail: trail.Of(ctx)})
 	}
 }
 
 type validatingStream struct {
 	connect.ServerStream
 	limit limits.Limit
+	trail *trail.Trail
 }
 
 func (s validatingStream) Receive(request any) error {
 	err := s.ServerStream.Receive(request)
 	if message, ok := request.(proto.Message); ok && err == nil {
+		if about, ok := request.(interface{ GetBoardId() string }); ok && api.ValidID(about.GetBoardId()) {
+			s.trail.SetBoard(about.GetBoardId())
+		}
 		return validate.Request(message)
 	}
 	wire, _ := errors.AsType[*connect.Error](err)

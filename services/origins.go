@@ -24,8 +24,8 @@ func newOrigins(public string, allowed []string) origins {
 	return origins{public: public, others: cors.New(cors.Options{
 		AllowedOrigins: allowed,
 		AllowedMethods: connectcors.AllowedMethods(),
-		AllowedHeaders: append(connectcors.AllowedHeaders(), "Authorization", "If-None-Match", "Last-Event-ID"),
-		ExposedHeaders: append(connectcors.ExposedHeaders(), "ETag", "Retry-After"),
+		AllowedHeaders: append(connectcors.AllowedHeaders(), "Authorization", "If-None-Match", "Last-Event-ID", "X-Request-Id", "Traceparent"),
+		ExposedHeaders: append(connectcors.ExposedHeaders(), "ETag", "Retry-After", "X-Request-Id", "Server-Timing"),
 		MaxAge:         7200,
 	})}
 }

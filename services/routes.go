@@ -10,8 +10,6 @@ import (
 	"connectrpc.com/connect/v2/connecthttp"
 	"connectrpc.com/grpchealth"
 	"connectrpc.com/grpcreflect/v2"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 	"github.com/boardlog/boardlog/internal/admission"
@@ -39,11 +37,9 @@ func (s *Server) routes() http.Handler {
 		names = s.mountAPI(mux)
 		s.mountPage(mux)
 	}
-	// The health and the counts of a node are no secret, so these need no token.
 	s.mountHealth(mux, names)
-	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}))
-	return http.StripPrefix(s.config.BasePath, s.origins().withCORS(withHeaders(withSendTimeout(s.config.SendTimeout, withInbound(s.config.ReceiveTimeout, mux)))))
+	s.mountTelemetry(mux)
+	return http.StripPrefix(s.config.BasePath, s.origins().withCORS(s.observe(mux)))
 }
 
 func (s *Server) origins() origins { return newOrigins(s.login.Site.Origin, s.config.AllowedOrigins) }
@@ -114,13 +110,4 @@ func serviceNames(server *connect.Server) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// withHeaders keeps answers out of caches, and keeps browsers from taking them for pages.
-func withHeaders(next http.Handler) http.Handler {
-	noStore, noSniff := []string{"no-store"}, []string{"nosniff"}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header()["Cache-Control"], w.Header()["X-Content-Type-Options"] = noStore, noSniff
-		next.ServeHTTP(w, r)
-	})
 }

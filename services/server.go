@@ -12,8 +12,9 @@ import (
 
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/natsconn"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/services/auth"
@@ -29,6 +30,7 @@ type Server struct {
 	config  Config
 	handler http.Handler
 	metrics *prometheus.Registry
+	monitor *trail.Monitor
 
 	conn     *natsconn.Conn
 	log      *eventlog.Log
@@ -43,6 +45,7 @@ type Server struct {
 	runner   *projections.Runner
 
 	ending      atomic.Bool
+	panics      recentPanics
 	stopWorkers context.CancelFunc
 	workers     sync.WaitGroup
 	closing     sync.Once
@@ -55,6 +58,11 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.panics.tooMany = make(chan struct{})
+	s.monitor = trail.NewMonitor(trail.Config{
+		Logger: s.config.Logger, Metrics: s.metrics, Traces: s.config.Traces, Slow: s.config.SlowRequest, Panicked: s.panicked,
+	})
+	s.config.Logger = s.monitor.Logger()
 	if s.conn, err = natsconn.Open(s.config.natsConn()); err != nil {
 		return nil, err
 	}
@@ -100,14 +108,16 @@ func (s *Server) start(ctx context.Context) {
 	s.runner = s.newRunner()
 	s.handler = s.routes()
 
-	ctx, s.stopWorkers = context.WithCancel(ctx)
-	s.workers.Go(func() { s.feed.Run(ctx, s.boards, s.replay) })
-	s.workers.Go(func() { s.replay.Run(ctx) })
-	s.workers.Go(func() { s.presence.Run(ctx) })
-	s.workers.Go(func() { s.boards.Run(ctx) })
-	s.workers.Go(func() { s.users.Run(ctx) })
+	workers := map[string]func(context.Context){
+		"feed":   func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.replay) },
+		"replay": s.replay.Run, "presence": s.presence.Run, "snapshots": s.boards.Run, "users": s.users.Run,
+	}
 	if s.config.Role != RoleAPI {
-		s.workers.Go(func() { s.runner.Run(ctx) })
+		workers["projections"] = s.runner.Run
+	}
+	ctx, s.stopWorkers = context.WithCancel(s.monitor.Background(ctx))
+	for name, work := range workers {
+		s.workers.Go(func() { fault.Supervise(ctx, logger, name, work) })
 	}
 }
 
@@ -118,37 +128,4 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler.S
 // new one. It revokes nothing.
 func (s *Server) OperatorToken(ctx context.Context, previous string) (string, error) {
 	return s.users.OperatorToken(ctx, previous)
-}
-
-// EndStreams fails readiness and tells every stream, now and later, to reconnect. Call it before
-// http.Server.Shutdown, which waits for streams but doesn't end them.
-func (s *Server) EndStreams() {
-	s.ending.Store(true)
-	s.users.EndStreams(shuttingDown())
-}
-
-func shuttingDown() error {
-	return refusal.New(refusal.Unavailable, "this server is shutting down; connect again")
-}
-
-// Close finishes the writes that it has accepted, and releases everything.
-func (s *Server) Close() {
-	s.closing.Do(func() {
-		s.EndStreams()
-		s.users.AwaitStreams()
-		s.writer.Close()
-		s.stopWorkers()
-		s.workers.Wait()
-		s.store.Close()
-		s.conn.Close()
-	})
-}
-
-// ready refuses while this node should get no traffic. MongoDB doesn't count: without it, writes
-// and replay go on.
-func (s *Server) ready() error {
-	if s.ending.Load() {
-		return shuttingDown()
-	}
-	return s.feed.Check()
 }

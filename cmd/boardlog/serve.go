@@ -27,7 +27,7 @@ const (
 
 // serve runs a server until ctx ends.
 func (a *app) serve(ctx context.Context, flags serveFlags) error {
-	logger := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: flags.logLevel}))
+	logger := a.serverLogger(flags)
 	config := flags.config
 	config.DataDir, config.Logger = a.dataDir, logger
 
@@ -43,6 +43,11 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	if err := os.MkdirAll(a.dataDir, 0o700); err != nil {
 		return fmt.Errorf("make the data directory: %w; choose another with --data", err)
 	}
+	flushTraces, err := a.addTelemetry(ctx, &config)
+	if err != nil {
+		return err
+	}
+	defer flushTraces()
 	documents, err := openDocuments(ctx, flags.mongo, a.dataDir, logger)
 	if err != nil {
 		return err
@@ -72,6 +77,8 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	select {
 	case <-ctx.Done():
 		return nil
+	case <-server.Failed():
+		return errors.New("stopped after repeated panics, which are logged above; start the server again")
 	case err := <-failed:
 		return err
 	}
@@ -135,7 +142,7 @@ func openDocuments(ctx context.Context, choice, dataDir string, logger *slog.Log
 	if err != nil {
 		return documents{}, err
 	}
-	supervising, stop := context.WithCancel(ctx)
+	supervising, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var supervisor sync.WaitGroup
 	supervisor.Go(func() { local.Supervise(supervising, logger) })
 	return documents{uri: local.URI(), kind: mongoLocal, stop: func() {
@@ -189,7 +196,7 @@ func (a *app) prepare(ctx context.Context, server *services.Server, url string, 
 // shutDown ends streams, and gives other calls a while to finish.
 func shutDown(ctx context.Context, server *services.Server, web *http.Server, logger *slog.Logger) {
 	logger.Info("shutting down")
-	server.EndStreams()
+	server.Drain(context.WithoutCancel(ctx))
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
 	if err := web.Shutdown(ctx); err != nil {

@@ -61,8 +61,8 @@ func run(ctx context.Context, listen, data string, out io.Writer) error {
 	case <-ctx.Done():
 	}
 
-	boards.EndStreams() // Shutdown waits for streams, but does not end them.
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
+	boards.Drain(grace) // Shutdown waits for streams, but does not end them.
 	return errors.Join(server.Shutdown(grace), server.Close())
 }

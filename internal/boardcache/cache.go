@@ -115,6 +115,13 @@ func (c *Cache) Reset() {
 	c.pasts.clear()
 }
 
+// Forget has a board read again from the log.
+func (c *Cache) Forget(key eventlog.Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.remove(key)
+}
+
 // Bytes estimates the memory that the cache holds.
 func (c *Cache) Bytes() int {
 	c.mu.Lock()

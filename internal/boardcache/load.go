@@ -3,13 +3,16 @@ package boardcache
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 // refresh brings an entry up to the head of the log.
 func (c *Cache) refresh(ctx context.Context, entry *entry) (View, error) {
+	defer trail.Of(ctx).Spent(trail.Load, time.Now())
 	before, _ := entry.upToDate()
 	head, err := c.log.Head(ctx, entry.key)
 	if err != nil {

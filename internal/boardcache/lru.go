@@ -28,6 +28,7 @@ func newSizedLRU[K comparable, V any](budget int) *sizedLRU[K, V] {
 
 func (l *sizedLRU[K, V]) get(key K) (V, bool)  { return valueOf(l.values.Get(key)) }
 func (l *sizedLRU[K, V]) peek(key K) (V, bool) { return valueOf(l.values.Peek(key)) }
+func (l *sizedLRU[K, V]) remove(key K)         { l.values.Remove(key) }
 func (l *sizedLRU[K, V]) clear()               { l.values.Purge() }
 
 func (l *sizedLRU[K, V]) put(key K, value V, size int) {

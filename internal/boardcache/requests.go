@@ -2,12 +2,14 @@ package boardcache
 
 import (
 	"context"
+	"time"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 // Applied is a request that is in the log.
@@ -92,6 +94,7 @@ func (e *entry) lookUp(hash requestHash, view View) (streamSeq, forgotten uint64
 
 // loadRequests brings the request index up to a view, from its snapshot if it has not been loaded.
 func (c *Cache) loadRequests(ctx context.Context, entry *entry, view View) error {
+	defer trail.Of(ctx).Spent(trail.Load, time.Now())
 	done, err := entry.startReading(ctx)
 	if err != nil {
 		return err

@@ -105,7 +105,7 @@ func (c *Cache) nearestSnapshot(ctx context.Context, key eventlog.Key, seq uint6
 
 func (c *Cache) skipSnapshot(ctx context.Context, key eventlog.Key, err error) {
 	if ctx.Err() == nil && !errors.Is(err, eventlog.ErrNoSnapshot) {
-		c.config.Logger.Warn("reading the log instead of a snapshot", "of", key.String(), "error", err)
+		c.config.Logger.WarnContext(ctx, "reading the log instead of a snapshot", "of", key.String(), "error", err)
 	}
 }
 

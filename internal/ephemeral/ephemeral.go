@@ -40,7 +40,7 @@ func (s *Store) Put(ctx context.Context, secret string, value proto.Message) err
 	if err != nil {
 		return err
 	}
-	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
 	if _, err = s.bucket.Put(bounded, keyOf(secret), encoded); errors.Is(err, jetstream.ErrNoStreamResponse) {
 		if _, err = Open(bounded, s.conn); err == nil {
@@ -65,7 +65,7 @@ func (s *Store) Take(ctx context.Context, secret string, value proto.Message) (b
 	if revision == 0 {
 		return false, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
 	switch _, err := s.bucket.Update(bounded, keyOf(secret), nil, revision); {
 	case natsconn.LostGuard(err):

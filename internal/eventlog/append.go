@@ -12,6 +12,7 @@ import (
 	"github.com/synadia-io/orbit.go/jetstreamext"
 
 	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 // MaxBatch is the most commits that one Append takes.
@@ -35,9 +36,12 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 			messages[i].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(commit.guard, 10))
 		}
 	}
-	bounded, cancel := context.WithTimeout(ctx, appendTimeout(len(commits), size))
+	bounded, cancel := natsconn.Bound(ctx, appendTimeout(len(commits), size))
 	defer cancel()
+	started := time.Now()
 	last, err := l.publish(bounded, messages)
+	trail.Of(ctx).Spent(trail.Append, started)
+	l.metrics.appendSeconds.Observe(time.Since(started).Seconds())
 	switch {
 	case err == nil:
 		for i, commit := range commits {
@@ -45,6 +49,7 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 		}
 		return nil
 	case isUnconfirmed(err) && ctx.Err() == nil:
+		l.metrics.conflicts.Inc()
 		return fmt.Errorf("%w: %w", ErrLookInLog, err)
 	default:
 		return natsconn.Unavailable(ctx, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
 )
@@ -128,7 +129,7 @@ func (f *Feed) consume(ctx context.Context, observers []Observer, working func()
 		case <-ctx.Done():
 			return ctx.Err()
 		case message := <-messages:
-			if err := f.deliver(message, observers); err != nil {
+			if err := f.deliver(ctx, message, observers); err != nil {
 				return err
 			}
 		case <-ticker.C:
@@ -169,7 +170,7 @@ func (f *Feed) probe(ctx context.Context, observers []Observer) (probe, error) {
 }
 
 func (f *Feed) subscribe(ctx context.Context) (<-chan jetstream.Msg, func(), error) {
-	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
 	consumer, err := f.log.conn.JetStream.OrderedConsumer(bounded, streamName, jetstream.OrderedConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.at + 1,
@@ -194,7 +195,7 @@ func (f *Feed) subscribe(ctx context.Context) (<-chan jetstream.Msg, func(), err
 	}, nil
 }
 
-func (f *Feed) deliver(message jetstream.Msg, observers []Observer) error {
+func (f *Feed) deliver(ctx context.Context, message jetstream.Msg, observers []Observer) error {
 	metadata, err := message.Metadata()
 	if err != nil || metadata.Sequence.Stream <= f.at {
 		return err
@@ -203,8 +204,16 @@ func (f *Feed) deliver(message jetstream.Msg, observers []Observer) error {
 		Subject: message.Subject(), Sequence: metadata.Sequence.Stream, Header: message.Headers(), Data: message.Data(),
 	})
 	f.reading.Store(commit.StreamSeq)
-	for _, observer := range observers {
-		observer.Observe(commit)
+	observe := func() {
+		for _, observer := range observers {
+			observer.Observe(commit)
+		}
+	}
+	// Some observers have now missed the commit, so all of them go back to the log.
+	if fault.Contain(ctx, f.log.logger, "feed", observe) {
+		for _, observer := range observers {
+			observer.Reset()
+		}
 	}
 	f.advance(commit.StreamSeq)
 	return nil

@@ -16,7 +16,7 @@ func (l *Log) Locate(ctx context.Context, key Key, head Mark, seq uint64) (*Comm
 		exact: func(commit *Commit) bool { return commit.First <= seq },
 	})
 	if err == nil && !commit.Purged && commit.First > seq {
-		return nil, l.report(broken(key, "event %d is missing", seq))
+		return nil, l.report(ctx, broken(key, "event %d is missing", seq))
 	}
 	return commit, err
 }
@@ -78,17 +78,17 @@ func (l *Log) search(ctx context.Context, key Key, head Mark, want goal) (*Commi
 		case commit == nil:
 			high.StreamSeq = probe - 1
 		case commit.Err != nil:
-			return nil, l.report(commit.Err)
+			return nil, l.report(ctx, commit.Err)
 		case !want.reached(commit.Mark):
 			low = commit.Mark
 		case commit.Purged || want.exact(commit) || commit.Follows(low):
-			return commit, l.report(commit.Decode())
+			return commit, l.report(ctx, commit.Decode())
 		default:
 			found, high = commit, Mark{Seq: commit.First - 1, StreamSeq: probe - 1}
 		}
 	}
 	if found == nil {
-		return nil, l.report(broken(key, "the events after %s are missing", low.Cursor()))
+		return nil, l.report(ctx, broken(key, "the events after %s are missing", low.Cursor()))
 	}
-	return found, l.report(found.Decode())
+	return found, l.report(ctx, found.Decode())
 }

@@ -35,6 +35,7 @@ type Log struct {
 	logger    *slog.Logger
 	id        atomic.Value
 	coldReads chan struct{}
+	metrics   metrics
 }
 
 // Open returns the log, and creates its streams if there are none.
@@ -62,7 +63,7 @@ func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, 
 	if _, err := conn.EnsureStream(ctx, snapshotStreamConfig()); err != nil {
 		return nil, err
 	}
-	log := &Log{conn: conn, logger: logger, coldReads: make(chan struct{}, defaultColdReads)}
+	log := &Log{conn: conn, logger: logger, coldReads: make(chan struct{}, defaultColdReads), metrics: newMetrics()}
 	log.id.Store(config.Metadata[idMetadata])
 	return log, nil
 }
@@ -134,7 +135,7 @@ func (l *Log) next(ctx context.Context, subject string, from uint64) (*Commit, e
 
 // stream returns a fresh handle, since a handle's methods are not safe to share.
 func (l *Log) stream(ctx context.Context, name string) (jetstream.Stream, error) {
-	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
 	stream, err := l.conn.JetStream.Stream(bounded, name)
 	if err != nil {

@@ -30,7 +30,7 @@ func (l *Log) Read(ctx context.Context, key Key, after, until Mark) iter.Seq2[*C
 		for at := after; at.Seq < until.Seq; {
 			commits, err := l.fetchBoard(ctx, key, at, until)
 			if err == nil && len(commits) == 0 {
-				err = l.report(broken(key, "the events after %s are missing", at.Cursor()))
+				err = l.report(ctx, broken(key, "the events after %s are missing", at.Cursor()))
 			}
 			if err != nil {
 				yield(nil, err)
@@ -38,7 +38,7 @@ func (l *Log) Read(ctx context.Context, key Key, after, until Mark) iter.Seq2[*C
 			}
 			for _, commit := range commits {
 				if err := commit.check(at); err != nil {
-					yield(nil, l.report(err))
+					yield(nil, l.report(ctx, err))
 					return
 				}
 				if at = commit.Mark; !yield(commit, nil) || at.Seq >= until.Seq {
@@ -63,7 +63,7 @@ func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark) ([]*Co
 // fetch returns up to count commits on a subject after a stream sequence, and none only if there
 // are none. Commits never change, so any replica may answer; only the leader can say "none".
 func (l *Log) fetch(ctx context.Context, subject string, after, count uint64, maxBytes int) ([]*Commit, error) {
-	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
 	messages, err := jetstreamext.GetBatch(bounded, l.conn.JetStream, streamName, int(count),
 		jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchSeq(after+1), jetstreamext.GetBatchMaxBytes(maxBytes))
@@ -99,9 +99,10 @@ func (l *Log) admitColdRead(ctx context.Context) (release func(), err error) {
 }
 
 // report logs a break in a history, which an operator must hear of, and returns it.
-func (l *Log) report(err error) error {
+func (l *Log) report(ctx context.Context, err error) error {
 	if refusal.ReasonOf(err) == refusal.Quarantined {
-		l.logger.Error("found a break in the log", "error", err)
+		l.metrics.breaks.Inc()
+		l.logger.ErrorContext(ctx, "found a break in the log", "error", err)
 	}
 	return err
 }

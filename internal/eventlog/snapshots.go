@@ -59,7 +59,7 @@ func (l *Log) SaveSnapshot(ctx context.Context, key Key, name SnapshotName, at M
 		if err != nil {
 			return err
 		}
-		bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+		bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 		_, err = l.conn.JetStream.Publish(bounded, snapshotSubject(key, name, i), body)
 		cancel()
 		if err != nil {
@@ -76,7 +76,7 @@ func (l *Log) StateSnapshots(ctx context.Context, key Key) ([]uint64, error) {
 		return nil, err
 	}
 	prefix := snapshotPrefix + string(key) + ".state."
-	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
 	info, err := stream.Info(bounded, jetstream.WithSubjectFilter(prefix+"*.0"))
 	if err != nil {
@@ -122,7 +122,7 @@ func (l *Log) LoadSnapshot(ctx context.Context, key Key, name SnapshotName) ([]*
 }
 
 func loadPart(ctx context.Context, stream jetstream.Stream, subject string) (*stored.SnapshotPart, error) {
-	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
 	message, err := stream.GetLastMsgForSubject(bounded, subject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {

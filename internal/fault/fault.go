@@ -2,21 +2,57 @@
 package fault
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"runtime/debug"
+	"sync/atomic"
+	"time"
 )
 
-// Panic is a panic that was recovered.
+// Panic is a panic that was recovered. Log it as an error: that is how a node counts it.
 type Panic struct {
-	Value any
-	Stack []byte
+	Value   any
+	Stack   []byte
+	claimed atomic.Bool
 }
 
 func (p *Panic) Error() string { return fmt.Sprintf("panic: %v\n%s", p.Value, p.Stack) }
+
+// Claim is true once, so that a panic which failed several requests counts as one.
+func (p *Panic) Claim() bool { return p.claimed.CompareAndSwap(false, true) }
 
 // Recover, when deferred, stores a panic in err.
 func Recover(err *error) {
 	if value := recover(); value != nil {
 		*err = &Panic{Value: value, Stack: debug.Stack()}
+	}
+}
+
+// Catch runs work, and returns its error or its panic.
+func Catch(work func() error) (err error) {
+	defer Recover(&err)
+	return work()
+}
+
+// Contain runs work that has nobody to return an error to, and logs its panic. It reports whether
+// there was one.
+func Contain(ctx context.Context, logger *slog.Logger, name string, work func()) (panicked bool) {
+	err := Catch(func() error { work(); return nil })
+	if err != nil {
+		logger.ErrorContext(ctx, "background work failed", "work", name, "error", err)
+	}
+	return err != nil
+}
+
+// Supervise runs a worker until it returns, starting it again after each panic.
+func Supervise(ctx context.Context, logger *slog.Logger, name string, work func(context.Context)) {
+	const pause = 100 * time.Millisecond
+	for Contain(ctx, logger, name, func() { work(ctx) }) {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
 	}
 }

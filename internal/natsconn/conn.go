@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 // Timeout bounds one round trip to JetStream.
@@ -82,6 +83,12 @@ func (c *Conn) Close() {
 	c.JetStream.Conn().Close()
 	<-c.closed
 	c.embedded.stop()
+}
+
+// Bound returns the context for one use of NATS.
+func Bound(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	trail.Use(ctx, "NATS")
+	return context.WithTimeout(ctx, timeout)
 }
 
 // Unavailable turns a failure of NATS into the refusal that callers see. If the caller itself

@@ -110,7 +110,7 @@ func (c *Conn) fromLeader(ctx context.Context, stream string, request messageReq
 	if err != nil {
 		return nil, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, Timeout)
+	bounded, cancel := Bound(ctx, Timeout)
 	defer cancel()
 	reply, err := c.JetStream.Conn().RequestWithContext(bounded, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, body)
 	if err != nil {

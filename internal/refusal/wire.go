@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 var codes = map[boardlogv1.Reason]connect.Code{
@@ -64,6 +65,7 @@ func Of(err error) *Error {
 // Report is Of, and logs what the caller is not told.
 func Report(ctx context.Context, logger *slog.Logger, call string, err error) *Error {
 	refused := Of(err)
+	trail.Of(ctx).SetCode(Code(refused.Detail.GetReason()).String())
 	if refused.Detail.GetReason() == Internal {
 		logger.ErrorContext(ctx, "a call failed", "call", call, "error", err)
 	} else if refused.Cause != nil {

@@ -87,7 +87,9 @@ type Receipt struct {
 	// The request's first event, which has its actor and its id.
 	FirstSeq uint64 `protobuf:"varint,1,opt,name=first_seq,json=firstSeq,proto3" json:"first_seq,omitempty"`
 	// A hash of the request's content, to tell a retry from a reused id.
-	Digest        []byte `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest []byte `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The request's W3C traceparent, if it was traced.
+	TraceParent   string `protobuf:"bytes,3,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -134,6 +136,13 @@ func (x *Receipt) GetDigest() []byte {
 		return x.Digest
 	}
 	return nil
+}
+
+func (x *Receipt) GetTraceParent() string {
+	if x != nil {
+		return x.TraceParent
+	}
+	return ""
 }
 
 // SnapshotPart is one message of a snapshot.
@@ -715,10 +724,11 @@ const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\x1fboardlog/stored/v1/stored.proto\x12\x12boardlog.stored.v1\x1a\x18boardlog/v1/events.proto\x1a\"boardlog/v1/presence_service.proto\x1a\x19boardlog/v1/records.proto\x1a\x1eboardlog/v1/user_service.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"m\n" +
 	"\x06Commit\x12*\n" +
 	"\x06events\x18\x01 \x03(\v2\x12.boardlog.v1.EventR\x06events\x127\n" +
-	"\breceipts\x18\x02 \x03(\v2\x1b.boardlog.stored.v1.ReceiptR\breceipts\">\n" +
+	"\breceipts\x18\x02 \x03(\v2\x1b.boardlog.stored.v1.ReceiptR\breceipts\"a\n" +
 	"\aReceipt\x12\x1b\n" +
 	"\tfirst_seq\x18\x01 \x01(\x04R\bfirstSeq\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\fR\x06digest\"\xe9\x01\n" +
+	"\x06digest\x18\x02 \x01(\fR\x06digest\x12!\n" +
+	"\ftrace_parent\x18\x03 \x01(\tR\vtraceParent\"\xe9\x01\n" +
 	"\fSnapshotPart\x12\x1d\n" +
 	"\n" +
 	"stream_seq\x18\x01 \x01(\x04R\tstreamSeq\x12\x10\n" +

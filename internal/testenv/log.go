@@ -9,6 +9,7 @@ import (
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 // LogEnv is one node's view of a real log, with its feed and its cache running.
@@ -19,9 +20,14 @@ type LogEnv struct {
 	Boards *boardcache.Cache
 }
 
-// Logger writes warnings and errors to the test's output.
+// Logger writes warnings and errors to the test's output, and fails the test at a leak.
 func Logger(t testing.TB) *slog.Logger {
-	return slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	return slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+		if attr.Key == slog.MessageKey && attr.Value.String() == trail.LeakMessage {
+			t.Fail()
+		}
+		return attr
+	}}))
 }
 
 // Log returns a log of the test's own, in an embedded NATS server that flushes every write.

@@ -9,7 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/boardlog/boardlog/internal/trail"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/event"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
@@ -48,6 +50,7 @@ func OpenMongo(_ context.Context, uri, database string) (Store, error) {
 	client, err := mongo.Connect(options.Client().
 		SetAppName("boardlog").SetServerSelectionTimeout(selectTimeout).SetConnectTimeout(5 * time.Second).
 		ApplyURI(uri).
+		SetMonitor(&event.CommandMonitor{Started: func(ctx context.Context, _ *event.CommandStartedEvent) { trail.Use(ctx, "MongoDB") }}).
 		SetReadPreference(readpref.Primary()).SetWriteConcern(writeconcern.Majority()))
 	if err != nil {
 		return nil, fmt.Errorf("the MongoDB URI is not usable: %w", err)

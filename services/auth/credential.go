@@ -12,6 +12,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 // A token names its user, so that one read finds its hash. Its secret has 130 random bits, which
@@ -125,6 +126,7 @@ func (d *Directory) Authenticate(ctx context.Context, presented Credential) (con
 
 // verify trusts the cache to accept but not to refuse: the token may be new on another node.
 func (d *Directory) verify(ctx context.Context, presented Credential) (grant, error) {
+	defer trail.Of(ctx).Spent(trail.Auth, time.Now())
 	presented = d.recallJWT(presented)
 	if cached, ok := d.cached(presented.userID); ok {
 		if granted, err := presented.check(cached); err == nil {

@@ -187,7 +187,7 @@ func (d *Directory) update(ctx context.Context, userID string, change func(*stor
 		if err != nil {
 			return nil, err
 		}
-		bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+		bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 		revision, err := d.bucket.Update(bounded, userID, value, found.revision)
 		cancel()
 		if err == nil {

@@ -98,7 +98,7 @@ func (d *Directory) unindex(ctx context.Context, userID string, loginKeys []stri
 
 // withNATS bounds a call, and makes a refusal of its failure.
 func withNATS(ctx context.Context, call func(context.Context) error) error {
-	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
 	if err := call(bounded); err != nil {
 		return natsconn.Unavailable(ctx, err)

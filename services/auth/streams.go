@@ -2,12 +2,15 @@ package auth
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 // Stream is an open stream and what allows it.
@@ -29,6 +32,7 @@ func (d *Directory) Hold(ctx context.Context, presented Credential, run func(con
 	if err != nil {
 		return err
 	}
+	trail.Of(ctx).SetStream()
 	held, end := context.WithCancelCause(withCaller(ctx, granted))
 	defer end(nil)
 	if err := d.CountRequest(held); err != nil {
@@ -85,15 +89,24 @@ func (s *Stream) endAt(expiry time.Time) {
 	}
 }
 
-// EndStreams ends every stream, now and later, for the reason given.
-func (d *Directory) EndStreams(reason error) {
+// EndStreams refuses new streams for the reason given, and ends the open ones one by one, so that
+// they don't all reconnect at once. It takes as long as spread at most, and no longer than ctx.
+func (d *Directory) EndStreams(ctx context.Context, reason error, spread time.Duration) {
+	const widestGap = 10 * time.Millisecond
 	d.mu.Lock()
-	defer d.mu.Unlock()
 	d.ending = reason
+	var open []*Stream
 	for _, streams := range d.streams {
-		for stream := range streams {
-			stream.end(reason)
+		open = slices.AppendSeq(open, maps.Keys(streams))
+	}
+	d.mu.Unlock()
+	start, gap := time.Now(), min(spread/time.Duration(max(len(open), 1)), widestGap)
+	for i, stream := range open {
+		select {
+		case <-time.After(time.Until(start.Add(time.Duration(i) * gap))):
+		case <-ctx.Done():
 		}
+		stream.end(reason)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
 )
@@ -74,7 +75,7 @@ func (d *Directory) extendTicket(ctx context.Context, held *ticket) error {
 func (d *Directory) keepTicket(ctx context.Context, held *ticket) (stop func()) {
 	ctx, cancel := context.WithDeadline(ctx, held.entry.GetCreatedAt().AsTime().Add(ticketExtendedFor))
 	done := make(chan struct{})
-	go func() {
+	go fault.Contain(ctx, d.config.Logger, "ticket", func() {
 		defer close(done)
 		ticker := time.NewTicker(d.config.TicketLifetime / 4)
 		defer ticker.Stop()
@@ -89,7 +90,7 @@ func (d *Directory) keepTicket(ctx context.Context, held *ticket) (stop func()) 
 			case <-ctx.Done():
 			}
 		}
-	}()
+	})
 	return func() {
 		cancel()
 		<-done

@@ -77,7 +77,7 @@ func (s Service) ListUsers(ctx context.Context, request *boardlogv1.ListUsersReq
 	if err := RequireAuditor(ctx); err != nil {
 		return nil, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
 	userIDs, err := s.Users.bucket.Keys(bounded)
 	if err = cmp.Or(bounded.Err(), err); err != nil && !errors.Is(err, jetstream.ErrNoKeysFound) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/boardlog/boardlog/api"
@@ -13,6 +14,7 @@ import (
 	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 // contestFor bounds how long a group goes on losing the guard to other nodes.
@@ -38,8 +40,10 @@ type job struct {
 	// decide must be pure: it runs again after each conflict.
 	decide func(state *board.State, request board.Request) (board.Decision, error)
 
-	gone <-chan struct{}
-	done chan answer
+	trail    *trail.Trail
+	queuedAt time.Time
+	gone     <-chan struct{}
+	done     chan answer
 }
 
 type answer struct {
@@ -51,14 +55,15 @@ type answer struct {
 
 // commit answers as many of a board's jobs as fit in one commit, and returns how many that is.
 func (w *Writer) commit(ctx context.Context, jobs []*job) int {
+	ctx, shared := trail.Shared(ctx, jobs[0].trail)
+	started := time.Now()
 	answers, err := w.settle(ctx, jobs)
 	if err != nil {
-		for _, failed := range jobs {
-			failed.done <- answer{err: err}
-		}
-		return len(jobs)
+		answers = slices.Repeat([]answer{{err: err}}, len(jobs))
 	}
 	for i, result := range answers {
+		jobs[i].trail.Add(trail.Queue, jobs[i].queuedAt, started.Sub(jobs[i].queuedAt))
+		jobs[i].trail.Adopt(shared)
 		jobs[i].done <- result
 	}
 	return len(answers)

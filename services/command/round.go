@@ -18,6 +18,7 @@ import (
 	"github.com/boardlog/boardlog/internal/ids"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 // groupBytes closes a group. With the largest request on top, a commit still fits in a message.
@@ -118,13 +119,15 @@ func (r *round) answer(ctx context.Context, next *job) answer {
 	default:
 	}
 
+	started := time.Now()
 	decision, err := r.decide(ctx, next)
+	next.trail.Spent(trail.Decide, started)
 	if err != nil {
 		return answer{err: err}
 	}
 	if len(decision.Events) > 0 {
 		r.main.add(decision.Outcome)
-		r.main.receipts = append(r.main.receipts, &stored.Receipt{FirstSeq: decision.Events[0].GetSeq(), Digest: next.digest})
+		r.main.receipts = append(r.main.receipts, &stored.Receipt{FirstSeq: decision.Events[0].GetSeq(), Digest: next.digest, TraceParent: next.trail.Parent()})
 		r.decided[who] = &boardcache.Applied{Events: decision.Events, Digest: next.digest}
 		if r.other != nil {
 			r.other.add(decision.Other)

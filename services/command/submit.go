@@ -16,6 +16,7 @@ import (
 	"github.com/boardlog/boardlog/internal/ids"
 	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -42,6 +43,7 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 		}
 		boardID = ids.Derived(next.user.GetId(), next.requestID)
 	}
+	trail.Of(ctx).SetBoard(boardID)
 	if err := auth.RequireWritable(ctx, boardID); err != nil {
 		return nil, err
 	}
@@ -79,6 +81,7 @@ func newJob(ctx context.Context, requestID string, content proto.Message) (*job,
 	if requestID == "" {
 		requestID = ids.New()
 	}
+	trail.Of(ctx).SetID(requestID)
 	digest := sha256.Sum256(encoded)
 	return &job{user: auth.UserOf(ctx), requestID: requestID, digest: digest[:16], bytes: len(encoded)}, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 // What may wait for the log on one node, before requests are turned away as busy.
@@ -70,7 +71,7 @@ func (w *Writer) Close() {
 
 // submit returns the answer to a job. If ctx ends first, the job may still be applied.
 func (w *Writer) submit(ctx context.Context, request *job) (answer, error) {
-	request.gone, request.done = ctx.Done(), make(chan answer, 1)
+	request.trail, request.queuedAt, request.gone, request.done = trail.Of(ctx), time.Now(), ctx.Done(), make(chan answer, 1)
 	if request.other != "" || request.alone {
 		err := w.exclusively(ctx, request.bytes, func() { w.commit(w.lifetime, []*job{request}) }, request.key, request.other)
 		if err != nil {

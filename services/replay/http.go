@@ -8,6 +8,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -45,7 +46,9 @@ func (s *Service) parseEventsRequest(r *http.Request) (request eventsRequest, er
 	} else {
 		request.credential, err = s.config.Users.CredentialOf(r)
 	}
-	if err == nil && !api.ValidID(request.boardID) {
+	if api.ValidID(request.boardID) {
+		trail.Of(r.Context()).SetBoard(request.boardID)
+	} else if err == nil {
 		err = refusal.New(refusal.Invalid, "%.80q is not a board id: ids have 1 to 64 letters, digits, _ and -", request.boardID)
 	}
 	return request, err

@@ -32,7 +32,9 @@ type ringEpochs struct {
 }
 
 func (r *ring) push(commit *eventlog.Commit) {
+	defer r.wake()
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	// What the ring cannot vouch for, subscribers read from the log, which checks and blanks it.
 	doubtful := commit.Err != nil || commit.Purged || r.head.Seq > 0 && !commit.Follows(r.head) || boardcache.Redacts(commit.Events)
 	if doubtful || changesAccess(commit.Events) {
@@ -47,8 +49,6 @@ func (r *ring) push(commit *eventlog.Commit) {
 		}
 	}
 	r.head = commit.Mark
-	r.mu.Unlock()
-	r.wake()
 }
 
 func changesAccess(events []*boardlogv1.Event) bool {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -15,7 +13,9 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -137,26 +137,17 @@ func (s Sockets) run(ctx context.Context, held *auth.Stream, wire *socketWire) {
 	defer end(nil)
 	open := &socket{Sockets: s, wire: wire, held: held, session: s.Replay.newSession(ctx)}
 	open.session.mayBeEmpty = true
-	open.presence = &socketPresence{service: s.Replay.config.Presence, conn: wire.conn}
+	open.presence = &socketPresence{service: s.Replay.config.Presence, conn: wire.conn, logger: s.Replay.config.Logger}
 	// A send that is stuck must not outlast the socket's reason to be open.
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(closingTime, func() { _ = wire.conn.CloseNow() }) })()
 
 	var reader sync.WaitGroup
-	reader.Go(func() { end(recovered(ctx, open.handleRequests)) })
-	end(recovered(ctx, open.sendFrames))
+	reader.Go(func() { end(fault.Catch(func() error { return open.handleRequests(ctx) })) })
+	end(fault.Catch(func() error { return open.sendFrames(ctx) }))
 	s.close(ctx, wire, context.Cause(ctx))
 	reader.Wait()
 	open.session.close()
 	open.presence.leaveAll(context.WithoutCancel(ctx))
-}
-
-func recovered(ctx context.Context, work func(context.Context) error) (err error) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			err = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
-		}
-	}()
-	return work(ctx)
 }
 
 func (s *socket) sendFrames(ctx context.Context) error {
@@ -194,8 +185,7 @@ func (s *socket) handleRequests(ctx context.Context) error {
 			return cmp.Or(ctx.Err(), err)
 		}
 		if err != nil && !errors.Is(err, errHungUp) && ctx.Err() == nil {
-			refused := s.Replay.report(ctx, "socket", err).ToFailure()
-			err = s.wire.write(&boardlogv1.SocketResponse{Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Refused{Refused: refused}})
+			err = s.refuse(ctx, request, err)
 		}
 		if err != nil {
 			return err
@@ -207,11 +197,7 @@ func (s *socket) handleRequests(ctx context.Context) error {
 func (s *socket) handle(ctx context.Context, request *boardlogv1.SocketRequest) (err error) {
 	switch kind := request.GetKind().(type) {
 	case *boardlogv1.SocketRequest_Submit:
-		submitted, err := s.Submit(ctx, kind.Submit)
-		if err != nil {
-			return err
-		}
-		return s.wire.write(&boardlogv1.SocketResponse{Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Submitted{Submitted: submitted}})
+		return s.submit(ctx, request)
 	case *boardlogv1.SocketRequest_Subscribe:
 		s.turn.Lock()
 		defer s.turn.Unlock()
@@ -237,6 +223,29 @@ func (s *socket) handle(ctx context.Context, request *boardlogv1.SocketRequest) 
 		return err
 	}
 	return s.wire.write(done(request))
+}
+
+// submit answers a write, which has a trail of its own.
+func (s *socket) submit(ctx context.Context, request *boardlogv1.SocketRequest) error {
+	ctx, submitTrail := trail.Within(ctx)
+	defer submitTrail.End(ctx, "socket/Submit", "ok")
+	var submitted *boardlogv1.SubmitResponse
+	err := fault.Catch(func() (err error) {
+		submitted, err = s.Submit(ctx, request.GetSubmit())
+		return err
+	})
+	switch {
+	case ctx.Err() != nil && err != nil:
+		return err
+	case err != nil:
+		return s.refuse(ctx, request, err)
+	}
+	return s.wire.write(&boardlogv1.SocketResponse{Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Submitted{Submitted: submitted}})
+}
+
+func (s *socket) refuse(ctx context.Context, request *boardlogv1.SocketRequest, err error) error {
+	refused := s.Replay.report(ctx, "socket", err).ToFailure()
+	return s.wire.write(&boardlogv1.SocketResponse{Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Refused{Refused: refused}})
 }
 
 func done(request *boardlogv1.SocketRequest) *boardlogv1.SocketResponse {

@@ -2,18 +2,21 @@ package replay
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/coder/websocket"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/services/presence"
 )
 
 // socketPresence keeps the presences that were set on a socket alive while the socket is.
 type socketPresence struct {
+	logger  *slog.Logger
 	service *presence.Service
 	conn    *websocket.Conn
 	renewer sync.WaitGroup
@@ -32,7 +35,9 @@ func (p *socketPresence) set(ctx context.Context, request *boardlogv1.SetPresenc
 	}
 	if p.held == nil {
 		p.held = map[[2]string]*boardlogv1.SetPresenceRequest{}
-		p.renewer.Go(func() { p.renew(ctx, response.GetExpiresIn().AsDuration()/3) })
+		p.renewer.Go(func() {
+			fault.Supervise(ctx, p.logger, "presence", func(ctx context.Context) { p.renew(ctx, response.GetExpiresIn().AsDuration()/3) })
+		})
 	}
 	key := [2]string{request.GetBoardId(), request.GetClientId()}
 	if p.held[key] = request; request.GetState() == boardlogv1.PresenceState_PRESENCE_STATE_GONE {

@@ -7,6 +7,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 type streamKey struct{}
@@ -35,6 +36,9 @@ func (s *Service) stream(ctx context.Context, request *boardlogv1.WatchRequest, 
 	defer session.close()
 	if err := session.subscribe(request); err != nil {
 		return err
+	}
+	if boards := request.GetBoards(); len(boards) == 1 {
+		trail.Of(ctx).SetBoard(boards[0].GetBoardId())
 	}
 	for {
 		frame, err := session.next(ctx, s.nextHeartbeat())

@@ -2,6 +2,7 @@
 package servertest
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -72,12 +73,17 @@ func (s *Server) Another(t testing.TB) *Server {
 	return Start(t, With(func(config *services.Config) { *config = s.Config }))
 }
 
-// EndStreams starts the node's shutdown.
-func (s *Server) EndStreams() { s.node.EndStreams() }
+// Drain starts the node's shutdown.
+func (s *Server) Drain(ctx context.Context) { s.node.Drain(ctx) }
+
+// Failed is closed once the node has had too many panics.
+func (s *Server) Failed() <-chan struct{} { return s.node.Failed() }
 
 // Stop stops the node, if it runs.
 func (s *Server) Stop() {
-	s.node.EndStreams()
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	s.node.Drain(now)
 	s.http.CloseClientConnections()
 	s.http.Close()
 	s.node.Close()

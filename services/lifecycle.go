@@ -1,0 +1,85 @@
+package services
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/refusal"
+)
+
+// Drain fails readiness, goes on serving for Config.DrainDelay, and then tells every stream to
+// reconnect, over Config.DrainSpread. Once ctx ends it waits no more. Call it before
+// http.Server.Shutdown, which waits for streams but doesn't end them.
+func (s *Server) Drain(ctx context.Context) {
+	s.ending.Store(true)
+	select {
+	case <-time.After(s.config.DrainDelay):
+	case <-ctx.Done():
+	}
+	s.users.EndStreams(ctx, shuttingDown(), s.config.DrainSpread)
+}
+
+func shuttingDown() error {
+	return refusal.New(refusal.Unavailable, "this server is shutting down; connect again")
+}
+
+// Close finishes the writes that it has accepted, hands over its leases, and releases everything.
+func (s *Server) Close() {
+	s.closing.Do(func() {
+		s.ending.Store(true)
+		s.users.EndStreams(context.Background(), shuttingDown(), 0)
+		s.users.AwaitStreams()
+		s.writer.Close()
+		s.stopWorkers()
+		s.workers.Wait()
+		s.store.Close()
+		s.conn.Close()
+	})
+}
+
+// ready refuses while this node should get no traffic. MongoDB doesn't count: without it, writes
+// and replay go on.
+func (s *Server) ready() error {
+	if s.ending.Load() {
+		return shuttingDown()
+	}
+	return s.feed.Check()
+}
+
+// Failed is closed once the node has had 10 panics within a minute. It then fails readiness, and
+// should be drained and started again.
+func (s *Server) Failed() <-chan struct{} { return s.panics.tooMany }
+
+// panicked discards what the work that panicked may have left half changed.
+func (s *Server) panicked(boardID string) {
+	if boardID != "" {
+		s.boards.Forget(eventlog.Board(boardID))
+	}
+	if s.panics.add(time.Now()) {
+		s.ending.Store(true)
+	}
+}
+
+// recentPanics notices when panics keep coming.
+type recentPanics struct {
+	tooMany chan struct{}
+
+	mu     sync.Mutex
+	times  [9]time.Time
+	next   int
+	failed bool
+}
+
+// add counts a panic, and reports whether there have been too many.
+func (p *recentPanics) add(now time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.failed && now.Sub(p.times[p.next]) < time.Minute {
+		p.failed = true
+		close(p.tooMany)
+	}
+	p.times[p.next], p.next = now, (p.next+1)%len(p.times)
+	return p.failed
+}

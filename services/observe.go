@@ -1,0 +1,91 @@
+package services
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/boardlog/boardlog/internal/fault"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/services/auth"
+)
+
+// observe gives each request a trail and the limits on reading and answering it, and keeps a
+// panic on any route to that request.
+func (s *Server) observe(mux *http.ServeMux) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, requestTrail := s.monitor.Begin(r.Context(), r.Header)
+		out := &outbound{ResponseWriter: w, trail: requestTrail, timeout: s.config.SendTimeout}
+		r = withInbound(ctx, w, r, s.config.ReceiveTimeout)
+		defer func() { requestTrail.End(ctx, callName(r), codeOfStatus(out.status)) }()
+		err := fault.Catch(func() error { mux.ServeHTTP(out, r); return nil })
+		if err == nil {
+			return
+		}
+		refused := refusal.Report(ctx, s.config.Logger, callName(r), err)
+		if out.status != 0 {
+			panic(http.ErrAbortHandler) // Half an answer must not pass for a whole one.
+		}
+		refused.WriteHTTP(out)
+	})
+}
+
+// callName is the route, such as "BoardService/Submit" or "GET /v1/socket", and never a caller's text.
+func callName(r *http.Request) string {
+	return cmp.Or(strings.TrimPrefix(r.Pattern, "/boardlog.v1."), "unknown")
+}
+
+// codeOfStatus is the code of a request that no refusal has given one. A 504 is an idle long poll.
+func codeOfStatus(status int) string {
+	if status < http.StatusBadRequest || status == http.StatusGatewayTimeout {
+		return "ok"
+	}
+	return "http_" + strconv.Itoa(status)
+}
+
+// mountTelemetry serves the metrics, which hold no ids and need no token, and the operators' routes.
+func (s *Server) mountTelemetry(mux *http.ServeMux) {
+	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(s.metrics)
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "boardlog_ready", Help: "1 while /readyz succeeds."}, func() float64 {
+		if s.ready() != nil {
+			return 0
+		}
+		return 1
+	})
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "boardlog_cache_bytes", Help: "The estimated memory of the cached boards."},
+		func() float64 { return float64(s.boards.Bytes()) })
+	s.metrics.MustRegister(s.log.Metrics()...)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{Timeout: 10 * time.Second}))
+	if s.config.Debug != nil {
+		mux.HandleFunc("/debug/", s.serveDebug)
+	}
+}
+
+func (s *Server) serveDebug(w http.ResponseWriter, r *http.Request) {
+	ctx := r.Context()
+	presented, err := s.users.CredentialOf(r)
+	if err == nil {
+		ctx, err = s.users.Authenticate(ctx, presented)
+	}
+	if err == nil {
+		err = auth.RequireOperator(ctx)
+	}
+	if err == nil && auth.UserOf(ctx).GetTokenScope() != nil {
+		err = refusal.New(refusal.Forbidden, "this needs an operator's token that has no scope")
+	}
+	if err != nil {
+		refusal.Report(r.Context(), s.config.Logger, r.Pattern, err).WriteHTTP(w)
+		return
+	}
+	trail.Of(ctx).SetStream() // A profile takes as long as it was asked to.
+	s.config.Debug.ServeHTTP(w, r)
+}

@@ -1,0 +1,72 @@
+package services
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/boardlog/boardlog/internal/trail"
+)
+
+// outbound is an answer on its way out. It says how the request went, and drops a client that
+// stops reading. The deadline runs only from a write to its flush, so a quiet stream may stay
+// open for ever.
+type outbound struct {
+	http.ResponseWriter
+	trail *trail.Trail
+	// status is zero until the header has been written.
+	status  int
+	timeout time.Duration
+	running bool
+}
+
+var noStore, noSniff = []string{"no-store"}, []string{"nosniff"}
+
+// WriteHeader keeps the answer out of caches unless its route has said otherwise, and keeps
+// browsers from taking it for a page.
+func (w *outbound) WriteHeader(status int) {
+	if w.status == 0 {
+		w.status = status
+		header := w.Header()
+		if header["Cache-Control"] == nil {
+			header["Cache-Control"] = noStore
+		}
+		var values [2]string
+		values[0], values[1] = w.trail.Headers()
+		header["X-Content-Type-Options"], header["X-Request-Id"], header["Server-Timing"] = noSniff, values[:1:1], values[1:]
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *outbound) Write(data []byte) (int, error) {
+	w.start()
+	if !w.running {
+		w.running = true
+		w.setDeadline(time.Now().Add(w.timeout))
+	}
+	return w.ResponseWriter.Write(data)
+}
+
+func (w *outbound) Flush() { _ = w.FlushError() }
+
+func (w *outbound) FlushError() error {
+	w.start()
+	err := http.NewResponseController(w.ResponseWriter).Flush()
+	if w.running && err == nil {
+		w.running = false
+		w.setDeadline(time.Time{})
+	}
+	return err
+}
+
+func (w *outbound) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *outbound) start() {
+	if w.status == 0 {
+		w.WriteHeader(http.StatusOK)
+	}
+}
+
+// setDeadline does nothing under a host program's writer that has no deadlines.
+func (w *outbound) setDeadline(at time.Time) {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(at)
+}
