@@ -19,6 +19,23 @@ import (
 // made from earlier events no longer holds, and must be made again from the first.
 func (c *Client) Events(ctx context.Context, boardID, after string) iter.Seq2[*boardlogv1.Event, error] {
 	return func(yield func(*boardlogv1.Event, error) bool) {
+		for batch, err := range c.Batches(ctx, boardID, after) {
+			if err != nil {
+				yield(nil, err)
+			}
+			for _, event := range batch {
+				if !yield(event, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Batches is [Client.Events] for a consumer that saves its cursor, and would not do so for each
+// event. It yields them as they arrive: many at a time while behind, and never none.
+func (c *Client) Batches(ctx context.Context, boardID, after string) iter.Seq2[[]*boardlogv1.Event, error] {
+	return func(yield func([]*boardlogv1.Event, error) bool) {
 		cursor, err := checkStart(boardID, after)
 		if err != nil {
 			yield(nil, err)
@@ -33,10 +50,8 @@ func (c *Client) Events(ctx context.Context, boardID, after string) iter.Seq2[*b
 			if err != nil {
 				return err
 			}
-			for _, event := range fresh {
-				if !yield(event, nil) {
-					return errEnough
-				}
+			if len(fresh) > 0 && !yield(fresh, nil) {
+				return errEnough
 			}
 			cursor = end
 			return nil

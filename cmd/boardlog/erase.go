@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/remote"
 	"github.com/boardlog/boardlog/internal/terminal"
 )
 
@@ -43,7 +43,7 @@ func (a *app) purgeCommand() *cobra.Command {
 	yes := yesFlag(command)
 	return a.calling(command, func(ctx context.Context, args []string) error {
 		found, err := a.client.FindBoard(ctx, args[0])
-		if err != nil && remote.RefusalOf(err).GetReason() != refusal.Quarantined { // The server decides about a board that cannot be read.
+		if err != nil && api.RefusalOf(err).GetReason() != refusal.Quarantined { // The server decides about a board that cannot be read.
 			return err
 		}
 		on := target{Board: found}

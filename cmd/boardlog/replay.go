@@ -4,36 +4,41 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/client"
 	"github.com/boardlog/boardlog/internal/remote"
 	"github.com/boardlog/boardlog/internal/terminal"
 )
 
 type replayFlags struct {
-	after, card, actor, since, until string
-	types                            []string
-	follow                           bool
+	after, cursorFile, card, actor, since, until string
+	types                                        []string
+	follow                                       bool
 }
 
 func (a *app) replayCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "replay BOARD",
 		Short: "Print a board's history, and what happens next",
-		Long:  "Print a board's events, one a line, oldest first. It works while MongoDB is down.\n\n" + timesHelp,
+		Long:  "Print a board's events, one a line, oldest first. It works while MongoDB is down.\n\n" + cursorFileHelp + "\n\n" + timesHelp,
 		Example: `  boardlog replay sample --follow
   boardlog replay sample --after 12 --json
+  boardlog replay sample --cursor-file sample.cursor --json
   boardlog replay sample --card "Start the server" --type card.moved
   boardlog replay sample --actor me --since yesterday --until today`,
 	}
 	var f replayFlags
 	flags := command.Flags()
 	flags.StringVar(&f.after, "after", "", "start after this `cursor`, or this event's number")
-	flags.BoolVarP(&f.follow, "follow", "f", false, "go on printing events as they happen")
+	flags.BoolVarP(&f.follow, "follow", "f", false, "go on printing events as they happen, across restarts of the server")
+	flags.StringVar(&f.cursorFile, "cursor-file", "", "resume from the cursor in this `file`, and keep it up to date")
 	flags.StringVar(&f.card, "card", "", "only events about the card with this id or `title`")
 	flags.StringVar(&f.actor, "actor", "", "only what this `user` did: an id, a name or me")
 	flags.StringSliceVar(&f.types, "type", nil, "only these `types`, such as card.moved, or comment for all of its kind")
@@ -53,6 +58,14 @@ func (a *app) replay(ctx context.Context, on target, f replayFlags) error {
 	if f.follow && f.until != "" {
 		return usagef("--follow never ends, so it cannot go with --until")
 	}
+	bookmark := cursorFile(f.cursorFile)
+	saved, err := bookmark.load()
+	if err != nil {
+		return err
+	}
+	if saved != "" {
+		f.after, f.since = saved, ""
+	}
 	filter, err := a.replayFilter(ctx, on, f)
 	if err != nil {
 		return err
@@ -62,25 +75,57 @@ func (a *app) replay(ctx context.Context, on target, f replayFlags) error {
 		request.SinceTime = timestamppb.New(filter.Since)
 	}
 	printer := a.eventPrinter(on, filter)
-	var cursor string
 	for page, err := range a.client.History(ctx, request) {
+		if err != nil {
+			return bookmark.explain(err, saved)
+		}
+		if err := printer.printAndMark(page.GetEvents(), page.GetCursor(), bookmark); err != nil {
+			return err
+		}
+		if f.follow { // One page shows that the start is valid, and where --since lies.
+			return bookmark.explain(a.follow(ctx, on.ID, page.GetCursor(), printer, bookmark), page.GetCursor())
+		}
+		if printer.passed {
+			break
+		}
+	}
+	if printer.printed == 0 && !a.json && bookmark == "" {
+		a.note("No events match.")
+	}
+	return nil
+}
+
+// follow prints a board's events after a cursor until ctx ends, or the server refuses for good.
+func (a *app) follow(ctx context.Context, boardID, after string, printer *eventPrinter, bookmark cursorFile) error {
+	follower, err := a.client.Follower(a.outageNotes())
+	if err != nil {
+		return err
+	}
+	for events, err := range follower.Batches(ctx, boardID, after) {
 		if err == nil {
-			err = printer.print(page.GetEvents())
+			err = printer.printAndMark(events, api.CursorAfter(events[len(events)-1]).String(), bookmark)
 		}
 		if err != nil {
 			return err
 		}
-		if cursor = page.GetCursor(); printer.passed {
-			break
-		}
-	}
-	if f.follow {
-		return a.client.Follow(ctx, on.ID, cursor, printer.print)
-	}
-	if printer.printed == 0 && !a.json {
-		a.note("No events match.")
 	}
 	return nil
+}
+
+// outageNotes returns a listener that tells a person once that the server has gone, and once that it is back.
+func (a *app) outageNotes() func(string, client.Status) {
+	wasAway := false
+	return func(_ string, status client.Status) {
+		away := status.Err != nil
+		if a.json || status.State == client.Stopped || away == wasAway {
+			return
+		}
+		if wasAway = away; away {
+			a.note("Lost the server at %s; trying again.", a.connection.URL)
+		} else {
+			a.note("The server is back.")
+		}
+	}
 }
 
 func (a *app) replayFilter(ctx context.Context, on target, f replayFlags) (terminal.Filter, error) {
@@ -150,4 +195,19 @@ func (p *eventPrinter) print(events []*boardlogv1.Event) error {
 		}
 	}
 	return p.out.Flush()
+}
+
+// printAndMark prints events, which end at cursor, and only then moves the bookmark past them.
+// It leaves the bookmark before those that come after --until, for the next run.
+func (p *eventPrinter) printAndMark(events []*boardlogv1.Event, cursor string, bookmark cursorFile) error {
+	if err := p.print(events); err != nil {
+		return err
+	}
+	switch late := slices.IndexFunc(events, p.filter.Passed); {
+	case late == 0:
+		return nil
+	case late > 0:
+		cursor = api.CursorAfter(events[late-1]).String()
+	}
+	return bookmark.save(cursor)
 }

@@ -60,7 +60,7 @@ func (a *app) submitTarget(ctx context.Context, ref string, create *boardlogv1.C
 	if create == nil {
 		return a.findBoard(ctx, ref)
 	}
-	if !remote.IsID(ref) {
+	if !api.ValidID(ref) {
 		return target{}, usagef("with createBoard, BOARD is the new id: up to 64 letters, digits, - and _, which %q is not", ref)
 	}
 	on, err := a.target(ctx, remote.Board{ID: ref})
@@ -74,7 +74,7 @@ func (a *app) submitTarget(ctx context.Context, ref string, create *boardlogv1.C
 func (a *app) submit(ctx context.Context, on target, request *boardlogv1.SubmitRequest) error {
 	request.BoardId = on.ID
 	answer, err := a.client.Board.Submit(ctx, request)
-	if refused := remote.RefusalOf(err); refused != nil && refused.CommandIndex != nil && len(request.GetCommands()) > 1 {
+	if refused := api.RefusalOf(err); refused != nil && refused.CommandIndex != nil && len(request.GetCommands()) > 1 {
 		return fmt.Errorf("command %d of %d was refused, so nothing changed: %w", refused.GetCommandIndex()+1, len(request.GetCommands()), err)
 	}
 	if err == nil {

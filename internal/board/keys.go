@@ -8,10 +8,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-const (
-	maxIDBytes  = 64
-	maxKeyBytes = 512
-)
+const maxKeyBytes = 512
 
 // kind is the name of a field of Record's value, or "" for a kind that this build doesn't know.
 type kind string
@@ -89,15 +86,9 @@ func describe(key string) string {
 	}
 }
 
-func isID(id string) bool {
-	return id != "" && len(id) <= maxIDBytes && !strings.ContainsFunc(id, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
-	})
-}
-
 func isKey(key string) bool {
 	for part := range strings.SplitSeq(key, "/") {
-		if !isID(part) {
+		if !api.ValidID(part) {
 			return false
 		}
 	}
@@ -106,8 +97,8 @@ func isKey(key string) bool {
 
 func checkIDs(ids ...string) error {
 	for _, id := range ids {
-		if !isID(id) {
-			return invalid("%.80q is not an id: use 1 to %d letters, digits, _ and -", id, maxIDBytes)
+		if !api.ValidID(id) {
+			return invalid("%.80q is not an id: use 1 to 64 letters, digits, _ and -", id)
 		}
 	}
 	return nil
@@ -115,7 +106,7 @@ func checkIDs(ids ...string) error {
 
 func checkOptionalIDs(ids ...string) error {
 	for _, id := range ids {
-		if id != "" && !isID(id) {
+		if id != "" && !api.ValidID(id) {
 			return checkIDs(id)
 		}
 	}

@@ -10,12 +10,15 @@ import (
 	"connectrpc.com/connect/v2/connecthttp"
 
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+	"github.com/boardlog/boardlog/client"
 )
 
 const (
 	// answerTimeout leaves room for the largest import.
 	answerTimeout  = 10 * time.Minute
 	maxAnswerBytes = 64 << 20
+	// followBackoff is short, since someone is watching the terminal for the server's return.
+	followBackoff = 5 * time.Second
 )
 
 // Client calls one server as one user.
@@ -28,6 +31,7 @@ type Client struct {
 	Import    boardlogv1connect.ImportServiceClient
 	Admin     boardlogv1connect.AdminServiceClient
 
+	to        Connection
 	transport *http.Transport
 }
 
@@ -48,8 +52,18 @@ func Dial(to Connection) *Client {
 		User:      boardlogv1connect.NewUserServiceClient(rpc),
 		Import:    boardlogv1connect.NewImportServiceClient(rpc),
 		Admin:     boardlogv1connect.NewAdminServiceClient(rpc),
+		to:        to,
 		transport: transport,
 	}
+}
+
+// Follower returns the SDK's client for the same server and user, to follow a board across outages.
+func (c *Client) Follower(onStatus func(boardID string, status client.Status)) (*client.Client, error) {
+	stayHere := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return client.New(client.Config{
+		URL: c.to.URL, Token: client.StaticToken(c.to.Token), MaxBackoff: followBackoff, OnStatus: onStatus,
+		HTTPClient: &http.Client{Transport: c.transport, CheckRedirect: stayHere},
+	})
 }
 
 // Close drops the client's idle connections.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,11 +21,6 @@ const (
 	allOnTheBoard = "`boardlog show BOARD --json` has them all"
 )
 
-var idForm = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-
-// IsID reports whether text has the form of an id.
-func IsID(text string) bool { return idForm.MatchString(text) }
-
 // SeqOf returns the number in a cursor that a server gave.
 func SeqOf(cursor string) uint64 {
 	parsed, _ := api.ParseCursor(cursor) // Anything malformed gives zero, the beginning.
@@ -42,11 +36,11 @@ type Board struct {
 
 // FindBoard returns the board with the given id or, failing that, name. An id needs only the log.
 func (c *Client) FindBoard(ctx context.Context, ref string) (Board, error) {
-	if IsID(ref) {
+	if api.ValidID(ref) {
 		page, err := c.Replay.GetBoard(ctx, &boardlogv1.GetBoardRequest{
 			BoardId: ref, Filter: &boardlogv1.RecordFilter{WithoutComments: true, WithoutArchivedCards: true},
 		})
-		if RefusalOf(err).GetReason() != refusal.BoardNotFound {
+		if api.RefusalOf(err).GetReason() != refusal.BoardNotFound {
 			settings := StateOf(page).Board()
 			return Board{ID: ref, Name: settings.GetName(), TimeZone: settings.GetTimeZone()}, err
 		}
@@ -77,9 +71,9 @@ func (c *Client) FindWorkspace(ctx context.Context, ref string) (string, error) 
 	if ref == Me || board.IsPersonalWorkspace(ref) {
 		return c.FindUser(ctx, ref)
 	}
-	if IsID(ref) {
+	if api.ValidID(ref) {
 		_, err := c.Workspace.GetWorkspace(ctx, &boardlogv1.GetWorkspaceRequest{WorkspaceId: ref})
-		if reason := RefusalOf(err).GetReason(); reason != refusal.NotFound && reason != refusal.BoardNotFound {
+		if reason := api.RefusalOf(err).GetReason(); reason != refusal.NotFound && reason != refusal.BoardNotFound {
 			return ref, err
 		}
 	}
@@ -114,11 +108,11 @@ func (c *Client) FindUser(ctx context.Context, ref string) (string, error) {
 		caller, err := c.User.GetCaller(ctx, &boardlogv1.GetCallerRequest{})
 		return caller.GetUser().GetId(), err
 	}
-	if IsID(ref) && strings.HasPrefix(ref, board.UserIDPrefix) {
+	if api.ValidID(ref) && strings.HasPrefix(ref, board.UserIDPrefix) {
 		return ref, nil
 	}
 	users, err := c.Users(ctx)
-	if RefusalOf(err).GetReason() == refusal.Forbidden {
+	if api.RefusalOf(err).GetReason() == refusal.Forbidden {
 		return "", fmt.Errorf("only operators and auditors can find a user by name: give the id of %q, "+
 			"which they get from `boardlog user whoami`", ref)
 	}
@@ -160,7 +154,7 @@ func FindCard(state *board.State, ref string) (string, error) {
 			cards, titled = append(cards, record), titled || card.GetTitle() == ref
 		}
 	}
-	if !titled && IsID(ref) {
+	if !titled && api.ValidID(ref) {
 		return ref, nil
 	}
 	card, err := FindRecord(slices.Values(cards), "card", ref)
@@ -192,7 +186,7 @@ func only[T any](found []candidate[T], kind, ref, advice string) (T, error) {
 }
 
 func whileNaming(kind, ref string, err error) error {
-	if RefusalOf(err).GetReason() != refusal.Unavailable {
+	if api.RefusalOf(err).GetReason() != refusal.Unavailable {
 		return err
 	}
 	return fmt.Errorf("no %s has the id %q, and names cannot be looked up now, so give its id: %w", kind, ref, err)
