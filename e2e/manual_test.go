@@ -20,8 +20,17 @@ var (
 
 func pages() []string { return append(servertest.Must(filepath.Glob("../docs/*.md")), "../README.md") }
 
-// Each page's commands run in order against a fresh sample board. A curl must succeed, unless its
-// block starts with "# refused", and then it must not.
+// One of these comes before each block. Exit code 22 is curl's for an HTTP error.
+const (
+	mustSucceed = `unset -f boardlog; curl() { command curl --fail-with-body "$@"; }
+`
+	mustBeRefused = `exits() { local code=0; command "${@:2}" || code=$?; [ $code = $1 ]; }
+boardlog() { exits 1 boardlog "$@"; }; curl() { exits 22 curl --fail-with-body "$@"; }
+`
+)
+
+// Each page's commands run in order against a fresh sample board, beside a Trello export named
+// export.json. Each must succeed, unless its block starts with "# refused", and then it must not.
 func TestTheManualsCommandsRunAsWritten(t *testing.T) {
 	t.Parallel()
 	for _, page := range pages() {
@@ -30,9 +39,9 @@ func TestTheManualsCommandsRunAsWritten(t *testing.T) {
 			switch {
 			case notRun.MatchString(block[1]):
 			case strings.HasPrefix(block[1], "# refused"):
-				script += "curl() { ! command curl --fail-with-body \"$@\"; }\n" + block[1]
+				script += mustBeRefused + block[1]
 			default:
-				script += "curl() { command curl --fail-with-body \"$@\"; }\n" + block[1]
+				script += mustSucceed + block[1]
 			}
 		}
 		if script == "" {
@@ -43,8 +52,13 @@ func TestTheManualsCommandsRunAsWritten(t *testing.T) {
 			server := serve(t, "--mongo", "memory", "--sample")
 			shell := exec.CommandContext(t.Context(), "bash", "-euxo", "pipefail", "-c", script)
 			shell.Dir = t.TempDir()
+			export := servertest.Must(os.ReadFile("../internal/trello/testdata/garden.json"))
+			if err := os.WriteFile(filepath.Join(shell.Dir, "export.json"), export, 0o600); err != nil {
+				t.Fatal(err)
+			}
 			shell.Env = append(os.Environ(), "PATH="+filepath.Dir(servertest.Must(binary()))+":"+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
-				"BOARDLOG_DATA="+server.dir, "BOARDLOG_URL="+server.operator.URL, "BOARDLOG_TOKEN="+server.operator.Token)
+				"BOARDLOG_DATA="+server.dir, "BOARDLOG_URL="+server.operator.URL, "BOARDLOG_TOKEN="+server.operator.Token,
+				"BOARD=sample", "USER_ID=usr_operator")
 			if output, err := shell.CombinedOutput(); err != nil {
 				t.Fatalf("%v, after:\n%s", err, output[max(len(output)-2000, 0):])
 			}
