@@ -39,7 +39,13 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 	bounded, cancel := natsconn.Bound(ctx, appendTimeout(len(commits), size))
 	defer cancel()
 	started := time.Now()
-	last, err := l.publish(bounded, messages)
+	var last uint64
+	var err error
+	if len(messages) == 1 {
+		last, err = l.sharer.publish(bounded, messages[0])
+	} else {
+		last, err = l.publish(bounded, messages)
+	}
 	trail.Of(ctx).Spent(trail.Append, started)
 	l.metrics.appendSeconds.Observe(time.Since(started).Seconds())
 	switch {
@@ -65,9 +71,14 @@ func (l *Log) publish(ctx context.Context, messages []*nats.Msg) (uint64, error)
 		}
 		return ack.Sequence, nil
 	}
-	// Waiting for an ack now and then keeps a large batch from flooding the server.
-	ack, err := jetstreamext.PublishMsgBatch(ctx, l.conn.JetStream, messages,
-		jetstreamext.BatchFlowControl{AckFirst: true, AckEvery: 8, AckTimeout: natsconn.Timeout})
+	flow, size := jetstreamext.BatchFlowControl{AckTimeout: natsconn.Timeout}, 0
+	for _, message := range messages {
+		size += len(message.Data)
+	}
+	if size > natsconn.MinPayload { // Waiting for an ack now and then keeps it from flooding the server.
+		flow.AckFirst, flow.AckEvery = true, 8
+	}
+	ack, err := jetstreamext.PublishMsgBatch(ctx, l.conn.JetStream, messages, flow)
 	if err != nil {
 		return 0, err
 	}

@@ -36,6 +36,7 @@ type Log struct {
 	id        atomic.Value
 	coldReads chan struct{}
 	metrics   metrics
+	sharer    *sharer
 }
 
 // Open returns the log, and creates its streams if there are none.
@@ -64,6 +65,7 @@ func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, 
 		return nil, err
 	}
 	log := &Log{conn: conn, logger: logger, coldReads: make(chan struct{}, defaultColdReads), metrics: newMetrics()}
+	log.sharer = newSharer(log.publish)
 	log.id.Store(config.Metadata[idMetadata])
 	return log, nil
 }
