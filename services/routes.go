@@ -64,7 +64,7 @@ func (s *Server) mountAPI(mux *http.ServeMux) []string {
 	s.login.Mount(mux)
 	mux.HandleFunc("GET /v1/boards/{board}/events", s.replay.ServeEvents)
 	mux.HandleFunc("GET /v1/cursors", s.replay.ServeCursors)
-	mux.Handle("GET /v1/socket", replay.Sockets{
+	mux.Handle("GET /v1/socket", &replay.Sockets{
 		Replay: s.replay, Submit: commands.Submit, AllowsOrigin: s.origins().allow, SendTimeout: s.config.SendTimeout,
 		ReceiveTimeout: s.config.ReceiveTimeout, Greetings: make(chan struct{}, s.config.AnonymousConnections),
 	})

@@ -98,6 +98,18 @@ func Within(ctx context.Context) (context.Context, *Trail) {
 	return ctx, t
 }
 
+// Beyond starts the trail of a connection that outlives the request which ctx works for. It has
+// that request's id, and its context holds nothing else of it.
+func Beyond(ctx context.Context) context.Context {
+	opener := Of(ctx)
+	if opener == nil {
+		return context.Background()
+	}
+	t := &Trail{monitor: opener.monitor, started: time.Now()}
+	opener.change(func() { t.id = opener.id })
+	return context.WithValue(context.Background(), trailKey{}, t)
+}
+
 // End reports on the request, as one of a bounded set of calls. Its code is the fallback unless
 // one was set. From then on, nothing may be done on its behalf.
 func (t *Trail) End(ctx context.Context, call, fallbackCode string) {

@@ -28,21 +28,11 @@ type Stream struct {
 // token expires or is revoked, its user is disabled or changes role, or the server ends its
 // streams; Hold then returns that reason.
 func (d *Directory) Hold(ctx context.Context, presented Credential, run func(context.Context, *Stream) error) error {
-	granted, err := d.verify(ctx, presented)
+	held, stream, err := d.Open(ctx, ctx, presented)
 	if err != nil {
 		return err
 	}
-	trail.Of(ctx).SetStream()
-	held, end := context.WithCancelCause(withCaller(ctx, granted))
-	defer end(nil)
-	if err := d.CountRequest(held); err != nil {
-		return err
-	}
-	stream := &Stream{directory: d, end: end, grant: granted}
-	if err := d.admit(stream); err != nil {
-		return err
-	}
-	defer d.release(stream, granted.credential.userID)
+	defer stream.Close()
 	if presented.ticket != nil {
 		defer d.keepTicket(held, presented.ticket)()
 	}
@@ -51,6 +41,28 @@ func (d *Directory) Hold(ctx context.Context, presented Credential, run func(con
 	}
 	return err
 }
+
+// Open is Hold for a stream that may outlive ctx: its context comes from base. Call its Close.
+func (d *Directory) Open(ctx, base context.Context, presented Credential) (context.Context, *Stream, error) {
+	granted, err := d.verify(ctx, presented)
+	if err != nil {
+		return nil, nil, err
+	}
+	trail.Of(base).SetStream()
+	held, end := context.WithCancelCause(withCaller(base, granted))
+	stream := &Stream{directory: d, end: end, grant: granted}
+	if err = d.CountRequest(held); err == nil {
+		err = d.admit(stream)
+	}
+	if err != nil {
+		end(nil)
+		return nil, nil, err
+	}
+	return held, stream, nil
+}
+
+// End ends the stream's context, unless it has ended for another cause.
+func (s *Stream) End(cause error) { s.end(cause) }
 
 // Swap has the stream rest on another token of the same user, with the same scope.
 func (s *Stream) Swap(ctx context.Context, presented Credential) error {
@@ -136,13 +148,17 @@ func (d *Directory) admit(stream *Stream) error {
 	return nil
 }
 
-func (d *Directory) release(stream *Stream, userID string) {
+// Close says that the stream is over.
+func (s *Stream) Close() {
+	s.end(nil)
+	d := s.directory
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if delete(d.streams[userID], stream); len(d.streams[userID]) == 0 {
+	userID := s.grant.credential.userID
+	if delete(d.streams[userID], s); len(d.streams[userID]) == 0 {
 		delete(d.streams, userID)
 	}
-	stream.endAt(time.Time{})
+	s.endAt(time.Time{})
 	d.held.Done()
 }
 

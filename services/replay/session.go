@@ -19,7 +19,7 @@ import (
 
 // session is one client's subscriptions. Its next is the one way to catch up and stay current,
 // whatever carries the frames. It has no goroutine and no queue of frames: it reads when asked.
-// Its methods are for one goroutine at a time, but for wait.
+// Its methods are for one goroutine at a time.
 type session struct {
 	service *Service
 	user    *boardlogv1.User
@@ -31,8 +31,10 @@ type session struct {
 	subscriptions map[eventlog.Key]*subscription
 	home          *homeChannel
 
-	woken chan struct{}
-	mu    sync.Mutex
+	// notify, if it is set, is called in place of ending next's wait. It must not block.
+	notify func()
+	woken  chan struct{}
+	mu     sync.Mutex
 	// ready are those that may have something to send. They take turns, a frame each.
 	ready []*turn
 }
@@ -53,6 +55,10 @@ func (t *turn) wake() {
 	t.session.mu.Lock()
 	t.session.ready = append(t.session.ready, t)
 	t.session.mu.Unlock()
+	if t.session.notify != nil {
+		t.session.notify()
+		return
+	}
 	select {
 	case t.session.woken <- struct{}{}:
 	default:
@@ -149,8 +155,7 @@ func (s *session) poll(ctx context.Context) (*Frame, error) {
 	return nil, nil
 }
 
-// wait returns nil once there may be a frame, or a heartbeat at the deadline. Silence is passed
-// on as a heartbeat only while the feed is known to be current.
+// wait returns nil once there may be a frame, or a heartbeat at the deadline.
 func (s *session) wait(ctx context.Context, deadline time.Time) (*Frame, error) {
 	quiet := time.NewTimer(time.Until(deadline))
 	defer quiet.Stop()
@@ -158,7 +163,7 @@ func (s *session) wait(ctx context.Context, deadline time.Time) (*Frame, error) 
 	case <-s.woken:
 		return nil, nil
 	case <-quiet.C:
-		return &Frame{message: &boardlogv1.WatchResponse{Heartbeat: s.service.heartbeat()}}, s.service.config.Feed.Check()
+		return s.service.heartbeatFrame()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -201,6 +206,11 @@ func (s *session) takeReady() *turn {
 
 func (s *Service) heartbeat() *boardlogv1.Heartbeat {
 	return &boardlogv1.Heartbeat{Time: timestamppb.Now(), Interval: durationpb.New(s.config.Heartbeat)}
+}
+
+// heartbeatFrame passes silence on only while the feed is known to be current.
+func (s *Service) heartbeatFrame() (*Frame, error) {
+	return &Frame{message: &boardlogv1.WatchResponse{Heartbeat: s.heartbeat()}}, s.config.Feed.Check()
 }
 
 func (s *Service) nextHeartbeat() time.Time { return time.Now().Add(s.config.Heartbeat) }

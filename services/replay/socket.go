@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -44,25 +45,24 @@ type Sockets struct {
 	Greetings chan struct{}
 }
 
-func (s Sockets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *Sockets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !s.AllowsOrigin(r) {
 		s.Replay.writeFailure(w, r, refusal.New(refusal.Forbidden,
 			"pages from %.100q may not open a socket; start the server with --allow-origin", r.Header.Get("Origin")))
 		return
 	}
-	var upgraded bool
 	presented, err := s.Replay.config.Users.CredentialOf(r)
+	var open *socket
 	if err == nil {
-		err = s.Replay.config.Users.Hold(r.Context(), presented, func(ctx context.Context, held *auth.Stream) error {
-			upgraded = true
-			if wire, err := s.accept(w, r); err == nil {
-				s.run(ctx, held, wire)
-			}
-			return nil
-		})
+		open, err = s.admit(r, presented)
 	}
 	switch {
-	case upgraded:
+	case err == nil:
+		if open.wire, err = s.accept(w, r); err != nil {
+			open.release()
+			return
+		}
+		open.start()
 	case refusal.ReasonOf(err) == refusal.Unauthenticated && r.Header.Get("Authorization") == "":
 		// A cookie that is stale, or that another origin's page brought along, counts for nothing.
 		s.serveWithGreeting(w, r)
@@ -72,21 +72,24 @@ func (s Sockets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // serveWithGreeting serves a client that cannot set a header, and sends its token first instead.
-func (s Sockets) serveWithGreeting(w http.ResponseWriter, r *http.Request) {
+func (s *Sockets) serveWithGreeting(w http.ResponseWriter, r *http.Request) {
 	waiting := admission.Slots(s.Greetings)
 	if !waiting.Take() {
 		s.Replay.writeFailure(w, r, refusal.New(refusal.Busy, "too many sockets are waiting to authenticate; try again shortly"))
 		return
 	}
-	greeted := sync.OnceFunc(waiting.Free)
-	defer greeted()
+	defer waiting.Free()
 	wire, err := s.accept(w, r)
 	if err != nil {
 		return
 	}
 	noGreeting := refusal.New(refusal.Unauthenticated, "send authenticate first, within %v", greetingTime)
 	late := time.AfterFunc(greetingTime, func() { wire.close(noGreeting) })
-	first, err := wire.read(greetingBytes, countless)
+	var first *boardlogv1.SocketRequest
+	message, err := wire.await()
+	if err == nil {
+		first, err = wire.read(message, greetingBytes, countless)
+	}
 	if !late.Stop() {
 		return
 	}
@@ -96,20 +99,20 @@ func (s Sockets) serveWithGreeting(w http.ResponseWriter, r *http.Request) {
 	} else if err == nil {
 		presented, err = auth.ParseToken(first.GetAuthenticate().GetToken())
 	}
+	var open *socket
 	if err == nil {
-		err = s.Replay.config.Users.Hold(r.Context(), presented, func(ctx context.Context, held *auth.Stream) error {
-			greeted()
-			_ = wire.write(done(first)) // The socket's reader notices a client that has gone.
-			s.run(ctx, held, wire)
-			return nil
-		})
+		open, err = s.admit(r, presented)
 	}
 	if err != nil {
 		s.close(r.Context(), wire, err)
+		return
 	}
+	_ = wire.write(done(first)) // The socket's reader notices a client that has gone.
+	open.wire = wire
+	open.start()
 }
 
-func (s Sockets) close(ctx context.Context, wire *socketWire, cause error) {
+func (s *Sockets) close(ctx context.Context, wire *socketWire, cause error) {
 	if errors.Is(cause, errHungUp) || errors.Is(cause, context.Canceled) {
 		_ = wire.conn.CloseNow()
 		return
@@ -117,80 +120,90 @@ func (s Sockets) close(ctx context.Context, wire *socketWire, cause error) {
 	wire.close(s.Replay.report(ctx, "socket", cause))
 }
 
-// socket is one authenticated WebSocket. One goroutine handles its requests, and another sends
-// the frames of its watch.
+// socket is one authenticated WebSocket. It outlives the HTTP request that opened it, so that an
+// idle one costs only a goroutine with a small stack, which waits for its next request.
 type socket struct {
-	Sockets
+	*Sockets
+	// lifetime ends with the socket's reason to be open.
+	lifetime context.Context
 	wire     *socketWire
 	held     *auth.Stream
-	presence *socketPresence
+	presence socketPresence
+	sender   onDemand
 
 	// turn is held from deciding on a message to having sent it, so that frames and the answers
 	// to subscribe and unsubscribe arrive in the order in which they took effect.
-	turn    sync.Mutex
-	session *session
+	turn        sync.Mutex
+	session     *session
+	heartbeat   *time.Timer
+	heartbeatAt time.Time
 }
 
-func (s Sockets) run(ctx context.Context, held *auth.Stream, wire *socketWire) {
-	defer s.Replay.metrics.connected(overWebSocket)()
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	open := &socket{Sockets: s, wire: wire, held: held, session: s.Replay.newSession(ctx)}
-	open.session.mayBeEmpty = true
-	open.presence = &socketPresence{service: s.Replay.config.Presence, conn: wire.conn, logger: s.Replay.config.Logger}
-	// A send that is stuck must not outlast the socket's reason to be open.
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(closingTime, func() { _ = wire.conn.CloseNow() }) })()
+// admit returns a socket that lacks only its wire. Call its start or its release.
+func (s *Sockets) admit(r *http.Request, presented auth.Credential) (*socket, error) {
+	lifetime, held, err := s.Replay.config.Users.Open(r.Context(), trail.Beyond(r.Context()), presented)
+	if err != nil {
+		return nil, err
+	}
+	return &socket{Sockets: s, lifetime: lifetime, held: held}, nil
+}
 
+// release ends what admit began. The directory, which the server awaits, owns a socket until then.
+func (s *socket) release() {
+	trail.Of(s.lifetime).End(s.lifetime, "socket", "ok")
+	s.held.Close()
+}
+
+func (s *socket) start() {
+	ctx := s.lifetime
+	disconnected := s.Replay.metrics.connected(overWebSocket)
+	s.session = s.Replay.newSession(ctx)
+	s.session.mayBeEmpty = true
+	s.presence = socketPresence{service: s.Replay.config.Presence, conn: s.wire.conn, logger: s.Replay.config.Logger}
+	s.startSending(ctx, s.held.End)
 	var reader sync.WaitGroup
-	reader.Go(func() { end(fault.Catch(func() error { return open.handleRequests(ctx) })) })
-	end(fault.Catch(func() error { return open.sendFrames(ctx) }))
-	s.close(ctx, wire, context.Cause(ctx))
-	reader.Wait()
-	open.session.close()
-	open.presence.leaveAll(context.WithoutCancel(ctx))
+	reader.Go(func() { s.held.End(s.handleRequests(ctx)) })
+	context.AfterFunc(ctx, func() {
+		defer s.release()
+		defer disconnected()
+		fault.Contain(ctx, s.Replay.config.Logger, "socket", func() {
+			// A send that is stuck must not outlast the socket's reason to be open.
+			defer time.AfterFunc(closingTime, func() { _ = s.wire.conn.CloseNow() }).Stop()
+			s.sender.stop()
+			s.heartbeat.Stop()
+			s.close(ctx, s.wire, context.Cause(ctx))
+			reader.Wait()
+			s.session.close()
+			s.presence.leaveAll(context.WithoutCancel(ctx))
+		})
+	})
 }
 
-func (s *socket) sendFrames(ctx context.Context) error {
-	for deadline := s.Replay.nextHeartbeat(); ; {
-		sent, err := s.sendNext(ctx)
-		if err == nil && !sent {
-			var heartbeat *Frame
-			if heartbeat, err = s.session.wait(ctx, deadline); err == nil && heartbeat != nil {
-				sent, err = true, s.wire.writeFrame(heartbeat)
-			}
-		}
-		if err != nil {
-			return err
-		}
-		if sent {
-			deadline = s.Replay.nextHeartbeat()
-		}
-	}
-}
-
-func (s *socket) sendNext(ctx context.Context) (sent bool, err error) {
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	frame, err := s.session.poll(ctx)
-	if frame == nil {
-		return false, err
-	}
-	return true, s.wire.writeFrame(frame)
-}
-
+// handleRequests gives each request a goroutine, so that the stack of this one never grows.
 func (s *socket) handleRequests(ctx context.Context) error {
 	for {
-		request, err := s.serveNext(ctx)
-		if request == nil {
-			return cmp.Or(ctx.Err(), err)
-		}
-		if err != nil && !errors.Is(err, errHungUp) && ctx.Err() == nil {
-			err = s.refuse(ctx, request, err)
-		}
+		message, err := s.wire.await()
 		if err != nil {
 			return err
 		}
+		var serving sync.WaitGroup
+		serving.Go(func() { err = fault.Catch(func() error { return s.answer(ctx, message) }) })
+		if serving.Wait(); err != nil {
+			return err
+		}
 	}
+}
+
+// answer returns an error only if the socket cannot go on.
+func (s *socket) answer(ctx context.Context, message io.Reader) error {
+	request, err := s.serve(ctx, message)
+	if request == nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	if err != nil && !errors.Is(err, errHungUp) && ctx.Err() == nil {
+		return s.refuse(ctx, request, err)
+	}
+	return err
 }
 
 // handle carries out a request and answers it, or returns its refusal.

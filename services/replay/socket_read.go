@@ -18,14 +18,19 @@ import (
 	"github.com/boardlog/boardlog/internal/validate"
 )
 
-// read returns the next request. With a refusal, it returns as much of it as could be read, or nil
-// if the message was not even decoded; that has no id to answer, so it ends the socket.
-// take is told of the memory that a message needs beyond a greeting's, and may refuse it.
-func (w *socketWire) read(maxBytes int, take func(bytes int) error) (*boardlogv1.SocketRequest, error) {
+// await returns the next message, once it has begun to arrive.
+func (w *socketWire) await() (io.Reader, error) {
 	_, reader, err := w.conn.Reader(context.Background())
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errHungUp, err)
 	}
+	return reader, nil
+}
+
+// read returns a message's request. With a refusal, it returns as much of it as could be read, or nil
+// if the message was not even decoded; that has no id to answer, so it ends the socket.
+// take is told of the memory that a message needs beyond a greeting's, and may refuse it.
+func (w *socketWire) read(reader io.Reader, maxBytes int, take func(bytes int) error) (*boardlogv1.SocketRequest, error) {
 	slow := time.AfterFunc(w.receiveTimeout, func() { w.close(admission.TooSlow(w.receiveTimeout)) })
 	defer slow.Stop()
 	var message bytes.Buffer
@@ -73,8 +78,8 @@ func decodeRequest(message []byte, binary bool, take func(bytes int) error) (*bo
 // countless is take for a greeting, which is small and has no user to count it against.
 func countless(int) error { return nil }
 
-// serveNext reads and handles one request, as one call of its user's.
-func (s *socket) serveNext(ctx context.Context) (*boardlogv1.SocketRequest, error) {
+// serve reads and handles one request, as one call of its user's.
+func (s *socket) serve(ctx context.Context, message io.Reader) (*boardlogv1.SocketRequest, error) {
 	users := s.Replay.config.Users
 	var pass *admission.Pass
 	defer func() {
@@ -91,7 +96,7 @@ func (s *socket) serveNext(ctx context.Context) (*boardlogv1.SocketRequest, erro
 		}
 		return pass.Take(bytes)
 	}
-	request, err := s.wire.read(limits.RequestBytes.Max, take)
+	request, err := s.wire.read(message, limits.RequestBytes.Max, take)
 	if request == nil || ctx.Err() != nil {
 		return nil, err
 	}

@@ -22,11 +22,14 @@ const (
 	binaryProtocol = "boardlog.v1.proto"
 	// watchField is the number of SocketResponse.watch.
 	watchField = 2
+	// Copying a message of more than gatheredBytes costs more than a second system call.
+	gatheredBytes = 32 << 10
 )
 
 // socketWire reads and writes the messages of one WebSocket, in the format that it agreed on.
 type socketWire struct {
 	conn           *websocket.Conn
+	out            *gatherer
 	format         websocket.MessageType
 	sendTimeout    time.Duration
 	receiveTimeout time.Duration
@@ -37,15 +40,16 @@ type socketWire struct {
 }
 
 // accept upgrades a request whose origin has been checked. If it fails, it has answered.
-func (s Sockets) accept(w http.ResponseWriter, r *http.Request) (*socketWire, error) {
-	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{
+func (s *Sockets) accept(w http.ResponseWriter, r *http.Request) (*socketWire, error) {
+	out := new(gatherer)
+	conn, err := websocket.Accept(leanUpgrade{w, out}, r, &websocket.AcceptOptions{
 		Subprotocols: []string{binaryProtocol, jsonProtocol}, InsecureSkipVerify: true,
 	})
 	if err != nil {
 		return nil, err
 	}
 	conn.SetReadLimit(-1) // read has its own, so that it can say what was wrong.
-	wire := &socketWire{conn: conn, format: websocket.MessageText, sendTimeout: s.SendTimeout, receiveTimeout: s.ReceiveTimeout}
+	wire := &socketWire{conn: conn, out: out, format: websocket.MessageText, sendTimeout: s.SendTimeout, receiveTimeout: s.ReceiveTimeout}
 	if conn.Subprotocol() == binaryProtocol {
 		wire.format = websocket.MessageBinary
 	}
@@ -65,8 +69,6 @@ func (w *socketWire) write(response *boardlogv1.SocketResponse) error {
 	}
 	return w.send(message)
 }
-
-var frameBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // writeFrame writes a SocketResponse around a frame's ready bytes.
 func (w *socketWire) writeFrame(frame *Frame) (err error) {
@@ -93,7 +95,14 @@ func (w *socketWire) send(message []byte) error {
 	defer w.writing.Unlock()
 	w.stuck.Reset(w.sendTimeout)
 	defer w.stuck.Stop()
-	if err := w.conn.Write(context.Background(), w.format, message); err != nil {
+	write := func() error { return w.conn.Write(context.Background(), w.format, message) }
+	var err error
+	if len(message) <= gatheredBytes {
+		err = w.out.gather(write)
+	} else {
+		err = write()
+	}
+	if err != nil {
 		return fmt.Errorf("%w: %w", errHungUp, err)
 	}
 	return nil

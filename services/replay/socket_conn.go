@@ -1,0 +1,67 @@
+package replay
+
+import (
+	"bufio"
+	"bytes"
+	"net"
+	"net/http"
+	"sync"
+)
+
+// leanUpgrade hands a connection over without net/http's buffers, which would be most of the
+// memory of an idle socket.
+type leanUpgrade struct {
+	http.ResponseWriter
+	out *gatherer
+}
+
+func (u leanUpgrade) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	const readBytes, writeBytes = 256, 16
+	conn, buffers, err := http.NewResponseController(u.ResponseWriter).Hijack()
+	if err != nil {
+		return nil, nil, err
+	}
+	u.out.conn = conn
+	reader := buffers.Reader
+	if reader.Buffered() == 0 {
+		reader = bufio.NewReaderSize(conn, readBytes)
+	}
+	return conn, bufio.NewReadWriter(reader, bufio.NewWriterSize(u.out, writeBytes)), nil
+}
+
+var frameBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// gatherer makes one system call of the pieces of a message, in a buffer that it only borrows.
+type gatherer struct {
+	conn net.Conn
+
+	mu       sync.Mutex
+	gathered *bytes.Buffer
+}
+
+// gather sends what write writes. It is for one caller at a time.
+func (g *gatherer) gather(write func() error) error {
+	buffer, _ := frameBuffers.Get().(*bytes.Buffer)
+	defer frameBuffers.Put(buffer)
+	buffer.Reset()
+	g.mu.Lock()
+	g.gathered = buffer
+	g.mu.Unlock()
+	err := write()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.gathered = nil
+	if err == nil {
+		_, err = g.conn.Write(buffer.Bytes())
+	}
+	return err
+}
+
+func (g *gatherer) Write(piece []byte) (int, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.gathered != nil {
+		return g.gathered.Write(piece)
+	}
+	return g.conn.Write(piece)
+}
