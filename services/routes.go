@@ -15,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/backup"
 	"github.com/boardlog/boardlog/services/command"
 	"github.com/boardlog/boardlog/services/importer"
 	"github.com/boardlog/boardlog/services/query"
@@ -56,6 +57,7 @@ func (s *Server) mountAPI(mux *http.ServeMux) []string {
 	boardlogv1connect.RegisterUserServiceHandler(api, auth.Service{Users: s.users})
 	boardlogv1connect.RegisterImportServiceHandler(api, &importer.Service{Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users})
 	boardlogv1connect.RegisterAdminServiceHandler(api, s.adminService())
+	boardlogv1connect.RegisterBackupServiceHandler(api, backup.Service{Log: s.log, Users: s.users})
 
 	connecthttp.Mount(mux, api, connecthttp.WithCodecs(codecs()...), connecthttp.WithCompressMinBytes(compressFrom),
 		connecthttp.WithCompressors(fewAtOnce{connectgzip.New(), make(admission.Slots, inflatedAtOnce)}),

@@ -123,7 +123,7 @@ a board, give its id or its name.`,
 		{"Change boards:", []*cobra.Command{a.submitCommand(), a.undoCommand(), a.importCommand(), a.copyCommand(), a.redactCommand(), a.purgeCommand()}},
 		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand()}},
 		{"Projections:", a.projectionCommands()},
-		{"The server:", []*cobra.Command{a.serveCommand(), a.envCommand()}},
+		{"The server:", []*cobra.Command{a.serveCommand(), a.envCommand(), a.backupCommand(), a.restoreCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

@@ -78,7 +78,7 @@ func NewCommit(key Key, after Mark, events []*boardlogv1.Event, receipts []*stor
 	commit := &Commit{
 		Key: key, First: after.Seq + 1, Prev: after.Tag, guard: after.StreamSeq,
 		Mark:   Mark{Seq: last.GetSeq(), Time: last.GetTime().AsTime(), Tag: newTag()},
-		Purged: last.GetType() == api.EventBoardPurged,
+		Purged: isTombstone(last),
 		Events: events, Receipts: receipts,
 	}
 	for _, event := range events {

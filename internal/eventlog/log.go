@@ -39,9 +39,8 @@ type Log struct {
 	sharer    *sharer
 }
 
-// Open returns the log, and creates its streams if there are none.
-func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, error) {
-	stream, err := conn.EnsureStream(ctx, jetstream.StreamConfig{
+func streamConfig() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
 		Name:               streamName,
 		Description:        "Every change to every board. Nothing here may expire.",
 		Subjects:           []string{allSubjects},
@@ -50,11 +49,19 @@ func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, 
 		AllowDirect:        true,
 		AllowAtomicPublish: true,
 		Metadata:           map[string]string{idMetadata: rand.Text()},
-	})
+	}
+}
+
+// Open returns the log, and creates its streams if there are none.
+func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, error) {
+	stream, err := conn.EnsureStream(ctx, streamConfig())
 	if err != nil {
 		return nil, err
 	}
 	config := stream.CachedInfo().Config
+	if err := checkWhole(config); err != nil {
+		return nil, err
+	}
 	if !config.AllowAtomicPublish {
 		return nil, fmt.Errorf("stream %s takes no atomic batches: boardlog needs NATS 2.12 or later", streamName)
 	}
@@ -83,6 +90,9 @@ func (l *Log) ID() string {
 func (l *Log) End(ctx context.Context) (uint64, error) {
 	stream, err := l.stream(ctx, streamName)
 	if err != nil {
+		return 0, err
+	}
+	if err := checkWhole(stream.CachedInfo().Config); err != nil {
 		return 0, err
 	}
 	l.id.Store(stream.CachedInfo().Config.Metadata[idMetadata])

@@ -32,6 +32,7 @@ type Client struct {
 	Admin     boardlogv1connect.AdminServiceClient
 
 	to        Connection
+	backups   boardlogv1connect.BackupServiceClient
 	transport *http.Transport
 }
 
@@ -53,6 +54,7 @@ func Dial(to Connection) *Client {
 		Import:    boardlogv1connect.NewImportServiceClient(rpc),
 		Admin:     boardlogv1connect.NewAdminServiceClient(rpc),
 		to:        to,
+		backups:   boardlogv1connect.NewBackupServiceClient(rpc),
 		transport: transport,
 	}
 }

@@ -107,7 +107,8 @@ func (r *round) answer(ctx context.Context, next *job) answer {
 		}
 	}
 	if applied != nil {
-		if !bytes.Equal(applied.Digest, next.digest) {
+		// A backup drops the digest of a request whose text was redacted.
+		if len(applied.Digest) > 0 && !bytes.Equal(applied.Digest, next.digest) {
 			return answer{err: reusedRequestID(next.requestID)}
 		}
 		last := applied.Events[len(applied.Events)-1]

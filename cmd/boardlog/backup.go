@@ -1,0 +1,119 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/terminal"
+	"github.com/boardlog/boardlog/internal/wholefile"
+	"github.com/boardlog/boardlog/services/backup"
+)
+
+func (a *app) backupCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Copy the log, users and tokens into one file",
+		Long: `Copy the running server's log, users and token hashes into FILE, while writes go on. Redacted
+and purged text is left out. FILE is checked as it arrives, and appears whole or not at all;
+"-" is standard output. Only operators may run it.`,
+		Example: "  boardlog backup monday.backup\n  boardlog backup - | gpg --encrypt -r ops -o monday.backup.gpg",
+	}
+	without := command.Flags().StringSlice("without", nil, "leave out the boards or workspaces with these `ids`, such as one that is quarantined")
+	return a.calling(command, func(ctx context.Context, args []string) error {
+		var summary backup.Summary
+		write := func(to io.Writer) error {
+			file, err := a.client.Backup(ctx, *without)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			summary, err = backup.Check(io.TeeReader(file, to))
+			return err
+		}
+		if args[0] == "-" {
+			if _, shown := terminalOf(a.stdout); shown {
+				return usagef("a backup is not text: name a file, or send it into a pipe")
+			}
+			return cmp.Or(write(a.out), a.out.Flush())
+		}
+		if err := wholefile.Write(args[0], write); err != nil {
+			return err
+		}
+		return a.print(summary, "Backed up %s to %s.\n", describeBackup(summary), terminal.Clean(args[0]))
+	})
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Fill an empty data directory or NATS from a backup",
+		Long: `Restore a backup into the data directory, or with --nats into an outside NATS, before any
+server has run there. A damaged file is refused before anything is written. If the restore is
+cut off, no server starts on what it left, and running it again starts over.
+
+It reads the same variables as serve: --nats is BOARDLOG_NATS. The flag wins.`,
+		Example: `  boardlog restore monday.backup --data /var/lib/boardlog
+  boardlog restore monday.backup --nats nats://nats1:4222 --nats-replicas 3
+  boardlog restore monday.backup --check`,
+	}
+	var into natsconn.Config
+	flags := command.Flags()
+	flags.StringVar(&into.URL, "nats", "", "restore into the outside NATS at this `URL`")
+	flags.StringVar(&into.Credentials, "nats-credentials", "", "a NATS .creds `file`")
+	flags.StringVar(&into.TLSCA, "nats-tls-ca", "", "a PEM `file` with the authority that signed the NATS server's certificate")
+	flags.StringVar(&into.TLSCert, "nats-tls-cert", "", "a PEM `file` with the certificate to show to NATS")
+	flags.StringVar(&into.TLSKey, "nats-tls-key", "", "a PEM `file` with that certificate's key")
+	flags.IntVar(&into.Replicas, "nats-replicas", 0, "how many copies of the log NATS keeps (default 1)")
+	only := flags.Bool("check", false, "only check the file, and say what it holds")
+	return a.local(command, func(ctx context.Context, args []string) error {
+		checkOnly := *only // No variable may turn a restore into a check.
+		if err := a.flagsFromEnvironment(flags); err != nil {
+			return usageError{err}
+		}
+		file, err := os.Open(args[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if checkOnly {
+			summary, err := backup.Check(file)
+			if err != nil {
+				return err
+			}
+			return a.print(summary, "The backup of %s is sound, and holds %s.\n", startOf(summary), describeBackup(summary))
+		}
+		return a.restore(ctx, file, into)
+	})
+}
+
+func (a *app) restore(ctx context.Context, file io.ReadSeeker, into natsconn.Config) error {
+	into.Dir = filepath.Join(a.dataDir, "nats")
+	into.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	place := terminal.Clean(cmp.Or(withoutSecrets(into.URL), a.dataDir))
+	summary, err := backup.Restore(ctx, file, into)
+	if errors.Is(err, eventlog.ErrNotEmpty) {
+		return fmt.Errorf("%s is not empty: %w; give a new directory with --data, or an empty NATS with --nats", place, err)
+	}
+	if err != nil {
+		return err
+	}
+	return a.print(summary, "Restored %s into %s, as of %s.\n", describeBackup(summary), place, startOf(summary))
+}
+
+func describeBackup(summary backup.Summary) string {
+	return fmt.Sprintf("%s, %s and %s",
+		terminal.Count(summary.Boards, "board"), terminal.Count(summary.Events, "event"), terminal.Count(summary.Users, "user"))
+}
+
+func startOf(summary backup.Summary) string { return summary.StartedAt.Format(time.DateTime) + " UTC" }

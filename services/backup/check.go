@@ -1,0 +1,103 @@
+package backup
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/internal/backupfile"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+// Summary says what a backup holds.
+type Summary struct {
+	StartedAt time.Time `json:"startedAt"`
+	// Position is that of the last commit, or empty if there is none.
+	Position string `json:"position"`
+	// Boards and Events leave out what was purged before the backup began.
+	Boards int    `json:"boards"`
+	Events uint64 `json:"events"`
+	// Users counts a user twice who changed while the users were being read.
+	Users int `json:"users"`
+}
+
+// Check reads a whole file, and fails unless it is sound and this build can restore it.
+func Check(file io.Reader) (Summary, error) {
+	var contents contents
+	var wrong error
+	// Damage can make an entry wrong in any way, so the checksum has the last word.
+	err := backupfile.Read(file, func(entry *stored.BackupEntry) error {
+		if wrong == nil {
+			_, wrong = contents.take(entry)
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return Summary{}, err
+	case wrong != nil:
+		return Summary{}, wrong
+	case contents.entries == 0:
+		return Summary{}, errors.New("the backup has no entries")
+	}
+	return contents.Summary, nil
+}
+
+// contents checks and counts a file's entries in turn.
+type contents struct {
+	Summary
+	entries   int
+	streamSeq uint64
+}
+
+var bucketKeyForm = regexp.MustCompile(`^[\w=/-]+(\.[\w=/-]+)*$`)
+
+// take returns the entry's commit, if it is one.
+func (c *contents) take(entry *stored.BackupEntry) (commit *eventlog.Commit, err error) {
+	c.entries++
+	switch kind := entry.GetKind().(type) {
+	case *stored.BackupEntry_Start:
+		c.StartedAt, err = kind.Start.AsTime(), kind.Start.CheckValid()
+	case *stored.BackupEntry_Commit:
+		if commit, err = eventlog.FromBackup(kind.Commit); err == nil {
+			err = c.count(commit)
+		}
+	case *stored.BackupEntry_Account:
+		c.Users++
+		err = errors.Join(checkKey(kind.Account), proto.Unmarshal(kind.Account.GetValue(), new(stored.Account)))
+	case *stored.BackupEntry_UserIndex:
+		err = checkKey(kind.UserIndex)
+	default:
+		return nil, backupfile.ErrTooNew
+	}
+	if err != nil {
+		return nil, fmt.Errorf("entry %d of the backup cannot be restored: %w", c.entries, err)
+	}
+	return commit, nil
+}
+
+func (c *contents) count(commit *eventlog.Commit) error {
+	if commit.StreamSeq <= c.streamSeq {
+		return fmt.Errorf("commit %d comes after %d", commit.StreamSeq, c.streamSeq)
+	}
+	c.streamSeq, c.Position = commit.StreamSeq, commit.Position().String()
+	if commit.Purged {
+		return nil
+	}
+	if c.Events += uint64(len(commit.Events)); commit.First == 1 && commit.Key.BoardID() != "" {
+		c.Boards++
+	}
+	return nil
+}
+
+func checkKey(value *stored.BackupValue) error {
+	if !bucketKeyForm.MatchString(value.GetKey()) {
+		return fmt.Errorf("its key %.80q is malformed", value.GetKey())
+	}
+	return nil
+}

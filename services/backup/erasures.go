@@ -1,0 +1,63 @@
+package backup
+
+import (
+	"cmp"
+	"slices"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/eventlog"
+)
+
+// erasures is what must stay out of a backup. It grows with redactions and purges, not with the log.
+type erasures struct {
+	without map[string]bool
+	purged  map[eventlog.Key]bool
+	// redactions holds, for each board that has any, a state with only its notes of them.
+	redactions map[eventlog.Key]*board.State
+}
+
+func newErasures(without []string) *erasures {
+	e := &erasures{without: map[string]bool{}, purged: map[eventlog.Key]bool{}, redactions: map[eventlog.Key]*board.State{}}
+	for _, id := range without {
+		e.without[id] = true
+	}
+	return e
+}
+
+func (e *erasures) note(commit *eventlog.Commit) error {
+	if commit.Purged {
+		e.purged[commit.Key] = true
+		delete(e.redactions, commit.Key)
+	}
+	for _, event := range commit.Events {
+		for _, change := range event.GetChanges() {
+			if change.GetAfter().GetRedaction() != nil {
+				notes := cmp.Or(e.redactions[commit.Key], board.Empty())
+				e.redactions[commit.Key] = notes.Apply(&boardlogv1.Event{Seq: event.GetSeq(), Changes: []*boardlogv1.Change{change}})
+			}
+		}
+	}
+	return nil
+}
+
+func (e *erasures) drops(commit *eventlog.Commit) bool {
+	return e.without[commit.Key.BoardID()+commit.Key.WorkspaceID()] || e.purged[commit.Key] && !commit.Purged
+}
+
+// blank takes redacted text out of a commit. The digest of its request goes too, since a short
+// secret can be found from its hash.
+func (e *erasures) blank(commit *eventlog.Commit) {
+	notes := e.redactions[commit.Key]
+	if notes == nil {
+		return
+	}
+	for _, receipt := range commit.Receipts {
+		if slices.ContainsFunc(commit.Request(receipt.GetFirstSeq()), func(event *boardlogv1.Event) bool { return notes.Blank(event) != event }) {
+			receipt.Digest = nil
+		}
+	}
+	for i, event := range commit.Events {
+		commit.Events[i] = notes.Blank(event)
+	}
+}

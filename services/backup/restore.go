@@ -1,0 +1,87 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/boardlog/boardlog/internal/backupfile"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/stored"
+	"github.com/boardlog/boardlog/services/auth"
+)
+
+// Restore fills a NATS in which boardlog has never run. It checks the whole file before it
+// connects. No server starts on a restore that was cut off, and running it again starts over.
+func Restore(ctx context.Context, file io.ReadSeeker, into natsconn.Config) (Summary, error) {
+	summary, err := Check(untilDone{ctx, file})
+	if err != nil {
+		return Summary{}, err
+	}
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return Summary{}, fmt.Errorf("a backup is read twice, so it must be a file and not a pipe: %w", err)
+	}
+	conn, err := natsconn.Open(into)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer conn.Close()
+	log, err := start(ctx, conn)
+	if err != nil {
+		return Summary{}, err
+	}
+	if err := fill(ctx, conn, log, file); err != nil {
+		return Summary{}, fmt.Errorf("the restore stopped, and no server will start there until it is run again: %w", err)
+	}
+	return summary, nil
+}
+
+func start(ctx context.Context, conn *natsconn.Conn) (*eventlog.Restoration, error) {
+	if err := eventlog.DiscardUnfinished(ctx, conn, func() error { return auth.Discard(ctx, conn) }); err != nil {
+		return nil, fmt.Errorf("look for an earlier restore in JetStream: %w", err)
+	}
+	if used, err := auth.Stored(ctx, conn); used || err != nil {
+		return nil, cmp.Or(err, eventlog.ErrNotEmpty)
+	}
+	return eventlog.StartRestore(ctx, conn)
+}
+
+func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, file io.Reader) error {
+	users, err := auth.Open(ctx, conn, auth.Config{})
+	if err != nil {
+		return err
+	}
+	var contents contents
+	err = backupfile.Read(file, func(entry *stored.BackupEntry) error {
+		switch commit, err := contents.take(entry); {
+		case err != nil || entry.GetStart() != nil:
+			return err
+		case commit != nil:
+			return log.Add(ctx, commit)
+		}
+		// A node that was left running then takes no token before the whole log is there.
+		if err := log.Flush(ctx); err != nil {
+			return err
+		}
+		return users.Restore(ctx, entry)
+	})
+	if err != nil {
+		return err
+	}
+	return log.Finish(ctx)
+}
+
+// untilDone lets a long read be interrupted.
+type untilDone struct {
+	ctx  context.Context
+	from io.Reader
+}
+
+func (r untilDone) Read(into []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.from.Read(into)
+}
