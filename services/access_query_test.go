@@ -8,4 +8,6 @@ var queryCalls = map[string]callRow{
 	"QueryService/ListComments":            {viewer, `{"boardId":"BOARD","cardId":"c","minPosition":"POSITION"}`},
 	"QueryService/ListActivity":            {viewer, `{"boardId":"BOARD","minPosition":"POSITION"}`},
 	"QueryService/ListDescriptionVersions": {viewer, `{"boardId":"BOARD","cardId":"c","minPosition":"POSITION"}`},
+	"QueryService/CountEvents":             {viewer, `{"boardId":"BOARD","minPosition":"POSITION"}`},
+	"QueryService/GetFlow":                 {viewer, `{"boardId":"BOARD","minPosition":"POSITION"}`},
 }

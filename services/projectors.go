@@ -5,10 +5,16 @@ import (
 	"github.com/boardlog/boardlog/projections/activity"
 	"github.com/boardlog/boardlog/projections/boards"
 	"github.com/boardlog/boardlog/projections/cards"
+	"github.com/boardlog/boardlog/projections/stats"
 	"github.com/boardlog/boardlog/projections/workspaces"
+	"github.com/boardlog/boardlog/services/query"
 )
 
 // builtInProjectors returns the projections that the queries read.
 func builtInProjectors() []projections.Projector {
-	return []projections.Projector{cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}}
+	return []projections.Projector{cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}, stats.Projector{}}
+}
+
+func (s *Server) queryService() *query.Service {
+	return &query.Service{Runner: s.runner, Log: s.log, Feed: s.feed, Boards: s.boards}
 }

@@ -6,6 +6,7 @@ const (
 	Boards     = "boards"
 	Workspaces = "workspaces"
 	Activities = "activity"
+	Stats      = "stats"
 )
 
 // Every index starts with what a query holds equal and ends with what it sorts by, so a page
@@ -33,4 +34,7 @@ var (
 	ActivityByDescription = []string{"boardId", "_describes", "seq"}
 	// ActivityOfUser follows seq within each board, since a board's time never goes backward.
 	ActivityOfUser = []string{"actorId", "time", "boardId", "seq"}
+
+	// StatsByBoard ends with a page's last day, so earlier pages are passed over without being read.
+	StatsByBoard = []string{"boardId", "_id", "to"}
 )

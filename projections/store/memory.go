@@ -116,7 +116,11 @@ func (c memoryCollection) Fence(_ context.Context, term int64) error {
 	return nil
 }
 
-func (c memoryCollection) Apply(_ context.Context, term int64, rows []Row) (rejections []Rejection, err error) {
+func (c memoryCollection) Apply(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
+	return storeRows(ctx, c, rows, func(rows []Row) ([]Rejection, error) { return c.replace(term, rows) })
+}
+
+func (c memoryCollection) replace(term int64, rows []Row) (rejections []Rejection, err error) {
 	c.change(func(t *table) {
 		if term < t.fence {
 			err = ErrFenced

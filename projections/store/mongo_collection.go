@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -70,6 +71,10 @@ func (c mongoCollection) Fence(ctx context.Context, term int64) error {
 }
 
 func (c mongoCollection) Apply(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
+	return storeRows(ctx, c, rows, func(rows []Row) ([]Rejection, error) { return c.replace(ctx, term, rows) })
+}
+
+func (c mongoCollection) replace(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
 	if len(rows) == 0 {
 		return nil, nil
 	}
@@ -87,8 +92,8 @@ func (c mongoCollection) Apply(ctx context.Context, term int64, rows []Row) ([]R
 }
 
 func (c mongoCollection) Fill(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
-	if len(rows) == 0 {
-		return nil, nil
+	if len(rows) == 0 || slices.ContainsFunc(rows, Row.isUpdate) {
+		return c.Apply(ctx, term, rows)
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()

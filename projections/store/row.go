@@ -23,12 +23,20 @@ type Row struct {
 	deleted   bool
 	document  Document
 	hidden    []string
+	// next is set, and document is not, for an Update.
+	next func(stored Document) (any, error)
 }
 
 // NewRow encodes a write that was rendered from an owner's state at seq guard.
 func NewRow(write Write, owner string, guard uint64) (Row, error) {
 	if write.ID == "" {
 		return Row{}, errors.New("a document has no id")
+	}
+	if update, ok := write.Document.(Update); ok {
+		if update.Next == nil {
+			return Row{}, fmt.Errorf("the update of document %q has no Next", write.ID)
+		}
+		return Row{id: write.ID, owner: owner, guard: int64(update.Through), next: update.Next}, nil
 	}
 	row := Row{id: write.ID, owner: owner, guard: int64(guard), deleted: write.Document == nil}
 	var fields []byte
@@ -57,7 +65,7 @@ func NewRow(write Write, owner string, guard uint64) (Row, error) {
 	return row, err
 }
 
-// Size returns the row's length in bytes.
+// Size returns the row's length in bytes, which is zero for an Update.
 func (r Row) Size() int { return len(r.document) }
 
 // Hidden returns the projector's fields that outside readers are not to see.

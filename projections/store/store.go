@@ -22,8 +22,8 @@ const (
 type Write struct {
 	// ID is unique within the projection.
 	ID string
-	// Document is anything that bson.Marshal accepts. Nil leaves a tombstone, which no query finds.
-	// Fields whose names start with "_" are left out of the view that outside readers use.
+	// Document is an Update, or anything that bson.Marshal accepts. Nil leaves a tombstone, which
+	// no query finds. Fields whose names start with "_" are left out of the view for outside readers.
 	Document any
 }
 

@@ -43,13 +43,17 @@ func (c *call) activityQuery(ctx context.Context, boardID, cardID, actorID strin
 		query.Where = append(query.Where, equal("boardId", boardID))
 		return query, err
 	case cardID != "":
-		return query, refusal.New(refusal.Invalid, "cardId needs boardId, since a card's id is unique only on its board")
+		return query, errCardWithoutBoard()
 	case actorID == "":
 		return query, refusal.New(refusal.Invalid, "give boardId, actorId or both")
 	}
 	where, err := c.onCandidateBoards(ctx, "")
 	query.Where, query.Sort, query.Hint = append(query.Where, where...), byTime, documents.ActivityOfUser
 	return query, err
+}
+
+func errCardWithoutBoard() error {
+	return refusal.New(refusal.Invalid, "cardId needs boardId, since a card's id is unique only on its board")
 }
 
 func activityView(activity *documents.Activity, _ boardlogv1.Role) (*boardlogv1.Activity, error) {

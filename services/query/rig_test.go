@@ -17,13 +17,14 @@ import (
 	"github.com/boardlog/boardlog/projections/activity"
 	"github.com/boardlog/boardlog/projections/boards"
 	"github.com/boardlog/boardlog/projections/cards"
+	"github.com/boardlog/boardlog/projections/stats"
 	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/projections/workspaces"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
 )
 
-var allProjections = []string{documents.Cards, documents.Boards, documents.Workspaces, documents.Activities}
+var allProjections = []string{documents.Cards, documents.Boards, documents.Workspaces, documents.Activities, documents.Stats}
 
 // rig is a real log whose runners a test starts, stops and looks into.
 type rig struct {
@@ -104,14 +105,14 @@ func mongoStore(t testing.TB) store.Store {
 func (r *rig) project(t testing.TB, into store.Store, batchCommits int) (service Service, stop func()) {
 	runner := projections.NewRunner(projections.Config{
 		Log: r.Log, Feed: r.Feed, Boards: r.Boards, Store: into, Logger: testenv.Logger(t), BatchCommits: batchCommits,
-		Projectors: []projections.Projector{cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}},
+		Projectors: []projections.Projector{cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}, stats.Projector{}},
 	})
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { runner.Run(ctx) })
 	stop = func() { cancel(); running.Wait() }
 	t.Cleanup(stop)
-	return Service{Runner: runner, Boards: r.Boards}, stop
+	return Service{Runner: runner, Log: r.Log, Feed: r.Feed, Boards: r.Boards}, stop
 }
 
 // stored waits for a projection to reach the last write, and returns up to limit documents.

@@ -9,7 +9,6 @@ import (
 	"context"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/projections"
@@ -18,11 +17,11 @@ import (
 )
 
 // Service implements QueryService. Its Runner must run the projectors of the packages cards,
-// boards, workspaces and activity.
+// boards, workspaces, activity and stats.
 type Service struct {
-	boardlogv1connect.UnimplementedQueryServiceHandler
-
 	Runner *projections.Runner
+	Log    *eventlog.Log
+	Feed   *eventlog.Feed
 	Boards *boardcache.Cache
 }
 

@@ -367,7 +367,8 @@ type Bucket struct {
 	Period string `protobuf:"bytes,1,opt,name=period,proto3" json:"period,omitempty"`
 	// The group: a type or an id. Empty for events that have none, and without `groupBy`.
 	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	// The first 100 characters of a list's, label's or board's present name. Empty if it was deleted.
+	// The first 100 characters of a list's, label's or board's present name, or the colour of a
+	// label that has none. Empty if it was deleted.
 	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// The board of a list or a label, whose id is unique only there.
 	BoardId string `protobuf:"bytes,4,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`

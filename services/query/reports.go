@@ -1,0 +1,165 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/documents"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/reports"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+const (
+	// pagesAtOnce bounds the pages of counters in memory. They take some kilobytes each.
+	pagesAtOnce = 500
+	// nameCharacters is the most that a report repeats of a name.
+	nameCharacters = 100
+)
+
+// CountEvents implements QueryService.
+func (s Service) CountEvents(ctx context.Context, request *boardlogv1.CountEventsRequest) (*boardlogv1.CountEventsResponse, error) {
+	count, err := reports.NewCount(request)
+	if err != nil {
+		return nil, err
+	}
+	c := s.newCall(ctx, request.GetMinPosition())
+	switch boardID, workspaceID := request.GetBoardId(), request.GetWorkspaceId(); {
+	case (boardID == "") == (workspaceID == ""):
+		err = refusal.New(refusal.Invalid, "give either boardId or workspaceId")
+	case boardID != "":
+		_, err = c.open(ctx, boardID)
+	case request.GetCardId() != "":
+		err = errCardWithoutBoard()
+	default:
+		err = s.openWorkspace(ctx, c, workspaceID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := c.eachPage(ctx, count.Needs(), count.Add); err != nil {
+		return nil, err
+	}
+	response := count.Result()
+	if err := c.nameBuckets(ctx, request.GetGroupBy(), response.GetBuckets()); err != nil {
+		return nil, err
+	}
+	return response, nil
+}
+
+// GetFlow implements QueryService.
+func (s Service) GetFlow(ctx context.Context, request *boardlogv1.GetFlowRequest) (*boardlogv1.GetFlowResponse, error) {
+	flow, err := reports.NewFlow(request)
+	if err != nil {
+		return nil, err
+	}
+	c := s.newCall(ctx, request.GetMinPosition())
+	state, err := c.open(ctx, request.GetBoardId())
+	if err != nil {
+		return nil, err
+	}
+	if err := c.eachPage(ctx, flow.Needs(), flow.Add); err != nil {
+		return nil, err
+	}
+	var openListIDs []string
+	for list := range state.Lists() {
+		if !list.GetList().GetArchived() {
+			openListIDs = append(openListIDs, api.IDOf(list.GetKey()))
+		}
+	}
+	zone, err := time.LoadLocation(state.Board().GetTimeZone())
+	if err != nil {
+		zone = time.UTC // As the rules do with a zone that only a newer build knows.
+	}
+	response, err := flow.Result(time.Now().In(zone), openListIDs)
+	if err != nil {
+		return nil, err
+	}
+	for _, list := range response.GetLists() {
+		list.Name = nameAt(state, api.ListKey(list.GetListId()))
+	}
+	return response, nil
+}
+
+// eachPage visits the counters of the boards that the call has opened.
+func (c *call) eachPage(ctx context.Context, needs reports.Needs, visit func(*reports.Page) error) error {
+	query := pagesQuery(c.read.BoardIDs, needs)
+	for {
+		found, err := c.find(ctx, documents.Stats, c.read, query)
+		if err != nil {
+			return err
+		}
+		for _, stored := range found {
+			var page reports.Page
+			if err := bson.Unmarshal(stored, &page); err != nil {
+				return fmt.Errorf("decode a document of %s: %w", documents.Stats, err)
+			}
+			if err := visit(&page); err != nil {
+				return err
+			}
+		}
+		if len(found) < query.Limit {
+			return nil
+		}
+		query.After = keyOf(found[len(found)-1], query.Sort)
+	}
+}
+
+func pagesQuery(boardIDs []string, needs reports.Needs) store.Query {
+	query := store.Query{
+		Where: []store.Condition{oneOf("boardId", boardIDs)}, Sort: []string{"boardId", store.FieldID},
+		Hint: documents.StatsByBoard, Omit: needs.Without, Limit: pagesAtOnce,
+	}
+	if needs.From != "" {
+		query.Where = append(query.Where, store.Condition{Field: "to", Op: store.AtLeast, Value: needs.From})
+	}
+	if needs.To != "" {
+		query.Where = append(query.Where, store.Condition{Field: "from", Op: store.AtMost, Value: needs.To})
+	}
+	for field, text := range needs.Containing {
+		query.Where = append(query.Where, store.Condition{Field: field, Op: store.Contains, Value: text})
+	}
+	return query
+}
+
+// nameBuckets takes names from the log, so that counters hold no text to redact.
+func (c *call) nameBuckets(ctx context.Context, by boardlogv1.GroupBy, buckets []*boardlogv1.Bucket) error {
+	type record struct{ boardID, key string }
+	names := map[record]string{}
+	for _, bucket := range buckets {
+		var named record
+		switch by {
+		case boardlogv1.GroupBy_GROUP_BY_LIST:
+			named = record{bucket.GetBoardId(), api.ListKey(bucket.GetKey())}
+		case boardlogv1.GroupBy_GROUP_BY_LABEL:
+			named = record{bucket.GetBoardId(), api.LabelKey(bucket.GetKey())}
+		case boardlogv1.GroupBy_GROUP_BY_BOARD:
+			named = record{bucket.GetKey(), api.BoardKey}
+		default:
+			return nil
+		}
+		if _, known := names[named]; !known && named.boardID != "" {
+			view, err := c.boards.Cached(ctx, eventlog.Board(named.boardID))
+			if err != nil {
+				return err
+			}
+			names[named] = nameAt(view.State, named.key)
+		}
+		bucket.Name = names[named]
+	}
+	return nil
+}
+
+func nameAt(state *board.State, key string) string {
+	record := state.Get(key)
+	name := cmp.Or(record.GetList().GetName(), record.GetBoard().GetName(), record.GetLabel().GetName(), record.GetLabel().GetColor())
+	return fmt.Sprintf("%.*s", nameCharacters, name)
+}
