@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/eventlog"
@@ -43,6 +44,9 @@ type Cache struct {
 	log    *eventlog.Log
 	config Config
 	chores chan chore
+	// fedBytes counts the log that the feed has brought, to tell how far apart commits lie.
+	fedBytes atomic.Int64
+	tailTurn restingTurn
 
 	mu      sync.Mutex
 	entries *sizedLRU[eventlog.Key, *entry]
@@ -97,10 +101,12 @@ func (c *Cache) Appended(commit *eventlog.Commit, state *board.State) {
 	entry.advance([]*eventlog.Commit{commit}, state)
 	c.resize(entry)
 	c.grew(entry, commit.Size)
+	c.spread(entry)
 }
 
 // Observe takes a commit from the feed.
 func (c *Cache) Observe(commit *eventlog.Commit) {
+	c.fedBytes.Add(int64(commit.Size))
 	if entry := c.peek(commit.Key); entry != nil && entry.needs(commit) && commit.Decode() == nil {
 		entry.advance([]*eventlog.Commit{commit}, nil)
 		c.resize(entry)

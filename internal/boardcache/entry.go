@@ -26,6 +26,8 @@ type entry struct {
 	requests *requestIndex
 	// The bytes of log that are not yet behind a snapshot of the state, or of the request index.
 	unsavedState, unsavedRequests int
+	// unsavedSpread is how much of the log lies between the commits that the board's tail lacks.
+	unsavedSpread, fedAtLastCommit int64
 }
 
 func newEntry(key eventlog.Key) *entry {

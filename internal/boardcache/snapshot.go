@@ -75,13 +75,18 @@ func (c *Cache) stateSave(key eventlog.Key, view, now View) chore {
 		if err := c.log.SaveSnapshot(ctx, key, eventlog.StateSnapshot(view.Head.Seq), view.Head, encodeState(view.State)); err != nil {
 			return err
 		}
-		// A redaction or a purge may have cleared the snapshots while this one was on its way.
-		latest, err := c.Current(ctx, key)
-		if err == nil && (latest.Purged || redactedAfter(latest.State, now.Head.Seq)) {
-			return c.log.DeleteSnapshots(ctx, key)
-		}
-		return err
+		return c.dropIfErased(ctx, key, now)
 	}
+}
+
+// dropIfErased follows each save of text that was current at a view: a redaction or a purge may
+// have cleared the snapshots while it was on its way.
+func (c *Cache) dropIfErased(ctx context.Context, key eventlog.Key, saved View) error {
+	latest, err := c.Current(ctx, key)
+	if err == nil && (latest.Purged || redactedAfter(latest.State, saved.Head.Seq)) {
+		return c.log.DeleteSnapshots(ctx, key)
+	}
+	return err
 }
 
 // nearestSnapshot returns the newest usable snapshot at or before event seq, or the empty board.

@@ -8,6 +8,11 @@ import (
 // Locate returns the decoded commit that holds event seq of a board, which must lie between 1
 // and head. If the board has been purged meanwhile, it returns the tombstone.
 func (l *Log) Locate(ctx context.Context, key Key, head Mark, seq uint64) (*Commit, error) {
+	// Where the event would lie, were the board's events spread evenly.
+	guess := Mark{Seq: seq - 1, StreamSeq: head.StreamSeq / max(head.Seq, 1) * (seq - 1)}
+	if copies := from(l.tail(ctx, key, guess, head), seq); copies != nil {
+		return copies[0], nil
+	}
 	commit, err := l.search(ctx, key, head, goal{
 		reached: func(mark Mark) bool { return mark.Seq >= seq },
 		share: func(low, high Mark) float64 {

@@ -27,8 +27,9 @@ const (
 // with an error at a break. If the board is purged meanwhile, it ends with the tombstone.
 func (l *Log) Read(ctx context.Context, key Key, after, until Mark) iter.Seq2[*Commit, error] {
 	return func(yield func(*Commit, error) bool) {
+		tail := l.tail(ctx, key, after, until)
 		for at := after; at.Seq < until.Seq; {
-			commits, err := l.fetchBoard(ctx, key, at, until)
+			commits, err := l.fetchBoard(ctx, key, at, until, tail)
 			if err == nil && len(commits) == 0 {
 				err = l.report(ctx, broken(key, "the events after %s are missing", at.Cursor()))
 			}
@@ -49,7 +50,13 @@ func (l *Log) Read(ctx context.Context, key Key, after, until Mark) iter.Seq2[*C
 	}
 }
 
-func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
+func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark, tail []*Commit) ([]*Commit, error) {
+	if copies := from(tail, after.Seq+1); copies != nil {
+		return copies, nil
+	}
+	if len(tail) > 0 && after.Seq < tail[0].First {
+		until.Seq = min(until.Seq, tail[0].First-1)
+	}
 	if until.StreamSeq == 0 || until.StreamSeq-after.StreamSeq > warmSpan {
 		release, err := l.admitColdRead(ctx)
 		if err != nil {

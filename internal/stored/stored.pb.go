@@ -162,7 +162,9 @@ type SnapshotPart struct {
 	// In a snapshot of a request index, the first seq of the newest request that has dropped out.
 	ForgottenSeq uint64 `protobuf:"varint,6,opt,name=forgotten_seq,json=forgottenSeq,proto3" json:"forgotten_seq,omitempty"`
 	// Shared by the parts that were written together.
-	Batch         string `protobuf:"bytes,7,opt,name=batch,proto3" json:"batch,omitempty"`
+	Batch string `protobuf:"bytes,7,opt,name=batch,proto3" json:"batch,omitempty"`
+	// In a board's tail, copies of its latest commits, oldest first.
+	Commits       []*CopiedCommit `protobuf:"bytes,8,rep,name=commits,proto3" json:"commits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +248,95 @@ func (x *SnapshotPart) GetBatch() string {
 	return ""
 }
 
+func (x *SnapshotPart) GetCommits() []*CopiedCommit {
+	if x != nil {
+		return x.Commits
+	}
+	return nil
+}
+
+// CopiedCommit is a commit with what its message in the log says of it.
+type CopiedCommit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The commit.
+	Commit *Commit `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
+	// Its stream sequence.
+	StreamSeq uint64 `protobuf:"varint,2,opt,name=stream_seq,json=streamSeq,proto3" json:"stream_seq,omitempty"`
+	// Its tag.
+	Tag string `protobuf:"bytes,3,opt,name=tag,proto3" json:"tag,omitempty"`
+	// The tag of the board's commit before.
+	Prev string `protobuf:"bytes,4,opt,name=prev,proto3" json:"prev,omitempty"`
+	// The length of its body.
+	Size          uint32 `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopiedCommit) Reset() {
+	*x = CopiedCommit{}
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopiedCommit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopiedCommit) ProtoMessage() {}
+
+func (x *CopiedCommit) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopiedCommit.ProtoReflect.Descriptor instead.
+func (*CopiedCommit) Descriptor() ([]byte, []int) {
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CopiedCommit) GetCommit() *Commit {
+	if x != nil {
+		return x.Commit
+	}
+	return nil
+}
+
+func (x *CopiedCommit) GetStreamSeq() uint64 {
+	if x != nil {
+		return x.StreamSeq
+	}
+	return 0
+}
+
+func (x *CopiedCommit) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *CopiedCommit) GetPrev() string {
+	if x != nil {
+		return x.Prev
+	}
+	return ""
+}
+
+func (x *CopiedCommit) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
 // StampedRecord is a record and the last event that changed it.
 type StampedRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -261,7 +352,7 @@ type StampedRecord struct {
 
 func (x *StampedRecord) Reset() {
 	*x = StampedRecord{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[3]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -273,7 +364,7 @@ func (x *StampedRecord) String() string {
 func (*StampedRecord) ProtoMessage() {}
 
 func (x *StampedRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[3]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -286,7 +377,7 @@ func (x *StampedRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StampedRecord.ProtoReflect.Descriptor instead.
 func (*StampedRecord) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{3}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StampedRecord) GetRecord() *v1.Record {
@@ -325,7 +416,7 @@ type Account struct {
 
 func (x *Account) Reset() {
 	*x = Account{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[4]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -337,7 +428,7 @@ func (x *Account) String() string {
 func (*Account) ProtoMessage() {}
 
 func (x *Account) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[4]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -350,7 +441,7 @@ func (x *Account) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Account.ProtoReflect.Descriptor instead.
 func (*Account) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{4}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Account) GetUser() *v1.User {
@@ -391,7 +482,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[5]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -403,7 +494,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[5]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -416,7 +507,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{5}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Token) GetInfo() *v1.TokenInfo {
@@ -454,7 +545,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[6]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -466,7 +557,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[6]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -479,7 +570,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{6}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Ticket) GetUserId() string {
@@ -537,7 +628,7 @@ type LoginLink struct {
 
 func (x *LoginLink) Reset() {
 	*x = LoginLink{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +640,7 @@ func (x *LoginLink) String() string {
 func (*LoginLink) ProtoMessage() {}
 
 func (x *LoginLink) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +653,7 @@ func (x *LoginLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoginLink.ProtoReflect.Descriptor instead.
 func (*LoginLink) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{7}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LoginLink) GetUserId() string {
@@ -597,7 +688,7 @@ type LoginAttempt struct {
 
 func (x *LoginAttempt) Reset() {
 	*x = LoginAttempt{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[8]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -609,7 +700,7 @@ func (x *LoginAttempt) String() string {
 func (*LoginAttempt) ProtoMessage() {}
 
 func (x *LoginAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[8]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -622,7 +713,7 @@ func (x *LoginAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoginAttempt.ProtoReflect.Descriptor instead.
 func (*LoginAttempt) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{8}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LoginAttempt) GetVerifier() string {
@@ -668,7 +759,7 @@ type PresenceNote struct {
 
 func (x *PresenceNote) Reset() {
 	*x = PresenceNote{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[9]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +771,7 @@ func (x *PresenceNote) String() string {
 func (*PresenceNote) ProtoMessage() {}
 
 func (x *PresenceNote) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[9]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +784,7 @@ func (x *PresenceNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PresenceNote.ProtoReflect.Descriptor instead.
 func (*PresenceNote) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{9}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PresenceNote) GetBoardId() string {
@@ -728,7 +819,7 @@ const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\aReceipt\x12\x1b\n" +
 	"\tfirst_seq\x18\x01 \x01(\x04R\bfirstSeq\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12!\n" +
-	"\ftrace_parent\x18\x03 \x01(\tR\vtraceParent\"\xe9\x01\n" +
+	"\ftrace_parent\x18\x03 \x01(\tR\vtraceParent\"\xa5\x02\n" +
 	"\fSnapshotPart\x12\x1d\n" +
 	"\n" +
 	"stream_seq\x18\x01 \x01(\x04R\tstreamSeq\x12\x10\n" +
@@ -737,7 +828,15 @@ const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\arecords\x18\x04 \x03(\v2!.boardlog.stored.v1.StampedRecordR\arecords\x12\x1a\n" +
 	"\brequests\x18\x05 \x01(\fR\brequests\x12#\n" +
 	"\rforgotten_seq\x18\x06 \x01(\x04R\fforgottenSeq\x12\x14\n" +
-	"\x05batch\x18\a \x01(\tR\x05batch\"m\n" +
+	"\x05batch\x18\a \x01(\tR\x05batch\x12:\n" +
+	"\acommits\x18\b \x03(\v2 .boardlog.stored.v1.CopiedCommitR\acommits\"\x9b\x01\n" +
+	"\fCopiedCommit\x122\n" +
+	"\x06commit\x18\x01 \x01(\v2\x1a.boardlog.stored.v1.CommitR\x06commit\x12\x1d\n" +
+	"\n" +
+	"stream_seq\x18\x02 \x01(\x04R\tstreamSeq\x12\x10\n" +
+	"\x03tag\x18\x03 \x01(\tR\x03tag\x12\x12\n" +
+	"\x04prev\x18\x04 \x01(\tR\x04prev\x12\x12\n" +
+	"\x04size\x18\x05 \x01(\rR\x04size\"m\n" +
 	"\rStampedRecord\x12+\n" +
 	"\x06record\x18\x01 \x01(\v2\x13.boardlog.v1.RecordR\x06record\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x1d\n" +
@@ -788,46 +887,49 @@ func file_boardlog_stored_v1_stored_proto_rawDescGZIP() []byte {
 	return file_boardlog_stored_v1_stored_proto_rawDescData
 }
 
-var file_boardlog_stored_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_boardlog_stored_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_boardlog_stored_v1_stored_proto_goTypes = []any{
 	(*Commit)(nil),                // 0: boardlog.stored.v1.Commit
 	(*Receipt)(nil),               // 1: boardlog.stored.v1.Receipt
 	(*SnapshotPart)(nil),          // 2: boardlog.stored.v1.SnapshotPart
-	(*StampedRecord)(nil),         // 3: boardlog.stored.v1.StampedRecord
-	(*Account)(nil),               // 4: boardlog.stored.v1.Account
-	(*Token)(nil),                 // 5: boardlog.stored.v1.Token
-	(*Ticket)(nil),                // 6: boardlog.stored.v1.Ticket
-	(*LoginLink)(nil),             // 7: boardlog.stored.v1.LoginLink
-	(*LoginAttempt)(nil),          // 8: boardlog.stored.v1.LoginAttempt
-	(*PresenceNote)(nil),          // 9: boardlog.stored.v1.PresenceNote
-	(*v1.Event)(nil),              // 10: boardlog.v1.Event
-	(*v1.Record)(nil),             // 11: boardlog.v1.Record
-	(*v1.User)(nil),               // 12: boardlog.v1.User
-	(*v1.TokenInfo)(nil),          // 13: boardlog.v1.TokenInfo
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*v1.Visitor)(nil),            // 15: boardlog.v1.Visitor
-	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
+	(*CopiedCommit)(nil),          // 3: boardlog.stored.v1.CopiedCommit
+	(*StampedRecord)(nil),         // 4: boardlog.stored.v1.StampedRecord
+	(*Account)(nil),               // 5: boardlog.stored.v1.Account
+	(*Token)(nil),                 // 6: boardlog.stored.v1.Token
+	(*Ticket)(nil),                // 7: boardlog.stored.v1.Ticket
+	(*LoginLink)(nil),             // 8: boardlog.stored.v1.LoginLink
+	(*LoginAttempt)(nil),          // 9: boardlog.stored.v1.LoginAttempt
+	(*PresenceNote)(nil),          // 10: boardlog.stored.v1.PresenceNote
+	(*v1.Event)(nil),              // 11: boardlog.v1.Event
+	(*v1.Record)(nil),             // 12: boardlog.v1.Record
+	(*v1.User)(nil),               // 13: boardlog.v1.User
+	(*v1.TokenInfo)(nil),          // 14: boardlog.v1.TokenInfo
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*v1.Visitor)(nil),            // 16: boardlog.v1.Visitor
+	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
 }
 var file_boardlog_stored_v1_stored_proto_depIdxs = []int32{
-	10, // 0: boardlog.stored.v1.Commit.events:type_name -> boardlog.v1.Event
+	11, // 0: boardlog.stored.v1.Commit.events:type_name -> boardlog.v1.Event
 	1,  // 1: boardlog.stored.v1.Commit.receipts:type_name -> boardlog.stored.v1.Receipt
-	3,  // 2: boardlog.stored.v1.SnapshotPart.records:type_name -> boardlog.stored.v1.StampedRecord
-	11, // 3: boardlog.stored.v1.StampedRecord.record:type_name -> boardlog.v1.Record
-	12, // 4: boardlog.stored.v1.Account.user:type_name -> boardlog.v1.User
-	5,  // 5: boardlog.stored.v1.Account.tokens:type_name -> boardlog.stored.v1.Token
-	13, // 6: boardlog.stored.v1.Token.info:type_name -> boardlog.v1.TokenInfo
-	14, // 7: boardlog.stored.v1.Ticket.expires_at:type_name -> google.protobuf.Timestamp
-	14, // 8: boardlog.stored.v1.Ticket.created_at:type_name -> google.protobuf.Timestamp
-	14, // 9: boardlog.stored.v1.Ticket.jwt_expires_at:type_name -> google.protobuf.Timestamp
-	14, // 10: boardlog.stored.v1.LoginLink.expires_at:type_name -> google.protobuf.Timestamp
-	14, // 11: boardlog.stored.v1.LoginAttempt.expires_at:type_name -> google.protobuf.Timestamp
-	15, // 12: boardlog.stored.v1.PresenceNote.visitor:type_name -> boardlog.v1.Visitor
-	16, // 13: boardlog.stored.v1.PresenceNote.expires_in:type_name -> google.protobuf.Duration
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	4,  // 2: boardlog.stored.v1.SnapshotPart.records:type_name -> boardlog.stored.v1.StampedRecord
+	3,  // 3: boardlog.stored.v1.SnapshotPart.commits:type_name -> boardlog.stored.v1.CopiedCommit
+	0,  // 4: boardlog.stored.v1.CopiedCommit.commit:type_name -> boardlog.stored.v1.Commit
+	12, // 5: boardlog.stored.v1.StampedRecord.record:type_name -> boardlog.v1.Record
+	13, // 6: boardlog.stored.v1.Account.user:type_name -> boardlog.v1.User
+	6,  // 7: boardlog.stored.v1.Account.tokens:type_name -> boardlog.stored.v1.Token
+	14, // 8: boardlog.stored.v1.Token.info:type_name -> boardlog.v1.TokenInfo
+	15, // 9: boardlog.stored.v1.Ticket.expires_at:type_name -> google.protobuf.Timestamp
+	15, // 10: boardlog.stored.v1.Ticket.created_at:type_name -> google.protobuf.Timestamp
+	15, // 11: boardlog.stored.v1.Ticket.jwt_expires_at:type_name -> google.protobuf.Timestamp
+	15, // 12: boardlog.stored.v1.LoginLink.expires_at:type_name -> google.protobuf.Timestamp
+	15, // 13: boardlog.stored.v1.LoginAttempt.expires_at:type_name -> google.protobuf.Timestamp
+	16, // 14: boardlog.stored.v1.PresenceNote.visitor:type_name -> boardlog.v1.Visitor
+	17, // 15: boardlog.stored.v1.PresenceNote.expires_in:type_name -> google.protobuf.Duration
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_stored_v1_stored_proto_init() }
@@ -841,7 +943,7 @@ func file_boardlog_stored_v1_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_stored_v1_stored_proto_rawDesc), len(file_boardlog_stored_v1_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
