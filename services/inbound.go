@@ -11,6 +11,7 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/boardlog/boardlog/internal/admission"
+	"github.com/boardlog/boardlog/internal/limits"
 )
 
 // inbound is a request on its way in. Its body must keep a least pace, however large it is, and
@@ -23,6 +24,9 @@ type inbound struct {
 	// stride counts the bytes since the deadline last moved.
 	stride int
 
+	// limit is nil unless the body is a call's one message. received counts against it.
+	limit    *limits.Limit
+	received int
 	// pass is nil unless the call's bytes are being counted.
 	pass    *admission.Pass
 	counted int
@@ -31,6 +35,9 @@ type inbound struct {
 }
 
 type inboundKey struct{}
+
+// envelopeBytes come before a message in gRPC and on streams.
+const envelopeBytes = 5
 
 // withInbound returns the request in ctx. It paces the body, and lets Connect's interceptors and
 // codecs see it.
@@ -63,7 +70,10 @@ func (in *inbound) setDeadline(at time.Time) {
 
 func (in *inbound) Read(into []byte) (int, error) {
 	n, err := in.body.Read(into)
-	switch in.stride += n; {
+	switch in.stride, in.received = in.stride+n, in.received+n; {
+	case in.limit != nil && in.received > in.limit.Max+envelopeBytes:
+		// Connect would read an oversized gRPC message to its end, to throw it away.
+		in.refused = in.limit.Passed()
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		in.refused = admission.TooSlow(in.timeout)
 	case errors.Is(err, io.EOF):
@@ -77,7 +87,9 @@ func (in *inbound) Read(into []byte) (int, error) {
 	return n, err
 }
 
-func (in *inbound) Close() error { return in.body.Close() }
+// Close leaves the body to net/http, which closes it after the answer. Closing it sooner would
+// hold a refusal back until the rest had come, from a client that may be waiting for leave to send.
+func (*inbound) Close() error { return nil }
 
 // grow raises what the request is counted as to the given bytes.
 func (in *inbound) grow(bytes int) error {
@@ -96,11 +108,17 @@ func (s *Server) shed(next connect.ServerFunc) connect.ServerFunc {
 			return err
 		}
 		defer pass.Leave()
+		in, limit := inboundOf(ctx), requestLimit(spec)
+		if spec.StreamType == connect.StreamTypeUnary || spec.StreamType == connect.StreamTypeServer {
+			in.limit = &limit
+		}
 		if !isImport(spec) {
-			inboundOf(ctx).pass = pass
+			in.pass = pass
+		} else if in.request.ContentLength > int64(limit.Max+envelopeBytes) {
+			return limit.Passed()
 		}
 		if spec.StreamType != connect.StreamTypeUnary {
-			stream = openingStream{stream, inboundOf(ctx)}
+			stream = openingStream{stream, in}
 		}
 		return next(ctx, spec, stream)
 	}
@@ -118,31 +136,4 @@ func (s openingStream) Receive(request any) error {
 		pass.Leave()
 	}
 	return err
-}
-
-// fewAtOnce is a compressor that inflates only so many requests at once, since a request's true
-// size can be counted only afterwards. Inflating needs no I/O, so the wait is short.
-type fewAtOnce struct {
-	connect.Compressor
-	turns admission.Slots
-}
-
-func (c fewAtOnce) Decompress(from io.Reader) (io.ReadCloser, error) {
-	c.turns <- struct{}{}
-	inflated, err := c.Compressor.Decompress(from)
-	if err != nil {
-		c.turns.Free()
-		return nil, err
-	}
-	return inflating{inflated, c.turns}, nil
-}
-
-type inflating struct {
-	io.ReadCloser
-	turns admission.Slots
-}
-
-func (i inflating) Close() error {
-	defer i.turns.Free()
-	return i.ReadCloser.Close()
 }

@@ -18,6 +18,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/archive"
 	"github.com/boardlog/boardlog/internal/importfile"
+	"github.com/boardlog/boardlog/internal/importfile/filetest"
 	"github.com/boardlog/boardlog/internal/refusal"
 )
 
@@ -192,17 +193,40 @@ func TestEveryIDInAnEventIsAccountedFor(t *testing.T) {
 // FuzzImport holds that a file is refused, or gives a board that is the caller's alone.
 func FuzzImport(f *testing.F) {
 	f.Add(version1(f))
-	f.Fuzz(func(t *testing.T, file string) {
-		result, err := tryAdopt(file, asUser)
-		if err != nil {
-			if refusal.ReasonOf(err) == boardlogv1.Reason_REASON_UNSPECIFIED {
-				t.Fatal(err)
-			}
-			return
+	f.Fuzz(isRefusedOrTheCallers)
+}
+
+// FuzzImportValues holds the same for an export whose keys, ids and texts are mixed up.
+func FuzzImportValues(f *testing.F) {
+	events, _ := randomHistory(f, 1)
+	events = events[:60]
+	for events[len(events)-1].GetRequestContinues() {
+		events = events[:len(events)-1]
+	}
+	file, err := write(events, nil)
+	if err != nil {
+		f.Fatal(err)
+	}
+	adopt(f, file, asUser)
+	sample := filetest.Cut(file)
+	for i, value := range []string{"", "null", "-1", "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z", "members/usr_other", "usr_caller", "ROLE_ADMIN", "\x00"} {
+		f.Add([]byte{0, byte(i * 29), 0, 0}, value)
+		f.Add([]byte{0, byte(i * 13), 0, byte(i*14 + 1)}, value)
+	}
+	f.Fuzz(func(t *testing.T, edits []byte, value string) { isRefusedOrTheCallers(t, sample.Edited(edits, value)) })
+}
+
+func isRefusedOrTheCallers(t *testing.T, file string) {
+	result, err := tryAdopt(file, asUser)
+	if err != nil {
+		if refusal.ReasonOf(err) == boardlogv1.Reason_REASON_UNSPECIFIED {
+			t.Fatal(err)
 		}
-		members := slices.Collect(result.State.WithPrefix(api.MemberKey("")))
-		if len(members) != 1 || !proto.Equal(members[0], target.Admin()) || result.State.Board().GetWorkspaceId() != target.WorkspaceID {
-			t.Fatalf("got %v with the members %v", result.State.Board(), members)
-		}
-	})
+		return
+	}
+	members := slices.Collect(result.State.WithPrefix(api.MemberKey("")))
+	if len(members) != 1 || !proto.Equal(members[0], target.Admin()) || result.State.Board().GetWorkspaceId() != target.WorkspaceID {
+		t.Fatalf("got %v with the members %v", result.State.Board(), members)
+	}
+	filetest.MustEncode(t, result)
 }

@@ -19,7 +19,7 @@ var authors = []string{"usr_owner", "usr_second", "usr_third"}
 
 // randomHistory returns a board's events as a reader gets them, after random requests that include
 // undos, redactions and moves to another board.
-func randomHistory(t *testing.T, seed uint64) ([]*boardlogv1.Event, *board.State) {
+func randomHistory(t testing.TB, seed uint64) ([]*boardlogv1.Event, *board.State) {
 	t.Helper()
 	const requests = 200
 	generator := boardtest.NewGenerator(seed)

@@ -43,6 +43,9 @@ var (
 	RequestDepth      = Limit{"levels of nesting in a request", 32, refusal.TooLarge}
 	RequestEventBytes = Limit{"bytes of events from a request", 3 << 20, refusal.TooLarge}
 
+	// Inflation holds once a request has grown past RequestBytes, as only an import may.
+	Inflation = Limit{"bytes for each compressed byte of a request", 100, refusal.TooLarge}
+
 	WatchBoards = Limit{"boards in a watch", 200, refusal.TooLarge}
 	ImportBytes = Limit{"bytes in an import file", 256 << 20, refusal.TooLarge}
 

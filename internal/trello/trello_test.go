@@ -15,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/importfile"
+	"github.com/boardlog/boardlog/internal/importfile/filetest"
 	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/trello"
@@ -308,15 +309,29 @@ func TestRefusalsNameTheCause(t *testing.T) {
 func FuzzConvert(f *testing.F) {
 	f.Add(read(f, "testdata/garden.json"))
 	f.Add(withCard(`,"labels":[{"color":"red"}],"idList":"?"`, `,"labelNames":{"blue":"B"}`))
-	f.Fuzz(func(t *testing.T, file []byte) {
-		result, err := try(file)
-		switch reason := refusal.ReasonOf(err); {
-		case err == nil:
-			equal(t, "end of the history", result.State.Time(), target.Now)
-		case reason != refusal.TooLarge && reason != refusal.Full && !strings.Contains(err.Error(), "the file") && !strings.HasPrefix(err.Error(), "this is"):
-			t.Fatal(err)
-		}
+	f.Fuzz(convertsOrBlamesTheFile)
+}
+
+// FuzzConvertValues holds the same for an export whose ids, dates and texts are mixed up.
+func FuzzConvertValues(f *testing.F) {
+	sample := filetest.Cut(string(read(f, "testdata/garden.json")))
+	for i, value := range []string{"", "null", "-1e308", "[]", "{}", "0000-01-01T00:00:00Z", "9999-12-31T23:59:59-23:59", "ffffffff0000000000000000", "\x00"} {
+		f.Add([]byte{0, byte(i * 29), 0, 0, 1, byte(i * 13), 0, byte(i*14 + 1)}, value)
+	}
+	f.Fuzz(func(t *testing.T, edits []byte, value string) {
+		convertsOrBlamesTheFile(t, []byte(sample.Edited(edits, value)))
 	})
+}
+
+func convertsOrBlamesTheFile(t *testing.T, file []byte) {
+	result, err := try(file)
+	switch reason := refusal.ReasonOf(err); {
+	case err == nil:
+		equal(t, "end of the history", result.State.Time(), target.Now)
+		filetest.MustEncode(t, result)
+	case reason != refusal.TooLarge && reason != refusal.Full && !strings.Contains(err.Error(), "the file") && !strings.HasPrefix(err.Error(), "this is"):
+		t.Fatal(err)
+	}
 }
 
 // BenchmarkConvert reports bytes a second, which should hold as the board grows.

@@ -22,9 +22,11 @@ func (d *Directory) Enter(ctx context.Context) (*admission.Pass, error) {
 }
 
 // BeginLookup bounds the waiting done for callers who are not yet known, and so have no rate.
-func (d *Directory) BeginLookup() (done func(), err error) {
-	if !d.lookups.Take() {
+func (d *Directory) BeginLookup() (done func(), err error) { return beginLookup(d.lookups) }
+
+func beginLookup(slots admission.Slots) (done func(), err error) {
+	if !slots.Take() {
 		return nil, refusal.New(refusal.Busy, "the server is checking too many credentials; try again shortly")
 	}
-	return d.lookups.Free, nil
+	return slots.Free, nil
 }

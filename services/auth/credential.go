@@ -128,12 +128,17 @@ func (d *Directory) Authenticate(ctx context.Context, presented Credential) (con
 func (d *Directory) verify(ctx context.Context, presented Credential) (grant, error) {
 	defer trail.Of(ctx).Spent(trail.Auth, time.Now())
 	presented = d.recallJWT(presented)
-	if cached, ok := d.cached(presented.userID); ok {
-		if granted, err := presented.check(cached); err == nil {
-			return granted, nil
-		}
+	cached, fresh := d.cached(presented.userID)
+	granted, err := presented.check(cached)
+	if err == nil && fresh {
+		return granted, nil
 	}
-	done, err := d.BeginLookup()
+	// A credential that was good when last seen doesn't compete with a flood of bad ones.
+	slots := d.lookups
+	if err == nil {
+		slots = d.rechecks
+	}
+	done, err := beginLookup(slots)
 	if err != nil {
 		return grant{}, err
 	}

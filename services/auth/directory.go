@@ -41,6 +41,7 @@ type Directory struct {
 	rates     *admission.Rates
 	gate      *admission.Gate
 	lookups   admission.Slots
+	rechecks  admission.Slots
 	jwts      *lru.Cache[[sha256.Size]byte, knownJWT]
 	config    Config
 	// held counts the streams that are not yet released.
@@ -85,6 +86,7 @@ func Open(ctx context.Context, conn *natsconn.Conn, config Config) (*Directory, 
 	config.StreamsPerUser = cmp.Or(config.StreamsPerUser, 1000)
 	config.TicketLifetime = min(cmp.Or(config.TicketLifetime, 5*time.Minute), ephemeral.Lifetime)
 	config.SessionLifetime = cmp.Or(config.SessionLifetime, 7*24*time.Hour)
+	config.CallsInFlight = cmp.Or(config.CallsInFlight, 8192)
 	bucket, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
 		Bucket: bucketName, Description: "Users and the hashes of their tokens.", History: 1,
 	})
@@ -108,10 +110,11 @@ func Open(ctx context.Context, conn *natsconn.Conn, config Config) (*Directory, 
 	cache, err := simplelru.NewLRU[string, account](cachedAccounts, nil)
 	return &Directory{
 		conn: conn, bucket: bucket, index: index, ephemeral: keys, config: config, jwts: jwts,
-		rates:   admission.NewRates(cmp.Or(config.RequestsPerSecond, 5000), cmp.Or(config.RequestBurst, 50_000)),
-		gate:    admission.NewGate(cmp.Or(config.CallsInFlight, 8192), cmp.Or(config.BytesInFlight, 256<<20)),
-		lookups: make(admission.Slots, cmp.Or(config.Lookups, 2000)),
-		cache:   cache, streams: map[string]map[*Stream]struct{}{},
+		rates:    admission.NewRates(cmp.Or(config.RequestsPerSecond, 5000), cmp.Or(config.RequestBurst, 50_000)),
+		gate:     admission.NewGate(config.CallsInFlight, cmp.Or(config.BytesInFlight, 256<<20)),
+		lookups:  make(admission.Slots, cmp.Or(config.Lookups, 2000)),
+		rechecks: make(admission.Slots, config.CallsInFlight),
+		cache:    cache, streams: map[string]map[*Stream]struct{}{},
 	}, err
 }
 
@@ -129,7 +132,8 @@ func (d *Directory) recent(ctx context.Context, userID string) (account, error) 
 	return d.current(ctx, userID)
 }
 
-func (d *Directory) cached(userID string) (account, bool) {
+// cached returns an account as it was last read, however long ago, and whether that was lately.
+func (d *Directory) cached(userID string) (last account, fresh bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	cached, ok := d.cache.Get(userID)

@@ -1,11 +1,13 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -22,7 +24,7 @@ const jwtTrustedFor = 5 * time.Minute
 // Identity is a person as an issuer vouches for them. Issuer and Subject alone say who they are.
 type Identity struct {
 	Issuer, Subject string
-	// Name and Email describe a user who is seen for the first time.
+	// Name and Email are empty if the issuer doesn't say, as in many access tokens.
 	Name, Email string
 	Expiry      time.Time
 }
@@ -70,18 +72,35 @@ func (d *Directory) UserFor(ctx context.Context, identity Identity) (string, err
 	if userID == "" {
 		return "", refusal.New(refusal.Unauthenticated, "this user has been erased, and cannot sign in again")
 	}
-	_, err = d.update(ctx, userID, func(added *stored.Account) error {
-		if added.GetUser() != nil {
+	_, err = d.update(ctx, userID, func(entry *stored.Account) error {
+		before := entry.GetUser()
+		if entry.User = identity.describe(userID, before); proto.Equal(entry.GetUser(), before) {
 			return errUnchanged
 		}
-		added.LoginKeys = []string{key}
-		added.User = &boardlogv1.User{
-			Id: userID, Name: identity.Name, Email: identity.Email,
-			Role: boardlogv1.ServerRole_SERVER_ROLE_USER, CreatedAt: timestamppb.Now(),
+		if before == nil {
+			entry.LoginKeys, entry.User.CreatedAt = []string{key}, timestamppb.Now()
 		}
-		return d.indexEmail(ctx, added.GetUser())
+		return d.indexEmail(ctx, entry.GetUser())
 	})
 	return userID, err
+}
+
+// describe returns a user, who may be new, with what the issuer says of them. The address follows
+// the issuer's. A name is taken only once, so that an operator's change to it stays.
+func (i Identity) describe(userID string, known *boardlogv1.User) *boardlogv1.User {
+	if known.GetErased() {
+		return known
+	}
+	standIn := fmt.Sprintf("%.256s", i.Subject)
+	user := &boardlogv1.User{Id: userID, Name: standIn, Role: boardlogv1.ServerRole_SERVER_ROLE_USER}
+	if known != nil {
+		user = proto.CloneOf(known)
+	}
+	if user.GetName() == standIn {
+		user.Name = cmp.Or(i.Name, standIn)
+	}
+	user.Email = cmp.Or(i.Email, user.GetEmail())
+	return user
 }
 
 func (d *Directory) claimLogin(ctx context.Context, key string) (string, error) {

@@ -3,15 +3,17 @@ package auth
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"connectrpc.com/connect/v2"
 
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	rpc "github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 	"github.com/boardlog/boardlog/internal/refusal"
 )
 
-// A scoped token may make only the calls that are listed for it, so a new call is closed to it
-// until someone has looked.
+// These lists say what is allowed, so a new call is closed to a limited token until it is listed,
+// or the schema marks it as free of side effects where that is enough.
 var (
 	// readingCalls change nothing that is stored, though the schema doesn't mark them so.
 	readingCalls = []string{
@@ -26,23 +28,29 @@ var (
 		rpc.PresenceServiceSetPresenceProcedure, rpc.PresenceServiceGetPresenceProcedure,
 		rpc.QueryServiceGetCardProcedure, rpc.QueryServiceSearchCardsProcedure, rpc.QueryServiceListBoardsProcedure,
 		rpc.QueryServiceListCommentsProcedure, rpc.QueryServiceListActivityProcedure, rpc.QueryServiceListDescriptionVersionsProcedure,
+		rpc.QueryServiceCountEventsProcedure, rpc.QueryServiceGetFlowProcedure,
 		rpc.UserServiceGetCallerProcedure, rpc.UserServiceGetUserNamesProcedure, rpc.UserServiceCreateTicketProcedure,
 	}
-	// grantingCalls hand out access that would outlast a token that expires.
-	grantingCalls = []string{
-		rpc.UserServiceCreateTokenProcedure, rpc.UserServiceCreateLoginLinkProcedure,
-		rpc.UserServiceCreateUserProcedure, rpc.UserServiceUpdateUserProcedure,
+	// passingCalls are UserService's changes that hand out no access beyond the token's own life.
+	passingCalls = []string{
+		rpc.UserServiceCreateTicketProcedure, rpc.UserServiceRevokeTokenProcedure, rpc.UserServiceEraseUserProcedure,
 	}
 )
 
 // RequireScope refuses a call that the caller's token is not for.
 func RequireScope(ctx context.Context, call connect.Spec) error {
-	switch token := callerOf(ctx).token; {
-	case token.GetScope().GetReadOnly() && call.IdempotencyLevel != connect.IdempotencyNoSideEffects && !slices.Contains(readingCalls, call.Procedure):
+	return checkScope(callerOf(ctx).token, call)
+}
+
+func checkScope(token *boardlogv1.TokenInfo, call connect.Spec) error {
+	changes := call.IdempotencyLevel != connect.IdempotencyNoSideEffects
+	grants := changes && strings.HasPrefix(call.Procedure, "/"+rpc.UserServiceName+"/") && !slices.Contains(passingCalls, call.Procedure)
+	switch {
+	case token.GetScope().GetReadOnly() && changes && !slices.Contains(readingCalls, call.Procedure):
 		return readOnly()
 	case len(token.GetScope().GetBoardIds()) > 0 && !slices.Contains(boardCalls, call.Procedure):
 		return refusal.New(refusal.Forbidden, "this token is limited to some boards, and this call reaches beyond them")
-	case token.GetExpiresAt() != nil && !token.GetSession() && slices.Contains(grantingCalls, call.Procedure):
+	case token.GetExpiresAt() != nil && !token.GetSession() && grants:
 		return refusal.New(refusal.Forbidden, "a token that expires cannot make tokens or login links, nor add or change users")
 	}
 	return nil

@@ -129,7 +129,7 @@ func (l Routes) exchange(r *http.Request, attempt *stored.LoginAttempt) (auth.Id
 // describe asks for the name and address if the ID token lacks them, as it may.
 func (l Routes) describe(ctx context.Context, known *published, token *oidc.IDToken, tokens *oauth2.Token) auth.Identity {
 	identity := l.Issuer.identity(token, token)
-	if identity.Email != "" && identity.Name != token.Subject || known.provider.UserInfoEndpoint() == "" {
+	if identity.Email != "" && identity.Name != "" || known.provider.UserInfoEndpoint() == "" {
 		return identity
 	}
 	info, err := known.provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))

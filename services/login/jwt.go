@@ -76,6 +76,6 @@ func (i *Issuer) identity(token *oidc.IDToken, sources ...claimer) auth.Identity
 			identity.Email = cmp.Or(identity.Email, claims.Email)
 		}
 	}
-	identity.Name = fmt.Sprintf("%.256s", cmp.Or(identity.Name, username, token.Subject))
+	identity.Name = fmt.Sprintf("%.256s", cmp.Or(identity.Name, username))
 	return identity
 }

@@ -1,0 +1,61 @@
+package services
+
+import (
+	"io"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/boardlog/boardlog/internal/admission"
+	"github.com/boardlog/boardlog/internal/limits"
+)
+
+// fewAtOnce is a compressor that inflates only so many requests at once, since a request's true
+// size can be counted only afterwards. Inflating needs no I/O, so the wait is short.
+type fewAtOnce struct {
+	connect.Compressor
+	turns admission.Slots
+}
+
+func (c fewAtOnce) Decompress(from io.Reader) (io.ReadCloser, error) {
+	c.turns <- struct{}{}
+	packed := &countingReader{from: from}
+	inflated, err := c.Compressor.Decompress(packed)
+	if err != nil {
+		c.turns.Free()
+		return nil, err
+	}
+	return &inflating{ReadCloser: inflated, turns: c.turns, packed: packed}, nil
+}
+
+type countingReader struct {
+	from  io.Reader
+	bytes int
+}
+
+func (r *countingReader) Read(into []byte) (int, error) {
+	n, err := r.from.Read(into)
+	r.bytes += n
+	return n, err
+}
+
+// inflating keeps a small upload from taking all the memory that an import may.
+type inflating struct {
+	io.ReadCloser
+	turns  admission.Slots
+	packed *countingReader
+	bytes  int
+}
+
+func (i *inflating) Read(into []byte) (int, error) {
+	if i.bytes > limits.RequestBytes.Max && i.bytes/limits.Inflation.Max > i.packed.bytes {
+		return 0, limits.Inflation.Passed()
+	}
+	n, err := i.ReadCloser.Read(into)
+	i.bytes += n
+	return n, err
+}
+
+func (i *inflating) Close() error {
+	defer i.turns.Free()
+	return i.ReadCloser.Close()
+}
