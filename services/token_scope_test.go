@@ -27,8 +27,10 @@ func tokenOf(t testing.TB, user *servertest.Client, fields string) *servertest.C
 func eachCall(t *testing.T, caller *servertest.Client, fill *strings.Replacer, check func(name string, method protoreflect.MethodDescriptor, answer string, err error)) {
 	for _, method := range methods() {
 		name := fmt.Sprint(method.Parent().Name(), "/", method.Name())
-		answer, err := call(t, caller, method, fill.Replace(cmp.Or(rowOf(name).request, "{}")))
-		check(name, method, answer, err)
+		if row := rowOf(name); row.request != "" { // TestEveryCallAndCommandAsEachRole demands the rows.
+			answer, err := call(t, caller, method, fill.Replace(row.request))
+			check(name, method, answer, err)
+		}
 	}
 }
 

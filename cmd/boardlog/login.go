@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -53,13 +55,14 @@ func (a *app) scopeFlags(command *cobra.Command) func(context.Context, *boardlog
 	flags := command.Flags()
 	readOnly := flags.Bool("read-only", false, "let it change nothing")
 	boards := flags.StringArray("board", nil, "let it reach only this `BOARD`; may be repeated")
-	expires := flags.Duration("expires", 0, "end it after this long, such as 720h (default never)")
+	expires := flags.String("expires", "", "end it after this `time`, such as 90m, 12h, 30d or 2w (default never)")
 	return func(ctx context.Context, request *boardlogv1.CreateTokenRequest) error {
 		if flags.Changed("expires") {
-			if *expires <= 0 {
-				return usagef("--expires must be more than 0; leave it out for a token that never ends")
+			lifetime := parseLifetime(*expires)
+			if lifetime <= 0 {
+				return usagef("--expires takes a time such as 90m, 12h, 30d or 2w; leave it out for a token that never ends")
 			}
-			request.ExpiresIn = durationpb.New(*expires)
+			request.ExpiresIn = durationpb.New(lifetime)
 		}
 		request.Scope = &boardlogv1.TokenScope{ReadOnly: *readOnly}
 		for _, board := range *boards {
@@ -71,6 +74,18 @@ func (a *app) scopeFlags(command *cobra.Command) func(context.Context, *boardlog
 		}
 		return nil
 	}
+}
+
+var inDays = regexp.MustCompile(`^([0-9]{1,5})([dw])$`)
+
+// parseLifetime reads one of Go's durations, or days or weeks. It returns 0 for anything else.
+func parseLifetime(text string) time.Duration {
+	if parts := inDays.FindStringSubmatch(text); parts != nil {
+		count, _ := strconv.Atoi(parts[1])
+		text = strconv.Itoa(count*map[string]int{"d": 24, "w": 7 * 24}[parts[2]]) + "h"
+	}
+	lifetime, _ := time.ParseDuration(text)
+	return lifetime
 }
 
 func tokenLimits(token *boardlogv1.TokenInfo, zone *time.Location) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/remote"
 	"github.com/boardlog/boardlog/internal/terminal"
@@ -151,7 +152,7 @@ func (a *app) userTokenCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "add-token [USER]",
 		Short:   "Make another token, for yourself or for a user",
-		Example: "  boardlog user add-token --name laptop\n  boardlog user add-token release-bot --read-only --board sample --expires 720h --json",
+		Example: "  boardlog user add-token --name laptop\n  boardlog user add-token release-bot --read-only --board sample --expires 30d --json",
 	}
 	name := command.Flags().String("name", "", "a `note` on what the token is for")
 	narrow := a.scopeFlags(command)
@@ -197,7 +198,7 @@ func (a *app) userRevokeCommand() *cobra.Command {
 		Long:    `End a token, and its open streams. "boardlog user tokens" lists the ids.`,
 		Example: "  boardlog user revoke release-bot k3v7q2mdx5a6hz4c",
 	}, func(ctx context.Context, userID string, args []string) error {
-		if !remote.IsID(args[0]) {
+		if !api.ValidID(args[0]) {
 			return usagef("TOKEN_ID is not the token itself, but its id from `boardlog user tokens`")
 		}
 		if _, err := a.client.User.RevokeToken(ctx, &boardlogv1.RevokeTokenRequest{UserId: userID, TokenId: args[0]}); err != nil {
