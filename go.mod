@@ -92,4 +92,7 @@ tool (
 	google.golang.org/protobuf/cmd/protoc-gen-go
 )
 
-ignore ./web/node_modules
+ignore (
+	./e2e/oidc/node_modules
+	./web/node_modules
+)
