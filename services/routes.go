@@ -40,7 +40,7 @@ func (s *Server) routes() http.Handler {
 	}
 	s.mountHealth(mux, names)
 	s.mountTelemetry(mux)
-	return http.StripPrefix(s.config.BasePath, s.origins().withCORS(s.observe(mux)))
+	return s.underBasePath(s.origins().withCORS(s.observe(mux)))
 }
 
 func (s *Server) origins() origins { return newOrigins(s.login.Site.Origin, s.config.AllowedOrigins) }

@@ -1,5 +1,8 @@
-import { create } from "@bufbuild/protobuf";
+import { clone, create } from "@bufbuild/protobuf";
 import * as api from "./api.js";
+import type { Edit } from "./edits.js";
+import { refusalOf } from "./errors.js";
+import type { Refused } from "./outbox.js";
 import { clears, type Fields, prefixed, sets, targetOf } from "./targets.js";
 
 /**
@@ -7,26 +10,49 @@ import { clears, type Fields, prefixed, sets, targetOf } from "./targets.js";
  * overwrite a change that they never saw. It leaves the base out if the record is unknown.
  */
 export function fillBase(seen: ReadonlyMap<string, api.Record>, command: api.Command): void {
+  const key = targetOf(command)?.key ?? "";
+  // That a description, a value or a member is missing is known only where its card or board is.
+  if (seen.has(/^cards\/[^/]+/.exec(key)?.[0] ?? "board")) {
+    baseOn(seen.get(key), command);
+  }
+}
+
+/**
+ * Returns the edits of a refused request, to send again. Those of a conflict then replace the
+ * version that the refusal showed, and still no later one.
+ */
+export function editsToRetry({ request, error }: Refused): [Edit, ...Edit[]] {
+  const refusal = refusalOf(error);
+  const edits = request.commands.map((original, index) => {
+    const command = clone(api.CommandSchema, original);
+    if (refusal?.reason === api.Reason.CONFLICT && index === refusal.commandIndex) {
+      const body = command.kind.value as Fields;
+      delete body.base;
+      delete body.baseText;
+      baseOn(refusal.current, command);
+    }
+    return { [command.kind.case ?? ""]: command.kind.value };
+  });
+  return edits as [Edit, ...Edit[]];
+}
+
+function baseOn(seen: api.Record | undefined, command: api.Command): void {
   const { kind } = command;
-  const record = seen.get(targetOf(command)?.key ?? "")?.value;
+  const record = seen?.value;
   switch (kind.case) {
     case "editDescription":
-      if (seen.has(`cards/${kind.value.cardId}`)) {
-        kind.value.baseText ??= record?.case === "description" ? record.value.text : "";
-      }
+      kind.value.baseText ??= record?.case === "description" ? record.value.text : "";
       break;
-    case "setFieldValue":
-      if (seen.has(`cards/${kind.value.cardId}`)) {
-        const value = record?.case === "fieldValue" ? record.value : undefined;
-        kind.value.base ??= create(api.SetFieldValue_BaseSchema, { value });
-      }
+    case "setFieldValue": {
+      const value = record?.case === "fieldValue" ? record.value : undefined;
+      kind.value.base ??= create(api.SetFieldValue_BaseSchema, { value });
       break;
-    case "setMember":
-      if (seen.has("board")) {
-        const role = record?.case === "member" ? record.value.role : api.Role.UNSPECIFIED;
-        kind.value.base ??= create(api.SetMember_BaseSchema, { role });
-      }
+    }
+    case "setMember": {
+      const role = record?.case === "member" ? record.value.role : api.Role.UNSPECIFIED;
+      kind.value.base ??= create(api.SetMember_BaseSchema, { role });
       break;
+    }
     default:
       if (record?.value) {
         copyBase(command, record.value);

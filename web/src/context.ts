@@ -6,6 +6,7 @@ import type { Network } from "./network.js";
 /** The API's services, with the token added. A call on one of these is made once. */
 export interface Services {
   readonly admin: Client<typeof api.AdminService>;
+  readonly backup: Client<typeof api.BackupService>;
   readonly board: Client<typeof api.BoardService>;
   readonly import: Client<typeof api.ImportService>;
   readonly presence: Client<typeof api.PresenceService>;
@@ -39,6 +40,7 @@ export function connectServices(url: string, token: Context["token"]): Services 
   const transport = createConnectTransport({ baseUrl: url, useBinaryFormat: true, interceptors: [authorize] });
   return {
     admin: createClient(api.AdminService, transport),
+    backup: createClient(api.BackupService, transport),
     board: createClient(api.BoardService, transport),
     import: createClient(api.ImportService, transport),
     presence: createClient(api.PresenceService, transport),

@@ -53,7 +53,8 @@ export function commandOf(edit: Edit): Command {
   }
   const command = create(CommandSchema, { kind: { case: name, value: body } as KindInit });
   const { kind } = command;
-  const choices = kind.case === "createField" ? kind.value : kind.case === "updateField" ? kind.value.options : undefined;
+  const choices =
+    kind.case === "createField" ? kind.value : kind.case === "updateField" ? kind.value.options : undefined;
   for (const option of choices?.options ?? []) {
     option.id ||= newId();
   }

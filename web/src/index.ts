@@ -1,9 +1,10 @@
 // A client for boardlog. A followed board shows its user's edits at once, and ends up equal to the
 // server's whatever happens to the connection. Each edit lands once, or is kept with its refusal.
 
+export { editsToRetry } from "./bases.js";
 export { Board, type Identified } from "./board.js";
 export { Client, type ClientOptions, type Following } from "./client.js";
-export type { Edit } from "./edits.js";
+export { type Edit, newId } from "./edits.js";
 export { refusalOf } from "./errors.js";
 export type { BoardState, LiveBoard } from "./live-board.js";
 export type { Outbox, OutboxState, Pending, Refused } from "./outbox.js";

@@ -57,7 +57,9 @@ export class LiveBoard extends Observable<BoardState> {
     super({ board: empty, confirmed: empty, status: firstStatus() });
     this.#parts = parts;
     this.#mirror = new Mirror(empty);
-    this.#visit = presence ? { request: create(api.SetPresenceRequestSchema, { boardId, clientId: newId() }) } : undefined;
+    this.#visit = presence
+      ? { request: create(api.SetPresenceRequestSchema, { boardId, clientId: newId() }) }
+      : undefined;
     parts.signal.addEventListener("abort", () => this.#stop.abort(), { signal: this.#stop.signal });
     this.done = this.#run(boardId);
   }
@@ -104,7 +106,9 @@ export class LiveBoard extends Observable<BoardState> {
     // A saved board only spares a download, so one that cannot be read is passed over.
     await store
       .get(boardPrefix + boardId)
-      .then((bytes) => bytes && (this.#mirror = new Mirror(decodeBoard(boardId, bytes))))
+      .then((bytes) => {
+        this.#mirror = bytes ? new Mirror(decodeBoard(boardId, bytes)) : this.#mirror;
+      })
       .catch(() => {});
     this.#reconcile();
     const follower = {

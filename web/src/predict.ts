@@ -129,7 +129,9 @@ function place(records: Records, record: api.Record, body: Fields): void {
     return;
   }
   const group = groupOf(record);
-  const siblings = [...records.values()].filter((each) => each.value.case === record.value.case && groupOf(each) === group);
+  const siblings = [...records.values()].filter(
+    (each) => each.value.case === record.value.case && groupOf(each) === group,
+  );
   const ranks = siblings.map(rankOf).sort();
   const indexOf = (side: string): number => {
     const id = Object.entries(body).find(([name]) => name.startsWith(side))?.[1];

@@ -25,7 +25,7 @@ export const receiveByPolling: Transport = async (context, { boardId, after, vis
   }
   // The first request never waits, and so shows at once that polling works.
   let caughtUp = false;
-  let presence: Promise<void> | undefined;
+  let visiting = false;
   for (let cursor = after; ; ) {
     cursor ||= await readRecords(context, boardId, attempt, emit);
     try {
@@ -41,7 +41,10 @@ export const receiveByPolling: Transport = async (context, { boardId, after, vis
       [cursor, caughtUp] = ["", false];
       emit({ reset: {} });
     }
-    presence ??= visit && pollPresence(context, visit, attempt.signal, emit);
+    if (visit && !visiting) {
+      visiting = true;
+      void pollPresence(context, visit, attempt.signal, emit);
+    }
   }
 };
 

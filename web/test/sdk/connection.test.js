@@ -109,9 +109,12 @@ test("a refused token is asked for once more, and its edits are kept", limit, as
 test("the home channel tells of an assignment", limit, async (t) => {
   const { client, boardId } = await behindProxy(t);
   const { minPosition } = await new Promise((resolve) => {
-    let assigning;
+    let assigned = false;
     client.followHome(({ cards, boards, position }) => {
-      assigning ??= server.submit(boardId, { addAssignee: { cardId: "b", userId: editor.id } });
+      if (!assigned) {
+        assigned = true;
+        void server.submit(boardId, { addAssignee: { cardId: "b", userId: editor.id } });
+      }
       if (cards && !boards) {
         resolve({ minPosition: position });
       }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { FieldType, Reason, Role } from "../../lib/api.js";
-import { indexedDbStore, refusalOf } from "../../lib/index.js";
+import { editsToRetry, indexedDbStore, refusalOf } from "../../lib/index.js";
 import { startProxy } from "../support/proxy.js";
 import { connect, followLive, idsIn, inState, seqOf, settled } from "../support/sdk.js";
 import { startServer } from "../support/server.js";
@@ -34,18 +34,22 @@ function shown(board) {
     labels: board.labels(),
     fields: board.fields(),
     keys: [...board.records.keys()].sort(),
-    lists: board.lists().map((list) => [
-      list,
-      board.cards(list.id).map(({ id, ...card }) => [
-        id,
-        card,
-        board.description(id),
-        board.comments(id),
-        board.attachments(id),
-        board.fields().map((field) => board.fieldValue(id, field.id)),
-        board.checklists(id).map((checklist) => [checklist, board.items(id, checklist.id)]),
+    lists: board
+      .lists()
+      .map((list) => [
+        list,
+        board
+          .cards(list.id)
+          .map(({ id, ...card }) => [
+            id,
+            card,
+            board.description(id),
+            board.comments(id),
+            board.attachments(id),
+            board.fields().map((field) => board.fieldValue(id, field.id)),
+            board.checklists(id).map((checklist) => [checklist, board.items(id, checklist.id)]),
+          ]),
       ]),
-    ]),
   };
   const plain = (name, value) => (/^rank$|At$/.test(name) ? !!value : typeof value === "bigint" ? `${value}` : value);
   return JSON.parse(JSON.stringify(content, plain));
@@ -126,6 +130,24 @@ test("a conflict is kept with both versions, and holds up no other edit", limit,
   await outbox.discard(outbox.current.refused[0]);
   assert.equal((await indexedDbStore(t.name).list("outbox/")).size, 0);
 });
+
+for (const [field, read, write] of [
+  ["title", (board) => board.card("a").title, (title) => ({ updateCard: { cardId: "a", title } })],
+  ["description", (board) => board.description("a"), (text) => ({ editDescription: { cardId: "a", text } })],
+]) {
+  test(`retrying a conflict over a ${field} replaces the version shown, and no later one`, limit, async (t) => {
+    const { proxy, boardId, client, live, goOffline } = await behindProxy(t);
+    await goOffline();
+    const { answer } = live.edit(write("Mine"));
+    await server.submit(boardId, write("Theirs"));
+    proxy.down = false;
+    await assert.rejects(answer);
+    await server.submit(boardId, write("Later"));
+    const retry = () => client.submit(boardId, ...editsToRetry(client.outbox.current.refused.at(-1))).answer;
+    await assert.rejects(retry(), (error) => refusalOf(error).conflicts[0].current === "Later");
+    assert.equal(read((await live.until(settled(seqOf(await retry())))).board), "Mine");
+  });
+}
 
 test("edits of a client closed offline are shown and delivered by the next, once", limit, async (t) => {
   const { proxy, boardId, client, live, open, goOffline } = await behindProxy(t, { store: indexedDbStore(t.name) });

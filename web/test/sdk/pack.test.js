@@ -21,7 +21,9 @@ test("the manual's example compiles and runs against the packed tarball", { time
   const [, example] = /```js\n(.*?)```/s.exec(await readFile(join(web, "../docs/typescript.md"), "utf8"));
   await writeFile(join(cwd, "example.mjs"), example);
   await writeFile(join(cwd, "example.mts"), `declare const process: any;\n${example}`);
-  await run(join(web, "node_modules/.bin/tsc"), ["--strict", "--noEmit", "--module", "nodenext", "example.mts"], { cwd });
+  await run(join(web, "node_modules/.bin/tsc"), ["--strict", "--noEmit", "--module", "nodenext", "example.mts"], {
+    cwd,
+  });
   const env = { ...process.env, BOARDLOG_URL: server.url, BOARDLOG_TOKEN: server.token };
   const { stdout } = await run(process.execPath, ["example.mjs"], { cwd, env });
   assert.match(stdout, /Written in TypeScript/);

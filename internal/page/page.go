@@ -1,0 +1,84 @@
+// Package page serves the web page from its committed build, which `npm run build` in web/ makes.
+// The page may load nothing from another host, and run no script or style but its own files.
+package page
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"html"
+	"io/fs"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"time"
+)
+
+//go:embed build
+var build embed.FS
+
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'self'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// screens are the paths that the page's router knows. Any other stays free for the API.
+var screens = []string{"/{$}", "/b/", "/search", "/operations"}
+
+// mediaTypes keeps a host's own table, which may call a script plain text, out of it.
+var mediaTypes = map[string]string{
+	".html": "text/html; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8",
+	".txt": "text/plain; charset=utf-8", ".svg": "image/svg+xml", ".woff2": "font/woff2",
+}
+
+// Mount adds the page's routes to a mux. Browsers find that mux under basePath.
+func Mount(mux *http.ServeMux, basePath string) {
+	index := newFile("index.html", "no-cache", func(content []byte) []byte {
+		return bytes.Replace(content, []byte(`<base href="/"`), fmt.Appendf(nil, `<base href="%s/"`, html.EscapeString(basePath)), 1)
+	})
+	for _, screen := range screens {
+		mux.Handle("GET "+screen, index)
+	}
+	mux.Handle("GET /licenses.txt", newFile("licenses.txt", "no-cache", bytes.Clone))
+	assets, _ := fs.Glob(build, "build/assets/*") // The pattern is well formed.
+	for _, asset := range assets {
+		// An asset's name holds a hash of its content.
+		name := strings.TrimPrefix(asset, "build/")
+		mux.Handle("GET /"+name, newFile(name, "public, max-age=31536000, immutable", bytes.Clone))
+	}
+}
+
+type encoded struct {
+	plain, zipped []byte
+	hash          [sha256.Size]byte
+}
+
+// newFile serves one file of the build. It is compressed once, when it is first asked for.
+func newFile(name, caching string, prepare func([]byte) []byte) http.Handler {
+	load := sync.OnceValue(func() encoded {
+		content, _ := build.ReadFile("build/" + name) // A test asks for every file.
+		content = prepare(content)
+		var zipped bytes.Buffer
+		zipper := gzip.NewWriter(&zipped)
+		_, _ = zipper.Write(content) // A buffer takes every write.
+		_ = zipper.Close()
+		return encoded{plain: content, zipped: zipped.Bytes(), hash: sha256.Sum256(content)}
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		file, header := load(), w.Header()
+		header.Set("Content-Type", mediaTypes[path.Ext(name)])
+		header.Set("Cache-Control", caching)
+		header.Set("Content-Security-Policy", policy)
+		header.Set("Cross-Origin-Opener-Policy", "same-origin")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("ETag", fmt.Sprintf(`W/"%x"`, file.hash[:12]))
+		header.Add("Vary", "Accept-Encoding")
+		content := file.plain
+		if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") && len(file.zipped) < len(file.plain) {
+			header.Set("Content-Encoding", "gzip")
+			content = file.zipped
+		}
+		http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
+	})
+}

@@ -1,0 +1,44 @@
+import { Client, indexedDbStore } from "@boardlog/client";
+import type { User } from "@boardlog/client/api";
+import { createContext, use } from "react";
+import { Names } from "./names";
+import { checkSessionAfter, queries, sessionKey } from "./queries";
+import { endSession } from "./session";
+import { basePath, serverUrl } from "./urls";
+
+/** What the page holds for the user who is signed in. */
+export interface Account {
+  readonly user: User;
+  readonly client: Client;
+  readonly names: Names;
+  /** Ends the session and forgets the boards on this device. Edits that wait stay for the user's return. */
+  signOut(): Promise<void>;
+  close(): void;
+}
+
+export const AccountContext = createContext<Account | undefined>(undefined);
+
+export function useAccount(): Account {
+  return use(AccountContext) as Account;
+}
+
+export function openAccount(user: User): Account {
+  const store = indexedDbStore(`boardlog${basePath} ${user.id}`);
+  const client = new Client({ url: serverUrl, userId: user.id, store });
+  client.outbox.subscribe(({ stopped }) => checkSessionAfter(stopped));
+  return {
+    user,
+    client,
+    names: new Names(client, user),
+    async signOut() {
+      await endSession();
+      await client.close();
+      sessionStorage.clear();
+      await Promise.all([...(await store.list("boards/")).keys()].map((key) => store.delete(key)));
+    },
+    close() {
+      void client.close();
+      queries.removeQueries({ predicate: ({ queryKey }) => queryKey[0] !== sessionKey[0] });
+    },
+  };
+}

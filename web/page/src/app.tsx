@@ -1,0 +1,55 @@
+import type { User } from "@boardlog/client/api";
+import { Compass } from "lucide-react";
+import { useEffect, useState } from "react";
+import { Link, Route, Switch } from "wouter";
+import { type Account, AccountContext, openAccount } from "./account";
+import { BoardScreen } from "./board/screen";
+import { Home } from "./home/home";
+import { SearchScreen } from "./home/search";
+import { Operations } from "./operations/operations";
+import { useSession } from "./session";
+import { PlainScreen } from "./shell/screen";
+import { SignIn } from "./shell/sign-in";
+import { Tray } from "./shell/tray";
+import { Empty, Loading } from "./ui/states";
+
+export function App() {
+  const { data: session, failureCount } = useSession();
+  if (!session) {
+    return <main>{failureCount ? <Loading>The server doesn't answer. Still trying…</Loading> : <Loading />}</main>;
+  }
+  const { user } = session;
+  return user ? <SignedIn key={`${user.id} ${user.role}`} user={user} /> : <SignIn session={session} />;
+}
+
+function SignedIn(props: { user: User }) {
+  const [user] = useState(props.user);
+  const [account, setAccount] = useState<Account>();
+  useEffect(() => {
+    const opened = openAccount(user);
+    setAccount(opened);
+    return opened.close;
+  }, [user]);
+  return (
+    account && (
+      <AccountContext value={account}>
+        <Switch>
+          <Route path="/" component={Home} />
+          <Route path="/search" component={SearchScreen} />
+          <Route path="/operations" component={Operations} />
+          <Route path={/^\/b\/(?<boardId>[\w-]{1,64})(?:\/c\/(?<cardId>[\w-]{1,64})|\/(?<view>reports))?\/?$/}>
+            {({ boardId = "", cardId, view }) => (
+              <BoardScreen key={boardId} boardId={boardId} cardId={cardId} reports={!!view} />
+            )}
+          </Route>
+          <PlainScreen title="Not found">
+            <Empty icon={Compass} title="There is no such page">
+              <Link href="/">Go to your boards</Link>
+            </Empty>
+          </PlainScreen>
+        </Switch>
+        <Tray />
+      </AccountContext>
+    )
+  );
+}

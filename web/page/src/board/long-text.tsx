@@ -1,0 +1,43 @@
+import { Pencil } from "lucide-react";
+import { Button } from "../ui/buttons";
+import { useDraft, Writer } from "../ui/editors";
+import { Markdown } from "../ui/markdown";
+import { useBoard } from "./context";
+
+interface Props {
+  /** Tells this text from the board's others. */
+  draftKey: string;
+  title: string;
+  text: string;
+  readOnly: boolean;
+  onSave(text: string, base: string): void;
+}
+
+/** A titled piece of Markdown that can be edited. */
+export function LongText({ draftKey, title, text, readOnly, onSave }: Props) {
+  const [draft, setDraft] = useDraft(`${useBoard().board.id} ${draftKey}`);
+  const start = () => setDraft({ text, base: text });
+  return (
+    <section className="stack tight">
+      <div className="section-head">
+        <h3>{title}</h3>
+        {!readOnly && !draft && text && (
+          <Button icon={Pencil} className="quiet" aria-label={`Edit ${title.toLowerCase()}`} onClick={start}>
+            Edit
+          </Button>
+        )}
+      </div>
+      {draft && !readOnly ? (
+        <Writer draft={draft} label={title} onChange={setDraft} onSave={onSave} />
+      ) : text ? (
+        <Markdown text={text} />
+      ) : readOnly ? (
+        <p className="muted">There is no description.</p>
+      ) : (
+        <button type="button" className="prompt" onClick={start}>
+          Add a description…
+        </button>
+      )}
+    </section>
+  );
+}

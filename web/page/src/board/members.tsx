@@ -1,0 +1,122 @@
+import { Role, ServerRole } from "@boardlog/client/api";
+import { Code, ConnectError } from "@connectrpc/connect";
+import { useMutation } from "@tanstack/react-query";
+import { X } from "lucide-react";
+import { useAccount } from "../account";
+import { roleNames } from "../format";
+import { Button, IconButton } from "../ui/buttons";
+import { Avatar, useNames } from "../ui/chips";
+import { Form, Options } from "../ui/form";
+import { Problem } from "../ui/states";
+import { boardPath, serverUrl } from "../urls";
+import { useBoard } from "./context";
+
+export function Members() {
+  const { user } = useAccount();
+  const { board, role: own, past, edit } = useBoard();
+  const nameOf = useNames();
+  const isAdmin = own === Role.ADMIN;
+  return (
+    <>
+      {isAdmin && <Invite />}
+      <ul className="stack">
+        {board.members().map(({ id: userId, role }) => (
+          <li key={userId} className="row">
+            <Avatar userId={userId} />
+            <span className="grow">
+              <bdi>{nameOf(userId)}</bdi> {userId === user.id && <span className="muted">(you)</span>}
+            </span>
+            <select
+              aria-label={`Role of ${nameOf(userId)}`}
+              value={role}
+              disabled={!isAdmin}
+              onChange={({ target }) => edit({ setMember: { userId, role: Number(target.value) } })}
+            >
+              <Options of={roleNames} />
+            </select>
+            <IconButton
+              icon={X}
+              label={userId === user.id ? "Leave the board" : `Remove ${nameOf(userId)}`}
+              disabled={!!past || (!isAdmin && userId !== user.id)}
+              onClick={() => (userId !== user.id || confirm("Leave this board?")) && edit({ removeMember: { userId } })}
+            />
+          </li>
+        ))}
+      </ul>
+    </>
+  );
+}
+
+function Invite() {
+  const { user: caller, client } = useAccount();
+  const { board, edit } = useBoard();
+  const invite = useMutation({
+    mutationFn: async ({ who, role }: { who: string; role: Role }) => {
+      const userId = /^usr_[\w-]+$/.test(who) ? who : (await client.api.user.findUser({ email: who })).user?.id;
+      edit({ setMember: { userId, role } });
+    },
+  });
+  const create = useMutation({
+    mutationFn: async ({ name, who: email, role }: { name: string; who: string; role: Role }) => {
+      const userId = (await client.api.user.createUser({ name, email })).user?.id;
+      edit({ setMember: { userId, role } });
+      invite.reset();
+      const { code } = await client.api.user.createLoginLink({ userId });
+      return `${serverUrl}${boardPath(board.id)}#login=${code}`;
+    },
+  });
+  const isUnknown = invite.error instanceof ConnectError && invite.error.code === Code.NotFound;
+  const newcomer = isUnknown && caller.role === ServerRole.OPERATOR ? invite.variables : undefined;
+  return (
+    <div className="stack invite">
+      <Form
+        className="row"
+        onSubmit={(field, form) => {
+          create.reset();
+          invite.mutate({ who: field("who"), role: Number(field("role")) }, { onSuccess: () => form.reset() });
+        }}
+      >
+        <input
+          name="who"
+          className="grow"
+          required
+          aria-label="E-mail address"
+          placeholder="E-mail address"
+          data-first
+        />
+        <select name="role" aria-label="Role" defaultValue={Role.EDITOR}>
+          <Options of={roleNames} />
+        </select>
+        <Button type="submit" className="primary" disabled={invite.isPending}>
+          Invite
+        </Button>
+      </Form>
+      {newcomer ? (
+        <Form onSubmit={(field) => create.mutate({ ...newcomer, name: field("name") })}>
+          <p>Nobody here has that address yet. As an operator, you can add them.</p>
+          <div className="row">
+            <input name="name" className="grow" required aria-label="Their name" placeholder="Their name" />
+            <Button type="submit" disabled={create.isPending}>
+              Add and invite
+            </Button>
+          </div>
+        </Form>
+      ) : (
+        <Problem
+          error={
+            isUnknown
+              ? "Nobody here has that address. They must sign in once, or be added by an operator."
+              : invite.error
+          }
+        />
+      )}
+      <Problem error={create.error} />
+      {create.data && (
+        <label className="field">
+          <span>Send them this link soon. It signs them in, once.</span>
+          <input readOnly value={create.data} onFocus={({ target }) => target.select()} />
+        </label>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,162 @@
+import { type LiveBoard, refusalOf } from "@boardlog/client";
+import { PresenceState, Reason, Role } from "@boardlog/client/api";
+import { timestampMs } from "@bufbuild/protobuf/wkt";
+import { CloudOff, Lock } from "lucide-react";
+import { useEffect, useMemo, useState } from "react";
+import { Link } from "wouter";
+import { useAccount } from "../account";
+import { CardDialog } from "../card/dialog";
+import { useCurrent } from "../cell";
+import { checkSessionAfter, messageOf, useRefreshWith } from "../queries";
+import { Reports } from "../reports/reports";
+import { Header, useTitle } from "../shell/screen";
+import { Button } from "../ui/buttons";
+import { Line } from "../ui/editors";
+import { Empty, Loading } from "../ui/states";
+import { useRapidParam } from "../urls";
+import { useAccess } from "./access";
+import { Columns } from "./columns";
+import { BoardContext, type Shown } from "./context";
+import { Editor } from "./editor";
+import { useFilter } from "./filter";
+import { TimeSlider, usePast } from "./time-slider";
+import { Toolbar } from "./toolbar";
+
+interface Place {
+  cardId: string | undefined;
+  reports: boolean;
+}
+
+export function BoardScreen({ boardId, ...place }: Place & { boardId: string }) {
+  const { client } = useAccount();
+  const [live, setLive] = useState<LiveBoard>();
+  useEffect(() => {
+    const followed = client.follow(boardId, { presence: true });
+    setLive(followed);
+    return () => void followed.close();
+  }, [client, boardId]);
+  return live && <Followed live={live} {...place} />;
+}
+
+function Followed({ live, ...place }: Place & { live: LiveBoard }) {
+  const { board, status } = useCurrent(live);
+  const name = board.settings()?.name;
+  const stopped = status.state === "stopped" ? status.error : undefined;
+  useTitle((!stopped && name) || "Board");
+  useEffect(() => checkSessionAfter(stopped), [stopped]);
+  if (name !== undefined && !stopped) {
+    return <Loaded live={live} {...place} />;
+  }
+  const hidden = refusalOf(stopped)?.reason === Reason.BOARD_NOT_FOUND;
+  return (
+    <>
+      <Header status={status} />
+      <main>
+        {stopped ? (
+          <Empty icon={Lock} title={hidden ? "This board is not available" : "This board cannot be shown"}>
+            {hidden
+              ? "It doesn't exist, or you are not a member. One of its admins can invite you."
+              : messageOf(stopped)}
+            <Link href="/">Go to your boards</Link>
+          </Empty>
+        ) : status.error ? (
+          <Empty icon={CloudOff} title="This board is not on this device yet">
+            It will show as soon as it can be fetched. {refusalOf(status.error) && messageOf(status.error)}
+          </Empty>
+        ) : (
+          <Loading />
+        )}
+      </main>
+    </>
+  );
+}
+
+function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
+  const { user } = useAccount();
+  const { board: present, confirmed, status, presence } = useCurrent(live);
+  const [editor] = useState(() => new Editor(live));
+  const [atText, setAt] = useRapidParam("at");
+  const at = /^\d+$/.test(atText) && !reports ? Math.max(1, Math.min(Number(atText), Number(confirmed.seq))) : 0;
+  const past = usePast(live, at);
+  const { role, people } = useAccess(present);
+  const filter = useFilter();
+  const archived = !!present.settings()?.archived;
+  useRefreshWith(present.id, confirmed.seq);
+  usePresence(live, cardId);
+  useUndoKeys(at ? undefined : editor);
+
+  const shown = useMemo((): Shown => {
+    const { event, board = present } = at ? past : {};
+    const frozen = at > 0 || archived;
+    return {
+      board,
+      role: at ? Role.VIEWER : role,
+      canEdit: role >= Role.EDITOR && !frozen,
+      canComment: role >= Role.COMMENTER && !frozen,
+      past: at ? { time: event?.time && timestampMs(event.time), cardId: event?.card?.id } : undefined,
+      others: presence?.visitors.filter(({ userId }) => userId !== user.id) ?? [],
+      people,
+      edit: editor.edit,
+      remove: editor.remove,
+    };
+  }, [at, past, present, archived, role, presence, user, people, editor]);
+
+  return (
+    <BoardContext value={shown}>
+      <Header status={status}>
+        <h1 className="board-name">
+          <Line
+            value={shown.board.settings()?.name ?? ""}
+            label="Board name"
+            readOnly={shown.role < Role.ADMIN}
+            onSave={(name, base) => editor.edit({ updateBoard: { name, base: { name: base } } })}
+          />
+        </h1>
+      </Header>
+      <main className="board-screen">
+        <Toolbar
+          reports={reports}
+          filter={filter}
+          editor={editor}
+          onHistory={() => setAt(at ? "" : String(confirmed.seq))}
+        />
+        {archived && !at && (
+          <p className="banner">
+            This board is archived, so it cannot be changed.
+            {role === Role.ADMIN && (
+              <Button onClick={() => editor.edit({ updateBoard: { archived: false } })}>Restore</Button>
+            )}
+          </p>
+        )}
+        {reports ? <Reports /> : <Columns filter={filter} />}
+        {at > 0 && <TimeSlider at={at} last={Number(confirmed.seq)} past={past} onChange={setAt} />}
+      </main>
+      {cardId && <CardDialog key={cardId} cardId={cardId} />}
+    </BoardContext>
+  );
+}
+
+function usePresence(live: LiveBoard, cardId: string | undefined): void {
+  useEffect(() => {
+    const tell = () => live.setPresence(document.hidden ? PresenceState.IDLE : PresenceState.ACTIVE, cardId);
+    tell();
+    document.addEventListener("visibilitychange", tell);
+    return () => document.removeEventListener("visibilitychange", tell);
+  }, [live, cardId]);
+}
+
+/** In a text field, the keys keep their meaning for the text. */
+function useUndoKeys(editor: Editor | undefined): void {
+  useEffect(() => {
+    const listener = (event: KeyboardEvent) => {
+      const key = event.key.toLowerCase();
+      const typing = (event.target as Element).matches("textarea, input:not([type=checkbox])");
+      if (editor && (event.ctrlKey || event.metaKey) && !event.altKey && !typing && (key === "z" || key === "y")) {
+        event.preventDefault();
+        (key === "y" || event.shiftKey ? editor.redo : editor.undo)();
+      }
+    };
+    addEventListener("keydown", listener);
+    return () => removeEventListener("keydown", listener);
+  }, [editor]);
+}

@@ -1,0 +1,105 @@
+import { PresenceState } from "@boardlog/client/api";
+import {
+  Archive,
+  ChartArea,
+  Ellipsis,
+  History,
+  Redo2,
+  ScrollText,
+  Settings,
+  SquareKanban,
+  Undo2,
+  Users,
+} from "lucide-react";
+import { useState } from "react";
+import { Link } from "wouter";
+import { Button, IconButton } from "../ui/buttons";
+import { Avatar } from "../ui/chips";
+import { Dialog, MenuItem, Popover } from "../ui/layers";
+import { boardPath } from "../urls";
+import { Activity } from "./activity";
+import { Archived } from "./archived";
+import { useBoard } from "./context";
+import type { Editor } from "./editor";
+import type { Filter } from "./filter";
+import { FilterControls } from "./filter-controls";
+import { Members } from "./members";
+import { BoardSettings } from "./settings";
+
+const shownVisitors = 5;
+
+interface Props {
+  reports: boolean;
+  filter: Filter;
+  editor: Editor;
+  onHistory(): void;
+}
+
+export function Toolbar({ reports, filter, editor, onHistory }: Props) {
+  const { board, past, canComment } = useBoard();
+  const [panel, setPanel] = useState<"Members" | "Activity" | "Archive" | "Settings">();
+  const close = () => setPanel(undefined);
+  return (
+    <div className="toolbar">
+      <nav className="segments" aria-label="Views">
+        <Link href={boardPath(board.id)} aria-current={reports ? undefined : "page"}>
+          <SquareKanban /> Board
+        </Link>
+        <Link href={`${boardPath(board.id)}/reports`} aria-current={reports ? "page" : undefined}>
+          <ChartArea /> Reports
+        </Link>
+      </nav>
+      {!reports && <FilterControls filter={filter} />}
+      <div className="row push actions">
+        <Visitors />
+        {!reports && (
+          <Button icon={History} className={past ? "quiet on" : "quiet"} aria-pressed={!!past} onClick={onHistory}>
+            History
+          </Button>
+        )}
+        <Button icon={Users} className="quiet" onClick={() => setPanel("Members")}>
+          Members
+        </Button>
+        <Popover label="Board menu" trigger={<IconButton icon={Ellipsis} label="Board menu" />}>
+          <MenuItem icon={Undo2} disabled={!canComment} onClick={editor.undo}>
+            Undo <kbd>Ctrl Z</kbd>
+          </MenuItem>
+          <MenuItem icon={Redo2} disabled={!canComment} onClick={editor.redo}>
+            Redo <kbd>Ctrl Shift Z</kbd>
+          </MenuItem>
+          <MenuItem icon={ScrollText} onClick={() => setPanel("Activity")}>
+            Activity
+          </MenuItem>
+          <MenuItem icon={Archive} onClick={() => setPanel("Archive")}>
+            Archive
+          </MenuItem>
+          <MenuItem icon={Settings} onClick={() => setPanel("Settings")}>
+            Settings
+          </MenuItem>
+        </Popover>
+      </div>
+      {panel && (
+        <Dialog title={panel} shape={panel === "Members" ? "narrow" : "drawer"} onClose={close}>
+          {panel === "Members" && <Members />}
+          {panel === "Activity" && <Activity onLeave={close} />}
+          {panel === "Archive" && <Archived onLeave={close} />}
+          {panel === "Settings" && <BoardSettings />}
+        </Dialog>
+      )}
+    </div>
+  );
+}
+
+function Visitors() {
+  const { others } = useBoard();
+  const userIds = [...new Set(others.map(({ userId }) => userId))];
+  const isIdle = (id: string) => others.every(({ userId, state }) => userId !== id || state === PresenceState.IDLE);
+  return (
+    <span className="avatars visitors">
+      {userIds.slice(0, shownVisitors).map((id) => (
+        <Avatar key={id} userId={id} className={isIdle(id) ? "" : "here"} note={isIdle(id) ? " is away" : " is here"} />
+      ))}
+      {userIds.length > shownVisitors && <span className="avatar">+{userIds.length - shownVisitors}</span>}
+    </span>
+  );
+}

@@ -1,0 +1,91 @@
+import type { Identified } from "@boardlog/client";
+import type { Checklist } from "@boardlog/client/api";
+import { Trash2, X } from "lucide-react";
+import { useBoard } from "../board/context";
+import { IconButton } from "../ui/buttons";
+import { Avatar, Due } from "../ui/chips";
+import { Adder, Line } from "../ui/editors";
+
+export function Checklists({ cardId }: { cardId: string }) {
+  const { board, canEdit, edit } = useBoard();
+  return (
+    <>
+      {board.checklists(cardId).map((checklist) => (
+        <Items key={checklist.id} cardId={cardId} checklist={checklist} />
+      ))}
+      {canEdit && (
+        <div className="add-part">
+          <Adder
+            label="Add a checklist"
+            placeholder="Checklist name"
+            onAdd={(name) => edit({ addChecklist: { cardId, name } })}
+          />
+        </div>
+      )}
+    </>
+  );
+}
+
+function Items({ cardId, checklist }: { cardId: string; checklist: Identified<Checklist> }) {
+  const { board, past, canEdit, edit, remove } = useBoard();
+  const where = { cardId, checklistId: checklist.id };
+  const items = board.items(cardId, checklist.id);
+  const ticked = items.filter((item) => item.done).length;
+  return (
+    <section className="checklist">
+      <div className="section-head">
+        <h3 className="grow">
+          <Line
+            value={checklist.name}
+            label="Checklist name"
+            readOnly={!canEdit}
+            onSave={(name, base) => edit({ renameChecklist: { ...where, name, base: { name: base } } })}
+          />
+        </h3>
+        <span className="muted numbers">
+          {ticked}/{items.length}
+        </span>
+        {canEdit && (
+          <IconButton
+            icon={Trash2}
+            label={`Delete checklist ${checklist.name}`}
+            onClick={() => remove("The checklist is deleted.", { deleteChecklist: where })}
+          />
+        )}
+      </div>
+      <progress aria-label={checklist.name} value={ticked} max={items.length || 1} />
+      <ul>
+        {items.map(({ id: itemId, text, done, due, assigneeId }) => (
+          <li key={itemId} className={done ? "ticked" : ""}>
+            <input
+              type="checkbox"
+              aria-label={text}
+              checked={done}
+              disabled={!canEdit}
+              onChange={({ target }) => edit({ updateItem: { ...where, itemId, done: target.checked } })}
+            />
+            <Line
+              value={text}
+              label="Item"
+              readOnly={!canEdit}
+              onSave={(typed, base) => edit({ updateItem: { ...where, itemId, text: typed, base: { text: base } } })}
+            />
+            {due && <Due due={due} done={done} now={past?.time} />}
+            {assigneeId && <Avatar userId={assigneeId} />}
+            {canEdit && (
+              <IconButton
+                icon={X}
+                className="on-hover"
+                label={`Delete item ${text}`}
+                onClick={() => remove("The item is deleted.", { deleteItem: { ...where, itemId } })}
+              />
+            )}
+          </li>
+        ))}
+      </ul>
+      {canEdit && (
+        <Adder label="Add an item" placeholder="Item" onAdd={(text) => edit({ addItem: { ...where, text } })} />
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,126 @@
+import { newId } from "@boardlog/client";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import type { ReactNode } from "react";
+import { type Card, labelsOf, useBoard } from "../board/context";
+import { unusedColor } from "../board/settings";
+import { Avatar, LabelChip, Name } from "../ui/chips";
+import { Adder } from "../ui/editors";
+import { Options } from "../ui/form";
+import { DatePicker, FieldInput, Picker } from "./pickers";
+
+export function Properties({ card }: { card: Card }) {
+  const { board, canEdit, edit } = useBoard();
+  const cardId = card.id;
+  const lists = board.lists().filter(({ id, archived }) => !archived || id === card.listId);
+  const setStart = (start?: Timestamp) => edit({ updateCard: { cardId, start, clearStart: !start } });
+  const setDue = (due?: Timestamp) => edit({ updateCard: { cardId, due, clearDue: !due } });
+  return (
+    <>
+      <Property name="List">
+        <select
+          aria-label="List"
+          value={card.listId}
+          disabled={!canEdit}
+          onChange={({ target }) => edit({ moveCard: { cardId, listId: target.value } })}
+        >
+          <Options of={lists.map(({ id, name }) => [id, name])} />
+        </select>
+      </Property>
+      <Property name="Status">
+        <label className="choice">
+          <input
+            type="checkbox"
+            checked={card.done}
+            disabled={!canEdit}
+            onChange={({ target }) => edit({ updateCard: { cardId, done: target.checked } })}
+          />
+          Complete
+        </label>
+      </Property>
+      <Property name="Assignees">
+        <Assignees card={card} />
+      </Property>
+      <Property name="Labels">
+        <Labels card={card} />
+      </Property>
+      <Property name="Start">
+        <DatePicker name="Start" value={card.start} onChange={setStart} />
+      </Property>
+      <Property name="Due">
+        <DatePicker name="Due" value={card.due} onChange={setDue} />
+      </Property>
+      {board.fields().map((field) => (
+        <Property key={field.id} name={field.name}>
+          <FieldInput cardId={cardId} field={field} />
+        </Property>
+      ))}
+    </>
+  );
+}
+
+function Property({ name, children }: { name: string; children: ReactNode }) {
+  return (
+    <div className="property">
+      <bdi>{name}</bdi>
+      {children}
+    </div>
+  );
+}
+
+function Person({ userId }: { userId: string }) {
+  return (
+    <span className="row">
+      <Avatar userId={userId} /> <Name userId={userId} />
+    </span>
+  );
+}
+
+function Assignees({ card: { id: cardId, assigneeIds } }: { card: Card }) {
+  const { people, edit } = useBoard();
+  return (
+    <Picker name="Assignees" shown={assigneeIds.length > 0 && assigneeIds.map((id) => <Person key={id} userId={id} />)}>
+      {[...new Set([...people, ...assigneeIds])].map((userId) => (
+        <label key={userId} className="choice">
+          <input
+            type="checkbox"
+            checked={assigneeIds.includes(userId)}
+            onChange={({ target }) =>
+              edit(target.checked ? { addAssignee: { cardId, userId } } : { removeAssignee: { cardId, userId } })
+            }
+          />
+          <Person userId={userId} />
+        </label>
+      ))}
+    </Picker>
+  );
+}
+
+function Labels({ card }: { card: Card }) {
+  const { board, edit } = useBoard();
+  const cardId = card.id;
+  const labels = labelsOf(board, card);
+  const create = (name: string) => {
+    const labelId = newId();
+    edit({ createLabel: { labelId, name, color: unusedColor(board.labels()) } }, { addCardLabel: { cardId, labelId } });
+  };
+  return (
+    <Picker
+      name="Labels"
+      shown={labels.length > 0 && labels.map((label) => <LabelChip key={label.id} label={label} />)}
+    >
+      {board.labels().map(({ id: labelId, ...label }) => (
+        <label key={labelId} className="choice">
+          <input
+            type="checkbox"
+            checked={card.labelIds.includes(labelId)}
+            onChange={({ target }) =>
+              edit(target.checked ? { addCardLabel: { cardId, labelId } } : { removeCardLabel: { cardId, labelId } })
+            }
+          />
+          <LabelChip label={label} />
+        </label>
+      ))}
+      <Adder label="New label" placeholder="Label name" onAdd={create} />
+    </Picker>
+  );
+}

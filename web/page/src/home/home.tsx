@@ -1,0 +1,97 @@
+import { type BoardView, ServerRole } from "@boardlog/client/api";
+import { CircleCheckBig, Plus, SquareKanban, Upload } from "lucide-react";
+import { useState } from "react";
+import { Link } from "wouter";
+import { useAccount } from "../account";
+import { count } from "../format";
+import { usePages } from "../queries";
+import { PlainScreen } from "../shell/screen";
+import { Button } from "../ui/buttons";
+import { Age, tintOf } from "../ui/chips";
+import { Empty, PagesEnd } from "../ui/states";
+import { boardPath } from "../urls";
+import { CardRows } from "./card-rows";
+import { home, useWorkspaces } from "./channel";
+import { useImporter } from "./importer";
+import { NewBoard } from "./new-board";
+
+export function Home() {
+  const { user, client } = useAccount();
+  const [creating, setCreating] = useState(false);
+  const importer = useImporter();
+  const boards = usePages(["home", "boards"], (pageToken) =>
+    client.api.query.listBoards({ ...home, pageToken, pageSize: 200 }),
+  );
+  const all = boards.data?.pages.flatMap((page) => page.boards);
+  const archived = all?.filter((board) => board.archived) ?? [];
+  return (
+    <PlainScreen title="Your boards">
+      <div className="home">
+        <section className="stack">
+          <div className="row wraps">
+            <h1>Your boards</h1>
+            {user.role !== ServerRole.AUDITOR && (
+              <div className="row push">
+                <Button icon={Upload} onClick={importer.open}>
+                  Import
+                </Button>
+                <Button icon={Plus} className="primary" onClick={() => setCreating(true)}>
+                  New board
+                </Button>
+              </div>
+            )}
+          </div>
+          {all?.length === 0 && (
+            <div className="panel">
+              <Empty icon={SquareKanban} title="No boards yet">
+                Make one, or drop a Trello export anywhere on this page.
+              </Empty>
+            </div>
+          )}
+          <Tiles boards={all?.filter((board) => !board.archived) ?? []} />
+          {archived.length > 0 && (
+            <details>
+              <summary>{count(archived.length, "archived board")}</summary>
+              <Tiles boards={archived} />
+            </details>
+          )}
+          <PagesEnd query={boards} />
+        </section>
+        <section className="stack">
+          <h2>Your cards</h2>
+          <CardRows request={{ assigneeId: user.id, done: false }}>
+            <Empty icon={CircleCheckBig} title="Nothing is waiting for you">
+              Open cards that are assigned to you show here.
+            </Empty>
+          </CardRows>
+        </section>
+      </div>
+      {creating && <NewBoard onClose={() => setCreating(false)} />}
+      {importer.element}
+    </PlainScreen>
+  );
+}
+
+function Tiles({ boards }: { boards: BoardView[] }) {
+  const workspaces = useWorkspaces();
+  return (
+    boards.length > 0 && (
+      <ul className="tiles">
+        {boards.map((board) => (
+          <li key={board.id}>
+            <Link href={boardPath(board.id)} className="tile" style={tintOf(board.id)}>
+              <span className="cover">
+                <SquareKanban />
+                {workspaces.find(({ id }) => id === board.workspaceId)?.name}
+              </span>
+              <strong dir="auto">{board.name}</strong>
+              <small className="muted">
+                {count(board.cardCount, "card")} · <Age time={board.lastActivityAt} />
+              </small>
+            </Link>
+          </li>
+        ))}
+      </ul>
+    )
+  );
+}

@@ -1,0 +1,15 @@
+import { QueryClientProvider } from "@tanstack/react-query";
+import { createRoot } from "react-dom/client";
+import { Router } from "wouter";
+import { App } from "./app";
+import { queries } from "./queries";
+import { basePath } from "./urls";
+import "./styles/index.css";
+
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <QueryClientProvider client={queries}>
+    <Router base={basePath}>
+      <App />
+    </Router>
+  </QueryClientProvider>,
+);

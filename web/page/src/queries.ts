@@ -1,0 +1,71 @@
+import { Code, ConnectError } from "@connectrpc/connect";
+import { QueryCache, QueryClient, type QueryKey, useInfiniteQuery } from "@tanstack/react-query";
+import { useEffect, useRef } from "react";
+
+export const sessionKey = ["session"];
+
+const passing = [Code.Unavailable, Code.Unknown, Code.ResourceExhausted, Code.DeadlineExceeded];
+
+export const queries: QueryClient = new QueryClient({
+  queryCache: new QueryCache({ onError: checkSessionAfter }),
+  defaultOptions: {
+    queries: {
+      // A server on this machine is in reach with no network.
+      networkMode: "always",
+      refetchOnReconnect: true,
+      retry: false,
+      // A query that failed in passing says so at once, and mends itself.
+      refetchInterval: ({ state }) =>
+        state.error && passing.includes(ConnectError.from(state.error).code) ? 3000 : false,
+    },
+    mutations: { networkMode: "always", onError: checkSessionAfter },
+  },
+});
+
+/** Leads to the sign-in screen if an error says that the session has ended. */
+export function checkSessionAfter(error: unknown): void {
+  if (error instanceof ConnectError && error.code === Code.Unauthenticated) {
+    void queries.invalidateQueries({ queryKey: sessionKey });
+  }
+}
+
+export function messageOf(error: unknown): string {
+  const { rawMessage, cause } = ConnectError.from(error);
+  if (error instanceof ConnectError && cause instanceof TypeError) {
+    return "The server cannot be reached.";
+  }
+  return `${rawMessage.charAt(0).toUpperCase()}${rawMessage.slice(1)}`.replace(/[^.]$/, "$&.");
+}
+
+/** Reads a call's pages one at a time. */
+export function usePages<Page extends { nextPageToken: string }>(
+  queryKey: QueryKey,
+  read: (pageToken: string) => Promise<Page>,
+) {
+  return useInfiniteQuery({
+    queryKey,
+    queryFn: ({ pageParam }) => read(pageParam),
+    initialPageParam: "",
+    getNextPageParam: (page) => page.nextPageToken || undefined,
+  });
+}
+
+/**
+ * Asks a board's queries again as it changes, at most twice a second. Documents follow the log by
+ * a moment, so they are asked once more when it has gone quiet.
+ */
+export function useRefreshWith(boardId: string, seq: bigint): void {
+  const soon = useRef(0);
+  useEffect(() => {
+    if (!seq) {
+      return;
+    }
+    const queryKey = ["board", boardId];
+    soon.current ||= setTimeout(() => {
+      soon.current = 0;
+      void queries.invalidateQueries({ queryKey }, { cancelRefetch: false });
+    }, 500);
+    const later = setTimeout(() => queries.invalidateQueries({ queryKey }), 3000);
+    return () => clearTimeout(later);
+  }, [boardId, seq]);
+}

@@ -1,0 +1,121 @@
+import { type Bucket, GroupBy } from "@boardlog/client/api";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { ChartColumn } from "lucide-react";
+import { useAccount } from "../account";
+import { useBoard } from "../board/context";
+import { count } from "../format";
+import { useNames } from "../ui/chips";
+import { Empty, Problem } from "../ui/states";
+import { useParam } from "../urls";
+import { type Series, StackedChart } from "./chart";
+import { Choice } from "./choice";
+import { formatPeriod, periodsOf, type Span } from "./periods";
+
+/** The five criteria, by their parameters in the URL. */
+const criteria = new Map([
+  ["type", { label: "Event", groupBy: GroupBy.TYPE }],
+  ["actor", { label: "Done by", groupBy: GroupBy.ACTOR }],
+  ["list", { label: "List", groupBy: GroupBy.LIST }],
+  ["label", { label: "Label", groupBy: GroupBy.LABEL }],
+  ["assignee", { label: "Assignee", groupBy: GroupBy.ASSIGNEE }],
+]);
+
+const mostSeries = 8;
+
+function useBucketNames(): (groupBy: GroupBy, bucket: Pick<Bucket, "key" | "name">) => string {
+  const { board } = useBoard();
+  const person = useNames();
+  return (groupBy, { key, name }) => {
+    if (!key) {
+      return groupBy ? "None" : "Events";
+    }
+    if (groupBy === GroupBy.TYPE) {
+      return key.charAt(0).toUpperCase() + key.slice(1).replace(/[._]/g, " ");
+    }
+    if (groupBy === GroupBy.ACTOR || groupBy === GroupBy.ASSIGNEE) {
+      return person(key);
+    }
+    const label = groupBy === GroupBy.LABEL ? board.label(key) : undefined;
+    return name || (label ? `Unnamed ${label.color}` : "Deleted");
+  };
+}
+
+/** Makes a series of each group, the largest first. The smallest are summed. */
+function seriesOf(buckets: Bucket[], periods: string[], nameOf: (bucket: Bucket) => string): Series[] {
+  const sum = (some: Bucket[]) => some.reduce((total, bucket) => total + Number(bucket.count), 0);
+  const series = (name: string, group: Bucket[]) => {
+    const byPeriod = Map.groupBy(group, (bucket) => bucket.period);
+    return { name, values: periods.map((period) => sum(byPeriod.get(period) ?? [])) };
+  };
+  const groups = [...Map.groupBy(buckets, (bucket) => bucket.key).values()].sort((a, b) => sum(b) - sum(a));
+  const rest = groups.splice(mostSeries).flat();
+  const named = groups.map((group) => series(nameOf(group[0] as Bucket), group));
+  return rest.length > 0 ? [...named, series("Others", rest)] : named;
+}
+
+export function ActivityReport({ span }: { span: Span }) {
+  const { client } = useAccount();
+  const boardId = useBoard().board.id;
+  const nameOf = useBucketNames();
+  const request = {
+    ...{ boardId, ...span, groupBy: criteria.get(useParam("by"))?.groupBy ?? GroupBy.UNSPECIFIED },
+    ...{ type: useParam("type"), actorId: useParam("actor"), listId: useParam("list") },
+    ...{ labelId: useParam("label"), assigneeId: useParam("assignee") },
+  };
+  const { data, error } = useQuery({
+    queryKey: ["board", boardId, "counts", request],
+    queryFn: async () => ({ ...(await client.api.query.countEvents(request)), request }),
+    placeholderData: keepPreviousData,
+  });
+  const periods = periodsOf(data?.request ?? span);
+  const summary = data ? count(data.total, "event") : "";
+  return (
+    <section className="panel report">
+      <div className="section-head">
+        <h2>Activity</h2>
+        <span className="muted">{summary}</span>
+      </div>
+      <div className="choices">
+        {[...criteria].map(([param, criterion]) => (
+          <Criterion key={param} param={param} {...criterion} />
+        ))}
+        <Choice
+          param="by"
+          label="Split by"
+          none="Nothing"
+          options={[...criteria].map(([param, { label }]) => [param, label])}
+        />
+      </div>
+      <Problem error={error} />
+      {data?.total === 0n ? (
+        <Empty icon={ChartColumn} title="Nothing like that happened in these days" />
+      ) : (
+        <StackedChart
+          kind="bar"
+          summary={`Activity over time: ${summary}`}
+          periods={periods.map(formatPeriod)}
+          series={data ? seriesOf(data.buckets, periods, (bucket) => nameOf(data.request.groupBy, bucket)) : []}
+          legend={!!request.groupBy}
+        />
+      )}
+    </section>
+  );
+}
+
+/** Offers the values that the board's events have had. */
+function Criterion({ param, label, groupBy }: { param: string; label: string; groupBy: GroupBy }) {
+  const { client } = useAccount();
+  const boardId = useBoard().board.id;
+  const nameOf = useBucketNames();
+  const { data } = useQuery({
+    queryKey: ["criterion", boardId, groupBy],
+    queryFn: () => client.api.query.countEvents({ boardId, groupBy }),
+    refetchInterval: 15_000,
+  });
+  const options = data?.buckets
+    .filter(({ key }) => key)
+    .map((bucket) => [bucket.key, nameOf(groupBy, bucket)] as const);
+  return (
+    <Choice param={param} label={label} none="Any" options={options?.sort((a, b) => a[1].localeCompare(b[1])) ?? []} />
+  );
+}

@@ -1,0 +1,96 @@
+import {
+  BarController,
+  BarElement,
+  CategoryScale,
+  Chart,
+  Filler,
+  Legend,
+  LinearScale,
+  LineController,
+  LineElement,
+  PointElement,
+  Tooltip,
+} from "chart.js";
+import { useEffect, useRef } from "react";
+import { colors } from "../ui/chips";
+
+Chart.register(BarController, BarElement, CategoryScale, Filler, Legend, LinearScale);
+Chart.register(LineController, LineElement, PointElement, Tooltip);
+// These read well on both themes.
+Chart.defaults.color = "#7f8798";
+Chart.defaults.borderColor = "#7f879826";
+Chart.defaults.font.family = "Inter, system-ui, sans-serif";
+
+const palette = [
+  "#6369e8",
+  ...["green", "orange", "sky", "pink", "yellow", "purple", "red", "lime", "black"].map((name) => colors.get(name)),
+];
+
+export interface Series {
+  readonly name: string;
+  readonly values: number[];
+}
+
+interface Props {
+  kind: "bar" | "line";
+  /** What it shows, for those who cannot see it. */
+  summary: string;
+  periods: string[];
+  series: Series[];
+  legend?: boolean;
+}
+
+/** Stacked bars or areas over time. */
+export function StackedChart({ kind, summary, periods, series, legend = false }: Props) {
+  const canvas = useRef<HTMLCanvasElement>(null);
+  const chart = useRef<Chart>(undefined);
+  // One period makes no area.
+  const type = periods.length > 1 ? kind : "bar";
+  useEffect(() => {
+    const made = new Chart(canvas.current as HTMLCanvasElement, {
+      type,
+      data: { datasets: [] },
+      options: {
+        animation: false,
+        maintainAspectRatio: false,
+        interaction: { mode: "index", intersect: false },
+        elements: { point: { radius: 0 }, bar: { borderRadius: 2 }, line: { borderWidth: 1.5 } },
+        plugins: {
+          legend: { display: legend, position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } },
+          tooltip: { filter: ({ raw }) => raw !== 0 },
+        },
+        scales: {
+          x: { stacked: true, grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 28 } },
+          y: {
+            stacked: true,
+            beginAtZero: true,
+            border: { display: false },
+            ticks: { precision: 0, maxTicksLimit: 6 },
+          },
+        },
+      },
+    });
+    chart.current = made as Chart;
+    return () => made.destroy();
+  }, [type, legend]);
+
+  useEffect(() => {
+    const shown = chart.current as Chart;
+    const hidden = new Set(
+      shown.data.datasets.filter((_, at) => !shown.isDatasetVisible(at)).map(({ label }) => label),
+    );
+    shown.data.labels = periods;
+    shown.data.datasets = series.map(({ name: label, values }, index) => {
+      const color = palette[index % palette.length];
+      const paint = { borderColor: color, backgroundColor: type === "line" ? `${color}b0` : color };
+      return { label, data: [...values], hidden: hidden.has(label), fill: "stack", maxBarThickness: 56, ...paint };
+    });
+    shown.update();
+  });
+
+  return (
+    <div className="chart">
+      <canvas ref={canvas} role="img" aria-label={summary} />
+    </div>
+  );
+}

@@ -1,0 +1,75 @@
+import { Period } from "@boardlog/client/api";
+import { type Duration, durationMs } from "@bufbuild/protobuf/wkt";
+
+const dayMs = 24 * 3_600_000;
+
+/** The days that a report covers, as the API names them. */
+export interface Span {
+  readonly fromDate: string;
+  readonly toDate: string;
+  readonly period: Period;
+}
+
+const dayName = (ms: number) => new Date(ms).toISOString().slice(0, 10);
+
+export function today(timeZone: string): string {
+  const format = { year: "numeric", month: "2-digit", day: "2-digit" } as const;
+  const parts = new Intl.DateTimeFormat("en", {
+    ...format,
+    timeZone: isZone(timeZone) ? timeZone : "UTC",
+  }).formatToParts();
+  return ["year", "month", "day"].map((name) => parts.find(({ type }) => type === name)?.value).join("-");
+}
+
+/** The server may know a zone that this browser doesn't. */
+function isZone(timeZone: string): boolean {
+  try {
+    return !!new Intl.DateTimeFormat("en", { timeZone });
+  } catch {
+    return false;
+  }
+}
+
+export function daysBefore(date: string, days: number): string {
+  return dayName(Date.parse(date) - days * dayMs);
+}
+
+/** Divides a range so that a chart of it has a readable number of points. */
+export function spanOf(fromDate: string, toDate: string): Span {
+  const days = (Date.parse(toDate) - Date.parse(fromDate)) / dayMs;
+  return { fromDate, toDate, period: days <= 400 ? Period.DAY : days <= 15 * 366 ? Period.MONTH : Period.YEAR };
+}
+
+/** Names every period of a span, since counts leave the empty ones out. */
+export function periodsOf({ fromDate, toDate, period }: Span): string[] {
+  const length = period === Period.DAY ? 10 : period === Period.MONTH ? 7 : 4;
+  const stride = period === Period.DAY ? dayMs : 28 * dayMs;
+  const names = new Set<string>();
+  for (let time = Date.parse(fromDate); time < Date.parse(toDate); time += stride) {
+    names.add(dayName(time).slice(0, length));
+  }
+  return [...names.add(toDate.slice(0, length))];
+}
+
+const dayFormat = new Intl.DateTimeFormat(undefined, { timeZone: "UTC", month: "short", day: "numeric" });
+const monthFormat = new Intl.DateTimeFormat(undefined, { timeZone: "UTC", month: "short", year: "numeric" });
+
+export function formatPeriod(name: string): string {
+  return name.length === 4 ? name : (name.length === 7 ? monthFormat : dayFormat).format(Date.parse(name));
+}
+
+const units = [
+  ["day", dayMs],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+] as const;
+
+export function formatDuration(duration: Duration | undefined): string {
+  if (!duration) {
+    return "–";
+  }
+  const ms = durationMs(duration);
+  const [unit, size] = units.find(([, each]) => ms >= each) ?? ["second", 1000];
+  const maximumFractionDigits = ms < 10 * size ? 1 : 0;
+  return (ms / size).toLocaleString("en", { style: "unit", unit, unitDisplay: "long", maximumFractionDigits });
+}

@@ -1,0 +1,98 @@
+import { Period } from "@boardlog/client/api";
+import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { useAccount } from "../account";
+import { useBoard } from "../board/context";
+import { Loading, Problem } from "../ui/states";
+import { setParams, useParam } from "../urls";
+import { ActivityReport } from "./activity";
+import { FlowReports } from "./flow";
+import { daysBefore, spanOf, today } from "./periods";
+
+const presets = new Map([
+  ["7 days", 7],
+  ["30 days", 30],
+  ["90 days", 90],
+]);
+
+const isDate = (text: string) => /^[12]\d{3}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text));
+
+export function Reports() {
+  const { client } = useAccount();
+  const { board } = useBoard();
+  const timeZone = board.settings()?.timeZone ?? "UTC";
+  const [from, to] = [useParam("from"), useParam("to")];
+  const { data: firstDay, error } = useQuery({
+    queryKey: ["first-day", board.id],
+    queryFn: async () => {
+      const count = (period: Period, toDate = "") =>
+        client.api.query.countEvents({ boardId: board.id, period, toDate });
+      const year = (await count(Period.YEAR)).buckets[0]?.period;
+      return (year && (await count(Period.DAY, `${year}-12-31`)).buckets[0]?.period) ?? "";
+    },
+  });
+  const now = today(timeZone);
+  const toDate = isDate(to) ? to : now;
+  // A new board shows a week, so that its charts have a shape.
+  const fromDate = isDate(from) ? from : ([firstDay || toDate, daysBefore(toDate, 6)].sort()[0] ?? toDate);
+  const span = spanOf(fromDate, toDate);
+  const preset = (name: string, first: string) => (
+    <button
+      key={name}
+      type="button"
+      aria-pressed={from === first && !to}
+      onClick={() => setParams({ from: first, to: "" })}
+    >
+      {name}
+    </button>
+  );
+  return (
+    <div className="scrolls">
+      <div className="page stack">
+        <div className="row wraps">
+          <fieldset className="segments" aria-label="Range">
+            {[...presets].map(([name, days]) => preset(name, daysBefore(now, days - 1)))}
+            {preset("All time", "")}
+          </fieldset>
+          <div className="row">
+            <DateField label="First day" param="from" value={fromDate} />
+            –
+            <DateField label="Last day" param="to" value={toDate} />
+          </div>
+          <small className="muted push">Days are those of {timeZone}</small>
+        </div>
+        {fromDate > toDate ? (
+          <Problem error="The first day lies after the last." />
+        ) : firstDay !== undefined ? (
+          <>
+            <ActivityReport span={span} />
+            <FlowReports span={span} />
+          </>
+        ) : error ? (
+          <Problem error={error} />
+        ) : (
+          <Loading />
+        )}
+      </div>
+    </div>
+  );
+}
+
+/** Keeps a date that is half typed out of the URL. */
+function DateField({ label, param, value }: { label: string; param: string; value: string }) {
+  const [typed, setTyped] = useState<string>();
+  return (
+    <input
+      type="date"
+      aria-label={label}
+      value={typed ?? value}
+      onBlur={() => setTyped(undefined)}
+      onChange={({ target }) => {
+        setTyped(target.value);
+        if (isDate(target.value)) {
+          setParams({ [param]: target.value });
+        }
+      }}
+    />
+  );
+}

@@ -1,0 +1,42 @@
+import type { ConnectionState, Status } from "@boardlog/client";
+import { useEffect, useState } from "react";
+import { useAccount } from "../account";
+import { useCurrent } from "../cell";
+import { count } from "../format";
+
+const words: Record<ConnectionState, [string, string]> = {
+  "catching-up": ["Catching up", "Fetching what has changed."],
+  live: ["Live", "Changes show as they happen."],
+  reconnecting: ["Reconnecting", "Keep working: your edits are kept, and will be sent."],
+  offline: ["Offline", "Keep working: your edits are kept, and will be sent."],
+  trouble: ["Still trying", "The server doesn't answer. Your edits are kept, and will be sent."],
+  stopped: ["Not connected", "Nothing here is being followed."],
+};
+
+/** Whether something has been so for long enough to be worth a word. */
+function useLasting(isSo: boolean): boolean {
+  const [lasted, setLasted] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setLasted(isSo), isSo ? 600 : 0);
+    return () => clearTimeout(timer);
+  }, [isSo]);
+  return isSo && lasted;
+}
+
+export function Connection({ status }: { status: Status | undefined }) {
+  const { waiting, storeError } = useCurrent(useAccount().client.outbox);
+  const state = status?.state ?? "catching-up";
+  const slow = useLasting(waiting.length > 0);
+  const [name, hint] = words[state];
+  const polling = state === "live" && status?.transport === "long-poll";
+  return (
+    <span className="connection" role="status" data-state={state} data-transport={status?.transport} title={hint}>
+      <span className="state">{polling ? "Live, by polling" : name}</span>
+      {waiting.length > 0 && (slow || state !== "live") && (
+        <span className="waiting">
+          {count(waiting.length, "edit")} waiting{!!storeError && ": keep this tab open"}
+        </span>
+      )}
+    </span>
+  );
+}

@@ -1,0 +1,28 @@
+import { LogIn } from "lucide-react";
+import logo from "../logo.svg";
+import { providerUrl, type Session } from "../session";
+import { Problem } from "../ui/states";
+import { useTitle } from "./screen";
+
+export function SignIn({ session: { oidc, linkRefused } }: { session: Session }) {
+  useTitle("Sign in");
+  return (
+    <main className="sign-in">
+      <div className="panel stack">
+        <img src={logo} alt="" width={44} height={44} />
+        <h1>Sign in to boardlog</h1>
+        <Problem error={linkRefused && "This login link has expired or was already used. Each works once."} />
+        {oidc && (
+          <a className="button primary" href={providerUrl()}>
+            <LogIn /> Continue with single sign-on
+          </a>
+        )}
+        <p className="muted">
+          {oidc ? "Or open" : "Open"} a login link. The server prints one as it starts, and an operator can make
+          another:
+        </p>
+        <pre>boardlog user login-link</pre>
+      </div>
+    </main>
+  );
+}

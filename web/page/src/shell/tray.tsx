@@ -1,0 +1,50 @@
+import type { Refused } from "@boardlog/client";
+import { TriangleAlert } from "lucide-react";
+import { useState } from "react";
+import { useAccount } from "../account";
+import { useCurrent } from "../cell";
+import { messageOf } from "../queries";
+import { Button } from "../ui/buttons";
+import { conflictOf, RefusalDialog, typedIn } from "./refusal";
+import { toasts } from "./toast";
+
+/** Shows passing messages, and the oldest refused edit until its author has dealt with it. */
+export function Tray() {
+  const { outbox } = useAccount().client;
+  const { refused } = useCurrent(outbox);
+  const toast = useCurrent(toasts);
+  const [reviewed, setReviewed] = useState<Refused>();
+  const [oldest] = refused;
+  const act = () => {
+    toasts.set(undefined);
+    toast?.action?.run();
+  };
+  return (
+    <>
+      <aside className="tray" aria-label="Notices" aria-live="polite">
+        {toast && (
+          <div className="notice">
+            <span>{toast.text}</span>
+            {toast.action && <Button onClick={act}>{toast.action.name}</Button>}
+          </div>
+        )}
+        {oldest && !reviewed && (
+          <div className="notice refused">
+            <TriangleAlert />
+            <span>
+              <strong>{conflictOf(oldest) ? "Two edits clash." : "An edit was not saved."}</strong>{" "}
+              {conflictOf(oldest) ? "Someone changed the same thing. Both versions are kept." : messageOf(oldest.error)}
+              {refused.length > 1 && ` (${refused.length - 1} more)`}
+            </span>
+            {conflictOf(oldest) || typedIn(oldest) ? (
+              <Button onClick={() => setReviewed(oldest)}>Review</Button>
+            ) : (
+              <Button onClick={() => outbox.discard(oldest)}>Dismiss</Button>
+            )}
+          </div>
+        )}
+      </aside>
+      {reviewed && <RefusalDialog refused={reviewed} onClose={() => setReviewed(undefined)} />}
+    </>
+  );
+}

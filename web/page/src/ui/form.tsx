@@ -1,0 +1,31 @@
+import type { ReactNode } from "react";
+
+interface Props {
+  className?: string;
+  /** `field` returns what a named field holds, trimmed. */
+  onSubmit(field: (name: string) => string, form: HTMLFormElement): void;
+  children: ReactNode;
+}
+
+export function Form({ className = "stack", onSubmit, children }: Props) {
+  return (
+    <form
+      className={className}
+      onSubmit={(event) => {
+        event.preventDefault();
+        const data = new FormData(event.currentTarget);
+        onSubmit((name) => String(data.get(name) ?? "").trim(), event.currentTarget);
+      }}
+    >
+      {children}
+    </form>
+  );
+}
+
+export function Options({ of }: { of: Iterable<readonly [string | number, string]> }) {
+  return [...of].map(([value, name]) => (
+    <option key={value} value={value}>
+      {name}
+    </option>
+  ));
+}

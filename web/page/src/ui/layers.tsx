@@ -1,0 +1,84 @@
+import * as RadixDialog from "@radix-ui/react-dialog";
+import * as RadixPopover from "@radix-ui/react-popover";
+import { type LucideIcon, X } from "lucide-react";
+import { type ReactElement, type ReactNode, useRef, useState } from "react";
+import { Button, IconButton } from "./buttons";
+
+/** Escape in an editor leaves the editor, and not the layer around it. */
+function spareEditors(event: KeyboardEvent): void {
+  if ((event.target as Element).closest("[data-editor]")) {
+    event.preventDefault();
+  }
+}
+
+interface DialogProps {
+  title: ReactNode;
+  shape?: "narrow" | "wide" | "drawer";
+  onClose(): void;
+  children: ReactNode;
+}
+
+/** A modal layer. It leaves out Radix's overlay, which writes a style element that the page's policy forbids. */
+export function Dialog({ title, shape = "narrow", onClose, children }: DialogProps) {
+  const [opener] = useState(document.activeElement as HTMLElement | null);
+  const content = useRef<HTMLDivElement>(null);
+  return (
+    <RadixDialog.Root open onOpenChange={onClose}>
+      <RadixDialog.Portal>
+        <div className={`backdrop for-${shape}`}>
+          <RadixDialog.Content
+            ref={content}
+            className={`dialog ${shape}`}
+            aria-describedby={undefined}
+            onEscapeKeyDown={spareEditors}
+            onInteractOutside={(event) => (event.target as Element).closest(".tray") && event.preventDefault()}
+            onOpenAutoFocus={(event) => {
+              event.preventDefault();
+              (content.current?.querySelector<HTMLElement>("[data-first]") ?? content.current)?.focus();
+            }}
+            onCloseAutoFocus={() => opener?.focus()}
+          >
+            <div className="dialog-head">
+              <RadixDialog.Title>{title}</RadixDialog.Title>
+              <IconButton icon={X} label="Close" onClick={onClose} />
+            </div>
+            <div className="dialog-body">{children}</div>
+          </RadixDialog.Content>
+        </div>
+      </RadixDialog.Portal>
+    </RadixDialog.Root>
+  );
+}
+
+export function Popover({ label, trigger, children }: { label: string; trigger: ReactElement; children: ReactNode }) {
+  return (
+    <RadixPopover.Root>
+      <RadixPopover.Trigger asChild>{trigger}</RadixPopover.Trigger>
+      <RadixPopover.Portal>
+        <RadixPopover.Content
+          className="popover"
+          aria-label={label}
+          align="start"
+          sideOffset={6}
+          collisionPadding={8}
+          onEscapeKeyDown={spareEditors}
+        >
+          {children}
+        </RadixPopover.Content>
+      </RadixPopover.Portal>
+    </RadixPopover.Root>
+  );
+}
+
+/** Makes its one child close the popover that it is in. */
+export function Closes({ children }: { children: ReactElement }) {
+  return <RadixPopover.Close asChild>{children}</RadixPopover.Close>;
+}
+
+export function MenuItem(props: { icon: LucideIcon; onClick(): void; disabled?: boolean; children: ReactNode }) {
+  return (
+    <Closes>
+      <Button className="quiet menu-item" {...props} />
+    </Closes>
+  );
+}

@@ -1,0 +1,43 @@
+import { Component, memo, type ReactNode } from "react";
+import ReactMarkdown, { type Components } from "react-markdown";
+import remarkGfm from "remark-gfm";
+
+/** A link to another site. An address of any other kind stays text. */
+export function OutsideLink({ href = "", children }: { href?: string; children?: ReactNode }) {
+  return /^(https?:\/\/|mailto:)/i.test(href) ? (
+    <a href={href} target="_blank" rel="noopener noreferrer">
+      {children}
+    </a>
+  ) : (
+    <span>{children}</span>
+  );
+}
+
+const components: Components = {
+  a: OutsideLink,
+  // Loading an image would tell its host who reads the card.
+  img: ({ src, alt }) => <OutsideLink href={src}>{alt || src}</OutsideLink>,
+  input: ({ checked }) => <input type="checkbox" checked={checked} disabled aria-label="Task" />,
+};
+
+/** Shows users' Markdown. HTML in it is shown as it was typed. */
+export const Markdown = memo(({ text }: { text: string }) => (
+  <div className="markdown" dir="auto">
+    <Fallback key={text} instead={text}>
+      <ReactMarkdown remarkPlugins={[remarkGfm]} components={components}>
+        {text}
+      </ReactMarkdown>
+    </Fallback>
+  </div>
+));
+
+/** Markdown that is nested deeply enough overflows the parser's stack. */
+class Fallback extends Component<{ instead: string; children: ReactNode }> {
+  override state = { failed: false };
+
+  static getDerivedStateFromError = () => ({ failed: true });
+
+  override render() {
+    return this.state.failed ? <p>{this.props.instead}</p> : this.props.children;
+  }
+}

@@ -1,0 +1,45 @@
+import type { UseInfiniteQueryResult } from "@tanstack/react-query";
+import { CircleAlert, LoaderCircle, type LucideIcon } from "lucide-react";
+import type { ReactNode } from "react";
+import { messageOf } from "../queries";
+
+export function Loading({ children = "Loading…" }: { children?: ReactNode }) {
+  return (
+    <p className="loading" role="status">
+      <LoaderCircle className="spin" /> {children}
+    </p>
+  );
+}
+
+export function Empty({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children?: ReactNode }) {
+  return (
+    <div className="empty">
+      <Icon />
+      <strong>{title}</strong>
+      {children}
+    </div>
+  );
+}
+
+export function Problem({ error }: { error: unknown }) {
+  return error ? (
+    <p className="problem" role="alert">
+      <CircleAlert /> <span>{typeof error === "string" ? error : messageOf(error)}</span>
+    </p>
+  ) : null;
+}
+
+/** Ends a list of pages: with its error, its wait, or a way to the next page. */
+export function PagesEnd({ query }: { query: UseInfiniteQueryResult }) {
+  return (
+    <>
+      <Problem error={query.error} />
+      {query.isPending && <Loading />}
+      {query.hasNextPage && (
+        <button type="button" className="button more" onClick={() => query.fetchNextPage()}>
+          Show more
+        </button>
+      )}
+    </>
+  );
+}
