@@ -111,6 +111,7 @@ func (s *Server) start(ctx context.Context) {
 	workers := map[string]func(context.Context){
 		"feed":   func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.replay) },
 		"replay": s.replay.Run, "presence": s.presence.Run, "snapshots": s.boards.Run, "users": s.users.Run,
+		"heads": s.log.KeepNotes,
 	}
 	if s.config.Role != RoleAPI {
 		workers["projections"] = s.runner.Run

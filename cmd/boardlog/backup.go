@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/terminal"
@@ -29,11 +30,13 @@ and purged text is left out. FILE is checked as it arrives, and appears whole or
 "-" is standard output. Only operators may run it.`,
 		Example: "  boardlog backup monday.backup\n  boardlog backup - | gpg --encrypt -r ops -o monday.backup.gpg",
 	}
-	without := command.Flags().StringSlice("without", nil, "leave out the boards or workspaces with these `ids`, such as one that is quarantined")
+	request := new(boardlogv1.BackupRequest)
+	command.Flags().BoolVar(&request.AcceptShortened, "accept-shortened", false, "take a history that has lost its last commits as it is")
+	command.Flags().StringSliceVar(&request.Without, "without", nil, "leave out the boards or workspaces with these `ids`, such as one that is quarantined")
 	return a.calling(command, func(ctx context.Context, args []string) error {
 		var summary backup.Summary
 		write := func(to io.Writer) error {
-			file, err := a.client.Backup(ctx, *without)
+			file, err := a.client.Backup(ctx, request)
 			if err != nil {
 				return err
 			}

@@ -22,6 +22,11 @@ func (c *Cache) refresh(ctx context.Context, entry *entry) (View, error) {
 	if head != nil {
 		mark = head.Mark
 	}
+	if before.Head.Seq == 0 || before.Head.StreamSeq > mark.StreamSeq {
+		if err := c.log.CheckHead(ctx, entry.key, mark.StreamSeq); err != nil {
+			return View{}, err
+		}
+	}
 	// The view was read before the head, so it can be past it only in another history.
 	if before.Head.StreamSeq >= mark.StreamSeq && before.Head.Tag != mark.Tag {
 		entry.forget(before)

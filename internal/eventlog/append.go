@@ -52,6 +52,7 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 	case err == nil:
 		for i, commit := range commits {
 			commit.StreamSeq, commit.body = last-uint64(len(commits)-1-i), nil
+			l.witness(commit)
 		}
 		return nil
 	case isUnconfirmed(err) && ctx.Err() == nil:

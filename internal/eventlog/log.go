@@ -37,6 +37,7 @@ type Log struct {
 	coldReads chan struct{}
 	metrics   metrics
 	sharer    *sharer
+	unnoted   unnoted
 }
 
 func streamConfig() jetstream.StreamConfig {
@@ -69,6 +70,9 @@ func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, 
 		return nil, fmt.Errorf("stream %s is set to drop old messages, which would lose history: remove its limits", streamName)
 	}
 	if _, err := conn.EnsureStream(ctx, snapshotStreamConfig()); err != nil {
+		return nil, err
+	}
+	if _, err := conn.EnsureStream(ctx, witnessStreamConfig()); err != nil {
 		return nil, err
 	}
 	log := &Log{conn: conn, logger: logger, coldReads: make(chan struct{}, defaultColdReads), metrics: newMetrics()}

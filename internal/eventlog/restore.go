@@ -76,7 +76,8 @@ func StartRestore(ctx context.Context, conn *natsconn.Conn) (*Restoration, error
 	if stream.CachedInfo().Config.Metadata[idMetadata] != id {
 		return nil, ErrNotEmpty
 	}
-	return r, nil
+	_, err = conn.EnsureStream(ctx, witnessStreamConfig())
+	return r, err
 }
 
 // Add stores a commit from FromBackup at its stream sequence, which must be past the last one's.
@@ -86,6 +87,7 @@ func (r *Restoration) Add(ctx context.Context, commit *Commit) error {
 			return err
 		}
 	}
+	r.log.witness(commit)
 	if err := r.queue(ctx, commit.Key, commit.message()); err != nil || !commit.Purged {
 		return err
 	}
@@ -135,6 +137,9 @@ func (r *Restoration) Finish(ctx context.Context) error {
 		return errors.New("another restore has taken over this log")
 	}
 	if err := r.log.purge(ctx, streamName, jetstream.WithPurgeSubject(fillerKey.subject())); err != nil {
+		return err
+	}
+	if err := r.log.storeNotes(ctx); err != nil {
 		return err
 	}
 	delete(config.Metadata, restoringMetadata)

@@ -9,9 +9,9 @@ import (
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 )
 
-// Backup returns a backup file as the server makes it, without some boards and workspaces.
-func (c *Client) Backup(ctx context.Context, without []string) (io.ReadCloser, error) {
-	stream, err := c.backups.Backup(ctx, &boardlogv1.BackupRequest{Without: without})
+// Backup returns a backup file as the server makes it.
+func (c *Client) Backup(ctx context.Context, request *boardlogv1.BackupRequest) (io.ReadCloser, error) {
+	stream, err := c.backups.Backup(ctx, request)
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 func download(t testing.TB, server *servertest.Server, without ...string) ([]byte, error) {
 	client := remote.Dial(remote.Connection{URL: server.URL, Token: server.Operator.Token})
 	defer client.Close()
-	file := servertest.Must(client.Backup(t.Context(), without))
+	file := servertest.Must(client.Backup(t.Context(), &boardlogv1.BackupRequest{Without: without}))
 	defer file.Close()
 	return io.ReadAll(file)
 }
@@ -192,7 +192,7 @@ func TestAPurgeDuringABackupLeavesNoPartOfItsBoard(t *testing.T) {
 		server.Operator.NewBoard(t, board)
 		var file bytes.Buffer
 		batches := 0
-		err := backup.Write(service, t.Context(), &file, nil, func() (err error) {
+		err := backup.Write(service, t.Context(), &file, &boardlogv1.BackupRequest{AcceptShortened: true}, func() (err error) {
 			if batches++; batches == purgeAfter+1 {
 				_, err = server.Operator.Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: board})
 			}

@@ -42,7 +42,7 @@ func (e *erasures) note(commit *eventlog.Commit) error {
 }
 
 func (e *erasures) drops(commit *eventlog.Commit) bool {
-	return e.without[commit.Key.BoardID()+commit.Key.WorkspaceID()] || e.purged[commit.Key] && !commit.Purged
+	return e.without[idOf(commit.Key)] || e.purged[commit.Key] && !commit.Purged
 }
 
 // blank takes redacted text out of a commit. The digest of its request goes too, since a short

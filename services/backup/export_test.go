@@ -1,4 +1,4 @@
 package backup
 
-// Write lets a test act between the batches of a backup.
+// Write lets a test act between the steps of a backup.
 var Write = Service.write

@@ -38,16 +38,21 @@ func (s Service) Backup(ctx context.Context, request *boardlogv1.BackupRequest, 
 		return err
 	}
 	out := &pieces{stream: stream}
-	return s.write(ctx, out, request.GetWithout(), out.keepAlive)
+	return s.write(ctx, out, request, out.keepAlive)
 }
 
-// write calls working after each batch of commits that it has read.
-func (s Service) write(ctx context.Context, to io.Writer, without []string, working func() error) error {
+// write calls working after each batch of commits, and each head, that it has read.
+func (s Service) write(ctx context.Context, to io.Writer, request *boardlogv1.BackupRequest, working func() error) error {
 	file := backupfile.NewWriter(to)
 	if err := file.Write(&stored.BackupEntry{Kind: &stored.BackupEntry_Start{Start: timestamppb.Now()}}); err != nil {
 		return err
 	}
-	log := &logCopy{log: s.Log, file: file, working: working, erased: newErasures(without)}
+	log := &logCopy{log: s.Log, file: file, working: working, erased: newErasures(request.GetWithout())}
+	if !request.GetAcceptShortened() {
+		if err := s.Log.CheckHeads(ctx, log.judgeHead); err != nil {
+			return err
+		}
+	}
 	if err := log.run(ctx); err != nil {
 		return err
 	}
@@ -121,6 +126,18 @@ func (c *logCopy) each(ctx context.Context, scanner *eventlog.Scanner, end uint6
 	}
 }
 
+func (c *logCopy) judgeHead(key eventlog.Key, err error) error {
+	switch {
+	case err == nil || c.erased.without[idOf(key)]:
+		return c.working()
+	case refusal.ReasonOf(err) == refusal.Quarantined:
+		return refusal.New(refusal.Quarantined, "%v; add --accept-shortened to back up what is left of it, or --without %s", err, idOf(key))
+	}
+	return err
+}
+
+func idOf(key eventlog.Key) string { return key.BoardID() + key.WorkspaceID() }
+
 // explain returns nil for a break that a purge has made.
 func (c *logCopy) explain(ctx context.Context, broken *eventlog.Commit) error {
 	head, err := c.log.Head(ctx, broken.Key)
@@ -130,8 +147,7 @@ func (c *logCopy) explain(ctx context.Context, broken *eventlog.Commit) error {
 	case err == nil && head != nil && head.Purged && head.StreamSeq != broken.StreamSeq:
 		return nil
 	}
-	return refusal.New(refusal.ReasonOf(broken.Err), "%v; to back up all else, add --without %s",
-		broken.Err, broken.Key.BoardID()+broken.Key.WorkspaceID())
+	return refusal.New(refusal.ReasonOf(broken.Err), "%v; to back up all else, add --without %s", broken.Err, idOf(broken.Key))
 }
 
 func (c *logCopy) write(commit *eventlog.Commit) error {

@@ -26,9 +26,11 @@ const (
 type BackupRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The ids of boards and workspaces to leave out. A backup fails at any other that is quarantined.
-	Without       []string `protobuf:"bytes,1,rep,name=without,proto3" json:"without,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Without []string `protobuf:"bytes,1,rep,name=without,proto3" json:"without,omitempty"`
+	// Takes a history that has lost its last commits as it is, instead of failing.
+	AcceptShortened bool `protobuf:"varint,2,opt,name=accept_shortened,json=acceptShortened,proto3" json:"accept_shortened,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *BackupRequest) Reset() {
@@ -66,6 +68,13 @@ func (x *BackupRequest) GetWithout() []string {
 		return x.Without
 	}
 	return nil
+}
+
+func (x *BackupRequest) GetAcceptShortened() bool {
+	if x != nil {
+		return x.AcceptShortened
+	}
+	return false
 }
 
 // BackupResponse is the next piece of the file.
@@ -118,9 +127,10 @@ var File_boardlog_v1_backup_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_backup_service_proto_rawDesc = "" +
 	"\n" +
-	" boardlog/v1/backup_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\"O\n" +
+	" boardlog/v1/backup_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\"z\n" +
 	"\rBackupRequest\x12>\n" +
-	"\awithout\x18\x01 \x03(\tB$\xbaH!\x92\x01\x1e\x10\x90N\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\awithout\"$\n" +
+	"\awithout\x18\x01 \x03(\tB$\xbaH!\x92\x01\x1e\x10\x90N\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\awithout\x12)\n" +
+	"\x10accept_shortened\x18\x02 \x01(\bR\x0facceptShortened\"$\n" +
 	"\x0eBackupResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data2Y\n" +
 	"\rBackupService\x12H\n" +
