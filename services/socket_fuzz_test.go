@@ -36,6 +36,7 @@ func FuzzSocketFrames(f *testing.F) {
 	}
 	f.Add([]byte("{\"\xff\":1}"), false, false)
 	f.Add([]byte("\x0a\x01\xff\x3a\x00"), true, false)
+	f.Add([]byte("\xdf"), false, false)
 	f.Add([]byte("\x0b"), true, false)
 	f.Add([]byte(`{"authenticate":{"token":"a.b.c"}}`), false, true)
 

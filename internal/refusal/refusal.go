@@ -5,6 +5,7 @@ package refusal
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -50,7 +51,9 @@ type Error struct {
 
 // New returns a refusal. Quote users' text in the message with %q.
 func New(reason boardlogv1.Reason, format string, args ...any) *Error {
-	refused := &Error{Message: fmt.Sprintf(format, args...), Detail: &boardlogv1.Refusal{Reason: reason}}
+	// A parser's error may hold raw input, and protobuf cannot send text that is not UTF-8.
+	message := strings.ToValidUTF8(fmt.Sprintf(format, args...), "\uFFFD")
+	refused := &Error{Message: message, Detail: &boardlogv1.Refusal{Reason: reason}}
 	if reason == Busy {
 		return refused.WithRetryAfter(time.Second)
 	}
