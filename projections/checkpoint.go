@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -22,9 +23,41 @@ type checkpoint struct {
 	// Live is the generation that queries read, and Building the one that will replace it.
 	Live     *generation `bson:"live,omitempty"`
 	Building *generation `bson:"building,omitempty"`
-	// RebuildWanted asks the holder of the lease to start a generation.
-	RebuildWanted bool   `bson:"rebuildWanted,omitempty"`
-	Unknown       bson.M `bson:",inline"`
+	// Previous is the generation that was live before. It stands still, but for erasure.
+	Previous *previous `bson:"previous,omitempty"`
+	// Job and Redo are what operators have asked of the holder of the lease.
+	Job     *job   `bson:"job,omitempty"`
+	Redo    []redo `bson:"redo,omitempty"`
+	Unknown bson.M `bson:",inline"`
+}
+
+// previous is a generation that is kept for a revert.
+type previous struct {
+	Generation *generation `bson:"generation"`
+	Until      time.Time   `bson:"until"`
+	Unknown    bson.M      `bson:",inline"`
+}
+
+// job asks for a rebuild or a revert, and lasts until that ends.
+type job struct {
+	ID       string `bson:"id"`
+	Revert   bool   `bson:"revert,omitempty"`
+	NoSwitch bool   `bson:"noSwitch,omitempty"`
+	// EventsPerSecond is zero for no limit.
+	EventsPerSecond uint32 `bson:"eventsPerSecond,omitempty"`
+	// Keep is how long the generation that it replaces stays.
+	Keep time.Duration `bson:"keep"`
+	// ReadyAt is when a generation that is not to be switched to first caught up.
+	ReadyAt   time.Time `bson:"readyAt,omitempty"`
+	Cancelled bool      `bson:"cancelled,omitempty"`
+	Unknown   bson.M    `bson:",inline"`
+}
+
+// redo asks for one board's documents to be made again.
+type redo struct {
+	ID      string `bson:"id"`
+	Owner   string `bson:"owner"`
+	Unknown bson.M `bson:",inline"`
 }
 
 // lease says who may write. It has no expiry time, so no two clocks need agree: another runner
@@ -53,8 +86,10 @@ type generation struct {
 	// Hidden lists the fields that the view leaves out.
 	Hidden []string `bson:"hidden,omitempty"`
 	// MayHaveParked is set before the first board is parked, and saves looking until then.
-	MayHaveParked bool   `bson:"mayHaveParked,omitempty"`
-	Unknown       bson.M `bson:",inline"`
+	MayHaveParked bool `bson:"mayHaveParked,omitempty"`
+	// Erased lists the owners whose documents were removed while the generation stood still.
+	Erased  []string `bson:"erased,omitempty"`
+	Unknown bson.M   `bson:",inline"`
 }
 
 // position is an api.Cursor as it is stored.
@@ -72,10 +107,21 @@ func (p position) orLater(other position) position {
 	return p
 }
 
+// kept returns the previous generation, or nil.
+func (c *checkpoint) kept() *generation {
+	if c.Previous == nil {
+		return nil
+	}
+	return c.Previous.Generation
+}
+
+// job returns the job or, if there is none, the settings of a rebuild that starts by itself.
+func (c *checkpoint) job() job { return *cmp.Or(c.Job, &job{}) }
+
 // generations returns those that there are, the live one first.
 func (c *checkpoint) generations() []*generation {
 	var all []*generation
-	for _, generation := range []*generation{c.Live, c.Building} {
+	for _, generation := range []*generation{c.Live, c.Building, c.kept()} {
 		if generation != nil {
 			all = append(all, generation)
 		}
@@ -101,9 +147,57 @@ func decode(stored store.Checkpoint) *checkpoint {
 	return &decoded
 }
 
+// glimpse is a checkpoint that must not be changed, and a time at which it was current.
+type glimpse struct {
+	*checkpoint
+	at time.Time
+}
+
 func (p *projection) load(ctx context.Context) (*checkpoint, error) {
+	askedAt := time.Now()
 	stored, err := p.Store.Checkpoint(ctx, p.id)
-	return decode(stored), err
+	current := decode(stored)
+	if err == nil {
+		p.seen.Store(&glimpse{current, askedAt})
+	}
+	return current, err
+}
+
+// ask changes the checkpoint from outside the lease, and tells the holder if it is in this process.
+// A caller who hangs up at once must not leave the outcome unknown, so it outlives the request.
+func (p *projection) ask(change func(*checkpoint) error) error {
+	ctx := context.Background()
+	stored, err := p.Store.Checkpoint(ctx, p.id)
+	var refused error
+	if err == nil {
+		_, err = p.update(ctx, stored, func(c *checkpoint) error {
+			refused = change(c)
+			return refused
+		})
+	}
+	if refused != nil {
+		return refused
+	}
+	p.nudge.fire()
+	return unavailable(ctx, err)
+}
+
+// watch calls look with the checkpoint, at each change and at least every progressInterval,
+// until it says that it is done or fails.
+func (p *projection) watch(ctx context.Context, look func(*checkpoint) (done bool, err error)) error {
+	for {
+		changed := p.changed.next()
+		current, err := p.load(ctx)
+		if err != nil {
+			return unavailable(ctx, err)
+		}
+		if done, err := look(current); done || err != nil {
+			return err
+		}
+		if err := pause(ctx, progressInterval, changed.Done()); err != nil {
+			return err
+		}
+	}
 }
 
 // update changes the checkpoint by compare-and-set, starting from a copy that may be out of date.
@@ -121,6 +215,7 @@ func (p *projection) update(ctx context.Context, from store.Checkpoint, change f
 		}
 		stored, err := p.Store.Swap(ctx, from, state)
 		if err == nil {
+			p.seen.Store(&glimpse{decode(stored), time.Now()})
 			p.changed.fire()
 			return stored, nil
 		}

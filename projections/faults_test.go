@@ -62,6 +62,13 @@ func (c tappedCollection) Fill(ctx context.Context, term int64, rows []store.Row
 	return c.Collection.Fill(ctx, term, rows)
 }
 
+func (c tappedCollection) Overwrite(ctx context.Context, term int64, rows []store.Row) ([]store.Rejection, error) {
+	if err := c.tap(ctx, "overwrite"); err != nil {
+		return nil, err
+	}
+	return c.Collection.(store.Overwriter).Overwrite(ctx, term, rows)
+}
+
 func (c tappedCollection) Purge(ctx context.Context, owner string) error {
 	if err := c.tap(ctx, "purge"); err != nil {
 		return err

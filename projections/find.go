@@ -8,6 +8,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -50,6 +51,7 @@ func (r *Runner) Explain(ctx context.Context, projection string, query store.Que
 
 // read calls use, perhaps more than once, until it has run on a collection that was whole throughout.
 func (r *Runner) read(ctx context.Context, name string, read Read, use func(store.Collection) error) error {
+	defer trail.Of(ctx).Spent(trail.Query, time.Now())
 	p, err := r.named(name)
 	if err != nil {
 		return err
@@ -65,11 +67,18 @@ func (r *Runner) read(ctx context.Context, name string, read Read, use func(stor
 	if read.MinPosition != "" {
 		wait = p.timing.positionWait
 	}
+	if seen := p.seen.Load(); seen != nil && time.Since(seen.at) < p.timing.fresh {
+		if err := p.tryRead(ctx, seen.checkpoint, wanted.Seq, read.BoardIDs, use); !errors.Is(err, errBehind) && !isLost(err) {
+			return unavailable(ctx, err)
+		}
+	}
 	for deadline := time.Now().Add(wait); ; {
 		changed := p.changed.next()
-		err := p.tryRead(ctx, wanted.Seq, read.BoardIDs, use)
-		behind := errors.Is(err, errBehind)
-		lost := errors.Is(err, errNoGeneration) || errors.Is(err, errDropped) || errors.Is(err, errOtherLog)
+		current, err := p.load(ctx)
+		if err == nil {
+			err = p.tryRead(ctx, current, wanted.Seq, read.BoardIDs, use)
+		}
+		behind, lost := errors.Is(err, errBehind), isLost(err)
 		switch late := time.Now().After(deadline); {
 		case !behind && !lost:
 			return unavailable(ctx, err)
@@ -79,6 +88,8 @@ func (r *Runner) read(ctx context.Context, name string, read Read, use func(stor
 			return refusal.New(refusal.Unavailable, "the %s projection is being rebuilt; try again shortly", name)
 		case lost:
 			p.nudge.fire()
+		default:
+			p.hurry.fire()
 		}
 		if err := pause(ctx, p.timing.poll, changed.Done()); err != nil {
 			return err
@@ -86,11 +97,11 @@ func (r *Runner) read(ctx context.Context, name string, read Read, use func(stor
 	}
 }
 
-func (p *projection) tryRead(ctx context.Context, minSeq uint64, boardIDs []string, use func(store.Collection) error) error {
-	current, err := p.load(ctx)
-	if err != nil {
-		return err
-	}
+func isLost(err error) bool {
+	return errors.Is(err, errNoGeneration) || errors.Is(err, errDropped) || errors.Is(err, errOtherLog)
+}
+
+func (p *projection) tryRead(ctx context.Context, current *checkpoint, minSeq uint64, boardIDs []string, use func(store.Collection) error) error {
 	live := current.Live
 	if live == nil {
 		return errNoGeneration

@@ -2,14 +2,19 @@ package projections
 
 import (
 	"context"
-	"slices"
+	"time"
 
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-// batchBytes bounds the commits that are held at once, give or take one read of the log.
-const batchBytes = 8 << 20
+const (
+	// batchBytes bounds the commits that are held at once, give or take one read of the log.
+	batchBytes = 8 << 20
+	// manyColdBoards is how many boards cost as much to load one by one as a scan of the whole log.
+	manyColdBoards = 64
+)
 
 // follower takes one generation through the log.
 type follower struct {
@@ -19,6 +24,9 @@ type follower struct {
 	scanner   *eventlog.Scanner
 	// scanned is at or after Position; the commits between them were purged.
 	scanned uint64
+	// preloading reads ahead to load the boards, once, if a backfill finds many not in memory.
+	preloading *eventlog.Scanner
+	preloaded  bool
 }
 
 // follow shuts earlier terms out of a generation, and returns its follower. Nil gives nil.
@@ -37,16 +45,24 @@ func (t *tenure) follow(ctx context.Context, g *generation) (*follower, error) {
 	return f, f.republish(ctx)
 }
 
-// advance projects one batch from before end: the horizon, then the documents, then the position.
-// With nothing to project, it checks that the generation still stands.
-func (f *follower) advance(ctx context.Context, end uint64) error {
+// advance projects one batch of up to limit commits from before end: the horizon, then the
+// documents, then the position. With nothing to project, it checks that the generation still stands.
+func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	if end < f.BackfillUntil {
 		return errOtherLog
 	}
-	backfill := f.scanned < f.BackfillUntil
-	commits, err := f.read(ctx, end)
+	if f.preloading != nil {
+		return f.preload(ctx, end)
+	}
+	backfill, from, startedAt := f.scanned < f.BackfillUntil, f.scanned, time.Now()
+	commits, err := f.read(ctx, min(end, f.scanned+uint64(limit)))
 	if err != nil {
 		return err
+	}
+	if backfill && !f.preloaded && f.coldBoards(commits) >= manyColdBoards {
+		f.scanner, f.scanned = f.held.Log.Scan(from), from
+		f.preloading, f.preloaded = f.held.Log.Scan(0), true
+		return nil
 	}
 	if len(commits) == 0 {
 		if err := f.held.matchLog(ctx, &f.generation); err != nil {
@@ -55,14 +71,15 @@ func (f *follower) advance(ctx context.Context, end uint64) error {
 		return f.checkIntact(ctx)
 	}
 	last := position(commits[len(commits)-1].Position())
-	work := &pass{follower: f, backfill: backfill, horizon: f.Horizon.orLater(last), hidden: slices.Clone(f.Hidden)}
+	work := f.newPass()
+	work.backfill, work.horizon = backfill, f.Horizon.orLater(last)
 	if err := work.run(ctx, commits); err != nil {
 		return err
 	}
 	if err := f.checkIntact(ctx); err != nil {
 		return err
 	}
-	return f.record(ctx, func(g *generation) {
+	err = f.record(ctx, func(g *generation) {
 		g.Position, g.Horizon = last, work.horizon
 		for _, commit := range commits {
 			g.Events += int64(len(commit.Events))
@@ -71,10 +88,61 @@ func (f *follower) advance(ctx context.Context, end uint64) error {
 			g.CompleteAt = g.Horizon.Seq
 		}
 	})
+	if err == nil && f.isLive() {
+		f.trace(ctx, commits, startedAt)
+	}
+	return err
 }
 
-func (f *follower) read(ctx context.Context, end uint64) ([]*eventlog.Commit, error) {
-	until := min(end, f.scanned+uint64(f.held.BatchCommits))
+func (f *follower) isLive() bool {
+	live := f.held.checkpoint().Live
+	return live != nil && live.ID == f.ID
+}
+
+// trace adds a batch to the traces of the requests that wrote it.
+func (f *follower) trace(ctx context.Context, commits []*eventlog.Commit, startedAt time.Time) {
+	for _, commit := range commits {
+		for _, receipt := range commit.Receipts {
+			if parent := receipt.GetTraceParent(); parent != "" {
+				trail.Resume(ctx, "project "+f.held.spec.Name, startedAt, parent, commit.Key.BoardID(), commit.Request(receipt.GetFirstSeq())[0])
+			}
+		}
+	}
+}
+
+// coldBoards counts the boards of a batch that are not in memory.
+func (f *follower) coldBoards(commits []*eventlog.Commit) int {
+	cold := map[eventlog.Key]bool{}
+	for _, commit := range commits {
+		if !f.held.Boards.Holds(commit.Key) {
+			cold[commit.Key] = true
+		}
+	}
+	return len(cold)
+}
+
+// preload gives the cache one batch more of the log.
+func (f *follower) preload(ctx context.Context, end uint64) error {
+	var batch []*eventlog.Commit
+	for size := 0; size < batchBytes; {
+		commits, err := f.preloading.Next(ctx, end)
+		if err != nil {
+			return err
+		}
+		if len(commits) == 0 {
+			f.preloading = nil
+			break
+		}
+		for _, commit := range commits {
+			size += commit.Size
+		}
+		batch = append(batch, commits...)
+	}
+	f.held.Boards.Preload(batch)
+	return nil
+}
+
+func (f *follower) read(ctx context.Context, until uint64) ([]*eventlog.Commit, error) {
 	var batch []*eventlog.Commit
 	for size := 0; f.scanned < until && size < batchBytes; {
 		commits, err := f.scanner.Next(ctx, until)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -22,7 +23,8 @@ type tenure struct {
 }
 
 // acquire waits until the lease is free, is this runner's from an earlier term, or has stood still.
-func (p *projection) acquire(ctx context.Context) (*tenure, error) {
+// Told to seize it, it waits for nothing.
+func (p *projection) acquire(ctx context.Context, seize bool) (*tenure, error) {
 	var seen lease
 	for seenAt := time.Now(); ; {
 		askedAt := time.Now()
@@ -30,10 +32,12 @@ func (p *projection) acquire(ctx context.Context) (*tenure, error) {
 		if err != nil {
 			return nil, err
 		}
-		if current := decode(stored).Lease; current != seen {
-			seen, seenAt = current, time.Now()
+		current := decode(stored)
+		p.seen.Store(&glimpse{current, askedAt})
+		if current.Lease != seen {
+			seen, seenAt = current.Lease, time.Now()
 		}
-		if seen.Holder == "" || seen.Holder == p.holder || askedAt.Sub(seenAt) >= p.timing.expiry {
+		if seize || seen.Holder == "" || seen.Holder == p.holder || askedAt.Sub(seenAt) >= p.timing.expiry {
 			held, err := p.take(ctx, stored, seen)
 			if !errors.Is(err, errLeaseLost) {
 				return held, err
@@ -80,10 +84,12 @@ func (p *projection) release(ctx context.Context) {
 
 // serve works and renews the lease, until either fails.
 func (t *tenure) serve(ctx context.Context) error {
+	t.holding.Store(true)
+	defer t.holding.Store(false)
 	ctx, stop := context.WithCancelCause(ctx)
 	var beating sync.WaitGroup
-	beating.Go(func() { stop(t.beat(ctx)) })
-	stop((&worker{tenure: t, others: map[string]sighting{}}).work(ctx))
+	beating.Go(func() { stop(fault.Catch(func() error { return t.beat(ctx) })) })
+	stop(fault.Catch(func() error { return (&worker{tenure: t, others: map[string]sighting{}}).work(ctx) }))
 	beating.Wait()
 	return context.Cause(ctx)
 }
@@ -92,6 +98,10 @@ func (t *tenure) beat(ctx context.Context) error {
 	for pause(ctx, t.timing.beat, nil) == nil {
 		if err := t.save(ctx, func(*checkpoint) {}); err != nil {
 			return err
+		}
+		// A request from another process comes with no nudge.
+		if current := t.checkpoint(); current.Job != nil || len(current.Redo) > 0 {
+			t.nudge.fire()
 		}
 	}
 	return ctx.Err()

@@ -2,6 +2,7 @@ package projections
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,25 +11,38 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
+const (
+	// causeWithheld stands in for a cause that may quote redacted text.
+	causeWithheld = "the cause is in the server's log"
+	// parkedListed and parkedCounted bound what is said of a generation's parked boards.
+	parkedListed, parkedCounted = 100, 10_000
+)
+
 // markParked finds which of a batch's boards are parked already.
-func (p *pass) markParked(ctx context.Context, byOwner map[string]*stretch) error {
+func (p *pass) markParked(ctx context.Context) error {
 	if !p.MayHaveParked {
 		return nil
 	}
-	notes, err := p.documents.Parked(ctx, slices.Collect(maps.Keys(byOwner)), len(byOwner))
+	notes, err := p.documents.Parked(ctx, slices.Collect(maps.Keys(p.boards)), len(p.boards))
 	for _, note := range notes {
-		byOwner[note.Owner].parked = &note
+		p.boards[note.Owner].parked = &note
 	}
 	return err
 }
 
 // settle purges or parks a board, if it calls for either, once the batch's rows are written.
 func (p *pass) settle(ctx context.Context, board *stretch) error {
-	owner := string(board.key)
+	owner, redacts := string(board.key), boardcache.Redacts(board.events)
+	if board.purged || redacts {
+		if err := p.eraseFromPrevious(ctx, owner); err != nil {
+			return err
+		}
+	}
 	if board.purged {
 		if err := p.purge(ctx, owner); err != nil || board.parked == nil {
 			return err
@@ -40,12 +54,12 @@ func (p *pass) settle(ctx context.Context, board *stretch) error {
 			return err
 		}
 	}
-	if board.parked == nil || !boardcache.Redacts(board.events) {
+	if board.parked == nil || !redacts {
 		return nil
 	}
 	// The projector cannot blank a parked board's text, so its documents go, and with them a cause
 	// that may quote the text.
-	board.parked.Cause = "the cause is in the server's log; the documents were removed because of a redaction"
+	board.parked.Cause = causeWithheld + "; the documents were removed because of a redaction"
 	if err := p.purge(ctx, owner); err != nil {
 		return err
 	}
@@ -64,17 +78,45 @@ func (p *pass) park(ctx context.Context, board *stretch) error {
 	if err := p.record(ctx, func(g *generation) { g.Horizon, g.MayHaveParked = p.horizon, true }); err != nil {
 		return err
 	}
-	reason := refusal.ReasonOf(board.fault)
-	if reason != refusal.Quarantined && reason != refusal.UpgradeNeeded {
-		reason = refusal.Unavailable
+	reason := refusal.Unavailable
+	if isUnreadable(board.fault) {
+		reason = refusal.ReasonOf(board.fault)
 	}
-	board.parked = &store.Parked{
-		Owner: string(board.key), Seq: int64(board.first), Reason: reason.String(),
-		Cause: strings.ToValidUTF8(fmt.Sprintf("%.500s", board.fault.Error()), "?"),
+	board.parked = &store.Parked{Owner: string(board.key), Seq: int64(board.first), Reason: reason.String(), Cause: causeOf(board.fault)}
+	if board.redacted {
+		board.parked.Cause = causeWithheld
 	}
-	p.held.Logger.Error("events could not be projected, and their board or workspace is parked until a rebuild",
-		"of", board.key.String(), "seq", board.first, "error", board.fault)
+	p.held.Logger.Error("events could not be projected, and their board or workspace is parked", board.attributes()...)
 	return p.documents.Park(ctx, *board.parked)
+}
+
+// causeOf words a fault for a note, which is short and has no stack.
+func causeOf(err error) string {
+	if panicked, ok := errors.AsType[*fault.Panic](err); ok {
+		err = fmt.Errorf("the projector panicked: %v", panicked.Value)
+	}
+	return strings.ToValidUTF8(fmt.Sprintf("%.500s", err.Error()), "?")
+}
+
+// attributes tie a fault to the requests and the people whose events met it. The fault is
+// given as text, so that a poison board doesn't count as a panic of the node.
+func (s *stretch) attributes() []any {
+	const named = 20
+	var requests, actors []string
+	note := func(list []string, id string) []string {
+		if id == "" || len(list) == named || slices.Contains(list, id) {
+			return list
+		}
+		return append(list, id)
+	}
+	for _, event := range s.events {
+		requests, actors = note(requests, event.GetRequestId()), note(actors, event.GetActorId())
+	}
+	kind, id, _ := strings.Cut(string(s.key), ".")
+	return []any{
+		kind, id, "seq", s.first, "events", len(s.events),
+		"request_id", strings.Join(requests, ","), "user", strings.Join(actors, ","), "error", s.fault.Error(),
+	}
 }
 
 // refuseParked fails if one of some boards is parked in a generation.
@@ -94,23 +136,32 @@ func (p *projection) refuseParked(ctx context.Context, g *generation, boardIDs [
 	if known, ok := boardlogv1.Reason_value[note.Reason]; ok {
 		reason = boardlogv1.Reason(known)
 	}
-	return refusal.New(reason, "the %s projection has parked %s at event %d: %q; once that is mended, an operator must rebuild it",
+	return refusal.New(reason, "the %s projection has parked %s at event %d: %q; once that is mended, an operator must retry it",
 		p.spec.Name, eventlog.Key(note.Owner), note.Seq, note.Cause)
 }
 
-// listParked describes the first of a generation's parked boards.
-func (p *projection) listParked(ctx context.Context, g *generation) ([]*boardlogv1.ParkedBoard, error) {
-	const listed = 100
+// listParked describes the first of a generation's parked boards, and counts them.
+func (p *projection) listParked(ctx context.Context, g *generation) (boards []*boardlogv1.ParkedBoard, count int, err error) {
 	if !g.MayHaveParked {
-		return nil, nil
+		return nil, 0, nil
 	}
-	notes, err := p.Store.Collection(g.Collection).Parked(ctx, nil, listed)
-	var boards []*boardlogv1.ParkedBoard
-	for _, note := range notes {
-		key := eventlog.Key(note.Owner)
-		boards = append(boards, &boardlogv1.ParkedBoard{
-			BoardId: key.BoardID(), WorkspaceId: key.WorkspaceID(), Seq: uint64(note.Seq), Cause: note.Cause,
-		})
+	notes, err := p.Store.Collection(g.Collection).Parked(ctx, nil, parkedCounted)
+	for _, note := range notes[:min(len(notes), parkedListed)] {
+		boards = append(boards, describeParked(note))
 	}
-	return boards, err
+	return boards, len(notes), err
+}
+
+// parkedNote returns the note that parks a board in a generation, or nil.
+func (p *projection) parkedNote(ctx context.Context, g *generation, key eventlog.Key) (*boardlogv1.ParkedBoard, error) {
+	notes, err := p.Store.Collection(g.Collection).Parked(ctx, []string{string(key)}, 1)
+	if len(notes) == 0 {
+		return nil, err
+	}
+	return describeParked(notes[0]), nil
+}
+
+func describeParked(note store.Parked) *boardlogv1.ParkedBoard {
+	key := eventlog.Key(note.Owner)
+	return &boardlogv1.ParkedBoard{BoardId: key.BoardID(), WorkspaceId: key.WorkspaceID(), Seq: uint64(note.Seq), Cause: note.Cause}
 }

@@ -3,14 +3,9 @@ package projections
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"iter"
-	"runtime/debug"
 	"slices"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/projections/store"
@@ -20,18 +15,20 @@ const (
 	// One event can call for a write to every card of a board, so writes go out as they mount up.
 	flushRows  = 5000
 	flushBytes = 8 << 20
-	findPage   = 500
 )
 
 // pass is the work on one batch of commits.
 type pass struct {
 	*follower
-	backfill bool
+	// backfill is true while nobody reads the collection, and overwrite for a repair.
+	backfill, overwrite bool
 	// horizon and hidden are what the checkpoint must say before the rows are written.
 	horizon position
 	hidden  []string
 
-	rows []store.Row
+	// boards has every owner of a row.
+	boards map[string]*stretch
+	rows   []store.Row
 	// rowOf finds a row by its id, so that the last write to a document wins.
 	rowOf map[string]int
 	bytes int
@@ -50,26 +47,31 @@ type stretch struct {
 	// parked is set if an earlier batch parked the board, and fault if this one must.
 	parked *store.Parked
 	fault  error
+	// redacted is true if the fault may quote text that has been redacted since.
+	redacted bool
+}
+
+func (f *follower) newPass() *pass {
+	return &pass{follower: f, horizon: f.Horizon, hidden: slices.Clone(f.Hidden), rowOf: map[string]int{}}
 }
 
 func (p *pass) run(ctx context.Context, commits []*eventlog.Commit) error {
-	stretches, byOwner := group(commits)
-	if err := p.markParked(ctx, byOwner); err != nil {
+	var stretches []*stretch
+	stretches, p.boards = group(commits)
+	if err := p.markParked(ctx); err != nil {
 		return err
 	}
-	p.rowOf = map[string]int{}
-	flush := func() { p.failure = cmp.Or(p.failure, p.flush(ctx, byOwner)) }
 	for _, board := range stretches {
 		if !board.purged && board.parked == nil && board.fault == nil {
-			fault := p.project(ctx, board, flush)
+			fault := p.project(ctx, board)
 			board.fault = cmp.Or(board.fault, fault)
 		}
 		if err := cmp.Or(p.failure, ctx.Err()); err != nil {
 			return err
 		}
 	}
-	if flush(); p.failure != nil {
-		return p.failure
+	if err := p.flush(ctx); err != nil {
+		return err
 	}
 	for _, board := range stretches {
 		if err := p.settle(ctx, board); err != nil {
@@ -96,10 +98,10 @@ func group(commits []*eventlog.Commit) ([]*stretch, map[string]*stretch) {
 }
 
 // project gathers a board's writes, and returns what keeps the board from being projected.
-func (p *pass) project(ctx context.Context, board *stretch, flush func()) (fault error) {
+func (p *pass) project(ctx context.Context, board *stretch) error {
 	view, err := p.held.Boards.AtLeast(ctx, board.key, board.last.StreamSeq)
-	switch reason := refusal.ReasonOf(err); {
-	case reason == refusal.Quarantined, reason == refusal.UpgradeNeeded:
+	switch {
+	case isUnreadable(err):
 		return err
 	case err != nil:
 		p.failure = err
@@ -112,37 +114,20 @@ func (p *pass) project(ctx context.Context, board *stretch, flush func()) (fault
 	if view.Purged {
 		return nil
 	}
-
-	defer func() {
-		if value := recover(); value != nil {
-			fault = fmt.Errorf("the projector panicked: %v", value)
-			p.held.Logger.Error("a projector panicked", "of", board.key.String(), "stack", string(debug.Stack()))
-		}
-	}()
-	owner := string(board.key)
-	for write, err := range p.held.projector.Project(ctx, Batch{
-		BoardID: board.key.BoardID(), WorkspaceID: board.key.WorkspaceID(),
-		Events: boardcache.Blanked(view.State, board.events), State: State{view.State},
-		Backfill: p.backfill, Find: p.finder(owner),
-	}) {
-		if err != nil {
-			return err
-		}
-		row, err := store.NewRow(write, owner, view.State.Seq())
-		if err != nil {
-			return err
-		}
-		if p.add(write.ID, row); len(p.rows) >= flushRows || p.bytes >= flushBytes {
-			flush()
-		}
-		if p.failure != nil {
-			break
-		}
-	}
-	return nil
+	return rendering{
+		projector: p.held.projector, key: board.key, state: view.State, events: board.events, backfill: p.backfill,
+		documents: p.documents, failure: &p.failure,
+	}.run(ctx, func(id string, row store.Row) bool { return p.add(ctx, id, row) })
 }
 
-func (p *pass) add(id string, row store.Row) {
+// isUnreadable reports whether an error is a fault of one board's history, which waiting won't mend.
+func isUnreadable(err error) bool {
+	reason := refusal.ReasonOf(err)
+	return reason == refusal.Quarantined || reason == refusal.UpgradeNeeded
+}
+
+// add takes a row, and reports whether the pass can go on.
+func (p *pass) add(ctx context.Context, id string, row store.Row) bool {
 	p.bytes += row.Size()
 	if at, again := p.rowOf[id]; again {
 		p.rows[at] = row
@@ -154,22 +139,28 @@ func (p *pass) add(id string, row store.Row) {
 			p.hidden = append(p.hidden, field)
 		}
 	}
+	if len(p.rows) >= flushRows || p.bytes >= flushBytes {
+		p.failure = p.flush(ctx)
+	}
+	return p.failure == nil
 }
 
-func (p *pass) flush(ctx context.Context, byOwner map[string]*stretch) error {
+func (p *pass) flush(ctx context.Context) error {
 	if len(p.rows) == 0 || p.failure != nil {
-		return nil
+		return p.failure
 	}
 	if err := p.announce(ctx); err != nil {
 		return err
 	}
 	write := p.documents.Apply
-	if p.backfill {
+	if p.overwrite {
+		write = p.documents.(store.Overwriter).Overwrite
+	} else if p.backfill || p.held.spec.MostlyInserts {
 		write = p.documents.Fill
 	}
 	rejections, err := write(ctx, p.held.term, p.rows)
 	for _, rejection := range rejections {
-		board := byOwner[rejection.Owner]
+		board := p.boards[rejection.Owner]
 		board.fault = cmp.Or(board.fault, rejection.Err)
 	}
 	p.rows, p.bytes = nil, 0
@@ -188,35 +179,4 @@ func (p *pass) announce(ctx context.Context) error {
 		return p.republish(ctx)
 	}
 	return err
-}
-
-// finder returns a Batch's Find. It reads by pages in id order, which writes in between don't disturb.
-func (p *pass) finder(owner string) func(context.Context, ...store.Condition) iter.Seq2[store.Document, error] {
-	return func(ctx context.Context, where ...store.Condition) iter.Seq2[store.Document, error] {
-		return func(yield func(store.Document, error) bool) {
-			query := store.Query{
-				Where: append([]store.Condition{{Field: store.FieldOwner, Value: owner}}, where...),
-				Sort:  []string{store.FieldID}, Limit: findPage,
-			}
-			for {
-				page, err := p.documents.Find(ctx, query)
-				if err != nil {
-					if !errors.Is(err, store.ErrBadQuery) {
-						p.failure = cmp.Or(p.failure, err)
-					}
-					yield(nil, err)
-					return
-				}
-				for _, document := range page {
-					if !yield(document, nil) {
-						return
-					}
-				}
-				if len(page) < findPage {
-					return
-				}
-				query.After = []any{page[findPage-1].Lookup(store.FieldID).StringValue()}
-			}
-		}
-	}
 }

@@ -30,6 +30,8 @@ type Spec struct {
 	// Version changes whenever the documents or indexes do. Each version has its own collections.
 	Version int
 	Indexes []store.Index
+	// MostlyInserts says that nearly every write is of a new document, which is faster to store.
+	MostlyInserts bool
 }
 
 // Batch is consecutive events of one board, or of one workspace.

@@ -1,140 +1,187 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/ids"
+	"github.com/boardlog/boardlog/internal/refusal"
 )
 
-// progressInterval is the longest that a rebuild goes without a report.
-const progressInterval = 250 * time.Millisecond
+const (
+	// progressInterval is the longest that a rebuild goes without a report.
+	progressInterval = 250 * time.Millisecond
+	// defaultKeep is how long a generation stays once it has been replaced.
+	defaultKeep = 24 * time.Hour
+)
 
-// Rebuild has a new generation of a projection filled or, given "", of every projection. A rebuild
-// that is already running is joined. It reports progress until all have switched.
+// Rebuild has a new generation filled, for one projection or for all, and reports progress until
+// each has switched. A rebuild that is already running is joined.
 //
 // The request is stored, and whichever runner holds the lease does the work. So the work goes on
 // if ctx ends or report fails.
-func (r *Runner) Rebuild(ctx context.Context, name string, report func(*boardlogv1.RebuildResponse) error) error {
-	chosen := r.projections
-	if name != "" {
-		one, err := r.named(name)
-		if err != nil {
-			return err
-		}
-		chosen = []*projection{one}
+func (r *Runner) Rebuild(ctx context.Context, request *boardlogv1.RebuildRequest, report func(*boardlogv1.RebuildResponse) error) error {
+	chosen, err := r.chosen(request.GetProjection())
+	if err != nil {
+		return err
 	}
-	replaced := make([]string, len(chosen))
-	for i, p := range chosen {
-		var err error
-		// A caller who hangs up at once must not leave only some of them asked for.
-		if replaced[i], err = p.requestRebuild(context.WithoutCancel(ctx)); err != nil {
+	if request.GetBoardId() != "" {
+		return r.rebuildBoard(ctx, chosen, request.GetBoardId(), report)
+	}
+	// A request that one projection refuses should start no work in the others.
+	for _, p := range chosen {
+		current, err := p.load(ctx)
+		if err != nil {
 			return unavailable(ctx, err)
 		}
-	}
-	for i, p := range chosen {
-		for done := false; !done; {
-			changed := p.changed.next()
-			progress, err := p.progress(ctx, replaced[i])
-			if err != nil {
-				return unavailable(ctx, err)
-			}
-			if err := report(progress); err != nil {
-				return err
-			}
-			if done = progress.GetDone(); !done {
-				if err := pause(ctx, progressInterval, changed.Done()); err != nil {
-					return err
-				}
-			}
+		if err := p.admit(current, request); err != nil {
+			return err
 		}
+	}
+	jobs := make([]attended, len(chosen))
+	for i, p := range chosen {
+		if jobs[i], err = p.askForJob(func(c *checkpoint) error { return p.joinRebuild(c, request) }); err != nil {
+			return err
+		}
+	}
+	return attendAll(ctx, jobs, report)
+}
+
+// admit refuses a rebuild that cannot start, or join what is under way.
+func (p *projection) admit(c *checkpoint, request *boardlogv1.RebuildRequest) error {
+	switch under := c.Job; {
+	case c.Live == nil && request.GetNoSwitch():
+		return refusal.New(refusal.NotFound, "the %s projection has no live generation to compare with; rebuild it first", p.spec.Name)
+	case under != nil && c.Live != nil && (under.Revert || under.Cancelled || under.NoSwitch != request.GetNoSwitch()):
+		return p.otherJob()
 	}
 	return nil
 }
 
-// requestRebuild returns the id of the generation that the rebuild will replace, if there is one.
-func (p *projection) requestRebuild(ctx context.Context) (replaced string, err error) {
-	stored, err := p.Store.Checkpoint(ctx, p.id)
-	if err != nil {
-		return "", err
+func (p *projection) otherJob() error {
+	return refusal.New(refusal.Conflict, "another kind of rebuild of the %s projection is under way; wait for it to end, or cancel it", p.spec.Name)
+}
+
+func (p *projection) joinRebuild(c *checkpoint, request *boardlogv1.RebuildRequest) error {
+	if err := p.admit(c, request); err != nil {
+		return err
 	}
-	underWay := errors.New("a rebuild is under way")
-	_, err = p.update(ctx, stored, func(c *checkpoint) error {
-		if replaced = ""; c.Live != nil {
-			replaced = c.Live.ID
+	c.Job = cmp.Or(c.Job, &job{ID: ids.New(), NoSwitch: request.GetNoSwitch(), Keep: defaultKeep})
+	if request.MaxEventsPerSecond != nil {
+		c.Job.EventsPerSecond = request.GetMaxEventsPerSecond()
+	}
+	if request.GetKeep() != nil {
+		c.Job.Keep = request.GetKeep().AsDuration()
+	}
+	return nil
+}
+
+// Revert brings a projection's previous generation up to date, and reports progress until it has
+// switched back. The generation that it replaces becomes the previous one. Given "", it reverts
+// every projection that has a previous generation.
+func (r *Runner) Revert(ctx context.Context, name string, report func(*boardlogv1.RebuildResponse) error) error {
+	chosen, err := r.chosen(name)
+	if err != nil {
+		return err
+	}
+	var jobs []attended
+	for _, p := range chosen {
+		asked, err := p.askForJob(p.joinRevert)
+		if err == nil {
+			jobs = append(jobs, asked)
+		} else if name != "" || refusal.ReasonOf(err) != refusal.NotFound {
+			return err
 		}
-		if c.Live == nil || c.Building != nil {
-			return underWay
+	}
+	return attendAll(ctx, jobs, report)
+}
+
+func (p *projection) joinRevert(c *checkpoint) error {
+	switch {
+	case !c.job().Revert && c.kept() == nil:
+		return refusal.New(refusal.NotFound, "the %s projection has no previous generation; a rebuild makes the documents afresh", p.spec.Name)
+	case c.Job != nil && (!c.Job.Revert || c.Job.Cancelled):
+		return p.otherJob()
+	}
+	c.Job = cmp.Or(c.Job, &job{ID: ids.New(), Revert: true, Keep: defaultKeep})
+	return nil
+}
+
+// Cancel gives up the rebuild or revert of one projection or, given "", of all, and returns the
+// names of those that had one. A projection with no live generation goes on rebuilding.
+func (r *Runner) Cancel(ctx context.Context, name string) (cancelled []string, err error) {
+	chosen, err := r.chosen(name)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range chosen {
+		if had, err := p.cancel(ctx, ""); err != nil {
+			return nil, err
+		} else if had {
+			cancelled = append(cancelled, p.spec.Name)
 		}
-		c.RebuildWanted = true
+	}
+	return cancelled, nil
+}
+
+// cancel ends a job or, given "", any, and reports whether that came in time.
+func (p *projection) cancel(ctx context.Context, jobID string) (bool, error) {
+	errNoJob := errors.New("there is nothing to cancel")
+	asked, err := p.askForJob(func(c *checkpoint) error {
+		if c.Job == nil || c.Live == nil || cmp.Or(jobID, c.Job.ID) != c.Job.ID {
+			return errNoJob
+		}
+		c.Job.Cancelled = true
 		return nil
 	})
-	p.nudge.fire()
-	if errors.Is(err, underWay) {
-		err = nil
+	if errors.Is(err, errNoJob) {
+		return false, nil
+	} else if err != nil {
+		return false, err
 	}
-	return replaced, err
+	inTime, pulse := false, p.pulse()
+	err = p.watch(ctx, func(c *checkpoint) (bool, error) {
+		inTime = c.Live != nil && c.Live.ID == asked.replaced
+		return c.job().ID != asked.job.ID || c.Live == nil, pulse(c)
+	})
+	return inTime, err
 }
 
-func (p *projection) progress(ctx context.Context, replaced string) (*boardlogv1.RebuildResponse, error) {
-	current, err := p.load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	progress := &boardlogv1.RebuildResponse{Projection: p.spec.Name}
-	filled := current.Building
-	if current.Live != nil && current.Live.ID != replaced {
-		filled = current.Live
-		progress.Done, progress.CommitsTotal = true, filled.Position.Seq
-		progress.Parked, err = p.listParked(ctx, filled)
-	} else {
-		progress.CommitsTotal, err = p.Log.End(ctx)
-	}
-	if filled != nil {
-		progress.Generation, progress.CommitsDone, progress.Events = filled.ID, filled.Position.Seq, uint64(filled.Events)
-	}
-	return progress, err
+func (p *projection) askForJob(change func(*checkpoint) error) (attended, error) {
+	asked := attended{projection: p}
+	err := p.ask(func(c *checkpoint) error {
+		err := change(c)
+		if asked.job, asked.replaced = c.job(), ""; c.Live != nil {
+			asked.replaced = c.Live.ID
+		}
+		return err
+	})
+	return asked, err
 }
 
-// Status describes every projection, as the store has it.
-func (r *Runner) Status(ctx context.Context) ([]*boardlogv1.Projection, error) {
-	var all []*boardlogv1.Projection
-	for _, p := range r.projections {
-		status, err := p.status(ctx)
+// rebuildBoard makes one board's documents again, in place.
+func (r *Runner) rebuildBoard(ctx context.Context, chosen []*projection, boardID string, report func(*boardlogv1.RebuildResponse) error) error {
+	key := eventlog.Board(boardID)
+	head, err := r.config.Log.Head(ctx, key)
+	if head == nil {
+		return cmp.Or[error](err, refusal.NoBoard(boardID))
+	}
+	for _, p := range chosen {
+		live, parked, err := p.redoAndWait(ctx, key)
 		if err != nil {
-			return nil, unavailable(ctx, err)
+			return err
 		}
-		all = append(all, status)
-	}
-	return all, nil
-}
-
-func (p *projection) status(ctx context.Context) (*boardlogv1.Projection, error) {
-	current, err := p.load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	end, err := p.Log.End(ctx)
-	if err != nil {
-		return nil, err
-	}
-	status := &boardlogv1.Projection{Name: p.spec.Name, Version: uint32(p.spec.Version), LeaseHolder: current.Lease.Holder}
-	for _, g := range current.generations() {
-		described := &boardlogv1.Generation{
-			Id: g.ID, Collection: g.Collection, Lag: end - min(end, g.Position.Seq), Events: uint64(g.Events),
+		progress := &boardlogv1.RebuildResponse{Projection: p.spec.Name, Generation: live.ID, Events: head.Seq, Done: true}
+		if parked != nil {
+			progress.Parked = append(progress.Parked, parked)
 		}
-		if g.Position.Seq > 0 {
-			described.Position = g.Position.cursor().String()
-		}
-		if described.Parked, err = p.listParked(ctx, g); err != nil {
-			return nil, err
-		}
-		if g == current.Live {
-			status.Live = described
-		} else {
-			status.Building = described
+		if err := report(progress); err != nil {
+			return err
 		}
 	}
-	return status, nil
+	return nil
 }

@@ -44,7 +44,7 @@ func BenchmarkRebuild(b *testing.B) {
 				if cache == "cold" {
 					env.Boards.Reset()
 				}
-				must(b, runner.Rebuild(b.Context(), "", checkComplete))
+				must(b, runner.Rebuild(b.Context(), &boardlogv1.RebuildRequest{}, checkComplete))
 			}
 			rate := float64(b.N*benchEvents) / b.Elapsed().Seconds()
 			b.ReportMetric(rate, "events/s")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/projections/store"
 )
@@ -46,6 +47,12 @@ type timing struct {
 	// tidy is how often leftover collections are dropped, and abandoned how long another version
 	// of a projection keeps its collections with nobody running it.
 	tidy, abandoned time.Duration
+	// gather is the longest that commits wait to make a larger batch, unless a query waits for them.
+	gather time.Duration
+	// fresh is how long queries go by a checkpoint without reading it again.
+	fresh time.Duration
+	// unattended is how long an operator waits for a projection that no runner works on.
+	unattended time.Duration
 }
 
 var defaultTiming = timing{
@@ -53,11 +60,13 @@ var defaultTiming = timing{
 	poll: 25 * time.Millisecond, standby: 250 * time.Millisecond, retry: 500 * time.Millisecond,
 	positionWait: 10 * time.Second, rebuildWait: time.Second,
 	tidy: 10 * time.Second, abandoned: 10 * time.Minute,
+	gather: 300 * time.Millisecond, fresh: 100 * time.Millisecond, unattended: 30 * time.Second,
 }
 
 // Runner keeps projections up to date, and answers queries from them. Any number of runners may
 // share a store: each projection is written by the one that holds its lease, and read by all.
 type Runner struct {
+	config      Config
 	projections []*projection
 }
 
@@ -70,9 +79,13 @@ type projection struct {
 	id, holder string
 	timing     timing
 
-	// changed fires when this process writes the checkpoint, and nudge when it has work for the
-	// holder of the lease.
-	changed, nudge signal
+	// changed fires when this process writes the checkpoint, nudge when it has work for the holder
+	// of the lease, and hurry when a query waits for a position.
+	changed, nudge, hurry signal
+	// seen is the checkpoint as this process last read or wrote it.
+	seen atomic.Pointer[glimpse]
+	// holding is true during a tenure.
+	holding atomic.Bool
 	// trusted is the id of the last generation that a query found to match the log.
 	trusted atomic.Value
 	// warnedAt is when a failure was last logged, or zero while the runner works.
@@ -81,19 +94,37 @@ type projection struct {
 
 var projectionName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)
 
-// NewRunner returns a Runner that does nothing until Run. It panics unless the projectors have
-// different names, made of lower-case letters, digits, "_" and "-".
+// Check refuses projectors that cannot run together.
+func Check(projectors ...Projector) error {
+	seen := map[string]bool{}
+	for _, projector := range projectors {
+		spec := projector.Spec()
+		switch {
+		case !projectionName.MatchString(spec.Name):
+			return fmt.Errorf(`%q cannot name a projection: start with a lower-case letter, and use up to 64 of those, digits, "_" and "-"`, spec.Name)
+		case spec.Version < 0:
+			return fmt.Errorf("the version of the %s projection is negative", spec.Name)
+		case seen[spec.Name]:
+			return fmt.Errorf("two projections are named %s", spec.Name)
+		}
+		seen[spec.Name] = true
+	}
+	return nil
+}
+
+// NewRunner returns a Runner that does nothing until Run. It panics if Check refuses the projectors.
 func NewRunner(config Config) *Runner {
+	if err := Check(config.Projectors...); err != nil {
+		panic(err)
+	}
 	config.BatchCommits = cmp.Or(max(config.BatchCommits, 0), 10_000)
 	logger := cmp.Or(config.Logger, slog.Default())
 	host, _ := os.Hostname() // It only helps people find the holder.
 	holder := fmt.Sprintf("%s/%d/%s", host, os.Getpid(), strings.ToLower(rand.Text()[:8]))
-	runner := &Runner{}
+	config.Logger = logger
+	runner := &Runner{config: config}
 	for _, projector := range config.Projectors {
 		spec := projector.Spec()
-		if _, err := runner.named(spec.Name); err == nil || !projectionName.MatchString(spec.Name) || spec.Version < 0 {
-			panic(fmt.Sprintf("projections: %q, version %d, is malformed or given twice", spec.Name, spec.Version))
-		}
 		config.Logger = logger.With("projection", spec.Name)
 		runner.projections = append(runner.projections, &projection{
 			Config: config, projector: projector, spec: spec, id: checkpointID(spec), holder: holder, timing: defaultTiming,
@@ -106,10 +137,59 @@ func NewRunner(config Config) *Runner {
 // or the log.
 func (r *Runner) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, projection := range r.projections {
-		running.Go(func() { projection.run(ctx) })
+	for _, p := range r.projections {
+		running.Go(func() { p.run(ctx, nil) })
 	}
 	running.Wait()
+}
+
+// TakeOver takes the lease of a projection or, given "", of all from whoever holds it, and works
+// until release is called. The jobs that are asked for meanwhile fall on this process, and not on
+// a server. Use it in place of Run.
+func (r *Runner) TakeOver(ctx context.Context, name string) (release func(), err error) {
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	release = func() {
+		stop()
+		running.Wait()
+	}
+	chosen, err := r.chosen(name)
+	if err != nil {
+		return release, err
+	}
+	for _, p := range chosen {
+		held, err := p.acquire(ctx, true)
+		if err != nil {
+			release()
+			return release, unavailable(ctx, err)
+		}
+		running.Go(func() { p.run(ctx, held) })
+	}
+	return release, nil
+}
+
+// CheckLog refuses a store whose documents were made from another log. Run would replace them,
+// which is right for a server whose log was restored, and wrong for a mistyped address.
+func (r *Runner) CheckLog(ctx context.Context) error {
+	for _, p := range r.projections {
+		current, err := p.load(ctx)
+		if err != nil {
+			return unavailable(ctx, err)
+		}
+		if current.Live != nil && current.Live.LogID != p.Log.ID() {
+			return refusal.New(refusal.Invalid, "the documents in this database come from another log; name the NATS and the MongoDB that the servers use")
+		}
+	}
+	return nil
+}
+
+// chosen returns the projection of a name or, given "", all of them.
+func (r *Runner) chosen(name string) ([]*projection, error) {
+	if name == "" {
+		return r.projections, nil
+	}
+	one, err := r.named(name)
+	return []*projection{one}, err
 }
 
 func (r *Runner) named(name string) (*projection, error) {
@@ -125,19 +205,27 @@ func (r *Runner) named(name string) (*projection, error) {
 
 // run takes the lease whenever it can. After any failure it starts again from the checkpoint in a
 // new term, so recovering from an error is the same code as recovering from a crash.
-func (p *projection) run(ctx context.Context) {
+// If it is given a tenure, it starts with that one.
+func (p *projection) run(ctx context.Context, held *tenure) {
 	defer p.release(ctx)
-	for {
-		held, err := p.acquire(ctx)
-		if err == nil {
-			err = held.serve(ctx)
-		}
+	for ; ; held = nil {
+		err := fault.Catch(func() (err error) {
+			if held == nil {
+				if held, err = p.acquire(ctx, false); err != nil {
+					return err
+				}
+			}
+			return held.serve(ctx)
+		})
+		_, panicked := errors.AsType[*fault.Panic](err)
 		switch {
 		case ctx.Err() != nil:
 			return
 		case errors.Is(err, errLeaseLost), errors.Is(err, store.ErrFenced):
 			p.Logger.Info("the lease passed to another runner, or the checkpoint was removed")
 			continue
+		case panicked:
+			p.Logger.Error("the projection's runner failed, and will start again", "error", err)
 		case time.Since(p.warnedAt) >= time.Minute:
 			p.Logger.Warn("the projection has stopped, and will catch up when it can", "error", err)
 			p.warnedAt = time.Now()

@@ -27,7 +27,7 @@ func (w *worker) tidy(ctx context.Context) error {
 		return err
 	}
 	// The lease is confirmed after the listing, so the list has no collection of a later holder.
-	if err := w.save(ctx, func(*checkpoint) {}); err != nil {
+	if err := w.save(ctx, expire); err != nil {
 		return err
 	}
 	ours := w.checkpoint().generations()
@@ -57,6 +57,17 @@ func (w *worker) tidy(ctx context.Context) error {
 		return err
 	}
 	return w.Store.Publish(ctx, w.spec.Name, w.live.Collection, w.live.Hidden)
+}
+
+// expire lets go of the generations that have been kept for long enough.
+func expire(c *checkpoint) {
+	if c.Previous != nil && time.Now().After(c.Previous.Until) {
+		c.Previous = nil
+	}
+	// Nobody came back to compare it.
+	if readyAt := c.job().ReadyAt; !readyAt.IsZero() && time.Since(readyAt) > defaultKeep {
+		c.Job.Cancelled = true
+	}
 }
 
 // retire removes the checkpoint of another version if no runner has renewed it for a long time,

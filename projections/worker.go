@@ -20,6 +20,8 @@ type worker struct {
 	*tenure
 	live, building *follower
 	tidiedAt       time.Time
+	// buildAt is when a throttled rebuild may take its next batch.
+	buildAt time.Time
 	// others remembers when the checkpoints of other versions were last seen to change.
 	others map[string]sighting
 }
@@ -33,8 +35,8 @@ func (w *worker) work(ctx context.Context) error {
 	if w.building, err = w.follow(ctx, start.Building); err != nil {
 		return err
 	}
-	for fed := uint64(0); ; {
-		nudged := w.nudge.next()
+	for fed, done := uint64(0), w.liveAt(); ; {
+		nudged, hurried, startedAt := w.nudge.next(), w.hurry.next(), time.Now()
 		end, err := w.Log.End(ctx)
 		if err == nil {
 			err = w.round(ctx, end)
@@ -42,11 +44,13 @@ func (w *worker) work(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if w.live == nil || w.building != nil {
+		rest := w.rest(end)
+		if rest <= 0 {
 			continue
 		}
 		w.working()
-		fed = w.idle(ctx, nudged, max(end, fed))
+		w.gather(ctx, min(rest, time.Until(startedAt.Add(w.gathering(end-min(end, done))))), nudged, hurried)
+		fed, done = w.idle(ctx, w.rest(end), nudged, max(end, fed)), end
 		if nudged.Err() != nil {
 			if err := w.save(ctx, func(*checkpoint) {}); err != nil {
 				return err
@@ -55,20 +59,56 @@ func (w *worker) work(ctx context.Context) error {
 	}
 }
 
-// idle waits for a commit after a stream sequence, a nudge or the next beat. It returns where the
-// feed is, or zero if that is not what ended the wait.
-func (w *worker) idle(ctx, nudged context.Context, after uint64) uint64 {
-	ctx, cancel := context.WithTimeout(ctx, w.timing.beat)
+func (w *worker) liveAt() uint64 {
+	if w.live == nil {
+		return 0
+	}
+	return w.live.scanned
+}
+
+// rest returns how long the worker has nothing to do, unless the log grows past end.
+func (w *worker) rest(end uint64) time.Duration {
+	current := w.checkpoint()
+	switch {
+	case w.building == nil && (w.live == nil || current.Job != nil), w.live != nil && len(current.Redo) > 0:
+		return 0
+	case w.building != nil && (current.job().ReadyAt.IsZero() || !w.building.caughtUp(end)):
+		return min(w.timing.beat, time.Until(w.buildAt))
+	}
+	return w.timing.beat
+}
+
+// gathering returns how far apart rounds should be, given the commits of the last. A round has a
+// cost of its own, and writes a busy card only once, so a busy log is cheaper in fewer rounds.
+func (w *worker) gathering(commits uint64) time.Duration {
+	const busy = 30
+	return w.timing.gather * time.Duration(min(commits, busy)) / busy
+}
+
+func (w *worker) gather(ctx context.Context, length time.Duration, nudged, hurried context.Context) {
+	select {
+	case <-time.After(length):
+	case <-nudged.Done():
+	case <-hurried.Done():
+	case <-ctx.Done():
+	}
+}
+
+// idle waits for a commit after a stream sequence, a nudge or a time. It returns where the feed
+// is, or zero if that is not what ended the wait.
+func (w *worker) idle(ctx context.Context, length time.Duration, nudged context.Context, after uint64) uint64 {
+	ctx, cancel := context.WithTimeout(ctx, length)
 	defer cancel()
 	defer context.AfterFunc(nudged, cancel)()
 	at, _ := w.Feed.Wait(ctx, after)
 	return at
 }
 
-// round brings the live generation to the end of the log, and a rebuild one batch further.
+// round brings the live generation to the end of the log, and what operators have asked for one
+// step further.
 func (w *worker) round(ctx context.Context, end uint64) error {
 	for w.live != nil {
-		if err := w.step(ctx, &w.live, end); err != nil {
+		if err := w.step(ctx, &w.live, end, w.BatchCommits); err != nil {
 			return err
 		}
 		if w.live != nil && w.live.scanned >= end {
@@ -80,26 +120,15 @@ func (w *worker) round(ctx context.Context, end uint64) error {
 			return err
 		}
 	}
-	if w.building == nil && (w.live == nil || w.checkpoint().RebuildWanted) {
-		if err := w.startRebuild(ctx, end); err != nil {
-			return err
-		}
-	}
-	if w.building == nil {
-		return nil
-	}
-	if err := w.step(ctx, &w.building, end); err != nil || w.building == nil {
+	if err := w.redoNext(ctx); err != nil {
 		return err
 	}
-	if w.building.scanned < max(end, w.building.CompleteAt) {
-		return nil
-	}
-	return w.switchOver(ctx)
+	return w.build(ctx, end)
 }
 
 // step advances a generation by one batch, or gives it up if it turns out to be lost.
-func (w *worker) step(ctx context.Context, slot **follower, end uint64) error {
-	err := (*slot).advance(ctx, end)
+func (w *worker) step(ctx context.Context, slot **follower, end uint64, limit int) error {
+	err := (*slot).advance(ctx, end, limit)
 	if !errors.Is(err, errDropped) && !errors.Is(err, errOtherLog) {
 		return err
 	}
@@ -118,45 +147,12 @@ func (w *worker) step(ctx context.Context, slot **follower, end uint64) error {
 	*slot, w.tidiedAt = nil, time.Time{}
 	return w.save(ctx, func(c *checkpoint) {
 		if c.Live != nil && c.Live.ID == lost {
-			c.Live = nil
-		} else {
-			c.Building, c.RebuildWanted = nil, true
+			// Only the live generation passes erasures on to the previous one.
+			c.Live, c.Previous = nil, nil
+		} else if c.Building = nil; c.job().Revert {
+			c.Job = nil
 		}
 	})
-}
-
-func (w *worker) startRebuild(ctx context.Context, end uint64) error {
-	id := newGenerationID()
-	started := &generation{ID: id, Collection: w.id + "." + id, LogID: w.Log.ID(), BackfillUntil: end}
-	err := w.Store.Collection(started.Collection).Create(ctx, w.spec.Indexes)
-	if err == nil {
-		err = w.save(ctx, func(c *checkpoint) { c.Building, c.RebuildWanted = started, false })
-	}
-	if err != nil {
-		return err
-	}
-	if end > 0 {
-		w.Logger.Info("rebuilding the projection", "generation", id, "commits", end)
-	}
-	w.building, err = w.follow(ctx, started)
-	return err
-}
-
-func (w *worker) switchOver(ctx context.Context) error {
-	// The view moves first, so whoever sees the switch finds the view there. Both generations are
-	// complete, so a crash in between shows nothing wrong.
-	if err := w.Store.Publish(ctx, w.spec.Name, w.building.Collection, w.building.Hidden); err != nil {
-		return err
-	}
-	w.building.BackfillUntil = 0
-	if err := w.save(ctx, func(c *checkpoint) { c.Live, c.Building = &w.building.generation, nil }); err != nil {
-		return err
-	}
-	w.live, w.building = w.building, nil
-	if w.live.Events > 0 {
-		w.Logger.Info("the projection is rebuilt", "generation", w.live.ID, "events", w.live.Events)
-	}
-	return w.tidy(ctx)
 }
 
 // matchLog fails with errOtherLog unless the log has everything that a generation may reflect.

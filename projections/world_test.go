@@ -16,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/boardlog/boardlog/api"
@@ -176,7 +177,7 @@ func (w *world) node(projector Projector, changes ...func(*projection)) *node {
 	})
 	n := &node{Runner: runner, projection: runner.projections[0], w: w}
 	n.timing.beat, n.timing.standby, n.timing.tidy = 100*time.Millisecond, 20*time.Millisecond, 200*time.Millisecond
-	n.timing.retry = 20 * time.Millisecond
+	n.timing.retry, n.timing.fresh, n.timing.unattended = 20*time.Millisecond, 0, testenv.Patience
 	n.timing.expiry, n.timing.positionWait, n.timing.rebuildWait = testenv.Patience, testenv.Patience/2, 0
 	for _, change := range changes {
 		change(n.projection)
@@ -234,7 +235,7 @@ func (n *node) described() *boardlogv1.Projection {
 
 // rebuild returns the last report.
 func (n *node) rebuild() (last *boardlogv1.RebuildResponse) {
-	check(n.w.t, n.Rebuild(n.w.t.Context(), "", func(progress *boardlogv1.RebuildResponse) error {
+	check(n.w.t, n.Rebuild(n.w.t.Context(), &boardlogv1.RebuildRequest{Keep: durationpb.New(0)}, func(progress *boardlogv1.RebuildResponse) error {
 		last = progress
 		return nil
 	}))
@@ -244,7 +245,7 @@ func (n *node) rebuild() (last *boardlogv1.RebuildResponse) {
 // askAndHangUp asks for a rebuild, and hangs up.
 func (n *node) askAndHangUp() {
 	hungUp := errors.New("hung up")
-	if err := n.Rebuild(n.w.t.Context(), "titles", func(*boardlogv1.RebuildResponse) error { return hungUp }); !errors.Is(err, hungUp) {
+	if err := n.Rebuild(n.w.t.Context(), &boardlogv1.RebuildRequest{}, func(*boardlogv1.RebuildResponse) error { return hungUp }); !errors.Is(err, hungUp) {
 		n.w.t.Fatal(err)
 	}
 }

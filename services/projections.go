@@ -5,10 +5,16 @@ import (
 	"github.com/boardlog/boardlog/services/admin"
 )
 
+// Projectors returns the projections that a server runs, for rebuilding or verifying them in
+// another process.
+func Projectors() []projections.Projector { return builtInProjectors() }
+
 func (s *Server) newRunner() *projections.Runner {
-	return projections.NewRunner(projections.Config{
+	runner := projections.NewRunner(projections.Config{
 		Log: s.log, Feed: s.feed, Boards: s.boards, Store: s.store, Logger: s.config.Logger, Projectors: builtInProjectors(),
 	})
+	s.metrics.MustRegister(runner.Metrics())
+	return runner
 }
 
 func (s *Server) adminService() *admin.Service { return &admin.Service{Runner: s.runner} }

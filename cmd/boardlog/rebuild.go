@@ -4,53 +4,131 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
+	"fmt"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/terminal"
 )
 
-func (a *app) projectionCommands() []*cobra.Command { return []*cobra.Command{a.rebuildCommand()} }
+func (a *app) projectionCommands() []*cobra.Command {
+	return []*cobra.Command{a.projectionsCommand(), a.rebuildCommand(), a.revertCommand(), a.verifyCommand()}
+}
 
 func (a *app) rebuildCommand() *cobra.Command {
-	return a.calling(&cobra.Command{
+	command := &cobra.Command{
 		Use:   "rebuild [PROJECTION]",
 		Short: "Make the documents again from the log",
 		Long: `Fill a new generation of one projection, or of all, from the log while the old one serves,
 then switch to it. Interrupting this command doesn't stop the work, and running it again
-joins it. It fails if a board could not be projected. Only operators may run it.`,
-		Example: "  boardlog rebuild\n  boardlog rebuild cards --json",
-	}, func(ctx context.Context, args []string) error {
-		stream, err := a.client.Admin.Rebuild(ctx, &boardlogv1.RebuildRequest{Projection: optional(args, 0)})
-		if err != nil {
+joins it. Only operators may run it.
+
+A server does the work, unless --nats and --mongo are given. The exit code is 3 if a board
+is left parked or --no-switch finds a difference, and 4 if the rebuild is cancelled.`,
+		Example: `  boardlog rebuild
+  boardlog rebuild cards --throttle 5000
+  boardlog rebuild cards --no-switch
+  boardlog rebuild --board sample
+  boardlog rebuild cards --cancel
+  boardlog rebuild --nats nats://nats:4222 --mongo mongodb://mongo:27017 --json`,
+	}
+	var (
+		request  boardlogv1.RebuildRequest
+		throttle uint32
+		keep     time.Duration
+		cancel   bool
+	)
+	flags := command.Flags()
+	flags.BoolVar(&request.NoSwitch, "no-switch", false, "print how the live documents differ from the new ones, and keep the live ones")
+	flags.Uint32Var(&throttle, "throttle", 0, "take at most this many `events` a second; 0 lifts the limit of a running rebuild")
+	flags.DurationVar(&keep, "keep", 24*time.Hour, "how long the replaced generation stays, for revert")
+	flags.BoolVar(&cancel, "cancel", false, "give up the rebuild or revert that is under way")
+	a.asJob(command, "make only this `board`'s documents again, in place", func(ctx context.Context, j job, args []string) error {
+		request.Projection, request.BoardId = optional(args, 0), j.boardID
+		if flags.Changed("throttle") {
+			request.MaxEventsPerSecond = &throttle
+		}
+		if keep < 0 || keep > 30*24*time.Hour {
+			return usagef("--keep is %s, and must lie between 0 and 720h", keep)
+		} else if flags.Changed("keep") {
+			request.Keep = durationpb.New(keep)
+		}
+		if err := j.takeOver(request.GetProjection()); err != nil {
 			return err
 		}
-		defer stream.Close()
-		_, onTerminal := terminalOf(a.stdout)
-		progress := terminal.Progress{Out: a.out, Bar: onTerminal}
-		defer progress.End()
-		var outcome error
-		for {
-			step, err := stream.Receive()
-			if errors.Is(err, io.EOF) {
-				return outcome
-			}
-			if err != nil {
-				return err
-			}
-			if len(step.GetParked()) > 0 {
-				outcome = errors.New("some boards are parked, and queries for them are refused: fix the cause shown, then rebuild again")
-			}
-			if a.json {
-				err = a.printJSON(step)
-			} else {
-				progress.Show(step)
-			}
-			if err := cmp.Or(err, a.out.Flush()); err != nil {
-				return err
-			}
+		if cancel {
+			return a.cancelRebuilds(ctx, j, request.GetProjection())
 		}
+		return a.followJob("rebuilt", func(report func(*boardlogv1.RebuildResponse) error) error { return j.Rebuild(ctx, &request, report) })
 	})
+	for _, other := range []string{"no-switch", "throttle", "keep"} {
+		command.MarkFlagsMutuallyExclusive("cancel", "board", other)
+	}
+	command.MarkFlagsMutuallyExclusive("no-switch", "keep")
+	return command
+}
+
+func (a *app) cancelRebuilds(ctx context.Context, j job, name string) error {
+	cancelled, err := j.Cancel(ctx, name)
+	if err != nil {
+		return err
+	}
+	answer := terminal.Message{Message: &boardlogv1.CancelRebuildResponse{Projections: cancelled}}
+	if len(cancelled) == 0 {
+		return a.print(answer, "There is no rebuild that can be cancelled.\n")
+	}
+	return a.print(answer, "Cancelled the rebuild of %s.\n", terminal.Clean(strings.Join(cancelled, ", ")))
+}
+
+func (a *app) revertCommand() *cobra.Command {
+	return a.asJob(&cobra.Command{
+		Use:   "revert [PROJECTION]",
+		Short: "Go back to the documents from before the last rebuild",
+		Long: `Bring the previous generation of one projection, or of all that have one, up to date, then
+switch back to it. Reverting again goes forward. Only operators may run it.`,
+		Example: "  boardlog revert cards",
+	}, "", func(ctx context.Context, j job, args []string) error {
+		if err := j.takeOver(optional(args, 0)); err != nil {
+			return err
+		}
+		return a.followJob("reverted", func(report func(*boardlogv1.RebuildResponse) error) error {
+			outcome := errors.New("no projection has a previous generation; `boardlog rebuild` makes the documents afresh")
+			err := j.Revert(ctx, optional(args, 0), func(step *boardlogv1.RebuildResponse) error {
+				outcome = nil
+				return report(step)
+			})
+			return cmp.Or(err, outcome)
+		})
+	})
+}
+
+// followJob shows the reports of a rebuild or a revert, and returns its outcome.
+func (a *app) followJob(verb string, run func(report func(*boardlogv1.RebuildResponse) error) error) error {
+	_, onTerminal := terminalOf(a.stdout)
+	progress := terminal.Progress{Out: a.out, Bar: onTerminal, Verb: verb}
+	defer progress.End()
+	var cancelled, parked, differs error
+	differing := 0
+	err := run(func(step *boardlogv1.RebuildResponse) (err error) {
+		if step.GetCancelled() {
+			cancelled = exitError{errors.New("the work was cancelled, and the live documents are as they were"), exitCancelled}
+		}
+		if len(step.GetParked()) > 0 {
+			parked = errStillParked
+		}
+		if differing += len(step.GetDifferences()); differing > 0 {
+			differs = exitError{fmt.Errorf("a rebuild would change %s", terminal.Count(differing, "document")), exitDiffers}
+		}
+		if a.json {
+			err = a.printJSON(step)
+		} else {
+			progress.Show(step)
+		}
+		return cmp.Or(err, a.out.Flush())
+	})
+	return cmp.Or(err, cancelled, parked, differs)
 }

@@ -10,39 +10,95 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// Progress shows how rebuilds are getting on, one after another.
+// Progress shows how rebuilds are getting on, one after another, or how a check is.
 type Progress struct {
 	Out io.Writer
 	// Bar draws a bar that moves, for a terminal. Otherwise there is a line for each tenth of the way.
 	Bar bool
+	// Verb says what has happened once a projection has switched: "rebuilt" or "reverted".
+	Verb string
 
-	bar    *progressbar.ProgressBar
-	tenths uint64
+	bar       *progressbar.ProgressBar
+	tenths    uint64
+	differing int
 }
 
 // Show takes the next message of a rebuild.
 func (p *Progress) Show(step *boardlogv1.RebuildResponse) {
-	name := Clean(step.GetProjection())
-	percent := 100 * step.GetCommitsDone() / max(step.GetCommitsTotal(), step.GetCommitsDone(), 1)
+	name, events := Clean(step.GetProjection()), Count(step.GetEvents(), "event")
+	p.list(step.GetDifferences())
 	switch {
+	case step.GetCancelled():
+		p.conclude("%s: cancelled\n", name)
+	case step.GetDone() && step.DocumentsCompared != nil:
+		changing := ""
+		if step.GetDocumentsChanging() > 0 {
+			changing = fmt.Sprintf(", and %d changed too often to tell", step.GetDocumentsChanging())
+		}
+		p.conclude("%s: a rebuild from %s would change %d of %s%s\n", name, events, p.differing, Count(step.GetDocumentsCompared(), "document"), changing)
+	case step.GetDone() && p.Verb == "reverted":
+		p.conclude("%s: reverted to generation %s\n", name, Clean(step.GetGeneration()))
 	case step.GetDone():
-		p.End()
-		fmt.Fprintf(p.Out, "%s: rebuilt from %s\n", name, Count(step.GetEvents(), "event"))
-		for _, parked := range step.GetParked() {
-			fmt.Fprintf(p.Out, "  %s is parked at event %d: %s\n",
-				Clean(parked.GetBoardId()+parked.GetWorkspaceId()), parked.GetSeq(), Clean(parked.GetCause()))
+		p.conclude("%s: %s from %s\n", name, p.Verb, events)
+	case step.DocumentsCompared == nil:
+		if step.GetTimeLeft() != nil {
+			events += fmt.Sprintf(", %.0f a second, %s left", step.GetEventsPerSecond(), step.GetTimeLeft().AsDuration().Round(time.Second))
 		}
-	case p.Bar:
-		if p.bar == nil {
-			p.bar = progressbar.NewOptions(100, progressbar.OptionSetWriter(p.Out), progressbar.OptionSetDescription(name),
-				progressbar.OptionSetRenderBlankState(true), progressbar.OptionThrottle(50*time.Millisecond))
-		}
-		// The log grows meanwhile, so only the last message means the end. A bar is decoration, and may fail.
-		_ = p.bar.Set(int(min(percent, 99)))
-	case percent/10 > p.tenths:
-		p.tenths = percent / 10
-		fmt.Fprintf(p.Out, "%s: %d%%, %s\n", name, percent, Count(step.GetEvents(), "event"))
+		p.advance(name, step.GetCommitsDone(), step.GetCommitsTotal(), events)
 	}
+	for _, parked := range step.GetParked() {
+		fmt.Fprintf(p.Out, "  %s\n", describeParked(parked))
+	}
+}
+
+// ShowCheck takes the next message of a verification.
+func (p *Progress) ShowCheck(step *boardlogv1.VerifyResponse) {
+	p.list(step.GetDifferences())
+	if !step.GetDone() {
+		p.advance("verify", step.GetHistoriesDone(), step.GetHistoriesTotal(), Count(step.GetEvents(), "event"))
+		return
+	}
+	outcome := "all agree"
+	if step.GetFound() > 0 {
+		outcome = Count(step.GetFound(), "difference")
+	}
+	if step.GetRepaired() > 0 {
+		outcome += fmt.Sprintf(", %d repaired", step.GetRepaired())
+	}
+	p.conclude("Checked %s, %s and %s: %s.\n",
+		Count(step.GetEvents(), "event"), Count(step.GetSnapshots(), "snapshot"), Count(step.GetDocuments(), "document"), outcome)
+}
+
+func (p *Progress) advance(name string, done, total uint64, detail string) {
+	// The log grows meanwhile, so only the last message means the end.
+	percent := min(100*done/max(total, done, 1), 99)
+	if !p.Bar {
+		if percent/10 > p.tenths {
+			p.tenths = percent / 10
+			fmt.Fprintf(p.Out, "%s: %d%%, %s\n", name, percent, detail)
+		}
+		return
+	}
+	if p.bar == nil {
+		p.bar = progressbar.NewOptions(100, progressbar.OptionSetWriter(p.Out), progressbar.OptionSetWidth(15),
+			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd())
+	}
+	p.bar.Describe(name + ": " + detail)
+	_ = p.bar.Set(int(percent)) // A bar is decoration, and may fail.
+}
+
+func (p *Progress) list(differences []*boardlogv1.Difference) {
+	for _, difference := range differences {
+		p.End()
+		p.differing++
+		fmt.Fprintln(p.Out, describeDifference(difference))
+	}
+}
+
+func (p *Progress) conclude(format string, args ...any) {
+	p.End()
+	p.tenths, p.differing = 0, 0
+	fmt.Fprintf(p.Out, format, args...)
 }
 
 // End takes the bar off the screen.
@@ -50,5 +106,5 @@ func (p *Progress) End() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
-	p.bar, p.tenths = nil, 0
+	p.bar = nil
 }

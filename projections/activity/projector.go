@@ -27,7 +27,7 @@ type Projector struct{}
 
 // Spec implements projections.Projector.
 func (Projector) Spec() projections.Spec {
-	return projections.Spec{Name: documents.Activities, Version: 1, Indexes: []store.Index{
+	return projections.Spec{Name: documents.Activities, Version: 1, MostlyInserts: true, Indexes: []store.Index{
 		documents.ActivityByBoard, documents.ActivityByCard, documents.ActivityByActor,
 		documents.ActivityByDescription, documents.ActivityOfUser,
 	}}

@@ -1,4 +1,4 @@
-// Package admin lets operators see and rebuild the projections. What it reads and asks for lies
+// Package admin lets operators see, rebuild and verify the projections. What it reads and asks for lies
 // in the store, so every node gives the same answers, whichever of them does the work.
 package admin
 
@@ -33,5 +33,47 @@ func (s Service) Rebuild(ctx context.Context, request *boardlogv1.RebuildRequest
 	if err := auth.RequireOperator(ctx); err != nil {
 		return err
 	}
-	return s.Runner.Rebuild(ctx, request.GetProjection(), stream.Send)
+	return s.Runner.Rebuild(ctx, request, stream.Send)
+}
+
+// CancelRebuild gives up rebuilds.
+func (s Service) CancelRebuild(ctx context.Context, request *boardlogv1.CancelRebuildRequest) (*boardlogv1.CancelRebuildResponse, error) {
+	if err := auth.RequireOperator(ctx); err != nil {
+		return nil, err
+	}
+	cancelled, err := s.Runner.Cancel(ctx, request.GetProjection())
+	if err != nil {
+		return nil, err
+	}
+	return &boardlogv1.CancelRebuildResponse{Projections: cancelled}, nil
+}
+
+// Revert goes back to the previous generation, and streams its progress.
+func (s Service) Revert(ctx context.Context, request *boardlogv1.RevertRequest, stream boardlogv1connect.AdminServiceRevertServerStream) error {
+	if err := auth.RequireOperator(ctx); err != nil {
+		return err
+	}
+	return s.Runner.Revert(ctx, request.GetProjection(), func(progress *boardlogv1.RebuildResponse) error {
+		return stream.Send(&boardlogv1.RevertResponse{Progress: progress})
+	})
+}
+
+// RetryParked projects parked boards again.
+func (s Service) RetryParked(ctx context.Context, request *boardlogv1.RetryParkedRequest) (*boardlogv1.RetryParkedResponse, error) {
+	if err := auth.RequireOperator(ctx); err != nil {
+		return nil, err
+	}
+	retries, err := s.Runner.RetryParked(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &boardlogv1.RetryParkedResponse{Retries: retries}, nil
+}
+
+// Verify compares the log with all that is made from it, and streams what it finds.
+func (s Service) Verify(ctx context.Context, request *boardlogv1.VerifyRequest, stream boardlogv1connect.AdminServiceVerifyServerStream) error {
+	if err := auth.RequireOperator(ctx); err != nil {
+		return err
+	}
+	return s.Runner.Verify(ctx, request, stream.Send)
 }

@@ -10,6 +10,8 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -21,6 +23,67 @@ const (
 	// Verify that runtime/protoimpl is sufficiently up-to-date.
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
+
+// DifferenceKind says where a Difference lies.
+type DifferenceKind int32
+
+const (
+	// Never sent.
+	DifferenceKind_DIFFERENCE_KIND_UNSPECIFIED DifferenceKind = 0
+	// A history has a break, or an event doesn't fit those before it. No repair changes the log.
+	DifferenceKind_DIFFERENCE_KIND_LOG DifferenceKind = 1
+	// A snapshot is unreadable or wrong.
+	DifferenceKind_DIFFERENCE_KIND_SNAPSHOT DifferenceKind = 2
+	// A document, such as a card or a counter, is wrong, missing, or one too many.
+	DifferenceKind_DIFFERENCE_KIND_DOCUMENT DifferenceKind = 3
+	// A board is parked, or its projector fails.
+	DifferenceKind_DIFFERENCE_KIND_PARKED DifferenceKind = 4
+)
+
+// Enum value maps for DifferenceKind.
+var (
+	DifferenceKind_name = map[int32]string{
+		0: "DIFFERENCE_KIND_UNSPECIFIED",
+		1: "DIFFERENCE_KIND_LOG",
+		2: "DIFFERENCE_KIND_SNAPSHOT",
+		3: "DIFFERENCE_KIND_DOCUMENT",
+		4: "DIFFERENCE_KIND_PARKED",
+	}
+	DifferenceKind_value = map[string]int32{
+		"DIFFERENCE_KIND_UNSPECIFIED": 0,
+		"DIFFERENCE_KIND_LOG":         1,
+		"DIFFERENCE_KIND_SNAPSHOT":    2,
+		"DIFFERENCE_KIND_DOCUMENT":    3,
+		"DIFFERENCE_KIND_PARKED":      4,
+	}
+)
+
+func (x DifferenceKind) Enum() *DifferenceKind {
+	p := new(DifferenceKind)
+	*p = x
+	return p
+}
+
+func (x DifferenceKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DifferenceKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_boardlog_v1_admin_service_proto_enumTypes[0].Descriptor()
+}
+
+func (DifferenceKind) Type() protoreflect.EnumType {
+	return &file_boardlog_v1_admin_service_proto_enumTypes[0]
+}
+
+func (x DifferenceKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DifferenceKind.Descriptor instead.
+func (DifferenceKind) EnumDescriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{0}
+}
 
 // Projection is the state of one projection.
 type Projection struct {
@@ -34,7 +97,13 @@ type Projection struct {
 	// The generation that a rebuild is filling. Missing if there is no rebuild.
 	Building *Generation `protobuf:"bytes,4,opt,name=building,proto3" json:"building,omitempty"`
 	// The runner that holds, or last held, the lease. Empty if none does.
-	LeaseHolder   string `protobuf:"bytes,5,opt,name=lease_holder,json=leaseHolder,proto3" json:"lease_holder,omitempty"`
+	LeaseHolder string `protobuf:"bytes,5,opt,name=lease_holder,json=leaseHolder,proto3" json:"lease_holder,omitempty"`
+	// The generation that Revert would go back to. It stands still, and no query reads it.
+	Previous *Generation `protobuf:"bytes,6,opt,name=previous,proto3" json:"previous,omitempty"`
+	// When the previous generation will be dropped.
+	PreviousKeptUntil *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=previous_kept_until,json=previousKeptUntil,proto3" json:"previous_kept_until,omitempty"`
+	// The rebuild or revert that an operator has asked for, until it ends.
+	Job           *RebuildJob `protobuf:"bytes,8,opt,name=job,proto3" json:"job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -104,6 +173,91 @@ func (x *Projection) GetLeaseHolder() string {
 	return ""
 }
 
+func (x *Projection) GetPrevious() *Generation {
+	if x != nil {
+		return x.Previous
+	}
+	return nil
+}
+
+func (x *Projection) GetPreviousKeptUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PreviousKeptUntil
+	}
+	return nil
+}
+
+func (x *Projection) GetJob() *RebuildJob {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+// RebuildJob says how a rebuild is being done.
+type RebuildJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// True if it brings back the previous generation.
+	Revert bool `protobuf:"varint,1,opt,name=revert,proto3" json:"revert,omitempty"`
+	// True if its generation is only for comparing with the live one.
+	NoSwitch bool `protobuf:"varint,2,opt,name=no_switch,json=noSwitch,proto3" json:"no_switch,omitempty"`
+	// The most events that it takes in a second. Zero means no limit.
+	MaxEventsPerSecond uint32 `protobuf:"varint,3,opt,name=max_events_per_second,json=maxEventsPerSecond,proto3" json:"max_events_per_second,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *RebuildJob) Reset() {
+	*x = RebuildJob{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebuildJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebuildJob) ProtoMessage() {}
+
+func (x *RebuildJob) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebuildJob.ProtoReflect.Descriptor instead.
+func (*RebuildJob) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RebuildJob) GetRevert() bool {
+	if x != nil {
+		return x.Revert
+	}
+	return false
+}
+
+func (x *RebuildJob) GetNoSwitch() bool {
+	if x != nil {
+		return x.NoSwitch
+	}
+	return false
+}
+
+func (x *RebuildJob) GetMaxEventsPerSecond() uint32 {
+	if x != nil {
+		return x.MaxEventsPerSecond
+	}
+	return 0
+}
+
 // Generation is one complete set of a projection's documents.
 type Generation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -118,14 +272,18 @@ type Generation struct {
 	// How many events it has taken.
 	Events uint64 `protobuf:"varint,5,opt,name=events,proto3" json:"events,omitempty"`
 	// Up to 100 of the boards and workspaces that it could not project, in id order.
-	Parked        []*ParkedBoard `protobuf:"bytes,6,rep,name=parked,proto3" json:"parked,omitempty"`
+	Parked []*ParkedBoard `protobuf:"bytes,6,rep,name=parked,proto3" json:"parked,omitempty"`
+	// How long ago the oldest commit that it lacks was stored. Zero if it lacks none.
+	LagSeconds float64 `protobuf:"fixed64,7,opt,name=lag_seconds,json=lagSeconds,proto3" json:"lag_seconds,omitempty"`
+	// How many boards and workspaces are parked, counted up to 10,000.
+	ParkedCount   uint32 `protobuf:"varint,8,opt,name=parked_count,json=parkedCount,proto3" json:"parked_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[1]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -137,7 +295,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[1]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -150,7 +308,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{1}
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Generation) GetId() string {
@@ -195,8 +353,22 @@ func (x *Generation) GetParked() []*ParkedBoard {
 	return nil
 }
 
+func (x *Generation) GetLagSeconds() float64 {
+	if x != nil {
+		return x.LagSeconds
+	}
+	return 0
+}
+
+func (x *Generation) GetParkedCount() uint32 {
+	if x != nil {
+		return x.ParkedCount
+	}
+	return 0
+}
+
 // ParkedBoard is a board or a workspace whose documents have stopped at an event that could not
-// be projected. Queries for it are refused until a rebuild gets past that event.
+// be projected. Queries for it are refused until a retry or a rebuild gets past that event.
 type ParkedBoard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The board. Empty for a workspace.
@@ -213,7 +385,7 @@ type ParkedBoard struct {
 
 func (x *ParkedBoard) Reset() {
 	*x = ParkedBoard{}
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[2]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -225,7 +397,7 @@ func (x *ParkedBoard) String() string {
 func (*ParkedBoard) ProtoMessage() {}
 
 func (x *ParkedBoard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[2]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -238,7 +410,7 @@ func (x *ParkedBoard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParkedBoard.ProtoReflect.Descriptor instead.
 func (*ParkedBoard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{2}
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ParkedBoard) GetBoardId() string {
@@ -278,7 +450,7 @@ type ListProjectionsRequest struct {
 
 func (x *ListProjectionsRequest) Reset() {
 	*x = ListProjectionsRequest{}
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[3]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -290,7 +462,7 @@ func (x *ListProjectionsRequest) String() string {
 func (*ListProjectionsRequest) ProtoMessage() {}
 
 func (x *ListProjectionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[3]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -303,7 +475,7 @@ func (x *ListProjectionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListProjectionsRequest.ProtoReflect.Descriptor instead.
 func (*ListProjectionsRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{3}
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{4}
 }
 
 // ListProjectionsResponse describes the projections.
@@ -317,7 +489,7 @@ type ListProjectionsResponse struct {
 
 func (x *ListProjectionsResponse) Reset() {
 	*x = ListProjectionsResponse{}
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[4]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -329,7 +501,7 @@ func (x *ListProjectionsResponse) String() string {
 func (*ListProjectionsResponse) ProtoMessage() {}
 
 func (x *ListProjectionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[4]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -342,7 +514,7 @@ func (x *ListProjectionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListProjectionsResponse.ProtoReflect.Descriptor instead.
 func (*ListProjectionsResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{4}
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListProjectionsResponse) GetProjections() []*Projection {
@@ -356,14 +528,22 @@ func (x *ListProjectionsResponse) GetProjections() []*Projection {
 type RebuildRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The projection's name, such as `cards`. If it is empty, all are rebuilt, and reported in turn.
-	Projection    string `protobuf:"bytes,1,opt,name=projection,proto3" json:"projection,omitempty"`
+	Projection string `protobuf:"bytes,1,opt,name=projection,proto3" json:"projection,omitempty"`
+	// Makes only this board's documents again, in the live generation.
+	BoardId string `protobuf:"bytes,2,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	// Reports how the new generation differs from the live one, and then drops it.
+	NoSwitch bool `protobuf:"varint,3,opt,name=no_switch,json=noSwitch,proto3" json:"no_switch,omitempty"`
+	// Throttles the rebuild, also one that is joined. Zero lifts the limit.
+	MaxEventsPerSecond *uint32 `protobuf:"varint,4,opt,name=max_events_per_second,json=maxEventsPerSecond,proto3,oneof" json:"max_events_per_second,omitempty"`
+	// How long the generation that is replaced stays, for Revert; a day if this is missing.
+	Keep          *durationpb.Duration `protobuf:"bytes,5,opt,name=keep,proto3" json:"keep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RebuildRequest) Reset() {
 	*x = RebuildRequest{}
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[5]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -375,7 +555,7 @@ func (x *RebuildRequest) String() string {
 func (*RebuildRequest) ProtoMessage() {}
 
 func (x *RebuildRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[5]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -388,7 +568,7 @@ func (x *RebuildRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebuildRequest.ProtoReflect.Descriptor instead.
 func (*RebuildRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{5}
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RebuildRequest) GetProjection() string {
@@ -396,6 +576,34 @@ func (x *RebuildRequest) GetProjection() string {
 		return x.Projection
 	}
 	return ""
+}
+
+func (x *RebuildRequest) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+func (x *RebuildRequest) GetNoSwitch() bool {
+	if x != nil {
+		return x.NoSwitch
+	}
+	return false
+}
+
+func (x *RebuildRequest) GetMaxEventsPerSecond() uint32 {
+	if x != nil && x.MaxEventsPerSecond != nil {
+		return *x.MaxEventsPerSecond
+	}
+	return 0
+}
+
+func (x *RebuildRequest) GetKeep() *durationpb.Duration {
+	if x != nil {
+		return x.Keep
+	}
+	return nil
 }
 
 // RebuildResponse is the progress of one projection's rebuild.
@@ -411,17 +619,30 @@ type RebuildResponse struct {
 	CommitsTotal uint64 `protobuf:"varint,4,opt,name=commits_total,json=commitsTotal,proto3" json:"commits_total,omitempty"`
 	// How many events have been projected.
 	Events uint64 `protobuf:"varint,5,opt,name=events,proto3" json:"events,omitempty"`
-	// True in a projection's last message: queries now read the new generation.
+	// True in a projection's last message: queries now read the new generation, unless the request
+	// said `no_switch` or the rebuild was cancelled.
 	Done bool `protobuf:"varint,6,opt,name=done,proto3" json:"done,omitempty"`
 	// In the last message, up to 100 of the boards and workspaces that could not be projected.
-	Parked        []*ParkedBoard `protobuf:"bytes,7,rep,name=parked,proto3" json:"parked,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Parked []*ParkedBoard `protobuf:"bytes,7,rep,name=parked,proto3" json:"parked,omitempty"`
+	// The rate since this call first saw the rebuild move. Zero until then.
+	EventsPerSecond float64 `protobuf:"fixed64,8,opt,name=events_per_second,json=eventsPerSecond,proto3" json:"events_per_second,omitempty"`
+	// How long the rest will take at that rate. Missing while the rate is unknown.
+	TimeLeft *durationpb.Duration `protobuf:"bytes,9,opt,name=time_left,json=timeLeft,proto3" json:"time_left,omitempty"`
+	// With `no_switch`, the next of the documents in which the live generation differs.
+	Differences []*Difference `protobuf:"bytes,10,rep,name=differences,proto3" json:"differences,omitempty"`
+	// With `no_switch`, how many documents have been compared, once the comparing has begun.
+	DocumentsCompared *uint64 `protobuf:"varint,11,opt,name=documents_compared,json=documentsCompared,proto3,oneof" json:"documents_compared,omitempty"`
+	// True in the last message if the rebuild was cancelled.
+	Cancelled bool `protobuf:"varint,12,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// With `no_switch`, how many of those documents were rewritten too often to be compared.
+	DocumentsChanging uint64 `protobuf:"varint,13,opt,name=documents_changing,json=documentsChanging,proto3" json:"documents_changing,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *RebuildResponse) Reset() {
 	*x = RebuildResponse{}
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[6]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -433,7 +654,7 @@ func (x *RebuildResponse) String() string {
 func (*RebuildResponse) ProtoMessage() {}
 
 func (x *RebuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_admin_service_proto_msgTypes[6]
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -446,7 +667,7 @@ func (x *RebuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebuildResponse.ProtoReflect.Descriptor instead.
 func (*RebuildResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{6}
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RebuildResponse) GetProjection() string {
@@ -498,18 +719,690 @@ func (x *RebuildResponse) GetParked() []*ParkedBoard {
 	return nil
 }
 
+func (x *RebuildResponse) GetEventsPerSecond() float64 {
+	if x != nil {
+		return x.EventsPerSecond
+	}
+	return 0
+}
+
+func (x *RebuildResponse) GetTimeLeft() *durationpb.Duration {
+	if x != nil {
+		return x.TimeLeft
+	}
+	return nil
+}
+
+func (x *RebuildResponse) GetDifferences() []*Difference {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
+func (x *RebuildResponse) GetDocumentsCompared() uint64 {
+	if x != nil && x.DocumentsCompared != nil {
+		return *x.DocumentsCompared
+	}
+	return 0
+}
+
+func (x *RebuildResponse) GetCancelled() bool {
+	if x != nil {
+		return x.Cancelled
+	}
+	return false
+}
+
+func (x *RebuildResponse) GetDocumentsChanging() uint64 {
+	if x != nil {
+		return x.DocumentsChanging
+	}
+	return 0
+}
+
+// Difference is one thing that is not as the log says.
+type Difference struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What kind of thing.
+	Kind DifferenceKind `protobuf:"varint,1,opt,name=kind,proto3,enum=boardlog.v1.DifferenceKind" json:"kind,omitempty"`
+	// The board that it belongs to, if any.
+	BoardId string `protobuf:"bytes,2,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	// The workspace that it belongs to, if any.
+	WorkspaceId string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// The projection, for a document or a parked board.
+	Projection string `protobuf:"bytes,4,opt,name=projection,proto3" json:"projection,omitempty"`
+	// The document's id, or the snapshot's name.
+	Id string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
+	// What is wrong, for people.
+	Detail string `protobuf:"bytes,6,opt,name=detail,proto3" json:"detail,omitempty"`
+	// True if it has been repaired, and checked again.
+	Repaired      bool `protobuf:"varint,7,opt,name=repaired,proto3" json:"repaired,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Difference) Reset() {
+	*x = Difference{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Difference) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Difference) ProtoMessage() {}
+
+func (x *Difference) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Difference.ProtoReflect.Descriptor instead.
+func (*Difference) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Difference) GetKind() DifferenceKind {
+	if x != nil {
+		return x.Kind
+	}
+	return DifferenceKind_DIFFERENCE_KIND_UNSPECIFIED
+}
+
+func (x *Difference) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+func (x *Difference) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *Difference) GetProjection() string {
+	if x != nil {
+		return x.Projection
+	}
+	return ""
+}
+
+func (x *Difference) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Difference) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *Difference) GetRepaired() bool {
+	if x != nil {
+		return x.Repaired
+	}
+	return false
+}
+
+// CancelRebuildRequest says what to cancel.
+type CancelRebuildRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The projection's name. If it is empty, every rebuild that can be is cancelled.
+	Projection    string `protobuf:"bytes,1,opt,name=projection,proto3" json:"projection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRebuildRequest) Reset() {
+	*x = CancelRebuildRequest{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRebuildRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRebuildRequest) ProtoMessage() {}
+
+func (x *CancelRebuildRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRebuildRequest.ProtoReflect.Descriptor instead.
+func (*CancelRebuildRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CancelRebuildRequest) GetProjection() string {
+	if x != nil {
+		return x.Projection
+	}
+	return ""
+}
+
+// CancelRebuildResponse says what was cancelled.
+type CancelRebuildResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The projections whose rebuilds were cancelled.
+	Projections   []string `protobuf:"bytes,1,rep,name=projections,proto3" json:"projections,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRebuildResponse) Reset() {
+	*x = CancelRebuildResponse{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRebuildResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRebuildResponse) ProtoMessage() {}
+
+func (x *CancelRebuildResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRebuildResponse.ProtoReflect.Descriptor instead.
+func (*CancelRebuildResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CancelRebuildResponse) GetProjections() []string {
+	if x != nil {
+		return x.Projections
+	}
+	return nil
+}
+
+// RevertRequest says what to revert.
+type RevertRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The projection's name. If it is empty, all that have a previous generation are reverted.
+	Projection    string `protobuf:"bytes,1,opt,name=projection,proto3" json:"projection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevertRequest) Reset() {
+	*x = RevertRequest{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevertRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevertRequest) ProtoMessage() {}
+
+func (x *RevertRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevertRequest.ProtoReflect.Descriptor instead.
+func (*RevertRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RevertRequest) GetProjection() string {
+	if x != nil {
+		return x.Projection
+	}
+	return ""
+}
+
+// RevertResponse is the progress of a revert.
+type RevertResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How far the previous generation has caught up.
+	Progress      *RebuildResponse `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevertResponse) Reset() {
+	*x = RevertResponse{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevertResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevertResponse) ProtoMessage() {}
+
+func (x *RevertResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevertResponse.ProtoReflect.Descriptor instead.
+func (*RevertResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RevertResponse) GetProgress() *RebuildResponse {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+// RetryParkedRequest says what to retry.
+type RetryParkedRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The projection's name. If it is empty, all are meant.
+	Projection string `protobuf:"bytes,1,opt,name=projection,proto3" json:"projection,omitempty"`
+	// The board. If it is empty, the first 100 parked boards and workspaces of each projection are meant.
+	BoardId       string `protobuf:"bytes,2,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryParkedRequest) Reset() {
+	*x = RetryParkedRequest{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryParkedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryParkedRequest) ProtoMessage() {}
+
+func (x *RetryParkedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryParkedRequest.ProtoReflect.Descriptor instead.
+func (*RetryParkedRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RetryParkedRequest) GetProjection() string {
+	if x != nil {
+		return x.Projection
+	}
+	return ""
+}
+
+func (x *RetryParkedRequest) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+// RetryParkedResponse says how it went.
+type RetryParkedResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each board that was parked, in each projection.
+	Retries       []*Retry `protobuf:"bytes,1,rep,name=retries,proto3" json:"retries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryParkedResponse) Reset() {
+	*x = RetryParkedResponse{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryParkedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryParkedResponse) ProtoMessage() {}
+
+func (x *RetryParkedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryParkedResponse.ProtoReflect.Descriptor instead.
+func (*RetryParkedResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *RetryParkedResponse) GetRetries() []*Retry {
+	if x != nil {
+		return x.Retries
+	}
+	return nil
+}
+
+// Retry is one attempt to project a parked board.
+type Retry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The projection's name.
+	Projection string `protobuf:"bytes,1,opt,name=projection,proto3" json:"projection,omitempty"`
+	// The board, with the cause that stands now or, if it is mended, the one that did.
+	Board *ParkedBoard `protobuf:"bytes,2,opt,name=board,proto3" json:"board,omitempty"`
+	// True if it is no longer parked.
+	Mended        bool `protobuf:"varint,3,opt,name=mended,proto3" json:"mended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retry) Reset() {
+	*x = Retry{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retry) ProtoMessage() {}
+
+func (x *Retry) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retry.ProtoReflect.Descriptor instead.
+func (*Retry) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Retry) GetProjection() string {
+	if x != nil {
+		return x.Projection
+	}
+	return ""
+}
+
+func (x *Retry) GetBoard() *ParkedBoard {
+	if x != nil {
+		return x.Board
+	}
+	return nil
+}
+
+func (x *Retry) GetMended() bool {
+	if x != nil {
+		return x.Mended
+	}
+	return false
+}
+
+// VerifyRequest says what to check.
+type VerifyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Checks only this board.
+	BoardId string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	// Deletes wrong snapshots, writes wrong documents again, and retries parked boards.
+	Repair        bool `protobuf:"varint,2,opt,name=repair,proto3" json:"repair,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyRequest) Reset() {
+	*x = VerifyRequest{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyRequest) ProtoMessage() {}
+
+func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
+func (*VerifyRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *VerifyRequest) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+func (x *VerifyRequest) GetRepair() bool {
+	if x != nil {
+		return x.Repair
+	}
+	return false
+}
+
+// VerifyResponse is the progress of a check. Its counts are of all that has been checked so far.
+type VerifyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The differences found since the last message.
+	Differences []*Difference `protobuf:"bytes,1,rep,name=differences,proto3" json:"differences,omitempty"`
+	// How many boards and workspaces have been checked.
+	HistoriesDone uint64 `protobuf:"varint,2,opt,name=histories_done,json=historiesDone,proto3" json:"histories_done,omitempty"`
+	// How many there are to check.
+	HistoriesTotal uint64 `protobuf:"varint,3,opt,name=histories_total,json=historiesTotal,proto3" json:"histories_total,omitempty"`
+	// How many events have been replayed.
+	Events uint64 `protobuf:"varint,4,opt,name=events,proto3" json:"events,omitempty"`
+	// How many snapshots have been compared.
+	Snapshots uint64 `protobuf:"varint,5,opt,name=snapshots,proto3" json:"snapshots,omitempty"`
+	// How many documents have been compared.
+	Documents uint64 `protobuf:"varint,6,opt,name=documents,proto3" json:"documents,omitempty"`
+	// How many differences have been found.
+	Found uint64 `protobuf:"varint,7,opt,name=found,proto3" json:"found,omitempty"`
+	// How many of them have been repaired.
+	Repaired uint64 `protobuf:"varint,8,opt,name=repaired,proto3" json:"repaired,omitempty"`
+	// True in the last message.
+	Done          bool `protobuf:"varint,9,opt,name=done,proto3" json:"done,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyResponse) Reset() {
+	*x = VerifyResponse{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyResponse) ProtoMessage() {}
+
+func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
+func (*VerifyResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *VerifyResponse) GetDifferences() []*Difference {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
+func (x *VerifyResponse) GetHistoriesDone() uint64 {
+	if x != nil {
+		return x.HistoriesDone
+	}
+	return 0
+}
+
+func (x *VerifyResponse) GetHistoriesTotal() uint64 {
+	if x != nil {
+		return x.HistoriesTotal
+	}
+	return 0
+}
+
+func (x *VerifyResponse) GetEvents() uint64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
+}
+
+func (x *VerifyResponse) GetSnapshots() uint64 {
+	if x != nil {
+		return x.Snapshots
+	}
+	return 0
+}
+
+func (x *VerifyResponse) GetDocuments() uint64 {
+	if x != nil {
+		return x.Documents
+	}
+	return 0
+}
+
+func (x *VerifyResponse) GetFound() uint64 {
+	if x != nil {
+		return x.Found
+	}
+	return 0
+}
+
+func (x *VerifyResponse) GetRepaired() uint64 {
+	if x != nil {
+		return x.Repaired
+	}
+	return 0
+}
+
+func (x *VerifyResponse) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
 var File_boardlog_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1fboardlog/v1/admin_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\"\xbf\x01\n" +
+	"\x1fboardlog/v1/admin_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xeb\x02\n" +
 	"\n" +
 	"Projection\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12+\n" +
 	"\x04live\x18\x03 \x01(\v2\x17.boardlog.v1.GenerationR\x04live\x123\n" +
 	"\bbuilding\x18\x04 \x01(\v2\x17.boardlog.v1.GenerationR\bbuilding\x12!\n" +
-	"\flease_holder\x18\x05 \x01(\tR\vleaseHolder\"\xb4\x01\n" +
+	"\flease_holder\x18\x05 \x01(\tR\vleaseHolder\x123\n" +
+	"\bprevious\x18\x06 \x01(\v2\x17.boardlog.v1.GenerationR\bprevious\x12J\n" +
+	"\x13previous_kept_until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x11previousKeptUntil\x12)\n" +
+	"\x03job\x18\b \x01(\v2\x17.boardlog.v1.RebuildJobR\x03job\"t\n" +
+	"\n" +
+	"RebuildJob\x12\x16\n" +
+	"\x06revert\x18\x01 \x01(\bR\x06revert\x12\x1b\n" +
+	"\tno_switch\x18\x02 \x01(\bR\bnoSwitch\x121\n" +
+	"\x15max_events_per_second\x18\x03 \x01(\rR\x12maxEventsPerSecond\"\xf8\x01\n" +
 	"\n" +
 	"Generation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1e\n" +
@@ -519,7 +1412,10 @@ const file_boardlog_v1_admin_service_proto_rawDesc = "" +
 	"\bposition\x18\x03 \x01(\tR\bposition\x12\x10\n" +
 	"\x03lag\x18\x04 \x01(\x04R\x03lag\x12\x16\n" +
 	"\x06events\x18\x05 \x01(\x04R\x06events\x120\n" +
-	"\x06parked\x18\x06 \x03(\v2\x18.boardlog.v1.ParkedBoardR\x06parked\"s\n" +
+	"\x06parked\x18\x06 \x03(\v2\x18.boardlog.v1.ParkedBoardR\x06parked\x12\x1f\n" +
+	"\vlag_seconds\x18\a \x01(\x01R\n" +
+	"lagSeconds\x12!\n" +
+	"\fparked_count\x18\b \x01(\rR\vparkedCount\"s\n" +
 	"\vParkedBoard\x12\x19\n" +
 	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12!\n" +
 	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12\x10\n" +
@@ -527,11 +1423,17 @@ const file_boardlog_v1_admin_service_proto_rawDesc = "" +
 	"\x05cause\x18\x04 \x01(\tR\x05cause\"\x18\n" +
 	"\x16ListProjectionsRequest\"T\n" +
 	"\x17ListProjectionsResponse\x129\n" +
-	"\vprojections\x18\x01 \x03(\v2\x17.boardlog.v1.ProjectionR\vprojections\"N\n" +
+	"\vprojections\x18\x01 \x03(\v2\x17.boardlog.v1.ProjectionR\vprojections\"\x91\x04\n" +
 	"\x0eRebuildRequest\x12<\n" +
 	"\n" +
 	"projection\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\n" +
-	"projection\"\xf7\x01\n" +
+	"projection\x127\n" +
+	"\bboard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12\x1b\n" +
+	"\tno_switch\x18\x03 \x01(\bR\bnoSwitch\x126\n" +
+	"\x15max_events_per_second\x18\x04 \x01(\rH\x00R\x12maxEventsPerSecond\x88\x01\x01\x12>\n" +
+	"\x04keep\x18\x05 \x01(\v2\x19.google.protobuf.DurationB\x0f\xbaH\f\xaa\x01\t\"\x05\b\x80\x9a\x9e\x012\x00R\x04keep:\xd8\x01\xbaH\xd4\x01\x1a\xd1\x01\n" +
+	"\tone_board\x12ethe rebuild of one board is in place and at once, so it takes no maxEventsPerSecond, keep or noSwitch\x1a]this.board_id == '' || !has(this.max_events_per_second) && !has(this.keep) && !this.no_switchB\x18\n" +
+	"\x16_max_events_per_second\"\xae\x04\n" +
 	"\x0fRebuildResponse\x12\x1e\n" +
 	"\n" +
 	"projection\x18\x01 \x01(\tR\n" +
@@ -543,10 +1445,77 @@ const file_boardlog_v1_admin_service_proto_rawDesc = "" +
 	"\rcommits_total\x18\x04 \x01(\x04R\fcommitsTotal\x12\x16\n" +
 	"\x06events\x18\x05 \x01(\x04R\x06events\x12\x12\n" +
 	"\x04done\x18\x06 \x01(\bR\x04done\x120\n" +
-	"\x06parked\x18\a \x03(\v2\x18.boardlog.v1.ParkedBoardR\x06parked2\xb9\x01\n" +
+	"\x06parked\x18\a \x03(\v2\x18.boardlog.v1.ParkedBoardR\x06parked\x12*\n" +
+	"\x11events_per_second\x18\b \x01(\x01R\x0feventsPerSecond\x126\n" +
+	"\ttime_left\x18\t \x01(\v2\x19.google.protobuf.DurationR\btimeLeft\x129\n" +
+	"\vdifferences\x18\n" +
+	" \x03(\v2\x17.boardlog.v1.DifferenceR\vdifferences\x122\n" +
+	"\x12documents_compared\x18\v \x01(\x04H\x00R\x11documentsCompared\x88\x01\x01\x12\x1c\n" +
+	"\tcancelled\x18\f \x01(\bR\tcancelled\x12-\n" +
+	"\x12documents_changing\x18\r \x01(\x04R\x11documentsChangingB\x15\n" +
+	"\x13_documents_compared\"\xdf\x01\n" +
+	"\n" +
+	"Difference\x12/\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1b.boardlog.v1.DifferenceKindR\x04kind\x12\x19\n" +
+	"\bboard_id\x18\x02 \x01(\tR\aboardId\x12!\n" +
+	"\fworkspace_id\x18\x03 \x01(\tR\vworkspaceId\x12\x1e\n" +
+	"\n" +
+	"projection\x18\x04 \x01(\tR\n" +
+	"projection\x12\x0e\n" +
+	"\x02id\x18\x05 \x01(\tR\x02id\x12\x16\n" +
+	"\x06detail\x18\x06 \x01(\tR\x06detail\x12\x1a\n" +
+	"\brepaired\x18\a \x01(\bR\brepaired\"T\n" +
+	"\x14CancelRebuildRequest\x12<\n" +
+	"\n" +
+	"projection\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\n" +
+	"projection\"9\n" +
+	"\x15CancelRebuildResponse\x12 \n" +
+	"\vprojections\x18\x01 \x03(\tR\vprojections\"M\n" +
+	"\rRevertRequest\x12<\n" +
+	"\n" +
+	"projection\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\n" +
+	"projection\"J\n" +
+	"\x0eRevertResponse\x128\n" +
+	"\bprogress\x18\x01 \x01(\v2\x1c.boardlog.v1.RebuildResponseR\bprogress\"\x8b\x01\n" +
+	"\x12RetryParkedRequest\x12<\n" +
+	"\n" +
+	"projection\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\n" +
+	"projection\x127\n" +
+	"\bboard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\"C\n" +
+	"\x13RetryParkedResponse\x12,\n" +
+	"\aretries\x18\x01 \x03(\v2\x12.boardlog.v1.RetryR\aretries\"o\n" +
+	"\x05Retry\x12\x1e\n" +
+	"\n" +
+	"projection\x18\x01 \x01(\tR\n" +
+	"projection\x12.\n" +
+	"\x05board\x18\x02 \x01(\v2\x18.boardlog.v1.ParkedBoardR\x05board\x12\x16\n" +
+	"\x06mended\x18\x03 \x01(\bR\x06mended\"`\n" +
+	"\rVerifyRequest\x127\n" +
+	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12\x16\n" +
+	"\x06repair\x18\x02 \x01(\bR\x06repair\"\xb5\x02\n" +
+	"\x0eVerifyResponse\x129\n" +
+	"\vdifferences\x18\x01 \x03(\v2\x17.boardlog.v1.DifferenceR\vdifferences\x12%\n" +
+	"\x0ehistories_done\x18\x02 \x01(\x04R\rhistoriesDone\x12'\n" +
+	"\x0fhistories_total\x18\x03 \x01(\x04R\x0ehistoriesTotal\x12\x16\n" +
+	"\x06events\x18\x04 \x01(\x04R\x06events\x12\x1c\n" +
+	"\tsnapshots\x18\x05 \x01(\x04R\tsnapshots\x12\x1c\n" +
+	"\tdocuments\x18\x06 \x01(\x04R\tdocuments\x12\x14\n" +
+	"\x05found\x18\a \x01(\x04R\x05found\x12\x1a\n" +
+	"\brepaired\x18\b \x01(\x04R\brepaired\x12\x12\n" +
+	"\x04done\x18\t \x01(\bR\x04done*\xa2\x01\n" +
+	"\x0eDifferenceKind\x12\x1f\n" +
+	"\x1bDIFFERENCE_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13DIFFERENCE_KIND_LOG\x10\x01\x12\x1c\n" +
+	"\x18DIFFERENCE_KIND_SNAPSHOT\x10\x02\x12\x1c\n" +
+	"\x18DIFFERENCE_KIND_DOCUMENT\x10\x03\x12\x1a\n" +
+	"\x16DIFFERENCE_KIND_PARKED\x10\x042\xed\x03\n" +
 	"\fAdminService\x12a\n" +
 	"\x0fListProjections\x12#.boardlog.v1.ListProjectionsRequest\x1a$.boardlog.v1.ListProjectionsResponse\"\x03\x90\x02\x01\x12F\n" +
-	"\aRebuild\x12\x1b.boardlog.v1.RebuildRequest\x1a\x1c.boardlog.v1.RebuildResponse0\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\aRebuild\x12\x1b.boardlog.v1.RebuildRequest\x1a\x1c.boardlog.v1.RebuildResponse0\x01\x12V\n" +
+	"\rCancelRebuild\x12!.boardlog.v1.CancelRebuildRequest\x1a\".boardlog.v1.CancelRebuildResponse\x12C\n" +
+	"\x06Revert\x12\x1a.boardlog.v1.RevertRequest\x1a\x1b.boardlog.v1.RevertResponse0\x01\x12P\n" +
+	"\vRetryParked\x12\x1f.boardlog.v1.RetryParkedRequest\x1a .boardlog.v1.RetryParkedResponse\x12C\n" +
+	"\x06Verify\x12\x1a.boardlog.v1.VerifyRequest\x1a\x1b.boardlog.v1.VerifyResponse0\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_admin_service_proto_rawDescOnce sync.Once
@@ -560,31 +1529,65 @@ func file_boardlog_v1_admin_service_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_admin_service_proto_rawDescData
 }
 
-var file_boardlog_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_boardlog_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_boardlog_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_boardlog_v1_admin_service_proto_goTypes = []any{
-	(*Projection)(nil),              // 0: boardlog.v1.Projection
-	(*Generation)(nil),              // 1: boardlog.v1.Generation
-	(*ParkedBoard)(nil),             // 2: boardlog.v1.ParkedBoard
-	(*ListProjectionsRequest)(nil),  // 3: boardlog.v1.ListProjectionsRequest
-	(*ListProjectionsResponse)(nil), // 4: boardlog.v1.ListProjectionsResponse
-	(*RebuildRequest)(nil),          // 5: boardlog.v1.RebuildRequest
-	(*RebuildResponse)(nil),         // 6: boardlog.v1.RebuildResponse
+	(DifferenceKind)(0),             // 0: boardlog.v1.DifferenceKind
+	(*Projection)(nil),              // 1: boardlog.v1.Projection
+	(*RebuildJob)(nil),              // 2: boardlog.v1.RebuildJob
+	(*Generation)(nil),              // 3: boardlog.v1.Generation
+	(*ParkedBoard)(nil),             // 4: boardlog.v1.ParkedBoard
+	(*ListProjectionsRequest)(nil),  // 5: boardlog.v1.ListProjectionsRequest
+	(*ListProjectionsResponse)(nil), // 6: boardlog.v1.ListProjectionsResponse
+	(*RebuildRequest)(nil),          // 7: boardlog.v1.RebuildRequest
+	(*RebuildResponse)(nil),         // 8: boardlog.v1.RebuildResponse
+	(*Difference)(nil),              // 9: boardlog.v1.Difference
+	(*CancelRebuildRequest)(nil),    // 10: boardlog.v1.CancelRebuildRequest
+	(*CancelRebuildResponse)(nil),   // 11: boardlog.v1.CancelRebuildResponse
+	(*RevertRequest)(nil),           // 12: boardlog.v1.RevertRequest
+	(*RevertResponse)(nil),          // 13: boardlog.v1.RevertResponse
+	(*RetryParkedRequest)(nil),      // 14: boardlog.v1.RetryParkedRequest
+	(*RetryParkedResponse)(nil),     // 15: boardlog.v1.RetryParkedResponse
+	(*Retry)(nil),                   // 16: boardlog.v1.Retry
+	(*VerifyRequest)(nil),           // 17: boardlog.v1.VerifyRequest
+	(*VerifyResponse)(nil),          // 18: boardlog.v1.VerifyResponse
+	(*timestamppb.Timestamp)(nil),   // 19: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 20: google.protobuf.Duration
 }
 var file_boardlog_v1_admin_service_proto_depIdxs = []int32{
-	1, // 0: boardlog.v1.Projection.live:type_name -> boardlog.v1.Generation
-	1, // 1: boardlog.v1.Projection.building:type_name -> boardlog.v1.Generation
-	2, // 2: boardlog.v1.Generation.parked:type_name -> boardlog.v1.ParkedBoard
-	0, // 3: boardlog.v1.ListProjectionsResponse.projections:type_name -> boardlog.v1.Projection
-	2, // 4: boardlog.v1.RebuildResponse.parked:type_name -> boardlog.v1.ParkedBoard
-	3, // 5: boardlog.v1.AdminService.ListProjections:input_type -> boardlog.v1.ListProjectionsRequest
-	5, // 6: boardlog.v1.AdminService.Rebuild:input_type -> boardlog.v1.RebuildRequest
-	4, // 7: boardlog.v1.AdminService.ListProjections:output_type -> boardlog.v1.ListProjectionsResponse
-	6, // 8: boardlog.v1.AdminService.Rebuild:output_type -> boardlog.v1.RebuildResponse
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	3,  // 0: boardlog.v1.Projection.live:type_name -> boardlog.v1.Generation
+	3,  // 1: boardlog.v1.Projection.building:type_name -> boardlog.v1.Generation
+	3,  // 2: boardlog.v1.Projection.previous:type_name -> boardlog.v1.Generation
+	19, // 3: boardlog.v1.Projection.previous_kept_until:type_name -> google.protobuf.Timestamp
+	2,  // 4: boardlog.v1.Projection.job:type_name -> boardlog.v1.RebuildJob
+	4,  // 5: boardlog.v1.Generation.parked:type_name -> boardlog.v1.ParkedBoard
+	1,  // 6: boardlog.v1.ListProjectionsResponse.projections:type_name -> boardlog.v1.Projection
+	20, // 7: boardlog.v1.RebuildRequest.keep:type_name -> google.protobuf.Duration
+	4,  // 8: boardlog.v1.RebuildResponse.parked:type_name -> boardlog.v1.ParkedBoard
+	20, // 9: boardlog.v1.RebuildResponse.time_left:type_name -> google.protobuf.Duration
+	9,  // 10: boardlog.v1.RebuildResponse.differences:type_name -> boardlog.v1.Difference
+	0,  // 11: boardlog.v1.Difference.kind:type_name -> boardlog.v1.DifferenceKind
+	8,  // 12: boardlog.v1.RevertResponse.progress:type_name -> boardlog.v1.RebuildResponse
+	16, // 13: boardlog.v1.RetryParkedResponse.retries:type_name -> boardlog.v1.Retry
+	4,  // 14: boardlog.v1.Retry.board:type_name -> boardlog.v1.ParkedBoard
+	9,  // 15: boardlog.v1.VerifyResponse.differences:type_name -> boardlog.v1.Difference
+	5,  // 16: boardlog.v1.AdminService.ListProjections:input_type -> boardlog.v1.ListProjectionsRequest
+	7,  // 17: boardlog.v1.AdminService.Rebuild:input_type -> boardlog.v1.RebuildRequest
+	10, // 18: boardlog.v1.AdminService.CancelRebuild:input_type -> boardlog.v1.CancelRebuildRequest
+	12, // 19: boardlog.v1.AdminService.Revert:input_type -> boardlog.v1.RevertRequest
+	14, // 20: boardlog.v1.AdminService.RetryParked:input_type -> boardlog.v1.RetryParkedRequest
+	17, // 21: boardlog.v1.AdminService.Verify:input_type -> boardlog.v1.VerifyRequest
+	6,  // 22: boardlog.v1.AdminService.ListProjections:output_type -> boardlog.v1.ListProjectionsResponse
+	8,  // 23: boardlog.v1.AdminService.Rebuild:output_type -> boardlog.v1.RebuildResponse
+	11, // 24: boardlog.v1.AdminService.CancelRebuild:output_type -> boardlog.v1.CancelRebuildResponse
+	13, // 25: boardlog.v1.AdminService.Revert:output_type -> boardlog.v1.RevertResponse
+	15, // 26: boardlog.v1.AdminService.RetryParked:output_type -> boardlog.v1.RetryParkedResponse
+	18, // 27: boardlog.v1.AdminService.Verify:output_type -> boardlog.v1.VerifyResponse
+	22, // [22:28] is the sub-list for method output_type
+	16, // [16:22] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_admin_service_proto_init() }
@@ -592,18 +1595,21 @@ func file_boardlog_v1_admin_service_proto_init() {
 	if File_boardlog_v1_admin_service_proto != nil {
 		return
 	}
+	file_boardlog_v1_admin_service_proto_msgTypes[6].OneofWrappers = []any{}
+	file_boardlog_v1_admin_service_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_admin_service_proto_rawDesc), len(file_boardlog_v1_admin_service_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   7,
+			NumEnums:      1,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_boardlog_v1_admin_service_proto_goTypes,
 		DependencyIndexes: file_boardlog_v1_admin_service_proto_depIdxs,
+		EnumInfos:         file_boardlog_v1_admin_service_proto_enumTypes,
 		MessageInfos:      file_boardlog_v1_admin_service_proto_msgTypes,
 	}.Build()
 	File_boardlog_v1_admin_service_proto = out.File

@@ -29,6 +29,14 @@ const (
 	AdminServiceListProjectionsProcedure = "/boardlog.v1.AdminService/ListProjections"
 	// AdminServiceRebuildProcedure is the procedure name of the AdminService's Rebuild RPC.
 	AdminServiceRebuildProcedure = "/boardlog.v1.AdminService/Rebuild"
+	// AdminServiceCancelRebuildProcedure is the procedure name of the AdminService's CancelRebuild RPC.
+	AdminServiceCancelRebuildProcedure = "/boardlog.v1.AdminService/CancelRebuild"
+	// AdminServiceRevertProcedure is the procedure name of the AdminService's Revert RPC.
+	AdminServiceRevertProcedure = "/boardlog.v1.AdminService/Revert"
+	// AdminServiceRetryParkedProcedure is the procedure name of the AdminService's RetryParked RPC.
+	AdminServiceRetryParkedProcedure = "/boardlog.v1.AdminService/RetryParked"
+	// AdminServiceVerifyProcedure is the procedure name of the AdminService's Verify RPC.
+	AdminServiceVerifyProcedure = "/boardlog.v1.AdminService/Verify"
 )
 
 var (
@@ -47,6 +55,34 @@ var (
 			Procedure:  AdminServiceRebuildProcedure,
 		}
 	})
+	adminServiceCancelRebuildSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_boardlog_v1_admin_service_proto.Services().ByName("AdminService").Methods().ByName("CancelRebuild"),
+			Procedure:  AdminServiceCancelRebuildProcedure,
+		}
+	})
+	adminServiceRevertSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeServer,
+			Schema:     v1.File_boardlog_v1_admin_service_proto.Services().ByName("AdminService").Methods().ByName("Revert"),
+			Procedure:  AdminServiceRevertProcedure,
+		}
+	})
+	adminServiceRetryParkedSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_boardlog_v1_admin_service_proto.Services().ByName("AdminService").Methods().ByName("RetryParked"),
+			Procedure:  AdminServiceRetryParkedProcedure,
+		}
+	})
+	adminServiceVerifySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeServer,
+			Schema:     v1.File_boardlog_v1_admin_service_proto.Services().ByName("AdminService").Methods().ByName("Verify"),
+			Procedure:  AdminServiceVerifyProcedure,
+		}
+	})
 )
 
 // AdminServiceClient is a client for the boardlog.v1.AdminService service.
@@ -55,8 +91,19 @@ type AdminServiceClient interface {
 	ListProjections(context.Context, *v1.ListProjectionsRequest) (*v1.ListProjectionsResponse, error)
 	// Rebuild fills a new generation of a projection from the log while the old one serves, then
 	// switches to it. A rebuild that is already running is joined. The stream ends once every
-	// projection has switched; hanging up doesn't stop the work. Only operators may call it.
+	// projection has switched; hanging up doesn't stop the work.
 	Rebuild(context.Context, *v1.RebuildRequest) (AdminServiceRebuildClientStream, error)
+	// CancelRebuild gives up a rebuild or a revert, and drops its generation. One that has no live
+	// generation to fall back on cannot be cancelled.
+	CancelRebuild(context.Context, *v1.CancelRebuildRequest) (*v1.CancelRebuildResponse, error)
+	// Revert brings the generation before the last switch up to date, and switches back to it.
+	// Hanging up doesn't stop the work.
+	Revert(context.Context, *v1.RevertRequest) (AdminServiceRevertClientStream, error)
+	// RetryParked projects parked boards again, from their first event.
+	RetryParked(context.Context, *v1.RetryParkedRequest) (*v1.RetryParkedResponse, error)
+	// Verify replays the log, and compares every snapshot and document with it. Writes may go on
+	// meanwhile. Hanging up stops it.
+	Verify(context.Context, *v1.VerifyRequest) (AdminServiceVerifyClientStream, error)
 }
 
 // NewAdminServiceClient constructs a client for the boardlog.v1.AdminService service. Multiple
@@ -85,14 +132,65 @@ func (s AdminServiceRebuildClientStream) Close() error {
 	return s.stream.Close()
 }
 
+// AdminServiceRevertClientStream is the client stream for the AdminService's Revert RPC.
+type AdminServiceRevertClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s AdminServiceRevertClientStream) Receive() (*v1.RevertResponse, error) {
+	var res v1.RevertResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s AdminServiceRevertClientStream) Close() error {
+	return s.stream.Close()
+}
+
+// AdminServiceVerifyClientStream is the client stream for the AdminService's Verify RPC.
+type AdminServiceVerifyClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s AdminServiceVerifyClientStream) Receive() (*v1.VerifyResponse, error) {
+	var res v1.VerifyResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s AdminServiceVerifyClientStream) Close() error {
+	return s.stream.Close()
+}
+
 // AdminServiceHandler is an implementation of the boardlog.v1.AdminService service.
 type AdminServiceHandler interface {
 	// ListProjections says how far each projection has got, to operators and auditors.
 	ListProjections(context.Context, *v1.ListProjectionsRequest) (*v1.ListProjectionsResponse, error)
 	// Rebuild fills a new generation of a projection from the log while the old one serves, then
 	// switches to it. A rebuild that is already running is joined. The stream ends once every
-	// projection has switched; hanging up doesn't stop the work. Only operators may call it.
+	// projection has switched; hanging up doesn't stop the work.
 	Rebuild(context.Context, *v1.RebuildRequest, AdminServiceRebuildServerStream) error
+	// CancelRebuild gives up a rebuild or a revert, and drops its generation. One that has no live
+	// generation to fall back on cannot be cancelled.
+	CancelRebuild(context.Context, *v1.CancelRebuildRequest) (*v1.CancelRebuildResponse, error)
+	// Revert brings the generation before the last switch up to date, and switches back to it.
+	// Hanging up doesn't stop the work.
+	Revert(context.Context, *v1.RevertRequest, AdminServiceRevertServerStream) error
+	// RetryParked projects parked boards again, from their first event.
+	RetryParked(context.Context, *v1.RetryParkedRequest) (*v1.RetryParkedResponse, error)
+	// Verify replays the log, and compares every snapshot and document with it. Writes may go on
+	// meanwhile. Hanging up stops it.
+	Verify(context.Context, *v1.VerifyRequest, AdminServiceVerifyServerStream) error
 }
 
 // RegisterAdminServiceHandler registers svc as the boardlog.v1.AdminService implementation on
@@ -102,6 +200,10 @@ func RegisterAdminServiceHandler(server *connect.Server, svc AdminServiceHandler
 	server.Register(
 		connect.Method{Spec: adminServiceListProjectionsSpec(), Handler: adapter.listProjections},
 		connect.Method{Spec: adminServiceRebuildSpec(), Handler: adapter.rebuild},
+		connect.Method{Spec: adminServiceCancelRebuildSpec(), Handler: adapter.cancelRebuild},
+		connect.Method{Spec: adminServiceRevertSpec(), Handler: adapter.revert},
+		connect.Method{Spec: adminServiceRetryParkedSpec(), Handler: adapter.retryParked},
+		connect.Method{Spec: adminServiceVerifySpec(), Handler: adapter.verify},
 	)
 }
 
@@ -120,6 +222,36 @@ func (s AdminServiceRebuildServerStream) Send(res *v1.RebuildResponse) error {
 	return s.stream.Send(res)
 }
 
+// AdminServiceRevertServerStream is the server stream for the AdminService's Revert RPC.
+type AdminServiceRevertServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s AdminServiceRevertServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s AdminServiceRevertServerStream) Send(res *v1.RevertResponse) error {
+	return s.stream.Send(res)
+}
+
+// AdminServiceVerifyServerStream is the server stream for the AdminService's Verify RPC.
+type AdminServiceVerifyServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s AdminServiceVerifyServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s AdminServiceVerifyServerStream) Send(res *v1.VerifyResponse) error {
+	return s.stream.Send(res)
+}
+
 // UnimplementedAdminServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedAdminServiceHandler struct{}
 
@@ -129,6 +261,22 @@ func (UnimplementedAdminServiceHandler) ListProjections(context.Context, *v1.Lis
 
 func (UnimplementedAdminServiceHandler) Rebuild(context.Context, *v1.RebuildRequest, AdminServiceRebuildServerStream) error {
 	return connect.NewError(connect.CodeUnimplemented, "boardlog.v1.AdminService.Rebuild is not implemented")
+}
+
+func (UnimplementedAdminServiceHandler) CancelRebuild(context.Context, *v1.CancelRebuildRequest) (*v1.CancelRebuildResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.AdminService.CancelRebuild is not implemented")
+}
+
+func (UnimplementedAdminServiceHandler) Revert(context.Context, *v1.RevertRequest, AdminServiceRevertServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "boardlog.v1.AdminService.Revert is not implemented")
+}
+
+func (UnimplementedAdminServiceHandler) RetryParked(context.Context, *v1.RetryParkedRequest) (*v1.RetryParkedResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.AdminService.RetryParked is not implemented")
+}
+
+func (UnimplementedAdminServiceHandler) Verify(context.Context, *v1.VerifyRequest, AdminServiceVerifyServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "boardlog.v1.AdminService.Verify is not implemented")
 }
 
 type adminServiceClient struct {
@@ -151,6 +299,38 @@ func (c *adminServiceClient) Rebuild(ctx context.Context, req *v1.RebuildRequest
 	return AdminServiceRebuildClientStream{stream: stream}, nil
 }
 
+func (c *adminServiceClient) CancelRebuild(ctx context.Context, req *v1.CancelRebuildRequest) (*v1.CancelRebuildResponse, error) {
+	var res v1.CancelRebuildResponse
+	if err := c.client.CallUnary(ctx, adminServiceCancelRebuildSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) Revert(ctx context.Context, req *v1.RevertRequest) (AdminServiceRevertClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, adminServiceRevertSpec(), req)
+	if err != nil {
+		return AdminServiceRevertClientStream{}, err
+	}
+	return AdminServiceRevertClientStream{stream: stream}, nil
+}
+
+func (c *adminServiceClient) RetryParked(ctx context.Context, req *v1.RetryParkedRequest) (*v1.RetryParkedResponse, error) {
+	var res v1.RetryParkedResponse
+	if err := c.client.CallUnary(ctx, adminServiceRetryParkedSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) Verify(ctx context.Context, req *v1.VerifyRequest) (AdminServiceVerifyClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, adminServiceVerifySpec(), req)
+	if err != nil {
+		return AdminServiceVerifyClientStream{}, err
+	}
+	return AdminServiceVerifyClientStream{stream: stream}, nil
+}
+
 type adminServiceHandler struct{ svc AdminServiceHandler }
 
 func (h adminServiceHandler) listProjections(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
@@ -171,4 +351,44 @@ func (h adminServiceHandler) rebuild(ctx context.Context, _ connect.Spec, stream
 		return err
 	}
 	return h.svc.Rebuild(ctx, &req, AdminServiceRebuildServerStream{stream: stream})
+}
+
+func (h adminServiceHandler) cancelRebuild(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CancelRebuildRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CancelRebuild(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) revert(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.RevertRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.Revert(ctx, &req, AdminServiceRevertServerStream{stream: stream})
+}
+
+func (h adminServiceHandler) retryParked(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.RetryParkedRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RetryParked(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) verify(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.VerifyRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.Verify(ctx, &req, AdminServiceVerifyServerStream{stream: stream})
 }

@@ -1,0 +1,195 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+	"github.com/boardlog/boardlog/projections/standalone"
+	"github.com/boardlog/boardlog/services"
+)
+
+const (
+	// exitDiffers says that the work was done, and found differences or left boards parked.
+	exitDiffers   = 3
+	exitCancelled = 4
+)
+
+// operations is what can be done to the projections, by a server or by this process.
+type operations interface {
+	Status(context.Context) ([]*boardlogv1.Projection, error)
+	Rebuild(context.Context, *boardlogv1.RebuildRequest, func(*boardlogv1.RebuildResponse) error) error
+	Revert(ctx context.Context, name string, report func(*boardlogv1.RebuildResponse) error) error
+	Cancel(ctx context.Context, name string) ([]string, error)
+	RetryParked(context.Context, *boardlogv1.RetryParkedRequest) ([]*boardlogv1.Retry, error)
+	Verify(context.Context, *boardlogv1.VerifyRequest, func(*boardlogv1.VerifyResponse) error) error
+}
+
+// job is one run of a command about the projections.
+type job struct {
+	operations
+	// boardID is the value of --board, as an id.
+	boardID string
+	// takeOver has this process do the work of a projection or, given "", of all, if it has
+	// connections of its own. Call it at most once.
+	takeOver func(projection string) error
+}
+
+// asJob completes a command that goes through a server or, given --nats or --mongo, straight to
+// those. If boardUsage is not empty, the command gets --board.
+func (a *app) asJob(command *cobra.Command, boardUsage string, act func(ctx context.Context, j job, args []string) error) *cobra.Command {
+	var (
+		config   standalone.Config
+		cacheMiB uint32
+		board    string
+	)
+	own := pflag.NewFlagSet("", pflag.ContinueOnError)
+	own.StringVar(&config.NATSURL, "nats", "", "work in this process, on the log at this NATS `URL`")
+	own.StringVar(&config.MongoURI, "mongo", "", "work in this process, on the documents at this MongoDB `URI`")
+	own.StringVar(&config.MongoDatabase, "mongo-database", "boardlog", "the MongoDB database's `name`")
+	own.StringVar(&config.NATSCredentials, "nats-credentials", "", "a NATS .creds `file`")
+	own.StringVar(&config.NATSTLSCA, "nats-tls-ca", "", "a PEM `file` with the authority that signed the NATS server's certificate")
+	own.StringVar(&config.NATSTLSCert, "nats-tls-cert", "", "a PEM `file` with the certificate to show to NATS")
+	own.StringVar(&config.NATSTLSKey, "nats-tls-key", "", "a PEM `file` with that certificate's key")
+	own.Uint32Var(&cacheMiB, "cache-mib", 512, "the memory for cached boards, in MiB")
+	command.Flags().AddFlagSet(own)
+	if boardUsage != "" {
+		command.Flags().StringVar(&board, "board", "", boardUsage)
+	}
+	return a.local(command, func(ctx context.Context, args []string) error {
+		run := func(j job) error { return act(ctx, j, args) }
+		if command.Flags().Changed("board") && board == "" {
+			return usagef("--board is empty")
+		}
+		// A server's variables alone don't count, or a command run beside it would pass it by.
+		if !own.Changed("nats") && !own.Changed("mongo") {
+			return a.throughServer(ctx, command, own, board, run)
+		}
+		if err := a.flagsFromEnvironment(own); err != nil {
+			return usageError{err}
+		}
+		config.CacheBytes = int(cacheMiB) << 20
+		return a.inThisProcess(ctx, config, board, run)
+	})
+}
+
+func (a *app) throughServer(ctx context.Context, command *cobra.Command, own *pflag.FlagSet, board string, run func(job) error) (err error) {
+	own.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			err = usagef("--%s is for working in this process, so it needs --nats and --mongo", flag.Name)
+		}
+	})
+	if err == nil {
+		err = a.dial(command)
+	}
+	if err == nil && board != "" {
+		board, err = a.boardIDOf(ctx, board)
+	}
+	if err != nil {
+		return err
+	}
+	return run(job{operations: adminClient{a.client.Admin}, boardID: board, takeOver: func(string) error { return nil }})
+}
+
+// boardIDOf is findBoard for a board that may be purged or unreadable, and so not found by its id.
+func (a *app) boardIDOf(ctx context.Context, ref string) (string, error) {
+	found, err := a.client.FindBoard(ctx, ref)
+	if err != nil && api.ValidID(ref) {
+		return ref, nil
+	}
+	return found.ID, err
+}
+
+func (a *app) inThisProcess(ctx context.Context, config standalone.Config, boardID string, run func(job) error) error {
+	switch {
+	case config.NATSURL == "" || !strings.HasPrefix(config.MongoURI, "mongodb"):
+		return usagef("working in this process takes both --nats URL and --mongo mongodb://..., the same as the servers have")
+	case boardID != "" && !api.ValidID(boardID):
+		return usagef("with --nats, --board takes a board's id, not its name")
+	}
+	config.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	runner, err := standalone.Open(ctx, config, services.Projectors()...)
+	if err != nil {
+		return err
+	}
+	defer runner.Close()
+	if err := runner.CheckLog(ctx); err != nil {
+		return err
+	}
+	release := func() {}
+	defer func() { release() }()
+	return run(job{operations: runner, boardID: boardID, takeOver: func(projection string) (err error) {
+		release, err = runner.TakeOver(ctx, projection)
+		return err
+	}})
+}
+
+// adminClient has a server do the work.
+type adminClient struct {
+	admin boardlogv1connect.AdminServiceClient
+}
+
+func (c adminClient) Status(ctx context.Context) ([]*boardlogv1.Projection, error) {
+	answer, err := c.admin.ListProjections(ctx, &boardlogv1.ListProjectionsRequest{})
+	return answer.GetProjections(), err
+}
+
+func (c adminClient) Rebuild(ctx context.Context, request *boardlogv1.RebuildRequest, report func(*boardlogv1.RebuildResponse) error) error {
+	stream, err := c.admin.Rebuild(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	return receiveAll(stream.Receive, report)
+}
+
+func (c adminClient) Revert(ctx context.Context, name string, report func(*boardlogv1.RebuildResponse) error) error {
+	stream, err := c.admin.Revert(ctx, &boardlogv1.RevertRequest{Projection: name})
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	return receiveAll(stream.Receive, func(step *boardlogv1.RevertResponse) error { return report(step.GetProgress()) })
+}
+
+func (c adminClient) Cancel(ctx context.Context, name string) ([]string, error) {
+	answer, err := c.admin.CancelRebuild(ctx, &boardlogv1.CancelRebuildRequest{Projection: name})
+	return answer.GetProjections(), err
+}
+
+func (c adminClient) RetryParked(ctx context.Context, request *boardlogv1.RetryParkedRequest) ([]*boardlogv1.Retry, error) {
+	answer, err := c.admin.RetryParked(ctx, request)
+	return answer.GetRetries(), err
+}
+
+func (c adminClient) Verify(ctx context.Context, request *boardlogv1.VerifyRequest, report func(*boardlogv1.VerifyResponse) error) error {
+	stream, err := c.admin.Verify(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	return receiveAll(stream.Receive, report)
+}
+
+func receiveAll[Message any](receive func() (Message, error), take func(Message) error) error {
+	for {
+		message, err := receive()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = take(message)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

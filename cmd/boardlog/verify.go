@@ -1,0 +1,62 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/terminal"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "verify",
+		Short: "Check the log, and that the snapshots and documents agree with it",
+		Long: `Replay every history from its start. Check that it has no break, that each change starts from
+the record as it was, and that every snapshot, document and counter is what it should be.
+Writes may go on meanwhile. Only operators may run it.
+
+A server does the work, unless --nats and --mongo are given. The exit code is 0 if all agree or
+have been repaired, 3 if a difference is left, and 1 if the check could not be finished.`,
+		Example: `  boardlog verify
+  boardlog verify --board sample --repair
+  boardlog verify --nats nats://nats:4222 --mongo mongodb://mongo:27017 --json`,
+	}
+	var request boardlogv1.VerifyRequest
+	command.Flags().BoolVar(&request.Repair, "repair", false, "delete wrong snapshots, write wrong documents again, and retry parked boards")
+	return a.asJob(command, "check only this `board`", func(ctx context.Context, j job, _ []string) error {
+		if request.BoardId = j.boardID; request.GetRepair() {
+			if err := j.takeOver(""); err != nil {
+				return err
+			}
+		}
+		_, onTerminal := terminalOf(a.stdout)
+		progress := terminal.Progress{Out: a.out, Bar: onTerminal}
+		defer progress.End()
+		var last *boardlogv1.VerifyResponse
+		err := j.Verify(ctx, &request, func(step *boardlogv1.VerifyResponse) (err error) {
+			if last = step; !a.json {
+				progress.ShowCheck(step)
+			} else if step.GetDone() || len(step.GetDifferences()) > 0 {
+				err = a.printJSON(step)
+			}
+			return cmp.Or(err, a.out.Flush())
+		})
+		switch left := terminal.Count(last.GetFound()-last.GetRepaired(), "difference"); {
+		case err != nil:
+			return err
+		case !last.GetDone():
+			return errors.New("the check ended early; run it again")
+		case last.GetFound() == last.GetRepaired():
+			return nil
+		case request.GetRepair():
+			return exitError{fmt.Errorf("%s could not be repaired: a fault in the log takes a backup, and a failing projector a mended build", left), exitDiffers}
+		default:
+			return exitError{fmt.Errorf("found %s; --repair mends all but those in the log itself", left), exitDiffers}
+		}
+	})
+}

@@ -1,0 +1,147 @@
+package projections
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+)
+
+// maxErased bounds the boards that a previous generation may have lost before it is dropped.
+const maxErased = 100
+
+// build takes a rebuild or a revert one step further, if there is one.
+func (w *worker) build(ctx context.Context, end uint64) error {
+	current := w.checkpoint()
+	job := current.job()
+	switch {
+	case w.live != nil && (job.Cancelled || w.building == nil && job.Revert && current.kept() == nil):
+		return w.abandon(ctx)
+	case w.building == nil && job.Revert && current.kept() != nil:
+		return w.startRevert(ctx, current.kept())
+	case w.building == nil && (w.live == nil || current.Job != nil):
+		return w.startRebuild(ctx, end)
+	case w.building == nil, job.EventsPerSecond > 0 && job.ReadyAt.IsZero() && time.Now().Before(w.buildAt):
+		return nil
+	}
+
+	startedAt, before, limit := time.Now(), w.building.Events, w.BatchCommits
+	throttled := job.EventsPerSecond > 0 && job.ReadyAt.IsZero()
+	if throttled {
+		limit = min(limit, int(job.EventsPerSecond/4)+1)
+	}
+	if err := w.step(ctx, &w.building, end, limit); err != nil || w.building == nil {
+		return err
+	}
+	if w.buildAt = startedAt; throttled {
+		w.buildAt = startedAt.Add(time.Duration(w.building.Events-before) * time.Second / time.Duration(job.EventsPerSecond))
+	}
+
+	// The step has read the checkpoint again, and the job may have been cancelled meanwhile.
+	switch job = w.checkpoint().job(); {
+	case !w.building.caughtUp(end), w.live != nil && (job.Cancelled || !job.ReadyAt.IsZero()):
+		return nil
+	case len(w.building.Erased) > 0:
+		return w.restoreErased(ctx)
+	case job.NoSwitch && w.live != nil:
+		return w.save(ctx, func(c *checkpoint) { cmp.Or(c.Job, &job).ReadyAt = time.Now() })
+	}
+	return w.switchOver(ctx)
+}
+
+func (f *follower) caughtUp(end uint64) bool {
+	return f.preloading == nil && f.scanned >= max(end, f.CompleteAt)
+}
+
+func (w *worker) startRebuild(ctx context.Context, end uint64) error {
+	id := newGenerationID()
+	started := &generation{ID: id, Collection: w.id + "." + id, LogID: w.Log.ID(), BackfillUntil: end}
+	err := w.Store.Collection(started.Collection).Create(ctx, w.spec.Indexes)
+	if err == nil {
+		err = w.save(ctx, func(c *checkpoint) {
+			if c.Building = started; c.Job != nil {
+				c.Job.Revert, c.Job.ReadyAt = false, time.Time{}
+			}
+		})
+	}
+	if err != nil {
+		return err
+	}
+	if end > 0 {
+		w.Logger.Info("rebuilding the projection", "generation", id, "commits", end)
+	}
+	w.buildAt = time.Time{}
+	w.building, err = w.follow(ctx, started)
+	return err
+}
+
+func (w *worker) startRevert(ctx context.Context, kept *generation) error {
+	err := w.save(ctx, func(c *checkpoint) { c.Building, c.Previous = kept, nil })
+	if err != nil {
+		return err
+	}
+	w.Logger.Info("reverting the projection", "generation", kept.ID)
+	w.buildAt = time.Time{}
+	w.building, err = w.follow(ctx, kept)
+	return err
+}
+
+func (w *worker) abandon(ctx context.Context) error {
+	w.building = nil
+	if err := w.save(ctx, func(c *checkpoint) { c.Building, c.Job = nil, nil }); err != nil {
+		return err
+	}
+	return w.tidy(ctx)
+}
+
+func (w *worker) switchOver(ctx context.Context) error {
+	// The view moves first, so whoever sees the switch finds the view there. Both generations are
+	// complete, so a crash in between shows nothing wrong.
+	if err := w.Store.Publish(ctx, w.spec.Name, w.building.Collection, w.building.Hidden); err != nil {
+		return err
+	}
+	w.building.BackfillUntil = 0
+	err := w.save(ctx, func(c *checkpoint) {
+		if c.Previous = nil; c.Live != nil && c.job().Keep > 0 {
+			c.Previous = &previous{Generation: c.Live, Until: time.Now().Add(c.Job.Keep)}
+		}
+		c.Live, c.Building, c.Job = &w.building.generation, nil, nil
+	})
+	if err != nil {
+		return err
+	}
+	w.live, w.building = w.building, nil
+	if w.live.Events > 0 {
+		w.Logger.Info("the projection has switched", "generation", w.live.ID, "events", w.live.Events)
+	}
+	return w.tidy(ctx)
+}
+
+// eraseFromPrevious removes a board from the generation that stands still, before the live one
+// passes the board's redaction or purge. A revert makes the board's documents again.
+func (f *follower) eraseFromPrevious(ctx context.Context, owner string) error {
+	kept := f.held.checkpoint().kept()
+	if kept == nil || !f.isLive() {
+		return nil
+	}
+	documents := f.held.Store.Collection(kept.Collection)
+	if !slices.Contains(kept.Erased, owner) && len(kept.Erased) >= maxErased {
+		if err := f.held.save(ctx, func(c *checkpoint) { c.Previous = nil }); err != nil {
+			return err
+		}
+		return documents.Drop(ctx)
+	}
+	err := f.held.save(ctx, func(c *checkpoint) {
+		if g := c.kept(); g != nil && !slices.Contains(g.Erased, owner) {
+			g.Erased = append(g.Erased, owner)
+		}
+	})
+	if err == nil {
+		err = documents.Purge(ctx, owner)
+	}
+	if err != nil {
+		return err
+	}
+	// The cause of a parking may quote the text.
+	return documents.Unpark(ctx, owner)
+}

@@ -1,0 +1,108 @@
+// Package standalone runs projections in a process of their own, straight on the NATS and the
+// MongoDB of a boardlog server. They get what the server's own do: checkpoints, leases, rebuilds
+// and verification.
+package standalone
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+
+	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/fault"
+	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+// Config says where the log is, and where the documents go.
+type Config struct {
+	// NATSURL names one server, or several with commas between.
+	NATSURL string
+	// NATSCredentials is a .creds file. NATSTLSCA, NATSTLSCert and NATSTLSKey are PEM files.
+	NATSCredentials, NATSTLSCA, NATSTLSCert, NATSTLSKey string
+
+	MongoURI string
+	// MongoDatabase is "boardlog" by default.
+	MongoDatabase string
+
+	// CacheBytes bounds the boards held in memory; 512 MiB by default.
+	CacheBytes int
+	// Logger is slog's default unless one is given.
+	Logger *slog.Logger
+}
+
+// Run keeps projections up to date until ctx ends. It fails only if it cannot start.
+func Run(ctx context.Context, config Config, projectors ...projections.Projector) error {
+	runner, err := Open(ctx, config, projectors...)
+	if err != nil {
+		return err
+	}
+	defer runner.Close()
+	runner.Run(ctx)
+	return nil
+}
+
+// Runner is a projections.Runner with connections of its own.
+type Runner struct {
+	*projections.Runner
+	close func()
+}
+
+// Open connects, for a program that also wants to query, rebuild or verify its projections.
+// Nothing is projected until the Runner's Run. Call its Close after that has returned.
+func Open(ctx context.Context, config Config, projectors ...projections.Projector) (_ *Runner, err error) {
+	if config.NATSURL == "" || config.MongoURI == "" {
+		return nil, errors.New("projections in a process of their own need the URL of the server's NATS, and a MongoDB URI")
+	}
+	if err := projections.Check(projectors...); err != nil {
+		return nil, err
+	}
+	logger := cmp.Or(config.Logger, slog.Default())
+	documents, err := store.OpenMongo(ctx, config.MongoURI, cmp.Or(config.MongoDatabase, "boardlog"))
+	if err != nil {
+		return nil, err
+	}
+	conn, err := natsconn.Open(natsconn.Config{
+		URL: config.NATSURL, Credentials: config.NATSCredentials, Logger: logger,
+		TLSCA: config.NATSTLSCA, TLSCert: config.NATSTLSCert, TLSKey: config.NATSTLSKey,
+	})
+	if err != nil {
+		return nil, errors.Join(err, documents.Close())
+	}
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var workers sync.WaitGroup
+	opened := &Runner{close: sync.OnceFunc(func() {
+		stop()
+		workers.Wait()
+		_ = documents.Close() // Every write has been acknowledged, or will be made again.
+		conn.Close()
+	})}
+	defer func() {
+		if err != nil {
+			opened.Close()
+		}
+	}()
+
+	log, err := eventlog.OpenExisting(ctx, conn, logger)
+	if err != nil {
+		return nil, err
+	}
+	feed, err := log.Follow(ctx)
+	if err != nil {
+		return nil, err
+	}
+	boards := boardcache.New(log, boardcache.Config{Bytes: config.CacheBytes, Logger: logger})
+	workers.Go(func() { fault.Supervise(background, logger, "feed", func(ctx context.Context) { feed.Run(ctx, boards) }) })
+	workers.Go(func() { fault.Supervise(background, logger, "snapshots", boards.Run) })
+	opened.Runner = projections.NewRunner(projections.Config{
+		Log: log, Feed: feed, Boards: boards, Store: documents, Projectors: projectors, Logger: logger,
+	})
+	return opened, nil
+}
+
+// Close ends the connections.
+func (r *Runner) Close() { r.close() }

@@ -1,0 +1,70 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+)
+
+// Overwriter is a Collection's means of repair.
+type Overwriter interface {
+	// Overwrite is Apply without regard to guards, which may be what is damaged. It leaves alone
+	// what a later term has written.
+	Overwrite(ctx context.Context, term int64, rows []Row) ([]Rejection, error)
+}
+
+// RowOf returns the row that would store a document which Find returned.
+func RowOf(document Document) (Row, error) {
+	id, hasID := document.Lookup(FieldID).StringValueOK()
+	owner, hasOwner := document.Lookup(FieldOwner).StringValueOK()
+	guard, hasGuard := document.Lookup(FieldGuard).Int64OK()
+	elements, err := document.Elements()
+	if err != nil || !hasID || !hasOwner || !hasGuard {
+		return Row{}, fmt.Errorf("document %q did not come from a store", id)
+	}
+	var own [][]byte
+	for _, element := range elements {
+		if name := element.Key(); name != FieldID && name != FieldOwner && name != FieldGuard {
+			own = append(own, element)
+		}
+	}
+	return NewRow(Write{ID: id, Document: Document(bsoncore.BuildDocument(nil, own...))}, owner, uint64(guard))
+}
+
+func (c mongoCollection) Overwrite(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
+	if len(rows) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	notLater := compare(fieldTerm, "$not", bson.D{{Key: "$gt", Value: term}})
+	models := make([]mongo.WriteModel, len(rows))
+	for i, row := range rows {
+		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).SetFilter(append(byID(row.id), notLater))
+	}
+	_, err := c.documents.BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
+	_, rejections, err := sortOut(rows, err)
+	return rejections, err
+}
+
+func (c memoryCollection) Overwrite(_ context.Context, term int64, rows []Row) (rejections []Rejection, err error) {
+	c.change(func(t *table) {
+		if term < t.fence {
+			err = ErrFenced
+			return
+		}
+		for _, row := range rows {
+			if current := t.rows[row.id]; current != nil {
+				current.guard = row.guard
+			}
+			if err := t.put(row); err != nil {
+				rejections = append(rejections, Rejection{row.owner, err})
+			}
+		}
+	})
+	return rejections, err
+}

@@ -1,0 +1,271 @@
+package projections
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+// differencesPerReport bounds one message.
+const differencesPerReport = 200
+
+// verification is one call of Verify.
+type verification struct {
+	*Runner
+	repair bool
+	// lives holds each projection's live generation, as it was at livesAt.
+	lives   []*generation
+	livesAt time.Time
+
+	tally      *boardlogv1.VerifyResponse
+	report     func(*boardlogv1.VerifyResponse) error
+	reportedAt time.Time
+}
+
+// Verify replays each history, and compares the snapshots and the live documents with it. It
+// first waits for the projections to reach the end of the log. Writes may go on meanwhile.
+// A difference is reported, and is no error.
+func (r *Runner) Verify(ctx context.Context, request *boardlogv1.VerifyRequest, report func(*boardlogv1.VerifyResponse) error) error {
+	v := &verification{Runner: r, repair: request.GetRepair(), tally: &boardlogv1.VerifyResponse{}, report: report}
+	keys, err := v.histories(ctx, request.GetBoardId())
+	if err == nil {
+		v.tally.HistoriesTotal = uint64(len(keys))
+		err = v.send(nil)
+	}
+	if err == nil {
+		err = v.catchUp(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if err := v.history(ctx, key); err != nil {
+			return err
+		}
+	}
+	if request.GetBoardId() == "" {
+		for i := range r.projections {
+			if err := v.strays(ctx, i, keys); err != nil {
+				return err
+			}
+		}
+	}
+	v.tally.Done = true
+	return report(v.tally)
+}
+
+func (r *Runner) histories(ctx context.Context, boardID string) ([]eventlog.Key, error) {
+	if boardID == "" {
+		return r.config.Log.Histories(ctx)
+	}
+	head, err := r.config.Log.Head(ctx, eventlog.Board(boardID))
+	if head == nil && err == nil {
+		return nil, refusal.NoBoard(boardID)
+	}
+	if isUnreadable(err) {
+		err = nil
+	}
+	return []eventlog.Key{eventlog.Board(boardID)}, err
+}
+
+// catchUp waits for every projection to reach the present end of the log.
+func (v *verification) catchUp(ctx context.Context) error {
+	end, err := v.config.Log.End(ctx)
+	if err != nil {
+		return err
+	}
+	v.lives, v.livesAt = make([]*generation, len(v.projections)), time.Now()
+	for i, p := range v.projections {
+		if v.lives[i], err = p.reach(ctx, end); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reach returns the live generation once it is whole, and has every commit up to a stream
+// sequence. It waits for as long as some runner holds the lease.
+func (p *projection) reach(ctx context.Context, streamSeq uint64) (live *generation, err error) {
+	pulse := p.pulse()
+	err = p.watch(ctx, func(c *checkpoint) (bool, error) {
+		live = c.Live
+		err := p.tryRead(ctx, c, streamSeq, nil, func(store.Collection) error { return nil })
+		if err == nil || !errors.Is(err, errBehind) && !isLost(err) {
+			return true, unavailable(ctx, err)
+		}
+		p.hurry.fire()
+		return false, pulse(c)
+	})
+	return live, err
+}
+
+// history checks one board or workspace and, if asked to, repairs it.
+func (v *verification) history(ctx context.Context, key eventlog.Key) error {
+	checked, err := v.check(ctx, key)
+	if err != nil {
+		return err
+	}
+	if v.repair && len(checked.differences) > 0 {
+		if err := v.mend(ctx, key, checked.differences); err != nil {
+			return err
+		}
+	}
+	v.tally.HistoriesDone++
+	v.tally.Events += checked.story.at.Seq
+	v.tally.Snapshots += uint64(checked.audit.Checked)
+	v.tally.Documents += checked.documents
+	return v.send(checked.differences)
+}
+
+// check compares one history, again if what it was compared with was replaced meanwhile.
+func (v *verification) check(ctx context.Context, key eventlog.Key) (*boardCheck, error) {
+	// Whatever was written after the positions must be replayed one commit at a time.
+	const attempts, outdated = 5, 5 * time.Second
+	for attempt := range attempts {
+		if attempt > 0 || time.Since(v.livesAt) > outdated {
+			if err := v.catchUp(ctx); err != nil {
+				return nil, err
+			}
+		}
+		checked := &boardCheck{Runner: v.Runner, lives: v.lives, story: newReplay(v.config.Log, key)}
+		stands, err := checked.run(ctx)
+		if err != nil || stands {
+			return checked, unavailable(ctx, err)
+		}
+	}
+	return nil, refusal.New(refusal.Unavailable, "the projections kept being replaced while %s was checked; try again", key)
+}
+
+// mend repairs what can be repaired, checks again, and marks the differences that have gone.
+func (v *verification) mend(ctx context.Context, key eventlog.Key, differences []*boardlogv1.Difference) error {
+	if slices.ContainsFunc(differences, func(d *boardlogv1.Difference) bool {
+		return d.GetKind() == boardlogv1.DifferenceKind_DIFFERENCE_KIND_SNAPSHOT
+	}) {
+		if err := v.config.Log.DeleteSnapshots(ctx, key); err != nil {
+			return err
+		}
+		v.config.Boards.Reset()
+	}
+	for _, p := range v.projections {
+		if slices.ContainsFunc(differences, func(d *boardlogv1.Difference) bool { return d.GetProjection() == p.spec.Name }) {
+			if _, _, err := p.redoAndWait(ctx, key); err != nil {
+				return err
+			}
+		}
+	}
+	again, err := v.check(ctx, key)
+	if err != nil {
+		return err
+	}
+	// The log and the snapshots have no projection, and a board that is parked hides its documents.
+	left := map[string]bool{}
+	part := func(d *boardlogv1.Difference) string {
+		if d.GetProjection() != "" {
+			return d.GetProjection()
+		}
+		return d.GetKind().String()
+	}
+	for _, difference := range again.differences {
+		left[part(difference)] = true
+	}
+	for _, difference := range differences {
+		difference.Repaired = !left[part(difference)] && !again.broken
+	}
+	return nil
+}
+
+// strays reports the documents that belong to no history. Only a rebuild is sure to remove them.
+func (v *verification) strays(ctx context.Context, index int, keys []eventlog.Key) error {
+	p := v.projections[index]
+	found, err := p.findStrays(ctx, v.lives[index], keys)
+	if err != nil {
+		return unavailable(ctx, err)
+	}
+	if v.repair && len(found) > 0 {
+		request := &boardlogv1.RebuildRequest{Projection: p.spec.Name, Keep: durationpb.New(0)}
+		switched := false
+		if err := v.Rebuild(ctx, request, func(progress *boardlogv1.RebuildResponse) error {
+			switched = progress.GetDone() && !progress.GetCancelled()
+			return v.send(nil)
+		}); err != nil {
+			return err
+		}
+		for _, difference := range found {
+			difference.Repaired = switched
+		}
+	}
+	return v.send(found)
+}
+
+func (p *projection) findStrays(ctx context.Context, live *generation, keys []eventlog.Key) ([]*boardlogv1.Difference, error) {
+	var strays []*boardlogv1.Difference
+	note := func(document store.Document) {
+		strays = append(strays, newDifference(boardlogv1.DifferenceKind_DIFFERENCE_KIND_DOCUMENT, "", p.spec.Name, idOf(document),
+			"belongs to no board or workspace in the log"))
+	}
+	documents := p.Store.Collection(live.Collection)
+	ownerless, err := documents.Find(ctx, store.Query{Where: []store.Condition{{Field: store.FieldOwner}}, Limit: differencesPerReport})
+	if err != nil {
+		return nil, err
+	}
+	for _, document := range ownerless {
+		note(document)
+	}
+	// One seek in the index finds each next owner.
+	for owner := ""; len(strays) < differencesPerReport; {
+		next, err := documents.Find(ctx, store.Query{
+			Where: []store.Condition{{Field: store.FieldOwner, Op: store.Above, Value: owner}},
+			Sort:  []string{store.FieldOwner, store.FieldID}, Limit: 1,
+		})
+		if err != nil || len(next) == 0 {
+			return strays, err
+		}
+		var plain bool
+		if owner, plain = next[0].Lookup(store.FieldOwner).StringValueOK(); !plain {
+			note(next[0])
+			break
+		}
+		if _, listed := slices.BinarySearch(keys, eventlog.Key(owner)); listed {
+			continue
+		}
+		// The board may be newer than the list.
+		if keys, err = p.Log.Histories(ctx); err != nil {
+			return nil, err
+		}
+		if _, listed := slices.BinarySearch(keys, eventlog.Key(owner)); !listed {
+			note(next[0])
+		}
+	}
+	return strays, nil
+}
+
+// send reports differences at once, and mere progress now and then.
+func (v *verification) send(differences []*boardlogv1.Difference) error {
+	if len(differences) == 0 && time.Since(v.reportedAt) < progressInterval {
+		return nil
+	}
+	for first := true; first || len(differences) > 0; first = false {
+		part := differences[:min(len(differences), differencesPerReport)]
+		differences = differences[len(part):]
+		for _, difference := range part {
+			if v.tally.Found++; difference.GetRepaired() {
+				v.tally.Repaired++
+			}
+		}
+		message := proto.CloneOf(v.tally)
+		message.Differences, v.reportedAt = part, time.Now()
+		if err := v.report(message); err != nil {
+			return err
+		}
+	}
+	return nil
+}
