@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/boardlog/boardlog/internal/natsconn"
+)
+
+// openJetStream embeds NATS just as boardlog does: the same version, flushing every write, and
+// reached with no socket in between.
+func openJetStream(dir string) (*natsconn.Conn, error) {
+	return natsconn.Open(natsconn.Config{Dir: dir, Logger: slog.Default()})
+}
+
+// barePublisher appends one message for each event, to its subjects in turn, and guards each by
+// its subject's last sequence. As the stream's only writer it knows every guard beforehand, so
+// it needn't wait for an answer before it sends the next.
+type barePublisher struct {
+	stream   jetstream.JetStream
+	subjects []string
+	payload  []byte
+	sent     uint64
+	stored   sequence
+}
+
+func (s *stage) barePublisher(ctx context.Context, subjects int, payload []byte) (*barePublisher, error) {
+	dir, err := s.scratchDir()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := openJetStream(dir)
+	if err != nil {
+		return nil, err
+	}
+	s.atEnd(conn.Close)
+	p := &barePublisher{stream: conn.JetStream, payload: payload}
+	for n := range subjects {
+		p.subjects = append(p.subjects, fmt.Sprint("bare.", n))
+	}
+	_, err = conn.EnsureStream(ctx, jetstream.StreamConfig{Name: "BARE", Subjects: []string{"bare.*"}, Storage: jetstream.FileStorage})
+	return p, err
+}
+
+func (p *barePublisher) next() (subject string, guard jetstream.PublishOpt) {
+	round := uint64(len(p.subjects))
+	p.sent++
+	return p.subjects[p.sent%round], jetstream.WithExpectLastSequencePerSubject(p.sent - min(p.sent, round))
+}
+
+func (p *barePublisher) publishOne(ctx context.Context) error {
+	subject, guard := p.next()
+	ack, err := p.stream.Publish(ctx, subject, p.payload, guard)
+	if err != nil {
+		return err
+	}
+	return p.stored.accept(ack.Sequence)
+}
+
+// publishFor keeps as many messages under way as boardlog has callers, and counts those stored.
+func (p *barePublisher) publishFor(ctx context.Context, span time.Duration) (int, error) {
+	before, underWay := p.stored.last, make(chan jetstream.PubAckFuture, callers)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(underWay)
+		for deadline := time.Now().Add(span); time.Now().Before(deadline); {
+			subject, guard := p.next()
+			future, err := p.stream.PublishAsync(subject, p.payload, guard)
+			if err != nil {
+				return err
+			}
+			select {
+			case underWay <- future:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	group.Go(func() error {
+		for future := range underWay {
+			if err := p.await(ctx, future); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	err := group.Wait()
+	return int(p.stored.last - before), err
+}
+
+func (p *barePublisher) await(ctx context.Context, future jetstream.PubAckFuture) error {
+	select {
+	case ack := <-future.Ok():
+		return p.stored.accept(ack.Sequence)
+	case err := <-future.Err():
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

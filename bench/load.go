@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// callers is how many requests are under way at once in a row that measures a rate.
+const callers = 256
+
+// inParallel does jobs 0 to count-1, some at once, and stops at the first error.
+func inParallel(ctx context.Context, atOnce, count int, do func(ctx context.Context, job int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	var next atomic.Int64
+	for range min(atOnce, count) {
+		group.Go(func() error {
+			for job := int(next.Add(1)) - 1; job < count; job = int(next.Add(1)) - 1 {
+				if err := do(ctx, job); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// repeatFor has each caller make one call after another for a while, and counts the calls.
+func repeatFor(ctx context.Context, span time.Duration, callers int, call func(ctx context.Context, caller int) error) (int, error) {
+	var calls atomic.Int64
+	deadline := time.Now().Add(span)
+	err := inParallel(ctx, callers, callers, func(ctx context.Context, caller int) error {
+		for time.Now().Before(deadline) {
+			if err := call(ctx, caller); err != nil {
+				return err
+			}
+			calls.Add(1)
+		}
+		return nil
+	})
+	return int(calls.Load()), err
+}
+
+// timeEach makes calls one after another, and returns how long each took.
+func timeEach(count int, call func(n int) error) ([]time.Duration, error) {
+	times := make([]time.Duration, count)
+	for n := range times {
+		start := time.Now()
+		if err := call(n); err != nil {
+			return nil, err
+		}
+		times[n] = time.Since(start)
+	}
+	return times, nil
+}
+
+func sleep(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-time.After(wait):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// sequence checks that numbers come one by one, with no gap and no repeat.
+type sequence struct{ last uint64 }
+
+func (s *sequence) accept(number uint64) error {
+	if number != s.last+1 {
+		return fmt.Errorf("event %d came after %d", number, s.last)
+	}
+	s.last = number
+	return nil
+}

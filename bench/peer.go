@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"os"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// A baseline that is a server runs in a process of its own: this program again, as `peer KIND`.
+const (
+	peerCommand    = "peer"
+	emptyPeer      = "empty"
+	centrifugePeer = "centrifuge"
+)
+
+func startPeer(ctx context.Context, args ...string) (*process, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return startProcess(ctx, self, append([]string{peerCommand}, args...)...)
+}
+
+func servePeer(ctx context.Context, args []string) error {
+	handler, err := peerHandler(args)
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	if err := json.NewEncoder(os.Stdout).Encode(process{URL: "http://" + listener.Addr().String()}); err != nil {
+		return err
+	}
+	server := &http.Server{Handler: handler}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func peerHandler(args []string) (http.Handler, error) {
+	switch {
+	case len(args) == 1 && args[0] == emptyPeer:
+		return http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), nil
+	case len(args) == 2 && args[0] == centrifugePeer:
+		writeDelay, err := time.ParseDuration(args[1])
+		if err != nil {
+			return nil, err
+		}
+		mux := http.NewServeMux()
+		mux.Handle("GET /metrics", promhttp.Handler())
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		return mux, mountCentrifuge(mux, writeDelay)
+	}
+	return nil, fmt.Errorf("there is no peer %q", args)
+}

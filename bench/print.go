@@ -1,0 +1,98 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"runtime"
+	"slices"
+	"strconv"
+	"text/tabwriter"
+)
+
+// result is one line of the output. A higher ratio is better for us.
+type result struct {
+	Name     string  `json:"name"`
+	Ours     float64 `json:"ours"`
+	Baseline float64 `json:"baseline"`
+	Unit     string  `json:"unit"`
+	Ratio    float64 `json:"ratio"`
+}
+
+func (o outcome) results() []result {
+	var results []result
+	for _, what := range o.row.judged {
+		r := result{Name: o.row.name, Ours: o.ours[what], Baseline: o.baseline[what], Unit: what.unit}
+		if len(o.row.judged) > 1 {
+			r.Name += "/" + what.name
+		}
+		switch {
+		case r.Ours <= 0 || r.Baseline <= 0: // Too small a scale to measure anything.
+		case what.lessIsBetter:
+			r.Ratio = r.Baseline / r.Ours
+		default:
+			r.Ratio = r.Ours / r.Baseline
+		}
+		results = append(results, r)
+	}
+	return results
+}
+
+// verdict says how a ratio stands to the row's target.
+func (r row) verdict(ratio float64) string {
+	switch {
+	case r.isExtra():
+		return "none"
+	case ratio < r.target:
+		return fmt.Sprint(r.target, ", MISSED")
+	default:
+		return fmt.Sprint(r.target, ", met")
+	}
+}
+
+// printOutcomes prints a table, the figures that have no ratio, and then a JSON line for each result.
+func printOutcomes(to io.Writer, o options, outcomes []outcome) error {
+	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "%s %s/%s, %d CPUs, scale %v, median of %d\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), o.scale, o.runs)
+	fmt.Fprintln(table, "row\tours\tbaseline\tunit\tratio\ttarget")
+	var all []result
+	for _, outcome := range outcomes {
+		for _, r := range outcome.results() {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%s\n", r.Name, rounded(r.Ours), rounded(r.Baseline), r.Unit, r.Ratio, outcome.row.verdict(r.Ratio))
+			all = append(all, r)
+		}
+	}
+	fmt.Fprintln(table)
+	for _, outcome := range outcomes {
+		printOthers(table, outcome.row, "ours", outcome.ours)
+		printOthers(table, outcome.row, "baseline", outcome.baseline)
+	}
+	fmt.Fprintln(table)
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	for _, r := range all {
+		if err := json.NewEncoder(to).Encode(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func printOthers(table io.Writer, of row, side string, all figures) {
+	others := maps.Clone(all)
+	maps.DeleteFunc(others, func(what measure, _ float64) bool { return slices.Contains(of.judged, what) })
+	if len(others) > 0 {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", of.name, side, others)
+	}
+}
+
+// rounded keeps the whole part, and at least three digits.
+func rounded(value float64) string {
+	if math.Abs(value) >= 100 {
+		return strconv.FormatFloat(value, 'f', 0, 64)
+	}
+	return strconv.FormatFloat(value, 'g', 3, 64)
+}

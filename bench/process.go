@@ -1,0 +1,133 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	stopTimeout = 30 * time.Second
+	kib         = 1 << 10
+	mib         = 1 << 20
+)
+
+// web keeps a connection for each caller, as that many separate clients would.
+var web = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}
+
+// process is a server in a process of its own: boardlog, or a peer. Both kinds print their URL as
+// JSON once they are ready, and serve /metrics and /debug/pprof/, so they are measured alike.
+type process struct {
+	URL string `json:"url"`
+	// token is the operator's, which a peer ignores.
+	token string
+	// stop returns once the process has ended. It may be called again.
+	stop func()
+}
+
+func startProcess(ctx context.Context, program string, args ...string) (*process, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	command := exec.CommandContext(ctx, program, args...)
+	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
+	command.WaitDelay, command.Stderr = stopTimeout, os.Stderr
+	// The user's own settings must not point the server at their data.
+	command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "BOARDLOG_") })
+	p := &process{stop: func() {
+		cancel()
+		_ = command.Wait() // It was told to end, so its status says nothing.
+	}}
+	banner, err := command.StdoutPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err == nil {
+		err = json.NewDecoder(banner).Decode(p)
+	}
+	if err != nil {
+		p.stop()
+		return nil, fmt.Errorf("%s did not start: %w", command, err)
+	}
+	return p, nil
+}
+
+func (p *process) address() string { return strings.TrimPrefix(p.URL, "http://") }
+
+func (p *process) request(ctx context.Context, method, path string, body []byte) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, method, p.URL+path, bytes.NewReader(body))
+	if err == nil {
+		request.Header.Set("Authorization", "Bearer "+p.token)
+	}
+	return request, err
+}
+
+func (p *process) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	request, err := p.request(ctx, method, path, body)
+	if err != nil {
+		return nil, err
+	}
+	response, err := web.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return bodyOf(response)
+}
+
+func bodyOf(response *http.Response) ([]byte, error) {
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s answered %s: %.200s", response.Request.URL.Path, response.Status, body)
+	}
+	return body, err
+}
+
+// usage is what a process has used so far, and holds now.
+type usage struct {
+	cpuSeconds float64
+	// inUse is the bytes of Go's heap and stacks, and resident those that the system counts.
+	inUse, resident float64
+}
+
+func (p *process) usage(ctx context.Context) (usage, error) {
+	page, err := p.call(ctx, http.MethodGet, "/metrics", nil)
+	if err != nil {
+		return usage{}, err
+	}
+	metrics := map[string]float64{}
+	for lines := bufio.NewScanner(bytes.NewReader(page)); lines.Scan(); {
+		name, text, _ := strings.Cut(lines.Text(), " ")
+		if value, err := strconv.ParseFloat(text, 64); err == nil {
+			metrics[name] = value
+		}
+	}
+	used := usage{
+		cpuSeconds: metrics["process_cpu_seconds_total"],
+		inUse:      metrics["go_memstats_heap_inuse_bytes"] + metrics["go_memstats_stack_inuse_bytes"],
+		resident:   metrics["process_resident_memory_bytes"],
+	}
+	if used.inUse == 0 || used.resident == 0 {
+		return used, fmt.Errorf("%s/metrics doesn't say what the process uses", p.URL)
+	}
+	return used, nil
+}
+
+// usageAtRest is usage without the garbage. Pools empty and stacks shrink over several collections.
+func (p *process) usageAtRest(ctx context.Context) (usage, error) {
+	for range 3 {
+		if _, err := p.call(ctx, http.MethodGet, heapProfilePath, nil); err != nil {
+			return usage{}, err
+		}
+	}
+	return p.usage(ctx)
+}

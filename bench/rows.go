@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+)
+
+// row is one comparison.
+type row struct {
+	name string
+	// prepare sets both sides up. The stage takes down what it starts.
+	prepare func(context.Context, *stage) (contest, error)
+	// judged are the measures that get a ratio. Any others are printed beside them.
+	judged []measure
+	// target is the ratio to reach. An extra row has none, and runs only when it is named.
+	target float64
+}
+
+func (r row) isExtra() bool { return r.target == 0 }
+
+var rows = []row{
+	{"write-one-board", writeOneBoard, []measure{writeRate}, 4},
+	{"write-many-boards", writeManyBoards, []measure{writeRate}, 2},
+	{"write-latency", writeLatency, []measure{writeP50}, 0.6},
+	{"fanout-burst", fanoutBurst, []measure{deliveriesPerCPU}, 3},
+	{"fanout-paced", fanoutPaced, []measure{deliveryP99}, 1},
+	{"idle-memory", idleMemory, []measure{socketMemory}, 1},
+	{"empty-poll", emptyPoll, []measure{answerRate}, 0.7},
+}
+
+// chooseRows returns the rows that match any of the patterns, in their usual order.
+func chooseRows(patterns []string) ([]row, error) {
+	if len(patterns) == 0 {
+		return slices.DeleteFunc(slices.Clone(rows), row.isExtra), nil
+	}
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(rows, func(r row) bool { return r.matches(pattern) }) {
+			return nil, fmt.Errorf("no row is named %q: -help lists them, and flags come before rows", pattern)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !slices.ContainsFunc(patterns, r.matches) }), nil
+}
+
+func (r row) matches(pattern string) bool {
+	matched, _ := path.Match(pattern, r.name) // A malformed pattern matches nothing.
+	return matched
+}
