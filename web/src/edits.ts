@@ -43,7 +43,8 @@ export function commandOf(edit: Edit): Command {
     throw new TypeError(`an edit holds exactly one command, such as moveCard, and not {${names.join(", ")}}`);
   }
   const body = structuredClone((edit as Record<CommandName, Record<string, unknown>>)[name]);
-  const unknown = Object.keys(body).find((key) => !key.startsWith("$") && !(key in schema.field));
+  const known = schema.members.map((member) => member.localName);
+  const unknown = Object.keys(body).find((key) => !key.startsWith("$") && !known.includes(key));
   if (unknown) {
     throw new TypeError(`${name} has no field ${unknown}`);
   }

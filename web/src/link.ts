@@ -3,7 +3,7 @@ import type { WatchResponse } from "./api.js";
 import type { Context } from "./context.js";
 import { closedError, refusalOf } from "./errors.js";
 import { instantMs, isOffline, isUnplugged } from "./network.js";
-import { Attempt, jitter, Retry } from "./retry.js";
+import { Attempt, Retry } from "./retry.js";
 import { type ConnectionState, Health, type Signal, type Status } from "./status.js";
 import type { Topic } from "./transport.js";
 import { receiveByPolling } from "./transport-poll.js";
@@ -43,6 +43,8 @@ export class Link {
   #status = firstStatus();
   #transport = this.#status.transport;
   #strikes = 0;
+  /** Spaces the tries at a socket while polling. The first comes soon, since a restart may have caused the switch. */
+  readonly #probes: Retry;
 
   constructor(
     private readonly context: Context,
@@ -50,6 +52,7 @@ export class Link {
     private readonly signal: AbortSignal,
   ) {
     this.#retry = new Retry(context);
+    this.#probes = new Retry(context);
   }
 
   async run(): Promise<void> {
@@ -117,7 +120,11 @@ export class Link {
     if (worked && attempt.elapsedMs > this.context.timeoutMs) {
       this.#retry.ceilingMs = 0;
     }
-    return { attempt, error: ConnectError.from(attempt.signal.reason), worked };
+    const error = ConnectError.from(attempt.signal.reason);
+    if (worked && !polling && error.code !== Code.DeadlineExceeded) {
+      this.#probes.ceilingMs = 0;
+    }
+    return { attempt, error, worked };
   }
 
   #take(frame: WatchResponse): void {
@@ -135,7 +142,7 @@ export class Link {
   /** Tries a socket now and then, beside the polls so that it holds nothing up. */
   async #awaitSockets(polls: Attempt): Promise<void> {
     while (!polls.signal.aborted) {
-      await this.context.network.pause(jitter(this.context.maxBackoffMs), polls.signal);
+      await this.context.network.pause(this.#probes.delayMs(false), polls.signal);
       const probe = new Attempt(this.context, polls.signal);
       const home = { boardId: "", after: "" };
       await receiveBySocket(this.context, home, probe, () => polls.end(socketsWork)).catch(() => probe.end());

@@ -38,6 +38,8 @@ interface Parts {
 
 /** A board that stays current, and shows its user's edits at once. */
 export class LiveBoard extends Observable<BoardState> {
+  /** Tells this follower from the user's other windows among the visitors in `presence`. */
+  readonly clientId = newId();
   readonly #stop = new AbortController();
   readonly #parts: Parts;
   readonly #visit: Visit | undefined;
@@ -58,7 +60,7 @@ export class LiveBoard extends Observable<BoardState> {
     this.#parts = parts;
     this.#mirror = new Mirror(empty);
     this.#visit = presence
-      ? { request: create(api.SetPresenceRequestSchema, { boardId, clientId: newId() }) }
+      ? { request: create(api.SetPresenceRequestSchema, { boardId, clientId: this.clientId }) }
       : undefined;
     parts.signal.addEventListener("abort", () => this.#stop.abort(), { signal: this.#stop.signal });
     this.done = this.#run(boardId);

@@ -6,7 +6,7 @@ import { isFinal, stalledError } from "./errors.js";
 const offlineBackoffMs = 5_000;
 
 /** Cuts a wait by up to half, so that clients that failed together don't return together. */
-export function jitter(ms: number): number {
+function jitter(ms: number): number {
   return ms * (1 - Math.random() / 2);
 }
 

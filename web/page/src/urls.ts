@@ -9,8 +9,8 @@ export const serverUrl = location.origin + basePath;
 export const boardPath = (boardId: string) => `/b/${boardId}`;
 export const cardPath = (boardId: string, cardId: string) => `/b/${boardId}/c/${cardId}`;
 
-/** Changes the URL's query in place. An empty value removes its parameter. */
-export function setParams(values: Record<string, string>): void {
+/** Returns the present address with other parameters. An empty value removes its parameter. */
+export function withParams(values: Record<string, string>): string {
   const url = new URL(location.href);
   for (const [name, value] of Object.entries(values)) {
     if (value) {
@@ -19,7 +19,11 @@ export function setParams(values: Record<string, string>): void {
       url.searchParams.delete(name);
     }
   }
-  navigate(url.pathname + url.search, { replace: true });
+  return url.pathname + url.search;
+}
+
+export function setParams(values: Record<string, string>): void {
+  navigate(withParams(values), { replace: true });
 }
 
 /** Returns the URL's query with its question mark, still encoded, for links that keep it. */

@@ -47,6 +47,15 @@ test("polling takes over while sockets are blocked, with presence, and gives way
   await live.until(({ presence }) => presence?.visitors[0]?.cardId === "c");
 });
 
+test("a socket is tried again soon after polling has taken over", limit, async (t) => {
+  const { proxy, client, boardId } = await behindProxy(t, { maxBackoffMs: 3_600_000 });
+  proxy.blocksSockets = true;
+  const live = client.follow(boardId);
+  await live.until(liveBy("long-poll"));
+  proxy.blocksSockets = false;
+  await live.until(liveBy("websocket"));
+});
+
 test("sockets that go silent are noticed, and polling takes over", limit, async (t) => {
   const { proxy, client, boardId } = await behindProxy(t, { timeoutMs: 500 });
   const live = await followLive(client, boardId);

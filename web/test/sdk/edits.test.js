@@ -225,6 +225,16 @@ test("a refused edit is taken back, and a malformed one is never sent", limit, a
   assert.equal(client.outbox.current.waiting.length, 0);
 });
 
+test("an edit is undone by its request id, even if both were made offline", limit, async (t) => {
+  const { proxy, live, goOffline } = await behindProxy(t);
+  await goOffline();
+  const { request } = live.edit({ deleteCard: { cardId: "a" } });
+  const { answer } = live.edit({ undo: { target: { case: "requestId", value: request.requestId } } });
+  proxy.down = false;
+  assert.deepEqual(idsIn((await live.until(settled(seqOf(await answer)))).board, "todo"), ["a", "b", "c"]);
+  assert.throws(() => live.edit({ undo: { requestId: request.requestId } }), /undo has no field requestId/);
+});
+
 test("boardAt goes back and forth through history", limit, async (t) => {
   const { live, client } = await behindProxy(t);
   const now = live.current.confirmed;

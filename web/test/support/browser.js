@@ -2,9 +2,13 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { after } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { chromium } from "playwright-core";
+import { startServer } from "./server.js";
+
+const patienceMs = 45_000;
 
 export function startBrowser() {
   const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
@@ -18,7 +22,7 @@ export function startBrowser() {
  */
 export async function openWindow(t, { browser, server, user, path = "/", url = server.url, ...options }) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, locale: "en-US", ...options });
-  context.setDefaultTimeout(45_000);
+  context.setDefaultTimeout(patienceMs);
   const faults = [];
   context.on("weberror", (event) => faults.push(event.error().stack));
   context.on("console", (line) => /Content.Security.Policy|Trusted/i.test(line.text()) && faults.push(line.text()));
@@ -58,7 +62,7 @@ export async function shows(page, expected) {
 
 /** Waits until something that gives no signal reads as expected. */
 export async function eventually(read, expected) {
-  for (const deadline = Date.now() + 45_000; ; await setTimeout(50)) {
+  for (const deadline = Date.now() + patienceMs; ; await setTimeout(50)) {
     const actual = await read();
     if (isDeepStrictEqual(actual, expected) || Date.now() > deadline) {
       return assert.deepEqual(actual, expected);
@@ -85,4 +89,18 @@ export async function rename(page, title) {
   await page.getByTitle("Edit: Title").click();
   await field(page, "Title").fill(title);
   await page.keyboard.press("Enter");
+}
+
+/** Starts a server and a browser for one file of tests, with a user who is an editor of each new board. */
+export async function startWorld(flags) {
+  const [server, browser] = await Promise.all([startServer(flags), startBrowser()]);
+  after(() => Promise.all([browser.close(), server.close()]));
+  const editor = await server.newUser("editor");
+  return {
+    server,
+    editor,
+    operator: { id: "usr_operator" },
+    newBoard: () => server.newBoard(editor),
+    open: (t, path, options) => openWindow(t, { browser, server, user: editor, path, ...options }),
+  };
 }

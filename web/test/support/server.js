@@ -85,6 +85,14 @@ class Server {
     return boardId;
   }
 
+  /** Adds the cards `n0`, `n1` and so on to the end of a list. */
+  async fill(boardId, listId, count) {
+    for (let first = 0; first < count; first += 500) {
+      const ids = Array.from({ length: Math.min(500, count - first) }, (_, index) => `n${first + index}`);
+      await this.submit(boardId, ...ids.map((cardId) => ({ createCard: { cardId, listId, title: `Task ${cardId}` } })));
+    }
+  }
+
   async events(boardId, type) {
     const events = [];
     for (let page = { more: true }; page.more; ) {

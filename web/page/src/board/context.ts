@@ -13,7 +13,7 @@ export interface Shown {
   readonly canComment: boolean;
   /** Set while the past is shown: its time in milliseconds, and the card that its last event was about. */
   readonly past?: { readonly time?: number; readonly cardId?: string };
-  /** Everyone else who is here. */
+  /** Every other window that is here, the user's own too. */
   readonly others: readonly Visitor[];
   /** Everyone who may be assigned a card. */
   readonly people: readonly string[];

@@ -1,6 +1,6 @@
 import type { Edit, LiveBoard, Pending } from "@boardlog/client";
 import { messageOf } from "../queries";
-import { toast } from "../shell/toast";
+import { dismissToast, toast } from "../shell/toast";
 
 const depth = 200;
 
@@ -19,27 +19,29 @@ export class Editor {
   readonly remove = (said: string, edit: Edit): void => {
     const removal = this.edit(edit);
     if (removal) {
-      toast(said, { name: "Undo", run: () => this.#reverse(removal, this.#done, this.#undone) });
+      toast(said, { name: "Undo", run: () => this.undo(removal) });
     }
   };
 
-  readonly undo = (): void => {
-    if (this.#reverse(this.#done.at(-1), this.#done, this.#undone)) {
-      toast("Your last edit is undone.", { name: "Redo", run: this.redo });
-    } else {
-      toast("There is nothing to undo in this tab. Activity can undo older edits.");
+  readonly undo = (pending = this.#done.at(-1)): void => {
+    const isKnown = forget(this.#done, pending);
+    toast(isKnown ? "Undoing…" : "There is nothing to undo in this tab. Activity can undo older edits.");
+    if (pending && isKnown) {
+      this.#reverse(pending, this.#undone, () => toast("Your edit is undone.", { name: "Redo", run: this.redo }));
     }
   };
 
   readonly redo = (): void => {
-    toast(this.#reverse(this.#undone.at(-1), this.#undone, this.#done) ? "Redone." : "There is nothing to redo.");
+    const pending = this.#undone.pop();
+    toast(pending ? "Redoing…" : "There is nothing to redo.");
+    if (pending) {
+      this.#reverse(pending, this.#done, () => toast("Your edit is redone."));
+    }
   };
 
-  #reverse(pending: Pending | undefined, from: Pending[], to: Pending[]): boolean {
-    if (!pending || !forget(from, pending)) {
-      return false;
-    }
-    return !!this.#send(to, [{ undo: { target: { case: "requestId", value: pending.request.requestId } } }]);
+  #reverse({ request }: Pending, stack: Pending[], onLanded: () => void): void {
+    const undo = { target: { case: "requestId", value: request.requestId } } as const;
+    this.#send(stack, [{ undo }])?.answer.then(onLanded, dismissToast);
   }
 
   #send(stack: Pending[], edits: [Edit, ...Edit[]]): Pending | undefined {
@@ -59,7 +61,7 @@ export class Editor {
   }
 }
 
-function forget(stack: Pending[], pending: Pending): boolean {
-  const index = stack.indexOf(pending);
+function forget(stack: Pending[], pending: Pending | undefined): boolean {
+  const index = pending ? stack.indexOf(pending) : -1;
   return index >= 0 && stack.splice(index, 1).length > 0;
 }

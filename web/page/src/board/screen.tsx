@@ -72,7 +72,6 @@ function Followed({ live, ...place }: Place & { live: LiveBoard }) {
 }
 
 function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
-  const { user } = useAccount();
   const { board: present, confirmed, status, presence } = useCurrent(live);
   const [editor] = useState(() => new Editor(live));
   const [atText, setAt] = useRapidParam("at");
@@ -94,12 +93,12 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
       canEdit: role >= Role.EDITOR && !frozen,
       canComment: role >= Role.COMMENTER && !frozen,
       past: at ? { time: event?.time && timestampMs(event.time), cardId: event?.card?.id } : undefined,
-      others: presence?.visitors.filter(({ userId }) => userId !== user.id) ?? [],
+      others: presence?.visitors.filter(({ clientId }) => clientId !== live.clientId) ?? [],
       people,
       edit: editor.edit,
       remove: editor.remove,
     };
-  }, [at, past, present, archived, role, presence, user, people, editor]);
+  }, [at, past, present, archived, role, presence, live, people, editor]);
 
   return (
     <BoardContext value={shown}>

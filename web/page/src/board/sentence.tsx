@@ -4,6 +4,8 @@ import { roleNames } from "../format";
 import { useNames } from "../ui/chips";
 import { useBoard } from "./context";
 
+const longest = 48;
+
 /** Types that are missing here, such as a newer server's, are told by their two words. */
 const sentences: Record<string, string> = {
   "board.created": "created the board",
@@ -96,7 +98,13 @@ export function Sentence({ event, onCard }: { event: BoardEvent; onCard?: boolea
     const value = [...((part && parts[part]?.()) ?? "").slice(0, 200)];
     return (
       <Fragment key={index}>
-        {part ? <bdi className="named">{value.slice(0, 80).join("") + (value.length > 80 ? "…" : "")}</bdi> : words}
+        {part ? (
+          <bdi className="named">
+            {value.length > longest ? `${value.slice(0, longest).join("").trimEnd()}…` : value.join("")}
+          </bdi>
+        ) : (
+          words
+        )}
       </Fragment>
     );
   });

@@ -61,7 +61,7 @@ export function Toolbar({ reports, filter, editor, onHistory }: Props) {
           Members
         </Button>
         <Popover label="Board menu" trigger={<IconButton icon={Ellipsis} label="Board menu" />}>
-          <MenuItem icon={Undo2} disabled={!canComment} onClick={editor.undo}>
+          <MenuItem icon={Undo2} disabled={!canComment} onClick={() => editor.undo()}>
             Undo <kbd>Ctrl Z</kbd>
           </MenuItem>
           <MenuItem icon={Redo2} disabled={!canComment} onClick={editor.redo}>

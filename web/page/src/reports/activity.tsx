@@ -9,7 +9,7 @@ import { Empty, Problem } from "../ui/states";
 import { useParam } from "../urls";
 import { type Series, StackedChart } from "./chart";
 import { Choice } from "./choice";
-import { formatPeriod, periodsOf, type Span } from "./periods";
+import { periodsOf, type Span } from "./periods";
 
 /** The five criteria, by their parameters in the URL. */
 const criteria = new Map([
@@ -93,7 +93,7 @@ export function ActivityReport({ span }: { span: Span }) {
         <StackedChart
           kind="bar"
           summary={`Activity over time: ${summary}`}
-          periods={periods.map(formatPeriod)}
+          periods={periods}
           series={data ? seriesOf(data.buckets, periods, (bucket) => nameOf(data.request.groupBy, bucket)) : []}
           legend={!!request.groupBy}
         />

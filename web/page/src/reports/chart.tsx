@@ -12,7 +12,10 @@ import {
   Tooltip,
 } from "chart.js";
 import { useEffect, useRef } from "react";
+import { navigate } from "wouter/use-browser-location";
 import { colors } from "../ui/chips";
+import { withParams } from "../urls";
+import { daysOf, formatPeriod } from "./periods";
 
 Chart.register(BarController, BarElement, CategoryScale, Filler, Legend, LinearScale);
 Chart.register(LineController, LineElement, PointElement, Tooltip);
@@ -35,12 +38,13 @@ interface Props {
   kind: "bar" | "line";
   /** What it shows, for those who cannot see it. */
   summary: string;
+  /** As the API names them. */
   periods: string[];
   series: Series[];
   legend?: boolean;
 }
 
-/** Stacked bars or areas over time. */
+/** Stacked bars or areas over time. A click on a month or a year opens it. */
 export function StackedChart({ kind, summary, periods, series, legend = false }: Props) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const chart = useRef<Chart>(undefined);
@@ -79,7 +83,13 @@ export function StackedChart({ kind, summary, periods, series, legend = false }:
     const hidden = new Set(
       shown.data.datasets.filter((_, at) => !shown.isDatasetVisible(at)).map(({ label }) => label),
     );
-    shown.data.labels = periods;
+    shown.data.labels = periods.map(formatPeriod);
+    shown.options.onClick = (_, [point]) => {
+      const days = point && daysOf(periods[point.index] ?? "");
+      if (days) {
+        navigate(withParams(days));
+      }
+    };
     shown.data.datasets = series.map(({ name: label, values }, index) => {
       const color = palette[index % palette.length];
       const paint = { borderColor: color, backgroundColor: type === "line" ? `${color}b0` : color };

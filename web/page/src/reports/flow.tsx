@@ -8,7 +8,7 @@ import { Empty, Problem } from "../ui/states";
 import { useParam } from "../urls";
 import { StackedChart } from "./chart";
 import { Choice } from "./choice";
-import { formatDuration, formatPeriod, type Span } from "./periods";
+import { formatDuration, type Span } from "./periods";
 
 const nameOf = ({ name }: ListFlow) => name || "A deleted list";
 
@@ -22,7 +22,7 @@ export function FlowReports({ span }: { span: Span }) {
     queryFn: () => client.api.query.getFlow(request),
     placeholderData: keepPreviousData,
   });
-  const periods = flow?.periods.map(formatPeriod) ?? [];
+  const periods = flow?.periods ?? [];
   const held = flow?.lists.filter(({ cards }) => cards.some(Boolean)) ?? [];
   const finished = flow?.throughput.reduce((sum, cards) => sum + cards, 0) ?? 0;
   const lists = openLists(board);

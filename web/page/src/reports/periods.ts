@@ -51,6 +51,12 @@ export function periodsOf({ fromDate, toDate, period }: Span): string[] {
   return [...names.add(toDate.slice(0, length))];
 }
 
+/** Returns the first and last day of a month or a year, and nothing for a day. */
+export function daysOf(period: string): { from: string; to: string } | undefined {
+  const [year = 0, month = 12, day] = period.split("-").map(Number);
+  return day ? undefined : { from: dayName(Date.parse(period)), to: dayName(Date.UTC(year, month, 0)) };
+}
+
 const dayFormat = new Intl.DateTimeFormat(undefined, { timeZone: "UTC", month: "short", day: "numeric" });
 const monthFormat = new Intl.DateTimeFormat(undefined, { timeZone: "UTC", month: "short", year: "numeric" });
 

@@ -59,7 +59,9 @@ export function Reports() {
             –
             <DateField label="Last day" param="to" value={toDate} />
           </div>
-          <small className="muted push">Days are those of {timeZone}</small>
+          <small className="muted push">
+            {span.period !== Period.DAY && "Click a chart to zoom in. "}Time zone: {timeZone}
+          </small>
         </div>
         {fromDate > toDate ? (
           <Problem error="The first day lies after the last." />

@@ -13,5 +13,9 @@ let timer = 0;
 export function toast(text: string, action?: Toast["action"]): void {
   toasts.set({ text, action });
   clearTimeout(timer);
-  timer = setTimeout(() => toasts.set(undefined), 6000);
+  timer = setTimeout(dismissToast, 6000);
+}
+
+export function dismissToast(): void {
+  toasts.set(undefined);
 }

@@ -6,7 +6,7 @@ import { useCurrent } from "../cell";
 import { messageOf } from "../queries";
 import { Button } from "../ui/buttons";
 import { conflictOf, RefusalDialog, typedIn } from "./refusal";
-import { toasts } from "./toast";
+import { dismissToast, toasts } from "./toast";
 
 /** Shows passing messages, and the oldest refused edit until its author has dealt with it. */
 export function Tray() {
@@ -16,7 +16,7 @@ export function Tray() {
   const [reviewed, setReviewed] = useState<Refused>();
   const [oldest] = refused;
   const act = () => {
-    toasts.set(undefined);
+    dismissToast();
     toast?.action?.run();
   };
   return (

@@ -11,6 +11,15 @@ function spareEditors(event: KeyboardEvent): void {
   }
 }
 
+/** Answering a notice doesn't close a dialog. Any other click outside does, and first saves a line being edited. */
+function leave(event: Event): void {
+  if ((event.target as Element).closest(".tray")) {
+    event.preventDefault();
+  } else {
+    document.querySelector<HTMLElement>("[data-editor]:focus")?.blur();
+  }
+}
+
 interface DialogProps {
   title: ReactNode;
   shape?: "narrow" | "wide" | "drawer";
@@ -31,7 +40,7 @@ export function Dialog({ title, shape = "narrow", onClose, children }: DialogPro
             className={`dialog ${shape}`}
             aria-describedby={undefined}
             onEscapeKeyDown={spareEditors}
-            onInteractOutside={(event) => (event.target as Element).closest(".tray") && event.preventDefault()}
+            onInteractOutside={leave}
             onOpenAutoFocus={(event) => {
               event.preventDefault();
               (content.current?.querySelector<HTMLElement>("[data-first]") ?? content.current)?.focus();

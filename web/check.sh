@@ -1,0 +1,32 @@
+#!/bin/sh
+# Everything that a change to web/ or to the API must pass. Needs Go, make, Node 20 and Chromium;
+# as root on Debian it installs Chromium. It changes no tracked file.
+set -eu
+cd "$(dirname "$0")"
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+same() {
+	diff -rq "$1" "$2" || {
+		echo "$1 is stale: run 'npm ci && npm run build' in web/, and commit the result." >&2
+		exit 1
+	}
+}
+
+if [ -z "${CHROMIUM:-}" ] && ! command -v chromium >/dev/null; then
+	apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-liberation >/dev/null
+fi
+npm ci
+make -s -C .. build .tools/bin/buf .tools/proto/buf/validate/validate.proto
+
+npm run -s generate -- --output "$scratch"
+same src/gen "$scratch/web/src/gen"
+npm run -s build:sdk
+npm run -s lint
+npm run -s build:page -- --outDir "$scratch/page" --logLevel warn
+same ../internal/page/build "$scratch/page"
+
+npm run -s test:sdk
+npm run -s test:page
