@@ -59,7 +59,8 @@ func TestHugeRequestsAreRefusedWithinBoundedMemory(t *testing.T) {
 		"endless":         {submitPath, asJSON, spaces{}, "too many bytes in a request"},
 		"endless in gRPC": {submitPath, asGRPC, envelope(0, 4<<30-1, spaces{}), "too many bytes in a request"},
 		"endless to watch": {
-			"/boardlog.v1.ReplayService/Watch", []string{"Content-Type", "application/connect+json"},
+			"/boardlog.v1.ReplayService/Watch",
+			[]string{"Content-Type", "application/connect+json"},
 			envelope(0, 4<<30-1, spaces{}), "too many bytes in a request",
 		},
 		"endless to sign in": {"/v1/session", asJSON, spaces{}, "the body must be"},

@@ -63,7 +63,7 @@ func TestAUsersRateIsLimitedOnEveryTransport(t *testing.T) {
 	for _, path := range []string{getCallerPath + "?encoding=json&message=%7B%7D", eventsPath("b", "0"), "/v1/cursors?board=b", "/v1/session"} {
 		testenv.Eventually(t, path+" is refused with Retry-After", func() bool {
 			response, body := get(t, user, path)
-			return response.StatusCode == 429 && response.Header.Get("Retry-After") == "1" && strings.Contains(body, "resource_exhausted")
+			return response.StatusCode == http.StatusTooManyRequests && response.Header.Get("Retry-After") == "1" && strings.Contains(body, "resource_exhausted")
 		})
 	}
 
@@ -183,7 +183,7 @@ func TestSlowRequestsAreCutOffButQuietStreamsAreNot(t *testing.T) {
 	silent, _ := io.Pipe()
 	context.AfterFunc(patient(t), func() { _ = silent.Close() })
 	overHTTP2, body := send(t, servertest.DialOver(t, http2(), server.URL, user.Token), http.MethodPost, getCallerPath, silent, "Content-Type", "application/json")
-	if overHTTP2.StatusCode != 503 || !strings.Contains(body, "too slowly") {
+	if overHTTP2.StatusCode != http.StatusServiceUnavailable || !strings.Contains(body, "too slowly") {
 		t.Errorf("over HTTP/2: %s %s", overHTTP2.Status, body)
 	}
 	trickling.gets(t, 503, "too slowly")
@@ -206,6 +206,6 @@ func TestSocketsThatHaveNotAuthenticatedAreBounded(t *testing.T) {
 		t.Fatalf("a second silent socket: %v", err)
 	}
 	waiting.do(t, `"authenticate":{"token":%q}`, user.Token)
-	openSocket(t, stranger)
+	testenv.Eventually(t, "its place is free", func() bool { _, err := dialSocket(patient(t), stranger, "boardlog.v1.json", nil); return err == nil })
 	openSocket(t, user).do(t, `"ping":{}`)
 }

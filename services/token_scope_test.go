@@ -122,7 +122,9 @@ func checkNothingLeaks(t *testing.T, outsider *servertest.Client, private, owner
 	if shown := activity.String(); strings.Contains(shown, "Private") || !strings.Contains(shown, "To do") {
 		t.Errorf("the activity is %s", shown)
 	}
-	_, err := outsider.Try(t, "open", `{"moveCardToBoard":{"cardId":"mine","toBoardId":%q,"listId":"todo"}}`, private)
+	_, err := outsider.Query.CountEvents(t.Context(), &boardlogv1.CountEventsRequest{WorkspaceId: private})
+	servertest.Refused(t, err, refusal.Forbidden)
+	_, err = outsider.Try(t, "open", `{"moveCardToBoard":{"cardId":"mine","toBoardId":%q,"listId":"todo"}}`, private)
 	servertest.Refused(t, err, refusal.BoardNotFound)
 	_, err = outsider.Try(t, "open", `{"transferBoard":{"workspaceId":%q}}`, private)
 	servertest.Refused(t, err, refusal.Forbidden)

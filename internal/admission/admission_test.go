@@ -13,11 +13,18 @@ func TestARateAllowsItsBurstAndThenItsPace(t *testing.T) {
 		user         string
 		atMS, wantMS int
 	}{
-		{"a", 0, 0}, {"a", 0, 0}, {"a", 0, 0},
-		{"a", 0, 100}, {"a", 40, 60}, // A refusal costs nothing.
+		{"a", 0, 0},
+		{"a", 0, 0},
+		{"a", 0, 0},
+		{"a", 0, 100},
+		{"a", 40, 60}, // A refusal costs nothing.
 		{"b", 40, 0},
-		{"a", 100, 0}, {"a", 100, 100},
-		{"a", 60_000, 0}, {"a", 60_000, 0}, {"a", 60_000, 0}, {"a", 60_000, 100}, // Idling earns no more than a burst.
+		{"a", 100, 0},
+		{"a", 100, 100},
+		{"a", 60_000, 0},
+		{"a", 60_000, 0},
+		{"a", 60_000, 0},
+		{"a", 60_000, 100}, // Idling earns no more than a burst.
 	} {
 		if wait := rates.spend(step.user, time.Duration(step.atMS)*time.Millisecond); wait != time.Duration(step.wantMS)*time.Millisecond {
 			t.Fatalf("step %d waits %v", i, wait)
@@ -43,8 +50,13 @@ func TestAGateSharesItsBytesAndForgetsThoseWhoLeave(t *testing.T) {
 		bytes   int
 		refusal string
 	}{
-		{"a", 30, ""}, {"a", 21, "you have too many"}, {"a", 20, ""},
-		{"b", 40, ""}, {"c", 11, "overloaded"}, {"operator", 11, "overloaded"}, {"c", 10, ""},
+		{"a", 30, ""},
+		{"a", 21, "you have too many"},
+		{"a", 20, ""},
+		{"b", 40, ""},
+		{"c", 11, "overloaded"},
+		{"operator", 11, "overloaded"},
+		{"c", 10, ""},
 	} {
 		pass, err := gate.Enter(step.user, step.user == "operator")
 		if err == nil {
