@@ -22,7 +22,9 @@ type searchFlags struct {
 	limit                                   uint32
 }
 
-func (a *app) queryCommands() []*cobra.Command { return []*cobra.Command{a.searchCommand()} }
+func (a *app) queryCommands() []*cobra.Command {
+	return []*cobra.Command{a.searchCommand(), a.reportCommand()}
+}
 
 func (a *app) searchCommand() *cobra.Command {
 	command := &cobra.Command{

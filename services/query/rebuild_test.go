@@ -17,7 +17,7 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-var seeds = flag.Uint64("seeds", 1, "random histories for TestLiveDocumentsEqualRebuiltOnes")
+var seeds = flag.Uint64("seeds", 1, "random histories for each property test")
 
 func TestLiveDocumentsEqualRebuiltOnes(t *testing.T) {
 	t.Parallel()

@@ -103,9 +103,13 @@ func mongoStore(t testing.TB) store.Store {
 
 // project runs the projectors into a store until stop, or until the test ends.
 func (r *rig) project(t testing.TB, into store.Store, batchCommits int) (service Service, stop func()) {
+	return r.projectOnly(t, into, batchCommits, cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}, stats.Projector{})
+}
+
+func (r *rig) projectOnly(t testing.TB, into store.Store, batchCommits int, projectors ...projections.Projector) (service Service, stop func()) {
 	runner := projections.NewRunner(projections.Config{
 		Log: r.Log, Feed: r.Feed, Boards: r.Boards, Store: into, Logger: testenv.Logger(t), BatchCommits: batchCommits,
-		Projectors: []projections.Projector{cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}, stats.Projector{}},
+		Projectors: projectors,
 	})
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
