@@ -1,5 +1,5 @@
 import { Role } from "@boardlog/client/api";
-import { type Timestamp, timestampDate } from "@bufbuild/protobuf/wkt";
+import { type Duration, durationMs, type Timestamp, timestampDate } from "@bufbuild/protobuf/wkt";
 
 const day = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 const dayWithYear = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
@@ -35,3 +35,19 @@ export const roleNames = new Map([
 ]);
 
 export const localTimeZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+const units = [
+  ["day", 24 * 3_600_000],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+] as const;
+
+export function formatDuration(duration: Duration | undefined): string {
+  if (!duration) {
+    return "–";
+  }
+  const ms = durationMs(duration);
+  const [unit, size] = units.find(([, each]) => ms >= each) ?? ["second", 1000];
+  const maximumFractionDigits = ms < 10 * size ? 1 : 0;
+  return (ms / size).toLocaleString("en", { style: "unit", unit, unitDisplay: "long", maximumFractionDigits });
+}

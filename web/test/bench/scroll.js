@@ -11,11 +11,15 @@ const [server, browser] = await Promise.all([startServer(), startBrowser()]);
 async function msPerFrame(size) {
   const boardId = await server.newBoard();
   await server.fill(boardId, "done", size);
-  const page = await openWindow({ after() {} }, { browser, server, user: { id: "usr_operator" }, path: `/b/${boardId}` });
+  const page = await openWindow(
+    { after() {} },
+    { browser, server, user: { id: "usr_operator" }, path: `/b/${boardId}` },
+  );
   await card(page, "n0").waitFor();
   const tools = await page.context().newCDPSession(page);
   await tools.send("Performance.enable", { timeDomain: "threadTicks" });
-  const busy = async () => (await tools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value;
+  const busy = async () =>
+    (await tools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value;
   const before = await busy();
   await page.locator('[data-column="done"] .cards').evaluate(async (list, count) => {
     for (let frame = 0, step = 60; frame < count; frame++) {

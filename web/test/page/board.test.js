@@ -151,6 +151,7 @@ test("a conflict shows both versions, and loses neither", async (t) => {
   const versions = async () =>
     (await server.events(boardId, "card.description_edited")).map(({ changes }) => changes[0].after.description.text);
   await eventually(versions, ["Theirs", "Theirs and mine"]);
+  await page.getByRole("dialog", { name: "Card a" }).getByText("Theirs and mine").waitFor();
   assert.equal(await button(page, "Review").count(), 0);
 });
 

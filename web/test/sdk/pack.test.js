@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -10,6 +10,15 @@ import { startServer } from "../support/server.js";
 
 const run = promisify(execFile);
 const web = fileURLToPath(new URL("../..", import.meta.url));
+
+test("every generated file is exported", async () => {
+  const exported = await readFile(join(web, "src/api.ts"), "utf8");
+  const files = await readdir(join(web, "src/gen/boardlog/v1"));
+  assert.deepEqual(
+    files.filter((name) => !exported.includes(`/${name.replace(/ts$/, "js")}"`)),
+    [],
+  );
+});
 
 test("the manual's example compiles and runs against the packed tarball", { timeout: 120_000 }, async (t) => {
   const [cwd, server] = [await mkdtemp(join(tmpdir(), "boardlog-pack-")), await startServer(["--sample"])];

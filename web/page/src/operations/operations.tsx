@@ -1,9 +1,10 @@
-import { type Projection, type RebuildResponse, ServerRole } from "@boardlog/client/api";
+import { type Generation, type Projection, type RebuildResponse, ServerRole } from "@boardlog/client/api";
+import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { RefreshCw } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
 import { useAccount } from "../account";
-import { count } from "../format";
+import { count, formatDuration } from "../format";
 import { PlainScreen } from "../shell/screen";
 import { Button } from "../ui/buttons";
 import { Loading, Problem } from "../ui/states";
@@ -60,45 +61,58 @@ function commitsAt(position: string): number {
   return Number.parseInt(position, 10) || 0;
 }
 
+function Lag({ live }: { live: Generation | undefined }) {
+  if (!live?.lag) {
+    return <span className={`badge ${live ? "good" : "overdue"}`}>{live ? "Up to date" : "Not ready"}</span>;
+  }
+  return (
+    <span className="badge soon">
+      {count(live.lag, "commit")} and {formatDuration(durationFromMs(live.lagSeconds * 1000))} behind
+    </span>
+  );
+}
+
 function ProjectionRow({ projection: { name, version, live, building, leaseHolder } }: { projection: Projection }) {
-  const { user } = useAccount();
+  const { user, client } = useAccount();
   const { progress, rebuild } = useRebuild(name);
-  // Someone else's rebuild shows in the list of projections.
-  const done = Number((rebuild.isPending && progress?.commitsDone) || commitsAt(building?.position ?? ""));
-  const total = Number((rebuild.isPending && progress?.commitsTotal) || done + Number(building?.lag ?? 0));
-  const running = rebuild.isPending || (!!building && building.id !== progress?.generation);
-  const [tone, state] = !live
-    ? ["overdue", "Not ready"]
-    : live.lag > 0
-      ? ["soon", `${count(live.lag, "commit")} behind`]
-      : ["good", "Up to date"];
+  const cancel = useMutation({ mutationFn: () => client.api.admin.cancelRebuild({ projection: name }) });
+  const retry = useMutation({ mutationFn: () => client.api.admin.retryParked({ projection: name }) });
+  const isOperator = user.role === ServerRole.OPERATOR;
+  // Someone else's rebuild shows only in the list of projections.
+  const own = rebuild.isPending ? progress : undefined;
+  const done = Number(own?.commitsDone ?? commitsAt(building?.position ?? ""));
+  const total = Number(own?.commitsTotal ?? done + Number(building?.lag ?? 0));
+  const running = rebuild.isPending || (!!building && !(progress?.done && building.id === progress.generation));
   return (
     <li className="stack tight">
       <div className="row">
         <div className="grow">
           <div className="row wraps">
             <h2>{name}</h2>
-            <span className={`badge ${tone}`}>{state}</span>
+            <Lag live={live} />
           </div>
           <small className="muted">
             Version {version} · {count(live?.events ?? 0, "event")} ·{" "}
             {leaseHolder ? `run by ${leaseHolder}` : "no runner"}
           </small>
         </div>
-        {user.role === ServerRole.OPERATOR && (
-          <Button icon={RefreshCw} aria-label={`Rebuild ${name}`} disabled={running} onClick={() => rebuild.mutate()}>
+        {isOperator && !!live?.parkedCount && <Button onClick={() => retry.mutate()}>Retry parked</Button>}
+        {isOperator && running && live && <Button onClick={() => cancel.mutate()}>Cancel</Button>}
+        {isOperator && !running && (
+          <Button icon={RefreshCw} aria-label={`Rebuild ${name}`} onClick={() => rebuild.mutate()}>
             Rebuild
           </Button>
         )}
       </div>
       {running && <progress aria-label={`Rebuild of ${name}`} value={done} max={total || 1} />}
-      {running && (
-        <small>
-          Rebuilding: {done.toLocaleString()} of {count(total, "commit")}
-        </small>
-      )}
-      {!running && progress?.done && <small role="status">Rebuilt from {count(progress.events, "event")}.</small>}
-      <Problem error={rebuild.error} />
+      <small role="status">
+        {running && `Rebuilding: ${done.toLocaleString()} of ${count(total, "commit")}`}
+        {own?.timeLeft && `, about ${formatDuration(own.timeLeft)} left`}
+        {!running &&
+          progress?.done &&
+          (progress.cancelled ? "The rebuild was cancelled." : `Rebuilt from ${count(progress.events, "event")}.`)}
+      </small>
+      <Problem error={rebuild.error ?? cancel.error ?? retry.error} />
       {live?.parked.map(({ boardId, workspaceId, seq, cause }) => (
         <Problem key={boardId + workspaceId} error={`${boardId || workspaceId} is parked at event ${seq}: ${cause}`} />
       ))}

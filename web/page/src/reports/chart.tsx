@@ -13,7 +13,6 @@ import {
 } from "chart.js";
 import { useEffect, useRef } from "react";
 import { navigate } from "wouter/use-browser-location";
-import { colors } from "../ui/chips";
 import { withParams } from "../urls";
 import { daysOf, formatPeriod } from "./periods";
 
@@ -24,10 +23,10 @@ Chart.defaults.color = "#7f8798";
 Chart.defaults.borderColor = "#7f879826";
 Chart.defaults.font.family = "Inter, system-ui, sans-serif";
 
-const palette = [
-  "#6369e8",
-  ...["green", "orange", "sky", "pink", "yellow", "purple", "red", "lime", "black"].map((name) => colors.get(name)),
-];
+const palette =
+  "#6369e8 #2fb170 #f08a2c #2cb5d6 #e669b4 #e0b313 #9a6cf0 #ec5a5a #8bc034 #6b7385 #1d7a8c #b5653a #a23d7c #3f7d3a #b9bdf7".split(
+    " ",
+  );
 
 export interface Series {
   readonly name: string;
@@ -99,7 +98,7 @@ export function StackedChart({ kind, summary, periods, series, legend = false }:
   });
 
   return (
-    <div className="chart">
+    <div className={legend ? "chart with-legend" : "chart"}>
       <canvas ref={canvas} role="img" aria-label={summary} />
     </div>
   );

@@ -3,12 +3,12 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { ChartArea, CircleCheckBig } from "lucide-react";
 import { useAccount } from "../account";
 import { openLists, useBoard } from "../board/context";
-import { count } from "../format";
+import { count, formatDuration } from "../format";
 import { Empty, Problem } from "../ui/states";
 import { useParam } from "../urls";
 import { StackedChart } from "./chart";
 import { Choice } from "./choice";
-import { formatDuration, type Span } from "./periods";
+import type { Span } from "./periods";
 
 const nameOf = ({ name }: ListFlow) => name || "A deleted list";
 

@@ -1,5 +1,4 @@
 import { Period } from "@boardlog/client/api";
-import { type Duration, durationMs } from "@bufbuild/protobuf/wkt";
 
 const dayMs = 24 * 3_600_000;
 
@@ -62,20 +61,4 @@ const monthFormat = new Intl.DateTimeFormat(undefined, { timeZone: "UTC", month:
 
 export function formatPeriod(name: string): string {
   return name.length === 4 ? name : (name.length === 7 ? monthFormat : dayFormat).format(Date.parse(name));
-}
-
-const units = [
-  ["day", dayMs],
-  ["hour", 3_600_000],
-  ["minute", 60_000],
-] as const;
-
-export function formatDuration(duration: Duration | undefined): string {
-  if (!duration) {
-    return "–";
-  }
-  const ms = durationMs(duration);
-  const [unit, size] = units.find(([, each]) => ms >= each) ?? ["second", 1000];
-  const maximumFractionDigits = ms < 10 * size ? 1 : 0;
-  return (ms / size).toLocaleString("en", { style: "unit", unit, unitDisplay: "long", maximumFractionDigits });
 }

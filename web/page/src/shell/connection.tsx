@@ -4,13 +4,12 @@ import { useAccount } from "../account";
 import { useCurrent } from "../cell";
 import { count } from "../format";
 
-const words: Record<ConnectionState, [string, string]> = {
+const words: Record<Exclude<ConnectionState, "stopped">, [string, string]> = {
   "catching-up": ["Catching up", "Fetching what has changed."],
   live: ["Live", "Changes show as they happen."],
   reconnecting: ["Reconnecting", "Keep working: your edits are kept, and will be sent."],
   offline: ["Offline", "Keep working: your edits are kept, and will be sent."],
   trouble: ["Still trying", "The server doesn't answer. Your edits are kept, and will be sent."],
-  stopped: ["Not connected", "Nothing here is being followed."],
 };
 
 /** Whether something has been so for long enough to be worth a word. */
@@ -27,6 +26,10 @@ export function Connection({ status }: { status: Status | undefined }) {
   const { waiting, storeError } = useCurrent(useAccount().client.outbox);
   const state = status?.state ?? "catching-up";
   const slow = useLasting(waiting.length > 0);
+  // The screen itself says why.
+  if (state === "stopped") {
+    return null;
+  }
   const [name, hint] = words[state];
   const polling = state === "live" && status?.transport === "long-poll";
   return (

@@ -33,7 +33,7 @@ export function Tray() {
             <TriangleAlert />
             <span>
               <strong>{conflictOf(oldest) ? "Two edits clash." : "An edit was not saved."}</strong>{" "}
-              {conflictOf(oldest) ? "Someone changed the same thing. Both versions are kept." : messageOf(oldest.error)}
+              {conflictOf(oldest) ? "Both versions are kept." : messageOf(oldest.error)}
               {refused.length > 1 && ` (${refused.length - 1} more)`}
             </span>
             {conflictOf(oldest) || typedIn(oldest) ? (

@@ -3,6 +3,7 @@
 
 import { Plus } from "lucide-react";
 import { type KeyboardEvent, useRef, useState } from "react";
+import { useAccount } from "../account";
 import { Button } from "./buttons";
 
 function focusAtEnd(field: HTMLTextAreaElement | null): void {
@@ -156,7 +157,7 @@ export interface Draft {
 
 /** A long text being written. It outlasts closing its card, and reloading the tab. */
 export function useDraft(key: string): [Draft | undefined, (draft?: Draft) => void] {
-  const name = `draft ${key}`;
+  const name = `draft ${useAccount().user.id} ${key}`;
   const [draft, setDraft] = useState<Draft | undefined>(
     () => JSON.parse(sessionStorage.getItem(name) ?? "0") || undefined,
   );

@@ -13,7 +13,7 @@ function spareEditors(event: KeyboardEvent): void {
 
 /** Answering a notice doesn't close a dialog. Any other click outside does, and first saves a line being edited. */
 function leave(event: Event): void {
-  if ((event.target as Element).closest(".tray")) {
+  if ((event.target as Element).closest(".notice, .dialog")) {
     event.preventDefault();
   } else {
     document.querySelector<HTMLElement>("[data-editor]:focus")?.blur();

@@ -2,15 +2,17 @@
 // @generated from file boardlog/v1/admin_service.proto (package boardlog.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file boardlog/v1/admin_service.proto.
  */
 export const file_boardlog_v1_admin_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch9ib2FyZGxvZy92MS9hZG1pbl9zZXJ2aWNlLnByb3RvEgtib2FyZGxvZy52MSKTAQoKUHJvamVjdGlvbhIMCgRuYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKA0SJQoEbGl2ZRgDIAEoCzIXLmJvYXJkbG9nLnYxLkdlbmVyYXRpb24SKQoIYnVpbGRpbmcYBCABKAsyFy5ib2FyZGxvZy52MS5HZW5lcmF0aW9uEhQKDGxlYXNlX2hvbGRlchgFIAEoCSKFAQoKR2VuZXJhdGlvbhIKCgJpZBgBIAEoCRISCgpjb2xsZWN0aW9uGAIgASgJEhAKCHBvc2l0aW9uGAMgASgJEgsKA2xhZxgEIAEoBBIOCgZldmVudHMYBSABKAQSKAoGcGFya2VkGAYgAygLMhguYm9hcmRsb2cudjEuUGFya2VkQm9hcmQiUQoLUGFya2VkQm9hcmQSEAoIYm9hcmRfaWQYASABKAkSFAoMd29ya3NwYWNlX2lkGAIgASgJEgsKA3NlcRgDIAEoBBINCgVjYXVzZRgEIAEoCSIYChZMaXN0UHJvamVjdGlvbnNSZXF1ZXN0IkcKF0xpc3RQcm9qZWN0aW9uc1Jlc3BvbnNlEiwKC3Byb2plY3Rpb25zGAEgAygLMhcuYm9hcmRsb2cudjEuUHJvamVjdGlvbiIkCg5SZWJ1aWxkUmVxdWVzdBISCgpwcm9qZWN0aW9uGAEgASgJIq4BCg9SZWJ1aWxkUmVzcG9uc2USEgoKcHJvamVjdGlvbhgBIAEoCRISCgpnZW5lcmF0aW9uGAIgASgJEhQKDGNvbW1pdHNfZG9uZRgDIAEoBBIVCg1jb21taXRzX3RvdGFsGAQgASgEEg4KBmV2ZW50cxgFIAEoBBIMCgRkb25lGAYgASgIEigKBnBhcmtlZBgHIAMoCzIYLmJvYXJkbG9nLnYxLlBhcmtlZEJvYXJkMrkBCgxBZG1pblNlcnZpY2USYQoPTGlzdFByb2plY3Rpb25zEiMuYm9hcmRsb2cudjEuTGlzdFByb2plY3Rpb25zUmVxdWVzdBokLmJvYXJkbG9nLnYxLkxpc3RQcm9qZWN0aW9uc1Jlc3BvbnNlIgOQAgESRgoHUmVidWlsZBIbLmJvYXJkbG9nLnYxLlJlYnVpbGRSZXF1ZXN0GhwuYm9hcmRsb2cudjEuUmVidWlsZFJlc3BvbnNlMAFCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z");
+  fileDesc("Ch9ib2FyZGxvZy92MS9hZG1pbl9zZXJ2aWNlLnByb3RvEgtib2FyZGxvZy52MSKdAgoKUHJvamVjdGlvbhIMCgRuYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKA0SJQoEbGl2ZRgDIAEoCzIXLmJvYXJkbG9nLnYxLkdlbmVyYXRpb24SKQoIYnVpbGRpbmcYBCABKAsyFy5ib2FyZGxvZy52MS5HZW5lcmF0aW9uEhQKDGxlYXNlX2hvbGRlchgFIAEoCRIpCghwcmV2aW91cxgGIAEoCzIXLmJvYXJkbG9nLnYxLkdlbmVyYXRpb24SNwoTcHJldmlvdXNfa2VwdF91bnRpbBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASJAoDam9iGAggASgLMhcuYm9hcmRsb2cudjEuUmVidWlsZEpvYiJOCgpSZWJ1aWxkSm9iEg4KBnJldmVydBgBIAEoCBIRCglub19zd2l0Y2gYAiABKAgSHQoVbWF4X2V2ZW50c19wZXJfc2Vjb25kGAMgASgNIrABCgpHZW5lcmF0aW9uEgoKAmlkGAEgASgJEhIKCmNvbGxlY3Rpb24YAiABKAkSEAoIcG9zaXRpb24YAyABKAkSCwoDbGFnGAQgASgEEg4KBmV2ZW50cxgFIAEoBBIoCgZwYXJrZWQYBiADKAsyGC5ib2FyZGxvZy52MS5QYXJrZWRCb2FyZBITCgtsYWdfc2Vjb25kcxgHIAEoARIUCgxwYXJrZWRfY291bnQYCCABKA0iUQoLUGFya2VkQm9hcmQSEAoIYm9hcmRfaWQYASABKAkSFAoMd29ya3NwYWNlX2lkGAIgASgJEgsKA3NlcRgDIAEoBBINCgVjYXVzZRgEIAEoCSIYChZMaXN0UHJvamVjdGlvbnNSZXF1ZXN0IkcKF0xpc3RQcm9qZWN0aW9uc1Jlc3BvbnNlEiwKC3Byb2plY3Rpb25zGAEgAygLMhcuYm9hcmRsb2cudjEuUHJvamVjdGlvbiKwAQoOUmVidWlsZFJlcXVlc3QSEgoKcHJvamVjdGlvbhgBIAEoCRIQCghib2FyZF9pZBgCIAEoCRIRCglub19zd2l0Y2gYAyABKAgSIgoVbWF4X2V2ZW50c19wZXJfc2Vjb25kGAQgASgNSACIAQESJwoEa2VlcBgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIYChZfbWF4X2V2ZW50c19wZXJfc2Vjb25kIowDCg9SZWJ1aWxkUmVzcG9uc2USEgoKcHJvamVjdGlvbhgBIAEoCRISCgpnZW5lcmF0aW9uGAIgASgJEhQKDGNvbW1pdHNfZG9uZRgDIAEoBBIVCg1jb21taXRzX3RvdGFsGAQgASgEEg4KBmV2ZW50cxgFIAEoBBIMCgRkb25lGAYgASgIEigKBnBhcmtlZBgHIAMoCzIYLmJvYXJkbG9nLnYxLlBhcmtlZEJvYXJkEhkKEWV2ZW50c19wZXJfc2Vjb25kGAggASgBEiwKCXRpbWVfbGVmdBgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIsCgtkaWZmZXJlbmNlcxgKIAMoCzIXLmJvYXJkbG9nLnYxLkRpZmZlcmVuY2USHwoSZG9jdW1lbnRzX2NvbXBhcmVkGAsgASgESACIAQESEQoJY2FuY2VsbGVkGAwgASgIEhoKEmRvY3VtZW50c19jaGFuZ2luZxgNIAEoBEIVChNfZG9jdW1lbnRzX2NvbXBhcmVkIqEBCgpEaWZmZXJlbmNlEikKBGtpbmQYASABKA4yGy5ib2FyZGxvZy52MS5EaWZmZXJlbmNlS2luZBIQCghib2FyZF9pZBgCIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAyABKAkSEgoKcHJvamVjdGlvbhgEIAEoCRIKCgJpZBgFIAEoCRIOCgZkZXRhaWwYBiABKAkSEAoIcmVwYWlyZWQYByABKAgiKgoUQ2FuY2VsUmVidWlsZFJlcXVlc3QSEgoKcHJvamVjdGlvbhgBIAEoCSIsChVDYW5jZWxSZWJ1aWxkUmVzcG9uc2USEwoLcHJvamVjdGlvbnMYASADKAkiIwoNUmV2ZXJ0UmVxdWVzdBISCgpwcm9qZWN0aW9uGAEgASgJIkAKDlJldmVydFJlc3BvbnNlEi4KCHByb2dyZXNzGAEgASgLMhwuYm9hcmRsb2cudjEuUmVidWlsZFJlc3BvbnNlIjoKElJldHJ5UGFya2VkUmVxdWVzdBISCgpwcm9qZWN0aW9uGAEgASgJEhAKCGJvYXJkX2lkGAIgASgJIjoKE1JldHJ5UGFya2VkUmVzcG9uc2USIwoHcmV0cmllcxgBIAMoCzISLmJvYXJkbG9nLnYxLlJldHJ5IlQKBVJldHJ5EhIKCnByb2plY3Rpb24YASABKAkSJwoFYm9hcmQYAiABKAsyGC5ib2FyZGxvZy52MS5QYXJrZWRCb2FyZBIOCgZtZW5kZWQYAyABKAgiMQoNVmVyaWZ5UmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIOCgZyZXBhaXIYAiABKAgi1AEKDlZlcmlmeVJlc3BvbnNlEiwKC2RpZmZlcmVuY2VzGAEgAygLMhcuYm9hcmRsb2cudjEuRGlmZmVyZW5jZRIWCg5oaXN0b3JpZXNfZG9uZRgCIAEoBBIXCg9oaXN0b3JpZXNfdG90YWwYAyABKAQSDgoGZXZlbnRzGAQgASgEEhEKCXNuYXBzaG90cxgFIAEoBBIRCglkb2N1bWVudHMYBiABKAQSDQoFZm91bmQYByABKAQSEAoIcmVwYWlyZWQYCCABKAQSDAoEZG9uZRgJIAEoCCqiAQoORGlmZmVyZW5jZUtpbmQSHwobRElGRkVSRU5DRV9LSU5EX1VOU1BFQ0lGSUVEEAASFwoTRElGRkVSRU5DRV9LSU5EX0xPRxABEhwKGERJRkZFUkVOQ0VfS0lORF9TTkFQU0hPVBACEhwKGERJRkZFUkVOQ0VfS0lORF9ET0NVTUVOVBADEhoKFkRJRkZFUkVOQ0VfS0lORF9QQVJLRUQQBDLtAwoMQWRtaW5TZXJ2aWNlEmEKD0xpc3RQcm9qZWN0aW9ucxIjLmJvYXJkbG9nLnYxLkxpc3RQcm9qZWN0aW9uc1JlcXVlc3QaJC5ib2FyZGxvZy52MS5MaXN0UHJvamVjdGlvbnNSZXNwb25zZSIDkAIBEkYKB1JlYnVpbGQSGy5ib2FyZGxvZy52MS5SZWJ1aWxkUmVxdWVzdBocLmJvYXJkbG9nLnYxLlJlYnVpbGRSZXNwb25zZTABElYKDUNhbmNlbFJlYnVpbGQSIS5ib2FyZGxvZy52MS5DYW5jZWxSZWJ1aWxkUmVxdWVzdBoiLmJvYXJkbG9nLnYxLkNhbmNlbFJlYnVpbGRSZXNwb25zZRJDCgZSZXZlcnQSGi5ib2FyZGxvZy52MS5SZXZlcnRSZXF1ZXN0GhsuYm9hcmRsb2cudjEuUmV2ZXJ0UmVzcG9uc2UwARJQCgtSZXRyeVBhcmtlZBIfLmJvYXJkbG9nLnYxLlJldHJ5UGFya2VkUmVxdWVzdBogLmJvYXJkbG9nLnYxLlJldHJ5UGFya2VkUmVzcG9uc2USQwoGVmVyaWZ5EhouYm9hcmRsb2cudjEuVmVyaWZ5UmVxdWVzdBobLmJvYXJkbG9nLnYxLlZlcmlmeVJlc3BvbnNlMAFCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * Projection is the state of one projection.
@@ -52,6 +54,27 @@ export type Projection = Message<"boardlog.v1.Projection"> & {
    * @generated from field: string lease_holder = 5;
    */
   leaseHolder: string;
+
+  /**
+   * The generation that Revert would go back to. It stands still, and no query reads it.
+   *
+   * @generated from field: boardlog.v1.Generation previous = 6;
+   */
+  previous?: Generation | undefined;
+
+  /**
+   * When the previous generation will be dropped.
+   *
+   * @generated from field: google.protobuf.Timestamp previous_kept_until = 7;
+   */
+  previousKeptUntil?: Timestamp | undefined;
+
+  /**
+   * The rebuild or revert that an operator has asked for, until it ends.
+   *
+   * @generated from field: boardlog.v1.RebuildJob job = 8;
+   */
+  job?: RebuildJob | undefined;
 };
 
 /**
@@ -60,6 +83,41 @@ export type Projection = Message<"boardlog.v1.Projection"> & {
  */
 export const ProjectionSchema: GenMessage<Projection> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_admin_service, 0);
+
+/**
+ * RebuildJob says how a rebuild is being done.
+ *
+ * @generated from message boardlog.v1.RebuildJob
+ */
+export type RebuildJob = Message<"boardlog.v1.RebuildJob"> & {
+  /**
+   * True if it brings back the previous generation.
+   *
+   * @generated from field: bool revert = 1;
+   */
+  revert: boolean;
+
+  /**
+   * True if its generation is only for comparing with the live one.
+   *
+   * @generated from field: bool no_switch = 2;
+   */
+  noSwitch: boolean;
+
+  /**
+   * The most events that it takes in a second. Zero means no limit.
+   *
+   * @generated from field: uint32 max_events_per_second = 3;
+   */
+  maxEventsPerSecond: number;
+};
+
+/**
+ * Describes the message boardlog.v1.RebuildJob.
+ * Use `create(RebuildJobSchema)` to create a new message.
+ */
+export const RebuildJobSchema: GenMessage<RebuildJob> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 1);
 
 /**
  * Generation is one complete set of a projection's documents.
@@ -108,6 +166,20 @@ export type Generation = Message<"boardlog.v1.Generation"> & {
    * @generated from field: repeated boardlog.v1.ParkedBoard parked = 6;
    */
   parked: ParkedBoard[];
+
+  /**
+   * How long ago the oldest commit that it lacks was stored. Zero if it lacks none.
+   *
+   * @generated from field: double lag_seconds = 7;
+   */
+  lagSeconds: number;
+
+  /**
+   * How many boards and workspaces are parked, counted up to 10,000.
+   *
+   * @generated from field: uint32 parked_count = 8;
+   */
+  parkedCount: number;
 };
 
 /**
@@ -115,11 +187,11 @@ export type Generation = Message<"boardlog.v1.Generation"> & {
  * Use `create(GenerationSchema)` to create a new message.
  */
 export const GenerationSchema: GenMessage<Generation> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_admin_service, 1);
+  messageDesc(file_boardlog_v1_admin_service, 2);
 
 /**
  * ParkedBoard is a board or a workspace whose documents have stopped at an event that could not
- * be projected. Queries for it are refused until a rebuild gets past that event.
+ * be projected. Queries for it are refused until a retry or a rebuild gets past that event.
  *
  * @generated from message boardlog.v1.ParkedBoard
  */
@@ -158,7 +230,7 @@ export type ParkedBoard = Message<"boardlog.v1.ParkedBoard"> & {
  * Use `create(ParkedBoardSchema)` to create a new message.
  */
 export const ParkedBoardSchema: GenMessage<ParkedBoard> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_admin_service, 2);
+  messageDesc(file_boardlog_v1_admin_service, 3);
 
 /**
  * ListProjectionsRequest has no fields.
@@ -173,7 +245,7 @@ export type ListProjectionsRequest = Message<"boardlog.v1.ListProjectionsRequest
  * Use `create(ListProjectionsRequestSchema)` to create a new message.
  */
 export const ListProjectionsRequestSchema: GenMessage<ListProjectionsRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_admin_service, 3);
+  messageDesc(file_boardlog_v1_admin_service, 4);
 
 /**
  * ListProjectionsResponse describes the projections.
@@ -194,7 +266,7 @@ export type ListProjectionsResponse = Message<"boardlog.v1.ListProjectionsRespon
  * Use `create(ListProjectionsResponseSchema)` to create a new message.
  */
 export const ListProjectionsResponseSchema: GenMessage<ListProjectionsResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_admin_service, 4);
+  messageDesc(file_boardlog_v1_admin_service, 5);
 
 /**
  * RebuildRequest says what to rebuild.
@@ -208,6 +280,34 @@ export type RebuildRequest = Message<"boardlog.v1.RebuildRequest"> & {
    * @generated from field: string projection = 1;
    */
   projection: string;
+
+  /**
+   * Makes only this board's documents again, in the live generation.
+   *
+   * @generated from field: string board_id = 2;
+   */
+  boardId: string;
+
+  /**
+   * Reports how the new generation differs from the live one, and then drops it.
+   *
+   * @generated from field: bool no_switch = 3;
+   */
+  noSwitch: boolean;
+
+  /**
+   * Throttles the rebuild, also one that is joined. Zero lifts the limit.
+   *
+   * @generated from field: optional uint32 max_events_per_second = 4;
+   */
+  maxEventsPerSecond?: number | undefined;
+
+  /**
+   * How long the generation that is replaced stays, for Revert; a day if this is missing.
+   *
+   * @generated from field: google.protobuf.Duration keep = 5;
+   */
+  keep?: Duration | undefined;
 };
 
 /**
@@ -215,7 +315,7 @@ export type RebuildRequest = Message<"boardlog.v1.RebuildRequest"> & {
  * Use `create(RebuildRequestSchema)` to create a new message.
  */
 export const RebuildRequestSchema: GenMessage<RebuildRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_admin_service, 5);
+  messageDesc(file_boardlog_v1_admin_service, 6);
 
 /**
  * RebuildResponse is the progress of one projection's rebuild.
@@ -259,7 +359,8 @@ export type RebuildResponse = Message<"boardlog.v1.RebuildResponse"> & {
   events: bigint;
 
   /**
-   * True in a projection's last message: queries now read the new generation.
+   * True in a projection's last message: queries now read the new generation, unless the request
+   * said `no_switch` or the rebuild was cancelled.
    *
    * @generated from field: bool done = 6;
    */
@@ -271,6 +372,48 @@ export type RebuildResponse = Message<"boardlog.v1.RebuildResponse"> & {
    * @generated from field: repeated boardlog.v1.ParkedBoard parked = 7;
    */
   parked: ParkedBoard[];
+
+  /**
+   * The rate since this call first saw the rebuild move. Zero until then.
+   *
+   * @generated from field: double events_per_second = 8;
+   */
+  eventsPerSecond: number;
+
+  /**
+   * How long the rest will take at that rate. Missing while the rate is unknown.
+   *
+   * @generated from field: google.protobuf.Duration time_left = 9;
+   */
+  timeLeft?: Duration | undefined;
+
+  /**
+   * With `no_switch`, the next of the documents in which the live generation differs.
+   *
+   * @generated from field: repeated boardlog.v1.Difference differences = 10;
+   */
+  differences: Difference[];
+
+  /**
+   * With `no_switch`, how many documents have been compared, once the comparing has begun.
+   *
+   * @generated from field: optional uint64 documents_compared = 11;
+   */
+  documentsCompared?: bigint | undefined;
+
+  /**
+   * True in the last message if the rebuild was cancelled.
+   *
+   * @generated from field: bool cancelled = 12;
+   */
+  cancelled: boolean;
+
+  /**
+   * With `no_switch`, how many of those documents were rewritten too often to be compared.
+   *
+   * @generated from field: uint64 documents_changing = 13;
+   */
+  documentsChanging: bigint;
 };
 
 /**
@@ -278,10 +421,395 @@ export type RebuildResponse = Message<"boardlog.v1.RebuildResponse"> & {
  * Use `create(RebuildResponseSchema)` to create a new message.
  */
 export const RebuildResponseSchema: GenMessage<RebuildResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_admin_service, 6);
+  messageDesc(file_boardlog_v1_admin_service, 7);
 
 /**
- * AdminService looks after the projections. Every node gives the same answers.
+ * Difference is one thing that is not as the log says.
+ *
+ * @generated from message boardlog.v1.Difference
+ */
+export type Difference = Message<"boardlog.v1.Difference"> & {
+  /**
+   * What kind of thing.
+   *
+   * @generated from field: boardlog.v1.DifferenceKind kind = 1;
+   */
+  kind: DifferenceKind;
+
+  /**
+   * The board that it belongs to, if any.
+   *
+   * @generated from field: string board_id = 2;
+   */
+  boardId: string;
+
+  /**
+   * The workspace that it belongs to, if any.
+   *
+   * @generated from field: string workspace_id = 3;
+   */
+  workspaceId: string;
+
+  /**
+   * The projection, for a document or a parked board.
+   *
+   * @generated from field: string projection = 4;
+   */
+  projection: string;
+
+  /**
+   * The document's id, or the snapshot's name.
+   *
+   * @generated from field: string id = 5;
+   */
+  id: string;
+
+  /**
+   * What is wrong, for people.
+   *
+   * @generated from field: string detail = 6;
+   */
+  detail: string;
+
+  /**
+   * True if it has been repaired, and checked again.
+   *
+   * @generated from field: bool repaired = 7;
+   */
+  repaired: boolean;
+};
+
+/**
+ * Describes the message boardlog.v1.Difference.
+ * Use `create(DifferenceSchema)` to create a new message.
+ */
+export const DifferenceSchema: GenMessage<Difference> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 8);
+
+/**
+ * CancelRebuildRequest says what to cancel.
+ *
+ * @generated from message boardlog.v1.CancelRebuildRequest
+ */
+export type CancelRebuildRequest = Message<"boardlog.v1.CancelRebuildRequest"> & {
+  /**
+   * The projection's name. If it is empty, every rebuild that can be is cancelled.
+   *
+   * @generated from field: string projection = 1;
+   */
+  projection: string;
+};
+
+/**
+ * Describes the message boardlog.v1.CancelRebuildRequest.
+ * Use `create(CancelRebuildRequestSchema)` to create a new message.
+ */
+export const CancelRebuildRequestSchema: GenMessage<CancelRebuildRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 9);
+
+/**
+ * CancelRebuildResponse says what was cancelled.
+ *
+ * @generated from message boardlog.v1.CancelRebuildResponse
+ */
+export type CancelRebuildResponse = Message<"boardlog.v1.CancelRebuildResponse"> & {
+  /**
+   * The projections whose rebuilds were cancelled.
+   *
+   * @generated from field: repeated string projections = 1;
+   */
+  projections: string[];
+};
+
+/**
+ * Describes the message boardlog.v1.CancelRebuildResponse.
+ * Use `create(CancelRebuildResponseSchema)` to create a new message.
+ */
+export const CancelRebuildResponseSchema: GenMessage<CancelRebuildResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 10);
+
+/**
+ * RevertRequest says what to revert.
+ *
+ * @generated from message boardlog.v1.RevertRequest
+ */
+export type RevertRequest = Message<"boardlog.v1.RevertRequest"> & {
+  /**
+   * The projection's name. If it is empty, all that have a previous generation are reverted.
+   *
+   * @generated from field: string projection = 1;
+   */
+  projection: string;
+};
+
+/**
+ * Describes the message boardlog.v1.RevertRequest.
+ * Use `create(RevertRequestSchema)` to create a new message.
+ */
+export const RevertRequestSchema: GenMessage<RevertRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 11);
+
+/**
+ * RevertResponse is the progress of a revert.
+ *
+ * @generated from message boardlog.v1.RevertResponse
+ */
+export type RevertResponse = Message<"boardlog.v1.RevertResponse"> & {
+  /**
+   * How far the previous generation has caught up.
+   *
+   * @generated from field: boardlog.v1.RebuildResponse progress = 1;
+   */
+  progress?: RebuildResponse | undefined;
+};
+
+/**
+ * Describes the message boardlog.v1.RevertResponse.
+ * Use `create(RevertResponseSchema)` to create a new message.
+ */
+export const RevertResponseSchema: GenMessage<RevertResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 12);
+
+/**
+ * RetryParkedRequest says what to retry.
+ *
+ * @generated from message boardlog.v1.RetryParkedRequest
+ */
+export type RetryParkedRequest = Message<"boardlog.v1.RetryParkedRequest"> & {
+  /**
+   * The projection's name. If it is empty, all are meant.
+   *
+   * @generated from field: string projection = 1;
+   */
+  projection: string;
+
+  /**
+   * The board. If it is empty, the first 100 parked boards and workspaces of each projection are meant.
+   *
+   * @generated from field: string board_id = 2;
+   */
+  boardId: string;
+};
+
+/**
+ * Describes the message boardlog.v1.RetryParkedRequest.
+ * Use `create(RetryParkedRequestSchema)` to create a new message.
+ */
+export const RetryParkedRequestSchema: GenMessage<RetryParkedRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 13);
+
+/**
+ * RetryParkedResponse says how it went.
+ *
+ * @generated from message boardlog.v1.RetryParkedResponse
+ */
+export type RetryParkedResponse = Message<"boardlog.v1.RetryParkedResponse"> & {
+  /**
+   * One for each board that was parked, in each projection.
+   *
+   * @generated from field: repeated boardlog.v1.Retry retries = 1;
+   */
+  retries: Retry[];
+};
+
+/**
+ * Describes the message boardlog.v1.RetryParkedResponse.
+ * Use `create(RetryParkedResponseSchema)` to create a new message.
+ */
+export const RetryParkedResponseSchema: GenMessage<RetryParkedResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 14);
+
+/**
+ * Retry is one attempt to project a parked board.
+ *
+ * @generated from message boardlog.v1.Retry
+ */
+export type Retry = Message<"boardlog.v1.Retry"> & {
+  /**
+   * The projection's name.
+   *
+   * @generated from field: string projection = 1;
+   */
+  projection: string;
+
+  /**
+   * The board, with the cause that stands now or, if it is mended, the one that did.
+   *
+   * @generated from field: boardlog.v1.ParkedBoard board = 2;
+   */
+  board?: ParkedBoard | undefined;
+
+  /**
+   * True if it is no longer parked.
+   *
+   * @generated from field: bool mended = 3;
+   */
+  mended: boolean;
+};
+
+/**
+ * Describes the message boardlog.v1.Retry.
+ * Use `create(RetrySchema)` to create a new message.
+ */
+export const RetrySchema: GenMessage<Retry> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 15);
+
+/**
+ * VerifyRequest says what to check.
+ *
+ * @generated from message boardlog.v1.VerifyRequest
+ */
+export type VerifyRequest = Message<"boardlog.v1.VerifyRequest"> & {
+  /**
+   * Checks only this board.
+   *
+   * @generated from field: string board_id = 1;
+   */
+  boardId: string;
+
+  /**
+   * Deletes wrong snapshots, writes wrong documents again, and retries parked boards.
+   *
+   * @generated from field: bool repair = 2;
+   */
+  repair: boolean;
+};
+
+/**
+ * Describes the message boardlog.v1.VerifyRequest.
+ * Use `create(VerifyRequestSchema)` to create a new message.
+ */
+export const VerifyRequestSchema: GenMessage<VerifyRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 16);
+
+/**
+ * VerifyResponse is the progress of a check. Its counts are of all that has been checked so far.
+ *
+ * @generated from message boardlog.v1.VerifyResponse
+ */
+export type VerifyResponse = Message<"boardlog.v1.VerifyResponse"> & {
+  /**
+   * The differences found since the last message.
+   *
+   * @generated from field: repeated boardlog.v1.Difference differences = 1;
+   */
+  differences: Difference[];
+
+  /**
+   * How many boards and workspaces have been checked.
+   *
+   * @generated from field: uint64 histories_done = 2;
+   */
+  historiesDone: bigint;
+
+  /**
+   * How many there are to check.
+   *
+   * @generated from field: uint64 histories_total = 3;
+   */
+  historiesTotal: bigint;
+
+  /**
+   * How many events have been replayed.
+   *
+   * @generated from field: uint64 events = 4;
+   */
+  events: bigint;
+
+  /**
+   * How many snapshots have been compared.
+   *
+   * @generated from field: uint64 snapshots = 5;
+   */
+  snapshots: bigint;
+
+  /**
+   * How many documents have been compared.
+   *
+   * @generated from field: uint64 documents = 6;
+   */
+  documents: bigint;
+
+  /**
+   * How many differences have been found.
+   *
+   * @generated from field: uint64 found = 7;
+   */
+  found: bigint;
+
+  /**
+   * How many of them have been repaired.
+   *
+   * @generated from field: uint64 repaired = 8;
+   */
+  repaired: bigint;
+
+  /**
+   * True in the last message.
+   *
+   * @generated from field: bool done = 9;
+   */
+  done: boolean;
+};
+
+/**
+ * Describes the message boardlog.v1.VerifyResponse.
+ * Use `create(VerifyResponseSchema)` to create a new message.
+ */
+export const VerifyResponseSchema: GenMessage<VerifyResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 17);
+
+/**
+ * DifferenceKind says where a Difference lies.
+ *
+ * @generated from enum boardlog.v1.DifferenceKind
+ */
+export enum DifferenceKind {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: DIFFERENCE_KIND_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * A history has a break, or an event doesn't fit those before it. No repair changes the log.
+   *
+   * @generated from enum value: DIFFERENCE_KIND_LOG = 1;
+   */
+  LOG = 1,
+
+  /**
+   * A snapshot is unreadable or wrong.
+   *
+   * @generated from enum value: DIFFERENCE_KIND_SNAPSHOT = 2;
+   */
+  SNAPSHOT = 2,
+
+  /**
+   * A document, such as a card or a counter, is wrong, missing, or one too many.
+   *
+   * @generated from enum value: DIFFERENCE_KIND_DOCUMENT = 3;
+   */
+  DOCUMENT = 3,
+
+  /**
+   * A board is parked, or its projector fails.
+   *
+   * @generated from enum value: DIFFERENCE_KIND_PARKED = 4;
+   */
+  PARKED = 4,
+}
+
+/**
+ * Describes the enum boardlog.v1.DifferenceKind.
+ */
+export const DifferenceKindSchema: GenEnum<DifferenceKind> = /*@__PURE__*/
+  enumDesc(file_boardlog_v1_admin_service, 0);
+
+/**
+ * AdminService looks after the projections. Every node gives the same answers. Only operators may
+ * call it, but for ListProjections.
  *
  * @generated from service boardlog.v1.AdminService
  */
@@ -299,7 +827,7 @@ export const AdminService: GenService<{
   /**
    * Rebuild fills a new generation of a projection from the log while the old one serves, then
    * switches to it. A rebuild that is already running is joined. The stream ends once every
-   * projection has switched; hanging up doesn't stop the work. Only operators may call it.
+   * projection has switched; hanging up doesn't stop the work.
    *
    * @generated from rpc boardlog.v1.AdminService.Rebuild
    */
@@ -307,6 +835,49 @@ export const AdminService: GenService<{
     methodKind: "server_streaming";
     input: typeof RebuildRequestSchema;
     output: typeof RebuildResponseSchema;
+  },
+  /**
+   * CancelRebuild gives up a rebuild or a revert, and drops its generation. One that has no live
+   * generation to fall back on cannot be cancelled.
+   *
+   * @generated from rpc boardlog.v1.AdminService.CancelRebuild
+   */
+  cancelRebuild: {
+    methodKind: "unary";
+    input: typeof CancelRebuildRequestSchema;
+    output: typeof CancelRebuildResponseSchema;
+  },
+  /**
+   * Revert brings the generation before the last switch up to date, and switches back to it.
+   * Hanging up doesn't stop the work.
+   *
+   * @generated from rpc boardlog.v1.AdminService.Revert
+   */
+  revert: {
+    methodKind: "server_streaming";
+    input: typeof RevertRequestSchema;
+    output: typeof RevertResponseSchema;
+  },
+  /**
+   * RetryParked projects parked boards again, from their first event.
+   *
+   * @generated from rpc boardlog.v1.AdminService.RetryParked
+   */
+  retryParked: {
+    methodKind: "unary";
+    input: typeof RetryParkedRequestSchema;
+    output: typeof RetryParkedResponseSchema;
+  },
+  /**
+   * Verify replays the log, and compares every snapshot and document with it. Writes may go on
+   * meanwhile. Hanging up stops it.
+   *
+   * @generated from rpc boardlog.v1.AdminService.Verify
+   */
+  verify: {
+    methodKind: "server_streaming";
+    input: typeof VerifyRequestSchema;
+    output: typeof VerifyResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_boardlog_v1_admin_service, 0);

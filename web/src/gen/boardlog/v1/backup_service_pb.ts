@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/backup_service.proto.
  */
 export const file_boardlog_v1_backup_service: GenFile = /*@__PURE__*/
-  fileDesc("CiBib2FyZGxvZy92MS9iYWNrdXBfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEiIAoNQmFja3VwUmVxdWVzdBIPCgd3aXRob3V0GAEgAygJIh4KDkJhY2t1cFJlc3BvbnNlEgwKBGRhdGEYASABKAwyWQoNQmFja3VwU2VydmljZRJICgZCYWNrdXASGi5ib2FyZGxvZy52MS5CYWNrdXBSZXF1ZXN0GhsuYm9hcmRsb2cudjEuQmFja3VwUmVzcG9uc2UiA5ACATABQjlaN2dpdGh1Yi5jb20vYm9hcmRsb2cvYm9hcmRsb2cvYXBpL2JvYXJkbG9nL3YxO2JvYXJkbG9ndjFiBnByb3RvMw");
+  fileDesc("CiBib2FyZGxvZy92MS9iYWNrdXBfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEiOgoNQmFja3VwUmVxdWVzdBIPCgd3aXRob3V0GAEgAygJEhgKEGFjY2VwdF9zaG9ydGVuZWQYAiABKAgiHgoOQmFja3VwUmVzcG9uc2USDAoEZGF0YRgBIAEoDDJZCg1CYWNrdXBTZXJ2aWNlEkgKBkJhY2t1cBIaLmJvYXJkbG9nLnYxLkJhY2t1cFJlcXVlc3QaGy5ib2FyZGxvZy52MS5CYWNrdXBSZXNwb25zZSIDkAIBMAFCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z");
 
 /**
  * BackupRequest says what to leave out.
@@ -24,6 +24,13 @@ export type BackupRequest = Message<"boardlog.v1.BackupRequest"> & {
    * @generated from field: repeated string without = 1;
    */
   without: string[];
+
+  /**
+   * Takes a history that has lost its last commits as it is, instead of failing.
+   *
+   * @generated from field: bool accept_shortened = 2;
+   */
+  acceptShortened: boolean;
 };
 
 /**
