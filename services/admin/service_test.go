@@ -11,8 +11,6 @@ import (
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
-
 // rebuild returns each projection's last report.
 func rebuild(t *testing.T, caller *servertest.Client, name string) (map[string]*boardlogv1.RebuildResponse, error) {
 	stream, err := caller.Admin.Rebuild(t.Context(), &boardlogv1.RebuildRequest{Projection: name})
