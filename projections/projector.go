@@ -19,7 +19,7 @@ type Projector interface {
 	Spec() Spec
 	// Project yields the writes that a batch calls for. The documents that result must depend
 	// only on the log, not on where batches are cut. A batch may come more than once.
-	// An error parks the board; its events are never skipped.
+	// An error or a panic parks the board; its events are never skipped. Calls may overlap.
 	Project(ctx context.Context, batch Batch) iter.Seq2[store.Write, error]
 }
 

@@ -2,85 +2,183 @@ package projections_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"runtime/metrics"
+	"slices"
 	"testing"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/cards"
 	"github.com/boardlog/boardlog/projections/store"
+	"github.com/boardlog/boardlog/services"
 )
 
-const benchBoards, benchCardsPerBoard, benchEvents = 100, 100, 100_000
+var benchEvents = flag.Int("events", 100_000, "the size of the benchmarks' log, which has a board for every 1,000 events")
+
+const benchCardsPerBoard = 100
 
 // BenchmarkRebuild rebuilds the cards projection with and without the boards in memory, and compares
-// that with the least that a projector can do if it makes one update for each event.
+// that with the least that a projector can do if it makes one update for each event. It also does
+// so at half of the log, which has the same boards and cards, to show that memory stays as it is.
 func BenchmarkRebuild(b *testing.B) {
-	env := testenv.Log(b)
-	writeEdits(b, env.Log)
+	env := testenv.Join(b, testenv.Connect(b, natsconn.Config{URL: outsideNATS(b)}), boardcache.Config{})
 	uri, database := testenv.Mongo(b)
+	runner, edits := benchRunner(b, env, uri, database, cards.Projector{}), newEditor(b, env.Log, *benchEvents/1000)
+	rebuild := func(b *testing.B, cold bool) {
+		baseline, peak := singleUpdatesPerSecond(b, uri, database), 0.0
+		for b.Loop() {
+			b.StopTimer()
+			if cold {
+				env.Boards.Reset()
+			}
+			runtime.GC()
+			before := liveMiB()
+			b.StartTimer()
+			err := runner.Rebuild(b.Context(), &boardlogv1.RebuildRequest{Keep: durationpb.New(0)}, func(step *boardlogv1.RebuildResponse) error {
+				if peak = max(peak, liveMiB()-before); step.GetDone() && (step.GetEvents() != edits.written || len(step.GetParked()) > 0) {
+					return fmt.Errorf("the rebuild ended with %v", step)
+				}
+				return nil
+			})
+			must(b, err)
+		}
+		rate := float64(b.N) * float64(edits.written) / b.Elapsed().Seconds()
+		b.ReportMetric(rate, "events/s")
+		b.ReportMetric(rate/baseline, "x-one-update-per-event")
+		b.ReportMetric(peak, "peak-MiB")
+	}
+	for _, part := range []string{"half", "whole"} {
+		edits.write(*benchEvents / 2)
+		release, err := runner.TakeOver(b.Context(), "")
+		must(b, err)
+		awaitEnd(b, runner, edits)
+		b.Run(part+"/cold", func(b *testing.B) { rebuild(b, true) })
+		if part == "whole" {
+			b.Run(part+"/warm", func(b *testing.B) { rebuild(b, false) })
+		}
+		release()
+	}
+}
+
+// BenchmarkKeepUp has every projection follow 3,000 one-event commits a second over 1,000 boards,
+// for ten seconds. It leaves out the API and the writer.
+func BenchmarkKeepUp(b *testing.B) {
+	const boards, rate, perAppend, seconds = 1000, 3000, 60, 10
+	env := testenv.Join(b, testenv.Connect(b, natsconn.Config{URL: outsideNATS(b)}), boardcache.Config{})
+	uri, database := testenv.Mongo(b)
+	runner, edits := benchRunner(b, env, uri, database, services.Projectors()...), newEditor(b, env.Log, boards)
+	testenv.Background(b, runner.Run)
+	edits.write(10 * boards)
+	awaitEnd(b, runner, edits)
+	ticker, lag := time.NewTicker(time.Second*perAppend/rate), 0.0
+	defer ticker.Stop()
+	for b.Loop() {
+		for i := range seconds * rate / perAppend {
+			<-ticker.C
+			if edits.write(perAppend); i%25 == 0 {
+				all, err := runner.Status(b.Context())
+				must(b, err)
+				for _, projection := range all {
+					lag = max(lag, projection.GetLive().GetLagSeconds())
+				}
+			}
+		}
+		awaitEnd(b, runner, edits)
+	}
+	b.ReportMetric(float64(b.N*seconds*rate)/b.Elapsed().Seconds(), "commits/s")
+	b.ReportMetric(lag, "max-lag-s")
+}
+
+func benchRunner(b *testing.B, env *testenv.LogEnv, uri, database string, projectors ...projections.Projector) *projections.Runner {
 	documents, err := store.OpenMongo(b.Context(), uri, database)
 	must(b, err)
 	b.Cleanup(func() { must(b, documents.Close()) })
-	runner := projections.NewRunner(projections.Config{
-		Log: env.Log, Feed: env.Feed, Boards: env.Boards, Store: documents,
-		Projectors: []projections.Projector{cards.Projector{}}, Logger: testenv.Logger(b),
+	return projections.NewRunner(projections.Config{
+		Log: env.Log, Feed: env.Feed, Boards: env.Boards, Store: documents, Projectors: projectors, Logger: testenv.Logger(b),
 	})
-	baseline := singleUpdatesPerSecond(b, uri, database)
-	testenv.Background(b, runner.Run)
-	for _, cache := range []string{"cold", "warm"} {
-		b.Run(cache, func(b *testing.B) {
-			for b.Loop() {
-				if cache == "cold" {
-					env.Boards.Reset()
-				}
-				must(b, runner.Rebuild(b.Context(), &boardlogv1.RebuildRequest{}, checkComplete))
-			}
-			rate := float64(b.N*benchEvents) / b.Elapsed().Seconds()
-			b.ReportMetric(rate, "events/s")
-			b.ReportMetric(rate/baseline, "x-one-update-per-event")
-		})
+}
+
+func awaitEnd(b *testing.B, runner *projections.Runner, edits *editor) {
+	for ticks := time.Tick(50 * time.Millisecond); ; <-ticks {
+		all, err := runner.Status(b.Context())
+		must(b, err)
+		if !slices.ContainsFunc(all, func(p *boardlogv1.Projection) bool { return p.GetLive().GetEvents() < edits.written }) {
+			return
+		}
 	}
 }
 
-func checkComplete(progress *boardlogv1.RebuildResponse) error {
-	if progress.GetDone() && (progress.GetEvents() != benchEvents || len(progress.GetParked()) > 0) {
-		return fmt.Errorf("the rebuild ended with %v", progress)
-	}
-	return nil
+// liveMiB returns what the last garbage collection found in use.
+func liveMiB() float64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return float64(sample[0].Value.Uint64()) / (1 << 20)
 }
 
-// writeEdits appends one commit for each event, with the boards mixed.
-func writeEdits(b *testing.B, log *eventlog.Log) {
-	random := rand.New(rand.NewPCG(1, 1))
-	heads, records := map[eventlog.Key]eventlog.Mark{}, map[string]*boardlogv1.Record{}
-	for range benchEvents / eventlog.MaxBatch {
-		commits := make([]*eventlog.Commit, eventlog.MaxBatch)
+// editor appends one commit for each event, with the boards mixed. A board's first event makes
+// it, and each of the others makes or renames one of its cards.
+type editor struct {
+	b       *testing.B
+	log     *eventlog.Log
+	boards  int
+	random  *rand.Rand
+	heads   map[eventlog.Key]eventlog.Mark
+	records map[string]*boardlogv1.Record
+	written uint64
+}
+
+func newEditor(b *testing.B, log *eventlog.Log, boards int) *editor {
+	return &editor{
+		b: b, log: log, boards: max(boards, 1), random: rand.New(rand.NewPCG(1, 1)),
+		heads: map[eventlog.Key]eventlog.Mark{}, records: map[string]*boardlogv1.Record{},
+	}
+}
+
+func (e *editor) write(events int) {
+	for ; events > 0; events -= eventlog.MaxBatch {
+		commits := make([]*eventlog.Commit, min(events, eventlog.MaxBatch))
 		for i := range commits {
-			board, key := eventlog.Board(fmt.Sprint(random.IntN(benchBoards))), api.CardKey(fmt.Sprint(random.IntN(benchCardsPerBoard)))
-			change := &boardlogv1.Change{Key: key, Before: records[string(board)+key], After: &boardlogv1.Record{
-				Key: key, Value: &boardlogv1.Record_Card{Card: &boardlogv1.Card{Title: fmt.Sprint("Review draft ", i), ListId: "l", Rank: key}},
-			}}
-			event := &boardlogv1.Event{Seq: heads[board].Seq + 1, Type: api.EventCardUpdated, Time: timestamppb.Now(), Changes: []*boardlogv1.Change{change}}
-			commit, err := eventlog.NewCommit(board, heads[board], []*boardlogv1.Event{event}, nil)
-			must(b, err)
-			commits[i], heads[board], records[string(board)+key] = commit, commit.Mark, change.GetAfter()
+			board := eventlog.Board(fmt.Sprint(e.random.IntN(e.boards)))
+			commit, err := eventlog.NewCommit(board, e.heads[board], []*boardlogv1.Event{e.event(board)}, nil)
+			must(e.b, err)
+			commits[i], e.heads[board] = commit, commit.Mark
 		}
-		must(b, log.Append(b.Context(), commits...))
+		must(e.b, e.log.Append(e.b.Context(), commits...))
 		for _, commit := range commits {
-			heads[commit.Key] = commit.Mark
+			e.heads[commit.Key] = commit.Mark
 		}
 	}
+}
+
+func (e *editor) event(board eventlog.Key) *boardlogv1.Event {
+	e.written++
+	event := &boardlogv1.Event{Seq: e.heads[board].Seq + 1, Type: api.EventBoardCreated, Time: timestamppb.Now(), ActorId: "usr_editor"}
+	after := &boardlogv1.Record{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: &boardlogv1.Board{Name: "Plans"}}}
+	if event.GetSeq() > 1 {
+		id := fmt.Sprint(e.random.IntN(benchCardsPerBoard))
+		card := &boardlogv1.Card{Title: fmt.Sprint("Review draft ", e.written%1000), ListId: "l", Rank: id}
+		event.Type, event.Card = api.EventCardUpdated, &boardlogv1.CardContext{Id: id, Title: card.GetTitle(), ListId: "l"}
+		after = &boardlogv1.Record{Key: api.CardKey(id), Value: &boardlogv1.Record_Card{Card: card}}
+	}
+	event.Changes = []*boardlogv1.Change{{Key: after.GetKey(), Before: e.records[string(board)+after.GetKey()], After: after}}
+	e.records[string(board)+after.GetKey()] = after
+	return event
 }
 
 // singleUpdatesPerSecond sets one field at a time, with no index but the id's and no wait for the disk.

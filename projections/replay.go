@@ -63,10 +63,14 @@ func (r *replay) model(ctx context.Context, projector Projector) (*model, error)
 
 // upTo replays the commits at or before a stream sequence. It stops short if the board is purged.
 func (r *replay) upTo(ctx context.Context, streamSeq uint64) (err error) {
-	if r.head, err = r.log.Head(ctx, r.key); err != nil || r.head == nil || r.head.Purged {
+	if r.head, err = r.log.Head(ctx, r.key); err != nil {
 		return err
 	}
-	for commit, err := range r.log.Read(ctx, r.key, r.at, r.head.Mark) {
+	head := cmp.Or(r.head, &eventlog.Commit{})
+	if err := r.log.CheckHead(ctx, r.key, head.StreamSeq); err != nil || head.Purged {
+		return err
+	}
+	for commit, err := range r.log.ReadOriginals(ctx, r.key, r.at, head.Seq) {
 		if err != nil {
 			return err
 		}

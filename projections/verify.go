@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
@@ -63,18 +65,31 @@ func (r *Runner) Verify(ctx context.Context, request *boardlogv1.VerifyRequest, 
 	return report(v.tally)
 }
 
+// histories returns the keys to check, in order. A board whose every commit is lost is among them.
 func (r *Runner) histories(ctx context.Context, boardID string) ([]eventlog.Key, error) {
-	if boardID == "" {
-		return r.config.Log.Histories(ctx)
+	log := r.config.Log
+	if boardID != "" {
+		key := eventlog.Board(boardID)
+		head, err := log.Head(ctx, key)
+		if head == nil && err == nil {
+			err = cmp.Or[error](log.CheckHead(ctx, key, 0), refusal.NoBoard(boardID))
+		}
+		if isUnreadable(err) {
+			err = nil
+		}
+		return []eventlog.Key{key}, err
 	}
-	head, err := r.config.Log.Head(ctx, eventlog.Board(boardID))
-	if head == nil && err == nil {
-		return nil, refusal.NoBoard(boardID)
+	keys, err := log.Histories(ctx)
+	if err == nil {
+		err = log.CheckHeads(ctx, func(key eventlog.Key, err error) error {
+			if isUnreadable(err) {
+				keys, err = append(keys, key), nil
+			}
+			return err
+		})
 	}
-	if isUnreadable(err) {
-		err = nil
-	}
-	return []eventlog.Key{eventlog.Board(boardID)}, err
+	slices.Sort(keys)
+	return slices.Compact(keys), err
 }
 
 // catchUp waits for every projection to reach the present end of the log.
@@ -238,12 +253,14 @@ func (p *projection) findStrays(ctx context.Context, live *generation, keys []ev
 			continue
 		}
 		// The board may be newer than the list.
-		if keys, err = p.Log.Histories(ctx); err != nil {
-			return nil, err
+		if key := eventlog.Key(owner); api.ValidID(key.BoardID() + key.WorkspaceID()) {
+			if head, err := p.Log.Head(ctx, key); head != nil {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
 		}
-		if _, listed := slices.BinarySearch(keys, eventlog.Key(owner)); !listed {
-			note(next[0])
-		}
+		note(next[0])
 	}
 	return strays, nil
 }

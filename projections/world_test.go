@@ -27,8 +27,6 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
-
 // titles projects each card's title. It leaves what it can to later events, as a fast projector does.
 type titles struct {
 	version int

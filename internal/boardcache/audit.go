@@ -34,6 +34,10 @@ type Audit struct {
 	saved    *stored.SnapshotPart
 	savedAt  eventlog.Mark
 	requests *requestIndex
+	// copies are the commits in the board's tail that are still to come, and copied is true once
+	// one has.
+	copies []*stored.CopiedCommit
+	copied bool
 }
 
 // Flaw is what is wrong with one snapshot.
@@ -56,6 +60,12 @@ func (c *Cache) Audit(ctx context.Context, key eventlog.Key) (*Audit, error) {
 		audit.saved, audit.savedAt = parts[0], at
 		audit.requests = newRequestIndex(len(audit.saved.GetRequests()) / indexRowBytes)
 	}
+	if err != nil {
+		return nil, err
+	}
+	if parts, _, err = audit.load(ctx, eventlog.TailSnapshot); parts != nil {
+		audit.copies = parts[0].GetCommits()
+	}
 	return audit, err
 }
 
@@ -67,6 +77,7 @@ func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state *board.
 		}
 		a.requests = nil
 	}
+	a.compareCopy(commit)
 	for len(a.due) > 0 && a.due[0] <= commit.Seq {
 		name := eventlog.StateSnapshot(a.due[0])
 		a.due = a.due[1:]
@@ -84,6 +95,26 @@ func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state *board.
 		}
 	}
 	return nil
+}
+
+func (a *Audit) compareCopy(commit *eventlog.Commit) {
+	if a.copied && Redacts(commit.Events) && time.Since(commit.Time) > erasureGrace {
+		a.flaw(eventlog.TailSnapshot, "it holds events from before the redaction at event %d", commit.Seq)
+		a.copies, a.copied = nil, false
+	}
+	if len(a.copies) == 0 || a.copies[0].GetStreamSeq() > commit.StreamSeq {
+		return
+	}
+	want := &stored.CopiedCommit{
+		StreamSeq: commit.StreamSeq, Tag: commit.Tag, Prev: commit.Prev, Size: a.copies[0].GetSize(),
+		Commit: &stored.Commit{Events: commit.Events, Receipts: commit.Receipts},
+	}
+	if a.copied = proto.Equal(a.copies[0], want); a.copied {
+		a.copies = a.copies[1:]
+	} else {
+		a.flaw(eventlog.TailSnapshot, "its copy of event %d, or of one beside it, is not what the log has", commit.First)
+		a.copies = nil
+	}
 }
 
 // End takes the board's last commit, and notes the snapshots that the history never came to.

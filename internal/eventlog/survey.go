@@ -3,6 +3,7 @@ package eventlog
 import (
 	"context"
 	"errors"
+	"iter"
 	"log/slog"
 	"slices"
 	"strings"
@@ -60,4 +61,13 @@ func OpenExisting(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger)
 		return nil, errors.New("this NATS server has no log: name the one that `boardlog serve` uses, after that has started once")
 	}
 	return Open(ctx, conn, logger)
+}
+
+// TailSnapshot names the snapshot that holds copies of a board's latest commits.
+const TailSnapshot = tailSnapshot
+
+// ReadOriginals is Read up to event seq, but never takes copies from the board's tail.
+func (l *Log) ReadOriginals(ctx context.Context, key Key, after Mark, seq uint64) iter.Seq2[*Commit, error] {
+	// Without a stream sequence to end at, no tail is thought to help.
+	return l.Read(ctx, key, after, Mark{Seq: seq})
 }

@@ -64,6 +64,7 @@ func TestTheExampleRunsFromAModuleOfItsOwn(t *testing.T) {
 		testenv.Eventually(t, what, func() bool {
 			var got []string
 			err := database.Collection("comments").Distinct(t.Context(), "text", bson.M{}).Decode(&got)
+			slices.Sort(got)
 			return err == nil && slices.Equal(got, texts)
 		})
 	}

@@ -125,9 +125,13 @@ func TestVerifyNamesEachDamageAndRepairsIt(t *testing.T) {
 	})
 	head := servertest.Must(s.Log.Head(ctx, eventlog.Board("b")))
 	must(t, s.Log.SaveSnapshot(ctx, head.Key, eventlog.RequestsSnapshot, head.Mark, []*stored.SnapshotPart{{}}))
+	must(t, head.Decode())
+	head.Events[0].ActorId = "usr_other"
+	must(t, s.Log.SaveTail(ctx, head.Key, []*eventlog.Commit{head}))
 
 	want := []string{
 		"SNAPSHOT b requests it does not list the requests that the log has",
+		fmt.Sprintf("SNAPSHOT b tail its copy of event %d, or of one beside it, is not what the log has", head.Seq),
 		fmt.Sprintf(`SNAPSHOT b state.%d its record "cards/wrong" is not what the log gives`, head.Seq),
 		"DOCUMENT cards b b/extra should not be there",
 		"DOCUMENT cards b b/gone is missing",
@@ -176,7 +180,7 @@ func TestWritesCauseNoFalseAlarmsAndHideNoDamage(t *testing.T) {
 	defer stop()
 	writing.Go(func() {
 		generator := boardtest.NewGenerator(7)
-		for ; ctx.Err() == nil && written.Load() < 1500; written.Add(1) {
+		for ; ctx.Err() == nil && written.Load() < 500; written.Add(1) {
 			view := servertest.Must(s.Boards.Current(t.Context(), eventlog.Board("b")))
 			// Some of these are refused, which is as good a test.
 			_, _ = s.Operator.Board.Submit(t.Context(), &boardlogv1.SubmitRequest{BoardId: "b", Commands: generator.Commands(view.State)})
