@@ -63,21 +63,23 @@ func (c *Count) needsCells() bool {
 func (c *Count) Needs() Needs {
 	needs := Needs{From: c.request.GetFromDate(), To: c.request.GetToDate(), Containing: map[string]string{}, Without: []string{"steps"}}
 	for by, field := range criterionFields {
-		needs.filter(field, c.filters[by], by == c.by)
+		if c.filters[by] == "" && by != c.by {
+			needs.Without = append(needs.Without, field)
+		}
 	}
-	needs.filter("card", c.request.GetCardId(), false)
+	// Most pages lack a given card, or another board's list or label. Few lack a type or a user.
+	for field, id := range map[string]string{"card": c.request.GetCardId(), "list": c.filters[byList], "label": c.filters[byLabel]} {
+		if id != "" && (field == "card" || c.request.GetWorkspaceId() != "") {
+			needs.Containing[field+".values"] = id
+		}
+	}
+	if c.request.GetCardId() == "" {
+		needs.Without = append(needs.Without, "card")
+	}
 	if !c.needsCells() {
 		needs.Without = append(needs.Without, "counts")
 	}
 	return needs
-}
-
-func (n *Needs) filter(criterion, value string, neededAnyway bool) {
-	if value != "" {
-		n.Containing[criterion+".values"] = value
-	} else if !neededAnyway {
-		n.Without = append(n.Without, criterion)
-	}
 }
 
 // Add counts a page's events. It refuses a report that grows too large.
@@ -165,6 +167,14 @@ func (c *Count) weigh(page *Page) (err error) {
 			continue
 		}
 		passes := criterion.having(c.filters[by])
+		if len(criterion.Cells) == cells { // The usual case needs no unpacking.
+			var passing [256]uint16
+			copy(passing[:], passes)
+			for cell, number := range criterion.Cells {
+				c.weights[cell] *= passing[number]
+			}
+			continue
+		}
 		if c.numbers, err = criterion.Cells.unpack(c.numbers, cells, len(passes)); err != nil {
 			return err
 		}
@@ -177,14 +187,18 @@ func (c *Count) weigh(page *Page) (err error) {
 
 // having returns 1 for each value that is or includes id, and 0 for the others.
 func (c *Criterion) having(id string) []uint16 {
-	passes := make([]uint16, 0, strings.Count(c.Values, ",")+1)
-	for value := range strings.SplitSeq(c.Values, ",") {
-		passes = append(passes, 0)
-		for one := range strings.SplitSeq(value, " ") {
-			if one == id {
-				passes[len(passes)-1] = 1
-			}
+	passes := make([]uint16, strings.Count(c.Values, ",")+1)
+	separates := func(at int) bool { return at < 0 || at == len(c.Values) || c.Values[at] == ',' || c.Values[at] == ' ' }
+	for value, from := 0, 0; !strings.ContainsAny(id, ", "); {
+		found := strings.Index(c.Values[from:], id)
+		if found < 0 {
+			break
 		}
+		value += strings.Count(c.Values[from:from+found], ",")
+		if separates(from+found-1) && separates(from+found+len(id)) {
+			passes[value] = 1
+		}
+		from += found + len(id)
 	}
 	return passes
 }

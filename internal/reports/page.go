@@ -7,8 +7,9 @@ package reports
 
 import (
 	"encoding/binary"
-	"errors"
 	"strings"
+
+	"github.com/boardlog/boardlog/internal/refusal"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	PageEvents = 512
 	// sharedIDs is the most labels, assignees and steps that an event may add to a shared page,
 	// which keeps that below 4 MiB. An event with more has a page of its own.
-	sharedIDs = 64
+	sharedIDs = 48
 )
 
 // Page counts some of a board's events, as it is stored.
@@ -74,7 +75,9 @@ func (p *Page) criteria() [criteriaCount]*Criterion {
 
 func (c *Criterion) values() []string { return strings.Split(c.Values, ",") }
 
-var errDamaged = errors.New("a page of counters is damaged; `boardlog verify --repair` mends it")
+func errDamaged() error {
+	return refusal.New(refusal.Unavailable, "stored counters are damaged; an operator must rebuild the stats projection")
+}
 
 // column holds a number for each cell: one byte each if all fit, and otherwise two, little-endian.
 type column []byte
@@ -116,10 +119,10 @@ func (c column) unpack(into []uint16, count, limit int) ([]uint16, error) {
 			highest = max(highest, into[i])
 		}
 	default:
-		return nil, errDamaged
+		return nil, errDamaged()
 	}
 	if int(highest) >= limit {
-		return nil, errDamaged
+		return nil, errDamaged()
 	}
 	return into, nil
 }
@@ -133,7 +136,7 @@ func (p *Page) shares(cards, cells int) ([]share, error) {
 	for i := range shares {
 		shares[i] = share{numbers[3*i], numbers[3*i+1], numbers[3*i+2]}
 		if int(shares[i].card) >= cards || int(shares[i].cell) >= cells {
-			return nil, errDamaged
+			return nil, errDamaged()
 		}
 	}
 	return shares, err

@@ -113,13 +113,13 @@ func (p *Page) eachStep(visit func(step)) error {
 		for i := range fields {
 			field, size := binary.Varint(rest)
 			if size <= 0 {
-				return errDamaged
+				return errDamaged()
 			}
 			fields[i], rest = field, rest[size:]
 		}
 		card, list := uint64(fields[0]), uint64(fields[1])
 		if card >= uint64(len(cards)) || list >= uint64(len(lists)) {
-			return errDamaged
+			return errDamaged()
 		}
 		visit(step{cards[card], place{lists[list], traits(fields[2])}, uint64(fields[3]), uint64(fields[4]), fields[5], day(fields[6])})
 	}

@@ -9,8 +9,6 @@ import (
 	"context"
 	"iter"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
-
 	"github.com/boardlog/boardlog/internal/documents"
 	"github.com/boardlog/boardlog/internal/reports"
 	"github.com/boardlog/boardlog/projections"
@@ -33,13 +31,11 @@ func (Projector) Project(_ context.Context, batch projections.Batch) iter.Seq2[s
 		}
 		for addition := range reports.Additions(batch.BoardID, batch.Events) {
 			update := store.Update{Through: addition.Through, Next: func(stored store.Document) (any, error) {
-				var page reports.Page
-				if stored != nil {
-					if err := bson.Unmarshal(stored, &page); err != nil {
-						return nil, err
-					}
+				page, err := reports.ReadPage(stored)
+				if err != nil {
+					return nil, err
 				}
-				return addition.To(&page)
+				return addition.To(page)
 			}}
 			if !yield(store.Write{ID: addition.PageID, Document: update}, nil) {
 				return

@@ -21,10 +21,12 @@ func (c mongoCollection) Find(ctx context.Context, query Query) ([]Document, err
 		if err != nil {
 			return 0, err
 		}
-		var part []Document
-		err = cursor.All(ctx, &part)
-		documents = append(documents, part...)
-		return len(part), err
+		defer cursor.Close(ctx)
+		before := len(documents)
+		for cursor.Next(ctx) {
+			documents = append(documents, slices.Clone(cursor.Current))
+		}
+		return len(documents) - before, cursor.Err()
 	})
 	return documents, err
 }

@@ -83,7 +83,9 @@ type plainTimes struct {
 
 func timesOf(events []*boardlogv1.Event, request *boardlogv1.GetFlowRequest) plainTimes {
 	type life struct{ entered, started, finished, startedBefore *boardlogv1.Event }
-	inRange := func(e *boardlogv1.Event) bool { return request.GetFromDate() <= dateOf(e) && dateOf(e) <= request.GetToDate() }
+	inRange := func(e *boardlogv1.Event) bool {
+		return request.GetFromDate() <= dateOf(e) && dateOf(e) <= request.GetToDate()
+	}
 	between := func(a, b *boardlogv1.Event) time.Duration { return b.GetTime().AsTime().Sub(a.GetTime().AsTime()) }
 	done := func(card *boardlogv1.Card) bool {
 		return slices.Contains(request.GetDoneListIds(), card.GetListId()) || len(request.GetDoneListIds()) == 0 && card.GetDone()

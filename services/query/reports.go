@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
-
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/board"
@@ -20,7 +18,7 @@ import (
 
 const (
 	// pagesAtOnce bounds the pages of counters in memory. They take some kilobytes each.
-	pagesAtOnce = 500
+	pagesAtOnce = 1000
 	// nameCharacters is the most that a report repeats of a name.
 	nameCharacters = 100
 )
@@ -98,11 +96,11 @@ func (c *call) eachPage(ctx context.Context, needs reports.Needs, visit func(*re
 			return err
 		}
 		for _, stored := range found {
-			var page reports.Page
-			if err := bson.Unmarshal(stored, &page); err != nil {
-				return fmt.Errorf("decode a document of %s: %w", documents.Stats, err)
+			page, err := reports.ReadPage(stored)
+			if err == nil {
+				err = visit(page)
 			}
-			if err := visit(&page); err != nil {
+			if err != nil {
 				return err
 			}
 		}

@@ -47,9 +47,6 @@ func (s Service) openWorkspace(ctx context.Context, c *call, workspaceID string)
 // currentViews returns a source of views that hold every commit acknowledged before the call.
 // Once the feed has passed where the log ends now, the cache is one, for a single round trip.
 func (s Service) currentViews(ctx context.Context) (boardcache.Source, error) {
-	if s.Feed == nil {
-		return s.Boards.Current, nil
-	}
 	end, err := s.Log.End(ctx)
 	if err != nil {
 		return nil, err
