@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"connectrpc.com/connect/v2"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
@@ -75,28 +77,36 @@ func requireScope(next connect.ServerFunc) connect.ServerFunc {
 	}
 }
 
-// admitImports bounds the import files that are in memory at once.
+// admitImports bounds the import files that are in memory at once. A user gets one turn at a time,
+// so that their slow uploads cannot shut everyone else out.
 func admitImports() connect.ServerInterceptor {
 	const atOnce, wait = 2, 30 * time.Second
-	turns := make(chan struct{}, atOnce)
+	turns := make(admission.Slots, atOnce)
+	byUser, _ := lru.New[string, admission.Slots](16_384) // It fails only for a size of zero.
 	return func(next connect.ServerFunc) connect.ServerFunc {
 		return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
 			if !isImport(spec) {
 				return next(ctx, spec, stream)
 			}
-			in := inboundOf(ctx)
+			in, late := inboundOf(ctx), time.After(wait)
 			in.stopClock() // The wait is not the sender's fault.
-			select {
-			case turns <- struct{}{}:
-				in.startClock()
-				defer func() { <-turns }()
-				return next(ctx, spec, stream)
-			case <-time.After(wait):
-				in.startClock()
-				return refusal.New(refusal.Busy, "other imports are running; try again shortly")
-			case <-ctx.Done():
-				return ctx.Err()
+			own := make(admission.Slots, 1)
+			if known, ok, _ := byUser.PeekOrAdd(auth.UserOf(ctx).GetId(), own); ok {
+				own = known
 			}
+			for _, slots := range []admission.Slots{own, turns} {
+				select {
+				case slots <- struct{}{}:
+					defer slots.Free()
+				case <-late:
+					in.startClock()
+					return refusal.New(refusal.Busy, "other imports are running; try again shortly")
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			}
+			in.startClock()
+			return next(ctx, spec, stream)
 		}
 	}
 }

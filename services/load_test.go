@@ -209,3 +209,13 @@ func TestSocketsThatHaveNotAuthenticatedAreBounded(t *testing.T) {
 	testenv.Eventually(t, "its place is free", func() bool { _, err := dialSocket(patient(t), stranger, "boardlog.v1.json", nil); return err == nil })
 	openSocket(t, user).do(t, `"ping":{}`)
 }
+
+func TestOneUsersSlowImportsLeaveATurnForOthers(t *testing.T) {
+	t.Parallel()
+	const importPath = "/boardlog.v1.ImportService/ImportTrello"
+	server := servertest.Start(t, servertest.With(func(c *services.Config) { c.ReceiveTimeout = time.Hour }))
+	slow := server.NewUser(t, "slow")
+	sendHead(t, slow, importPath, 2).gets(t, http.StatusContinue, "")
+	sendHead(t, slow, importPath, 2)
+	sendHead(t, server.Operator, importPath, 2).gets(t, http.StatusContinue, "")
+}

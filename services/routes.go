@@ -18,7 +18,6 @@ import (
 	"github.com/boardlog/boardlog/services/backup"
 	"github.com/boardlog/boardlog/services/command"
 	"github.com/boardlog/boardlog/services/importer"
-	"github.com/boardlog/boardlog/services/query"
 	"github.com/boardlog/boardlog/services/replay"
 )
 
@@ -53,7 +52,7 @@ func (s *Server) mountAPI(mux *http.ServeMux) []string {
 	boardlogv1connect.RegisterWorkspaceServiceHandler(api, commands)
 	boardlogv1connect.RegisterReplayServiceHandler(api, s.replay)
 	boardlogv1connect.RegisterPresenceServiceHandler(api, s.presence)
-	boardlogv1connect.RegisterQueryServiceHandler(api, &query.Service{Runner: s.runner, Boards: s.boards})
+	boardlogv1connect.RegisterQueryServiceHandler(api, s.queryService())
 	boardlogv1connect.RegisterUserServiceHandler(api, auth.Service{Users: s.users})
 	boardlogv1connect.RegisterImportServiceHandler(api, &importer.Service{Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users})
 	boardlogv1connect.RegisterAdminServiceHandler(api, s.adminService())

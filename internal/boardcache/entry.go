@@ -3,6 +3,7 @@ package boardcache
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/board"
@@ -14,7 +15,8 @@ import (
 type entry struct {
 	key eventlog.Key
 	// reading admits one reader of the log at a time, so a cold board is loaded once.
-	reading chan struct{}
+	reading   chan struct{}
+	refreshes refreshes
 
 	mu   sync.Mutex
 	view View
@@ -31,7 +33,7 @@ type entry struct {
 }
 
 func newEntry(key eventlog.Key) *entry {
-	return &entry{key: key, reading: make(chan struct{}, 1), view: emptyView()}
+	return &entry{key: key, reading: make(chan struct{}, 1), refreshes: refreshes{turn: make(chan struct{}, 1)}, view: emptyView()}
 }
 
 func emptyView() View { return View{State: board.Empty()} }
@@ -95,11 +97,18 @@ func (v View) after(commits []*eventlog.Commit) View {
 	return View{State: v.State.Apply(events...), Head: last.Mark}
 }
 
-// startReading waits for the entry's turn to read the log.
-func (e *entry) startReading(ctx context.Context) (done func(), err error) {
+// refreshes numbers an entry's reads of the head. Its turn guards the outcome of the last.
+type refreshes struct {
+	turn  chan struct{}
+	begun atomic.Uint64
+	ended uint64
+	err   error
+}
+
+func takeTurn(ctx context.Context, turn chan struct{}) (done func(), err error) {
 	select {
-	case e.reading <- struct{}{}:
-		return func() { <-e.reading }, nil
+	case turn <- struct{}{}:
+		return func() { <-turn }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -10,9 +10,31 @@ import (
 	"github.com/boardlog/boardlog/internal/trail"
 )
 
-// refresh brings an entry up to the head of the log.
+// refresh brings an entry up to the head of the log. Callers who wait behind one refresh share the
+// next, which begins after all of them asked.
 func (c *Cache) refresh(ctx context.Context, entry *entry) (View, error) {
 	defer trail.Of(ctx).Spent(trail.Load, time.Now())
+	shared := &entry.refreshes
+	asked := shared.begun.Load()
+	done, err := takeTurn(ctx, shared.turn)
+	if err != nil {
+		return View{}, err
+	}
+	defer done()
+	if shared.ended > asked {
+		if view, ok := entry.upToDate(); ok || shared.err != nil {
+			return view, shared.err
+		}
+	}
+	number := shared.begun.Add(1)
+	view, err := c.readHead(ctx, entry)
+	if ctx.Err() == nil {
+		shared.ended, shared.err = number, err
+	}
+	return view, err
+}
+
+func (c *Cache) readHead(ctx context.Context, entry *entry) (View, error) {
 	before, _ := entry.upToDate()
 	head, err := c.log.Head(ctx, entry.key)
 	if err != nil {
@@ -35,7 +57,7 @@ func (c *Cache) refresh(ctx context.Context, entry *entry) (View, error) {
 		return view, nil
 	}
 
-	done, err := entry.startReading(ctx)
+	done, err := takeTurn(ctx, entry.reading)
 	if err != nil {
 		return View{}, err
 	}

@@ -95,7 +95,7 @@ func (e *entry) lookUp(hash requestHash, view View) (streamSeq, forgotten uint64
 // loadRequests brings the request index up to a view, from its snapshot if it has not been loaded.
 func (c *Cache) loadRequests(ctx context.Context, entry *entry, view View) error {
 	defer trail.Of(ctx).Spent(trail.Load, time.Now())
-	done, err := entry.startReading(ctx)
+	done, err := takeTurn(ctx, entry.reading)
 	if err != nil {
 		return err
 	}

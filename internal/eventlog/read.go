@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	fetchCommits = 1000
+	fetchCommits = natsconn.MaxFetch
 	// A board's fetch is about one page of replay; the whole log's is one batch of projection.
 	boardFetchBytes = 1 << 20
 	logFetchBytes   = 4 << 20

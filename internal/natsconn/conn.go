@@ -24,6 +24,9 @@ const Timeout = 4 * time.Second
 // MinPayload is the smallest max_payload that holds the largest commit.
 const MinPayload = 4 << 20
 
+// MaxFetch is the most messages that one read may ask for.
+const MaxFetch = 1000
+
 // Config says which NATS to use.
 type Config struct {
 	// URL names an outside server, or several with commas between. If it is empty, a server is
@@ -110,6 +113,7 @@ func clientOptions(config Config) []nats.Option {
 		nats.ReconnectBufSize(-1),
 		nats.IgnoreAuthErrorAbort(),
 		nats.FlusherTimeout(Timeout),
+		nats.SyncQueueLen(2 * MaxFetch), // Each fetch makes such a queue, by default of half a megabyte.
 		nats.PingInterval(5 * time.Second),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {

@@ -118,5 +118,6 @@ func (c *Client) Settle(ctx context.Context, boardID, position string) {
 		_, _ = c.Query.ListWorkspaces(ctx, &boardlogv1.ListWorkspacesRequest{MinPosition: position, PageSize: 1})
 	} else if _, err := c.Query.ListBoards(ctx, &boardlogv1.ListBoardsRequest{MinPosition: position, PageSize: 1}); err == nil {
 		_, _ = c.Query.SearchCards(ctx, &boardlogv1.SearchCardsRequest{BoardId: boardID, MinPosition: position, PageSize: 1})
+		_, _ = c.Query.CountEvents(ctx, &boardlogv1.CountEventsRequest{BoardId: boardID, MinPosition: position, ToDate: "0001-01-01"})
 	}
 }
