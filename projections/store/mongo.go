@@ -9,13 +9,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/trail"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/event"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+
+	"github.com/boardlog/boardlog/internal/trail"
 )
 
 const (
