@@ -57,7 +57,7 @@ type encoded struct {
 // newFile serves one file of the build. It is compressed once, when it is first asked for.
 func newFile(name, caching string, prepare func([]byte) []byte) http.Handler {
 	load := sync.OnceValue(func() encoded {
-		content, _ := build.ReadFile("build/" + name) // A test asks for every file.
+		content, _ := build.ReadFile("build/" + name) // The name is one of the build's.
 		content = prepare(content)
 		var zipped bytes.Buffer
 		zipper := gzip.NewWriter(&zipped)
