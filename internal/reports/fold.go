@@ -198,10 +198,10 @@ func (u *unpacked) close() *Page {
 		}
 		*criterion = u.values[by].criterion(pack(numbers))
 	}
-	numbers = numbers[:0]
+	shares := make([]uint16, 0, 3*len(u.shares))
 	for _, s := range u.shares {
-		numbers = append(numbers, s.card, s.cell, s.events)
+		shares = append(shares, s.card, s.cell, s.events)
 	}
-	page.Card = u.cards.criterion(packWide(numbers))
+	page.Card = u.cards.criterion(packWide(shares))
 	return page
 }

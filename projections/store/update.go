@@ -10,7 +10,7 @@ import (
 // updatesAtOnce bounds the stored documents that are held while they are updated.
 const updatesAtOnce = 1000
 
-// Update, as a Write's Document, makes a document from the one that is stored: it is how counters
+// Update is a Write's Document that is made from the one that is stored: it is how counters
 // grow. The store reads the documents of many boards in one query.
 //
 // Events may come again, and cut differently. So keep in the document the seq of the last event

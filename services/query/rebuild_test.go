@@ -27,7 +27,7 @@ func TestLiveDocumentsEqualRebuiltOnes(t *testing.T) {
 			r, laggingStore := newRig(t), store.NewMemory()
 			inStep, _ := r.project(t, store.NewMemory(), 1)
 			live, _ := r.project(t, mongoStore(t), 0)
-			lagging, stopLagging := r.project(t, laggingStore, 3)
+			_, stopLagging := r.project(t, laggingStore, 3)
 
 			boardIDs := []string{"a", "b"}
 			for _, id := range boardIDs {
@@ -49,6 +49,7 @@ func TestLiveDocumentsEqualRebuiltOnes(t *testing.T) {
 				// One runner sees every state, and one only states that are far ahead of its events.
 				r.catchUp(t, inStep)
 				if stopLagging(); step%50 == 49 {
+					var lagging Service
 					lagging, stopLagging = r.project(t, laggingStore, 3)
 					r.catchUp(t, lagging)
 					rebuilt, stop := r.project(t, store.NewMemory(), []int{1, 7, 0}[step%3])

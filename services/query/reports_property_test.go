@@ -159,7 +159,11 @@ func TestEveryReportEqualsAPlainCount(t *testing.T) {
 				}
 				dying.writesLeft.Store(int32(batches + 1))
 				_, stop := r.projectOnly(t, dying, size, stats.Projector{})
-				<-dying.crashed
+				select {
+				case <-dying.crashed:
+				case <-time.After(2 * time.Minute):
+					t.Fatal("the runner has stopped writing counters")
+				}
 				stop()
 				left -= batches * size
 			}
