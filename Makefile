@@ -6,13 +6,21 @@ LISTEN ?= $(or $(BOARDLOG_LISTEN),127.0.0.1:8080)
 PACKAGES ?= ./...
 TESTFLAGS ?=
 
+# What `make chaos` does: make chaos FAULTS=6 SEED=1. A seed of 0 picks one.
+FAULTS ?= 100
+SEED ?= 0
+
+# Where `make cluster` keeps its data and logs.
+CLUSTER_DATA ?= .cluster
+
 TOOLS := .tools/bin
 BUF := $(TOOLS)/buf
 GOLANGCI_LINT := $(TOOLS)/golangci-lint
 PLUGINS := $(TOOLS)/protoc-gen-go
+NATS_SERVER := $(TOOLS)/nats-server
 VALIDATE_PROTO := .tools/proto/buf/validate/validate.proto
 
-.PHONY: build run test lint generate check-generated
+.PHONY: build run cluster chaos bench test lint generate check-generated
 .DELETE_ON_ERROR:
 
 build:
@@ -24,6 +32,18 @@ run: build
 test:
 	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
 		set -x && go test -race $(TESTFLAGS) $(PACKAGES)
+
+cluster: build $(NATS_SERVER)
+	go build -tags cluster -o $(TOOLS)/cluster ./e2e/cluster/run
+	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
+		exec $(TOOLS)/cluster -data "$(CLUSTER_DATA)" -listen "$(LISTEN)"
+
+chaos: build $(NATS_SERVER)
+	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
+		set -x && go test -tags cluster -count=1 -timeout=$$(($(FAULTS) + 5))m -v ./e2e/chaos -faults=$(FAULTS) -seed=$(SEED) $(TESTFLAGS)
+
+bench:
+	cd bench && go run . $(BENCHFLAGS)
 
 lint: $(GOLANGCI_LINT) $(BUF) $(VALIDATE_PROTO)
 	$(BUF) lint
@@ -49,6 +69,10 @@ $(GOLANGCI_LINT): tools/lint/go.mod tools/lint/go.sum
 
 $(PLUGINS): go.mod go.sum
 	go build -o $(TOOLS)/ tool
+	@touch $@
+
+$(NATS_SERVER): go.mod go.sum
+	go build -o $@ github.com/nats-io/nats-server/v2
 	@touch $@
 
 $(VALIDATE_PROTO): tools/buf/go.mod tools/buf/validateproto/main.go

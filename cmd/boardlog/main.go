@@ -14,7 +14,7 @@ import (
 	"connectrpc.com/connect/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/terminal"
 )
 
@@ -77,7 +77,7 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func (a *app) complain(err error) {
-	refused := remote.RefusalOf(err)
+	refused := api.RefusalOf(err)
 	message := terminal.Explain(err, refused, a.connection.URL)
 	if a.json {
 		report := map[string]any{"message": message}
@@ -123,7 +123,7 @@ a board, give its id or its name.`,
 		{"Change boards:", []*cobra.Command{a.submitCommand(), a.undoCommand(), a.importCommand(), a.copyCommand(), a.redactCommand(), a.purgeCommand()}},
 		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand()}},
 		{"Projections:", a.projectionCommands()},
-		{"The server:", []*cobra.Command{a.serveCommand(), a.envCommand(), a.backupCommand(), a.restoreCommand()}},
+		{"The server:", []*cobra.Command{a.serveCommand(), a.envCommand(), a.healthCommand(), a.backupCommand(), a.restoreCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

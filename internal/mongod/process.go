@@ -6,9 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"time"
+
+	"github.com/boardlog/boardlog/internal/tether"
 )
 
 const (
@@ -21,33 +24,25 @@ const (
 
 var errPortTaken = errors.New("mongod's port is taken")
 
-// process is one run of mongod. It lasts for as long as its lifeline, a pipe, stays open; the kernel
-// closes that pipe when this program ends, even by SIGKILL.
+// process is one run of mongod. It lasts for as long as its lifeline stays open.
 type process struct {
 	command  *exec.Cmd
-	lifeline *os.File
+	lifeline io.Closer
 	exited   chan struct{}
 }
 
 func spawn(logFile, program string, args ...string) (*process, error) {
-	command, err := tethered(program, args)
-	if err != nil {
-		return nil, err
-	}
+	command := exec.Command(program, args...) //nolint:noctx // It outlives the call that starts it.
 	_ = os.Rename(logFile, logFile+".1") // Keeps the last run's log, if there was one.
 	log, err := os.Create(logFile)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	childEnd, lifeline, err := os.Pipe()
+	command.Stdout, command.Stderr = log, log
+	lifeline, err := tether.Start(command, "TERM")
 	if err != nil {
 		return nil, err
-	}
-	defer childEnd.Close()
-	command.Stdout, command.Stderr, command.ExtraFiles = log, log, []*os.File{childEnd}
-	if err := command.Start(); err != nil {
-		return nil, errors.Join(err, lifeline.Close())
 	}
 	p := &process{command: command, lifeline: lifeline, exited: make(chan struct{})}
 	go func() {

@@ -1,0 +1,177 @@
+//go:build cluster
+
+package chaos_test
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/client"
+	"github.com/boardlog/boardlog/e2e/cluster"
+	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/internal/testenv/servertest"
+	"github.com/boardlog/boardlog/services"
+)
+
+var (
+	faultCount = flag.Int("faults", 100, "how many faults to inflict")
+	seedFlag   = flag.Uint64("seed", 0, "the seed of the faults and the load; 0 picks one")
+)
+
+// start keeps the nodes' data and logs if the test fails.
+func start(t *testing.T, composeFile string) *cluster.Cluster {
+	root, dir := servertest.Must(filepath.Abs("../..")), servertest.Must(os.MkdirTemp("", "boardlog-chaos-"))
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("the nodes' logs are in", dir)
+		} else {
+			must(t, os.RemoveAll(dir))
+		}
+	})
+	running, err := cluster.Start(t.Context(), cluster.Config{Root: root, Compose: filepath.Join(root, "docker", composeFile), Dir: dir})
+	must(t, err)
+	t.Cleanup(running.Stop)
+	_, err = running.MongoPrimary(t.Context())
+	must(t, err)
+	return running
+}
+
+func TestTheClusterKeepsItsPromises(t *testing.T) {
+	t.Parallel()
+	seed := cmp.Or(*seedFlag, rand.Uint64N(1e9)+1)
+	t.Log("seed", seed)
+	running := start(t, "compose.cluster.yaml")
+	work := startLoad(t, running.Operator.Token, seed, running.Operator.URL)
+	work.awaitProgress()
+
+	t.Run("a rolling restart fails no request", func(t *testing.T) { rollingRestart(t, running, work.dial(0, client.Config{})) })
+
+	harm := &nemesis{cluster: running, random: rand.New(rand.NewPCG(seed, 0))}
+	for i, next := range harm.deal(*faultCount) {
+		began := time.Now()
+		victim, err := next.inflict(harm, t.Context())
+		must(t, err)
+		work.awaitProgress()
+		t.Logf("%s fault %d: %s, %s; over in %.1f s", began.Format(time.TimeOnly), i+1, next.name, victim.Name, time.Since(began).Seconds())
+	}
+	work.stop(testenv.Patience)
+	work.awaitReadable()
+	work.mustHold()
+	mustBeSound(t, running)
+}
+
+// rollingRestart makes each call once, so nothing hides a failure.
+func rollingRestart(t *testing.T, running *cluster.Cluster, sdk *client.Client) {
+	servertest.Dial(t, running.Operator.URL, running.Operator.Token).NewBoard(t, "rolling")
+	round := func(ctx context.Context, card string) error {
+		made, err := sdk.Board.Submit(ctx, servertest.Request("rolling", `{"createCard":{"cardId":%q,"listId":"todo","title":"A card"}}`, card))
+		if err == nil {
+			_, err = sdk.Replay.Replay(ctx, &boardlogv1.ReplayRequest{BoardId: "rolling", After: made.GetCursor()})
+		}
+		if err == nil {
+			_, err = sdk.Query.GetCard(ctx, &boardlogv1.GetCardRequest{BoardId: "rolling", CardId: card, MinPosition: made.GetPosition()})
+		}
+		return err
+	}
+	must(t, cluster.Await(t.Context(), "the documents are built", func(ctx context.Context) error { return round(ctx, fmt.Sprint(rand.Int())) }))
+
+	restarted := make(chan struct{})
+	go func() {
+		defer close(restarted)
+		for _, node := range running.Of(cluster.Boardlog) {
+			if err := node.Restart(t.Context()); err != nil {
+				t.Error(err)
+			}
+		}
+	}()
+	var callers sync.WaitGroup
+	var rounds atomic.Int64
+	for range 4 {
+		callers.Go(func() {
+			for {
+				if err := round(t.Context(), fmt.Sprint("c", rounds.Add(1))); err != nil {
+					t.Error(time.Now().Format(time.TimeOnly), err)
+				}
+				select {
+				case <-restarted:
+					return
+				case <-time.After(pace):
+				}
+			}
+		})
+	}
+	callers.Wait()
+	t.Logf("%d calls during %d restarts", 3*rounds.Load(), len(running.Of(cluster.Boardlog)))
+}
+
+var misbehaviour = regexp.MustCompile(`(?m)^.*(panic|leak|found a break|log was replaced).*$`)
+
+// mustBeSound fails unless the documents agree with the log, and no node has died or found fault.
+func mustBeSound(t *testing.T, running *cluster.Cluster) {
+	_, err := running.MongoPrimary(t.Context())
+	must(t, err)
+	output, err := running.Command(t.Context(), "verify").CombinedOutput()
+	if t.Logf("verify: %s", output); err != nil {
+		t.Error(err)
+	}
+	for _, node := range running.Nodes {
+		if !node.Running() {
+			t.Errorf("%s has ended by itself", node.Name)
+		}
+	}
+	for _, node := range running.Of(cluster.Boardlog) {
+		for _, line := range misbehaviour.FindAll(servertest.Must(os.ReadFile(node.LogFile())), 3) {
+			t.Errorf("%s logged %.300s", node.Name, line)
+		}
+	}
+}
+
+func TestTheSingleNodeFileRuns(t *testing.T) {
+	t.Parallel()
+	running := start(t, "compose.yaml")
+	work := startLoad(t, running.Operator.Token, 1, running.Operator.URL)
+	work.awaitProgress()
+	work.stop(testenv.Patience)
+	work.mustHold()
+	mustBeSound(t, running)
+}
+
+// No build can turn the guard off, so a proxy before NATS spoils the header's name.
+func TestTheCheckerFailsWithoutTheAppendGuard(t *testing.T) {
+	t.Parallel()
+	link, err := cluster.NewLink(strings.TrimPrefix(testenv.StartNATS(t).URL(), "nats://"), func(sent []byte) {
+		if bytes.Contains(sent, []byte("boardlog.log.")) {
+			time.Sleep(20 * time.Millisecond) // A slow network makes writers meet sooner.
+			copy(sent, bytes.ReplaceAll(sent, []byte(jetstream.ExpectedLastSubjSeqHeader), []byte("X"+jetstream.ExpectedLastSubjSeqHeader[1:])))
+		}
+	})
+	must(t, err)
+	t.Cleanup(link.Close)
+	quiet := servertest.With(func(config *services.Config) { config.Logger = slog.New(slog.DiscardHandler) })
+	first := servertest.Start(t, servertest.WithNATS(link.Address()), quiet)
+	work := startLoad(t, first.Operator.Token, 1, first.URL, first.Another(t).URL, first.Another(t).URL)
+	work.awaitFork()
+	work.stop(time.Second)
+	work.watchers = nil // Some never catch up with a board that has forked.
+	found := work.check()
+	if len(found[notLinearizable]) == 0 || len(found[lost])+len(found[unreadable]) == 0 {
+		t.Fatalf("the checker found only %q", found)
+	}
+	t.Logf("as it should, the checker found %q and %.150q", found[notLinearizable], append(found[lost], found[unreadable]...)[0])
+}

@@ -1,0 +1,143 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/boardlog/boardlog/internal/tether"
+)
+
+// patience bounds each wait for a node.
+const patience = 2 * time.Minute
+
+// Node is one service. It keeps its addresses and data from one start to the next.
+type Node struct {
+	Name string
+	Kind Kind
+
+	cluster *Cluster
+	program string
+	args    []string
+	env     []string
+	command *exec.Cmd
+	exited  chan struct{}
+}
+
+// LogFile holds the output of all of the node's runs.
+func (n *Node) LogFile() string { return n.dataDir() + ".log" }
+
+func (n *Node) dataDir() string { return filepath.Join(n.cluster.config.Dir, n.Name) }
+
+func (n *Node) address(port string) string { return n.cluster.addresses[n.Name+":"+port] }
+
+// Start starts a stopped node, and waits until it is ready. Like Compose, it starts a boardlog
+// again that exits, as one does that finds NATS without a leader.
+func (n *Node) Start(ctx context.Context) error {
+	if err := n.spawn(); err != nil {
+		return err
+	}
+	return Await(ctx, n.Name+" is ready; see "+n.LogFile(), func(ctx context.Context) error {
+		if n.Running() {
+			return n.ready(ctx)
+		}
+		ended := fmt.Errorf("%s ended: %v", n.Name, n.command.ProcessState)
+		if n.Kind != Boardlog {
+			return final{ended}
+		}
+		return errors.Join(ended, n.spawn())
+	})
+}
+
+func (n *Node) spawn() error {
+	log, err := os.OpenFile(n.LogFile(), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	command := exec.Command(n.program, n.args...) //nolint:noctx // It outlives the call that starts it.
+	command.Env, command.Stdout, command.Stderr = n.env, log, log
+	lifeline, err := tether.Start(command, "KILL") // No other signal ends a paused node.
+	if err != nil {
+		return err
+	}
+	exited := make(chan struct{})
+	n.command, n.exited = command, exited
+	go func() {
+		defer close(exited)
+		_, _ = command.Wait(), lifeline.Close() // ProcessState has the outcome.
+	}()
+	return nil
+}
+
+// Running reports whether the node's process exists.
+func (n *Node) Running() bool {
+	select {
+	case <-n.exited:
+		return false
+	default:
+		return n.command != nil
+	}
+}
+
+// Kill ends the node with SIGKILL, if it runs.
+func (n *Node) Kill() {
+	if n.Running() {
+		n.signal(syscall.SIGKILL)
+		<-n.exited
+	}
+}
+
+// Restart ends the node with SIGTERM, and starts it again.
+func (n *Node) Restart(ctx context.Context) error {
+	n.signal(syscall.SIGTERM)
+	select {
+	case <-n.exited:
+	case <-time.After(patience):
+		return fmt.Errorf("%s did not end on SIGTERM; see %s", n.Name, n.LogFile())
+	}
+	if state := n.command.ProcessState; n.Kind == Boardlog && !state.Success() {
+		return fmt.Errorf("%s ended with %v; see %s", n.Name, state, n.LogFile())
+	}
+	return n.Start(ctx)
+}
+
+// Pause freezes the node until resume is called.
+func (n *Node) Pause() (resume func()) {
+	n.signal(syscall.SIGSTOP)
+	return func() { n.signal(syscall.SIGCONT) }
+}
+
+func (n *Node) signal(signal os.Signal) {
+	_ = n.command.Process.Signal(signal) // Fails only when it has just exited.
+}
+
+// final is an error that waiting will not mend.
+type final struct{ error }
+
+// Await asks until a condition holds, for those that give no signal.
+func Await(ctx context.Context, what string, check func(context.Context) error) error {
+	for giveUp := time.Now().Add(patience); ; {
+		bounded, cancel := context.WithTimeout(ctx, 5*time.Second)
+		err := check(bounded)
+		cancel()
+		if err == nil {
+			return nil
+		}
+		if errors.As(err, new(final)) || time.Now().After(giveUp) {
+			return fmt.Errorf("gave up waiting until %s: %w", what, err)
+		}
+		select {
+		case <-time.After(200 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

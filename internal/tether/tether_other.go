@@ -1,0 +1,14 @@
+//go:build !unix
+
+package tether
+
+import (
+	"errors"
+	"io"
+	"os/exec"
+)
+
+// Start fails, since only Unix has what it needs.
+func Start(*exec.Cmd, string) (io.Closer, error) {
+	return nil, errors.New("running it as a child needs a Unix system: start it yourself, and pass its URI")
+}
