@@ -1,0 +1,61 @@
+# docs/operations.md says what to do about each.
+groups:
+  - name: boardlog
+    rules:
+      - alert: BoardlogDown
+        expr: absent(boardlog_ready == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "No node is ready."}
+      - alert: BoardlogNodeDown
+        expr: up{job="boardlog"} == 0 or boardlog_ready == 0
+        for: 3m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} is down or not ready."}
+      - alert: BoardlogLogBroken
+        expr: increase(boardlog_log_breaks_total[15m]) > 0 or (boardlog_log_breaks_total > 0 unless boardlog_log_breaks_total offset 15m)
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} has met a break in a board's history."}
+      - alert: BoardlogErrors
+        expr: sum(rate(boardlog_requests_total{code=~"internal|unknown|unavailable"}[5m])) / sum(rate(boardlog_requests_total[5m])) > 0.02
+        for: 10m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $value | humanizePercentage }} of requests fail."}
+      - alert: BoardlogShedding
+        expr: sum(rate(boardlog_requests_total{code="resource_exhausted"}[5m])) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Requests are being refused for load."}
+      - alert: BoardlogSlowAppends
+        expr: histogram_quantile(0.99, sum by (le) (rate(boardlog_append_seconds_bucket[5m]))) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "One append in a hundred takes {{ $value | humanizeDuration }}."}
+      - alert: BoardlogCursorsReset
+        expr: sum(increase(boardlog_resets_total[15m])) > 20
+        labels: {severity: warning}
+        annotations: {summary: "Clients hold cursors that this log does not."}
+      - alert: BoardlogBug
+        expr: increase(boardlog_panics_total[15m]) + increase(boardlog_leaks_total[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has panicked or leaked."}
+      - alert: BoardlogQueriesDown
+        expr: max by (projection) (boardlog_projection_available) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Queries of {{ $labels.projection }} are refused."}
+      - alert: BoardlogNoProjector
+        expr: sum by (projection) (boardlog_projection_lease_held) == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations: {summary: "No node keeps {{ $labels.projection }} up to date."}
+      - alert: BoardlogProjectionBehind
+        expr: max by (projection) (boardlog_projection_lag_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.projection }} is {{ $value | humanizeDuration }} behind."}
+      - alert: BoardlogBoardsParked
+        expr: max by (projection) (boardlog_projection_parked_boards) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} boards are parked in {{ $labels.projection }}."}
