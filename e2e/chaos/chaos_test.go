@@ -47,8 +47,16 @@ func start(t *testing.T, composeFile string) *cluster.Cluster {
 	running, err := cluster.Start(t.Context(), cluster.Config{Root: root, Compose: filepath.Join(root, "docker", composeFile), Dir: dir})
 	must(t, err)
 	t.Cleanup(running.Stop)
-	_, err = running.MongoPrimary(t.Context())
-	must(t, err)
+	operator := servertest.Dial(t, running.Operator.URL, running.Operator.Token)
+	must(t, cluster.Await(t.Context(), "the documents are built", func(ctx context.Context) error {
+		listed, err := operator.Admin.ListProjections(ctx, new(boardlogv1.ListProjectionsRequest))
+		for _, projection := range listed.GetProjections() {
+			if projection.GetLive() == nil {
+				return fmt.Errorf("%s is not", projection.GetName())
+			}
+		}
+		return err
+	}))
 	return running
 }
 
@@ -89,7 +97,6 @@ func rollingRestart(t *testing.T, running *cluster.Cluster, sdk *client.Client) 
 		}
 		return err
 	}
-	must(t, cluster.Await(t.Context(), "the documents are built", func(ctx context.Context) error { return round(ctx, fmt.Sprint(rand.Int())) }))
 
 	restarted := make(chan struct{})
 	go func() {
@@ -127,8 +134,10 @@ func mustBeSound(t *testing.T, running *cluster.Cluster) {
 	_, err := running.MongoPrimary(t.Context())
 	must(t, err)
 	output, err := running.Command(t.Context(), "verify").CombinedOutput()
-	if t.Logf("verify: %s", output); err != nil {
-		t.Error(err)
+	if lines := strings.Split(strings.TrimSpace(string(output)), "\n"); err == nil {
+		t.Log("verify:", lines[len(lines)-1])
+	} else {
+		t.Errorf("verify: %v\n%s", err, output)
 	}
 	for _, node := range running.Nodes {
 		if !node.Running() {
