@@ -70,7 +70,7 @@ func TestTheClusterKeepsItsPromises(t *testing.T) {
 
 	t.Run("a rolling restart fails no request", func(t *testing.T) { rollingRestart(t, running, work.dial(0, client.Config{})) })
 
-	harm := &nemesis{cluster: running, random: rand.New(rand.NewPCG(seed, 0))}
+	harm := &nemesis{cluster: running, work: work, random: rand.New(rand.NewPCG(seed, 0))}
 	for i, next := range harm.deal(*faultCount) {
 		began := time.Now()
 		victim, err := next.inflict(harm, t.Context())

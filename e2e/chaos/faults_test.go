@@ -15,6 +15,7 @@ import (
 // is up to the cluster.
 type nemesis struct {
 	cluster *cluster.Cluster
+	work    *load
 	random  *rand.Rand
 	// restarts are the nodes whose turn is yet to come.
 	restarts []*cluster.Node
@@ -52,6 +53,11 @@ var faults = []fault{
 		if other := n.pick(n.cluster.Of(cluster.NATS)); n.random.IntN(2) == 0 {
 			victim = other
 		}
+		stop, err := n.work.doubt(ctx, victim)
+		if err != nil {
+			return nil, err
+		}
+		defer stop()
 		defer n.cluster.Isolate(victim)()
 		// The others elect a leader in 4 to 9 seconds, and the old one learns of it later.
 		n.hold(4*time.Second, 14*time.Second)

@@ -34,6 +34,9 @@ type Node struct {
 // LogFile holds the output of all of the node's runs.
 func (n *Node) LogFile() string { return n.dataDir() + ".log" }
 
+// NATSURL is where clients reach a NATS server.
+func (n *Node) NATSURL() string { return "nats://" + n.address(natsPort) }
+
 func (n *Node) dataDir() string { return filepath.Join(n.cluster.config.Dir, n.Name) }
 
 func (n *Node) address(port string) string { return n.cluster.addresses[n.Name+":"+port] }

@@ -37,6 +37,11 @@ func (c *Cache) refresh(ctx context.Context, entry *entry) (View, error) {
 func (c *Cache) readHead(ctx context.Context, entry *entry) (View, error) {
 	before, _ := entry.upToDate()
 	head, err := c.log.Head(ctx, entry.key)
+	if err == nil && before.Head.Seq > 0 && (head == nil || head.StreamSeq < before.Head.StreamSeq) {
+		if err = c.log.ConfirmLeader(ctx); err == nil {
+			head, err = c.log.Head(ctx, entry.key)
+		}
+	}
 	if err != nil {
 		return View{}, err
 	}

@@ -58,16 +58,27 @@ func (c *Cache) SeqAt(ctx context.Context, key eventlog.Key, now View, point Poi
 	case point.Seq == nil:
 		return now.Head.Seq, nil
 	case *point.Seq > now.Head.Seq:
-		return 0, now.Ahead(*point.Seq)
+		return 0, c.Ahead(ctx, key, *point.Seq)
 	}
 	return *point.Seq, nil
 }
 
-// Ahead is the refusal for an event that lies past the view.
-func (v View) Ahead(seq uint64) error {
-	err := refusal.New(refusal.CursorAhead, "there is no event %d: the board ends at %s", seq, v.Head.Cursor())
-	err.Detail.Cursor = v.Head.Cursor().String()
-	return err
+// Ahead is the refusal for an event that lies past a board's current view. Clients drop their copy
+// when they get it, so it first makes sure that the view was not read from a stale leader.
+func (c *Cache) Ahead(ctx context.Context, key eventlog.Key, seq uint64) error {
+	if err := c.log.ConfirmLeader(ctx); err != nil {
+		return err
+	}
+	now, err := c.Current(ctx, key)
+	if err != nil {
+		return err
+	}
+	if seq <= now.Head.Seq {
+		return refusal.New(refusal.Unavailable, "this server had fallen behind the log; try again")
+	}
+	ahead := refusal.New(refusal.CursorAhead, "there is no event %d: the board ends at %s", seq, now.Head.Cursor())
+	ahead.Detail.Cursor = now.Head.Cursor().String()
+	return ahead
 }
 
 // loadPast replays from the nearest snapshot. If that is far, it leaves snapshots on its way.

@@ -150,7 +150,7 @@ func (f *Feed) consume(ctx context.Context, observers []Observer, working func()
 // probe asks where the log ends, and starts over there if it is no longer the log that was read.
 func (f *Feed) probe(ctx context.Context, observers []Observer) (probe, error) {
 	now := time.Now()
-	end, err := f.log.End(ctx)
+	end, err := f.log.endAfter(ctx, f.at)
 	if err != nil {
 		return probe{}, err
 	}

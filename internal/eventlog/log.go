@@ -38,6 +38,7 @@ type Log struct {
 	metrics   metrics
 	sharer    *sharer
 	unnoted   unnoted
+	lastEnd   atomic.Uint64
 }
 
 func streamConfig() jetstream.StreamConfig {
@@ -90,19 +91,6 @@ func (l *Log) ID() string {
 	return id
 }
 
-// End returns the stream sequence of the newest commit.
-func (l *Log) End(ctx context.Context) (uint64, error) {
-	stream, err := l.stream(ctx, streamName)
-	if err != nil {
-		return 0, err
-	}
-	if err := checkWhole(stream.CachedInfo().Config); err != nil {
-		return 0, err
-	}
-	l.id.Store(stream.CachedInfo().Config.Metadata[idMetadata])
-	return stream.CachedInfo().State.LastSeq, nil
-}
-
 // Head returns the newest commit of a board, not yet decoded, or nil if it has none.
 func (l *Log) Head(ctx context.Context, key Key) (*Commit, error) {
 	message, err := l.conn.Last(ctx, streamName, key.subject())
@@ -130,6 +118,11 @@ func (l *Log) CheckPosition(ctx context.Context, position api.Cursor) error {
 		return nil
 	}
 	commit, err := l.next(ctx, allSubjects, position.Seq)
+	if commit == nil && err == nil {
+		if err = l.ConfirmLeader(ctx); err == nil {
+			commit, err = l.next(ctx, allSubjects, position.Seq)
+		}
+	}
 	switch {
 	case err != nil:
 		return err

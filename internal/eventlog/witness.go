@@ -157,20 +157,19 @@ func (l *Log) checkNote(ctx context.Context, key Key, stored []byte, head uint64
 	if note.logID != l.ID() || note.streamSeq <= head {
 		return nil
 	}
-	stream, err := l.stream(ctx, streamName)
-	if err != nil {
-		return err
+	// The commit may have come since head was read, or be hidden by a stale leader.
+	for _, confirm := range []bool{false, true} {
+		if confirm {
+			if err := l.ConfirmLeader(ctx); err != nil {
+				return err
+			}
+		}
+		if now, err := l.conn.Last(ctx, streamName, key.subject()); err != nil || now != nil && now.Sequence >= note.streamSeq {
+			return err
+		}
 	}
-	// The commit may have come since head was read.
-	if now, err := l.conn.Last(ctx, streamName, key.subject()); err != nil || now != nil && now.Sequence >= note.streamSeq {
+	if _, err := l.End(ctx); err != nil || note.logID != l.ID() {
 		return err
-	}
-	switch info := stream.CachedInfo(); {
-	case info.Config.Metadata[idMetadata] != note.logID:
-		return nil
-	case info.Config.Replicas > 1 && info.State.LastSeq < note.streamSeq:
-		// A leader that has been cut off from the others goes on answering for a while.
-		return natsconn.Unavailable(ctx, fmt.Errorf("the log ends at %d, and has reached %d", info.State.LastSeq, note.streamSeq))
 	}
 	return l.report(ctx, broken(key, "it once reached event %d, and the store has lost that commit or cannot read it", note.seq))
 }

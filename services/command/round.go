@@ -57,13 +57,15 @@ func (w *Writer) decideRound(ctx context.Context, jobs []*job, fromHead bool) (*
 		decided: map[[2]string]*boardcache.Applied{}, workspaces: map[eventlog.Key]boardcache.View{},
 	}
 	var err error
-	if r.main, err = newDraft(ctx, source, jobs[0].key); err != nil {
-		return nil, err
-	}
+	// The other board is read first. An earlier try of a move may land between the two reads, and
+	// is recognised only by its receipt on the main board.
 	if jobs[0].other != "" {
 		if r.other, err = newDraft(ctx, source, jobs[0].other); err != nil {
 			return nil, err
 		}
+	}
+	if r.main, err = newDraft(ctx, source, jobs[0].key); err != nil {
+		return nil, err
 	}
 	for _, next := range jobs {
 		if r.main.bytes >= groupBytes {

@@ -123,7 +123,7 @@ func (s *Service) Replay(ctx context.Context, request *boardlogv1.ReplayRequest)
 // It splits a request only to keep to a limit, if there is one.
 func (s *Service) page(ctx context.Context, key eventlog.Key, now boardcache.View, after api.Cursor, limit int) ([]*boardlogv1.Event, api.Cursor, error) {
 	if after.Seq > now.Head.Seq {
-		return nil, after, now.Ahead(after.Seq)
+		return nil, after, s.config.Boards.Ahead(ctx, key, after.Seq)
 	}
 	if after.Seq == now.Head.Seq {
 		return nil, now.Head.Cursor(), checkTag(after, now.Head.Tag, now)
