@@ -66,7 +66,7 @@ func (n *Node) spawn() error {
 	}
 	defer log.Close()
 	command := exec.Command(n.program, n.args...) //nolint:noctx // It outlives the call that starts it.
-	command.Env, command.Stdout, command.Stderr = n.env, log, log
+	command.Dir, command.Env, command.Stdout, command.Stderr = n.cluster.config.Dir, n.env, log, log
 	lifeline, err := tether.Start(command, "KILL") // No other signal ends a paused node.
 	if err != nil {
 		return err
