@@ -72,7 +72,9 @@ func freeze(t *testing.T, dir string) {
 	writeLines(t, filepath.Join(dir, "expected.jsonl"), expected)
 }
 
-func asJSON(message proto.Message) json.RawMessage { return servertest.Must(protojson.Marshal(message)) }
+func asJSON(message proto.Message) json.RawMessage {
+	return servertest.Must(protojson.Marshal(message))
+}
 
 // tellStory fills the log, and returns what is expected of its users.
 func (s site) tellStory(t *testing.T) []expectation {

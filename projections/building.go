@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/boardlog/boardlog/projections/store"
 )
 
 // maxErased bounds the boards that a previous generation may have lost before it is dropped.
@@ -137,7 +139,7 @@ func (f *follower) eraseFromPrevious(ctx context.Context, owner string) error {
 		}
 	})
 	if err == nil {
-		err = documents.Purge(ctx, owner)
+		err = documents.(store.Overwriter).Erase(ctx, f.held.term, owner)
 	}
 	if err != nil {
 		return err

@@ -69,6 +69,14 @@ func (c tappedCollection) Overwrite(ctx context.Context, term int64, rows []stor
 	return c.Collection.(store.Overwriter).Overwrite(ctx, term, rows)
 }
 
+// Erase, like Apply, arrives however late it is.
+func (c tappedCollection) Erase(ctx context.Context, term int64, owner string) error {
+	if err := c.tap(ctx, "erase"); err != nil {
+		return err
+	}
+	return c.Collection.(store.Overwriter).Erase(context.WithoutCancel(ctx), term, owner)
+}
+
 func (c tappedCollection) Purge(ctx context.Context, owner string) error {
 	if err := c.tap(ctx, "purge"); err != nil {
 		return err

@@ -2,9 +2,11 @@ package projections
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/projections/store"
 )
@@ -27,6 +29,15 @@ type follower struct {
 	// preloading reads ahead to load the boards, once, if a backfill finds many not in memory.
 	preloading *eventlog.Scanner
 	preloaded  bool
+	// ahead is the next batch, if a backfill has read it already.
+	ahead *reading
+}
+
+// reading is one batch from the log, and the stream sequence that it reaches.
+type reading struct {
+	commits []*eventlog.Commit
+	scanned uint64
+	err     error
 }
 
 // follow shuts earlier terms out of a generation, and returns its follower. Nil gives nil.
@@ -55,10 +66,15 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 		return f.preload(ctx, end)
 	}
 	backfill, from, startedAt := f.scanned < f.BackfillUntil, f.scanned, time.Now()
-	commits, err := f.read(ctx, min(end, f.scanned+uint64(limit)))
-	if err != nil {
-		return err
+	batch := f.ahead
+	if f.ahead = nil; batch == nil {
+		batch = f.read(ctx, min(end, f.scanned+uint64(limit)))
 	}
+	if batch.err != nil {
+		return batch.err
+	}
+	commits := batch.commits
+	f.scanned = batch.scanned
 	if backfill && !f.preloaded && f.coldBoards(commits) >= manyColdBoards {
 		f.scanner, f.scanned = f.held.Log.Scan(from), from
 		f.preloading, f.preloaded = f.held.Log.Scan(0), true
@@ -70,6 +86,12 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 		}
 		return f.checkIntact(ctx)
 	}
+	if f.scanned < f.BackfillUntil && limit == f.held.BatchCommits {
+		// Reading and writing each wait for another process, so a backfill does both at once.
+		var reader sync.WaitGroup
+		reader.Go(func() { f.ahead = f.read(ctx, min(end, f.scanned+uint64(limit))) })
+		defer reader.Wait()
+	}
 	last := position(commits[len(commits)-1].Position())
 	work := f.newPass()
 	work.backfill, work.horizon = backfill, f.Horizon.orLater(last)
@@ -79,7 +101,7 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	if err := f.checkIntact(ctx); err != nil {
 		return err
 	}
-	err = f.record(ctx, func(g *generation) {
+	err := f.record(ctx, func(g *generation) {
 		g.Position, g.Horizon = last, work.horizon
 		for _, commit := range commits {
 			g.Events += int64(len(commit.Events))
@@ -142,20 +164,21 @@ func (f *follower) preload(ctx context.Context, end uint64) error {
 	return nil
 }
 
-func (f *follower) read(ctx context.Context, until uint64) ([]*eventlog.Commit, error) {
-	var batch []*eventlog.Commit
-	for size := 0; f.scanned < until && size < batchBytes; {
+func (f *follower) read(ctx context.Context, until uint64) (batch *reading) {
+	batch = &reading{scanned: f.scanned}
+	defer fault.Recover(&batch.err)
+	for size := 0; batch.scanned < until && size < batchBytes; {
 		commits, err := f.scanner.Next(ctx, until)
 		if err != nil {
-			return nil, err
+			return &reading{err: err}
 		}
-		f.scanned = until
+		batch.scanned = until
 		for _, commit := range commits {
-			size, f.scanned = size+commit.Size, commit.StreamSeq
+			size, batch.scanned = size+commit.Size, commit.StreamSeq
 		}
-		batch = append(batch, commits...)
+		batch.commits = append(batch.commits, commits...)
 	}
-	return batch, nil
+	return batch
 }
 
 // record changes the generation in the checkpoint. It first checks the log against the old

@@ -105,6 +105,28 @@ func TestRevertCatchesUpAndKeepsErasures(t *testing.T) {
 	})
 }
 
+func TestAPausedErasureSparesWhatARevertHasRestored(t *testing.T) {
+	eachStore(t, func(t *testing.T, w *world) {
+		erasing := newGate(t)
+		sleeper := w.start(titles{}, erasing.at("erase"))
+		w.put("b", "c", "secret")
+		sleeper.agrees()
+		sleeper.rebuildAs(&boardlogv1.RebuildRequest{})
+		erasing.armed.Store(true)
+		w.redact("b", "c")
+		erasing.await()
+
+		successor := w.node(titles{})
+		release, err := successor.TakeOver(t.Context(), "")
+		check(t, err)
+		defer release()
+		successor.revert()
+		close(erasing.released)
+		sleeper.stop()
+		successor.agrees()
+	})
+}
+
 func TestManyErasuresDropThePreviousGeneration(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testenv.Log(t))

@@ -60,7 +60,10 @@ func (p *pass) settle(ctx context.Context, board *stretch) error {
 	// The projector cannot blank a parked board's text, so its documents go, and with them a cause
 	// that may quote the text.
 	board.parked.Cause = causeWithheld + "; the documents were removed because of a redaction"
-	if err := p.purge(ctx, owner); err != nil {
+	if err := p.announce(ctx); err != nil {
+		return err
+	}
+	if err := p.documents.(store.Overwriter).Erase(ctx, p.held.term, owner); err != nil {
 		return err
 	}
 	return p.documents.Park(ctx, *board.parked)

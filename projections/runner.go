@@ -21,7 +21,8 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-// Config is what a Runner works with.
+// Config is what a Runner works with. Only a server can fill it in; other programs get their
+// Runner from package standalone.
 type Config struct {
 	Log        *eventlog.Log
 	Feed       *eventlog.Feed

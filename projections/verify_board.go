@@ -73,7 +73,9 @@ func (c *boardCheck) run(ctx context.Context) (stands bool, err error) {
 }
 
 func (c *boardCheck) compare(ctx context.Context, position uint64) error {
-	c.story.each = func(ctx context.Context, commit *eventlog.Commit) error { return c.audit.Show(ctx, commit, c.story.state) }
+	c.story.each = func(ctx context.Context, commit *eventlog.Commit) error {
+		return c.audit.Show(ctx, commit, c.story.state)
+	}
 	if err := c.story.upTo(ctx, position); err != nil {
 		return err
 	}

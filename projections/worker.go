@@ -49,8 +49,8 @@ func (w *worker) work(ctx context.Context) error {
 			continue
 		}
 		w.working()
-		w.gather(ctx, min(rest, time.Until(startedAt.Add(w.gathering(end-min(end, done))))), nudged, hurried)
-		fed, done = w.idle(ctx, w.rest(end), nudged, max(end, fed)), end
+		w.gather(ctx, nudged, hurried, min(rest, time.Until(startedAt.Add(w.gathering(end-min(end, done))))))
+		fed, done = w.idle(ctx, nudged, w.rest(end), max(end, fed)), end
 		if nudged.Err() != nil {
 			if err := w.save(ctx, func(*checkpoint) {}); err != nil {
 				return err
@@ -85,7 +85,7 @@ func (w *worker) gathering(commits uint64) time.Duration {
 	return w.timing.gather * time.Duration(min(commits, busy)) / busy
 }
 
-func (w *worker) gather(ctx context.Context, length time.Duration, nudged, hurried context.Context) {
+func (w *worker) gather(ctx, nudged, hurried context.Context, length time.Duration) {
 	select {
 	case <-time.After(length):
 	case <-nudged.Done():
@@ -96,7 +96,7 @@ func (w *worker) gather(ctx context.Context, length time.Duration, nudged, hurri
 
 // idle waits for a commit after a stream sequence, a nudge or a time. It returns where the feed
 // is, or zero if that is not what ended the wait.
-func (w *worker) idle(ctx context.Context, length time.Duration, nudged context.Context, after uint64) uint64 {
+func (w *worker) idle(ctx, nudged context.Context, length time.Duration, after uint64) uint64 {
 	ctx, cancel := context.WithTimeout(ctx, length)
 	defer cancel()
 	defer context.AfterFunc(nudged, cancel)()

@@ -257,6 +257,10 @@ func (w *world) collections() []string {
 // inView returns what an outside reader of MongoDB sees.
 func (w *world) inView() []store.Document {
 	cursor, err := w.database.Collection("titles").Find(w.t.Context(), bson.D{})
+	const collectionDropped = 175
+	if failure, ok := errors.AsType[mongo.ServerError](err); ok && failure.HasErrorCode(collectionDropped) {
+		return w.inView()
+	}
 	check(w.t, err)
 	var documents []store.Document
 	check(w.t, cursor.All(w.t.Context(), &documents))

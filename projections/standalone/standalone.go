@@ -96,7 +96,9 @@ func Open(ctx context.Context, config Config, projectors ...projections.Projecto
 		return nil, err
 	}
 	boards := boardcache.New(log, boardcache.Config{Bytes: config.CacheBytes, Logger: logger})
-	workers.Go(func() { fault.Supervise(background, logger, "feed", func(ctx context.Context) { feed.Run(ctx, boards) }) })
+	workers.Go(func() {
+		fault.Supervise(background, logger, "feed", func(ctx context.Context) { feed.Run(ctx, boards) })
+	})
 	workers.Go(func() { fault.Supervise(background, logger, "snapshots", boards.Run) })
 	opened.Runner = projections.NewRunner(projections.Config{
 		Log: log, Feed: feed, Boards: boards, Store: documents, Projectors: projectors, Logger: logger,

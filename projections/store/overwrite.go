@@ -15,6 +15,9 @@ type Overwriter interface {
 	// Overwrite is Apply without regard to guards, which may be what is damaged. It leaves alone
 	// what a later term has written.
 	Overwrite(ctx context.Context, term int64, rows []Row) ([]Rejection, error)
+	// Erase is Purge for an owner whose documents may be made again. It too leaves alone what a
+	// later term has written, so a runner that was paused cannot take those away.
+	Erase(ctx context.Context, term int64, owner string) error
 }
 
 // RowOf returns the row that would store a document which Find returned.
@@ -41,14 +44,33 @@ func (c mongoCollection) Overwrite(ctx context.Context, term int64, rows []Row) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	notLater := compare(fieldTerm, "$not", bson.D{{Key: "$gt", Value: term}})
 	models := make([]mongo.WriteModel, len(rows))
 	for i, row := range rows {
-		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).SetFilter(append(byID(row.id), notLater))
+		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).SetFilter(append(byID(row.id), notAfter(term)))
 	}
 	_, err := c.documents.BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
 	_, rejections, err := sortOut(rows, err)
 	return rejections, err
+}
+
+func (c mongoCollection) Erase(ctx context.Context, term int64, owner string) error {
+	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
+	defer cancel()
+	_, err := c.documents.DeleteMany(ctx, bson.D{{Key: FieldOwner, Value: owner}, notAfter(term)})
+	return err
+}
+
+func notAfter(term int64) bson.E {
+	return compare(fieldTerm, "$not", bson.D{{Key: "$gt", Value: term}})
+}
+
+func (c memoryCollection) Erase(_ context.Context, term int64, owner string) error {
+	c.change(func(t *table) {
+		if term >= t.fence {
+			t.purge(owner)
+		}
+	})
+	return nil
 }
 
 func (c memoryCollection) Overwrite(_ context.Context, term int64, rows []Row) (rejections []Rejection, err error) {

@@ -1,0 +1,46 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"github.com/boardlog/boardlog/internal/mongod"
+	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/internal/testenv/servertest"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+func TestJobsRunWithNoServer(t *testing.T) {
+	t.Parallel()
+	url := testenv.StartNATS(t).URL()
+	server := servertest.Start(t, servertest.WithNATS(url))
+	server.Operator.NewBoard(t, "b")
+	server.Stop()
+	database := servertest.Must(mongod.Start(t.Context(), servertest.Must(mongod.Find()), t.TempDir()))
+	defer database.Stop()
+	exits := func(wantCode int, want string, args ...string) {
+		t.Helper()
+		var stdout, stderr bytes.Buffer
+		environment := map[string]string{"BOARDLOG_MONGO": database.URI()}
+		code := run(t.Context(), append(args, "--nats", url), process{strings.NewReader(""), &stdout, &stderr, func(name string) string { return environment[name] }})
+		if code != wantCode || !strings.Contains(stdout.String()+stderr.String(), want) {
+			t.Fatalf("%v exited with %d:\n%s%s", args, code, &stdout, &stderr)
+		}
+	}
+	exits(0, "boards: rebuilt from 3 events", "rebuild")
+	exits(0, "all agree", "verify")
+	exits(0, "nobody", "projections")
+
+	documents := servertest.Must(store.OpenMongo(t.Context(), database.URI(), "boardlog"))
+	defer documents.Close()
+	if err := documents.Collection(servertest.Must(documents.Published(t.Context(), "boards"))).Purge(t.Context(), "board.b"); err != nil {
+		t.Fatal(err)
+	}
+	exits(exitDiffers, "would change 1 of 1 document", "rebuild", "boards", "--no-switch")
+	exits(exitDiffers, "boards document b: is missing\n", "verify")
+	exits(0, "boards document b: is missing (repaired)", "verify", "--repair", "--board", "b")
+	exits(exitFailure, "no previous generation", "revert", "boards")
+}
