@@ -29,7 +29,7 @@ type hub interface {
 type subscriber struct {
 	sequence
 	conn      *websocket.Conn
-	numbersIn func(message []byte, visit func(uint64) error) error
+	numbersIn numberReader
 }
 
 var readBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
@@ -73,8 +73,8 @@ type audience []*subscriber
 
 // gather connects subscribers, to each channel in turn.
 func gather(ctx context.Context, to hub, size, channels int) (audience, error) {
-	if most := mostSockets(); size > most {
-		return nil, fmt.Errorf("the open-file limit leaves room for %d sockets, not %d: raise it with ulimit -n", most, size)
+	if err := checkRoomFor(size); err != nil {
+		return nil, err
 	}
 	all := make(audience, size)
 	err := inParallel(ctx, 16, size, func(ctx context.Context, n int) (err error) {
@@ -86,6 +86,13 @@ func gather(ctx context.Context, to hub, size, channels int) (audience, error) {
 		return nil, err
 	}
 	return all, nil
+}
+
+func checkRoomFor(sockets int) error {
+	if most := mostSockets(); sockets > most {
+		return fmt.Errorf("the open-file limit leaves room for %d sockets, not %d: raise it with ulimit -n", most, sockets)
+	}
+	return nil
 }
 
 // mostSockets is how many the open-file limit allows. Go has raised it as far as it may.

@@ -27,7 +27,18 @@ var rows = []row{
 	{"fanout-burst", fanoutBurst, []measure{deliveriesPerCPU}, 3},
 	{"fanout-paced", fanoutPaced, []measure{deliveryP99}, 1},
 	{"idle-memory", idleMemory, []measure{socketMemory}, 1},
+	{"catch-up", catchUp, []measure{eventRate}, 1},
+	{"catch-up-quiet", catchUpQuiet, []measure{catchUpTime}, 3},
 	{"empty-poll", emptyPoll, []measure{answerRate}, 0.7},
+	{"rebuild", rebuild, []measure{eventRate}, 20},
+	{"report", report, []measure{reportP50}, 20},
+
+	{"far-behind", farBehind, []measure{peakMemory, deliveryP99}, 0},
+	{"reconnect", reconnect, []measure{resumeRate}, 0},
+	{"ten-times-events", tenTimesEvents, growthMeasures, 0},
+	{"ten-times-cards", tenTimesCards, growthMeasures, 0},
+	{"ten-times-boards", tenTimesBoards, growthMeasures, 0},
+	{"ten-times-connections", tenTimesConnections, growthMeasures, 0},
 }
 
 // chooseRows returns the rows that match any of the patterns, in their usual order.

@@ -2,6 +2,9 @@ package main
 
 import "google.golang.org/protobuf/encoding/protowire"
 
+// numberReader visits the sequence numbers in a message, until visit fails.
+type numberReader func(message []byte, visit func(uint64) error) error
+
 // fieldPath leads through nested protobuf messages to a number.
 type fieldPath []protowire.Number
 

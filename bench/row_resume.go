@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/boardlog/boardlog/api"
+)
+
+var (
+	peakMemory = measure{"peak-memory", "MiB", true}
+	resumeRate = measure{name: "rate", unit: "resumes/s"}
+	allResumed = measure{"all-resumed", "s", true}
+	retries    = measure{"refused", "attempts", true}
+)
+
+// longBoard is one board whose history grows and whose state doesn't.
+func (s *stage) longBoard(events int) history {
+	return history{boards: 1, cards: s.size(1000), events: s.size(events)}.atLeastSetup()
+}
+
+// farBehind compares a client that is 1,000,000 events behind with one that is a tenth as far.
+func farBehind(ctx context.Context, s *stage) (contest, error) {
+	long := s.longBoard(1_000_000)
+	ours, err := s.serverWith(ctx, long)
+	if err != nil {
+		return contest{}, err
+	}
+	liveBoard, err := ours.addBoards(ctx, 1, firstCards)
+	if err != nil {
+		return contest{}, err
+	}
+	behindBy := func(missed int) turn {
+		return func(ctx context.Context) (figures, error) {
+			after, err := ours.cursorAt(ctx, historyBoard(0), long.events-missed)
+			if err != nil {
+				return nil, err
+			}
+			return absence{s, ours, historyBoard(0), after, missed}.readBesideLive(ctx, ourHub{ours, liveBoard})
+		}
+	}
+	return contest{behindBy(long.events - 1), behindBy(long.events / 10)}, nil
+}
+
+// readBesideLive catches up while another board's subscribers get a steady stream of events.
+func (a absence) readBesideLive(ctx context.Context, live ourHub) (figures, error) {
+	if err := a.ours.restart(ctx); err != nil {
+		return nil, err
+	}
+	others, err := gather(ctx, live, a.size(100), 1)
+	if err != nil {
+		return nil, err
+	}
+	defer others.close()
+	var (
+		caughtUp atomic.Bool
+		took     time.Duration
+		times    []time.Duration
+		peak     float64
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	meanwhile := func(do func() error) {
+		group.Go(func() error {
+			for {
+				if err := do(); err != nil || caughtUp.Load() {
+					return err
+				}
+			}
+		})
+	}
+	meanwhile(func() error {
+		some, err := others.pace(ctx, live, 25, pacedInterval)
+		times = append(times, some...)
+		return err
+	})
+	meanwhile(func() error {
+		used, err := a.ours.usage(ctx)
+		if err != nil {
+			return err
+		}
+		peak = max(peak, used.inUse)
+		return sleep(ctx, 50*time.Millisecond)
+	})
+	group.Go(func() (err error) {
+		defer caughtUp.Store(true)
+		took, err = a.timed(ctx, a.ours.process, func() error { return a.readOurs(ctx) })
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return figures{peakMemory: peak / mib, deliveryP99: percentile(times, 0.99), eventRate: perSecond(a.missed, took)}, nil
+}
+
+// reconnect compares 10,000 clients that return at once with a tenth as many.
+func reconnect(ctx context.Context, s *stage) (contest, error) {
+	ours, _, err := s.newHub(ctx, s.size(100))
+	return contest{s.stampede(ours, s.size(10_000)), s.stampede(ours, s.size(1000))}, err
+}
+
+// stampede has clients miss some events and a restart, and then all resume in the same instant.
+func (s *stage) stampede(ours ourHub, clients int) turn {
+	const missed = 20
+	return func(ctx context.Context) (figures, error) {
+		if err := checkRoomFor(clients); err != nil {
+			return nil, err
+		}
+		cursors, err := ours.moveOn(ctx, missed)
+		if err != nil {
+			return nil, err
+		}
+		if err := ours.restart(ctx); err != nil {
+			return nil, err
+		}
+		all := make(audience, clients)
+		defer all.close()
+		var refused atomic.Int64
+		took, err := s.timed(ctx, ours.process, func() error {
+			return inParallel(ctx, clients, clients, func(ctx context.Context, n int) (err error) {
+				channel := n % len(cursors)
+				if all[n], err = ours.resumePatiently(ctx, channel, n, cursors[channel], &refused); err != nil {
+					return err
+				}
+				return all[n].receive(ctx, missed, nil)
+			})
+		})
+		if err != nil {
+			return nil, err
+		}
+		measured := figures{resumeRate: perSecond(clients, took), allResumed: took.Seconds(), retries: float64(refused.Load())}
+		return measured, all.checkLive(ctx, ours, len(cursors))
+	}
+}
+
+// moveOn writes some events to each board, and returns the cursors from before.
+func (h ourHub) moveOn(ctx context.Context, events int) ([]api.Cursor, error) {
+	cursors := make([]api.Cursor, len(h.boards))
+	return cursors, inParallel(ctx, 16, len(cursors), func(ctx context.Context, channel int) (err error) {
+		cursors[channel], err = h.head(ctx, h.boards[channel])
+		for n := 0; n < events && err == nil; n++ {
+			_, err = h.publish(ctx, channel, n)
+		}
+		return err
+	})
+}
+
+// resumePatiently tries again when a busy server turns the connection away, as the SDKs do.
+func (h ourHub) resumePatiently(ctx context.Context, channel, n int, after api.Cursor, refused *atomic.Int64) (*subscriber, error) {
+	const firstWait, longestWait = 250 * time.Millisecond, 30 * time.Second
+	for wait := firstWait; ; wait *= 2 {
+		s, err := h.resume(ctx, channel, n, after)
+		if err == nil || wait > longestWait {
+			return s, err
+		}
+		refused.Add(1)
+		if err := sleep(ctx, wait); err != nil {
+			return nil, err
+		}
+	}
+}
