@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/boardlog/boardlog/projections/store"
 )
 
 // maxErased bounds the boards that a previous generation may have lost before it is dropped.
@@ -139,7 +137,7 @@ func (f *follower) eraseFromPrevious(ctx context.Context, owner string) error {
 		}
 	})
 	if err == nil {
-		err = documents.(store.Overwriter).Erase(ctx, f.held.term, owner)
+		err = documents.Erase(ctx, f.held.term, owner)
 	}
 	if err != nil {
 		return err

@@ -66,7 +66,7 @@ func (c tappedCollection) Overwrite(ctx context.Context, term int64, rows []stor
 	if err := c.tap(ctx, "overwrite"); err != nil {
 		return nil, err
 	}
-	return c.Collection.(store.Overwriter).Overwrite(ctx, term, rows)
+	return c.Collection.Overwrite(ctx, term, rows)
 }
 
 // Erase, like Apply, arrives however late it is.
@@ -74,7 +74,7 @@ func (c tappedCollection) Erase(ctx context.Context, term int64, owner string) e
 	if err := c.tap(ctx, "erase"); err != nil {
 		return err
 	}
-	return c.Collection.(store.Overwriter).Erase(context.WithoutCancel(ctx), term, owner)
+	return c.Collection.Erase(context.WithoutCancel(ctx), term, owner)
 }
 
 func (c tappedCollection) Purge(ctx context.Context, owner string) error {

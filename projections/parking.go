@@ -63,7 +63,7 @@ func (p *pass) settle(ctx context.Context, board *stretch) error {
 	if err := p.announce(ctx); err != nil {
 		return err
 	}
-	if err := p.documents.(store.Overwriter).Erase(ctx, p.held.term, owner); err != nil {
+	if err := p.documents.Erase(ctx, p.held.term, owner); err != nil {
 		return err
 	}
 	return p.documents.Park(ctx, *board.parked)

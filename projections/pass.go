@@ -154,7 +154,7 @@ func (p *pass) flush(ctx context.Context) error {
 	}
 	write := p.documents.Apply
 	if p.overwrite {
-		write = p.documents.(store.Overwriter).Overwrite
+		write = p.documents.Overwrite
 	} else if p.backfill || p.held.spec.MostlyInserts {
 		write = p.documents.Fill
 	}

@@ -64,6 +64,12 @@ type Collection interface {
 	Fill(ctx context.Context, term int64, rows []Row) ([]Rejection, error)
 	// Purge removes an owner's documents and tombstones.
 	Purge(ctx context.Context, owner string) error
+	// Overwrite is Apply without regard to guards, which may be what is damaged. It leaves alone
+	// what a later term has written.
+	Overwrite(ctx context.Context, term int64, rows []Row) ([]Rejection, error)
+	// Erase is Purge for an owner whose documents may be made again. It too leaves alone what a
+	// later term has written, so a runner that was paused cannot take those away.
+	Erase(ctx context.Context, term int64, owner string) error
 
 	// Find returns the documents that a query selects. A Limit of zero means all of them.
 	Find(ctx context.Context, query Query) ([]Document, error)

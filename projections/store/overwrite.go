@@ -10,16 +10,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 )
 
-// Overwriter is a Collection's means of repair.
-type Overwriter interface {
-	// Overwrite is Apply without regard to guards, which may be what is damaged. It leaves alone
-	// what a later term has written.
-	Overwrite(ctx context.Context, term int64, rows []Row) ([]Rejection, error)
-	// Erase is Purge for an owner whose documents may be made again. It too leaves alone what a
-	// later term has written, so a runner that was paused cannot take those away.
-	Erase(ctx context.Context, term int64, owner string) error
-}
-
 // RowOf returns the row that would store a document which Find returned.
 func RowOf(document Document) (Row, error) {
 	id, hasID := document.Lookup(FieldID).StringValueOK()
