@@ -22,6 +22,8 @@ type subscription struct {
 	// checked is true once the cursor has been compared with the board. The ring was joined
 	// before that, so from then on its silence means that there is nothing new.
 	checked bool
+	// head is the board's newest seq when it was last looked at. A ring knows of nothing older than itself.
+	head uint64
 
 	wantsRecords bool
 	// sending is the board whose records are going out, and sentKey the last key that has.
@@ -85,7 +87,7 @@ func (s *subscription) nextFrame(ctx context.Context) (*Frame, error) {
 		return s.resume(ctx, read)
 	}
 
-	needsLog := s.wantsRecords || len(read.events) == 0 && s.cursor.Seq < read.last
+	needsLog := s.wantsRecords || len(read.events) == 0 && s.cursor.Seq < max(read.last, s.head)
 	if needsLog || stale {
 		now, err := s.judge(ctx, service.config.Boards.AuthorizeCached)
 		if err != nil {
@@ -140,7 +142,7 @@ type authorizer func(context.Context, *boardlogv1.User, string, boardlogv1.Role)
 func (s *subscription) judge(ctx context.Context, authorize authorizer) (boardcache.View, error) {
 	now, err := authorize(ctx, s.session.user, s.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
 	if err == nil {
-		s.shared = now.State.SharedWorkspace() != ""
+		s.shared, s.head = now.State.SharedWorkspace() != "", now.Head.Seq
 	}
 	return now, err
 }
