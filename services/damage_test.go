@@ -63,15 +63,19 @@ func TestADamagedBlockIsNeverServedAsAShorterHistory(t *testing.T) {
 
 				client := remote.Dial(remote.Connection{URL: user.URL, Token: user.Token})
 				defer client.Close()
-				back := func(without ...string) (backup.Summary, error) {
-					file := servertest.Must(client.Backup(t.Context(), &boardlogv1.BackupRequest{Without: without}))
+				back := func(request *boardlogv1.BackupRequest) (backup.Summary, error) {
+					file := servertest.Must(client.Backup(t.Context(), request))
 					defer file.Close()
 					return backup.Check(file)
 				}
-				_, err := back()
+				_, err := back(new(boardlogv1.BackupRequest))
 				servertest.Refused(t, err, refusal.Quarantined)
-				if rest, err := back(refused...); err != nil || rest.Boards != 5-len(refused) {
+				if rest, err := back(&boardlogv1.BackupRequest{Without: refused}); err != nil || rest.Boards != 5-len(refused) {
 					t.Errorf("without %v, a backup has %+v: %v", refused, rest, err)
+				}
+				// Only a break in the middle of a history is more than a shortening.
+				if _, err := back(&boardlogv1.BackupRequest{AcceptShortened: true}); (err != nil) != (victim == "middle" && !crashed) {
+					t.Errorf("accepting shortened histories gives %v", err)
 				}
 			})
 		}

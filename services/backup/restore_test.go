@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/boardlog/boardlog/internal/backupfile"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/natsconn"
@@ -19,7 +21,6 @@ import (
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 	"github.com/boardlog/boardlog/services"
 	"github.com/boardlog/boardlog/services/backup"
-	"google.golang.org/protobuf/proto"
 )
 
 // version1 was written by the first build that made backups, and must never be written again.
