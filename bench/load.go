@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -67,12 +68,14 @@ func sleep(ctx context.Context, wait time.Duration) error {
 	}
 }
 
+var errOutOfOrder = errors.New("events are out of order")
+
 // sequence checks that numbers come one by one, with no gap and no repeat.
 type sequence struct{ last uint64 }
 
 func (s *sequence) accept(number uint64) error {
 	if number != s.last+1 {
-		return fmt.Errorf("event %d came after %d", number, s.last)
+		return fmt.Errorf("%w: %d came after %d", errOutOfOrder, number, s.last)
 	}
 	s.last = number
 	return nil

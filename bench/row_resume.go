@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +15,7 @@ var (
 	peakMemory = measure{"peak-memory", "MiB", true}
 	resumeRate = measure{name: "rate", unit: "resumes/s"}
 	allResumed = measure{"all-resumed", "s", true}
-	retries    = measure{"refused", "attempts", true}
+	retries    = measure{"failed", "attempts", true}
 )
 
 // longBoard is one board whose history grows and whose state doesn't.
@@ -117,20 +118,23 @@ func (s *stage) stampede(ours ourHub, clients int) turn {
 		}
 		all := make(audience, clients)
 		defer all.close()
-		var refused atomic.Int64
+		var failures atomic.Int64
 		took, err := s.timed(ctx, ours.process, func() error {
-			return inParallel(ctx, clients, clients, func(ctx context.Context, n int) (err error) {
+			return inParallel(ctx, clients, clients, func(ctx context.Context, n int) error {
 				channel := n % len(cursors)
-				if all[n], err = ours.resumePatiently(ctx, channel, n, cursors[channel], &refused); err != nil {
-					return err
-				}
-				return all[n].receive(ctx, missed, nil)
+				return patiently(ctx, &failures, func(ctx context.Context) (err error) {
+					all[n].close()
+					if all[n], err = ours.resume(ctx, channel, n, cursors[channel]); err != nil {
+						return err
+					}
+					return all[n].receive(ctx, missed, nil)
+				})
 			})
 		})
 		if err != nil {
 			return nil, err
 		}
-		measured := figures{resumeRate: perSecond(clients, took), allResumed: took.Seconds(), retries: float64(refused.Load())}
+		measured := figures{resumeRate: perSecond(clients, took), allResumed: took.Seconds(), retries: float64(failures.Load())}
 		return measured, all.checkLive(ctx, ours, len(cursors))
 	}
 }
@@ -147,17 +151,18 @@ func (h ourHub) moveOn(ctx context.Context, events int) ([]api.Cursor, error) {
 	})
 }
 
-// resumePatiently tries again when a busy server turns the connection away, as the SDKs do.
-func (h ourHub) resumePatiently(ctx context.Context, channel, n int, after api.Cursor, refused *atomic.Int64) (*subscriber, error) {
+// patiently tries again when a busy server turns a client away or leaves it waiting, as the SDKs do.
+func patiently(ctx context.Context, failures *atomic.Int64, attempt func(context.Context) error) error {
 	const firstWait, longestWait = 250 * time.Millisecond, 30 * time.Second
 	for wait := firstWait; ; wait *= 2 {
-		s, err := h.resume(ctx, channel, n, after)
-		if err == nil || wait > longestWait {
-			return s, err
+		bounded, cancel := context.WithTimeout(ctx, longestWait)
+		err := attempt(bounded)
+		if cancel(); err == nil || errors.Is(err, errOutOfOrder) || wait > longestWait {
+			return err
 		}
-		refused.Add(1)
+		failures.Add(1)
 		if err := sleep(ctx, wait); err != nil {
-			return nil, err
+			return err
 		}
 	}
 }

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/centrifugal/protocol"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+func must(message []byte, err error) []byte {
+	if err != nil {
+		panic(err)
+	}
+	return message
+}
+
+// encodings returns the numbers as each server would send them, with the reader for that.
+func encodings(numbers ...uint64) map[string]func(visit func(uint64) error) error {
+	var events []*boardlogv1.Event
+	var replies []byte
+	for _, number := range numbers {
+		events = append(events, &boardlogv1.Event{Seq: number, UndoesSeq: 99, Type: "card.updated"})
+		reply := &protocol.Reply{Push: &protocol.Push{Channel: "0", Pub: &protocol.Publication{Offset: number, Data: []byte("data")}}}
+		replies = protowire.AppendBytes(replies, must(protocol.NewProtobufReplyEncoder().Encode(reply)))
+	}
+	watch := &boardlogv1.SocketResponse_Watch{Watch: &boardlogv1.WatchResponse{BoardId: "b", Events: events, CaughtUp: true}}
+	frame := must(proto.Marshal(&boardlogv1.SocketResponse{Kind: watch}))
+	commit := must(proto.Marshal(&stored.Commit{Events: events, Receipts: []*stored.Receipt{{FirstSeq: 77}}}))
+	of := func(read numberReader, message []byte) func(func(uint64) error) error {
+		return func(visit func(uint64) error) error { return read(message, visit) }
+	}
+	return map[string]func(func(uint64) error) error{
+		"socket": of(seqsInSocketResponse.each, frame), "centrifuge": of(offsetInReply.eachDelimited, replies),
+		"commit": of(seqsInCommit.each, commit), "decoded commit": of(decodeCommit, commit),
+	}
+}
+
+func TestReceiversAcceptOnlyAnUnbrokenSequence(t *testing.T) {
+	whole := []uint64{300, 301, 302}
+	for _, numbers := range [][]uint64{whole, {300, 302}, {300, 300, 301}, {301, 302}} {
+		for name, read := range encodings(numbers...) {
+			received := sequence{299}
+			err := read(received.accept)
+			if want := slices.Equal(numbers, whole); (err == nil) != want || want && received.last != 302 {
+				t.Errorf("%s of %v: got %v, at %d", name, numbers, err, received.last)
+			}
+		}
+	}
+}
+
+func TestAHigherRatioIsBetterForUs(t *testing.T) {
+	of := row{name: "row", judged: []measure{writeRate, writeP50}, target: 2}
+	ours := medians([]figures{{writeRate: 9000, writeP50: 8}, {writeRate: 10, writeP50: 1}, {writeRate: 30, writeP50: 4}})
+	got := outcome{of, ours, figures{writeRate: 10, writeP50: 2}}.results()
+	if want := []result{{"row/rate", 30, 10, "commands/s", 3}, {"row/write", 4, 2, "ms", 0.5}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if met, missed := of.verdict(2), of.verdict(1.99); met != "2, met" || missed != "2, MISSED" {
+		t.Errorf("the verdicts are %q and %q", met, missed)
+	}
+}
+
+func TestPercentile(t *testing.T) {
+	var times []time.Duration
+	for n := range 200 {
+		times = append(times, time.Duration(200-n)*time.Millisecond)
+	}
+	if p50, p99, most := percentile(times, 0.5), percentile(times, 0.99), percentile(times, 1); p50 != 100 || p99 != 198 || most != 200 {
+		t.Errorf("got %v, %v and %v", p50, p99, most)
+	}
+}
