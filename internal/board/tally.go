@@ -85,3 +85,6 @@ func (s *State) add(name string, amount int) {
 		s.tallies.Set(name, total)
 	}
 }
+
+// RedactedThrough returns the newest event that Blank may change, or zero.
+func (s *State) RedactedThrough() uint64 { return s.totals.lastRedaction }

@@ -107,9 +107,13 @@ func (c *Commit) Decode() error {
 		err = c.tagEvents()
 	}
 	if err != nil {
-		c.fail(broken(c.Key, "the commit at stream sequence %d is damaged", c.StreamSeq).WithCause(err))
+		c.fail(c.damaged(err))
 	}
 	return c.Err
+}
+
+func (c *Commit) damaged(cause error) error {
+	return broken(c.Key, "the commit at stream sequence %d is damaged", c.StreamSeq).WithCause(cause)
 }
 
 // Request returns the events of the request that holds event seq, which must be in the commit.
@@ -144,12 +148,20 @@ func (c *Commit) tagEvents() error {
 	return nil
 }
 
-// check decodes the commit, and fails it unless it follows the mark or is a tombstone.
+// check is checkFollows, and decodes the commit.
 func (c *Commit) check(after Mark) error {
+	if err := c.checkFollows(after); err != nil {
+		return err
+	}
+	return c.Decode()
+}
+
+// checkFollows fails the commit unless it follows the mark or is a tombstone.
+func (c *Commit) checkFollows(after Mark) error {
 	if c.Err == nil && !c.Purged && !c.Follows(after) {
 		c.fail(broken(c.Key, "event %d (stream sequence %d) does not follow %s", c.First, c.StreamSeq, after.Cursor()))
 	}
-	return c.Decode()
+	return c.Err
 }
 
 func (c *Commit) fail(err error) { c.Err, c.Events, c.Receipts = err, nil, nil }

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	fetchCommits = natsconn.MaxFetch
+	// FetchCommits is the most commits that a reader takes from NATS at once.
+	FetchCommits = natsconn.MaxFetch
 	// A board's fetch is about one page of replay; the whole log's is one batch of projection.
 	boardFetchBytes = 1 << 20
 	logFetchBytes   = 4 << 20
@@ -26,6 +27,15 @@ const (
 // Read yields a board's decoded commits after one mark, up to and including another. It ends
 // with an error at a break. If the board is purged meanwhile, it ends with the tombstone.
 func (l *Log) Read(ctx context.Context, key Key, after, until Mark) iter.Seq2[*Commit, error] {
+	return l.read(ctx, key, after, until, (*Commit).check)
+}
+
+// ReadEncoded is Read for a caller that takes the commits' Encoded events.
+func (l *Log) ReadEncoded(ctx context.Context, key Key, after, until Mark) iter.Seq2[*Commit, error] {
+	return l.read(ctx, key, after, until, (*Commit).checkFollows)
+}
+
+func (l *Log) read(ctx context.Context, key Key, after, until Mark, check func(*Commit, Mark) error) iter.Seq2[*Commit, error] {
 	return func(yield func(*Commit, error) bool) {
 		tail := l.tail(ctx, key, after, until)
 		for at := after; at.Seq < until.Seq; {
@@ -38,7 +48,7 @@ func (l *Log) Read(ctx context.Context, key Key, after, until Mark) iter.Seq2[*C
 				return
 			}
 			for _, commit := range commits {
-				if err := commit.check(at); err != nil {
+				if err := check(commit, at); err != nil {
 					yield(nil, l.report(ctx, err))
 					return
 				}
@@ -64,7 +74,7 @@ func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark, tail [
 		}
 		defer release()
 	}
-	return l.fetch(ctx, key.subject(), after.StreamSeq, min(until.Seq-after.Seq, fetchCommits), boardFetchBytes)
+	return l.fetch(ctx, key.subject(), after.StreamSeq, min(until.Seq-after.Seq, FetchCommits), boardFetchBytes)
 }
 
 // fetch returns up to count commits on a subject after a stream sequence, and none only if there

@@ -31,7 +31,7 @@ func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, e
 	if s.at >= untilStreamSeq {
 		return nil, nil
 	}
-	commits, err := s.log.fetch(ctx, allSubjects, s.at, min(untilStreamSeq-s.at, fetchCommits), logFetchBytes)
+	commits, err := s.log.fetch(ctx, allSubjects, s.at, min(untilStreamSeq-s.at, FetchCommits), logFetchBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,21 @@ import (
 // is encoded once for each format however many receive it.
 type Frame struct {
 	message *boardlogv1.WatchResponse
-	events  []*sharedEvent
+	// Its events are in a ring or come from the log.
+	events []*sharedEvent
+	logged loggedEvents
+}
+
+// watchEventsField is the number of WatchResponse.events.
+const watchEventsField = 2
+
+// decodeLogged moves the events from the log into the message.
+func (f *Frame) decodeLogged() (err error) {
+	if len(f.logged) > 0 {
+		f.message.Events, err = f.logged.decode()
+		f.logged = nil
+	}
+	return err
 }
 
 type sharedEvent struct {
@@ -45,17 +59,31 @@ func (f *Frame) WriteBinary(to io.Writer) error {
 	for _, event := range f.events {
 		out.write(event.asField())
 	}
+	var field []byte
+	for _, event := range f.logged {
+		field = protowire.AppendVarint(protowire.AppendTag(field[:0], watchEventsField, protowire.BytesType), uint64(event.Size()))
+		field = event.AppendTo(field)
+		out.write(field, nil)
+	}
 	return out.err
 }
 
 // WriteJSON writes the frame as a WatchResponse in protobuf's JSON format.
-func (f *Frame) WriteJSON(to io.Writer) error { return writeWithEvents(to, f.message, f.events) }
+func (f *Frame) WriteJSON(to io.Writer) error {
+	if err := f.decodeLogged(); err != nil {
+		return err
+	}
+	return writeWithEvents(to, f.message, f.events)
+}
 
 // binarySize is the number of bytes that WriteBinary writes.
 func (f *Frame) binarySize() int {
 	size := proto.Size(f.message)
 	for _, event := range f.events {
 		size += 1 + protowire.SizeBytes(event.bytes)
+	}
+	for _, event := range f.logged {
+		size += 1 + protowire.SizeBytes(event.Size())
 	}
 	return size
 }

@@ -113,6 +113,9 @@ func (s *Service) await(ctx context.Context, asked poll, wait time.Duration) (*F
 	var confirmed *Frame
 	for {
 		frame, err := session.next(ctx, deadline)
+		if err == nil {
+			err = frame.decodeLogged()
+		}
 		switch {
 		case err != nil || frame.hasEvents():
 			return frame, err

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/boardlog/boardlog/api"
@@ -112,82 +111,15 @@ func (s *Service) Replay(ctx context.Context, request *boardlogv1.ReplayRequest)
 			return nil, err
 		}
 	}
-	events, cursor, err := s.page(ctx, key, now, after, int(request.GetLimit()))
+	logged, cursor, err := s.page(ctx, key, now, after, int(request.GetLimit()))
+	if err != nil {
+		return nil, err
+	}
+	events, err := logged.decode()
 	if err != nil {
 		return nil, err
 	}
 	return &boardlogv1.ReplayResponse{Events: events, Cursor: cursor.String(), More: cursor.Seq < now.Head.Seq}, nil
-}
-
-// page reads the events after a cursor from the log, up to now, and returns where they end.
-// It splits a request only to keep to a limit, if there is one.
-func (s *Service) page(ctx context.Context, key eventlog.Key, now boardcache.View, after api.Cursor, limit int) ([]*boardlogv1.Event, api.Cursor, error) {
-	if after.Seq > now.Head.Seq {
-		return nil, after, s.config.Boards.Ahead(ctx, key, after.Seq)
-	}
-	if after.Seq == now.Head.Seq {
-		return nil, now.Head.Cursor(), checkTag(after, now.Head.Tag, now)
-	}
-	first, err := s.config.Log.Locate(ctx, key, now.Head, after.Seq+1)
-	if err != nil {
-		return nil, after, err
-	}
-	if first.Purged {
-		return nil, after, refusal.NoBoard(key.BoardID())
-	}
-	tag := first.Tag
-	if first.First == after.Seq+1 {
-		tag = first.Prev
-	}
-	if err := checkTag(after, tag, now); err != nil {
-		return nil, after, err
-	}
-
-	page := eventPage{limit: limit, maxBytes: s.config.FrameBytes}
-	if page.add(first.Events[after.Seq+1-first.First:]) {
-		until := now.Head
-		if limit > 0 && after.Seq+uint64(limit) < until.Seq {
-			until.Seq = after.Seq + uint64(limit)
-		}
-		for commit, err := range s.config.Log.Read(ctx, key, first.Mark, until) {
-			if err != nil {
-				return nil, after, err
-			}
-			if commit.Purged {
-				return nil, after, refusal.NoBoard(key.BoardID())
-			}
-			if !page.add(commit.Events) {
-				break
-			}
-		}
-	}
-	return boardcache.Blanked(now.State, page.events), api.CursorAfter(page.events[len(page.events)-1]), nil
-}
-
-// eventPage collects whole requests up to maxBytes, and events up to a limit if that is not zero.
-type eventPage struct {
-	limit, maxBytes int
-	events          []*boardlogv1.Event
-	bytes           int
-}
-
-// add takes what fits of events, which end with a request, and reports whether there is room left.
-func (p *eventPage) add(events []*boardlogv1.Event) bool {
-	whole := len(p.events)
-	for _, event := range events {
-		p.events, p.bytes = append(p.events, event), p.bytes+proto.Size(event)
-		if p.bytes > p.maxBytes && whole > 0 {
-			p.events = p.events[:whole]
-			return false
-		}
-		if len(p.events) == p.limit {
-			return false
-		}
-		if !event.GetRequestContinues() {
-			whole = len(p.events)
-		}
-	}
-	return p.bytes < p.maxBytes
 }
 
 func parseCursor(field, text string) (api.Cursor, error) {

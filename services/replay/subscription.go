@@ -180,7 +180,9 @@ func (s *subscription) fromLog(ctx context.Context, now boardcache.View) (*Frame
 		return nil, err
 	}
 	s.cursor = cursor
-	return s.frame(&boardlogv1.WatchResponse{Events: events, Cursor: cursor.String(), CaughtUp: cursor.Seq == now.Head.Seq}), nil
+	frame := s.frame(&boardlogv1.WatchResponse{Cursor: cursor.String(), CaughtUp: cursor.Seq == now.Head.Seq})
+	frame.logged = events
+	return frame, nil
 }
 
 // nextRecords returns the next chunk of the board as it was when the first chunk went out.
