@@ -13,6 +13,7 @@ import (
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/boards"
 	"github.com/boardlog/boardlog/projections/cards"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/standalone"
 	"github.com/boardlog/boardlog/projections/store"
 )
@@ -72,7 +73,7 @@ func TestTwoBuildsServeFromOneDatabase(t *testing.T) {
 		older.verify(t)
 		verifyNewer()
 		plain := servertest.Must(older.Operator.Query.GetCard(ctx, &boardlogv1.GetCardRequest{BoardId: "b", CardId: "c", MinPosition: position}))
-		nested := servertest.Must(newer.Find(ctx, "cards", projections.Read{MinPosition: position}, store.Query{}))
+		nested := servertest.Must(newer.Find(ctx, "cards", runner.Read{MinPosition: position}, store.Query{}))
 		if plain.GetCard().GetTitle() != title || len(nested) != 1 || nested[0].Lookup("card", "title").StringValue() != title {
 			t.Fatalf("the builds give %v and %v, want %q", plain, nested, title)
 		}

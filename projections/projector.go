@@ -1,6 +1,5 @@
-// Package projections turns the log into documents. A Runner feeds each Projector every event,
-// in order, and keeps its checkpoint beside its documents. Live running and rebuilding are the
-// same code, so they cannot drift.
+// Package projections says what a projection is. A Projector is given every event, in order, and
+// turns them into documents. Package standalone runs one, and package projectiontest tries one.
 package projections
 
 import (
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -52,36 +50,21 @@ type Batch struct {
 }
 
 // State is a read-only view of a board's or a workspace's records. Don't change what it returns.
-type State struct {
-	state *board.State
+// Only the runner implements it, so it may gain methods.
+type State interface {
+	// Seq and Time are those of the last event that the state includes.
+	Seq() uint64
+	Time() time.Time
+	// Get returns the record at key, or nil.
+	Get(key string) *boardlogv1.Record
+	// WithPrefix yields the records whose keys start with prefix, in key order.
+	WithPrefix(prefix string) iter.Seq[*boardlogv1.Record]
+	// Cards yields a list's cards in order, and CardCount counts the board's, archived ones too.
+	Cards(listID string) iter.Seq[*boardlogv1.Record]
+	CardCount() int
+	// LastChange returns the last event that changed the record at key, or anything under it if
+	// it is a card, and the time of the last such event that was not housekeeping.
+	LastChange(key string) (seq uint64, at time.Time)
+	// Blank returns an event of this board without the text that has been redacted since.
+	Blank(event *boardlogv1.Event) *boardlogv1.Event
 }
-
-// Seq returns the number of the last event that the state includes.
-func (s State) Seq() uint64 { return s.state.Seq() }
-
-// Get returns the record at key, or nil.
-func (s State) Get(key string) *boardlogv1.Record { return s.state.Get(key) }
-
-// WithPrefix yields the records whose keys start with prefix, in key order.
-func (s State) WithPrefix(prefix string) iter.Seq[*boardlogv1.Record] {
-	return s.state.WithPrefix(prefix)
-}
-
-// Cards yields a list's cards in order, archived ones too.
-func (s State) Cards(listID string) iter.Seq[*boardlogv1.Record] { return s.state.Cards(listID) }
-
-// CardCount returns the number of cards on the board, archived ones too.
-func (s State) CardCount() int { return s.state.CardCount() }
-
-// Time returns the time of the last event that the state includes.
-func (s State) Time() time.Time { return s.state.Time() }
-
-// LastChange returns the last event that changed the record at key, or anything under it if it
-// is a card, and the time of the last such event that was not housekeeping.
-func (s State) LastChange(key string) (seq uint64, at time.Time) {
-	entry := s.state.Entry(key)
-	return entry.Seq, time.UnixMicro(entry.UnixMicro).UTC()
-}
-
-// Blank returns an event of this board without the text that has been redacted since.
-func (s State) Blank(event *boardlogv1.Event) *boardlogv1.Event { return s.state.Blank(event) }

@@ -2,6 +2,7 @@ package services
 
 import (
 	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/services/admin"
 )
 
@@ -9,12 +10,12 @@ import (
 // another process.
 func Projectors() []projections.Projector { return builtInProjectors() }
 
-func (s *Server) newRunner() *projections.Runner {
-	runner := projections.NewRunner(projections.Config{
+func (s *Server) newRunner() *runner.Runner {
+	engine := runner.New(runner.Config{
 		Log: s.log, Feed: s.feed, Boards: s.boards, Store: s.store, Logger: s.config.Logger, Projectors: builtInProjectors(),
 	})
-	s.metrics.MustRegister(runner.Metrics())
-	return runner
+	s.metrics.MustRegister(engine.Metrics())
+	return engine
 }
 
 func (s *Server) adminService() *admin.Service { return &admin.Service{Runner: s.runner} }

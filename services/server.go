@@ -15,7 +15,7 @@ import (
 	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/trail"
-	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
@@ -42,7 +42,7 @@ type Server struct {
 	login    login.Routes
 	writer   *command.Writer
 	store    store.Store
-	runner   *projections.Runner
+	runner   *runner.Runner
 
 	ending      atomic.Bool
 	panics      recentPanics

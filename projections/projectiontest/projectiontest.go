@@ -21,6 +21,7 @@ import (
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/validate"
 	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -34,9 +35,9 @@ type Bench struct {
 
 	t      testing.TB
 	env    *testenv.LogEnv
-	runner *projections.Runner
+	runner *runner.Runner
 	name   string
-	read   projections.Read
+	read   runner.Read
 	// repeat has the next batch come twice.
 	repeat atomic.Bool
 }
@@ -45,9 +46,9 @@ type Bench struct {
 func New(t testing.TB, projector projections.Projector) *Bench {
 	t.Helper()
 	b := &Bench{UserID: "usr_test", Now: time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC), t: t, name: projector.Spec().Name}
-	b.check(projections.Check(projector))
+	b.check(runner.Check(projector))
 	b.env = testenv.Log(t)
-	b.runner = projections.NewRunner(projections.Config{
+	b.runner = runner.New(runner.Config{
 		Log: b.env.Log, Feed: b.env.Feed, Boards: b.env.Boards, Store: stuttering{store.NewMemory(), &b.repeat},
 		Projectors: []projections.Projector{projector}, Logger: slog.New(slog.DiscardHandler),
 	})
@@ -98,7 +99,7 @@ func (b *Bench) append(boardID string, after eventlog.Mark, events []*boardlogv1
 	b.check(err)
 	b.repeat.Store(true)
 	b.check(b.env.Log.Append(b.t.Context(), commit))
-	b.read = projections.Read{MinPosition: commit.Position().String(), BoardIDs: []string{boardID}}
+	b.read = runner.Read{MinPosition: commit.Position().String(), BoardIDs: []string{boardID}}
 	b.find(store.Query{Limit: 1})
 	b.repeat.Store(false)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -37,18 +38,18 @@ type Config struct {
 
 // Run keeps projections up to date until ctx ends. It fails only if it cannot start.
 func Run(ctx context.Context, config Config, projectors ...projections.Projector) error {
-	runner, err := Open(ctx, config, projectors...)
+	engine, err := Open(ctx, config, projectors...)
 	if err != nil {
 		return err
 	}
-	defer runner.Close()
-	runner.Run(ctx)
+	defer engine.Close()
+	engine.Run(ctx)
 	return nil
 }
 
-// Runner is a projections.Runner with connections of its own.
+// Runner is a runner.Runner with connections of its own.
 type Runner struct {
-	*projections.Runner
+	*runner.Runner
 	close func()
 }
 
@@ -58,7 +59,7 @@ func Open(ctx context.Context, config Config, projectors ...projections.Projecto
 	if config.NATSURL == "" || config.MongoURI == "" {
 		return nil, errors.New("projections in a process of their own need the URL of the server's NATS, and a MongoDB URI")
 	}
-	if err := projections.Check(projectors...); err != nil {
+	if err := runner.Check(projectors...); err != nil {
 		return nil, err
 	}
 	logger := cmp.Or(config.Logger, slog.Default())
@@ -100,7 +101,7 @@ func Open(ctx context.Context, config Config, projectors ...projections.Projecto
 		fault.Supervise(background, logger, "feed", func(ctx context.Context) { feed.Run(ctx, boards) })
 	})
 	workers.Go(func() { fault.Supervise(background, logger, "snapshots", boards.Run) })
-	opened.Runner = projections.NewRunner(projections.Config{
+	opened.Runner = runner.New(runner.Config{
 		Log: log, Feed: feed, Boards: boards, Store: documents, Projectors: projectors, Logger: logger,
 	})
 	return opened, nil

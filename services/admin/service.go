@@ -7,13 +7,13 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
-	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
 // Service implements AdminService.
 type Service struct {
-	Runner *projections.Runner
+	Runner *runner.Runner
 }
 
 // ListProjections says how far each projection has got.

@@ -9,7 +9,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -79,7 +79,7 @@ func TestRedactedTextIsInNoDocumentAndNoAnswer(t *testing.T) {
 			errWaits := errors.New("the call waits for the redaction")
 			answers, err := across(ctx, func() *call {
 				c := service.newCall(ctx, "")
-				c.find = func(ctx context.Context, projection string, read projections.Read, query store.Query) ([]store.Document, error) {
+				c.find = func(ctx context.Context, projection string, read runner.Read, query store.Query) ([]store.Document, error) {
 					if read.MinPosition == r.position {
 						return nil, errWaits
 					}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -30,7 +30,7 @@ func TestEveryPageComesFromAnIndexInOrder(t *testing.T) {
 				for range 2 {
 					var last store.Plan
 					c := service.newCall(ctx, "")
-					c.find = func(ctx context.Context, projection string, read projections.Read, query store.Query) ([]store.Document, error) {
+					c.find = func(ctx context.Context, projection string, read runner.Read, query store.Query) ([]store.Document, error) {
 						plan, err := service.Runner.Explain(ctx, projection, query)
 						if err != nil || len(plan.Indexes) != 1 || plan.SortedInMemory {
 							t.Errorf("%+v is answered by %+v, %v", query, plan, err)

@@ -17,6 +17,7 @@ import (
 	"github.com/boardlog/boardlog/projections/activity"
 	"github.com/boardlog/boardlog/projections/boards"
 	"github.com/boardlog/boardlog/projections/cards"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/stats"
 	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/projections/workspaces"
@@ -107,22 +108,22 @@ func (r *rig) project(t testing.TB, into store.Store, batchCommits int) (service
 }
 
 func (r *rig) projectOnly(t testing.TB, into store.Store, batchCommits int, projectors ...projections.Projector) (service Service, stop func()) {
-	runner := projections.NewRunner(projections.Config{
+	engine := runner.New(runner.Config{
 		Log: r.Log, Feed: r.Feed, Boards: r.Boards, Store: into, Logger: testenv.Logger(t), BatchCommits: batchCommits,
 		Projectors: projectors,
 	})
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { runner.Run(ctx) })
+	running.Go(func() { engine.Run(ctx) })
 	stop = func() { cancel(); running.Wait() }
 	t.Cleanup(stop)
-	return Service{Runner: runner, Log: r.Log, Feed: r.Feed, Boards: r.Boards}, stop
+	return Service{Runner: engine, Log: r.Log, Feed: r.Feed, Boards: r.Boards}, stop
 }
 
 // stored waits for a projection to reach the last write, and returns up to limit documents.
 func (r *rig) stored(t testing.TB, service Service, projection string, limit int) []store.Document {
 	t.Helper()
-	read, all := projections.Read{MinPosition: r.position}, store.Query{Sort: []string{store.FieldID}, Limit: limit}
+	read, all := runner.Read{MinPosition: r.position}, store.Query{Sort: []string{store.FieldID}, Limit: limit}
 	// Each attempt waits, but on a busy machine not for long enough.
 	for attempt := 1; ; attempt++ {
 		found, err := service.Runner.Find(t.Context(), projection, read, all)

@@ -11,7 +11,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/services/auth"
 )
@@ -19,21 +19,21 @@ import (
 // Service implements QueryService. Its Runner must run the projectors of the packages cards,
 // boards, workspaces, activity and stats.
 type Service struct {
-	Runner *projections.Runner
+	Runner *runner.Runner
 	Log    *eventlog.Log
 	Feed   *eventlog.Feed
 	Boards *boardcache.Cache
 }
 
 // finder reads the projections.
-type finder func(context.Context, string, projections.Read, store.Query) ([]store.Document, error)
+type finder func(context.Context, string, runner.Read, store.Query) ([]store.Document, error)
 
 // call is one caller's query.
 type call struct {
 	find   finder
 	boards *boardcache.Cache
 	user   *boardlogv1.User
-	read   projections.Read
+	read   runner.Read
 	// grants remembers what the log has said of each board and workspace.
 	grants map[eventlog.Key]*grant
 }
@@ -41,7 +41,7 @@ type call struct {
 func (s Service) newCall(ctx context.Context, minPosition string) *call {
 	return &call{
 		find: s.Runner.Find, boards: s.Boards, user: auth.UserOf(ctx),
-		read: projections.Read{MinPosition: minPosition}, grants: map[eventlog.Key]*grant{},
+		read: runner.Read{MinPosition: minPosition}, grants: map[eventlog.Key]*grant{},
 	}
 }
 

@@ -1,4 +1,4 @@
-package projections_test
+package runner_test
 
 import (
 	"context"
@@ -25,6 +25,7 @@ import (
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/cards"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/services"
 )
@@ -39,7 +40,7 @@ const benchCardsPerBoard = 100
 func BenchmarkRebuild(b *testing.B) {
 	env := testenv.Join(b, testenv.Connect(b, natsconn.Config{URL: outsideNATS(b)}), boardcache.Config{})
 	uri, database := testenv.Mongo(b)
-	runner, edits := benchRunner(b, env, uri, database, cards.Projector{}), newEditor(b, env.Log, *benchEvents/1000)
+	engine, edits := benchRunner(b, env, uri, database, cards.Projector{}), newEditor(b, env.Log, *benchEvents/1000)
 	rebuild := func(b *testing.B, cold bool) {
 		baseline, peak := singleUpdatesPerSecond(b, uri, database), 0.0
 		for b.Loop() {
@@ -50,7 +51,7 @@ func BenchmarkRebuild(b *testing.B) {
 			runtime.GC()
 			before := liveMiB()
 			b.StartTimer()
-			err := runner.Rebuild(b.Context(), &boardlogv1.RebuildRequest{Keep: durationpb.New(0)}, func(step *boardlogv1.RebuildResponse) error {
+			err := engine.Rebuild(b.Context(), &boardlogv1.RebuildRequest{Keep: durationpb.New(0)}, func(step *boardlogv1.RebuildResponse) error {
 				if peak = max(peak, liveMiB()-before); step.GetDone() && (step.GetEvents() != edits.written || len(step.GetParked()) > 0) {
 					return fmt.Errorf("the rebuild ended with %v", step)
 				}
@@ -65,9 +66,9 @@ func BenchmarkRebuild(b *testing.B) {
 	}
 	for _, part := range []string{"half", "whole"} {
 		edits.write(*benchEvents / 2)
-		release, err := runner.TakeOver(b.Context(), "")
+		release, err := engine.TakeOver(b.Context(), "")
 		must(b, err)
-		awaitEnd(b, runner, edits)
+		awaitEnd(b, engine, edits)
 		b.Run(part+"/cold", func(b *testing.B) { rebuild(b, true) })
 		if part == "whole" {
 			b.Run(part+"/warm", func(b *testing.B) { rebuild(b, false) })
@@ -82,41 +83,41 @@ func BenchmarkKeepUp(b *testing.B) {
 	const boards, rate, perAppend, seconds = 1000, 3000, 60, 10
 	env := testenv.Join(b, testenv.Connect(b, natsconn.Config{URL: outsideNATS(b)}), boardcache.Config{})
 	uri, database := testenv.Mongo(b)
-	runner, edits := benchRunner(b, env, uri, database, services.Projectors()...), newEditor(b, env.Log, boards)
-	testenv.Background(b, runner.Run)
+	engine, edits := benchRunner(b, env, uri, database, services.Projectors()...), newEditor(b, env.Log, boards)
+	testenv.Background(b, engine.Run)
 	edits.write(10 * boards)
-	awaitEnd(b, runner, edits)
+	awaitEnd(b, engine, edits)
 	ticker, lag := time.NewTicker(time.Second*perAppend/rate), 0.0
 	defer ticker.Stop()
 	for b.Loop() {
 		for i := range seconds * rate / perAppend {
 			<-ticker.C
 			if edits.write(perAppend); i%25 == 0 {
-				all, err := runner.Status(b.Context())
+				all, err := engine.Status(b.Context())
 				must(b, err)
 				for _, projection := range all {
 					lag = max(lag, projection.GetLive().GetLagSeconds())
 				}
 			}
 		}
-		awaitEnd(b, runner, edits)
+		awaitEnd(b, engine, edits)
 	}
 	b.ReportMetric(float64(b.N*seconds*rate)/b.Elapsed().Seconds(), "commits/s")
 	b.ReportMetric(lag, "max-lag-s")
 }
 
-func benchRunner(b *testing.B, env *testenv.LogEnv, uri, database string, projectors ...projections.Projector) *projections.Runner {
+func benchRunner(b *testing.B, env *testenv.LogEnv, uri, database string, projectors ...projections.Projector) *runner.Runner {
 	documents, err := store.OpenMongo(b.Context(), uri, database)
 	must(b, err)
 	b.Cleanup(func() { must(b, documents.Close()) })
-	return projections.NewRunner(projections.Config{
+	return runner.New(runner.Config{
 		Log: env.Log, Feed: env.Feed, Boards: env.Boards, Store: documents, Projectors: projectors, Logger: testenv.Logger(b),
 	})
 }
 
-func awaitEnd(b *testing.B, runner *projections.Runner, edits *editor) {
+func awaitEnd(b *testing.B, engine *runner.Runner, edits *editor) {
 	for ticks := time.Tick(50 * time.Millisecond); ; <-ticks {
-		all, err := runner.Status(b.Context())
+		all, err := engine.Status(b.Context())
 		must(b, err)
 		if !slices.ContainsFunc(all, func(p *boardlogv1.Projection) bool { return p.GetLive().GetEvents() < edits.written }) {
 			return

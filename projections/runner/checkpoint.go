@@ -1,4 +1,4 @@
-package projections
+package runner
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/boardlog/boardlog/api"
+	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -130,7 +131,9 @@ func (c *checkpoint) generations() []*generation {
 }
 
 // checkpointID names a version's checkpoint. With a dot and a generation's id, it names a collection.
-func checkpointID(spec Spec) string { return fmt.Sprintf("%s.v%d", spec.Name, spec.Version) }
+func checkpointID(spec projections.Spec) string {
+	return fmt.Sprintf("%s.v%d", spec.Name, spec.Version)
+}
 
 // newGenerationID sorts by time, and is never used twice even if the database is dropped.
 func newGenerationID() string {

@@ -1,4 +1,6 @@
-package projections
+// Package runner feeds each projector every event, in order, and keeps its checkpoint beside its
+// documents. Live running and rebuilding are the same code, so they cannot drift.
+package runner
 
 import (
 	"cmp"
@@ -18,6 +20,7 @@ import (
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -28,7 +31,7 @@ type Config struct {
 	Feed       *eventlog.Feed
 	Boards     *boardcache.Cache
 	Store      store.Store
-	Projectors []Projector
+	Projectors []projections.Projector
 	Logger     *slog.Logger
 	// BatchCommits is the most commits between two checkpoints. Zero means 10,000.
 	BatchCommits int
@@ -74,8 +77,8 @@ type Runner struct {
 // projection is one Projector in one Runner.
 type projection struct {
 	Config
-	projector Projector
-	spec      Spec
+	projector projections.Projector
+	spec      projections.Spec
 	// id names the checkpoint, and holder this runner in the lease.
 	id, holder string
 	timing     timing
@@ -96,7 +99,7 @@ type projection struct {
 var projectionName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)
 
 // Check refuses projectors that cannot run together.
-func Check(projectors ...Projector) error {
+func Check(projectors ...projections.Projector) error {
 	seen := map[string]bool{}
 	for _, projector := range projectors {
 		spec := projector.Spec()
@@ -113,8 +116,8 @@ func Check(projectors ...Projector) error {
 	return nil
 }
 
-// NewRunner returns a Runner that does nothing until Run. It panics if Check refuses the projectors.
-func NewRunner(config Config) *Runner {
+// New returns a Runner that does nothing until Run. It panics if Check refuses the projectors.
+func New(config Config) *Runner {
 	if err := Check(config.Projectors...); err != nil {
 		panic(err)
 	}

@@ -1,4 +1,4 @@
-package projections_test
+package runner_test
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package projections
+package runner
 
 import (
 	"cmp"
@@ -24,6 +24,7 @@ import (
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -31,14 +32,14 @@ import (
 type titles struct {
 	version int
 	// before runs at the start of each batch, and may fail it.
-	before func(Batch) error
+	before func(projections.Batch) error
 }
 
-func (p titles) Spec() Spec {
-	return Spec{Name: "titles", Version: cmp.Or(p.version, 1), Indexes: []store.Index{{"title"}}}
+func (p titles) Spec() projections.Spec {
+	return projections.Spec{Name: "titles", Version: cmp.Or(p.version, 1), Indexes: []store.Index{{"title"}}}
 }
 
-func (p titles) Project(_ context.Context, batch Batch) iter.Seq2[store.Write, error] {
+func (p titles) Project(_ context.Context, batch projections.Batch) iter.Seq2[store.Write, error] {
 	return func(yield func(store.Write, error) bool) {
 		if p.before != nil {
 			if err := p.before(batch); err != nil {
@@ -169,9 +170,9 @@ type node struct {
 }
 
 // node returns a runner that is not started.
-func (w *world) node(projector Projector, changes ...func(*projection)) *node {
-	runner := NewRunner(Config{
-		Log: w.Log, Feed: w.Feed, Boards: w.Boards, Store: w.store, Projectors: []Projector{projector}, Logger: slog.New(slog.DiscardHandler),
+func (w *world) node(projector projections.Projector, changes ...func(*projection)) *node {
+	runner := New(Config{
+		Log: w.Log, Feed: w.Feed, Boards: w.Boards, Store: w.store, Projectors: []projections.Projector{projector}, Logger: slog.New(slog.DiscardHandler),
 	})
 	n := &node{Runner: runner, projection: runner.projections[0], w: w}
 	n.timing.beat, n.timing.standby, n.timing.tidy = 100*time.Millisecond, 20*time.Millisecond, 200*time.Millisecond
@@ -183,7 +184,7 @@ func (w *world) node(projector Projector, changes ...func(*projection)) *node {
 	return n
 }
 
-func (w *world) start(projector Projector, changes ...func(*projection)) *node {
+func (w *world) start(projector projections.Projector, changes ...func(*projection)) *node {
 	n := w.node(projector, changes...)
 	ctx, cancel := context.WithCancel(w.t.Context())
 	var running sync.WaitGroup

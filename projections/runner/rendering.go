@@ -1,16 +1,18 @@
-package projections
+package runner
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"iter"
+	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/fault"
+	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -18,7 +20,7 @@ const findPage = 500
 
 // rendering is one call of a projector.
 type rendering struct {
-	projector Projector
+	projector projections.Projector
 	key       eventlog.Key
 	state     *board.State
 	events    []*boardlogv1.Event
@@ -29,12 +31,20 @@ type rendering struct {
 	failure   *error
 }
 
+// stateView is a board's state as a projector sees it.
+type stateView struct{ *board.State }
+
+func (s stateView) LastChange(key string) (seq uint64, at time.Time) {
+	entry := s.Entry(key)
+	return entry.Seq, time.UnixMicro(entry.UnixMicro).UTC()
+}
+
 // run hands rows to add while that returns true, and returns the projector's error or panic.
 func (r rendering) run(ctx context.Context, add func(id string, row store.Row) bool) (err error) {
 	defer fault.Recover(&err)
-	for write, err := range r.projector.Project(ctx, Batch{
+	for write, err := range r.projector.Project(ctx, projections.Batch{
 		BoardID: r.key.BoardID(), WorkspaceID: r.key.WorkspaceID(),
-		Events: boardcache.Blanked(r.state, r.events), State: State{r.state}, Backfill: r.backfill, Find: r.find,
+		Events: boardcache.Blanked(r.state, r.events), State: stateView{r.state}, Backfill: r.backfill, Find: r.find,
 	}) {
 		if err != nil {
 			return err

@@ -1,4 +1,4 @@
-package projections
+package runner
 
 import (
 	"bytes"
@@ -22,6 +22,7 @@ import (
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -172,7 +173,7 @@ func TestAThrottledRebuildResumesAndCanBeCancelled(t *testing.T) {
 	holder.stop()
 	reached := other.described().GetBuilding()
 	var again atomic.Bool
-	w.start(titles{before: func(batch Batch) error {
+	w.start(titles{before: func(batch projections.Batch) error {
 		again.CompareAndSwap(false, batch.Events[0].GetSeq() == 1)
 		return nil
 	}})
@@ -263,7 +264,7 @@ func TestAParkedBoardIsExplainedCountedAndRetried(t *testing.T) {
 			mended atomic.Bool
 			output bytes.Buffer
 		)
-		n := w.start(titles{before: func(batch Batch) error {
+		n := w.start(titles{before: func(batch projections.Batch) error {
 			if batch.BoardID == "poison" && !mended.Load() {
 				panic("out of range")
 			}
@@ -308,7 +309,7 @@ func TestAJobTakesTheLeaseAndHandsItBack(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testenv.Log(t))
 	var backfilled atomic.Bool
-	server := w.start(titles{before: func(batch Batch) error {
+	server := w.start(titles{before: func(batch projections.Batch) error {
 		backfilled.CompareAndSwap(false, batch.Backfill)
 		return nil
 	}})
@@ -376,7 +377,7 @@ func TestARebuildLoadsManyColdBoardsInOneScan(t *testing.T) {
 	}
 	w.append(commits...)
 	var cold atomic.Bool
-	w.start(titles{before: func(Batch) error {
+	w.start(titles{before: func(projections.Batch) error {
 		cold.CompareAndSwap(false, !w.Boards.Holds(eventlog.Board(fmt.Sprint(manyColdBoards-1))))
 		return nil
 	}}).agrees()

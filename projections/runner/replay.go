@@ -1,4 +1,4 @@
-package projections
+package runner
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -40,7 +41,7 @@ type replay struct {
 
 // model is the documents of one board in one projection.
 type model struct {
-	projector Projector
+	projector projections.Projector
 	key       eventlog.Key
 	documents store.Collection
 	// seq is the last event taken, and written the documents that the last batch wrote.
@@ -55,7 +56,7 @@ func newReplay(log *eventlog.Log, key eventlog.Key) *replay {
 }
 
 // model adds a projector. Call it before any commit is replayed.
-func (r *replay) model(ctx context.Context, projector Projector) (*model, error) {
+func (r *replay) model(ctx context.Context, projector projections.Projector) (*model, error) {
 	added := &model{projector: projector, key: r.key, documents: store.NewMemory().Collection("model")}
 	r.models = append(r.models, added)
 	return added, added.documents.Create(ctx, nil)

@@ -1,4 +1,4 @@
-package projections
+package runner
 
 import (
 	"context"
@@ -20,6 +20,7 @@ import (
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -93,7 +94,7 @@ func TestASwitchWaitsForWhatBackfillLeftOut(t *testing.T) {
 	w.put("second", "c", "one")
 	starting.armed.Store(true)
 	switching.armed.Store(true)
-	n := w.start(titles{before: func(Batch) error {
+	n := w.start(titles{before: func(projections.Batch) error {
 		starting.pass()
 		return nil
 	}}, switching.at("publish"))
@@ -139,7 +140,7 @@ func TestMinPosition(t *testing.T) {
 func TestAFaultParksOneBoardUntilARebuild(t *testing.T) {
 	eachStore(t, func(t *testing.T, w *world) {
 		var mended atomic.Bool
-		projector := titles{before: func(batch Batch) error {
+		projector := titles{before: func(batch projections.Batch) error {
 			switch {
 			case mended.Load() || batch.Events[0].GetSeq() != 2:
 			case batch.BoardID == "fails":
@@ -202,7 +203,7 @@ func TestABreakInTheLogParksItsBoard(t *testing.T) {
 
 func TestErasureReachesAParkedBoard(t *testing.T) {
 	eachStore(t, func(t *testing.T, w *world) {
-		n := w.start(titles{before: func(batch Batch) error {
+		n := w.start(titles{before: func(batch projections.Batch) error {
 			if batch.Events[0].GetSeq() > 1 {
 				return errors.New("cannot render the secret")
 			}
@@ -232,7 +233,7 @@ type copies struct{ titles }
 
 const copyCount = flushRows + findPage + 1
 
-func (copies) Project(ctx context.Context, batch Batch) iter.Seq2[store.Write, error] {
+func (copies) Project(ctx context.Context, batch projections.Batch) iter.Seq2[store.Write, error] {
 	return func(yield func(store.Write, error) bool) {
 		if batch.Events[0].GetSeq() == 1 {
 			for i := 0; i < copyCount && yield(store.Write{ID: fmt.Sprint(batch.BoardID, i), Document: bson.M{"title": "copy"}}, nil); i++ {
