@@ -10,6 +10,11 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
+const (
+	lossMemory = 2 * time.Minute
+	maxLosses  = 5
+)
+
 var errLeaseLost = errors.New("the lease is no longer held")
 
 // tenure is one term of holding a projection's lease.
@@ -37,7 +42,7 @@ func (p *projection) acquire(ctx context.Context, seize bool) (*tenure, error) {
 		if current.Lease != seen {
 			seen, seenAt = current.Lease, time.Now()
 		}
-		if seize || seen.Holder == "" || seen.Holder == p.holder || askedAt.Sub(seenAt) >= p.timing.expiry {
+		if seize || seen.Holder == "" || seen.Holder == p.holder || askedAt.Sub(seenAt) >= p.patience() {
 			held, err := p.take(ctx, stored, seen)
 			if !errors.Is(err, errLeaseLost) {
 				return held, err
@@ -48,6 +53,19 @@ func (p *projection) acquire(ctx context.Context, seize bool) (*tenure, error) {
 			return nil, err
 		}
 	}
+}
+
+// patience is how long a lease must stand still. It doubles with each repeated loss, or runners
+// whose store is slower than the expiry would take the lease from each other for ever.
+func (p *projection) patience() time.Duration {
+	if time.Since(p.lostAt) > lossMemory {
+		p.losses = 0
+	}
+	return p.timing.expiry << max(p.losses-1, 0)
+}
+
+func (p *projection) noteLoss() {
+	p.losses, p.lostAt = min(p.losses+1, maxLosses), time.Now()
 }
 
 func (p *projection) take(ctx context.Context, stored store.Checkpoint, seen lease) (*tenure, error) {

@@ -21,6 +21,7 @@ import (
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/projections/store"
 )
 
 func TestWhatIsLostInTheMiddleOfABatchIsRebuilt(t *testing.T) {
@@ -138,6 +139,32 @@ func TestTheLeasePassesOn(t *testing.T) {
 		if third.described().GetLive().GetId() != generation {
 			t.Fatal("a takeover caused a rebuild")
 		}
+	})
+}
+
+// slowToAcknowledge shows a new checkpoint to others at once, as a primary that waits for its majority does.
+type slowToAcknowledge struct {
+	store.Store
+	delay time.Duration
+}
+
+func (s slowToAcknowledge) Swap(ctx context.Context, old store.Checkpoint, state store.Document) (store.Checkpoint, error) {
+	stored, err := s.Store.Swap(ctx, old, state)
+	if err == nil {
+		err = pause(ctx, s.delay, nil)
+	}
+	return stored, err
+}
+
+func TestAStoreSlowerThanTheLeaseStillGetsItsDocuments(t *testing.T) {
+	eachStore(t, func(t *testing.T, w *world) {
+		slow := func(p *projection) {
+			p.timing.expiry, p.timing.standby = 30*time.Millisecond, 5*time.Millisecond
+			p.Store = slowToAcknowledge{p.Store, 3 * p.timing.expiry}
+		}
+		w.put("b", "c", "first")
+		w.start(titles{}, slow)
+		w.start(titles{}, slow).agrees()
 	})
 }
 

@@ -94,6 +94,9 @@ type projection struct {
 	trusted atomic.Value
 	// warnedAt is when a failure was last logged, or zero while the runner works.
 	warnedAt time.Time
+	// losses counts the leases that were taken from this runner in quick succession, the last at lostAt.
+	losses int
+	lostAt time.Time
 }
 
 var projectionName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)
@@ -227,6 +230,7 @@ func (p *projection) run(ctx context.Context, held *tenure) {
 			return
 		case errors.Is(err, errLeaseLost), errors.Is(err, store.ErrFenced):
 			p.Logger.Info("the lease passed to another runner, or the checkpoint was removed")
+			p.noteLoss()
 			continue
 		case panicked:
 			p.Logger.Error("the projection's runner failed, and will start again", "error", err)
