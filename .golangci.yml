@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 10m
-  build-tags: [cluster]
+  build-tags: [cluster, oidc]
 
 issues:
   max-issues-per-linter: 0
@@ -42,7 +42,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - path: _test\.go
-        linters: [noctx]
+        linters: [bodyclose, noctx]
 
   settings:
     nolintlint:

@@ -13,6 +13,9 @@ SEED ?= 0
 # Where `make cluster` keeps its data and logs.
 CLUSTER_DATA ?= .cluster
 
+# Every module that has Go code.
+MODULES := . bench examples/projection tools/buf
+
 TOOLS := .tools/bin
 BUF := $(TOOLS)/buf
 GOLANGCI_LINT := $(TOOLS)/golangci-lint
@@ -27,7 +30,7 @@ build:
 	go build -o bin/ ./cmd/boardlog
 
 run: build
-	@scripts/run.sh --data "$(DATA)" --listen "$(LISTEN)"
+	@exec scripts/run.sh --data "$(DATA)" --listen "$(LISTEN)"
 
 test:
 	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
@@ -48,8 +51,7 @@ bench:
 lint: $(GOLANGCI_LINT) $(BUF) $(VALIDATE_PROTO)
 	$(BUF) lint
 	$(BUF) format --diff --exit-code --exclude-path .tools/proto/buf
-	$(GOLANGCI_LINT) run --allow-serial-runners ./...
-	cd tools/buf && ../../$(GOLANGCI_LINT) run --allow-serial-runners ./...
+	for module in $(MODULES); do (cd $$module && "$(CURDIR)/$(GOLANGCI_LINT)" run --allow-serial-runners ./...) || exit; done
 
 generate: $(BUF) $(PLUGINS) $(VALIDATE_PROTO)
 	$(BUF) format --write --exclude-path .tools/proto/buf

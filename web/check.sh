@@ -1,6 +1,6 @@
 #!/bin/sh
-# Everything that a change to web/ or to the API must pass. Needs Go, make, Node 20 and Chromium;
-# as root on Debian it installs Chromium. It changes no tracked file.
+# Everything that a change to web/ or to the API must pass. Needs Go, make, Node 20 and Chromium.
+# It changes no tracked file.
 set -eu
 cd "$(dirname "$0")"
 
@@ -14,10 +14,6 @@ same() {
 	}
 }
 
-if [ -z "${CHROMIUM:-}" ] && ! command -v chromium >/dev/null; then
-	apt-get update -qq
-	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-liberation >/dev/null
-fi
 npm ci
 make -s -C .. build .tools/bin/buf .tools/proto/buf/validate/validate.proto
 
