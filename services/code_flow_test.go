@@ -20,7 +20,7 @@ func hop(t testing.TB, browser *servertest.Client, to string) (*http.Response, s
 
 func redirected(t testing.TB, browser *servertest.Client, from string) string {
 	t.Helper()
-	response, body := hop(t, browser, from) //nolint:bodyclose // hop closes it.
+	response, body := hop(t, browser, from)
 	if response.StatusCode != http.StatusSeeOther {
 		t.Fatalf("%s: %s %s", from, response.Status, body)
 	}
@@ -35,7 +35,7 @@ func atCallback(t testing.TB, browser *servertest.Client, next string) string {
 
 func turnedAway(t testing.TB, browser *servertest.Client, at string, status int, words string) {
 	t.Helper()
-	response, body := hop(t, browser, at) //nolint:bodyclose // hop closes it.
+	response, body := hop(t, browser, at)
 	if response.StatusCode != status || !strings.Contains(body, words) || !strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
 		t.Fatalf("%s: %s %s, want %d with %q", at, response.Status, body, status, words)
 	}

@@ -146,7 +146,7 @@ func TestBytesInFlightAreBounded(t *testing.T) {
 		defer call.Close()
 		senders.Go(func() { _, _ = call.Write(unfinished) })
 		senders.Go(func() {
-			response, err := http.ReadResponse(call.answers, nil) //nolint:bodyclose // Its connection is closed.
+			response, err := http.ReadResponse(call.answers, nil)
 			if err != nil {
 				response = new(http.Response)
 			}

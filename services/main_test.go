@@ -51,7 +51,7 @@ func send(t testing.TB, user *servertest.Client, method, path string, body io.Re
 
 func status(t testing.TB, user *servertest.Client, path string, headers ...string) int {
 	t.Helper()
-	response, _ := get(t, user, path, headers...) //nolint:bodyclose // get closes it.
+	response, _ := get(t, user, path, headers...)
 	return response.StatusCode
 }
 

@@ -23,7 +23,7 @@ func loginCode(t testing.TB, user *servertest.Client) string {
 
 func redeem(t testing.TB, browser *servertest.Client, code string, headers ...string) (status int, cookies []*http.Cookie) {
 	t.Helper()
-	response, _ := send(t, browser, http.MethodPost, "/v1/session", strings.NewReader(`{"code":"`+code+`"}`), headers...) //nolint:bodyclose // send closes it.
+	response, _ := send(t, browser, http.MethodPost, "/v1/session", strings.NewReader(`{"code":"`+code+`"}`), headers...)
 	return response.StatusCode, response.Cookies()
 }
 
@@ -126,7 +126,7 @@ func TestNoOtherOriginCanUseASession(t *testing.T) {
 	start := user.NewBoard(t, "b")
 	browser, code := signedIn(t, server, user), loginCode(t, user)
 	submit := func(headers ...string) int {
-		response, _ := send(t, browser, http.MethodPost, "/boardlog.v1.BoardService/Submit", //nolint:bodyclose // send closes it.
+		response, _ := send(t, browser, http.MethodPost, "/boardlog.v1.BoardService/Submit",
 			strings.NewReader(`{"boardId":"b","commands":[`+addCard+`]}`), append(headers, "Content-Type", "application/json")...)
 		if response.Header.Get("Access-Control-Allow-Credentials") != "" {
 			t.Errorf("%v may send cookies", headers)

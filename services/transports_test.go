@@ -148,7 +148,7 @@ type socket struct {
 }
 
 func dialSocket(ctx context.Context, user *servertest.Client, protocol string, header http.Header) (socket, error) {
-	conn, response, err := websocket.Dial(ctx, user.URL+"/v1/socket", //nolint:bodyclose // Dial closes it.
+	conn, response, err := websocket.Dial(ctx, user.URL+"/v1/socket",
 		&websocket.DialOptions{HTTPClient: user.HTTP, Subprotocols: []string{protocol}, HTTPHeader: header})
 	if err != nil && response != nil {
 		return socket{}, parseFailure(servertest.Must(io.ReadAll(response.Body)))
@@ -216,7 +216,7 @@ func openSSEAt(ctx context.Context, user *servertest.Client, path, lastID string
 	request := servertest.Must(http.NewRequestWithContext(ctx, http.MethodGet, user.URL+path, nil))
 	request.Header.Set("Accept", "text/event-stream")
 	request.Header.Set("Last-Event-ID", lastID)
-	response, err := user.HTTP.Do(request) //nolint:bodyclose // It is closed with ctx.
+	response, err := user.HTTP.Do(request)
 	if err != nil {
 		return failing(err)
 	}

@@ -86,13 +86,13 @@ func TestServeSpeaksTLSAndFollowsARenewal(t *testing.T) {
 		t.Fatal(output)
 	}
 	browser := servertest.Browser(t, first(), connection.URL)
-	response := servertest.Must(browser.HTTP.Post(connection.URL+"/v1/session", "application/json", strings.NewReader(`{"code":"`+link.Code+`"}`))) //nolint:bodyclose // It is closed below.
+	response := servertest.Must(browser.HTTP.Post(connection.URL+"/v1/session", "application/json", strings.NewReader(`{"code":"`+link.Code+`"}`)))
 	servertest.Must(io.Copy(io.Discard, response.Body))
 	_ = response.Body.Close()
 	if cookie := response.Cookies()[0]; cookie.Name != "__Host-boardlog_session" || !cookie.Secure || response.ProtoMajor != 2 {
 		t.Fatal(response.Proto, cookie)
 	}
-	socket, _, err := websocket.Dial(t.Context(), connection.URL+"/v1/socket", &websocket.DialOptions{HTTPClient: browser.HTTP}) //nolint:bodyclose // Dial closes it.
+	socket, _, err := websocket.Dial(t.Context(), connection.URL+"/v1/socket", &websocket.DialOptions{HTTPClient: browser.HTTP})
 	if err != nil {
 		t.Fatal(err)
 	}

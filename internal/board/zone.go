@@ -40,5 +40,5 @@ func zone(name string) *time.Location {
 // utcOffset treats a zone that only a newer build knows as UTC, so that its board stays writable.
 func utcOffset(zoneName string, at time.Time) int32 {
 	_, seconds := at.In(cmp.Or(zone(zoneName), time.UTC)).Zone()
-	return int32(seconds) //nolint:gosec // An offset is less than a day.
+	return int32(seconds) // An offset is less than a day.
 }

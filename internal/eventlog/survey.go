@@ -22,7 +22,7 @@ func (l *Log) Histories(ctx context.Context) ([]Key, error) {
 		return nil, err
 	}
 	// The list comes in pages of 100,000.
-	bounded, cancel := context.WithTimeout(ctx, time.Minute)
+	bounded, cancel := natsconn.Bound(ctx, time.Minute)
 	defer cancel()
 	info, err := stream.Info(bounded, jetstream.WithSubjectFilter(allSubjects))
 	if err != nil {
@@ -39,7 +39,7 @@ func (l *Log) Histories(ctx context.Context) ([]Key, error) {
 // StoredAfter returns when NATS stored the first commit after a stream sequence, which must exist.
 // An event's own time would not do, since an import brings old ones.
 func (l *Log) StoredAfter(ctx context.Context, streamSeq uint64) (time.Time, error) {
-	bounded, cancel := context.WithTimeout(ctx, natsconn.Timeout)
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
 	messages, err := jetstreamext.GetBatch(bounded, l.conn.JetStream, streamName, 1, jetstreamext.GetBatchSeq(streamSeq+1))
 	if err != nil {
@@ -62,9 +62,6 @@ func OpenExisting(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger)
 	}
 	return Open(ctx, conn, logger)
 }
-
-// TailSnapshot names the snapshot that holds copies of a board's latest commits.
-const TailSnapshot = tailSnapshot
 
 // ReadOriginals is Read up to event seq, but never takes copies from the board's tail.
 func (l *Log) ReadOriginals(ctx context.Context, key Key, after Mark, seq uint64) iter.Seq2[*Commit, error] {

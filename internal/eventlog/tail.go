@@ -7,10 +7,10 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// A quiet board's commits lie far apart, and reading them means loading a block of the log for
-// each. Its tail is a snapshot that holds copies of the latest ones, side by side.
 const (
-	tailSnapshot SnapshotName = "tail"
+	// TailSnapshot holds copies of a board's latest commits, side by side. A quiet board's commits
+	// lie far apart, and reading them from the log means loading a block for each.
+	TailSnapshot SnapshotName = "tail"
 
 	// TailEvents is about how many events a tail holds.
 	TailEvents = 256
@@ -33,7 +33,7 @@ func (l *Log) SaveTail(ctx context.Context, key Key, commits []*Commit) error {
 		return nil
 	}
 	slices.Reverse(part.Commits)
-	return l.SaveSnapshot(ctx, key, tailSnapshot, commits[len(commits)-1].Mark, []*stored.SnapshotPart{part})
+	return l.SaveSnapshot(ctx, key, TailSnapshot, commits[len(commits)-1].Mark, []*stored.SnapshotPart{part})
 }
 
 // tail returns the decoded commits of a board's tail, if it may help to read from after one mark
@@ -44,7 +44,7 @@ func (l *Log) tail(ctx context.Context, key Key, after, until Mark) []*Commit {
 	if events <= fewEvents || events > 2*TailEvents || until.StreamSeq < after.StreamSeq+events*nearby {
 		return nil
 	}
-	parts, end, err := l.LoadSnapshot(ctx, key, tailSnapshot)
+	parts, end, err := l.LoadSnapshot(ctx, key, TailSnapshot)
 	if err != nil {
 		return nil
 	}

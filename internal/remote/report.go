@@ -86,7 +86,7 @@ func (c Counted) find(ctx context.Context, kind, ref string, itsEvents *boardlog
 		return "", err
 	}
 	record, missing := FindRecord(among(state), kind, ref)
-	if missing == nil || !IsID(ref) {
+	if missing == nil || !api.ValidID(ref) {
 		return api.IDOf(record.GetKey()), missing
 	}
 	itsEvents.BoardId = c.boardID

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/remote"
@@ -64,7 +65,7 @@ func Seed(ctx context.Context, client *remote.Client, now time.Time) error {
 	}
 	submit.BoardId = BoardID
 	answer, err := client.Board.Submit(ctx, submit)
-	switch remote.RefusalOf(err).GetReason() {
+	switch api.RefusalOf(err).GetReason() {
 	case refusal.IDTaken, refusal.BoardNotFound: // It is there, or was purged.
 		return nil
 	}

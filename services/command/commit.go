@@ -105,7 +105,7 @@ func (w *Writer) settle(ctx context.Context, jobs []*job) (answers []answer, err
 // movedOn waits a moment for the cache to pass the commit that a draft was made after.
 func (w *Writer) movedOn(ctx context.Context, stale *draft) bool {
 	for wait := range 2 {
-		time.Sleep(time.Duration(wait) * rand.N(time.Millisecond)) //nolint:gosec // Jitter needs no secrecy.
+		time.Sleep(time.Duration(wait) * rand.N(time.Millisecond)) // Jitter needs no secrecy.
 		if view, err := w.boards.Cached(ctx, stale.key); err == nil && view.Head.Seq > stale.base.Head.Seq {
 			return true
 		}

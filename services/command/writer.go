@@ -32,7 +32,7 @@ type Writer struct {
 	now    func() time.Time
 
 	// lifetime is the context of grouped work, which no single caller may cancel.
-	lifetime context.Context //nolint:containedctx // It is the Writer's own, and ends in Close.
+	lifetime context.Context // It is the Writer's own, and ends in Close.
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
 

@@ -36,7 +36,7 @@ type Generator struct {
 
 // NewGenerator returns a generator. Those with different seeds never choose the same new id.
 func NewGenerator(seed uint64) *Generator {
-	return &Generator{random: rand.New(rand.NewPCG(seed, 0)), seed: seed} //nolint:gosec // Tests must repeat.
+	return &Generator{random: rand.New(rand.NewPCG(seed, 0)), seed: seed} // Tests must repeat.
 }
 
 // Commands returns the commands of one request: usually one, and at most four.
