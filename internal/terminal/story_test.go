@@ -189,7 +189,7 @@ func TestFilter(t *testing.T) {
 func TestProgress(t *testing.T) {
 	for _, bar := range []bool{false, true} {
 		var shown strings.Builder
-		progress := Progress{Out: &shown, Bar: bar}
+		progress := Progress{Out: &shown, Bar: bar, Verb: "rebuilt"}
 		for done := range uint64(1000) {
 			progress.Show(&boardlogv1.RebuildResponse{Projection: "cards", CommitsDone: done, CommitsTotal: 1000, Events: done})
 		}
@@ -197,8 +197,8 @@ func TestProgress(t *testing.T) {
 		text := shown.String()
 		lines := map[bool]int{false: 11, true: 2}[bar]
 		if strings.Contains(text, "\r") != bar || strings.Count(text, "\n") != lines ||
-			!strings.HasSuffix(text, "cards: rebuilt from 1000 events\n  b is parked at event 4: too big\n") {
-			t.Errorf("with bar %v: %q", bar, text)
+			!strings.HasSuffix(text, "cards: rebuilt from 1000 events\n  board b is parked at event 4: too big\n") {
+			t.Errorf("with bar %v: %q", bar, text[max(len(text)-400, 0):])
 		}
 	}
 }
