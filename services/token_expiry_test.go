@@ -49,7 +49,7 @@ func TestAStreamEndsWhenItsCredentialExpires(t *testing.T) {
 	user.NewBoard(t, "b")
 
 	started := time.Now()
-	browser := signedIn(t, server, user)
+	browser := letIn(t, server, servertest.Must(whoIs(t, user)).GetId())
 	browser.HTTP.Jar = copyOfJar(t, browser) // The copy has no expiry, so it is the server that must refuse.
 	callers := map[string]*servertest.Client{
 		"session": browser,

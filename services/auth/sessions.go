@@ -28,6 +28,9 @@ func (s Service) CreateLoginLink(ctx context.Context, request *boardlogv1.Create
 	if err != nil {
 		return nil, err
 	}
+	if !loginEnd(ctx, userID).IsZero() {
+		return nil, refusal.New(refusal.Forbidden, "a session or a JWT cannot renew itself with a login link; sign in again, or ask an operator for one")
+	}
 	switch owner, err := s.Users.current(ctx, userID); {
 	case err != nil:
 		return nil, err

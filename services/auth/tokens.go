@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -65,8 +66,8 @@ func (s Service) CreateToken(ctx context.Context, request *boardlogv1.CreateToke
 		return nil, err
 	}
 	response := &boardlogv1.CreateTokenResponse{Info: &boardlogv1.TokenInfo{Name: request.GetName()}}
-	if lifetime := request.GetExpiresIn(); lifetime != nil {
-		response.Info.ExpiresAt = timestamppb.New(time.Now().Add(lifetime.AsDuration()))
+	if response.Info.ExpiresAt, err = tokenExpiry(request.GetExpiresIn(), loginEnd(ctx, userID)); err != nil {
+		return nil, err
 	}
 	if proto.Size(request.GetScope()) > 0 {
 		response.Info.Scope = request.GetScope()
@@ -79,6 +80,31 @@ func (s Service) CreateToken(ctx context.Context, request *boardlogv1.CreateToke
 		return nil, err
 	}
 	return response, nil
+}
+
+// loginEnd returns when the caller's session or JWT ends, if access for a user would be their own.
+// They must not get past that time by themselves, or removing them at the issuer would end nothing.
+// It is zero if there is no such bound.
+func loginEnd(ctx context.Context, userID string) time.Time {
+	if userID != UserOf(ctx).GetId() {
+		return time.Time{}
+	}
+	return callerOf(ctx).expiry()
+}
+
+// tokenExpiry returns when a new token ends, or nil for never.
+func tokenExpiry(lifetime *durationpb.Duration, loginEnd time.Time) (*timestamppb.Timestamp, error) {
+	asked := time.Now().Add(lifetime.AsDuration())
+	switch {
+	case lifetime == nil && loginEnd.IsZero():
+		return nil, nil
+	case lifetime == nil:
+		return timestamppb.New(loginEnd), nil
+	case !loginEnd.IsZero() && asked.After(loginEnd):
+		return nil, refusal.New(refusal.Forbidden, "a token cannot outlast the session or JWT that makes it, which ends in %v; ask an operator for a longer one",
+			time.Until(loginEnd).Truncate(time.Second))
+	}
+	return timestamppb.New(asked), nil
 }
 
 // ListTokens implements UserService.
