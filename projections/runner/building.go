@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 	"time"
 )
@@ -67,12 +68,19 @@ func (w *worker) startRebuild(ctx context.Context, end uint64) error {
 	if err != nil {
 		return err
 	}
-	if end > 0 {
-		w.Logger.Info("rebuilding the projection", "generation", id, "commits", end)
-	}
+	w.Logger.Log(ctx, w.buildLevel(end), "rebuilding the projection", "generation", id, "commits", end)
 	w.buildAt = time.Time{}
 	w.building, err = w.follow(ctx, started)
 	return err
+}
+
+// buildLevel keeps a first fill from a short log out of the server's log: it is part of starting.
+func (w *worker) buildLevel(commits uint64) slog.Level {
+	const short = 1000
+	if !w.hasServed && commits <= short {
+		return slog.LevelDebug
+	}
+	return slog.LevelInfo
 }
 
 func (w *worker) startRevert(ctx context.Context, kept *generation) error {
@@ -100,6 +108,7 @@ func (w *worker) switchOver(ctx context.Context) error {
 	if err := w.Store.Publish(ctx, w.spec.Name, w.building.Collection, w.building.Hidden); err != nil {
 		return err
 	}
+	level := w.buildLevel(w.building.BackfillUntil)
 	w.building.BackfillUntil = 0
 	err := w.save(ctx, func(c *checkpoint) {
 		if c.Previous = nil; c.Live != nil && c.job().Keep > 0 {
@@ -110,10 +119,8 @@ func (w *worker) switchOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.live, w.building = w.building, nil
-	if w.live.Events > 0 {
-		w.Logger.Info("the projection has switched", "generation", w.live.ID, "events", w.live.Events)
-	}
+	w.live, w.building, w.hasServed = w.building, nil, true
+	w.Logger.Log(ctx, level, "the projection has switched", "generation", w.live.ID, "events", w.live.Events)
 	return w.tidy(ctx)
 }
 

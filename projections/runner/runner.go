@@ -92,6 +92,8 @@ type projection struct {
 	holding atomic.Bool
 	// trusted is the id of the last generation that a query found to match the log.
 	trusted atomic.Value
+	// hasServed is true once this runner has had a live generation.
+	hasServed bool
 	// warnedAt is when a failure was last logged, or zero while the runner works.
 	warnedAt time.Time
 	// losses counts the leases that were taken from this runner in quick succession, the last at lostAt.

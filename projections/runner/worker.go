@@ -108,6 +108,7 @@ func (w *worker) idle(ctx, nudged context.Context, length time.Duration, after u
 // step further.
 func (w *worker) round(ctx context.Context, end uint64) error {
 	for w.live != nil {
+		w.hasServed = true
 		if err := w.step(ctx, &w.live, end, w.BatchCommits); err != nil {
 			return err
 		}
