@@ -2,6 +2,7 @@ package services_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,6 +39,15 @@ func TestWritesAndReplayGoOnWhileMongoDBIsDown(t *testing.T) {
 		answer, _ := user.Query.GetCard(t.Context(), request)
 		return answer.GetCard().GetTitle() == "Written meanwhile"
 	})
+}
+
+func TestANewInstallHasItsDocumentsBeforeItServes(t *testing.T) {
+	t.Parallel()
+	operator := servertest.Start(t, servertest.WithMongo()).Operator
+	projections := servertest.Must(operator.Admin.ListProjections(t.Context(), &boardlogv1.ListProjectionsRequest{})).GetProjections()
+	if len(projections) == 0 || slices.ContainsFunc(projections, func(p *boardlogv1.Projection) bool { return p.GetLive() == nil }) {
+		t.Fatalf("the projections are %v", projections)
+	}
 }
 
 func TestAFullStoreRefusesWritesAndLosesNothing(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -71,7 +72,18 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		return nil, err
 	}
 	s.start(context.WithoutCancel(ctx))
+	s.awaitEmptyProjections(ctx)
 	return s, nil
+}
+
+// awaitEmptyProjections lets a new install answer its first query. With anything in the log it
+// waits for nothing, since a start must not take longer as the log grows.
+func (s *Server) awaitEmptyProjections(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	if end, err := s.log.End(ctx); err == nil && end == 0 && s.config.Role != RoleAPI {
+		s.runner.AwaitFirstGenerations(ctx)
+	}
 }
 
 func (s *Server) openStores(ctx context.Context) (err error) {

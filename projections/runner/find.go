@@ -138,3 +138,19 @@ func unavailable(ctx context.Context, err error) error {
 	}
 	return refusal.New(refusal.Unavailable, "MongoDB is unavailable, so queries are too; writes and replay go on").WithCause(err)
 }
+
+// AwaitFirstGenerations returns once every projection can answer, the store fails, or ctx ends.
+func (r *Runner) AwaitFirstGenerations(ctx context.Context) {
+	for _, p := range r.projections {
+		for {
+			changed := p.changed.next()
+			current, err := p.load(ctx)
+			if err == nil && current.Live != nil {
+				break
+			}
+			if err != nil || pause(ctx, p.timing.poll, changed.Done()) != nil {
+				return
+			}
+		}
+	}
+}

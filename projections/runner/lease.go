@@ -87,7 +87,7 @@ func (p *projection) take(ctx context.Context, stored store.Checkpoint, seen lea
 
 // release lets the next runner start at once. If it fails, that one waits for the lease to expire.
 func (p *projection) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.timing.beat)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.timing.release)
 	defer cancel()
 	if stored, err := p.Store.Checkpoint(ctx, p.id); err == nil {
 		_, _ = p.update(ctx, stored, func(c *checkpoint) error {

@@ -42,6 +42,8 @@ type timing struct {
 	// beat is how often the holder of a lease renews it and checks its generations, and expiry
 	// how long others wait for a beat.
 	beat, expiry time.Duration
+	// release is how long a runner that stops tries to give up its lease.
+	release time.Duration
 	// poll is how often a waiting query or a runner without the lease reads the checkpoint.
 	poll, standby time.Duration
 	// retry is the pause after a failure.
@@ -60,7 +62,7 @@ type timing struct {
 }
 
 var defaultTiming = timing{
-	beat: time.Second, expiry: 3 * time.Second,
+	beat: time.Second, expiry: 3 * time.Second, release: 2 * time.Second,
 	poll: 25 * time.Millisecond, standby: 250 * time.Millisecond, retry: 500 * time.Millisecond,
 	positionWait: 10 * time.Second, rebuildWait: time.Second,
 	tidy: 10 * time.Second, abandoned: 10 * time.Minute,
