@@ -19,6 +19,7 @@ const (
 	kindList       kind = "list"
 	kindCard       kind = "card"
 	kindComment    kind = "comment"
+	kindItem       kind = "item"
 	kindMovedCard  kind = "moved_card"
 	kindRedaction  kind = "redaction"
 	kindWorkspace  kind = "workspace"
@@ -38,7 +39,7 @@ var kindsByShape = map[string]kind{
 	api.CommentKey("*", "*"):    kindComment,
 	api.AttachmentKey("*", "*"): "attachment",
 	api.ChecklistKey("*", "*"):  "checklist",
-	api.ItemKey("*", "*", "*"):  "item",
+	api.ItemKey("*", "*", "*"):  kindItem,
 	api.FieldValueKey("*", "*"): kindFieldValue,
 	api.MovedCardKey("*"):       kindMovedCard,
 }

@@ -10,18 +10,25 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/refusal"
 )
 
 func (d *draft) redact(command *boardlogv1.Redact) error {
 	key := command.GetKey()
-	unredactable := []kind{"", kindMember, kindMovedCard, kindRedaction, kindWorkspace}
-	if !isKey(key) || slices.Contains(unredactable, kindAt(key)) {
+	if !isRedactable(key) {
 		return invalid("%.80q is not the key of a record that holds text, such as cards/c1/comments/m1", key)
 	}
-	note := &boardlogv1.Record{Key: api.RedactionKey(key), Value: &boardlogv1.Record_Redaction{Redaction: new(boardlogv1.Redaction)}}
-	note = proto.CloneOf(cmp.Or(d.state.Get(note.GetKey()), note))
-	note.GetRedaction().Seq = d.state.seq + 1
-	changes := d.state.putting(note)
+	past := d.request.Past.with(d.events)
+	if past.unseen[key] && d.state.Get(key) == nil {
+		return refusal.New(refusal.NotFound, "this board has never had a record at %q, so nothing was erased; check the key", key)
+	}
+	changes := d.state.putting(d.redactionOf(key))
+	for _, other := range past.otherKeys(key) {
+		// What is there now is on show, and was not named.
+		if d.state.Get(other) == nil {
+			changes = append(changes, d.state.putting(d.redactionOf(other))...)
+		}
+	}
 	for _, record := range d.state.tree(key) {
 		// Before is blank too: the event must not be one more copy of the text.
 		if blanked := blank(record); blanked != record {
@@ -29,6 +36,18 @@ func (d *draft) redact(command *boardlogv1.Redact) error {
 		}
 	}
 	return d.emit(api.EventRecordRedacted, api.CardIDOf(key), changes)
+}
+
+func isRedactable(key string) bool {
+	return isKey(key) && !slices.Contains([]kind{"", kindMember, kindMovedCard, kindRedaction, kindWorkspace}, kindAt(key))
+}
+
+// redactionOf returns the note that the next event redacts key.
+func (d *draft) redactionOf(key string) *boardlogv1.Record {
+	note := &boardlogv1.Record{Key: api.RedactionKey(key), Value: &boardlogv1.Record_Redaction{Redaction: new(boardlogv1.Redaction)}}
+	note = proto.CloneOf(cmp.Or(d.state.Get(note.GetKey()), note))
+	note.GetRedaction().Seq = d.state.seq + 1
+	return note
 }
 
 // Blank returns an event of this board without the text that has been redacted since. The event

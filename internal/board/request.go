@@ -19,6 +19,8 @@ type Request struct {
 	Other Other
 	// Undone holds, by command index, the request that each undo command names.
 	Undone map[int]Undone
+	// Past is for redact commands. The zero Past takes their keys on trust.
+	Past Past
 }
 
 // Other is the second board of a request.

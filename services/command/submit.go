@@ -93,7 +93,8 @@ func (s Service) plan(ctx context.Context, next *job, commands []*boardlogv1.Com
 	needs := board.NeedsOf(commands)
 	undone, undoErr := s.findUndone(ctx, next, commands)
 	userErr := s.checkUsers(ctx, len(commands), func(i int) *boardlogv1.SetMember { return commands[i].GetSetMember() })
-	if err := cmp.Or(passing(undoErr), passing(userErr)); err != nil {
+	past, pastErr := s.findPast(ctx, next, commands)
+	if err := cmp.Or(passing(undoErr), passing(userErr), pastErr); err != nil {
 		return err
 	}
 
@@ -111,7 +112,7 @@ func (s Service) plan(ctx context.Context, next *job, commands []*boardlogv1.Com
 		if undoErr != nil {
 			return board.Decision{}, undoErr
 		}
-		request.Undone = undone.blanked(state, request.Other.State)
+		request.Undone, request.Past = undone.blanked(state, request.Other.State), past
 		decision, err := board.Decide(state, request, commands)
 		return decision, cmp.Or(err, userErr)
 	}

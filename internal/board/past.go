@@ -1,0 +1,81 @@
+package board
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// Past is what a request's redactions need to know of history, since the state doesn't tell.
+type Past struct {
+	// unseen holds the keys to redact that no event so far has changed.
+	unseen map[string]bool
+	// cards holds the cards in which a checklist or an item is to be redacted.
+	cards map[string]bool
+	// moves pairs the keys of those cards' items before and after each change of checklist.
+	moves [][2]string
+}
+
+// PastFor returns the Past of commands before any event is added.
+func PastFor(state *State, commands []*boardlogv1.Command) Past {
+	past := Past{unseen: map[string]bool{}, cards: map[string]bool{}}
+	for _, command := range commands {
+		key := command.GetRedact().GetKey()
+		if !isRedactable(key) {
+			continue
+		}
+		if state.Get(key) == nil {
+			past.unseen[key] = true
+		}
+		if cardID := api.CardIDOf(key); cardID != "" && strings.HasPrefix(key, api.ChecklistKey(cardID, "")) {
+			past.cards[cardID] = true
+		}
+	}
+	return past
+}
+
+// Complete reports whether further events could add nothing.
+func (p *Past) Complete() bool { return len(p.unseen) == 0 && len(p.cards) == 0 }
+
+// Add takes note of some of the board's events.
+func (p *Past) Add(events []*boardlogv1.Event) {
+	for _, event := range events {
+		changes := event.GetChanges()
+		for _, change := range changes {
+			delete(p.unseen, change.GetKey())
+		}
+		if event.GetType() == api.EventItemMoved && len(changes) > 1 && p.cards[api.CardIDOf(changes[0].GetKey())] {
+			for _, change := range changes[1:] {
+				if kindAt(change.GetKey()) == kindItem {
+					p.moves = append(p.moves, [2]string{changes[0].GetKey(), change.GetKey()})
+				}
+			}
+		}
+	}
+}
+
+func (p *Past) with(events []*boardlogv1.Event) *Past {
+	later := &Past{unseen: maps.Clone(p.unseen), cards: p.cards, moves: slices.Clip(p.moves)}
+	later.Add(events)
+	return later
+}
+
+// otherKeys returns the keys that the items at or under key have had in other checklists.
+func (p *Past) otherKeys(key string) []string {
+	within := func(other string) bool { return other == key || strings.HasPrefix(other, key+"/") }
+	found := map[string]bool{}
+	for grew := true; grew; {
+		grew = false
+		for _, move := range p.moves {
+			for i, from := range move {
+				if to := move[1-i]; (found[from] || within(from)) && !found[to] && !within(to) {
+					found[to], grew = true, true
+				}
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(found))
+}

@@ -1,0 +1,34 @@
+package command
+
+import (
+	"context"
+	"slices"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/eventlog"
+)
+
+// findPast reads as much history as a request's redactions need, which is usually none.
+func (s Service) findPast(ctx context.Context, next *job, commands []*boardlogv1.Command) (board.Past, error) {
+	if !slices.ContainsFunc(commands, func(command *boardlogv1.Command) bool { return command.GetRedact() != nil }) {
+		return board.Past{}, nil
+	}
+	view, err := s.Writer.boards.Authorize(ctx, next.user, next.key.BoardID(), boardlogv1.Role_ROLE_ADMIN)
+	if err != nil {
+		return board.Past{}, passing(err) // The decision refuses, unless the request itself makes the board.
+	}
+	past := board.PastFor(view.State, commands)
+	if past.Complete() {
+		return past, nil
+	}
+	for commit, err := range s.Writer.log.Read(ctx, next.key, eventlog.Mark{}, view.Head) {
+		if err != nil {
+			return board.Past{}, err
+		}
+		if past.Add(commit.Events); past.Complete() {
+			break
+		}
+	}
+	return past, nil
+}
