@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/natsconn"
@@ -34,6 +35,11 @@ and purged text is left out. FILE is checked as it arrives, and appears whole or
 	command.Flags().BoolVar(&request.AcceptShortened, "accept-shortened", false, "take a history that has lost its last commits as it is")
 	command.Flags().StringSliceVar(&request.Without, "without", nil, "leave out the boards or workspaces with these `ids`, such as one that is quarantined")
 	return a.calling(command, func(ctx context.Context, args []string) error {
+		for _, id := range request.GetWithout() {
+			if !api.ValidID(id) {
+				return usagef("--without takes ids, and %q is not one; `boardlog boards` shows them", id)
+			}
+		}
 		var summary backup.Summary
 		write := func(to io.Writer) error {
 			file, err := a.client.Backup(ctx, request)

@@ -37,8 +37,31 @@ func (s Service) Backup(ctx context.Context, request *boardlogv1.BackupRequest, 
 	if err := auth.RequireOperator(ctx); err != nil {
 		return err
 	}
+	for _, id := range request.GetWithout() {
+		if err := s.requireHistory(ctx, id); err != nil {
+			return err
+		}
+	}
 	out := &pieces{stream: stream}
 	return s.write(ctx, out, request, out.keepAlive)
+}
+
+// requireHistory refuses an id that names nothing, or a typo would put in the file what was meant
+// to stay out. A history that is broken, or wholly lost, still counts.
+func (s Service) requireHistory(ctx context.Context, id string) error {
+	for _, key := range []eventlog.Key{eventlog.Board(id), eventlog.Workspace(id)} {
+		head, err := s.Log.Head(ctx, key)
+		if head == nil && err == nil {
+			err = s.Log.CheckHead(ctx, key, 0)
+		}
+		if head != nil || refusal.ReasonOf(err) == refusal.Quarantined {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return refusal.New(refusal.NotFound, "there is no board or workspace with the id %q to leave out", id)
 }
 
 // write calls working after each batch of commits, and each head, that it has read.
