@@ -19,6 +19,7 @@ import (
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/terminal"
 	"github.com/boardlog/boardlog/internal/wholefile"
+	"github.com/boardlog/boardlog/services"
 	"github.com/boardlog/boardlog/services/backup"
 )
 
@@ -76,7 +77,7 @@ It reads the same variables as serve: --nats is BOARDLOG_NATS. The flag wins.`,
   boardlog restore monday.backup --nats nats://nats1:4222 --nats-replicas 3
   boardlog restore monday.backup --check`,
 	}
-	var into natsconn.Config
+	var into services.NATSConfig
 	flags := command.Flags()
 	flags.StringVar(&into.URL, "nats", "", "restore into the outside NATS at this `URL`")
 	flags.StringVar(&into.Credentials, "nats-credentials", "", "a NATS .creds `file`")
@@ -90,27 +91,42 @@ It reads the same variables as serve: --nats is BOARDLOG_NATS. The flag wins.`,
 		if err := a.flagsFromEnvironment(flags); err != nil {
 			return usageError{err}
 		}
+		switch {
+		case args[0] == "-" && checkOnly:
+			return a.checkBackup(a.stdin)
+		case args[0] == "-":
+			return usagef("a restore reads the backup twice, so save it in a file first; only --check reads standard input")
+		}
 		file, err := os.Open(args[0])
 		if err != nil {
 			return err
 		}
 		defer file.Close()
 		if checkOnly {
-			summary, err := backup.Check(file)
-			if err != nil {
-				return err
-			}
-			return a.print(summary, "The backup of %s is sound, and holds %s.\n", startOf(summary), describeBackup(summary))
+			return a.checkBackup(file)
 		}
 		return a.restore(ctx, file, into)
 	})
 }
 
-func (a *app) restore(ctx context.Context, file io.ReadSeeker, into natsconn.Config) error {
-	into.Dir = filepath.Join(a.dataDir, "nats")
-	into.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+func (a *app) checkBackup(file io.Reader) error {
+	summary, err := backup.Check(file)
+	if err != nil {
+		return err
+	}
+	return a.print(summary, "The backup of %s is sound, and holds %s.\n", startOf(summary), describeBackup(summary))
+}
+
+func (a *app) restore(ctx context.Context, file io.ReadSeeker, into services.NATSConfig) error {
+	if err := checkNATS(into); err != nil {
+		return err
+	}
 	place := terminal.Clean(cmp.Or(withoutSecrets(into.URL), a.dataDir))
-	summary, err := backup.Restore(ctx, file, into)
+	summary, err := backup.Restore(ctx, file, natsconn.Config{
+		URL: into.URL, Dir: filepath.Join(a.dataDir, "nats"), Replicas: into.Replicas,
+		Credentials: into.Credentials, TLSCA: into.TLSCA, TLSCert: into.TLSCert, TLSKey: into.TLSKey,
+		Logger: slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
+	})
 	if errors.Is(err, eventlog.ErrNotEmpty) {
 		return fmt.Errorf("%s is not empty: %w; give a new directory with --data, or an empty NATS with --nats", place, err)
 	}

@@ -83,7 +83,18 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 
 // check refuses settings that would be passed over in silence.
 func (f serveFlags) check() error {
-	nats := f.config.NATS
+	switch {
+	case (f.tlsCert == "") != (f.tlsKey == ""):
+		return usagef("--tls-cert and --tls-key go together")
+	case f.sample && f.config.Role == services.RoleProjector:
+		return usagef("--sample needs the API, which a projector doesn't serve")
+	case f.cacheMiB == 0:
+		return usagef("--cache-mib must be at least 1")
+	}
+	return checkNATS(f.config.NATS)
+}
+
+func checkNATS(nats services.NATSConfig) error {
 	switch {
 	case nats.Replicas < 0 || nats.Replicas > 5:
 		return usagef("--nats-replicas is %d, and NATS keeps from 1 to 5 copies", nats.Replicas)
@@ -91,12 +102,6 @@ func (f serveFlags) check() error {
 		return usagef("the --nats-* flags are for an outside NATS server: name it with --nats")
 	case (nats.TLSCert == "") != (nats.TLSKey == ""):
 		return usagef("--nats-tls-cert and --nats-tls-key go together")
-	case (f.tlsCert == "") != (f.tlsKey == ""):
-		return usagef("--tls-cert and --tls-key go together")
-	case f.sample && f.config.Role == services.RoleProjector:
-		return usagef("--sample needs the API, which a projector doesn't serve")
-	case f.cacheMiB == 0:
-		return usagef("--cache-mib must be at least 1")
 	}
 	return nil
 }
