@@ -51,13 +51,17 @@ func sentences(text string) pieces {
 }
 
 // words cuts a text at each word. In a script written without spaces, each character is a word.
+// One mark inside 1,000 or 10:30 or a link doesn't end it, or two edits would make a third value.
 func words(text string) pieces {
 	between := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }
 	unspaced := func(r rune) bool {
 		return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
 	}
+	earlier := ' '
 	return cut(text, between, func(last, next rune) bool {
-		return !between(next) && !unicode.IsMark(next) && (between(last) || unspaced(last) || unspaced(next))
+		joined := last <= unicode.MaxASCII && unicode.IsPunct(last) && !between(earlier) && !unspaced(earlier)
+		earlier = last
+		return !between(next) && !unicode.IsMark(next) && (between(last) && !joined || unspaced(last) || unspaced(next))
 	})
 }
 
