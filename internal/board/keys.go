@@ -14,16 +14,17 @@ const maxKeyBytes = 512
 type kind string
 
 const (
-	kindBoard      kind = "board"
-	kindMember     kind = "member"
-	kindList       kind = "list"
-	kindCard       kind = "card"
-	kindComment    kind = "comment"
-	kindItem       kind = "item"
-	kindMovedCard  kind = "moved_card"
-	kindRedaction  kind = "redaction"
-	kindWorkspace  kind = "workspace"
-	kindFieldValue kind = "field_value"
+	kindBoard       kind = "board"
+	kindMember      kind = "member"
+	kindList        kind = "list"
+	kindCard        kind = "card"
+	kindDescription kind = "description"
+	kindComment     kind = "comment"
+	kindItem        kind = "item"
+	kindMovedCard   kind = "moved_card"
+	kindRedaction   kind = "redaction"
+	kindWorkspace   kind = "workspace"
+	kindFieldValue  kind = "field_value"
 )
 
 // kindsByShape gives the kind of record at each key, with * in place of the ids.
@@ -35,7 +36,7 @@ var kindsByShape = map[string]kind{
 	api.LabelKey("*"):           "label",
 	api.FieldKey("*"):           "field",
 	api.CardKey("*"):            kindCard,
-	api.DescriptionKey("*"):     "description",
+	api.DescriptionKey("*"):     kindDescription,
 	api.CommentKey("*", "*"):    kindComment,
 	api.AttachmentKey("*", "*"): "attachment",
 	api.ChecklistKey("*", "*"):  "checklist",
@@ -80,7 +81,11 @@ func describe(key string) string {
 	switch what := kindAt(key); {
 	case what == kindBoard || what == kindWorkspace:
 		return "the " + key
-	case what == "" || what == kindFieldValue || strings.Count(key, "/")%2 == 0:
+	case what == kindDescription:
+		return fmt.Sprintf("the description of card %q", api.CardIDOf(key))
+	case what == kindFieldValue:
+		return fmt.Sprintf("the value of field %q on card %q", api.IDOf(key), api.CardIDOf(key))
+	case what == "" || strings.Count(key, "/")%2 == 0:
 		return fmt.Sprintf("record %q", key)
 	default:
 		return fmt.Sprintf("%s %q", what, api.IDOf(key))

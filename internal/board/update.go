@@ -76,11 +76,14 @@ func (u *update) err(key string) error {
 		conflict.Key = key
 		fields = append(fields, conflict.GetField())
 	}
-	what := describe(key)
-	if names := strings.Join(slices.Compact(fields), " and "); names != "" {
+	verb, what := "changed", describe(key)
+	isOneValue := kindAt(key) == kindDescription || kindAt(key) == kindFieldValue
+	if names := strings.Join(slices.Compact(fields), " and "); u.current == nil {
+		verb = "removed"
+	} else if names != "" && !isOneValue {
 		what = fmt.Sprintf("the %s of %s", names, what)
 	}
-	refused := refusal.New(refusal.Conflict, "someone has changed %s since; start again from the current value", what).WithCurrent(u.current)
+	refused := refusal.New(refusal.Conflict, "someone has %s %s since; start again from the current value", verb, what).WithCurrent(u.current)
 	refused.Detail.Conflicts = u.conflicts
 	return refused
 }
