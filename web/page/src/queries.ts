@@ -1,5 +1,5 @@
 import { Code, ConnectError } from "@connectrpc/connect";
-import { QueryCache, QueryClient, type QueryKey, useInfiniteQuery } from "@tanstack/react-query";
+import { QueryCache, QueryClient, type QueryKey, type UseQueryResult, useInfiniteQuery } from "@tanstack/react-query";
 import { useEffect, useRef } from "react";
 
 export const sessionKey = ["session"];
@@ -37,17 +37,26 @@ export function messageOf(error: unknown): string {
   return `${rawMessage.charAt(0).toUpperCase()}${rawMessage.slice(1)}`.replace(/[^.]$/, "$&.");
 }
 
+/** Keeps a query's error on show while it is asked again. By itself, one with no data goes back to loading. */
+export function useSteadyError<Result extends UseQueryResult>(result: Result): Result {
+  const last = useRef(result.error);
+  const failing = result.errorUpdatedAt > result.dataUpdatedAt;
+  last.current = failing ? (result.error ?? last.current) : null;
+  return last.current ? { ...result, error: last.current, isPending: false } : result;
+}
+
 /** Reads a call's pages one at a time. */
 export function usePages<Page extends { nextPageToken: string }>(
   queryKey: QueryKey,
   read: (pageToken: string) => Promise<Page>,
 ) {
-  return useInfiniteQuery({
+  const pages = useInfiniteQuery({
     queryKey,
     queryFn: ({ pageParam }) => read(pageParam),
     initialPageParam: "",
     getNextPageParam: (page) => page.nextPageToken || undefined,
   });
+  return useSteadyError(pages);
 }
 
 /**

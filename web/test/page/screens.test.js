@@ -15,6 +15,8 @@ const { server, editor, operator, newBoard, open } = await startWorld([
   ...issuer,
 ]);
 const link = (page, name) => page.getByRole("link", { name });
+const unavailable = (route) =>
+  route.fulfill({ status: 503, json: { code: "unavailable", message: "MongoDB is unavailable" } });
 
 test("a login link signs in once, with a cookie that scripts cannot read, until sign-out", async (t) => {
   const { code } = await server.call("UserService/CreateLoginLink", { userId: editor.id });
@@ -134,6 +136,21 @@ test("reports follow the board, and their filters", async (t) => {
   assert.match(await page.locator(".figures dd").first().innerText(), /second/);
   await page.getByRole("combobox", { name: "Event" }).first().selectOption("Card created");
   await chart("Activity over time: 3 events");
+});
+
+test("a query that fails goes on saying so while it is asked again, and mends itself", async (t) => {
+  const page = await open(t, "/", { user: operator });
+  await page.clock.install();
+  const again = new Promise((resolve) => page.route("**/ListProjections", resolve));
+  await page.route("**/ListProjections", unavailable, { times: 1 });
+  await button(page, "Account").click();
+  await button(page, "Operations").click();
+  const held = await again;
+  await page.clock.runFor(100);
+  assert.equal(await page.getByRole("alert").innerText(), "MongoDB is unavailable.");
+  await held.continue();
+  await page.getByText("Up to date").first().waitFor();
+  assert.equal(await page.getByRole("alert").count(), 0);
 });
 
 test("an operator sees the lag and rebuilds, and a user is refused", async (t) => {

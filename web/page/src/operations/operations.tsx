@@ -5,17 +5,19 @@ import { RefreshCw } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
 import { useAccount } from "../account";
 import { count, formatDuration } from "../format";
+import { useSteadyError } from "../queries";
 import { PlainScreen } from "../shell/screen";
 import { Button } from "../ui/buttons";
 import { Loading, Problem } from "../ui/states";
 
 export function Operations() {
   const { client } = useAccount();
-  const { data, error, isPending } = useQuery({
+  const projections = useQuery({
     queryKey: ["projections"],
     queryFn: () => client.api.admin.listProjections({}),
     refetchInterval: 1000,
   });
+  const { data, error, isPending } = useSteadyError(projections);
   return (
     <PlainScreen title="Operations">
       <div className="stack narrow-page">

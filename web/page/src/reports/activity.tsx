@@ -4,6 +4,7 @@ import { ChartColumn } from "lucide-react";
 import { useAccount } from "../account";
 import { useBoard } from "../board/context";
 import { count } from "../format";
+import { useSteadyError } from "../queries";
 import { useNames } from "../ui/chips";
 import { Empty, Problem } from "../ui/states";
 import { useParam } from "../urls";
@@ -62,11 +63,12 @@ export function ActivityReport({ span }: { span: Span }) {
     ...{ type: useParam("type"), actorId: useParam("actor"), listId: useParam("list") },
     ...{ labelId: useParam("label"), assigneeId: useParam("assignee") },
   };
-  const { data, error } = useQuery({
+  const counts = useQuery({
     queryKey: ["board", boardId, "counts", request],
     queryFn: async () => ({ ...(await client.api.query.countEvents(request)), request }),
     placeholderData: keepPreviousData,
   });
+  const { data, error } = useSteadyError(counts);
   const periods = periodsOf(data?.request ?? span);
   const summary = data ? count(data.total, "event") : "";
   return (

@@ -4,6 +4,7 @@ import { ChartArea, CircleCheckBig } from "lucide-react";
 import { useAccount } from "../account";
 import { openLists, useBoard } from "../board/context";
 import { count, formatDuration } from "../format";
+import { useSteadyError } from "../queries";
 import { Empty, Problem } from "../ui/states";
 import { useParam } from "../urls";
 import { StackedChart } from "./chart";
@@ -17,11 +18,12 @@ export function FlowReports({ span }: { span: Span }) {
   const { board } = useBoard();
   const [start, done] = [useParam("start"), useParam("done")];
   const request = { boardId: board.id, ...span, startListIds: start ? [start] : [], doneListIds: done ? [done] : [] };
-  const { data: flow, error } = useQuery({
+  const query = useQuery({
     queryKey: ["board", board.id, "flow", request],
     queryFn: () => client.api.query.getFlow(request),
     placeholderData: keepPreviousData,
   });
+  const { data: flow, error } = useSteadyError(query);
   const periods = flow?.periods ?? [];
   const held = flow?.lists.filter(({ cards }) => cards.some(Boolean)) ?? [];
   const finished = flow?.throughput.reduce((sum, cards) => sum + cards, 0) ?? 0;

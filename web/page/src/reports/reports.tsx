@@ -3,6 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useAccount } from "../account";
 import { useBoard } from "../board/context";
+import { useSteadyError } from "../queries";
 import { Loading, Problem } from "../ui/states";
 import { setParams, useParam } from "../urls";
 import { ActivityReport } from "./activity";
@@ -22,7 +23,7 @@ export function Reports() {
   const { board } = useBoard();
   const timeZone = board.settings()?.timeZone ?? "UTC";
   const [from, to] = [useParam("from"), useParam("to")];
-  const { data: firstDay, error } = useQuery({
+  const query = useQuery({
     queryKey: ["first-day", board.id],
     queryFn: async () => {
       const count = (period: Period, toDate = "") =>
@@ -31,6 +32,7 @@ export function Reports() {
       return (year && (await count(Period.DAY, `${year}-12-31`)).buckets[0]?.period) ?? "";
     },
   });
+  const { data: firstDay, error } = useSteadyError(query);
   const now = today(timeZone);
   const toDate = isDate(to) ? to : now;
   // A new board shows a week, so that its charts have a shape.
