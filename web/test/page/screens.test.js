@@ -89,6 +89,13 @@ test("a Trello export that is dropped becomes a board, and any other file a mess
   await link(page, "Open the board").click();
   await page.getByRole("heading", { name: JSON.parse(text).name }).waitFor();
   await page.locator("[data-card]").first().waitFor();
+
+  const boardId = new URL(page.url()).pathname.split("/")[3];
+  const { buckets } = await server.call("QueryService/CountEvents", { boardId, period: "PERIOD_DAY" });
+  await link(page, "Reports").click();
+  await page.getByRole("img", { name: "Activity over time" }).waitFor();
+  const lastDayInTrello = buckets.map(({ period }) => period).findLast((day) => day < "2026");
+  assert.equal(await page.getByLabel("Last day").inputValue(), lastDayInTrello);
 });
 
 test("markup in a title, a description and a link does nothing", async (t) => {

@@ -1,4 +1,5 @@
-import { Period } from "@boardlog/client/api";
+import type { Client } from "@boardlog/client";
+import { GroupBy, Period } from "@boardlog/client/api";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useAccount } from "../account";
@@ -18,25 +19,32 @@ const presets = new Map([
 
 const isDate = (text: string) => /^[12]\d{3}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text));
 
+/** Returns the first and the last day on which anything but an import happened, or empty texts. */
+async function activeDays(client: Client, boardId: string): Promise<{ first: string; last: string }> {
+  const periods = async (period: Period, year = "") => {
+    const dates = year ? { fromDate: `${year}-01-01`, toDate: `${year}-12-31` } : {};
+    const { buckets } = await client.api.query.countEvents({ boardId, period, groupBy: GroupBy.TYPE, ...dates });
+    return buckets.filter(({ key }) => key !== "board.imported").map((bucket) => bucket.period);
+  };
+  const years = await periods(Period.YEAR);
+  const ends = new Set([...years.slice(0, 1), ...years.slice(-1)]);
+  const days = (await Promise.all([...ends].map((year) => periods(Period.DAY, year)))).flat();
+  return { first: days[0] ?? "", last: days.at(-1) ?? "" };
+}
+
 export function Reports() {
   const { client } = useAccount();
   const { board } = useBoard();
   const timeZone = board.settings()?.timeZone ?? "UTC";
   const [from, to] = [useParam("from"), useParam("to")];
-  const query = useQuery({
-    queryKey: ["first-day", board.id],
-    queryFn: async () => {
-      const count = (period: Period, toDate = "") =>
-        client.api.query.countEvents({ boardId: board.id, period, toDate });
-      const year = (await count(Period.YEAR)).buckets[0]?.period;
-      return (year && (await count(Period.DAY, `${year}-12-31`)).buckets[0]?.period) ?? "";
-    },
-  });
-  const { data: firstDay, error } = useSteadyError(query);
+  const query = useQuery({ queryKey: ["board", board.id, "active-days"], queryFn: () => activeDays(client, board.id) });
+  const { data: active, error } = useSteadyError(query);
   const now = today(timeZone);
-  const toDate = isDate(to) ? to : now;
+  // Years of silence after an imported board's last day would squeeze its history into one bar.
+  const dormant = !from && active?.last && active.last < daysBefore(now, 90);
+  const toDate = isDate(to) ? to : dormant ? active.last : now;
   // A new board shows a week, so that its charts have a shape.
-  const fromDate = isDate(from) ? from : ([firstDay || toDate, daysBefore(toDate, 6)].sort()[0] ?? toDate);
+  const fromDate = isDate(from) ? from : ([active?.first || toDate, daysBefore(toDate, 6)].sort()[0] ?? toDate);
   const span = spanOf(fromDate, toDate);
   const preset = (name: string, first: string) => (
     <button
@@ -67,7 +75,7 @@ export function Reports() {
         </div>
         {fromDate > toDate ? (
           <Problem error="The first day lies after the last." />
-        ) : firstDay !== undefined ? (
+        ) : active ? (
           <>
             <ActivityReport span={span} />
             <FlowReports span={span} />
