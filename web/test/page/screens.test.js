@@ -60,6 +60,9 @@ test("a new board, an invitation, an assignment and a removal show at once to th
   await field(host, "E-mail address").fill("Guest@example.com");
   await button(host, "Invite").click();
   await link(invited, "Harvest").waitFor();
+  await field(host, "E-mail address").fill("guest@example.com");
+  await button(host, "Invite").click();
+  await host.getByText("They are a member already").waitFor();
 
   await button(host, "Close").click();
   await link(host, "Pick apples").click();
