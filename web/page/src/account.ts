@@ -1,6 +1,7 @@
 import { Client, indexedDbStore } from "@boardlog/client";
 import type { User } from "@boardlog/client/api";
 import { createContext, use } from "react";
+import { forgetLastSeenBoards } from "./home/last-seen";
 import { Names } from "./names";
 import { checkSessionAfter, queries, sessionKey } from "./queries";
 import { endSession } from "./session";
@@ -34,6 +35,7 @@ export function openAccount(user: User): Account {
       await endSession();
       await client.close();
       sessionStorage.clear();
+      forgetLastSeenBoards(user.id);
       await Promise.all([...(await store.list("boards/")).keys()].map((key) => store.delete(key)));
     },
     close() {

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 import axe from "axe-core";
-import { button, card, field, shows, startWorld } from "../support/browser.js";
+import { button, card, eventually, field, shows, startWorld } from "../support/browser.js";
 
 // The issuer is never asked: nobody follows the link to it.
 const issuer = ["--oidc-issuer", "http://127.0.0.1:1", "--oidc-client-id", "page"];
@@ -161,6 +161,18 @@ test("a query that fails goes on saying so while it is asked again, and mends it
   await held.continue();
   await page.getByText("Up to date").first().waitFor();
   assert.equal(await page.getByRole("alert").count(), 0);
+});
+
+test("with no queries, home still leads to the boards that it showed, until sign-out", async (t) => {
+  const page = await open(t, "/", { user: operator });
+  await page.locator(".tile").getByText("Sample board").waitFor();
+  await page.route("**/boardlog.v1.QueryService/*", unavailable);
+  await page.reload();
+  await page.locator(".tile").getByText("Sample board").click();
+  await card(page, "import").waitFor();
+  await button(page, "Account").click();
+  await button(page, "Sign out").click();
+  await eventually(() => page.evaluate(() => JSON.stringify(localStorage).includes("Sample board")), false);
 });
 
 test("an operator sees the lag and rebuilds, and a user is refused", async (t) => {

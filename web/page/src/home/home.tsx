@@ -13,6 +13,7 @@ import { boardPath } from "../urls";
 import { CardRows } from "./card-rows";
 import { home, useWorkspaces } from "./channel";
 import { useImporter } from "./importer";
+import { lastSeenBoards, useRemember } from "./last-seen";
 import { NewBoard } from "./new-board";
 
 export function Home() {
@@ -23,6 +24,8 @@ export function Home() {
     client.api.query.listBoards({ ...home, pageToken, pageSize: 200 }),
   );
   const all = boards.data?.pages.flatMap((page) => page.boards);
+  const active = all?.filter((board) => !board.archived);
+  useRemember(user.id, active);
   const archived = all?.filter((board) => board.archived) ?? [];
   return (
     <PlainScreen title="Your boards">
@@ -48,7 +51,7 @@ export function Home() {
               </Empty>
             </div>
           )}
-          <Tiles boards={all?.filter((board) => !board.archived) ?? []} />
+          <Tiles boards={active ?? (boards.error ? lastSeenBoards(user.id) : [])} />
           {archived.length > 0 && (
             <details>
               <summary>{count(archived.length, "archived board")}</summary>
@@ -72,7 +75,7 @@ export function Home() {
   );
 }
 
-function Tiles({ boards }: { boards: BoardView[] }) {
+function Tiles({ boards }: { boards: (Pick<BoardView, "id" | "name"> & Partial<BoardView>)[] }) {
   const workspaces = useWorkspaces();
   return (
     boards.length > 0 && (
@@ -86,7 +89,13 @@ function Tiles({ boards }: { boards: BoardView[] }) {
               </span>
               <strong dir="auto">{board.name}</strong>
               <small className="muted">
-                {count(board.cardCount, "card")} · <Age time={board.lastActivityAt} />
+                {board.cardCount === undefined ? (
+                  "Seen here before"
+                ) : (
+                  <>
+                    {count(board.cardCount, "card")} · <Age time={board.lastActivityAt} />
+                  </>
+                )}
               </small>
             </Link>
           </li>
