@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
 const (
@@ -138,7 +139,8 @@ func (l *link) connect(ctx context.Context) (result connection) {
 		if !result.worked {
 			result.worked, first = true, time.Now()
 			if l.client.config.Transport == Auto && l.transport == LongPoll {
-				helpers.Go(func() { cancel(l.client.awaitStreams(ctx)) })
+				followed := l.topic()
+				helpers.Go(func() { cancel(l.client.awaitStreams(ctx, followed)) })
 			}
 		}
 		result.useful = result.useful || len(next.GetEvents()) > 0
@@ -207,16 +209,21 @@ func (l *link) report(state State, err error) {
 
 // awaitStreams tries a stream now and then, beside the polls so that it holds nothing up, and
 // returns errStreamsWork once a frame gets through.
-func (c *Client) awaitStreams(ctx context.Context) error {
+func (c *Client) awaitStreams(ctx context.Context, followed topic) error {
+	var probe topic // The home channel, whose first frame is small.
 	for {
 		if err := sleep(ctx, jitter(c.config.MaxBackoff)); err != nil {
 			return err
 		}
 		err := withWatchdog(ctx, c.config.Timeout, func(ctx context.Context) error {
-			return c.receiveConnect(ctx, topic{}, func(*frame) error { return errStreamsWork })
+			return c.receiveConnect(ctx, probe, func(*frame) error { return errStreamsWork })
 		})
 		if errors.Is(err, errStreamsWork) {
 			return err
+		}
+		// A token for only some boards has no home channel. Its refusal would pass a proxy that buffers.
+		if api.RefusalOf(err).GetReason() == boardlogv1.Reason_REASON_FORBIDDEN {
+			probe = followed
 		}
 	}
 }

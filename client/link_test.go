@@ -83,22 +83,30 @@ func TestAStalledConnectionIsDropped(t *testing.T) {
 
 func TestAutoFallsBackToPollingAndReturns(t *testing.T) {
 	user := servertest.Start(t).NewUser(t, "user")
-	user.NewBoard(t, "b")
-	network := startProxy(t, user.URL)
-	network.spoilWith(func(request string) fault {
-		if strings.Contains(request, "/Watch") {
-			return stall // As a proxy does that buffers whole answers.
-		}
-		return pass
-	})
-	replica := follow(t, dial(t, network.URL, user.Token, client.Config{Timeout: 250 * time.Millisecond}), "b", client.FollowOptions{})
-	for _, transport := range []client.Transport{client.LongPoll, client.Connect} {
-		until(t, replica, "it is live by "+transport.String(), func() bool {
-			return replica.Status() == client.Status{State: client.Live, Transport: transport}
+	user.NewBoard(t, "limited")
+	user.NewBoard(t, "unlimited")
+	scope := &boardlogv1.TokenScope{BoardIds: []string{"limited"}}
+	limited := servertest.Must(user.User.CreateToken(t.Context(), &boardlogv1.CreateTokenRequest{Scope: scope}))
+	for boardID, token := range map[string]string{"unlimited": user.Token, "limited": limited.GetToken()} {
+		t.Run(boardID+" token", func(t *testing.T) {
+			t.Parallel()
+			network := startProxy(t, user.URL)
+			network.spoilWith(func(request string) fault {
+				if strings.Contains(request, "/Watch") {
+					return stall // As a proxy does that buffers whole answers.
+				}
+				return pass
+			})
+			replica := follow(t, dial(t, network.URL, token, client.Config{Timeout: 250 * time.Millisecond}), boardID, client.FollowOptions{})
+			for _, transport := range []client.Transport{client.LongPoll, client.Connect} {
+				until(t, replica, "it is live by "+transport.String(), func() bool {
+					return replica.Status() == client.Status{State: client.Live, Transport: transport}
+				})
+				user.AddCards(t, boardID, 1)
+				mustMatch(t, replica, user)
+				network.spoilWith(nil)
+			}
 		})
-		user.AddCards(t, "b", 1)
-		mustMatch(t, replica, user)
-		network.spoilWith(nil)
 	}
 }
 

@@ -1,5 +1,5 @@
 import { Code, ConnectError } from "@connectrpc/connect";
-import type { WatchResponse } from "./api.js";
+import { Reason, type WatchResponse } from "./api.js";
 import type { Context } from "./context.js";
 import { closedError, refusalOf } from "./errors.js";
 import { instantMs, isOffline, isUnplugged } from "./network.js";
@@ -145,7 +145,13 @@ export class Link {
       await this.context.network.pause(this.#probes.delayMs(false), polls.signal);
       const probe = new Attempt(this.context, polls.signal);
       const home = { boardId: "", after: "" };
-      await receiveBySocket(this.context, home, probe, () => polls.end(socketsWork)).catch(() => probe.end());
+      await receiveBySocket(this.context, home, probe, () => polls.end(socketsWork)).catch((error: unknown) => {
+        probe.end();
+        // A token for only some boards has no home channel, but its refusal came by a socket.
+        if (refusalOf(error)?.reason === Reason.FORBIDDEN) {
+          polls.end(socketsWork);
+        }
+      });
     }
   }
 

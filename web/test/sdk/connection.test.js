@@ -56,6 +56,17 @@ test("a socket is tried again soon after polling has taken over", limit, async (
   await live.until(liveBy("websocket"));
 });
 
+test("a token for one board returns from polling too", limit, async (t) => {
+  const boardId = await server.newBoard();
+  const { token } = await server.call("UserService/CreateToken", { scope: { boardIds: [boardId] } });
+  const { proxy, client } = await behindProxy(t, { token });
+  proxy.blocksSockets = true;
+  const live = client.follow(boardId);
+  await live.until(liveBy("long-poll"));
+  proxy.blocksSockets = false;
+  assert.ok((await live.until(liveBy("websocket"))).board.card("a"));
+});
+
 test("sockets that go silent are noticed, and polling takes over", limit, async (t) => {
   const { proxy, client, boardId } = await behindProxy(t, { timeoutMs: 500 });
   const live = await followLive(client, boardId);
