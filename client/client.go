@@ -64,6 +64,7 @@ type Config struct {
 type Client struct {
 	// The API's services, with the token added. A call on one of these is made once.
 	Admin     boardlogv1connect.AdminServiceClient
+	Backup    boardlogv1connect.BackupServiceClient
 	Board     boardlogv1connect.BoardServiceClient
 	Import    boardlogv1connect.ImportServiceClient
 	Presence  boardlogv1connect.PresenceServiceClient
@@ -98,6 +99,7 @@ func New(config Config) (*Client, error) {
 	c := &Client{config: config.withDefaults(), ownsHTTP: config.HTTPClient == nil, loopback: isLoopback(address.Hostname())}
 	rpc := connect.NewClient(connecthttp.NewTransport(doer(c.do), c.config.URL, connecthttp.WithReadMaxBytes(maxMessageBytes)))
 	c.Admin = boardlogv1connect.NewAdminServiceClient(rpc)
+	c.Backup = boardlogv1connect.NewBackupServiceClient(rpc)
 	c.Board = boardlogv1connect.NewBoardServiceClient(rpc)
 	c.Import = boardlogv1connect.NewImportServiceClient(rpc)
 	c.Presence = boardlogv1connect.NewPresenceServiceClient(rpc)
