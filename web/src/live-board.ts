@@ -17,6 +17,7 @@ import type { Store } from "./store.js";
 import type { Visit } from "./transport.js";
 
 const saveDelayMs = 500;
+const leaveTimeoutMs = 1_000;
 
 export interface BoardState {
   /** What to show: `confirmed`, with the edits that it doesn't have yet on top. */
@@ -121,11 +122,21 @@ export class LiveBoard extends Observable<BoardState> {
     await new Link(context, follower, this.#stop.signal).run();
     unsubscribe();
     this.#stop.abort();
+    const leaving = this.#leave();
     if (refusalOf(this.current.status.error)?.reason === api.Reason.BOARD_NOT_FOUND) {
       clearTimeout(this.#saving);
       await store.delete(boardPrefix + boardId).catch(() => {});
     } else if (this.#saving) {
       await this.#save();
+    }
+    await leaving;
+  }
+
+  /** A socket's presence ends with it. One that was set by polling would stay until it expires. */
+  async #leave(): Promise<void> {
+    if (this.#visit && this.current.status.transport === "long-poll") {
+      const gone = { ...this.#visit.request, state: api.PresenceState.GONE };
+      await this.#parts.context.services.presence.setPresence(gone, { timeoutMs: leaveTimeoutMs }).catch(() => {});
     }
   }
 

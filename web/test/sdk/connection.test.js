@@ -47,6 +47,15 @@ test("polling takes over while sockets are blocked, with presence, and gives way
   await live.until(({ presence }) => presence?.visitors[0]?.cardId === "c");
 });
 
+test("a board that is closed while polling leaves no visitor behind", limit, async (t) => {
+  const { proxy, client, boardId } = await behindProxy(t);
+  proxy.blocksSockets = true;
+  const live = client.follow(boardId, { presence: true });
+  await live.until(({ presence }) => presence?.total === 1);
+  await live.close();
+  assert.deepEqual(await server.call("PresenceService/GetPresence", { boardId }), { presence: {} });
+});
+
 test("a socket is tried again soon after polling has taken over", limit, async (t) => {
   const { proxy, client, boardId } = await behindProxy(t, { maxBackoffMs: 3_600_000 });
   proxy.blocksSockets = true;
