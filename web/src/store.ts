@@ -1,4 +1,4 @@
-import { type IDBPDatabase, openDB } from "idb";
+import { type IDBPDatabase, type IDBPObjectStore, openDB } from "idb";
 
 /**
  * Keeps boards and unsent edits between runs, for one user of one server. Several clients may
@@ -20,12 +20,13 @@ export const noStore: Store = {
 };
 
 const table = "values";
+type Writable = IDBPObjectStore<unknown, [typeof table], typeof table, "readwrite">;
 
 /** Returns a store in the browser's IndexedDB. The name should tell users and servers apart. */
 export function indexedDbStore(name: string): Store {
   let opening: Promise<IDBPDatabase> | undefined;
   const forget = (): void => {
-    void opening?.then((database) => database.close());
+    opening?.then((database) => database.close()).catch(() => {});
     opening = undefined;
   };
   const open = (): Promise<IDBPDatabase> => {
@@ -33,8 +34,16 @@ export function indexedDbStore(name: string): Store {
       upgrade: (database) => database.createObjectStore(table),
       blocking: forget,
       terminated: forget,
+    }).catch((error: unknown) => {
+      opening = undefined;
+      throw error;
     });
     return opening;
+  };
+  // By default a browser reports a write before it has reached the disk.
+  const write = async (change: (store: Writable) => Promise<unknown>): Promise<void> => {
+    const { store, done } = (await open()).transaction(table, "readwrite", { durability: "strict" });
+    await Promise.all([change(store), done]);
   };
   return {
     get: async (key) => (await open()).get(table, key),
@@ -44,7 +53,7 @@ export function indexedDbStore(name: string): Store {
       const [keys, values] = await Promise.all([store.getAllKeys(range), store.getAll(range)]);
       return new Map(keys.map((key, index) => [String(key), values[index]]));
     },
-    put: async (key, value) => void (await (await open()).put(table, value, key)),
-    delete: async (key) => (await open()).delete(table, key),
+    put: (key, value) => write((store) => store.put(value, key)),
+    delete: (key) => write((store) => store.delete(key)),
   };
 }
