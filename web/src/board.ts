@@ -63,7 +63,7 @@ export class Board {
     return seqOf(this.cursor);
   }
 
-  /** Returns the board after some changes, such as those of events or of DiffBoard. */
+  /** @internal Returns the board after some changes, such as those of events or of DiffBoard. */
   apply(changes: Iterable<api.Change>, cursor: string): Board {
     const records = new Map(this.records);
     for (const { key, after } of changes) {

@@ -2,8 +2,9 @@
 // server's whatever happens to the connection. Each edit lands once, or is kept with its refusal.
 
 export { editsToRetry } from "./bases.js";
-export { Board, type Identified } from "./board.js";
+export type { Board, Identified } from "./board.js";
 export { Client, type ClientOptions, type Following } from "./client.js";
+export type { Services } from "./context.js";
 export { type Edit, newId } from "./edits.js";
 export { refusalOf } from "./errors.js";
 export type { BoardState, LiveBoard } from "./live-board.js";
