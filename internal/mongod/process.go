@@ -33,7 +33,7 @@ type process struct {
 
 func spawn(logFile, program string, args ...string) (*process, error) {
 	command := exec.Command(program, args...) //nolint:noctx // It outlives the call that starts it.
-	_ = os.Rename(logFile, logFile+".1") // Keeps the last run's log, if there was one.
+	_ = os.Rename(logFile, logFile+".1")      // Keeps the last run's log, if there was one.
 	log, err := os.Create(logFile)
 	if err != nil {
 		return nil, err
