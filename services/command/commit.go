@@ -87,7 +87,9 @@ func (w *Writer) settle(ctx context.Context, jobs []*job) (answers []answer, err
 			fromHead = true
 			continue
 		}
-		err = w.append(ctx, round)
+		if err = round.confirmOther(ctx); err == nil {
+			err = w.append(ctx, round)
+		}
 		if !errors.Is(err, eventlog.ErrLookInLog) {
 			return round.finish(), err
 		}

@@ -98,6 +98,19 @@ func (d *draft) add(outcome board.Outcome) {
 
 func (r *round) appendsNothing() bool { return len(r.main.events) == 0 }
 
+// confirmOther stands in for the guard of a second board to which nothing is appended. If that
+// board has not changed since before the main one was read, the two were seen at one moment.
+func (r *round) confirmOther(ctx context.Context) error {
+	if r.other == nil || len(r.other.events) > 0 {
+		return nil
+	}
+	now, err := r.boards.Current(ctx, r.other.key)
+	if err == nil && now.Head.Seq != r.other.base.Head.Seq {
+		return eventlog.ErrLookInLog
+	}
+	return err
+}
+
 // answer decides one job. The tags and positions of what is not yet stored come in finish.
 func (r *round) answer(ctx context.Context, next *job) answer {
 	who := [2]string{next.user.GetId(), next.requestID}
