@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -49,6 +50,8 @@ type Conn struct {
 	replicas  int
 	embedded  *embedded
 	closed    chan struct{}
+	// onlyCopies holds streams by name.
+	onlyCopies sync.Map
 }
 
 // Open connects, after starting the embedded server if there is no URL.

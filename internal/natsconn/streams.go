@@ -2,7 +2,6 @@ package natsconn
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -53,6 +52,9 @@ func (c *Conn) ensure(ctx context.Context, name string, create func() error) (je
 	if err != nil {
 		return nil, fmt.Errorf("open JetStream stream %s: %w", name, err)
 	}
+	if c.embedded != nil && stream.CachedInfo().Config.AllowDirect {
+		c.onlyCopies.Store(name, stream)
+	}
 	return stream, nil
 }
 
@@ -67,71 +69,4 @@ func LostGuard(err error) bool {
 	)
 	refused, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && slices.Contains([]jetstream.ErrorCode{wrongLastSequence, duplicateInFlight, guardedInFlight, duplicateInBatch}, refused.ErrorCode)
-}
-
-func bucketStream(bucket string) string { return "KV_" + bucket }
-
-// The reads below are answered by a stream's leader. The client library sends its own to any
-// replica, which may be stale. Each returns nil if there is no such message.
-
-// Last returns the newest message on a subject.
-func (c *Conn) Last(ctx context.Context, stream, subject string) (*jetstream.RawStreamMsg, error) {
-	return c.fromLeader(ctx, stream, messageRequest{LastBySubject: subject})
-}
-
-// Next returns the first message on a subject at or after a stream sequence.
-func (c *Conn) Next(ctx context.Context, stream, subject string, from uint64) (*jetstream.RawStreamMsg, error) {
-	return c.fromLeader(ctx, stream, messageRequest{NextBySubject: subject, Sequence: from})
-}
-
-// Value returns the newest message for a key of a bucket. Its sequence is the key's revision.
-func (c *Conn) Value(ctx context.Context, bucket, key string) (*jetstream.RawStreamMsg, error) {
-	return c.Last(ctx, bucketStream(bucket), "$KV."+bucket+"."+key)
-}
-
-type messageRequest struct {
-	Sequence      uint64 `json:"seq,omitempty"`
-	LastBySubject string `json:"last_by_subj,omitempty"`
-	NextBySubject string `json:"next_by_subj,omitempty"`
-}
-
-type messageResponse struct {
-	Error   *jetstream.APIError `json:"error"`
-	Message struct {
-		Subject  string `json:"subject"`
-		Sequence uint64 `json:"seq"`
-		Header   []byte `json:"hdrs"`
-		Data     []byte `json:"data"`
-	} `json:"message"`
-}
-
-func (c *Conn) fromLeader(ctx context.Context, stream string, request messageRequest) (*jetstream.RawStreamMsg, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return nil, err
-	}
-	bounded, cancel := Bound(ctx, Timeout)
-	defer cancel()
-	reply, err := c.JetStream.Conn().RequestWithContext(bounded, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, body)
-	if err != nil {
-		return nil, Unavailable(ctx, err)
-	}
-	var response messageResponse
-	if err := json.Unmarshal(reply.Data, &response); err != nil {
-		return nil, Unavailable(ctx, err)
-	}
-	if response.Error != nil {
-		if response.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound {
-			return nil, nil
-		}
-		return nil, Unavailable(ctx, response.Error)
-	}
-	found := response.Message
-	message := &jetstream.RawStreamMsg{Subject: found.Subject, Sequence: found.Sequence, Data: found.Data}
-	if len(found.Header) > 0 {
-		if message.Header, err = nats.DecodeHeadersMsg(found.Header); err != nil {
-			return nil, Unavailable(ctx, err)
-		}
-	}
-	return message, nil
 }
