@@ -83,13 +83,14 @@ func callerWith(t *testing.T, server *servertest.Server, s standing) *servertest
 func TestEveryCallAndCommandAsEachRole(t *testing.T) {
 	t.Parallel()
 	server := servertest.Start(t)
-	owner, bystander := server.NewUser(t, "owner"), server.NewUser(t, "bystander")
+	owner := server.NewUser(t, "owner")
 	for s := nobody; s <= operator; s++ {
-		caller := callerWith(t, server, s)
-		t.Run("calls as "+standings[s], func(t *testing.T) { tryCalls(t, server, owner, caller, s) })
-		if s != nobody && s < auditor {
-			t.Run("commands as "+standings[s], func(t *testing.T) { tryCommands(t, owner, bystander, caller, s) })
-		}
+		t.Run("calls as "+standings[s], func(t *testing.T) { tryCalls(t, server, owner, callerWith(t, server, s), s) })
+	}
+	server = servertest.Start(t, servertest.WithoutProjectors())
+	owner, bystander := server.NewUser(t, "owner"), server.NewUser(t, "bystander")
+	for s := stranger; s < auditor; s++ {
+		t.Run("commands as "+standings[s], func(t *testing.T) { tryCommands(t, owner, bystander, callerWith(t, server, s), s) })
 	}
 }
 

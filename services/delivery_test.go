@@ -128,7 +128,7 @@ func TestAQuietBoardGivesACursorThatResumes(t *testing.T) {
 
 func TestAStalledSubscriberHoldsNobodyUpAndLaterGetsEverything(t *testing.T) {
 	t.Parallel()
-	user := servertest.Start(t, servertest.With(func(c *services.Config) { c.RingBytes = 1 << 20 })).Operator
+	user := servertest.Start(t, servertest.WithoutProjectors(), servertest.With(func(c *services.Config) { c.RingBytes = 1 << 20 })).Operator
 	stall := func(t *testing.T, id string, over []transport, requests, perRequest int, padding string) {
 		start := user.NewBoard(t, id)
 		end := lastSeq(start) + uint64(requests*perRequest)

@@ -27,7 +27,15 @@ func TestTheHomeChannelSaysWhenBoardsOrAssignedCardsChange(t *testing.T) {
 	}
 	do := func(commands string, args ...any) string { return owner.Do(t, "b", commands, args...).GetPosition() }
 
+	// A board's creation may be told late, to whoever is a member by then, but not after a later renaming.
 	owner.NewBoard(t, "b")
+	owner.NewBoard(t, "earlier")
+	owner.Do(t, "earlier", `{"setMember":{"userId":%q,"role":"ROLE_VIEWER"}}`, user.UserID)
+	renamed := owner.Do(t, "earlier", `{"updateBoard":{"name":"Renamed"}}`).GetPosition()
+	for told := ""; told != renamed; {
+		told = servertest.Must(stream.Receive()).GetHome().GetPosition()
+	}
+
 	expect("joining", true, do(`{"setMember":{"userId":%q,"role":"ROLE_VIEWER"}}`, user.UserID))
 	do(`{"createCard":{"cardId":"mine","listId":"todo","title":"Mine"}}, {"createList":{"name":"More"}}`)
 	expect("an assignment", false, do(`{"addAssignee":{"cardId":"mine","userId":%q}}`, user.UserID))

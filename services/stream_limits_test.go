@@ -52,7 +52,7 @@ func TestAWatchTakesAtMost200Boards(t *testing.T) {
 
 func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	t.Parallel()
-	user := servertest.Start(t, servertest.With(func(c *services.Config) { c.SendTimeout = 2 * time.Second })).Operator
+	user := servertest.Start(t, servertest.WithoutProjectors(), servertest.With(func(c *services.Config) { c.SendTimeout = 2 * time.Second })).Operator
 	user.Do(t, "b", `{"createBoard":{"name":"b"}}, {"createList":{"listId":"todo","name":"To do"}}`)
 	large := strings.Repeat(`,{"createCard":{"listId":"todo","title":"A card","description":"`+strings.Repeat("x", 65_000)+`"}}`, 8)[1:]
 	for range 40 {

@@ -25,6 +25,14 @@ func WithNATS(url string) Option {
 	return func(_ testing.TB, config *services.Config) { config.NATS.URL = url }
 }
 
+// WithoutProjectors is for tests that write much and query nothing.
+func WithoutProjectors() Option {
+	return func(t testing.TB, config *services.Config) {
+		WithMongo()(t, config)
+		config.NATS.URL, config.Role = testenv.StartNATS(t).URL(), services.RoleAPI
+	}
+}
+
 // With makes any other change.
 func With(change func(*services.Config)) Option {
 	return func(_ testing.TB, config *services.Config) { change(config) }
