@@ -4,6 +4,7 @@ package validate
 
 import (
 	"errors"
+	"fmt"
 
 	"buf.build/go/protovalidate"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -26,18 +27,30 @@ func Request(request proto.Message) error {
 	if !ok {
 		return err
 	}
-	violation := invalid.Violations[0].Proto
+	violation, message := invalid.Violations[0].Proto, explain(invalid.Violations[0])
 	path := protovalidate.FieldPathString(violation.GetField())
 	if path == "" {
-		return refusal.New(refusal.Invalid, "%s", violation.GetMessage())
+		return refusal.New(refusal.Invalid, "%s", message)
 	}
-	refused := refusal.New(refusal.Invalid, "%s: %s", jsonPath(path), violation.GetMessage())
+	refused := refusal.New(refusal.Invalid, "%s: %s", jsonPath(path), message)
 	for _, element := range violation.GetField().GetElements() {
 		if element.GetFieldName() == commandsField && element.HasIndex() {
 			return refused.AtCommand(int(element.GetIndex()))
 		}
 	}
 	return refused
+}
+
+// explain says in words what the schema says with a pattern. Only ids have one.
+func explain(violation *protovalidate.Violation) string {
+	const form = `an id is 1 to 64 ASCII letters, digits, "_" and "-"`
+	switch {
+	case violation.Proto.GetRuleId() != "string.pattern":
+		return violation.Proto.GetMessage()
+	case violation.FieldValue.String() == "":
+		return "is missing; " + form
+	}
+	return fmt.Sprintf("%.80q is not an id; %s", violation.FieldValue.String(), form)
 }
 
 // jsonPath spells a path of fields as callers write them in JSON.
