@@ -18,7 +18,7 @@ func (a *app) memberCommand() *cobra.Command {
 		Use:   "member",
 		Short: "Manage who has which role on a board",
 		Long: `Manage who has which role on a board. The roles are viewer, commenter, editor and admin.
-USER is an id, or me; operators may also give a name.`,
+USER is an id, an e-mail address or me; operators and auditors may also give a name.`,
 		Example: "  boardlog member set sample release-bot editor\n  boardlog member list sample",
 	},
 		a.onBoard(&cobra.Command{
@@ -51,7 +51,7 @@ USER is an id, or me; operators may also give a name.`,
 			Short:   "Take a user off a board",
 			Example: "  boardlog member remove sample release-bot",
 		}, func(ctx context.Context, on target, args []string) error {
-			userID, err := a.findUser(ctx, args[0])
+			userID, err := a.client.FindUser(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -64,18 +64,8 @@ func (a *app) setMember(ctx context.Context, user, roleName string) (*boardlogv1
 	if err != nil {
 		return nil, err
 	}
-	userID, err := a.findUser(ctx, user)
+	userID, err := a.client.FindUser(ctx, user)
 	return &boardlogv1.SetMember{UserId: userID, Role: role}, err
-}
-
-// findUser also lets those who may not list users name someone by their whole e-mail address.
-func (a *app) findUser(ctx context.Context, ref string) (string, error) {
-	userID, err := a.client.FindUser(ctx, ref)
-	if err == nil || !strings.Contains(ref, "@") {
-		return userID, err
-	}
-	found, err := a.client.User.FindUser(ctx, &boardlogv1.FindUserRequest{Email: ref})
-	return found.GetUser().GetId(), err
 }
 
 // printMembers prints the members among the records of a board or a workspace.

@@ -40,7 +40,7 @@ func (a *app) replayCommand() *cobra.Command {
 	flags.BoolVarP(&f.follow, "follow", "f", false, "go on printing events as they happen, across restarts of the server")
 	flags.StringVar(&f.cursorFile, "cursor-file", "", "resume from the cursor in this `file`, and keep it up to date")
 	flags.StringVar(&f.card, "card", "", "only events about the card with this id or `title`")
-	flags.StringVar(&f.actor, "actor", "", "only what this `user` did: an id, a name or me")
+	flags.StringVar(&f.actor, "actor", "", "only what this `user` did: an id, a name, an e-mail address or me")
 	flags.StringSliceVar(&f.types, "type", nil, "only these `types`, such as card.moved, or comment for all of its kind")
 	flags.StringVar(&f.since, "since", "", "only events from the start of this `time`")
 	flags.StringVar(&f.until, "until", "", "only events up to the end of this `time`")
@@ -152,9 +152,9 @@ func (a *app) replayFilter(ctx context.Context, on target, f replayFlags) (termi
 			return filter, err
 		}
 	}
-	if f.actor == remote.Me {
-		caller, err := a.client.FindUser(ctx, f.actor)
-		filter.Actor = func(userID string) bool { return userID == caller }
+	if f.actor == remote.Me || strings.Contains(f.actor, "@") {
+		actorID, err := a.client.FindUser(ctx, f.actor)
+		filter.Actor = func(userID string) bool { return userID == actorID }
 		return filter, err
 	}
 	if f.actor != "" {

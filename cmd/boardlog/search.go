@@ -105,7 +105,7 @@ func (a *app) addFilters(ctx context.Context, request *boardlogv1.SearchCardsReq
 		request.Archived, archivedErr = enumOf[boardlogv1.ArchivedFilter]("--archived", f.archived, boardlogv1.ArchivedFilter_name)
 	}
 	if f.assignee != "" {
-		request.AssigneeId, assigneeErr = a.findUser(ctx, f.assignee)
+		request.AssigneeId, assigneeErr = a.client.FindUser(ctx, f.assignee)
 	}
 	request.WorkspaceId, workspaceErr = a.client.FindWorkspace(ctx, f.workspace)
 	return cmp.Or(fromErr, untilErr, archivedErr, assigneeErr, workspaceErr)

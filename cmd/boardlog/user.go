@@ -20,8 +20,8 @@ func (a *app) userCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:   "user",
 		Short: "Manage users and their tokens",
-		Long: `Manage users and their tokens. USER is an id, or me. Operators and auditors may also give a
-name or an e-mail address. Only operators may change other users.`,
+		Long: `Manage users and their tokens. USER is an id, an e-mail address or me. Operators and
+auditors may also give a name. Only operators may change other users.`,
 		Example: "  boardlog user add release-bot\n  boardlog user tokens release-bot",
 	},
 		a.userAddCommand(), a.userListCommand(), a.userWhoamiCommand(), a.userUpdateCommand(),

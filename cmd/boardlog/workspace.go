@@ -42,7 +42,7 @@ they hold there. WORKSPACE is an id or a name; me is your personal workspace.`,
 			return a.changeWorkspace(ctx, id, &boardlogv1.WorkspaceCommand{Kind: &boardlogv1.WorkspaceCommand_SetMember{SetMember: set}})
 		}),
 		a.onWorkspace("remove-member WORKSPACE USER", "Take a user out of a workspace", "Platform release-bot", func(ctx context.Context, id string, args []string) error {
-			userID, err := a.findUser(ctx, args[0])
+			userID, err := a.client.FindUser(ctx, args[0])
 			if err != nil {
 				return err
 			}

@@ -103,6 +103,7 @@ func (c *Client) Users(ctx context.Context) ([]*boardlogv1.User, error) {
 }
 
 // FindUser returns the id of the user with the given id, name or e-mail address. Me is the caller.
+// A name needs the list of users, which only operators and auditors get.
 func (c *Client) FindUser(ctx context.Context, ref string) (string, error) {
 	if ref == Me {
 		caller, err := c.User.GetCaller(ctx, &boardlogv1.GetCallerRequest{})
@@ -113,8 +114,12 @@ func (c *Client) FindUser(ctx context.Context, ref string) (string, error) {
 	}
 	users, err := c.Users(ctx)
 	if api.RefusalOf(err).GetReason() == refusal.Forbidden {
-		return "", fmt.Errorf("only operators and auditors can find a user by name: give the id of %q, "+
-			"which they get from `boardlog user whoami`", ref)
+		if strings.Contains(ref, "@") {
+			found, err := c.User.FindUser(ctx, &boardlogv1.FindUserRequest{Email: ref})
+			return found.GetUser().GetId(), err
+		}
+		return "", fmt.Errorf("only operators and auditors can find a user by name: give the e-mail address of %q, "+
+			"or the id that they get from `boardlog user whoami`", ref)
 	}
 	if err != nil {
 		return "", err
