@@ -14,8 +14,8 @@ const settleTimeout = 2 * time.Second
 
 type page interface{ GetNextPageToken() string }
 
-// EachPage makes a paged call until its last page, or until take returns false. token points into request.
-func EachPage[Request any, Page page](ctx context.Context, call func(context.Context, Request) (Page, error),
+// eachPage makes a paged call until its last page, or until take returns false. token points into request.
+func eachPage[Request any, Page page](ctx context.Context, call func(context.Context, Request) (Page, error),
 	request Request, token *string, take func(Page) bool,
 ) error {
 	for {
@@ -34,7 +34,7 @@ func All[Request any, Page page, Item any](ctx context.Context, call func(contex
 	request Request, token *string, items func(Page) []Item,
 ) ([]Item, error) {
 	var all []Item
-	err := EachPage(ctx, call, request, token, func(page Page) bool {
+	err := eachPage(ctx, call, request, token, func(page Page) bool {
 		all = append(all, items(page)...)
 		return true
 	})
@@ -44,7 +44,7 @@ func All[Request any, Page page, Item any](ctx context.Context, call func(contex
 // Records is GetBoard with all pages in one.
 func (c *Client) Records(ctx context.Context, request *boardlogv1.GetBoardRequest) (*boardlogv1.GetBoardResponse, error) {
 	whole := new(boardlogv1.GetBoardResponse)
-	err := EachPage(ctx, c.Replay.GetBoard, request, &request.PageToken, func(page *boardlogv1.GetBoardResponse) bool {
+	err := eachPage(ctx, c.Replay.GetBoard, request, &request.PageToken, func(page *boardlogv1.GetBoardResponse) bool {
 		whole.Records, whole.Cursor, whole.Time = append(whole.Records, page.GetRecords()...), page.GetCursor(), page.GetTime()
 		return true
 	})
@@ -54,7 +54,7 @@ func (c *Client) Records(ctx context.Context, request *boardlogv1.GetBoardReques
 // Diff is DiffBoard with all pages in one.
 func (c *Client) Diff(ctx context.Context, request *boardlogv1.DiffBoardRequest) (*boardlogv1.DiffBoardResponse, error) {
 	whole := new(boardlogv1.DiffBoardResponse)
-	err := EachPage(ctx, c.Replay.DiffBoard, request, &request.PageToken, func(page *boardlogv1.DiffBoardResponse) bool {
+	err := eachPage(ctx, c.Replay.DiffBoard, request, &request.PageToken, func(page *boardlogv1.DiffBoardResponse) bool {
 		whole.Changes = append(whole.Changes, page.GetChanges()...)
 		whole.FromCursor, whole.ToCursor = page.GetFromCursor(), page.GetToCursor()
 		return true

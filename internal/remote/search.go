@@ -20,7 +20,7 @@ import (
 func (c *Client) Search(ctx context.Context, request *boardlogv1.SearchCardsRequest, limit uint32) (cards []*boardlogv1.CardView, more bool, err error) {
 	most := cmp.Or(int(limit), math.MaxInt)
 	request.PageSize = cmp.Or(limit, math.MaxUint32) // The server lowers it to its own most.
-	err = EachPage(ctx, c.Query.SearchCards, request, &request.PageToken, func(page *boardlogv1.SearchCardsResponse) bool {
+	err = eachPage(ctx, c.Query.SearchCards, request, &request.PageToken, func(page *boardlogv1.SearchCardsResponse) bool {
 		cards = append(cards, page.GetCards()...)
 		return len(cards) < most
 	})
