@@ -14,7 +14,7 @@ SEED ?= 0
 CLUSTER_DATA ?= .cluster
 
 # Every module that has Go code.
-MODULES := . bench examples/projection tools/buf
+MODULES := . bench examples/projection tools/validateproto
 
 TOOLS := .tools/bin
 BUF := $(TOOLS)/buf
@@ -32,9 +32,10 @@ build:
 run: build
 	@exec scripts/run.sh --data "$(DATA)" --listen "$(LISTEN)"
 
+# `make lint` runs vet. The race detector would sleep a second as each process ends.
 test:
 	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
-		set -x && go test -race $(TESTFLAGS) $(PACKAGES)
+		set -x && GORACE=atexit_sleep_ms=0 go test -race -vet=off $(TESTFLAGS) $(PACKAGES)
 
 cluster: build $(NATS_SERVER)
 	go build -tags cluster -o $(TOOLS)/cluster ./e2e/cluster/run
@@ -43,7 +44,7 @@ cluster: build $(NATS_SERVER)
 
 chaos: build $(NATS_SERVER)
 	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
-		set -x && go test -tags cluster -count=1 -timeout=$$(($(FAULTS) + 5))m -v ./e2e/chaos -faults=$(FAULTS) -seed=$(SEED) $(TESTFLAGS)
+		set -x && go test -vet=off -tags cluster -count=1 -timeout=$$(($(FAULTS) + 5))m -v ./e2e/chaos -faults=$(FAULTS) -seed=$(SEED) $(TESTFLAGS)
 
 bench:
 	cd bench && go run . $(BENCHFLAGS)
@@ -60,15 +61,10 @@ generate: $(BUF) $(PLUGINS) $(VALIDATE_PROTO)
 check-generated: $(BUF) $(PLUGINS) $(VALIDATE_PROTO)
 	scripts/check-generated.sh
 
+$(BUF) $(GOLANGCI_LINT): scripts/install-tool.sh
+	scripts/install-tool.sh $(@F)
+
 # go build leaves a current binary untouched, hence each touch.
-$(BUF): tools/buf/go.mod tools/buf/go.sum
-	cd tools/buf && go build -o ../../$(TOOLS)/ tool
-	@touch $@
-
-$(GOLANGCI_LINT): tools/lint/go.mod tools/lint/go.sum
-	cd tools/lint && go build -o ../../$(TOOLS)/ tool
-	@touch $@
-
 $(PLUGINS): go.mod go.sum
 	go build -o $(TOOLS)/ tool
 	@touch $@
@@ -77,5 +73,5 @@ $(NATS_SERVER): go.mod go.sum
 	go build -o $@ github.com/nats-io/nats-server/v2
 	@touch $@
 
-$(VALIDATE_PROTO): tools/buf/go.mod tools/buf/validateproto/main.go
-	cd tools/buf && go run ./validateproto ../../.tools/proto
+$(VALIDATE_PROTO): tools/validateproto/go.mod tools/validateproto/main.go
+	cd tools/validateproto && go run . ../../.tools/proto

@@ -4,4 +4,4 @@ set -eu
 cd "$(dirname "$0")"
 npm ci --ignore-scripts
 # With -race, it shares the build cache of `make test`.
-go test -race -count=1 -tags oidc .
+go test -race -vet=off -count=1 -tags oidc .
