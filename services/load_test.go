@@ -157,7 +157,7 @@ func TestBytesInFlightAreBounded(t *testing.T) {
 		t.Fatalf("the first answer is %d", status)
 	}
 	large := strings.NewReader("{}" + strings.Repeat(" ", 1<<20))
-	if response, body := send(t, server.NewUser(t, "other"), http.MethodPost, getCallerPath, large, "Content-Type", "application/json"); response.StatusCode != 200 {
+	if response, body := send(t, server.NewUser(t, "other"), http.MethodPost, getCallerPath, large, "Content-Type", "application/json"); response.StatusCode != http.StatusOK {
 		t.Fatal(body)
 	}
 }

@@ -164,7 +164,7 @@ func TestAPanicFailsItsRequestAndManyFailTheNode(t *testing.T) {
 		}
 		answer, body := get(t, server.Operator, "/debug/")
 		line := lines.await(t, "request_id", answer.Header.Get("X-Request-Id"), "level", "ERROR")
-		if cause, _ := line["error"].(string); answer.StatusCode != 500 || strings.Contains(body, "secret") || !strings.Contains(cause, "secret") || line["user"] == nil {
+		if cause, _ := line["error"].(string); answer.StatusCode != http.StatusInternalServerError || strings.Contains(body, "secret") || !strings.Contains(cause, "secret") || line["user"] == nil {
 			t.Fatalf("answered %d %s, and logged %v", answer.StatusCode, body, line)
 		}
 	}
@@ -203,7 +203,7 @@ func TestADrainingNodeServesUntilItsDelayIsOver(t *testing.T) {
 	open.must()
 	delay, skip := context.WithCancel(t.Context())
 	testenv.Background(t, func(context.Context) { server.Drain(delay) })
-	for status(t, server.Operator, "/readyz") != 503 { //nolint:revive // Each turn is a request.
+	for status(t, server.Operator, "/readyz") != http.StatusServiceUnavailable {
 	}
 	added := server.Operator.AddCards(t, "b", 1)
 	sameEvents(t, open.upTo(added.GetCursor()), added.GetEvents())

@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -27,7 +28,7 @@ func TestConnectionsAndSubscriptionsOfAUserAreBounded(t *testing.T) {
 		}
 		over.follow(t, server.Operator, "c", "0").must()
 	}
-	if response, _ := get(t, user, eventsPath("c", "0")+"&wait=1s"); response.StatusCode != 429 || response.Header.Get("Retry-After") == "" {
+	if response, _ := get(t, user, eventsPath("c", "0")+"&wait=1s"); response.StatusCode != http.StatusTooManyRequests || response.Header.Get("Retry-After") == "" {
 		t.Errorf("a poll past the limit: %d %v", response.StatusCode, response.Header)
 	}
 	_ = open.conn.CloseNow()

@@ -69,7 +69,7 @@ func TestARequestIsAppliedOnceAcrossNodesAndRestarts(t *testing.T) {
 	later := a.Operator.Do(t, "b", addCard)
 	a.Stop()
 	user := a.Another(t).Operator
-	for _, answer := range append(answers, servertest.Must(user.Board.Submit(t.Context(), request))) {
+	for _, answer := range append([]*boardlogv1.SubmitResponse{servertest.Must(user.Board.Submit(t.Context(), request))}, answers...) {
 		if !proto.Equal(answer, answers[0]) {
 			t.Fatalf("a retry got %v, and the first %v", answer, answers[0])
 		}

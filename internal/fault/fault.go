@@ -22,7 +22,7 @@ func (p *Panic) Error() string { return fmt.Sprintf("panic: %v\n%s", p.Value, p.
 // Claim is true once, so that a panic which failed several requests counts as one.
 func (p *Panic) Claim() bool { return p.claimed.CompareAndSwap(false, true) }
 
-// Recover, when deferred, stores a panic in err.
+// Recover stores a panic in err. It must be deferred.
 func Recover(err *error) {
 	if value := recover(); value != nil {
 		*err = &Panic{Value: value, Stack: debug.Stack()}

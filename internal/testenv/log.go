@@ -1,3 +1,4 @@
+// Package testenv gives tests real NATS servers, a real MongoDB and a log on them.
 package testenv
 
 import (
