@@ -72,8 +72,8 @@ type Config struct {
 	// ReceiveTimeout is how long a client may take to send each 64 KiB of a request; 30 seconds
 	// by default.
 	ReceiveTimeout time.Duration
-	// SendTimeout is how long a client may take to accept one frame before it is dropped;
-	// a minute by default.
+	// SendTimeout is how long a client may take to accept each 64 KiB of an answer before it is
+	// dropped; a minute by default.
 	SendTimeout time.Duration
 	// TicketLifetime is how long a ticket lasts once no stream uses it; 5 minutes by default.
 	TicketLifetime time.Duration

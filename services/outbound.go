@@ -4,12 +4,13 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/trail"
 )
 
 // outbound is an answer on its way out. It says how the request went, and drops a client that
 // stops reading. The deadline runs only from a write to its flush, so a quiet stream may stay
-// open for ever.
+// open for ever, and it moves with each stride, so a large frame gets through a slow link.
 type outbound struct {
 	http.ResponseWriter
 	trail *trail.Trail
@@ -17,6 +18,8 @@ type outbound struct {
 	status  int
 	timeout time.Duration
 	running bool
+	// room is how many more bytes the running deadline covers.
+	room int
 }
 
 var noStore, noSniff = []string{"no-store"}, []string{"nosniff"}
@@ -37,13 +40,18 @@ func (w *outbound) WriteHeader(status int) {
 	w.ResponseWriter.WriteHeader(status)
 }
 
-func (w *outbound) Write(data []byte) (int, error) {
+func (w *outbound) Write(data []byte) (written int, err error) {
 	w.start()
-	if !w.running {
-		w.running = true
-		w.setDeadline(time.Now().Add(w.timeout))
+	for {
+		if !w.running || w.room == 0 {
+			w.running, w.room = true, admission.Stride
+			w.setDeadline(time.Now().Add(w.timeout))
+		}
+		n, err := w.ResponseWriter.Write(data[written:min(written+w.room, len(data))])
+		if written, w.room = written+n, w.room-n; err != nil || written == len(data) {
+			return written, err
+		}
 	}
-	return w.ResponseWriter.Write(data)
 }
 
 func (w *outbound) Flush() { _ = w.FlushError() }

@@ -57,7 +57,7 @@ func (f *serveFlags) addLimitFlags(flags *pflag.FlagSet) (complete func() error)
 	duration(&config.Heartbeat, "heartbeat", 15*time.Second, "how long a stream may be silent")
 	duration(&config.MaxWait, "max-wait", time.Minute, "the longest that a poll waits")
 	duration(&config.ReceiveTimeout, "receive-timeout", 30*time.Second, "how long a client may take to send each 64 KiB of a request")
-	duration(&config.SendTimeout, "send-timeout", time.Minute, "how long a client may take to accept one frame")
+	duration(&config.SendTimeout, "send-timeout", time.Minute, "how long a client may take to accept each 64 KiB of an answer")
 	duration(&config.TicketLifetime, "ticket-lifetime", 5*time.Minute, "how long a ticket lasts once no stream uses it")
 	duration(&config.PresenceLifetime, "presence-lifetime", 45*time.Second, "how long a presence lasts unless it is set again")
 	return func() error {

@@ -37,7 +37,7 @@ type Sockets struct {
 	Submit func(context.Context, *boardlogv1.SubmitRequest) (*boardlogv1.SubmitResponse, error)
 	// AllowsOrigin says whether a page may open a socket.
 	AllowsOrigin func(r *http.Request) bool
-	// SendTimeout is how long a client may take to accept one message.
+	// SendTimeout is how long a client may take to accept each 64 KiB of a message.
 	SendTimeout time.Duration
 	// ReceiveTimeout is how long it may take to send each 64 KiB of one.
 	ReceiveTimeout time.Duration

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"sync"
+
+	"github.com/boardlog/boardlog/internal/admission"
 )
 
 // leanUpgrade hands a connection over without net/http's buffers, which would be most of the
@@ -34,6 +36,8 @@ var frameBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // gatherer makes one system call of the pieces of a message, in a buffer that it only borrows.
 type gatherer struct {
 	conn net.Conn
+	// progressed is called between the strides of a large piece.
+	progressed func()
 
 	mu       sync.Mutex
 	gathered *bytes.Buffer
@@ -57,11 +61,17 @@ func (g *gatherer) gather(write func() error) error {
 	return err
 }
 
-func (g *gatherer) Write(piece []byte) (int, error) {
+func (g *gatherer) Write(piece []byte) (written int, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.gathered != nil {
 		return g.gathered.Write(piece)
 	}
-	return g.conn.Write(piece)
+	for {
+		n, err := g.conn.Write(piece[written:min(written+admission.Stride, len(piece))])
+		if written += n; err != nil || written == len(piece) {
+			return written, err
+		}
+		g.progressed()
+	}
 }

@@ -55,6 +55,7 @@ func (s *Sockets) accept(w http.ResponseWriter, r *http.Request) (*socketWire, e
 	}
 	wire.stuck = time.AfterFunc(s.SendTimeout, func() { _ = conn.CloseNow() })
 	wire.stuck.Stop()
+	out.progressed = func() { wire.stuck.Reset(s.SendTimeout) }
 	return wire, nil
 }
 
