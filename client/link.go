@@ -37,7 +37,8 @@ type link struct {
 	retry     retry
 	health    health
 	status    Status
-	// guess stands in for the server's heartbeat until it states one, and doubles at each stall.
+	// guess stands in for the server's heartbeat until it states one, and doubles at each stall
+	// that a longer heartbeat would explain.
 	guess time.Duration
 }
 
@@ -46,6 +47,8 @@ type connection struct {
 	err error
 	// worked is true if a frame was applied, and useful if that was events or the connection lasted.
 	worked, useful bool
+	// heard is true if events or a heartbeat came.
+	heard bool
 }
 
 // run returns when ctx ends, at a final refusal, or when apply returns errEnough.
@@ -92,7 +95,9 @@ func (l *link) recoverFrom(ctx context.Context, ended connection) error {
 		what = dropped
 	}
 	l.signal(what, ended.err)
-	if what == dropped && errors.Is(ended.err, errStalled) {
+	if what == dropped && !ended.heard && errors.Is(ended.err, errStalled) {
+		// The interval that was last stated may be that of a server with other settings.
+		l.client.heartbeat.Store(0)
 		l.guess = min(2*l.guess, longestHeartbeat)
 	}
 	if l.client.config.Transport == Auto {
@@ -144,6 +149,7 @@ func (l *link) connect(ctx context.Context) (result connection) {
 			}
 		}
 		result.useful = result.useful || len(next.GetEvents()) > 0
+		result.heard = result.heard || result.useful || next.GetHeartbeat() != nil
 	}
 	if result.err == nil {
 		result.err = receiveErr
@@ -158,6 +164,7 @@ func (l *link) receive(ctx context.Context, topic topic, frames chan<- *frame) e
 		return c.receive(ctx, l.transport, topic, func(next *frame) error {
 			if interval := next.GetHeartbeat().GetInterval().AsDuration(); interval > 0 {
 				c.heartbeat.Store(int64(interval))
+				l.guess = c.config.Timeout
 			}
 			watchdogOf(ctx).allow(cmp.Or(time.Duration(c.heartbeat.Load()), l.guess) + c.config.Timeout)
 			select {

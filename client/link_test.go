@@ -81,6 +81,33 @@ func TestAStalledConnectionIsDropped(t *testing.T) {
 	})
 }
 
+func TestALongerHeartbeatIsLearnedAfterARestart(t *testing.T) {
+	const timeout = 200 * time.Millisecond
+	server := servertest.Start(t, servertest.With(func(config *services.Config) { config.Heartbeat = 10 * time.Millisecond }))
+	user, network := server.NewUser(t, "user"), startProxy(t, server.URL)
+	user.NewBoard(t, "b")
+	replica := follow(t, dial(t, network.URL, user.Token, client.Config{Transport: client.Connect, Timeout: timeout}), "b", client.FollowOptions{})
+	staysLive := func(lasting time.Duration) {
+		for ctx := patient(t); ; {
+			changed := replica.Changed()
+			select {
+			case <-changed:
+			case <-time.After(lasting):
+				if replica.Status().State == client.Live {
+					return
+				}
+			case <-ctx.Done():
+				t.Fatalf("it never stayed live for %v", lasting)
+			}
+		}
+	}
+	staysLive(timeout)
+	server.Stop()
+	server.Config.Heartbeat = 3 * timeout
+	network.pointAt(server.Another(t).URL)
+	staysLive(2 * server.Config.Heartbeat)
+}
+
 func TestAutoFallsBackToPollingAndReturns(t *testing.T) {
 	user := servertest.Start(t).NewUser(t, "user")
 	user.NewBoard(t, "limited")
