@@ -10,7 +10,7 @@ import type { Transport, Visit } from "./transport.js";
 type Emit = (frame: MessageInitShape<typeof WatchResponseSchema>) => void;
 
 const presenceIntervalMs = 2_000;
-/** A page of about 1 MiB gets time for a slow link. */
+/** A page of records, about 1 MiB before compression, gets time for a slow link. */
 const pageTimeouts = 4;
 const lenient = { ignoreUnknownFields: true };
 
@@ -81,8 +81,7 @@ async function readEvents(
     cache: "no-store",
     signal: attempt.signal,
   });
-  attempt.allowSilence(pageTimeouts * context.timeoutMs);
-  const body = await response.text();
+  const body = await readBody(response, () => attempt.allowSilence(context.timeoutMs));
   if (wait && response.status === 204) {
     return undefined;
   }
@@ -94,6 +93,20 @@ async function readEvents(
     throw new Error("the answer to a poll has no cursor; the URL may not be a boardlog server's");
   }
   return page;
+}
+
+/** Calls beforeWait before each chunk, so that only silence ends a large answer on a slow link. */
+async function readBody(response: Response, beforeWait: () => void): Promise<string> {
+  const reader = response.body?.getReader();
+  const decoder = new TextDecoder();
+  for (let text = ""; ; ) {
+    beforeWait();
+    const chunk = (await reader?.read())?.value;
+    text += decoder.decode(chunk, { stream: !!chunk });
+    if (!chunk) {
+      return text;
+    }
+  }
 }
 
 function statusError(status: number, body: string): ConnectError {

@@ -85,6 +85,12 @@ test("sockets that go silent are noticed, and polling takes over", limit, async 
   assert.equal(board.card("a"), undefined);
 });
 
+test("a poll's answer may take any time while its bytes keep coming", limit, async (t) => {
+  const { proxy, client, boardId } = await behindProxy(t, { timeoutMs: 500 });
+  proxy.blocksSockets = proxy.tricklesPolls = true;
+  assert.ok((await client.follow(boardId).until(liveBy("long-poll"))).board.card("a"));
+});
+
 test("waking from sleep reconnects at once", limit, async (t) => {
   const { proxy, client, boardId } = await behindProxy(t, { minBackoffMs: 600_000, maxBackoffMs: 600_000 });
   proxy.down = true;

@@ -3,6 +3,18 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { connect } from "node:net";
+import { Readable } from "node:stream";
+import { setTimeout } from "node:timers/promises";
+
+/** Passes ten bytes a second. */
+async function* trickle(source) {
+  for await (const chunk of source) {
+    for (const byte of chunk) {
+      yield Buffer.of(byte);
+      await setTimeout(100);
+    }
+  }
+}
 
 export async function startProxy(serverUrl) {
   const target = new URL(serverUrl);
@@ -22,7 +34,8 @@ export async function startProxy(serverUrl) {
         proxy.lostAnswers++;
         return outgoing.destroy();
       }
-      answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers));
+      const body = proxy.tricklesPolls && path.includes("/events") ? Readable.from(trickle(answer)) : answer;
+      body.on("error", () => outgoing.destroy()).pipe(outgoing.writeHead(answer.statusCode, answer.headers));
     });
     outgoing.on("close", () => onward.destroy());
     incoming.pipe(onward.on("error", () => outgoing.destroy()));
@@ -43,6 +56,7 @@ export async function startProxy(serverUrl) {
     down: false,
     blocksSockets: false,
     swallowsFrames: false,
+    tricklesPolls: false,
     losesAnswers: false,
     lostAnswers: 0,
     cut() {
