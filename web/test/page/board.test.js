@@ -190,6 +190,17 @@ test("the time slider shows each point, read-only, and has a URL", async (t) => 
   await shows(page, { todo: ["c"], done: ["a"] });
 });
 
+test("a link to the past never shows the present in its place", async (t) => {
+  const boardId = await newBoard();
+  const page = await open(t, "/");
+  await page.route("**/Replay", (route) => route.abort());
+  await page.goto(`${server.url}/b/${boardId}?at=4`);
+  await page.getByText("The server cannot be reached.").waitFor();
+  assert.equal(await card(page, "b").count(), 0);
+  await page.unroute("**/Replay");
+  await shows(page, { todo: ["a"], done: [] });
+});
+
 test("of 5,000 cards only those in view are drawn, and a drag scrolls the list", async (t) => {
   const boardId = await newBoard();
   await server.fill(boardId, "done", 5000);

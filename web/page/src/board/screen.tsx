@@ -77,6 +77,8 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
   const [atText, setAt] = useRapidParam("at");
   const at = /^\d+$/.test(atText) && !reports ? Math.max(1, Math.min(Number(atText), Number(confirmed.seq))) : 0;
   const past = usePast(live, at);
+  // The present must not pass for an earlier point that has yet to come.
+  const awaited = at > 0 && at < confirmed.seq && !past.board;
   const { role, people } = useAccess(present);
   const filter = useFilter();
   const archived = !!present.settings()?.archived;
@@ -127,10 +129,10 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
             )}
           </p>
         )}
-        {reports ? <Reports /> : <Columns filter={filter} />}
+        {reports ? <Reports /> : awaited ? <Loading /> : <Columns filter={filter} />}
         {at > 0 && <TimeSlider at={at} last={Number(confirmed.seq)} past={past} onChange={setAt} />}
       </main>
-      {cardId && <CardDialog key={cardId} cardId={cardId} />}
+      {cardId && !awaited && <CardDialog key={cardId} cardId={cardId} />}
     </BoardContext>
   );
 }
