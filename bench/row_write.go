@@ -127,7 +127,7 @@ func (w *writing) check(receipts []receipt) error {
 
 func (w *writing) bareRate(ctx context.Context) (figures, error) {
 	start := time.Now()
-	stored, err := w.bare.publishFor(ctx, w.span(3*time.Second))
+	stored, err := w.bare.publishFor(ctx, w.span(5*time.Second))
 	return figures{writeRate: perSecond(stored, time.Since(start))}, err
 }
 
