@@ -57,8 +57,7 @@ func TestTheManualsCommandsRunAsWritten(t *testing.T) {
 				t.Fatal(err)
 			}
 			shell.Env = append(os.Environ(), "PATH="+filepath.Dir(servertest.Must(binary()))+":"+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
-				"BOARDLOG_DATA="+server.dir, "BOARDLOG_URL="+server.operator.URL, "BOARDLOG_TOKEN="+server.operator.Token,
-				"BOARD=sample", "USER_ID=usr_operator")
+				"BOARDLOG_DATA="+server.dir, "BOARDLOG_URL="+server.operator.URL, "BOARDLOG_TOKEN="+server.operator.Token)
 			if output, err := shell.CombinedOutput(); err != nil {
 				t.Fatalf("%v, after:\n%s", err, output[max(len(output)-2000, 0):])
 			}
