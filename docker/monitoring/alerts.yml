@@ -45,7 +45,8 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "Queries of {{ $labels.projection }} are refused."}
       - alert: BoardlogNoProjector
-        expr: sum by (projection) (boardlog_projection_lease_held) == 0
+        # A job in a process of its own holds the lease unseen, and keeps the lag low.
+        expr: sum by (projection) (boardlog_projection_lease_held) == 0 and max by (projection) (boardlog_projection_lag_seconds) > 30
         for: 3m
         labels: {severity: critical}
         annotations: {summary: "No node keeps {{ $labels.projection }} up to date."}
