@@ -17,7 +17,10 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} has met a break in a board's history."}
       - alert: BoardlogErrors
-        expr: sum(rate(boardlog_requests_total{code=~"internal|unknown|unavailable"}[5m])) / sum(rate(boardlog_requests_total[5m])) > 0.02
+        # In quiet hours, probes and scrapes far outnumber real calls.
+        expr: >-
+          sum(rate(boardlog_requests_total{code=~"internal|unknown|unavailable"}[5m]))
+          / sum(rate(boardlog_requests_total{call!~"GET /(readyz|healthz|metrics)|/grpc.health.*"}[5m])) > 0.02
         for: 10m
         labels: {severity: critical}
         annotations: {summary: "{{ $value | humanizePercentage }} of requests fail."}

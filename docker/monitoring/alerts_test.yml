@@ -21,3 +21,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, projection: cards}
             exp_annotations: {summary: No node keeps cards up to date.}
+
+  - name: probes don't hide that every call fails
+    interval: 1m
+    input_series:
+      - {series: 'boardlog_requests_total{call="GET /readyz", code="ok"}', values: 0+360x20}
+      - {series: 'boardlog_requests_total{call="GET /metrics", code="ok"}', values: 0+20x20}
+      - {series: 'boardlog_requests_total{call="BoardService/Submit", code="unavailable"}', values: 0+6x20}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: BoardlogErrors
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: 100% of requests fail.}
