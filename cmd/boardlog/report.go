@@ -167,6 +167,9 @@ func (a *app) reportFlow(ctx context.Context, on target, asked *boardlogv1.Count
 	choosing := f.per == "" && !f.csv && !a.json
 	if choosing {
 		request.Period = boardlogv1.Period_PERIOD_MONTH
+	} else if f.csv && f.times {
+		// This table has no periods, so their limit should not refuse it.
+		request.Period = boardlogv1.Period_PERIOD_YEAR
 	}
 	answer, err := a.client.Query.GetFlow(ctx, request)
 	if err == nil && choosing && len(answer.GetPeriods()) <= monthsByDay {
