@@ -59,7 +59,7 @@ func (a attended) attend(ctx context.Context, report func(*boardlogv1.RebuildRes
 		if progress.GetDone() && !progress.GetCancelled() && a.job.NoSwitch {
 			return false, a.liveWasLost()
 		}
-		pace.read(progress, time.Now())
+		pace.read(progress, time.Now(), c.job().EventsPerSecond)
 		if c.job().ID == a.job.ID && !c.Job.ReadyAt.IsZero() && c.Live != nil && c.Building != nil {
 			ready = c
 		}
@@ -100,7 +100,7 @@ type speedometer struct {
 	firstAt time.Time
 }
 
-func (s *speedometer) read(progress *boardlogv1.RebuildResponse, now time.Time) {
+func (s *speedometer) read(progress *boardlogv1.RebuildResponse, now time.Time, throttle uint32) {
 	// The time that a rebuild takes to get going says nothing of its rate.
 	if progress.GetGeneration() != s.first.GetGeneration() || progress.GetCommitsDone() == 0 {
 		s.first, s.firstAt = progress, now
@@ -110,7 +110,11 @@ func (s *speedometer) read(progress *boardlogv1.RebuildResponse, now time.Time) 
 	if progress.GetCommitsDone() <= s.first.GetCommitsDone() || seconds <= 0 {
 		return
 	}
-	progress.EventsPerSecond = float64(progress.GetEvents()-s.first.GetEvents()) / seconds
+	events := float64(progress.GetEvents() - s.first.GetEvents())
+	if throttle > 0 { // A throttled job does a batch at full speed, and pauses afterwards.
+		seconds = max(seconds, events/float64(throttle))
+	}
+	progress.EventsPerSecond = events / seconds
 	left := progress.GetCommitsTotal() - min(progress.GetCommitsTotal(), progress.GetCommitsDone())
 	progress.TimeLeft = durationpb.New(time.Duration(
 		float64(left) / float64(progress.GetCommitsDone()-s.first.GetCommitsDone()) * seconds * float64(time.Second)).Round(time.Millisecond))

@@ -32,15 +32,8 @@ func (r *Runner) Rebuild(ctx context.Context, request *boardlogv1.RebuildRequest
 	if request.GetBoardId() != "" {
 		return r.rebuildBoard(ctx, chosen, request.GetBoardId(), report)
 	}
-	// A request that one projection refuses should start no work in the others.
-	for _, p := range chosen {
-		current, err := p.load(ctx)
-		if err != nil {
-			return unavailable(ctx, err)
-		}
-		if err := p.admit(current, request); err != nil {
-			return err
-		}
+	if err := admitAll(ctx, chosen, func(p *projection, c *checkpoint) error { return p.admit(c, request) }); err != nil {
+		return err
 	}
 	jobs := make([]attended, len(chosen))
 	for i, p := range chosen {
@@ -49,6 +42,20 @@ func (r *Runner) Rebuild(ctx context.Context, request *boardlogv1.RebuildRequest
 		}
 	}
 	return attendAll(ctx, jobs, report)
+}
+
+// admitAll asks first, so that a request which one projection refuses starts no work in the others.
+func admitAll(ctx context.Context, chosen []*projection, admit func(*projection, *checkpoint) error) error {
+	for _, p := range chosen {
+		current, err := p.load(ctx)
+		if err != nil {
+			return unavailable(ctx, err)
+		}
+		if err := admit(p, current); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // admit refuses a rebuild that cannot start, or join what is under way.
@@ -88,24 +95,39 @@ func (r *Runner) Revert(ctx context.Context, name string, report func(*boardlogv
 	if err != nil {
 		return err
 	}
+	unlessSkipped := func(err error) error {
+		if name == "" && refusal.ReasonOf(err) == refusal.NotFound {
+			return nil
+		}
+		return err
+	}
+	if err := admitAll(ctx, chosen, func(p *projection, c *checkpoint) error { return unlessSkipped(p.admitRevert(c)) }); err != nil {
+		return err
+	}
 	var jobs []attended
 	for _, p := range chosen {
-		asked, err := p.askForJob(p.joinRevert)
-		if err == nil {
+		if asked, err := p.askForJob(p.joinRevert); err == nil {
 			jobs = append(jobs, asked)
-		} else if name != "" || refusal.ReasonOf(err) != refusal.NotFound {
+		} else if unlessSkipped(err) != nil {
 			return err
 		}
 	}
 	return attendAll(ctx, jobs, report)
 }
 
-func (p *projection) joinRevert(c *checkpoint) error {
+func (p *projection) admitRevert(c *checkpoint) error {
 	switch {
 	case !c.job().Revert && c.kept() == nil:
 		return refusal.New(refusal.NotFound, "the %s projection has no previous generation; a rebuild makes the documents afresh", p.spec.Name)
 	case c.Job != nil && (!c.Job.Revert || c.Job.Cancelled):
 		return p.otherJob()
+	}
+	return nil
+}
+
+func (p *projection) joinRevert(c *checkpoint) error {
+	if err := p.admitRevert(c); err != nil {
+		return err
 	}
 	c.Job = cmp.Or(c.Job, &job{ID: ids.New(), Revert: true, Keep: defaultKeep})
 	return nil
