@@ -106,6 +106,43 @@ func TestRevertCatchesUpAndKeepsErasures(t *testing.T) {
 	})
 }
 
+func TestARevertThatOneProjectionRefusesStartsInNone(t *testing.T) {
+	w := newWorld(t, testenv.Log(t))
+	projectors := []projections.Projector{titles{}, titles{name: "busy"}}
+	w.put("b", "c", "title")
+	for _, projector := range projectors {
+		n := w.start(projector)
+		testenv.Eventually(t, "it has a generation", func() bool { return n.described().GetLive() != nil })
+		n.rebuildAs(&boardlogv1.RebuildRequest{})
+		n.stop()
+	}
+	w.node(projectors[1]).askAndHangUp()
+
+	config := w.node(projectors[0]).config
+	config.Projectors = projectors
+	refused(t, New(config).Revert(t.Context(), "", nil), refusal.Conflict)
+	current, err := w.node(projectors[0]).load(t.Context())
+	if err != nil || current.Job != nil {
+		t.Fatalf("the other projection has %+v: %v", current, err)
+	}
+}
+
+func TestAThrottledRebuildReportsItsPace(t *testing.T) {
+	var pace speedometer
+	start := time.Now()
+	pace.read(&boardlogv1.RebuildResponse{Generation: "g"}, start, 20)
+	progress := &boardlogv1.RebuildResponse{Generation: "g", CommitsDone: 1, CommitsTotal: 4, Events: 200}
+	pace.read(progress, start.Add(50*time.Millisecond), 20)
+	if progress.GetEventsPerSecond() != 20 || progress.GetTimeLeft().AsDuration() != 30*time.Second {
+		t.Fatal(progress)
+	}
+}
+
+func TestRetryingABoardThatDoesNotExistIsRefused(t *testing.T) {
+	_, err := newWorld(t, testenv.Log(t)).node(titles{}).RetryParked(t.Context(), &boardlogv1.RetryParkedRequest{BoardId: "nope"})
+	refused(t, err, refusal.BoardNotFound)
+}
+
 func TestAPausedErasureSparesWhatARevertHasRestored(t *testing.T) {
 	eachStore(t, func(t *testing.T, w *world) {
 		erasing := newGate(t)

@@ -22,6 +22,11 @@ func (r *Runner) RetryParked(ctx context.Context, request *boardlogv1.RetryParke
 	if err != nil {
 		return nil, err
 	}
+	if boardID := request.GetBoardId(); boardID != "" {
+		if head, err := r.config.Log.Head(ctx, eventlog.Board(boardID)); head == nil {
+			return nil, cmp.Or[error](err, refusal.NoBoard(boardID))
+		}
+	}
 	var retries []*boardlogv1.Retry
 	for _, p := range chosen {
 		parked, err := p.parkedNow(ctx, request.GetBoardId())

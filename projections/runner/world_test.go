@@ -30,13 +30,14 @@ import (
 
 // titles projects each card's title. It leaves what it can to later events, as a fast projector does.
 type titles struct {
+	name    string
 	version int
 	// before runs at the start of each batch, and may fail it.
 	before func(projections.Batch) error
 }
 
 func (p titles) Spec() projections.Spec {
-	return projections.Spec{Name: "titles", Version: cmp.Or(p.version, 1), Indexes: []store.Index{{"title"}}}
+	return projections.Spec{Name: cmp.Or(p.name, "titles"), Version: cmp.Or(p.version, 1), Indexes: []store.Index{{"title"}}}
 }
 
 func (p titles) Project(_ context.Context, batch projections.Batch) iter.Seq2[store.Write, error] {
