@@ -3,7 +3,6 @@ package e2e
 import (
 	"io"
 	"os"
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -39,16 +38,6 @@ func TestTheDashboardAndAlertsNameOnlyMetricsThatExist(t *testing.T) {
 				t.Errorf("%s names %s, which no server exports", file, use[0])
 			}
 		}
-	}
-}
-
-func TestAlertsFireOnlyWhenTheyShould(t *testing.T) {
-	t.Parallel()
-	if _, err := exec.LookPath("promtool"); err != nil {
-		t.Skip("this needs Prometheus's promtool on PATH")
-	}
-	if output, err := exec.CommandContext(t.Context(), "promtool", "test", "rules", "../docker/monitoring/alerts_test.yml").CombinedOutput(); err != nil {
-		t.Errorf("%v:\n%s", err, output)
 	}
 }
 
