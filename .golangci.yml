@@ -43,6 +43,9 @@ linters:
     rules:
       - path: _test\.go
         linters: [bodyclose, noctx]
+      - path: bench/go\.mod
+        linters: [gomoddirectives]
+        text: local replacement
 
   settings:
     nolintlint:

@@ -57,4 +57,4 @@ require (
 	golang.org/x/time v0.16.0 // indirect
 )
 
-replace github.com/boardlog/boardlog => ../ //nolint:gomoddirectives // It measures this checkout.
+replace github.com/boardlog/boardlog => ../ // It measures this checkout.

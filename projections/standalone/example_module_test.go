@@ -33,7 +33,7 @@ func inExample(t *testing.T, verb string, args ...string) {
 	}
 	command := exec.CommandContext(t.Context(), "go", append([]string{verb, "-ldflags=-s -w"}, args...)...)
 	command.Dir = "../../examples/projection"
-	command.Env = append(os.Environ(), "GOWORK=off")
+	command.Env = append(os.Environ(), "GOWORK=")
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("go %s: %v\n%s", verb, err, output)
 	}
