@@ -11,12 +11,8 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-const (
-	// batchBytes bounds the commits that are held at once, give or take one read of the log.
-	batchBytes = 8 << 20
-	// manyColdBoards is how many boards cost as much to load one by one as a scan of the whole log.
-	manyColdBoards = 64
-)
+// batchBytes bounds the commits that are held at once, give or take one read of the log.
+const batchBytes = 8 << 20
 
 // follower takes one generation through the log.
 type follower struct {
@@ -26,7 +22,7 @@ type follower struct {
 	scanner   *eventlog.Scanner
 	// scanned is at or after Position; the commits between them were purged.
 	scanned uint64
-	// preloading reads ahead to load the boards, once, if a backfill finds many not in memory.
+	// preloading reads ahead to load the boards, once, if many are not in memory.
 	preloading *eventlog.Scanner
 	preloaded  bool
 	// ahead is the next batch, if a backfill has read it already.
@@ -75,9 +71,9 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	}
 	commits := batch.commits
 	f.scanned = batch.scanned
-	if backfill && !f.preloaded && f.coldBoards(commits) >= manyColdBoards {
+	if f.wantsPreload(commits, from, end) {
 		f.scanner, f.scanned = f.held.Log.Scan(from), from
-		f.preloading, f.preloaded = f.held.Log.Scan(0), true
+		f.preloading, f.preloaded = f.held.preloader.join(f.held.Log), true
 		return nil
 	}
 	if len(commits) == 0 {
@@ -130,38 +126,6 @@ func (f *follower) trace(ctx context.Context, commits []*eventlog.Commit, starte
 			}
 		}
 	}
-}
-
-// coldBoards counts the boards of a batch that are not in memory.
-func (f *follower) coldBoards(commits []*eventlog.Commit) int {
-	cold := map[eventlog.Key]bool{}
-	for _, commit := range commits {
-		if !f.held.Boards.Holds(commit.Key) {
-			cold[commit.Key] = true
-		}
-	}
-	return len(cold)
-}
-
-// preload gives the cache one batch more of the log.
-func (f *follower) preload(ctx context.Context, end uint64) error {
-	var batch []*eventlog.Commit
-	for size := 0; size < batchBytes; {
-		commits, err := f.preloading.Next(ctx, end)
-		if err != nil {
-			return err
-		}
-		if len(commits) == 0 {
-			f.preloading = nil
-			break
-		}
-		for _, commit := range commits {
-			size += commit.Size
-		}
-		batch = append(batch, commits...)
-	}
-	f.held.Boards.Preload(batch)
-	return nil
 }
 
 func (f *follower) read(ctx context.Context, until uint64) (batch *reading) {

@@ -18,9 +18,11 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -76,6 +78,27 @@ func TestARebuildOutlastsTheLossOfItsCollection(t *testing.T) {
 	close(filling.released)
 	testenv.Eventually(t, "another generation is live", func() bool { return n.described().GetLive().GetId() > lost.GetId() })
 	n.agrees()
+}
+
+func TestAProjectionFarBehindLoadsItsBoardsInOneScan(t *testing.T) {
+	w := newWorld(t, testenv.Log(t))
+	first := w.start(titles{})
+	w.put("early", "c", "title")
+	first.agrees()
+	first.stop()
+	for n := range manyColdBoards + 1 {
+		w.put(fmt.Sprint("b", n), "c", "title")
+	}
+	w.Boards.Reset()
+
+	var oneByOne atomic.Bool
+	w.start(titles{before: func(projections.Batch) error {
+		oneByOne.CompareAndSwap(false, !w.Boards.Holds(eventlog.Board(fmt.Sprint("b", manyColdBoards))))
+		return nil
+	}}).agrees()
+	if oneByOne.Load() {
+		t.Error("the last board was not in memory when the first was projected")
+	}
 }
 
 func TestMongoDownAndBack(t *testing.T) {
