@@ -48,6 +48,7 @@ type Service struct {
 	config  Config
 	hub     *hub
 	homes   *homes
+	senders starter
 	metrics metrics
 }
 

@@ -2,51 +2,14 @@ package replay
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/boardlog/boardlog/internal/fault"
 )
 
-// onDemand runs a function after each wake, one run at a time. It has a goroutine only meanwhile.
-type onDemand struct {
-	run func()
-
-	mu                      sync.Mutex
-	running, woken, stopped bool
-	runs                    sync.WaitGroup
-}
-
-func (d *onDemand) wake() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.woken = true; !d.running && !d.stopped {
-		d.running = true
-		d.runs.Go(func() {
-			for d.takeWake() {
-				d.run()
-			}
-		})
-	}
-}
-
-func (d *onDemand) takeWake() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.running, d.woken = d.woken && !d.stopped, false
-	return d.running
-}
-
-// stop returns once there is no run, and there will be none.
-func (d *onDemand) stop() {
-	d.mu.Lock()
-	d.stopped = true
-	d.mu.Unlock()
-	d.runs.Wait()
-}
-
 // startSending has the socket send its frames and heartbeats, until ctx ends or that fails.
 func (s *socket) startSending(ctx context.Context, fail func(error)) {
+	s.sender.starter = &s.Replay.senders
 	s.sender.run = func() {
 		if err := fault.Catch(func() error { return s.sendDue(ctx) }); err != nil {
 			fail(err)
