@@ -4,8 +4,8 @@ package api
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
+	"strings"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
@@ -18,18 +18,21 @@ type Cursor struct {
 	Tag string
 }
 
-var cursorForm = regexp.MustCompile(`^([0-9]{1,20})(?:-([0-9a-f]{16}))?$`)
+const seqDigits, tagDigits = 20, 16
+
+func isTag(text string) bool {
+	return len(text) == tagDigits && strings.TrimLeft(text, "0123456789abcdef") == ""
+}
 
 // ParseCursor reads a cursor or a position: "412-9f3a0c1d2b4e5f60", "412", or "" for the beginning.
 func ParseCursor(text string) (Cursor, error) {
 	if text == "" {
 		return Cursor{}, nil
 	}
-	if parts := cursorForm.FindStringSubmatch(text); parts != nil {
-		seq, err := strconv.ParseUint(parts[1], 10, 64)
-		if err == nil && (seq > 0 || parts[2] == "") {
-			return Cursor{Seq: seq, Tag: parts[2]}, nil
-		}
+	number, tag, tagged := strings.Cut(text, "-")
+	seq, err := strconv.ParseUint(number, 10, 64)
+	if err == nil && len(number) <= seqDigits && (!tagged || seq > 0 && isTag(tag)) {
+		return Cursor{Seq: seq, Tag: tag}, nil
 	}
 	return Cursor{}, fmt.Errorf("%.64q is not of the form 412-9f3a0c1d2b4e5f60 or 412", text)
 }

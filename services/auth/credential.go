@@ -5,19 +5,24 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/internal/trail"
 )
 
-// A token names its user, so that one read finds its hash. Its secret has 130 random bits, which
-// is why a plain hash is enough.
-var tokenForm = regexp.MustCompile(`^blt\.([A-Za-z0-9_-]{1,64})\.[A-Z2-7]{26}$`)
+// ownerOf reads a token of the form blt.USER.SECRET. It names its user, so that one read finds its
+// hash. Its secret has 130 random bits, which is why a plain hash is enough.
+func ownerOf(token string) (userID string, ok bool) {
+	const secretLength = 26
+	rest, ok := strings.CutPrefix(token, "blt.")
+	userID, secret, _ := strings.Cut(rest, ".")
+	return userID, ok && api.ValidID(userID) && len(secret) == secretLength
+}
 
 // Credential is a token, a session or an issuer's JWT, as a caller presented it or as a ticket
 // stands in for it.
@@ -65,8 +70,8 @@ func ParseToken(token string) (Credential, error) {
 	if token == "" {
 		return Credential{}, refusal.New(refusal.Unauthenticated, "this call needs the header Authorization: Bearer TOKEN")
 	}
-	if parts := tokenForm.FindStringSubmatch(token); parts != nil {
-		return Credential{userID: parts[1], hash: sha256.Sum256([]byte(token))}, nil
+	if userID, ok := ownerOf(token); ok {
+		return Credential{userID: userID, hash: sha256.Sum256([]byte(token))}, nil
 	}
 	if strings.Count(token, ".") != 2 || strings.HasPrefix(token, "blt.") {
 		return Credential{}, badToken()
