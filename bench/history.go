@@ -55,7 +55,8 @@ func (s *stage) serverWith(ctx context.Context, h history) (*server, error) {
 	}
 	return s.fixture(ctx, name, func(ctx context.Context, ours *server) error {
 		ours.stop()
-		if err := h.write(ctx, ours.logDir(), ours.users); err != nil {
+		// Filling the documents afresh is quicker than following a year of edits.
+		if err := errors.Join(h.write(ctx, ours.logDir(), ours.users), s.mongo.Database(name).Drop(ctx)); err != nil {
 			return err
 		}
 		return ours.start(ctx)
