@@ -5,7 +5,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/synadia-io/orbit.go/jetstreamext"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
@@ -80,19 +80,10 @@ func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark, tail [
 // fetch returns up to count commits on a subject after a stream sequence, and none only if there
 // are none. Commits never change, so any replica may answer; only the leader can say "none".
 func (l *Log) fetch(ctx context.Context, subject string, after, count uint64, maxBytes int) ([]*Commit, error) {
-	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
-	defer cancel()
-	messages, err := jetstreamext.GetBatch(bounded, l.conn.JetStream, streamName, int(count),
-		jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchSeq(after+1), jetstreamext.GetBatchMaxBytes(maxBytes))
-	if err != nil {
-		return nil, natsconn.Unavailable(ctx, err)
-	}
 	var commits []*Commit
-	for message, err := range messages {
-		if err != nil {
-			break
-		}
-		commits = append(commits, parse(message))
+	batch := natsconn.Batch{Stream: streamName, Subject: subject, From: after + 1, Count: int(count), MaxBytes: maxBytes}
+	if err := l.conn.Fetch(ctx, batch, func(message *jetstream.RawStreamMsg) { commits = append(commits, parse(message)) }); err != nil {
+		return nil, err
 	}
 	if len(commits) > 0 {
 		return commits, nil

@@ -11,9 +11,9 @@ const scannedBoards = 100_000
 
 // Scanner reads the whole log in order. It is not safe for concurrent use.
 type Scanner struct {
-	log  *Log
-	at   uint64
-	last *simplelru.LRU[Key, Mark]
+	fetch func(ctx context.Context, after, count uint64) ([]*Commit, error)
+	at    uint64
+	last  *simplelru.LRU[Key, Mark]
 	// seenAll holds while a board that last doesn't have is known to have no earlier commit.
 	seenAll bool
 }
@@ -21,7 +21,7 @@ type Scanner struct {
 // Scan returns a Scanner that starts after a stream sequence.
 func (l *Log) Scan(afterStreamSeq uint64) *Scanner {
 	last, _ := simplelru.NewLRU[Key, Mark](scannedBoards, nil) // It fails only on a size below 1.
-	return &Scanner{log: l, at: afterStreamSeq, last: last, seenAll: afterStreamSeq == 0}
+	return &Scanner{fetch: l.fetchAll, at: afterStreamSeq, last: last, seenAll: afterStreamSeq == 0}
 }
 
 // Next returns a batch of decoded commits, about 1,000 or 4 MiB at most, and none once it has
@@ -31,7 +31,7 @@ func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, e
 	if s.at >= untilStreamSeq {
 		return nil, nil
 	}
-	commits, err := s.log.fetch(ctx, allSubjects, s.at, min(untilStreamSeq-s.at, FetchCommits), logFetchBytes)
+	commits, err := s.fetch(ctx, s.at, min(untilStreamSeq-s.at, FetchCommits))
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +44,11 @@ func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, e
 		s.check(commit)
 	}
 	return commits, nil
+}
+
+// fetchAll names no subject but ">", which spares NATS from matching each message.
+func (l *Log) fetchAll(ctx context.Context, after, count uint64) ([]*Commit, error) {
+	return l.fetch(ctx, ">", after, count, logFetchBytes)
 }
 
 func (s *Scanner) check(commit *Commit) {

@@ -1,0 +1,85 @@
+package natsconn
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+)
+
+// Batch asks for the messages on a subject at or after a stream sequence.
+type Batch struct {
+	Stream, Subject string
+	From            uint64
+	// Count is at most MaxFetch.
+	Count, MaxBytes int
+}
+
+// Fetch gives visit the first messages of a batch, in order, from any replica. It may stop short
+// for no reason, even before the first.
+func (c *Conn) Fetch(ctx context.Context, batch Batch, visit func(*jetstream.RawStreamMsg)) error {
+	bounded, cancel := Bound(ctx, Timeout)
+	defer cancel()
+	fetch := c.fetchDirect
+	// A consumer delivers a message for a third of the cost, but in a cluster, making one takes a vote.
+	if batch.Count == MaxFetch && c.embedded != nil {
+		fetch = c.fetchByConsumer
+	}
+	if err := fetch(bounded, batch, visit); err != nil {
+		return Unavailable(ctx, err)
+	}
+	return nil
+}
+
+func (c *Conn) fetchDirect(ctx context.Context, batch Batch, visit func(*jetstream.RawStreamMsg)) error {
+	messages, err := jetstreamext.GetBatch(ctx, c.JetStream, batch.Stream, batch.Count,
+		jetstreamext.GetBatchSubject(batch.Subject), jetstreamext.GetBatchSeq(batch.From), jetstreamext.GetBatchMaxBytes(batch.MaxBytes))
+	if err != nil {
+		return err
+	}
+	for message, err := range messages {
+		if err != nil {
+			break
+		}
+		visit(message)
+	}
+	return nil
+}
+
+func (c *Conn) fetchByConsumer(ctx context.Context, batch Batch, visit func(*jetstream.RawStreamMsg)) error {
+	consumer, err := c.JetStream.CreateConsumer(ctx, batch.Stream, jetstream.ConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: batch.From, FilterSubject: batch.Subject,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, InactiveThreshold: Timeout,
+	})
+	if err != nil {
+		return err
+	}
+	name, client := consumer.CachedInfo().Name, c.JetStream.Conn()
+	// One that is left behind expires.
+	defer func() { _ = c.JetStream.DeleteConsumer(ctx, batch.Stream, name) }()
+	inbox, err := client.SubscribeSync(client.NewInbox())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = inbox.Unsubscribe() }()
+
+	// The client library cannot bound one pull by both count and bytes.
+	pull, err := json.Marshal(map[string]any{"batch": batch.Count, "max_bytes": batch.MaxBytes, "no_wait": true})
+	if err == nil {
+		err = client.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.MSG.NEXT."+batch.Stream+"."+name, inbox.Subject, pull)
+	}
+	for left := min(uint64(batch.Count), consumer.CachedInfo().NumPending); err == nil && left > 0; left-- {
+		var message *nats.Msg
+		if message, err = inbox.NextMsgWithContext(ctx); err != nil {
+			break
+		}
+		metadata, notStored := message.Metadata()
+		if notStored != nil { // It is the status that ends the pull.
+			break
+		}
+		visit(&jetstream.RawStreamMsg{Subject: message.Subject, Sequence: metadata.Sequence.Stream, Header: message.Header, Data: message.Data})
+	}
+	return err
+}
