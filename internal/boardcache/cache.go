@@ -51,6 +51,8 @@ type Cache struct {
 	mu      sync.Mutex
 	entries *sizedLRU[eventlog.Key, *entry]
 	pasts   *sizedLRU[pastKey, View]
+	// preloading is the scan that is under way, if any.
+	preloading *Preload
 }
 
 // New returns an empty Cache. Have a Feed call its Observe, and call its Run.
@@ -119,6 +121,7 @@ func (c *Cache) Reset() {
 	defer c.mu.Unlock()
 	c.entries.clear()
 	c.pasts.clear()
+	c.preloading = nil
 }
 
 // Forget has a board read again from the log.

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/trail"
@@ -23,7 +24,7 @@ type follower struct {
 	// scanned is at or after Position; the commits between them were purged.
 	scanned uint64
 	// preloading reads ahead to load the boards, once, if many are not in memory.
-	preloading *eventlog.Scanner
+	preloading *boardcache.Preload
 	preloaded  bool
 	// ahead is the next batch, if a backfill has read it already.
 	ahead *reading
@@ -59,7 +60,11 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 		return errOtherLog
 	}
 	if f.preloading != nil {
-		return f.preload(ctx, end)
+		more, err := f.preloading.Step(ctx, end)
+		if !more {
+			f.preloading = nil
+		}
+		return err
 	}
 	backfill, from, startedAt := f.scanned < f.BackfillUntil, f.scanned, time.Now()
 	batch := f.ahead
@@ -71,10 +76,11 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	}
 	commits := batch.commits
 	f.scanned = batch.scanned
-	if f.wantsPreload(commits, from, end) {
-		f.scanner, f.scanned = f.held.Log.Scan(from), from
-		f.preloading, f.preloaded = f.held.preloader.join(f.held.Log), true
-		return nil
+	if !f.preloaded {
+		if f.preloading = f.held.Boards.PreloadFor(commits, end); f.preloading != nil {
+			f.scanner, f.scanned, f.preloaded = f.held.Log.Scan(from), from, true
+			return nil
+		}
 	}
 	if len(commits) == 0 {
 		if err := f.held.matchLog(ctx, &f.generation); err != nil {

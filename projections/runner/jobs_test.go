@@ -19,6 +19,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/testenv"
@@ -408,14 +409,14 @@ func TestARebuildLoadsManyColdBoardsInOneScan(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testenv.Log(t))
 	var commits []*eventlog.Commit
-	for i := range 3 * manyColdBoards {
-		boardID := fmt.Sprint(i % manyColdBoards)
+	for i := range 3 * boardcache.ManyColdBoards {
+		boardID := fmt.Sprint(i % boardcache.ManyColdBoards)
 		commits = append(commits, w.commit(boardID, w.titled(boardID, fmt.Sprint(i%2), fmt.Sprint(i))))
 	}
 	w.append(commits...)
 	var cold atomic.Bool
 	w.start(titles{before: func(projections.Batch) error {
-		cold.CompareAndSwap(false, !w.Boards.Holds(eventlog.Board(fmt.Sprint(manyColdBoards-1))))
+		cold.CompareAndSwap(false, !w.Boards.Holds(eventlog.Board(fmt.Sprint(boardcache.ManyColdBoards-1))))
 		return nil
 	}}).agrees()
 	if cold.Load() {

@@ -86,14 +86,14 @@ func TestAProjectionFarBehindLoadsItsBoardsInOneScan(t *testing.T) {
 	w.put("early", "c", "title")
 	first.agrees()
 	first.stop()
-	for n := range manyColdBoards + 1 {
+	for n := range boardcache.ManyColdBoards + 1 {
 		w.put(fmt.Sprint("b", n), "c", "title")
 	}
 	w.Boards.Reset()
 
 	var oneByOne atomic.Bool
 	w.start(titles{before: func(projections.Batch) error {
-		oneByOne.CompareAndSwap(false, !w.Boards.Holds(eventlog.Board(fmt.Sprint("b", manyColdBoards))))
+		oneByOne.CompareAndSwap(false, !w.Boards.Holds(eventlog.Board(fmt.Sprint("b", boardcache.ManyColdBoards))))
 		return nil
 	}}).agrees()
 	if oneByOne.Load() {

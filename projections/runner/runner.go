@@ -84,7 +84,6 @@ type projection struct {
 	// id names the checkpoint, and holder this runner in the lease.
 	id, holder string
 	timing     timing
-	preloader  *preloader
 
 	// changed fires when this process writes the checkpoint, nudge when it has work for the holder
 	// of the lease, and hurry when a query waits for a position.
@@ -134,13 +133,12 @@ func New(config Config) *Runner {
 	host, _ := os.Hostname() // It only helps people find the holder.
 	holder := fmt.Sprintf("%s/%d/%s", host, os.Getpid(), strings.ToLower(rand.Text()[:8]))
 	config.Logger = logger
-	runner, preloader := &Runner{config: config}, new(preloader)
+	runner := &Runner{config: config}
 	for _, projector := range config.Projectors {
 		spec := projector.Spec()
 		config.Logger = logger.With("projection", spec.Name)
 		runner.projections = append(runner.projections, &projection{
 			Config: config, projector: projector, spec: spec, id: checkpointID(spec), holder: holder, timing: defaultTiming,
-			preloader: preloader,
 		})
 	}
 	return runner

@@ -13,7 +13,7 @@ import (
 	"github.com/boardlog/boardlog/services/auth"
 )
 
-// ReplayLog implements ReplayService. It reads in batches at the client's pace, with no consumer.
+// ReplayLog implements ReplayService. It reads in batches at the client's pace.
 func (s *Service) ReplayLog(ctx context.Context, request *boardlogv1.ReplayLogRequest, stream boardlogv1connect.ReplayServiceReplayLogServerStream) error {
 	if err := auth.RequireAuditor(ctx); err != nil {
 		return err
@@ -44,11 +44,12 @@ func (s *Service) ReplayLog(ctx context.Context, request *boardlogv1.ReplayLogRe
 }
 
 type logReader struct {
-	service  *Service
-	stream   boardlogv1connect.ReplayServiceReplayLogServerStream
-	scanner  *eventlog.Scanner
-	position api.Cursor
-	logID    string
+	service   *Service
+	stream    boardlogv1connect.ReplayServiceReplayLogServerStream
+	scanner   *eventlog.Scanner
+	position  api.Cursor
+	logID     string
+	preloaded bool
 }
 
 func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
@@ -57,12 +58,28 @@ func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
 		if len(commits) == 0 {
 			return err
 		}
+		if err := r.preload(ctx, commits, end); err != nil {
+			return err
+		}
 		for _, commit := range commits {
 			if err := r.send(ctx, commit); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+// preload loads the boards together, once, if many are not in memory.
+func (r *logReader) preload(ctx context.Context, commits []*eventlog.Commit, end uint64) (err error) {
+	if r.preloaded {
+		return nil
+	}
+	scan := r.service.config.Boards.PreloadFor(commits, end)
+	r.preloaded = scan != nil
+	for more := r.preloaded; more; {
+		more, err = scan.Step(ctx, end)
+	}
+	return err
 }
 
 func (r *logReader) send(ctx context.Context, commit *eventlog.Commit) error {
