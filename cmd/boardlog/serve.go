@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -30,6 +31,10 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	logger := a.serverLogger(flags)
 	config := flags.config
 	config.DataDir, config.Logger = a.dataDir, logger
+
+	// The collector runs whenever the heap has doubled, which a small one does many times a second.
+	// These bytes count towards it, but are never touched, and so take no memory.
+	defer runtime.KeepAlive(make([]byte, 64<<20))
 
 	// The port comes first: if it is taken, say so before the slow steps.
 	listener, err := listen(flags)
