@@ -77,7 +77,7 @@ func gather(ctx context.Context, to hub, size, channels int) (audience, error) {
 		return nil, err
 	}
 	all := make(audience, size)
-	err := inParallel(ctx, 16, size, func(ctx context.Context, n int) (err error) {
+	err := inParallel(ctx, 128, size, func(ctx context.Context, n int) (err error) {
 		all[n], err = to.subscribe(ctx, n%channels, n)
 		return err
 	})
