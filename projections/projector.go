@@ -38,7 +38,7 @@ type Batch struct {
 	// Exactly one of BoardID and WorkspaceID is set.
 	BoardID     string
 	WorkspaceID string
-	// Events have redacted text blanked.
+	// Events have redacted text blanked. Don't change them: other projections share them.
 	Events []*boardlogv1.Event
 	// State is the board after the last of Events, or later.
 	State State

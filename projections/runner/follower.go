@@ -44,7 +44,7 @@ func (t *tenure) follow(ctx context.Context, g *generation) (*follower, error) {
 	}
 	f := &follower{
 		generation: *g, held: t, documents: t.Store.Collection(g.Collection),
-		scanner: t.Log.Scan(g.Position.Seq), scanned: g.Position.Seq,
+		scanner: t.window.Scan(g.Position.Seq), scanned: g.Position.Seq,
 	}
 	if err := f.documents.Fence(ctx, t.term); err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	f.scanned = batch.scanned
 	if !f.preloaded {
 		if f.preloading = f.held.Boards.PreloadFor(commits, end); f.preloading != nil {
-			f.scanner, f.scanned, f.preloaded = f.held.Log.Scan(from), from, true
+			f.scanner, f.scanned, f.preloaded = f.held.window.Scan(from), from, true
 			return nil
 		}
 	}

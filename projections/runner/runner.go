@@ -84,6 +84,8 @@ type projection struct {
 	// id names the checkpoint, and holder this runner in the lease.
 	id, holder string
 	timing     timing
+	// window is shared by the projections of a Runner.
+	window *eventlog.Window
 
 	// changed fires when this process writes the checkpoint, nudge when it has work for the holder
 	// of the lease, and hurry when a query waits for a position.
@@ -133,12 +135,12 @@ func New(config Config) *Runner {
 	host, _ := os.Hostname() // It only helps people find the holder.
 	holder := fmt.Sprintf("%s/%d/%s", host, os.Getpid(), strings.ToLower(rand.Text()[:8]))
 	config.Logger = logger
-	runner := &Runner{config: config}
+	runner, window := &Runner{config: config}, config.Log.Window()
 	for _, projector := range config.Projectors {
 		spec := projector.Spec()
 		config.Logger = logger.With("projection", spec.Name)
 		runner.projections = append(runner.projections, &projection{
-			Config: config, projector: projector, spec: spec, id: checkpointID(spec), holder: holder, timing: defaultTiming,
+			Config: config, projector: projector, spec: spec, id: checkpointID(spec), holder: holder, timing: defaultTiming, window: window,
 		})
 	}
 	return runner

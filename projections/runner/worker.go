@@ -138,6 +138,7 @@ func (w *worker) step(ctx context.Context, slot **follower, end uint64, limit in
 	if errors.Is(err, errOtherLog) {
 		// The feed may not have noticed yet, and the rebuild must not use states from the old log.
 		w.Boards.Reset()
+		w.window.Reset()
 	}
 	if *slot == w.building {
 		// Whatever spoiled this rebuild may spoil the next.
