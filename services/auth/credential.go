@@ -18,10 +18,10 @@ import (
 // ownerOf reads a token of the form blt.USER.SECRET. It names its user, so that one read finds its
 // hash. Its secret has 130 random bits, which is why a plain hash is enough.
 func ownerOf(token string) (userID string, ok bool) {
-	const secretLength = 26
+	const secretLength, secretAlphabet = 26, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
 	rest, ok := strings.CutPrefix(token, "blt.")
 	userID, secret, _ := strings.Cut(rest, ".")
-	return userID, ok && api.ValidID(userID) && len(secret) == secretLength
+	return userID, ok && api.ValidID(userID) && len(secret) == secretLength && strings.TrimLeft(secret, secretAlphabet) == ""
 }
 
 // Credential is a token, a session or an issuer's JWT, as a caller presented it or as a ticket
