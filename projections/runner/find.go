@@ -142,15 +142,8 @@ func unavailable(ctx context.Context, err error) error {
 // AwaitFirstGenerations returns once every projection can answer, the store fails, or ctx ends.
 func (r *Runner) AwaitFirstGenerations(ctx context.Context) {
 	for _, p := range r.projections {
-		for {
-			changed := p.changed.next()
-			current, err := p.load(ctx)
-			if err == nil && current.Live != nil {
-				break
-			}
-			if err != nil || pause(ctx, p.timing.poll, changed.Done()) != nil {
-				return
-			}
+		if p.watch(ctx, func(c *checkpoint) (bool, error) { return c.Live != nil, nil }) != nil {
+			return
 		}
 	}
 }

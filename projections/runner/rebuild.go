@@ -185,12 +185,21 @@ func (p *projection) askForJob(change func(*checkpoint) error) (attended, error)
 	return asked, err
 }
 
+// headOf refuses a board that the log doesn't have. A damaged head passes, since it may be parked.
+func (r *Runner) headOf(ctx context.Context, boardID string) (*eventlog.Commit, error) {
+	head, err := r.config.Log.Head(ctx, eventlog.Board(boardID))
+	if head == nil {
+		return nil, cmp.Or[error](err, refusal.NoBoard(boardID))
+	}
+	return head, nil
+}
+
 // rebuildBoard makes one board's documents again, in place.
 func (r *Runner) rebuildBoard(ctx context.Context, chosen []*projection, boardID string, report func(*boardlogv1.RebuildResponse) error) error {
 	key := eventlog.Board(boardID)
-	head, err := r.config.Log.Head(ctx, key)
-	if head == nil {
-		return cmp.Or[error](err, refusal.NoBoard(boardID))
+	head, err := r.headOf(ctx, boardID)
+	if err != nil {
+		return err
 	}
 	for _, p := range chosen {
 		live, parked, err := p.redoAndWait(ctx, key)

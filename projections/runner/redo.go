@@ -23,8 +23,8 @@ func (r *Runner) RetryParked(ctx context.Context, request *boardlogv1.RetryParke
 		return nil, err
 	}
 	if boardID := request.GetBoardId(); boardID != "" {
-		if head, err := r.config.Log.Head(ctx, eventlog.Board(boardID)); head == nil {
-			return nil, cmp.Or[error](err, refusal.NoBoard(boardID))
+		if _, err := r.headOf(ctx, boardID); err != nil {
+			return nil, err
 		}
 	}
 	var retries []*boardlogv1.Retry
