@@ -46,9 +46,9 @@ func (s site) snapshot(t *testing.T, boardID string) {
 	view := servertest.Must(eager.Current(t.Context(), key))
 	servertest.Must(eager.FindRequest(t.Context(), key, view, "", "", nil))
 	head := servertest.Must(s.Log.Head(t.Context(), key))
+	must(t, s.Log.SavePack(t.Context(), []*eventlog.Commit{head}))
 	must(t, head.Decode())
 	eager.Appended(head, view.State)
-	must(t, s.Log.SaveTail(t.Context(), key, []*eventlog.Commit{head}))
 	for _, name := range []eventlog.SnapshotName{eventlog.StateSnapshot(head.Seq), eventlog.RequestsSnapshot} {
 		testenv.Eventually(t, "snapshot "+string(name)+" is saved", func() bool {
 			_, _, err := s.Log.LoadSnapshot(t.Context(), key, name)

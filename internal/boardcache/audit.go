@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -34,10 +33,7 @@ type Audit struct {
 	saved    *stored.SnapshotPart
 	savedAt  eventlog.Mark
 	requests *requestIndex
-	// copies are the commits in the board's tail that are still to come, and copied is true once
-	// one has.
-	copies []*stored.CopiedCommit
-	copied bool
+	packs    packAudit
 }
 
 // Flaw is what is wrong with one snapshot.
@@ -53,7 +49,6 @@ func (c *Cache) Audit(ctx context.Context, key eventlog.Key) (*Audit, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.Sort(due)
 	audit := &Audit{cache: c, key: key, due: due}
 	parts, at, err := audit.load(ctx, eventlog.RequestsSnapshot)
 	if parts != nil {
@@ -63,9 +58,7 @@ func (c *Cache) Audit(ctx context.Context, key eventlog.Key) (*Audit, error) {
 	if err != nil {
 		return nil, err
 	}
-	if parts, _, err = audit.load(ctx, eventlog.TailSnapshot); parts != nil {
-		audit.copies = parts[0].GetCommits()
-	}
+	audit.packs.due, err = c.log.Packs(ctx, key)
 	return audit, err
 }
 
@@ -77,7 +70,9 @@ func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state *board.
 		}
 		a.requests = nil
 	}
-	a.compareCopy(commit)
+	if err := a.compareCopy(ctx, commit); err != nil {
+		return err
+	}
 	for len(a.due) > 0 && a.due[0] <= commit.Seq {
 		name := eventlog.StateSnapshot(a.due[0])
 		a.due = a.due[1:]
@@ -97,26 +92,6 @@ func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state *board.
 	return nil
 }
 
-func (a *Audit) compareCopy(commit *eventlog.Commit) {
-	if a.copied && Redacts(commit.Events) && time.Since(commit.Time) > erasureGrace {
-		a.flaw(eventlog.TailSnapshot, "it holds events from before the redaction at event %d", commit.Seq)
-		a.copies, a.copied = nil, false
-	}
-	if len(a.copies) == 0 || a.copies[0].GetStreamSeq() > commit.StreamSeq {
-		return
-	}
-	want := &stored.CopiedCommit{
-		StreamSeq: commit.StreamSeq, Tag: commit.Tag, Prev: commit.Prev, Size: a.copies[0].GetSize(),
-		Commit: &stored.Commit{Events: commit.Events, Receipts: commit.Receipts},
-	}
-	if a.copied = proto.Equal(a.copies[0], want); a.copied {
-		a.copies = a.copies[1:]
-	} else {
-		a.flaw(eventlog.TailSnapshot, "its copy of event %d, or of one beside it, is not what the log has", commit.First)
-		a.copies = nil
-	}
-}
-
 // End takes the board's last commit, and notes the snapshots that the history never came to.
 func (a *Audit) End(last *eventlog.Commit) {
 	purged := last != nil && last.Purged
@@ -124,32 +99,47 @@ func (a *Audit) End(last *eventlog.Commit) {
 		a.Flaws = nil
 		return
 	}
-	for _, seq := range a.due {
+	neverCame := func(name eventlog.SnapshotName, seq uint64) {
 		if a.Checked++; purged {
-			a.flaw(eventlog.StateSnapshot(seq), "its board has been purged")
+			a.flaw(name, "its board has been purged")
 		} else {
-			a.flaw(eventlog.StateSnapshot(seq), "the log has no event %d", seq)
+			a.flaw(name, "the log has no event %d", seq)
 		}
+	}
+	for _, seq := range a.due {
+		neverCame(eventlog.StateSnapshot(seq), seq)
+	}
+	for _, seq := range a.packs.due {
+		neverCame(eventlog.PackSnapshot(seq), seq)
 	}
 }
 
 // load returns no parts for a snapshot that has gone or cannot be read.
-func (a *Audit) load(ctx context.Context, name eventlog.SnapshotName) ([]*stored.SnapshotPart, eventlog.Mark, error) {
-	parts, at, err := a.cache.log.LoadSnapshot(ctx, a.key, name)
+func (a *Audit) load(ctx context.Context, name eventlog.SnapshotName) (parts []*stored.SnapshotPart, at eventlog.Mark, err error) {
+	err = a.try(ctx, name, func() (err error) {
+		parts, at, err = a.cache.log.LoadSnapshot(ctx, a.key, name)
+		return err
+	})
+	return parts, at, err
+}
+
+// try counts a snapshot that is still there, and notes it if it cannot be loaded.
+func (a *Audit) try(ctx context.Context, name eventlog.SnapshotName, load func() error) error {
+	err := load()
 	if err != nil && !errors.Is(err, eventlog.ErrNoSnapshot) {
 		// Another node may have been saving it just then.
-		parts, at, err = a.cache.log.LoadSnapshot(ctx, a.key, name)
+		err = load()
 	}
 	switch {
 	case errors.Is(err, eventlog.ErrNoSnapshot):
-		return nil, at, nil
+		return nil
 	case ctx.Err() != nil, refusal.ReasonOf(err) == refusal.Unavailable:
-		return nil, at, errors.Join(ctx.Err(), err)
+		return errors.Join(ctx.Err(), err)
 	case err != nil:
 		a.flaw(name, "it cannot be used: %v", err)
 	}
 	a.Checked++
-	return parts, at, nil
+	return nil
 }
 
 func (a *Audit) compare(ctx context.Context, name eventlog.SnapshotName, saved, replayed *board.State) error {

@@ -46,7 +46,7 @@ type Cache struct {
 	chores chan chore
 	// fedBytes counts the log that the feed has brought, to tell how far apart commits lie.
 	fedBytes atomic.Int64
-	tailTurn restingTurn
+	packTurn restingTurn
 
 	mu      sync.Mutex
 	entries *sizedLRU[eventlog.Key, *entry]
@@ -103,7 +103,7 @@ func (c *Cache) Appended(commit *eventlog.Commit, state *board.State) {
 	entry.advance([]*eventlog.Commit{commit}, state)
 	c.resize(entry)
 	c.grew(entry, commit.Size)
-	c.spread(entry)
+	c.owePacks(entry, unpacked{after: commit.First - 1, commits: 1, spread: c.spreadSince(entry)})
 }
 
 // Observe takes a commit from the feed.

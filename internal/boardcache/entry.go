@@ -17,6 +17,8 @@ type entry struct {
 	// reading admits one reader of the log at a time, so a cold board is loaded once.
 	reading   chan struct{}
 	refreshes refreshes
+	// fedAtLastCommit is how much log the feed had brought when this node last wrote the board.
+	fedAtLastCommit atomic.Int64
 
 	mu   sync.Mutex
 	view View
@@ -28,8 +30,7 @@ type entry struct {
 	requests *requestIndex
 	// The bytes of log that are not yet behind a snapshot of the state, or of the request index.
 	unsavedState, unsavedRequests int
-	// unsavedSpread is how much of the log lies between the commits that the board's tail lacks.
-	unsavedSpread, fedAtLastCommit int64
+	unpacked                      unpacked
 }
 
 func newEntry(key eventlog.Key) *entry {

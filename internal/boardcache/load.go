@@ -101,12 +101,13 @@ func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit
 	if cold && head.First > 1 {
 		view = entry.startFrom(c.nearestSnapshot(ctx, entry.key, head.Seq))
 	}
-	read, redacted := 0, false
+	read, replayed, redacted := 0, unpacked{after: view.Head.Seq}, false
 	for commits, err := range inBatches(c.log.Read(ctx, entry.key, view.Head, head.Mark)) {
 		if err != nil {
 			return err
 		}
 		entry.advance(commits, nil)
+		replayed.commits += len(commits)
 		for _, commit := range commits {
 			read += commit.Size
 			redacted = redacted || Redacts(commit.Events)
@@ -122,6 +123,7 @@ func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit
 		}
 	}
 	c.grew(entry, read)
+	c.owePacks(entry, replayed)
 	return nil
 }
 
@@ -163,7 +165,7 @@ func (e *entry) forget(wrong View) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.view.Head.Tag == wrong.Head.Tag {
-		e.view, e.loaded, e.seen, e.requests = emptyView(), false, 0, nil
+		e.view, e.loaded, e.seen, e.requests, e.unpacked = emptyView(), false, 0, nil, unpacked{}
 	}
 }
 

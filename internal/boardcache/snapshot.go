@@ -97,7 +97,6 @@ func (c *Cache) nearestSnapshot(ctx context.Context, key eventlog.Key, seq uint6
 		c.skipSnapshot(ctx, key, err)
 	}
 	seqs = slices.DeleteFunc(seqs, func(at uint64) bool { return at > seq })
-	slices.Sort(seqs)
 	for _, at := range slices.Backward(seqs[max(len(seqs)-tries, 0):]) {
 		parts, mark, err := c.log.LoadSnapshot(ctx, key, eventlog.StateSnapshot(at))
 		if err == nil && mark.Seq == at {

@@ -3,35 +3,15 @@ package eventlog
 import (
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
-)
-
-// level is the newest format that this build handles. It rises only when ignoring something new
-// would be unsafe.
-const level = 1
-
-// A commit's headers say enough to check continuity and to search without decoding its body.
-const (
-	headerLevel  = "Boardlog-Level"
-	headerFirst  = "Boardlog-First"
-	headerLast   = "Boardlog-Last"
-	headerTag    = "Boardlog-Tag"
-	headerPrev   = "Boardlog-Prev"
-	headerTime   = "Boardlog-Time"
-	headerPurged = "Boardlog-Purged"
 )
 
 // Mark is the end of a commit. The zero Mark is the beginning of a history.
@@ -67,7 +47,13 @@ type Commit struct {
 	// Err is the refusal for a commit that is damaged, out of line or too new for this build.
 	Err error
 
-	body []byte
+	// EndsFetch is true if reading the commit after this one takes another trip to NATS.
+	EndsFetch bool
+
+	header string
+	body   []byte
+	// copied is true if the commit came from a pack.
+	copied bool
 	// guard is the stream sequence that a new commit must be appended after.
 	guard uint64
 }
@@ -88,7 +74,7 @@ func NewCommit(key Key, after Mark, events []*boardlogv1.Event, receipts []*stor
 	if err != nil {
 		return nil, err
 	}
-	commit.body, commit.Size = body, len(body)
+	commit.header, commit.body, commit.Size = commit.formatHeader(), body, len(body)
 	return commit, commit.tagEvents()
 }
 
@@ -129,7 +115,7 @@ func (c *Commit) Request(seq uint64) []*boardlogv1.Event {
 	return c.Events[start : end+1]
 }
 
-// tagEvents checks that the events are the ones that the headers promise, and gives them the tag.
+// tagEvents checks that the events are the ones that the header promises, and gives them the tag.
 func (c *Commit) tagEvents() error {
 	if count := uint64(len(c.Events)); count == 0 || c.First+count-1 != c.Seq {
 		return fmt.Errorf("it has %d events for seq %d to %d", count, c.First, c.Seq)
@@ -165,45 +151,6 @@ func (c *Commit) checkFollows(after Mark) error {
 }
 
 func (c *Commit) fail(err error) { c.Err, c.Events, c.Receipts = err, nil, nil }
-
-func (c *Commit) message() *nats.Msg {
-	header := nats.Header{
-		headerLevel: {strconv.Itoa(level)},
-		headerFirst: {strconv.FormatUint(c.First, 10)},
-		headerLast:  {strconv.FormatUint(c.Seq, 10)},
-		headerTag:   {c.Tag},
-		headerTime:  {c.Time.UTC().Format(time.RFC3339Nano)},
-	}
-	if c.Prev != "" {
-		header.Set(headerPrev, c.Prev)
-	}
-	if c.Purged {
-		header.Set(headerPurged, "true")
-	}
-	return &nats.Msg{Subject: c.Key.subject(), Header: header, Data: c.body}
-}
-
-// parse reads a message's headers. A fault in them is the commit's Err.
-func parse(message *jetstream.RawStreamMsg) *Commit {
-	header := message.Header
-	needs, levelErr := strconv.Atoi(header.Get(headerLevel))
-	first, firstErr := strconv.ParseUint(header.Get(headerFirst), 10, 64)
-	last, lastErr := strconv.ParseUint(header.Get(headerLast), 10, 64)
-	at, timeErr := time.Parse(time.RFC3339Nano, header.Get(headerTime))
-	commit := &Commit{
-		Key:   Key(strings.TrimPrefix(message.Subject, subjectPrefix)),
-		Mark:  Mark{Seq: last, Time: at, Tag: header.Get(headerTag), StreamSeq: message.Sequence},
-		First: first, Prev: header.Get(headerPrev), Purged: header.Get(headerPurged) != "",
-		Size: len(message.Data), body: message.Data,
-	}
-	if needs > level {
-		commit.fail(refusal.New(refusal.UpgradeNeeded,
-			"%s needs format level %d, and this server handles %d: upgrade it", commit.Key, needs, level))
-	} else if err := errors.Join(levelErr, firstErr, lastErr, timeErr); err != nil {
-		commit.fail(broken(commit.Key, "the message at stream sequence %d is not a commit", commit.StreamSeq).WithCause(err))
-	}
-	return commit
-}
 
 func broken(key Key, format string, args ...any) *refusal.Error {
 	return refusal.New(refusal.Quarantined, "%s is quarantined, because its history has a break: %s",

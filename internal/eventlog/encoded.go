@@ -74,7 +74,7 @@ func (c *Commit) Encoded() ([]EncodedEvent, error) {
 	return events, c.Err
 }
 
-// split checks, as Decode does, that the events are the ones that the headers promise.
+// split checks, as Decode does, that the events are the ones that the header promises.
 func (c *Commit) split() (events []EncodedEvent, _ error) {
 	err := eachField(c.body, func(number protowire.Number, _ uint64, body []byte) error {
 		if number != eventsField {

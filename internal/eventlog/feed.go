@@ -200,7 +200,7 @@ func (f *Feed) deliver(ctx context.Context, message jetstream.Msg, observers []O
 	if err != nil || metadata.Sequence.Stream <= f.at {
 		return err
 	}
-	commit := parse(&jetstream.RawStreamMsg{
+	commit := parseMessage(&jetstream.RawStreamMsg{
 		Subject: message.Subject(), Sequence: metadata.Sequence.Stream, Header: message.Headers(), Data: message.Data(),
 	})
 	f.reading.Store(commit.StreamSeq)

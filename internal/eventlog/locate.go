@@ -8,10 +8,19 @@ import (
 // Locate returns the decoded commit that holds event seq of a board, which must lie between 1
 // and head. If the board has been purged meanwhile, it returns the tombstone.
 func (l *Log) Locate(ctx context.Context, key Key, head Mark, seq uint64) (*Commit, error) {
+	found, err := l.locate(ctx, key, head, seq)
+	if err != nil {
+		return nil, err
+	}
+	return found[0], l.report(ctx, found[0].Decode())
+}
+
+// locate returns that commit undecoded, and any after it that came with it.
+func (l *Log) locate(ctx context.Context, key Key, head Mark, seq uint64) ([]*Commit, error) {
 	// Where the event would lie, were the board's events spread evenly.
 	guess := Mark{Seq: seq - 1, StreamSeq: head.StreamSeq / max(head.Seq, 1) * (seq - 1)}
-	if copies := from(l.tail(ctx, key, guess, head), seq); copies != nil {
-		return copies[0], nil
+	if copies := from(l.packAfter(ctx, key, guess, head), seq); copies != nil {
+		return copies, nil
 	}
 	commit, err := l.search(ctx, key, head, goal{
 		reached: func(mark Mark) bool { return mark.Seq >= seq },
@@ -23,7 +32,7 @@ func (l *Log) Locate(ctx context.Context, key Key, head Mark, seq uint64) (*Comm
 	if err == nil && !commit.Purged && commit.First > seq {
 		return nil, l.report(ctx, broken(key, "event %d is missing", seq))
 	}
-	return commit, err
+	return []*Commit{commit}, err
 }
 
 // SeqAt returns the last event of a board that happened at or before a time, or zero.
@@ -36,6 +45,9 @@ func (l *Log) SeqAt(ctx context.Context, key Key, head Mark, at time.Time) (uint
 		share:   func(Mark, Mark) float64 { return 0.5 },
 		exact:   func(commit *Commit) bool { return commit.First == 1 },
 	})
+	if err == nil {
+		err = l.report(ctx, commit.Decode())
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -87,7 +99,7 @@ func (l *Log) search(ctx context.Context, key Key, head Mark, want goal) (*Commi
 		case !want.reached(commit.Mark):
 			low = commit.Mark
 		case commit.Purged || want.exact(commit) || commit.Follows(low):
-			return commit, l.report(ctx, commit.Decode())
+			return commit, nil
 		default:
 			found, high = commit, Mark{Seq: commit.First - 1, StreamSeq: probe - 1}
 		}
@@ -95,5 +107,5 @@ func (l *Log) search(ctx context.Context, key Key, head Mark, want goal) (*Commi
 	if found == nil {
 		return nil, l.report(ctx, broken(key, "the events after %s are missing", low.Cursor()))
 	}
-	return found, l.report(ctx, found.Decode())
+	return found, nil
 }

@@ -39,6 +39,8 @@ type Log struct {
 	sharer    *sharer
 	unnoted   unnoted
 	lastEnd   atomic.Uint64
+	// snapshots is only for getting messages, which leaves a handle unchanged.
+	snapshots jetstream.Stream
 }
 
 func streamConfig() jetstream.StreamConfig {
@@ -70,13 +72,14 @@ func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, 
 	if config.MaxAge > 0 || config.MaxMsgsPerSubject > 0 || config.Discard != jetstream.DiscardNew {
 		return nil, fmt.Errorf("stream %s is set to drop old messages, which would lose history: remove its limits", streamName)
 	}
-	if _, err := conn.EnsureStream(ctx, snapshotStreamConfig()); err != nil {
+	snapshots, err := conn.EnsureStream(ctx, snapshotStreamConfig())
+	if err != nil {
 		return nil, err
 	}
 	if _, err := conn.EnsureStream(ctx, witnessStreamConfig()); err != nil {
 		return nil, err
 	}
-	log := &Log{conn: conn, logger: logger, coldReads: make(chan struct{}, defaultColdReads), metrics: newMetrics()}
+	log := &Log{conn: conn, snapshots: snapshots, logger: logger, coldReads: make(chan struct{}, defaultColdReads), metrics: newMetrics()}
 	log.sharer = newSharer(log.publish)
 	log.id.Store(config.Metadata[idMetadata])
 	return log, nil
@@ -97,7 +100,7 @@ func (l *Log) Head(ctx context.Context, key Key) (*Commit, error) {
 	if message == nil {
 		return nil, err
 	}
-	commit := parse(message)
+	commit := parseMessage(message)
 	return commit, commit.Err
 }
 
@@ -139,7 +142,7 @@ func (l *Log) next(ctx context.Context, subject string, from uint64) (*Commit, e
 	if message == nil {
 		return nil, err
 	}
-	return parse(message), nil
+	return parseMessage(message), nil
 }
 
 // stream returns a fresh handle, since a handle's methods are not safe to share.

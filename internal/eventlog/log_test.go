@@ -130,10 +130,7 @@ func TestAMissingCommitQuarantinesOnlyItsBoard(t *testing.T) {
 func TestAMessageThatThisBuildCannotReadIsRefused(t *testing.T) {
 	env := testenv.Log(t)
 	header := func(level string) nats.Header {
-		return nats.Header{
-			"Boardlog-Level": {level}, "Boardlog-First": {"1"}, "Boardlog-Last": {"1"},
-			"Boardlog-Tag": {"0123456789abcdef"}, "Boardlog-Time": {"2026-01-01T00:00:00Z"},
-		}
+		return nats.Header{"Boardlog-Commit": {level + " 1 1 0123456789abcdef - 2026-01-01T00:00:00Z open"}}
 	}
 	for id, test := range map[string]struct {
 		header nats.Header

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// FetchCommits is the most commits that a reader takes from NATS at once.
-	FetchCommits = natsconn.MaxFetch
+	// fetchCommits is the most commits that a reader takes from NATS at once.
+	fetchCommits = natsconn.MaxFetch
 	// A board's fetch is about one page of replay; the whole log's is one batch of projection.
 	boardFetchBytes = 1 << 20
 	logFetchBytes   = 4 << 20
@@ -27,32 +27,63 @@ const (
 // Read yields a board's decoded commits after one mark, up to and including another. It ends
 // with an error at a break. If the board is purged meanwhile, it ends with the tombstone.
 func (l *Log) Read(ctx context.Context, key Key, after, until Mark) iter.Seq2[*Commit, error] {
-	return l.read(ctx, key, after, until, (*Commit).check)
+	return reading{log: l, key: key, until: until, fetch: l.fetchPacked, check: (*Commit).check}.after(ctx, after, nil)
 }
 
-// ReadEncoded is Read for a caller that takes the commits' Encoded events.
-func (l *Log) ReadEncoded(ctx context.Context, key Key, after, until Mark) iter.Seq2[*Commit, error] {
-	return l.read(ctx, key, after, until, (*Commit).checkFollows)
+// ReadOriginals is Read up to event seq, but never takes copies from a pack.
+func (l *Log) ReadOriginals(ctx context.Context, key Key, after Mark, seq uint64) iter.Seq2[*Commit, error] {
+	return reading{log: l, key: key, until: Mark{Seq: seq}, fetch: l.fetchBoard, check: (*Commit).check}.after(ctx, after, nil)
 }
 
-func (l *Log) read(ctx context.Context, key Key, after, until Mark, check func(*Commit, Mark) error) iter.Seq2[*Commit, error] {
+// ReadEncoded is Read for a caller that takes the commits' Encoded events. It yields those that
+// hold the events from first to last, which must not lie past head.
+func (l *Log) ReadEncoded(ctx context.Context, key Key, head Mark, first, last uint64) iter.Seq2[*Commit, error] {
 	return func(yield func(*Commit, error) bool) {
-		tail := l.tail(ctx, key, after, until)
-		for at := after; at.Seq < until.Seq; {
-			commits, err := l.fetchBoard(ctx, key, at, until, tail)
+		if first > last {
+			return
+		}
+		found, err := l.locate(ctx, key, head, first)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		before := Mark{Seq: min(found[0].First, first) - 1, Tag: found[0].Prev}
+		until := Mark{Seq: last, StreamSeq: head.StreamSeq}
+		reading{log: l, key: key, until: until, fetch: l.fetchPacked, check: (*Commit).checkFollows}.after(ctx, before, found)(yield)
+	}
+}
+
+// reading is one way to go through a board's commits.
+type reading struct {
+	log   *Log
+	key   Key
+	until Mark
+	fetch func(ctx context.Context, key Key, after, until Mark) ([]*Commit, error)
+	check func(*Commit, Mark) error
+}
+
+// after yields the commits after a mark, of which the first may be at hand.
+func (r reading) after(ctx context.Context, mark Mark, atHand []*Commit) iter.Seq2[*Commit, error] {
+	return func(yield func(*Commit, error) bool) {
+		for at, commits := mark, atHand; at.Seq < r.until.Seq; commits = nil {
+			var err error
+			if commits == nil {
+				commits, err = r.fetch(ctx, r.key, at, r.until)
+			}
 			if err == nil && len(commits) == 0 {
-				err = l.report(ctx, broken(key, "the events after %s are missing", at.Cursor()))
+				err = r.log.report(ctx, broken(r.key, "the events after %s are missing", at.Cursor()))
 			}
 			if err != nil {
 				yield(nil, err)
 				return
 			}
+			commits[len(commits)-1].EndsFetch = true
 			for _, commit := range commits {
-				if err := check(commit, at); err != nil {
-					yield(nil, l.report(ctx, err))
+				if err := r.check(commit, at); err != nil {
+					yield(nil, r.log.report(ctx, err))
 					return
 				}
-				if at = commit.Mark; !yield(commit, nil) || at.Seq >= until.Seq {
+				if at = commit.Mark; !yield(commit, nil) || at.Seq >= r.until.Seq {
 					return
 				}
 			}
@@ -60,13 +91,19 @@ func (l *Log) read(ctx context.Context, key Key, after, until Mark, check func(*
 	}
 }
 
-func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark, tail []*Commit) ([]*Commit, error) {
-	if copies := from(tail, after.Seq+1); copies != nil {
+// fetchPacked is fetchBoard for what no pack holds.
+func (l *Log) fetchPacked(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
+	pack := l.packAfter(ctx, key, after, until)
+	if copies := from(pack, after.Seq+1); copies != nil {
 		return copies, nil
 	}
-	if len(tail) > 0 && after.Seq < tail[0].First {
-		until.Seq = min(until.Seq, tail[0].First-1)
+	if len(pack) > 0 && after.Seq < pack[0].First {
+		until.Seq = min(until.Seq, pack[0].First-1)
 	}
+	return l.fetchBoard(ctx, key, after, until)
+}
+
+func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
 	if until.StreamSeq == 0 || until.StreamSeq-after.StreamSeq > warmSpan {
 		release, err := l.admitColdRead(ctx)
 		if err != nil {
@@ -74,7 +111,7 @@ func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark, tail [
 		}
 		defer release()
 	}
-	return l.fetch(ctx, key.subject(), after.StreamSeq, min(until.Seq-after.Seq, FetchCommits), boardFetchBytes)
+	return l.fetch(ctx, key.subject(), after.StreamSeq, min(until.Seq-after.Seq, fetchCommits), boardFetchBytes)
 }
 
 // fetch returns up to count commits on a subject after a stream sequence, and none only if there
@@ -82,7 +119,7 @@ func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark, tail [
 func (l *Log) fetch(ctx context.Context, subject string, after, count uint64, maxBytes int) ([]*Commit, error) {
 	var commits []*Commit
 	batch := natsconn.Batch{Stream: streamName, Subject: subject, From: after + 1, Count: int(count), MaxBytes: maxBytes}
-	if err := l.conn.Fetch(ctx, batch, func(message *jetstream.RawStreamMsg) { commits = append(commits, parse(message)) }); err != nil {
+	if err := l.conn.Fetch(ctx, batch, func(message *jetstream.RawStreamMsg) { commits = append(commits, parseMessage(message)) }); err != nil {
 		return nil, err
 	}
 	if len(commits) > 0 {

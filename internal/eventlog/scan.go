@@ -31,7 +31,7 @@ func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, e
 	if s.at >= untilStreamSeq {
 		return nil, nil
 	}
-	commits, err := s.fetch(ctx, s.at, min(untilStreamSeq-s.at, FetchCommits))
+	commits, err := s.fetch(ctx, s.at, min(untilStreamSeq-s.at, fetchCommits))
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,8 +30,12 @@ type SnapshotName string
 const RequestsSnapshot SnapshotName = "requests"
 
 // StateSnapshot names the snapshot of a board's records after event seq.
-func StateSnapshot(seq uint64) SnapshotName {
-	return SnapshotName("state." + strconv.FormatUint(seq, 10))
+func StateSnapshot(seq uint64) SnapshotName { return numbered(stateKind, seq) }
+
+const stateKind = "state"
+
+func numbered(kind string, seq uint64) SnapshotName {
+	return SnapshotName(kind + "." + strconv.FormatUint(seq, 10))
 }
 
 func snapshotStreamConfig() jetstream.StreamConfig {
@@ -69,13 +74,17 @@ func (l *Log) SaveSnapshot(ctx context.Context, key Key, name SnapshotName, at M
 	return nil
 }
 
-// StateSnapshots returns the seq of each snapshot of a board's records, in no order.
+// StateSnapshots returns the seq of each snapshot of a board's records, in order.
 func (l *Log) StateSnapshots(ctx context.Context, key Key) ([]uint64, error) {
+	return l.snapshotNumbers(ctx, key, stateKind)
+}
+
+func (l *Log) snapshotNumbers(ctx context.Context, key Key, kind string) ([]uint64, error) {
 	stream, err := l.stream(ctx, snapshotStream)
 	if err != nil {
 		return nil, err
 	}
-	prefix := snapshotPrefix + string(key) + ".state."
+	prefix := snapshotPrefix + string(key) + "." + kind + "."
 	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
 	info, err := stream.Info(bounded, jetstream.WithSubjectFilter(prefix+"*.0"))
@@ -88,6 +97,7 @@ func (l *Log) StateSnapshots(ctx context.Context, key Key) ([]uint64, error) {
 			seqs = append(seqs, seq)
 		}
 	}
+	slices.Sort(seqs)
 	return seqs, nil
 }
 
@@ -97,13 +107,9 @@ var ErrNoSnapshot = errors.New("there is no such snapshot")
 // LoadSnapshot returns a snapshot's parts and the end of the commit that it follows. It fails
 // unless the parts were saved together, and the log holds that commit under the same tag.
 func (l *Log) LoadSnapshot(ctx context.Context, key Key, name SnapshotName) ([]*stored.SnapshotPart, Mark, error) {
-	stream, err := l.stream(ctx, snapshotStream)
-	if err != nil {
-		return nil, Mark{}, err
-	}
 	var parts []*stored.SnapshotPart
 	for len(parts) == 0 || len(parts) < int(parts[0].GetParts()) {
-		part, err := loadPart(ctx, stream, snapshotSubject(key, name, len(parts)))
+		part, err := l.loadPart(ctx, snapshotSubject(key, name, len(parts)))
 		if err != nil {
 			return nil, Mark{}, err
 		}
@@ -121,10 +127,10 @@ func (l *Log) LoadSnapshot(ctx context.Context, key Key, name SnapshotName) ([]*
 	return parts, commit.Mark, nil
 }
 
-func loadPart(ctx context.Context, stream jetstream.Stream, subject string) (*stored.SnapshotPart, error) {
+func (l *Log) loadPart(ctx context.Context, subject string) (*stored.SnapshotPart, error) {
 	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
-	message, err := stream.GetLastMsgForSubject(bounded, subject)
+	message, err := l.snapshots.GetLastMsgForSubject(bounded, subject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, ErrNoSnapshot
 	}

@@ -3,7 +3,6 @@ package eventlog
 import (
 	"context"
 	"errors"
-	"iter"
 	"log/slog"
 	"slices"
 	"strings"
@@ -61,10 +60,4 @@ func OpenExisting(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger)
 		return nil, errors.New("this NATS server has no log: name the one that `boardlog serve` uses, after that has started once")
 	}
 	return Open(ctx, conn, logger)
-}
-
-// ReadOriginals is Read up to event seq, but never takes copies from the board's tail.
-func (l *Log) ReadOriginals(ctx context.Context, key Key, after Mark, seq uint64) iter.Seq2[*Commit, error] {
-	// Without a stream sequence to end at, no tail is thought to help.
-	return l.Read(ctx, key, after, Mark{Seq: seq})
 }

@@ -29,7 +29,7 @@ const (
 // Commit is the body of one message of the log.
 type Commit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The events of one or more whole requests. Their tag is in the message's headers.
+	// The events of one or more whole requests. Their tag is in the message's header.
 	Events []*v1.Event `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
 	// One receipt for each request that must not be applied again.
 	Receipts      []*Receipt `protobuf:"bytes,2,rep,name=receipts,proto3" json:"receipts,omitempty"`
@@ -163,8 +163,8 @@ type SnapshotPart struct {
 	ForgottenSeq uint64 `protobuf:"varint,6,opt,name=forgotten_seq,json=forgottenSeq,proto3" json:"forgotten_seq,omitempty"`
 	// Shared by the parts that were written together.
 	Batch string `protobuf:"bytes,7,opt,name=batch,proto3" json:"batch,omitempty"`
-	// In a board's tail, copies of its latest commits, oldest first.
-	Commits       []*CopiedCommit `protobuf:"bytes,8,rep,name=commits,proto3" json:"commits,omitempty"`
+	// In a pack, a `Pack` in S2's block format.
+	Pack          []byte `protobuf:"bytes,8,opt,name=pack,proto3" json:"pack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -248,33 +248,75 @@ func (x *SnapshotPart) GetBatch() string {
 	return ""
 }
 
-func (x *SnapshotPart) GetCommits() []*CopiedCommit {
+func (x *SnapshotPart) GetPack() []byte {
+	if x != nil {
+		return x.Pack
+	}
+	return nil
+}
+
+// Pack is copies of consecutive commits of one board.
+type Pack struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The copies, oldest first.
+	Commits       []*CopiedCommit `protobuf:"bytes,1,rep,name=commits,proto3" json:"commits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pack) Reset() {
+	*x = Pack{}
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pack) ProtoMessage() {}
+
+func (x *Pack) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pack.ProtoReflect.Descriptor instead.
+func (*Pack) Descriptor() ([]byte, []int) {
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Pack) GetCommits() []*CopiedCommit {
 	if x != nil {
 		return x.Commits
 	}
 	return nil
 }
 
-// CopiedCommit is a commit with what its message in the log says of it.
+// CopiedCommit is a message of the log.
 type CopiedCommit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The commit.
-	Commit *Commit `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
 	// Its stream sequence.
-	StreamSeq uint64 `protobuf:"varint,2,opt,name=stream_seq,json=streamSeq,proto3" json:"stream_seq,omitempty"`
-	// Its tag.
-	Tag string `protobuf:"bytes,3,opt,name=tag,proto3" json:"tag,omitempty"`
-	// The tag of the board's commit before.
-	Prev string `protobuf:"bytes,4,opt,name=prev,proto3" json:"prev,omitempty"`
-	// The length of its body.
-	Size          uint32 `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	StreamSeq uint64 `protobuf:"varint,1,opt,name=stream_seq,json=streamSeq,proto3" json:"stream_seq,omitempty"`
+	// The value of its `Boardlog-Commit` header.
+	Header string `protobuf:"bytes,2,opt,name=header,proto3" json:"header,omitempty"`
+	// Its body, a `Commit`.
+	Body          []byte `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CopiedCommit) Reset() {
 	*x = CopiedCommit{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[3]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -286,7 +328,7 @@ func (x *CopiedCommit) String() string {
 func (*CopiedCommit) ProtoMessage() {}
 
 func (x *CopiedCommit) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[3]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -299,14 +341,7 @@ func (x *CopiedCommit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopiedCommit.ProtoReflect.Descriptor instead.
 func (*CopiedCommit) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{3}
-}
-
-func (x *CopiedCommit) GetCommit() *Commit {
-	if x != nil {
-		return x.Commit
-	}
-	return nil
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CopiedCommit) GetStreamSeq() uint64 {
@@ -316,25 +351,18 @@ func (x *CopiedCommit) GetStreamSeq() uint64 {
 	return 0
 }
 
-func (x *CopiedCommit) GetTag() string {
+func (x *CopiedCommit) GetHeader() string {
 	if x != nil {
-		return x.Tag
+		return x.Header
 	}
 	return ""
 }
 
-func (x *CopiedCommit) GetPrev() string {
+func (x *CopiedCommit) GetBody() []byte {
 	if x != nil {
-		return x.Prev
+		return x.Body
 	}
-	return ""
-}
-
-func (x *CopiedCommit) GetSize() uint32 {
-	if x != nil {
-		return x.Size
-	}
-	return 0
+	return nil
 }
 
 // StampedRecord is a record and the last event that changed it.
@@ -352,7 +380,7 @@ type StampedRecord struct {
 
 func (x *StampedRecord) Reset() {
 	*x = StampedRecord{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[4]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -364,7 +392,7 @@ func (x *StampedRecord) String() string {
 func (*StampedRecord) ProtoMessage() {}
 
 func (x *StampedRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[4]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -377,7 +405,7 @@ func (x *StampedRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StampedRecord.ProtoReflect.Descriptor instead.
 func (*StampedRecord) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{4}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StampedRecord) GetRecord() *v1.Record {
@@ -416,7 +444,7 @@ type Account struct {
 
 func (x *Account) Reset() {
 	*x = Account{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[5]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -428,7 +456,7 @@ func (x *Account) String() string {
 func (*Account) ProtoMessage() {}
 
 func (x *Account) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[5]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -441,7 +469,7 @@ func (x *Account) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Account.ProtoReflect.Descriptor instead.
 func (*Account) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{5}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Account) GetUser() *v1.User {
@@ -482,7 +510,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[6]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -494,7 +522,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[6]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -507,7 +535,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{6}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Token) GetInfo() *v1.TokenInfo {
@@ -545,7 +573,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +585,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[7]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +598,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{7}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Ticket) GetUserId() string {
@@ -628,7 +656,7 @@ type LoginLink struct {
 
 func (x *LoginLink) Reset() {
 	*x = LoginLink{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[8]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +668,7 @@ func (x *LoginLink) String() string {
 func (*LoginLink) ProtoMessage() {}
 
 func (x *LoginLink) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[8]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +681,7 @@ func (x *LoginLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoginLink.ProtoReflect.Descriptor instead.
 func (*LoginLink) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{8}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LoginLink) GetUserId() string {
@@ -688,7 +716,7 @@ type LoginAttempt struct {
 
 func (x *LoginAttempt) Reset() {
 	*x = LoginAttempt{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[9]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +728,7 @@ func (x *LoginAttempt) String() string {
 func (*LoginAttempt) ProtoMessage() {}
 
 func (x *LoginAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[9]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +741,7 @@ func (x *LoginAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoginAttempt.ProtoReflect.Descriptor instead.
 func (*LoginAttempt) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{9}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LoginAttempt) GetVerifier() string {
@@ -759,7 +787,7 @@ type PresenceNote struct {
 
 func (x *PresenceNote) Reset() {
 	*x = PresenceNote{}
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[10]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +799,7 @@ func (x *PresenceNote) String() string {
 func (*PresenceNote) ProtoMessage() {}
 
 func (x *PresenceNote) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[10]
+	mi := &file_boardlog_stored_v1_stored_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +812,7 @@ func (x *PresenceNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PresenceNote.ProtoReflect.Descriptor instead.
 func (*PresenceNote) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{10}
+	return file_boardlog_stored_v1_stored_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PresenceNote) GetBoardId() string {
@@ -819,7 +847,7 @@ const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\aReceipt\x12\x1b\n" +
 	"\tfirst_seq\x18\x01 \x01(\x04R\bfirstSeq\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12!\n" +
-	"\ftrace_parent\x18\x03 \x01(\tR\vtraceParent\"\xa5\x02\n" +
+	"\ftrace_parent\x18\x03 \x01(\tR\vtraceParent\"\xfd\x01\n" +
 	"\fSnapshotPart\x12\x1d\n" +
 	"\n" +
 	"stream_seq\x18\x01 \x01(\x04R\tstreamSeq\x12\x10\n" +
@@ -828,15 +856,15 @@ const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\arecords\x18\x04 \x03(\v2!.boardlog.stored.v1.StampedRecordR\arecords\x12\x1a\n" +
 	"\brequests\x18\x05 \x01(\fR\brequests\x12#\n" +
 	"\rforgotten_seq\x18\x06 \x01(\x04R\fforgottenSeq\x12\x14\n" +
-	"\x05batch\x18\a \x01(\tR\x05batch\x12:\n" +
-	"\acommits\x18\b \x03(\v2 .boardlog.stored.v1.CopiedCommitR\acommits\"\x9b\x01\n" +
-	"\fCopiedCommit\x122\n" +
-	"\x06commit\x18\x01 \x01(\v2\x1a.boardlog.stored.v1.CommitR\x06commit\x12\x1d\n" +
+	"\x05batch\x18\a \x01(\tR\x05batch\x12\x12\n" +
+	"\x04pack\x18\b \x01(\fR\x04pack\"B\n" +
+	"\x04Pack\x12:\n" +
+	"\acommits\x18\x01 \x03(\v2 .boardlog.stored.v1.CopiedCommitR\acommits\"Y\n" +
+	"\fCopiedCommit\x12\x1d\n" +
 	"\n" +
-	"stream_seq\x18\x02 \x01(\x04R\tstreamSeq\x12\x10\n" +
-	"\x03tag\x18\x03 \x01(\tR\x03tag\x12\x12\n" +
-	"\x04prev\x18\x04 \x01(\tR\x04prev\x12\x12\n" +
-	"\x04size\x18\x05 \x01(\rR\x04size\"m\n" +
+	"stream_seq\x18\x01 \x01(\x04R\tstreamSeq\x12\x16\n" +
+	"\x06header\x18\x02 \x01(\tR\x06header\x12\x12\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\"m\n" +
 	"\rStampedRecord\x12+\n" +
 	"\x06record\x18\x01 \x01(\v2\x13.boardlog.v1.RecordR\x06record\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x1d\n" +
@@ -887,49 +915,49 @@ func file_boardlog_stored_v1_stored_proto_rawDescGZIP() []byte {
 	return file_boardlog_stored_v1_stored_proto_rawDescData
 }
 
-var file_boardlog_stored_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_boardlog_stored_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_boardlog_stored_v1_stored_proto_goTypes = []any{
 	(*Commit)(nil),                // 0: boardlog.stored.v1.Commit
 	(*Receipt)(nil),               // 1: boardlog.stored.v1.Receipt
 	(*SnapshotPart)(nil),          // 2: boardlog.stored.v1.SnapshotPart
-	(*CopiedCommit)(nil),          // 3: boardlog.stored.v1.CopiedCommit
-	(*StampedRecord)(nil),         // 4: boardlog.stored.v1.StampedRecord
-	(*Account)(nil),               // 5: boardlog.stored.v1.Account
-	(*Token)(nil),                 // 6: boardlog.stored.v1.Token
-	(*Ticket)(nil),                // 7: boardlog.stored.v1.Ticket
-	(*LoginLink)(nil),             // 8: boardlog.stored.v1.LoginLink
-	(*LoginAttempt)(nil),          // 9: boardlog.stored.v1.LoginAttempt
-	(*PresenceNote)(nil),          // 10: boardlog.stored.v1.PresenceNote
-	(*v1.Event)(nil),              // 11: boardlog.v1.Event
-	(*v1.Record)(nil),             // 12: boardlog.v1.Record
-	(*v1.User)(nil),               // 13: boardlog.v1.User
-	(*v1.TokenInfo)(nil),          // 14: boardlog.v1.TokenInfo
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*v1.Visitor)(nil),            // 16: boardlog.v1.Visitor
-	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(*Pack)(nil),                  // 3: boardlog.stored.v1.Pack
+	(*CopiedCommit)(nil),          // 4: boardlog.stored.v1.CopiedCommit
+	(*StampedRecord)(nil),         // 5: boardlog.stored.v1.StampedRecord
+	(*Account)(nil),               // 6: boardlog.stored.v1.Account
+	(*Token)(nil),                 // 7: boardlog.stored.v1.Token
+	(*Ticket)(nil),                // 8: boardlog.stored.v1.Ticket
+	(*LoginLink)(nil),             // 9: boardlog.stored.v1.LoginLink
+	(*LoginAttempt)(nil),          // 10: boardlog.stored.v1.LoginAttempt
+	(*PresenceNote)(nil),          // 11: boardlog.stored.v1.PresenceNote
+	(*v1.Event)(nil),              // 12: boardlog.v1.Event
+	(*v1.Record)(nil),             // 13: boardlog.v1.Record
+	(*v1.User)(nil),               // 14: boardlog.v1.User
+	(*v1.TokenInfo)(nil),          // 15: boardlog.v1.TokenInfo
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*v1.Visitor)(nil),            // 17: boardlog.v1.Visitor
+	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
 }
 var file_boardlog_stored_v1_stored_proto_depIdxs = []int32{
-	11, // 0: boardlog.stored.v1.Commit.events:type_name -> boardlog.v1.Event
+	12, // 0: boardlog.stored.v1.Commit.events:type_name -> boardlog.v1.Event
 	1,  // 1: boardlog.stored.v1.Commit.receipts:type_name -> boardlog.stored.v1.Receipt
-	4,  // 2: boardlog.stored.v1.SnapshotPart.records:type_name -> boardlog.stored.v1.StampedRecord
-	3,  // 3: boardlog.stored.v1.SnapshotPart.commits:type_name -> boardlog.stored.v1.CopiedCommit
-	0,  // 4: boardlog.stored.v1.CopiedCommit.commit:type_name -> boardlog.stored.v1.Commit
-	12, // 5: boardlog.stored.v1.StampedRecord.record:type_name -> boardlog.v1.Record
-	13, // 6: boardlog.stored.v1.Account.user:type_name -> boardlog.v1.User
-	6,  // 7: boardlog.stored.v1.Account.tokens:type_name -> boardlog.stored.v1.Token
-	14, // 8: boardlog.stored.v1.Token.info:type_name -> boardlog.v1.TokenInfo
-	15, // 9: boardlog.stored.v1.Ticket.expires_at:type_name -> google.protobuf.Timestamp
-	15, // 10: boardlog.stored.v1.Ticket.created_at:type_name -> google.protobuf.Timestamp
-	15, // 11: boardlog.stored.v1.Ticket.jwt_expires_at:type_name -> google.protobuf.Timestamp
-	15, // 12: boardlog.stored.v1.LoginLink.expires_at:type_name -> google.protobuf.Timestamp
-	15, // 13: boardlog.stored.v1.LoginAttempt.expires_at:type_name -> google.protobuf.Timestamp
-	16, // 14: boardlog.stored.v1.PresenceNote.visitor:type_name -> boardlog.v1.Visitor
-	17, // 15: boardlog.stored.v1.PresenceNote.expires_in:type_name -> google.protobuf.Duration
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	5,  // 2: boardlog.stored.v1.SnapshotPart.records:type_name -> boardlog.stored.v1.StampedRecord
+	4,  // 3: boardlog.stored.v1.Pack.commits:type_name -> boardlog.stored.v1.CopiedCommit
+	13, // 4: boardlog.stored.v1.StampedRecord.record:type_name -> boardlog.v1.Record
+	14, // 5: boardlog.stored.v1.Account.user:type_name -> boardlog.v1.User
+	7,  // 6: boardlog.stored.v1.Account.tokens:type_name -> boardlog.stored.v1.Token
+	15, // 7: boardlog.stored.v1.Token.info:type_name -> boardlog.v1.TokenInfo
+	16, // 8: boardlog.stored.v1.Ticket.expires_at:type_name -> google.protobuf.Timestamp
+	16, // 9: boardlog.stored.v1.Ticket.created_at:type_name -> google.protobuf.Timestamp
+	16, // 10: boardlog.stored.v1.Ticket.jwt_expires_at:type_name -> google.protobuf.Timestamp
+	16, // 11: boardlog.stored.v1.LoginLink.expires_at:type_name -> google.protobuf.Timestamp
+	16, // 12: boardlog.stored.v1.LoginAttempt.expires_at:type_name -> google.protobuf.Timestamp
+	17, // 13: boardlog.stored.v1.PresenceNote.visitor:type_name -> boardlog.v1.Visitor
+	18, // 14: boardlog.stored.v1.PresenceNote.expires_in:type_name -> google.protobuf.Duration
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_stored_v1_stored_proto_init() }
@@ -943,7 +971,7 @@ func file_boardlog_stored_v1_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_stored_v1_stored_proto_rawDesc), len(file_boardlog_stored_v1_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -12,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/klauspost/compress/s2"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
@@ -125,13 +127,16 @@ func TestVerifyNamesEachDamageAndRepairsIt(t *testing.T) {
 	})
 	head := servertest.Must(s.Log.Head(ctx, eventlog.Board("b")))
 	must(t, s.Log.SaveSnapshot(ctx, head.Key, eventlog.RequestsSnapshot, head.Mark, []*stored.SnapshotPart{{}}))
-	must(t, head.Decode())
-	head.Events[0].ActorId = "usr_other"
-	must(t, s.Log.SaveTail(ctx, head.Key, []*eventlog.Commit{head}))
+	message := servertest.Must(s.Conn.Last(ctx, "BOARDLOG", "boardlog.log.board.b"))
+	pack := servertest.Must(proto.Marshal(&stored.Pack{Commits: []*stored.CopiedCommit{{
+		StreamSeq: message.Sequence, Header: message.Header.Get("Boardlog-Commit"),
+		Body: bytes.ReplaceAll(message.Data, []byte("Shipped"), []byte("Shopped")),
+	}}}))
+	must(t, s.Log.SaveSnapshot(ctx, head.Key, eventlog.PackSnapshot(1), head.Mark, []*stored.SnapshotPart{{Pack: s2.Encode(nil, pack)}}))
 
 	want := []string{
 		"SNAPSHOT b requests it does not list the requests that the log has",
-		fmt.Sprintf("SNAPSHOT b tail its copy of event %d, or of one beside it, is not what the log has", head.Seq),
+		fmt.Sprintf("SNAPSHOT b pack.1 its copy of event %d, or of one beside it, is not what the log has", head.Seq),
 		fmt.Sprintf(`SNAPSHOT b state.%d its record "cards/wrong" is not what the log gives`, head.Seq),
 		"DOCUMENT cards b b/extra should not be there",
 		"DOCUMENT cards b b/gone is missing",

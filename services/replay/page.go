@@ -50,63 +50,50 @@ func (s *Service) page(ctx context.Context, key eventlog.Key, now boardcache.Vie
 	if after.Seq == now.Head.Seq {
 		return nil, now.Head.Cursor(), checkTag(after, now.Head.Tag, now)
 	}
-	first, err := s.config.Log.Locate(ctx, key, now.Head, after.Seq+1)
-	if err != nil {
-		return nil, after, err
+	page, until := eventPage{limit: limit, maxBytes: s.config.FrameBytes}, now.Head.Seq
+	if limit > 0 {
+		until = min(until, after.Seq+uint64(limit))
 	}
-	if first.Purged {
-		return nil, after, refusal.NoBoard(key.BoardID())
-	}
-	tag := first.Tag
-	if first.First == after.Seq+1 {
-		tag = first.Prev
-	}
-	if err := checkTag(after, tag, now); err != nil {
-		return nil, after, err
-	}
-	page := eventPage{limit: limit, maxBytes: s.config.FrameBytes}
-	if err := s.fill(ctx, &page, first, after.Seq, now); err != nil {
-		return nil, after, err
+	for commit, err := range s.config.Log.ReadEncoded(ctx, key, now.Head, after.Seq+1, until) {
+		var events []eventlog.EncodedEvent
+		if err == nil {
+			events, err = eventsAfter(commit, after, now)
+		}
+		if err != nil {
+			return nil, after, err
+		}
+		if !page.add(events, commit.EndsFetch) {
+			break
+		}
 	}
 	last := page.events[len(page.events)-1]
 	return page.events, api.Cursor{Seq: last.Seq, Tag: last.Tag}, page.events.blank(now.State)
 }
 
-// fill adds the events after a seq, beginning in the commit that holds the next.
-func (s *Service) fill(ctx context.Context, page *eventPage, first *eventlog.Commit, after uint64, now boardcache.View) error {
-	events, err := first.Encoded()
-	if err != nil || !page.add(events[after+1-first.First:]) {
-		return err
+// eventsAfter returns a commit's events after a cursor, whose tag it checks if the commit can tell.
+func eventsAfter(commit *eventlog.Commit, after api.Cursor, now boardcache.View) ([]eventlog.EncodedEvent, error) {
+	if commit.Purged {
+		return nil, refusal.NoBoard(commit.Key.BoardID())
 	}
-	until := now.Head
-	if page.limit > 0 {
-		until.Seq = min(until.Seq, after+uint64(page.limit))
+	events, err := commit.Encoded()
+	switch {
+	case err != nil || commit.First > after.Seq+1:
+		return events, err
+	case commit.First == after.Seq+1:
+		return events, checkTag(after, commit.Prev, now)
 	}
-	for commit, err := range s.config.Log.ReadEncoded(ctx, first.Key, first.Mark, until) {
-		if err == nil {
-			events, err = commit.Encoded()
-		}
-		switch {
-		case err != nil:
-			return err
-		case commit.Purged:
-			return refusal.NoBoard(first.Key.BoardID())
-		case !page.add(events):
-			return nil
-		}
-	}
-	return nil
+	return events[after.Seq+1-commit.First:], checkTag(after, commit.Tag, now)
 }
 
 // eventPage collects whole requests up to maxBytes, and events up to a limit if that is not zero.
 type eventPage struct {
 	limit, maxBytes int
 	events          loggedEvents
-	bytes, commits  int
+	bytes           int
 }
 
 // add takes what fits of a commit's events, and reports whether there is room left.
-func (p *eventPage) add(events []eventlog.EncodedEvent) bool {
+func (p *eventPage) add(events []eventlog.EncodedEvent, endsFetch bool) bool {
 	whole := len(p.events)
 	for _, event := range events {
 		p.events, p.bytes = append(p.events, event), p.bytes+event.Size()
@@ -122,7 +109,5 @@ func (p *eventPage) add(events []eventlog.EncodedEvent) bool {
 		}
 	}
 	// A page that is more than half full ends with a fetch, rather than use only part of the next.
-	endsFetch := p.commits > 0 && p.commits%eventlog.FetchCommits == 0
-	p.commits++
 	return p.bytes < p.maxBytes && (!endsFetch || p.bytes < p.maxBytes/2)
 }
