@@ -16,6 +16,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/ids"
 	"github.com/boardlog/boardlog/internal/natsconn"
@@ -36,6 +37,8 @@ type history struct {
 	cards, events int
 	// comments makes a board's state grow with its history. Without them, only its cards do that.
 	comments bool
+	// snapshots has those stored that a node would, had it written the history.
+	snapshots bool
 }
 
 func historyBoard(n int) string { return fmt.Sprint("board-", n) }
@@ -52,6 +55,9 @@ func (s *stage) serverWith(ctx context.Context, h history) (*server, error) {
 	name := fmt.Sprintf("%d-boards-%d-cards-%d-events", h.boards, h.cards, h.events)
 	if h.comments {
 		name += "-comments"
+	}
+	if h.snapshots {
+		name += "-snapshots"
 	}
 	return s.fixture(ctx, name, func(ctx context.Context, ours *server) error {
 		ours.stop()
@@ -91,7 +97,13 @@ func (h history) write(ctx context.Context, dir string, users []*user) error {
 		defer close(batches)
 		return h.decide(ctx, users, batches)
 	})
-	group.Go(func() error { return appendAll(ctx, log, batches) })
+	boards := boardcache.New(log, boardcache.Config{Bytes: 4 << 30, Logger: slog.Default()})
+	appending, appended := context.WithCancel(ctx)
+	group.Go(func() error {
+		defer appended()
+		return h.appendAll(ctx, log, boards, batches)
+	})
+	boards.Run(appending)
 	return group.Wait()
 }
 
@@ -99,6 +111,7 @@ func (h history) write(ctx context.Context, dir string, users []*user) error {
 type request struct {
 	key    eventlog.Key
 	events []*boardlogv1.Event
+	after  *board.State
 }
 
 func (h history) decide(ctx context.Context, users []*user, batches chan<- []request) error {
@@ -124,7 +137,7 @@ func (h history) decide(ctx context.Context, users []*user, batches chan<- []req
 			return fmt.Errorf("the fixture's board %s is at event %d, not %d", boardID, decision.State.Seq(), want)
 		}
 		states[n%h.boards] = decision.State
-		if batch = append(batch, request{eventlog.Board(boardID), decision.Events}); len(batch) < eventlog.MaxBatch && n < total-1 {
+		if batch = append(batch, request{eventlog.Board(boardID), decision.Events, decision.State}); len(batch) < eventlog.MaxBatch && n < total-1 {
 			continue
 		}
 		select {
@@ -164,7 +177,7 @@ func (h history) next(state *board.State, random *rand.Rand) []*boardlogv1.Comma
 	return []*boardlogv1.Command{command}
 }
 
-func appendAll(ctx context.Context, log *eventlog.Log, batches <-chan []request) error {
+func (h history) appendAll(ctx context.Context, log *eventlog.Log, boards *boardcache.Cache, batches <-chan []request) error {
 	heads := map[eventlog.Key]eventlog.Mark{}
 	for batch := range batches {
 		commits := make([]*eventlog.Commit, len(batch))
@@ -179,8 +192,15 @@ func appendAll(ctx context.Context, log *eventlog.Log, batches <-chan []request)
 		if err := log.Append(ctx, commits...); err != nil {
 			return err
 		}
-		for _, commit := range commits {
+		for i, commit := range commits {
 			heads[commit.Key] = commit.Mark // Only now has it its stream sequence.
+			if !h.snapshots {
+				continue
+			}
+			boards.Appended(commit, batch[i].after)
+			if _, err := boards.Cached(ctx, commit.Key); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -11,13 +11,19 @@ import (
 	"os"
 	"time"
 
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 )
 
 // A baseline that is a server runs in a process of its own: this program again, as `peer KIND`.
 const (
 	peerCommand    = "peer"
 	emptyPeer      = "empty"
+	echoPeer       = "echo"
 	centrifugePeer = "centrifuge"
 )
 
@@ -53,6 +59,11 @@ func peerHandler(args []string) (http.Handler, error) {
 	switch {
 	case len(args) == 1 && args[0] == emptyPeer:
 		return http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), nil
+	case len(args) == 1 && args[0] == echoPeer:
+		mux, service := http.NewServeMux(), connect.NewServer()
+		boardlogv1connect.RegisterBoardServiceHandler(service, echo{})
+		connecthttp.Mount(mux, service)
+		return mux, nil
 	case len(args) == 2 && args[0] == centrifugePeer:
 		writeDelay, err := time.ParseDuration(args[1])
 		if err != nil {
@@ -64,4 +75,13 @@ func peerHandler(args []string) (http.Handler, error) {
 		return mux, mountCentrifuge(mux, writeDelay)
 	}
 	return nil, fmt.Errorf("there is no peer %q", args)
+}
+
+// echo answers a write with an empty event, and does nothing else.
+type echo struct {
+	boardlogv1connect.UnimplementedBoardServiceHandler
+}
+
+func (echo) Submit(context.Context, *boardlogv1.SubmitRequest) (*boardlogv1.SubmitResponse, error) {
+	return &boardlogv1.SubmitResponse{Events: []*boardlogv1.Event{{}}}, nil
 }

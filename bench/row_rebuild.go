@@ -19,7 +19,7 @@ const cardsProjection = "cards"
 
 // busyYear is 1,000,000 events over 1,000 boards, ten for each card.
 func (s *stage) busyYear() history {
-	return history{boards: s.size(1000), cards: 100, events: 1000, comments: true}
+	return history{boards: s.size(1000), cards: 100, events: 1000, comments: true, snapshots: true}
 }
 
 func rebuild(ctx context.Context, s *stage) (contest, error) {

@@ -16,6 +16,9 @@ var (
 	projectorsLag = measure{"projected", "s later", true}
 	writeP50      = measure{"write", "ms", true}
 	writeP99      = measure{"write-p99", "ms", true}
+	// The same calls to a server that does nothing with them, which no server on Connect can beat.
+	echoRate = measure{name: "connect-alone", unit: "calls/s"}
+	echoP50  = measure{"connect-alone", "ms", true}
 )
 
 func writeOneBoard(ctx context.Context, s *stage) (contest, error) {
@@ -42,6 +45,7 @@ type writing struct {
 	// written follows the seqs that each board's answers have given.
 	written []sequence
 	bare    *barePublisher
+	echo    *user
 }
 
 func newWriting(ctx context.Context, s *stage, boards, cards int) (w *writing, err error) {
@@ -62,6 +66,15 @@ func newWriting(ctx context.Context, s *stage, boards, cards int) (w *writing, e
 			return nil, err
 		}
 		w.written[n].last = head.Seq
+	}
+	peer, err := startPeer(ctx, echoPeer)
+	if err != nil {
+		return nil, err
+	}
+	s.atEnd(peer.stop)
+	w.echo = &user{}
+	if w.echo.api, err = (&server{process: peer}).dial(w.ours.user(0).Token); err != nil {
+		return nil, err
 	}
 	w.bare, err = s.barePublisher(ctx, boards, payload)
 	return w, err
@@ -128,7 +141,17 @@ func (w *writing) check(receipts []receipt) error {
 func (w *writing) bareRate(ctx context.Context) (figures, error) {
 	start := time.Now()
 	stored, err := w.bare.publishFor(ctx, w.span(5*time.Second))
-	return figures{writeRate: perSecond(stored, time.Since(start))}, err
+	if err != nil {
+		return nil, err
+	}
+	rate, start := perSecond(stored, time.Since(start)), time.Now()
+	calls, err := repeatFor(ctx, w.span(time.Second), callers, w.callEcho)
+	return figures{writeRate: rate, echoRate: perSecond(calls, time.Since(start))}, err
+}
+
+func (w *writing) callEcho(ctx context.Context, n int) error {
+	_, err := w.echo.rename(ctx, w.boards[0], n)
+	return err
 }
 
 func (w *writing) ourLatency(ctx context.Context) (measured figures, err error) {
@@ -149,7 +172,13 @@ func (w *writing) ourLatency(ctx context.Context) (measured figures, err error) 
 }
 
 func (w *writing) bareLatency(ctx context.Context) (figures, error) {
-	return w.latency(func(int) error { return w.bare.publishOne(ctx) })
+	measured, err := w.latency(func(int) error { return w.bare.publishOne(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	echoed, err := w.latency(func(n int) error { return w.callEcho(ctx, n) })
+	measured[echoP50] = echoed[writeP50]
+	return measured, err
 }
 
 func (w *writing) latency(write func(n int) error) (figures, error) {

@@ -30,6 +30,9 @@ type Spec struct {
 	Indexes []store.Index
 	// MostlyInserts says that nearly every write is of a new document, which is faster to store.
 	MostlyInserts bool
+	// FromState says that the documents depend on the records alone, so that a rebuild need not go
+	// through the events. Given a Batch with none, Project must yield every document of its State.
+	FromState bool
 }
 
 // Batch is consecutive events of one board, or of one workspace.
@@ -39,12 +42,10 @@ type Batch struct {
 	BoardID     string
 	WorkspaceID string
 	// Events have redacted text blanked. Don't change them: other projections share them.
+	// There is at least one, unless the Spec says FromState.
 	Events []*boardlogv1.Event
 	// State is the board after the last of Events, or later.
 	State State
-	// Backfill is true while nobody reads the collection yet. A projector may then skip a
-	// document that a later event will have it render again.
-	Backfill bool
 	// Find yields this board's documents that match, as earlier batches left them.
 	Find func(ctx context.Context, where ...store.Condition) iter.Seq2[store.Document, error]
 }

@@ -117,6 +117,7 @@ func (s *Server) start(ctx context.Context) {
 		Heartbeat: s.config.Heartbeat, MaxWait: s.config.MaxWait,
 	})
 	s.writer = command.NewWriter(s.log, s.boards, logger)
+	s.writer.Alone = s.config.NATS.URL == ""
 	s.runner = s.newRunner()
 	s.handler = s.routes()
 

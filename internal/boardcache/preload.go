@@ -2,6 +2,8 @@ package boardcache
 
 import (
 	"context"
+	"math"
+	"slices"
 
 	"github.com/boardlog/boardlog/internal/eventlog"
 )
@@ -9,7 +11,8 @@ import (
 const (
 	// ManyColdBoards is how many boards cost as much to load one by one as a scan of the whole log.
 	ManyColdBoards = 64
-	preloadBytes   = 8 << 20
+	// A step of a preload reads about preloadBytes. Looking for a snapshot counts as lookBytes.
+	preloadBytes, lookBytes = 8 << 20, 16 << 10
 )
 
 // Holds reports whether a board is in memory, if perhaps not up to date.
@@ -23,7 +26,8 @@ func (c *Cache) Holds(key eventlog.Key) bool {
 }
 
 // Preload is a scan of the whole log that loads many boards far sooner than reading each by itself,
-// which searches the whole log every time. Those who need one at the same time share it.
+// which searches the whole log every time. It decodes only what follows each board's newest snapshot.
+// Those who need one at the same time share it.
 type Preload struct {
 	cache *Cache
 	turn  chan struct{}
@@ -37,10 +41,19 @@ func (c *Cache) PreloadFor(commits []*eventlog.Commit, end uint64) *Preload {
 	if len(commits) == 0 || end-commits[0].StreamSeq < end/4 {
 		return nil
 	}
+	keys := make([]eventlog.Key, len(commits))
+	for i, commit := range commits {
+		keys[i] = commit.Key
+	}
+	return c.PreloadOf(keys)
+}
+
+// PreloadOf returns a Preload if many of some boards are not in memory.
+func (c *Cache) PreloadOf(keys []eventlog.Key) *Preload {
 	cold := map[eventlog.Key]bool{}
-	for _, commit := range commits {
-		if !c.Holds(commit.Key) {
-			cold[commit.Key] = true
+	for i := 0; i < len(keys) && len(cold) < ManyColdBoards; i++ {
+		if !c.Holds(keys[i]) {
+			cold[keys[i]] = true
 		}
 	}
 	if len(cold) < ManyColdBoards {
@@ -49,7 +62,7 @@ func (c *Cache) PreloadFor(commits []*eventlog.Commit, end uint64) *Preload {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.preloading == nil {
-		c.preloading = &Preload{cache: c, turn: make(chan struct{}, 1), scanner: c.log.Scan(0)}
+		c.preloading = &Preload{cache: c, turn: make(chan struct{}, 1), scanner: c.log.Skim(0)}
 	}
 	return c.preloading
 }
@@ -68,7 +81,10 @@ func (p *Preload) Step(ctx context.Context, end uint64) (more bool, _ error) {
 			p.end()
 		}
 		for _, commit := range commits {
-			if size += commit.Size; commit.Err == nil {
+			if size += commit.Size; commit.First == 1 && p.cache.start(ctx, commit.Key) {
+				size += lookBytes
+			}
+			if commit.Err == nil {
 				byKey[commit.Key] = append(byKey[commit.Key], commit)
 			}
 		}
@@ -88,14 +104,33 @@ func (p *Preload) end() {
 	}
 }
 
-// take starts on no more boards once the cache is half full, so it pushes none out.
+// start brings a board's newest snapshot into memory, and reports whether it looked for one. It
+// starts on no more boards once the cache is half full, so it pushes none out.
+func (c *Cache) start(ctx context.Context, key eventlog.Key) bool {
+	if c.Holds(key) || c.Bytes() >= c.config.Bytes/2 {
+		return false
+	}
+	entry := c.entry(key)
+	entry.startFrom(c.nearestSnapshot(ctx, key, math.MaxUint64))
+	c.resize(entry)
+	return true
+}
+
+// take applies those of a board's consecutive commits that it lacks, up to one that is damaged.
 func (c *Cache) take(key eventlog.Key, commits []*eventlog.Commit) {
 	entry := c.peek(key)
-	if entry == nil && commits[0].First == 1 && c.Bytes() < c.config.Bytes/2 {
-		entry = c.entry(key)
+	if entry == nil {
+		return
 	}
-	if entry != nil {
-		entry.advance(commits, nil)
-		c.resize(entry)
+	view, _ := entry.upToDate()
+	next := slices.IndexFunc(commits, view.takes)
+	if next < 0 {
+		return
 	}
+	end := next
+	for end < len(commits) && commits[end].Decode() == nil {
+		end++
+	}
+	entry.advance(commits[next:end], nil)
+	c.resize(entry)
 }

@@ -137,6 +137,15 @@ func (l *Log) CheckPosition(ctx context.Context, position api.Cursor) error {
 	return nil
 }
 
+// PositionAt returns the position of a stream sequence. It has no tag if that commit has been purged.
+func (l *Log) PositionAt(ctx context.Context, streamSeq uint64) (api.Cursor, error) {
+	commit, err := l.next(ctx, allSubjects, streamSeq)
+	if commit == nil || commit.StreamSeq != streamSeq {
+		return api.Cursor{Seq: streamSeq}, err
+	}
+	return commit.Position(), nil
+}
+
 func (l *Log) next(ctx context.Context, subject string, from uint64) (*Commit, error) {
 	message, err := l.conn.Next(ctx, streamName, subject, from)
 	if message == nil {

@@ -12,19 +12,27 @@ const scannedBoards = 100_000
 // Scanner reads the whole log in order. It is not safe for concurrent use.
 type Scanner struct {
 	fetch func(ctx context.Context, after, count uint64) ([]*Commit, error)
+	sound func(*Commit, Mark) error
 	at    uint64
 	last  *simplelru.LRU[Key, Mark]
 	// seenAll holds while a board that last doesn't have is known to have no earlier commit.
 	seenAll bool
 }
 
-// Scan returns a Scanner that starts after a stream sequence.
+// Scan returns a Scanner that starts after a stream sequence, and decodes each commit.
 func (l *Log) Scan(afterStreamSeq uint64) *Scanner {
 	last, _ := simplelru.NewLRU[Key, Mark](scannedBoards, nil) // It fails only on a size below 1.
-	return &Scanner{fetch: l.fetchAll, at: afterStreamSeq, last: last, seenAll: afterStreamSeq == 0}
+	return &Scanner{fetch: l.fetchAll, sound: (*Commit).check, at: afterStreamSeq, last: last, seenAll: afterStreamSeq == 0}
 }
 
-// Next returns a batch of decoded commits, about 1,000 or 4 MiB at most, and none once it has
+// Skim is Scan for a caller who decodes only the commits that it needs.
+func (l *Log) Skim(afterStreamSeq uint64) *Scanner {
+	scanner := l.Scan(afterStreamSeq)
+	scanner.sound = (*Commit).checkFollows
+	return scanner
+}
+
+// Next returns a batch of commits, about 1,000 or 4 MiB at most, and none once it has
 // passed untilStreamSeq. A commit that is damaged or doesn't follow its board's last has Err set,
 // as have all of that board's after it. Other boards go on.
 func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, error) {
@@ -56,7 +64,7 @@ func (s *Scanner) check(commit *Commit) {
 	if !known && !s.seenAll {
 		last = Mark{Seq: commit.First - 1, Tag: commit.Prev}
 	}
-	if commit.check(last) == nil {
+	if s.sound(commit, last) == nil {
 		last = commit.Mark
 	}
 	if evicted := s.last.Add(commit.Key, last); evicted {

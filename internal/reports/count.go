@@ -84,7 +84,8 @@ func (c *Count) Needs() Needs {
 
 // Add counts a page's events. It refuses a report that grows too large.
 func (c *Count) Add(page *Page) error {
-	if c.needsCells() {
+	weighed := c.needsCells()
+	if weighed {
 		if err := c.weigh(page); err != nil {
 			return err
 		}
@@ -108,7 +109,7 @@ func (c *Count) Add(page *Page) error {
 	}
 	c.eachDay(page, func(today run, first int) {
 		events := uint64(today.events)
-		if c.needsCells() {
+		if weighed {
 			events = sum(c.weights[first:][:today.cells])
 		}
 		if events == 0 {

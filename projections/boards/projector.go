@@ -19,7 +19,7 @@ type Projector struct{}
 
 // Spec implements projections.Projector.
 func (Projector) Spec() projections.Spec {
-	return projections.Spec{Name: documents.Boards, Version: 1, Indexes: []store.Index{
+	return projections.Spec{Name: documents.Boards, Version: 1, FromState: true, Indexes: []store.Index{
 		documents.ByName, documents.ByViewer, documents.BoardsByWorkspace,
 	}}
 }

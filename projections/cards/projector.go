@@ -24,7 +24,7 @@ type Projector struct{}
 
 // Spec implements projections.Projector.
 func (Projector) Spec() projections.Spec {
-	return projections.Spec{Name: documents.Cards, Version: 1, Indexes: []store.Index{
+	return projections.Spec{Name: documents.Cards, Version: 1, FromState: true, Indexes: []store.Index{
 		documents.CardsByStatus, documents.CardsByList, documents.CardsByLabel, documents.CardsByAssignee,
 		documents.CardsByField, documents.CardsByTerm, documents.CardsByDue,
 		documents.CardsOfUser, documents.CardsOfUserByDue,
@@ -34,16 +34,12 @@ func (Projector) Spec() projections.Spec {
 // Project implements projections.Projector.
 func (Projector) Project(_ context.Context, batch projections.Batch) iter.Seq2[store.Write, error] {
 	return func(yield func(store.Write, error) bool) {
-		if batch.BoardID == "" || len(batch.Events) == 0 {
+		if batch.BoardID == "" {
 			return
 		}
-		lastSeq := batch.Events[len(batch.Events)-1].GetSeq()
 		for _, cardID := range staleCards(batch) {
 			write := store.Write{ID: documents.CardID(batch.BoardID, cardID)}
-			if key := api.CardKey(cardID); batch.State.Get(key).GetCard() != nil {
-				if changed, _ := batch.State.LastChange(key); batch.Backfill && changed > lastSeq {
-					continue
-				}
+			if batch.State.Get(api.CardKey(cardID)).GetCard() != nil {
 				write.Document = render(batch.State, batch.BoardID, cardID)
 			}
 			if !yield(write, nil) {
@@ -63,6 +59,7 @@ type changed struct {
 // cards of a list or a label in a later state: one that has left since has an event of its own.
 func staleCards(batch projections.Batch) []string {
 	c := changed{cards: map[string]bool{}, lists: map[string]bool{}, labels: map[string]bool{}, fields: map[string]bool{}}
+	c.board = len(batch.Events) == 0
 	for _, event := range batch.Events {
 		for _, change := range event.GetChanges() {
 			c.note(change)

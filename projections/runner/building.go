@@ -51,12 +51,17 @@ func (w *worker) build(ctx context.Context, end uint64) error {
 }
 
 func (f *follower) caughtUp(end uint64) bool {
-	return f.preloading == nil && f.scanned >= max(end, f.CompleteAt)
+	return f.preloading == nil && f.Sweep == nil && f.scanned >= end
 }
 
 func (w *worker) startRebuild(ctx context.Context, end uint64) error {
 	id := newGenerationID()
 	started := &generation{ID: id, Collection: w.id + "." + id, LogID: w.Log.ID(), BackfillUntil: end}
+	if w.spec.FromState && end > 0 {
+		if err := w.startSweep(ctx, started); err != nil {
+			return err
+		}
+	}
 	err := w.Store.Collection(started.Collection).Create(ctx, w.spec.Indexes)
 	if err == nil {
 		err = w.save(ctx, func(c *checkpoint) {

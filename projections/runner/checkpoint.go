@@ -80,10 +80,10 @@ type generation struct {
 	// Horizon is the newest commit that any document may reflect. It moves before the data.
 	Horizon position `bson:"horizon"`
 	Events  int64    `bson:"events"`
-	// BackfillUntil is where the log ended when the generation was started, and zero once it is
-	// live. Up to there projectors may leave documents to later events, none of them past CompleteAt.
+	// BackfillUntil is where the log ended when the generation was started, and zero once it is live.
 	BackfillUntil uint64 `bson:"backfillUntil"`
-	CompleteAt    uint64 `bson:"completeAt"`
+	// Sweep is set while the generation is filled from states, and Position stands still.
+	Sweep *sweep `bson:"sweep,omitempty"`
 	// Hidden lists the fields that the view leaves out.
 	Hidden []string `bson:"hidden,omitempty"`
 	// MayHaveParked is set before the first board is parked, and saves looking until then.

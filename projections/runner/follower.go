@@ -26,6 +26,8 @@ type follower struct {
 	// preloading reads ahead to load the boards, once, if many are not in memory.
 	preloading *boardcache.Preload
 	preloaded  bool
+	// owners lists every board and workspace, during a sweep.
+	owners []eventlog.Key
 	// ahead is the next batch, if a backfill has read it already.
 	ahead *reading
 }
@@ -66,6 +68,9 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 		}
 		return err
 	}
+	if f.Sweep != nil {
+		return f.sweepOn(ctx, limit)
+	}
 	backfill, from, startedAt := f.scanned < f.BackfillUntil, f.scanned, time.Now()
 	batch := f.ahead
 	if f.ahead = nil; batch == nil {
@@ -97,7 +102,7 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	last := position(commits[len(commits)-1].Position())
 	work := f.newPass()
 	work.backfill, work.horizon = backfill, f.Horizon.orLater(last)
-	if err := work.run(ctx, commits); err != nil {
+	if err := work.run(ctx, group(commits)); err != nil {
 		return err
 	}
 	if err := f.checkIntact(ctx); err != nil {
@@ -107,9 +112,6 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 		g.Position, g.Horizon = last, work.horizon
 		for _, commit := range commits {
 			g.Events += int64(len(commit.Events))
-		}
-		if backfill {
-			g.CompleteAt = g.Horizon.Seq
 		}
 	})
 	if err == nil && f.isLive() {

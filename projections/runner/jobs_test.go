@@ -347,13 +347,13 @@ func TestAJobTakesTheLeaseAndHandsItBack(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testenv.Log(t))
 	var backfilled atomic.Bool
-	server := w.start(titles{before: func(batch projections.Batch) error {
-		backfilled.CompareAndSwap(false, batch.Backfill)
+	server := w.start(titles{fromState: true, before: func(batch projections.Batch) error {
+		backfilled.CompareAndSwap(false, len(batch.Events) == 0)
 		return nil
 	}})
 	server.agrees()
 	w.put("b", "c", "one")
-	job := w.node(titles{})
+	job := w.node(titles{fromState: true})
 	release, err := job.TakeOver(t.Context(), "")
 	check(t, err)
 	job.rebuild()

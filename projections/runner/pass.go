@@ -37,7 +37,7 @@ type pass struct {
 	failure error
 }
 
-// stretch is one board's or workspace's part of a batch.
+// stretch is one board's or workspace's part of a batch. In a sweep it has no events.
 type stretch struct {
 	key    eventlog.Key
 	first  uint64
@@ -55,9 +55,11 @@ func (f *follower) newPass() *pass {
 	return &pass{follower: f, horizon: f.Horizon, hidden: slices.Clone(f.Hidden), rowOf: map[string]int{}}
 }
 
-func (p *pass) run(ctx context.Context, commits []*eventlog.Commit) error {
-	var stretches []*stretch
-	stretches, p.boards = group(commits)
+func (p *pass) run(ctx context.Context, stretches []*stretch) error {
+	p.boards = make(map[string]*stretch, len(stretches))
+	for _, board := range stretches {
+		p.boards[string(board.key)] = board
+	}
 	if err := p.markParked(ctx); err != nil {
 		return err
 	}
@@ -81,7 +83,7 @@ func (p *pass) run(ctx context.Context, commits []*eventlog.Commit) error {
 	return nil
 }
 
-func group(commits []*eventlog.Commit) ([]*stretch, map[string]*stretch) {
+func group(commits []*eventlog.Commit) []*stretch {
 	var stretches []*stretch
 	byOwner := map[string]*stretch{}
 	for _, commit := range commits {
@@ -94,7 +96,7 @@ func group(commits []*eventlog.Commit) ([]*stretch, map[string]*stretch) {
 		board.purged = board.purged || commit.Purged && commit.Err == nil
 		board.fault = cmp.Or(board.fault, commit.Err)
 	}
-	return stretches, byOwner
+	return stretches
 }
 
 // project gathers a board's writes, and returns what keeps the board from being projected.
@@ -115,7 +117,7 @@ func (p *pass) project(ctx context.Context, board *stretch) error {
 		return nil
 	}
 	return rendering{
-		projector: p.held.projector, key: board.key, state: view.State, events: board.events, backfill: p.backfill,
+		projector: p.held.projector, key: board.key, state: view.State, events: board.events,
 		documents: p.documents, failure: &p.failure,
 	}.run(ctx, func(id string, row store.Row) bool { return p.add(ctx, id, row) })
 }

@@ -89,7 +89,7 @@ func (a attended) progress(ctx context.Context, c *checkpoint) (progress *boardl
 		progress.CommitsTotal, err = a.Log.End(ctx)
 	}
 	if filled != nil {
-		progress.Generation, progress.CommitsDone, progress.Events = filled.ID, filled.Position.Seq, uint64(filled.Events)
+		progress.Generation, progress.CommitsDone, progress.Events = filled.ID, filled.commitsDone(), uint64(filled.Events)
 	}
 	return progress, err
 }

@@ -24,7 +24,6 @@ type rendering struct {
 	key       eventlog.Key
 	state     *board.State
 	events    []*boardlogv1.Event
-	backfill  bool
 	// documents is what the projector can find, and failure takes an error in reading them, which
 	// is not the projector's fault.
 	documents store.Collection
@@ -44,7 +43,7 @@ func (r rendering) run(ctx context.Context, add func(id string, row store.Row) b
 	defer fault.Recover(&err)
 	for write, err := range r.projector.Project(ctx, projections.Batch{
 		BoardID: r.key.BoardID(), WorkspaceID: r.key.WorkspaceID(),
-		Events: boardcache.Blanked(r.state, r.events), State: stateView{r.state}, Backfill: r.backfill, Find: r.find,
+		Events: boardcache.Blanked(r.state, r.events), State: stateView{r.state}, Find: r.find,
 	}) {
 		if err != nil {
 			return err

@@ -86,27 +86,24 @@ func TestTheOldGenerationServesDuringARebuild(t *testing.T) {
 	}
 }
 
-// Each batch finds the card changed again, so a projector that backfills never gets to write it.
-func TestASwitchWaitsForWhatBackfillLeftOut(t *testing.T) {
+func TestASweepIsFollowedByWhatCameMeanwhile(t *testing.T) {
 	t.Parallel()
-	w, starting, switching := newWorld(t, testenv.Log(t)), newGate(t), newGate(t)
+	w, starting := newWorld(t, testenv.Log(t)), newGate(t)
 	w.put("first", "c", "one")
 	w.put("second", "c", "one")
 	starting.armed.Store(true)
-	switching.armed.Store(true)
-	n := w.start(titles{before: func(projections.Batch) error {
-		starting.pass()
+	n := w.start(titles{fromState: true, before: func(batch projections.Batch) error {
+		if starting.pass(); len(batch.Events) > 0 && batch.Events[0].GetSeq() == 1 && batch.BoardID != "added" {
+			t.Errorf("the history of %s was read", batch.BoardID)
+		}
 		return nil
-	}}, switching.at("publish"))
+	}})
 	starting.await()
+	w.put("first", "c", "two")
 	w.put("second", "c", "two")
+	w.put("added", "c", "one")
 	close(starting.released)
-	switching.await()
-	found, err := w.store.Collection(n.described().GetBuilding().GetCollection()).Find(t.Context(), store.Query{})
-	check(t, err)
-	if !maps.Equal(titlesOf(found), w.want) {
-		t.Fatalf("switched to %v, want %v", titlesOf(found), w.want)
-	}
+	n.agrees()
 }
 
 func TestMinPosition(t *testing.T) {

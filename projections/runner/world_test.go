@@ -28,16 +28,17 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-// titles projects each card's title. It leaves what it can to later events, as a fast projector does.
+// titles projects each card's title.
 type titles struct {
-	name    string
-	version int
+	name      string
+	version   int
+	fromState bool
 	// before runs at the start of each batch, and may fail it.
 	before func(projections.Batch) error
 }
 
 func (p titles) Spec() projections.Spec {
-	return projections.Spec{Name: cmp.Or(p.name, "titles"), Version: cmp.Or(p.version, 1), Indexes: []store.Index{{"title"}}}
+	return projections.Spec{Name: cmp.Or(p.name, "titles"), Version: cmp.Or(p.version, 1), Indexes: []store.Index{{"title"}}, FromState: p.fromState}
 }
 
 func (p titles) Project(_ context.Context, batch projections.Batch) iter.Seq2[store.Write, error] {
@@ -48,12 +49,18 @@ func (p titles) Project(_ context.Context, batch projections.Batch) iter.Seq2[st
 				return
 			}
 		}
+		var keys []string
 		for _, event := range batch.Events {
-			key := event.GetChanges()[0].GetKey()
-			write := store.Write{ID: batch.BoardID + "/" + api.IDOf(key)}
-			if changed, _ := batch.State.LastChange(key); batch.Backfill && changed > event.GetSeq() {
-				continue
+			keys = append(keys, event.GetChanges()[0].GetKey())
+		}
+		for record := range batch.State.WithPrefix(api.CardKey("")) {
+			if len(batch.Events) > 0 {
+				break
 			}
+			keys = append(keys, record.GetKey())
+		}
+		for _, key := range keys {
+			write := store.Write{ID: batch.BoardID + "/" + api.IDOf(key)}
 			if card := batch.State.Get(key).GetCard(); card != nil {
 				write.Document = bson.M{"title": card.GetTitle(), "_length": len(card.GetTitle())}
 			}

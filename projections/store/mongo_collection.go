@@ -9,6 +9,9 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/boardlog/boardlog/internal/fault"
 )
 
 // A collection's own notes lie among its documents, so that they are lost together. They pass for
@@ -95,6 +98,24 @@ func (c mongoCollection) Fill(ctx context.Context, term int64, rows []Row) ([]Re
 	if len(rows) == 0 || slices.ContainsFunc(rows, Row.isUpdate) {
 		return c.Apply(ctx, term, rows)
 	}
+	// MongoDB gives one command one thread, so many rows go as a few commands at once.
+	const fewRows, atOnce = 250, 4
+	parts := slices.Collect(slices.Chunk(rows, max(fewRows, (len(rows)+atOnce-1)/atOnce)))
+	rejections := make([][]Rejection, len(parts))
+	var inserts errgroup.Group
+	for i, part := range parts {
+		inserts.Go(func() (err error) {
+			defer fault.Recover(&err)
+			rejections[i], err = c.insert(ctx, term, part)
+			return err
+		})
+	}
+	err := inserts.Wait()
+	return slices.Concat(rejections...), err
+}
+
+// insert replaces only those documents that turn out to be there.
+func (c mongoCollection) insert(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	documents := make([]any, len(rows))

@@ -18,7 +18,7 @@ type Projector struct{}
 
 // Spec implements projections.Projector.
 func (Projector) Spec() projections.Spec {
-	return projections.Spec{Name: documents.Workspaces, Version: 1, Indexes: []store.Index{
+	return projections.Spec{Name: documents.Workspaces, Version: 1, FromState: true, Indexes: []store.Index{
 		documents.ByName, documents.ByViewer,
 	}}
 }

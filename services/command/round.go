@@ -33,6 +33,8 @@ type round struct {
 	// decided finds a request that is in the group twice.
 	decided    map[[2]string]*boardcache.Applied
 	workspaces map[eventlog.Key]boardcache.View
+	// current gives a view with every commit that has been acknowledged.
+	current boardcache.Source
 }
 
 // draft is what a round would append to one board.
@@ -53,8 +55,11 @@ func (w *Writer) decideRound(ctx context.Context, jobs []*job, fromHead bool) (*
 		source = w.boards.Current
 	}
 	r := &round{
-		boards: w.boards, now: w.now(),
+		boards: w.boards, now: w.now(), current: w.boards.Current,
 		decided: map[[2]string]*boardcache.Applied{}, workspaces: map[eventlog.Key]boardcache.View{},
+	}
+	if w.Alone && !fromHead {
+		r.current = w.boards.Cached
 	}
 	var err error
 	// The other board is read first. An earlier try of a move may land between the two reads, and
@@ -178,12 +183,12 @@ func (r *round) decide(ctx context.Context, next *job) (_ board.Decision, err er
 	return decision, err
 }
 
-// workspace reads each workspace once in a round, and from the head: the guard doesn't cover it.
+// workspace reads each workspace once in a round, and as it is now: the guard doesn't cover it.
 func (r *round) workspace(ctx context.Context, key eventlog.Key) (boardcache.View, error) {
 	if view, ok := r.workspaces[key]; ok {
 		return view, nil
 	}
-	view, err := r.boards.Current(ctx, key)
+	view, err := r.current(ctx, key)
 	if err == nil {
 		r.workspaces[key] = view
 	}

@@ -26,6 +26,9 @@ const (
 
 // Writer appends to the log, one commit at a time for each board.
 type Writer struct {
+	// Alone says that nothing else writes to the log, so the cache is never behind it. Set it before any write.
+	Alone bool
+
 	log    *eventlog.Log
 	boards *boardcache.Cache
 	logger *slog.Logger

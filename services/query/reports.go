@@ -4,21 +4,29 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/documents"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/reports"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
 const (
-	// pagesAtOnce bounds the pages of counters in memory. They take some kilobytes each.
+	// pagesAtOnce bounds the pages of counters that a part has in memory. They take some kilobytes each.
 	pagesAtOnce = 1000
+	// A report reads partsAtOnce parts at a time, each of up to partBoards.
+	partsAtOnce, partBoards = 2, 256
 	// nameCharacters is the most that a report repeats of a name.
 	nameCharacters = 100
 )
@@ -87,11 +95,29 @@ func (s Service) GetFlow(ctx context.Context, request *boardlogv1.GetFlowRequest
 	return response, nil
 }
 
-// eachPage visits the counters of the boards that the call has opened.
+// eachPage visits the counters of the boards that the call has opened, one page at a time. Many
+// boards are read in parts, so that MongoDB's work and the counting overlap.
 func (c *call) eachPage(ctx context.Context, needs reports.Needs, visit func(*reports.Page) error) error {
-	query := pagesQuery(c.read.BoardIDs, needs)
+	var visiting sync.Mutex
+	readers, ctx := errgroup.WithContext(ctx)
+	readers.SetLimit(partsAtOnce)
+	for boardIDs := range slices.Chunk(c.read.BoardIDs, partBoards) {
+		readers.Go(func() (err error) {
+			defer fault.Recover(&err)
+			return c.eachPageOf(ctx, boardIDs, needs, func(page *reports.Page) error {
+				visiting.Lock()
+				defer visiting.Unlock()
+				return visit(page)
+			})
+		})
+	}
+	return readers.Wait()
+}
+
+func (c *call) eachPageOf(ctx context.Context, boardIDs []string, needs reports.Needs, visit func(*reports.Page) error) error {
+	query, read := pagesQuery(boardIDs, needs), runner.Read{MinPosition: c.read.MinPosition, BoardIDs: boardIDs}
 	for {
-		found, err := c.find(ctx, documents.Stats, c.read, query)
+		found, err := c.find(ctx, documents.Stats, read, query)
 		if err != nil {
 			return err
 		}
