@@ -104,10 +104,16 @@ func (s *server) addBoards(ctx context.Context, count, cards int) ([]string, err
 	return boardIDs, s.settle(ctx)
 }
 
-// rename is the write that every row makes: one request with its own id, one command, one event.
+// renameRequest is the write that every row makes: one request with its own id, one command, one event.
+func renameRequest(boardID string, card int) *boardlogv1.SubmitRequest {
+	return &boardlogv1.SubmitRequest{BoardId: boardID, RequestId: ids.New(), Commands: []*boardlogv1.Command{renameCard(card)}}
+}
+
 func (u *user) rename(ctx context.Context, boardID string, card int) (*boardlogv1.Event, error) {
-	request := &boardlogv1.SubmitRequest{BoardId: boardID, RequestId: ids.New(), Commands: []*boardlogv1.Command{renameCard(card)}}
-	answer, err := u.api.Board.Submit(ctx, request)
+	return onlyEvent(u.api.Board.Submit(ctx, renameRequest(boardID, card)))
+}
+
+func onlyEvent(answer *boardlogv1.SubmitResponse, err error) (*boardlogv1.Event, error) {
 	if err != nil {
 		return nil, err
 	}

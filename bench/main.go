@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 )
 
@@ -65,6 +66,8 @@ func run(ctx context.Context, o options, args []string) error {
 	if o.runs < 1 || !(o.scale > 0 && o.scale <= 10) {
 		return errors.New("-runs must be at least 1, and -scale above 0 and at most 10")
 	}
+	// As in boardlog, these bytes only keep the collector from running many times a second.
+	defer runtime.KeepAlive(make([]byte, 64<<20))
 	b, err := openBench(ctx, o)
 	if err != nil {
 		return err

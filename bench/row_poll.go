@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"time"
 )
@@ -36,45 +34,13 @@ func emptyPoll(ctx context.Context, s *stage) (contest, error) {
 	return contest{s.poll(ours.process, requests, http.StatusNotModified), s.poll(empty, requests, http.StatusOK)}, ours.settle(ctx)
 }
 
-// poll sends each request again and again, on a connection of its own. It writes ready bytes, since
-// the cost of an http.Client would hide much of the difference between two servers.
+// poll sends each request again and again, on a line of its own.
 func (s *stage) poll(to *process, requests [][]byte, wantStatus int) turn {
 	return func(ctx context.Context) (figures, error) {
-		conns := make([]pollConn, len(requests))
-		for n := range conns {
-			conn, err := new(net.Dialer).DialContext(ctx, "tcp", to.address())
-			if err != nil {
-				return nil, err
-			}
-			defer conn.Close()
-			conns[n] = pollConn{conn, bufio.NewReader(conn)}
-		}
-		answers := 0
-		took, err := s.timed(ctx, to, func() (err error) {
-			answers, err = repeatFor(ctx, s.span(4*time.Second), len(conns), func(_ context.Context, n int) error {
-				return conns[n].ask(requests[n], wantStatus)
-			})
+		rate, err := s.callRate(ctx, to, len(requests), 4*time.Second, func(on line, n int) error {
+			_, err := on.ask(requests[n], wantStatus)
 			return err
 		})
-		return figures{answerRate: perSecond(answers, took)}, err
+		return figures{answerRate: rate}, err
 	}
-}
-
-type pollConn struct {
-	net.Conn
-	answers *bufio.Reader
-}
-
-func (c pollConn) ask(request []byte, wantStatus int) error {
-	if _, err := c.Write(request); err != nil {
-		return err
-	}
-	response, err := http.ReadResponse(c.answers, nil)
-	if err != nil {
-		return err
-	}
-	if response.StatusCode != wantStatus {
-		return fmt.Errorf("a poll got %s, not %d", response.Status, wantStatus)
-	}
-	return response.Body.Close()
 }

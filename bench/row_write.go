@@ -45,7 +45,7 @@ type writing struct {
 	// written follows the seqs that each board's answers have given.
 	written []sequence
 	bare    *barePublisher
-	echo    *user
+	echo    *process
 }
 
 func newWriting(ctx context.Context, s *stage, boards, cards int) (w *writing, err error) {
@@ -67,15 +67,10 @@ func newWriting(ctx context.Context, s *stage, boards, cards int) (w *writing, e
 		}
 		w.written[n].last = head.Seq
 	}
-	peer, err := startPeer(ctx, echoPeer)
-	if err != nil {
+	if w.echo, err = startPeer(ctx, echoPeer); err != nil {
 		return nil, err
 	}
-	s.atEnd(peer.stop)
-	w.echo = &user{}
-	if w.echo.api, err = (&server{process: peer}).dial(w.ours.user(0).Token); err != nil {
-		return nil, err
-	}
+	s.atEnd(w.echo.stop)
 	w.bare, err = s.barePublisher(ctx, boards, payload)
 	return w, err
 }
@@ -100,14 +95,11 @@ func (w *writing) ourRate(ctx context.Context) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	receipts, writes := make([][]receipt, callers), 0
-	took, err := w.timed(ctx, w.ours.process, func() (err error) {
-		writes, err = repeatFor(ctx, w.span(5*time.Second), callers, func(ctx context.Context, caller int) error {
-			board := rand.N(len(w.boards))
-			event, err := w.ours.user(caller).rename(ctx, w.boards[board], rand.N(w.cards))
-			receipts[caller] = append(receipts[caller], receipt{board, event.GetSeq()})
-			return err
-		})
+	receipts := make([][]receipt, callers)
+	rate, err := w.callRate(ctx, w.ours.process, callers, 5*time.Second, func(on line, caller int) error {
+		board := rand.N(len(w.boards))
+		event, err := on.rename(w.ours.user(caller).Token, w.boards[board], rand.N(w.cards))
+		receipts[caller] = append(receipts[caller], receipt{board, event.GetSeq()})
 		return err
 	})
 	if err != nil {
@@ -121,10 +113,11 @@ func (w *writing) ourRate(ctx context.Context) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
+	all := slices.Concat(receipts...)
 	return figures{
-		writeRate: perSecond(writes, took), projectorsLag: time.Since(ended).Seconds(),
-		writeCPU: (after.cpuSeconds - before.cpuSeconds) * 1e6 / float64(writes),
-	}, w.check(slices.Concat(receipts...))
+		writeRate: rate, projectorsLag: time.Since(ended).Seconds(),
+		writeCPU: (after.cpuSeconds - before.cpuSeconds) * 1e6 / float64(len(all)),
+	}, w.check(all)
 }
 
 // check fails unless the answers gave each of a board's next seqs exactly once.
@@ -144,26 +137,23 @@ func (w *writing) bareRate(ctx context.Context) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	rate, start := perSecond(stored, time.Since(start)), time.Now()
-	calls, err := repeatFor(ctx, w.span(time.Second), callers, w.callEcho)
-	return figures{writeRate: rate, echoRate: perSecond(calls, time.Since(start))}, err
+	rate := perSecond(stored, time.Since(start))
+	echoed, err := w.callRate(ctx, w.echo, callers, time.Second, w.callEcho)
+	return figures{writeRate: rate, echoRate: echoed}, err
 }
 
-func (w *writing) callEcho(ctx context.Context, n int) error {
-	_, err := w.echo.rename(ctx, w.boards[0], n)
+func (w *writing) callEcho(on line, n int) error {
+	_, err := on.rename(w.ours.user(0).Token, w.boards[0], n)
 	return err
 }
 
-func (w *writing) ourLatency(ctx context.Context) (measured figures, err error) {
-	_, err = w.timed(ctx, w.ours.process, func() (err error) {
-		measured, err = w.latency(func(n int) error {
-			event, err := w.ours.user(0).rename(ctx, w.boards[0], n%w.cards)
-			if err != nil {
-				return err
-			}
-			return w.written[0].accept(event.GetSeq())
-		})
-		return err
+func (w *writing) ourLatency(ctx context.Context) (figures, error) {
+	measured, err := w.callLatency(ctx, w.ours.process, func(on line, n int) error {
+		event, err := on.rename(w.ours.user(0).Token, w.boards[0], n%w.cards)
+		if err != nil {
+			return err
+		}
+		return w.written[0].accept(event.GetSeq())
 	})
 	if err != nil {
 		return nil, err
@@ -176,8 +166,19 @@ func (w *writing) bareLatency(ctx context.Context) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	echoed, err := w.latency(func(n int) error { return w.callEcho(ctx, n) })
+	echoed, err := w.callLatency(ctx, w.echo, w.callEcho)
 	measured[echoP50] = echoed[writeP50]
+	return measured, err
+}
+
+func (w *writing) callLatency(ctx context.Context, to *process, call func(on line, n int) error) (measured figures, err error) {
+	err = onLines(ctx, to, 1, func(lines []line) error {
+		_, err := w.timed(ctx, to, func() (err error) {
+			measured, err = w.latency(func(n int) error { return call(lines[0], n) })
+			return err
+		})
+		return err
+	})
 	return measured, err
 }
 
