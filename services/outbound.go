@@ -35,7 +35,10 @@ func (w *outbound) WriteHeader(status int) {
 		}
 		var values [2]string
 		values[0], values[1] = w.trail.Headers()
-		header["X-Content-Type-Options"], header["X-Request-Id"], header["Server-Timing"] = noSniff, values[:1:1], values[1:]
+		header["X-Request-Id"], header["Server-Timing"] = values[:1:1], values[1:]
+		if status != http.StatusNotModified {
+			header["X-Content-Type-Options"] = noSniff
+		}
 	}
 	w.ResponseWriter.WriteHeader(status)
 }

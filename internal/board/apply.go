@@ -34,7 +34,7 @@ func (s *State) fork() *State {
 	defer s.copying.Unlock()
 	return &State{
 		entries: s.entries.Copy(), order: s.order.Copy(), tallies: s.tallies.Copy(),
-		totals: s.totals, seq: s.seq, time: s.time,
+		totals: s.totals, settings: s.settings, seq: s.seq, time: s.time,
 	}
 }
 
@@ -67,6 +67,9 @@ func (s *State) put(key string, entry Entry) {
 		old, _ = s.entries.Delete(key)
 	} else {
 		old, _ = s.entries.Set(key, entry)
+	}
+	if key == api.BoardKey {
+		s.settings = entry.Record.GetBoard()
 	}
 	s.reorder(key, old.Record, entry.Record)
 	s.retally(key, old.Record, entry.Record)

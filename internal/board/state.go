@@ -12,7 +12,6 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
@@ -28,6 +27,8 @@ type State struct {
 	// tallies holds each card's bytes and each list's unarchived cards, under their keys.
 	tallies *btree.Map[string, int]
 	totals  totals
+	// settings is the board's own record, which every check of access reads.
+	settings *boardlogv1.Board
 
 	seq  uint64
 	time time.Time
@@ -72,7 +73,7 @@ func (s *State) Entry(key string) Entry {
 }
 
 // Board returns the board's settings, or nil if the board doesn't exist.
-func (s *State) Board() *boardlogv1.Board { return s.Get(api.BoardKey).GetBoard() }
+func (s *State) Board() *boardlogv1.Board { return s.settings }
 
 // From yields the entries whose keys sort at or after key, in key order.
 func (s *State) From(key string) iter.Seq[Entry] {

@@ -81,7 +81,7 @@ func (w *worker) rest(end uint64) time.Duration {
 // gathering returns how far apart rounds should be, given the commits of the last. A round has a
 // cost of its own, and writes a busy card only once, so a busy log is cheaper in fewer rounds.
 func (w *worker) gathering(commits uint64) time.Duration {
-	const busy = 30
+	const busy = 8
 	return w.timing.gather * time.Duration(min(commits, busy)) / busy
 }
 
