@@ -79,6 +79,7 @@ func FromBackup(kept *stored.BackupCommit) (*Commit, error) {
 		Mark:   Mark{Seq: last.GetSeq(), Time: last.GetTime().AsTime(), Tag: kept.GetTag(), StreamSeq: kept.GetStreamSeq()},
 		Events: events, Receipts: content.GetReceipts(), Size: len(kept.GetBody()), body: kept.GetBody(),
 	}
+	commit.header = commit.formatHeader()
 	return commit, commit.tagEvents()
 }
 
