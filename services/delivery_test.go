@@ -215,6 +215,25 @@ func TestLeavingAWorkspaceEndsAccessToItsBoards(t *testing.T) {
 	})
 }
 
+func TestLeavingAWorkspaceEndsWritesAtOnceOnANodeThatIsAlone(t *testing.T) {
+	t.Parallel()
+	node := servertest.Start(t)
+	owner, member := node.Operator, node.NewUser(t, "member")
+	change := func(commands string, args ...any) {
+		servertest.Must(owner.Workspace.SubmitWorkspace(t.Context(),
+			servertest.Parse[boardlogv1.SubmitWorkspaceRequest](`{"workspaceId":"w","commands":[`+commands+`]}`, args...)))
+	}
+	change(`{"createWorkspace":{"name":"Team"}}`)
+	owner.Do(t, "b", `{"createBoard":{"name":"b","workspaceId":"w","visibility":"VISIBILITY_WORKSPACE"}}`)
+	for range 5 {
+		change(`{"setMember":{"userId":%q,"role":"ROLE_EDITOR"}}`, member.UserID)
+		member.Do(t, "b", `{"createList":{"name":"Allowed"}}`)
+		change(`{"removeMember":{"userId":%q}}`, member.UserID)
+		_, err := member.Try(t, "b", `{"createList":{"name":"Refused"}}`)
+		servertest.Refused(t, err, refusal.BoardNotFound)
+	}
+}
+
 func TestDisablingAUserOrRevokingATokenEndsTheirStreams(t *testing.T) {
 	t.Parallel()
 	a, b, _ := twoNodes(t)

@@ -92,6 +92,38 @@ func TestSnapshotsChangeNothingButSpeed(t *testing.T) {
 	}
 }
 
+func TestAPreloadGoesOnFromEachSnapshot(t *testing.T) {
+	env := testenv.Log(t)
+	saved, unsaved := newHistory(t, env, "0", 7), newHistory(t, env, "1", 7)
+	saved.commit(t, 3)
+	// The log has no such record, so it shows that a state came from the snapshot.
+	marker := &boardlogv1.Record{Key: api.CardKey("marker"), Value: &boardlogv1.Record_Card{Card: &boardlogv1.Card{}}}
+	parts := []*stored.SnapshotPart{{Records: []*stored.StampedRecord{{Record: marker, Seq: 1}}}}
+	if err := env.Log.SaveSnapshot(t.Context(), saved.key, eventlog.StateSnapshot(3), saved.view.Head, parts); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		saved.commit(t, 1)
+		unsaved.commit(t, 2)
+	}
+	keys := make([]eventlog.Key, boardcache.ManyColdBoards)
+	for n := range keys {
+		keys[n] = eventlog.Board(fmt.Sprint(n))
+	}
+	cold := boardcache.New(env.Log, boardcache.Config{Logger: testenv.Logger(t)})
+	for preload := cold.PreloadOf(keys); must(preload.Step(t.Context(), unsaved.view.Head.StreamSeq)); {
+	}
+	if !cold.Holds(saved.key) || !cold.Holds(unsaved.key) {
+		t.Fatal("a board was not loaded")
+	}
+	if state := must(cold.Current(t.Context(), saved.key)).State; state.Get(marker.GetKey()) == nil || state.Len() != 3 || state.Seq() != 5 {
+		t.Errorf("the saved board has %d records at event %d", state.Len(), state.Seq())
+	}
+	if !sameState(must(cold.Current(t.Context(), unsaved.key)).State, unsaved.view.State) {
+		t.Error("the board with no snapshot differs")
+	}
+}
+
 func TestTheCacheKeepsToItsBytes(t *testing.T) {
 	const size = 100 << 10
 	env := testenv.Join(t, testenv.Log(t).Conn, boardcache.Config{Bytes: size})

@@ -23,12 +23,12 @@ func Comments(records iter.Seq[*boardlogv1.Record]) []Comment {
 			})
 		}
 	}
-	slices.SortFunc(comments, NewestFirst)
+	slices.SortFunc(comments, newestFirst)
 	return comments
 }
 
-// NewestFirst is the order of a card's comments. No edit changes it.
-func NewestFirst(a, b Comment) int {
+// newestFirst is the order of a card's comments. No edit changes it.
+func newestFirst(a, b Comment) int {
 	return cmp.Or(b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(b.ID, a.ID))
 }
 

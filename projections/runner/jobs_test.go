@@ -414,12 +414,16 @@ func TestARebuildLoadsManyColdBoardsInOneScan(t *testing.T) {
 		commits = append(commits, w.commit(boardID, w.titled(boardID, fmt.Sprint(i%2), fmt.Sprint(i))))
 	}
 	w.append(commits...)
-	var cold atomic.Bool
-	w.start(titles{before: func(projections.Batch) error {
-		cold.CompareAndSwap(false, !w.Boards.Holds(eventlog.Board(fmt.Sprint(boardcache.ManyColdBoards-1))))
-		return nil
-	}}).agrees()
-	if cold.Load() {
-		t.Fatal("the first board was projected before the last was loaded")
+	for name, fromState := range map[string]bool{"replayed": false, "swept": true} {
+		w.Boards.Reset()
+		var cold atomic.Bool
+		n := w.start(titles{name: name, fromState: fromState, before: func(projections.Batch) error {
+			cold.CompareAndSwap(false, !w.Boards.Holds(eventlog.Board(fmt.Sprint(boardcache.ManyColdBoards-1))))
+			return nil
+		}}, batchesOf(boardcache.ManyColdBoards))
+		n.agrees()
+		if n.stop(); cold.Load() {
+			t.Errorf("%s, the first board was projected before the last was loaded", name)
+		}
 	}
 }

@@ -86,26 +86,6 @@ func TestTheOldGenerationServesDuringARebuild(t *testing.T) {
 	}
 }
 
-func TestASweepIsFollowedByWhatCameMeanwhile(t *testing.T) {
-	t.Parallel()
-	w, starting := newWorld(t, testenv.Log(t)), newGate(t)
-	w.put("first", "c", "one")
-	w.put("second", "c", "one")
-	starting.armed.Store(true)
-	n := w.start(titles{fromState: true, before: func(batch projections.Batch) error {
-		if starting.pass(); len(batch.Events) > 0 && batch.Events[0].GetSeq() == 1 && batch.BoardID != "added" {
-			t.Errorf("the history of %s was read", batch.BoardID)
-		}
-		return nil
-	}})
-	starting.await()
-	w.put("first", "c", "two")
-	w.put("second", "c", "two")
-	w.put("added", "c", "one")
-	close(starting.released)
-	n.agrees()
-}
-
 func TestMinPosition(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testenv.Log(t))

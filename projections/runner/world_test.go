@@ -53,11 +53,10 @@ func (p titles) Project(_ context.Context, batch projections.Batch) iter.Seq2[st
 		for _, event := range batch.Events {
 			keys = append(keys, event.GetChanges()[0].GetKey())
 		}
-		for record := range batch.State.WithPrefix(api.CardKey("")) {
-			if len(batch.Events) > 0 {
-				break
+		if len(batch.Events) == 0 {
+			for record := range batch.State.WithPrefix(api.CardKey("")) {
+				keys = append(keys, record.GetKey())
 			}
-			keys = append(keys, record.GetKey())
 		}
 		for _, key := range keys {
 			write := store.Write{ID: batch.BoardID + "/" + api.IDOf(key)}

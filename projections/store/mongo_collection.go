@@ -19,7 +19,7 @@ import (
 var (
 	// sealID is written only by Create. A collection that MongoDB made again on a write lacks it.
 	sealID    = bson.D{{Key: "note", Value: "created"}}
-	isDeleted = bson.E{Key: FieldDeleted, Value: true}
+	isDeleted = bson.E{Key: fieldDeleted, Value: true}
 )
 
 func parkedID(owner string) bson.D { return bson.D{{Key: "parked", Value: owner}} }

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	notDeleted = compare(FieldDeleted, "$ne", true)
+	notDeleted = compare(fieldDeleted, "$ne", true)
 	operators  = map[Op]string{Equal: "$eq", AtLeast: "$gte", Above: "$gt", AtMost: "$lte", Below: "$lt"}
 )
 

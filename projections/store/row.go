@@ -41,7 +41,7 @@ func NewRow(write Write, owner string, guard uint64) (Row, error) {
 	row := Row{id: write.ID, owner: owner, guard: int64(guard), deleted: write.Document == nil}
 	var fields []byte
 	if row.deleted {
-		fields = bsoncore.AppendBooleanElement(nil, FieldDeleted, true)
+		fields = bsoncore.AppendBooleanElement(nil, fieldDeleted, true)
 	} else {
 		body, err := bson.Marshal(write.Document)
 		if err == nil {
@@ -80,7 +80,7 @@ func hiddenFields(body Document) ([]string, error) {
 	var hidden []string
 	for _, element := range elements {
 		switch name := element.Key(); {
-		case name == FieldID, name == FieldOwner, name == FieldGuard, name == FieldDeleted, name == fieldTerm:
+		case name == FieldID, name == FieldOwner, name == FieldGuard, name == fieldDeleted, name == fieldTerm:
 			return nil, fmt.Errorf("field %q belongs to the store", name)
 		case strings.HasPrefix(name, "$"), strings.Contains(name, "."):
 			return nil, fmt.Errorf("field %q cannot be queried, because of its $ or its dot", name)

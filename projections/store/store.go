@@ -14,8 +14,8 @@ const (
 	FieldOwner = "_owner"
 	// FieldGuard holds the seq of the state that a document was rendered from.
 	FieldGuard = "_guard"
-	// FieldDeleted marks a tombstone.
-	FieldDeleted = "_deleted"
+	// fieldDeleted marks a tombstone.
+	fieldDeleted = "_deleted"
 )
 
 // Write replaces one document whole, unless what is stored comes from a later state.

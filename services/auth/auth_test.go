@@ -60,17 +60,17 @@ func TestARestrictionFromANewerBuildIsNotIgnored(t *testing.T) {
 func TestAFloodOfStrangersLocksOutNoKnownCaller(t *testing.T) {
 	users := open(t, Config{Lookups: 1})
 	token := must(users.OperatorToken(t.Context(), ""))
-	stale, _ := users.cached(OperatorID)
+	stale, _ := users.cached(operatorID)
 	stale.readAt = stale.readAt.Add(-cacheFor)
-	users.cache.Add(OperatorID, stale)
+	users.cache.Add(operatorID, stale)
 
 	defer must(users.BeginLookup())()
-	guess := must(ParseToken("blt." + OperatorID + ".AAAAAAAAAAAAAAAAAAAAAAAAAA"))
+	guess := must(ParseToken("blt." + operatorID + ".AAAAAAAAAAAAAAAAAAAAAAAAAA"))
 	if _, err := users.Authenticate(t.Context(), guess); refusal.ReasonOf(err) != refusal.Busy {
 		t.Errorf("a guess past the limit: %v", err)
 	}
 	must(users.Authenticate(t.Context(), must(ParseToken(token))))
-	if last, _ := users.cached(OperatorID); !last.readAt.After(stale.readAt) {
+	if last, _ := users.cached(operatorID); !last.readAt.After(stale.readAt) {
 		t.Error("a stale entry was believed")
 	}
 }
@@ -78,7 +78,7 @@ func TestAFloodOfStrangersLocksOutNoKnownCaller(t *testing.T) {
 func TestAnOldLinkIsRefused(t *testing.T) {
 	users := open(t, Config{})
 	for age, works := range map[time.Duration]bool{0: true, linkLifetime + time.Second: false} {
-		link := &stored.LoginLink{UserId: OperatorID, ExpiresAt: timestamppb.New(time.Now().Add(linkLifetime - age))}
+		link := &stored.LoginLink{UserId: operatorID, ExpiresAt: timestamppb.New(time.Now().Add(linkLifetime - age))}
 		if err := users.ephemeral.Put(t.Context(), linkPrefix+"code", link); err != nil {
 			t.Fatal(err)
 		}

@@ -20,22 +20,22 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// OperatorID is the user that every installation starts with. It cannot be locked out.
-const OperatorID = board.UserIDPrefix + "operator"
+// operatorID is the user that every installation starts with. It cannot be locked out.
+const operatorID = board.UserIDPrefix + "operator"
 
 // OperatorToken returns previous if it is still a token of the first operator, or else a new one.
 // It revokes nothing.
 func (d *Directory) OperatorToken(ctx context.Context, previous string) (string, error) {
-	if presented, err := ParseToken(previous); err == nil && presented.userID == OperatorID {
+	if presented, err := ParseToken(previous); err == nil && presented.userID == operatorID {
 		if _, err := d.verify(ctx, presented); refusal.ReasonOf(err) != refusal.Unauthenticated {
 			return previous, err
 		}
 	}
 	var token string
-	_, err := d.update(ctx, OperatorID, func(operator *stored.Account) error {
+	_, err := d.update(ctx, operatorID, func(operator *stored.Account) error {
 		if operator.GetUser() == nil {
 			operator.User = &boardlogv1.User{
-				Id: OperatorID, Name: "operator", Role: boardlogv1.ServerRole_SERVER_ROLE_OPERATOR, CreatedAt: timestamppb.Now(),
+				Id: operatorID, Name: "operator", Role: boardlogv1.ServerRole_SERVER_ROLE_OPERATOR, CreatedAt: timestamppb.Now(),
 			}
 		}
 		// No limit applies: a server must be able to start.

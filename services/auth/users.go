@@ -134,7 +134,7 @@ func (s Service) UpdateUser(ctx context.Context, request *boardlogv1.UpdateUserR
 		if request.Disabled != nil {
 			user.Disabled = request.GetDisabled()
 		}
-		if user.GetId() == OperatorID && (user.GetDisabled() || user.GetRole() != boardlogv1.ServerRole_SERVER_ROLE_OPERATOR) {
+		if user.GetId() == operatorID && (user.GetDisabled() || user.GetRole() != boardlogv1.ServerRole_SERVER_ROLE_OPERATOR) {
 			return keepOperator()
 		}
 		if request.Name != nil {
@@ -157,7 +157,7 @@ func (s Service) EraseUser(ctx context.Context, request *boardlogv1.EraseUserReq
 		switch user := erased.GetUser(); {
 		case user == nil:
 			return NoUser(request.GetUserId())
-		case user.GetId() == OperatorID:
+		case user.GetId() == operatorID:
 			return keepOperator()
 		}
 		// The index goes first, so that trying again finishes an erasure that was cut short.

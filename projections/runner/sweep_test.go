@@ -1,0 +1,95 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/projections"
+)
+
+func TestASweepIsFollowedByWhatCameMeanwhile(t *testing.T) {
+	t.Parallel()
+	w, starting := newWorld(t, testenv.Log(t)), newGate(t)
+	w.put("first", "c", "one")
+	w.put("first", "deleted", "one")
+	w.put("second", "c", "one")
+	w.put("purged-before", "c", "secret")
+	w.purge("purged-before")
+	w.put("purged-during", "c", "secret")
+	starting.armed.Store(true)
+	n := w.start(titles{fromState: true, before: func(batch projections.Batch) error {
+		if starting.pass(); len(batch.Events) > 0 && batch.Events[0].GetSeq() == 1 && batch.BoardID != "added" {
+			t.Errorf("the history of %s was read", batch.BoardID)
+		}
+		return nil
+	}})
+	starting.await()
+	w.put("first", "c", "two")
+	w.put("second", "c", "two")
+	w.put("first", "deleted", "")
+	w.put("added", "c", "one")
+	w.purge("purged-during")
+	close(starting.released)
+	n.agrees()
+}
+
+func TestASweepGoesOnAfterFailingBetweenAnyTwoSteps(t *testing.T) {
+	eachStore(t, func(t *testing.T, w *world) {
+		const boards = 12
+		for n := range boards {
+			w.put(fmt.Sprint("idle", n), "c", "title")
+		}
+		var steps, allowed, firstRendered atomic.Int64
+		w.start(titles{fromState: true, before: func(batch projections.Batch) error {
+			if batch.BoardID == "idle0" {
+				firstRendered.Add(1)
+			}
+			return nil
+		}}, batchesOf(1), func(p *projection) { p.timing.beat, p.timing.tidy, p.timing.retry = time.Second, time.Minute, 0 },
+			tapping(func(context.Context, string) error {
+				if steps.Add(1) <= 1+allowed.Load()%7 {
+					return nil
+				}
+				steps.Store(0)
+				allowed.Add(1)
+				return errors.New("crashed")
+			}))
+		w.churn(rand.New(rand.NewPCG(7, 7)), 12)
+		w.node(titles{fromState: true}).agrees()
+		if allowed.Load() < boards || firstRendered.Load() > 7 {
+			t.Fatalf("in %d failures, an early board was rendered %d times", allowed.Load(), firstRendered.Load())
+		}
+	})
+}
+
+func TestASweepParksOnlyTheBoardsThatFail(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, testenv.Log(t))
+	for _, boardID := range []string{"broken", "fails", "fine"} {
+		w.put(boardID, "c", "one")
+	}
+	head := w.heads["broken"]
+	head.Seq += 5
+	w.heads["broken"] = head
+	w.put("broken", "c", "two")
+	n := w.start(titles{fromState: true, before: func(batch projections.Batch) error {
+		if batch.BoardID == "fails" {
+			return errors.New("cannot render")
+		}
+		return nil
+	}})
+	w.forget("broken")
+	w.forget("fails")
+	n.agrees()
+	_, err := n.titles(Read{BoardIDs: []string{"broken"}})
+	refused(t, err, refusal.Quarantined)
+	_, err = n.titles(Read{BoardIDs: []string{"fails"}})
+	refused(t, err, refusal.Unavailable)
+}
