@@ -106,12 +106,14 @@ func TestAPreloadGoesOnFromEachSnapshot(t *testing.T) {
 		saved.commit(t, 1)
 		unsaved.commit(t, 2)
 	}
-	keys := make([]eventlog.Key, boardcache.ManyColdBoards)
-	for n := range keys {
-		keys[n] = eventlog.Board(fmt.Sprint(n))
+	keys, last := []eventlog.Key{saved.key, unsaved.key}, unsaved
+	for n := range 2 * boardcache.ManyColdBoards {
+		last = newHistory(t, env, fmt.Sprint("other", n), 7)
+		last.commit(t, 1)
+		keys = append(keys, last.key)
 	}
 	cold := boardcache.New(env.Log, boardcache.Config{Logger: testenv.Logger(t)})
-	for preload := cold.PreloadOf(keys); must(preload.Step(t.Context(), unsaved.view.Head.StreamSeq)); {
+	for preload := cold.PreloadOf(keys); must(preload.Step(t.Context(), last.view.Head.StreamSeq)); {
 	}
 	if !cold.Holds(saved.key) || !cold.Holds(unsaved.key) {
 		t.Fatal("a board was not loaded")

@@ -11,8 +11,8 @@ import (
 const (
 	// ManyColdBoards is how many boards cost as much to load one by one as a scan of the whole log.
 	ManyColdBoards = 64
-	// A step of a preload reads about preloadBytes. Looking for a snapshot counts as lookBytes.
-	preloadBytes, lookBytes = 8 << 20, 16 << 10
+	// A step of a preload reads about preloadBytes of log, or of snapshots for up to preloadBoards.
+	preloadBytes, preloadBoards = 8 << 20, 500
 )
 
 // Holds reports whether a board is in memory, if perhaps not up to date.
@@ -25,13 +25,18 @@ func (c *Cache) Holds(key eventlog.Key) bool {
 	return view.Head.Seq > 0
 }
 
-// Preload is a scan of the whole log that loads many boards far sooner than reading each by itself,
-// which searches the whole log every time. It decodes only what follows each board's newest snapshot.
+// Preload loads many boards far sooner than reading each by itself, which searches the log every
+// time. It takes each one's newest snapshot, and then what follows those from one scan of the log.
 // Those who need one at the same time share it.
 type Preload struct {
 	cache *Cache
 	turn  chan struct{}
-	// scanner is nil once the scan has ended.
+	// next is the next step, or nil once all are done.
+	next func(ctx context.Context, end uint64) error
+	// waiting has the boards whose snapshots are still to be read, and reached the stream sequence
+	// that each of the others has come to.
+	waiting []eventlog.Key
+	reached []uint64
 	scanner *eventlog.Scanner
 }
 
@@ -62,29 +67,80 @@ func (c *Cache) PreloadOf(keys []eventlog.Key) *Preload {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.preloading == nil {
-		c.preloading = &Preload{cache: c, turn: make(chan struct{}, 1), scanner: c.log.Skim(0)}
+		c.preloading = &Preload{cache: c, turn: make(chan struct{}, 1)}
+		c.preloading.next = c.preloading.list
 	}
 	return c.preloading
 }
 
-// Step takes the scan one batch further towards end, and reports whether there is more to do.
+// Step takes the work one batch further towards end, and reports whether there is more to do.
 func (p *Preload) Step(ctx context.Context, end uint64) (more bool, _ error) {
 	done, err := takeTurn(ctx, p.turn)
 	if err != nil {
 		return false, err
 	}
 	defer done()
+	if p.next != nil {
+		err = p.next(ctx, end)
+	}
+	return p.next != nil && err == nil, err
+}
+
+func (p *Preload) list(ctx context.Context, _ uint64) (err error) {
+	if p.waiting, err = p.cache.log.Histories(ctx); err == nil {
+		p.next = p.readSnapshots
+	}
+	return err
+}
+
+func (p *Preload) readSnapshots(ctx context.Context, end uint64) error {
+	for boards, size := 0, 0; boards < preloadBoards && size < preloadBytes; boards++ {
+		if len(p.waiting) == 0 || !p.cache.hasRoom() {
+			p.next, p.scanner = p.scan, p.cache.log.Skim(scanStart(p.reached, end))
+			p.waiting, p.reached = nil, nil
+			return nil
+		}
+		if key := p.waiting[0]; !p.cache.Holds(key) {
+			snapshot := p.cache.nearestSnapshot(ctx, key, math.MaxUint64)
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if snapshot.Head.Seq > 0 {
+				entry := p.cache.entry(key)
+				entry.startFrom(snapshot)
+				p.cache.resize(entry)
+			}
+			p.reached, size = append(p.reached, snapshot.Head.StreamSeq), size+snapshot.State.Bytes()
+		}
+		p.waiting = p.waiting[1:]
+	}
+	return nil
+}
+
+// scanStart returns where a scan should start, given where each board has come to, which it sorts.
+// It leaves out the few that are furthest behind, if searching for each by itself costs less.
+func scanStart(reached []uint64, end uint64) uint64 {
+	slices.Sort(reached)
+	start, least, searches := end, uint64(math.MaxUint64), uint64(0)
+	for _, at := range append(reached, end) {
+		behind := end - min(at, end)
+		if cost := behind*ManyColdBoards + searches; cost < least {
+			start, least = at, cost
+		}
+		searches += behind
+	}
+	return start
+}
+
+func (p *Preload) scan(ctx context.Context, end uint64) (err error) {
 	byKey := map[eventlog.Key][]*eventlog.Commit{}
-	for size := 0; p.scanner != nil && err == nil && size < preloadBytes; {
+	for size := 0; p.next != nil && err == nil && size < preloadBytes; {
 		var commits []*eventlog.Commit
 		if commits, err = p.scanner.Next(ctx, end); len(commits) == 0 && err == nil {
 			p.end()
 		}
 		for _, commit := range commits {
-			if size += commit.Size; commit.First == 1 && p.cache.start(ctx, commit.Key) {
-				size += lookBytes
-			}
-			if commit.Err == nil {
+			if size += commit.Size; commit.Err == nil {
 				byKey[commit.Key] = append(byKey[commit.Key], commit)
 			}
 		}
@@ -92,11 +148,11 @@ func (p *Preload) Step(ctx context.Context, end uint64) (more bool, _ error) {
 	for key, commits := range byKey {
 		p.cache.take(key, commits)
 	}
-	return p.scanner != nil && err == nil, err
+	return err
 }
 
 func (p *Preload) end() {
-	p.scanner = nil
+	p.next, p.scanner = nil, nil
 	p.cache.mu.Lock()
 	defer p.cache.mu.Unlock()
 	if p.cache.preloading == p {
@@ -104,21 +160,15 @@ func (p *Preload) end() {
 	}
 }
 
-// start brings a board's newest snapshot into memory, and reports whether it looked for one. It
-// starts on no more boards once the cache is half full, so it pushes none out.
-func (c *Cache) start(ctx context.Context, key eventlog.Key) bool {
-	if c.Holds(key) || c.Bytes() >= c.config.Bytes/2 {
-		return false
-	}
-	entry := c.entry(key)
-	entry.startFrom(c.nearestSnapshot(ctx, key, math.MaxUint64))
-	c.resize(entry)
-	return true
-}
+// hasRoom holds until the cache is half full. A preload then starts on no more boards, so it pushes none out.
+func (c *Cache) hasRoom() bool { return c.Bytes() < c.config.Bytes/2 }
 
 // take applies those of a board's consecutive commits that it lacks, up to one that is damaged.
 func (c *Cache) take(key eventlog.Key, commits []*eventlog.Commit) {
 	entry := c.peek(key)
+	if entry == nil && commits[0].First == 1 && c.hasRoom() {
+		entry = c.entry(key)
+	}
 	if entry == nil {
 		return
 	}
