@@ -32,7 +32,7 @@ func (t *tenure) startSweep(ctx context.Context, g *generation) error {
 	return err
 }
 
-// sweepOn renders the next boards, until they have had about limit events.
+// sweepOn renders the next boards, until they have had about limit records.
 func (f *follower) sweepOn(ctx context.Context, limit int) (err error) {
 	listed := f.owners != nil
 	if !listed {
@@ -55,7 +55,7 @@ func (f *follower) sweepOn(ctx context.Context, limit int) (err error) {
 
 	var stretches []*stretch
 	var events uint64
-	for ; next < len(f.owners) && events < uint64(limit) && len(stretches) < sweepBoards; next++ {
+	for records := 0; next < len(f.owners) && records < limit && len(stretches) < sweepBoards; next++ {
 		board := &stretch{key: f.owners[next], first: 1}
 		view, err := f.held.Boards.Current(ctx, board.key)
 		if err != nil && !isUnreadable(err) {
@@ -63,6 +63,9 @@ func (f *follower) sweepOn(ctx context.Context, limit int) (err error) {
 		}
 		board.last, board.fault, board.redacted = view.Head, err, err == nil && view.State.RedactedThrough() > 0
 		stretches, events = append(stretches, board), events+view.Head.Seq
+		if err == nil {
+			records += view.State.Len()
+		}
 	}
 	work := f.newPass()
 	work.backfill = true
