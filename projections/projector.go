@@ -1,5 +1,6 @@
 // Package projections says what a projection is. A Projector is given every event, in order, and
-// turns them into documents. Package standalone runs one, and package projectiontest tries one.
+// turns them into documents; one that says FromState starts from the boards' states instead.
+// Package standalone runs one, and package projectiontest tries one.
 package projections
 
 import (

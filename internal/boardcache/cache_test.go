@@ -55,13 +55,31 @@ func (h *history) commit(t testing.TB, count int) (events []*boardlogv1.Event) {
 		})
 		receipts = append(receipts, &stored.Receipt{FirstSeq: seq})
 	}
+	h.append(t, events, receipts)
+	return events
+}
+
+// redact appends a redaction and, like a node that dies just then, deletes no snapshot.
+func (h *history) redact(t testing.TB) {
+	key, seq := api.RedactionKey(api.CardKey("c1")), h.view.Head.Seq+1
+	after := &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Redaction{Redaction: &boardlogv1.Redaction{Seq: seq}}}
+	h.append(t, []*boardlogv1.Event{{
+		Seq: seq, Type: api.EventRecordRedacted, Time: timestamppb.Now(), Changes: []*boardlogv1.Change{{Key: key, After: after}},
+	}}, nil)
+}
+
+// tombstone appends a purge's event, and removes nothing.
+func (h *history) tombstone(t testing.TB) {
+	h.append(t, []*boardlogv1.Event{{Seq: h.view.Head.Seq + 1, Type: api.EventBoardPurged, Time: timestamppb.Now()}}, nil)
+}
+
+func (h *history) append(t testing.TB, events []*boardlogv1.Event, receipts []*stored.Receipt) {
 	commit := must(eventlog.NewCommit(h.key, h.view.Head, events, receipts))
 	if err := h.env.Log.Append(t.Context(), commit); err != nil {
 		t.Fatal(err)
 	}
 	h.view = boardcache.View{State: h.view.State.Apply(events...), Head: commit.Mark}
 	h.env.Boards.Appended(commit, h.view.State)
-	return events
 }
 
 func sameState(a, b *board.State) bool {
@@ -89,40 +107,6 @@ func TestSnapshotsChangeNothingButSpeed(t *testing.T) {
 		if err := env.Log.DeleteSnapshots(t.Context(), written.key); err != nil {
 			t.Fatal(err)
 		}
-	}
-}
-
-func TestAPreloadGoesOnFromEachSnapshot(t *testing.T) {
-	env := testenv.Log(t)
-	saved, unsaved := newHistory(t, env, "0", 7), newHistory(t, env, "1", 7)
-	saved.commit(t, 3)
-	// The log has no such record, so it shows that a state came from the snapshot.
-	marker := &boardlogv1.Record{Key: api.CardKey("marker"), Value: &boardlogv1.Record_Card{Card: &boardlogv1.Card{}}}
-	parts := []*stored.SnapshotPart{{Records: []*stored.StampedRecord{{Record: marker, Seq: 1}}}}
-	if err := env.Log.SaveSnapshot(t.Context(), saved.key, eventlog.StateSnapshot(3), saved.view.Head, parts); err != nil {
-		t.Fatal(err)
-	}
-	for range 2 {
-		saved.commit(t, 1)
-		unsaved.commit(t, 2)
-	}
-	keys, last := []eventlog.Key{saved.key, unsaved.key}, unsaved
-	for n := range 2 * boardcache.ManyColdBoards {
-		last = newHistory(t, env, fmt.Sprint("other", n), 7)
-		last.commit(t, 1)
-		keys = append(keys, last.key)
-	}
-	cold := boardcache.New(env.Log, boardcache.Config{Logger: testenv.Logger(t)})
-	for preload := cold.PreloadOf(keys); must(preload.Step(t.Context(), last.view.Head.StreamSeq)); {
-	}
-	if !cold.Holds(saved.key) || !cold.Holds(unsaved.key) {
-		t.Fatal("a board was not loaded")
-	}
-	if state := must(cold.Current(t.Context(), saved.key)).State; state.Get(marker.GetKey()) == nil || state.Len() != 3 || state.Seq() != 5 {
-		t.Errorf("the saved board has %d records at event %d", state.Len(), state.Seq())
-	}
-	if !sameState(must(cold.Current(t.Context(), unsaved.key)).State, unsaved.view.State) {
-		t.Error("the board with no snapshot differs")
 	}
 }
 

@@ -24,6 +24,10 @@ type entry struct {
 	view View
 	// loaded is false until the view has once been compared with the head of the log.
 	loaded bool
+	// inspected is false until a first load has been checked for a lost end and unfinished erasures,
+	// whoever brought its commits. startedFrom is the seq of the snapshot that it began with.
+	inspected   bool
+	startedFrom uint64
 	// seen is the newest commit known to exist. The view is behind until it holds it.
 	seen uint64
 	// requests is nil until the board is written to.

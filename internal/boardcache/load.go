@@ -28,6 +28,9 @@ func (c *Cache) refresh(ctx context.Context, entry *entry) (View, error) {
 	}
 	number := shared.begun.Add(1)
 	view, err := c.readHead(ctx, entry)
+	if err == nil {
+		err = c.finishErasures(ctx, entry)
+	}
 	if ctx.Err() == nil {
 		shared.ended, shared.err = number, err
 	}
@@ -49,7 +52,7 @@ func (c *Cache) readHead(ctx context.Context, entry *entry) (View, error) {
 	if head != nil {
 		mark = head.Mark
 	}
-	if before.Head.Seq == 0 || before.Head.StreamSeq > mark.StreamSeq {
+	if _, inspected := entry.start(); !inspected || before.Head.Seq == 0 || before.Head.StreamSeq > mark.StreamSeq {
 		if err := c.log.CheckHead(ctx, entry.key, mark.StreamSeq); err != nil {
 			return View{}, err
 		}
@@ -91,17 +94,13 @@ func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit
 			return err
 		}
 		entry.advance([]*eventlog.Commit{head}, nil)
-		if head.Purged {
-			// The node that wrote the tombstone may have died before it removed the rest.
-			c.offer(func(ctx context.Context) error { return c.log.Purge(ctx, entry.key, head.Mark) })
-		}
 		return nil
 	}
 	cold := view.Head.Seq == 0
 	if cold && head.First > 1 {
 		view = entry.startFrom(c.nearestSnapshot(ctx, entry.key, head.Seq))
 	}
-	read, replayed, redacted := 0, unpacked{after: view.Head.Seq}, false
+	read, replayed := 0, unpacked{after: view.Head.Seq}
 	for commits, err := range inBatches(c.log.Read(ctx, entry.key, view.Head, head.Mark)) {
 		if err != nil {
 			return err
@@ -110,20 +109,37 @@ func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit
 		replayed.commits += len(commits)
 		for _, commit := range commits {
 			read += commit.Size
-			redacted = redacted || Redacts(commit.Events)
 		}
 	}
 	if !cold {
 		return nil
 	}
-	// The node that redacted deletes the snapshots, but may have died first.
-	if redacted {
+	// A new snapshot would hide a redaction from the next load.
+	if err := c.finishErasures(ctx, entry); err != nil {
+		return err
+	}
+	c.grew(entry, read)
+	c.owePacks(entry, replayed)
+	return nil
+}
+
+// finishErasures removes, after a board's first load, what a node that redacted or purged it
+// should have removed. That node may have died first.
+func (c *Cache) finishErasures(ctx context.Context, entry *entry) error {
+	from, inspected := entry.start()
+	if inspected {
+		return nil
+	}
+	if view, _ := entry.upToDate(); view.Purged {
+		c.offer(func(ctx context.Context) error { return c.log.Purge(ctx, entry.key, view.Head) })
+	} else if redactedAfter(view.State, from) {
 		if err := c.log.DeleteSnapshots(ctx, entry.key); err != nil {
 			return err
 		}
 	}
-	c.grew(entry, read)
-	c.owePacks(entry, replayed)
+	entry.mu.Lock()
+	defer entry.mu.Unlock()
+	entry.inspected = true
 	return nil
 }
 
@@ -166,6 +182,7 @@ func (e *entry) forget(wrong View) {
 	defer e.mu.Unlock()
 	if e.view.Head.Tag == wrong.Head.Tag {
 		e.view, e.loaded, e.seen, e.requests, e.unpacked = emptyView(), false, 0, nil, unpacked{}
+		e.inspected, e.startedFrom = false, 0
 	}
 }
 
@@ -174,7 +191,14 @@ func (e *entry) startFrom(snapshot View) View {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if snapshot.Head.Seq > e.view.Head.Seq {
-		e.view = snapshot
+		e.view, e.startedFrom = snapshot, snapshot.Head.Seq
 	}
 	return e.view
+}
+
+// start returns the seq that the first load began with, and whether that load has been inspected.
+func (e *entry) start() (from uint64, inspected bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.startedFrom, e.inspected
 }

@@ -2,6 +2,7 @@ package boardcache
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,6 +63,7 @@ func (c *Cache) owePacks(entry *entry, more unpacked) {
 }
 
 // packSave stores the packs with a board's events after a seq, but for those up to a redaction.
+// Each has the last commits of its stretch that fit.
 func (c *Cache) packSave(key eventlog.Key, view View, after uint64) chore {
 	after = max(after, view.Head.Seq-min(view.Head.Seq, packsAtOnce*eventlog.PackEvents))
 	first := max(eventlog.PackStart(after+1), view.State.RedactedThrough()+1)
@@ -69,13 +71,7 @@ func (c *Cache) packSave(key eventlog.Key, view View, after uint64) chore {
 		started := time.Now()
 		defer func() { c.packTurn.release(packRest * time.Since(started)) }()
 		var stretch []*eventlog.Commit
-		save := func() error {
-			err := c.log.SavePack(ctx, stretch)
-			if stretch = nil; err != nil {
-				return err
-			}
-			return c.dropIfErased(ctx, key, view)
-		}
+		size := 0
 		for commit, err := range c.log.ReadEncoded(ctx, key, view.Head, first, view.Head.Seq) {
 			if err != nil || commit.Purged {
 				return err
@@ -84,13 +80,25 @@ func (c *Cache) packSave(key eventlog.Key, view View, after uint64) chore {
 				return err
 			}
 			if commit.First >= first {
-				stretch = append(stretch, commit)
+				stretch, size = append(stretch, commit), size+commit.Size
 			}
-			if commit.Seq == view.Head.Seq || eventlog.PackStart(commit.Seq+1) > commit.First {
-				if err := save(); err != nil {
-					return err
-				}
+			for size > eventlog.PackBytes {
+				size -= stretch[0].Size
+				stretch = slices.Delete(stretch, 0, 1)
 			}
+			if commit.Seq < view.Head.Seq && eventlog.PackStart(commit.Seq+1) <= commit.First {
+				continue
+			}
+			if erased, err := c.erasedSince(ctx, key, view); erased || err != nil {
+				return err
+			}
+			if err := c.log.SavePack(ctx, stretch); err != nil {
+				return err
+			}
+			if err := c.dropIfErased(ctx, key, view); err != nil {
+				return err
+			}
+			stretch, size = nil, 0
 		}
 		return nil
 	}

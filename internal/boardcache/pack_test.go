@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
@@ -93,6 +94,26 @@ func TestABusyBoardIsPackedFromAnyEventOn(t *testing.T) {
 		if next != uint64(len(events))+1 {
 			t.Errorf("from %d, the read ended before %d", first, next)
 		}
+	}
+}
+
+func TestAPackThatWasDueIsNotStoredAfterARedaction(t *testing.T) {
+	env := *testenv.Log(t)
+	env.Boards = boardcache.New(env.Log, boardcache.Config{SnapshotBytes: 1 << 30, Logger: testenv.Logger(t)})
+	last, busy := newHistory(t, &env, "last", 5), newHistory(t, &env, "busy", 5)
+	last.commit(t, 1)
+	for range eventlog.PackEvents {
+		busy.commit(t, 1)
+	}
+	busy.redact(t)
+	// Chores are done in order, so this board's purge shows that the pack has had its turn.
+	last.tombstone(t)
+	env.Boards.Forget(last.key)
+	must(env.Boards.Current(t.Context(), last.key))
+	testenv.Background(t, env.Boards.Run)
+	testenv.Eventually(t, "the chores are done", func() bool { return last.firstCommit(t) == nil })
+	if stored := must(env.Conn.JetStream.Stream(t.Context(), "BOARDLOG_SNAPSHOTS")).CachedInfo().State.LastSeq; stored > 0 {
+		t.Errorf("%d snapshots were stored", stored)
 	}
 }
 

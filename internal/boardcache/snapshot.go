@@ -82,11 +82,16 @@ func (c *Cache) stateSave(key eventlog.Key, view, now View) chore {
 // dropIfErased follows each save of text that was current at a view: a redaction or a purge may
 // have cleared the snapshots while it was on its way.
 func (c *Cache) dropIfErased(ctx context.Context, key eventlog.Key, saved View) error {
-	latest, err := c.Current(ctx, key)
-	if err == nil && (latest.Purged || redactedAfter(latest.State, saved.Head.Seq)) {
+	erased, err := c.erasedSince(ctx, key, saved)
+	if erased {
 		return c.log.DeleteSnapshots(ctx, key)
 	}
 	return err
+}
+
+func (c *Cache) erasedSince(ctx context.Context, key eventlog.Key, saved View) (bool, error) {
+	latest, err := c.Current(ctx, key)
+	return err == nil && (latest.Purged || redactedAfter(latest.State, saved.Head.Seq)), err
 }
 
 // nearestSnapshot returns the newest usable snapshot at or before event seq, or the empty board.

@@ -19,8 +19,9 @@ func (l *Log) Locate(ctx context.Context, key Key, head Mark, seq uint64) (*Comm
 func (l *Log) locate(ctx context.Context, key Key, head Mark, seq uint64) ([]*Commit, error) {
 	// Where the event would lie, were the board's events spread evenly.
 	guess := Mark{Seq: seq - 1, StreamSeq: head.StreamSeq / max(head.Seq, 1) * (seq - 1)}
-	if copies := from(l.packAfter(ctx, key, guess, head), seq); copies != nil {
-		return copies, nil
+	pack, err := l.packAfter(ctx, key, guess, head)
+	if copies := from(pack, seq); copies != nil || err != nil {
+		return copies, err
 	}
 	commit, err := l.search(ctx, key, head, goal{
 		reached: func(mark Mark) bool { return mark.Seq >= seq },

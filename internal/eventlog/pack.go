@@ -17,8 +17,9 @@ import (
 const (
 	// PackEvents is the length of a stretch. Packs are named by where theirs starts.
 	PackEvents = 512
-	packBytes  = 512 << 10
-	packKind   = "pack"
+	// PackBytes bounds the bodies of a pack's commits.
+	PackBytes = 512 << 10
+	packKind  = "pack"
 )
 
 // PackStart returns the first seq of the stretch that holds event seq.
@@ -32,21 +33,16 @@ func (l *Log) Packs(ctx context.Context, key Key) ([]uint64, error) {
 	return l.snapshotNumbers(ctx, key, packKind)
 }
 
-// SavePack stores the last that fit of some consecutive commits, which begin in one stretch and
-// have not been decoded. If they all came from a pack, there is nothing to do.
+// SavePack stores up to PackBytes of consecutive commits, which begin in one stretch and have not
+// been decoded. If they all came from a pack, there is nothing to do.
 func (l *Log) SavePack(ctx context.Context, commits []*Commit) error {
-	pack, size, news := new(stored.Pack), 0, false
-	for _, commit := range slices.Backward(commits) {
-		if size += commit.Size; size > packBytes {
-			break
-		}
-		news = news || !commit.copied
-		pack.Commits = append(pack.Commits, &stored.CopiedCommit{StreamSeq: commit.StreamSeq, Header: commit.header, Body: commit.body})
-	}
-	if !news {
+	if !slices.ContainsFunc(commits, func(commit *Commit) bool { return !commit.copied }) {
 		return nil
 	}
-	slices.Reverse(pack.Commits)
+	pack := new(stored.Pack)
+	for _, commit := range commits {
+		pack.Commits = append(pack.Commits, &stored.CopiedCommit{StreamSeq: commit.StreamSeq, Header: commit.header, Body: commit.body})
+	}
 	encoded, err := proto.Marshal(pack)
 	if err != nil {
 		return err
@@ -61,7 +57,7 @@ func (l *Log) LoadPack(ctx context.Context, key Key, seq uint64) ([]*Commit, err
 	if err != nil {
 		return nil, err
 	}
-	if size, err := s2.DecodedLen(parts[0].GetPack()); err != nil || size > 2*packBytes {
+	if size, err := s2.DecodedLen(parts[0].GetPack()); err != nil || size > 2*PackBytes {
 		return nil, errBadPack
 	}
 	encoded, err := s2.Decode(nil, parts[0].GetPack())
@@ -88,14 +84,20 @@ var errBadPack = errors.New("it is not a run of commits")
 
 // packAfter returns the pack with the next event after a mark, if there is a sound one and the
 // events up to another mark are many or lie far apart.
-func (l *Log) packAfter(ctx context.Context, key Key, after, until Mark) []*Commit {
+func (l *Log) packAfter(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
 	const few, many, nearby = 8, PackEvents / 4, 8
 	events := until.Seq - after.Seq
 	if events <= few || events < many && until.StreamSeq < after.StreamSeq+events*nearby {
-		return nil
+		return nil, nil
 	}
+	// A pack is checked against an old commit, which loads a block of the log.
+	release, err := l.admitRead(ctx, after, until)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	commits, _ := l.LoadPack(ctx, key, after.Seq+1) // The log has what a pack lacks.
-	return commits
+	return commits, nil
 }
 
 // from returns the commits that begin with the one which holds event seq, or none.

@@ -93,9 +93,9 @@ func (r reading) after(ctx context.Context, mark Mark, atHand []*Commit) iter.Se
 
 // fetchPacked is fetchBoard for what no pack holds.
 func (l *Log) fetchPacked(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
-	pack := l.packAfter(ctx, key, after, until)
-	if copies := from(pack, after.Seq+1); copies != nil {
-		return copies, nil
+	pack, err := l.packAfter(ctx, key, after, until)
+	if copies := from(pack, after.Seq+1); copies != nil || err != nil {
+		return copies, err
 	}
 	if len(pack) > 0 && after.Seq < pack[0].First {
 		until.Seq = min(until.Seq, pack[0].First-1)
@@ -104,13 +104,11 @@ func (l *Log) fetchPacked(ctx context.Context, key Key, after, until Mark) ([]*C
 }
 
 func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
-	if until.StreamSeq == 0 || until.StreamSeq-after.StreamSeq > warmSpan {
-		release, err := l.admitColdRead(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer release()
+	release, err := l.admitRead(ctx, after, until)
+	if err != nil {
+		return nil, err
 	}
+	defer release()
 	return l.fetch(ctx, key.subject(), after.StreamSeq, min(until.Seq-after.Seq, fetchCommits), boardFetchBytes)
 }
 
@@ -130,6 +128,14 @@ func (l *Log) fetch(ctx context.Context, subject string, after, count uint64, ma
 		return nil, err
 	}
 	return []*Commit{commit}, nil
+}
+
+// admitRead queues a read between two marks with the cold ones, unless they lie close together.
+func (l *Log) admitRead(ctx context.Context, after, until Mark) (release func(), err error) {
+	if until.StreamSeq != 0 && until.StreamSeq-after.StreamSeq <= warmSpan {
+		return func() {}, nil
+	}
+	return l.admitColdRead(ctx)
 }
 
 func (l *Log) admitColdRead(ctx context.Context) (release func(), err error) {

@@ -16,6 +16,10 @@ import (
 
 // Histories returns the key of every board and workspace, purged ones too, in order.
 func (l *Log) Histories(ctx context.Context) ([]Key, error) {
+	end, err := l.End(ctx)
+	if err != nil {
+		return nil, err
+	}
 	stream, err := l.stream(ctx, streamName)
 	if err != nil {
 		return nil, err
@@ -24,6 +28,9 @@ func (l *Log) Histories(ctx context.Context) ([]Key, error) {
 	bounded, cancel := natsconn.Bound(ctx, time.Minute)
 	defer cancel()
 	info, err := stream.Info(bounded, jetstream.WithSubjectFilter(allSubjects))
+	if err == nil && info.State.LastSeq < end {
+		err = errors.New("a replica that is behind answered for the log")
+	}
 	if err != nil {
 		return nil, natsconn.Unavailable(ctx, err)
 	}

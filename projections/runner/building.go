@@ -11,6 +11,22 @@ import (
 // maxErased bounds the boards that a previous generation may have lost before it is dropped.
 const maxErased = 100
 
+// builtBatch is when a rebuild began a batch, and the events that it took.
+type builtBatch struct {
+	at     time.Time
+	events int64
+}
+
+// nextAt returns when the next batch may begin, under a job's present limit.
+func (b builtBatch) nextAt(j job) time.Time {
+	if !j.isThrottled() {
+		return b.at
+	}
+	return b.at.Add(time.Duration(b.events) * time.Second / time.Duration(j.EventsPerSecond))
+}
+
+func (j job) isThrottled() bool { return j.EventsPerSecond > 0 && j.ReadyAt.IsZero() }
+
 // build takes a rebuild or a revert one step further, if there is one.
 func (w *worker) build(ctx context.Context, end uint64) error {
 	current := w.checkpoint()
@@ -22,21 +38,18 @@ func (w *worker) build(ctx context.Context, end uint64) error {
 		return w.startRevert(ctx, current.kept())
 	case w.building == nil && (w.live == nil || current.Job != nil):
 		return w.startRebuild(ctx, end)
-	case w.building == nil, job.EventsPerSecond > 0 && job.ReadyAt.IsZero() && time.Now().Before(w.buildAt):
+	case w.building == nil, time.Now().Before(w.lastBuilt.nextAt(job)):
 		return nil
 	}
 
 	startedAt, before, limit := time.Now(), w.building.Events, w.BatchCommits
-	throttled := job.EventsPerSecond > 0 && job.ReadyAt.IsZero()
-	if throttled {
+	if job.isThrottled() {
 		limit = min(limit, int(job.EventsPerSecond/4)+1)
 	}
 	if err := w.step(ctx, &w.building, end, limit); err != nil || w.building == nil {
 		return err
 	}
-	if w.buildAt = startedAt; throttled {
-		w.buildAt = startedAt.Add(time.Duration(w.building.Events-before) * time.Second / time.Duration(job.EventsPerSecond))
-	}
+	w.lastBuilt = builtBatch{startedAt, w.building.Events - before}
 
 	// The step has read the checkpoint again, and the job may have been cancelled meanwhile.
 	switch job = w.checkpoint().job(); {
@@ -74,7 +87,7 @@ func (w *worker) startRebuild(ctx context.Context, end uint64) error {
 		return err
 	}
 	w.Logger.Log(ctx, w.buildLevel(end), "rebuilding the projection", "generation", id, "commits", end)
-	w.buildAt = time.Time{}
+	w.lastBuilt = builtBatch{}
 	w.building, err = w.follow(ctx, started)
 	return err
 }
@@ -94,7 +107,7 @@ func (w *worker) startRevert(ctx context.Context, kept *generation) error {
 		return err
 	}
 	w.Logger.Info("reverting the projection", "generation", kept.ID)
-	w.buildAt = time.Time{}
+	w.lastBuilt = builtBatch{}
 	w.building, err = w.follow(ctx, kept)
 	return err
 }

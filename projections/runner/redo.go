@@ -128,15 +128,15 @@ func (f *follower) redo(ctx context.Context, key eventlog.Key) error {
 	if err != nil {
 		return err
 	}
-	board := &stretch{key: key}
-	if err := story.upTo(ctx, f.scanned); isUnreadable(err) {
+	board, at := &stretch{key: key}, f.followsFrom()
+	if err := story.upTo(ctx, at); isUnreadable(err) {
 		board.first, board.fault = story.at.Seq+1, err
 	} else if err != nil {
 		return err
 	} else if expected.failed != nil {
 		board = expected.failed
 	}
-	if story.purgedAfter(f.scanned) {
+	if story.purgedAfter(at) {
 		return nil
 	}
 

@@ -87,6 +87,14 @@ func (f *follower) endSweep(ctx context.Context) error {
 	return f.record(ctx, func(g *generation) { g.Sweep, g.Position = nil, until })
 }
 
+// followsFrom returns the stream sequence after which the follower has yet to see every commit.
+func (f *follower) followsFrom() uint64 {
+	if f.Sweep != nil {
+		return f.Sweep.Until.Seq
+	}
+	return f.scanned
+}
+
 // commitsDone says how far a generation has come.
 func (g *generation) commitsDone() uint64 {
 	if g.Sweep != nil {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections"
@@ -67,6 +68,35 @@ func TestASweepGoesOnAfterFailingBetweenAnyTwoSteps(t *testing.T) {
 			t.Fatalf("in %d failures, an early board was rendered %d times", allowed.Load(), firstRendered.Load())
 		}
 	})
+}
+
+func TestABoardThatIsMadeAgainDuringASweepKeepsItsDocuments(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, testenv.Log(t))
+	// At one event a second, the sweep would pause for an hour after the first board.
+	events := make([]*boardlogv1.Event, 3600)
+	for i := range events {
+		events[i] = w.titled("first", "c", fmt.Sprint(i))
+	}
+	w.append(w.commit("first", events...))
+	w.put("second", "c", "one")
+	n := w.start(titles{fromState: true})
+	n.agrees()
+	passed := errors.New("the first board is passed")
+	if err := n.Rebuild(t.Context(), &boardlogv1.RebuildRequest{MaxEventsPerSecond: new(uint32(1))}, func(progress *boardlogv1.RebuildResponse) error {
+		if progress.GetEvents() == 0 {
+			return nil
+		}
+		return passed
+	}); !errors.Is(err, passed) {
+		t.Fatal(err)
+	}
+	for _, boardID := range []string{"first", "second"} {
+		n.rebuildAs(&boardlogv1.RebuildRequest{BoardId: boardID})
+	}
+	// A higher limit shortens the pause that is under way.
+	n.rebuildAs(&boardlogv1.RebuildRequest{MaxEventsPerSecond: new(uint32(1_000_000))})
+	n.agrees()
 }
 
 func TestASweepParksOnlyTheBoardsThatFail(t *testing.T) {

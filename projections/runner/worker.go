@@ -20,8 +20,7 @@ type worker struct {
 	*tenure
 	live, building *follower
 	tidiedAt       time.Time
-	// buildAt is when a throttled rebuild may take its next batch.
-	buildAt time.Time
+	lastBuilt      builtBatch
 	// others remembers when the checkpoints of other versions were last seen to change.
 	others map[string]sighting
 }
@@ -73,7 +72,7 @@ func (w *worker) rest(end uint64) time.Duration {
 	case w.building == nil && (w.live == nil || current.Job != nil), w.live != nil && len(current.Redo) > 0:
 		return 0
 	case w.building != nil && (current.job().ReadyAt.IsZero() || !w.building.caughtUp(end)):
-		return min(w.timing.beat, time.Until(w.buildAt))
+		return min(w.timing.beat, time.Until(w.lastBuilt.nextAt(current.job())))
 	}
 	return w.timing.beat
 }
