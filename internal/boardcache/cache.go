@@ -46,7 +46,7 @@ type Cache struct {
 	chores chan chore
 	// fedBytes counts the log that the feed has brought, to tell how far apart commits lie.
 	fedBytes atomic.Int64
-	packTurn restingTurn
+	packsDue chan eventlog.Key
 
 	mu      sync.Mutex
 	entries *sizedLRU[eventlog.Key, *entry]
@@ -68,7 +68,7 @@ func New(log *eventlog.Log, config Config) *Cache {
 	}
 	forPasts := config.Bytes / 8
 	return &Cache{
-		log: log, config: config, chores: make(chan chore, 32),
+		log: log, config: config, chores: make(chan chore, 32), packsDue: make(chan eventlog.Key, packsWaiting),
 		entries: newSizedLRU[eventlog.Key, *entry](config.Bytes - forPasts),
 		pasts:   newSizedLRU[pastKey, View](forPasts),
 	}

@@ -3,7 +3,6 @@ package boardcache
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/boardlog/boardlog/internal/eventlog"
@@ -17,8 +16,10 @@ const (
 	packSpread  = 8 * blockBytes
 	// Commits with more than denseEvents each are cheap enough to read from the log.
 	denseEvents = 16
-	// packsAtOnce bounds how long other chores wait. Older events are left to the log.
+	// packsAtOnce bounds how long other boards wait. Older events are left to the log.
 	packsAtOnce = 256
+	// packsWaiting bounds the boards whose packs are due. One that finds no place asks at its next commit.
+	packsWaiting = 1024
 	// Packing rests for packRest times as long as it works, since it reads under the writers' lock.
 	packRest = 10
 )
@@ -29,6 +30,7 @@ type unpacked struct {
 	commits int
 	// spread is how much of the log lies between them.
 	spread int64
+	queued bool
 }
 
 // spreadSince counts how far this node's commit lies from the board's last. Commits that lie close
@@ -51,78 +53,84 @@ func (c *Cache) owePacks(entry *entry, more unpacked) {
 	}
 	owed.commits, owed.spread = owed.commits+more.commits, owed.spread+more.spread
 	switch {
-	case view.Purged, owed.spread < packSpread && owed.commits < packCommits:
-	case owed.spread < packSpread && view.Head.Seq-owed.after > uint64(owed.commits)*denseEvents:
-		*owed = unpacked{}
-	case !c.packTurn.take():
-	case c.offer(c.packSave(entry.key, view, owed.after)):
+	case owed.queued, owed.spread < packSpread && owed.commits < packCommits:
+	case view.Purged, view.Head.Seq-owed.after > uint64(owed.commits)*denseEvents:
 		*owed = unpacked{}
 	default:
-		c.packTurn.release(0)
+		select {
+		case c.packsDue <- entry.key:
+			owed.queued = true
+		default:
+		}
 	}
 }
 
-// packSave stores the packs with a board's events after a seq, but for those up to a redaction.
-// Each has the last commits of its stretch that fit.
-func (c *Cache) packSave(key eventlog.Key, view View, after uint64) chore {
-	after = max(after, view.Head.Seq-min(view.Head.Seq, packsAtOnce*eventlog.PackEvents))
-	first := max(eventlog.PackStart(after+1), view.State.RedactedThrough()+1)
-	return func(ctx context.Context) error {
-		started := time.Now()
-		defer func() { c.packTurn.release(packRest * time.Since(started)) }()
-		var stretch []*eventlog.Commit
-		size := 0
-		for commit, err := range c.log.ReadEncoded(ctx, key, view.Head, first, view.Head.Seq) {
-			if err != nil || commit.Purged {
-				return err
+// keepPacks gives the boards whose packs are due their turns, until ctx ends.
+func (c *Cache) keepPacks(ctx context.Context) {
+	for {
+		select {
+		case key := <-c.packsDue:
+			started := time.Now()
+			c.warnOf(ctx, c.savePacks(ctx, key))
+			select {
+			case <-time.After(packRest * time.Since(started)):
+			case <-ctx.Done():
 			}
-			if _, err := commit.Encoded(); err != nil {
-				return err
-			}
-			if commit.First >= first {
-				stretch, size = append(stretch, commit), size+commit.Size
-			}
-			for size > eventlog.PackBytes {
-				size -= stretch[0].Size
-				stretch = slices.Delete(stretch, 0, 1)
-			}
-			if commit.Seq < view.Head.Seq && eventlog.PackStart(commit.Seq+1) <= commit.First {
-				continue
-			}
-			if erased, err := c.erasedSince(ctx, key, view); erased || err != nil {
-				return err
-			}
-			if err := c.log.SavePack(ctx, stretch); err != nil {
-				return err
-			}
-			if err := c.dropIfErased(ctx, key, view); err != nil {
-				return err
-			}
-			stretch, size = nil, 0
+		case <-ctx.Done():
+			return
 		}
+	}
+}
+
+// takeUnpacked returns the view, and the first of its events that its packs are to have.
+func (e *entry) takeUnpacked() (view View, first uint64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	view, owed := e.view, e.unpacked
+	if e.unpacked = (unpacked{}); owed.commits == 0 || view.Purged {
+		return view, view.Head.Seq + 1
+	}
+	after := max(owed.after, view.Head.Seq-min(view.Head.Seq, packsAtOnce*eventlog.PackEvents))
+	return view, max(eventlog.PackStart(after+1), view.State.RedactedThrough()+1)
+}
+
+// savePacks stores the packs that a board is owed. Each has the last commits of its stretch that
+// fit, and none from before a redaction.
+func (c *Cache) savePacks(ctx context.Context, key eventlog.Key) error {
+	entry := c.peek(key)
+	if entry == nil {
 		return nil
 	}
-}
-
-// restingTurn is a turn that may not be taken again until a rest is over.
-type restingTurn struct {
-	mu     sync.Mutex
-	taken  bool
-	freeAt time.Time
-}
-
-func (t *restingTurn) take() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.taken || time.Now().Before(t.freeAt) {
-		return false
+	view, first := entry.takeUnpacked()
+	var stretch []*eventlog.Commit
+	size := 0
+	for commit, err := range c.log.ReadEncoded(ctx, key, view.Head, first, view.Head.Seq) {
+		if err != nil || commit.Purged {
+			return err
+		}
+		if _, err := commit.Encoded(); err != nil {
+			return err
+		}
+		if commit.First >= first {
+			stretch, size = append(stretch, commit), size+commit.Size
+		}
+		for size > eventlog.PackBytes {
+			size -= stretch[0].Size
+			stretch = slices.Delete(stretch, 0, 1)
+		}
+		if commit.Seq < view.Head.Seq && eventlog.PackStart(commit.Seq+1) <= commit.First {
+			continue
+		}
+		if erased, err := c.erasedSince(ctx, key, view); erased || err != nil {
+			return err
+		}
+		if err := c.log.SavePack(ctx, stretch); err != nil {
+			return err
+		}
+		if err := c.dropIfErased(ctx, key, view); err != nil {
+			return err
+		}
+		stretch, size = nil, 0
 	}
-	t.taken = true
-	return true
-}
-
-func (t *restingTurn) release(rest time.Duration) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.taken, t.freeAt = false, time.Now().Add(rest)
+	return nil
 }

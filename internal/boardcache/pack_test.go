@@ -97,23 +97,30 @@ func TestABusyBoardIsPackedFromAnyEventOn(t *testing.T) {
 	}
 }
 
-func TestAPackThatWasDueIsNotStoredAfterARedaction(t *testing.T) {
+func TestBoardsTakeTurnsAtPacksButForDenseOrRedactedOnes(t *testing.T) {
 	env := *testenv.Log(t)
+	// With no feed, this cache learns of the redaction only if it asks the log.
 	env.Boards = boardcache.New(env.Log, boardcache.Config{SnapshotBytes: 1 << 30, Logger: testenv.Logger(t)})
-	last, busy := newHistory(t, &env, "last", 5), newHistory(t, &env, "busy", 5)
-	last.commit(t, 1)
-	for range eventlog.PackEvents {
-		busy.commit(t, 1)
+	spreadOut := func(id string, eventsEach int) *history {
+		written := newHistory(t, &env, id, 5)
+		for range 9 {
+			env.Boards.Observe(&eventlog.Commit{Key: eventlog.Board("large"), Size: 8 << 20})
+			written.commit(t, eventsEach)
+		}
+		return written
 	}
-	busy.redact(t)
-	// Chores are done in order, so this board's purge shows that the pack has had its turn.
-	last.tombstone(t)
-	env.Boards.Forget(last.key)
-	must(env.Boards.Current(t.Context(), last.key))
+	spreadOut("dense", 20)
+	elsewhere, redacted := env, spreadOut("redacted", 1)
+	elsewhere.Boards, redacted.env = boardcache.New(env.Log, boardcache.Config{}), &elsewhere
+	redacted.redact(t)
+	first, second := spreadOut("first", 1), spreadOut("second", 1)
+
 	testenv.Background(t, env.Boards.Run)
-	testenv.Eventually(t, "the chores are done", func() bool { return last.firstCommit(t) == nil })
-	if stored := must(env.Conn.JetStream.Stream(t.Context(), "BOARDLOG_SNAPSHOTS")).CachedInfo().State.LastSeq; stored > 0 {
-		t.Errorf("%d snapshots were stored", stored)
+	testenv.Eventually(t, "both quiet boards have a pack", func() bool {
+		return len(must(env.Log.Packs(t.Context(), first.key))) == 1 && len(must(env.Log.Packs(t.Context(), second.key))) == 1
+	})
+	if stored := must(env.Conn.JetStream.Stream(t.Context(), "BOARDLOG_SNAPSHOTS")).CachedInfo().State.LastSeq; stored != 2 {
+		t.Errorf("%d packs were stored", stored)
 	}
 }
 

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
@@ -17,17 +19,26 @@ const snapshotPartBytes = 1 << 20
 // chore is upkeep that can wait, or be dropped: mostly storing a snapshot.
 type chore func(ctx context.Context) error
 
-// Run stores snapshots as they fall due, until ctx ends.
+// Run stores snapshots and packs as they fall due, until ctx ends.
 func (c *Cache) Run(ctx context.Context) {
+	var packing sync.WaitGroup
+	defer packing.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	packing.Go(func() { fault.Supervise(ctx, c.config.Logger, "packs", c.keepPacks) })
 	for {
 		select {
 		case chore := <-c.chores:
-			if err := chore(ctx); err != nil && ctx.Err() == nil {
-				c.config.Logger.Warn("could not keep up snapshots", "error", err)
-			}
+			c.warnOf(ctx, chore(ctx))
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+func (c *Cache) warnOf(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil {
+		c.config.Logger.Warn("could not keep up snapshots", "error", err)
 	}
 }
 
