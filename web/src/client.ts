@@ -102,11 +102,11 @@ export class Client {
   }
 
   /** Returns a board as it was just after an event, fetching only how that differs from a confirmed copy. */
-  async boardAt(known: Board, seq: bigint, { signal }: { signal?: AbortSignal } = {}): Promise<Board> {
+  async boardAt(known: Board, seq: bigint, options: { signal?: AbortSignal; timeoutMs?: number } = {}): Promise<Board> {
     const span = { from: { case: "fromSeq", value: known.seq }, to: { case: "toSeq", value: seq } } as const;
     const pages: api.Change[][] = [];
     for (let pageToken = ""; ; ) {
-      const page = await this.api.replay.diffBoard({ boardId: known.id, ...span, pageToken }, { signal });
+      const page = await this.api.replay.diffBoard({ boardId: known.id, ...span, pageToken }, options);
       pages.push(page.changes);
       pageToken = page.nextPageToken;
       if (!pageToken) {

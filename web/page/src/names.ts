@@ -4,6 +4,7 @@ import { Cell } from "./cell";
 
 const namesPerCall = 1000;
 const retryMs = 5000;
+const timeoutMs = 20_000;
 
 /** Users' names by id. Those that are missing are fetched together. */
 export class Names extends Cell<ReadonlyMap<string, string>> {
@@ -30,7 +31,7 @@ export class Names extends Cell<ReadonlyMap<string, string>> {
 
   async #fetch(userIds: string[]): Promise<void> {
     try {
-      const { names } = await this.client.api.user.getUserNames({ userIds });
+      const { names } = await this.client.api.user.getUserNames({ userIds }, { timeoutMs });
       this.set(new Map([...this.current, ...userIds.map((id) => [id, names[id] ?? "Former user"] as const)]));
     } catch {
       setTimeout(() => {

@@ -201,6 +201,18 @@ test("a link to the past never shows the present in its place", async (t) => {
   await shows(page, { todo: ["a"], done: [] });
 });
 
+test("a request for the past that is never answered is made again", async (t) => {
+  const boardId = await newBoard();
+  const page = await open(t, "/");
+  await page.clock.install();
+  const held = new Promise((resolve) => page.route("**/Replay", resolve, { times: 1 }));
+  await page.goto(`${server.url}/b/${boardId}?at=4`);
+  await held;
+  await page.clock.fastForward(61_000);
+  await page.getByText("The operation timed out.").waitFor();
+  await shows(page, { todo: ["a"], done: [] });
+});
+
 test("of 5,000 cards only those in view are drawn, and a drag scrolls the list", async (t) => {
   const boardId = await newBoard();
   await server.fill(boardId, "done", 5000);

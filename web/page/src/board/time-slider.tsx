@@ -19,6 +19,7 @@ interface Past {
 }
 
 const retryMs = 2000;
+const timeoutMs = 60_000;
 const playMs = { step: 350, fastestStep: 80, whole: 30_000 };
 
 /**
@@ -40,8 +41,8 @@ export function usePast(live: LiveBoard, at: number): Past {
     const fetchPast = async () => {
       busy.current = true;
       const next = await Promise.all([
-        client.boardAt(past.board ?? confirmed, BigInt(at)),
-        client.api.replay.replay({ boardId: confirmed.id, after: String(at - 1), limit: 1 }),
+        client.boardAt(past.board ?? confirmed, BigInt(at), { timeoutMs }),
+        client.api.replay.replay({ boardId: confirmed.id, after: String(at - 1), limit: 1 }, { timeoutMs }),
       ]).then(
         ([board, { events }]) => ({ board, event: events[0] }),
         (error: unknown) => ({ ...past, error }),
