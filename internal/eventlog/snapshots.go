@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
@@ -38,14 +39,16 @@ func numbered(kind string, seq uint64) SnapshotName {
 	return SnapshotName(kind + "." + strconv.FormatUint(seq, 10))
 }
 
+// A snapshot replaces its last version by a rollup. NATS keeps no record of what a limit for each
+// subject removes, so a crash would bring that back once the newest version is deleted.
 func snapshotStreamConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:              snapshotStream,
-		Description:       "A cache. Purging it costs only speed.",
-		Subjects:          []string{snapshotPrefix + ">"},
-		Storage:           jetstream.FileStorage,
-		MaxMsgsPerSubject: 1,
-		AllowDirect:       true,
+		Name:        snapshotStream,
+		Description: "A cache. Purging it costs only speed.",
+		Subjects:    []string{snapshotPrefix + ">"},
+		Storage:     jetstream.FileStorage,
+		AllowRollup: true,
+		AllowDirect: true,
 	}
 }
 
@@ -65,7 +68,9 @@ func (l *Log) SaveSnapshot(ctx context.Context, key Key, name SnapshotName, at M
 			return err
 		}
 		bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
-		_, err = l.conn.JetStream.Publish(bounded, snapshotSubject(key, name, i), body)
+		_, err = l.conn.JetStream.PublishMsg(bounded, &nats.Msg{
+			Subject: snapshotSubject(key, name, i), Data: body, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
+		})
 		cancel()
 		if err != nil {
 			return natsconn.Unavailable(ctx, err)

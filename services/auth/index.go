@@ -65,16 +65,21 @@ func (s Service) FindUser(ctx context.Context, request *boardlogv1.FindUserReque
 	return &boardlogv1.FindUserResponse{User: found}, nil
 }
 
+// indexEmail never writes an entry twice: after a purge, a crash would bring back the earlier one.
 func (d *Directory) indexEmail(ctx context.Context, user *boardlogv1.User) error {
 	if user.GetEmail() == "" {
 		return nil
 	}
-	return d.putIndex(ctx, emailKey(user.GetEmail(), user.GetId()), user.GetId())
+	if err := d.addIndex(ctx, emailKey(user.GetEmail(), user.GetId()), user.GetId()); !natsconn.LostGuard(err) {
+		return err
+	}
+	return nil
 }
 
-func (d *Directory) putIndex(ctx context.Context, key, userID string) error {
+// addIndex loses its guard if the key is there.
+func (d *Directory) addIndex(ctx context.Context, key, userID string) error {
 	return withNATS(ctx, func(ctx context.Context) error {
-		_, err := d.index.PutString(ctx, key, userID)
+		_, err := d.index.Update(ctx, key, []byte(userID), 0)
 		return err
 	})
 }
@@ -82,7 +87,10 @@ func (d *Directory) putIndex(ctx context.Context, key, userID string) error {
 // unindex leaves nothing in the index that leads to a user. Their outside logins stay barred.
 func (d *Directory) unindex(ctx context.Context, userID string, loginKeys []string) error {
 	for _, key := range loginKeys {
-		if err := d.putIndex(ctx, key, ""); err != nil {
+		if err := withNATS(ctx, func(ctx context.Context) error {
+			_, err := d.index.Put(ctx, key, nil)
+			return err
+		}); err != nil {
 			return err
 		}
 	}

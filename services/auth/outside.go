@@ -114,11 +114,7 @@ func (d *Directory) claimLogin(ctx context.Context, key string) (string, error) 
 			return string(entry.Data), nil
 		}
 		userID := board.UserIDPrefix + ids.New()
-		err = withNATS(ctx, func(ctx context.Context) error {
-			_, err := d.index.Update(ctx, key, []byte(userID), 0)
-			return err
-		})
-		if !natsconn.LostGuard(err) {
+		if err := d.addIndex(ctx, key, userID); !natsconn.LostGuard(err) {
 			return userID, err
 		}
 	}
