@@ -427,3 +427,13 @@ func TestARebuildLoadsManyColdBoardsInOneScan(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusedRebuildSaysWhatIsUnderWay(t *testing.T) {
+	p := &projection{spec: titles{}.Spec()}
+	for want, under := range map[string]*job{"--no-switch": {NoSwitch: true}, "reverted": {Revert: true}, "cancelled": {Cancelled: true}} {
+		err := p.admit(&checkpoint{Live: new(generation), Job: under}, &boardlogv1.RebuildRequest{})
+		if refused(t, err, refusal.Conflict); !strings.Contains(err.Error(), want) {
+			t.Errorf("%q doesn't say %q", err, want)
+		}
+	}
+}

@@ -64,13 +64,22 @@ func (p *projection) admit(c *checkpoint, request *boardlogv1.RebuildRequest) er
 	case c.Live == nil && request.GetNoSwitch():
 		return refusal.New(refusal.NotFound, "the %s projection has no live generation to compare with; rebuild it first", p.spec.Name)
 	case under != nil && c.Live != nil && (under.Revert || under.Cancelled || under.NoSwitch != request.GetNoSwitch()):
-		return p.otherJob()
+		return p.otherJob(under)
 	}
 	return nil
 }
 
-func (p *projection) otherJob() error {
-	return refusal.New(refusal.Conflict, "another kind of rebuild of the %s projection is under way; wait for it to end, or cancel it", p.spec.Name)
+func (p *projection) otherJob(under *job) error {
+	what := "is being rebuilt; wait for that, or end it with rebuild --cancel"
+	switch {
+	case under.Cancelled:
+		what = "is dropping a cancelled rebuild; try again in a moment"
+	case under.Revert:
+		what = "is being reverted; wait for that, or end it with rebuild --cancel"
+	case under.NoSwitch:
+		what = "has a rebuild with --no-switch; give that flag to join it, or end it with rebuild --cancel"
+	}
+	return refusal.New(refusal.Conflict, "the %s projection %s", p.spec.Name, what)
 }
 
 func (p *projection) joinRebuild(c *checkpoint, request *boardlogv1.RebuildRequest) error {
@@ -120,7 +129,7 @@ func (p *projection) admitRevert(c *checkpoint) error {
 	case !c.job().Revert && c.kept() == nil:
 		return refusal.New(refusal.NotFound, "the %s projection has no previous generation; a rebuild makes the documents afresh", p.spec.Name)
 	case c.Job != nil && (!c.Job.Revert || c.Job.Cancelled):
-		return p.otherJob()
+		return p.otherJob(c.Job)
 	}
 	return nil
 }

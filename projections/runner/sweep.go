@@ -62,9 +62,8 @@ func (f *follower) sweepOn(ctx context.Context, limit int) (err error) {
 			return err
 		}
 		board.last, board.fault, board.redacted = view.Head, err, err == nil && view.State.RedactedThrough() > 0
-		stretches, events = append(stretches, board), events+view.Head.Seq
-		if err == nil {
-			records += view.State.Len()
+		if stretches = append(stretches, board); err == nil && !view.Purged {
+			records, events = records+view.State.Len(), events+view.Head.Seq
 		}
 	}
 	work := f.newPass()

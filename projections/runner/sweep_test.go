@@ -99,6 +99,20 @@ func TestABoardThatIsMadeAgainDuringASweepKeepsItsDocuments(t *testing.T) {
 	n.agrees()
 }
 
+func TestASweepCountsNoEventOfAPurgedBoard(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, testenv.Log(t))
+	for _, boardID := range []string{"kept", "kept", "purged", "purged", "purged"} {
+		w.put(boardID, "c", "title")
+	}
+	w.purge("purged")
+	n := w.start(titles{fromState: true})
+	n.agrees()
+	if last := n.rebuild(); last.GetEvents() != 2 {
+		t.Errorf("the rebuild ended with %v", last)
+	}
+}
+
 func TestASweepParksOnlyTheBoardsThatFail(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testenv.Log(t))

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/documents"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/projections/store"
 )
@@ -115,14 +114,18 @@ func (c *call) fetch(ctx context.Context, projection string, queries []store.Que
 		results := make([]judged, len(found))
 		outdated := map[string]*grant{}
 		for i, document := range found {
-			owner, key := ownerOf(projection, document)
+			owner, _ := document.Lookup(store.FieldOwner).StringValueOK()
+			if results[i].document = document; owner == "" {
+				continue // No projector wrote it, so nobody has a role on it.
+			}
+			key := eventlog.Key(owner)
 			granted, err := c.grantOn(ctx, key)
 			if err != nil {
 				return nil, err
 			}
-			results[i] = judged{document, granted.role}
+			results[i].role = granted.role
 			if granted.role != noRole && uint64(document.Lookup(store.FieldGuard).AsInt64()) < granted.redactedAt {
-				outdated[owner] = granted
+				outdated[key.BoardID()] = granted
 			}
 		}
 		if len(outdated) == 0 {
@@ -138,19 +141,6 @@ func (c *call) fetch(ctx context.Context, projection string, queries []store.Que
 		}
 		c.read.MinPosition = newest.Position().String()
 	}
-}
-
-func ownerOf(projection string, document store.Document) (string, eventlog.Key) {
-	switch projection {
-	case documents.Workspaces:
-		id := document.Lookup("id").StringValue()
-		return id, eventlog.Workspace(id)
-	case documents.Boards:
-		id := document.Lookup("id").StringValue()
-		return id, eventlog.Board(id)
-	}
-	id := document.Lookup("boardId").StringValue()
-	return id, eventlog.Board(id)
 }
 
 func (c *call) merge(ctx context.Context, projection string, queries []store.Query, after []any, limit int) ([]store.Document, error) {
