@@ -100,15 +100,15 @@ func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit
 	if cold && head.First > 1 {
 		view = entry.startFrom(c.nearestSnapshot(ctx, entry.key, head.Seq))
 	}
-	read, replayed := 0, unpacked{after: view.Head.Seq}
+	read, last, replayed := 0, view.Head, unpacked{after: view.Head.Seq}
 	for commits, err := range inBatches(c.log.Read(ctx, entry.key, view.Head, head.Mark)) {
 		if err != nil {
 			return err
 		}
 		entry.advance(commits, nil)
-		replayed.commits += len(commits)
 		for _, commit := range commits {
-			read += commit.Size
+			replayed.addReplayed(commit, last)
+			read, last = read+commit.Size, commit.Mark
 		}
 	}
 	if !cold {

@@ -11,6 +11,8 @@ import (
 const (
 	// blockBytes is what JetStream loads to read one message.
 	blockBytes = 8 << 20
+	// usualCommitBytes stands for the commits that a load passes over.
+	usualCommitBytes = 1 << 10
 	// A board's packs fall due once its new commits are many, or are spread over packSpread of the log.
 	packCommits = eventlog.PackEvents
 	packSpread  = 8 * blockBytes
@@ -33,14 +35,25 @@ type unpacked struct {
 	queued bool
 }
 
-// spreadSince counts how far this node's commit lies from the board's last. Commits that lie close
-// together don't count.
+// spreadOf counts the bytes of log between two of a board's commits, unless they lie close together.
+func spreadOf(gap int64) int64 {
+	if gap < blockBytes/8 {
+		return 0
+	}
+	return min(gap, blockBytes)
+}
+
+// spreadSince counts how far this node's commit lies from the board's last.
 func (c *Cache) spreadSince(entry *entry) int64 {
 	fed := c.fedBytes.Load()
-	if gap := fed - entry.fedAtLastCommit.Swap(fed); gap >= blockBytes/8 {
-		return min(gap, blockBytes)
+	return spreadOf(fed - entry.fedAtLastCommit.Swap(fed))
+}
+
+// addReplayed counts a commit that a load has read after another. One from a pack adds no spread.
+func (u *unpacked) addReplayed(commit *eventlog.Commit, after eventlog.Mark) {
+	if u.commits++; !commit.Copied {
+		u.spread += spreadOf(int64(commit.StreamSeq-after.StreamSeq) * usualCommitBytes)
 	}
-	return 0
 }
 
 // owePacks counts commits, and queues the board's packs if those fall due.

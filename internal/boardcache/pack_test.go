@@ -3,13 +3,17 @@ package boardcache_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/internal/testenv"
@@ -63,6 +67,33 @@ func TestAQuietBoardIsReadFromAPack(t *testing.T) {
 	}
 	if _, err := readAll(); refusal.ReasonOf(err) != refusal.Quarantined {
 		t.Errorf("without the pack, the read gave %v", err)
+	}
+}
+
+func TestLoadingAScatteredBoardGivesItAPack(t *testing.T) {
+	unflushed := testenv.StartNATS(t, func(options *server.Options) { options.SyncAlways = false })
+	env := &testenv.LogEnv{Conn: testenv.Connect(t, natsconn.Config{URL: unflushed.URL()})}
+	env.Log = must(eventlog.Open(t.Context(), env.Conn, testenv.Logger(t)))
+	env.Boards = boardcache.New(env.Log, boardcache.Config{})
+	together, scattered := newHistory(t, env, "together", 5), newHistory(t, env, "scattered", 5)
+	for range 9 {
+		together.commit(t, 1)
+	}
+	for range 8 {
+		for range 8 << 10 {
+			must(env.Conn.JetStream.PublishAsync("boardlog.log.board.other", nil, jetstream.WithStallWait(time.Minute)))
+		}
+		<-env.Conn.JetStream.PublishAsyncComplete()
+		scattered.commit(t, 1)
+	}
+
+	restarted := boardcache.New(env.Log, boardcache.Config{Logger: testenv.Logger(t)})
+	testenv.Background(t, restarted.Run)
+	must(restarted.Current(t.Context(), together.key))
+	must(restarted.Current(t.Context(), scattered.key))
+	testenv.Eventually(t, "there is a pack", func() bool { return len(must(env.Log.Packs(t.Context(), scattered.key))) == 1 })
+	if packs := must(env.Log.Packs(t.Context(), together.key)); len(packs) > 0 {
+		t.Errorf("commits that lie together got the packs %v", packs)
 	}
 }
 

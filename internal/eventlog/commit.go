@@ -49,11 +49,11 @@ type Commit struct {
 
 	// EndsFetch is true if reading the commit after this one takes another trip to NATS.
 	EndsFetch bool
+	// Copied is true if the commit came from a pack.
+	Copied bool
 
 	header string
 	body   []byte
-	// copied is true if the commit came from a pack.
-	copied bool
 	// guard is the stream sequence that a new commit must be appended after.
 	guard uint64
 }

@@ -36,7 +36,7 @@ func (l *Log) Packs(ctx context.Context, key Key) ([]uint64, error) {
 // SavePack stores up to PackBytes of consecutive commits, which begin in one stretch and have not
 // been decoded. If they all came from a pack, there is nothing to do.
 func (l *Log) SavePack(ctx context.Context, commits []*Commit) error {
-	if !slices.ContainsFunc(commits, func(commit *Commit) bool { return !commit.copied }) {
+	if !slices.ContainsFunc(commits, func(commit *Commit) bool { return !commit.Copied }) {
 		return nil
 	}
 	pack := new(stored.Pack)
@@ -71,7 +71,7 @@ func (l *Log) LoadPack(ctx context.Context, key Key, seq uint64) ([]*Commit, err
 		if commit.Err != nil || i > 0 && !commit.Follows(commits[i-1].Mark) {
 			return nil, errBadPack
 		}
-		commits[i], commit.copied = commit, true
+		commits[i], commit.Copied = commit, true
 	}
 	// The log has vouched for the end, and each commit names the one before.
 	if len(commits) == 0 || commits[len(commits)-1].Tag != end.Tag {
