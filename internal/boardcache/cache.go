@@ -25,8 +25,8 @@ type View struct {
 
 // bytes estimates the memory that the view holds.
 func (v View) bytes() int {
-	const perView, perRecord = 2048, 400
-	return perView + v.State.Bytes() + perRecord*v.State.Len()
+	const perView, perRecord, perCard = 2048, 400, 350
+	return perView + v.State.Bytes() + perRecord*v.State.Len() + perCard*v.State.CardCount()
 }
 
 // Config sizes a Cache. Zero values mean the defaults.
