@@ -39,6 +39,8 @@ type history struct {
 	comments bool
 	// snapshots has those stored that a node would, had it written the history.
 	snapshots bool
+	// packs has each whole stretch packed. Loading outruns a node's own packing, which writing doesn't.
+	packs bool
 }
 
 func historyBoard(n int) string { return fmt.Sprint("board-", n) }
@@ -58,6 +60,9 @@ func (s *stage) serverWith(ctx context.Context, h history) (*server, error) {
 	}
 	if h.snapshots {
 		name += "-snapshots"
+	}
+	if h.packs {
+		name += "-packs"
 	}
 	return s.fixture(ctx, name, func(ctx context.Context, ours *server) error {
 		ours.stop()
@@ -201,6 +206,28 @@ func (h history) appendAll(ctx context.Context, log *eventlog.Log, boards *board
 			if _, err := boards.Cached(ctx, commit.Key); err != nil {
 				return err
 			}
+		}
+	}
+	if !h.packs {
+		return nil
+	}
+	for key, head := range heads {
+		if err := packAll(ctx, log, key, head); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func packAll(ctx context.Context, log *eventlog.Log, key eventlog.Key, head eventlog.Mark) error {
+	var stretch []*eventlog.Commit
+	for commit, err := range log.ReadEncoded(ctx, key, head, 1, head.Seq) {
+		if stretch = append(stretch, commit); err == nil && commit.Seq%eventlog.PackEvents == 0 {
+			err = log.SavePack(ctx, stretch)
+			stretch = nil
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -20,7 +20,7 @@ var (
 
 // longBoard is one board whose history grows and whose state doesn't.
 func (s *stage) longBoard(events int) history {
-	return history{boards: 1, cards: s.size(1000), events: s.size(events)}.atLeastSetup()
+	return history{boards: 1, cards: s.size(1000), events: s.size(events), packs: true}.atLeastSetup()
 }
 
 // farBehind compares a client that is 1,000,000 events behind with one that is a tenth as far.
