@@ -16,8 +16,8 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// erasureGrace is how long a redaction or a purge may take to delete a board's snapshots.
-const erasureGrace = time.Minute
+// ErasureGrace is how long a redaction or a purge may take to delete what it erases.
+const ErasureGrace = time.Minute
 
 // Audit compares a board's snapshots with a replay of its history from the start.
 type Audit struct {
@@ -95,7 +95,7 @@ func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state *board.
 // End takes the board's last commit, and notes the snapshots that the history never came to.
 func (a *Audit) End(last *eventlog.Commit) {
 	purged := last != nil && last.Purged
-	if purged && time.Since(last.Time) < erasureGrace {
+	if purged && time.Since(last.Time) < ErasureGrace {
 		a.Flaws = nil
 		return
 	}
@@ -178,7 +178,7 @@ func firstDifference(a, b *board.State) string {
 
 func redactedLately(state *board.State) bool {
 	for note := range state.WithPrefix(api.RedactionKey("")) {
-		if time.Since(time.UnixMicro(state.Entry(note.GetKey()).UnixMicro)) < erasureGrace {
+		if time.Since(time.UnixMicro(state.Entry(note.GetKey()).UnixMicro)) < ErasureGrace {
 			return true
 		}
 	}

@@ -100,10 +100,17 @@ func (l *Log) Purge(ctx context.Context, key Key, tombstone Mark) error {
 	if err := l.DeleteSnapshots(ctx, key); err != nil {
 		return err
 	}
-	if first, err := l.next(ctx, key.subject(), 1); first == nil || first.Purged {
+	if left, err := l.HoldsHistory(ctx, key); !left {
 		return err
 	}
 	return l.purge(ctx, streamName, jetstream.WithPurgeSubject(key.subject()), jetstream.WithPurgeSequence(tombstone.StreamSeq))
+}
+
+// HoldsHistory reports whether a board has any commit before a tombstone. A purged one does if
+// its node died first, or if a crash of NATS has brought back a block that the purge had emptied.
+func (l *Log) HoldsHistory(ctx context.Context, key Key) (bool, error) {
+	first, err := l.next(ctx, key.subject(), 1)
+	return first != nil && !first.Purged, err
 }
 
 func (l *Log) purge(ctx context.Context, name string, options ...jetstream.StreamPurgeOpt) error {

@@ -76,6 +76,9 @@ func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, 
 	if err != nil {
 		return nil, err
 	}
+	if config := snapshots.CachedInfo().Config; !config.AllowRollup || config.MaxMsgsPerSubject > 0 {
+		return nil, fmt.Errorf("stream %s must allow rollups and have no limit for each subject: change or delete it, as it is only a cache", snapshotStream)
+	}
 	if _, err := conn.EnsureStream(ctx, witnessStreamConfig()); err != nil {
 		return nil, err
 	}

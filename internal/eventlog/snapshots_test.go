@@ -2,6 +2,7 @@ package eventlog_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/boardlog/boardlog/internal/eventlog"
@@ -34,5 +35,15 @@ func TestACrashBringsBackNoVersionOfADeletedSnapshot(t *testing.T) {
 	}
 	if _, _, err := log.LoadSnapshot(t.Context(), two, name); err != nil {
 		t.Errorf("the other board's snapshot gives %v", err)
+	}
+}
+
+func TestASnapshotStreamThatTakesNoRollupsIsRefused(t *testing.T) {
+	env := testenv.Log(t)
+	config := must(env.Conn.JetStream.Stream(t.Context(), "BOARDLOG_SNAPSHOTS")).CachedInfo().Config
+	config.AllowRollup = false
+	must(env.Conn.JetStream.UpdateStream(t.Context(), config))
+	if _, err := eventlog.Open(t.Context(), env.Conn, testenv.Logger(t)); err == nil || !strings.Contains(err.Error(), "rollups") {
+		t.Errorf("opening the log gave %v", err)
 	}
 }

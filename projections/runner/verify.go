@@ -130,7 +130,7 @@ func (v *verification) history(ctx context.Context, key eventlog.Key) error {
 		return err
 	}
 	if v.repair && len(checked.differences) > 0 {
-		if err := v.mend(ctx, key, checked.differences); err != nil {
+		if err := v.mend(ctx, checked); err != nil {
 			return err
 		}
 	}
@@ -161,7 +161,13 @@ func (v *verification) check(ctx context.Context, key eventlog.Key) (*boardCheck
 }
 
 // mend repairs what can be repaired, checks again, and marks the differences that have gone.
-func (v *verification) mend(ctx context.Context, key eventlog.Key, differences []*boardlogv1.Difference) error {
+func (v *verification) mend(ctx context.Context, checked *boardCheck) error {
+	key, differences := checked.story.key, checked.differences
+	if checked.unpurged {
+		if err := v.config.Log.Purge(ctx, key, checked.story.head.Mark); err != nil {
+			return err
+		}
+	}
 	if slices.ContainsFunc(differences, func(d *boardlogv1.Difference) bool {
 		return d.GetKind() == boardlogv1.DifferenceKind_DIFFERENCE_KIND_SNAPSHOT
 	}) {

@@ -12,13 +12,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/s2"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/board/boardtest"
 	"github.com/boardlog/boardlog/internal/boardcache"
@@ -98,6 +101,28 @@ func (s site) snapshot(t *testing.T, boardID string, change func(*boardlogv1.Rec
 		part.Records = append(part.Records, &stored.StampedRecord{Record: record, Seq: entry.Seq, UnixMicro: entry.UnixMicro})
 	}
 	must(t, s.Log.SaveSnapshot(t.Context(), key, eventlog.StateSnapshot(view.Head.Seq), view.Head, []*stored.SnapshotPart{part}))
+}
+
+func TestVerifyFinishesAPurgeThatLeftCommitsAndSnapshots(t *testing.T) {
+	t.Parallel()
+	s, ctx, key := newSite(t), t.Context(), eventlog.Board("b")
+	s.Operator.NewBoard(t, "b")
+	s.snapshot(t, "b", func(*boardlogv1.Record) {})
+	allAgree(t, s.Operator)
+	head := servertest.Must(s.Log.Head(ctx, key))
+	must(t, s.Log.Append(ctx, servertest.Must(eventlog.NewCommit(key, head.Mark, []*boardlogv1.Event{{
+		Seq: head.Seq + 1, Type: api.EventBoardPurged, Time: timestamppb.New(time.Now().Add(-2 * boardcache.ErasureGrace)),
+	}}, nil))))
+
+	want := []string{"LOG b it was purged, but earlier commits are still stored", fmt.Sprintf("SNAPSHOT b state.%d its board has been purged", head.Seq)}
+	if _, lines := verify(t, s.Operator, false); !slices.Equal(lines, want) {
+		t.Fatalf("verify found %q", lines)
+	}
+	verify(t, s.Operator, true)
+	allAgree(t, s.Operator)
+	if first := servertest.Must(s.Conn.Next(ctx, "BOARDLOG", "boardlog.log.board.b", 1)); first.Sequence <= head.StreamSeq {
+		t.Errorf("the commit at %d is left", first.Sequence)
+	}
 }
 
 func TestVerifyNamesEachDamageAndRepairsIt(t *testing.T) {

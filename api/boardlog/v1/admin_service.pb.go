@@ -30,7 +30,8 @@ type DifferenceKind int32
 const (
 	// Never sent.
 	DifferenceKind_DIFFERENCE_KIND_UNSPECIFIED DifferenceKind = 0
-	// A history has a break, or an event doesn't fit those before it. No repair changes the log.
+	// A history has a break, an event doesn't fit those before it, or a purge has left commits.
+	// Only the last can be repaired.
 	DifferenceKind_DIFFERENCE_KIND_LOG DifferenceKind = 1
 	// A snapshot is unreadable or wrong.
 	DifferenceKind_DIFFERENCE_KIND_SNAPSHOT DifferenceKind = 2

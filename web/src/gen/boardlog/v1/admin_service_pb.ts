@@ -773,7 +773,8 @@ export enum DifferenceKind {
   UNSPECIFIED = 0,
 
   /**
-   * A history has a break, or an event doesn't fit those before it. No repair changes the log.
+   * A history has a break, an event doesn't fit those before it, or a purge has left commits.
+   * Only the last can be repaired.
    *
    * @generated from enum value: DIFFERENCE_KIND_LOG = 1;
    */
