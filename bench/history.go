@@ -222,13 +222,16 @@ func (h history) appendAll(ctx context.Context, log *eventlog.Log, boards *board
 func packAll(ctx context.Context, log *eventlog.Log, key eventlog.Key, head eventlog.Mark) error {
 	var stretch []*eventlog.Commit
 	for commit, err := range log.ReadEncoded(ctx, key, head, 1, head.Seq) {
-		if stretch = append(stretch, commit); err == nil && commit.Seq%eventlog.PackEvents == 0 {
-			err = log.SavePack(ctx, stretch)
-			stretch = nil
-		}
 		if err != nil {
 			return err
 		}
+		if stretch = append(stretch, commit); commit.Seq%eventlog.PackEvents != 0 {
+			continue
+		}
+		if err := log.SavePack(ctx, stretch); err != nil {
+			return err
+		}
+		stretch = nil
 	}
 	return nil
 }

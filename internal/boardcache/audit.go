@@ -16,14 +16,16 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// ErasureGrace is how long a redaction or a purge may take to delete what it erases.
-const ErasureGrace = time.Minute
+// erasureGrace is how long a redaction or a purge may take to delete what it erases.
+const erasureGrace = time.Minute
 
 // Audit compares a board's snapshots with a replay of its history from the start.
 type Audit struct {
 	// Checked counts the snapshots that have been compared, and Flaws says what is wrong with them.
 	Checked int
 	Flaws   []Flaw
+	// Unpurged is true if the board's purge has left commits.
+	Unpurged bool
 
 	cache *Cache
 	key   eventlog.Key
@@ -92,12 +94,13 @@ func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state *board.
 	return nil
 }
 
-// End takes the board's last commit, and notes the snapshots that the history never came to.
-func (a *Audit) End(last *eventlog.Commit) {
+// End takes the board's last commit, and notes the snapshots that the history never came to, and
+// what a purge has left.
+func (a *Audit) End(ctx context.Context, last *eventlog.Commit) (err error) {
 	purged := last != nil && last.Purged
-	if purged && time.Since(last.Time) < ErasureGrace {
+	if purged && time.Since(last.Time) < erasureGrace {
 		a.Flaws = nil
-		return
+		return nil
 	}
 	neverCame := func(name eventlog.SnapshotName, seq uint64) {
 		if a.Checked++; purged {
@@ -112,6 +115,10 @@ func (a *Audit) End(last *eventlog.Commit) {
 	for _, seq := range a.packs.due {
 		neverCame(eventlog.PackSnapshot(seq), seq)
 	}
+	if purged {
+		a.Unpurged, err = a.cache.log.HoldsHistory(ctx, a.key)
+	}
+	return err
 }
 
 // load returns no parts for a snapshot that has gone or cannot be read.
@@ -178,7 +185,7 @@ func firstDifference(a, b *board.State) string {
 
 func redactedLately(state *board.State) bool {
 	for note := range state.WithPrefix(api.RedactionKey("")) {
-		if time.Since(time.UnixMicro(state.Entry(note.GetKey()).UnixMicro)) < ErasureGrace {
+		if time.Since(time.UnixMicro(state.Entry(note.GetKey()).UnixMicro)) < erasureGrace {
 			return true
 		}
 	}

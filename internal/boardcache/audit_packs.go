@@ -32,7 +32,7 @@ func (a *Audit) compareCopy(ctx context.Context, commit *eventlog.Commit) error 
 			return err
 		}
 	}
-	if packs.copiedSince != "" && Redacts(commit.Events) && time.Since(commit.Time) > ErasureGrace {
+	if packs.copiedSince != "" && Redacts(commit.Events) && time.Since(commit.Time) > erasureGrace {
 		a.flaw(packs.copiedSince, "it holds events from before the redaction at event %d", commit.Seq)
 		packs.copiedSince = ""
 	}

@@ -163,7 +163,7 @@ func (v *verification) check(ctx context.Context, key eventlog.Key) (*boardCheck
 // mend repairs what can be repaired, checks again, and marks the differences that have gone.
 func (v *verification) mend(ctx context.Context, checked *boardCheck) error {
 	key, differences := checked.story.key, checked.differences
-	if checked.unpurged {
+	if checked.audit.Unpurged {
 		if err := v.config.Log.Purge(ctx, key, checked.story.head.Mark); err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/boardcache"
@@ -30,8 +29,6 @@ type boardCheck struct {
 	differences []*boardlogv1.Difference
 	// broken is true if the history could not be read to its end.
 	broken bool
-	// unpurged is true if the board's purge has left commits.
-	unpurged bool
 }
 
 // projectionCase is what a boardCheck knows of one projection.
@@ -162,14 +159,12 @@ func (c *boardCheck) conclude(ctx context.Context) (err error) {
 	for _, misfit := range c.story.misfits {
 		c.note(boardlogv1.DifferenceKind_DIFFERENCE_KIND_LOG, "", "", misfit.Error())
 	}
-	if head := c.story.head; head != nil && head.Purged && time.Since(head.Time) > boardcache.ErasureGrace {
-		if c.unpurged, err = c.config.Log.HoldsHistory(ctx, c.story.key); err != nil {
-			return err
-		} else if c.unpurged {
-			c.note(boardlogv1.DifferenceKind_DIFFERENCE_KIND_LOG, "", "", "it was purged, but earlier commits are still stored")
-		}
+	if err := c.audit.End(ctx, c.story.head); err != nil {
+		return err
 	}
-	c.audit.End(c.story.head)
+	if c.audit.Unpurged {
+		c.note(boardlogv1.DifferenceKind_DIFFERENCE_KIND_LOG, "", "", "it was purged, but earlier commits are still stored")
+	}
 	for _, flaw := range c.audit.Flaws {
 		c.note(boardlogv1.DifferenceKind_DIFFERENCE_KIND_SNAPSHOT, "", string(flaw.Snapshot), flaw.Detail)
 	}

@@ -111,7 +111,7 @@ func TestVerifyFinishesAPurgeThatLeftCommitsAndSnapshots(t *testing.T) {
 	allAgree(t, s.Operator)
 	head := servertest.Must(s.Log.Head(ctx, key))
 	must(t, s.Log.Append(ctx, servertest.Must(eventlog.NewCommit(key, head.Mark, []*boardlogv1.Event{{
-		Seq: head.Seq + 1, Type: api.EventBoardPurged, Time: timestamppb.New(time.Now().Add(-2 * boardcache.ErasureGrace)),
+		Seq: head.Seq + 1, Type: api.EventBoardPurged, Time: timestamppb.New(time.Now().Add(-2 * time.Minute)),
 	}}, nil))))
 
 	want := []string{"LOG b it was purged, but earlier commits are still stored", fmt.Sprintf("SNAPSHOT b state.%d its board has been purged", head.Seq)}
