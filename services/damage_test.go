@@ -1,15 +1,14 @@
 package services_test
 
 import (
-	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 	"github.com/boardlog/boardlog/services/backup"
 )
@@ -33,12 +32,10 @@ func TestADamagedBlockIsNeverServedAsAShorterHistory(t *testing.T) {
 				user.Do(t, "later", `{"createCard":{"listId":"todo","title":"final commit"}}`)
 				server.Stop()
 
-				blocks := filepath.Join(server.Config.DataDir, "nats/jetstream/$G/streams/BOARDLOG/msgs")
-				block := servertest.Must(os.ReadFile(blocks + "/1.blk"))
-				block[bytes.Index(block, []byte(victim+" commit"))] ^= 1
-				servertest.Must(0, os.WriteFile(blocks+"/1.blk", block, 0o600))
+				files := testenv.FilesOf(filepath.Join(server.Config.DataDir, "nats"), "BOARDLOG")
+				files.FlipBit(t, victim+" commit")
 				if crashed {
-					servertest.Must(0, os.Remove(blocks+"/index.db"))
+					files.RemoveIndex(t)
 				}
 
 				user = server.Another(t).Operator
