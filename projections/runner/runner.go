@@ -35,6 +35,8 @@ type Config struct {
 	Logger     *slog.Logger
 	// BatchCommits is the most commits between two checkpoints. Zero means 10,000.
 	BatchCommits int
+	// Audits check what is stored beside the log, as part of a Verify of the whole install.
+	Audits []Audit
 }
 
 // timing holds the runner's waits.

@@ -20,6 +20,14 @@ import (
 // differencesPerReport bounds one message.
 const differencesPerReport = 200
 
+// Audit checks a store that is not made from the log, so Verify cannot repair what it finds.
+type Audit struct {
+	// Name says what is checked, such as "users". It becomes the id of each difference.
+	Name string
+	// Run returns a sentence for each fault. It fails if it could not finish.
+	Run func(context.Context) (faults []string, err error)
+}
+
 // verification is one call of Verify.
 type verification struct {
 	*Runner
@@ -43,6 +51,9 @@ func (r *Runner) Verify(ctx context.Context, request *boardlogv1.VerifyRequest, 
 		v.tally.HistoriesTotal = uint64(len(keys))
 		err = v.send(nil)
 	}
+	if err == nil && request.GetBoardId() == "" {
+		err = v.runAudits(ctx)
+	}
 	if err == nil {
 		err = v.catchUp(ctx)
 	}
@@ -63,6 +74,24 @@ func (r *Runner) Verify(ctx context.Context, request *boardlogv1.VerifyRequest, 
 	}
 	v.tally.Done = true
 	return report(v.tally)
+}
+
+// runAudits reports each fault as a difference in the log that names no board or workspace.
+func (v *verification) runAudits(ctx context.Context) error {
+	for _, audit := range v.config.Audits {
+		faults, err := audit.Run(ctx)
+		if err != nil {
+			return err
+		}
+		differences := make([]*boardlogv1.Difference, len(faults))
+		for i, detail := range faults {
+			differences[i] = newDifference(boardlogv1.DifferenceKind_DIFFERENCE_KIND_LOG, "", "", audit.Name, detail)
+		}
+		if err := v.send(differences); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // histories returns the keys to check, in order. A board whose every commit is lost is among them.
