@@ -2,6 +2,7 @@ package board
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/boardlog/boardlog/api"
@@ -24,6 +25,9 @@ func Restore(entries iter.Seq[Entry], seq uint64, at time.Time) *State {
 	state.seq, state.time = seq, at
 	for entry := range entries {
 		state.put(entry.Record.GetKey(), entry)
+	}
+	for _, note := range slices.Collect(state.WithPrefix(api.RedactionKey(""))) {
+		state.blankRedactedColors(note.GetKey())
 	}
 	return state
 }
@@ -56,6 +60,11 @@ func (s *State) apply(event *boardlogv1.Event) {
 			if card := s.Entry(api.CardKey(cardID)); card.Record != nil && card.Seq != s.seq {
 				s.entries.Set(api.CardKey(cardID), stamp(card))
 			}
+		}
+	}
+	if s.totals.lastRedaction == s.seq {
+		for _, change := range event.GetChanges() {
+			s.blankRedactedColors(change.GetKey())
 		}
 	}
 }

@@ -104,13 +104,10 @@ func (s *State) checkChange(event *boardlogv1.Event, change *boardlogv1.Change) 
 		return invalid("%.80q is not a key", key)
 	}
 	current := s.Get(key)
-	if event.GetType() == api.EventRecordRedacted {
-		current = blank(current) // A redaction doesn't repeat the text that it erases.
-	}
 	what := kindAt(key)
 	scope, rank := placeOf(key, after)
 	switch {
-	case !proto.Equal(current, change.GetBefore()):
+	case !s.precedes(event, change):
 		return invalid("its record before the change to %q is not what earlier events left there", key)
 	case after == nil && (current == nil || what == kindRedaction):
 		return invalid("it removes %q, which is not there or cannot be removed", key)

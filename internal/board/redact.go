@@ -118,9 +118,24 @@ func (s *State) BlankPast(past *State) *State {
 	return blanked
 }
 
+// HoldsRedacted reports whether an entry of a stored state has text that has been redacted.
+func (s *State) HoldsRedacted(entry Entry) bool {
+	return s.redacts(entry.Record.GetKey(), entry.Seq) && blank(entry.Record) != entry.Record
+}
+
+// MayHoldRedacted reports whether HoldsRedacted can be true in a state that was stored after event seq.
+func (s *State) MayHoldRedacted(seq uint64) bool {
+	for note := range s.WithPrefix(api.RedactionKey("")) {
+		if _, colored := coloredKey(note.GetKey()); colored || seq < note.GetRedaction().GetSeq() {
+			return true
+		}
+	}
+	return false
+}
+
 // blank returns a record without its text, or the same record if it has none.
 func blank(record *boardlogv1.Record) *boardlogv1.Record {
-	blanked := proto.CloneOf(record)
+	blanked := withoutTextColors(record)
 	switch value := blanked.GetValue().(type) {
 	case *boardlogv1.Record_Board:
 		value.Board.Name, value.Board.Description = "", ""
