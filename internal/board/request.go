@@ -21,6 +21,8 @@ type Request struct {
 	Undone map[int]Undone
 	// Past is for redact commands. The zero Past takes their keys on trust.
 	Past Past
+	// Moderation is for undo commands, by board id.
+	Moderation map[string]Moderation
 }
 
 // Other is the second board of a request.

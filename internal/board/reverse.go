@@ -13,8 +13,7 @@ import (
 // reverse emits the event that undoes one event, leaving alone what is undone already.
 func (u *undoing) reverse(event *boardlogv1.Event) error {
 	cardID := event.GetCard().GetId()
-	card := changeAt(event, api.CardKey(cardID))
-	withCard := card != nil && (card.GetBefore() == nil || card.GetAfter() == nil)
+	withCard := addsOrRemovesCard(event)
 	for _, change := range event.GetChanges() {
 		if err := u.permitInverse(change, withCard); err != nil {
 			return err
@@ -25,8 +24,12 @@ func (u *undoing) reverse(event *boardlogv1.Event) error {
 			return err
 		}
 	}
+	reversible, err := u.withoutModerated(event)
+	if err != nil {
+		return err
+	}
 	var changes []*boardlogv1.Change
-	for _, change := range event.GetChanges() {
+	for _, change := range reversible {
 		restored, err := u.restored(event, change)
 		if err != nil {
 			return err

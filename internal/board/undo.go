@@ -46,7 +46,8 @@ type undoing struct {
 	// pending are the events still to undo, oldest first.
 	pending []*boardlogv1.Event
 	// held is the caller's role when the undo began, which may itself change that role.
-	held boardlogv1.Role
+	held       boardlogv1.Role
+	moderation Moderation
 }
 
 func (d *draft) startUndo(events []*boardlogv1.Event) (*undoing, error) {
@@ -59,7 +60,7 @@ func (d *draft) startUndo(events []*boardlogv1.Event) (*undoing, error) {
 		return nil, refusal.New(refusal.NotFound, "there is no such request to undo")
 	}
 	d.rewinding = events[len(events)-1].GetSeq() == d.state.seq
-	return &undoing{draft: d, pending: events, held: d.role()}, nil
+	return &undoing{draft: d, pending: events, held: d.role(), moderation: d.request.Moderation[d.id]}, nil
 }
 
 func whyFinal(event *boardlogv1.Event) string {

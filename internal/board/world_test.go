@@ -51,6 +51,7 @@ func (w *world) request(caller board.Caller, target, requestID string) board.Req
 func (w *world) submit(caller board.Caller, boardID, requestID string, commands ...*boardlogv1.Command) (board.Decision, error) {
 	request := w.request(caller, boardID, requestID)
 	others := board.NeedsOf(commands).OtherBoards
+	var undoneHere, undoneThere []*boardlogv1.Event
 	for i, command := range commands {
 		if command.GetUndo() == nil {
 			continue
@@ -63,14 +64,25 @@ func (w *world) submit(caller board.Caller, boardID, requestID string, commands 
 			}
 		}
 		request.Undone[i] = undone
+		undoneHere, undoneThere = append(undoneHere, undone.Events...), append(undoneThere, undone.OtherEvents...)
 	}
+	request.Moderation = map[string]board.Moderation{boardID: w.moderation(boardID, undoneHere)}
 	if len(others) > 0 && others[0] != boardID {
 		request.Other = board.Other{ID: others[0], State: w.state(others[0])}
+		request.Moderation[others[0]] = w.moderation(others[0], undoneThere)
 	}
 	decision, err := board.Decide(w.state(boardID), request, commands)
 	w.keep(boardID, decision.Outcome)
 	w.keep(request.Other.ID, decision.Other)
 	return decision, err
+}
+
+func (w *world) moderation(boardID string, undone []*boardlogv1.Event) board.Moderation {
+	moderation := board.ModerationFor(undone)
+	if moderation.From() == 0 {
+		return moderation
+	}
+	return moderation.With(w.logs[boardID][moderation.From()-1:])
 }
 
 func (w *world) keep(boardID string, outcome board.Outcome) {

@@ -37,6 +37,8 @@ type job struct {
 	ifSeq     *uint64
 	// workspaces are those that the commands name.
 	workspaces []string
+	// moderation has a reader for each board on which the request would bring back comments.
+	moderation map[eventlog.Key]*moderationReader
 	// decide must be pure: it runs again after each conflict.
 	decide func(state *board.State, request board.Request) (board.Decision, error)
 

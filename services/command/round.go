@@ -176,6 +176,9 @@ func (r *round) decide(ctx context.Context, next *job) (_ board.Decision, err er
 			request.Caller.Require(request.Target, r.main.state, boardlogv1.Role_ROLE_VIEWER),
 			refusal.New(refusal.SeqMismatch, "the board is at seq %d, not %d", seq, *next.ifSeq))
 	}
+	if request.Moderation, err = r.moderation(ctx, next); err != nil {
+		return board.Decision{}, err
+	}
 	decision, err := next.decide(r.main.state, request)
 	if err == nil && r.main.base.Purged {
 		return board.Decision{}, refusal.New(refusal.IDTaken, "board id %q was used before and cannot be used again", request.Target)

@@ -107,6 +107,9 @@ func (s Service) plan(ctx context.Context, next *job, commands []*boardlogv1.Com
 	if len(others) == 1 {
 		next.other = eventlog.Board(others[0])
 	}
+	if err := s.readModeration(ctx, next, undone); err != nil {
+		return err
+	}
 	next.workspaces = slices.Concat(needs.Workspaces, undone.workspaces)
 	next.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		if undoErr != nil {

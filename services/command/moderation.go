@@ -1,0 +1,83 @@
+package command
+
+import (
+	"context"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/eventlog"
+)
+
+// moderationReader follows one board's log for an undo that would bring back comments. The state
+// doesn't say who deleted a comment, so only the log can.
+type moderationReader struct {
+	log *eventlog.Log
+	key eventlog.Key
+	// found holds every commit up to read.
+	found board.Moderation
+	read  eventlog.Mark
+}
+
+// readModeration does the long part of that reading before the job queues, so that no writer waits for it.
+func (s Service) readModeration(ctx context.Context, next *job, undone undone) error {
+	if len(undone.byCommand) == 0 {
+		return nil
+	}
+	events := map[eventlog.Key][]*boardlogv1.Event{}
+	for _, target := range undone.byCommand {
+		events[next.key] = append(events[next.key], target.Events...)
+		events[next.other] = append(events[next.other], target.OtherEvents...)
+	}
+	next.moderation = map[eventlog.Key]*moderationReader{}
+	for key, undoneThere := range events {
+		reader := &moderationReader{log: s.Writer.log, key: key, found: board.ModerationFor(undoneThere)}
+		if key == "" || reader.found.From() == 0 {
+			continue
+		}
+		view, err := s.Writer.boards.Cached(ctx, key)
+		if err != nil {
+			return err
+		}
+		if err := reader.readTo(ctx, view.Head); err != nil {
+			return err
+		}
+		next.moderation[key] = reader
+	}
+	return nil
+}
+
+func (m *moderationReader) readTo(ctx context.Context, head eventlog.Mark) error {
+	if m.read.Seq == 0 {
+		first, err := m.log.Locate(ctx, m.key, head, m.found.From())
+		if err != nil {
+			return err
+		}
+		m.found, m.read = m.found.With(first.Events), first.Mark
+	}
+	for commit, err := range m.log.Read(ctx, m.key, m.read, head) {
+		if err != nil {
+			return err
+		}
+		m.found, m.read = m.found.With(commit.Events), commit.Mark
+	}
+	return nil
+}
+
+// moderation brings a job's readers up to the state that it is about to be decided on.
+func (r *round) moderation(ctx context.Context, next *job) (map[string]board.Moderation, error) {
+	if len(next.moderation) == 0 {
+		return nil, nil
+	}
+	found := map[string]board.Moderation{}
+	for key, reader := range next.moderation {
+		drafted := r.main
+		if key == next.other {
+			drafted = r.other
+		}
+		if err := reader.readTo(ctx, drafted.base.Head); err != nil {
+			return nil, err
+		}
+		found[key.BoardID()] = reader.found.With(drafted.events)
+	}
+	return found, nil
+}
