@@ -13,11 +13,14 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
@@ -187,4 +190,59 @@ func TestAnErasedPersonLeavesOnlyAnID(t *testing.T) {
 	_, err := person.Try(t, "b", addCard)
 	servertest.Refused(t, err, refusal.Unauthenticated)
 	sameEvents(t, a.Operator.History(t, "b", ""), made.GetEvents())
+}
+
+func TestAPurgeCanBeRepeatedOnlyByThoseWhoKnowOfIt(t *testing.T) {
+	t.Parallel()
+	a, b, _ := twoNodes(t)
+	owner, member := a.NewUser(t, "Owner"), a.NewUser(t, "Member")
+	purge := func(user *servertest.Client) (*boardlogv1.PurgeBoardResponse, error) {
+		return b.As(t, user).Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: "b"})
+	}
+	_, neverExisted := purge(member)
+	owner.NewBoard(t, "b")
+	owner.NewBoard(t, "other")
+	owner.Do(t, "b", `{"setMember":{"userId":%q,"role":"ROLE_EDITOR"}}`, member.UserID)
+	first := servertest.Must(owner.Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: "b"}))
+
+	for _, user := range []*servertest.Client{owner, a.Operator} {
+		if again, err := purge(user); err != nil || again.GetPosition() != first.GetPosition() {
+			t.Errorf("a retry gave %v, %v, and the purge %v", again, err, first)
+		}
+	}
+	limited := servertest.Must(owner.User.CreateToken(t.Context(),
+		servertest.Parse[boardlogv1.CreateTokenRequest](`{"name":"other","scope":{"boardIds":["other"]}}`)))
+	for _, user := range []*servertest.Client{member, a.NewUser(t, "Stranger"), {Token: limited.GetToken()}} {
+		if _, err := purge(user); err == nil || err.Error() != neverExisted.Error() {
+			t.Errorf("got %v, want %v", err, neverExisted)
+		}
+	}
+}
+
+func TestANodeFinishesAtItsStartWhatADeadOneWasErasing(t *testing.T) {
+	t.Parallel()
+	// With no projectors, nothing loads the boards again.
+	node := servertest.Start(t, servertest.WithoutProjectors())
+	conn := testenv.Connect(t, natsconn.Config{URL: node.Config.NATS.URL})
+	log, ctx := servertest.Must(eventlog.Open(t.Context(), conn, testenv.Logger(t))), t.Context()
+	for _, id := range []string{"purged", "redacted"} {
+		node.Operator.Do(t, id, `{"createBoard":{"name":%q}}`, id+secret)
+	}
+	before := servertest.Must(log.Head(ctx, eventlog.Board("redacted")))
+	node.Operator.Do(t, "redacted", `{"redact":{"key":"board"}}`)
+	node.Stop()
+
+	head := servertest.Must(log.Head(ctx, eventlog.Board("purged")))
+	tombstone := &boardlogv1.Event{Seq: head.Seq + 1, Type: api.EventBoardPurged, Time: timestamppb.Now()}
+	part := servertest.Parse[stored.SnapshotPart](`{"records":[{"seq":1,"record":{"key":"board","board":{"name":%q}}}]}`, secret)
+	if err := errors.Join(
+		log.Append(ctx, servertest.Must(eventlog.NewCommit(head.Key, head.Mark, []*boardlogv1.Event{tombstone}, nil))),
+		log.SaveSnapshot(ctx, before.Key, eventlog.StateSnapshot(before.Seq), before.Mark, []*stored.SnapshotPart{part}),
+	); err != nil {
+		t.Fatal(err)
+	}
+	node = node.Another(t)
+	testenv.Eventually(t, "the erased text is gone", func() bool {
+		return !inStream(t, node, "BOARDLOG", "purged"+secret) && !inStream(t, node, "BOARDLOG_SNAPSHOTS", secret)
+	})
 }

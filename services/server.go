@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/erasure"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/natsconn"
@@ -121,10 +122,11 @@ func (s *Server) start(ctx context.Context) {
 	s.runner = s.newRunner()
 	s.handler = s.routes()
 
+	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger})
 	workers := map[string]func(context.Context){
-		"feed":   func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.replay) },
+		"feed":   func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.replay, sweeper) },
 		"replay": s.replay.Run, "presence": s.presence.Run, "snapshots": s.boards.Run, "users": s.users.Run,
-		"heads": s.log.KeepNotes,
+		"heads": s.log.KeepNotes, "erasures": sweeper.Run,
 	}
 	if s.config.Role != RoleAPI {
 		workers["projections"] = s.runner.Run

@@ -81,6 +81,12 @@ func (c Caller) Require(boardID string, state *State, need boardlogv1.Role) erro
 	return requireRole(role, need)
 }
 
+// MayRepeatPurge reports whether the caller is told that a board has been purged. Its members went
+// with its history, so that leaves whoever purged it, and operators.
+func (c Caller) MayRepeatPurge(boardID string, tombstone *boardlogv1.Event) bool {
+	return c.Reaches(boardID) && (c.ID == tombstone.GetActorId() || c.roleEverywhere() == admin)
+}
+
 // Reaches reports whether the caller's token is good for a board, whatever their role on it.
 func (c Caller) Reaches(boardID string) bool {
 	return len(c.OnlyBoards) == 0 || slices.Contains(c.OnlyBoards, boardID)

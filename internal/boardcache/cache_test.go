@@ -68,11 +68,6 @@ func (h *history) redact(t testing.TB) {
 	}}, nil)
 }
 
-// tombstone appends a purge's event, and removes nothing.
-func (h *history) tombstone(t testing.TB) {
-	h.append(t, []*boardlogv1.Event{{Seq: h.view.Head.Seq + 1, Type: api.EventBoardPurged, Time: timestamppb.Now()}}, nil)
-}
-
 func (h *history) append(t testing.TB, events []*boardlogv1.Event, receipts []*stored.Receipt) {
 	commit := must(eventlog.NewCommit(h.key, h.view.Head, events, receipts))
 	if err := h.env.Log.Append(t.Context(), commit); err != nil {

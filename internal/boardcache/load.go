@@ -29,7 +29,7 @@ func (c *Cache) refresh(ctx context.Context, entry *entry) (View, error) {
 	number := shared.begun.Add(1)
 	view, err := c.readHead(ctx, entry)
 	if err == nil {
-		err = c.finishErasures(ctx, entry)
+		entry.markInspected()
 	}
 	if ctx.Err() == nil {
 		shared.ended, shared.err = number, err
@@ -52,7 +52,7 @@ func (c *Cache) readHead(ctx context.Context, entry *entry) (View, error) {
 	if head != nil {
 		mark = head.Mark
 	}
-	if _, inspected := entry.start(); !inspected || before.Head.Seq == 0 || before.Head.StreamSeq > mark.StreamSeq {
+	if !entry.isInspected() || before.Head.Seq == 0 || before.Head.StreamSeq > mark.StreamSeq {
 		if err := c.log.CheckHead(ctx, entry.key, mark.StreamSeq); err != nil {
 			return View{}, err
 		}
@@ -114,32 +114,8 @@ func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit
 	if !cold {
 		return nil
 	}
-	// A new snapshot would hide a redaction from the next load.
-	if err := c.finishErasures(ctx, entry); err != nil {
-		return err
-	}
 	c.grew(entry, read)
 	c.owePacks(entry, replayed)
-	return nil
-}
-
-// finishErasures removes, after a board's first load, what a node that redacted or purged it
-// should have removed. That node may have died first.
-func (c *Cache) finishErasures(ctx context.Context, entry *entry) error {
-	from, inspected := entry.start()
-	if inspected {
-		return nil
-	}
-	if view, _ := entry.upToDate(); view.Purged {
-		c.offer(func(ctx context.Context) error { return c.log.Purge(ctx, entry.key, view.Head) })
-	} else if redactedAfter(view.State, from) {
-		if err := c.log.DeleteSnapshots(ctx, entry.key); err != nil {
-			return err
-		}
-	}
-	entry.mu.Lock()
-	defer entry.mu.Unlock()
-	entry.inspected = true
 	return nil
 }
 
@@ -182,7 +158,7 @@ func (e *entry) forget(wrong View) {
 	defer e.mu.Unlock()
 	if e.view.Head.Tag == wrong.Head.Tag {
 		e.view, e.loaded, e.seen, e.requests, e.unpacked = emptyView(), false, 0, nil, unpacked{}
-		e.inspected, e.startedFrom = false, 0
+		e.inspected = false
 	}
 }
 
@@ -191,14 +167,19 @@ func (e *entry) startFrom(snapshot View) View {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if snapshot.Head.Seq > e.view.Head.Seq {
-		e.view, e.startedFrom = snapshot, snapshot.Head.Seq
+		e.view = snapshot
 	}
 	return e.view
 }
 
-// start returns the seq that the first load began with, and whether that load has been inspected.
-func (e *entry) start() (from uint64, inspected bool) {
+func (e *entry) isInspected() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.startedFrom, e.inspected
+	return e.inspected
+}
+
+func (e *entry) markInspected() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.inspected = true
 }

@@ -23,10 +23,6 @@ func (h *history) saveMarker(t testing.TB) {
 	}
 }
 
-func (h *history) firstCommit(t testing.TB) *eventlog.Commit {
-	return must(h.env.Log.CommitAt(t.Context(), h.key, 1))
-}
-
 func coldCache(t testing.TB, env *testenv.LogEnv) *boardcache.Cache {
 	cache := boardcache.New(env.Log, boardcache.Config{Logger: testenv.Logger(t)})
 	testenv.Background(t, cache.Run)
@@ -89,26 +85,5 @@ func TestAFirstLoadNoticesALostEnd(t *testing.T) {
 		if _, err := start(t, env).Cached(t.Context(), shortened.key); refusal.ReasonOf(err) != refusal.Quarantined {
 			t.Errorf("got %v", err)
 		}
-	})
-}
-
-func TestAFirstLoadFinishesWhatADeadNodeWasErasing(t *testing.T) {
-	eachWayToLoad(t, func(t *testing.T, env *testenv.LogEnv, start func(testing.TB, *testenv.LogEnv) *boardcache.Cache) {
-		purged, redacted := newHistory(t, env, "purged", 7), newHistory(t, env, "redacted", 7)
-		purged.commit(t, 2)
-		purged.tombstone(t)
-		redacted.commit(t, 2)
-		redacted.saveMarker(t)
-		redacted.redact(t)
-		cache := start(t, env)
-		must(cache.Cached(t.Context(), redacted.key))
-		if left := must(env.Log.StateSnapshots(t.Context(), redacted.key)); len(left) > 0 {
-			t.Errorf("the snapshots at %v are left", left)
-		}
-		if purged.firstCommit(t) == nil {
-			t.Fatal("the history was gone already")
-		}
-		must(cache.Cached(t.Context(), purged.key))
-		testenv.Eventually(t, "the purged history is gone", func() bool { return purged.firstCommit(t) == nil })
 	})
 }

@@ -27,6 +27,8 @@ type job struct {
 	other eventlog.Key
 	// alone keeps the request out of any group.
 	alone bool
+	// erases makes submit wait for the answer even if the caller has left, since a clean-up follows.
+	erases bool
 	// bytes is the request's size as it came.
 	bytes int
 

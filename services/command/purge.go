@@ -6,16 +6,17 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/refusal"
 )
 
-// PurgeBoard implements BoardService. The tombstone alone ends all access, and whichever node
-// next loads the board finishes a purge that was cut short.
+// PurgeBoard implements BoardService. The tombstone alone ends all access. The history is removed
+// even if the caller has left, and by an erasure.Sweeper if that fails.
 func (s Service) PurgeBoard(ctx context.Context, request *boardlogv1.PurgeBoardRequest) (*boardlogv1.PurgeBoardResponse, error) {
 	next, err := newJob(ctx, "", request)
 	if err != nil {
 		return nil, err
 	}
-	next.key, next.alone = eventlog.Board(request.GetBoardId()), true
+	next.key, next.alone, next.erases = eventlog.Board(request.GetBoardId()), true, true
 	next.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		if err := request.Caller.Require(request.Target, state, boardlogv1.Role_ROLE_ADMIN); err != nil {
 			return board.Decision{}, err
@@ -24,11 +25,40 @@ func (s Service) PurgeBoard(ctx context.Context, request *boardlogv1.PurgeBoardR
 		return board.Decision{Outcome: board.Outcome{Events: []*boardlogv1.Event{tombstone}, State: state.Apply(tombstone)}}, nil
 	}
 	result, err := s.Writer.submit(ctx, next)
+	ctx = context.WithoutCancel(ctx)
+	tombstone := eventlog.Mark{StreamSeq: result.position.Seq, Tag: result.position.Tag}
+	if refusal.ReasonOf(err) == refusal.BoardNotFound {
+		tombstone, err = s.earlierPurge(ctx, next)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Writer.log.Purge(context.WithoutCancel(ctx), next.key, eventlog.Mark{StreamSeq: result.position.Seq}); err != nil {
+	if err := s.Writer.log.Purge(ctx, next.key, tombstone); err != nil {
 		return nil, err
 	}
-	return &boardlogv1.PurgeBoardResponse{Position: result.position.String()}, nil
+	return &boardlogv1.PurgeBoardResponse{Position: tombstone.Position().String()}, nil
+}
+
+// earlierPurge returns the tombstone of a board that the caller may purge again. Anyone else gets
+// the refusal for a board that never existed.
+func (s Service) earlierPurge(ctx context.Context, next *job) (eventlog.Mark, error) {
+	noBoard := refusal.NoBoard(next.key.BoardID())
+	caller, err := s.Writer.boards.Caller(ctx, next.user)
+	if err != nil {
+		return eventlog.Mark{}, err
+	}
+	head, err := s.Writer.log.Head(ctx, next.key)
+	if err != nil {
+		return eventlog.Mark{}, err
+	}
+	if head == nil || !head.Purged {
+		return eventlog.Mark{}, noBoard
+	}
+	if err := head.Decode(); err != nil {
+		return eventlog.Mark{}, err
+	}
+	if !caller.MayRepeatPurge(next.key.BoardID(), head.Events[len(head.Events)-1]) {
+		return eventlog.Mark{}, noBoard
+	}
+	return head.Mark, nil
 }

@@ -9,9 +9,13 @@ import (
 	"github.com/boardlog/boardlog/internal/eventlog"
 )
 
+func hasRedact(commands []*boardlogv1.Command) bool {
+	return slices.ContainsFunc(commands, func(command *boardlogv1.Command) bool { return command.GetRedact() != nil })
+}
+
 // findPast reads as much history as a request's redactions need, which is usually none.
 func (s Service) findPast(ctx context.Context, next *job, commands []*boardlogv1.Command) (board.Past, error) {
-	if !slices.ContainsFunc(commands, func(command *boardlogv1.Command) bool { return command.GetRedact() != nil }) {
+	if !hasRedact(commands) {
 		return board.Past{}, nil
 	}
 	view, err := s.Writer.boards.Authorize(ctx, next.user, next.key.BoardID(), boardlogv1.Role_ROLE_ADMIN)

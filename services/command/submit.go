@@ -47,7 +47,7 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 	if err := auth.RequireWritable(ctx, boardID); err != nil {
 		return nil, err
 	}
-	next.key, next.ifSeq = eventlog.Board(boardID), request.IfSeq
+	next.key, next.ifSeq, next.erases = eventlog.Board(boardID), request.IfSeq, hasRedact(commands)
 	if request.GetSince() != "" {
 		since, err := api.ParseCursor(request.GetSince())
 		if err != nil {
@@ -61,7 +61,7 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 
 	result, err := s.Writer.submit(ctx, next)
 	if err == nil && boardcache.Redacts(result.events) {
-		err = s.Writer.log.DeleteSnapshots(ctx, next.key)
+		err = s.Writer.log.DeleteSnapshots(context.WithoutCancel(ctx), next.key)
 	}
 	if err != nil {
 		return nil, err

@@ -83,10 +83,14 @@ func (w *Writer) submit(ctx context.Context, request *job) (answer, error) {
 	} else if err := w.enqueue(request); err != nil {
 		return answer{}, err
 	}
+	giveUp := ctx.Done()
+	if request.erases {
+		giveUp = nil
+	}
 	select {
 	case result := <-request.done:
 		return result, result.err
-	case <-ctx.Done():
+	case <-giveUp:
 		return answer{}, ctx.Err()
 	}
 }

@@ -1,0 +1,125 @@
+package eventlog
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+// This file has the reads that find erasures, and what they have left in the store.
+
+// Redactions returns the notes of redaction that a commit stores. It leaves the commit unchanged,
+// and decodes it only if it may have any. A commit that cannot be decoded has none.
+func (c *Commit) Redactions() []*boardlogv1.Record {
+	events := c.Events
+	if events == nil && bytes.Contains(c.body, []byte(api.EventRecordRedacted)) {
+		var content stored.Commit
+		if proto.Unmarshal(c.body, &content) == nil {
+			events = content.GetEvents()
+		}
+	}
+	var notes []*boardlogv1.Record
+	for _, event := range events {
+		for _, change := range event.GetChanges() {
+			if change.GetAfter().GetRedaction() != nil {
+				notes = append(notes, change.GetAfter())
+			}
+		}
+	}
+	return notes
+}
+
+// Unchecked returns the first commits of any board between two stream sequences, and the stream
+// sequence to go on after. They are not decoded, and a break in a history is not reported.
+func (l *Log) Unchecked(ctx context.Context, after, until uint64) (commits []*Commit, next uint64, err error) {
+	commits, err = l.fetchAll(ctx, after, min(until-after, fetchCommits))
+	if err != nil {
+		return nil, after, err
+	}
+	if len(commits) == 0 {
+		return nil, until, nil
+	}
+	next = min(commits[len(commits)-1].StreamSeq, until)
+	return slices.DeleteFunc(commits, func(commit *Commit) bool { return commit.StreamSeq > until }), next, nil
+}
+
+// Reconnects counts how often the connection to NATS has been lost and made again.
+func (l *Log) Reconnects() uint64 { return l.conn.JetStream.Conn().Stats().Reconnects }
+
+// CountCommits returns how many commits of a board are stored. It reads none of them.
+func (l *Log) CountCommits(ctx context.Context, key Key) (uint64, error) {
+	counts, err := l.countMessages(ctx, streamName, key.subject())
+	return counts[key.subject()], err
+}
+
+// Part names one message of a snapshot.
+type Part struct {
+	Snapshot SnapshotName
+	// Versions is above 1 if a crash of NATS has brought back a version that was replaced.
+	Versions uint64
+
+	subject string
+}
+
+// StateSeq returns the seq that was given to StateSnapshot, if the name is of that kind.
+func (n SnapshotName) StateSeq() (uint64, bool) { return n.numberOf(stateKind) }
+
+// PackStart returns where a pack's stretch starts, if the name is a pack's.
+func (n SnapshotName) PackStart() (uint64, bool) { return n.numberOf(packKind) }
+
+func (n SnapshotName) numberOf(kind string) (uint64, bool) {
+	digits, ok := strings.CutPrefix(string(n), kind+".")
+	number, err := strconv.ParseUint(digits, 10, 64)
+	return number, ok && err == nil
+}
+
+// Parts lists every message of a board's snapshots, even of those that are not whole. It reads none of them.
+func (l *Log) Parts(ctx context.Context, key Key) ([]Part, error) {
+	prefix := snapshotPrefix + string(key) + "."
+	counts, err := l.countMessages(ctx, snapshotStream, prefix+">")
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, nil
+	}
+	var parts []Part
+	for subject, count := range counts {
+		name := strings.TrimPrefix(subject, prefix)
+		name = name[:max(strings.LastIndexByte(name, '.'), 0)]
+		parts = append(parts, Part{Snapshot: SnapshotName(name), Versions: count, subject: subject})
+	}
+	return parts, err
+}
+
+// LoadPart returns the newest version of a part, or ErrNoSnapshot.
+func (l *Log) LoadPart(ctx context.Context, part Part) (*stored.SnapshotPart, error) {
+	return l.loadPart(ctx, part.subject)
+}
+
+// countMessages returns the leader's count for each subject that matches a filter. NATS keeps
+// those in memory, so a block that cannot be read does not pass for an empty one.
+func (l *Log) countMessages(ctx context.Context, name, filter string) (map[string]uint64, error) {
+	stream, err := l.stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
+	defer cancel()
+	info, err := stream.Info(bounded, jetstream.WithSubjectFilter(filter))
+	if err == nil && !fromLeader(info) {
+		err = errors.New("a replica that is not the leader answered")
+	}
+	if err != nil {
+		return nil, natsconn.Unavailable(ctx, err)
+	}
+	return info.State.Subjects, nil
+}
