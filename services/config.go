@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/projections/store"
 )
 
 // Config says where a Server keeps things, and how much. Zero values mean the defaults.
@@ -26,7 +27,7 @@ type Config struct {
 	// MongoURI names the MongoDB that holds the projections. If it is empty they are kept in
 	// memory, and refilled from the log at each start.
 	MongoURI string
-	// MongoDatabase is "boardlog" by default.
+	// MongoDatabase is "boardlog" by default, or "boardlog_NAME" with a NATS namespace.
 	MongoDatabase string
 
 	// BasePath, such as "/boards", comes before every route.
@@ -119,11 +120,19 @@ type NATSConfig struct {
 	TLSKey  string
 	// Replicas is how many copies of the log to keep. Zero keeps what an existing log has, or one.
 	Replicas int
+	// Namespace comes before the name of every stream and subject, so that several installations
+	// can share one NATS account. Nodes with the same Namespace are one installation.
+	Namespace string
+	// Domain is the JetStream domain, for a connection through a leaf node.
+	Domain string
+	// MaxBytes is divided between the streams as their max_bytes, for an account that requires
+	// those. Zero keeps the limits that they have.
+	MaxBytes int64
 }
 
 func (c Config) withDefaults() Config {
 	c.Role = cmp.Or(c.Role, RoleAll)
-	c.MongoDatabase = cmp.Or(c.MongoDatabase, "boardlog")
+	c.MongoDatabase = cmp.Or(c.MongoDatabase, store.DefaultDatabase(c.NATS.Namespace))
 	if c.BasePath = strings.Trim(c.BasePath, "/"); c.BasePath != "" {
 		c.BasePath = "/" + c.BasePath
 	}
@@ -176,5 +185,6 @@ func (c Config) natsConn() natsconn.Config {
 	return natsconn.Config{
 		URL: c.NATS.URL, Dir: filepath.Join(c.DataDir, "nats"), Replicas: c.NATS.Replicas, Logger: c.Logger,
 		Credentials: c.NATS.Credentials, TLSCA: c.NATS.TLSCA, TLSCert: c.NATS.TLSCert, TLSKey: c.NATS.TLSKey,
+		Namespace: c.NATS.Namespace, Domain: c.NATS.Domain, MaxBytes: c.NATS.MaxBytes,
 	}
 }

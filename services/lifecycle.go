@@ -39,9 +39,18 @@ func (s *Server) Close() {
 	})
 }
 
-// ready refuses while this node should get no traffic. MongoDB doesn't count: without it, writes
-// and replay go on.
+// ready refuses while this node cannot both read and write the log. MongoDB doesn't count: without
+// it, writes and replay go on.
 func (s *Server) ready() error {
+	if err := s.storage.Writable(); err != nil {
+		return err
+	}
+	return s.readyForReads()
+}
+
+// readyForReads refuses while this node should get no traffic at all. All nodes share one store, so
+// a proxy that dropped those with a full disk would only stop reads, backups and purges as well.
+func (s *Server) readyForReads() error {
 	if s.ending.Load() {
 		return shuttingDown()
 	}

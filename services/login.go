@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/ephemeral"
 	"github.com/boardlog/boardlog/services/auth"
@@ -86,7 +87,10 @@ func (s *Server) openUsers(ctx context.Context) error {
 		})
 		users.VerifyJWT = s.login.Issuer.VerifyJWT
 	}
-	if s.users, err = auth.Open(ctx, s.conn, users); err != nil {
+	if s.accounts, err = accounts.Open(ctx, s.conn, s.log); err != nil {
+		return err
+	}
+	if s.users, err = auth.Open(ctx, s.conn, s.accounts, users); err != nil {
 		return err
 	}
 	s.login.Users = s.users

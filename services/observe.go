@@ -2,6 +2,7 @@ package services
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -55,19 +56,32 @@ func codeOfStatus(status int) string {
 func (s *Server) mountTelemetry(mux *http.ServeMux) {
 	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(s.metrics)
-	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "boardlog_ready", Help: "1 while /readyz succeeds."}, func() float64 {
-		if s.ready() != nil {
-			return 0
-		}
-		return 1
-	})
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "boardlog_ready", Help: "1 while /readyz succeeds."},
+		func() float64 { return oneUnless(s.ready()) })
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "boardlog_cache_bytes", Help: "The estimated memory of the cached boards."},
 		func() float64 { return float64(s.boards.Bytes()) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "boardlog_store_writable", Help: "0 while the log's store is full, or has failed a write."},
+		func() float64 { return oneUnless(s.storage.Writable()) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "boardlog_store_free_bytes", Help: "What can be written before the log's store is full. NaN if NATS states no limit.",
+	}, func() float64 {
+		if free, known := s.storage.FreeBytes(); known {
+			return float64(free)
+		}
+		return math.NaN()
+	})
 	s.metrics.MustRegister(s.log.Metrics()...)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{Timeout: 10 * time.Second}))
 	if s.config.Debug != nil {
 		mux.HandleFunc("/debug/", s.serveDebug)
 	}
+}
+
+func oneUnless(err error) float64 {
+	if err != nil {
+		return 0
+	}
+	return 1
 }
 
 func (s *Server) serveDebug(w http.ResponseWriter, r *http.Request) {

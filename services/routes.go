@@ -56,7 +56,7 @@ func (s *Server) mountAPI(mux *http.ServeMux) []string {
 	boardlogv1connect.RegisterUserServiceHandler(api, auth.Service{Users: s.users})
 	boardlogv1connect.RegisterImportServiceHandler(api, &importer.Service{Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users})
 	boardlogv1connect.RegisterAdminServiceHandler(api, s.adminService())
-	boardlogv1connect.RegisterBackupServiceHandler(api, backup.Service{Log: s.log, Users: s.users})
+	boardlogv1connect.RegisterBackupServiceHandler(api, backup.Service{Log: s.log, Users: s.accounts})
 
 	connecthttp.Mount(mux, api, connecthttp.WithCodecs(codecs()...), connecthttp.WithCompressMinBytes(compressFrom),
 		connecthttp.WithCompressors(fewAtOnce{connectgzip.New(), make(admission.Slots, inflatedAtOnce)}),

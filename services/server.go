@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/erasure"
 	"github.com/boardlog/boardlog/internal/eventlog"
@@ -36,10 +37,12 @@ type Server struct {
 
 	conn     *natsconn.Conn
 	log      *eventlog.Log
+	storage  *natsconn.Monitor
 	feed     *eventlog.Feed
 	boards   *boardcache.Cache
 	replay   *replay.Service
 	presence *presence.Service
+	accounts *accounts.Store
 	users    *auth.Directory
 	login    login.Routes
 	writer   *command.Writer
@@ -72,6 +75,9 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		s.conn.Close()
 		return nil, err
 	}
+	if !s.conn.Embedded() {
+		s.config.Logger.InfoContext(ctx, "no client can check that NATS has `sync_interval: always`; without it, a power cut loses acknowledged writes")
+	}
 	s.start(context.WithoutCancel(ctx))
 	s.awaitEmptyProjections(ctx)
 	return s, nil
@@ -100,6 +106,7 @@ func (s *Server) openStores(ctx context.Context) (err error) {
 	if err := s.openUsers(ctx); err != nil {
 		return err
 	}
+	s.storage = s.log.Monitor(ctx)
 	if s.config.MongoURI == "" {
 		s.store = store.NewMemory()
 		return nil
@@ -126,7 +133,7 @@ func (s *Server) start(ctx context.Context) {
 	workers := map[string]func(context.Context){
 		"feed":   func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.replay, sweeper) },
 		"replay": s.replay.Run, "presence": s.presence.Run, "snapshots": s.boards.Run, "users": s.users.Run,
-		"heads": s.log.KeepNotes, "erasures": sweeper.Run,
+		"heads": s.log.KeepNotes, "erasures": sweeper.Run, "revisions": s.users.NoteRevisions, "storage": s.storage.Run,
 	}
 	if s.config.Role != RoleAPI {
 		workers["projections"] = s.runner.Run

@@ -33,7 +33,7 @@ and purged text is left out. FILE is checked as it arrives, and appears whole or
 		Example: "  boardlog backup monday.backup\n  boardlog backup - | gpg --encrypt -r ops -o monday.backup.gpg",
 	}
 	request := new(boardlogv1.BackupRequest)
-	command.Flags().BoolVar(&request.AcceptShortened, "accept-shortened", false, "take a history that has lost its last commits as it is")
+	command.Flags().BoolVar(&request.AcceptShortened, "accept-shortened", false, "take a history that has lost its last commits as it is, and a damaged account as disabled")
 	command.Flags().StringSliceVar(&request.Without, "without", nil, "leave out the boards or workspaces with these `ids`, such as one that is quarantined")
 	return a.calling(command, func(ctx context.Context, args []string) error {
 		for _, id := range request.GetWithout() {
@@ -80,11 +80,8 @@ It reads the same variables as serve: --nats is BOARDLOG_NATS. The flag wins.`,
 	var into services.NATSConfig
 	flags := command.Flags()
 	flags.StringVar(&into.URL, "nats", "", "restore into the outside NATS at this `URL`")
-	flags.StringVar(&into.Credentials, "nats-credentials", "", "a NATS .creds `file`")
-	flags.StringVar(&into.TLSCA, "nats-tls-ca", "", "a PEM `file` with the authority that signed the NATS server's certificate")
-	flags.StringVar(&into.TLSCert, "nats-tls-cert", "", "a PEM `file` with the certificate to show to NATS")
-	flags.StringVar(&into.TLSKey, "nats-tls-key", "", "a PEM `file` with that certificate's key")
-	flags.IntVar(&into.Replicas, "nats-replicas", 0, "how many copies of the log NATS keeps (default 1)")
+	addNATSFlags(flags, &into)
+	completeNATS := addStreamFlags(flags, &into)
 	only := flags.Bool("check", false, "only check the file, and say what it holds")
 	return a.local(command, func(ctx context.Context, args []string) error {
 		checkOnly := *only // No variable may turn a restore into a check.
@@ -105,6 +102,9 @@ It reads the same variables as serve: --nats is BOARDLOG_NATS. The flag wins.`,
 		if checkOnly {
 			return a.checkBackup(file)
 		}
+		if err := completeNATS(); err != nil {
+			return err
+		}
 		return a.restore(ctx, file, into)
 	})
 }
@@ -118,17 +118,15 @@ func (a *app) checkBackup(file io.Reader) error {
 }
 
 func (a *app) restore(ctx context.Context, file io.ReadSeeker, into services.NATSConfig) error {
-	if err := checkNATS(into); err != nil {
-		return err
-	}
 	place := terminal.Clean(cmp.Or(withoutSecrets(into.URL), a.dataDir))
 	summary, err := backup.Restore(ctx, file, natsconn.Config{
 		URL: into.URL, Dir: filepath.Join(a.dataDir, "nats"), Replicas: into.Replicas,
 		Credentials: into.Credentials, TLSCA: into.TLSCA, TLSCert: into.TLSCert, TLSKey: into.TLSKey,
+		Namespace: into.Namespace, Domain: into.Domain, MaxBytes: into.MaxBytes,
 		Logger: slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	if errors.Is(err, eventlog.ErrNotEmpty) {
-		return fmt.Errorf("%s is not empty: %w; give a new directory with --data, or an empty NATS with --nats", place, err)
+		return fmt.Errorf("%s is not empty: %w; give a new directory with --data, or an empty NATS or a new --nats-namespace", place, err)
 	}
 	if err != nil {
 		return err

@@ -37,7 +37,7 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	defer runtime.KeepAlive(make([]byte, 64<<20))
 
 	// The port comes first: if it is taken, say so before the slow steps.
-	listener, err := listen(flags)
+	listener, err := listen(flags, logger)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,8 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	}
 	link, err := a.firstLoginLink(ctx, listener, flags)
 	if err != nil {
-		return fmt.Errorf("make the operator's login link: %w", err)
+		link = ""
+		logger.Warn("could not make the operator's login link", "error", err)
 	}
 	a.printBanner(url, link, documents, flags)
 	select {
@@ -89,7 +90,7 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	}
 }
 
-func listen(flags serveFlags) (net.Listener, error) {
+func listen(flags serveFlags, logger *slog.Logger) (net.Listener, error) {
 	address, err := net.ResolveTCPAddr("tcp", flags.listen)
 	if err != nil {
 		return nil, usagef("--listen takes HOST:PORT, such as %s: %w", defaultListen, err)
@@ -101,7 +102,7 @@ func listen(flags serveFlags) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: stop what is using that address, or choose another with --listen", err)
 	}
-	return listener, nil
+	return services.LimitConnections(listener, logger), nil
 }
 
 // urlOf returns where programs on this machine reach listener.
@@ -191,9 +192,13 @@ func (a *app) prepare(ctx context.Context, server *services.Server, url string, 
 	if flags.sample {
 		client := remote.Dial(a.connection)
 		defer client.Close()
-		if err := sample.Seed(ctx, client, time.Now()); err != nil {
+		// A server whose disk is full must still start.
+		if err := sample.Seed(ctx, client, time.Now()); err != nil && client.Ready(ctx) == nil {
 			return fmt.Errorf("make the sample board: %w", err)
 		}
+	}
+	if a.connection == previous {
+		return nil // Saving it again would take room on a disk that may have none.
 	}
 	return a.connection.Save(a.dataDir)
 }

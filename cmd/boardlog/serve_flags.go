@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/services"
 )
 
@@ -21,6 +22,8 @@ const (
 	mongoLocal    = "local"
 	mongoMemory   = "memory"
 	mongoExternal = "external"
+
+	mongoDatabaseUsage = "the MongoDB database's `name` (default boardlog, or boardlog_NAME with --nats-namespace)"
 )
 
 type serveFlags struct {
@@ -54,13 +57,10 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	flags.StringVar(&f.listen, "listen", defaultListen, "the `HOST:PORT` to serve on; port 0 picks a free one")
 	flags.StringVar((*string)(&f.config.Role), "role", string(services.RoleAll), "this node's share of the work: all, api or projector")
 	flags.StringVar(&f.mongo, "mongo", "", "where the documents go: a MongoDB `URI`, local or memory; needed off loopback")
-	flags.StringVar(&f.config.MongoDatabase, "mongo-database", "boardlog", "the MongoDB database's `name`")
+	flags.StringVar(&f.config.MongoDatabase, "mongo-database", "", mongoDatabaseUsage)
 	flags.StringVar(&nats.URL, "nats", "", "the `URL` of an outside NATS server, or several with commas between")
-	flags.StringVar(&nats.Credentials, "nats-credentials", "", "a NATS .creds `file`")
-	flags.StringVar(&nats.TLSCA, "nats-tls-ca", "", "a PEM `file` with the authority that signed the NATS server's certificate")
-	flags.StringVar(&nats.TLSCert, "nats-tls-cert", "", "a PEM `file` with the certificate to show to NATS")
-	flags.StringVar(&nats.TLSKey, "nats-tls-key", "", "a PEM `file` with that certificate's key")
-	flags.IntVar(&nats.Replicas, "nats-replicas", 0, "how many copies of the log NATS keeps (default as many as it has, or 1)")
+	addNATSFlags(flags, nats)
+	completeNATS := addStreamFlags(flags, nats)
 	flags.Uint32Var(&f.cacheMiB, "cache-mib", 512, "the memory for cached boards, in MiB")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
 	flags.DurationVar(&f.config.SlowRequest, "slow-request", time.Second, "log each request that takes this long, with its steps")
@@ -73,9 +73,10 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 		if err := a.flagsFromEnvironment(flags); err != nil {
 			return usageError{err}
 		}
-		if err := cmp.Or(completeLimits(), f.check()); err != nil {
+		if err := cmp.Or(completeLimits(), completeNATS(), f.check()); err != nil {
 			return err
 		}
+		f.config.MongoDatabase = cmp.Or(f.config.MongoDatabase, store.DefaultDatabase(nats.Namespace))
 		f.config.CacheBytes = int(f.cacheMiB) << 20
 		return a.serve(ctx, f)
 	})
@@ -90,18 +91,6 @@ func (f serveFlags) check() error {
 		return usagef("--sample needs the API, which a projector doesn't serve")
 	case f.cacheMiB == 0:
 		return usagef("--cache-mib must be at least 1")
-	}
-	return checkNATS(f.config.NATS)
-}
-
-func checkNATS(nats services.NATSConfig) error {
-	switch {
-	case nats.Replicas < 0 || nats.Replicas > 5:
-		return usagef("--nats-replicas is %d, and NATS keeps from 1 to 5 copies", nats.Replicas)
-	case nats.URL == "" && (nats.Replicas > 1 || nats.Credentials+nats.TLSCA+nats.TLSCert+nats.TLSKey != ""):
-		return usagef("the --nats-* flags are for an outside NATS server: name it with --nats")
-	case (nats.TLSCert == "") != (nats.TLSKey == ""):
-		return usagef("--nats-tls-cert and --nats-tls-key go together")
 	}
 	return nil
 }

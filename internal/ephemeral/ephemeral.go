@@ -23,14 +23,14 @@ const bucketName = "BOARDLOG_EPHEMERAL"
 // Store is the bucket of one installation.
 type Store struct {
 	conn   *natsconn.Conn
-	bucket jetstream.KeyValue
+	bucket *natsconn.Bucket
 }
 
 // Open returns the Store, and creates its bucket if there is none.
 func Open(ctx context.Context, conn *natsconn.Conn) (*Store, error) {
 	bucket, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
 		Bucket: bucketName, Description: "Short-lived keys. Losing them is harmless.", History: 1, TTL: Lifetime,
-	})
+	}, natsconn.Use{Percent: 1, Disposable: true})
 	return &Store{conn: conn, bucket: bucket}, err
 }
 
@@ -40,17 +40,15 @@ func (s *Store) Put(ctx context.Context, secret string, value proto.Message) err
 	if err != nil {
 		return err
 	}
-	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
-	defer cancel()
-	if _, err = s.bucket.Put(bounded, keyOf(secret), encoded); errors.Is(err, jetstream.ErrNoStreamResponse) {
-		if _, err = Open(bounded, s.conn); err == nil {
-			_, err = s.bucket.Put(bounded, keyOf(secret), encoded)
-		}
+	_, err = s.bucket.Put(ctx, keyOf(secret), encoded)
+	if !errors.Is(err, jetstream.ErrNoStreamResponse) {
+		return err
 	}
-	if err != nil {
+	if _, err := Open(ctx, s.conn); err != nil {
 		return natsconn.Unavailable(ctx, err)
 	}
-	return nil
+	_, err = s.bucket.Put(ctx, keyOf(secret), encoded)
+	return err
 }
 
 // Get reads the value under a secret, and reports whether there is one.
@@ -65,30 +63,26 @@ func (s *Store) Take(ctx context.Context, secret string, value proto.Message) (b
 	if revision == 0 {
 		return false, err
 	}
-	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
-	defer cancel()
-	switch _, err := s.bucket.Update(bounded, keyOf(secret), nil, revision); {
-	case natsconn.LostGuard(err):
+	_, err = s.bucket.Update(ctx, keyOf(secret), nil, revision)
+	if natsconn.LostGuard(err) {
 		return false, nil
-	case err != nil:
-		return false, natsconn.Unavailable(ctx, err)
 	}
-	return true, nil
+	return err == nil, err
 }
 
 // read returns a value's revision, or 0 if there is none. An empty value has been taken.
 func (s *Store) read(ctx context.Context, secret string, value proto.Message) (uint64, error) {
-	message, err := s.conn.Value(ctx, bucketName, keyOf(secret))
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
+	entry, err := s.bucket.Get(ctx, keyOf(secret))
+	if errors.Is(err, jetstream.ErrStreamNotFound) || natsconn.IsDamaged(err) {
 		return 0, nil
 	}
-	if message == nil || len(message.Data) == 0 {
+	if len(entry.Value) == 0 {
 		return 0, err
 	}
-	if err := proto.Unmarshal(message.Data, value); err != nil {
+	if err := proto.Unmarshal(entry.Value, value); err != nil {
 		return 0, err
 	}
-	return message.Sequence, nil
+	return entry.Revision, nil
 }
 
 func keyOf(secret string) string {

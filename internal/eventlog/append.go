@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -29,23 +30,28 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 	guarded := make(map[Key]bool, 2)
 	size := 0
 	for i, commit := range commits {
-		messages[i] = commit.message()
+		messages[i] = l.names.message(commit)
 		size += commit.Size
 		if !guarded[commit.Key] {
 			guarded[commit.Key] = true
 			messages[i].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(commit.guard, 10))
 		}
 	}
+	if slices.ContainsFunc(commits, (*Commit).erases) {
+		ctx = natsconn.Essential(ctx)
+	}
 	bounded, cancel := natsconn.Bound(ctx, appendTimeout(len(commits), size))
 	defer cancel()
 	started := time.Now()
 	var last uint64
-	var err error
-	if len(messages) == 1 {
-		last, err = l.sharer.publish(bounded, messages[0])
-	} else {
-		last, err = l.publish(bounded, messages)
-	}
+	err := l.conn.Write(ctx, size, func() (err error) {
+		if len(messages) == 1 {
+			last, err = l.sharer.publish(bounded, messages[0])
+		} else {
+			last, err = l.publish(bounded, messages)
+		}
+		return err
+	})
 	trail.Of(ctx).Spent(trail.Append, started)
 	l.metrics.appendSeconds.Observe(time.Since(started).Seconds())
 	switch {
@@ -61,6 +67,24 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 	default:
 		return natsconn.Unavailable(ctx, err)
 	}
+}
+
+// store writes messages that are not commits, all or none.
+func (l *Log) store(ctx context.Context, messages ...*nats.Msg) error {
+	size := 0
+	for _, message := range messages {
+		size += message.Size()
+	}
+	err := l.conn.Write(ctx, size, func() error {
+		bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
+		defer cancel()
+		_, err := l.publish(bounded, messages)
+		return err
+	})
+	if err != nil {
+		return natsconn.Unavailable(ctx, err)
+	}
+	return nil
 }
 
 // publish returns the stream sequence of the last message.
@@ -103,26 +127,12 @@ func (l *Log) Purge(ctx context.Context, key Key, tombstone Mark) error {
 	if left, err := l.HoldsHistory(ctx, key); !left {
 		return err
 	}
-	return l.purge(ctx, streamName, jetstream.WithPurgeSubject(key.subject()), jetstream.WithPurgeSequence(tombstone.StreamSeq))
+	return l.conn.Purge(ctx, l.names.log, l.names.subject(key), tombstone.StreamSeq)
 }
 
 // HoldsHistory reports whether a board has any commit before a tombstone. A purged one does if
 // its node died first, or if a crash of NATS has brought back a block that the purge had emptied.
 func (l *Log) HoldsHistory(ctx context.Context, key Key) (bool, error) {
-	first, err := l.next(ctx, key.subject(), 1)
+	first, err := l.next(ctx, key, 1)
 	return first != nil && !first.Purged, err
-}
-
-func (l *Log) purge(ctx context.Context, name string, options ...jetstream.StreamPurgeOpt) error {
-	stream, err := l.stream(ctx, name)
-	if err != nil {
-		return err
-	}
-	// A purge rewrites every block that the subject touches.
-	bounded, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	defer cancel()
-	if err := stream.Purge(bounded, options...); err != nil {
-		return natsconn.Unavailable(ctx, err)
-	}
-	return nil
 }

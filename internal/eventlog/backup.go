@@ -24,7 +24,7 @@ func (l *Log) WholeEnd(ctx context.Context) (uint64, error) {
 		if end == 0 {
 			return 0, err
 		}
-		last, err := l.conn.Next(ctx, streamName, allSubjects, end)
+		last, err := l.conn.Next(ctx, l.names.log, natsconn.AllSubjects, end)
 		if err != nil {
 			return 0, err
 		}

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -80,6 +81,11 @@ func NewCommit(key Key, after Mark, events []*boardlogv1.Event, receipts []*stor
 
 // Follows reports whether the commit comes straight after a mark.
 func (c *Commit) Follows(mark Mark) bool { return c.First == mark.Seq+1 && c.Prev == mark.Tag }
+
+// erases reports whether a decoded commit purges its board or redacts some of it.
+func (c *Commit) erases() bool {
+	return c.Purged || slices.ContainsFunc(c.Events, func(event *boardlogv1.Event) bool { return event.GetType() == api.EventRecordRedacted })
+}
 
 // Decode fills in Events and Receipts, once, and returns Err. It is not safe for concurrent use.
 func (c *Commit) Decode() error {

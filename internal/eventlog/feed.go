@@ -172,7 +172,7 @@ func (f *Feed) probe(ctx context.Context, observers []Observer) (probe, error) {
 func (f *Feed) subscribe(ctx context.Context) (<-chan jetstream.Msg, func(), error) {
 	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()
-	consumer, err := f.log.conn.JetStream.OrderedConsumer(bounded, streamName, jetstream.OrderedConsumerConfig{
+	consumer, err := f.log.conn.JetStream.OrderedConsumer(bounded, f.log.names.log, jetstream.OrderedConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.at + 1,
 		InactiveThreshold: 30 * time.Second, MaxResetAttempts: 1,
 	})
@@ -200,7 +200,7 @@ func (f *Feed) deliver(ctx context.Context, message jetstream.Msg, observers []O
 	if err != nil || metadata.Sequence.Stream <= f.at {
 		return err
 	}
-	commit := parseMessage(&jetstream.RawStreamMsg{
+	commit := f.log.names.parse(&jetstream.RawStreamMsg{
 		Subject: message.Subject(), Sequence: metadata.Sequence.Stream, Header: message.Headers(), Data: message.Data(),
 	})
 	f.reading.Store(commit.StreamSeq)

@@ -37,12 +37,12 @@ func (c *Commit) formatHeader() string {
 		level, c.First, c.Seq, c.Tag, cmp.Or(c.Prev, noPrev), c.Time.UTC().Format(time.RFC3339Nano), state)
 }
 
-func (c *Commit) message() *nats.Msg {
-	return &nats.Msg{Subject: c.Key.subject(), Header: nats.Header{commitHeader: {c.header}}, Data: c.body}
+func (n names) message(c *Commit) *nats.Msg {
+	return &nats.Msg{Subject: n.subject(c.Key), Header: nats.Header{commitHeader: {c.header}}, Data: c.body}
 }
 
-func parseMessage(message *jetstream.RawStreamMsg) *Commit {
-	return parse(Key(strings.TrimPrefix(message.Subject, subjectPrefix)), message.Sequence, message.Header.Get(commitHeader), message.Data)
+func (n names) parse(message *jetstream.RawStreamMsg) *Commit {
+	return parse(Key(strings.TrimPrefix(message.Subject, n.logPrefix)), message.Sequence, message.Header.Get(commitHeader), message.Data)
 }
 
 // parse reads a commit's header. A fault in it is the commit's Err.

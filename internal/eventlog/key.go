@@ -32,5 +32,3 @@ func (k Key) idOf(kind string) string {
 	}
 	return ""
 }
-
-func (k Key) subject() string { return subjectPrefix + string(k) }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
@@ -59,8 +58,8 @@ func (l *Log) Reconnects() uint64 { return l.conn.JetStream.Conn().Stats().Recon
 
 // CountCommits returns how many commits of a board are stored. It reads none of them.
 func (l *Log) CountCommits(ctx context.Context, key Key) (uint64, error) {
-	counts, err := l.countMessages(ctx, streamName, key.subject())
-	return counts[key.subject()], err
+	counts, err := l.countMessages(ctx, l.names.log, l.names.subject(key))
+	return counts[l.names.subject(key)], err
 }
 
 // Part names one message of a snapshot.
@@ -86,8 +85,8 @@ func (n SnapshotName) numberOf(kind string) (uint64, bool) {
 
 // Parts lists every message of a board's snapshots, even of those that are not whole. It reads none of them.
 func (l *Log) Parts(ctx context.Context, key Key) ([]Part, error) {
-	prefix := snapshotPrefix + string(key) + "."
-	counts, err := l.countMessages(ctx, snapshotStream, prefix+">")
+	prefix := l.names.snapshotPrefix + string(key) + "."
+	counts, err := l.countMessages(ctx, l.names.snapshots, prefix+">")
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, nil
 	}
@@ -108,18 +107,9 @@ func (l *Log) LoadPart(ctx context.Context, part Part) (*stored.SnapshotPart, er
 // countMessages returns the leader's count for each subject that matches a filter. NATS keeps
 // those in memory, so a block that cannot be read does not pass for an empty one.
 func (l *Log) countMessages(ctx context.Context, name, filter string) (map[string]uint64, error) {
-	stream, err := l.stream(ctx, name)
+	info, err := l.conn.Info(ctx, name, filter)
 	if err != nil {
 		return nil, err
-	}
-	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
-	defer cancel()
-	info, err := stream.Info(bounded, jetstream.WithSubjectFilter(filter))
-	if err == nil && !fromLeader(info) {
-		err = errors.New("a replica that is not the leader answered")
-	}
-	if err != nil {
-		return nil, natsconn.Unavailable(ctx, err)
 	}
 	return info.State.Subjects, nil
 }

@@ -89,7 +89,7 @@ func (l *Log) search(ctx context.Context, key Key, head Mark, want goal) (*Commi
 		}
 		span := high.StreamSeq - low.StreamSeq
 		probe := low.StreamSeq + min(max(uint64(share*float64(span)), 1), span)
-		commit, err := l.next(ctx, key.subject(), probe)
+		commit, err := l.next(ctx, key, probe)
 		switch {
 		case err != nil:
 			return nil, err

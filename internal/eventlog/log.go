@@ -8,6 +8,7 @@ package eventlog
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync/atomic"
@@ -20,10 +21,7 @@ import (
 )
 
 const (
-	streamName    = "BOARDLOG"
-	subjectPrefix = "boardlog.log."
-	allSubjects   = subjectPrefix + ">"
-	idMetadata    = "boardlog.id"
+	idMetadata = "boardlog.id"
 
 	// defaultColdReads bounds the reads that scan old blocks under a lock that writers need.
 	defaultColdReads = 4
@@ -32,6 +30,7 @@ const (
 // Log is the log of every board and workspace.
 type Log struct {
 	conn      *natsconn.Conn
+	names     names
 	logger    *slog.Logger
 	id        atomic.Value
 	coldReads chan struct{}
@@ -43,11 +42,11 @@ type Log struct {
 	snapshots jetstream.Stream
 }
 
-func streamConfig() jetstream.StreamConfig {
+func (n names) logConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:               streamName,
+		Name:               n.log,
 		Description:        "Every change to every board. Nothing here may expire.",
-		Subjects:           []string{allSubjects},
+		Subjects:           []string{n.logPrefix + ">"},
 		Storage:            jetstream.FileStorage,
 		Discard:            jetstream.DiscardNew,
 		AllowDirect:        true,
@@ -58,7 +57,11 @@ func streamConfig() jetstream.StreamConfig {
 
 // Open returns the log, and creates its streams if there are none.
 func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, error) {
-	stream, err := conn.EnsureStream(ctx, streamConfig())
+	names := namesIn(conn)
+	if err := checkNotLost(ctx, conn, names); err != nil {
+		return nil, err
+	}
+	stream, err := conn.EnsureStream(ctx, names.logConfig(), logUse)
 	if err != nil {
 		return nil, err
 	}
@@ -67,25 +70,47 @@ func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, 
 		return nil, err
 	}
 	if !config.AllowAtomicPublish {
-		return nil, fmt.Errorf("stream %s takes no atomic batches: boardlog needs NATS 2.12 or later", streamName)
+		return nil, fmt.Errorf("stream %s takes no atomic batches: set allow_atomic on it", names.log)
 	}
-	if config.MaxAge > 0 || config.MaxMsgsPerSubject > 0 || config.Discard != jetstream.DiscardNew {
-		return nil, fmt.Errorf("stream %s is set to drop old messages, which would lose history: remove its limits", streamName)
+	if config.MaxMsgsPerSubject > 0 || config.Discard != jetstream.DiscardNew {
+		return nil, fmt.Errorf("stream %s is set to drop old messages, which would lose history: remove its limits", names.log)
 	}
-	snapshots, err := conn.EnsureStream(ctx, snapshotStreamConfig())
+	snapshots, err := conn.EnsureStream(ctx, names.snapshotConfig(), snapshotUse)
 	if err != nil {
 		return nil, err
 	}
 	if config := snapshots.CachedInfo().Config; !config.AllowRollup || config.MaxMsgsPerSubject > 0 {
-		return nil, fmt.Errorf("stream %s must allow rollups and have no limit for each subject: change or delete it, as it is only a cache", snapshotStream)
+		return nil, fmt.Errorf("stream %s must allow rollups and have no limit for each subject: change or delete it, as it is only a cache", names.snapshots)
 	}
-	if _, err := conn.EnsureStream(ctx, witnessStreamConfig()); err != nil {
+	if _, err := conn.EnsureStream(ctx, names.headsConfig(), headsUse); err != nil {
 		return nil, err
 	}
-	log := &Log{conn: conn, snapshots: snapshots, logger: logger, coldReads: make(chan struct{}, defaultColdReads), metrics: newMetrics()}
+	log := &Log{
+		conn: conn, names: names, snapshots: snapshots, logger: logger, coldReads: make(chan struct{}, defaultColdReads), metrics: newMetrics(),
+	}
 	log.sharer = newSharer(log.publish)
 	log.id.Store(config.Metadata[idMetadata])
 	return log, nil
+}
+
+// checkNotLost refuses to create a log where one has been. NATS starts without a stream whose files
+// it cannot open, and a new, empty log would hide that.
+func checkNotLost(ctx context.Context, conn *natsconn.Conn, names names) error {
+	heads, err := conn.Info(ctx, names.heads, "")
+	if err != nil || heads.State.Msgs == 0 {
+		return nil //nolint:nilerr // Opening the streams explains any fault.
+	}
+	if _, err := conn.Info(ctx, names.log, ""); errors.Is(err, jetstream.ErrStreamNotFound) {
+		return fmt.Errorf("NATS has no stream %s, although %s shows that there was a log. NATS's own log may have the cause. "+
+			"Copy its directory before you try to repair it, or restore a backup into a new place. To start empty, delete all of boardlog's streams",
+			names.log, names.heads)
+	}
+	return nil
+}
+
+// Monitor watches the store that the log lies in. See natsconn.Monitor.
+func (l *Log) Monitor(ctx context.Context) *natsconn.Monitor {
+	return l.conn.Monitor(ctx, l.names.log, l.names.snapshots, l.names.snapshotPrefix+"reserve")
 }
 
 // LimitColdReads sets how many reads of old history may run at once. Call it before any read.
@@ -99,18 +124,18 @@ func (l *Log) ID() string {
 
 // Head returns the newest commit of a board, not yet decoded, or nil if it has none.
 func (l *Log) Head(ctx context.Context, key Key) (*Commit, error) {
-	message, err := l.conn.Last(ctx, streamName, key.subject())
+	message, err := l.conn.Last(ctx, l.names.log, l.names.subject(key))
 	if message == nil {
-		return nil, err
+		return nil, l.explain(ctx, key, err)
 	}
-	commit := parseMessage(message)
+	commit := l.names.parse(message)
 	return commit, commit.Err
 }
 
 // CommitAt returns a board's commit at a stream sequence, not yet decoded, or nil if that
 // sequence holds none of its commits.
 func (l *Log) CommitAt(ctx context.Context, key Key, streamSeq uint64) (*Commit, error) {
-	commit, err := l.next(ctx, key.subject(), streamSeq)
+	commit, err := l.next(ctx, key, streamSeq)
 	if commit == nil || commit.StreamSeq != streamSeq {
 		return nil, err
 	}
@@ -118,22 +143,24 @@ func (l *Log) CommitAt(ctx context.Context, key Key, streamSeq uint64) (*Commit,
 }
 
 // CheckPosition refuses a position that lies past the end of the log or comes from another
-// history. One whose commit has been purged is accepted.
+// history. One whose commit has been purged or is damaged is accepted.
 func (l *Log) CheckPosition(ctx context.Context, position api.Cursor) error {
 	if position.Seq == 0 {
 		return nil
 	}
-	commit, err := l.next(ctx, allSubjects, position.Seq)
+	commit, err := l.next(ctx, everyKey, position.Seq)
 	if commit == nil && err == nil {
-		if err = l.ConfirmLeader(ctx); err == nil {
-			commit, err = l.next(ctx, allSubjects, position.Seq)
+		var end uint64
+		if end, err = l.endAfter(ctx, position.Seq); err == nil && end < position.Seq {
+			return refusal.New(refusal.CursorAhead, "position %s lies past the end of the log", position)
+		}
+		if err == nil {
+			commit, err = l.next(ctx, everyKey, position.Seq)
 		}
 	}
 	switch {
-	case err != nil:
-		return err
 	case commit == nil:
-		return refusal.New(refusal.CursorAhead, "position %s lies past the end of the log", position)
+		return err
 	case commit.StreamSeq == position.Seq && position.Tag != "" && position.Tag != commit.Tag:
 		return refusal.New(refusal.CursorDiverged, "position %s comes from another history of the log", position)
 	}
@@ -142,28 +169,36 @@ func (l *Log) CheckPosition(ctx context.Context, position api.Cursor) error {
 
 // PositionAt returns the position of a stream sequence. It has no tag if that commit has been purged.
 func (l *Log) PositionAt(ctx context.Context, streamSeq uint64) (api.Cursor, error) {
-	commit, err := l.next(ctx, allSubjects, streamSeq)
+	commit, err := l.next(ctx, everyKey, streamSeq)
 	if commit == nil || commit.StreamSeq != streamSeq {
 		return api.Cursor{Seq: streamSeq}, err
 	}
 	return commit.Position(), nil
 }
 
-func (l *Log) next(ctx context.Context, subject string, from uint64) (*Commit, error) {
-	message, err := l.conn.Next(ctx, streamName, subject, from)
-	if message == nil {
-		return nil, err
+// everyKey stands for the whole log in a read.
+const everyKey Key = ""
+
+func (l *Log) filter(key Key) string {
+	if key == everyKey {
+		return natsconn.AllSubjects
 	}
-	return parseMessage(message), nil
+	return l.names.subject(key)
 }
 
-// stream returns a fresh handle, since a handle's methods are not safe to share.
-func (l *Log) stream(ctx context.Context, name string) (jetstream.Stream, error) {
-	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
-	defer cancel()
-	stream, err := l.conn.JetStream.Stream(bounded, name)
-	if err != nil {
-		return nil, natsconn.Unavailable(ctx, err)
+// next returns a board's first commit at or after a stream sequence, or nil if it has none.
+func (l *Log) next(ctx context.Context, key Key, from uint64) (*Commit, error) {
+	message, err := l.conn.Next(ctx, l.names.log, l.filter(key), from)
+	if message == nil {
+		return nil, l.explain(ctx, key, err)
 	}
-	return stream, nil
+	return l.names.parse(message), nil
+}
+
+// explain quarantines a board whose commit is proven to be damaged. Doubt stays as it is.
+func (l *Log) explain(ctx context.Context, key Key, err error) error {
+	if damaged, ok := errors.AsType[*natsconn.Damaged](err); ok {
+		return l.report(ctx, broken(key, "the commit at stream sequence %d is damaged", damaged.Sequence))
+	}
+	return err
 }

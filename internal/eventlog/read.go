@@ -109,21 +109,21 @@ func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark) ([]*Co
 		return nil, err
 	}
 	defer release()
-	return l.fetch(ctx, key.subject(), after.StreamSeq, min(until.Seq-after.Seq, fetchCommits), boardFetchBytes)
+	return l.fetch(ctx, key, after.StreamSeq, min(until.Seq-after.Seq, fetchCommits), boardFetchBytes)
 }
 
-// fetch returns up to count commits on a subject after a stream sequence, and none only if there
+// fetch returns up to count of a board's commits after a stream sequence, and none only if there
 // are none. Commits never change, so any replica may answer; only the leader can say "none".
-func (l *Log) fetch(ctx context.Context, subject string, after, count uint64, maxBytes int) ([]*Commit, error) {
+func (l *Log) fetch(ctx context.Context, key Key, after, count uint64, maxBytes int) ([]*Commit, error) {
 	var commits []*Commit
-	batch := natsconn.Batch{Stream: streamName, Subject: subject, From: after + 1, Count: int(count), MaxBytes: maxBytes}
-	if err := l.conn.Fetch(ctx, batch, func(message *jetstream.RawStreamMsg) { commits = append(commits, parseMessage(message)) }); err != nil {
+	batch := natsconn.Batch{Stream: l.names.log, Subject: l.filter(key), From: after + 1, Count: int(count), MaxBytes: maxBytes}
+	if err := l.conn.Fetch(ctx, batch, func(message *jetstream.RawStreamMsg) { commits = append(commits, l.names.parse(message)) }); err != nil {
 		return nil, err
 	}
 	if len(commits) > 0 {
 		return commits, nil
 	}
-	commit, err := l.next(ctx, subject, after+1)
+	commit, err := l.next(ctx, key, after+1)
 	if commit == nil {
 		return nil, err
 	}

@@ -47,7 +47,8 @@ type Restoration struct {
 // DiscardUnfinished removes what a restore that was cut off left behind: first whatever
 // discardRest does, and then the log. It does nothing to any other log.
 func DiscardUnfinished(ctx context.Context, conn *natsconn.Conn, discardRest func() error) error {
-	stream, err := conn.JetStream.Stream(ctx, streamName)
+	names := namesIn(conn)
+	stream, err := conn.JetStream.Stream(ctx, names.log)
 	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && checkWhole(stream.CachedInfo().Config) == nil {
 		return nil
 	}
@@ -57,26 +58,30 @@ func DiscardUnfinished(ctx context.Context, conn *natsconn.Conn, discardRest fun
 	if err != nil {
 		return err
 	}
-	return conn.JetStream.DeleteStream(ctx, streamName)
+	if err := conn.JetStream.DeleteStream(ctx, names.heads); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	return conn.JetStream.DeleteStream(ctx, names.log)
 }
 
 // StartRestore creates the log, under a new id, so that documents made from any other are rebuilt.
 func StartRestore(ctx context.Context, conn *natsconn.Conn) (*Restoration, error) {
-	config := streamConfig()
+	names := namesIn(conn)
+	config := names.logConfig()
 	id := config.Metadata[idMetadata]
-	r := &Restoration{log: &Log{conn: conn}, prefix: "boardlog.restore." + id + "."}
+	r := &Restoration{log: &Log{conn: conn, names: names}, prefix: conn.Subject("boardlog.restore." + id + ".")}
 	r.log.id.Store(id)
 	config.Metadata[restoringMetadata] = "true"
 	config.Subjects = []string{r.prefix + ">"}
-	config.SubjectTransform = &jetstream.SubjectTransformConfig{Source: r.prefix + ">", Destination: allSubjects}
-	stream, err := conn.EnsureStream(ctx, config)
+	config.SubjectTransform = &jetstream.SubjectTransformConfig{Source: r.prefix + ">", Destination: names.logPrefix + ">"}
+	stream, err := conn.EnsureStream(ctx, config, logUse)
 	if err != nil {
 		return nil, err
 	}
 	if stream.CachedInfo().Config.Metadata[idMetadata] != id {
 		return nil, ErrNotEmpty
 	}
-	_, err = conn.EnsureStream(ctx, witnessStreamConfig())
+	_, err = conn.EnsureStream(ctx, names.headsConfig(), headsUse)
 	return r, err
 }
 
@@ -88,7 +93,7 @@ func (r *Restoration) Add(ctx context.Context, commit *Commit) error {
 		}
 	}
 	r.log.witness(commit)
-	if err := r.queue(ctx, commit.Key, commit.message()); err != nil || !commit.Purged {
+	if err := r.queue(ctx, commit.Key, r.log.names.message(commit)); err != nil || !commit.Purged {
 		return err
 	}
 	// A board that was purged while the backup ran has some of its commits in the file.
@@ -128,7 +133,7 @@ func (r *Restoration) Finish(ctx context.Context) error {
 	if err := r.Flush(ctx); err != nil {
 		return err
 	}
-	stream, err := r.log.conn.JetStream.Stream(ctx, streamName)
+	stream, err := r.log.conn.JetStream.Stream(ctx, r.log.names.log)
 	if err != nil {
 		return err
 	}
@@ -136,14 +141,14 @@ func (r *Restoration) Finish(ctx context.Context) error {
 	if config.Metadata[idMetadata] != r.log.ID() {
 		return errors.New("another restore has taken over this log")
 	}
-	if err := r.log.purge(ctx, streamName, jetstream.WithPurgeSubject(fillerKey.subject())); err != nil {
+	if err := r.log.conn.Purge(ctx, r.log.names.log, r.log.names.subject(fillerKey), 0); err != nil {
 		return err
 	}
 	if err := r.log.storeNotes(ctx); err != nil {
 		return err
 	}
 	delete(config.Metadata, restoringMetadata)
-	config.Subjects, config.SubjectTransform = []string{allSubjects}, nil
+	config.Subjects, config.SubjectTransform = []string{r.log.names.logPrefix + ">"}, nil
 	_, err = r.log.conn.JetStream.UpdateStream(ctx, config)
 	return err
 }

@@ -19,10 +19,6 @@ import (
 
 // Snapshots lie in a stream of their own, at boardlog.snapshot.{key}.{name}.{part}. Unlike the
 // object store, that lets one board's snapshots be listed or removed without reading the others'.
-const (
-	snapshotStream = "BOARDLOG_SNAPSHOTS"
-	snapshotPrefix = "boardlog.snapshot."
-)
 
 // SnapshotName tells a board's snapshots apart. Saving under a name replaces what it held.
 type SnapshotName string
@@ -41,19 +37,19 @@ func numbered(kind string, seq uint64) SnapshotName {
 
 // A snapshot replaces its last version by a rollup. NATS keeps no record of what a limit for each
 // subject removes, so a crash would bring that back once the newest version is deleted.
-func snapshotStreamConfig() jetstream.StreamConfig {
+func (n names) snapshotConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:        snapshotStream,
+		Name:        n.snapshots,
 		Description: "A cache. Purging it costs only speed.",
-		Subjects:    []string{snapshotPrefix + ">"},
+		Subjects:    []string{n.snapshotPrefix + ">"},
 		Storage:     jetstream.FileStorage,
 		AllowRollup: true,
 		AllowDirect: true,
 	}
 }
 
-func snapshotSubject(key Key, name SnapshotName, part int) string {
-	return fmt.Sprintf("%s%s.%s.%d", snapshotPrefix, string(key), name, part)
+func (n names) snapshotSubject(key Key, name SnapshotName, part int) string {
+	return fmt.Sprintf("%s%s.%s.%d", n.snapshotPrefix, string(key), name, part)
 }
 
 // SaveSnapshot stores parts as what a board was at the end of a commit.
@@ -67,13 +63,11 @@ func (l *Log) SaveSnapshot(ctx context.Context, key Key, name SnapshotName, at M
 		if err != nil {
 			return err
 		}
-		bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
-		_, err = l.conn.JetStream.PublishMsg(bounded, &nats.Msg{
-			Subject: snapshotSubject(key, name, i), Data: body, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
-		})
-		cancel()
-		if err != nil {
-			return natsconn.Unavailable(ctx, err)
+		message := &nats.Msg{
+			Subject: l.names.snapshotSubject(key, name, i), Data: body, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
+		}
+		if err := l.store(ctx, message); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -85,16 +79,10 @@ func (l *Log) StateSnapshots(ctx context.Context, key Key) ([]uint64, error) {
 }
 
 func (l *Log) snapshotNumbers(ctx context.Context, key Key, kind string) ([]uint64, error) {
-	stream, err := l.stream(ctx, snapshotStream)
+	prefix := l.names.snapshotPrefix + string(key) + "." + kind + "."
+	info, err := l.conn.Info(ctx, l.names.snapshots, prefix+"*.0")
 	if err != nil {
 		return nil, err
-	}
-	prefix := snapshotPrefix + string(key) + "." + kind + "."
-	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
-	defer cancel()
-	info, err := stream.Info(bounded, jetstream.WithSubjectFilter(prefix+"*.0"))
-	if err != nil {
-		return nil, natsconn.Unavailable(ctx, err)
 	}
 	var seqs []uint64
 	for subject := range info.State.Subjects {
@@ -114,7 +102,7 @@ var ErrNoSnapshot = errors.New("there is no such snapshot")
 func (l *Log) LoadSnapshot(ctx context.Context, key Key, name SnapshotName) ([]*stored.SnapshotPart, Mark, error) {
 	var parts []*stored.SnapshotPart
 	for len(parts) == 0 || len(parts) < int(parts[0].GetParts()) {
-		part, err := l.loadPart(ctx, snapshotSubject(key, name, len(parts)))
+		part, err := l.loadPart(ctx, l.names.snapshotSubject(key, name, len(parts)))
 		if err != nil {
 			return nil, Mark{}, err
 		}
@@ -137,10 +125,15 @@ func (l *Log) loadPart(ctx context.Context, subject string) (*stored.SnapshotPar
 	defer cancel()
 	message, err := l.snapshots.GetLastMsgForSubject(bounded, subject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, ErrNoSnapshot
+		message, err = l.conn.Last(ctx, l.names.snapshots, subject)
 	}
-	if err != nil {
+	switch {
+	case natsconn.IsDamaged(err):
+		return nil, errors.New("one of its parts is damaged")
+	case err != nil:
 		return nil, natsconn.Unavailable(ctx, err)
+	case message == nil:
+		return nil, ErrNoSnapshot
 	}
 	part := new(stored.SnapshotPart)
 	return part, proto.Unmarshal(message.Data, part)
@@ -148,7 +141,7 @@ func (l *Log) loadPart(ctx context.Context, subject string) (*stored.SnapshotPar
 
 // DeleteSnapshots removes all of a board's snapshots.
 func (l *Log) DeleteSnapshots(ctx context.Context, key Key) error {
-	err := l.purge(ctx, snapshotStream, jetstream.WithPurgeSubject(snapshotPrefix+string(key)+".>"))
+	err := l.conn.Purge(ctx, l.names.snapshots, l.names.snapshotPrefix+string(key)+".>", 0)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil
 	}

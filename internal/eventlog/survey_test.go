@@ -1,11 +1,12 @@
 package eventlog_test
 
 import (
-	"context"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/natsconn"
@@ -13,36 +14,23 @@ import (
 	"github.com/boardlog/boardlog/internal/testenv"
 )
 
-// lagging lists a stream's subjects as a replica would that has come only as far as info.
-type lagging struct {
-	jetstream.JetStream
-	info *jetstream.StreamInfo
-}
-
-func (l lagging) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
-	stream, err := l.JetStream.Stream(ctx, name)
-	return laggingStream{stream, l.info}, err
-}
-
-type laggingStream struct {
-	jetstream.Stream
-	info *jetstream.StreamInfo
-}
-
-func (l laggingStream) Info(context.Context, ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
-	return l.info, nil
-}
-
 func TestAReplicaThatIsBehindCannotHideABoard(t *testing.T) {
-	conn := testenv.Connect(t, natsconn.Config{Dir: t.TempDir()})
-	log := must(eventlog.Open(t.Context(), conn, testenv.Logger(t)))
+	var lagging atomic.Bool
+	conn := testenv.Connect(t, natsconn.Config{URL: testenv.StartNATS(t).Proxy(t, func(subject, body string) (string, string) {
+		if lagging.Load() && strings.Contains(body, `"subjects_filter":"\u003e"`) {
+			return "replica", body
+		}
+		return subject, body
+	})})
+	log, client := must(eventlog.Open(t.Context(), conn, testenv.Logger(t))), conn.JetStream.Conn()
 	grow(t, log, two, eventlog.Mark{}, 1)
-	earlier := must(must(conn.JetStream.Stream(t.Context(), "BOARDLOG")).Info(t.Context(), jetstream.WithSubjectFilter(">")))
+	earlier := must(client.RequestWithContext(t.Context(), "$JS.API.STREAM.INFO.BOARDLOG", []byte(`{"subjects_filter":">"}`)))
+	must(client.Subscribe("replica", func(request *nats.Msg) { _ = request.Respond(earlier.Data) }))
 	grow(t, log, one, eventlog.Mark{}, 1)
 	if keys := must(log.Histories(t.Context())); !slices.Equal(keys, []eventlog.Key{one, two}) {
 		t.Errorf("the log has %v", keys)
 	}
-	conn.JetStream = lagging{conn.JetStream, earlier}
+	lagging.Store(true)
 	if keys, err := log.Histories(t.Context()); refusal.ReasonOf(err) != refusal.Unavailable {
 		t.Errorf("the replica's answer gave %v, %v", keys, err)
 	}

@@ -18,8 +18,6 @@ import (
 // commits survive, the next one shows the break. Where none does, only a note kept elsewhere can:
 // so each node notes, in another stream, how far it has taken each board.
 const (
-	witnessStream = "BOARDLOG_HEADS"
-	witnessPrefix = "boardlog.head."
 	// witnessForm is the log's id, then the stream sequence and the seq of a commit that it held.
 	witnessForm     = "%s %d %d"
 	witnessInterval = time.Second
@@ -27,11 +25,11 @@ const (
 	maxUnnoted = 100_000
 )
 
-func witnessStreamConfig() jetstream.StreamConfig {
+func (n names) headsConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:               witnessStream,
+		Name:               n.heads,
 		Description:        "How far each board is known to have got, to tell if the log loses its end.",
-		Subjects:           []string{witnessPrefix + ">"},
+		Subjects:           []string{n.headPrefix + ">"},
 		Storage:            jetstream.FileStorage,
 		MaxMsgsPerSubject:  1,
 		AllowAtomicPublish: true,
@@ -100,13 +98,10 @@ func (l *Log) storeNotes(ctx context.Context) error {
 		messages := make([]*nats.Msg, 0, len(notes))
 		for key, note := range notes {
 			messages = append(messages, &nats.Msg{
-				Subject: witnessPrefix + string(key), Data: fmt.Appendf(nil, witnessForm, note.logID, note.streamSeq, note.seq),
+				Subject: l.names.headPrefix + string(key), Data: fmt.Appendf(nil, witnessForm, note.logID, note.streamSeq, note.seq),
 			})
 		}
-		bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
-		_, err := l.publish(bounded, messages)
-		cancel()
-		if err != nil {
+		if err := l.store(ctx, messages...); err != nil {
 			for key, note := range notes {
 				l.unnoted.add(key, note)
 			}
@@ -121,11 +116,13 @@ func (l *Log) storeNotes(ctx context.Context) error {
 // CheckHead refuses a board whose history is known to have gone further than it now does. head is
 // the stream sequence that Head gave, or zero.
 func (l *Log) CheckHead(ctx context.Context, key Key, head uint64) error {
-	message, err := l.conn.Last(ctx, witnessStream, witnessPrefix+string(key))
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
+	message, err := l.conn.Last(ctx, l.names.heads, l.names.headPrefix+string(key))
+	switch {
+	case natsconn.IsDamaged(err) && head == 0:
+		return l.report(ctx, broken(key, "it once had commits, and the store has lost them"))
+	case natsconn.IsDamaged(err), errors.Is(err, jetstream.ErrStreamNotFound):
 		return nil
-	}
-	if message == nil {
+	case message == nil:
 		return err
 	}
 	return l.checkNote(ctx, key, message.Data, head)
@@ -133,20 +130,23 @@ func (l *Log) CheckHead(ctx context.Context, key Key, head uint64) error {
 
 // CheckHeads is CheckHead for every board and workspace. It gives each result to take.
 func (l *Log) CheckHeads(ctx context.Context, take func(Key, error) error) error {
-	notes, err := l.stream(ctx, witnessStream)
+	notes, err := l.conn.Info(ctx, l.names.heads, "")
 	if err != nil {
 		return err
 	}
-	for from := uint64(1); from <= notes.CachedInfo().State.LastSeq; {
-		message, err := l.conn.Next(ctx, witnessStream, witnessPrefix+">", from)
+	for from := uint64(1); from <= notes.State.LastSeq; {
+		message, err := l.conn.Next(ctx, l.names.heads, natsconn.AllSubjects, from)
 		if message == nil {
 			return err
 		}
-		key := Key(strings.TrimPrefix(message.Subject, witnessPrefix))
+		key := Key(strings.TrimPrefix(message.Subject, l.names.headPrefix))
+		from = message.Sequence + 1
+		if key.BoardID() == "" && key.WorkspaceID() == "" {
+			continue
+		}
 		if err := take(key, l.checkNote(ctx, key, message.Data, 0)); err != nil {
 			return err
 		}
-		from = message.Sequence + 1
 	}
 	return nil
 }
@@ -164,12 +164,13 @@ func (l *Log) checkNote(ctx context.Context, key Key, stored []byte, head uint64
 				return err
 			}
 		}
-		if now, err := l.conn.Last(ctx, streamName, key.subject()); err != nil || now != nil && now.Sequence >= note.streamSeq {
-			return err
+		now, err := l.conn.Last(ctx, l.names.log, l.names.subject(key))
+		if err != nil || now != nil && now.Sequence >= note.streamSeq {
+			return l.explain(ctx, key, err)
 		}
 	}
 	if _, err := l.End(ctx); err != nil || note.logID != l.ID() {
 		return err
 	}
-	return l.report(ctx, broken(key, "it once reached event %d, and the store has lost that commit or cannot read it", note.seq))
+	return l.report(ctx, broken(key, "it once reached event %d, and the store has lost that commit", note.seq))
 }

@@ -68,7 +68,7 @@ func (c *Conn) fetchByConsumer(ctx context.Context, batch Batch, visit func(*jet
 	// The client library cannot bound one pull by both count and bytes.
 	pull, err := json.Marshal(map[string]any{"batch": batch.Count, "max_bytes": batch.MaxBytes, "no_wait": true})
 	if err == nil {
-		err = client.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.MSG.NEXT."+batch.Stream+"."+name, inbox.Subject, pull)
+		err = client.PublishRequest(c.api("CONSUMER.MSG.NEXT."+batch.Stream+"."+name), inbox.Subject, pull)
 	}
 	for left := min(uint64(batch.Count), consumer.CachedInfo().NumPending); err == nil && left > 0; left-- {
 		var message *nats.Msg

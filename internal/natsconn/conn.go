@@ -1,7 +1,8 @@
 // Package natsconn gives one connection to JetStream: to a server embedded in this process, which
 // flushes every write and locks its directory, or to an outside server or cluster.
 //
-// While the connection is down, calls fail at once. Nothing is buffered to be sent later.
+// Its reads report that a message is absent only when that is proven, and its writes stop before
+// the disk is full. While the connection is down, calls fail at once, and nothing is buffered.
 package natsconn
 
 import (
@@ -10,10 +11,12 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/mod/semver"
 
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/trail"
@@ -24,6 +27,10 @@ const Timeout = 4 * time.Second
 
 // MinPayload is the smallest max_payload that holds the largest commit.
 const MinPayload = 4 << 20
+
+// OldestServer is the oldest NATS that boardlog is tested on. 2.12.0 checks every condition in an
+// atomic batch against the wrong subject, so moves between boards fail.
+const OldestServer = "2.12.1"
 
 // MaxFetch is the most messages that one read may ask for.
 const MaxFetch = 1000
@@ -41,41 +48,59 @@ type Config struct {
 	TLSKey      string
 	// Replicas is how many copies of each stream to keep. Zero keeps what a stream has, or one.
 	Replicas int
+	// Namespace comes before every stream's name and subject, so that installations can share an account.
+	Namespace string
+	// Domain is the JetStream domain, for a connection through a leaf node.
+	Domain string
+	// MaxBytes is divided between the streams as their max_bytes. Zero keeps what they have, or no limit.
+	MaxBytes int64
 	Logger   *slog.Logger
 }
 
 // Conn is a connection to JetStream.
 type Conn struct {
 	JetStream jetstream.JetStream
-	replicas  int
+	config    Config
 	embedded  *embedded
 	closed    chan struct{}
-	// onlyCopies holds streams by name.
-	onlyCopies sync.Map
+	peeking   chan struct{}
+	// streams holds the streams that have been opened, by name.
+	streams sync.Map
+	// monitor is nil in a process that does not serve.
+	monitor atomic.Pointer[Monitor]
 }
 
 // Open connects, after starting the embedded server if there is no URL.
 func Open(config Config) (*Conn, error) {
-	conn := &Conn{replicas: config.Replicas, closed: make(chan struct{})}
+	if err := checkNames(config); err != nil {
+		return nil, err
+	}
+	conn := &Conn{config: config, closed: make(chan struct{}), peeking: make(chan struct{}, 1)}
 	options := append(clientOptions(config), nats.ClosedHandler(func(*nats.Conn) { close(conn.closed) }))
 	if config.URL == "" {
 		if config.Replicas > 1 {
 			return nil, errors.New("the embedded NATS server keeps one copy; more replicas need an outside cluster")
 		}
+		if config.Namespace != "" || config.Domain != "" || config.MaxBytes != 0 {
+			return nil, errors.New("a namespace, a domain and a size limit are for an outside NATS server")
+		}
 		var err error
-		if conn.embedded, err = startEmbedded(config.Dir, config.Logger); err != nil {
+		if conn.embedded, err = startEmbedded(config); err != nil {
 			return nil, err
 		}
-		options = append(options, nats.InProcessServer(conn.embedded.server))
+		options = append(options, nats.InProcessServer(conn.embedded))
 	}
 	client, err := nats.Connect(config.URL, options...)
 	if err != nil {
 		conn.embedded.stop()
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
-	if conn.JetStream, err = jetstream.New(client, jetstream.WithDefaultTimeout(Timeout)); err == nil {
-		err = checkPayload(client.MaxPayload())
+	if config.Domain == "" {
+		conn.JetStream, err = jetstream.New(client, jetstream.WithDefaultTimeout(Timeout))
+	} else {
+		conn.JetStream, err = jetstream.NewWithDomain(client, config.Domain, jetstream.WithDefaultTimeout(Timeout))
 	}
+	err = errors.Join(err, checkVersion(client.ConnectedServerVersion()), checkPayload(client.MaxPayload()))
 	if err != nil {
 		client.Close()
 		conn.embedded.stop()
@@ -83,6 +108,9 @@ func Open(config Config) (*Conn, error) {
 	}
 	return conn, nil
 }
+
+// Embedded reports whether the server runs in this process.
+func (c *Conn) Embedded() bool { return c.embedded != nil }
 
 // Close ends the connection and stops the embedded server, if any.
 func (c *Conn) Close() {
@@ -98,10 +126,13 @@ func Bound(ctx context.Context, timeout time.Duration) (context.Context, context
 }
 
 // Unavailable turns a failure of NATS into the refusal that callers see. If the caller itself
-// gave up, that is the error instead.
+// gave up, that is the error instead. A refusal stays as it is.
 func Unavailable(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if errors.As(cause, new(*refusal.Error)) {
+		return cause
 	}
 	return refusal.New(refusal.Unavailable, "the log is unavailable; try again").WithCause(cause)
 }
@@ -140,6 +171,13 @@ func clientOptions(config Config) []nats.Option {
 		options = append(options, nats.ClientCert(config.TLSCert, config.TLSKey))
 	}
 	return options
+}
+
+func checkVersion(version string) error {
+	if semver.Compare("v"+version, "v"+OldestServer) < 0 {
+		return fmt.Errorf("the NATS server is version %s, and boardlog needs %s or later: upgrade it", version, OldestServer)
+	}
+	return nil
 }
 
 func checkPayload(maxPayload int64) error {

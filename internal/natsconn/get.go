@@ -4,58 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
-
-func bucketStream(bucket string) string { return "KV_" + bucket }
-
-// The reads below are answered by a stream's leader. The client library sends its own to any
-// replica, which may be stale. Each returns nil if there is no such message.
-
-// Last returns the newest message on a subject.
-func (c *Conn) Last(ctx context.Context, stream, subject string) (*jetstream.RawStreamMsg, error) {
-	if only, ok := c.onlyCopy(stream); ok {
-		return getDirect(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-			return only.GetLastMsgForSubject(ctx, subject)
-		})
-	}
-	return c.fromLeader(ctx, stream, messageRequest{LastBySubject: subject})
-}
-
-// Next returns the first message on a subject at or after a stream sequence.
-func (c *Conn) Next(ctx context.Context, stream, subject string, from uint64) (*jetstream.RawStreamMsg, error) {
-	if only, ok := c.onlyCopy(stream); ok {
-		return getDirect(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-			return only.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject))
-		})
-	}
-	return c.fromLeader(ctx, stream, messageRequest{NextBySubject: subject, Sequence: from})
-}
-
-// Value returns the newest message for a key of a bucket. Its sequence is the key's revision.
-func (c *Conn) Value(ctx context.Context, bucket, key string) (*jetstream.RawStreamMsg, error) {
-	return c.Last(ctx, bucketStream(bucket), "$KV."+bucket+"."+key)
-}
-
-// onlyCopy returns a stream of the embedded server that answers direct reads. With no replica to
-// be stale, those are as good as the leader's, and spare the message a trip through JSON.
-func (c *Conn) onlyCopy(name string) (jetstream.Stream, bool) {
-	found, _ := c.onlyCopies.Load(name)
-	stream, ok := found.(jetstream.Stream)
-	return stream, ok
-}
-
-func getDirect(ctx context.Context, get func(context.Context) (*jetstream.RawStreamMsg, error)) (*jetstream.RawStreamMsg, error) {
-	bounded, cancel := Bound(ctx, Timeout)
-	defer cancel()
-	message, err := get(bounded)
-	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, Unavailable(ctx, err)
-	}
-	return message, nil
-}
 
 type messageRequest struct {
 	Sequence      uint64 `json:"seq,omitempty"`
@@ -63,43 +17,172 @@ type messageRequest struct {
 	NextBySubject string `json:"next_by_subj,omitempty"`
 }
 
-type messageResponse struct {
-	Error   *jetstream.APIError `json:"error"`
-	Message struct {
-		Subject  string `json:"subject"`
-		Sequence uint64 `json:"seq"`
-		Header   []byte `json:"hdrs"`
-		Data     []byte `json:"data"`
-	} `json:"message"`
-}
-
-func (c *Conn) fromLeader(ctx context.Context, stream string, request messageRequest) (*jetstream.RawStreamMsg, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return nil, err
+// get asks a stream's leader for one message. The client library would ask any replica, which may
+// be stale. A nil message proves nothing: NATS gives the same answer when it cannot read its files.
+func (c *Conn) get(ctx context.Context, stream string, request messageRequest) (*jetstream.RawStreamMsg, error) {
+	read := c.getFromLeader
+	if c.embedded != nil && c.configOf(stream).AllowDirect {
+		read = c.getDirect
 	}
 	bounded, cancel := Bound(ctx, Timeout)
 	defer cancel()
-	reply, err := c.JetStream.Conn().RequestWithContext(bounded, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, body)
-	if err != nil {
+	message, err := read(bounded, stream, request)
+	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, Unavailable(ctx, err)
-	}
-	var response messageResponse
-	if err := json.Unmarshal(reply.Data, &response); err != nil {
-		return nil, Unavailable(ctx, err)
-	}
-	if response.Error != nil {
-		if response.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound {
-			return nil, nil
-		}
-		return nil, Unavailable(ctx, response.Error)
-	}
-	found := response.Message
-	message := &jetstream.RawStreamMsg{Subject: found.Subject, Sequence: found.Sequence, Data: found.Data}
-	if len(found.Header) > 0 {
-		if message.Header, err = nats.DecodeHeadersMsg(found.Header); err != nil {
-			return nil, Unavailable(ctx, err)
-		}
 	}
 	return message, nil
+}
+
+// getDirect spares the message a trip through JSON. The embedded server has no replica to be stale.
+func (c *Conn) getDirect(ctx context.Context, stream string, request messageRequest) (*jetstream.RawStreamMsg, error) {
+	if request.LastBySubject != "" {
+		return c.opened(stream).GetLastMsgForSubject(ctx, request.LastBySubject)
+	}
+	return c.opened(stream).GetMsg(ctx, request.Sequence, jetstream.WithGetMsgSubject(request.NextBySubject))
+}
+
+func (c *Conn) getFromLeader(ctx context.Context, stream string, request messageRequest) (*jetstream.RawStreamMsg, error) {
+	var response struct {
+		Message struct {
+			Subject  string    `json:"subject"`
+			Sequence uint64    `json:"seq"`
+			Header   []byte    `json:"hdrs"`
+			Data     []byte    `json:"data"`
+			Time     time.Time `json:"time"`
+		} `json:"message"`
+		apiResponse
+	}
+	if err := c.call(ctx, "STREAM.MSG.GET."+stream, request, &response); err != nil {
+		return nil, err
+	}
+	found := response.Message
+	message := &jetstream.RawStreamMsg{Subject: found.Subject, Sequence: found.Sequence, Data: found.Data, Time: found.Time}
+	if len(found.Header) == 0 {
+		return message, nil
+	}
+	var err error
+	message.Header, err = nats.DecodeHeadersMsg(found.Header)
+	return message, err
+}
+
+// Info describes a stream as its leader sees it. NATS answers from memory, so this works while it
+// cannot read its files. With a filter, State.Subjects counts the messages on each matching subject.
+func (c *Conn) Info(ctx context.Context, stream, filter string) (*jetstream.StreamInfo, error) {
+	info, err := c.infoPage(ctx, stream, filter, 0)
+	for err == nil && len(info.State.Subjects) < info.Total {
+		var more *infoPage
+		if more, err = c.infoPage(ctx, stream, filter, len(info.State.Subjects)); err != nil {
+			break
+		}
+		known := len(info.State.Subjects)
+		for subject, count := range more.State.Subjects {
+			info.State.Subjects[subject] = count
+		}
+		if len(info.State.Subjects) == known {
+			err = Unavailable(ctx, errors.New("the subjects changed while they were listed"))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &info.StreamInfo, nil
+}
+
+// infoPage holds up to 100,000 of the Total subjects, in order.
+type infoPage struct {
+	jetstream.StreamInfo
+	Total int `json:"total"`
+	apiResponse
+}
+
+func (c *Conn) infoPage(ctx context.Context, stream, filter string, offset int) (*infoPage, error) {
+	const attempts = 10
+	for attempt := range attempts {
+		if err := pause(ctx, time.Duration(attempt)*10*time.Millisecond); err != nil {
+			return nil, err
+		}
+		page := new(infoPage)
+		bounded, cancel := Bound(ctx, Timeout)
+		err := c.call(bounded, "STREAM.INFO."+stream, map[string]any{"subjects_filter": filter, "offset": offset}, page)
+		cancel()
+		if err != nil {
+			return nil, Unavailable(ctx, err)
+		}
+		if fromLeader(&page.StreamInfo) {
+			return page, nil
+		}
+	}
+	return nil, Unavailable(ctx, errors.New("stream "+stream+" has no leader"))
+}
+
+// fromLeader reports who described a stream. A follower answers while it is starting or sees no
+// leader. A server lists every replica but itself.
+func fromLeader(info *jetstream.StreamInfo) bool {
+	group := info.Cluster
+	return info.Config.Replicas <= 1 || group != nil && group.Leader != "" &&
+		!slices.ContainsFunc(group.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Name == group.Leader })
+}
+
+// ConfirmLeader returns once a stream's leader has agreed on something with a majority, so that
+// later reads hold every write that was acknowledged before. A leader that is cut off from its
+// peers goes on answering for some seconds. It costs a flush.
+func (c *Conn) ConfirmLeader(ctx context.Context, stream string) error {
+	info, err := c.Info(ctx, stream, "")
+	if err != nil || info.Config.Replicas <= 1 {
+		return err
+	}
+	// NATS has no such read. A purge of nothing is the one call that is agreed on and changes nothing.
+	if err := c.purge(ctx, stream, jetstream.StreamPurgeRequest{Subject: noSubject, Sequence: 1}, Timeout); err != nil {
+		return Unavailable(ctx, err)
+	}
+	return nil
+}
+
+// noSubject is a subject that no stream of boardlog listens on.
+const noSubject = "boardlog.nothing"
+
+func (c *Conn) purge(ctx context.Context, stream string, request jetstream.StreamPurgeRequest, timeout time.Duration) error {
+	bounded, cancel := Bound(ctx, timeout)
+	defer cancel()
+	return c.call(bounded, "STREAM.PURGE."+stream, request, new(apiResponse))
+}
+
+type apiResponse struct {
+	Error *jetstream.APIError `json:"error"`
+}
+
+func (r *apiResponse) err() error {
+	if r.Error == nil {
+		return nil
+	}
+	return r.Error
+}
+
+// call makes one call to JetStream's API. Unlike the client library's stream handles, it is safe
+// for concurrent use.
+func (c *Conn) call(ctx context.Context, name string, request any, response interface{ err() error }) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	reply, err := c.JetStream.Conn().RequestWithContext(ctx, c.api(name), body)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(reply.Data, response); err != nil {
+		return err
+	}
+	return response.err()
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	if length == 0 {
+		return nil
+	}
+	select {
+	case <-time.After(length):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

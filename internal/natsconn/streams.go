@@ -10,52 +10,130 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// Use says what a stream is for.
+type Use struct {
+	// Disposable is true if losing the stream's messages is harmless.
+	Disposable bool
+	// Percent is the stream's share of Config.MaxBytes. The shares of all streams add up to 100.
+	Percent int64
+}
+
 // EnsureStream returns the stream that config names, and creates it if there is none. An existing
-// stream keeps its settings, but for a replica count that the connection's Config states.
-func (c *Conn) EnsureStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	return c.ensure(ctx, config.Name, func() error {
-		config.Replicas = c.replicas
+// stream keeps its settings, but for the replica count and size that the connection's Config states.
+// It refuses a stream whose settings could lose messages or prevent an erasure.
+func (c *Conn) EnsureStream(ctx context.Context, config jetstream.StreamConfig, use Use) (jetstream.Stream, error) {
+	return c.ensure(ctx, config.Name, use, func(ctx context.Context) error {
+		config.Replicas, config.MaxBytes = c.config.Replicas, c.maxBytes(use)
 		_, err := c.JetStream.CreateStream(ctx, config)
 		return err
 	})
 }
 
-// EnsureBucket is EnsureStream for a key-value bucket.
-func (c *Conn) EnsureBucket(ctx context.Context, config jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
-	_, err := c.ensure(ctx, bucketStream(config.Bucket), func() error {
-		config.Replicas = c.replicas
-		_, err := c.JetStream.CreateKeyValue(ctx, config)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return c.JetStream.KeyValue(ctx, config.Bucket)
-}
+func (c *Conn) maxBytes(use Use) int64 { return c.config.MaxBytes / 100 * use.Percent }
 
-func (c *Conn) ensure(ctx context.Context, name string, create func() error) (jetstream.Stream, error) {
+func (c *Conn) ensure(ctx context.Context, name string, use Use, create func(context.Context) error) (jetstream.Stream, error) {
 	stream, err := c.JetStream.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		// Another node may create it first, which is as good.
-		if err = create(); err == nil || errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			stream, err = c.JetStream.Stream(ctx, name)
-		}
+		stream, err = c.create(ctx, name, use, create)
 	}
-	if errors.Is(err, nats.ErrNoResponders) {
-		err = fmt.Errorf("the NATS server has no JetStream; start it with -js: %w", err)
+	if err == nil {
+		err = checkSettings(stream.CachedInfo().Config, use)
 	}
-	if err == nil && c.replicas != 0 && stream.CachedInfo().Config.Replicas != c.replicas {
-		config := stream.CachedInfo().Config
-		config.Replicas = c.replicas
-		stream, err = c.JetStream.UpdateStream(ctx, config)
+	if err == nil {
+		stream, err = c.resize(ctx, stream, use)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open JetStream stream %s: %w", name, err)
+		return nil, fmt.Errorf("open JetStream stream %s: %w", name, c.explain(err))
 	}
-	if c.embedded != nil && stream.CachedInfo().Config.AllowDirect {
-		c.onlyCopies.Store(name, stream)
-	}
+	c.streams.Store(name, stream)
 	return stream, nil
+}
+
+func (c *Conn) create(ctx context.Context, name string, use Use, create func(context.Context) error) (jetstream.Stream, error) {
+	if c.embedded != nil {
+		if err := c.embedded.clearFor(name, use); err != nil {
+			return nil, err
+		}
+	}
+	// Another node may create it first, which is as good.
+	if err := create(ctx); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return nil, err
+	}
+	return c.JetStream.Stream(ctx, name)
+}
+
+func (c *Conn) resize(ctx context.Context, stream jetstream.Stream, use Use) (jetstream.Stream, error) {
+	info := stream.CachedInfo()
+	config := info.Config
+	if c.config.Replicas != 0 {
+		config.Replicas = c.config.Replicas
+	}
+	if c.config.MaxBytes != 0 {
+		config.MaxBytes = c.maxBytes(use)
+	}
+	if config.Replicas == info.Config.Replicas && config.MaxBytes == info.Config.MaxBytes {
+		return stream, nil
+	}
+	// NATS would delete the oldest messages to fit, whatever the stream's discard policy.
+	shrinks := config.MaxBytes > 0 && (info.Config.MaxBytes <= 0 || config.MaxBytes < info.Config.MaxBytes)
+	if shrinks && !use.Disposable && info.State.Bytes > uint64(config.MaxBytes)/2 {
+		return nil, fmt.Errorf("it holds %d bytes, and a new limit of %d is too close to that: give a larger --nats-max-mib",
+			info.State.Bytes, config.MaxBytes)
+	}
+	return c.JetStream.UpdateStream(ctx, config)
+}
+
+// checkSettings refuses settings under which NATS would drop messages, or keep erased ones.
+func checkSettings(config jetstream.StreamConfig, use Use) error {
+	const remedy = "NATS cannot change that, so restore a backup into a new namespace or account"
+	switch {
+	case config.DenyPurge || config.Sealed:
+		return errors.New("it has deny_purge or is sealed, so nothing in it could be erased; " + remedy)
+	case config.Retention != jetstream.LimitsPolicy:
+		return fmt.Errorf("it has %s retention, which deletes messages once they are read; it needs limits retention", config.Retention)
+	case config.Storage != jetstream.FileStorage:
+		return errors.New("it has memory storage, which a restart of NATS empties; " + remedy)
+	case use.Disposable:
+		return nil
+	case config.PersistMode == jetstream.AsyncPersistMode:
+		return errors.New("it has persist_mode async, which acknowledges writes before they are stored; " + remedy)
+	case config.MaxAge > 0 || config.Discard != jetstream.DiscardNew && (config.MaxBytes > 0 || config.MaxMsgs > 0):
+		return errors.New("it is set to drop old messages: remove its limits")
+	}
+	return nil
+}
+
+// explain adds the next step to the errors that a wrong set-up gives.
+func (c *Conn) explain(err error) error {
+	const maxBytesRequired = 10113
+	noAnswer := errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled)
+	switch {
+	case noAnswer && c.config.Domain != "":
+		return fmt.Errorf("no JetStream answers in the domain %q: %w", c.config.Domain, err)
+	case noAnswer:
+		return fmt.Errorf("the NATS server has no JetStream; start it with -js, or name its domain with --nats-domain: %w", err)
+	case hasCode(err, maxBytesRequired):
+		return fmt.Errorf("the NATS account requires max_bytes; say how much all streams may take with --nats-max-mib: %w", err)
+	}
+	if denied := c.JetStream.Conn().LastError(); errors.Is(denied, nats.ErrPermissionViolation) {
+		return fmt.Errorf("%w; the NATS user lacks a permission: %w", err, denied)
+	}
+	return err
+}
+
+// opened returns the handle that ensure got. Only its methods that get messages are safe to share.
+func (c *Conn) opened(name string) jetstream.Stream {
+	found, _ := c.streams.Load(name)
+	stream, _ := found.(jetstream.Stream)
+	return stream
+}
+
+// configOf returns a stream's settings as they were when it was opened, or none.
+func (c *Conn) configOf(name string) jetstream.StreamConfig {
+	if stream := c.opened(name); stream != nil {
+		return stream.CachedInfo().Config
+	}
+	return jetstream.StreamConfig{}
 }
 
 // LostGuard reports whether a guarded write was turned down because another write, or an earlier
@@ -67,6 +145,10 @@ func LostGuard(err error) bool {
 		guardedInFlight   = 10164
 		duplicateInBatch  = 10201
 	)
+	return hasCode(err, wrongLastSequence, duplicateInFlight, guardedInFlight, duplicateInBatch)
+}
+
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	refused, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && slices.Contains([]jetstream.ErrorCode{wrongLastSequence, duplicateInFlight, guardedInFlight, duplicateInBatch}, refused.ErrorCode)
+	return ok && slices.Contains(codes, refused.ErrorCode)
 }

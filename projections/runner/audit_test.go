@@ -26,12 +26,12 @@ func TestVerifyOfTheWholeInstallRunsTheAudits(t *testing.T) {
 	w.put("b", "c", "title")
 	n := w.start(titles{})
 	var failure error
-	n.config.Audits = []Audit{{Name: "users", Run: func(context.Context) ([]string, error) {
+	n.config.Audits = []Audit{{Name: "users", Run: func(context.Context, bool) ([]string, error) {
 		return []string{"a record is lost"}, failure
 	}}}
 
 	found, err := n.verify(&boardlogv1.VerifyRequest{Repair: true})
-	if err != nil || len(found) != 1 || found[0].GetId() != "users" || found[0].GetRepaired() {
+	if err != nil || len(found) != 1 || found[0].GetId() != "users" || !found[0].GetRepaired() {
 		t.Errorf("the whole install gives %v, %v", found, err)
 	}
 	if found, err := n.verify(&boardlogv1.VerifyRequest{BoardId: "b"}); err != nil || len(found) > 0 {

@@ -20,12 +20,12 @@ import (
 // differencesPerReport bounds one message.
 const differencesPerReport = 200
 
-// Audit checks a store that is not made from the log, so Verify cannot repair what it finds.
+// Audit checks a store that is not made from the log.
 type Audit struct {
 	// Name says what is checked, such as "users". It becomes the id of each difference.
 	Name string
-	// Run returns a sentence for each fault. It fails if it could not finish.
-	Run func(context.Context) (faults []string, err error)
+	// Run returns a sentence for each fault. With repair, it has also repaired them all.
+	Run func(ctx context.Context, repair bool) (faults []string, err error)
 }
 
 // verification is one call of Verify.
@@ -79,13 +79,14 @@ func (r *Runner) Verify(ctx context.Context, request *boardlogv1.VerifyRequest, 
 // runAudits reports each fault as a difference in the log that names no board or workspace.
 func (v *verification) runAudits(ctx context.Context) error {
 	for _, audit := range v.config.Audits {
-		faults, err := audit.Run(ctx)
+		faults, err := audit.Run(ctx, v.repair)
 		if err != nil {
 			return err
 		}
 		differences := make([]*boardlogv1.Difference, len(faults))
 		for i, detail := range faults {
 			differences[i] = newDifference(boardlogv1.DifferenceKind_DIFFERENCE_KIND_LOG, "", "", audit.Name, detail)
+			differences[i].Repaired = v.repair
 		}
 		if err := v.send(differences); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
@@ -26,7 +27,8 @@ func must[T any](value T, err error) T {
 
 func open(t *testing.T, config Config) *Directory {
 	config.Logger = testenv.Logger(t)
-	return must(Open(t.Context(), testenv.Connect(t, natsconn.Config{Dir: t.TempDir()}), config))
+	conn := testenv.Connect(t, natsconn.Config{Dir: t.TempDir()})
+	return must(Open(t.Context(), conn, must(accounts.Open(t.Context(), conn, nil)), config))
 }
 
 func TestANewCallIsClosedToLimitedTokens(t *testing.T) {
@@ -60,17 +62,17 @@ func TestARestrictionFromANewerBuildIsNotIgnored(t *testing.T) {
 func TestAFloodOfStrangersLocksOutNoKnownCaller(t *testing.T) {
 	users := open(t, Config{Lookups: 1})
 	token := must(users.OperatorToken(t.Context(), ""))
-	stale, _ := users.cached(operatorID)
+	stale, _ := users.cached(accounts.OperatorID)
 	stale.readAt = stale.readAt.Add(-cacheFor)
-	users.cache.Add(operatorID, stale)
+	users.cache.Add(accounts.OperatorID, stale)
 
 	defer must(users.BeginLookup())()
-	guess := must(ParseToken("blt." + operatorID + ".AAAAAAAAAAAAAAAAAAAAAAAAAA"))
+	guess := must(ParseToken("blt." + accounts.OperatorID + ".AAAAAAAAAAAAAAAAAAAAAAAAAA"))
 	if _, err := users.Authenticate(t.Context(), guess); refusal.ReasonOf(err) != refusal.Busy {
 		t.Errorf("a guess past the limit: %v", err)
 	}
 	must(users.Authenticate(t.Context(), must(ParseToken(token))))
-	if last, _ := users.cached(operatorID); !last.readAt.After(stale.readAt) {
+	if last, _ := users.cached(accounts.OperatorID); !last.readAt.After(stale.readAt) {
 		t.Error("a stale entry was believed")
 	}
 }
@@ -78,7 +80,7 @@ func TestAFloodOfStrangersLocksOutNoKnownCaller(t *testing.T) {
 func TestAnOldLinkIsRefused(t *testing.T) {
 	users := open(t, Config{})
 	for age, works := range map[time.Duration]bool{0: true, linkLifetime + time.Second: false} {
-		link := &stored.LoginLink{UserId: operatorID, ExpiresAt: timestamppb.New(time.Now().Add(linkLifetime - age))}
+		link := &stored.LoginLink{UserId: accounts.OperatorID, ExpiresAt: timestamppb.New(time.Now().Add(linkLifetime - age))}
 		if err := users.ephemeral.Put(t.Context(), linkPrefix+"code", link); err != nil {
 			t.Fatal(err)
 		}

@@ -1,6 +1,5 @@
-// Package auth keeps users and their tokens in a key-value bucket beside the log, and says who a
-// caller is. Only hashes of tokens are stored. A change to a user reaches every node's open
-// streams as soon as the bucket's watch does.
+// Package auth manages users and their tokens, and says who a caller is. Only hashes of tokens are
+// stored. A change to a user reaches every node's open streams as soon as the store's watch does.
 package auth
 
 import (
@@ -14,9 +13,9 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/ephemeral"
 	"github.com/boardlog/boardlog/internal/natsconn"
@@ -25,8 +24,6 @@ import (
 )
 
 const (
-	bucketName = "BOARDLOG_USERS"
-
 	cachedAccounts = 20_000
 	// cacheFor bounds how long a revoked token works on a node whose watch has fallen behind.
 	cacheFor = 5 * time.Second
@@ -35,8 +32,7 @@ const (
 // Directory is the users of one installation.
 type Directory struct {
 	conn      *natsconn.Conn
-	bucket    jetstream.KeyValue
-	index     jetstream.KeyValue
+	accounts  *accounts.Store
 	ephemeral *ephemeral.Store
 	rates     *admission.Rates
 	gate      *admission.Gate
@@ -81,24 +77,12 @@ type account struct {
 	readAt   time.Time
 }
 
-// Open returns the Directory, and creates its bucket if there is none. Call its Run.
-func Open(ctx context.Context, conn *natsconn.Conn, config Config) (*Directory, error) {
+// Open returns the Directory. Call its Run.
+func Open(ctx context.Context, conn *natsconn.Conn, store *accounts.Store, config Config) (*Directory, error) {
 	config.StreamsPerUser = cmp.Or(config.StreamsPerUser, 1000)
 	config.TicketLifetime = min(cmp.Or(config.TicketLifetime, 5*time.Minute), ephemeral.Lifetime)
 	config.SessionLifetime = cmp.Or(config.SessionLifetime, 7*24*time.Hour)
 	config.CallsInFlight = cmp.Or(config.CallsInFlight, 8192)
-	bucket, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
-		Bucket: bucketName, Description: "Users and the hashes of their tokens.", History: 1,
-	})
-	if err != nil {
-		return nil, err
-	}
-	index, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
-		Bucket: indexBucket, Description: "Users' ids, by the hashes of their addresses and outside logins.", History: 1,
-	})
-	if err != nil {
-		return nil, err
-	}
 	jwts, err := lru.New[[sha256.Size]byte, knownJWT](cachedAccounts)
 	if err != nil {
 		return nil, err
@@ -109,7 +93,7 @@ func Open(ctx context.Context, conn *natsconn.Conn, config Config) (*Directory, 
 	}
 	cache, err := simplelru.NewLRU[string, account](cachedAccounts, nil)
 	return &Directory{
-		conn: conn, bucket: bucket, index: index, ephemeral: keys, config: config, jwts: jwts,
+		conn: conn, accounts: store, ephemeral: keys, config: config, jwts: jwts,
 		rates:    admission.NewRates(cmp.Or(config.RequestsPerSecond, 5000), cmp.Or(config.RequestBurst, 50_000)),
 		gate:     admission.NewGate(config.CallsInFlight, cmp.Or(config.BytesInFlight, 256<<20)),
 		lookups:  make(admission.Slots, cmp.Or(config.Lookups, 2000)),
@@ -141,29 +125,39 @@ func (d *Directory) cached(userID string) (last account, fresh bool) {
 }
 
 func (d *Directory) current(ctx context.Context, userID string) (account, error) {
-	message, err := d.conn.Value(ctx, bucketName, userID)
-	if message == nil {
+	found, revision, err := d.accounts.Get(ctx, userID)
+	if errors.Is(err, accounts.ErrDamaged) {
+		d.forget(userID, err)
+	}
+	if found == nil {
 		return account{}, err
 	}
-	return d.learn(userID, message.Data, message.Sequence)
+	return d.learn(userID, found, revision), nil
+}
+
+// forget stops trusting what is known of a user, and ends their streams.
+func (d *Directory) forget(userID string, reason error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.cache.Remove(userID)
+	for stream := range d.streams[userID] {
+		stream.end(reason)
+	}
 }
 
 // learn takes an account as stored, and ends the streams that it no longer allows.
-func (d *Directory) learn(userID string, value []byte, revision uint64) (account, error) {
-	found := account{Account: new(stored.Account), revision: revision, readAt: time.Now()}
-	if err := proto.Unmarshal(value, found.Account); err != nil {
-		return account{}, err
-	}
+func (d *Directory) learn(userID string, content *stored.Account, revision uint64) account {
+	found := account{Account: content, revision: revision, readAt: time.Now()}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if cached, ok := d.cache.Peek(userID); ok && cached.revision > revision && time.Since(cached.readAt) < cacheFor {
-		return cached, nil
+		return cached
 	}
 	d.cache.Add(userID, found)
 	for stream := range d.streams[userID] {
 		stream.judge(found)
 	}
-	return found, nil
+	return found
 }
 
 // errUnchanged is how a change says that there is nothing to store.
@@ -187,19 +181,13 @@ func (d *Directory) update(ctx context.Context, userID string, change func(*stor
 		} else if err != nil {
 			return nil, err
 		}
-		value, err := proto.Marshal(changed)
-		if err != nil {
-			return nil, err
-		}
-		bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
-		revision, err := d.bucket.Update(bounded, userID, value, found.revision)
-		cancel()
+		revision, err := d.accounts.Update(ctx, userID, changed, found.revision)
 		if err == nil {
-			_, err = d.learn(userID, value, revision)
-			return changed, err
+			d.learn(userID, proto.CloneOf(changed), revision)
+			return changed, nil
 		}
 		if !natsconn.LostGuard(err) {
-			return nil, natsconn.Unavailable(ctx, err)
+			return nil, err
 		}
 	}
 	return nil, refusal.New(refusal.Busy, "too many changes to user %q at once; try again", userID)

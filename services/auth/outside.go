@@ -11,9 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/ids"
-	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
 )
@@ -64,8 +62,8 @@ func (d *Directory) verifyJWT(ctx context.Context, jwt string) (Credential, erro
 // UserFor returns the id of an identity's user, and adds the user on first sight. Nodes that race
 // agree on one, and a sign-in that was cut short is finished by the next.
 func (d *Directory) UserFor(ctx context.Context, identity Identity) (string, error) {
-	key := "login." + hashOf(fmt.Sprintf("%d:%s%s", len(identity.Issuer), identity.Issuer, identity.Subject))
-	userID, err := d.claimLogin(ctx, key)
+	key := accounts.LoginKey(identity.Issuer, identity.Subject)
+	userID, err := d.accounts.ClaimLogin(ctx, key)
 	if err != nil {
 		return "", err
 	}
@@ -80,7 +78,7 @@ func (d *Directory) UserFor(ctx context.Context, identity Identity) (string, err
 		if before == nil {
 			entry.LoginKeys, entry.User.CreatedAt = []string{key}, timestamppb.Now()
 		}
-		return d.indexEmail(ctx, entry.GetUser())
+		return d.accounts.IndexEmail(ctx, entry.GetUser())
 	})
 	return userID, err
 }
@@ -101,22 +99,4 @@ func (i Identity) describe(userID string, known *boardlogv1.User) *boardlogv1.Us
 	}
 	user.Email = cmp.Or(i.Email, user.GetEmail())
 	return user
-}
-
-func (d *Directory) claimLogin(ctx context.Context, key string) (string, error) {
-	const attempts = 50
-	for range attempts {
-		entry, err := d.conn.Value(ctx, indexBucket, key)
-		if err != nil {
-			return "", err
-		}
-		if entry != nil {
-			return string(entry.Data), nil
-		}
-		userID := board.UserIDPrefix + ids.New()
-		if err := d.addIndex(ctx, key, userID); !natsconn.LostGuard(err) {
-			return userID, err
-		}
-	}
-	return "", refusal.New(refusal.Busy, "this user is signing in elsewhere; try again")
 }

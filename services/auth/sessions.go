@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
 )
@@ -44,6 +45,9 @@ func (s Service) CreateLoginLink(ctx context.Context, request *boardlogv1.Create
 		response.Url = site.Origin + site.BasePath + "/#login=" + response.GetCode()
 	}
 	link := &stored.LoginLink{UserId: userID, ExpiresAt: timestamppb.New(time.Now().Add(linkLifetime))}
+	if IsOperator(UserOf(ctx)) {
+		ctx = natsconn.Essential(ctx)
+	}
 	if err := s.Users.ephemeral.Put(ctx, linkPrefix+response.GetCode(), link); err != nil {
 		return nil, err
 	}
@@ -53,7 +57,7 @@ func (s Service) CreateLoginLink(ctx context.Context, request *boardlogv1.Create
 // RedeemLink uses up a one-time code, and returns the id of its user.
 func (d *Directory) RedeemLink(ctx context.Context, code string) (string, error) {
 	link := new(stored.LoginLink)
-	found, err := d.ephemeral.Take(ctx, linkPrefix+code, link)
+	found, err := d.ephemeral.Take(natsconn.Essential(ctx), linkPrefix+code, link)
 	if err != nil {
 		return "", err
 	}
@@ -69,7 +73,7 @@ func (d *Directory) SignIn(w http.ResponseWriter, r *http.Request, userID string
 		return nil, err
 	}
 	var secret string
-	owner, err := d.update(r.Context(), userID, func(owner *stored.Account) error {
+	owner, err := d.update(natsconn.Essential(r.Context()), userID, func(owner *stored.Account) error {
 		if owner.GetUser() == nil || owner.GetUser().GetDisabled() {
 			return disabled()
 		}
@@ -102,7 +106,7 @@ func (d *Directory) endSession(r *http.Request) error {
 	if presented.userID == "" {
 		return nil
 	}
-	_, err := d.update(r.Context(), presented.userID, func(owner *stored.Account) error {
+	_, err := d.update(natsconn.Essential(r.Context()), presented.userID, func(owner *stored.Account) error {
 		at := slices.IndexFunc(owner.GetTokens(), func(token *stored.Token) bool {
 			return token.GetInfo().GetSession() && presented.matches(token)
 		})

@@ -13,35 +13,48 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/ids"
 	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// operatorID is the user that every installation starts with. It cannot be locked out.
-const operatorID = board.UserIDPrefix + "operator"
-
 // OperatorToken returns previous if it is still a token of the first operator, or else a new one.
-// It revokes nothing.
+// It revokes nothing, unless the account is damaged: a revocation may then have been lost.
 func (d *Directory) OperatorToken(ctx context.Context, previous string) (string, error) {
-	if presented, err := ParseToken(previous); err == nil && presented.userID == operatorID {
+	ctx = natsconn.Essential(ctx)
+	repaired, err := d.accounts.RepairOperator(ctx)
+	if err != nil {
+		return "", err
+	}
+	if repaired {
+		d.config.Logger.ErrorContext(ctx, "the first operator's account was damaged, so all its tokens are revoked; run `boardlog verify`")
+		d.forget(accounts.OperatorID, badToken())
+	}
+	if presented, err := ParseToken(previous); err == nil && presented.userID == accounts.OperatorID {
 		if _, err := d.verify(ctx, presented); refusal.ReasonOf(err) != refusal.Unauthenticated {
 			return previous, err
 		}
 	}
 	var token string
-	_, err := d.update(ctx, operatorID, func(operator *stored.Account) error {
-		if operator.GetUser() == nil {
+	var joined bool
+	_, err = d.update(ctx, accounts.OperatorID, func(operator *stored.Account) error {
+		joined = operator.GetUser() != nil
+		if !joined {
 			operator.User = &boardlogv1.User{
-				Id: operatorID, Name: "operator", Role: boardlogv1.ServerRole_SERVER_ROLE_OPERATOR, CreatedAt: timestamppb.Now(),
+				Id: accounts.OperatorID, Name: "operator", Role: boardlogv1.ServerRole_SERVER_ROLE_OPERATOR, CreatedAt: timestamppb.Now(),
 			}
 		}
 		// No limit applies: a server must be able to start.
 		token = addToken(operator, &boardlogv1.TokenInfo{Name: "made by serve"})
 		return nil
 	})
+	if err == nil && joined && !d.conn.Embedded() {
+		d.config.Logger.WarnContext(ctx, "joined the installation that this NATS already holds, and made an operator's token for it; "+
+			"for an installation of its own, give this server a --nats-namespace")
+	}
 	return token, err
 }
 
@@ -135,7 +148,7 @@ func (s Service) RevokeToken(ctx context.Context, request *boardlogv1.RevokeToke
 	if err != nil {
 		return nil, err
 	}
-	_, err = s.updateExisting(ctx, userID, func(owner *stored.Account) error {
+	_, err = s.updateExisting(natsconn.Essential(ctx), userID, func(owner *stored.Account) error {
 		at := slices.IndexFunc(owner.GetTokens(), func(token *stored.Token) bool {
 			return token.GetInfo().GetId() == request.GetTokenId()
 		})

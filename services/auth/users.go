@@ -3,15 +3,14 @@ package auth
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/ids"
 	"github.com/boardlog/boardlog/internal/natsconn"
@@ -77,14 +76,11 @@ func (s Service) ListUsers(ctx context.Context, request *boardlogv1.ListUsersReq
 	if err := RequireAuditor(ctx); err != nil {
 		return nil, err
 	}
-	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
-	defer cancel()
-	userIDs, err := s.Users.bucket.Keys(bounded)
-	if err = cmp.Or(bounded.Err(), err); err != nil && !errors.Is(err, jetstream.ErrNoKeysFound) {
-		return nil, natsconn.Unavailable(ctx, err)
+	userIDs, err := s.Users.accounts.IDs(ctx)
+	if err != nil {
+		return nil, err
 	}
 	userIDs = slices.DeleteFunc(userIDs, func(id string) bool { return id <= request.GetPageToken() })
-	slices.Sort(userIDs)
 	response := new(boardlogv1.ListUsersResponse)
 	if len(userIDs) > usersPerPage {
 		userIDs = userIDs[:usersPerPage]
@@ -95,7 +91,9 @@ func (s Service) ListUsers(ctx context.Context, request *boardlogv1.ListUsersReq
 		if err != nil {
 			return nil, err
 		}
-		response.Users = append(response.Users, found.GetUser())
+		if found.GetUser() != nil {
+			response.Users = append(response.Users, found.GetUser())
+		}
 	}
 	return response, nil
 }
@@ -112,7 +110,7 @@ func (s Service) CreateUser(ctx context.Context, request *boardlogv1.CreateUserR
 	_, err := s.Users.update(ctx, response.GetUser().GetId(), func(added *stored.Account) error {
 		added.User = proto.CloneOf(response.GetUser())
 		response.Token = addToken(added, &boardlogv1.TokenInfo{Name: "first"})
-		return s.Users.indexEmail(ctx, added.GetUser())
+		return s.Users.accounts.IndexEmail(ctx, added.GetUser())
 	})
 	if err != nil {
 		return nil, err
@@ -125,7 +123,7 @@ func (s Service) UpdateUser(ctx context.Context, request *boardlogv1.UpdateUserR
 	if err := RequireOperator(ctx); err != nil {
 		return nil, err
 	}
-	changed, err := s.updateExisting(ctx, request.GetUserId(), func(changed *stored.Account) error {
+	changed, err := s.updateExisting(natsconn.Essential(ctx), request.GetUserId(), func(changed *stored.Account) error {
 		user := changed.GetUser()
 		user.Role = cmp.Or(request.GetRole(), user.GetRole())
 		if request.Name != nil {
@@ -134,7 +132,7 @@ func (s Service) UpdateUser(ctx context.Context, request *boardlogv1.UpdateUserR
 		if request.Disabled != nil {
 			user.Disabled = request.GetDisabled()
 		}
-		if user.GetId() == operatorID && (user.GetDisabled() || user.GetRole() != boardlogv1.ServerRole_SERVER_ROLE_OPERATOR) {
+		if user.GetId() == accounts.OperatorID && (user.GetDisabled() || user.GetRole() != boardlogv1.ServerRole_SERVER_ROLE_OPERATOR) {
 			return keepOperator()
 		}
 		if request.Name != nil {
@@ -148,30 +146,33 @@ func (s Service) UpdateUser(ctx context.Context, request *boardlogv1.UpdateUserR
 	return &boardlogv1.UpdateUserResponse{User: changed.GetUser()}, nil
 }
 
-// EraseUser implements UserService. The entry stays, so that no import brings the name back.
+// EraseUser implements UserService.
 func (s Service) EraseUser(ctx context.Context, request *boardlogv1.EraseUserRequest) (*boardlogv1.EraseUserResponse, error) {
 	if err := RequireOperator(ctx); err != nil {
 		return nil, err
 	}
+	ctx = natsconn.Essential(ctx)
 	_, err := s.Users.update(ctx, request.GetUserId(), func(erased *stored.Account) error {
 		switch user := erased.GetUser(); {
 		case user == nil:
 			return NoUser(request.GetUserId())
-		case user.GetId() == operatorID:
+		case user.GetId() == accounts.OperatorID:
 			return keepOperator()
 		}
 		// The index goes first, so that trying again finishes an erasure that was cut short.
-		if err := s.Users.unindex(ctx, request.GetUserId(), erased.GetLoginKeys()); err != nil {
+		if err := s.Users.accounts.Unindex(ctx, request.GetUserId(), erased.GetLoginKeys()); err != nil {
 			return err
 		}
 		// Reset also drops fields that only a newer build knows, which may be personal too.
 		erased.Reset()
-		erased.User = &boardlogv1.User{
-			Id: request.GetUserId(), Role: boardlogv1.ServerRole_SERVER_ROLE_USER, Disabled: true, Erased: true,
-		}
+		erased.User = accounts.Erased(request.GetUserId()).GetUser()
 		return nil
 	})
-	return &boardlogv1.EraseUserResponse{}, err
+	if err != nil {
+		return nil, err
+	}
+	// A sign-in or a repair may have indexed the address again in between.
+	return &boardlogv1.EraseUserResponse{}, s.Users.accounts.Unindex(ctx, request.GetUserId(), nil)
 }
 
 func (s Service) updateExisting(ctx context.Context, userID string, change func(*stored.Account) error) (*stored.Account, error) {

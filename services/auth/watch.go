@@ -2,9 +2,13 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/internal/accounts"
+	"github.com/boardlog/boardlog/internal/stored"
 )
 
 // Run follows changes to users, wherever they are made, until ctx ends.
@@ -20,13 +24,30 @@ func (d *Directory) Run(ctx context.Context) {
 	}
 }
 
+// NoteRevisions extends the check for lost changes to the accounts that have come from a restore or
+// an older build. It returns once that is done, or ctx ends.
+func (d *Directory) NoteRevisions(ctx context.Context) {
+	const retryAfter = 10 * time.Second
+	for ctx.Err() == nil {
+		err := d.accounts.NoteRevisions(ctx)
+		if err == nil {
+			return
+		}
+		d.config.Logger.Debug("could not note the revisions of accounts, and will try again", "error", err)
+		select {
+		case <-time.After(retryAfter):
+		case <-ctx.Done():
+		}
+	}
+}
+
 // watch follows the bucket until the connection to NATS is made anew, which may have cost it
 // its consumer.
 func (d *Directory) watch(ctx context.Context) error {
 	client := d.conn.JetStream.Conn()
 	reconnects := client.Stats().Reconnects
 	watching, stop := context.WithCancel(ctx)
-	watcher, err := d.bucket.WatchAll(watching, jetstream.UpdatesOnly())
+	watcher, err := d.accounts.Watch(watching)
 	if err != nil {
 		stop()
 		return err
@@ -47,9 +68,12 @@ func (d *Directory) watch(ctx context.Context) error {
 			if !open {
 				return nil
 			}
-			if _, err := d.learn(entry.Key(), entry.Value(), entry.Revision()); err != nil {
+			changed := new(stored.Account)
+			if err := proto.Unmarshal(entry.Value(), changed); err != nil {
 				d.config.Logger.Error("a user's entry is damaged", "user", entry.Key(), "error", err)
+				continue
 			}
+			d.learn(entry.Key(), changed, entry.Revision())
 		case <-ticker.C:
 			if client.Stats().Reconnects != reconnects {
 				return nil
@@ -70,7 +94,7 @@ func (d *Directory) rereadHeld(ctx context.Context) error {
 	d.cache.Purge()
 	d.mu.Unlock()
 	for _, userID := range userIDs {
-		if _, err := d.current(ctx, userID); err != nil {
+		if _, err := d.current(ctx, userID); err != nil && !errors.Is(err, accounts.ErrDamaged) {
 			return err
 		}
 	}

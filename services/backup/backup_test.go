@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/backupfile"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/natsconn"
@@ -25,7 +26,6 @@ import (
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 	"github.com/boardlog/boardlog/services"
-	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/backup"
 )
 
@@ -179,7 +179,7 @@ func outside(t *testing.T) (*servertest.Server, *natsconn.Conn, backup.Service) 
 	server := servertest.Start(t, servertest.WithNATS(url))
 	conn := testenv.Connect(t, natsconn.Config{URL: url})
 	return server, conn, backup.Service{
-		Log: servertest.Must(eventlog.Open(t.Context(), conn, testenv.Logger(t))), Users: servertest.Must(auth.Open(t.Context(), conn, auth.Config{})),
+		Log: servertest.Must(eventlog.Open(t.Context(), conn, testenv.Logger(t))), Users: servertest.Must(accounts.Open(t.Context(), conn, nil)),
 	}
 }
 

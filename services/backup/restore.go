@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/backupfile"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
-	"github.com/boardlog/boardlog/services/auth"
 )
 
 // Restore fills a NATS in which boardlog has never run. It checks the whole file before it
@@ -39,17 +39,17 @@ func Restore(ctx context.Context, file io.ReadSeeker, into natsconn.Config) (Sum
 }
 
 func start(ctx context.Context, conn *natsconn.Conn) (*eventlog.Restoration, error) {
-	if err := eventlog.DiscardUnfinished(ctx, conn, func() error { return auth.Discard(ctx, conn) }); err != nil {
+	if err := eventlog.DiscardUnfinished(ctx, conn, func() error { return accounts.Discard(ctx, conn) }); err != nil {
 		return nil, fmt.Errorf("look for an earlier restore in JetStream: %w", err)
 	}
-	if used, err := auth.Stored(ctx, conn); used || err != nil {
+	if used, err := accounts.Stored(ctx, conn); used || err != nil {
 		return nil, cmp.Or(err, eventlog.ErrNotEmpty)
 	}
 	return eventlog.StartRestore(ctx, conn)
 }
 
 func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, file io.Reader) error {
-	users, err := auth.Open(ctx, conn, auth.Config{})
+	users, err := accounts.Open(ctx, conn, nil)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/backupfile"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/refusal"
@@ -29,7 +30,7 @@ const (
 // Service implements BackupService.
 type Service struct {
 	Log   *eventlog.Log
-	Users *auth.Directory
+	Users *accounts.Store
 }
 
 // Backup implements BackupService.
@@ -64,14 +65,14 @@ func (s Service) requireHistory(ctx context.Context, id string) error {
 	return refusal.New(refusal.NotFound, "there is no board or workspace with the id %q to leave out", id)
 }
 
-// write calls working after each batch of commits, and each head, that it has read.
+// write calls working after each batch of commits, each head and each user that it has read.
 func (s Service) write(ctx context.Context, to io.Writer, request *boardlogv1.BackupRequest, working func() error) error {
 	file := backupfile.NewWriter(to)
 	if err := file.Write(&stored.BackupEntry{Kind: &stored.BackupEntry_Start{Start: timestamppb.Now()}}); err != nil {
 		return err
 	}
-	log := &logCopy{log: s.Log, file: file, working: working, erased: newErasures(request.GetWithout())}
-	if !request.GetAcceptShortened() {
+	log := &logCopy{log: s.Log, file: file, working: working, erased: newErasures(request.GetWithout()), acceptShortened: request.GetAcceptShortened()}
+	if !log.acceptShortened {
 		if err := s.Log.CheckHeads(ctx, log.judgeHead); err != nil {
 			return err
 		}
@@ -79,8 +80,14 @@ func (s Service) write(ctx context.Context, to io.Writer, request *boardlogv1.Ba
 	if err := log.run(ctx); err != nil {
 		return err
 	}
+	writeUser := func(entry *stored.BackupEntry) error {
+		if err := file.Write(entry); err != nil {
+			return err
+		}
+		return working()
+	}
 	// Users come after the log, so that everyone whom it names is among them.
-	if err := s.Users.Backup(ctx, file.Write); err != nil {
+	if err := s.Users.Backup(ctx, request.GetAcceptShortened(), writeUser); err != nil {
 		return err
 	}
 	return file.Finish()
@@ -93,6 +100,10 @@ type logCopy struct {
 	file    *backupfile.Writer
 	working func() error
 	erased  *erasures
+	// acceptShortened lets a board pass that has lost its last commits.
+	acceptShortened bool
+	// written counts what the copy has gone through, also if it was left out.
+	written eventlog.Tally
 }
 
 // run stops at an end that no purge has come after. A later purge may have taken commits from
@@ -111,13 +122,13 @@ func (c *logCopy) run(ctx context.Context) error {
 			return refusal.New(refusal.Unavailable, "the log was replaced during the backup; try again")
 		}
 		purged := len(c.erased.purged)
-		if err := c.each(ctx, survey, end, c.erased.note); err != nil {
+		if err := c.each(ctx, survey, end, new(eventlog.Tally), c.erased.note); err != nil {
 			return err
 		}
 		if round > 0 && len(c.erased.purged) == purged {
-			return nil
+			return c.log.Reconcile(ctx, &c.written, c.judgeHead)
 		}
-		if err := c.each(ctx, writing, end, c.write); err != nil {
+		if err := c.each(ctx, writing, end, &c.written, c.write); err != nil {
 			return err
 		}
 	}
@@ -125,13 +136,14 @@ func (c *logCopy) run(ctx context.Context) error {
 }
 
 // each gives take the commits up to end that belong in the file, and fails at a break among them.
-func (c *logCopy) each(ctx context.Context, scanner *eventlog.Scanner, end uint64, take func(*eventlog.Commit) error) error {
+func (c *logCopy) each(ctx context.Context, scanner *eventlog.Scanner, end uint64, tally *eventlog.Tally, take func(*eventlog.Commit) error) error {
 	for {
 		commits, err := scanner.Next(ctx, end)
 		if len(commits) == 0 {
 			return err
 		}
 		for _, commit := range commits {
+			tally.Add(commit)
 			switch {
 			case c.erased.drops(commit):
 			case commit.Err != nil:
@@ -151,7 +163,7 @@ func (c *logCopy) each(ctx context.Context, scanner *eventlog.Scanner, end uint6
 
 func (c *logCopy) judgeHead(key eventlog.Key, err error) error {
 	switch {
-	case err == nil || c.erased.without[idOf(key)]:
+	case err == nil || c.acceptShortened || c.erased.without[idOf(key)]:
 		return c.working()
 	case refusal.ReasonOf(err) == refusal.Quarantined:
 		return refusal.New(refusal.Quarantined, "%v; add --accept-shortened to back up what is left of it, or --without %s", err, idOf(key))

@@ -97,7 +97,7 @@ func (s *Service) Follow(boardID string, changed func()) (stop func()) {
 // Run exchanges notes with the other nodes and expires them, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	incoming := make(chan *nats.Msg, 16_384)
-	subscription, err := s.client.ChanSubscribe("boardlog.presence.>", incoming)
+	subscription, err := s.client.ChanSubscribe(s.config.Conn.Subject("boardlog.presence.>"), incoming)
 	if err != nil {
 		s.config.Logger.Error("presence will not reach other nodes", "error", err)
 	} else {
@@ -107,7 +107,7 @@ func (s *Service) Run(ctx context.Context) {
 	defer ticker.Stop()
 	for asked, reconnects := false, uint64(0); ; {
 		if now := s.client.Stats().Reconnects; !asked || now != reconnects {
-			asked, reconnects = s.client.Publish(askPrefix+s.nodeID, nil) == nil, now
+			asked, reconnects = s.client.Publish(s.subject(askPrefix), nil) == nil, now
 			s.repeatOwn()
 		}
 		select {
@@ -127,10 +127,12 @@ func (s *Service) authorize(ctx context.Context, boardID string) error {
 	return err
 }
 
+func (s *Service) subject(prefix string) string { return s.config.Conn.Subject(prefix + s.nodeID) }
+
 func (s *Service) hear(message *nats.Msg) {
 	note := new(stored.PresenceNote)
 	switch {
-	case message.Subject == notePrefix+s.nodeID, message.Subject == askPrefix+s.nodeID:
+	case message.Subject == s.subject(notePrefix), message.Subject == s.subject(askPrefix):
 	case len(message.Data) == 0:
 		s.repeatOwn()
 	case proto.Unmarshal(message.Data, note) == nil:
@@ -152,5 +154,5 @@ func (s *Service) publish(note *stored.PresenceNote) error {
 	if err != nil {
 		return err
 	}
-	return s.client.Publish(notePrefix+s.nodeID, encoded)
+	return s.client.Publish(s.subject(notePrefix), encoded)
 }

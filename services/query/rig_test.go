@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/documents"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/testenv"
@@ -38,7 +39,7 @@ type rig struct {
 func newRig(t testing.TB) *rig {
 	t.Helper()
 	env := testenv.Log(t)
-	users, err := auth.Open(t.Context(), env.Conn, auth.Config{Logger: testenv.Logger(t)})
+	users, err := auth.Open(t.Context(), env.Conn, servertest.Must(accounts.Open(t.Context(), env.Conn, env.Log)), auth.Config{Logger: testenv.Logger(t)})
 	if err != nil {
 		t.Fatal(err)
 	}

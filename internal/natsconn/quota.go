@@ -1,0 +1,126 @@
+package natsconn
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// quotaReserve is enough for hundreds of essential writes. A purge needs no quota.
+	quotaReserve = 2 * essentialBytes
+	unlimited    = math.MaxInt64
+)
+
+// quota is an outside server's space. A client sees the limits of its account and streams, and
+// ordinary writes stop a little short of those. It cannot see the server's own limit, so the
+// reserve for that is a message, which is purged when an essential write finds no room.
+type quota struct {
+	conn                                     *Conn
+	logStream, reserveStream, reserveSubject string
+	// left is what ordinary writes may still take.
+	left atomic.Int64
+	// exhausted is true from a write that found no room until the reserve has been stored again.
+	exhausted atomic.Bool
+	// reserved is true once the reserve has been seen.
+	reserved bool
+}
+
+func newQuota(conn *Conn, logStream, reserveStream, reserveSubject string) *quota {
+	q := &quota{conn: conn, logStream: logStream, reserveStream: reserveStream, reserveSubject: reserveSubject}
+	q.left.Store(unlimited)
+	return q
+}
+
+func (q *quota) free() (int64, bool) {
+	left := q.left.Load()
+	return left, left < unlimited/2
+}
+
+func (q *quota) full() bool { return q.exhausted.Load() || q.left.Load() <= 0 }
+
+func (q *quota) claim(bytes int64) (done func(), ok bool) {
+	if bytes > essentialBytes && bytes > q.left.Load() {
+		return nil, false
+	}
+	q.left.Add(-bytes)
+	return func() {}, true
+}
+
+func (q *quota) withReserve(ctx context.Context, _ int64, write func() error) error {
+	err := write()
+	if !isFull(err) {
+		return err
+	}
+	q.refused()
+	if q.conn.purge(ctx, q.reserveStream, jetstream.StreamPurgeRequest{Subject: q.reserveSubject}, Timeout) != nil {
+		return err
+	}
+	return write()
+}
+
+func (q *quota) refused() { q.exhausted.Store(true) }
+
+func (q *quota) refresh(ctx context.Context) error {
+	info, err := q.conn.Info(ctx, q.logStream, "")
+	if err != nil {
+		return err
+	}
+	bounded, cancel := Bound(ctx, Timeout)
+	defer cancel()
+	account, err := q.conn.JetStream.AccountInfo(bounded)
+	if err != nil {
+		return err
+	}
+	q.left.Store(quotaLeft(info, account))
+	if q.left.Load() <= 0 {
+		return nil
+	}
+	return q.keepReserve(bounded)
+}
+
+// keepReserve stores the reserve if it is missing. Storing it is also the test for room.
+func (q *quota) keepReserve(ctx context.Context) error {
+	if q.reserved && !q.exhausted.Load() {
+		return nil
+	}
+	info, err := q.conn.Info(ctx, q.reserveStream, q.reserveSubject)
+	if err != nil {
+		return err
+	}
+	if len(info.State.Subjects) == 0 || q.exhausted.Load() {
+		_, err = q.conn.JetStream.PublishMsg(ctx, &nats.Msg{
+			Subject: q.reserveSubject, Data: make([]byte, quotaReserve), Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
+		})
+	}
+	if err == nil || isFull(err) {
+		q.reserved = err == nil
+		q.exhausted.Store(err != nil)
+	}
+	return err
+}
+
+// quotaLeft returns what ordinary writes may add to a stream, under its limit and its account's.
+func quotaLeft(stream *jetstream.StreamInfo, account *jetstream.AccountInfo) int64 {
+	under := func(limit int64, used uint64) int64 {
+		if limit <= 0 {
+			return unlimited
+		}
+		// The margin covers what other nodes write between two measurements.
+		return limit - min(max(limit/32, quotaReserve), limit/4, 1<<30) - int64(used)
+	}
+	replicas := max(stream.Config.Replicas, 1)
+	tier := account.Tier
+	if own, ok := account.Tiers[fmt.Sprint("R", replicas)]; ok {
+		tier = own
+	}
+	accountLeft := under(tier.Limits.MaxStore, tier.Store)
+	if accountLeft != unlimited {
+		accountLeft /= int64(replicas)
+	}
+	return min(under(stream.Config.MaxBytes, stream.State.Bytes), accountLeft)
+}
