@@ -151,10 +151,17 @@ func (c *Client) do(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	response, err := c.config.HTTPClient.Do(request)
-	if err == nil && dog != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := proxyError(response); err != nil {
+		_ = response.Body.Close()
+		return nil, err
+	}
+	if dog != nil {
 		response.Body = watchedBody{dog.watch(response.Body), response.Body}
 	}
-	return response, err
+	return response, nil
 }
 
 func (c *Client) authorize(ctx context.Context, header http.Header) error {

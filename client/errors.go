@@ -51,7 +51,7 @@ func needsReset(err error) bool {
 	return reason == boardlogv1.Reason_REASON_CURSOR_AHEAD || reason == boardlogv1.Reason_REASON_CURSOR_DIVERGED
 }
 
-// isRefusal reports whether the server itself said no, and would again. A 403 or a 404 with no
+// isRefusal reports whether the request was refused, and would be again. A 403 or a 404 with no
 // detail comes from something in between, such as a proxy whose backend is restarting.
 func isRefusal(err error) bool {
 	switch connect.CodeOf(err) {

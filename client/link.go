@@ -71,7 +71,7 @@ func (l *link) run(ctx context.Context) error {
 // recoverFrom returns when it is time to connect again, or else the error to end with.
 func (l *link) recoverFrom(ctx context.Context, ended connection) error {
 	if ended.worked {
-		l.retry.tokenRefused = false
+		l.retry.tokenRefused, l.retry.rejections = false, 0
 	}
 	if ended.useful {
 		l.retry.ceiling = 0

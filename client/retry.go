@@ -23,6 +23,8 @@ type retry struct {
 	// ceiling is the longest that the last wait could have been.
 	ceiling      time.Duration
 	tokenRefused bool
+	// rejections counts a proxy's rejections since anything last got through.
+	rejections int
 }
 
 // final returns the error to end with, or nil to try again. A refused token gets one more try,
@@ -32,7 +34,10 @@ func (r *retry) final(err error) error {
 		r.tokenRefused = true
 		return nil
 	}
-	if isRefusal(err) {
+	if isRejection(err) {
+		r.rejections++
+	}
+	if isRefusal(err) || r.rejections >= rejectionsToEnd {
 		return finalError{err}
 	}
 	return nil

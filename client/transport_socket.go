@@ -59,10 +59,13 @@ func (c *Client) subscribe(ctx context.Context, topic topic) (*websocket.Conn, e
 	}
 	socket, response, err := websocket.Dial(ctx, c.config.URL+"/v1/socket", options) //nolint:bodyclose // Dial closes it.
 	if err != nil {
-		if response != nil && response.StatusCode >= http.StatusBadRequest {
-			return nil, statusError(response)
+		if response == nil || response.StatusCode < http.StatusBadRequest {
+			return nil, err
 		}
-		return nil, err
+		if err := proxyError(response); err != nil {
+			return nil, err
+		}
+		return nil, statusError(response)
 	}
 	socket.SetReadLimit(maxMessageBytes)
 	if err := socket.Write(ctx, websocket.MessageBinary, request); err != nil {

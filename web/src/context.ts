@@ -2,6 +2,7 @@ import { type Client, createClient, type Interceptor } from "@connectrpc/connect
 import { createConnectTransport } from "@connectrpc/connect-web";
 import * as api from "./api.js";
 import type { Network } from "./network.js";
+import { fetchChecked } from "./proxy-errors.js";
 
 /** The API's services, with the token added. A call on one of these is made once. */
 export interface Services {
@@ -37,7 +38,12 @@ export function connectServices(url: string, token: Context["token"]): Services 
     }
     return next(request);
   };
-  const transport = createConnectTransport({ baseUrl: url, useBinaryFormat: true, interceptors: [authorize] });
+  const transport = createConnectTransport({
+    baseUrl: url,
+    useBinaryFormat: true,
+    interceptors: [authorize],
+    fetch: fetchChecked,
+  });
   return {
     admin: createClient(api.AdminService, transport),
     backup: createClient(api.BackupService, transport),

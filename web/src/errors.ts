@@ -10,7 +10,7 @@ export function refusalOf(error: unknown): Refusal | undefined {
 }
 
 /** Returns the error that a Connect call would give for the same refusal. */
-function refusalError(code: Code, message: string, refusal: Refusal | undefined): ConnectError {
+export function refusalError(code: Code, message: string, refusal: Refusal | undefined): ConnectError {
   return new ConnectError(message, code, undefined, refusal && [{ desc: RefusalSchema, value: refusal }]);
 }
 
@@ -50,7 +50,7 @@ const passing = [
   Code.Canceled,
 ];
 
-/** Whether the server itself said no, and would again. A 404 with no detail is some proxy's. */
+/** Whether the request was refused, and would be again. A 404 with no detail is some proxy's. */
 export function isFinal(error: ConnectError): boolean {
   return error.code === Code.Unauthenticated || (!passing.includes(error.code) && refusalOf(error) !== undefined);
 }

@@ -110,6 +110,7 @@ export class Link {
       }
       worked = true;
       this.#retry.tokenRefused = false;
+      this.#retry.rejections = 0;
       if (frame.events.length > 0) {
         this.#retry.ceilingMs = 0;
       }

@@ -1,9 +1,12 @@
 import { Code, type ConnectError } from "@connectrpc/connect";
 import type { Context } from "./context.js";
 import { isFinal, stalledError } from "./errors.js";
+import { isRejection } from "./proxy-errors.js";
 
 /** Attempts without a network cost the server nothing, and its return should be noticed soon. */
 const offlineBackoffMs = 5_000;
+/** How often a proxy may call a request malformed before that is final. One may be damaged on its way. */
+const rejectionsToEnd = 5;
 
 /** Cuts a wait by up to half, so that clients that failed together don't return together. */
 function jitter(ms: number): number {
@@ -14,6 +17,8 @@ function jitter(ms: number): number {
 export class Retry {
   ceilingMs = 0;
   tokenRefused = false;
+  /** A proxy's rejections since anything last got through. */
+  rejections = 0;
 
   constructor(private readonly limits: Pick<Context, "minBackoffMs" | "maxBackoffMs">) {}
 
@@ -23,7 +28,10 @@ export class Retry {
       this.tokenRefused = true;
       return false;
     }
-    return isFinal(error);
+    if (isRejection(error)) {
+      this.rejections++;
+    }
+    return isFinal(error) || this.rejections >= rejectionsToEnd;
   }
 
   delayMs(offline: boolean): number {

@@ -4,6 +4,7 @@ import { Code, ConnectError } from "@connectrpc/connect";
 import { FailureSchema, type ReplayResponse, ReplayResponseSchema, WatchResponseSchema } from "./api.js";
 import type { Context } from "./context.js";
 import { failureError, needsReset } from "./errors.js";
+import { fetchChecked } from "./proxy-errors.js";
 import type { Attempt } from "./retry.js";
 import type { Transport, Visit } from "./transport.js";
 
@@ -76,7 +77,7 @@ async function readEvents(
   const token = await context.token();
   attempt.allowSilence(context.timeoutMs * (wait ? 2 : 1));
   // Two tabs may ask for one URL, and a browser's cache would make the second wait for the first.
-  const response = await fetch(`${context.url}/v1/boards/${boardId}/events?${query}`, {
+  const response = await fetchChecked(`${context.url}/v1/boards/${boardId}/events?${query}`, {
     headers: { Accept: "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
     cache: "no-store",
     signal: attempt.signal,

@@ -28,6 +28,12 @@ export async function startProxy(serverUrl) {
     if (proxy.down) {
       return incoming.socket.destroy();
     }
+    const status = proxy.rejects(incoming);
+    if (status) {
+      return incoming
+        .resume()
+        .on("end", () => outgoing.writeHead(status, { "Content-Type": "text/html" }).end("<h1>No"));
+    }
     const { method, headers, url: path } = incoming;
     const onward = request({ host: target.hostname, port: target.port, method, headers, path }, (answer) => {
       if (proxy.losesAnswers && path.endsWith("/Submit")) {
@@ -54,6 +60,8 @@ export async function startProxy(serverUrl) {
   const proxy = {
     url: `http://127.0.0.1:${listener.address().port}${target.pathname.replace(/\/$/, "")}`,
     down: false,
+    /** Returns the status with which the proxy itself answers a request, if it does. */
+    rejects: () => 0,
     blocksSockets: false,
     swallowsFrames: false,
     tricklesPolls: false,
