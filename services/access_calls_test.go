@@ -21,6 +21,8 @@ var boardCalls = map[string]callRow{
 	"ImportService/ImportTrello": {editor, `{"workspaceId":"WORKSPACE","file":"TRELLO"}`},
 	"ImportService/ImportBoard":  {editor, `{"workspaceId":"WORKSPACE","file":"EXPORT"}`},
 
+	"ImportService/ImportBoardStream": {editor, `{"workspaceId":"WORKSPACE","data":"EXPORT"}`},
+
 	"BackupService/Backup": {operator, `{}`},
 
 	"UserService/GetCaller":       {stranger, `{}`},

@@ -142,6 +142,14 @@ func call(t *testing.T, caller *servertest.Client, method protoreflect.MethodDes
 		t.Fatal(method.Name(), err)
 	}
 	spec := connect.Spec{Procedure: fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name()), Schema: method}
+	if method.IsStreamingClient() {
+		spec.StreamType = connect.StreamTypeClient
+		stream := servertest.Must(caller.RPC.CallClientStream(patient(t), spec))
+		defer stream.Close()
+		_, _ = stream.Send(in), stream.CloseSend() // The answer says what went wrong.
+		err := stream.Receive(out)
+		return out.String(), err
+	}
 	if !method.IsStreamingServer() {
 		err := caller.RPC.CallUnary(patient(t), spec, in, out)
 		return out.String(), err

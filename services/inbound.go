@@ -12,6 +12,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/refusal"
 )
 
 // inbound is a request on its way in. Its body must keep a least pace, however large it is, and
@@ -23,6 +24,9 @@ type inbound struct {
 	timeout  time.Duration
 	// stride counts the bytes since the deadline last moved.
 	stride int
+	// endBy, if set, is when the whole body must have arrived. ended is true once it has.
+	endBy time.Time
+	ended bool
 
 	// limit is nil unless the body is a call's one message. received counts against it.
 	limit    *limits.Limit
@@ -38,6 +42,9 @@ type inboundKey struct{}
 
 // envelopeBytes come before a message in gRPC and on streams.
 const envelopeBytes = 5
+
+// longestUpload bounds how long a streamed import can keep its turn while its file arrives.
+const longestUpload = time.Hour
 
 // withInbound returns the request in ctx. It paces the body, and lets Connect's interceptors and
 // codecs see it.
@@ -59,6 +66,15 @@ func inboundOf(ctx context.Context) *inbound {
 
 func (in *inbound) startClock() { in.setDeadline(time.Now().Add(in.timeout)) }
 
+// advance counts bytes toward the pace. An import also counts what its file decompresses to, since
+// a stride of a well-compressed file can take longer than the timeout to make and to check.
+func (in *inbound) advance(bytes int) {
+	in.stride += bytes
+	if in.stride >= admission.Stride && !in.ended {
+		in.startClock()
+	}
+}
+
 func (in *inbound) stopClock() { in.setDeadline(time.Time{}) }
 
 // setDeadline does nothing under a host program's writer that has no deadlines.
@@ -70,16 +86,21 @@ func (in *inbound) setDeadline(at time.Time) {
 
 func (in *inbound) Read(into []byte) (int, error) {
 	n, err := in.body.Read(into)
-	switch in.stride, in.received = in.stride+n, in.received+n; {
+	in.received += n
+	switch {
 	case in.limit != nil && in.received > in.limit.Max+envelopeBytes:
 		// Connect would read an oversized gRPC message to its end, to throw it away.
 		in.refused = in.limit.Passed()
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		in.refused = admission.TooSlow(in.timeout)
 	case errors.Is(err, io.EOF):
+		in.ended = true
 		in.stopClock()
-	case err == nil && in.stride >= admission.Stride:
-		in.startClock()
+	case !in.endBy.IsZero() && time.Now().After(in.endBy):
+		in.refused = refusal.New(refusal.Unavailable,
+			"the file did not arrive within %v; import it from closer to the server", longestUpload)
+	case err == nil:
+		in.advance(n)
 	}
 	if refused := in.grow(in.counted + n); refused != nil {
 		return 0, refused
@@ -99,8 +120,8 @@ func (in *inbound) grow(bytes int) error {
 	return in.refused
 }
 
-// shed refuses a call at once if too many are under way. A stream counts only until its request
-// has been read, and an import's bytes are bounded by admitImports instead.
+// shed refuses a call at once if too many are under way. A streamed answer counts only until its
+// request has been read, and an import's bytes are bounded by admitImports instead.
 func (s *Server) shed(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
 		pass, err := s.users.Enter(ctx)
@@ -114,10 +135,10 @@ func (s *Server) shed(next connect.ServerFunc) connect.ServerFunc {
 		}
 		if !isImport(spec) {
 			in.pass = pass
-		} else if in.request.ContentLength > int64(limit.Max+envelopeBytes) {
+		} else if in.limit != nil && in.request.ContentLength > int64(limit.Max+envelopeBytes) {
 			return limit.Passed()
 		}
-		if spec.StreamType != connect.StreamTypeUnary {
+		if streamsAnswer(spec) {
 			stream = openingStream{stream, in}
 		}
 		return next(ctx, spec, stream)

@@ -48,15 +48,15 @@ func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
 	}
 }
 
-// authenticate runs before a request's body is read. A stream lasts only while its token does
-// and the server serves.
+// authenticate runs before a request's body is read. A streamed answer lasts only while its token
+// does and the server serves.
 func (s *Server) authenticate(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
 		presented, err := s.users.CredentialOf(inboundOf(ctx).request)
 		if err != nil {
 			return err
 		}
-		if spec.StreamType != connect.StreamTypeUnary {
+		if streamsAnswer(spec) {
 			info, _ := connect.CallInfoForServerContext(ctx)
 			info.ResponseHeader().Set("X-Accel-Buffering", "no")
 			return s.users.Hold(ctx, presented, func(ctx context.Context, _ *auth.Stream) error { return next(ctx, spec, stream) })
@@ -77,7 +77,7 @@ func requireScope(next connect.ServerFunc) connect.ServerFunc {
 	}
 }
 
-// admitImports bounds the import files that are in memory at once. A user gets one turn at a time,
+// admitImports bounds the imports that are under way at once. A user gets one turn at a time,
 // so that their slow uploads cannot shut everyone else out.
 func admitImports() connect.ServerInterceptor {
 	const atOnce, wait = 2, 30 * time.Second
@@ -104,6 +104,9 @@ func admitImports() connect.ServerInterceptor {
 				case <-ctx.Done():
 					return ctx.Err()
 				}
+			}
+			if spec.StreamType == connect.StreamTypeClient {
+				in.endBy = time.Now().Add(longestUpload)
 			}
 			in.startClock()
 			return next(ctx, spec, stream)

@@ -1,6 +1,7 @@
 package services
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -54,7 +55,10 @@ func (s *Server) mountAPI(mux *http.ServeMux) []string {
 	boardlogv1connect.RegisterPresenceServiceHandler(api, s.presence)
 	boardlogv1connect.RegisterQueryServiceHandler(api, s.queryService())
 	boardlogv1connect.RegisterUserServiceHandler(api, auth.Service{Users: s.users})
-	boardlogv1connect.RegisterImportServiceHandler(api, &importer.Service{Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users})
+	boardlogv1connect.RegisterImportServiceHandler(api, &importer.Service{
+		Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users,
+		Progress: func(ctx context.Context, bytes int) { inboundOf(ctx).advance(bytes) },
+	})
 	boardlogv1connect.RegisterAdminServiceHandler(api, s.adminService())
 	boardlogv1connect.RegisterBackupServiceHandler(api, backup.Service{Log: s.log, Users: s.accounts})
 
@@ -82,7 +86,7 @@ func (s *Server) mountAPI(mux *http.ServeMux) []string {
 
 func optionsFor(spec connect.Spec) []connecthttp.Option {
 	options := []connecthttp.Option{connecthttp.WithReadMaxBytes(requestLimit(spec).Max)}
-	if spec.StreamType != connect.StreamTypeUnary {
+	if streamsAnswer(spec) {
 		// Each subscriber's frames would be compressed anew, at many times the cost of sending them.
 		options = append(options, connecthttp.WithCompressMinBytes(1<<30))
 	}
@@ -93,11 +97,16 @@ func isImport(spec connect.Spec) bool {
 	return strings.HasPrefix(spec.Procedure, "/"+boardlogv1connect.ImportServiceName+"/")
 }
 
-// requestLimit bounds a request as it is read. An import's leaves room for its file in base64;
-// the importer checks the file itself.
+// streamsAnswer reports whether a call's answer is a stream, which may stay open for any time.
+func streamsAnswer(spec connect.Spec) bool {
+	return spec.StreamType == connect.StreamTypeServer || spec.StreamType == connect.StreamTypeBidi
+}
+
+// requestLimit bounds a message as it is read. An import in one message has room for its file in
+// base64; the importer checks the file itself.
 func requestLimit(spec connect.Spec) limits.Limit {
 	limit := limits.RequestBytes
-	if isImport(spec) {
+	if isImport(spec) && spec.StreamType == connect.StreamTypeUnary {
 		limit.Max += limits.ImportBytes.Max / 3 * 4
 	}
 	return limit

@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/remote"
 	"github.com/boardlog/boardlog/internal/terminal"
 )
 
 // upload is a file to import, and where its board goes.
 type upload struct {
-	file                           []byte
-	boardID, workspaceID, timeZone string
+	file io.Reader
+	to   remote.Destination
 }
 
 // imported is the answer to either kind of import.
@@ -38,15 +38,16 @@ func (a *app) importCommand() *cobra.Command {
 		Example: `  boardlog import trello export.json
   boardlog import trello export.json --id roadmap --tz Europe/Berlin --json`,
 	}, "UTC", func(ctx context.Context, u upload) (imported, error) {
-		return a.client.Import.ImportTrello(ctx, &boardlogv1.ImportTrelloRequest{File: u.file, BoardId: u.boardID, WorkspaceId: u.workspaceID, TimeZone: u.timeZone})
+		return a.client.ImportTrello(ctx, u.file, u.to)
 	})
 	board := a.importing(&cobra.Command{
 		Use:   "board FILE",
 		Short: "Make a board, with its history, from boardlog's own JSON export",
 		Example: `  boardlog import board sample.json
+  boardlog import board sample.json.zst
   boardlog export sample | boardlog import board - --id again`,
 	}, "the file's", func(ctx context.Context, u upload) (imported, error) {
-		return a.client.Import.ImportBoard(ctx, &boardlogv1.ImportBoardRequest{File: u.file, BoardId: u.boardID, WorkspaceId: u.workspaceID, TimeZone: u.timeZone})
+		return a.client.ImportBoard(ctx, u.file, u.to)
 	})
 	return group(&cobra.Command{
 		Use:     "import",
@@ -59,14 +60,20 @@ func (a *app) importing(command *cobra.Command, defaultZone string, send func(co
 	command.Long = command.Short + `. FILE may be - for standard input.
 The board appears whole or not at all, and running the same import again makes no second one.`
 	var u upload
-	command.Flags().StringVar(&u.boardID, "id", "", "the new board's `id` (default one that follows from the file)")
-	command.Flags().StringVar(&u.timeZone, "tz", "", "the new board's time `zone`, such as Europe/Berlin (default "+defaultZone+")")
+	command.Flags().StringVar(&u.to.BoardID, "id", "", "the new board's `id` (default one that follows from the file)")
+	command.Flags().StringVar(&u.to.TimeZone, "tz", "", "the new board's time `zone`, such as Europe/Berlin (default "+defaultZone+")")
 	workspace := command.Flags().String("workspace", "", "the new board's `workspace` (default your personal one)")
 	return a.calling(command, func(ctx context.Context, args []string) (err error) {
-		if u.file, err = a.readImport(args[0]); err != nil {
-			return err
+		u.file = a.stdin
+		if args[0] != "-" {
+			file, err := os.Open(args[0])
+			if err != nil {
+				return fmt.Errorf("%w; give the path of the exported file", err)
+			}
+			defer file.Close()
+			u.file = file
 		}
-		if u.workspaceID, err = a.client.FindWorkspace(ctx, *workspace); err != nil {
+		if u.to.WorkspaceID, err = a.client.FindWorkspace(ctx, *workspace); err != nil {
 			return err
 		}
 		board, err := send(ctx, u)
@@ -75,23 +82,6 @@ The board appears whole or not at all, and running the same import again makes n
 		}
 		return cmp.Or(a.print(board, "%s", importReport(board)), a.settle(ctx, board.GetBoardId(), board.GetPosition()))
 	})
-}
-
-func (a *app) readImport(path string) ([]byte, error) {
-	input := a.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, fmt.Errorf("%w; give the path of the exported file", err)
-		}
-		defer file.Close()
-		input = file
-	}
-	content, err := io.ReadAll(io.LimitReader(input, int64(limits.ImportBytes.Max)+1))
-	if len(content) > limits.ImportBytes.Max {
-		return nil, limits.ImportBytes.Passed()
-	}
-	return content, err
 }
 
 func importReport(board imported) string {

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -29,32 +30,70 @@ type Adoption struct {
 	KeepUsers bool
 }
 
-// Adopt returns the export's history, and after it a board.imported that puts the board in the
-// target's workspace with the caller as an admin. It uses up the export.
+// Adopt checks the export's history, and after it a board.imported that puts the board in the
+// target's workspace with the caller as an admin.
 //
 // Links between the halves of a move stay: the other half doesn't link back to this board, so the
 // rules refuse to undo it.
-func (e *Export) Adopt(adoption Adoption) (*importfile.Result, error) {
+func (e *Export) Adopt(ctx context.Context, adoption Adoption) (*importfile.Checked, error) {
 	var notes importfile.Notes
-	people := e.adoptPeople(adoption, &notes)
-	for _, event := range e.Events {
-		// Time never goes backward, so one such event would date everything that follows the import.
-		if event.GetTime().AsTime().After(adoption.Now) {
-			notes.Add(noteFuture, 1, event.GetTime().AsTime().Format(time.RFC3339))
-			event.Time = timestamppb.New(adoption.Now)
+	people, standIns := e.adoptPeople(adoption, &notes)
+	checker, access := importfile.NewChecker(), accessRecords{}
+	for event, err := range e.adopted(adoption, standIns, &notes) {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
 		}
+		if err := checker.Add(event); err != nil {
+			return nil, err
+		}
+		access.apply(event)
 	}
-	last, err := e.importedEvent(adoption, &notes)
+	last, err := e.importedEvent(access, adoption, &notes)
 	if err != nil {
 		return nil, err
 	}
-	e.Events[len(e.Events)-1].RequestContinues = false
-	return importfile.Finish(append(e.Events, last), people, notes)
+	if err := checker.Add(last); err != nil {
+		return nil, err
+	}
+	history := func(yield func(*boardlogv1.Event, error) bool) {
+		for event, err := range e.adopted(adoption, standIns, new(importfile.Notes)) {
+			if !yield(event, err) || err != nil {
+				return
+			}
+		}
+		yield(last, nil)
+	}
+	return checker.Finish(history, people, notes)
 }
 
-// adoptPeople returns the names of everyone but the caller, by the id that the events now have.
-func (e *Export) adoptPeople(adoption Adoption, notes *importfile.Notes) map[string]string {
-	people, replacements := map[string]string{}, map[string]string{}
+// adopted returns the export's events as this server will store them.
+func (e *Export) adopted(adoption Adoption, standIns map[string]string, notes *importfile.Notes) importfile.History {
+	return func(yield func(*boardlogv1.Event, error) bool) {
+		for event, err := range e.events {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			replaceUsers(event, func(userID string) string { return cmp.Or(standIns[userID], userID) })
+			// Time never goes backward, so one such event would date everything that follows the import.
+			if event.GetTime().AsTime().After(adoption.Now) {
+				notes.Add(noteFuture, 1, event.GetTime().AsTime().Format(time.RFC3339))
+				event.Time = timestamppb.New(adoption.Now)
+			}
+			if event.GetSeq() == e.count {
+				event.RequestContinues = false
+			}
+			if !yield(event, nil) {
+				return
+			}
+		}
+	}
+}
+
+// adoptPeople returns the names of everyone but the caller, by the id that they will have, and the
+// new id of each who gets one.
+func (e *Export) adoptPeople(adoption Adoption, notes *importfile.Notes) (people, standIns map[string]string) {
+	people, standIns = map[string]string{}, map[string]string{}
 	for _, userID := range e.UserIDs {
 		if userID == adoption.CallerID {
 			continue
@@ -62,18 +101,14 @@ func (e *Export) adoptPeople(adoption Adoption, notes *importfile.Notes) map[str
 		name := importfile.PersonName(e.People[userID])
 		if !adoption.KeepUsers {
 			notes.Add(noteStandIns, 1, name)
-			replacements[userID] = adoption.StandIn(userID, name)
+			standIns[userID] = adoption.StandIn(userID, name)
 		}
-		people[cmp.Or(replacements[userID], userID)] = name
+		people[cmp.Or(standIns[userID], userID)] = name
 	}
-	for _, event := range e.Events {
-		replaceUsers(event, func(userID string) string { return cmp.Or(replacements[userID], userID) })
-	}
-	return people
+	return people, standIns
 }
 
-func (e *Export) importedEvent(adoption Adoption, notes *importfile.Notes) (*boardlogv1.Event, error) {
-	current := e.settingsAndMembers()
+func (e *Export) importedEvent(current accessRecords, adoption Adoption, notes *importfile.Notes) (*boardlogv1.Event, error) {
 	settings := proto.CloneOf(current[api.BoardKey].GetBoard())
 	if settings == nil {
 		return nil, damaged("its events make no board")
@@ -89,7 +124,7 @@ func (e *Export) importedEvent(adoption Adoption, notes *importfile.Notes) (*boa
 	}
 	_, offset := adoption.Now.In(zone).Zone()
 	event := &boardlogv1.Event{
-		Seq: uint64(len(e.Events)) + 1, Type: api.EventBoardImported, Time: timestamppb.New(adoption.Now),
+		Seq: e.count + 1, Type: api.EventBoardImported, Time: timestamppb.New(adoption.Now),
 		ActorId: adoption.CallerID, RequestId: adoption.RequestID, UtcOffsetSeconds: int32(offset),
 	}
 	change := func(key string, after *boardlogv1.Record) {
@@ -109,18 +144,16 @@ func (e *Export) importedEvent(adoption Adoption, notes *importfile.Notes) (*boa
 	return event, nil
 }
 
-// settingsAndMembers returns the records that decide access, as the events leave them.
-func (e *Export) settingsAndMembers() map[string]*boardlogv1.Record {
-	records := map[string]*boardlogv1.Record{}
-	for _, event := range e.Events {
-		for _, change := range event.GetChanges() {
-			switch key := change.GetKey(); {
-			case change.GetAfter() == nil:
-				delete(records, key)
-			case key == api.BoardKey || strings.HasPrefix(key, api.MemberKey("")):
-				records[key] = change.GetAfter()
-			}
+// accessRecords holds the records that decide access, by key: the board's settings and its members.
+type accessRecords map[string]*boardlogv1.Record
+
+func (a accessRecords) apply(event *boardlogv1.Event) {
+	for _, change := range event.GetChanges() {
+		switch key := change.GetKey(); {
+		case change.GetAfter() == nil:
+			delete(a, key)
+		case key == api.BoardKey || strings.HasPrefix(key, api.MemberKey("")):
+			a[key] = change.GetAfter()
 		}
 	}
-	return records
 }

@@ -2,6 +2,7 @@ package archive_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"regexp"
@@ -63,15 +64,22 @@ func write(events []*boardlogv1.Event, last error) (string, error) {
 }
 
 func tryAdopt(file string, adoption archive.Adoption) (*importfile.Result, error) {
-	text, err := importfile.Own.Open([]byte(file))
+	export, err := archive.ReadJSON(strings.NewReader(file))
 	if err != nil {
 		return nil, err
 	}
-	export, err := archive.ReadJSON(text)
+	checked, err := export.Adopt(context.Background(), adoption)
 	if err != nil {
 		return nil, err
 	}
-	return export.Adopt(adoption)
+	result := &importfile.Result{Checked: checked}
+	for event, err := range checked.History {
+		if err != nil {
+			return nil, err
+		}
+		result.Events = append(result.Events, event)
+	}
+	return result, nil
 }
 
 func adopt(t testing.TB, file string, adoption archive.Adoption) *importfile.Result {
@@ -86,6 +94,10 @@ func adopt(t testing.TB, file string, adoption archive.Adoption) *importfile.Res
 // The file has a type of event that no build writes.
 func TestVersion1IsReadAndWrittenByteForByte(t *testing.T) {
 	result := adopt(t, version1(t), asOperator)
+	// An import drops the tags, since the new board gets its own.
+	for i, tag := range regexp.MustCompile(`"tag":"(\w+)"`).FindAllStringSubmatch(version1(t), -1) {
+		result.Events[i].Tag = tag[1]
+	}
 	if again, err := write(result.Events[:3], nil); err != nil || again != version1(t) {
 		t.Errorf("got %s, %v", again, err)
 	}

@@ -38,6 +38,12 @@ const namesPerLookup = 200
 // time, and writes the same bytes for the same history and names. After an error, what has been
 // written is not valid JSON, so it cannot pass for a whole export.
 func WriteJSON(w io.Writer, boardID string, events iter.Seq2[*boardlogv1.Event, error], names Names) error {
+	return new(Size).WriteJSON(w, boardID, events, names)
+}
+
+// WriteJSON is the function WriteJSON, and counts what it writes. A history that is too large to
+// import is still written whole.
+func (s *Size) WriteJSON(w io.Writer, boardID string, events iter.Seq2[*boardlogv1.Event, error], names Names) error {
 	out := bufio.NewWriter(w)
 	quotedID, err := json.Marshal(boardID)
 	if err != nil {
@@ -45,7 +51,6 @@ func WriteJSON(w io.Writer, boardID string, events iter.Seq2[*boardlogv1.Event, 
 	}
 	var line bytes.Buffer
 	fmt.Fprintf(&line, `{"format":%q,"version":%d,"boardId":%s,"events":[`, importfile.OwnFormat, version, quotedID)
-	people := map[string]bool{}
 	var count uint64
 	for event, err := range events {
 		if err != nil {
@@ -64,9 +69,9 @@ func WriteJSON(w io.Writer, boardID string, events iter.Seq2[*boardlogv1.Event, 
 		if _, err := line.WriteTo(out); err != nil {
 			return err
 		}
-		collectUsers(event, people)
+		s.add(event)
 	}
-	named, err := names.of(people)
+	named, err := names.of(s.users)
 	if err != nil {
 		return err
 	}

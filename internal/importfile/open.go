@@ -1,12 +1,10 @@
 // Package importfile holds what the readers of import files share: telling what a file is, where
 // its board goes, and the report. A file that a reader cannot take gets a refusal that names the
-// cause and the next step. It does no I/O.
+// cause and the next step. It opens no file or connection.
 package importfile
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -61,23 +59,32 @@ func (k Kind) Open(file []byte) ([]byte, error) {
 		return nil, k.Refuse("%s", whyNotAnObject(text, err))
 	}
 	if !utf8.Valid(text) {
-		return nil, refusal.New(refusal.Invalid, "the file is not in UTF-8; import it as it was exported, or save it again as UTF-8")
+		return nil, notUTF8()
 	}
+	return text, k.require(top)
+}
+
+func notUTF8() error {
+	return refusal.New(refusal.Invalid, "the file is not in UTF-8; import it as it was exported, or save it again as UTF-8")
+}
+
+// require refuses a file of another kind.
+func (k Kind) require(top outline) error {
 	var found Kind
 	switch {
 	case top.Format == OwnFormat:
 		found = Own
 	case bool(top.IDList):
-		return nil, k.Refuse("is the export of a single Trello card")
+		return k.Refuse("is the export of a single Trello card")
 	case bool(top.Lists && top.Cards && !top.WekanFormat):
 		found = Trello
 	default:
-		return nil, k.Refuse("is JSON of some other kind")
+		return k.Refuse("is JSON of some other kind")
 	}
 	if found != k {
-		return nil, refusal.New(refusal.Invalid, "this is %s, not %s; %s", found.name, k.name, found.howToImport)
+		return refusal.New(refusal.Invalid, "this is %s, not %s; %s", found.name, k.name, found.howToImport)
 	}
-	return text, nil
+	return nil
 }
 
 // outline is the keys that tell exports apart. Wekan's has lists and cards too.
@@ -89,6 +96,20 @@ type outline struct {
 	WekanFormat present `json:"_format"`
 }
 
+// note records that the file has a key.
+func (o *outline) note(key string) {
+	switch key {
+	case "lists":
+		o.Lists = true
+	case "cards":
+		o.Cards = true
+	case "idList":
+		o.IDList = true
+	case "_format":
+		o.WekanFormat = true
+	}
+}
+
 // present is true if its key is there, whatever the value.
 type present bool
 
@@ -96,6 +117,12 @@ func (p *present) UnmarshalJSON([]byte) error {
 	*p = true
 	return nil
 }
+
+// Causes that complete "the file".
+const (
+	notOneObject = "is JSON, but not one object"
+	cutOff       = "is cut off after %d bytes, as by a download that did not finish"
+)
 
 func whyNotAnObject(text []byte, err error) string {
 	content := bytes.TrimSpace(text)
@@ -105,7 +132,7 @@ func whyNotAnObject(text []byte, err error) string {
 	case len(content) == 0:
 		return "is empty"
 	case !malformed:
-		return "is JSON, but not one object"
+		return notOneObject
 	case bytes.HasPrefix(content, []byte("PK\x03\x04")), bytes.HasPrefix(content, []byte("\x1f\x8b")):
 		return "is compressed (zip or gzip), so unpack it first if it holds the JSON"
 	case content[0] == '<':
@@ -117,18 +144,8 @@ func whyNotAnObject(text []byte, err error) string {
 	case content[0] != '{' && content[0] != '[':
 		return "is not JSON"
 	case errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(present)), io.ErrUnexpectedEOF):
-		return fmt.Sprintf("is cut off after %d bytes, as by a download that did not finish", len(text))
+		return fmt.Sprintf(cutOff, len(text))
 	}
 	line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
 	return fmt.Sprintf("has broken JSON on line %d, at byte %d (%s)", line, syntax.Offset, syntax)
-}
-
-// Digest identifies the content of a text from Open. Spacing and line ends don't change it.
-func Digest(text []byte) (string, error) {
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, text); err != nil {
-		return "", err
-	}
-	sum := sha256.Sum256(compact.Bytes())
-	return hex.EncodeToString(sum[:]), nil
 }

@@ -29,11 +29,7 @@ func digest(t *testing.T, file string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	sum, err := importfile.Digest(text)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return sum
+	return importfile.Digest(text)
 }
 
 func TestWaysOfSavingGiveTheSameContent(t *testing.T) {

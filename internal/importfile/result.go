@@ -1,7 +1,6 @@
 package importfile
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -25,34 +24,41 @@ type Target struct {
 	Now       time.Time
 }
 
-// Result is a history that the rules accept, and the report on it.
-type Result struct {
-	Events []*boardlogv1.Event
-	State  *board.State
+// Checked is a history that the rules accept, and the report on it.
+type Checked struct {
+	History History
+	// Bytes is the sum of the events' limits.EventBytes, and Last is the last event.
+	Bytes int
+	Last  *boardlogv1.Event
+	State *board.State
 	// People are the users that the events name, without the caller.
 	People []*boardlogv1.User
 	Counts *boardlogv1.ImportCounts
 	Notes  []*boardlogv1.ImportNote
 }
 
+// Result is a checked history that is in memory.
+type Result struct {
+	*Checked
+	Events []*boardlogv1.Event
+}
+
 // PeopleLimit bounds the users that one import adds.
 var PeopleLimit = limits.Limit{Name: "people in an import file", Max: limits.Members.Max, Reason: refusal.TooLarge}
 
-// Finish checks a history against the rules, and counts what it holds. People are names by user id.
+// Finish runs a Checker over a history that is in memory.
 func Finish(events []*boardlogv1.Event, people map[string]string, notes Notes) (*Result, error) {
-	if err := PeopleLimit.Check(len(people)); err != nil {
-		return nil, err
+	checker := NewChecker()
+	for _, event := range events {
+		if err := checker.Add(event); err != nil {
+			return nil, err
+		}
 	}
-	state, err := board.CheckHistory(events)
+	checked, err := checker.Finish(HistoryOf(events), people, notes)
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Events: events, State: state, Counts: count(events, state), Notes: notes}
-	result.Counts.People = uint32(len(people))
-	for _, userID := range slices.Sorted(maps.Keys(people)) {
-		result.People = append(result.People, &boardlogv1.User{Id: userID, Name: people[userID]})
-	}
-	return result, nil
+	return &Result{Checked: checked, Events: events}, nil
 }
 
 // Admin returns the record that makes the caller an admin.
@@ -107,43 +113,4 @@ func (n *Notes) Add(message string, count int, example string) {
 	if example != "" && len(note.GetExamples()) < maxExamples && !slices.Contains(note.GetExamples(), example) {
 		note.Examples = append(note.Examples, example)
 	}
-}
-
-func count(events []*boardlogv1.Event, state *board.State) *boardlogv1.ImportCounts {
-	counts := &boardlogv1.ImportCounts{Events: uint32(len(events))}
-	for _, event := range events {
-		if event.GetType() == api.EventCardMoved && event.GetCard().GetFromListId() != "" {
-			counts.Moves++
-		}
-	}
-	for record := range state.WithPrefix("") {
-		if counter := counterOf(counts, record); counter != nil {
-			*counter++
-		}
-	}
-	return counts
-}
-
-func counterOf(counts *boardlogv1.ImportCounts, record *boardlogv1.Record) *uint32 {
-	switch record.GetValue().(type) {
-	case *boardlogv1.Record_List:
-		return &counts.Lists
-	case *boardlogv1.Record_Card:
-		return &counts.Cards
-	case *boardlogv1.Record_Comment:
-		return &counts.Comments
-	case *boardlogv1.Record_Label:
-		return &counts.Labels
-	case *boardlogv1.Record_Checklist:
-		return &counts.Checklists
-	case *boardlogv1.Record_Item:
-		return &counts.ChecklistItems
-	case *boardlogv1.Record_Attachment:
-		return &counts.Attachments
-	case *boardlogv1.Record_Field:
-		return &counts.Fields
-	case *boardlogv1.Record_FieldValue:
-		return &counts.FieldValues
-	}
-	return nil
 }

@@ -47,11 +47,21 @@ var (
 	Inflation = Limit{"bytes for each compressed byte of a request", 100, refusal.TooLarge}
 
 	WatchBoards = Limit{"boards in a watch", 200, refusal.TooLarge}
+	// ImportBytes bounds a file that is sent in one message. A streamed export has the next two instead.
 	ImportBytes = Limit{"bytes in an import file", 256 << 20, refusal.TooLarge}
+
+	// ExportEventBytes leaves room within NewBoardEventBytes for what an import adds.
+	ExportEventBytes = Limit{"bytes of events in an export", 1000 << 20, refusal.TooLarge}
+	// ExportSpareBytes holds the largest event, or the most people, with every character escaped.
+	ExportSpareBytes = Limit{"bytes of JSON in an export that its events don't account for", 20 << 20, refusal.TooLarge}
 
 	// NewBoardEventBytes is what one atomic batch can carry with room to spare.
 	NewBoardEventBytes = Limit{"bytes of events in an imported or copied board", 1 << 30, refusal.TooLarge}
 )
+
+// ExportJSONPerByte is how many bytes of an export each byte of its events accounts for. An export
+// takes at most six, and the rest is for indentation.
+const ExportJSONPerByte = 16
 
 // Check refuses an amount that passes the limit, naming both.
 func (l Limit) Check(actual int) error {

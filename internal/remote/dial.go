@@ -11,6 +11,7 @@ import (
 
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 	"github.com/boardlog/boardlog/client"
+	"github.com/boardlog/boardlog/internal/refusal"
 )
 
 const (
@@ -79,5 +80,11 @@ type bearer struct {
 
 func (b bearer) Do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Authorization", "Bearer "+b.token)
-	return b.next.RoundTrip(request)
+	response, err := b.next.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusRequestEntityTooLarge {
+		_ = response.Body.Close()
+		return nil, refusal.New(refusal.TooLarge, "a proxy refused the request for its size (HTTP status 413); "+
+			"have its limit raised, or connect to the server directly").ToConnect()
+	}
+	return response, err
 }

@@ -3,8 +3,11 @@
 package importer
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"io"
 	"strconv"
 	"time"
 
@@ -15,6 +18,7 @@ import (
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/ids"
 	"github.com/boardlog/boardlog/internal/importfile"
+	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
 	"github.com/boardlog/boardlog/internal/trello"
 	"github.com/boardlog/boardlog/services/auth"
@@ -27,11 +31,12 @@ type Service struct {
 	Writer *command.Writer
 	Boards *boardcache.Cache
 	Users  *auth.Directory
+	// Progress hears how many more bytes of a streamed file have been read, after decompression.
+	Progress func(ctx context.Context, bytes int)
 }
 
-// request is what both calls take.
+// request is what every call takes.
 type request interface {
-	GetFile() []byte
 	GetBoardId() string
 	GetWorkspaceId() string
 	GetTimeZone() string
@@ -39,7 +44,20 @@ type request interface {
 
 // ImportTrello implements ImportService.
 func (s Service) ImportTrello(ctx context.Context, request *boardlogv1.ImportTrelloRequest) (*boardlogv1.ImportTrelloResponse, error) {
-	done, err := s.run(ctx, request, importfile.Trello, trello.Convert)
+	target, err := s.target(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	text, err := importfile.Trello.Open(request.GetFile())
+	if err != nil {
+		return nil, err
+	}
+	target.RequestID = requestID(target, importfile.Digest(text))
+	result, err := trello.Convert(text, target)
+	if err != nil {
+		return nil, err
+	}
+	done, err := s.place(ctx, request.GetBoardId(), result.Checked)
 	if err != nil {
 		return nil, err
 	}
@@ -51,16 +69,54 @@ func (s Service) ImportTrello(ctx context.Context, request *boardlogv1.ImportTre
 
 // ImportBoard implements ImportService.
 func (s Service) ImportBoard(ctx context.Context, request *boardlogv1.ImportBoardRequest) (*boardlogv1.ImportBoardResponse, error) {
-	return s.run(ctx, request, importfile.Own, func(text []byte, target importfile.Target) (*importfile.Result, error) {
-		export, err := archive.ReadJSON(text)
-		if err != nil {
-			return nil, err
-		}
-		if err := s.forgetErased(ctx, export); err != nil {
-			return nil, err
-		}
-		return export.Adopt(archive.Adoption{Target: target, KeepUsers: auth.RequireOperator(ctx) == nil})
-	})
+	if err := limits.ImportBytes.Check(len(request.GetFile())); err != nil {
+		return nil, err
+	}
+	return s.importBoard(ctx, request, bytes.NewReader(request.GetFile()))
+}
+
+// ImportBoardStream implements ImportService.
+func (s Service) ImportBoardStream(ctx context.Context, stream uploadStream) (*boardlogv1.ImportBoardStreamResponse, error) {
+	first, err := stream.Receive()
+	if errors.Is(err, io.EOF) {
+		return new(boardlogv1.ImportBoardStreamResponse), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	result, err := s.importBoard(ctx, first, &upload{stream: stream, unread: first.GetData()})
+	if err != nil {
+		return nil, err
+	}
+	return &boardlogv1.ImportBoardStreamResponse{Result: result}, nil
+}
+
+func (s Service) importBoard(ctx context.Context, request request, file io.Reader) (*boardlogv1.ImportBoardResponse, error) {
+	if _, err := s.target(ctx, request); err != nil {
+		return nil, err
+	}
+	text, err := importfile.Decompress(file)
+	if err != nil {
+		return nil, err
+	}
+	export, err := archive.ReadJSON(progressReader{ctx, text, s.Progress})
+	if err != nil {
+		return nil, err
+	}
+	// An upload can take long, so access is checked again, and the import dated, at its end.
+	target, err := s.target(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.forgetErased(ctx, export); err != nil {
+		return nil, err
+	}
+	target.RequestID = requestID(target, export.Digest)
+	checked, err := export.Adopt(ctx, archive.Adoption{Target: target, KeepUsers: auth.RequireOperator(ctx) == nil})
+	if err != nil {
+		return nil, err
+	}
+	return s.place(ctx, request.GetBoardId(), checked)
 }
 
 // forgetErased keeps an older export from bringing back the name of someone erased since.
@@ -77,33 +133,20 @@ func (s Service) forgetErased(ctx context.Context, export *archive.Export) error
 	return nil
 }
 
-type converter func(text []byte, target importfile.Target) (*importfile.Result, error)
+// requestID is the same for the same import, which is how a repeat is recognised.
+func requestID(target importfile.Target, digest string) string {
+	return "import-" + ids.Derived(target.CallerID, target.WorkspaceID, target.TimeZone, digest)
+}
 
-func (s Service) run(ctx context.Context, request request, kind importfile.Kind, convert converter) (*boardlogv1.ImportBoardResponse, error) {
-	target, err := s.target(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	text, err := kind.Open(request.GetFile())
-	if err != nil {
-		return nil, err
-	}
-	digest, err := importfile.Digest(text)
-	if err != nil {
-		return nil, err
-	}
-	target.RequestID = "import-" + ids.Derived(target.CallerID, target.WorkspaceID, target.TimeZone, digest)
-	result, err := convert(text, target)
-	if err != nil {
-		return nil, err
-	}
-	if boardID := request.GetBoardId(); boardID != "" {
+// place stores a history under the id that the caller chose, or else under one that follows from the import.
+func (s Service) place(ctx context.Context, boardID string, result *importfile.Checked) (*boardlogv1.ImportBoardResponse, error) {
+	if boardID != "" {
 		return s.store(ctx, boardID, result)
 	}
 	// A purged board keeps its id, so the same import then goes on to the next.
 	const attempts = 1000
 	for attempt := range attempts {
-		response, err := s.store(ctx, ids.Derived(target.RequestID, strconv.Itoa(attempt)), result)
+		response, err := s.store(ctx, ids.Derived(result.Last.GetRequestId(), strconv.Itoa(attempt)), result)
 		if refusal.ReasonOf(err) != refusal.IDTaken {
 			return response, err
 		}
@@ -129,7 +172,7 @@ func (s Service) target(ctx context.Context, request request) (importfile.Target
 }
 
 // store puts a history under an id, unless the same import is there already.
-func (s Service) store(ctx context.Context, boardID string, result *importfile.Result) (*boardlogv1.ImportBoardResponse, error) {
+func (s Service) store(ctx context.Context, boardID string, result *importfile.Checked) (*boardlogv1.ImportBoardResponse, error) {
 	view, err := s.Boards.Current(ctx, eventlog.Board(boardID))
 	if err != nil {
 		return nil, err
@@ -140,7 +183,7 @@ func (s Service) store(ctx context.Context, boardID string, result *importfile.R
 		if err := s.Users.AddImported(ctx, result.People); err != nil {
 			return nil, err
 		}
-		head, err := s.Writer.Create(ctx, boardID, result.Events)
+		head, err := s.Writer.CreateFrom(ctx, boardID, result.History, result.Bytes)
 		if err == nil {
 			return answer(boardID, head, result), nil
 		}
@@ -148,7 +191,7 @@ func (s Service) store(ctx context.Context, boardID string, result *importfile.R
 			return nil, err
 		}
 	}
-	head, err := s.earlierImport(ctx, boardID, result.Events[len(result.Events)-1])
+	head, err := s.earlierImport(ctx, boardID, result.Last)
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +222,7 @@ func (s Service) earlierImport(ctx context.Context, boardID string, last *boardl
 	return commit.Mark, nil
 }
 
-func answer(boardID string, head eventlog.Mark, result *importfile.Result) *boardlogv1.ImportBoardResponse {
+func answer(boardID string, head eventlog.Mark, result *importfile.Checked) *boardlogv1.ImportBoardResponse {
 	return &boardlogv1.ImportBoardResponse{
 		BoardId: boardID, Name: result.State.Board().GetName(), Cursor: head.Cursor().String(), Position: head.Position().String(),
 		Counts: result.Counts, Notes: result.Notes,

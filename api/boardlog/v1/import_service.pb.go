@@ -198,7 +198,8 @@ func (x *ImportTrelloResponse) GetAlreadyImported() bool {
 // ImportBoardRequest is one of boardlog's own exports, and where to put it.
 type ImportBoardRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The file, in UTF-8, or in UTF-16 with a byte order mark. At most 256 MiB.
+	// The file, in UTF-8, or in UTF-16 with a byte order mark. It may be compressed with gzip or
+	// Zstandard. At most 256 MiB as it is sent.
 	File []byte `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
 	// The new board's id. By default it follows from the caller and the rest of the request.
 	BoardId string `protobuf:"bytes,2,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
@@ -368,6 +369,126 @@ func (x *ImportBoardResponse) GetAlreadyImported() bool {
 	return false
 }
 
+// ImportBoardStreamRequest is a piece of one of boardlog's own exports. Only the first message
+// says where to put the board.
+type ImportBoardStreamRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next bytes of the file, which is as in ImportBoardRequest. A message holds at most 4 MiB.
+	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// The new board's id. By default it follows from the caller and the rest of the request.
+	BoardId string `protobuf:"bytes,2,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	// A workspace where the caller may create boards. By default, the caller's personal one.
+	WorkspaceId string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// The board's IANA time zone from now on, such as `Europe/Berlin`. By default, the file's.
+	TimeZone      string `protobuf:"bytes,4,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportBoardStreamRequest) Reset() {
+	*x = ImportBoardStreamRequest{}
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportBoardStreamRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportBoardStreamRequest) ProtoMessage() {}
+
+func (x *ImportBoardStreamRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportBoardStreamRequest.ProtoReflect.Descriptor instead.
+func (*ImportBoardStreamRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ImportBoardStreamRequest) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *ImportBoardStreamRequest) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+func (x *ImportBoardStreamRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *ImportBoardStreamRequest) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+// ImportBoardStreamResponse is the imported board.
+type ImportBoardStreamResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What ImportBoard answers. It is absent if the stream had no messages.
+	Result        *ImportBoardResponse `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportBoardStreamResponse) Reset() {
+	*x = ImportBoardStreamResponse{}
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportBoardStreamResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportBoardStreamResponse) ProtoMessage() {}
+
+func (x *ImportBoardStreamResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportBoardStreamResponse.ProtoReflect.Descriptor instead.
+func (*ImportBoardStreamResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ImportBoardStreamResponse) GetResult() *ImportBoardResponse {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
 // ImportCounts is what an imported board holds. Archived lists and cards count.
 type ImportCounts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -401,7 +522,7 @@ type ImportCounts struct {
 
 func (x *ImportCounts) Reset() {
 	*x = ImportCounts{}
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[4]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -413,7 +534,7 @@ func (x *ImportCounts) String() string {
 func (*ImportCounts) ProtoMessage() {}
 
 func (x *ImportCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[4]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,7 +547,7 @@ func (x *ImportCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportCounts.ProtoReflect.Descriptor instead.
 func (*ImportCounts) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{4}
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ImportCounts) GetLists() uint32 {
@@ -528,7 +649,7 @@ type ImportNote struct {
 
 func (x *ImportNote) Reset() {
 	*x = ImportNote{}
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[5]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +661,7 @@ func (x *ImportNote) String() string {
 func (*ImportNote) ProtoMessage() {}
 
 func (x *ImportNote) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[5]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +674,7 @@ func (x *ImportNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportNote.ProtoReflect.Descriptor instead.
 func (*ImportNote) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{5}
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ImportNote) GetMessage() string {
@@ -607,7 +728,14 @@ const file_boardlog_v1_import_service_proto_rawDesc = "" +
 	"\bposition\x18\x04 \x01(\tR\bposition\x121\n" +
 	"\x06counts\x18\x05 \x01(\v2\x19.boardlog.v1.ImportCountsR\x06counts\x12-\n" +
 	"\x05notes\x18\x06 \x03(\v2\x17.boardlog.v1.ImportNoteR\x05notes\x12)\n" +
-	"\x10already_imported\x18\a \x01(\bR\x0falreadyImported\"\xda\x02\n" +
+	"\x10already_imported\x18\a \x01(\bR\x0falreadyImported\"\xce\x01\n" +
+	"\x18ImportBoardStreamRequest\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x127\n" +
+	"\bboard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12?\n" +
+	"\fworkspace_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12$\n" +
+	"\ttime_zone\x18\x04 \x01(\tB\a\xbaH\x04r\x02\x18@R\btimeZone\"U\n" +
+	"\x19ImportBoardStreamResponse\x128\n" +
+	"\x06result\x18\x01 \x01(\v2 .boardlog.v1.ImportBoardResponseR\x06result\"\xda\x02\n" +
 	"\fImportCounts\x12\x14\n" +
 	"\x05lists\x18\x01 \x01(\rR\x05lists\x12\x14\n" +
 	"\x05cards\x18\x02 \x01(\rR\x05cards\x12\x1a\n" +
@@ -628,10 +756,11 @@ const file_boardlog_v1_import_service_proto_rawDesc = "" +
 	"ImportNote\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x1a\n" +
-	"\bexamples\x18\x03 \x03(\tR\bexamples2\xb6\x01\n" +
+	"\bexamples\x18\x03 \x03(\tR\bexamples2\x9c\x02\n" +
 	"\rImportService\x12S\n" +
 	"\fImportTrello\x12 .boardlog.v1.ImportTrelloRequest\x1a!.boardlog.v1.ImportTrelloResponse\x12P\n" +
-	"\vImportBoard\x12\x1f.boardlog.v1.ImportBoardRequest\x1a .boardlog.v1.ImportBoardResponseB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\vImportBoard\x12\x1f.boardlog.v1.ImportBoardRequest\x1a .boardlog.v1.ImportBoardResponse\x12d\n" +
+	"\x11ImportBoardStream\x12%.boardlog.v1.ImportBoardStreamRequest\x1a&.boardlog.v1.ImportBoardStreamResponse(\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_import_service_proto_rawDescOnce sync.Once
@@ -645,29 +774,34 @@ func file_boardlog_v1_import_service_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_import_service_proto_rawDescData
 }
 
-var file_boardlog_v1_import_service_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_boardlog_v1_import_service_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_boardlog_v1_import_service_proto_goTypes = []any{
-	(*ImportTrelloRequest)(nil),  // 0: boardlog.v1.ImportTrelloRequest
-	(*ImportTrelloResponse)(nil), // 1: boardlog.v1.ImportTrelloResponse
-	(*ImportBoardRequest)(nil),   // 2: boardlog.v1.ImportBoardRequest
-	(*ImportBoardResponse)(nil),  // 3: boardlog.v1.ImportBoardResponse
-	(*ImportCounts)(nil),         // 4: boardlog.v1.ImportCounts
-	(*ImportNote)(nil),           // 5: boardlog.v1.ImportNote
+	(*ImportTrelloRequest)(nil),       // 0: boardlog.v1.ImportTrelloRequest
+	(*ImportTrelloResponse)(nil),      // 1: boardlog.v1.ImportTrelloResponse
+	(*ImportBoardRequest)(nil),        // 2: boardlog.v1.ImportBoardRequest
+	(*ImportBoardResponse)(nil),       // 3: boardlog.v1.ImportBoardResponse
+	(*ImportBoardStreamRequest)(nil),  // 4: boardlog.v1.ImportBoardStreamRequest
+	(*ImportBoardStreamResponse)(nil), // 5: boardlog.v1.ImportBoardStreamResponse
+	(*ImportCounts)(nil),              // 6: boardlog.v1.ImportCounts
+	(*ImportNote)(nil),                // 7: boardlog.v1.ImportNote
 }
 var file_boardlog_v1_import_service_proto_depIdxs = []int32{
-	4, // 0: boardlog.v1.ImportTrelloResponse.counts:type_name -> boardlog.v1.ImportCounts
-	5, // 1: boardlog.v1.ImportTrelloResponse.notes:type_name -> boardlog.v1.ImportNote
-	4, // 2: boardlog.v1.ImportBoardResponse.counts:type_name -> boardlog.v1.ImportCounts
-	5, // 3: boardlog.v1.ImportBoardResponse.notes:type_name -> boardlog.v1.ImportNote
-	0, // 4: boardlog.v1.ImportService.ImportTrello:input_type -> boardlog.v1.ImportTrelloRequest
-	2, // 5: boardlog.v1.ImportService.ImportBoard:input_type -> boardlog.v1.ImportBoardRequest
-	1, // 6: boardlog.v1.ImportService.ImportTrello:output_type -> boardlog.v1.ImportTrelloResponse
-	3, // 7: boardlog.v1.ImportService.ImportBoard:output_type -> boardlog.v1.ImportBoardResponse
-	6, // [6:8] is the sub-list for method output_type
-	4, // [4:6] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	6, // 0: boardlog.v1.ImportTrelloResponse.counts:type_name -> boardlog.v1.ImportCounts
+	7, // 1: boardlog.v1.ImportTrelloResponse.notes:type_name -> boardlog.v1.ImportNote
+	6, // 2: boardlog.v1.ImportBoardResponse.counts:type_name -> boardlog.v1.ImportCounts
+	7, // 3: boardlog.v1.ImportBoardResponse.notes:type_name -> boardlog.v1.ImportNote
+	3, // 4: boardlog.v1.ImportBoardStreamResponse.result:type_name -> boardlog.v1.ImportBoardResponse
+	0, // 5: boardlog.v1.ImportService.ImportTrello:input_type -> boardlog.v1.ImportTrelloRequest
+	2, // 6: boardlog.v1.ImportService.ImportBoard:input_type -> boardlog.v1.ImportBoardRequest
+	4, // 7: boardlog.v1.ImportService.ImportBoardStream:input_type -> boardlog.v1.ImportBoardStreamRequest
+	1, // 8: boardlog.v1.ImportService.ImportTrello:output_type -> boardlog.v1.ImportTrelloResponse
+	3, // 9: boardlog.v1.ImportService.ImportBoard:output_type -> boardlog.v1.ImportBoardResponse
+	5, // 10: boardlog.v1.ImportService.ImportBoardStream:output_type -> boardlog.v1.ImportBoardStreamResponse
+	8, // [8:11] is the sub-list for method output_type
+	5, // [5:8] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_import_service_proto_init() }
@@ -681,7 +815,7 @@ func file_boardlog_v1_import_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_import_service_proto_rawDesc), len(file_boardlog_v1_import_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,9 @@ const (
 	ImportServiceImportTrelloProcedure = "/boardlog.v1.ImportService/ImportTrello"
 	// ImportServiceImportBoardProcedure is the procedure name of the ImportService's ImportBoard RPC.
 	ImportServiceImportBoardProcedure = "/boardlog.v1.ImportService/ImportBoard"
+	// ImportServiceImportBoardStreamProcedure is the procedure name of the ImportService's
+	// ImportBoardStream RPC.
+	ImportServiceImportBoardStreamProcedure = "/boardlog.v1.ImportService/ImportBoardStream"
 )
 
 var (
@@ -45,6 +48,13 @@ var (
 			Procedure:  ImportServiceImportBoardProcedure,
 		}
 	})
+	importServiceImportBoardStreamSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeClient,
+			Schema:     v1.File_boardlog_v1_import_service_proto.Services().ByName("ImportService").Methods().ByName("ImportBoardStream"),
+			Procedure:  ImportServiceImportBoardStreamProcedure,
+		}
+	})
 )
 
 // ImportServiceClient is a client for the boardlog.v1.ImportService service.
@@ -55,12 +65,45 @@ type ImportServiceClient interface {
 	// An operator's import keeps user ids and members. In anyone else's, other people become
 	// imported users, who have a name and no access.
 	ImportBoard(context.Context, *v1.ImportBoardRequest) (*v1.ImportBoardResponse, error)
+	// ImportBoardStream is ImportBoard for a file that is sent in pieces, and so may be larger.
+	// A stream with no messages imports nothing and succeeds, which shows that a server has this call.
+	ImportBoardStream(context.Context) (ImportServiceImportBoardStreamClientStream, error)
 }
 
 // NewImportServiceClient constructs a client for the boardlog.v1.ImportService service. Multiple
 // service clients may share a single connect.Client.
 func NewImportServiceClient(client *connect.Client) ImportServiceClient {
 	return &importServiceClient{client: client}
+}
+
+// ImportServiceImportBoardStreamClientStream is the client stream for the ImportService's
+// ImportBoardStream RPC.
+type ImportServiceImportBoardStreamClientStream struct {
+	stream connect.ClientStream
+}
+
+// SendHeaders opens the stream and flushes the request headers without a message. The first Send or
+// Receive does this implicitly.
+func (s ImportServiceImportBoardStreamClientStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a request message to the server.
+func (s ImportServiceImportBoardStreamClientStream) Send(req *v1.ImportBoardStreamRequest) error {
+	return s.stream.Send(req)
+}
+
+// CloseAndReceive closes the request side of the stream and returns the single response message. It
+// reads the stream to completion to release its resources.
+func (s ImportServiceImportBoardStreamClientStream) CloseAndReceive() (*v1.ImportBoardStreamResponse, error) {
+	if err := s.stream.CloseSend(); err != nil {
+		return nil, err
+	}
+	var res v1.ImportBoardStreamResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
 }
 
 // ImportServiceHandler is an implementation of the boardlog.v1.ImportService service.
@@ -71,6 +114,9 @@ type ImportServiceHandler interface {
 	// An operator's import keeps user ids and members. In anyone else's, other people become
 	// imported users, who have a name and no access.
 	ImportBoard(context.Context, *v1.ImportBoardRequest) (*v1.ImportBoardResponse, error)
+	// ImportBoardStream is ImportBoard for a file that is sent in pieces, and so may be larger.
+	// A stream with no messages imports nothing and succeeds, which shows that a server has this call.
+	ImportBoardStream(context.Context, ImportServiceImportBoardStreamServerStream) (*v1.ImportBoardStreamResponse, error)
 }
 
 // RegisterImportServiceHandler registers svc as the boardlog.v1.ImportService implementation on
@@ -80,7 +126,23 @@ func RegisterImportServiceHandler(server *connect.Server, svc ImportServiceHandl
 	server.Register(
 		connect.Method{Spec: importServiceImportTrelloSpec(), Handler: adapter.importTrello},
 		connect.Method{Spec: importServiceImportBoardSpec(), Handler: adapter.importBoard},
+		connect.Method{Spec: importServiceImportBoardStreamSpec(), Handler: adapter.importBoardStream},
 	)
+}
+
+// ImportServiceImportBoardStreamServerStream is the server stream for the ImportService's
+// ImportBoardStream RPC.
+type ImportServiceImportBoardStreamServerStream struct {
+	stream connect.ServerStream
+}
+
+// Receive returns the next request message from the client.
+func (s ImportServiceImportBoardStreamServerStream) Receive() (*v1.ImportBoardStreamRequest, error) {
+	var req v1.ImportBoardStreamRequest
+	if err := s.stream.Receive(&req); err != nil {
+		return nil, err
+	}
+	return &req, nil
 }
 
 // UnimplementedImportServiceHandler returns CodeUnimplemented from all methods.
@@ -92,6 +154,10 @@ func (UnimplementedImportServiceHandler) ImportTrello(context.Context, *v1.Impor
 
 func (UnimplementedImportServiceHandler) ImportBoard(context.Context, *v1.ImportBoardRequest) (*v1.ImportBoardResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.ImportService.ImportBoard is not implemented")
+}
+
+func (UnimplementedImportServiceHandler) ImportBoardStream(context.Context, ImportServiceImportBoardStreamServerStream) (*v1.ImportBoardStreamResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.ImportService.ImportBoardStream is not implemented")
 }
 
 type importServiceClient struct {
@@ -114,6 +180,14 @@ func (c *importServiceClient) ImportBoard(ctx context.Context, req *v1.ImportBoa
 	return &res, nil
 }
 
+func (c *importServiceClient) ImportBoardStream(ctx context.Context) (ImportServiceImportBoardStreamClientStream, error) {
+	stream, err := c.client.CallClientStream(ctx, importServiceImportBoardStreamSpec())
+	if err != nil {
+		return ImportServiceImportBoardStreamClientStream{}, err
+	}
+	return ImportServiceImportBoardStreamClientStream{stream: stream}, nil
+}
+
 type importServiceHandler struct{ svc ImportServiceHandler }
 
 func (h importServiceHandler) importTrello(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
@@ -134,6 +208,14 @@ func (h importServiceHandler) importBoard(ctx context.Context, _ connect.Spec, s
 		return err
 	}
 	res, err := h.svc.ImportBoard(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h importServiceHandler) importBoardStream(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	res, err := h.svc.ImportBoardStream(ctx, ImportServiceImportBoardStreamServerStream{stream: stream})
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/import_service.proto.
  */
 export const file_boardlog_v1_import_service: GenFile = /*@__PURE__*/
-  fileDesc("CiBib2FyZGxvZy92MS9pbXBvcnRfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEiXgoTSW1wb3J0VHJlbGxvUmVxdWVzdBIMCgRmaWxlGAEgASgMEhAKCGJvYXJkX2lkGAIgASgJEhQKDHdvcmtzcGFjZV9pZBgDIAEoCRIRCgl0aW1lX3pvbmUYBCABKAkixQEKFEltcG9ydFRyZWxsb1Jlc3BvbnNlEhAKCGJvYXJkX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSDgoGY3Vyc29yGAMgASgJEhAKCHBvc2l0aW9uGAQgASgJEikKBmNvdW50cxgFIAEoCzIZLmJvYXJkbG9nLnYxLkltcG9ydENvdW50cxImCgVub3RlcxgGIAMoCzIXLmJvYXJkbG9nLnYxLkltcG9ydE5vdGUSGAoQYWxyZWFkeV9pbXBvcnRlZBgHIAEoCCJdChJJbXBvcnRCb2FyZFJlcXVlc3QSDAoEZmlsZRgBIAEoDBIQCghib2FyZF9pZBgCIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAyABKAkSEQoJdGltZV96b25lGAQgASgJIsQBChNJbXBvcnRCb2FyZFJlc3BvbnNlEhAKCGJvYXJkX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSDgoGY3Vyc29yGAMgASgJEhAKCHBvc2l0aW9uGAQgASgJEikKBmNvdW50cxgFIAEoCzIZLmJvYXJkbG9nLnYxLkltcG9ydENvdW50cxImCgVub3RlcxgGIAMoCzIXLmJvYXJkbG9nLnYxLkltcG9ydE5vdGUSGAoQYWxyZWFkeV9pbXBvcnRlZBgHIAEoCCLlAQoMSW1wb3J0Q291bnRzEg0KBWxpc3RzGAEgASgNEg0KBWNhcmRzGAIgASgNEhAKCGNvbW1lbnRzGAMgASgNEg4KBmxhYmVscxgEIAEoDRISCgpjaGVja2xpc3RzGAUgASgNEhcKD2NoZWNrbGlzdF9pdGVtcxgGIAEoDRITCgthdHRhY2htZW50cxgHIAEoDRIOCgZmaWVsZHMYCCABKA0SFAoMZmllbGRfdmFsdWVzGAkgASgNEg4KBnBlb3BsZRgKIAEoDRINCgVtb3ZlcxgLIAEoDRIOCgZldmVudHMYDCABKA0iPgoKSW1wb3J0Tm90ZRIPCgdtZXNzYWdlGAEgASgJEg0KBWNvdW50GAIgASgNEhAKCGV4YW1wbGVzGAMgAygJMrYBCg1JbXBvcnRTZXJ2aWNlElMKDEltcG9ydFRyZWxsbxIgLmJvYXJkbG9nLnYxLkltcG9ydFRyZWxsb1JlcXVlc3QaIS5ib2FyZGxvZy52MS5JbXBvcnRUcmVsbG9SZXNwb25zZRJQCgtJbXBvcnRCb2FyZBIfLmJvYXJkbG9nLnYxLkltcG9ydEJvYXJkUmVxdWVzdBogLmJvYXJkbG9nLnYxLkltcG9ydEJvYXJkUmVzcG9uc2VCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z");
+  fileDesc("CiBib2FyZGxvZy92MS9pbXBvcnRfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEiXgoTSW1wb3J0VHJlbGxvUmVxdWVzdBIMCgRmaWxlGAEgASgMEhAKCGJvYXJkX2lkGAIgASgJEhQKDHdvcmtzcGFjZV9pZBgDIAEoCRIRCgl0aW1lX3pvbmUYBCABKAkixQEKFEltcG9ydFRyZWxsb1Jlc3BvbnNlEhAKCGJvYXJkX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSDgoGY3Vyc29yGAMgASgJEhAKCHBvc2l0aW9uGAQgASgJEikKBmNvdW50cxgFIAEoCzIZLmJvYXJkbG9nLnYxLkltcG9ydENvdW50cxImCgVub3RlcxgGIAMoCzIXLmJvYXJkbG9nLnYxLkltcG9ydE5vdGUSGAoQYWxyZWFkeV9pbXBvcnRlZBgHIAEoCCJdChJJbXBvcnRCb2FyZFJlcXVlc3QSDAoEZmlsZRgBIAEoDBIQCghib2FyZF9pZBgCIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAyABKAkSEQoJdGltZV96b25lGAQgASgJIsQBChNJbXBvcnRCb2FyZFJlc3BvbnNlEhAKCGJvYXJkX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSDgoGY3Vyc29yGAMgASgJEhAKCHBvc2l0aW9uGAQgASgJEikKBmNvdW50cxgFIAEoCzIZLmJvYXJkbG9nLnYxLkltcG9ydENvdW50cxImCgVub3RlcxgGIAMoCzIXLmJvYXJkbG9nLnYxLkltcG9ydE5vdGUSGAoQYWxyZWFkeV9pbXBvcnRlZBgHIAEoCCJjChhJbXBvcnRCb2FyZFN0cmVhbVJlcXVlc3QSDAoEZGF0YRgBIAEoDBIQCghib2FyZF9pZBgCIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAyABKAkSEQoJdGltZV96b25lGAQgASgJIk0KGUltcG9ydEJvYXJkU3RyZWFtUmVzcG9uc2USMAoGcmVzdWx0GAEgASgLMiAuYm9hcmRsb2cudjEuSW1wb3J0Qm9hcmRSZXNwb25zZSLlAQoMSW1wb3J0Q291bnRzEg0KBWxpc3RzGAEgASgNEg0KBWNhcmRzGAIgASgNEhAKCGNvbW1lbnRzGAMgASgNEg4KBmxhYmVscxgEIAEoDRISCgpjaGVja2xpc3RzGAUgASgNEhcKD2NoZWNrbGlzdF9pdGVtcxgGIAEoDRITCgthdHRhY2htZW50cxgHIAEoDRIOCgZmaWVsZHMYCCABKA0SFAoMZmllbGRfdmFsdWVzGAkgASgNEg4KBnBlb3BsZRgKIAEoDRINCgVtb3ZlcxgLIAEoDRIOCgZldmVudHMYDCABKA0iPgoKSW1wb3J0Tm90ZRIPCgdtZXNzYWdlGAEgASgJEg0KBWNvdW50GAIgASgNEhAKCGV4YW1wbGVzGAMgAygJMpwCCg1JbXBvcnRTZXJ2aWNlElMKDEltcG9ydFRyZWxsbxIgLmJvYXJkbG9nLnYxLkltcG9ydFRyZWxsb1JlcXVlc3QaIS5ib2FyZGxvZy52MS5JbXBvcnRUcmVsbG9SZXNwb25zZRJQCgtJbXBvcnRCb2FyZBIfLmJvYXJkbG9nLnYxLkltcG9ydEJvYXJkUmVxdWVzdBogLmJvYXJkbG9nLnYxLkltcG9ydEJvYXJkUmVzcG9uc2USZAoRSW1wb3J0Qm9hcmRTdHJlYW0SJS5ib2FyZGxvZy52MS5JbXBvcnRCb2FyZFN0cmVhbVJlcXVlc3QaJi5ib2FyZGxvZy52MS5JbXBvcnRCb2FyZFN0cmVhbVJlc3BvbnNlKAFCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z");
 
 /**
  * ImportTrelloRequest is a Trello export, and where to put it.
@@ -124,7 +124,8 @@ export const ImportTrelloResponseSchema: GenMessage<ImportTrelloResponse> = /*@_
  */
 export type ImportBoardRequest = Message<"boardlog.v1.ImportBoardRequest"> & {
   /**
-   * The file, in UTF-8, or in UTF-16 with a byte order mark. At most 256 MiB.
+   * The file, in UTF-8, or in UTF-16 with a byte order mark. It may be compressed with gzip or
+   * Zstandard. At most 256 MiB as it is sent.
    *
    * @generated from field: bytes file = 1;
    */
@@ -223,6 +224,70 @@ export const ImportBoardResponseSchema: GenMessage<ImportBoardResponse> = /*@__P
   messageDesc(file_boardlog_v1_import_service, 3);
 
 /**
+ * ImportBoardStreamRequest is a piece of one of boardlog's own exports. Only the first message
+ * says where to put the board.
+ *
+ * @generated from message boardlog.v1.ImportBoardStreamRequest
+ */
+export type ImportBoardStreamRequest = Message<"boardlog.v1.ImportBoardStreamRequest"> & {
+  /**
+   * The next bytes of the file, which is as in ImportBoardRequest. A message holds at most 4 MiB.
+   *
+   * @generated from field: bytes data = 1;
+   */
+  data: Uint8Array;
+
+  /**
+   * The new board's id. By default it follows from the caller and the rest of the request.
+   *
+   * @generated from field: string board_id = 2;
+   */
+  boardId: string;
+
+  /**
+   * A workspace where the caller may create boards. By default, the caller's personal one.
+   *
+   * @generated from field: string workspace_id = 3;
+   */
+  workspaceId: string;
+
+  /**
+   * The board's IANA time zone from now on, such as `Europe/Berlin`. By default, the file's.
+   *
+   * @generated from field: string time_zone = 4;
+   */
+  timeZone: string;
+};
+
+/**
+ * Describes the message boardlog.v1.ImportBoardStreamRequest.
+ * Use `create(ImportBoardStreamRequestSchema)` to create a new message.
+ */
+export const ImportBoardStreamRequestSchema: GenMessage<ImportBoardStreamRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_import_service, 4);
+
+/**
+ * ImportBoardStreamResponse is the imported board.
+ *
+ * @generated from message boardlog.v1.ImportBoardStreamResponse
+ */
+export type ImportBoardStreamResponse = Message<"boardlog.v1.ImportBoardStreamResponse"> & {
+  /**
+   * What ImportBoard answers. It is absent if the stream had no messages.
+   *
+   * @generated from field: boardlog.v1.ImportBoardResponse result = 1;
+   */
+  result?: ImportBoardResponse | undefined;
+};
+
+/**
+ * Describes the message boardlog.v1.ImportBoardStreamResponse.
+ * Use `create(ImportBoardStreamResponseSchema)` to create a new message.
+ */
+export const ImportBoardStreamResponseSchema: GenMessage<ImportBoardStreamResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_import_service, 5);
+
+/**
  * ImportCounts is what an imported board holds. Archived lists and cards count.
  *
  * @generated from message boardlog.v1.ImportCounts
@@ -318,7 +383,7 @@ export type ImportCounts = Message<"boardlog.v1.ImportCounts"> & {
  * Use `create(ImportCountsSchema)` to create a new message.
  */
 export const ImportCountsSchema: GenMessage<ImportCounts> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_import_service, 4);
+  messageDesc(file_boardlog_v1_import_service, 6);
 
 /**
  * ImportNote is one cause for which an import left things out or changed them.
@@ -353,7 +418,7 @@ export type ImportNote = Message<"boardlog.v1.ImportNote"> & {
  * Use `create(ImportNoteSchema)` to create a new message.
  */
 export const ImportNoteSchema: GenMessage<ImportNote> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_import_service, 5);
+  messageDesc(file_boardlog_v1_import_service, 7);
 
 /**
  * ImportService makes new boards from files. A board appears whole or not at all, and the caller
@@ -383,6 +448,17 @@ export const ImportService: GenService<{
     methodKind: "unary";
     input: typeof ImportBoardRequestSchema;
     output: typeof ImportBoardResponseSchema;
+  },
+  /**
+   * ImportBoardStream is ImportBoard for a file that is sent in pieces, and so may be larger.
+   * A stream with no messages imports nothing and succeeds, which shows that a server has this call.
+   *
+   * @generated from rpc boardlog.v1.ImportService.ImportBoardStream
+   */
+  importBoardStream: {
+    methodKind: "client_streaming";
+    input: typeof ImportBoardStreamRequestSchema;
+    output: typeof ImportBoardStreamResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_boardlog_v1_import_service, 0);

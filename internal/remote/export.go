@@ -1,0 +1,36 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+var errRedactedMeanwhile = errors.New("text was redacted while the board was being read, so the export " +
+	"might hold it and could not be imported; export the board again")
+
+// EventsToExport is Events, but fails at a redaction that was made after it began. The events
+// before that could hold the text in one page and not in the next, which no import accepts.
+func (c *Client) EventsToExport(ctx context.Context, boardID string) iter.Seq2[*boardlogv1.Event, error] {
+	return func(yield func(*boardlogv1.Event, error) bool) {
+		start, err := c.Replay.GetBoard(ctx, &boardlogv1.GetBoardRequest{
+			BoardId: boardID, Filter: &boardlogv1.RecordFilter{WithoutComments: true, WithoutArchivedCards: true},
+		})
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		startSeq := SeqOf(start.GetCursor())
+		for event, err := range c.Events(ctx, boardID) {
+			if event.GetType() == api.EventRecordRedacted && event.GetSeq() > startSeq {
+				event, err = nil, errRedactedMeanwhile
+			}
+			if !yield(event, err) || err != nil {
+				return
+			}
+		}
+	}
+}
