@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -33,7 +34,11 @@ func (a *app) addTelemetry(ctx context.Context, config *services.Config) (flush 
 	profiles.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	profiles.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	config.Debug = profiles
-	if a.getenv("OTEL_EXPORTER_OTLP_ENDPOINT") == "" && a.getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
+	send, warnings := wantsTraces(a.getenv)
+	for _, warning := range warnings {
+		config.Logger.Warn(warning)
+	}
+	if !send {
 		return func() {}, nil
 	}
 
@@ -57,4 +62,33 @@ func (a *app) addTelemetry(ctx context.Context, config *services.Config) (flush 
 			warn(err)
 		}
 	}, nil
+}
+
+// wantsTraces reads the variables that turn tracing on and off, which OpenTelemetry's Go SDK leaves
+// to the program. As its specification asks, a value that is not understood is ignored with a warning.
+func wantsTraces(getenv func(string) string) (send bool, warnings []string) {
+	switch value := getenv("OTEL_SDK_DISABLED"); strings.ToLower(strings.TrimSpace(value)) {
+	case "true":
+		return false, nil
+	case "", "false":
+	default:
+		warnings = append(warnings, fmt.Sprintf("ignoring OTEL_SDK_DISABLED=%q: it takes true or false", value))
+	}
+	var otlp, none bool
+	for exporter := range strings.SplitSeq(getenv("OTEL_TRACES_EXPORTER"), ",") {
+		switch strings.ToLower(strings.TrimSpace(exporter)) {
+		case "otlp":
+			otlp = true
+		case "none":
+			none = true
+		case "":
+		default:
+			warnings = append(warnings, fmt.Sprintf("ignoring %q in OTEL_TRACES_EXPORTER: it takes otlp or none", exporter))
+		}
+	}
+	hasCollector := getenv("OTEL_EXPORTER_OTLP_ENDPOINT") != "" || getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") != ""
+	if otlp && !hasCollector {
+		warnings = append(warnings, "sending no traces: OTEL_TRACES_EXPORTER is otlp, but OTEL_EXPORTER_OTLP_ENDPOINT is not set")
+	}
+	return hasCollector && (otlp || !none), warnings
 }
