@@ -1,6 +1,7 @@
 # Three API nodes behind HAProxy, two projectors, three NATS servers and a MongoDB replica set.
 # Further BOARDLOG_ variables go in boardlog.env beside this file. NATS and MongoDB have no
 # passwords, and publish no ports. `make cluster` runs this very file as processes.
+# MONGO_IMAGE replaces MongoDB's image.
 name: boardlog-cluster
 
 x-nats: &nats
@@ -20,7 +21,7 @@ x-nats-environment: &nats-environment
   NATS_STORE: /data
 
 x-mongo: &mongo
-  image: mongo:8.0
+  image: ${MONGO_IMAGE:-mongo:8.0}
   command: [--replSet, boardlog, --dbpath, /data/db, --bind_ip, 0.0.0.0, --port, "27017", --wiredTigerCacheSizeGB, "1", --oplogSize, "1024", --quiet]
   restart: unless-stopped
   stop_grace_period: 1m
@@ -85,7 +86,7 @@ services:
   mongo2: {<<: *mongo, volumes: [mongo2:/data/db]}
   mongo3: {<<: *mongo, volumes: [mongo3:/data/db]}
   replica-set:
-    image: mongo:8.0
+    image: ${MONGO_IMAGE:-mongo:8.0}
     entrypoint: [mongosh, --quiet, --host, mongo1, --eval]
     command:
       - >-

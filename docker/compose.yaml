@@ -1,5 +1,5 @@
 # One node, with NATS and MongoDB. Further BOARDLOG_ variables go in boardlog.env beside this file.
-# NATS and MongoDB have no passwords, and publish no ports.
+# NATS and MongoDB have no passwords, and publish no ports. MONGO_IMAGE replaces MongoDB's image.
 name: boardlog
 
 services:
@@ -20,7 +20,7 @@ services:
     stop_grace_period: 1m
 
   mongo:
-    image: mongo:8.0
+    image: ${MONGO_IMAGE:-mongo:8.0}
     command: [--dbpath, /data/db, --bind_ip, 0.0.0.0, --port, "27017", --wiredTigerCacheSizeGB, "1", --quiet]
     volumes: [mongo:/data/db]
     restart: unless-stopped

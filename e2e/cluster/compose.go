@@ -30,13 +30,17 @@ type service struct {
 	Volumes     []string
 }
 
+// withDefault matches ${VARIABLE:-default}.
+var withDefault = regexp.MustCompile(`\$\{\w+:-([^}]*)\}`)
+
+// readCompose gives each variable its default. They choose images and published ports, and a process has neither.
 func readCompose(path string) (map[string]service, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
 	var file struct{ Services map[string]service }
-	if err := yaml.Unmarshal(text, &file); err != nil {
+	if err := yaml.Unmarshal(withDefault.ReplaceAll(text, []byte("$1")), &file); err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
 	return file.Services, nil

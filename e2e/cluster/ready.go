@@ -95,7 +95,7 @@ func (n *Node) admin(ctx context.Context, command bson.M, answer any) error {
 
 func (c *Cluster) initiateReplicaSet(ctx context.Context) error {
 	nodes := c.Of(Mongo)
-	if len(nodes) == 1 {
+	if len(nodes) <= 1 {
 		return nil
 	}
 	var members []bson.M
