@@ -11,10 +11,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/mongod"
 	"github.com/boardlog/boardlog/internal/remote"
 	"github.com/boardlog/boardlog/internal/sample"
 	"github.com/boardlog/boardlog/services"
@@ -116,46 +114,6 @@ func urlOf(listener net.Listener, flags serveFlags) string {
 		scheme = "https://"
 	}
 	return strings.TrimRight(scheme+address.String()+"/"+strings.Trim(flags.config.BasePath, "/"), "/")
-}
-
-// documents is where the projections are kept.
-type documents struct {
-	// uri is empty for memory.
-	uri string
-	// kind is mongoLocal, mongoMemory or mongoExternal.
-	kind string
-	stop func()
-}
-
-func openDocuments(ctx context.Context, choice, dataDir string, logger *slog.Logger) (documents, error) {
-	inMemory := documents{kind: mongoMemory, stop: func() {}}
-	switch {
-	case choice == mongoMemory:
-		return inMemory, nil
-	case strings.HasPrefix(choice, "mongodb://") || strings.HasPrefix(choice, "mongodb+srv://"):
-		return documents{uri: choice, kind: mongoExternal, stop: func() {}}, nil
-	case choice != "" && choice != mongoLocal:
-		return documents{}, usagef("--mongo takes local, memory, or a URI that starts with mongodb:// or mongodb+srv://")
-	}
-	program, err := mongod.Find()
-	if choice == "" && errors.Is(err, mongod.ErrNotFound) {
-		return inMemory, nil
-	}
-	var local *mongod.Server
-	if err == nil {
-		local, err = mongod.Start(ctx, program, filepath.Join(dataDir, "mongo"))
-	}
-	if err != nil {
-		return documents{}, err
-	}
-	supervising, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var supervisor sync.WaitGroup
-	supervisor.Go(func() { local.Supervise(supervising, logger) })
-	return documents{uri: local.URI(), kind: mongoLocal, stop: func() {
-		stop()
-		supervisor.Wait()
-		local.Stop()
-	}}, nil
 }
 
 // newHTTPServer sets no timeout on whole requests or answers, since streams last for ever. The

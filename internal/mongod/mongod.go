@@ -1,13 +1,13 @@
 // Package mongod runs a private MongoDB server under a directory. The server listens on loopback
 // only, keeps its port from one start to the next when it can, and never outlives the process that
-// started it, however that process ends.
+// started it, however that process ends. A Supervisor also brings it back after a crash, damage to
+// its files or a full disk.
 package mongod
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,7 +28,6 @@ const (
 	// startTimeout leaves room to replay a journal after a crash.
 	startTimeout = 5 * time.Minute
 	pollInterval = 20 * time.Millisecond
-	restartDelay = 2 * time.Second
 	anyPort      = 0
 )
 
@@ -61,54 +60,54 @@ type Server struct {
 // Start runs program with its data under dir, and returns once it accepts connections.
 // It records the port in the file dir/port and logs to dir/mongod.log. ctx bounds only the start.
 func Start(ctx context.Context, program, dir string) (*Server, error) {
-	s := &Server{program: program, dir: dir, owner: flock.New(filepath.Join(dir, "lock"))}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("make MongoDB's directory: %w", err)
-	}
-	locked, err := s.owner.TryLock()
-	if err != nil {
-		return nil, fmt.Errorf("lock MongoDB's directory: %w", err)
-	}
-	if !locked {
-		return nil, fmt.Errorf("another boardlog is using %s: stop it, or use another data directory", dir)
-	}
-	s.port, err = s.launch(ctx, s.recordedPort())
-	if errors.Is(err, errPortTaken) {
-		s.port, err = s.launch(ctx, anyPort)
-	}
-	if err == nil {
-		err = os.WriteFile(s.portFile(), []byte(strconv.Itoa(s.port)+"\n"), 0o600)
-	}
-	if err != nil {
+	s := newServer(program, dir)
+	if err := s.start(ctx); err != nil {
 		s.Stop()
 		return nil, err
 	}
 	return s, nil
 }
 
-// URI is the server's connection string.
-func (s *Server) URI() string { return "mongodb://127.0.0.1:" + strconv.Itoa(s.port) }
-
-// Supervise starts mongod again, on the same port, whenever it exits. It returns when ctx ends.
-func (s *Server) Supervise(ctx context.Context, logger *slog.Logger) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-s.process.exited:
-		}
-		logger.Error("mongod is not running; starting it again", "cause", s.process.cause(s.logFile()))
-		s.process.stop()
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(restartDelay):
-		}
-		if _, err := s.launch(ctx, s.port); err == nil {
-			logger.Info("mongod is running again")
-		}
-	}
+func newServer(program, dir string) *Server {
+	return &Server{program: program, dir: dir, owner: flock.New(filepath.Join(dir, "lock"))}
 }
+
+// start runs mongod for the first time, and so chooses its port.
+func (s *Server) start(ctx context.Context) error {
+	if err := s.claim(); err != nil {
+		return err
+	}
+	port, err := s.launch(ctx, s.recordedPort())
+	if errors.Is(err, errPortTaken) {
+		port, err = s.launch(ctx, anyPort)
+	}
+	if err != nil {
+		return err
+	}
+	s.port = port
+	s.recordPort()
+	return nil
+}
+
+// claim makes the directory and locks it, unless this server already has.
+func (s *Server) claim() error {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return fmt.Errorf("make MongoDB's directory: %w", err)
+	}
+	locked, err := s.owner.TryLock()
+	if err != nil {
+		return fmt.Errorf("lock MongoDB's directory: %w", err)
+	}
+	if !locked {
+		return fmt.Errorf("another boardlog is using %s: stop it, or use another data directory", s.dir)
+	}
+	return nil
+}
+
+// URI is the server's connection string.
+func (s *Server) URI() string { return "mongodb://" + loopback(s.port) }
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 
 // Stop shuts mongod down and returns once it has exited. It may be called again.
 func (s *Server) Stop() {
@@ -156,6 +155,10 @@ func (s *Server) awaitPredecessor(ctx context.Context) error {
 		return fmt.Errorf("wait for an earlier mongod to leave %s: %w", s.dataDir(), err)
 	}
 	return lock.Unlock()
+}
+
+func (s *Server) recordPort() {
+	_ = os.WriteFile(s.portFile(), []byte(strconv.Itoa(s.port)+"\n"), 0o600) // See recordedPort.
 }
 
 // recordedPort is the port of the last start. It is only a preference, so a lost file does no harm.

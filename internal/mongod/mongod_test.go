@@ -8,18 +8,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"go.uber.org/goleak"
 )
 
@@ -108,23 +109,19 @@ func TestLeavesATakenPortAndComesBackAfterACrash(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "port"), []byte(takenPort), 0o600))
 
-	server := start(t, dir)
-	if strings.HasSuffix(server.URI(), ":"+takenPort) || server.recordedPort() != server.port {
-		t.Fatalf("at %s with %d recorded, while %s is taken", server.URI(), server.recordedPort(), takenPort)
+	supervisor, _ := supervise(t, realProgram(t), dir, plenty)
+	uri := supervisor.URI()
+	if recorded := newServer("", dir).recordedPort(); strings.HasSuffix(uri, ":"+takenPort) || uri != "mongodb://"+loopback(recorded) {
+		t.Fatalf("at %s with %d recorded, while %s is taken", uri, recorded, takenPort)
 	}
-
-	check(t, server.process.command.Process.Kill())
-	<-server.process.exited
-	ctx, cancel := context.WithCancel(t.Context())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		server.Supervise(ctx, slog.New(slog.DiscardHandler))
-	}()
-	_, err = notes(t, server.URI()).InsertOne(ctx, bson.M{})
-	cancel()
-	<-done
+	kept := notes(t, uri).Database().Collection("kept", options.Collection().SetWriteConcern(writeconcern.Journaled()))
+	_, err = kept.InsertOne(t.Context(), bson.M{})
 	check(t, err)
+
+	var status struct{ PID int }
+	check(t, kept.Database().RunCommand(t.Context(), bson.M{"serverStatus": 1}).Decode(&status))
+	check(t, syscall.Kill(status.PID, syscall.SIGKILL))
+	check(t, notes(t, uri).Database().Collection("kept").FindOne(t.Context(), bson.M{}).Err())
 }
 
 func start(t *testing.T, dir string) *Server {

@@ -1,9 +1,7 @@
 package mongod
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,8 +16,6 @@ const (
 	stopTimeout = 30 * time.Second
 	// exitPortTaken is mongod's exit code when it cannot listen.
 	exitPortTaken = 48
-	// listeningID marks the log line "Waiting for connections". MongoDB keeps such ids stable.
-	listeningID = 23016
 )
 
 var errPortTaken = errors.New("mongod's port is taken")
@@ -75,7 +71,7 @@ func (p *process) awaitListening(ctx context.Context, logFile string) (int, erro
 			if p.command.ProcessState.ExitCode() == exitPortTaken {
 				return 0, errPortTaken
 			}
-			return 0, fmt.Errorf("mongod did not start: %s", p.cause(logFile))
+			return 0, fmt.Errorf("mongod did not start: %w", p.failure(logFile))
 		case <-poll.C:
 		}
 		for _, line := range readLog(logFile) {
@@ -86,40 +82,21 @@ func (p *process) awaitListening(ctx context.Context, logFile string) (int, erro
 	}
 }
 
-// cause says why the process exited: its status, and the first error in its log.
-func (p *process) cause(logFile string) string {
-	cause := p.command.ProcessState.String()
-	for _, line := range readLog(logFile) {
-		if line.Severity == "E" || line.Severity == "F" {
-			cause += fmt.Sprintf(": %.300s %.300s", line.Message, line.Attr.Error)
-			break
-		}
+// failure says why the process exited.
+func (p *process) failure(logFile string) error {
+	evidence, kind := diagnose(readLog(logFile))
+	text := p.command.ProcessState.String()
+	if evidence != "" {
+		text += ": " + evidence
 	}
-	return cause + "; its log is " + logFile
+	return exitError{text + "; its log is " + logFile, kind}
 }
 
-type logLine struct {
-	ID       int    `json:"id"`
-	Severity string `json:"s"`
-	Message  string `json:"msg"`
-	Attr     struct {
-		Port  int             `json:"port"`
-		Error json.RawMessage `json:"error"`
-	} `json:"attr"`
+// exitError wraps errDamaged or errDiskFull if mongod's log shows either.
+type exitError struct {
+	text string
+	kind error
 }
 
-// readLog returns what has been logged so far. Plain text, such as a complaint from the dynamic
-// linker, counts as an error line.
-func readLog(logFile string) []logLine {
-	text, _ := os.ReadFile(logFile) // An unreadable log has no lines to offer.
-	var lines []logLine
-	for raw := range bytes.Lines(text) {
-		var line logLine
-		if !bytes.HasPrefix(raw, []byte("{")) {
-			lines = append(lines, logLine{Severity: "E", Message: string(bytes.TrimSpace(raw))})
-		} else if json.Unmarshal(raw, &line) == nil {
-			lines = append(lines, line)
-		}
-	}
-	return lines
-}
+func (e exitError) Error() string { return e.text }
+func (e exitError) Unwrap() error { return e.kind }

@@ -1,0 +1,209 @@
+package mongod
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	// firstDelay is the pause before a restart. It doubles, up to maxDelay, while mongod fails to start.
+	firstDelay = time.Second
+	maxDelay   = 16 * time.Second
+	// tidyInterval is how often the age of damaged files is checked.
+	tidyInterval = time.Minute
+)
+
+// Supervisor keeps a mongod running at one address. Its data must be disposable: if mongod finds
+// that damaged, it is started again with none.
+type Supervisor struct {
+	server *Server
+	logger *slog.Logger
+	free   func(path string) (int64, error)
+	// placeholder holds the port while mongod is down, so that no other program takes it.
+	placeholder net.Listener
+
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// Supervise is Start for a server that is brought back whenever it exits. If the disk is full, it
+// returns with mongod down, and starts it once there is room. ctx bounds only the start.
+func Supervise(ctx context.Context, program, dir string, logger *slog.Logger) (*Supervisor, error) {
+	s := &Supervisor{server: newServer(program, dir), logger: logger, free: freeBytes}
+	if err := s.start(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// URI is the server's connection string. It never changes.
+func (s *Supervisor) URI() string { return s.server.URI() }
+
+// Stop shuts mongod down and returns once it has exited. It may be called again.
+func (s *Supervisor) Stop() {
+	s.stop()
+	s.workers.Wait()
+	s.releasePort()
+	s.server.Stop()
+}
+
+func (s *Supervisor) start(ctx context.Context) error {
+	launch := func() error { return s.server.start(ctx) }
+	down := s.attempt(launch)
+	if errors.Is(down, errDamaged) {
+		if down = s.setAside(ctx, down); down == nil {
+			down = s.attempt(launch)
+		}
+	}
+	err := down
+	if isDiskFull(down) {
+		err = s.choosePort()
+	}
+	if err != nil {
+		s.server.Stop()
+		return err
+	}
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.workers.Go(func() { s.run(ctx, down) })
+	return nil
+}
+
+// run brings mongod back until ctx ends. down says why it is not running, if it isn't.
+func (s *Supervisor) run(ctx context.Context, down error) {
+	for ctx.Err() == nil {
+		if down != nil {
+			s.restart(ctx, down)
+		}
+		down = s.awaitExit(ctx)
+	}
+}
+
+// awaitExit returns why mongod exited, or nil once ctx ends.
+func (s *Supervisor) awaitExit(ctx context.Context) error {
+	tidy := time.NewTicker(tidyInterval)
+	defer tidy.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-tidy.C:
+			s.deleteDamaged(keepDamaged)
+		case <-s.server.process.exited:
+			s.server.process.stop()
+			return s.server.process.failure(s.server.logFile())
+		}
+	}
+	return nil
+}
+
+// restart returns once mongod is running again, or ctx ends.
+func (s *Supervisor) restart(ctx context.Context, down error) {
+	wasFull := false
+	for delay := firstDelay; ctx.Err() == nil; {
+		_ = s.holdPort(s.server.port) // If it is taken, the launch says so.
+		switch {
+		case errors.Is(down, errDamaged):
+			if err := s.setAside(ctx, down); err != nil {
+				s.logger.Error("mongod is not running; starting it again", "cause", errors.Join(down, err))
+			}
+		case !isDiskFull(down):
+			s.logger.Error("mongod is not running; starting it again", "cause", down)
+		case !wasFull:
+			s.logger.Error("the disk is full, so mongod is not running; queries are unavailable until there is room", "cause", down)
+		}
+		wasFull = isDiskFull(down)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(delay):
+		}
+		down = s.attempt(func() error {
+			delay = min(2*delay, maxDelay)
+			s.releasePort()
+			_, err := s.server.launch(ctx, s.server.port)
+			return err
+		})
+		if down == nil {
+			s.server.recordPort()
+			s.logger.Info("mongod is running again")
+			return
+		}
+	}
+}
+
+// attempt calls launch if the directory is this process's and the disk has room.
+func (s *Supervisor) attempt(launch func() error) error {
+	if err := s.server.claim(); err != nil {
+		return err
+	}
+	s.deleteDamaged(keepDamaged)
+	if s.checkRoom() != nil {
+		s.deleteDamaged(0)
+	}
+	if err := s.checkRoom(); err != nil {
+		return err
+	}
+	err := launch()
+	if err == nil || errors.Is(err, errDamaged) || isDiskFull(err) {
+		return err
+	}
+	// If the disk has filled meanwhile, mongod could not log that.
+	return errors.Join(err, s.checkRoom())
+}
+
+func (s *Supervisor) checkRoom() error {
+	free, err := s.free(s.server.dir)
+	if err != nil {
+		return nil // Where the space cannot be measured, mongod finds out.
+	}
+	return s.server.checkRoom(free)
+}
+
+func (s *Supervisor) setAside(ctx context.Context, cause error) error {
+	if err := s.server.setAside(ctx); err != nil {
+		return err
+	}
+	s.logger.Error("MongoDB's files are damaged, and have been set aside with its log; the documents will be rebuilt",
+		"moved_to", s.server.damagedDir(), "deleted_after", keepDamaged, "cause", cause)
+	return nil
+}
+
+func (s *Supervisor) deleteDamaged(minAge time.Duration) {
+	deleted, err := s.server.deleteDamaged(minAge)
+	if err != nil {
+		s.logger.Error("could not delete MongoDB's damaged files, which may hold erased text", "error", err)
+	} else if deleted {
+		s.logger.Info("deleted MongoDB's damaged files", "path", s.server.damagedDir())
+	}
+}
+
+// choosePort gives the server an address though mongod has not run.
+func (s *Supervisor) choosePort() error {
+	err := s.holdPort(s.server.recordedPort())
+	if err != nil {
+		err = s.holdPort(anyPort)
+	}
+	if err != nil {
+		return fmt.Errorf("choose a port for mongod: %w", err)
+	}
+	s.server.port = s.placeholder.Addr().(*net.TCPAddr).Port
+	return nil
+}
+
+func (s *Supervisor) holdPort(port int) (err error) {
+	if s.placeholder == nil {
+		s.placeholder, err = net.Listen("tcp", loopback(port)) //nolint:noctx // It doesn't block.
+	}
+	return err
+}
+
+func (s *Supervisor) releasePort() {
+	if s.placeholder != nil {
+		_ = s.placeholder.Close() // It has accepted nothing.
+		s.placeholder = nil
+	}
+}
