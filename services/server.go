@@ -111,7 +111,7 @@ func (s *Server) openStores(ctx context.Context) (err error) {
 		s.store = store.NewMemory()
 		return nil
 	}
-	s.store, err = store.OpenMongo(ctx, s.config.MongoURI, s.config.MongoDatabase)
+	s.store, err = store.OpenMongoWithLogger(ctx, s.config.MongoURI, s.config.MongoDatabase, s.config.Logger)
 	return err
 }
 

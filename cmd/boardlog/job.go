@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"strings"
@@ -47,14 +48,16 @@ type job struct {
 // those. If boardUsage is not empty, the command gets --board.
 func (a *app) asJob(command *cobra.Command, boardUsage string, act func(ctx context.Context, j job, args []string) error) *cobra.Command {
 	var (
-		config   standalone.Config
-		cacheMiB uint32
-		board    string
+		config      standalone.Config
+		newDatabase bool
+		cacheMiB    uint32
+		board       string
 	)
 	own := pflag.NewFlagSet("", pflag.ContinueOnError)
 	own.StringVar(&config.NATSURL, "nats", "", "work in this process, on the log at this NATS `URL`")
 	own.StringVar(&config.MongoURI, "mongo", "", "work in this process, on the documents at this MongoDB `URI`")
 	own.StringVar(&config.MongoDatabase, "mongo-database", "boardlog", "the MongoDB database's `name`")
+	own.BoolVar(&newDatabase, "new-database", false, "go on even if that database is new, and another has this log's documents")
 	own.StringVar(&config.NATSCredentials, "nats-credentials", "", "a NATS .creds `file`")
 	own.StringVar(&config.NATSTLSCA, "nats-tls-ca", "", "a PEM `file` with the authority that signed the NATS server's certificate")
 	own.StringVar(&config.NATSTLSCert, "nats-tls-cert", "", "a PEM `file` with the certificate to show to NATS")
@@ -77,7 +80,7 @@ func (a *app) asJob(command *cobra.Command, boardUsage string, act func(ctx cont
 			return usageError{err}
 		}
 		config.CacheBytes = int(cacheMiB) << 20
-		return a.inThisProcess(ctx, config, board, run)
+		return a.inThisProcess(ctx, config, newDatabase, board, run)
 	})
 }
 
@@ -108,7 +111,9 @@ func (a *app) boardIDOf(ctx context.Context, ref string) (string, error) {
 	return found.ID, err
 }
 
-func (a *app) inThisProcess(ctx context.Context, config standalone.Config, boardID string, run func(job) error) error {
+func (a *app) inThisProcess(ctx context.Context, config standalone.Config, newDatabase bool, boardID string,
+	run func(job) error,
+) error {
 	switch {
 	case config.NATSURL == "" || !strings.HasPrefix(config.MongoURI, "mongodb"):
 		return usagef("working in this process takes both --nats URL and --mongo mongodb://..., the same as the servers have")
@@ -123,6 +128,11 @@ func (a *app) inThisProcess(ctx context.Context, config standalone.Config, board
 	defer runner.Close()
 	if err := runner.CheckLog(ctx); err != nil {
 		return err
+	}
+	if !newDatabase {
+		if err := runner.CheckDatabase(ctx); err != nil {
+			return fmt.Errorf("%w; correct --mongo-database, or add --new-database if you mean to fill a new one", err)
+		}
 	}
 	release := func() {}
 	defer func() { release() }()

@@ -25,7 +25,7 @@ func TestJobsRunWithNoServer(t *testing.T) {
 		t.Helper()
 		var stdout, stderr bytes.Buffer
 		environment := map[string]string{"BOARDLOG_MONGO": database.URI()}
-		code := run(t.Context(), append(args, "--nats", url), process{strings.NewReader(""), &stdout, &stderr, func(name string) string { return environment[name] }})
+		code := run(t.Context(), append([]string{args[0], "--nats", url}, args[1:]...), process{strings.NewReader(""), &stdout, &stderr, func(name string) string { return environment[name] }})
 		if code != wantCode || !strings.Contains(stdout.String()+stderr.String(), want) {
 			t.Fatalf("%v exited with %d:\n%s%s", args, code, &stdout, &stderr)
 		}
@@ -33,6 +33,19 @@ func TestJobsRunWithNoServer(t *testing.T) {
 	exits(0, "boards: rebuilt from 3 events", "rebuild")
 	exits(0, "all agree", "verify")
 	exits(0, "nobody", "projections")
+
+	// A mistyped database is refused, and stays empty, so it is refused every time.
+	for _, command := range [][]string{{"rebuild"}, {"verify", "--repair"}, {"verify"}, {"revert"}, {"projections"}, {"rebuild"}} {
+		exits(exitFailure, `"boardlgo" has no documents, and this log's are in ["boardlog"]`, append(command, "--mongo-database", "boardlgo")...)
+	}
+	exits(0, "boards: rebuilt from 3 events", "rebuild", "boards", "--mongo-database", "next", "--new-database")
+	exits(0, "workspaces: rebuilt", "rebuild", "workspaces", "--mongo-database", "next")
+	exits(0, "in_uri=other in_use=boardlog", "verify", "--mongo", database.URI()+"/other")
+
+	// Another log's first fill is no mistake.
+	otherURL := testenv.StartNATS(t).URL()
+	servertest.Start(t, servertest.WithNATS(otherURL)).Stop()
+	exits(0, "this database has no documents yet", "rebuild", "boards", "--mongo-database", "second", "--nats", otherURL)
 
 	documents := servertest.Must(store.OpenMongo(t.Context(), database.URI(), "boardlog"))
 	defer documents.Close()

@@ -28,7 +28,9 @@ then switch to it. Interrupting this command doesn't stop the work, and running 
 joins it. Only operators may run it.
 
 A server does the work, unless --nats and --mongo are given. The exit code is 3 if a board
-is left parked or --no-switch finds a difference, and 4 if the rebuild is cancelled.`,
+is left parked or --no-switch finds a difference, and 4 if the rebuild is cancelled.
+
+To fill a new database beside the one that has the documents, add --new-database.`,
 		Example: `  boardlog rebuild
   boardlog rebuild cards --throttle 5000
   boardlog rebuild cards --no-switch

@@ -27,7 +27,7 @@ type Config struct {
 	NATSCredentials, NATSTLSCA, NATSTLSCert, NATSTLSKey string
 
 	MongoURI string
-	// MongoDatabase is "boardlog" by default.
+	// MongoDatabase is "boardlog" by default, even if MongoURI names a database.
 	MongoDatabase string
 
 	// CacheBytes bounds the boards held in memory; 512 MiB by default.
@@ -50,7 +50,12 @@ func Run(ctx context.Context, config Config, projectors ...projections.Projector
 // Runner is a runner.Runner with connections of its own.
 type Runner struct {
 	*runner.Runner
-	close func()
+
+	documents store.Store
+	database  string
+	logID     string
+	logger    *slog.Logger
+	close     func()
 }
 
 // Open connects, for a program that also wants to query, rebuild or verify its projections.
@@ -63,7 +68,8 @@ func Open(ctx context.Context, config Config, projectors ...projections.Projecto
 		return nil, err
 	}
 	logger := cmp.Or(config.Logger, slog.Default())
-	documents, err := store.OpenMongo(ctx, config.MongoURI, cmp.Or(config.MongoDatabase, "boardlog"))
+	database := cmp.Or(config.MongoDatabase, "boardlog")
+	documents, err := store.OpenMongoWithLogger(ctx, config.MongoURI, database, logger)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +82,7 @@ func Open(ctx context.Context, config Config, projectors ...projections.Projecto
 	}
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var workers sync.WaitGroup
-	opened := &Runner{close: sync.OnceFunc(func() {
+	opened := &Runner{documents: documents, database: database, logger: logger, close: sync.OnceFunc(func() {
 		stop()
 		workers.Wait()
 		_ = documents.Close() // Every write has been acknowledged, or will be made again.
@@ -92,6 +98,7 @@ func Open(ctx context.Context, config Config, projectors ...projections.Projecto
 	if err != nil {
 		return nil, err
 	}
+	opened.logID = log.ID()
 	feed, err := log.Follow(ctx)
 	if err != nil {
 		return nil, err

@@ -173,11 +173,19 @@ func TestCheckpointsChangeOnlyFromTheirRevision(t *testing.T) {
 				t.Fatalf("got %v, want a conflict", err)
 			}
 		}
+		hasAny := func(want bool) {
+			t.Helper()
+			got, err := s.HasCheckpoints(t.Context())
+			check(t, err)
+			same(t, got, want)
+		}
+		hasAny(false)
 		missing, err := s.Checkpoint(t.Context(), "c")
 		check(t, err)
 		same(t, missing, store.Checkpoint{ID: "c"})
 		first, err := s.Swap(t.Context(), missing, state(1))
 		check(t, err)
+		hasAny(true)
 		conflicts(missing, state(9))
 		second, err := s.Swap(t.Context(), first, state(2))
 		check(t, err)

@@ -25,6 +25,11 @@ type Store interface {
 	// Swap gives a checkpoint a new state, durably, if it is still at old's revision, and fails
 	// with ErrConflict otherwise. So it never brings back one that was lost. A nil state removes it.
 	Swap(ctx context.Context, old Checkpoint, state Document) (Checkpoint, error)
+	// HasCheckpoints reports whether there is any checkpoint.
+	HasCheckpoints(ctx context.Context) (bool, error)
+	// OtherDatabases returns, in order, the other databases on the same server that this user may
+	// read, and in which the state of some checkpoint has a value at a dotted path.
+	OtherDatabases(ctx context.Context, field, value string) ([]string, error)
 
 	// Collection returns a handle, whether or not the collection exists.
 	Collection(name string) Collection

@@ -47,6 +47,17 @@ func (s *memoryStore) Swap(_ context.Context, old Checkpoint, state Document) (C
 	return s.checkpoints[old.ID], nil
 }
 
+func (s *memoryStore) HasCheckpoints(context.Context) (bool, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.checkpoints) > 0, nil
+}
+
+// OtherDatabases finds none, since a store in memory stands alone.
+func (s *memoryStore) OtherDatabases(context.Context, string, string) ([]string, error) {
+	return nil, nil
+}
+
 func (s *memoryStore) Collection(name string) Collection { return memoryCollection{s, name} }
 
 func (s *memoryStore) Collections(_ context.Context, prefix string) ([]string, error) {

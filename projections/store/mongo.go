@@ -4,19 +4,11 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/event"
 	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
-	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
-
-	"github.com/boardlog/boardlog/internal/trail"
 )
 
 const (
@@ -33,45 +25,19 @@ const (
 
 // MongoDB's error codes.
 const (
+	codeUnauthorized      = 13
 	codeNamespaceNotFound = 26
 	codeValidationFailed  = 121
 	codeDuplicateKey      = 11000
 )
 
-type mongoStore struct {
-	database *mongo.Database
-}
-
-// OpenMongo returns a Store on a MongoDB database. It connects in the background, so it succeeds
-// while MongoDB is down. Whatever the URI says, it reads the primary and writes to a majority.
-func OpenMongo(_ context.Context, uri, database string) (Store, error) {
-	if !regexp.MustCompile(`^[^/\\. "$\x00]{1,63}$`).MatchString(database) {
-		return nil, fmt.Errorf(`%q cannot name a MongoDB database: use 1 to 63 characters, with no space and none of /\."$`, database)
-	}
-	client, err := mongo.Connect(options.Client().
-		SetAppName("boardlog").SetServerSelectionTimeout(selectTimeout).SetConnectTimeout(5 * time.Second).
-		ApplyURI(uri).
-		SetMonitor(&event.CommandMonitor{Started: func(ctx context.Context, _ *event.CommandStartedEvent) { trail.Use(ctx, "MongoDB") }}).
-		SetReadPreference(readpref.Primary()).SetWriteConcern(writeconcern.Majority()))
-	if err != nil {
-		return nil, fmt.Errorf("the MongoDB URI is not usable: %w", err)
-	}
-	return &mongoStore{database: client.Database(database)}, nil
-}
-
 func (s *mongoStore) sealed() {}
-
-func (s *mongoStore) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), selectTimeout)
-	defer cancel()
-	return s.database.Client().Disconnect(ctx)
-}
 
 func (s *mongoStore) Checkpoint(ctx context.Context, id string) (Checkpoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	checkpoint := Checkpoint{ID: id}
-	err := s.database.Collection(checkpointCollection).FindOne(ctx, byID(id)).Decode(&checkpoint)
+	err := s.database().Collection(checkpointCollection).FindOne(ctx, byID(id)).Decode(&checkpoint)
 	if errors.Is(err, mongo.ErrNoDocuments) {
 		err = nil
 	}
@@ -81,7 +47,7 @@ func (s *mongoStore) Checkpoint(ctx context.Context, id string) (Checkpoint, err
 func (s *mongoStore) Swap(ctx context.Context, old Checkpoint, state Document) (Checkpoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	checkpoints := s.database.Collection(checkpointCollection)
+	checkpoints := s.database().Collection(checkpointCollection)
 	unchanged := append(byID(old.ID), bson.E{Key: "revision", Value: old.Revision})
 	next := Checkpoint{ID: old.ID, Revision: rand.Text(), State: state}
 	switch {
@@ -107,13 +73,13 @@ func (s *mongoStore) Swap(ctx context.Context, old Checkpoint, state Document) (
 }
 
 func (s *mongoStore) Collection(name string) Collection {
-	return mongoCollection{s.database.Collection(name)}
+	return mongoCollection{s, name}
 }
 
 func (s *mongoStore) Collections(ctx context.Context, prefix string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	names, err := s.database.ListCollectionNames(ctx, bson.D{
+	names, err := s.database().ListCollectionNames(ctx, bson.D{
 		{Key: "type", Value: "collection"}, {Key: "name", Value: bson.Regex{Pattern: "^" + literal(prefix)}},
 	})
 	slices.Sort(names)
@@ -128,9 +94,9 @@ func (s *mongoStore) Publish(ctx context.Context, view, collection string, hidde
 		bson.D{{Key: "$match", Value: bson.D{notDeleted}}},
 		bson.D{{Key: "$unset", Value: append([]string{FieldOwner, FieldGuard, fieldTerm}, hidden...)}},
 	}
-	err := modify(ctx, s.database, view, bson.D{{Key: "viewOn", Value: collection}, {Key: "pipeline", Value: pipeline}})
+	err := modify(ctx, s.database(), view, bson.D{{Key: "viewOn", Value: collection}, {Key: "pipeline", Value: pipeline}})
 	if hasCode(err, codeNamespaceNotFound) {
-		return s.database.CreateView(ctx, view, collection, pipeline)
+		return s.database().CreateView(ctx, view, collection, pipeline)
 	}
 	return err
 }
@@ -138,7 +104,7 @@ func (s *mongoStore) Publish(ctx context.Context, view, collection string, hidde
 func (s *mongoStore) Published(ctx context.Context, view string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	found, err := s.database.ListCollectionSpecifications(ctx, bson.D{{Key: "name", Value: view}})
+	found, err := s.database().ListCollectionSpecifications(ctx, bson.D{{Key: "name", Value: view}})
 	if err != nil || len(found) == 0 {
 		return "", err
 	}

@@ -25,28 +25,31 @@ var (
 func parkedID(owner string) bson.D { return bson.D{{Key: "parked", Value: owner}} }
 
 type mongoCollection struct {
-	documents *mongo.Collection
+	store *mongoStore
+	name  string
 }
+
+func (c mongoCollection) documents() *mongo.Collection { return c.store.database().Collection(c.name) }
 
 func (c mongoCollection) Create(ctx context.Context, indexes []Index) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	// The seal comes first: after a drop between the two steps, it is the one that is missing.
-	if _, err := c.documents.InsertOne(ctx, append(byID(sealID), isDeleted)); err != nil {
+	if _, err := c.documents().InsertOne(ctx, append(byID(sealID), isDeleted)); err != nil {
 		return err
 	}
 	var models []mongo.IndexModel
 	for _, index := range withOwnerIndex(indexes) {
 		models = append(models, mongo.IndexModel{Keys: ordered(index, false)})
 	}
-	_, err := c.documents.Indexes().CreateMany(ctx, models)
+	_, err := c.documents().Indexes().CreateMany(ctx, models)
 	return err
 }
 
 func (c mongoCollection) Intact(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	err := c.documents.FindOne(ctx, byID(sealID)).Err()
+	err := c.documents().FindOne(ctx, byID(sealID)).Err()
 	if errors.Is(err, mongo.ErrNoDocuments) {
 		return false, nil
 	}
@@ -56,14 +59,14 @@ func (c mongoCollection) Intact(ctx context.Context) (bool, error) {
 func (c mongoCollection) Drop(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	return c.documents.Drop(ctx)
+	return c.documents().Drop(ctx)
 }
 
 // Fence sets a validator, so MongoDB itself refuses a late write, however long it was on its way.
 func (c mongoCollection) Fence(ctx context.Context, term int64) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	err := modify(ctx, c.documents.Database(), c.documents.Name(), bson.D{
+	err := modify(ctx, c.store.database(), c.name, bson.D{
 		{Key: "validator", Value: bson.D{compare(fieldTerm, "$not", bson.D{{Key: "$lt", Value: term}})}},
 		{Key: "validationLevel", Value: "moderate"},
 	})
@@ -88,7 +91,7 @@ func (c mongoCollection) replace(ctx context.Context, term int64, rows []Row) ([
 		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).
 			SetFilter(append(byID(row.id), compare(FieldGuard, "$lte", row.guard)))
 	}
-	_, err := c.documents.BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
+	_, err := c.documents().BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
 	// An upsert that loses its guard collides with the later document, which is as it should be.
 	_, rejections, err := sortOut(rows, err)
 	return rejections, err
@@ -122,7 +125,7 @@ func (c mongoCollection) insert(ctx context.Context, term int64, rows []Row) ([]
 	for i, row := range rows {
 		documents[i] = row.withTerm(term)
 	}
-	_, err := c.documents.InsertMany(ctx, documents, options.InsertMany().SetOrdered(false))
+	_, err := c.documents().InsertMany(ctx, documents, options.InsertMany().SetOrdered(false))
 	taken, rejections, err := sortOut(rows, err)
 	if err != nil {
 		return nil, err
@@ -165,7 +168,7 @@ var documentFaults = map[int]string{
 func (c mongoCollection) Purge(ctx context.Context, owner string) error {
 	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
 	defer cancel()
-	_, err := c.documents.DeleteMany(ctx, bson.D{{Key: FieldOwner, Value: owner}})
+	_, err := c.documents().DeleteMany(ctx, bson.D{{Key: FieldOwner, Value: owner}})
 	return err
 }
 
@@ -173,14 +176,14 @@ func (c mongoCollection) Park(ctx context.Context, parked Parked) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	note := bson.D{isDeleted, {Key: "_parked", Value: parked}}
-	_, err := c.documents.ReplaceOne(ctx, byID(parkedID(parked.Owner)), note, options.Replace().SetUpsert(true))
+	_, err := c.documents().ReplaceOne(ctx, byID(parkedID(parked.Owner)), note, options.Replace().SetUpsert(true))
 	return err
 }
 
 func (c mongoCollection) Unpark(ctx context.Context, owner string) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	_, err := c.documents.DeleteOne(ctx, byID(parkedID(owner)))
+	_, err := c.documents().DeleteOne(ctx, byID(parkedID(owner)))
 	return err
 }
 
@@ -195,7 +198,7 @@ func (c mongoCollection) Parked(ctx context.Context, owners []string, limit int)
 		}
 		filter = compare(FieldID, "$in", ids)
 	}
-	cursor, err := c.documents.Find(ctx, bson.D{filter}, options.Find().SetSort(byID(1)).SetLimit(int64(limit)))
+	cursor, err := c.documents().Find(ctx, bson.D{filter}, options.Find().SetSort(byID(1)).SetLimit(int64(limit)))
 	if err != nil {
 		return nil, err
 	}

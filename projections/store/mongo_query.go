@@ -17,7 +17,7 @@ var (
 func (c mongoCollection) Find(ctx context.Context, query Query) ([]Document, error) {
 	var documents []Document
 	err := c.inParts(ctx, query, func(ctx context.Context, command bson.D) (int, error) {
-		cursor, err := c.documents.Database().RunCommandCursor(ctx, command)
+		cursor, err := c.store.database().RunCommandCursor(ctx, command)
 		if err != nil {
 			return 0, err
 		}
@@ -43,7 +43,7 @@ func (c mongoCollection) Explain(ctx context.Context, query Query) (Plan, error)
 			} `bson:"executionStats"`
 		}
 		explain := bson.D{{Key: "explain", Value: command}, {Key: "verbosity", Value: "executionStats"}}
-		err := c.documents.Database().RunCommand(ctx, explain).Decode(&explained)
+		err := c.store.database().RunCommand(ctx, explain).Decode(&explained)
 		plan.KeysExamined += explained.Stats.Keys
 		plan.DocumentsExamined += explained.Stats.Documents
 		explained.Stats.Root.describe(&plan)
@@ -116,7 +116,7 @@ func (c mongoCollection) findCommand(query Query) bson.D {
 		omitted[field] = 0
 	}
 	command := bson.D{
-		{Key: "find", Value: c.documents.Name()},
+		{Key: "find", Value: c.name},
 		{Key: "filter", Value: allOf(append(clausesOf(query.Where), bson.D{notDeleted}))},
 		{Key: "projection", Value: omitted},
 		{Key: "sort", Value: ordered(query.Sort, query.Descending)},

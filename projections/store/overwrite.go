@@ -38,7 +38,7 @@ func (c mongoCollection) Overwrite(ctx context.Context, term int64, rows []Row) 
 	for i, row := range rows {
 		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).SetFilter(append(byID(row.id), notAfter(term)))
 	}
-	_, err := c.documents.BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
+	_, err := c.documents().BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
 	_, rejections, err := sortOut(rows, err)
 	return rejections, err
 }
@@ -46,7 +46,7 @@ func (c mongoCollection) Overwrite(ctx context.Context, term int64, rows []Row) 
 func (c mongoCollection) Erase(ctx context.Context, term int64, owner string) error {
 	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
 	defer cancel()
-	_, err := c.documents.DeleteMany(ctx, bson.D{{Key: FieldOwner, Value: owner}, notAfter(term)})
+	_, err := c.documents().DeleteMany(ctx, bson.D{{Key: FieldOwner, Value: owner}, notAfter(term)})
 	return err
 }
 
