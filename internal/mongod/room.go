@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/boardlog/boardlog/internal/diskspace"
 )
 
 const (
@@ -26,4 +28,9 @@ func (s *Server) checkRoom(free int64) error {
 		return fmt.Errorf("%w: mongod needs %d MiB to start, and %d are free", errDiskFull, needed>>20, free>>20)
 	}
 	return nil
+}
+
+func freeBytes(path string) (int64, error) {
+	usage, err := diskspace.Measure(path)
+	return usage.Free, err
 }
