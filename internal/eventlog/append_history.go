@@ -29,8 +29,7 @@ func (l *Log) AppendHistory(ctx context.Context, key Key, groups EventGroups, by
 	defer trail.Of(ctx).Spent(trail.Append, time.Now())
 	var commits []*Commit
 	var last uint64
-	// Until the batch is committed, NATS keeps a second copy of it on the disk.
-	err := l.conn.Write(ctx, 2*bytes, func() (err error) {
+	err := l.conn.Write(ctx, bytes, func() (err error) {
 		commits, last, err = l.publishHistory(ctx, key, groups, bytes)
 		return err
 	})
