@@ -2,6 +2,7 @@ package archive
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -108,10 +109,10 @@ func (r *reader) member(key string) error {
 	case "people":
 		err = json.Unmarshal(value, &r.people)
 	default:
-		err = fmt.Errorf("unknown field %q", key)
+		err = errors.New("unknown field")
 	}
-	if r.unreadable == nil {
-		r.unreadable = err
+	if err != nil && r.unreadable == nil {
+		r.unreadable = fmt.Errorf("%.80s: %w", key, err)
 	}
 	return nil
 }

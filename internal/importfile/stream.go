@@ -143,8 +143,9 @@ func (s *Stream) explain(err error) error {
 		return Own.Refuse(cutOff, s.text.bytes)
 	}
 	unread, _ := io.ReadAll(s.decoder.Buffered()) // It is in memory.
-	line := 1 + s.text.lineEnds - bytes.Count(bytes.TrimLeft(unread, ", \t\r\n"), []byte("\n"))
-	return Own.Refuse("has broken JSON in what starts on line %d (%s)", line, err)
+	unread = bytes.TrimLeft(unread, ", \t\r\n")
+	line, offset := 1+s.text.lineEnds-bytes.Count(unread, []byte("\n")), s.text.bytes-int64(len(unread))
+	return Own.Refuse("has broken JSON in what starts on line %d, at byte %d (%s)", line, offset, err)
 }
 
 // pastAllowance names the kind of file first, since a large file of another kind ends here too.

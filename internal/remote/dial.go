@@ -81,10 +81,25 @@ type bearer struct {
 func (b bearer) Do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Authorization", "Bearer "+b.token)
 	response, err := b.next.RoundTrip(request)
-	if err == nil && response.StatusCode == http.StatusRequestEntityTooLarge {
-		_ = response.Body.Close()
-		return nil, refusal.New(refusal.TooLarge, "a proxy refused the request for its size (HTTP status 413); "+
-			"have its limit raised, or connect to the server directly").ToConnect()
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	if err := statusError(response.StatusCode); err != nil {
+		_ = response.Body.Close()
+		return nil, err
+	}
+	return response, nil
+}
+
+// statusError explains the statuses that Connect would report as an unknown error.
+func statusError(status int) error {
+	switch status {
+	case http.StatusRequestEntityTooLarge:
+		return refusal.New(refusal.TooLarge, "a proxy refused the request for its size (HTTP status 413); "+
+			"have its limit raised, or connect to the server directly").ToConnect()
+	case http.StatusHTTPVersionNotSupported:
+		// A server takes a call that it doesn't know for a two-way stream, which needs HTTP/2.
+		return connect.NewError(connect.CodeUnimplemented, "the server does not have this call")
+	}
+	return nil
 }

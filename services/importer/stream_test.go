@@ -105,22 +105,30 @@ func TestStreamThatFailsWritesNothing(t *testing.T) {
 func TestOlderServerGetsThePlainFileInOneMessage(t *testing.T) {
 	server := servertest.Start(t)
 	owner, _ := teamBoard(t, server)
-	onward, transport := httputil.NewSingleHostReverseProxy(servertest.Must(url.Parse(server.URL))), new(http.Transport)
-	onward.Transport = transport
-	defer transport.CloseIdleConnections()
 	file := export(t, owner, "team")
-	older := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, "/ImportBoard") && r.ContentLength > int64(len(file)) {
-			onward.ServeHTTP(w, r)
-		} else {
-			http.NotFound(w, r)
+	// The real server answers, as it does for any call that it doesn't know.
+	target, transport := servertest.Must(url.Parse(server.URL)), new(http.Transport)
+	defer transport.CloseIdleConnections()
+	older := httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		if r.In.ContentLength < int64(len(file)) {
+			r.Out.URL.Path += "Unknown"
 		}
-	}))
+	}})
 	defer older.Close()
 	done, err := commandLine(t, older.URL, owner).ImportBoard(t.Context(), bytes.NewReader(gzipped(file)), remote.Destination{BoardID: "moved"})
 	if err != nil || done.GetBoardId() != "moved" {
 		t.Errorf("got %v, %v", done, err)
 	}
+}
+
+func TestProxysLimitOnSizeIsNamed(t *testing.T) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusRequestEntityTooLarge)
+	}))
+	defer proxy.Close()
+	_, err := commandLine(t, proxy.URL, new(servertest.Client)).ImportBoard(t.Context(), strings.NewReader("{}"), remote.Destination{})
+	servertest.Refused(t, err, refusal.TooLarge)
 }
 
 func TestExportFailsIfTextIsRedactedMeanwhile(t *testing.T) {
