@@ -44,6 +44,9 @@ type Config struct {
 
 	// CacheBytes bounds the boards held in memory; 512 MiB by default.
 	CacheBytes int
+	// WorkBytes bounds what calls hold outside that cache: boards being loaded, past states, copies,
+	// undos and reports; 384 MiB by default. A call waits for room for up to 30 seconds.
+	WorkBytes int
 	// RingBytes bounds the recent events held for subscribers; 64 MiB by default.
 	RingBytes int
 	// FrameBytes caps a page or a frame, unless one request alone is larger; 1 MiB by default.
@@ -167,7 +170,7 @@ func (c Config) check() error {
 			return fmt.Errorf("the origin %q must be a scheme and a host with no path, such as https://app.example", origin)
 		}
 	}
-	if min(c.CacheBytes, c.RingBytes, c.FrameBytes, c.ColdReads, c.ConnectionsPerUser, c.SubscriptionsPerUser) < 0 ||
+	if min(c.CacheBytes, c.WorkBytes, c.RingBytes, c.FrameBytes, c.ColdReads, c.ConnectionsPerUser, c.SubscriptionsPerUser) < 0 ||
 		min(c.RequestsPerSecond, c.RequestBurst, c.CallsInFlight, c.BytesInFlight, c.AnonymousConnections) < 0 ||
 		min(c.Heartbeat, c.MaxWait, c.ReceiveTimeout, c.SendTimeout, c.TicketLifetime, c.PresenceLifetime, c.SessionLifetime) < 0 ||
 		min(c.DrainDelay, c.DrainSpread, c.SlowRequest) < 0 {

@@ -117,7 +117,7 @@ func (s *Server) openStores(ctx context.Context) (err error) {
 
 func (s *Server) start(ctx context.Context) {
 	logger := s.config.Logger
-	s.boards = boardcache.New(s.log, boardcache.Config{Bytes: s.config.CacheBytes, Logger: logger})
+	s.boards = boardcache.New(s.log, boardcache.Config{Bytes: s.config.CacheBytes, WorkBytes: s.config.WorkBytes, Logger: logger})
 	s.presence = presence.New(presence.Config{Conn: s.conn, Boards: s.boards, Lifetime: s.config.PresenceLifetime, Logger: logger})
 	s.replay = replay.New(replay.Config{
 		Log: s.log, Feed: s.feed, Boards: s.boards, Users: s.users, Presence: s.presence, Metrics: s.metrics, Logger: logger,

@@ -1,5 +1,5 @@
-// Package admission decides at once whether a node takes on more work. Nothing here waits or
-// queues, and its own memory is bounded.
+// Package admission decides whether a node takes on more work. Only a Budget makes work wait,
+// and for a limited time; everything else answers at once.
 package admission
 
 import (

@@ -4,11 +4,14 @@
 package boardcache
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/eventlog"
 )
@@ -32,6 +35,10 @@ func (v View) bytes() int {
 // Config sizes a Cache. Zero values mean the defaults.
 type Config struct {
 	Bytes int
+	// WorkBytes bounds what calls hold outside the cache: a third each for boards being loaded, for
+	// reports, and for other work. WorkWait is how long a call may wait for its part.
+	WorkBytes int
+	WorkWait  time.Duration
 	// RememberedRequests is how many of a board's latest requests are recognised without `since`.
 	RememberedRequests int
 	// SnapshotBytes is the least that a board's log grows between two snapshots.
@@ -41,9 +48,15 @@ type Config struct {
 
 // Cache holds the boards that were used last.
 type Cache struct {
-	log    *eventlog.Log
+	log    meteredLog
 	config Config
+	// Work and reports may wait for a load, but never the reverse, so separate budgets cannot
+	// deadlock. Reports have their own because they also wait for MongoDB.
+	loads, work, reports *admission.Budget
+
 	chores chan chore
+	// unsavedBytes is the size of the views that wait among the chores.
+	unsavedBytes atomic.Int64
 	// fedBytes counts the log that the feed has brought, to tell how far apart commits lie.
 	fedBytes atomic.Int64
 	packsDue chan eventlog.Key
@@ -66,9 +79,14 @@ func New(log *eventlog.Log, config Config) *Cache {
 	if config.SnapshotBytes == 0 {
 		config.SnapshotBytes = 128 << 10
 	}
+	config.WorkBytes = cmp.Or(config.WorkBytes, 384<<20)
+	config.WorkWait = cmp.Or(config.WorkWait, 30*time.Second)
 	forPasts := config.Bytes / 8
 	return &Cache{
-		log: log, config: config, chores: make(chan chore, 32), packsDue: make(chan eventlog.Key, packsWaiting),
+		log: meteredLog{log}, config: config, chores: make(chan chore, 32), packsDue: make(chan eventlog.Key, packsWaiting),
+		loads:   admission.NewBudget(config.WorkBytes/3, config.WorkWait),
+		work:    admission.NewBudget(config.WorkBytes/3, config.WorkWait),
+		reports: admission.NewBudget(config.WorkBytes/3, config.WorkWait),
 		entries: newSizedLRU[eventlog.Key, *entry](config.Bytes - forPasts),
 		pasts:   newSizedLRU[pastKey, View](forPasts),
 	}
@@ -76,7 +94,7 @@ func New(log *eventlog.Log, config Config) *Cache {
 
 // Current returns a view that holds every commit acknowledged before the call, by any node.
 func (c *Cache) Current(ctx context.Context, key eventlog.Key) (View, error) {
-	return c.refresh(ctx, c.entry(key))
+	return c.load(ctx, c.entry(key))
 }
 
 // Cached returns a view that holds every commit that this node has written or its feed has seen.
@@ -91,7 +109,7 @@ func (c *Cache) AtLeast(ctx context.Context, key eventlog.Key, streamSeq uint64)
 	if view, ok := entry.upToDate(); ok && view.Head.StreamSeq >= streamSeq {
 		return view, nil
 	}
-	return c.refresh(ctx, entry)
+	return c.load(ctx, entry)
 }
 
 // Appended takes a commit that this node has stored, and the state after it.

@@ -24,10 +24,8 @@ type entry struct {
 	view View
 	// loaded is false until the view has once been compared with the head of the log.
 	loaded bool
-	// inspected is false until a first load has been checked for a lost end and unfinished erasures,
-	// whoever brought its commits. startedFrom is the seq of the snapshot that it began with.
-	inspected   bool
-	startedFrom uint64
+	// inspected is false until a first load has been checked for a lost end, whoever brought its commits.
+	inspected bool
 	// seen is the newest commit known to exist. The view is behind until it holds it.
 	seen uint64
 	// requests is nil until the board is written to.
@@ -35,6 +33,7 @@ type entry struct {
 	// The bytes of log that are not yet behind a snapshot of the state, or of the request index.
 	unsavedState, unsavedRequests int
 	unpacked                      unpacked
+	held                          heldViews
 }
 
 func newEntry(key eventlog.Key) *entry {
@@ -46,7 +45,7 @@ func emptyView() View { return View{State: board.Empty()} }
 func (e *entry) bytes() int {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.view.bytes() + e.requests.bytes()
+	return e.view.bytes() + e.requests.bytes() + e.held.bytes()
 }
 
 // upToDate returns the view, and whether it holds every commit known to exist.
@@ -79,6 +78,9 @@ func (e *entry) advance(commits []*eventlog.Commit, after *board.State) {
 	}
 	for len(commits) > 0 && !e.view.takes(commits[0]) {
 		commits = commits[1:]
+	}
+	for _, commit := range commits {
+		e.held.age(commit.Size, e.view.State.Bytes())
 	}
 	switch {
 	case len(commits) == 0:

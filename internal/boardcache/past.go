@@ -22,7 +22,7 @@ type Point struct {
 }
 
 // At returns a board at a point, given now, its current view. Text that has been redacted since
-// is blank.
+// is blank. A call that may have to wait for memory should use Visit, which does so without a view.
 func (c *Cache) At(ctx context.Context, key eventlog.Key, now View, point Point) (View, error) {
 	seq, err := c.SeqAt(ctx, key, now, point)
 	if err != nil {
@@ -83,7 +83,11 @@ func (c *Cache) Ahead(ctx context.Context, key eventlog.Key, seq uint64) error {
 
 // loadPast replays from the nearest snapshot. If that is far, it leaves snapshots on its way.
 func (c *Cache) loadPast(ctx context.Context, key eventlog.Key, now View, seq uint64) (View, error) {
-	view, unsaved := c.nearestSnapshot(ctx, key, seq), 0
+	ctx, w, release := c.beginWork(ctx)
+	defer release()
+	view, unsaved := emptyView(), 0
+	ctx = withMeter(ctx, &meter{claim: w.claim, base: w.used, loaded: func() int { return view.bytes() }})
+	view = c.nearestSnapshot(ctx, key, seq)
 	for commits, err := range inBatches(c.log.Read(ctx, key, view.Head, eventlog.Mark{Seq: seq})) {
 		if err != nil {
 			return View{}, err
@@ -103,10 +107,11 @@ func (c *Cache) loadPast(ctx context.Context, key eventlog.Key, now View, seq ui
 		// Twice the usual distance, so that history which has its snapshots gets no more.
 		if view.Head.Seq < seq && unsaved >= 2*c.snapshotDistance(view.State.Bytes()) {
 			blanked := View{State: now.State.BlankPast(view.State), Head: view.Head}
-			if c.offer(c.stateSave(key, blanked, now)) {
+			if c.offerSave(blanked, c.stateSave(key, blanked, View{Head: now.Head})) {
 				unsaved = 0
 			}
 		}
 	}
+	w.used += view.bytes()
 	return view, nil
 }

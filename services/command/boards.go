@@ -13,25 +13,32 @@ import (
 	"github.com/boardlog/boardlog/services/auth"
 )
 
+// copyCost is how many times its size a copy takes: its state, its commits, and those on their way to the log.
+const copyCost = 3
+
 // CopyBoard implements BoardService.
-func (s Service) CopyBoard(ctx context.Context, request *boardlogv1.CopyBoardRequest) (*boardlogv1.CopyBoardResponse, error) {
-	boards, user := s.Writer.boards, auth.UserOf(ctx)
-	now, err := boards.Authorize(ctx, user, request.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
-	if err != nil {
-		return nil, err
-	}
+func (s Service) CopyBoard(ctx context.Context, request *boardlogv1.CopyBoardRequest) (response *boardlogv1.CopyBoardResponse, err error) {
+	boards, boardID := s.Writer.boards, request.GetBoardId()
 	point := boardcache.Point{Time: request.GetAtTime()}
 	if at, ok := request.GetAt().(*boardlogv1.CopyBoardRequest_AtSeq); ok {
 		point.Seq = &at.AtSeq
 	}
-	source, err := boards.At(ctx, eventlog.Board(request.GetBoardId()), now, point)
-	if err != nil {
-		return nil, err
+	present := func(ctx context.Context) (boardcache.View, error) {
+		return boards.Authorize(ctx, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
 	}
+	visit := boardcache.Visit{Key: eventlog.Board(boardID), Present: present, Points: []boardcache.Point{point}, Copies: copyCost}
+	err = boards.Visit(ctx, visit, func(_ boardcache.View, views []boardcache.View) (err error) {
+		response, err = s.copyOf(ctx, views[0], request)
+		return err
+	})
+	return response, err
+}
+
+func (s Service) copyOf(ctx context.Context, source boardcache.View, request *boardlogv1.CopyBoardRequest) (*boardlogv1.CopyBoardResponse, error) {
 	if source.Head.Seq == 0 {
 		return nil, refusal.New(refusal.Invalid, "the board did not exist yet at that point; choose a later one")
 	}
-	caller, err := boards.Caller(ctx, user, request.GetWorkspaceId())
+	caller, err := s.Writer.boards.Caller(ctx, auth.UserOf(ctx), request.GetWorkspaceId())
 	if err != nil {
 		return nil, err
 	}

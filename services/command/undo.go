@@ -16,6 +16,9 @@ import (
 	"github.com/boardlog/boardlog/internal/refusal"
 )
 
+// undoSearchBytes is about what the search for one request holds: a large commit, encoded and decoded.
+const undoSearchBytes = 4 << 20
+
 // undone is the earlier requests that a request's undo commands name, and what else they touch.
 type undone struct {
 	byCommand   map[int]board.Undone
@@ -26,6 +29,11 @@ type undone struct {
 func (s Service) findUndone(ctx context.Context, next *job, commands []*boardlogv1.Command) (undone, error) {
 	if !slices.ContainsFunc(commands, func(command *boardlogv1.Command) bool { return command.GetUndo() != nil }) {
 		return undone{}, nil
+	}
+	ctx, release, err := s.Writer.boards.Reserve(ctx, undoSearchBytes)
+	defer release()
+	if err != nil {
+		return undone{}, err
 	}
 	view, err := s.Writer.boards.Authorize(ctx, next.user, next.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
 	if err != nil {
@@ -45,14 +53,26 @@ func (s Service) findUndone(ctx context.Context, next *job, commands []*boardlog
 		found.byCommand[i] = target
 		for _, event := range target.Events {
 			found.note(event)
-			bytes += proto.Size(event)
 		}
+		own, other := sizeOf(target.Events), sizeOf(target.OtherEvents)
+		// What was found stays in memory while the request waits for the log, so it counts there too.
+		bytes, next.bytes = bytes+own, next.bytes+own+other
 		// An undo is about as large as what it undoes, so this many could not be appended anyway.
 		if bytes > 2*limits.RequestEventBytes.Max {
 			return undone{}, limits.RequestEventBytes.Check(bytes)
 		}
+		if _, _, err := s.Writer.boards.Reserve(ctx, own+other); err != nil {
+			return undone{}, err
+		}
 	}
 	return found, nil
+}
+
+func sizeOf(events []*boardlogv1.Event) (bytes int) {
+	for _, event := range events {
+		bytes += proto.Size(event)
+	}
+	return bytes
 }
 
 func (u *undone) note(event *boardlogv1.Event) {

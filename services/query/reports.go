@@ -27,6 +27,8 @@ const (
 	pagesAtOnce = 1000
 	// A report reads partsAtOnce parts at a time, each of up to partBoards.
 	partsAtOnce, partBoards = 2, 256
+	// partBytes is about what a part holds: its pages, and its share of the sums.
+	partBytes = 4 << 20
 	// nameCharacters is the most that a report repeats of a name.
 	nameCharacters = 100
 )
@@ -72,11 +74,11 @@ func (s Service) GetFlow(ctx context.Context, request *boardlogv1.GetFlowRequest
 	if err != nil {
 		return nil, err
 	}
-	if err := c.eachPage(ctx, flow.Needs(), flow.Add); err != nil {
-		return nil, err
-	}
+	// All that is needed of the board is taken now, so that it is not kept alive while MongoDB answers.
+	names := map[string]string{}
 	var openListIDs []string
 	for list := range state.Lists() {
+		names[api.IDOf(list.GetKey())] = nameAt(state, list.GetKey())
 		if !list.GetList().GetArchived() {
 			openListIDs = append(openListIDs, api.IDOf(list.GetKey()))
 		}
@@ -85,12 +87,15 @@ func (s Service) GetFlow(ctx context.Context, request *boardlogv1.GetFlowRequest
 	if err != nil {
 		zone = time.UTC // As the rules do with a zone that only a newer build knows.
 	}
+	if err := c.eachPage(ctx, flow.Needs(), flow.Add); err != nil {
+		return nil, err
+	}
 	response, err := flow.Result(time.Now().In(zone), openListIDs)
 	if err != nil {
 		return nil, err
 	}
 	for _, list := range response.GetLists() {
-		list.Name = nameAt(state, api.ListKey(list.GetListId()))
+		list.Name = names[list.GetListId()]
 	}
 	return response, nil
 }
@@ -98,6 +103,15 @@ func (s Service) GetFlow(ctx context.Context, request *boardlogv1.GetFlowRequest
 // eachPage visits the counters of the boards that the call has opened, one page at a time. Many
 // boards are read in parts, so that MongoDB's work and the counting overlap.
 func (c *call) eachPage(ctx context.Context, needs reports.Needs, visit func(*reports.Page) error) error {
+	if err := c.awaitCounters(ctx, needs); err != nil {
+		return err
+	}
+	parts := min((len(c.read.BoardIDs)+partBoards-1)/partBoards, partsAtOnce)
+	release, err := c.boards.ReserveForReport(ctx, parts*partBytes)
+	defer release()
+	if err != nil {
+		return err
+	}
 	var visiting sync.Mutex
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.SetLimit(partsAtOnce)
@@ -112,6 +126,17 @@ func (c *call) eachPage(ctx context.Context, needs reports.Needs, visit func(*re
 		})
 	}
 	return readers.Wait()
+}
+
+// awaitCounters waits for the call's position, so that no memory is reserved while the projection catches up.
+func (c *call) awaitCounters(ctx context.Context, needs reports.Needs) error {
+	if c.read.MinPosition == "" || len(c.read.BoardIDs) == 0 {
+		return nil
+	}
+	first := pagesQuery(c.read.BoardIDs[:1], reports.Needs{Without: needs.Without})
+	first.Limit = 1
+	_, err := c.find(ctx, documents.Stats, c.read, first)
+	return err
 }
 
 func (c *call) eachPageOf(ctx context.Context, boardIDs []string, needs reports.Needs, visit func(*reports.Page) error) error {

@@ -23,18 +23,20 @@ func (s *Service) GetBoard(ctx context.Context, request *boardlogv1.GetBoardRequ
 	if at, ok := request.GetAt().(*boardlogv1.GetBoardRequest_AtSeq); ok {
 		point.Seq = &at.AtSeq
 	}
-	views, afterKey, err := s.viewsFor(ctx, request.GetBoardId(), request.GetPageToken(), point)
+	response := new(boardlogv1.GetBoardResponse)
+	err := s.visit(ctx, request, []boardcache.Point{point}, func(views []boardcache.View, afterKey string) {
+		view := views[0]
+		records, more := s.recordsAfter(view.State, afterKey, request.GetFilter())
+		response.Records, response.Cursor = records, view.Head.Cursor().String()
+		if view.Head.Seq > 0 {
+			response.Time = timestamppb.New(view.Head.Time)
+		}
+		if more {
+			response.NextPageToken = pageToken(records[len(records)-1].GetKey(), views)
+		}
+	})
 	if err != nil {
 		return nil, err
-	}
-	view := views[0]
-	records, more := s.recordsAfter(view.State, afterKey, request.GetFilter())
-	response := &boardlogv1.GetBoardResponse{Records: records, Cursor: view.Head.Cursor().String()}
-	if view.Head.Seq > 0 {
-		response.Time = timestamppb.New(view.Head.Time)
-	}
-	if more {
-		response.NextPageToken = pageToken(records[len(records)-1].GetKey(), views)
 	}
 	return response, nil
 }
@@ -46,18 +48,21 @@ func (s *Service) DiffBoard(ctx context.Context, request *boardlogv1.DiffBoardRe
 	if at, ok := request.GetTo().(*boardlogv1.DiffBoardRequest_ToSeq); ok {
 		to.Seq = &at.ToSeq
 	}
-	views, afterKey, err := s.viewsFor(ctx, request.GetBoardId(), request.GetPageToken(), from, to)
+	response := new(boardlogv1.DiffBoardResponse)
+	err := s.visit(ctx, request, []boardcache.Point{from, to}, func(views []boardcache.View, afterKey string) {
+		response.FromCursor, response.ToCursor = views[0].Head.Cursor().String(), views[1].Head.Cursor().String()
+		bytes := 0
+		for change := range board.Diff(views[0].State, views[1].State, afterKey) {
+			bytes += proto.Size(change)
+			if bytes > s.config.FrameBytes && len(response.Changes) > 0 {
+				response.NextPageToken = pageToken(afterKey, views)
+				break
+			}
+			response.Changes, afterKey = append(response.Changes, change), change.GetKey()
+		}
+	})
 	if err != nil {
 		return nil, err
-	}
-	response := &boardlogv1.DiffBoardResponse{FromCursor: views[0].Head.Cursor().String(), ToCursor: views[1].Head.Cursor().String()}
-	bytes := 0
-	for change := range board.Diff(views[0].State, views[1].State, afterKey) {
-		if bytes += proto.Size(change); bytes > s.config.FrameBytes && len(response.Changes) > 0 {
-			response.NextPageToken = pageToken(afterKey, views)
-			break
-		}
-		response.Changes, afterKey = append(response.Changes, change), change.GetKey()
 	}
 	return response, nil
 }
@@ -84,30 +89,38 @@ func leavesOut(filter *boardlogv1.RecordFilter, state *board.State, record *boar
 	return filter.GetWithoutArchivedCards() && state.Get(api.CardKey(api.CardIDOf(record.GetKey()))).GetCard().GetArchived()
 }
 
-// viewsFor returns a board at each point and the key to start after. On later pages, the points
-// are those that the first page pinned in its token.
-func (s *Service) viewsFor(ctx context.Context, boardID, token string, points ...boardcache.Point) ([]boardcache.View, string, error) {
-	afterKey, pinned, err := parsePageToken(token, len(points))
+// pagedRequest asks for a page of a board's records or changes.
+type pagedRequest interface {
+	GetBoardId() string
+	GetPageToken() string
+}
+
+// visit calls fill with a board at each point and the key to start after. On later pages, the
+// points are those that the first page pinned in its token.
+func (s *Service) visit(ctx context.Context, request pagedRequest, points []boardcache.Point, fill func(views []boardcache.View, afterKey string)) error {
+	boards, boardID := s.config.Boards, request.GetBoardId()
+	afterKey, pinned, err := parsePageToken(request.GetPageToken(), len(points))
 	if err != nil {
-		return nil, "", err
+		return err
 	}
-	now, err := s.config.Boards.Authorize(ctx, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
-	if err != nil {
-		return nil, "", err
-	}
-	views := make([]boardcache.View, len(points))
-	for i, point := range points {
-		if token != "" {
-			point = boardcache.Point{Seq: &pinned[i].Seq}
-		}
-		if views[i], err = s.config.Boards.At(ctx, eventlog.Board(boardID), now, point); err != nil {
-			return nil, "", err
-		}
-		if err := checkTag(pinned[i], views[i].Head.Tag, now); err != nil {
-			return nil, "", err
+	if request.GetPageToken() != "" {
+		for i := range points {
+			points[i] = boardcache.Point{Seq: &pinned[i].Seq}
 		}
 	}
-	return views, afterKey, nil
+	present := func(ctx context.Context) (boardcache.View, error) {
+		return boards.Authorize(ctx, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
+	}
+	visit := boardcache.Visit{Key: eventlog.Board(boardID), Present: present, Points: points}
+	return boards.Visit(ctx, visit, func(now boardcache.View, views []boardcache.View) error {
+		for i, view := range views {
+			if err := checkTag(pinned[i], view.Head.Tag, now); err != nil {
+				return err
+			}
+		}
+		fill(views, afterKey)
+		return nil
+	})
 }
 
 func pageToken(lastKey string, views []boardcache.View) string {

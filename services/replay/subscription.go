@@ -26,9 +26,8 @@ type subscription struct {
 	head uint64
 
 	wantsRecords bool
-	// sending is the board whose records are going out, and sentKey the last key that has.
-	sending *boardcache.View
-	sentKey string
+	// sending is nil unless some of the records have gone out.
+	sending *sending
 
 	// What had happened when access was last judged.
 	judgedAt         ringEpochs
@@ -63,6 +62,7 @@ func (s *subscription) followPresence() {
 
 func (s *subscription) end() {
 	s.dropped = true
+	s.stopSending()
 	s.session.service.hub.leave(s)
 	if s.stopPresence != nil {
 		s.stopPresence()
@@ -78,7 +78,8 @@ func (s *subscription) nextFrame(ctx context.Context) (*Frame, error) {
 	read := s.ring.after(s.cursor.Seq, service.config.FrameBytes)
 	workspaces := service.hub.workspaceChanges.Load()
 	if read.history != s.judgedAt.history {
-		s.checked, s.sending = false, nil
+		s.checked = false
+		s.stopSending()
 	}
 	stale := read.access != s.judgedAt.access || s.shared && workspaces != s.judgedWorkspaces
 	s.judgedAt, s.judgedWorkspaces = read.ringEpochs, workspaces
@@ -165,7 +166,7 @@ func (s *subscription) fromRing(read ringRead) *Frame {
 // confirms the cursor, or a reset.
 func (s *subscription) fromLog(ctx context.Context, now boardcache.View) (*Frame, error) {
 	if s.wantsRecords {
-		return s.nextRecords(now), nil
+		return s.nextRecords(ctx, now)
 	}
 	service := s.session.service
 	events, cursor, err := service.page(ctx, s.key, now, s.cursor, 0)
@@ -183,24 +184,6 @@ func (s *subscription) fromLog(ctx context.Context, now boardcache.View) (*Frame
 	frame := s.frame(&boardlogv1.WatchResponse{Cursor: cursor.String(), CaughtUp: cursor.Seq == now.Head.Seq})
 	frame.logged = events
 	return frame, nil
-}
-
-// nextRecords returns the next chunk of the board as it was when the first chunk went out.
-func (s *subscription) nextRecords(now boardcache.View) *Frame {
-	message := &boardlogv1.WatchResponse{FirstRecords: s.sending == nil}
-	if s.sending == nil {
-		s.sending, s.sentKey = &now, ""
-	}
-	var more bool
-	message.Records, more = s.session.service.recordsAfter(now.State.BlankPast(s.sending.State), s.sentKey, s.filter)
-	if more {
-		s.sentKey = message.GetRecords()[len(message.GetRecords())-1].GetKey()
-		return s.frame(message)
-	}
-	s.cursor = s.sending.Head.Cursor()
-	s.wantsRecords, s.sending = false, nil
-	message.Cursor, message.CaughtUp = s.cursor.String(), s.cursor.Seq == now.Head.Seq
-	return s.frame(message)
 }
 
 func (s *subscription) frame(message *boardlogv1.WatchResponse) *Frame {
