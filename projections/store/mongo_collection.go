@@ -34,14 +34,18 @@ func (c mongoCollection) documents() *mongo.Collection { return c.store.database
 func (c mongoCollection) Create(ctx context.Context, indexes []Index) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	// The seal comes first: after a drop between the two steps, it is the one that is missing.
-	if _, err := c.documents().InsertOne(ctx, append(byID(sealID), isDeleted)); err != nil {
-		return err
-	}
 	var models []mongo.IndexModel
 	for _, index := range withOwnerIndex(indexes) {
 		models = append(models, mongo.IndexModel{Keys: ordered(index, false)})
 	}
+	// With under 500 MB of disk free, MongoDB builds indexes only on an empty collection.
+	if _, err := c.documents().Indexes().CreateMany(ctx, models); err != nil {
+		return err
+	}
+	if _, err := c.documents().InsertOne(ctx, append(byID(sealID), isDeleted)); err != nil {
+		return err
+	}
+	// A drop between those two steps would leave a seal and no indexes. Otherwise this changes nothing.
 	_, err := c.documents().Indexes().CreateMany(ctx, models)
 	return err
 }
