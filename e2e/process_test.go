@@ -42,7 +42,12 @@ type process struct {
 
 func serve(t *testing.T, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, dir: t.TempDir()}
+	return serveIn(t, t.TempDir(), args...)
+}
+
+func serveIn(t *testing.T, dir string, args ...string) *process {
+	t.Helper()
+	p := &process{t: t, dir: dir}
 	p.args = append([]string{"serve", "--data", p.dir, "--listen", fmt.Sprint("127.0.0.1:", testenv.FreePort(t))}, args...)
 	t.Cleanup(p.kill)
 	url, token := p.start()

@@ -6,6 +6,7 @@ import (
 	"go/parser"
 	"go/token"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -40,6 +41,24 @@ func TestFrozenSets(t *testing.T) {
 		if name := string(kinds.Get(i).Name()); !seen[name] {
 			t.Errorf("no frozen set has a record of kind %s; README.md says how to add one", name)
 		}
+	}
+}
+
+func TestAFrozenRevisionShowsThatAnAccountIsLost(t *testing.T) {
+	t.Parallel()
+	const accountPrefix = "$KV.BOARDLOG_USERS."
+	messages := readLines[message](t, "testdata/revisions/messages.jsonl")
+	last := 0
+	for i, line := range messages {
+		if strings.HasPrefix(line.Subject, accountPrefix) {
+			last = i
+		}
+	}
+	userID := strings.TrimPrefix(messages[last].Subject, accountPrefix)
+	s := newSite(t, slices.Delete(messages, last, last+1))
+	_, err := s.Operator.User.ListTokens(t.Context(), &boardlogv1.ListTokensRequest{UserId: userID})
+	if err == nil || !strings.Contains(err.Error(), "is damaged") {
+		t.Errorf("the lost account gives %v", err)
 	}
 }
 

@@ -88,6 +88,9 @@ func dump(t *testing.T, from jetstream.JetStream) (messages []message) {
 				continue
 			}
 			must(t, err)
+			if stored.Subject == "boardlog.snapshot.reserve" { // It only takes up room.
+				continue
+			}
 			maps.DeleteFunc(stored.Header, func(key string, _ []string) bool { return strings.HasPrefix(key, "Nats-") })
 			messages = append(messages, message{Seq: seq, Subject: stored.Subject, Header: stored.Header, Data: stored.Data})
 		}

@@ -49,6 +49,7 @@ type job struct {
 func (a *app) asJob(command *cobra.Command, boardUsage string, act func(ctx context.Context, j job, args []string) error) *cobra.Command {
 	var (
 		config      standalone.Config
+		nats        services.NATSConfig
 		newDatabase bool
 		cacheMiB    uint32
 		board       string
@@ -56,12 +57,9 @@ func (a *app) asJob(command *cobra.Command, boardUsage string, act func(ctx cont
 	own := pflag.NewFlagSet("", pflag.ContinueOnError)
 	own.StringVar(&config.NATSURL, "nats", "", "work in this process, on the log at this NATS `URL`")
 	own.StringVar(&config.MongoURI, "mongo", "", "work in this process, on the documents at this MongoDB `URI`")
-	own.StringVar(&config.MongoDatabase, "mongo-database", "boardlog", "the MongoDB database's `name`")
+	own.StringVar(&config.MongoDatabase, "mongo-database", "", mongoDatabaseUsage)
 	own.BoolVar(&newDatabase, "new-database", false, "go on even if that database is new, and another has this log's documents")
-	own.StringVar(&config.NATSCredentials, "nats-credentials", "", "a NATS .creds `file`")
-	own.StringVar(&config.NATSTLSCA, "nats-tls-ca", "", "a PEM `file` with the authority that signed the NATS server's certificate")
-	own.StringVar(&config.NATSTLSCert, "nats-tls-cert", "", "a PEM `file` with the certificate to show to NATS")
-	own.StringVar(&config.NATSTLSKey, "nats-tls-key", "", "a PEM `file` with that certificate's key")
+	addNATSFlags(own, &nats)
 	own.Uint32Var(&cacheMiB, "cache-mib", 512, "the memory for cached boards, in MiB")
 	command.Flags().AddFlagSet(own)
 	if boardUsage != "" {
@@ -79,7 +77,9 @@ func (a *app) asJob(command *cobra.Command, boardUsage string, act func(ctx cont
 		if err := a.flagsFromEnvironment(own); err != nil {
 			return usageError{err}
 		}
-		config.CacheBytes = int(cacheMiB) << 20
+		config.NATSCredentials, config.NATSNamespace, config.NATSDomain = nats.Credentials, nats.Namespace, nats.Domain
+		config.NATSTLSCA, config.NATSTLSCert, config.NATSTLSKey = nats.TLSCA, nats.TLSCert, nats.TLSKey
+		config.CacheBytes, config.VerifyUsers = int(cacheMiB)<<20, true
 		return a.inThisProcess(ctx, config, newDatabase, board, run)
 	})
 }

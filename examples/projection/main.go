@@ -46,7 +46,10 @@ func (comments) Project(_ context.Context, batch projections.Batch) iter.Seq2[st
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	config := standalone.Config{NATSURL: os.Getenv("BOARDLOG_NATS"), MongoURI: os.Getenv("BOARDLOG_MONGO"), MongoDatabase: os.Getenv("BOARDLOG_MONGO_DATABASE")}
+	config := standalone.Config{
+		NATSURL: os.Getenv("BOARDLOG_NATS"), NATSNamespace: os.Getenv("BOARDLOG_NATS_NAMESPACE"),
+		MongoURI: os.Getenv("BOARDLOG_MONGO"), MongoDatabase: os.Getenv("BOARDLOG_MONGO_DATABASE"),
+	}
 	err := standalone.Run(ctx, config, comments{})
 	stop()
 	if err != nil {

@@ -77,3 +77,40 @@ func (c checked) ids(ctx context.Context) ([]string, error) {
 }
 
 func (c checked) idOf(key string) (string, bool) { return strings.CutPrefix(key, c.prefix) }
+
+// fix is what a repair stores for one entry.
+type fix struct {
+	id     string
+	value  []byte
+	erased bool
+}
+
+// repair must be given every entry that has gone back, since DropDamaged raises all revisions.
+func (c checked) repair(ctx context.Context, fixes []fix) error {
+	var unreadable []fix
+	for _, next := range fixes {
+		_, err := c.bucket.Get(ctx, c.prefix+next.id)
+		if natsconn.IsDamaged(err) {
+			unreadable = append(unreadable, next)
+			continue
+		}
+		if err == nil {
+			err = c.replace(ctx, next.id, next.value, next.erased)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(unreadable) == 0 {
+		return nil
+	}
+	if err := c.bucket.DropDamaged(ctx); err != nil {
+		return err
+	}
+	for _, next := range unreadable {
+		if err := c.replace(ctx, next.id, next.value, next.erased); err != nil {
+			return err
+		}
+	}
+	return nil
+}

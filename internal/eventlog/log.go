@@ -37,7 +37,9 @@ type Log struct {
 	metrics   metrics
 	sharer    *sharer
 	unnoted   unnoted
-	lastEnd   atomic.Uint64
+	// damagedNote is set when a read meets one.
+	damagedNote atomic.Bool
+	lastEnd     atomic.Uint64
 	// snapshots is only for getting messages, which leaves a handle unchanged.
 	snapshots jetstream.Stream
 }

@@ -80,7 +80,10 @@ func (r *Revisions) Raise(ctx context.Context, id string, to Revision) error {
 	for range attempts {
 		noted, streamSeq, err := r.read(ctx, id)
 		if natsconn.IsDamaged(err) {
-			return r.Set(ctx, id, to)
+			if err := r.log.dropDamagedNotes(ctx); err != nil {
+				return err
+			}
+			continue
 		}
 		if err != nil || noted.Number >= to.Number {
 			return err
@@ -98,6 +101,11 @@ func (r *Revisions) Raise(ctx context.Context, id string, to Revision) error {
 func (r *Revisions) Set(ctx context.Context, id string, to Revision) error {
 	if r == nil {
 		return nil
+	}
+	if _, _, err := r.read(ctx, id); natsconn.IsDamaged(err) {
+		if err := r.log.dropDamagedNotes(ctx); err != nil {
+			return err
+		}
 	}
 	return r.log.store(ctx, r.message(id, to))
 }

@@ -83,10 +83,19 @@ func (l *Log) KeepNotes(ctx context.Context) {
 		case <-time.After(witnessInterval):
 		case <-ctx.Done():
 		}
+		if l.damagedNote.Swap(false) && l.dropDamagedNotes(ctx) != nil {
+			l.damagedNote.Store(true)
+		}
 		if err := l.storeNotes(context.WithoutCancel(ctx)); err != nil {
 			l.logger.DebugContext(ctx, "could not note the heads of boards, and will try again", "error", err)
 		}
 	}
+}
+
+// dropDamagedNotes must come before a damaged note is replaced, or NATS fails the write.
+func (l *Log) dropDamagedNotes(ctx context.Context) error {
+	l.logger.WarnContext(ctx, "removing damaged notes; check the disk", "stream", l.names.heads)
+	return l.conn.DropDamaged(ctx, l.names.heads, l.names.headPrefix)
 }
 
 func (l *Log) storeNotes(ctx context.Context) error {
@@ -120,7 +129,10 @@ func (l *Log) CheckHead(ctx context.Context, key Key, head uint64) error {
 	switch {
 	case natsconn.IsDamaged(err) && head == 0:
 		return l.report(ctx, broken(key, "it once had commits, and the store has lost them"))
-	case natsconn.IsDamaged(err), errors.Is(err, jetstream.ErrStreamNotFound):
+	case natsconn.IsDamaged(err):
+		l.damagedNote.Store(true)
+		return nil
+	case errors.Is(err, jetstream.ErrStreamNotFound):
 		return nil
 	case message == nil:
 		return err

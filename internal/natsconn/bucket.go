@@ -95,26 +95,17 @@ func (b *Bucket) Keys(ctx context.Context, filter string) ([]string, error) {
 
 // Put stores a value, and returns its revision.
 func (b *Bucket) Put(ctx context.Context, key string, value []byte) (uint64, error) {
-	return b.write(ctx, value, func(ctx context.Context) (uint64, error) { return b.kv.Put(ctx, key, value) })
+	return b.conn.writeOne(ctx, len(value), func(ctx context.Context) (uint64, error) { return b.kv.Put(ctx, key, value) })
 }
 
 // Update is Put, but only while the key is at a revision. Otherwise its error is a LostGuard.
 func (b *Bucket) Update(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
-	return b.write(ctx, value, func(ctx context.Context) (uint64, error) { return b.kv.Update(ctx, key, value, revision) })
+	return b.conn.writeOne(ctx, len(value), func(ctx context.Context) (uint64, error) { return b.kv.Update(ctx, key, value, revision) })
 }
 
-func (b *Bucket) write(ctx context.Context, value []byte, put func(context.Context) (uint64, error)) (uint64, error) {
-	var revision uint64
-	err := b.conn.Write(ctx, len(value), func() (err error) {
-		bounded, cancel := Bound(ctx, Timeout)
-		defer cancel()
-		revision, err = put(bounded)
-		return err
-	})
-	if err != nil {
-		return 0, Unavailable(ctx, err)
-	}
-	return revision, nil
+// DropDamaged is the Conn's DropDamaged for the bucket.
+func (b *Bucket) DropDamaged(ctx context.Context) error {
+	return b.conn.DropDamaged(ctx, b.stream, b.prefix)
 }
 
 // Purge removes the keys that match a filter. Deleting one would leave a marker with its name.

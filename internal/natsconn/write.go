@@ -47,6 +47,21 @@ func (c *Conn) Write(ctx context.Context, bytes int, write func() error) error {
 	return monitor.afterWrite(ctx, write())
 }
 
+// writeOne is Write for one round trip that returns a sequence. Any failure is a refusal.
+func (c *Conn) writeOne(ctx context.Context, bytes int, put func(context.Context) (uint64, error)) (uint64, error) {
+	var sequence uint64
+	err := c.Write(ctx, bytes, func() (err error) {
+		bounded, cancel := Bound(ctx, Timeout)
+		defer cancel()
+		sequence, err = put(bounded)
+		return err
+	})
+	if err != nil {
+		return 0, Unavailable(ctx, err)
+	}
+	return sequence, nil
+}
+
 func (c *Conn) writeEssential(ctx context.Context, bytes int64, write func() error) error {
 	monitor := c.monitor.Load()
 	if monitor == nil {

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/boardlog/boardlog/internal/accounts"
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/fault"
@@ -25,10 +26,16 @@ type Config struct {
 	NATSURL string
 	// NATSCredentials is a .creds file. NATSTLSCA, NATSTLSCert and NATSTLSKey are PEM files.
 	NATSCredentials, NATSTLSCA, NATSTLSCert, NATSTLSKey string
+	// NATSNamespace and NATSDomain are the server's --nats-namespace and --nats-domain.
+	NATSNamespace, NATSDomain string
 
 	MongoURI string
-	// MongoDatabase is "boardlog" by default, even if MongoURI names a database.
+	// MongoDatabase is "boardlog" by default, or "boardlog_NAME" with a namespace, even if MongoURI
+	// names a database.
 	MongoDatabase string
+
+	// VerifyUsers has Verify check the users' accounts too, which needs access to their buckets.
+	VerifyUsers bool
 
 	// CacheBytes bounds the boards held in memory; 512 MiB by default.
 	CacheBytes int
@@ -68,7 +75,7 @@ func Open(ctx context.Context, config Config, projectors ...projections.Projecto
 		return nil, err
 	}
 	logger := cmp.Or(config.Logger, slog.Default())
-	database := cmp.Or(config.MongoDatabase, "boardlog")
+	database := cmp.Or(config.MongoDatabase, store.DefaultDatabase(config.NATSNamespace))
 	documents, err := store.OpenMongoWithLogger(ctx, config.MongoURI, database, logger)
 	if err != nil {
 		return nil, err
@@ -76,6 +83,7 @@ func Open(ctx context.Context, config Config, projectors ...projections.Projecto
 	conn, err := natsconn.Open(natsconn.Config{
 		URL: config.NATSURL, Credentials: config.NATSCredentials, Logger: logger,
 		TLSCA: config.NATSTLSCA, TLSCert: config.NATSTLSCert, TLSKey: config.NATSTLSKey,
+		Namespace: config.NATSNamespace, Domain: config.NATSDomain,
 	})
 	if err != nil {
 		return nil, errors.Join(err, documents.Close())
@@ -108,8 +116,18 @@ func Open(ctx context.Context, config Config, projectors ...projections.Projecto
 		fault.Supervise(background, logger, "feed", func(ctx context.Context) { feed.Run(ctx, boards) })
 	})
 	workers.Go(func() { fault.Supervise(background, logger, "snapshots", boards.Run) })
+	var audits []runner.Audit
+	if config.VerifyUsers {
+		audits = append(audits, runner.Audit{Name: "users", Run: func(ctx context.Context, repair bool) ([]string, error) {
+			users, err := accounts.Open(ctx, conn, log)
+			if err != nil {
+				return nil, err
+			}
+			return users.Audit(ctx, repair)
+		}})
+	}
 	opened.Runner = runner.New(runner.Config{
-		Log: log, Feed: feed, Boards: boards, Store: documents, Projectors: projectors, Logger: logger,
+		Log: log, Feed: feed, Boards: boards, Store: documents, Projectors: projectors, Audits: audits, Logger: logger,
 	})
 	return opened, nil
 }

@@ -25,12 +25,12 @@ import (
 // It revokes nothing, unless the account is damaged: a revocation may then have been lost.
 func (d *Directory) OperatorToken(ctx context.Context, previous string) (string, error) {
 	ctx = natsconn.Essential(ctx)
-	repaired, err := d.accounts.RepairOperator(ctx)
+	repaired, err := d.accounts.RepairIfLockedOut(ctx)
 	if err != nil {
 		return "", err
 	}
-	if repaired {
-		d.config.Logger.ErrorContext(ctx, "the first operator's account was damaged, so all its tokens are revoked; run `boardlog verify`")
+	for _, fault := range repaired {
+		d.config.Logger.ErrorContext(ctx, "repaired the users; run `boardlog verify` to check the rest", "fault", fault)
 		d.forget(accounts.OperatorID, badToken())
 	}
 	if presented, err := ParseToken(previous); err == nil && presented.userID == accounts.OperatorID {

@@ -1,0 +1,104 @@
+package accounts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+// visitor is given each entry as it is stored or, if it is damaged, as a repair would store it.
+type visitor struct {
+	account func(userID string, account *stored.Account, damaged bool) error
+	// login gets an empty userID for a login that is barred.
+	login func(login, userID string, damaged bool) error
+}
+
+// survey visits every account, and then every outside login, that NATS counts or that was noted.
+func (s *Store) survey(ctx context.Context, visit visitor) error {
+	userIDs, err := s.users.ids(ctx)
+	if err != nil {
+		return err
+	}
+	owners := map[string]string{}
+	for _, userID := range userIDs {
+		account, damaged, err := s.getSafe(ctx, userID)
+		if err == nil && account != nil {
+			err = visit.account(userID, account, damaged)
+		}
+		if err != nil {
+			return err
+		}
+		for _, key := range account.GetLoginKeys() {
+			login, _ := s.logins.idOf(key)
+			owners[login] = userID
+		}
+	}
+	logins, err := s.logins.ids(ctx)
+	if err != nil {
+		return err
+	}
+	logins = slices.AppendSeq(logins, maps.Keys(owners))
+	slices.Sort(logins)
+	for _, login := range slices.Compact(logins) {
+		entry, noted, err := s.logins.get(ctx, login)
+		switch {
+		case errors.Is(err, ErrDamaged) && noted.Erased:
+			err = visit.login(login, "", true)
+		case errors.Is(err, ErrDamaged), err == nil && entry.Revision == 0 && owners[login] != "":
+			err = visit.login(login, owners[login], true)
+		case err == nil && entry.Revision > 0:
+			err = visit.login(login, string(entry.Value), false)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// getSafe is Get, but returns the safe version of an account that is damaged.
+func (s *Store) getSafe(ctx context.Context, userID string) (account *stored.Account, damaged bool, err error) {
+	entry, noted, err := s.users.get(ctx, userID)
+	damaged = errors.Is(err, ErrDamaged)
+	if !damaged && (err != nil || entry.Revision == 0) {
+		return nil, false, err
+	}
+	account = new(stored.Account)
+	if err := proto.Unmarshal(entry.Value, account); err != nil {
+		return nil, false, fmt.Errorf("read the account of user %s: %w", userID, err)
+	}
+	if damaged {
+		account = safeVersion(userID, account, noted.Erased)
+	}
+	return account, damaged, nil
+}
+
+// safeVersion returns what is left of an account, as if the change that was lost had taken away
+// all access. Only the first operator stays enabled, since nobody else could enable it.
+func safeVersion(userID string, left *stored.Account, erased bool) *stored.Account {
+	if erased {
+		return Erased(userID)
+	}
+	user := left.GetUser()
+	if user == nil {
+		user = &boardlogv1.User{Id: userID, Name: userID}
+	}
+	user.Role, user.Disabled = boardlogv1.ServerRole_SERVER_ROLE_USER, true
+	if userID == OperatorID {
+		user.Role, user.Disabled = boardlogv1.ServerRole_SERVER_ROLE_OPERATOR, false
+	}
+	return &stored.Account{User: user, LoginKeys: left.GetLoginKeys()}
+}
+
+// Erased returns the account of a user who has been erased. It stays, so that no import brings the
+// name back.
+func Erased(userID string) *stored.Account {
+	return &stored.Account{User: &boardlogv1.User{Id: userID, Role: boardlogv1.ServerRole_SERVER_ROLE_USER, Disabled: true, Erased: true}}
+}
