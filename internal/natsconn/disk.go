@@ -15,9 +15,9 @@ import (
 const (
 	// reserveBytes holds a few blocks, which a purge copies one at a time. A small disk gives an eighth.
 	reserveBytes = 32 << 20
-	// reserveLoan is how long the reserve stays released after its last use, since NATS and a
-	// server that is starting go on writing for a moment.
-	reserveLoan = 5 * time.Second
+	// reserveLoan is how long the reserve stays released after its last use. NATS needs room to
+	// compact its blocks after a purge, and a server that is starting writes its connection file.
+	reserveLoan = 3 * compactInterval
 )
 
 // disk is the embedded server's space. Its reserve is a file, so that other programs on the same
@@ -88,18 +88,21 @@ func (d *disk) withReserve(_ context.Context, bytes int64, write func() error) e
 func (d *disk) borrow(bytes int64, write func() error) error {
 	d.mu.Lock()
 	d.borrowers++
+	heldBefore := d.held
 	var err error
 	// Only what is needed is released, since whatever filled the disk may take that too.
 	need := min(bytes+d.margin/2, d.reserve)
 	if usage, unknown := diskspace.Measure(d.dir); unknown == nil && usage.Free < need {
 		err = d.resize(max(d.held-(need-usage.Free), 0))
-		d.lentAt = time.Now()
 	}
 	d.mu.Unlock()
 	defer func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.borrowers--
+		if d.held < heldBefore {
+			d.lentAt = time.Now()
+		}
 	}()
 	if err != nil {
 		return err

@@ -18,6 +18,8 @@ import (
 const (
 	// startTimeout leaves room to check a large store after a crash.
 	startTimeout = 10 * time.Minute
+	// compactInterval is how soon NATS gives back the room that a purge has made. Its default is two minutes.
+	compactInterval = 3 * time.Second
 	// blockBytes is the size of NATS's largest files.
 	blockBytes = 8 << 20
 )
@@ -56,14 +58,15 @@ func startEmbedded(config Config) (*embedded, error) {
 
 func (e *embedded) start() error {
 	nats, err := server.NewServer(&server.Options{
-		ServerName: "boardlog",
-		DontListen: true,
-		NoSigs:     true,
-		JetStream:  true,
-		StoreDir:   e.dir,
-		SyncAlways: true,
-		MaxPayload: 2 * MinPayload,
-		MaxPending: 256 << 20,
+		ServerName:   "boardlog",
+		DontListen:   true,
+		NoSigs:       true,
+		JetStream:    true,
+		StoreDir:     e.dir,
+		SyncAlways:   true,
+		SyncInterval: compactInterval,
+		MaxPayload:   2 * MinPayload,
+		MaxPending:   256 << 20,
 		// NATS would stop at 75% of the disk, and leave no room for a purge. The Monitor is the limit.
 		JetStreamMaxStore: 1 << 60,
 	})
