@@ -60,7 +60,7 @@ func (c *Conn) Last(ctx context.Context, stream, subject string) (*jetstream.Raw
 // stream fails at a block that it cannot load, but passes over a damaged message.
 func (c *Conn) diagnoseLast(ctx context.Context, stream, subject string) error {
 	consumer, err := c.peek(ctx, stream, jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverLastPolicy, FilterSubject: subject})
-	if err != nil || consumer.NumPending == 0 {
+	if err != nil {
 		return errCounted
 	}
 	last := consumer.Delivered.Stream + 1
