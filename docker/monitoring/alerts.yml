@@ -16,11 +16,29 @@ groups:
         expr: increase(boardlog_log_breaks_total[15m]) > 0 or (boardlog_log_breaks_total > 0 unless boardlog_log_breaks_total offset 15m)
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} has met a break in a board's history."}
+      - alert: BoardlogStoreUnwritable
+        expr: min(boardlog_store_writable) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "The log's store is full or has failed a write, so writes are refused."}
+      - alert: BoardlogDiskFilling
+        # Under 256 MiB, or none within a day at the rate of the last six hours. A trend needs an hour
+        # of samples. NaN, from a NATS that states no limit, passes no comparison.
+        expr: >-
+          min(
+            boardlog_store_free_bytes < 256 * 1024 * 1024
+            or (boardlog_store_free_bytes
+              and predict_linear(boardlog_store_free_bytes[6h], 24 * 3600) < 0
+              and boardlog_store_free_bytes offset 1h)
+          )
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "The log's store has {{ $value | humanize1024 }}B left, and is nearly full or will be within a day."}
       - alert: BoardlogErrors
         # In quiet hours, probes and scrapes far outnumber real calls.
         expr: >-
           sum(rate(boardlog_requests_total{code=~"internal|unknown|unavailable"}[5m]))
-          / sum(rate(boardlog_requests_total{call!~"GET /(readyz|healthz|metrics)|/grpc.health.*"}[5m])) > 0.02
+          / sum(rate(boardlog_requests_total{call!~"GET /(readyz|readyz/reads|healthz|metrics)|/grpc.health.*"}[5m])) > 0.02
         for: 10m
         labels: {severity: critical}
         annotations: {summary: "{{ $value | humanizePercentage }} of requests fail."}

@@ -26,6 +26,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'boardlog_requests_total{call="GET /readyz", code="ok"}', values: 0+360x20}
+      - {series: 'boardlog_requests_total{call="GET /readyz/reads", code="ok"}', values: 0+360x20}
       - {series: 'boardlog_requests_total{call="GET /metrics", code="ok"}', values: 0+20x20}
       - {series: 'boardlog_requests_total{call="BoardService/Submit", code="unavailable"}', values: 0+6x20}
     alert_rule_test:
@@ -34,3 +35,55 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: 100% of requests fail.}
+
+  - name: a store that stays unwritable is one alarm, and a short failure is none
+    interval: 30s
+    input_series:
+      - {series: 'boardlog_store_writable{instance="a"}', values: 1 0 1 1 0x6 1x4}
+      - {series: 'boardlog_store_writable{instance="b"}', values: 1x14}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: BoardlogStoreUnwritable}
+      - eval_time: 4m
+        alertname: BoardlogStoreUnwritable
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The log's store is full or has failed a write, so writes are refused."}
+      - {eval_time: 7m, alertname: BoardlogStoreUnwritable}
+
+  - name: little room is an alarm, though another node knows no limit
+    interval: 1m
+    input_series:
+      - {series: 'boardlog_store_free_bytes{instance="a"}', values: 104857600x15}
+      - {series: 'boardlog_store_free_bytes{instance="b"}', values: NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: BoardlogDiskFilling
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The log's store has 100MiB left, and is nearly full or will be within a day."}
+
+  - name: losing 1 GiB an hour from 20 is an alarm, once it has gone on for an hour
+    interval: 1m
+    input_series:
+      - {series: boardlog_store_free_bytes, values: 21474836480-17895697x120}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: BoardlogDiskFilling}
+      - eval_time: 2h
+        alertname: BoardlogDiskFilling
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The log's store has 18GiB left, and is nearly full or will be within a day."}
+
+  - name: losing 1 GiB an hour from 100 is none
+    interval: 1m
+    input_series:
+      - {series: boardlog_store_free_bytes, values: 107374182400-17895697x120}
+    alert_rule_test:
+      - {eval_time: 2h, alertname: BoardlogDiskFilling}
+
+  - name: a NATS that states no limit is none
+    interval: 5m
+    input_series:
+      - {series: boardlog_store_free_bytes, values: NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN}
+    alert_rule_test:
+      - {eval_time: 75m, alertname: BoardlogDiskFilling}
