@@ -6,6 +6,7 @@ name: boardlog-cluster
 
 x-nats: &nats
   image: nats:2.15-alpine
+  entrypoint: [sh, /etc/nats/watchdog.sh]
   command: [--config, /etc/nats/cluster.conf]
   healthcheck:
     test: [CMD, wget, -qO-, "http://127.0.0.1:8222/healthz"]

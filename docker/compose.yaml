@@ -5,6 +5,7 @@ name: boardlog
 services:
   nats:
     image: nats:2.15-alpine
+    entrypoint: [sh, /etc/nats/watchdog.sh]
     command: [--config, /etc/nats/single.conf]
     environment:
       NATS_NAME: nats

@@ -34,7 +34,7 @@ var (
 	seedFlag   = flag.Uint64("seed", 0, "the seed of the faults and the load; 0 picks one")
 )
 
-// start keeps the nodes' data and logs if the test fails.
+// start keeps the nodes' logs if the test fails.
 func start(t *testing.T, composeFile string) *cluster.Cluster {
 	root, dir := servertest.Must(filepath.Abs("../..")), servertest.Must(os.MkdirTemp("", "boardlog-chaos-"))
 	t.Cleanup(func() {
@@ -44,7 +44,9 @@ func start(t *testing.T, composeFile string) *cluster.Cluster {
 			must(t, os.RemoveAll(dir))
 		}
 	})
-	running, err := cluster.Start(t.Context(), cluster.Config{Root: root, Compose: filepath.Join(root, "docker", composeFile), Dir: dir})
+	running, err := cluster.Start(t.Context(), cluster.Config{
+		Root: root, Compose: filepath.Join(root, "docker", composeFile), Dir: dir, SmallDisks: true,
+	})
 	must(t, err)
 	t.Cleanup(running.Stop)
 	operator := servertest.Dial(t, running.Operator.URL, running.Operator.Token)
@@ -70,14 +72,8 @@ func TestTheClusterKeepsItsPromises(t *testing.T) {
 
 	t.Run("a rolling restart fails no request", func(t *testing.T) { rollingRestart(t, running, work.dial(0, client.Config{})) })
 
-	harm := &nemesis{cluster: running, work: work, random: rand.New(rand.NewPCG(seed, 0))}
-	for i, next := range harm.deal(*faultCount) {
-		began := time.Now()
-		victim, err := next.inflict(harm, t.Context())
-		must(t, err)
-		work.awaitProgress()
-		t.Logf("%s fault %d: %s, %s; over in %.1f s", began.Format(time.TimeOnly), i+1, next.name, victim.Name, time.Since(began).Seconds())
-	}
+	harm := newNemesis(t, running, work, seed)
+	harm.run(deal(harm.random, *faultCount))
 	work.stop(testenv.Patience)
 	work.awaitReadable()
 	work.mustHold()
@@ -156,7 +152,13 @@ func TestTheSingleNodeFileRuns(t *testing.T) {
 	running := start(t, "compose.yaml")
 	work := startLoad(t, running.Operator.Token, 1, running.Operator.URL)
 	work.awaitProgress()
+	// With no replica to take over, only the watchdog can bring writes back.
+	newNemesis(t, running, work, 1).run([]step{{fillAllDisks}, {limitAllNATS}})
+	if watchdogRestarts(running) == 0 {
+		t.Error("NATS was never restarted, so no write can have failed")
+	}
 	work.stop(testenv.Patience)
+	work.awaitReadable()
 	work.mustHold()
 	mustBeSound(t, running)
 }

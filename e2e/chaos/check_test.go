@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/anishathalye/porcupine"
@@ -51,11 +52,13 @@ const (
 	refusedWrongly  = "refused for no reason"
 	unreadable      = "unreadable"
 	watchedWrongly  = "watched wrongly"
+	deniedWrongly   = "said to be missing or damaged"
 )
 
 // check holds a stopped load against the boards' histories.
 func (l *load) check() findings {
 	found := findings{}
+	l.reader.check(found)
 	for _, w := range l.writes {
 		if w.err != nil && !w.mismatched() {
 			found.add(refusedWrongly, "%s at %s: %v", w.request.GetRequestId(), w.answered.Format(time.TimeOnly), w.err)
@@ -107,13 +110,23 @@ func readHistory(ctx context.Context, sdk *client.Client, board string) (events 
 
 // checkWrites demands one event for each accepted request that touches the board, and no other.
 func (l *load) checkWrites(found findings, board string, history []*boardlogv1.Event) {
+	for _, extra := range matchWrites(found, l.writes, board, history) {
+		for _, event := range extra {
+			found.add(doubled, "%s on %s", describe(event), board)
+		}
+	}
+}
+
+// matchWrites demands an event for each accepted request that touches the board. It returns the
+// other events, by request.
+func matchWrites(found findings, writes []write, board string, history []*boardlogv1.Event) map[string][]*boardlogv1.Event {
 	stored := map[string][]*boardlogv1.Event{}
 	for _, event := range history[min(setUpEvents, len(history)):] {
 		if !event.GetHousekeeping() {
 			stored[event.GetRequestId()] = append(stored[event.GetRequestId()], event)
 		}
 	}
-	for _, w := range l.writes {
+	for _, w := range writes {
 		id, own := w.request.GetRequestId(), w.request.GetBoardId() == board
 		if w.err != nil || !own && w.request.GetCommands()[0].GetMoveCardToBoard().GetToBoardId() != board {
 			continue
@@ -124,11 +137,7 @@ func (l *load) checkWrites(found findings, board string, history []*boardlogv1.E
 			stored[id] = events[1:]
 		}
 	}
-	for _, extra := range stored {
-		for _, event := range extra {
-			found.add(doubled, "%s on %s", describe(event), board)
-		}
-	}
+	return stored
 }
 
 func (w *watcher) check(ctx context.Context, found findings, history []*boardlogv1.Event) {
@@ -153,18 +162,23 @@ func (w *watcher) check(ctx context.Context, found findings, history []*boardlog
 	}
 }
 
+func (f findings) report(t *testing.T) {
+	t.Helper()
+	for promise, instances := range f {
+		t.Errorf("%d times %s: %q", len(instances), promise, instances[:min(len(instances), 10)])
+	}
+}
+
 // mustHold fails the test at any broken promise, and logs the run's figures.
 func (l *load) mustHold() {
 	l.t.Helper()
-	for promise, instances := range l.check() {
-		l.t.Errorf("%d times %s: %q", len(instances), promise, instances[:min(len(instances), 10)])
-	}
+	l.check().report(l.t)
 	accepted, longest := 0, time.Duration(0)
 	for _, w := range l.writes {
 		if longest = max(longest, w.answered.Sub(w.sent)); w.err == nil {
 			accepted++
 		}
 	}
-	l.t.Logf("%d writes accepted and %d refused, the slowest in %v; %d watchers",
-		accepted, len(l.writes)-accepted, longest.Round(100*time.Millisecond), len(l.watchers))
+	l.t.Logf("%d writes accepted and %d refused, the slowest in %v; %d watchers; %s",
+		accepted, len(l.writes)-accepted, longest.Round(100*time.Millisecond), len(l.watchers), l.reader)
 }

@@ -69,6 +69,7 @@ type load struct {
 	abandon  context.CancelFunc
 	writers  sync.WaitGroup
 	watchers []*watcher
+	reader   *reader
 
 	mu     sync.Mutex
 	writes []write
@@ -82,14 +83,16 @@ func startLoad(t *testing.T, token string, seed uint64, urls ...string) *load {
 	writing, abandon := context.WithCancel(l.ctx)
 	l.abandon = abandon
 	user := servertest.Dial(t, urls[0], token)
+	var position string
 	for _, board := range boards {
-		user.Do(t, board, `{"createBoard":{"name":"A board"}}, {"createList":{"listId":"todo","name":"To do"}},
-			{"createList":{"listId":"done","name":"Done"}}, {"createCard":{"cardId":%q,"listId":"todo","title":"start"}}`, board)
+		position = user.Do(t, board, `{"createBoard":{"name":"A board"}}, {"createList":{"listId":"todo","name":"To do"}},
+			{"createList":{"listId":"done","name":"Done"}}, {"createCard":{"cardId":%q,"listId":"todo","title":"start"}}`, board).GetPosition()
 	}
 	for i, board := range watched {
 		l.watchers = append(l.watchers, l.watchFrames(board),
 			l.watchThroughSDK(board, []client.Transport{client.WebSocket, client.SSE, client.LongPoll, client.Auto}[i]))
 	}
+	l.reader = l.keepReading(seed, position)
 	targets := slices.Concat(slices.Repeat(hot, writersPerHotBoard), moveEnds, crowd)
 	l.lastSent = make([]time.Time, len(targets))
 	for i, board := range targets {
@@ -162,6 +165,13 @@ func (l *load) keepWriting(ctx context.Context, writer int, outbox *client.Outbo
 		l.writes, l.lastSent[writer] = append(l.writes, last), last.sent
 		l.mu.Unlock()
 	}
+}
+
+// answered returns the writes that have had a verdict so far.
+func (l *load) answered() []write {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clip(l.writes)
 }
 
 func (w write) mismatched() bool { return api.RefusalOf(w.err).GetReason() == refusal.SeqMismatch }

@@ -18,7 +18,11 @@ import (
 // Cut off from its peers, it may fail to answer, but must never be taken to say "no such commit".
 func (l *load) doubt(ctx context.Context, node *cluster.Node) (stop func(), err error) {
 	quiet := slog.New(slog.DiscardHandler)
-	conn, err := natsconn.Open(natsconn.Config{URL: node.NATSURL(), Logger: quiet})
+	var conn *natsconn.Conn
+	err = cluster.Await(ctx, node.Name+" takes a connection", func(context.Context) (err error) {
+		conn, err = natsconn.Open(natsconn.Config{URL: node.NATSURL(), Logger: quiet})
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -51,6 +51,8 @@ type Config struct {
 	Dir string
 	// Listen is HAProxy's address; any free one by default.
 	Listen string
+	// SmallDisks keeps each NATS server's data on a tmpfs, where one can be mounted. Stop discards it.
+	SmallDisks bool
 }
 
 // Cluster is a running Compose file. Its methods must not be called concurrently.
@@ -65,6 +67,8 @@ type Cluster struct {
 	addresses addresses
 	// links carry the routes between NATS servers, by the names of their two ends.
 	links map[[2]string]*Link
+	// mountErr is why a NATS server has no small disk.
+	mountErr error
 }
 
 // Start returns once every node is ready. Call Stop.
@@ -77,6 +81,9 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		return nil, errors.Join(fmt.Errorf("another cluster is using %s", config.Dir), err)
 	}
 	err := c.plan()
+	if err == nil && config.SmallDisks {
+		c.mountDisks()
+	}
 	if err == nil {
 		err = c.start(ctx)
 	}
@@ -105,7 +112,7 @@ func (c *Cluster) plan() error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(services)) {
-		if services[name].Entrypoint != nil {
+		if slices.Contains(services[name].Entrypoint, "mongosh") {
 			continue // It needs mongosh; initiateReplicaSet does its work.
 		}
 		if err := c.add(name, services[name]); err != nil {
@@ -117,7 +124,8 @@ func (c *Cluster) plan() error {
 
 func (c *Cluster) add(name string, spec service) error {
 	image, _, _ := strings.Cut(spec.Image, ":")
-	node := &Node{Name: name, Kind: Kind(image), cluster: c, env: []string{"PATH=" + os.Getenv("PATH")}}
+	path := filepath.Join(c.config.Root, ".tools/bin") + ":" + os.Getenv("PATH") // The watchdog looks for nats-server.
+	node := &Node{Name: name, Kind: Kind(image), cluster: c, env: []string{"PATH=" + path}}
 	local, err := c.localize(name, spec)
 	if err != nil {
 		return err
@@ -125,8 +133,11 @@ func (c *Cluster) add(name string, spec service) error {
 	if node.program, err = c.program(node.Kind); err != nil {
 		return err
 	}
-	for _, word := range spec.Command {
+	for _, word := range slices.Concat(spec.Entrypoint, spec.Command) {
 		node.args = append(node.args, local(word))
+	}
+	if spec.Entrypoint != nil {
+		node.program, node.args = node.args[0], node.args[1:]
 	}
 	if node.Kind == Mongo {
 		node.args = append(node.args, "--nounixsocket")
@@ -149,6 +160,9 @@ func (c *Cluster) program(kind Kind) (string, error) {
 	case Mongo:
 		return mongod.Find()
 	case NATS:
+		if _, err := exec.LookPath("nc"); err != nil {
+			return "", fmt.Errorf("%w: NATS's watchdog needs it; install it as by `apt-get install netcat-openbsd`", err)
+		}
 		return exec.LookPath(filepath.Join(c.config.Root, ".tools/bin/nats-server"))
 	case Boardlog:
 		return exec.LookPath(filepath.Join(c.config.Root, "bin/boardlog"))
@@ -216,6 +230,9 @@ func (c *Cluster) Command(ctx context.Context, args ...string) *exec.Cmd {
 func (c *Cluster) Stop() {
 	for _, node := range c.Nodes {
 		node.Kill()
+		if node.disk != nil {
+			node.disk.close()
+		}
 	}
 	for _, link := range c.links {
 		link.Close()

@@ -29,6 +29,7 @@ type Node struct {
 	env     []string
 	command *exec.Cmd
 	exited  chan struct{}
+	disk    *disk
 }
 
 // LogFile holds the output of all of the node's runs.
@@ -41,11 +42,13 @@ func (n *Node) dataDir() string { return filepath.Join(n.cluster.config.Dir, n.N
 
 func (n *Node) address(port string) string { return n.cluster.addresses[n.Name+":"+port] }
 
-// Start starts a stopped node, and waits until it is ready. Like Compose, it starts a boardlog
-// again that exits, as one does that finds NATS without a leader.
+// Start starts the node unless it runs, and waits until it is ready. Like Compose, it starts a
+// boardlog again that exits, as one does that finds NATS without a leader.
 func (n *Node) Start(ctx context.Context) error {
-	if err := n.spawn(); err != nil {
-		return err
+	if !n.Running() {
+		if err := n.spawn(); err != nil {
+			return err
+		}
 	}
 	return Await(ctx, n.Name+" is ready; see "+n.LogFile(), func(ctx context.Context) error {
 		if n.Running() {
@@ -56,6 +59,16 @@ func (n *Node) Start(ctx context.Context) error {
 			return final{ended}
 		}
 		return errors.Join(ended, n.spawn())
+	})
+}
+
+// AwaitReady waits until a running node is ready, and fails if it ends.
+func (n *Node) AwaitReady(ctx context.Context) error {
+	return Await(ctx, n.Name+" is ready; see "+n.LogFile(), func(ctx context.Context) error {
+		if !n.Running() {
+			return final{fmt.Errorf("%s ended by itself: %v", n.Name, n.command.ProcessState)}
+		}
+		return n.ready(ctx)
 	})
 }
 
@@ -90,16 +103,29 @@ func (n *Node) Running() bool {
 	}
 }
 
-// Kill ends the node with SIGKILL, if it runs.
+// Kill ends the node's processes with SIGKILL, if it runs.
 func (n *Node) Kill() {
-	if n.Running() {
-		n.signal(syscall.SIGKILL)
-		<-n.exited
+	if !n.Running() {
+		return
+	}
+	_ = syscall.Kill(-n.command.Process.Pid, syscall.SIGKILL) // Fails only when they have just exited.
+	<-n.exited
+	if n.Kind == NATS {
+		// The server may outlast its watchdog by a moment. If it lasts longer, the next start says so.
+		_ = Await(context.Background(), "its port is free", func(context.Context) error { return checkFree(n.address(natsPort)) })
 	}
 }
 
 // Restart ends the node with SIGTERM, and starts it again.
 func (n *Node) Restart(ctx context.Context) error {
+	if err := n.Terminate(); err != nil {
+		return err
+	}
+	return n.Start(ctx)
+}
+
+// Terminate ends the node with SIGTERM.
+func (n *Node) Terminate() error {
 	n.signal(syscall.SIGTERM)
 	select {
 	case <-n.exited:
@@ -109,7 +135,7 @@ func (n *Node) Restart(ctx context.Context) error {
 	if state := n.command.ProcessState; n.Kind == Boardlog && !state.Success() {
 		return fmt.Errorf("%s ended with %v; see %s", n.Name, state, n.LogFile())
 	}
-	return n.Start(ctx)
+	return nil
 }
 
 // Pause freezes the node until resume is called.

@@ -127,7 +127,7 @@ func (c *Cluster) MongoPrimary(ctx context.Context) (primary *Node, err error) {
 // LogLeader waits until the log has a leader, and its other replicas are current.
 func (c *Cluster) LogLeader(ctx context.Context) (leader *Node, err error) {
 	nodes := c.Of(NATS)
-	conn, err := nats.Connect(nodes[0].address(natsPort))
+	conn, err := nats.Connect(nodes[0].address(natsPort), nats.RetryOnFailedConnect(true)) // Its watchdog may be restarting it.
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,86 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// LimitDescriptors keeps the node's server from opening any file or connection, until lift is
+// called. It needs Linux.
+func (n *Node) LimitDescriptors() (lift func() error, err error) {
+	// A watchdog is spared, since each process has descriptors of its own.
+	return n.limit("nofile", "3", func(program string) bool { return program == "nats-server" || program == "boardlog" })
+}
+
+// limit sets a soft limit, as prlimit(1) names it, on those of the node's processes that match.
+func (n *Node) limit(resource, value string, matches func(program string) bool) (lift func() error, err error) {
+	// Lifting sets the soft limit to the hard one, as Go programs do for descriptors at their start.
+	hard, err := run("prlimit", "--"+resource, "--raw", "--noheadings", "--output", "HARD")
+	if err != nil {
+		return nil, err
+	}
+	group := n.command.Process.Pid
+	set := func(value string) (count int, err error) {
+		for _, pid := range processesOf(group, matches) {
+			_, failed := run("prlimit", "--pid", strconv.Itoa(pid), "--"+resource+"="+value+":")
+			if failed == nil {
+				count++
+			} else if syscall.Kill(pid, 0) == nil {
+				err = errors.Join(err, failed)
+			}
+		}
+		return count, err
+	}
+	err = Await(context.Background(), n.Name+" is limited", func(context.Context) error {
+		count, err := set(value)
+		if err != nil {
+			return final{err}
+		}
+		if count == 0 {
+			return errors.New("it has no such process") // Its watchdog may be restarting it.
+		}
+		return nil
+	})
+	return func() error {
+		// The second pass finds a child that inherited the limit during the first.
+		_, first := set(hard)
+		_, second := set(hard)
+		return errors.Join(first, second)
+	}, err
+}
+
+// processesOf returns the members of a process group whose programs match.
+func processesOf(group int, matches func(program string) bool) (pids []int) {
+	entries, _ := os.ReadDir("/proc") // Without it there are none.
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		if its, err := syscall.Getpgid(pid); err != nil || its != group {
+			continue
+		}
+		program, err := os.ReadFile(filepath.Join("/proc", entry.Name(), "comm"))
+		if err == nil && matches(strings.TrimSpace(string(program))) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func run(program string, args ...string) (string, error) {
+	output, err := exec.Command(program, args...).CombinedOutput() //nolint:noctx // Undoing a fault must not be cancelled.
+	if err != nil {
+		return "", fmt.Errorf("%s %s: %w: %s", program, strings.Join(args, " "), err, output)
+	}
+	return strings.TrimSpace(string(output)), nil
+}
