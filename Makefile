@@ -23,7 +23,7 @@ PLUGINS := $(TOOLS)/protoc-gen-go
 NATS_SERVER := $(TOOLS)/nats-server
 VALIDATE_PROTO := .tools/proto/buf/validate/validate.proto
 
-.PHONY: build run cluster chaos bench test lint generate check-generated
+.PHONY: build run cluster chaos oldest-nats bench test lint generate check-generated
 .DELETE_ON_ERROR:
 
 build:
@@ -45,6 +45,11 @@ cluster: build $(NATS_SERVER)
 chaos: build $(NATS_SERVER)
 	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
 		set -x && go test -vet=off -tags cluster -count=1 -timeout=$$(($(FAULTS) + 5))m -v ./e2e/chaos -faults=$(FAULTS) -seed=$(SEED) $(TESTFLAGS)
+
+# The test builds that version of NATS into .tools.
+oldest-nats:
+	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
+		set -x && go test -vet=off -tags cluster -count=1 -v ./e2e -run OldestNATS
 
 bench:
 	cd bench && go run . $(BENCHFLAGS)
