@@ -53,7 +53,7 @@ func (w *worker) build(ctx context.Context, end uint64) error {
 
 	// The step has read the checkpoint again, and the job may have been cancelled meanwhile.
 	switch job = w.checkpoint().job(); {
-	case !w.building.caughtUp(end), w.live != nil && (job.Cancelled || !job.ReadyAt.IsZero()):
+	case !w.building.caughtUp(end), w.building.Unreconciled, w.live != nil && (job.Cancelled || !job.ReadyAt.IsZero()):
 		return nil
 	case len(w.building.Erased) > 0:
 		return w.restoreErased(ctx)
@@ -69,7 +69,7 @@ func (f *follower) caughtUp(end uint64) bool {
 
 func (w *worker) startRebuild(ctx context.Context, end uint64) error {
 	id := newGenerationID()
-	started := &generation{ID: id, Collection: w.id + "." + id, LogID: w.Log.ID(), BackfillUntil: end}
+	started := &generation{ID: id, Collection: w.id + "." + id, LogID: w.Log.ID(), BackfillUntil: end, Unreconciled: true}
 	if w.spec.FromState && end > 0 {
 		if err := w.startSweep(ctx, started); err != nil {
 			return err
@@ -113,6 +113,9 @@ func (w *worker) startRevert(ctx context.Context, kept *generation) error {
 }
 
 func (w *worker) abandon(ctx context.Context) error {
+	if w.building != nil {
+		w.building.stopReconciling()
+	}
 	w.building = nil
 	if err := w.save(ctx, func(c *checkpoint) { c.Building, c.Job = nil, nil }); err != nil {
 		return err
@@ -136,6 +139,9 @@ func (w *worker) switchOver(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
+	}
+	if w.live != nil {
+		w.live.stopReconciling()
 	}
 	w.live, w.building, w.hasServed = w.building, nil, true
 	w.Logger.Log(ctx, level, "the projection has switched", "generation", w.live.ID, "events", w.live.Events)

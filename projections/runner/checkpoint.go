@@ -88,6 +88,10 @@ type generation struct {
 	Hidden []string `bson:"hidden,omitempty"`
 	// MayHaveParked is set before the first board is parked, and saves looking until then.
 	MayHaveParked bool `bson:"mayHaveParked,omitempty"`
+	// Unreconciled is set until what the generation has read has been compared with the stream's
+	// counts and the noted heads. HasGaps says that it has passed over stream sequences meanwhile.
+	Unreconciled bool `bson:"unreconciled,omitempty"`
+	HasGaps      bool `bson:"hasGaps,omitempty"`
 	// Erased lists the owners whose documents were removed while the generation stood still.
 	Erased  []string `bson:"erased,omitempty"`
 	Unknown bson.M   `bson:",inline"`

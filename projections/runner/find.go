@@ -72,11 +72,19 @@ func (r *Runner) read(ctx context.Context, name string, read Read, use func(stor
 			return unavailable(ctx, err)
 		}
 	}
-	for deadline := time.Now().Add(wait); ; {
+	for deadline, minSeq, located := time.Now().Add(wait), wanted.Seq, false; ; {
 		changed := p.changed.next()
 		current, err := p.load(ctx)
 		if err == nil {
-			err = p.tryRead(ctx, current, wanted.Seq, read.BoardIDs, use)
+			err = p.tryRead(ctx, current, minSeq, read.BoardIDs, use)
+		}
+		if errors.Is(err, errBehind) && !located {
+			// No projection reaches a damaged commit at the end of the log.
+			located = true
+			if minSeq, err = p.Log.LastUpTo(ctx, minSeq); err != nil {
+				return err
+			}
+			err = p.tryRead(ctx, current, minSeq, read.BoardIDs, use)
 		}
 		behind, lost := errors.Is(err, errBehind), isLost(err)
 		switch late := time.Now().After(deadline); {
@@ -85,7 +93,7 @@ func (r *Runner) read(ctx context.Context, name string, read Read, use func(stor
 		case late && behind:
 			return refusal.New(refusal.Unavailable, "the %s projection has not reached position %s yet; try again", name, wanted)
 		case late:
-			return refusal.New(refusal.Unavailable, "the %s projection is being rebuilt; try again shortly", name)
+			return p.beingRebuilt()
 		case lost:
 			p.nudge.fire()
 		default:
@@ -97,6 +105,10 @@ func (r *Runner) read(ctx context.Context, name string, read Read, use func(stor
 	}
 }
 
+func (p *projection) beingRebuilt() error {
+	return refusal.New(refusal.Unavailable, "the %s projection is being rebuilt; try again shortly", p.spec.Name)
+}
+
 func isLost(err error) bool {
 	return errors.Is(err, errNoGeneration) || errors.Is(err, errDropped) || errors.Is(err, errOtherLog)
 }
@@ -106,12 +118,8 @@ func (p *projection) tryRead(ctx context.Context, current *checkpoint, minSeq ui
 	if live == nil {
 		return errNoGeneration
 	}
-	// The holder of the lease keeps checking the log, but just after a start there may be no holder.
-	if p.trusted.Load() != live.ID || live.LogID != p.Log.ID() {
-		if err := p.matchLog(ctx, live); err != nil {
-			return err
-		}
-		p.trusted.Store(live.ID)
+	if err := p.trust(ctx, current); err != nil {
+		return err
 	}
 	if live.Position.Seq < minSeq {
 		return errBehind
@@ -126,6 +134,21 @@ func (p *projection) tryRead(ctx context.Context, current *checkpoint, minSeq ui
 		return errDropped
 	}
 	return cmp.Or(useErr, err)
+}
+
+// trust matches the live generation with the log, unless that was done a moment ago. A log that
+// loses its end uses those stream sequences again, and the holder of the lease may not know yet.
+func (p *projection) trust(ctx context.Context, current *checkpoint) error {
+	live, last := current.Live, p.trusted.Load()
+	if last != nil && last.Live.ID == live.ID && live.LogID == p.Log.ID() && time.Since(last.at) < p.timing.fresh {
+		return nil
+	}
+	askedAt := time.Now()
+	if err := p.matchLog(ctx, live); err != nil {
+		return err
+	}
+	p.trusted.Store(&glimpse{current, askedAt})
+	return nil
 }
 
 // unavailable turns a failure of the store into a refusal, and leaves other errors as they are.

@@ -30,6 +30,9 @@ type follower struct {
 	owners []eventlog.Key
 	// ahead is the next batch, if a backfill has read it already.
 	ahead *reading
+	// tally counts the commits of a rebuild, if one scanner has read them all.
+	tally       *eventlog.Tally
+	reconciling *reconciliation
 }
 
 // reading is one batch from the log, and the stream sequence that it reaches.
@@ -47,6 +50,9 @@ func (t *tenure) follow(ctx context.Context, g *generation) (*follower, error) {
 	f := &follower{
 		generation: *g, held: t, documents: t.Store.Collection(g.Collection),
 		scanner: t.window.Scan(g.Position.Seq), scanned: g.Position.Seq,
+	}
+	if g.Unreconciled && g.BackfillUntil > 0 && g.Position.Seq == 0 && g.Sweep == nil {
+		f.tally = new(eventlog.Tally)
 	}
 	if err := f.documents.Fence(ctx, t.term); err != nil {
 		return nil, err
@@ -84,6 +90,9 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	if !f.preloaded {
 		if f.preloading = f.held.Boards.PreloadFor(commits, end); f.preloading != nil {
 			f.scanner, f.scanned, f.preloaded = f.held.window.Scan(from), from, true
+			if from > 0 {
+				f.tally = nil
+			}
 			return nil
 		}
 	}
@@ -107,6 +116,10 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	}
 	if err := f.checkIntact(ctx); err != nil {
 		return err
+	}
+	if f.count(commits, backfill) {
+		f.stopReconciling()
+		f.Unreconciled, f.HasGaps = true, true
 	}
 	err := f.record(ctx, func(g *generation) {
 		g.Position, g.Horizon = last, work.horizon

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -28,6 +29,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	if nats.Start(); nats.ReadyForConnections(testenv.Patience) {
+		runtime.GC() // It empties the cache of the blocks that the start has read.
 		fmt.Println(nats.ClientURL())
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	}

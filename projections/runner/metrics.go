@@ -78,7 +78,7 @@ func (p *projection) measure(set func(*prometheus.Desc, float64)) {
 	}
 	ctx, cancel = context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
-	if end, err := p.Log.End(ctx); err == nil {
+	if end, err := p.Log.ReadableEnd(ctx); err == nil {
 		if commits, seconds, err := p.lag(ctx, position, end); err == nil {
 			set(lagCommits, float64(commits))
 			set(lagSeconds, seconds)

@@ -92,7 +92,7 @@ func (c comparison) confirm(ctx context.Context, suspects []pair) error {
 
 // catchUp waits for both generations to reach the present end of the log, and checks that they stand.
 func (c comparison) catchUp(ctx context.Context) error {
-	end, err := c.Log.End(ctx)
+	end, err := c.Log.ReadableEnd(ctx)
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (c comparison) catchUp(ctx context.Context) error {
 			}
 		}
 		c.hurry.fire()
-		return min(now.Live.Position.Seq, now.Building.Position.Seq) >= end, pulse(now)
+		return min(now.Live.Position.Seq, now.Building.Position.Seq) >= end, pulse.check(now, time.Now())
 	})
 }
 

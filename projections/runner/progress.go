@@ -19,22 +19,6 @@ type attended struct {
 	replaced string
 }
 
-// pulse returns a check that fails once no runner has renewed the lease for a long time, so that
-// nobody waits for ever for work that is not being done.
-func (p *projection) pulse() func(*checkpoint) error {
-	var last lease
-	lastAt := time.Now()
-	return func(c *checkpoint) error {
-		if c.Lease != last {
-			last, lastAt = c.Lease, time.Now()
-		}
-		if time.Since(lastAt) > p.timing.unattended {
-			return refusal.New(refusal.Unavailable, "no node is running the %s projection; start one whose role is all or projector", p.spec.Name)
-		}
-		return nil
-	}
-}
-
 func attendAll(ctx context.Context, jobs []attended, report func(*boardlogv1.RebuildResponse) error) error {
 	for _, one := range jobs {
 		if err := one.attend(ctx, report); err != nil {
@@ -63,7 +47,7 @@ func (a attended) attend(ctx context.Context, report func(*boardlogv1.RebuildRes
 		if c.job().ID == a.job.ID && !c.Job.ReadyAt.IsZero() && c.Live != nil && c.Building != nil {
 			ready = c
 		}
-		return progress.GetDone() || ready != nil, cmp.Or(report(progress), pulse(c))
+		return progress.GetDone() || ready != nil, cmp.Or(report(progress), pulse.check(c, time.Now()))
 	})
 	if err != nil || ready == nil {
 		return err
@@ -86,7 +70,7 @@ func (a attended) progress(ctx context.Context, c *checkpoint) (progress *boardl
 	case c.Live != nil && c.job().ID != a.job.ID:
 		filled, progress.Done, progress.Cancelled = nil, true, true
 	default:
-		progress.CommitsTotal, err = a.Log.End(ctx)
+		progress.CommitsTotal, err = a.Log.ReadableEnd(ctx)
 	}
 	if filled != nil {
 		progress.Generation, progress.CommitsDone, progress.Events = filled.ID, filled.commitsDone(), uint64(filled.Events)

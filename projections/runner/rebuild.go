@@ -177,7 +177,7 @@ func (p *projection) cancel(ctx context.Context, jobID string) (bool, error) {
 	inTime, pulse := false, p.pulse()
 	err = p.watch(ctx, func(c *checkpoint) (bool, error) {
 		inTime = c.Live != nil && c.Live.ID == asked.replaced
-		return c.job().ID != asked.job.ID || c.Live == nil, pulse(c)
+		return c.job().ID != asked.job.ID || c.Live == nil, pulse.check(c, time.Now())
 	})
 	return inTime, err
 }
@@ -194,19 +194,27 @@ func (p *projection) askForJob(change func(*checkpoint) error) (attended, error)
 	return asked, err
 }
 
-// headOf refuses a board that the log doesn't have. A damaged head passes, since it may be parked.
-func (r *Runner) headOf(ctx context.Context, boardID string) (*eventlog.Commit, error) {
-	head, err := r.config.Log.Head(ctx, eventlog.Board(boardID))
-	if head == nil {
-		return nil, cmp.Or[error](err, refusal.NoBoard(boardID))
+// lastSeqOf refuses a board that the log has never had. One whose end is damaged or lost passes,
+// since it may be parked, but may give zero.
+func (r *Runner) lastSeqOf(ctx context.Context, boardID string) (uint64, error) {
+	key := eventlog.Board(boardID)
+	head, err := r.config.Log.Head(ctx, key)
+	if head != nil {
+		return head.Seq, nil
 	}
-	return head, nil
+	if err == nil {
+		err = r.config.Log.CheckHead(ctx, key, 0)
+	}
+	if isUnreadable(err) {
+		return 0, nil
+	}
+	return 0, cmp.Or[error](err, refusal.NoBoard(boardID))
 }
 
 // rebuildBoard makes one board's documents again, in place.
 func (r *Runner) rebuildBoard(ctx context.Context, chosen []*projection, boardID string, report func(*boardlogv1.RebuildResponse) error) error {
 	key := eventlog.Board(boardID)
-	head, err := r.headOf(ctx, boardID)
+	lastSeq, err := r.lastSeqOf(ctx, boardID)
 	if err != nil {
 		return err
 	}
@@ -215,7 +223,7 @@ func (r *Runner) rebuildBoard(ctx context.Context, chosen []*projection, boardID
 		if err != nil {
 			return err
 		}
-		progress := &boardlogv1.RebuildResponse{Projection: p.spec.Name, Generation: live.ID, Events: head.Seq, Done: true}
+		progress := &boardlogv1.RebuildResponse{Projection: p.spec.Name, Generation: live.ID, Events: lastSeq, Done: true}
 		if parked != nil {
 			progress.Parked = append(progress.Parked, parked)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/eventlog"
@@ -23,7 +24,7 @@ func (r *Runner) RetryParked(ctx context.Context, request *boardlogv1.RetryParke
 		return nil, err
 	}
 	if boardID := request.GetBoardId(); boardID != "" {
-		if _, err := r.headOf(ctx, boardID); err != nil {
+		if _, err := r.lastSeqOf(ctx, boardID); err != nil {
 			return nil, err
 		}
 	}
@@ -85,7 +86,7 @@ func (p *projection) redoAndWait(ctx context.Context, key eventlog.Key) (live *g
 	pulse := p.pulse()
 	err = p.watch(ctx, func(c *checkpoint) (bool, error) {
 		live = c.Live
-		return live != nil && !slices.ContainsFunc(c.Redo, asked.is), pulse(c)
+		return live != nil && !slices.ContainsFunc(c.Redo, asked.is), pulse.check(c, time.Now())
 	})
 	if err == nil {
 		parked, err = p.parkedNote(ctx, live, key)

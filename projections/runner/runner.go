@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/boardlog/boardlog/internal/boardcache"
 	"github.com/boardlog/boardlog/internal/eventlog"
 	"github.com/boardlog/boardlog/internal/fault"
@@ -57,10 +59,11 @@ type timing struct {
 	tidy, abandoned time.Duration
 	// gather is the longest that commits wait to make a larger batch, unless a query waits for them.
 	gather time.Duration
-	// fresh is how long queries go by a checkpoint without reading it again.
+	// fresh is how long queries go by a checkpoint without reading it again, or matching it with the log.
 	fresh time.Duration
-	// unattended is how long an operator waits for a projection that no runner works on.
-	unattended time.Duration
+	// An operator waits this long for a projection that no runner works on, for one whose runner
+	// keeps failing, and for one that makes no progress.
+	unattended, failing, stalled time.Duration
 }
 
 var defaultTiming = timing{
@@ -68,7 +71,8 @@ var defaultTiming = timing{
 	poll: 25 * time.Millisecond, standby: 250 * time.Millisecond, retry: 500 * time.Millisecond,
 	positionWait: 10 * time.Second, rebuildWait: time.Second,
 	tidy: 10 * time.Second, abandoned: 10 * time.Minute,
-	gather: 300 * time.Millisecond, fresh: 100 * time.Millisecond, unattended: 30 * time.Second,
+	gather: 300 * time.Millisecond, fresh: 100 * time.Millisecond,
+	unattended: 30 * time.Second, failing: 30 * time.Second, stalled: 10 * time.Minute,
 }
 
 // Runner keeps projections up to date, and answers queries from them. Any number of runners may
@@ -96,8 +100,10 @@ type projection struct {
 	seen atomic.Pointer[glimpse]
 	// holding is true during a tenure.
 	holding atomic.Bool
-	// trusted is the id of the last generation that a query found to match the log.
-	trusted atomic.Value
+	// trusted is the last checkpoint whose live generation a query found to match the log.
+	trusted atomic.Pointer[glimpse]
+	// lastWorkspaces remembers the workspaces of boards that cannot be read to their end.
+	lastWorkspaces *lru.Cache[parkedIn, string]
 	// hasServed is true once this runner has had a live generation.
 	hasServed bool
 	// warnedAt is when a failure was last logged, or zero while the runner works.
@@ -141,8 +147,10 @@ func New(config Config) *Runner {
 	for _, projector := range config.Projectors {
 		spec := projector.Spec()
 		config.Logger = logger.With("projection", spec.Name)
+		lastWorkspaces, _ := lru.New[parkedIn, string](parkedCounted) // It fails only on a size below 1.
 		runner.projections = append(runner.projections, &projection{
-			Config: config, projector: projector, spec: spec, id: checkpointID(spec), holder: holder, timing: defaultTiming, window: window,
+			Config: config, projector: projector, spec: spec, id: checkpointID(spec), holder: holder, timing: defaultTiming,
+			window: window, lastWorkspaces: lastWorkspaces,
 		})
 	}
 	return runner

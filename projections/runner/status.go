@@ -27,7 +27,7 @@ func (p *projection) status(ctx context.Context) (*boardlogv1.Projection, error)
 	if err != nil {
 		return nil, err
 	}
-	end, err := p.Log.End(ctx)
+	end, err := p.Log.ReadableEnd(ctx)
 	if err != nil {
 		return nil, err
 	}

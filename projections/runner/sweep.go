@@ -7,6 +7,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/refusal"
 )
 
 // sweepBoards bounds the boards in one step of a sweep.
@@ -60,6 +61,9 @@ func (f *follower) sweepOn(ctx context.Context, limit int) (err error) {
 		view, err := f.held.Boards.Current(ctx, board.key)
 		if err != nil && !isUnreadable(err) {
 			return err
+		}
+		if err == nil && view.Head.Seq == 0 {
+			return refusal.New(refusal.Unavailable, "NATS counts commits of %s, but returned none", board.key)
 		}
 		board.last, board.fault, board.redacted = view.Head, err, err == nil && view.State.RedactedThrough() > 0
 		if stretches = append(stretches, board); err == nil && !view.Purged {

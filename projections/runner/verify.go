@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -35,6 +34,8 @@ type verification struct {
 	// lives holds each projection's live generation, as it was at livesAt.
 	lives   []*generation
 	livesAt time.Time
+	// unreachable says why the documents cannot be checked. There are then no lives.
+	unreachable error
 
 	tally      *boardlogv1.VerifyResponse
 	report     func(*boardlogv1.VerifyResponse) error
@@ -43,7 +44,8 @@ type verification struct {
 
 // Verify replays each history, and compares the snapshots and the live documents with it. It
 // first waits for the projections to reach the end of the log. Writes may go on meanwhile.
-// A difference is reported, and is no error.
+// A difference is reported, and is no error. If a projection cannot get to the end, Verify still
+// checks the log and the snapshots, and fails after that.
 func (r *Runner) Verify(ctx context.Context, request *boardlogv1.VerifyRequest, report func(*boardlogv1.VerifyResponse) error) error {
 	v := &verification{Runner: r, repair: request.GetRepair(), tally: &boardlogv1.VerifyResponse{}, report: report}
 	keys, err := v.histories(ctx, request.GetBoardId())
@@ -64,6 +66,9 @@ func (r *Runner) Verify(ctx context.Context, request *boardlogv1.VerifyRequest, 
 		if err := v.history(ctx, key); err != nil {
 			return err
 		}
+	}
+	if v.unreachable != nil {
+		return prefixed("the log and the snapshots were checked, but not all documents", v.unreachable)
 	}
 	if request.GetBoardId() == "" {
 		for i := range r.projections {
@@ -99,15 +104,8 @@ func (v *verification) runAudits(ctx context.Context) error {
 func (r *Runner) histories(ctx context.Context, boardID string) ([]eventlog.Key, error) {
 	log := r.config.Log
 	if boardID != "" {
-		key := eventlog.Board(boardID)
-		head, err := log.Head(ctx, key)
-		if head == nil && err == nil {
-			err = cmp.Or[error](log.CheckHead(ctx, key, 0), refusal.NoBoard(boardID))
-		}
-		if isUnreadable(err) {
-			err = nil
-		}
-		return []eventlog.Key{key}, err
+		_, err := r.lastSeqOf(ctx, boardID)
+		return []eventlog.Key{eventlog.Board(boardID)}, err
 	}
 	keys, err := log.Histories(ctx)
 	if err == nil {
@@ -122,15 +120,23 @@ func (r *Runner) histories(ctx context.Context, boardID string) ([]eventlog.Key,
 	return slices.Compact(keys), err
 }
 
-// catchUp waits for every projection to reach the present end of the log.
+// catchUp waits for every projection to reach the present end of the log, unless one has failed to.
 func (v *verification) catchUp(ctx context.Context) error {
-	end, err := v.config.Log.End(ctx)
+	if v.unreachable != nil {
+		return nil
+	}
+	end, err := v.config.Log.ReadableEnd(ctx)
 	if err != nil {
 		return err
 	}
 	v.lives, v.livesAt = make([]*generation, len(v.projections)), time.Now()
 	for i, p := range v.projections {
-		if v.lives[i], err = p.reach(ctx, end); err != nil {
+		v.lives[i], err = p.reach(ctx, end)
+		if refusal.ReasonOf(err) == refusal.Unavailable {
+			v.lives, v.unreachable = nil, err
+			return nil
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -138,7 +144,7 @@ func (v *verification) catchUp(ctx context.Context) error {
 }
 
 // reach returns the live generation once it is whole, and has every commit up to a stream
-// sequence. It waits for as long as some runner holds the lease.
+// sequence. It waits for as long as some runner makes progress.
 func (p *projection) reach(ctx context.Context, streamSeq uint64) (live *generation, err error) {
 	pulse := p.pulse()
 	err = p.watch(ctx, func(c *checkpoint) (bool, error) {
@@ -147,8 +153,14 @@ func (p *projection) reach(ctx context.Context, streamSeq uint64) (live *generat
 		if err == nil || !errors.Is(err, errBehind) && !isLost(err) {
 			return true, unavailable(ctx, err)
 		}
+		if errors.Is(err, errBehind) {
+			// The commit that is waited for may have been damaged or cut off since.
+			if streamSeq, err = p.Log.LastUpTo(ctx, streamSeq); err != nil {
+				return false, err
+			}
+		}
 		p.hurry.fire()
-		return false, pulse(c)
+		return false, pulse.check(c, time.Now())
 	})
 	return live, err
 }
@@ -183,11 +195,23 @@ func (v *verification) check(ctx context.Context, key eventlog.Key) (*boardCheck
 		}
 		checked := &boardCheck{Runner: v.Runner, lives: v.lives, story: newReplay(v.config.Log, key)}
 		stands, err := checked.run(ctx)
-		if err != nil || stands {
-			return checked, unavailable(ctx, err)
+		if err != nil {
+			return nil, prefixed(key.String()+" could not be checked", unavailable(ctx, err))
+		}
+		if stands {
+			return checked, nil
 		}
 	}
 	return nil, refusal.New(refusal.Unavailable, "the projections kept being replaced while %s was checked; try again", key)
+}
+
+// prefixed puts some words before a refusal's message, and leaves other errors as they are.
+func prefixed(words string, err error) error {
+	refused, ok := errors.AsType[*refusal.Error](err)
+	if !ok {
+		return err
+	}
+	return &refusal.Error{Message: words + ": " + refused.Message, Detail: refused.Detail, Cause: refused.Cause}
 }
 
 // mend repairs what can be repaired, checks again, and marks the differences that have gone.
@@ -229,7 +253,8 @@ func (v *verification) mend(ctx context.Context, checked *boardCheck) error {
 		left[part(difference)] = true
 	}
 	for _, difference := range differences {
-		difference.Repaired = !left[part(difference)] && !again.broken
+		checkedAgain := !again.broken && (difference.GetProjection() == "" || v.unreachable == nil)
+		difference.Repaired = checkedAgain && !left[part(difference)]
 	}
 	return nil
 }
@@ -290,7 +315,7 @@ func (p *projection) findStrays(ctx context.Context, live *generation, keys []ev
 		}
 		// The board may be newer than the list.
 		if key := eventlog.Key(owner); api.ValidID(key.BoardID() + key.WorkspaceID()) {
-			if head, err := p.Log.Head(ctx, key); head != nil {
+			if head, err := p.Log.Head(ctx, key); head != nil || isUnreadable(err) {
 				continue
 			} else if err != nil {
 				return nil, err

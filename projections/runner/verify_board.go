@@ -46,24 +46,33 @@ type projectionCase struct {
 // generation replaced.
 func (c *boardCheck) run(ctx context.Context) (stands bool, err error) {
 	position := uint64(toTheEnd)
-	for i, p := range c.projections {
+	for i, live := range c.lives {
+		p := c.projections[i]
 		expected, err := c.story.model(ctx, p.projector)
 		if err != nil {
 			return false, err
 		}
-		position = min(position, c.lives[i].Position.Seq)
-		c.cases = append(c.cases, &projectionCase{projection: p, live: c.lives[i], expected: expected, suspects: map[string]pair{}})
+		position = min(position, live.Position.Seq)
+		c.cases = append(c.cases, &projectionCase{projection: p, live: live, expected: expected, suspects: map[string]pair{}})
 	}
+	stands, err = c.examine(ctx, position)
+	c.broken = isUnreadable(err)
+	if !c.broken {
+		return stands, err
+	}
+	c.note(boardlogv1.DifferenceKind_DIFFERENCE_KIND_LOG, "", "", causeOf(err))
+	// A purge under the replay also looks like a break.
+	c.story.head, err = c.config.Log.Head(ctx, c.story.key)
+	return err != nil || !c.story.purgedAfter(position), nil
+}
+
+// examine is run, but fails at a break in the history.
+func (c *boardCheck) examine(ctx context.Context, position uint64) (stands bool, err error) {
 	if c.audit, err = c.config.Boards.Audit(ctx, c.story.key); err != nil {
+		c.audit = new(boardcache.Audit)
 		return false, err
 	}
-	err = c.compare(ctx, position)
-	if c.broken = isUnreadable(err); c.broken {
-		c.note(boardlogv1.DifferenceKind_DIFFERENCE_KIND_LOG, "", "", causeOf(err))
-		c.story.head, err = c.config.Log.Head(ctx, c.story.key)
-		return err != nil || !c.story.purgedAfter(position), nil
-	}
-	if err != nil || c.story.purgedAfter(position) {
+	if err := c.compare(ctx, position); err != nil || c.story.purgedAfter(position) {
 		return false, err
 	}
 	if err := c.conclude(ctx); err != nil || len(c.differences) == 0 {

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/boardlog/boardlog/internal/refusal"
@@ -10,8 +11,9 @@ import (
 
 // The ways in which a generation is lost for good.
 var (
-	errDropped  = errors.New("its collection was dropped")
-	errOtherLog = errors.New("the log was replaced, or restored from a backup")
+	errDropped    = errors.New("its collection was dropped")
+	errOtherLog   = errors.New("the log was replaced, was restored from a backup, or has lost its end")
+	errIncomplete = errors.New("it may have missed commits that the log has")
 )
 
 // worker is the one goroutine that writes a projection during a tenure. It gives the live and the
@@ -23,9 +25,14 @@ type worker struct {
 	lastBuilt      builtBatch
 	// others remembers when the checkpoints of other versions were last seen to change.
 	others map[string]sighting
+	// reconcilers run the generations' reconciliations, and end with the work.
+	reconcilers sync.WaitGroup
 }
 
 func (w *worker) work(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer w.reconcilers.Wait()
+	defer stop()
 	start := w.checkpoint()
 	var err error
 	if w.live, err = w.follow(ctx, start.Live); err != nil {
@@ -36,7 +43,7 @@ func (w *worker) work(ctx context.Context) error {
 	}
 	for fed, done := uint64(0), w.liveAt(); ; {
 		nudged, hurried, startedAt := w.nudge.next(), w.hurry.next(), time.Now()
-		end, err := w.Log.End(ctx)
+		end, err := w.Log.ReadableEnd(ctx)
 		if err == nil {
 			err = w.round(ctx, end)
 		}
@@ -71,6 +78,8 @@ func (w *worker) rest(end uint64) time.Duration {
 	switch {
 	case w.building == nil && (w.live == nil || current.Job != nil), w.live != nil && len(current.Redo) > 0:
 		return 0
+	case w.building != nil && w.building.reconciling != nil && w.building.caughtUp(end):
+		return w.timing.beat
 	case w.building != nil && (current.job().ReadyAt.IsZero() || !w.building.caughtUp(end)):
 		return min(w.timing.beat, time.Until(w.lastBuilt.nextAt(current.job())))
 	}
@@ -129,9 +138,13 @@ func (w *worker) round(ctx context.Context, end uint64) error {
 // step advances a generation by one batch, or gives it up if it turns out to be lost.
 func (w *worker) step(ctx context.Context, slot **follower, end uint64, limit int) error {
 	err := (*slot).advance(ctx, end, limit)
-	if !errors.Is(err, errDropped) && !errors.Is(err, errOtherLog) {
+	if err == nil && (*slot).caughtUp(end) {
+		err = w.reconcile(ctx, *slot)
+	}
+	if !errors.Is(err, errDropped) && !errors.Is(err, errOtherLog) && !errors.Is(err, errIncomplete) {
 		return err
 	}
+	(*slot).stopReconciling()
 	lost := (*slot).ID
 	w.Logger.Warn("a generation is lost, and the projection will be rebuilt", "generation", lost, "cause", err)
 	if errors.Is(err, errOtherLog) {

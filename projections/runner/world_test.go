@@ -184,6 +184,7 @@ func (w *world) node(projector projections.Projector, changes ...func(*projectio
 	n := &node{Runner: runner, projection: runner.projections[0], w: w}
 	n.timing.beat, n.timing.standby, n.timing.tidy = 100*time.Millisecond, 20*time.Millisecond, 200*time.Millisecond
 	n.timing.retry, n.timing.fresh, n.timing.unattended = 20*time.Millisecond, 0, testenv.Patience
+	n.timing.failing = testenv.Patience
 	n.timing.expiry, n.timing.positionWait, n.timing.rebuildWait = testenv.Patience, testenv.Patience/2, 0
 	for _, change := range changes {
 		change(n.projection)
