@@ -2,6 +2,8 @@ package query
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -30,7 +32,7 @@ func (c *call) open(ctx context.Context, boardID string) (*board.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.read.BoardIDs = []string{boardID}
+	c.read.BoardIDs, c.oneBoard = []string{boardID}, true
 	c.grants[eventlog.Board(boardID)] = newGrant(view, boardlogv1.Role_ROLE_VIEWER)
 	return view.State, nil
 }
@@ -59,6 +61,24 @@ func (c *call) grantOn(ctx context.Context, key eventlog.Key) (*grant, error) {
 	return c.grants[key], nil
 }
 
+// hideBroken takes away the caller's role on each owner of some documents that a projection has
+// parked at a break. A snapshot may let such a board load, but its documents have stopped.
+func (c *call) hideBroken(ctx context.Context, projection string, found []store.Document) error {
+	owners := map[string]bool{}
+	for _, document := range found {
+		if owner, ok := document.Lookup(store.FieldOwner).StringValueOK(); ok {
+			owners[owner] = true
+		}
+	}
+	notes, err := c.runner.Parked(ctx, projection, slices.Collect(maps.Keys(owners)))
+	for _, note := range notes {
+		if note.Reason == refusal.Quarantined.String() {
+			c.grants[eventlog.Key(note.Owner)] = &grant{}
+		}
+	}
+	return err
+}
+
 func newGrant(view boardcache.View, role boardlogv1.Role) *grant {
 	granted := &grant{role: role, head: view.Head}
 	for record := range view.State.WithPrefix(api.RedactionKey("")) {
@@ -84,6 +104,10 @@ func (c *call) workspacesQuery() store.Query {
 func (c *call) boardsQuery(ctx context.Context, workspaceID string) (store.Query, error) {
 	query := store.Query{Sort: byName, Hint: documents.ByName}
 	if workspaceID != "" {
+		// A workspace that cannot be read would seem to have none of the boards that it shares.
+		if _, err := c.boards.Caller(ctx, c.user, workspaceID); err != nil {
+			return query, err
+		}
 		query.Where, query.Hint = []store.Condition{equal("workspaceId", workspaceID)}, documents.BoardsByWorkspace
 	}
 	if only := c.user.GetTokenScope().GetBoardIds(); len(only) > 0 {

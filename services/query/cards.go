@@ -36,7 +36,11 @@ func (s Service) GetCard(ctx context.Context, request *boardlogv1.GetCardRequest
 		return nil, err
 	}
 	if len(found) == 0 {
-		return nil, noCard(cardID)
+		// Only the log may say that the card has gone.
+		if _, err := c.openCard(ctx, boardID, cardID); err != nil {
+			return nil, err
+		}
+		return nil, refusal.New(refusal.Unavailable, "card %q has no document; try again, or have an operator run verify", cardID)
 	}
 	var card documents.Card
 	if err := bson.Unmarshal(found[0].document, &card); err != nil {

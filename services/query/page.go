@@ -111,6 +111,11 @@ func (c *call) fetch(ctx context.Context, projection string, queries []store.Que
 		if err != nil {
 			return nil, err
 		}
+		if !c.oneBoard {
+			if err := c.hideBroken(ctx, projection, found); err != nil {
+				return nil, err
+			}
+		}
 		results := make([]judged, len(found))
 		outdated := map[string]*grant{}
 		for i, document := range found {

@@ -39,7 +39,11 @@ type rig struct {
 func newRig(t testing.TB) *rig {
 	t.Helper()
 	env := testenv.Log(t)
-	users, err := auth.Open(t.Context(), env.Conn, servertest.Must(accounts.Open(t.Context(), env.Conn, env.Log)), auth.Config{Logger: testenv.Logger(t)})
+	stored, err := accounts.Open(t.Context(), env.Conn, env.Log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	users, err := auth.Open(t.Context(), env.Conn, stored, auth.Config{Logger: testenv.Logger(t)})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -31,16 +31,19 @@ type finder func(context.Context, string, runner.Read, store.Query) ([]store.Doc
 // call is one caller's query.
 type call struct {
 	find   finder
+	runner *runner.Runner
 	boards *boardcache.Cache
 	user   *boardlogv1.User
 	read   runner.Read
+	// oneBoard is set for a query of one board, which is refused if that is parked.
+	oneBoard bool
 	// grants remembers what the log has said of each board and workspace.
 	grants map[eventlog.Key]*grant
 }
 
 func (s Service) newCall(ctx context.Context, minPosition string) *call {
 	return &call{
-		find: s.Runner.Find, boards: s.Boards, user: auth.UserOf(ctx),
+		find: s.Runner.Find, runner: s.Runner, boards: s.Boards, user: auth.UserOf(ctx),
 		read: runner.Read{MinPosition: minPosition}, grants: map[eventlog.Key]*grant{},
 	}
 }

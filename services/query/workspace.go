@@ -5,8 +5,11 @@ import (
 	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/boardcache"
+	"github.com/boardlog/boardlog/internal/documents"
 	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/refusal"
 )
 
 // feedWait is how long the feed may take to reach the end of the log, before it is quicker to ask
@@ -38,10 +41,29 @@ func (s Service) openWorkspace(ctx context.Context, c *call, workspaceID string)
 			c.read.BoardIDs = append(c.read.BoardIDs, boardID)
 		}
 	}
-	if len(c.read.BoardIDs) > 0 {
-		return nil
+	if len(c.read.BoardIDs) == 0 {
+		if err := caller.RequireInWorkspace(workspaceID, boardlogv1.Role_ROLE_VIEWER); err != nil {
+			return err
+		}
 	}
-	return caller.RequireInWorkspace(workspaceID, boardlogv1.Role_ROLE_VIEWER)
+	return c.refuseMissing(ctx, caller, workspaceID)
+}
+
+// refuseMissing fails if a workspace has a board that is no candidate only because it was parked
+// before it had a document. Its members are not known, so the refusal doesn't name it.
+func (c *call) refuseMissing(ctx context.Context, caller board.Caller, workspaceID string) error {
+	missing, err := c.runner.MissingFrom(ctx, documents.Boards, workspaceID)
+	for _, note := range missing {
+		if !caller.Reaches(eventlog.Key(note.Owner).BoardID()) {
+			continue
+		}
+		reason := refusal.Unavailable
+		if note.Reason == refusal.Quarantined.String() {
+			reason = refusal.Quarantined
+		}
+		return refusal.New(reason, "a board of workspace %q is parked, so a sum would be wrong; an operator can see which", workspaceID)
+	}
+	return err
 }
 
 // currentViews returns a source of views that hold every commit acknowledged before the call.
