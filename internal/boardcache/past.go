@@ -86,7 +86,8 @@ func (c *Cache) loadPast(ctx context.Context, key eventlog.Key, now View, seq ui
 	ctx, w, release := c.beginWork(ctx)
 	defer release()
 	view, unsaved := emptyView(), 0
-	ctx = withMeter(ctx, &meter{claim: w.claim, base: w.used, loaded: func() int { return view.bytes() }})
+	loaded := func() int { return view.bytes() } //nolint:gocritic // view.bytes would measure only the first view.
+	ctx = withMeter(ctx, &meter{claim: w.claim, base: w.used, loaded: loaded})
 	view = c.nearestSnapshot(ctx, key, seq)
 	for commits, err := range inBatches(c.log.Read(ctx, key, view.Head, eventlog.Mark{Seq: seq})) {
 		if err != nil {
