@@ -2,8 +2,6 @@ package board
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"regexp"
 
 	"google.golang.org/protobuf/proto"
@@ -11,7 +9,6 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/internal/refusal"
 )
 
 var eventTypeName = regexp.MustCompile(`^[a-z][a-z0-9_.]{0,63}$`)
@@ -23,19 +20,13 @@ var eventTypeName = regexp.MustCompile(`^[a-z][a-z0-9_.]{0,63}$`)
 //
 // Types of event, kinds of record and fields that this build doesn't know pass.
 func CheckHistory(events []*boardlogv1.Event) (*State, error) {
-	state := Empty()
-	for i, event := range events {
-		if err := state.checkAndApply(event); err != nil {
-			if refused, ok := errors.AsType[*refusal.Error](err); ok {
-				refused.Message = fmt.Sprintf("event %d: %s", i+1, refused.Message)
-			}
+	checker := NewHistoryChecker()
+	for _, event := range events {
+		if err := checker.Add(event); err != nil {
 			return nil, err
 		}
 	}
-	if state.totals.admins == 0 {
-		return nil, invalid("the history ends without a board that has an admin")
-	}
-	return state, nil
+	return checker.Finish()
 }
 
 func (s *State) checkAndApply(event *boardlogv1.Event) error {
