@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 10m
-  build-tags: [cluster, oidc]
+  build-tags: [cluster, oidc, release, root]
 
 issues:
   max-issues-per-linter: 0

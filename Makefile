@@ -74,6 +74,10 @@ $(PLUGINS): go.mod go.sum
 	go build -o $(TOOLS)/ tool
 	@touch $@
 
+$(TOOLS)/apidiff: Makefile
+	GOFLAGS= GOBIN="$(CURDIR)/$(TOOLS)" go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261113113407-e3970619a1a4
+	@touch $@
+
 $(NATS_SERVER): go.mod go.sum
 	go build -o $@ github.com/nats-io/nats-server/v2
 	@touch $@
