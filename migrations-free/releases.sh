@@ -19,8 +19,9 @@ projections/standalone
 projections/store:Write|Update|Document|Index|Query|Condition|Op|Plan|ErrBadQuery
 projections/runner:Read|Runner
 '
-# The manual says that these interfaces may gain methods.
-allowed='^- ([A-Za-z]+Service(Client|Handler)|State)\.[A-Za-z]+: added$'
+# The manual says that these interfaces may gain methods. A streaming one differs between a service's
+# client and its handler, so that neither is the other any more.
+allowed='^- ([A-Za-z]+Service(Client|Handler)|State)\.[A-Za-z]+: added$|: no longer implements [A-Za-z]+Service(Client|Handler)$'
 
 check_go_api() {
 	for entry in $public; do
