@@ -15,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/limits"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/reply"
 	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/internal/validate"
 	"github.com/boardlog/boardlog/services/auth"
@@ -36,7 +37,7 @@ func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
 			case refusal.ReasonOf(err) == boardlogv1.Reason_REASON_UNSPECIFIED && errors.As(err, new(*connect.Error)):
 				// The connection failed, so there is nobody to tell.
 			default:
-				refused := refusal.Report(ctx, s.config.Logger, spec.Procedure, err)
+				refused := reply.Report(ctx, s.config.Logger, spec.Procedure, err)
 				if info, ok := connect.CallInfoForServerContext(ctx); ok && refused.Passes() {
 					info.ResponseHeader().Set("Retry-After", refused.RetryAfter())
 				}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/reply"
 	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/services/auth"
 )
@@ -31,11 +32,11 @@ func (s *Server) observe(mux *http.ServeMux) http.Handler {
 		if err == nil {
 			return
 		}
-		refused := refusal.Report(ctx, s.config.Logger, callName(r), err)
+		refused := reply.Report(ctx, s.config.Logger, callName(r), err)
 		if out.status != 0 {
 			panic(http.ErrAbortHandler) // Half an answer must not pass for a whole one.
 		}
-		refused.WriteHTTP(out)
+		reply.Write(out, refused)
 	})
 }
 
@@ -97,7 +98,7 @@ func (s *Server) serveDebug(w http.ResponseWriter, r *http.Request) {
 		err = refusal.New(refusal.Forbidden, "this needs an operator's token that has no scope")
 	}
 	if err != nil {
-		refusal.Report(r.Context(), s.config.Logger, r.Pattern, err).WriteHTTP(w)
+		reply.Write(w, reply.Report(r.Context(), s.config.Logger, r.Pattern, err))
 		return
 	}
 	trail.Of(ctx).SetStream() // A profile takes as long as it was asked to.

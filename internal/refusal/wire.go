@@ -3,15 +3,12 @@ package refusal
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"net/http"
 
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connectproto"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/trail"
 )
 
 var codes = map[boardlogv1.Reason]connect.Code{
@@ -62,18 +59,6 @@ func Of(err error) *Error {
 	return New(Internal, "the server failed; its log has the cause").WithCause(err)
 }
 
-// Report is Of, and logs what the caller is not told.
-func Report(ctx context.Context, logger *slog.Logger, call string, err error) *Error {
-	refused := Of(err)
-	trail.Of(ctx).SetCode(Code(refused.Detail.GetReason()).String())
-	if refused.Detail.GetReason() == Internal {
-		logger.ErrorContext(ctx, "a call failed", "call", call, "error", err)
-	} else if refused.Cause != nil {
-		logger.DebugContext(ctx, "a call was refused", "call", call, "error", err)
-	}
-	return refused
-}
-
 // Passes reports whether the same call may succeed later, as it is.
 func (e *Error) Passes() bool {
 	code := Code(e.Detail.GetReason())
@@ -85,26 +70,13 @@ func (e *Error) ToFailure() *boardlogv1.Failure {
 	return &boardlogv1.Failure{Code: Code(e.Detail.GetReason()).String(), Message: e.Message, Refusal: e.Detail}
 }
 
-// HTTPStatus returns the status that Connect gives the refusal's code.
-func (e *Error) HTTPStatus() int {
-	switch Code(e.Detail.GetReason()) {
-	case connect.CodeInvalidArgument, connect.CodeOutOfRange, connect.CodeFailedPrecondition:
-		return http.StatusBadRequest
-	case connect.CodeUnauthenticated:
-		return http.StatusUnauthorized
-	case connect.CodePermissionDenied:
-		return http.StatusForbidden
-	case connect.CodeNotFound:
-		return http.StatusNotFound
-	case connect.CodeAlreadyExists, connect.CodeAborted:
-		return http.StatusConflict
-	case connect.CodeResourceExhausted:
-		return http.StatusTooManyRequests
-	case connect.CodeUnavailable:
-		return http.StatusServiceUnavailable
-	default:
-		return http.StatusInternalServerError
+// FailureJSON returns ToFailure as JSON.
+func (e *Error) FailureJSON() []byte {
+	encoded, err := protojson.Marshal(e.ToFailure())
+	if err != nil {
+		return []byte(`{"code":"internal"}`)
 	}
+	return encoded
 }
 
 // ToConnect returns the refusal as it goes over the wire. The detail is there as JSON too, so

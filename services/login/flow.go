@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/reply"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/services/auth"
 )
@@ -35,11 +36,11 @@ func (l Routes) forPeople(serve handler) http.Handler {
 			err = l.bounded(func() error { return serve(w, r) })
 		}
 		if err != nil {
-			refused := refusal.Report(r.Context(), l.Logger, r.Pattern, err)
+			refused := reply.Report(r.Context(), l.Logger, r.Pattern, err)
 			if refused.Passes() {
 				w.Header().Set("Retry-After", refused.RetryAfter())
 			}
-			http.Error(w, "You are not signed in: "+refused.Message+".", refused.HTTPStatus())
+			http.Error(w, "You are not signed in: "+refused.Message+".", reply.Status(refused))
 		}
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/boardlog/boardlog/internal/admission"
 	"github.com/boardlog/boardlog/internal/ephemeral"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/reply"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -43,7 +44,7 @@ type handler func(http.ResponseWriter, *http.Request) error
 func (l Routes) forScripts(serve handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := serve(w, r); err != nil {
-			refusal.Report(r.Context(), l.Logger, r.Pattern, err).WriteHTTP(w)
+			reply.Write(w, reply.Report(r.Context(), l.Logger, r.Pattern, err))
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/reply"
 	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/services/auth"
 )
@@ -67,11 +68,11 @@ func (s *Service) writeFailure(w http.ResponseWriter, r *http.Request, err error
 	if err == nil || r.Context().Err() != nil {
 		return
 	}
-	s.report(r.Context(), r.Pattern, err).WriteHTTP(w)
+	reply.Write(w, s.report(r.Context(), r.Pattern, err))
 }
 
 func (s *Service) report(ctx context.Context, call string, err error) *refusal.Error {
-	return refusal.Report(ctx, s.config.Logger, call, err)
+	return reply.Report(ctx, s.config.Logger, call, err)
 }
 
 // notModified answers 304 if the caller has this version already.
