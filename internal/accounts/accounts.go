@@ -86,25 +86,3 @@ func (s *Store) IDs(ctx context.Context) ([]string, error) { return s.users.ids(
 func (s *Store) Watch(ctx context.Context) (jetstream.KeyWatcher, error) {
 	return s.users.bucket.Watch(ctx)
 }
-
-// NoteRevisions notes the entries that have no note yet: those from a restore or an older build.
-func (s *Store) NoteRevisions(ctx context.Context) error {
-	for entry, err := range s.users.bucket.Entries(ctx) {
-		account := new(stored.Account)
-		if err == nil && proto.Unmarshal(entry.Value, account) == nil {
-			err = s.users.noted.Raise(ctx, entry.Key, eventlog.Revision{Number: entry.Revision, Erased: account.GetUser().GetErased()})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for entry, err := range s.index.Entries(ctx) {
-		if id, isLogin := s.logins.idOf(entry.Key); isLogin && err == nil {
-			err = s.logins.noted.Raise(ctx, id, eventlog.Revision{Number: entry.Revision, Erased: len(entry.Value) == 0})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}

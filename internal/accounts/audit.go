@@ -96,21 +96,10 @@ func (s *Store) repair(ctx context.Context, found findings) error {
 		}
 	}
 	for _, user := range found.unindexed {
-		if err := s.reindex(ctx, user); err != nil {
+		if err := s.IndexEmail(ctx, user); err != nil {
 			return err
 		}
 	}
-	return s.NoteRevisions(ctx)
-}
-
-// reindex takes the address out again if the user was erased meanwhile.
-func (s *Store) reindex(ctx context.Context, user *boardlogv1.User) error {
-	if err := s.IndexEmail(ctx, user); err != nil {
-		return err
-	}
-	now, _, err := s.Get(ctx, user.GetId())
-	if err != nil || !now.GetUser().GetErased() {
-		return err
-	}
-	return s.Unindex(ctx, user.GetId(), nil)
+	// This also takes an address out again if its user was erased meanwhile.
+	return s.Tidy(ctx)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
@@ -51,7 +50,7 @@ func (s *Store) Backup(ctx context.Context, acceptDamaged bool, take func(*store
 		return err
 	}
 	for _, key := range keys {
-		if err := takeIndex(key, key[strings.LastIndexByte(key, '.')+1:]); err != nil {
+		if err := takeIndex(key, ownerOfAddress(key)); err != nil {
 			return err
 		}
 	}

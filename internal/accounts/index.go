@@ -86,8 +86,7 @@ func (s *Store) ClaimLogin(ctx context.Context, key string) (string, error) {
 	return "", refusal.New(refusal.Busy, "this user is signing in elsewhere; try again")
 }
 
-// Unindex leaves nothing in the index that leads to a user. Their outside logins stay barred.
-func (s *Store) Unindex(ctx context.Context, userID string, loginKeys []string) error {
+func (s *Store) unindex(ctx context.Context, userID string, loginKeys []string) error {
 	for _, key := range loginKeys {
 		login, _ := s.logins.idOf(key)
 		if err := s.logins.replace(ctx, login, nil, true); err != nil {

@@ -84,7 +84,7 @@ func (s *Store) getSafe(ctx context.Context, userID string) (account *stored.Acc
 // all access. Only the first operator stays enabled, since nobody else could enable it.
 func safeVersion(userID string, left *stored.Account, erased bool) *stored.Account {
 	if erased {
-		return Erased(userID)
+		return Erased(userID, left.GetLoginKeys())
 	}
 	user := left.GetUser()
 	if user == nil {
@@ -95,10 +95,4 @@ func safeVersion(userID string, left *stored.Account, erased bool) *stored.Accou
 		user.Role, user.Disabled = boardlogv1.ServerRole_SERVER_ROLE_OPERATOR, false
 	}
 	return &stored.Account{User: user, LoginKeys: left.GetLoginKeys()}
-}
-
-// Erased returns the account of a user who has been erased. It stays, so that no import brings the
-// name back.
-func Erased(userID string) *stored.Account {
-	return &stored.Account{User: &boardlogv1.User{Id: userID, Role: boardlogv1.ServerRole_SERVER_ROLE_USER, Disabled: true, Erased: true}}
 }

@@ -151,7 +151,7 @@ func (s Service) EraseUser(ctx context.Context, request *boardlogv1.EraseUserReq
 	if err := RequireOperator(ctx); err != nil {
 		return nil, err
 	}
-	ctx = natsconn.Essential(ctx)
+	ctx = natsconn.Essential(context.WithoutCancel(ctx)) // It goes on if the caller leaves.
 	_, err := s.Users.update(ctx, request.GetUserId(), func(erased *stored.Account) error {
 		switch user := erased.GetUser(); {
 		case user == nil:
@@ -159,20 +159,16 @@ func (s Service) EraseUser(ctx context.Context, request *boardlogv1.EraseUserReq
 		case user.GetId() == accounts.OperatorID:
 			return keepOperator()
 		}
-		// The index goes first, so that trying again finishes an erasure that was cut short.
-		if err := s.Users.accounts.Unindex(ctx, request.GetUserId(), erased.GetLoginKeys()); err != nil {
-			return err
-		}
+		loginKeys := erased.GetLoginKeys()
 		// Reset also drops fields that only a newer build knows, which may be personal too.
 		erased.Reset()
-		erased.User = accounts.Erased(request.GetUserId()).GetUser()
+		proto.Merge(erased, accounts.Erased(request.GetUserId(), loginKeys))
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	// A sign-in or a repair may have indexed the address again in between.
-	return &boardlogv1.EraseUserResponse{}, s.Users.accounts.Unindex(ctx, request.GetUserId(), nil)
+	return &boardlogv1.EraseUserResponse{}, s.Users.accounts.FinishErasure(ctx, request.GetUserId())
 }
 
 func (s Service) updateExisting(ctx context.Context, userID string, change func(*stored.Account) error) (*stored.Account, error) {

@@ -24,18 +24,17 @@ func (d *Directory) Run(ctx context.Context) {
 	}
 }
 
-// NoteRevisions extends the check for lost changes to the accounts that have come from a restore or
-// an older build. It returns once that is done, or ctx ends.
-func (d *Directory) NoteRevisions(ctx context.Context) {
-	const retryAfter = 10 * time.Second
+// KeepTidy runs the store's Tidy at start and every hour, until ctx ends.
+func (d *Directory) KeepTidy(ctx context.Context) {
+	const interval, retryAfter = time.Hour, 10 * time.Second
 	for ctx.Err() == nil {
-		err := d.accounts.NoteRevisions(ctx)
-		if err == nil {
-			return
+		wait := interval
+		if err := d.accounts.Tidy(ctx); err != nil {
+			d.config.Logger.Debug("could not tidy the accounts, and will try again", "error", err)
+			wait = retryAfter
 		}
-		d.config.Logger.Debug("could not note the revisions of accounts, and will try again", "error", err)
 		select {
-		case <-time.After(retryAfter):
+		case <-time.After(wait):
 		case <-ctx.Done():
 		}
 	}
