@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/fault"
 	"github.com/boardlog/boardlog/internal/natsconn"
 	"github.com/boardlog/boardlog/internal/refusal"
@@ -33,6 +34,9 @@ type Observer interface {
 type Feed struct {
 	log   *Log
 	logID string
+	// lastTag is that of the commit at at, if the feed has read it, and reconnects the count by then.
+	lastTag    string
+	reconnects uint64
 	// reading runs ahead of at while the observers have a commit.
 	reading atomic.Uint64
 
@@ -50,7 +54,7 @@ func (l *Log) Follow(ctx context.Context) (*Feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	feed := &Feed{log: l, logID: l.ID(), grown: make(chan struct{}), currentAt: now}
+	feed := &Feed{log: l, logID: l.ID(), reconnects: l.Reconnects(), grown: make(chan struct{}), currentAt: now}
 	feed.advance(end)
 	return feed, nil
 }
@@ -129,6 +133,9 @@ func (f *Feed) consume(ctx context.Context, observers []Observer, working func()
 		case <-ctx.Done():
 			return ctx.Err()
 		case message := <-messages:
+			if f.log.Reconnects() != f.reconnects {
+				return errors.New("the connection was made anew") // The next probe must come first.
+			}
 			if err := f.deliver(ctx, message, observers); err != nil {
 				return err
 			}
@@ -154,9 +161,13 @@ func (f *Feed) probe(ctx context.Context, observers []Observer) (probe, error) {
 	if err != nil {
 		return probe{}, err
 	}
-	if id := f.log.ID(); id != f.logID || end < f.at {
+	rewritten, err := f.wasRewritten(ctx, end)
+	if err != nil {
+		return probe{}, err
+	}
+	if id := f.log.ID(); id != f.logID || end < f.at || rewritten {
 		f.log.logger.Error("the log was replaced, or has lost commits", "read_up_to", f.at, "ends_at", end)
-		f.logID = id
+		f.logID, f.lastTag = id, ""
 		f.advance(end)
 		for _, observer := range observers {
 			observer.Reset()
@@ -167,6 +178,22 @@ func (f *Feed) probe(ctx context.Context, observers []Observer) (probe, error) {
 		f.confirm(now)
 	}
 	return probe{end: end, at: now}, nil
+}
+
+// wasRewritten reports whether the log has another commit where the feed read its last. A NATS that
+// restarts without its last commits uses their stream sequences again.
+func (f *Feed) wasRewritten(ctx context.Context, end uint64) (bool, error) {
+	reconnects := f.log.Reconnects()
+	var err error
+	if reconnects != f.reconnects && f.lastTag != "" && end >= f.at {
+		err = f.log.CheckPosition(ctx, api.Cursor{Seq: f.at, Tag: f.lastTag})
+	}
+	rewritten := refusal.ReasonOf(err) == refusal.CursorDiverged
+	if err != nil && !rewritten {
+		return false, err
+	}
+	f.reconnects = reconnects
+	return rewritten, nil
 }
 
 func (f *Feed) subscribe(ctx context.Context) (<-chan jetstream.Msg, func(), error) {
@@ -215,6 +242,7 @@ func (f *Feed) deliver(ctx context.Context, message jetstream.Msg, observers []O
 			observer.Reset()
 		}
 	}
+	f.lastTag = commit.Tag
 	f.advance(commit.StreamSeq)
 	return nil
 }
