@@ -68,7 +68,7 @@ func (c *Cache) grew(entry *entry, bytes int) {
 		return
 	}
 	entry.unsavedState += bytes
-	if entry.unsavedState >= c.snapshotDistance(view.State.Bytes()) && c.offer(c.stateSave(entry.key, view, view)) {
+	if entry.unsavedState >= c.snapshotDistance(view.State.Bytes()) && c.offerSave(view, c.stateSave(entry.key, view, view)) {
 		entry.unsavedState = 0
 	}
 	if entry.requests == nil {

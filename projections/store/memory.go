@@ -158,6 +158,7 @@ func (c memoryCollection) Purge(_ context.Context, owner string) error {
 func (c memoryCollection) Find(_ context.Context, query Query) ([]Document, error) {
 	found, _ := c.table()
 	documents, _, err := found.find(query)
+	documents, _ = query.Cut(documents)
 	return documents, err
 }
 

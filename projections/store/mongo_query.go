@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ var (
 
 func (c mongoCollection) Find(ctx context.Context, query Query) ([]Document, error) {
 	var documents []Document
+	bytes := 0
 	err := c.inParts(ctx, query, func(ctx context.Context, command bson.D) (int, error) {
 		cursor, err := c.store.database().RunCommandCursor(ctx, command)
 		if err != nil {
@@ -25,11 +27,20 @@ func (c mongoCollection) Find(ctx context.Context, query Query) ([]Document, err
 		before := len(documents)
 		for cursor.Next(ctx) {
 			documents = append(documents, slices.Clone(cursor.Current))
+			bytes += len(cursor.Current)
+			if query.MaxBytes > 0 && bytes >= query.MaxBytes {
+				return 0, errPageFull
+			}
 		}
 		return len(documents) - before, cursor.Err()
 	})
+	if errors.Is(err, errPageFull) {
+		return documents, nil
+	}
 	return documents, err
 }
+
+var errPageFull = errors.New("the page has reached its size")
 
 func (c mongoCollection) Explain(ctx context.Context, query Query) (Plan, error) {
 	var plan Plan

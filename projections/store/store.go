@@ -71,10 +71,25 @@ type Query struct {
 	// After holds a value for each Sort field; only documents past it are returned.
 	After []any
 	Limit int
+	// MaxBytes, unless zero, ends the page with the document that takes it to that size.
+	MaxBytes int
 	// Omit lists top-level fields to leave out of the results.
 	Omit []string
 	// Hint names the index to use, if the projection has several that fit.
 	Hint Index
+}
+
+// Cut returns as many of some documents as one page holds, and whether that page is full, so that
+// more may follow.
+func (q Query) Cut(documents []Document) (page []Document, full bool) {
+	bytes := 0
+	for i, document := range documents {
+		bytes += len(document)
+		if i+1 == q.Limit || q.MaxBytes > 0 && bytes >= q.MaxBytes {
+			return documents[:i+1], true
+		}
+	}
+	return documents, false
 }
 
 // Document is a stored document. Decode it with bson.Unmarshal.

@@ -27,10 +27,10 @@ func (s Service) GetCard(ctx context.Context, request *boardlogv1.GetCardRequest
 		return nil, err
 	}
 	byID := []store.Query{{Where: []store.Condition{equal(store.FieldID, documents.CardID(boardID, cardID))}, Omit: searchFields}}
-	found, err := c.fetch(ctx, documents.Cards, byID, nil, 1)
+	found, _, err := c.fetch(ctx, documents.Cards, byID, nil, 1)
 	if err == nil && len(found) == 0 {
 		c.read.MinPosition = c.grants[eventlog.Board(boardID)].head.Position().String()
-		found, err = c.fetch(ctx, documents.Cards, byID, nil, 1)
+		found, _, err = c.fetch(ctx, documents.Cards, byID, nil, 1)
 	}
 	if err != nil {
 		return nil, err

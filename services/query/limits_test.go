@@ -13,6 +13,7 @@ import (
 	"github.com/boardlog/boardlog/internal/board"
 	"github.com/boardlog/boardlog/internal/documents"
 	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/projections/store"
 )
 
 // The card is full of the text that grows most when it is indexed, and borrows more from its
@@ -56,5 +57,44 @@ func TestTheLargestCardFitsADocumentAndAnAnswer(t *testing.T) {
 	found, err := service.SearchCards(as(t, operator), &boardlogv1.SearchCardsRequest{BoardId: "b", Text: "needle200"})
 	if err != nil || len(found.GetCards()) != 1 {
 		t.Fatalf("found %d cards: %v", len(found.GetCards()), err)
+	}
+}
+
+func TestLargeCardsAreFetchedAFewAtATimeAndAllFound(t *testing.T) {
+	t.Parallel()
+	const cards = 12
+	r, history := newRig(t), board.NewHistory()
+	put := func(format string, args ...any) {
+		history.Add(board.Draft{Type: api.EventBoardImported, Put: []*boardlogv1.Record{parse(t, new(boardlogv1.Record), format, args...)}})
+	}
+	put(`{"key":"board","board":{"name":"Large"}}`)
+	for i := range cards {
+		put(`{"key":"cards/c%d","card":{"title":"Large","listId":"l"}}`, i)
+		put(`{"key":"cards/c%d/checklists/k","checklist":{}}`, i)
+		put(`{"key":"cards/c%d/checklists/k/items/i","item":{"text":%q}}`, i, strings.Repeat("x", fetchBytes/4))
+	}
+	r.create(t, "b", history.Events())
+
+	for _, documentStore := range []store.Store{mongoStore(t), store.NewMemory()} {
+		service, _ := r.project(t, documentStore, 0)
+		ctx := as(t, operator)
+		fetched, more, err := service.newCall(ctx, "").fetch(ctx, documents.Cards, []store.Query{{Sort: []string{"_id"}}}, nil, fetchSize)
+		if err != nil || !more || len(fetched) > 4 {
+			t.Errorf("one fetch holds %d cards, with more %t: %v", len(fetched), more, err)
+		}
+		found := 0
+		for request := (&boardlogv1.SearchCardsRequest{BoardId: "b"}); ; {
+			page, err := service.SearchCards(ctx, request)
+			if err != nil {
+				t.Fatal(err)
+			}
+			found, request.PageToken = found+len(page.GetCards()), page.GetNextPageToken()
+			if request.GetPageToken() == "" {
+				break
+			}
+		}
+		if found != cards {
+			t.Errorf("found %d cards", found)
+		}
 	}
 }

@@ -19,8 +19,8 @@ const (
 	maxPageSize     = 500
 	// pageBytes leaves room, also in JSON, below the 4 MiB that clients read by default.
 	pageBytes = 1 << 20
-	// fetchSize bounds the documents in memory, since each may take megabytes.
-	fetchSize = 64
+	// These bound the documents in memory, since each may take megabytes.
+	fetchSize, fetchBytes = 64, 2 * pageBytes
 )
 
 // page collects results up to the bounds of one page.
@@ -67,7 +67,7 @@ func (l listing[Document, Result]) page(ctx context.Context, c *call, request pa
 	}
 	filled := page[Result]{request: request}
 	for limit := min(filled.size()+1, fetchSize); ; limit = fetchSize {
-		found, err := c.fetch(ctx, l.projection, l.queries, after, limit)
+		found, more, err := c.fetch(ctx, l.projection, l.queries, after, limit)
 		if err != nil {
 			return nil, "", err
 		}
@@ -91,7 +91,7 @@ func (l listing[Document, Result]) page(ctx context.Context, c *call, request pa
 				return filled.results, filled.next, nil
 			}
 		}
-		if len(found) < limit {
+		if !more {
 			return filled.results, "", nil
 		}
 	}
@@ -103,17 +103,17 @@ type judged struct {
 	role     boardlogv1.Role
 }
 
-// fetch returns the first documents of some queries after a key. If one of them is older than
-// a redaction on its board, it waits for the projection to pass that, and reads again.
-func (c *call) fetch(ctx context.Context, projection string, queries []store.Query, after []any, limit int) ([]judged, error) {
+// fetch returns the first documents of some queries after a key, and whether more may follow. If one
+// of them is older than a redaction on its board, it waits for the projection to pass that, and reads again.
+func (c *call) fetch(ctx context.Context, projection string, queries []store.Query, after []any, limit int) ([]judged, bool, error) {
 	for {
-		found, err := c.merge(ctx, projection, queries, after, limit)
+		found, more, err := c.merge(ctx, projection, queries, after, limit)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		if !c.oneBoard {
 			if err := c.hideBroken(ctx, projection, found); err != nil {
-				return nil, err
+				return nil, false, err
 			}
 		}
 		results := make([]judged, len(found))
@@ -126,7 +126,7 @@ func (c *call) fetch(ctx context.Context, projection string, queries []store.Que
 			key := eventlog.Key(owner)
 			granted, err := c.grantOn(ctx, key)
 			if err != nil {
-				return nil, err
+				return nil, false, err
 			}
 			results[i].role = granted.role
 			if granted.role != noRole && uint64(document.Lookup(store.FieldGuard).AsInt64()) < granted.redactedAt {
@@ -134,7 +134,7 @@ func (c *call) fetch(ctx context.Context, projection string, queries []store.Que
 			}
 		}
 		if len(outdated) == 0 {
-			return results, nil
+			return results, more, nil
 		}
 		var newest eventlog.Mark
 		for boardID, granted := range outdated {
@@ -148,24 +148,23 @@ func (c *call) fetch(ctx context.Context, projection string, queries []store.Que
 	}
 }
 
-func (c *call) merge(ctx context.Context, projection string, queries []store.Query, after []any, limit int) ([]store.Document, error) {
-	var merged []store.Document
+func (c *call) merge(ctx context.Context, projection string, queries []store.Query, after []any, limit int) (merged []store.Document, more bool, _ error) {
 	for i, query := range queries {
-		query.After, query.Limit = after, limit
+		query.After, query.Limit, query.MaxBytes = after, limit, fetchBytes
 		found, err := c.find(ctx, projection, c.read, query)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		if merged = append(merged, found...); i == 0 {
-			continue
+		merged = append(merged, found...)
+		if i > 0 {
+			slices.SortFunc(merged, func(a, b store.Document) int {
+				if query.Descending {
+					a, b = b, a
+				}
+				return compareKeys(keyOf(a, query.Sort), keyOf(b, query.Sort))
+			})
 		}
-		slices.SortFunc(merged, func(a, b store.Document) int {
-			if query.Descending {
-				a, b = b, a
-			}
-			return compareKeys(keyOf(a, query.Sort), keyOf(b, query.Sort))
-		})
-		merged = merged[:min(len(merged), limit)]
+		merged, more = query.Cut(merged)
 	}
-	return merged, nil
+	return merged, more, nil
 }

@@ -30,7 +30,7 @@ func TestAnyProjectionsDocumentsAreJudgedByTheirBoard(t *testing.T) {
 	r.stored(t, service, "bare", 1)
 	for user, want := range map[*boardlogv1.User]boardlogv1.Role{r.admin: boardlogv1.Role_ROLE_ADMIN, r.newUser(t, "stranger"): noRole} {
 		ctx := as(t, user)
-		found, err := service.newCall(ctx, "").fetch(ctx, "bare", []store.Query{{Sort: []string{store.FieldID}}}, nil, 10)
+		found, _, err := service.newCall(ctx, "").fetch(ctx, "bare", []store.Query{{Sort: []string{store.FieldID}}}, nil, 10)
 		if err != nil || len(found) != 1 || found[0].role != want {
 			t.Errorf("%s gets %v, %v", user.GetName(), found, err)
 		}
