@@ -99,7 +99,7 @@ func TestOnAFullDiskAServerStartsAndAnOperatorCanMakeRoom(t *testing.T) {
 	}
 }
 
-func TestWritesResumeOnceAnotherProgramFreesTheDisk(t *testing.T) {
+func TestWritesResumeOnceAnotherProgramFreesAFullDisk(t *testing.T) {
 	t.Parallel()
 	p := serveIn(t, smallDisk(t), "--mongo", "memory")
 	leaver := p.operator.NewUser(t, "leaver", 0)
