@@ -179,13 +179,13 @@ func TestALogThatNATSCannotReadIsNeitherEmptyNorDamaged(t *testing.T) {
 
 func TestABackupNamesADamagedBoardThatHasNoNotedHead(t *testing.T) {
 	t.Parallel()
-	for _, victim := range []string{"first", "last"} {
+	for text, victim := range map[string]string{"first commit": "first", "last commit": "last", "board.middle": "middle"} {
 		server := servertest.Start(t)
 		for _, board := range []string{"first", "middle", "last"} {
 			server.Operator.Do(t, board, `{"createBoard":{"name":"%s commit"}}`, board)
 		}
 		server.Stop()
-		filesOf(server, "BOARDLOG").FlipBit(t, victim+" commit")
+		filesOf(server, "BOARDLOG").FlipBit(t, text)
 		must(0, os.RemoveAll(filepath.Dir(string(filesOf(server, "BOARDLOG_HEADS")))))
 
 		operator := server.Another(t).Operator

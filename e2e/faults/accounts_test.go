@@ -36,6 +36,7 @@ func TestADamagedAccountGivesNoAccessAndIsNamed(t *testing.T) {
 		"an erasure is cut off":  {erase: true, damage: func(t *testing.T, files testenv.StreamFiles, id string) { files.CutOff(t, id) }},
 		"a bit of the last":      {damage: func(t *testing.T, files testenv.StreamFiles, id string) { files.FlipBit(t, id) }},
 		"a bit in the middle":    {notLast: true, damage: func(t *testing.T, files testenv.StreamFiles, id string) { files.FlipBit(t, id) }},
+		"a bit of its subject":   {notLast: true, damage: func(t *testing.T, files testenv.StreamFiles, id string) { files.FlipBit(t, "USERS."+id) }},
 		"a bit, after a crash": {damage: func(t *testing.T, files testenv.StreamFiles, id string) {
 			files.FlipBit(t, id)
 			files.RemoveIndex(t)

@@ -96,7 +96,7 @@ func (s *Store) repair(ctx context.Context, found findings) error {
 		}
 	}
 	for _, user := range found.unindexed {
-		if err := s.IndexEmail(ctx, user); err != nil {
+		if _, err := s.index.Put(ctx, emailKey(user.GetEmail(), user.GetId()), []byte(user.GetId())); err != nil {
 			return err
 		}
 	}

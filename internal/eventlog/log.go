@@ -200,7 +200,7 @@ func (l *Log) next(ctx context.Context, key Key, from uint64) (*Commit, error) {
 // explain quarantines a board whose commit is proven to be damaged. Doubt stays as it is.
 func (l *Log) explain(ctx context.Context, key Key, err error) error {
 	if damaged, ok := errors.AsType[*natsconn.Damaged](err); ok {
-		return l.report(ctx, broken(key, "the commit at stream sequence %d is damaged", damaged.Sequence))
+		return l.report(ctx, broken(key, "its last commit cannot be read: %v", damaged))
 	}
 	return err
 }

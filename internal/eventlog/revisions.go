@@ -80,10 +80,7 @@ func (r *Revisions) Raise(ctx context.Context, id string, to Revision) error {
 	for range attempts {
 		noted, streamSeq, err := r.read(ctx, id)
 		if natsconn.IsDamaged(err) {
-			if err := r.log.dropDamagedNotes(ctx); err != nil {
-				return err
-			}
-			continue
+			return r.Set(ctx, id, to)
 		}
 		if err != nil || noted.Number >= to.Number {
 			return err

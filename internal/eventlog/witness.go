@@ -21,6 +21,8 @@ const (
 	// witnessForm is the log's id, then the stream sequence and the seq of a commit that it held.
 	witnessForm     = "%s %d %d"
 	witnessInterval = time.Second
+	// dropInterval bounds the rewrites for a damaged note that NATS goes on counting until it is replaced.
+	dropInterval = 10 * time.Minute
 	// maxUnnoted bounds the notes that wait. A note that is dropped or late only proves less.
 	maxUnnoted = 100_000
 )
@@ -78,13 +80,17 @@ func (l *Log) witness(commit *Commit) {
 
 // KeepNotes stores how far this node has taken each board, every second and when ctx ends.
 func (l *Log) KeepNotes(ctx context.Context) {
+	var droppedAt time.Time
 	for ctx.Err() == nil {
 		select {
 		case <-time.After(witnessInterval):
 		case <-ctx.Done():
 		}
-		if l.damagedNote.Swap(false) && l.dropDamagedNotes(ctx) != nil {
-			l.damagedNote.Store(true)
+		if time.Since(droppedAt) > dropInterval && l.damagedNote.Swap(false) {
+			droppedAt = time.Now()
+			if l.dropDamagedNotes(ctx) != nil {
+				l.damagedNote.Store(true)
+			}
 		}
 		if err := l.storeNotes(context.WithoutCancel(ctx)); err != nil {
 			l.logger.DebugContext(ctx, "could not note the heads of boards, and will try again", "error", err)

@@ -22,10 +22,21 @@ const AllSubjects = ">"
 // readAttempts allows for a write between a read and its count, and for a brief fault.
 const readAttempts = 3
 
-// Damaged says that NATS can read the block that holds a message, but not the message.
-type Damaged struct{ Sequence uint64 }
+// reportsReadErrors is a NATS that is known to refuse a consumer if it cannot read the blocks to start it in.
+const reportsReadErrors = "2.15.3"
 
-func (d *Damaged) Error() string { return fmt.Sprintf("message %d is damaged", d.Sequence) }
+// Damaged says that NATS can read the block that holds a message, but not the message.
+type Damaged struct {
+	// Sequence is zero if the damage is in the message's subject, since NATS then cannot find it.
+	Sequence uint64
+}
+
+func (d *Damaged) Error() string {
+	if d.Sequence == 0 {
+		return "the message is damaged"
+	}
+	return fmt.Sprintf("the message at stream sequence %d is damaged", d.Sequence)
+}
 
 // IsDamaged reports whether a read failed because its message is damaged.
 func IsDamaged(err error) bool { return errors.As(err, new(*Damaged)) }
@@ -37,7 +48,7 @@ func unreadable(stream, subject string, cause error) error {
 
 var errCounted = errors.New("NATS counts a message that it does not return")
 
-// Last returns the newest message on a subject, or nil if there is none.
+// Last returns the newest message on a subject, or nil if there is none. The subject has no wildcards.
 func (c *Conn) Last(ctx context.Context, stream, subject string) (*jetstream.RawStreamMsg, error) {
 	cause := errCounted
 	for attempt := range readAttempts {
@@ -65,10 +76,16 @@ func (c *Conn) diagnoseLast(ctx context.Context, stream, subject string) error {
 	}
 	last := consumer.Delivered.Stream + 1
 	next, err := c.nextOfAll(ctx, stream, last)
-	if err != nil || next != nil && next.Sequence == last {
+	switch {
+	case err != nil:
 		return errCounted
+	case next == nil || next.Sequence > last:
+		return &Damaged{Sequence: last}
+	case next.Subject != subject && c.serverIsAtLeast(reportsReadErrors):
+		// NATS has looked in the blocks that should hold the subject, and none does.
+		return &Damaged{}
 	}
-	return &Damaged{Sequence: last}
+	return errCounted
 }
 
 // Next returns the first message on a subject at or after a stream sequence, or nil if there is
@@ -83,7 +100,7 @@ func (c *Conn) Next(ctx context.Context, stream, subject string, from uint64) (*
 			return message, err
 		}
 		last, err := c.Last(ctx, stream, subject)
-		if damaged, ok := errors.AsType[*Damaged](err); ok && damaged.Sequence < from {
+		if damaged, ok := errors.AsType[*Damaged](err); ok && damaged.Sequence != 0 && damaged.Sequence < from {
 			return nil, nil
 		}
 		if last == nil || last.Sequence < from {

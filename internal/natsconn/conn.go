@@ -173,8 +173,14 @@ func clientOptions(config Config) []nats.Option {
 	return options
 }
 
+func isAtLeast(version, oldest string) bool { return semver.Compare("v"+version, "v"+oldest) >= 0 }
+
+func (c *Conn) serverIsAtLeast(version string) bool {
+	return isAtLeast(c.JetStream.Conn().ConnectedServerVersion(), version)
+}
+
 func checkVersion(version string) error {
-	if semver.Compare("v"+version, "v"+OldestServer) < 0 {
+	if !isAtLeast(version, OldestServer) {
 		return fmt.Errorf("the NATS server is version %s, and boardlog needs %s or later: upgrade it", version, OldestServer)
 	}
 	return nil
