@@ -99,20 +99,22 @@ linters:
           allow:
             - github.com/boardlog/boardlog/api
             - github.com/boardlog/boardlog/client
-            - github.com/boardlog/boardlog/internal/board$
+            - github.com/boardlog/boardlog/internal/domain/board$
+            - github.com/boardlog/boardlog/internal/system/broadcast
+            - github.com/boardlog/boardlog/internal/system/wholefile
           deny:
-            - { pkg: github.com/boardlog/boardlog, desc: the SDK imports only api and the board rules }
+            - { pkg: github.com/boardlog/boardlog, desc: the SDK imports no part of the server }
             - { pkg: github.com/nats-io, desc: the SDK never pulls in NATS }
             - { pkg: go.mongodb.org, desc: the SDK never pulls in MongoDB }
-        rules-are-pure:
-          files: ["${base-path}/internal/board/*.go", "!$test"]
+        domain-model-is-pure:
+          files: ["${base-path}/internal/domain/board/*.go", "!$test"]
           deny:
-            - { pkg: os, desc: the board rules do no I/O }
-            - { pkg: net/http, desc: the board rules do no I/O }
-            - { pkg: github.com/nats-io, desc: the board rules do no I/O }
-            - { pkg: go.mongodb.org, desc: the board rules do no I/O }
-            - { pkg: math/rand, desc: the board rules are deterministic }
-            - { pkg: crypto/rand, desc: the board rules are deterministic }
+            - { pkg: os, desc: the domain model does no I/O }
+            - { pkg: net/http, desc: the domain model does no I/O }
+            - { pkg: github.com/nats-io, desc: the domain model does no I/O }
+            - { pkg: go.mongodb.org, desc: the domain model does no I/O }
+            - { pkg: math/rand, desc: the domain model is deterministic }
+            - { pkg: crypto/rand, desc: the domain model is deterministic }
         test-code-stays-in-tests:
           files: ["!$test", "!${base-path}/internal/testenv/**", "!**/*test/*.go"]
           deny:

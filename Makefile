@@ -2,7 +2,7 @@
 DATA ?= $(or $(BOARDLOG_DATA),.data)
 LISTEN ?= $(or $(BOARDLOG_LISTEN),127.0.0.1:8080)
 
-# What `make test` runs: make test PACKAGES=./internal/board/... TESTFLAGS='-run Undo'
+# What `make test` runs: make test PACKAGES=./internal/domain/board/... TESTFLAGS='-run Undo'
 PACKAGES ?= ./...
 TESTFLAGS ?=
 

@@ -1,7 +1,7 @@
 version: v2
 inputs:
   - directory: api
-  - directory: internal/proto
+  - directory: internal/stored/proto
 plugins:
   - local: .tools/bin/protoc-gen-go
     out: .

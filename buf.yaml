@@ -1,7 +1,7 @@
 version: v2
 modules:
   - path: api
-  - path: internal/proto
+  - path: internal/stored/proto
   # Written by `make generate` from the protovalidate version that go.mod names.
   - path: .tools/proto
 lint:

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/ids"
+	"github.com/boardlog/boardlog/internal/domain/ids"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/client"
-	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/cli/remote"
 )
 
 // quotas are still counted, but a few users may do the work of thousands.

@@ -15,7 +15,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	mongooptions "go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/boardlog/boardlog/internal/mongod"
+	"github.com/boardlog/boardlog/internal/system/mongod"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
+	"github.com/boardlog/boardlog/internal/domain/board"
 )
 
 // Board is a board's records at one cursor, between two requests. It never changes, and shares most

@@ -3,36 +3,20 @@ package client
 import (
 	"context"
 	"sync"
+
+	"github.com/boardlog/boardlog/internal/system/broadcast"
 )
 
-// changes is a mutex whose holder can wake everyone who waits for what it guards to change.
+// changes is a mutex whose holder can wake everyone who waits for the state that it protects to change.
 type changes struct {
 	sync.Mutex
-	next chan struct{}
-}
-
-// channel returns a channel that is closed at the next change.
-func (c *changes) channel() <-chan struct{} {
-	c.Lock()
-	defer c.Unlock()
-	if c.next == nil {
-		c.next = make(chan struct{})
-	}
-	return c.next
-}
-
-// notify needs the lock.
-func (c *changes) notify() {
-	if c.next != nil {
-		close(c.next)
-		c.next = nil
-	}
+	changed broadcast.Notifier
 }
 
 // await calls check, under the lock, at first and after each change, until it is done or fails.
 func (c *changes) await(ctx context.Context, check func() (done bool, err error)) error {
 	for {
-		changed := c.channel()
+		changed := c.changed.Next()
 		c.Lock()
 		done, err := check()
 		c.Unlock()

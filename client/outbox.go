@@ -87,7 +87,7 @@ func (c *Client) OpenOutbox(ctx context.Context, store Store) (*Outbox, error) {
 	context.AfterFunc(o.ctx, func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		o.mu.notify()
+		o.mu.changed.Notify()
 	})
 	for _, entry := range entries {
 		o.hold(entry)
@@ -149,7 +149,7 @@ func (o *Outbox) add(request *boardlogv1.SubmitRequest) (*Entry, error) {
 
 func (o *Outbox) hold(entry *Entry) {
 	o.lastID, o.held, o.bytes = entry.id, o.held+1, o.bytes+entry.bytes
-	defer o.mu.notify()
+	defer o.mu.changed.Notify()
 	if entry.settled {
 		o.refused = append(o.refused, entry)
 		return
@@ -194,13 +194,13 @@ func (o *Outbox) Discard(entry *Entry) error {
 		return err
 	}
 	o.refused = slices.Delete(o.refused, index, index+1)
-	o.mu.notify()
+	o.mu.changed.Notify()
 	return nil
 }
 
 // Changed returns a channel that is closed when an entry is next added, tried, answered or
 // discarded, or the outbox stops. Take it before reading the entries, and no change is missed.
-func (o *Outbox) Changed() <-chan struct{} { return o.mu.channel() }
+func (o *Outbox) Changed() <-chan struct{} { return o.mu.changed.Next() }
 
 // Flush returns once nothing is waiting. Some entries may have been refused.
 func (o *Outbox) Flush(ctx context.Context) error {

@@ -45,7 +45,7 @@ func (o *Outbox) deliver(entry *Entry) (response *boardlogv1.SubmitResponse, ref
 		}
 		o.mu.Lock()
 		entry.err = err
-		o.mu.notify()
+		o.mu.changed.Notify()
 		o.mu.Unlock()
 		if err := sleep(o.ctx, again.delay(o.client.offline(err))); err != nil {
 			return nil, nil, err
@@ -85,7 +85,7 @@ func (o *Outbox) settle(entry *Entry, response *boardlogv1.SubmitResponse, refus
 		o.accepted.add(entry, response)
 	}
 	entry.settled, entry.response, entry.err = true, response, refusal
-	o.mu.notify()
+	o.mu.changed.Notify()
 
 	boardID := entry.request.GetBoardId()
 	queue := o.queues[boardID]

@@ -78,7 +78,7 @@ func (r *Replica) Presence() *boardlogv1.Presence {
 
 // Changed returns a channel that is closed when the board, the status or the presence next
 // changes. Take it before reading them, and no change is missed.
-func (r *Replica) Changed() <-chan struct{} { return r.mu.channel() }
+func (r *Replica) Changed() <-chan struct{} { return r.mu.changed.Next() }
 
 // Wait returns the board once it is [Live] and has reached a cursor, such as that of an edit's
 // answer. The cursor may be empty. If the replica stops first, Wait returns the reason.
@@ -114,7 +114,7 @@ func (r *Replica) show(board *Board, presence *boardlogv1.Presence) {
 	}
 	if board != r.board || presence != nil {
 		r.board = board
-		r.mu.notify()
+		r.mu.changed.Notify()
 	}
 }
 
@@ -124,5 +124,5 @@ func (r *Replica) setStatus(status Status) {
 	if r.status = status; status.Err != nil {
 		r.presence = nil
 	}
-	r.mu.notify()
+	r.mu.changed.Notify()
 }

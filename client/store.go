@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 
@@ -15,6 +15,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+
+	"github.com/boardlog/boardlog/internal/system/wholefile"
 )
 
 // Store keeps one outbox's entries between runs. It gets one call at a time. Put and Delete must
@@ -109,18 +111,10 @@ func (s *FileStore) Load() (map[uint64][]byte, error) {
 
 // Put implements Store. An entry gets its name only once all of it is on disk.
 func (s *FileStore) Put(id uint64, entry []byte) error {
-	file, err := os.OpenFile(filepath.Join(s.dir, "partial"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
+	return wholefile.Write(s.path(id), func(file io.Writer) error {
+		_, err := file.Write(entry)
 		return err
-	}
-	_, err = file.Write(entry)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), s.path(id)); err != nil {
-		return err
-	}
-	return s.syncDir()
+	})
 }
 
 // Delete implements Store.
@@ -128,20 +122,9 @@ func (s *FileStore) Delete(id uint64) error {
 	if err := os.Remove(s.path(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return s.syncDir()
+	return wholefile.SyncDir(s.dir)
 }
 
 func (s *FileStore) path(id uint64) string {
 	return filepath.Join(s.dir, fmt.Sprintf("%012d.json", id))
-}
-
-func (s *FileStore) syncDir() error {
-	if runtime.GOOS == "windows" {
-		return nil // It cannot flush a directory.
-	}
-	dir, err := os.Open(s.dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/boardlog/boardlog/internal/diskspace"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/system/diskspace"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 

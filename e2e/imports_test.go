@@ -13,8 +13,8 @@ func TestTheDomainModelAndTheSDKPullInNoServerParts(t *testing.T) {
 	t.Parallel()
 	serverParts := []string{"github.com/prometheus/", "go.opentelemetry.io/", "github.com/nats-io/", "go.mongodb.org/"}
 	for dir, banned := range map[string][]string{
-		"../internal/board": append([]string{"net/http", "os/exec"}, serverParts...),
-		"../client":         serverParts,
+		"../internal/domain/board": append([]string{"net/http", "os/exec"}, serverParts...),
+		"../client":                serverParts,
 	} {
 		for imported := range strings.Lines(string(servertest.Must(exec.Command("go", "list", "-deps", dir).Output()))) {
 			for _, prefix := range banned {

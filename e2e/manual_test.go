@@ -52,7 +52,7 @@ func TestTheManualsCommandsRunAsWritten(t *testing.T) {
 			server := serve(t, "--mongo", "memory", "--sample")
 			shell := exec.CommandContext(t.Context(), "bash", "-euxo", "pipefail", "-c", script)
 			shell.Dir = t.TempDir()
-			export := servertest.Must(os.ReadFile("../internal/trello/testdata/garden.json"))
+			export := servertest.Must(os.ReadFile("../internal/formats/trello/testdata/garden.json"))
 			if err := os.WriteFile(filepath.Join(shell.Dir, "export.json"), export, 0o600); err != nil {
 				t.Fatal(err)
 			}

@@ -9,9 +9,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/dedup"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
@@ -44,7 +45,7 @@ func (s site) snapshot(t *testing.T, boardID string) {
 	key := eventlog.Board(boardID)
 	eager := testenv.Join(t, s.Conn, boardcache.Config{SnapshotBytes: 1}).Boards
 	view := servertest.Must(eager.Current(t.Context(), key))
-	servertest.Must(eager.FindRequest(t.Context(), key, view, "", "", nil))
+	servertest.Must(eager.LookUpRequest(t.Context(), key, view.Head, dedup.Hash{}))
 	head := servertest.Must(s.Log.Head(t.Context(), key))
 	must(t, s.Log.SavePack(t.Context(), []*eventlog.Commit{head}))
 	must(t, head.Decode())

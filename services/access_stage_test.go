@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/archive"
+	"github.com/boardlog/boardlog/internal/formats/archive"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 

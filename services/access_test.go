@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board/boardtest"
+	"github.com/boardlog/boardlog/internal/domain/board/boardtest"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/board/boardtest"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/board/boardtest"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 

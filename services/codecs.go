@@ -9,7 +9,7 @@ import (
 	"connectrpc.com/connect/v2/connectproto"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/boardlog/boardlog/internal/validate"
+	"github.com/boardlog/boardlog/internal/domain/validate"
 	"github.com/boardlog/boardlog/services/replay"
 )
 

@@ -10,7 +10,7 @@ import (
 	connectv1 "connectrpc.com/connect"
 	"connectrpc.com/grpchealth"
 
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
 func (s *Server) mountHealth(mux *http.ServeMux, services []string) {

@@ -10,9 +10,9 @@ import (
 
 	"connectrpc.com/connect/v2"
 
-	"github.com/boardlog/boardlog/internal/admission"
-	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/admission"
 )
 
 // inbound is a request on its way in. Its body must keep a least pace, however large it is, and

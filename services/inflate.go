@@ -5,8 +5,8 @@ import (
 
 	"connectrpc.com/connect/v2"
 
-	"github.com/boardlog/boardlog/internal/admission"
-	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/server/admission"
 )
 
 // fewAtOnce is a compressor that inflates only so many requests at once, since a request's true

@@ -11,13 +11,13 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/admission"
-	"github.com/boardlog/boardlog/internal/fault"
-	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/reply"
-	"github.com/boardlog/boardlog/internal/trail"
-	"github.com/boardlog/boardlog/internal/validate"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/validate"
+	"github.com/boardlog/boardlog/internal/server/admission"
+	"github.com/boardlog/boardlog/internal/server/reply"
+	"github.com/boardlog/boardlog/internal/system/fault"
+	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -32,7 +32,7 @@ func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
 			switch {
 			case err == nil:
 			case ctx.Err() != nil && cutShort == nil && !errors.As(err, new(*fault.Panic)):
-				trail.Of(ctx).SetCode(connect.CodeCanceled.String())
+				telemetry.TraceOf(ctx).SetCode(connect.CodeCanceled.String())
 				err = ctx.Err()
 			case refusal.ReasonOf(err) == boardlogv1.Reason_REASON_UNSPECIFIED && errors.As(err, new(*connect.Error)):
 				// The connection failed, so there is nobody to tell.
@@ -117,21 +117,21 @@ func admitImports() connect.ServerInterceptor {
 
 func validateRequests(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
-		return next(ctx, spec, validatingStream{ServerStream: stream, limit: requestLimit(spec), trail: trail.Of(ctx)})
+		return next(ctx, spec, validatingStream{ServerStream: stream, limit: requestLimit(spec), trace: telemetry.TraceOf(ctx)})
 	}
 }
 
 type validatingStream struct {
 	connect.ServerStream
 	limit limits.Limit
-	trail *trail.Trail
+	trace *telemetry.RequestTrace
 }
 
 func (s validatingStream) Receive(request any) error {
 	err := s.ServerStream.Receive(request)
 	if message, ok := request.(proto.Message); ok && err == nil {
 		if about, ok := request.(interface{ GetBoardId() string }); ok && api.ValidID(about.GetBoardId()) {
-			s.trail.SetBoard(about.GetBoardId())
+			s.trace.SetBoard(about.GetBoardId())
 		}
 		return validate.Request(message)
 	}

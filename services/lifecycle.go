@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // Drain fails readiness, goes on serving for Config.DrainDelay, and then tells every stream to

@@ -8,9 +8,9 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/boardlog/boardlog/internal/accounts"
-	"github.com/boardlog/boardlog/internal/admission"
-	"github.com/boardlog/boardlog/internal/ephemeral"
+	"github.com/boardlog/boardlog/internal/server/admission"
+	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/ephemeral"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/login"
 )

@@ -13,21 +13,21 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/boardlog/boardlog/internal/fault"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/reply"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/reply"
+	"github.com/boardlog/boardlog/internal/system/fault"
+	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
-// observe gives each request a trail and the limits on reading and answering it, and keeps a
+// observe gives each request a request trace and the limits on reading and answering it, and keeps a
 // panic on any route to that request.
 func (s *Server) observe(mux *http.ServeMux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, requestTrail := s.monitor.Begin(r.Context(), r.Header)
-		out := &outbound{ResponseWriter: w, trail: requestTrail, timeout: s.config.SendTimeout}
+		ctx, trace := s.monitor.Begin(r.Context(), r.Header)
+		out := &outbound{ResponseWriter: w, trace: trace, timeout: s.config.SendTimeout}
 		r = withInbound(ctx, w, r, s.config.ReceiveTimeout)
-		defer func() { requestTrail.End(ctx, callName(r), codeOfStatus(out.status)) }()
+		defer func() { trace.End(ctx, callName(r), codeOfStatus(out.status)) }()
 		err := fault.Catch(func() error { mux.ServeHTTP(out, r); return nil })
 		if err == nil {
 			return
@@ -101,6 +101,6 @@ func (s *Server) serveDebug(w http.ResponseWriter, r *http.Request) {
 		reply.Write(w, reply.Report(r.Context(), s.config.Logger, r.Pattern, err))
 		return
 	}
-	trail.Of(ctx).SetStream() // A profile takes as long as it was asked to.
+	telemetry.TraceOf(ctx).SetStream() // A profile takes as long as it was asked to.
 	s.config.Debug.ServeHTTP(w, r)
 }

@@ -12,10 +12,10 @@ import (
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
-	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/services"
 )
@@ -188,11 +188,11 @@ func TestWorkForARequestThatHasEndedIsALeak(t *testing.T) {
 	<-ended.Done()
 
 	servertest.Must(log.Head(context.WithoutCancel(ended), eventlog.Board("b")))
-	lines.await(t, "msg", trail.LeakMessage, "request_id", "leaky", "store", "NATS")
+	lines.await(t, "msg", telemetry.LeakMessage, "request_id", "leaky", "store", "NATS")
 	for _, err := documents.Checkpoint(context.WithoutCancel(ended), "any"); err != nil; {
 		_, err = documents.Checkpoint(context.WithoutCancel(ended), "any") // A new connection may be slow.
 	}
-	lines.await(t, "msg", trail.LeakMessage, "request_id", "leaky", "store", "MongoDB")
+	lines.await(t, "msg", telemetry.LeakMessage, "request_id", "leaky", "store", "MongoDB")
 }
 
 func TestADrainingNodeServesUntilItsDelayIsOver(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/admission"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/server/admission"
+	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 // outbound is an answer on its way out. It says how the request went, and drops a client that
@@ -13,7 +13,7 @@ import (
 // open for ever, and it moves with each stride, so a large frame gets through a slow link.
 type outbound struct {
 	http.ResponseWriter
-	trail *trail.Trail
+	trace *telemetry.RequestTrace
 	// status is zero until the header has been written.
 	status  int
 	timeout time.Duration
@@ -34,7 +34,7 @@ func (w *outbound) WriteHeader(status int) {
 			header["Cache-Control"] = noStore
 		}
 		var values [2]string
-		values[0], values[1] = w.trail.Headers()
+		values[0], values[1] = w.trace.Headers()
 		header["X-Request-Id"], header["Server-Timing"] = values[:1:1], values[1:]
 		if status != http.StatusNotModified {
 			header["X-Content-Type-Options"] = noSniff

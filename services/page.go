@@ -3,7 +3,7 @@ package services
 import (
 	"net/http"
 
-	"github.com/boardlog/boardlog/internal/page"
+	"github.com/boardlog/boardlog/internal/server/page"
 )
 
 // mountPage serves the web page at its own paths, and a plain 404 at any that no route has.

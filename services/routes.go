@@ -13,8 +13,8 @@ import (
 	"connectrpc.com/grpcreflect/v2"
 
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
-	"github.com/boardlog/boardlog/internal/admission"
-	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/server/admission"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/backup"
 	"github.com/boardlog/boardlog/services/command"

@@ -11,13 +11,13 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/boardlog/boardlog/internal/accounts"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/erasure"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/fault"
-	"github.com/boardlog/boardlog/internal/natsconn"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/erasure"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/system/fault"
+	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/services/auth"
@@ -33,7 +33,7 @@ type Server struct {
 	config  Config
 	handler http.Handler
 	metrics *prometheus.Registry
-	monitor *trail.Monitor
+	monitor *telemetry.Monitor
 
 	conn     *natsconn.Conn
 	log      *eventlog.Log
@@ -64,7 +64,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		return nil, err
 	}
 	s.panics.tooMany = make(chan struct{})
-	s.monitor = trail.NewMonitor(trail.Config{
+	s.monitor = telemetry.NewMonitor(telemetry.Config{
 		Logger: s.config.Logger, Metrics: s.metrics, Traces: s.config.Traces, Slow: s.config.SlowRequest, Panicked: s.panicked,
 	})
 	s.config.Logger = s.monitor.Logger()

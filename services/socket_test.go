@@ -8,7 +8,7 @@ import (
 	"github.com/coder/websocket"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 	"github.com/boardlog/boardlog/services"
 )

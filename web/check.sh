@@ -22,7 +22,7 @@ same src/gen "$scratch/web/src/gen"
 npm run -s build:sdk
 npm run -s lint
 npm run -s build:page -- --outDir "$scratch/page" --logLevel warn
-same ../internal/page/build "$scratch/page"
+same ../internal/server/page/build "$scratch/page"
 
 npm run -s test:sdk
 npm run -s test:page

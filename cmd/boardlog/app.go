@@ -14,8 +14,8 @@ import (
 	"golang.org/x/term"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/boardlog/boardlog/internal/remote"
-	"github.com/boardlog/boardlog/internal/terminal"
+	"github.com/boardlog/boardlog/internal/cli/remote"
+	"github.com/boardlog/boardlog/internal/cli/terminal"
 )
 
 const defaultDataDir = ".data"

@@ -15,10 +15,10 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/natsconn"
-	"github.com/boardlog/boardlog/internal/terminal"
-	"github.com/boardlog/boardlog/internal/wholefile"
+	"github.com/boardlog/boardlog/internal/cli/terminal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/system/wholefile"
 	"github.com/boardlog/boardlog/services"
 	"github.com/boardlog/boardlog/services/backup"
 )

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
-	"github.com/boardlog/boardlog/internal/remote"
-	"github.com/boardlog/boardlog/internal/sample"
-	"github.com/boardlog/boardlog/internal/terminal"
+	"github.com/boardlog/boardlog/internal/cli/remote"
+	"github.com/boardlog/boardlog/internal/cli/sample"
+	"github.com/boardlog/boardlog/internal/cli/terminal"
 )
 
 // printBanner says that the server is ready, and where things are. It shows no lasting secret,

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/boardlog/boardlog/api"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/wholefile"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/system/wholefile"
 )
 
 const cursorFileHelp = `With --cursor-file, each run goes on where the last one stopped; --after and --since then only

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/archive"
-	"github.com/boardlog/boardlog/internal/importfile"
-	"github.com/boardlog/boardlog/internal/remote"
-	"github.com/boardlog/boardlog/internal/terminal"
-	"github.com/boardlog/boardlog/internal/wholefile"
+	"github.com/boardlog/boardlog/internal/cli/remote"
+	"github.com/boardlog/boardlog/internal/cli/terminal"
+	"github.com/boardlog/boardlog/internal/formats/archive"
+	"github.com/boardlog/boardlog/internal/formats/importfile"
+	"github.com/boardlog/boardlog/internal/system/wholefile"
 )
 
 func (a *app) exportCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/terminal"
+	"github.com/boardlog/boardlog/internal/cli/terminal"
 )
 
 func (a *app) memberCommand() *cobra.Command {

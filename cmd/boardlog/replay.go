@@ -13,8 +13,8 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/client"
-	"github.com/boardlog/boardlog/internal/remote"
-	"github.com/boardlog/boardlog/internal/terminal"
+	"github.com/boardlog/boardlog/internal/cli/remote"
+	"github.com/boardlog/boardlog/internal/cli/terminal"
 )
 
 type replayFlags struct {

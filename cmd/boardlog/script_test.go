@@ -18,9 +18,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"go.uber.org/goleak"
 
-	"github.com/boardlog/boardlog/internal/mongod"
-	"github.com/boardlog/boardlog/internal/remote"
-	"github.com/boardlog/boardlog/internal/sample"
+	"github.com/boardlog/boardlog/internal/cli/remote"
+	"github.com/boardlog/boardlog/internal/cli/sample"
+	"github.com/boardlog/boardlog/internal/system/mongod"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/remote"
-	"github.com/boardlog/boardlog/internal/sample"
+	"github.com/boardlog/boardlog/internal/cli/remote"
+	"github.com/boardlog/boardlog/internal/cli/sample"
 	"github.com/boardlog/boardlog/services"
 )
 

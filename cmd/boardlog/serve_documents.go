@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/boardlog/boardlog/internal/mongod"
+	"github.com/boardlog/boardlog/internal/system/mongod"
 )
 
 // documents is where the projections are kept.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/terminal"
+	"github.com/boardlog/boardlog/internal/cli/terminal"
 )
 
 // completionTimeout keeps a shell from hanging on a server that doesn't answer.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/terminal"
+	"github.com/boardlog/boardlog/internal/cli/terminal"
 )
 
 func (a *app) verifyCommand() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/e2e/cluster"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/natsconn"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
 // doubt keeps asking one NATS server about the newest acknowledged write, until stop is called.

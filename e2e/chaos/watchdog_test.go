@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/boardlog/boardlog/e2e/cluster"
+	"github.com/boardlog/boardlog/internal/system/tether"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
-	"github.com/boardlog/boardlog/internal/tether"
 )
 
 func TestTheWatchdogLeavesAServerWithNoQuorumAlone(t *testing.T) {

@@ -20,8 +20,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/boardlog/boardlog/internal/mongod"
-	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/cli/remote"
+	"github.com/boardlog/boardlog/internal/system/mongod"
 )
 
 // Kind is a node's program, named as its image is.

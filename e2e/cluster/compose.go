@@ -18,7 +18,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/boardlog/boardlog/internal/wholefile"
+	"github.com/boardlog/boardlog/internal/system/wholefile"
 )
 
 // service is the part of a Compose service that a process needs.

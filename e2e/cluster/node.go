@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/tether"
+	"github.com/boardlog/boardlog/internal/system/tether"
 )
 
 // patience bounds each wait for a node.

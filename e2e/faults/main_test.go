@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/cli/remote"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 	"github.com/boardlog/boardlog/services/backup"

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/cli/remote"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 

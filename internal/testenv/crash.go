@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
 // AfterCrash returns a connection to what a kill would leave of an idle embedded NATS in dir: its

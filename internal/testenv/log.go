@@ -7,10 +7,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/natsconn"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 // LogEnv is one node's view of a real log, with its feed and its cache running.
@@ -24,7 +24,7 @@ type LogEnv struct {
 // Logger writes warnings and errors to the test's output, and fails the test at a leak.
 func Logger(t testing.TB) *slog.Logger {
 	return slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
-		if attr.Key == slog.MessageKey && attr.Value.String() == trail.LeakMessage {
+		if attr.Key == slog.MessageKey && attr.Value.String() == telemetry.LeakMessage {
 			t.Fail()
 		}
 		return attr

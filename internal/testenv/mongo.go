@@ -11,7 +11,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/boardlog/boardlog/internal/mongod"
+	"github.com/boardlog/boardlog/internal/system/mongod"
 )
 
 // sharedMongo is the test binary's one mongod. The first test that asks for it starts it.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/documents"
-	"github.com/boardlog/boardlog/internal/search"
+	"github.com/boardlog/boardlog/internal/readmodel/documents"
+	"github.com/boardlog/boardlog/internal/readmodel/search"
 	"github.com/boardlog/boardlog/projections"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/boardlog/boardlog/api"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -51,7 +51,7 @@ func (r *Runner) Explain(ctx context.Context, projection string, query store.Que
 
 // read calls use, perhaps more than once, until it has run on a collection that was whole throughout.
 func (r *Runner) read(ctx context.Context, name string, read Read, use func(store.Collection) error) error {
-	defer trail.Of(ctx).Spent(trail.Query, time.Now())
+	defer telemetry.TraceOf(ctx).Spent(telemetry.Query, time.Now())
 	p, err := r.named(name)
 	if err != nil {
 		return err

@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/fault"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/system/fault"
+	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -143,7 +143,7 @@ func (f *follower) trace(ctx context.Context, commits []*eventlog.Commit, starte
 	for _, commit := range commits {
 		for _, receipt := range commit.Receipts {
 			if parent := receipt.GetTraceParent(); parent != "" {
-				trail.Resume(ctx, "project "+f.held.spec.Name, startedAt, parent, commit.Key.BoardID(), commit.Request(receipt.GetFirstSeq())[0])
+				telemetry.Resume(ctx, "project "+f.held.spec.Name, startedAt, parent, commit.Key.BoardID(), commit.Request(receipt.GetFirstSeq())[0])
 			}
 		}
 	}

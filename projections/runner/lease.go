@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/fault"
+	"github.com/boardlog/boardlog/internal/system/fault"
 	"github.com/boardlog/boardlog/projections/store"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/boardlog/boardlog/internal/fault"
+	"github.com/boardlog/boardlog/internal/system/fault"
 )
 
 // scrapeTimeout keeps a store that has gone silent from failing the whole scrape.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/boardlog/boardlog/api"
-	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/projections/store"
 )
 

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/fault"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/system/fault"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -36,37 +36,37 @@ func (p *pass) markParked(ctx context.Context) error {
 }
 
 // settle purges or parks a board, if it calls for either, once the batch's rows are written.
-func (p *pass) settle(ctx context.Context, board *stretch) error {
-	owner, redacts := string(board.key), boardcache.Redacts(board.events)
-	if board.purged || redacts {
+func (p *pass) settle(ctx context.Context, part *stretch) error {
+	owner, redacts := string(part.key), board.Redacts(part.events)
+	if part.purged || redacts {
 		if err := p.eraseFromPrevious(ctx, owner); err != nil {
 			return err
 		}
 	}
-	if board.purged {
-		if err := p.purge(ctx, owner); err != nil || board.parked == nil {
+	if part.purged {
+		if err := p.purge(ctx, owner); err != nil || part.parked == nil {
 			return err
 		}
 		return p.documents.Unpark(ctx, owner)
 	}
-	if board.parked == nil && board.fault != nil {
-		if err := p.park(ctx, board); err != nil {
+	if part.parked == nil && part.fault != nil {
+		if err := p.park(ctx, part); err != nil {
 			return err
 		}
 	}
-	if board.parked == nil || !redacts {
+	if part.parked == nil || !redacts {
 		return nil
 	}
 	// The projector cannot blank a parked board's text, so its documents go, and with them a cause
 	// that may quote the text.
-	board.parked.Cause = causeWithheld + "; the documents were removed because of a redaction"
+	part.parked.Cause = causeWithheld + "; the documents were removed because of a redaction"
 	if err := p.announce(ctx); err != nil {
 		return err
 	}
 	if err := p.documents.Erase(ctx, p.held.term, owner); err != nil {
 		return err
 	}
-	return p.documents.Park(ctx, *board.parked)
+	return p.documents.Park(ctx, *part.parked)
 }
 
 func (p *pass) purge(ctx context.Context, owner string) error {

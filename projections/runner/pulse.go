@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
 // maxSetbacks is how often a runner may start again, or lose a generation, while someone waits for it.

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/fault"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/system/fault"
 )
 
 // A scan passes over a damaged commit just as over a purged one. So before a generation is switched

@@ -8,10 +8,9 @@ import (
 	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/fault"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/system/fault"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )
@@ -43,7 +42,7 @@ func (r rendering) run(ctx context.Context, add func(id string, row store.Row) b
 	defer fault.Recover(&err)
 	for write, err := range r.projector.Project(ctx, projections.Batch{
 		BoardID: r.key.BoardID(), WorkspaceID: r.key.WorkspaceID(),
-		Events: boardcache.Blanked(r.state, r.events), State: stateView{r.state}, Find: r.find,
+		Events: r.state.BlankAll(r.events), State: stateView{r.state}, Find: r.find,
 	}) {
 		if err != nil {
 			return err

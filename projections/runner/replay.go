@@ -8,9 +8,8 @@ import (
 	"slices"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )
@@ -100,7 +99,7 @@ func (r *replay) take(ctx context.Context, commit *eventlog.Commit) error {
 		}
 		r.state = r.state.Apply(event)
 	}
-	r.at, r.redacted = commit.Mark, r.redacted || boardcache.Redacts(commit.Events)
+	r.at, r.redacted = commit.Mark, r.redacted || board.Redacts(commit.Events)
 	r.pending, r.pendingBytes = append(r.pending, commit.Events...), r.pendingBytes+commit.Size
 	if r.each != nil {
 		if err := r.each(ctx, commit); err != nil {

@@ -18,10 +18,10 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/fault"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/system/fault"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )

@@ -6,8 +6,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // sweepBoards bounds the boards in one step of a sweep.

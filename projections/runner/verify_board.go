@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/snapshotaudit"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -22,7 +22,7 @@ type boardCheck struct {
 	*Runner
 	lives []*generation
 	story *replay
-	audit *boardcache.Audit
+	audit *snapshotaudit.Audit
 	cases []*projectionCase
 
 	documents   uint64
@@ -68,8 +68,8 @@ func (c *boardCheck) run(ctx context.Context) (stands bool, err error) {
 
 // examine is run, but fails at a break in the history.
 func (c *boardCheck) examine(ctx context.Context, position uint64) (stands bool, err error) {
-	if c.audit, err = c.config.Boards.Audit(ctx, c.story.key); err != nil {
-		c.audit = new(boardcache.Audit)
+	if c.audit, err = snapshotaudit.Start(ctx, c.config.Log, c.config.Boards, c.story.key); err != nil {
+		c.audit = new(snapshotaudit.Audit)
 		return false, err
 	}
 	if err := c.compare(ctx, position); err != nil || c.story.purgedAfter(position) {

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
 // The ways in which a generation is lost for good.

@@ -11,7 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/boardlog/boardlog/internal/fault"
+	"github.com/boardlog/boardlog/internal/system/fault"
 )
 
 // A collection's own notes lie among its documents, so that they are lost together. They pass for

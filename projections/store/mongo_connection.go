@@ -18,7 +18,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 const (
@@ -119,7 +119,7 @@ func (u mongoURI) connect(ctx context.Context) (*mongo.Client, error) {
 	client, err := mongo.Connect(options.Client().
 		SetAppName("boardlog").SetServerSelectionTimeout(selectTimeout).SetConnectTimeout(5 * time.Second).
 		ApplyURI(u.text).
-		SetMonitor(&event.CommandMonitor{Started: func(ctx context.Context, _ *event.CommandStartedEvent) { trail.Use(ctx, "MongoDB") }}).
+		SetMonitor(&event.CommandMonitor{Started: func(ctx context.Context, _ *event.CommandStartedEvent) { telemetry.Use(ctx, "MongoDB") }}).
 		SetReadPreference(readpref.Primary()).SetWriteConcern(writeconcern.Majority()))
 	if u.srvHost != "" && errors.Is(err, connstring.ErrInvalidConnString) { // The syntax has been checked.
 		return nil, fmt.Errorf("%w: the SRV or TXT records of %s are missing or not valid", errUnresolved, u.srvHost)

@@ -7,8 +7,8 @@ import (
 	"iter"
 
 	"github.com/boardlog/boardlog/api"
-	"github.com/boardlog/boardlog/internal/documents"
-	"github.com/boardlog/boardlog/internal/search"
+	"github.com/boardlog/boardlog/internal/readmodel/documents"
+	"github.com/boardlog/boardlog/internal/readmodel/search"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )

@@ -3,8 +3,8 @@ package auth
 import (
 	"context"
 
-	"github.com/boardlog/boardlog/internal/admission"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/admission"
 )
 
 // CountRequest counts one request against the caller's rate, or refuses it.

@@ -6,8 +6,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 type callerKey struct{}
@@ -25,7 +25,7 @@ func WithUser(ctx context.Context, user *boardlogv1.User) context.Context {
 // withCaller puts the token's scope on the user, so that it goes wherever access is judged.
 func withCaller(ctx context.Context, granted grant) context.Context {
 	user := granted.account.GetUser()
-	trail.Of(ctx).SetUser(user.GetId())
+	telemetry.TraceOf(ctx).SetUser(user.GetId())
 	if scope := granted.token.GetScope(); scope != nil {
 		user = proto.CloneOf(user)
 		user.TokenScope = scope

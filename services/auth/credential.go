@@ -10,9 +10,9 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 // ownerOf reads a token of the form blt.USER.SECRET. It names its user, so that one read finds its
@@ -131,7 +131,7 @@ func (d *Directory) Authenticate(ctx context.Context, presented Credential) (con
 
 // verify trusts the cache to accept but not to refuse: the token may be new on another node.
 func (d *Directory) verify(ctx context.Context, presented Credential) (grant, error) {
-	defer trail.Of(ctx).Spent(trail.Auth, time.Now())
+	defer telemetry.TraceOf(ctx).Spent(telemetry.Auth, time.Now())
 	presented = d.recallJWT(presented)
 	cached, fresh := d.cached(presented.userID)
 	granted, err := presented.check(cached)

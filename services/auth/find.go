@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
 // FindUser implements UserService. Disabled users are not found.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
 const sessionCookie = "boardlog_session"

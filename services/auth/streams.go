@@ -8,9 +8,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 // Stream is an open stream and what allows it.
@@ -48,7 +48,7 @@ func (d *Directory) Open(ctx, base context.Context, presented Credential) (conte
 	if err != nil {
 		return nil, nil, err
 	}
-	trail.Of(base).SetStream()
+	telemetry.TraceOf(base).SetStream()
 	held, end := context.WithCancelCause(withCaller(base, granted))
 	stream := &Stream{directory: d, end: end, grant: granted}
 	if err = d.CountRequest(held); err == nil {

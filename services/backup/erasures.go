@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // erasures is what must stay out of a backup. It grows with redactions and purges, not with the log.

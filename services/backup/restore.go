@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/boardlog/boardlog/internal/accounts"
-	"github.com/boardlog/boardlog/internal/backupfile"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/formats/backupfile"
+	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 )
 

@@ -12,10 +12,10 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
-	"github.com/boardlog/boardlog/internal/accounts"
-	"github.com/boardlog/boardlog/internal/backupfile"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/formats/backupfile"
+	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/services/auth"
 )

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 

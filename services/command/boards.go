@@ -5,11 +5,12 @@ import (
 	"context"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/ids"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/ids"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -24,7 +25,7 @@ func (s Service) CopyBoard(ctx context.Context, request *boardlogv1.CopyBoardReq
 		point.Seq = &at.AtSeq
 	}
 	present := func(ctx context.Context) (boardcache.View, error) {
-		return boards.Authorize(ctx, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
+		return access.Authorize(ctx, boards.Current, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
 	}
 	visit := boardcache.Visit{Key: eventlog.Board(boardID), Present: present, Points: []boardcache.Point{point}, Copies: copyCost}
 	err = boards.Visit(ctx, visit, func(_ boardcache.View, views []boardcache.View) (err error) {
@@ -38,7 +39,7 @@ func (s Service) copyOf(ctx context.Context, source boardcache.View, request *bo
 	if source.Head.Seq == 0 {
 		return nil, refusal.New(refusal.Invalid, "the board did not exist yet at that point; choose a later one")
 	}
-	caller, err := s.Writer.boards.Caller(ctx, auth.UserOf(ctx), request.GetWorkspaceId())
+	caller, err := access.Caller(ctx, s.Writer.boards.Current, auth.UserOf(ctx), request.GetWorkspaceId())
 	if err != nil {
 		return nil, err
 	}

@@ -9,12 +9,12 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/fault"
-	"github.com/boardlog/boardlog/internal/natsconn"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/system/fault"
+	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 // contestFor bounds how long a group goes on losing the guard to other nodes.
@@ -44,7 +44,7 @@ type job struct {
 	// decide must be pure: it runs again after each conflict.
 	decide func(state *board.State, request board.Request) (board.Decision, error)
 
-	trail    *trail.Trail
+	trace    *telemetry.RequestTrace
 	queuedAt time.Time
 	gone     <-chan struct{}
 	done     chan answer
@@ -59,15 +59,15 @@ type answer struct {
 
 // commit answers as many of a board's jobs as fit in one commit, and returns how many that is.
 func (w *Writer) commit(ctx context.Context, jobs []*job) int {
-	ctx, shared := trail.Shared(ctx, jobs[0].trail)
+	ctx, shared := telemetry.Shared(ctx, jobs[0].trace)
 	started := time.Now()
 	answers, err := w.settle(ctx, jobs)
 	if err != nil {
 		answers = slices.Repeat([]answer{{err: err}}, len(jobs))
 	}
 	for i, result := range answers {
-		jobs[i].trail.Add(trail.Queue, jobs[i].queuedAt, started.Sub(jobs[i].queuedAt))
-		jobs[i].trail.Adopt(shared)
+		jobs[i].trace.Add(telemetry.Queue, jobs[i].queuedAt, started.Sub(jobs[i].queuedAt))
+		jobs[i].trace.Adopt(shared)
 		jobs[i].done <- result
 	}
 	return len(answers)
@@ -94,7 +94,7 @@ func (w *Writer) settle(ctx context.Context, jobs []*job) (answers []answer, err
 		if err = round.confirmOther(ctx); err == nil {
 			err = w.append(ctx, round)
 		}
-		if !errors.Is(err, eventlog.ErrLookInLog) {
+		if !errors.Is(err, eventlog.ErrAppendUnconfirmed) {
 			return round.finish(), err
 		}
 		if giveUp.IsZero() {

@@ -5,11 +5,11 @@ import (
 	"errors"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/importfile"
-	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/internal/natsconn"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/formats/importfile"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
 // Create is CreateFrom for a history that is in memory.
@@ -52,7 +52,7 @@ func (w *Writer) create(ctx context.Context, key eventlog.Key, history importfil
 		w.cacheCreated(commits, groups)
 		return commits[len(commits)-1].Mark, nil
 	}
-	if !errors.Is(appendErr, eventlog.ErrLookInLog) {
+	if !errors.Is(appendErr, eventlog.ErrAppendUnconfirmed) {
 		return eventlog.Mark{}, appendErr
 	}
 	switch view, err = w.boards.Current(ctx, key); {

@@ -4,9 +4,9 @@ import (
 	"iter"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/importfile"
-	"github.com/boardlog/boardlog/internal/limits"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/formats/importfile"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // packCommits cuts a history into few enough commits for one batch, between requests. The last

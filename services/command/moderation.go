@@ -4,8 +4,8 @@ import (
 	"context"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // moderationReader follows one board's log for an undo that would bring back comments. The state

@@ -4,9 +4,10 @@ import (
 	"context"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // PurgeBoard implements BoardService. The tombstone alone ends all access. The history is removed
@@ -43,7 +44,7 @@ func (s Service) PurgeBoard(ctx context.Context, request *boardlogv1.PurgeBoardR
 // the refusal for a board that never existed.
 func (s Service) earlierPurge(ctx context.Context, next *job) (eventlog.Mark, error) {
 	noBoard := refusal.NoBoard(next.key.BoardID())
-	caller, err := s.Writer.boards.Caller(ctx, next.user)
+	caller, err := access.Caller(ctx, s.Writer.boards.Current, next.user)
 	if err != nil {
 		return eventlog.Mark{}, err
 	}

@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 func hasRedact(commands []*boardlogv1.Command) bool {
@@ -18,7 +19,7 @@ func (s Service) findPast(ctx context.Context, next *job, commands []*boardlogv1
 	if !hasRedact(commands) {
 		return board.Past{}, nil
 	}
-	view, err := s.Writer.boards.Authorize(ctx, next.user, next.key.BoardID(), boardlogv1.Role_ROLE_ADMIN)
+	view, err := access.Authorize(ctx, s.Writer.boards.Current, next.user, next.key.BoardID(), boardlogv1.Role_ROLE_ADMIN)
 	if err != nil {
 		return board.Past{}, passing(err) // The decision refuses, unless the request itself makes the board.
 	}

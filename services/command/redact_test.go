@@ -6,10 +6,9 @@ import (
 	"testing"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board/boardtest"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/board/boardtest"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/testenv"
 )
 
@@ -54,7 +53,7 @@ func TestARedactedItemIsErasedFromTheChecklistsThatItLeft(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if events := fmt.Sprint(boardcache.Blanked(now.State, commit.Events)); strings.Contains(events, "SECRET") {
+		if events := fmt.Sprint(now.State.BlankAll(commit.Events)); strings.Contains(events, "SECRET") {
 			t.Errorf("the text survives in %s", events)
 		}
 	}

@@ -11,14 +11,16 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/fault"
-	"github.com/boardlog/boardlog/internal/ids"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/ids"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/dedup"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/stored"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/system/fault"
+	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 // groupBytes closes a group. With the largest request on top, a commit still fits in a message.
@@ -26,12 +28,12 @@ const groupBytes = 256 << 10
 
 // round is one try at a group: each job decided on top of the ones before it.
 type round struct {
-	boards      *boardcache.Cache
+	writer      *Writer
 	now         time.Time
 	main, other *draft
 	answers     []answer
 	// decided finds a request that is in the group twice.
-	decided    map[[2]string]*boardcache.Applied
+	decided    map[[2]string]*dedup.Applied
 	workspaces map[eventlog.Key]boardcache.View
 	// current gives a view with every commit that has been acknowledged.
 	current boardcache.Source
@@ -55,8 +57,8 @@ func (w *Writer) decideRound(ctx context.Context, jobs []*job, fromHead bool) (*
 		source = w.boards.Current
 	}
 	r := &round{
-		boards: w.boards, now: w.now(), current: w.boards.Current,
-		decided: map[[2]string]*boardcache.Applied{}, workspaces: map[eventlog.Key]boardcache.View{},
+		writer: w, now: w.now(), current: w.boards.Current,
+		decided: map[[2]string]*dedup.Applied{}, workspaces: map[eventlog.Key]boardcache.View{},
 	}
 	if w.Alone && !fromHead {
 		r.current = w.boards.Cached
@@ -109,9 +111,9 @@ func (r *round) confirmOther(ctx context.Context) error {
 	if r.other == nil || len(r.other.events) > 0 {
 		return nil
 	}
-	now, err := r.boards.Current(ctx, r.other.key)
+	now, err := r.writer.boards.Current(ctx, r.other.key)
 	if err == nil && now.Head.Seq != r.other.base.Head.Seq {
-		return eventlog.ErrLookInLog
+		return eventlog.ErrAppendUnconfirmed
 	}
 	return err
 }
@@ -122,7 +124,8 @@ func (r *round) answer(ctx context.Context, next *job) answer {
 	applied := r.decided[who]
 	if applied == nil {
 		var err error
-		if applied, err = r.boards.FindRequest(ctx, next.key, r.main.base, who[0], who[1], next.since); err != nil {
+		request := dedup.Request{Key: next.key, ActorID: who[0], ID: who[1], Since: next.since}
+		if applied, err = r.writer.findRequest(ctx, r.main.base, request); err != nil {
 			return answer{err: err}
 		}
 	}
@@ -142,14 +145,14 @@ func (r *round) answer(ctx context.Context, next *job) answer {
 
 	started := time.Now()
 	decision, err := r.decide(ctx, next)
-	next.trail.Spent(trail.Decide, started)
+	next.trace.Spent(telemetry.Decide, started)
 	if err != nil {
 		return answer{err: err}
 	}
 	if len(decision.Events) > 0 {
 		r.main.add(decision.Outcome)
-		r.main.receipts = append(r.main.receipts, &stored.Receipt{FirstSeq: decision.Events[0].GetSeq(), Digest: next.digest, TraceParent: next.trail.Parent()})
-		r.decided[who] = &boardcache.Applied{Events: decision.Events, Digest: next.digest}
+		r.main.receipts = append(r.main.receipts, &stored.Receipt{FirstSeq: decision.Events[0].GetSeq(), Digest: next.digest, TraceParent: next.trace.Parent()})
+		r.decided[who] = &dedup.Applied{Events: decision.Events, Digest: next.digest}
 		if r.other != nil {
 			r.other.add(decision.Other)
 		}
@@ -168,7 +171,7 @@ func (r *round) decide(ctx context.Context, next *job) (_ board.Decision, err er
 		request.Other = board.Other{ID: r.other.key.BoardID(), State: r.other.state}
 		workspaces = append(workspaces, r.other.state.SharedWorkspace())
 	}
-	if request.Caller, err = boardcache.CallerFrom(ctx, r.workspace, next.user, workspaces...); err != nil {
+	if request.Caller, err = access.Caller(ctx, r.workspace, next.user, workspaces...); err != nil {
 		return board.Decision{}, err
 	}
 	if seq := r.main.state.Seq(); next.ifSeq != nil && *next.ifSeq != seq {
@@ -208,7 +211,7 @@ func (r *round) finish() []answer {
 		if result.err != nil {
 			continue
 		}
-		result.events = boardcache.Blanked(r.main.state, result.events)
+		result.events = r.main.state.BlankAll(result.events)
 		if result.position.Seq == 0 {
 			at := r.main.head
 			if result.cursor.Seq == r.main.base.Head.Seq {

@@ -10,13 +10,12 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/ids"
-	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/ids"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -43,7 +42,7 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 		}
 		boardID = ids.Derived(next.user.GetId(), next.requestID)
 	}
-	trail.Of(ctx).SetBoard(boardID)
+	telemetry.TraceOf(ctx).SetBoard(boardID)
 	if err := auth.RequireWritable(ctx, boardID); err != nil {
 		return nil, err
 	}
@@ -60,7 +59,7 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 	}
 
 	result, err := s.Writer.submit(ctx, next)
-	if err == nil && boardcache.Redacts(result.events) {
+	if err == nil && board.Redacts(result.events) {
 		err = s.Writer.log.DeleteSnapshots(context.WithoutCancel(ctx), next.key)
 	}
 	if err != nil {
@@ -81,7 +80,7 @@ func newJob(ctx context.Context, requestID string, content proto.Message) (*job,
 	if requestID == "" {
 		requestID = ids.New()
 	}
-	trail.Of(ctx).SetID(requestID)
+	telemetry.TraceOf(ctx).SetID(requestID)
 	digest := sha256.Sum256(encoded)
 	return &job{user: auth.UserOf(ctx), requestID: requestID, digest: digest[:16], bytes: len(encoded)}, nil
 }

@@ -9,11 +9,13 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/dedup"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // undoSearchBytes is about what the search for one request holds: a large commit, encoded and decoded.
@@ -35,7 +37,7 @@ func (s Service) findUndone(ctx context.Context, next *job, commands []*boardlog
 	if err != nil {
 		return undone{}, err
 	}
-	view, err := s.Writer.boards.Authorize(ctx, next.user, next.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
+	view, err := access.Authorize(ctx, s.Writer.boards.Current, next.user, next.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
 	if err != nil {
 		return undone{}, err
 	}
@@ -89,7 +91,8 @@ func (u *undone) note(event *boardlogv1.Event) {
 func (s Service) findTarget(ctx context.Context, next *job, view boardcache.View, undo *boardlogv1.Undo) (target board.Undone, err error) {
 	if requestID := undo.GetRequestId(); requestID != "" {
 		// The zero cursor looks through the whole history, however old the request is.
-		applied, err := s.Writer.boards.FindRequest(ctx, next.key, view, next.user.GetId(), requestID, &api.Cursor{})
+		request := dedup.Request{Key: next.key, ActorID: next.user.GetId(), ID: requestID, Since: &api.Cursor{}}
+		applied, err := s.Writer.findRequest(ctx, view, request)
 		if err != nil {
 			return target, err
 		}
@@ -102,7 +105,7 @@ func (s Service) findTarget(ctx context.Context, next *job, view boardcache.View
 	}
 	for _, event := range target.Events {
 		if half := event.GetOtherHalf(); half != nil {
-			other, err := s.Writer.boards.Authorize(ctx, next.user, half.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
+			other, err := access.Authorize(ctx, s.Writer.boards.Current, next.user, half.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
 			if err == nil {
 				target.OtherEvents, err = s.requestAt(ctx, eventlog.Board(half.GetBoardId()), other, half.GetSeq())
 			}
@@ -136,7 +139,7 @@ func (u *undone) blanked(state, other *board.State) map[int]board.Undone {
 	blanked := make(map[int]board.Undone, len(u.byCommand))
 	for i, target := range u.byCommand {
 		blanked[i] = board.Undone{
-			Events: boardcache.Blanked(state, target.Events), OtherEvents: boardcache.Blanked(other, target.OtherEvents),
+			Events: state.BlankAll(target.Events), OtherEvents: other.BlankAll(target.OtherEvents),
 		}
 	}
 	return blanked

@@ -6,11 +6,12 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/ids"
-	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/ids"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -52,7 +53,7 @@ func (s Service) SubmitWorkspace(ctx context.Context, request *boardlogv1.Submit
 // GetWorkspace implements WorkspaceService.
 func (s Service) GetWorkspace(ctx context.Context, request *boardlogv1.GetWorkspaceRequest) (*boardlogv1.GetWorkspaceResponse, error) {
 	id := request.GetWorkspaceId()
-	caller, err := s.Writer.boards.Caller(ctx, auth.UserOf(ctx), id)
+	caller, err := access.Caller(ctx, s.Writer.boards.Current, auth.UserOf(ctx), id)
 	if err == nil {
 		err = caller.RequireInWorkspace(id, boardlogv1.Role_ROLE_VIEWER)
 	}

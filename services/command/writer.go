@@ -12,10 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/dedup"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 // What may wait for the log on one node, before requests are turned away as busy.
@@ -74,7 +75,7 @@ func (w *Writer) Close() {
 
 // submit returns the answer to a job. If ctx ends first, the job may still be applied.
 func (w *Writer) submit(ctx context.Context, request *job) (answer, error) {
-	request.trail, request.queuedAt, request.gone, request.done = trail.Of(ctx), time.Now(), ctx.Done(), make(chan answer, 1)
+	request.trace, request.queuedAt, request.gone, request.done = telemetry.TraceOf(ctx), time.Now(), ctx.Done(), make(chan answer, 1)
 	if request.other != "" || request.alone {
 		err := w.exclusively(ctx, request.bytes, func() { w.commit(w.lifetime, []*job{request}) }, request.key, request.other)
 		if err != nil {
@@ -210,4 +211,12 @@ func (w *Writer) leave(lane *lane) {
 	if lane.users--; lane.users == 0 {
 		delete(w.lanes, lane.key)
 	}
+}
+
+// findRequest returns a request that the board holds at view, or nil.
+func (w *Writer) findRequest(ctx context.Context, view boardcache.View, request dedup.Request) (*dedup.Applied, error) {
+	if view.Purged {
+		return nil, nil
+	}
+	return dedup.Find(ctx, w.log, w.boards, view.Head, request)
 }

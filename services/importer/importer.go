@@ -13,14 +13,15 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/archive"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/ids"
-	"github.com/boardlog/boardlog/internal/importfile"
-	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/trello"
+	"github.com/boardlog/boardlog/internal/domain/ids"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/formats/archive"
+	"github.com/boardlog/boardlog/internal/formats/importfile"
+	"github.com/boardlog/boardlog/internal/formats/trello"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
 )
@@ -164,7 +165,7 @@ func (s Service) target(ctx context.Context, request request) (importfile.Target
 	if _, err := time.LoadLocation(target.TimeZone); err != nil || target.TimeZone == "Local" {
 		return target, refusal.New(refusal.Invalid, "%q is not a time zone; give an IANA name such as Europe/Berlin", target.TimeZone)
 	}
-	caller, err := s.Boards.Caller(ctx, user, target.WorkspaceID)
+	caller, err := access.Caller(ctx, s.Boards.Current, user, target.WorkspaceID)
 	if err != nil {
 		return target, err
 	}
@@ -204,7 +205,7 @@ func (s Service) store(ctx context.Context, boardID string, result *importfile.C
 // none, or the caller may no longer see it, its id is taken.
 func (s Service) earlierImport(ctx context.Context, boardID string, last *boardlogv1.Event) (eventlog.Mark, error) {
 	taken := refusal.New(refusal.IDTaken, "the board id %q is taken; choose another, or leave it out", boardID)
-	view, err := s.Boards.Authorize(ctx, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
+	view, err := access.Authorize(ctx, s.Boards.Current, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
 	if err != nil && refusal.ReasonOf(err) != refusal.BoardNotFound {
 		return eventlog.Mark{}, err
 	}

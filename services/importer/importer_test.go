@@ -15,7 +15,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
@@ -23,7 +23,7 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 func garden() *boardlogv1.ImportTrelloRequest {
-	return &boardlogv1.ImportTrelloRequest{File: servertest.Must(os.ReadFile("../../internal/trello/testdata/garden.json"))}
+	return &boardlogv1.ImportTrelloRequest{File: servertest.Must(os.ReadFile("../../internal/formats/trello/testdata/garden.json"))}
 }
 
 func importTrello(t *testing.T, user *servertest.Client, request *boardlogv1.ImportTrelloRequest) *boardlogv1.ImportTrelloResponse {

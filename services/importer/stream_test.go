@@ -16,9 +16,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/remote"
+	"github.com/boardlog/boardlog/internal/cli/remote"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
 type uploadStream = boardlogv1connect.ImportServiceImportBoardStreamServerStream

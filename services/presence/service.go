@@ -14,9 +14,10 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/ids"
-	"github.com/boardlog/boardlog/internal/natsconn"
+	"github.com/boardlog/boardlog/internal/domain/ids"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/services/auth"
 )
@@ -123,7 +124,7 @@ func (s *Service) Run(ctx context.Context) {
 }
 
 func (s *Service) authorize(ctx context.Context, boardID string) error {
-	_, err := s.config.Boards.AuthorizeFollowing(ctx, auth.UserOf(ctx), boardID)
+	_, err := access.AuthorizeViewer(ctx, s.config.Boards, auth.UserOf(ctx), boardID)
 	return err
 }
 

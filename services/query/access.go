@@ -7,11 +7,12 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/documents"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/readmodel/documents"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -28,7 +29,7 @@ type grant struct {
 
 // open refuses a caller who may not see a board, and makes the call a query of that board.
 func (c *call) open(ctx context.Context, boardID string) (*board.State, error) {
-	view, err := c.boards.Authorize(ctx, c.user, boardID, boardlogv1.Role_ROLE_VIEWER)
+	view, err := access.Authorize(ctx, c.boards.Current, c.user, boardID, boardlogv1.Role_ROLE_VIEWER)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func (c *call) grantOn(ctx context.Context, key eventlog.Key) (*grant, error) {
 	view, err := c.boards.Current(ctx, key)
 	var caller board.Caller
 	if err == nil {
-		caller, err = c.boards.Caller(ctx, c.user, view.State.SharedWorkspace())
+		caller, err = access.Caller(ctx, c.boards.Current, c.user, view.State.SharedWorkspace())
 	}
 	switch reason := refusal.ReasonOf(err); {
 	case reason == refusal.Quarantined || reason == refusal.UpgradeNeeded:
@@ -105,7 +106,7 @@ func (c *call) boardsQuery(ctx context.Context, workspaceID string) (store.Query
 	query := store.Query{Sort: byName, Hint: documents.ByName}
 	if workspaceID != "" {
 		// A workspace that cannot be read would seem to have none of the boards that it shares.
-		if _, err := c.boards.Caller(ctx, c.user, workspaceID); err != nil {
+		if _, err := access.Caller(ctx, c.boards.Current, c.user, workspaceID); err != nil {
 			return query, err
 		}
 		query.Where, query.Hint = []store.Condition{equal("workspaceId", workspaceID)}, documents.BoardsByWorkspace

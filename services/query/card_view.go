@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/documents"
+	"github.com/boardlog/boardlog/internal/readmodel/documents"
 )
 
 func cardView(card *documents.Card) *boardlogv1.CardView {

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/accounts"
-	"github.com/boardlog/boardlog/internal/documents"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/readmodel/documents"
+	"github.com/boardlog/boardlog/internal/storage/accounts"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/activity"

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/documents"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/search"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/readmodel/documents"
+	"github.com/boardlog/boardlog/internal/readmodel/search"
 	"github.com/boardlog/boardlog/projections/store"
 )
 

@@ -5,11 +5,12 @@ import (
 	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/documents"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/readmodel/documents"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // feedWait is how long the feed may take to reach the end of the log, before it is quicker to ask
@@ -28,7 +29,7 @@ func (s Service) openWorkspace(ctx context.Context, c *call, workspaceID string)
 	if err != nil {
 		return err
 	}
-	caller, err := boardcache.CallerFrom(ctx, current, c.user, workspaceID)
+	caller, err := access.Caller(ctx, current, c.user, workspaceID)
 	if err != nil {
 		return err
 	}

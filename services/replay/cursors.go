@@ -10,9 +10,10 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/limits"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/validate"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/validate"
+	"github.com/boardlog/boardlog/internal/server/access"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -40,7 +41,7 @@ func (s *Service) headOf(ctx context.Context, boardID string) (api.Cursor, error
 	if err := s.config.Feed.Check(); err != nil {
 		return api.Cursor{}, err
 	}
-	view, err := s.config.Boards.AuthorizeFollowing(ctx, auth.UserOf(ctx), boardID)
+	view, err := access.AuthorizeViewer(ctx, s.config.Boards, auth.UserOf(ctx), boardID)
 	return view.Head.Cursor(), err
 }
 

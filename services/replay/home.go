@@ -7,9 +7,10 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // homes tells users that their boards or their assigned cards have changed. What a channel has
@@ -162,7 +163,7 @@ func (h *homes) tellAudience(ctx context.Context, change boardChange) {
 		return
 	}
 	workspaceIDs := append(change.workspaces, view.State.SharedWorkspace()) //nolint:gocritic // The change is used up here.
-	anyone, err := boardcache.CallerFrom(ctx, h.boards.Cached, nil, workspaceIDs...)
+	anyone, err := access.Caller(ctx, h.boards.Cached, nil, workspaceIDs...)
 	h.tellWhere(change.notice, change.position, func(user *boardlogv1.User) bool {
 		caller := board.Caller{ID: user.GetId(), Role: user.GetRole(), Workspaces: anyone.Workspaces}
 		return err != nil || caller.RoleOn(view.State) > 0 ||

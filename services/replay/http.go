@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/boardlog/boardlog/api"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/reply"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/reply"
+	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -48,7 +48,7 @@ func (s *Service) parseEventsRequest(r *http.Request) (request eventsRequest, er
 		request.credential, err = s.config.Users.CredentialOf(r)
 	}
 	if api.ValidID(request.boardID) {
-		trail.Of(r.Context()).SetBoard(request.boardID)
+		telemetry.TraceOf(r.Context()).SetBoard(request.boardID)
 	} else if err == nil {
 		err = refusal.New(refusal.Invalid, "%.80q is not a board id: ids have 1 to 64 letters, digits, _ and -", request.boardID)
 	}

@@ -14,12 +14,12 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board/boardtest"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/board/boardtest"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/internal/testenv"
-	"github.com/boardlog/boardlog/internal/trail"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
 )
@@ -49,7 +49,7 @@ func newNode(t *testing.T, cache boardcache.Config) node {
 
 // as returns the context of a call by an operator, who may read every board.
 func as(t *testing.T, userID string) context.Context {
-	ctx, request := trail.Shared(t.Context(), nil)
+	ctx, request := telemetry.Shared(t.Context(), nil)
 	request.SetUser(userID)
 	return auth.WithUser(ctx, &boardlogv1.User{Id: userID, Role: boardlogv1.ServerRole_SERVER_ROLE_OPERATOR})
 }

@@ -10,10 +10,11 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/board"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -109,7 +110,7 @@ func (s *Service) visit(ctx context.Context, request pagedRequest, points []boar
 		}
 	}
 	present := func(ctx context.Context) (boardcache.View, error) {
-		return boards.Authorize(ctx, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
+		return access.Authorize(ctx, boards.Current, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
 	}
 	visit := boardcache.Visit{Key: eventlog.Board(boardID), Present: present, Points: points}
 	return boards.Visit(ctx, visit, func(now boardcache.View, views []boardcache.View) error {

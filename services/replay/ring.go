@@ -7,8 +7,8 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // ring is the recent events of one board, with no gap, and who is watching.
@@ -36,7 +36,7 @@ func (r *ring) push(commit *eventlog.Commit) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// What the ring cannot vouch for, subscribers read from the log, which checks and blanks it.
-	doubtful := commit.Err != nil || commit.Purged || r.head.Seq > 0 && !commit.Follows(r.head) || boardcache.Redacts(commit.Events)
+	doubtful := commit.Err != nil || commit.Purged || r.head.Seq > 0 && !commit.Follows(r.head) || board.Redacts(commit.Events)
 	if doubtful || changesAccess(commit.Events) {
 		r.access++
 	}

@@ -15,9 +15,10 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/presence"
 )
@@ -101,7 +102,7 @@ func (s *Service) Replay(ctx context.Context, request *boardlogv1.ReplayRequest)
 	if err != nil {
 		return nil, err
 	}
-	now, err := s.config.Boards.Authorize(ctx, auth.UserOf(ctx), request.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
+	now, err := access.Authorize(ctx, s.config.Boards.Current, auth.UserOf(ctx), request.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
 	if err != nil {
 		return nil, err
 	}

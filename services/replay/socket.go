@@ -12,11 +12,11 @@ import (
 	"github.com/coder/websocket"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/admission"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/fault"
-	"github.com/boardlog/boardlog/internal/refusal"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/admission"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/system/fault"
+	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -141,7 +141,7 @@ type socket struct {
 
 // admit returns a socket that lacks only its wire. Call its start or its release.
 func (s *Sockets) admit(r *http.Request, presented auth.Credential) (*socket, error) {
-	lifetime, held, err := s.Replay.config.Users.Open(r.Context(), trail.Beyond(r.Context()), presented)
+	lifetime, held, err := s.Replay.config.Users.Open(r.Context(), telemetry.Beyond(r.Context()), presented)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +150,7 @@ func (s *Sockets) admit(r *http.Request, presented auth.Credential) (*socket, er
 
 // release ends what admit began. The directory, which the server awaits, owns a socket until then.
 func (s *socket) release() {
-	trail.Of(s.lifetime).End(s.lifetime, "socket", "ok")
+	telemetry.TraceOf(s.lifetime).End(s.lifetime, "socket", "ok")
 	s.held.Close()
 }
 
@@ -238,10 +238,10 @@ func (s *socket) handle(ctx context.Context, request *boardlogv1.SocketRequest) 
 	return s.wire.write(done(request))
 }
 
-// submit answers a write, which has a trail of its own.
+// submit answers a write, which has a trace of its own.
 func (s *socket) submit(ctx context.Context, request *boardlogv1.SocketRequest) error {
-	ctx, submitTrail := trail.Within(ctx)
-	defer submitTrail.End(ctx, "socket/Submit", "ok")
+	ctx, trace := telemetry.Within(ctx)
+	defer trace.End(ctx, "socket/Submit", "ok")
 	var submitted *boardlogv1.SubmitResponse
 	err := fault.Catch(func() (err error) {
 		submitted, err = s.Submit(ctx, request.GetSubmit())

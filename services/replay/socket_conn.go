@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/boardlog/boardlog/internal/admission"
+	"github.com/boardlog/boardlog/internal/server/admission"
 )
 
 // leanUpgrade hands a connection over without net/http's buffers, which would be most of the

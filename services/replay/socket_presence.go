@@ -9,8 +9,8 @@ import (
 	"github.com/coder/websocket"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/fault"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/system/fault"
 	"github.com/boardlog/boardlog/services/presence"
 )
 

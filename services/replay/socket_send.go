@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/fault"
+	"github.com/boardlog/boardlog/internal/system/fault"
 )
 
 // startSending has the socket send its frames and heartbeats, until ctx ends or that fails.

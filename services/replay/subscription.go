@@ -6,9 +6,10 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // subscription is a session's place in one board.
@@ -90,7 +91,7 @@ func (s *subscription) nextFrame(ctx context.Context) (*Frame, error) {
 
 	needsLog := s.wantsRecords || len(read.events) == 0 && s.cursor.Seq < max(read.last, s.head)
 	if needsLog || stale {
-		now, err := s.judge(ctx, service.config.Boards.AuthorizeCached)
+		now, err := s.judge(ctx, service.config.Boards.Cached)
 		if err != nil {
 			return nil, err
 		}
@@ -111,7 +112,7 @@ func (s *subscription) nextFrame(ctx context.Context) (*Frame, error) {
 func (s *subscription) resume(ctx context.Context, read ringRead) (*Frame, error) {
 	service, from := s.session.service, s.cursor
 	if !s.wantsRecords && service.config.Feed.Check() == nil {
-		now, err := s.judge(ctx, service.config.Boards.AuthorizeCached)
+		now, err := s.judge(ctx, service.config.Boards.Cached)
 		current := err == nil && from.Seq == now.Head.Seq && hasTag(from, now.Head.Tag)
 		inRing := err == nil && len(read.events) > 0 && read.last >= now.Head.Seq && hasTag(from, read.events[0].tagBefore)
 		if current || inRing {
@@ -123,7 +124,7 @@ func (s *subscription) resume(ctx context.Context, read ringRead) (*Frame, error
 			return s.fromRing(read), nil
 		}
 	}
-	now, err := s.judge(ctx, service.config.Boards.Authorize)
+	now, err := s.judge(ctx, service.config.Boards.Current)
 	if err != nil {
 		return nil, err
 	}
@@ -138,10 +139,8 @@ func (s *subscription) resume(ctx context.Context, read ringRead) (*Frame, error
 
 func hasTag(cursor api.Cursor, tag string) bool { return cursor.Tag == "" || cursor.Tag == tag }
 
-type authorizer func(context.Context, *boardlogv1.User, string, boardlogv1.Role) (boardcache.View, error)
-
-func (s *subscription) judge(ctx context.Context, authorize authorizer) (boardcache.View, error) {
-	now, err := authorize(ctx, s.session.user, s.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
+func (s *subscription) judge(ctx context.Context, source boardcache.Source) (boardcache.View, error) {
+	now, err := access.Authorize(ctx, source, s.session.user, s.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
 	if err == nil {
 		s.shared, s.head = now.State.SharedWorkspace() != "", now.Head.Seq
 	}

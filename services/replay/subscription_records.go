@@ -5,8 +5,8 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
 )
 
 // sending is how far a board's records have gone out. It doesn't own the state that they come
@@ -40,7 +40,7 @@ func (s *subscription) nextRecords(ctx context.Context, now boardcache.View) (*F
 // recordsFromPast is nextRecords once the cache has dropped the state.
 func (s *subscription) recordsFromPast(ctx context.Context) (frame *Frame, err error) {
 	boards, at := s.session.service.config.Boards, s.sending.at
-	present := func(ctx context.Context) (boardcache.View, error) { return s.judge(ctx, boards.AuthorizeCached) }
+	present := func(ctx context.Context) (boardcache.View, error) { return s.judge(ctx, boards.Cached) }
 	visit := boardcache.Visit{Key: s.key, Present: present, Points: []boardcache.Point{{Seq: &at.Seq}}}
 	err = boards.Visit(ctx, visit, func(now boardcache.View, views []boardcache.View) error {
 		if err := checkTag(at, views[0].Head.Tag, now); err != nil {

@@ -7,7 +7,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
-	"github.com/boardlog/boardlog/internal/trail"
+	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 type streamKey struct{}
@@ -38,7 +38,7 @@ func (s *Service) stream(ctx context.Context, request *boardlogv1.WatchRequest, 
 		return err
 	}
 	if boards := request.GetBoards(); len(boards) == 1 {
-		trail.Of(ctx).SetBoard(boards[0].GetBoardId())
+		telemetry.TraceOf(ctx).SetBoard(boards[0].GetBoardId())
 	}
 	for {
 		frame, err := session.next(ctx, s.nextHeartbeat())

@@ -7,9 +7,9 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
-	"github.com/boardlog/boardlog/internal/boardcache"
-	"github.com/boardlog/boardlog/internal/eventlog"
-	"github.com/boardlog/boardlog/internal/refusal"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
 )
 
@@ -100,7 +100,7 @@ func (r *logReader) send(ctx context.Context, commit *eventlog.Commit) error {
 	case now.Purged && !commit.Purged:
 		return nil
 	default:
-		frame.Events = boardcache.Blanked(now.State, commit.Events)
+		frame.Events = now.State.BlankAll(commit.Events)
 	}
 	return r.stream.Send(frame)
 }

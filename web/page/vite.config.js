@@ -28,7 +28,7 @@ export default defineConfig({
     },
   },
   build: {
-    outDir: fromWeb("../internal/page/build"),
+    outDir: fromWeb("../internal/server/page/build"),
     emptyOutDir: true,
     target: ["chrome123", "firefox121", "safari17.5"],
     license: { fileName: "licenses.txt" },

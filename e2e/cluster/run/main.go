@@ -14,7 +14,7 @@ import (
 	"syscall"
 
 	"github.com/boardlog/boardlog/e2e/cluster"
-	"github.com/boardlog/boardlog/internal/terminal"
+	"github.com/boardlog/boardlog/internal/cli/terminal"
 )
 
 func main() {

@@ -1,0 +1,124 @@
+package remote
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"connectrpc.com/connect/v2"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/formats/importfile"
+)
+
+// pieceBytes is the most of a file that is read before it is sent on.
+const pieceBytes = 1 << 20
+
+// Destination is where an imported board goes. Empty fields mean the server's defaults.
+type Destination struct{ BoardID, WorkspaceID, TimeZone string }
+
+// ImportTrello makes a board from Trello's export.
+func (c *Client) ImportTrello(ctx context.Context, file io.Reader, to Destination) (*boardlogv1.ImportTrelloResponse, error) {
+	content, err := readWhole(file)
+	if err != nil {
+		return nil, err
+	}
+	return c.Import.ImportTrello(ctx, &boardlogv1.ImportTrelloRequest{
+		File: content, BoardId: to.BoardID, WorkspaceId: to.WorkspaceID, TimeZone: to.TimeZone,
+	})
+}
+
+// ImportBoard makes a board from boardlog's own export, which it streams compressed. An older
+// server gets the file plain and in one message.
+func (c *Client) ImportBoard(ctx context.Context, file io.Reader, to Destination) (*boardlogv1.ImportBoardResponse, error) {
+	// An empty stream comes first, because a pipe cannot be read again for an older server.
+	_, err := c.streamImport(ctx, func(importStream) error { return nil })
+	if connect.CodeOf(err) == connect.CodeUnimplemented {
+		return c.importInOneMessage(ctx, file, to)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.streamImport(ctx, func(stream importStream) error { return sendFile(stream, file, to) })
+}
+
+type importStream = boardlogv1connect.ImportServiceImportBoardStreamClientStream
+
+func (c *Client) streamImport(ctx context.Context, send func(importStream) error) (*boardlogv1.ImportBoardResponse, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.Import.ImportBoardStream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Sending gives io.EOF once the server has answered, and the answer says why.
+	if err := send(stream); err != nil && !errors.Is(err, io.EOF) {
+		cancel()
+		_, _ = stream.CloseAndReceive() // Cancelling alone leaves the request waiting for more of its body.
+		return nil, err
+	}
+	response, err := stream.CloseAndReceive()
+	return response.GetResult(), err
+}
+
+func sendFile(stream importStream, file io.Reader, to Destination) error {
+	buffered := bufio.NewReader(file)
+	found, err := importfile.CompressionOf(buffered)
+	if err != nil {
+		return err
+	}
+	err = stream.Send(&boardlogv1.ImportBoardStreamRequest{BoardId: to.BoardID, WorkspaceId: to.WorkspaceID, TimeZone: to.TimeZone})
+	if err != nil {
+		return err
+	}
+	added := importfile.Plain
+	if found == importfile.Plain {
+		added = importfile.Zstd
+	}
+	compressor, err := added.Writer(pieceWriter{stream})
+	if err != nil {
+		return err
+	}
+	// The compressor sends each block of 128 KiB as it fills, so the server sees a slow pipe's progress.
+	piece := make([]byte, pieceBytes)
+	if _, err := io.CopyBuffer(struct{ io.Writer }{compressor}, struct{ io.Reader }{buffered}, piece); err != nil {
+		return err
+	}
+	return compressor.Close()
+}
+
+// pieceWriter sends each write as a message.
+type pieceWriter struct{ stream importStream }
+
+func (w pieceWriter) Write(data []byte) (int, error) {
+	if err := w.stream.Send(&boardlogv1.ImportBoardStreamRequest{Data: data}); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+func (c *Client) importInOneMessage(ctx context.Context, file io.Reader, to Destination) (*boardlogv1.ImportBoardResponse, error) {
+	text, err := importfile.Decompress(file)
+	if err != nil {
+		return nil, err
+	}
+	content, err := readWhole(text)
+	if err != nil {
+		return nil, fmt.Errorf("the server is too old to take a streamed import: %w", err)
+	}
+	return c.Import.ImportBoard(ctx, &boardlogv1.ImportBoardRequest{
+		File: content, BoardId: to.BoardID, WorkspaceId: to.WorkspaceID, TimeZone: to.TimeZone,
+	})
+}
+
+func readWhole(file io.Reader) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(file, int64(limits.ImportBytes.Max)+1))
+	if len(content) > limits.ImportBytes.Max {
+		return nil, limits.ImportBytes.Passed()
+	}
+	return content, err
+}

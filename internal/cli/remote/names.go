@@ -1,0 +1,51 @@
+package remote
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
+)
+
+// namesPerCall is the most ids that GetUserNames takes.
+const namesPerCall = 1000
+
+// UserNames returns the names of users by id. Unknown and erased users are left out.
+func (c *Client) UserNames(ctx context.Context, userIDs []string) (map[string]string, error) {
+	names := map[string]string{}
+	for some := range slices.Chunk(userIDs, namesPerCall) {
+		answer, err := c.User.GetUserNames(ctx, &boardlogv1.GetUserNamesRequest{UserIds: some})
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(names, answer.GetNames())
+	}
+	return names, nil
+}
+
+// UserLookup returns a function that gives a user's name, asking the server once for each. It is
+// for display, so a name that cannot be had is just "".
+func (c *Client) UserLookup(ctx context.Context) func(userID string) string {
+	known := map[string]string{"": ""}
+	return func(userID string) string {
+		if _, asked := known[userID]; !asked {
+			if names, err := c.UserNames(ctx, []string{userID}); err == nil {
+				known[userID] = names[userID]
+			}
+		}
+		return known[userID]
+	}
+}
+
+// RecordLookup returns a function that gives a board's present records, reading the board when it is
+// first called. It is for display, so a record that cannot be had is just nil.
+func (c *Client) RecordLookup(ctx context.Context, boardID string) func(key string) *boardlogv1.Record {
+	outline := sync.OnceValue(func() *board.State {
+		state, _ := c.Outline(ctx, boardID)
+		return state
+	})
+	return func(key string) *boardlogv1.Record { return outline().Get(key) }
+}

@@ -1,0 +1,198 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+// Me stands for the caller wherever a user is named.
+const Me = "me"
+
+const (
+	maxCandidates = 20
+	allOnTheBoard = "`boardlog show BOARD --json` has them all"
+)
+
+// SeqOf returns the number in a cursor that a server gave.
+func SeqOf(cursor string) uint64 {
+	parsed, _ := api.ParseCursor(cursor) // Anything malformed gives zero, the beginning.
+	return parsed.Seq
+}
+
+// Board is a board that was found.
+type Board struct {
+	ID       string
+	Name     string
+	TimeZone string
+}
+
+// FindBoard returns the board with the given id or, failing that, name. An id needs only the log.
+func (c *Client) FindBoard(ctx context.Context, ref string) (Board, error) {
+	if api.ValidID(ref) {
+		page, err := c.Replay.GetBoard(ctx, &boardlogv1.GetBoardRequest{
+			BoardId: ref, Filter: &boardlogv1.RecordFilter{WithoutComments: true, WithoutArchivedCards: true},
+		})
+		if api.RefusalOf(err).GetReason() != refusal.BoardNotFound {
+			settings := StateOf(page).Board()
+			return Board{ID: ref, Name: settings.GetName(), TimeZone: settings.GetTimeZone()}, err
+		}
+	}
+	var found []candidate[Board]
+	if ref != "" {
+		request := &boardlogv1.ListBoardsRequest{Name: ref, PageSize: maxCandidates + 1}
+		page, err := c.Query.ListBoards(ctx, request)
+		if err != nil {
+			return Board{}, whileNaming("board", ref, err)
+		}
+		for _, view := range page.GetBoards() {
+			found = append(found, candidate[Board]{
+				value: Board{ID: view.GetId(), Name: view.GetName(), TimeZone: view.GetTimeZone()},
+				line:  fmt.Sprintf("%s (%d cards, in workspace %s)", view.GetId(), view.GetCardCount(), view.GetWorkspaceId()),
+			})
+		}
+	}
+	return only(found, "board", ref, "`boardlog boards` lists those that you may see")
+}
+
+// FindWorkspace returns the id of the workspace with the given id or name. Me is the caller's
+// personal workspace, and "" stays "".
+func (c *Client) FindWorkspace(ctx context.Context, ref string) (string, error) {
+	if ref == "" {
+		return "", nil
+	}
+	if ref == Me || board.IsPersonalWorkspace(ref) {
+		return c.FindUser(ctx, ref)
+	}
+	if api.ValidID(ref) {
+		_, err := c.Workspace.GetWorkspace(ctx, &boardlogv1.GetWorkspaceRequest{WorkspaceId: ref})
+		if reason := api.RefusalOf(err).GetReason(); reason != refusal.NotFound && reason != refusal.BoardNotFound {
+			return ref, err
+		}
+	}
+	workspaces, err := c.Workspaces(ctx)
+	if err != nil {
+		return "", whileNaming("workspace", ref, err)
+	}
+	var found []candidate[string]
+	for _, view := range workspaces {
+		if view.GetName() == ref {
+			found = append(found, candidate[string]{view.GetId(), fmt.Sprintf("%s (%d members)", view.GetId(), view.GetMemberCount())})
+		}
+	}
+	return only(found, "workspace", ref, "`boardlog workspace list` lists yours")
+}
+
+// Workspaces returns all shared workspaces that the caller may see.
+func (c *Client) Workspaces(ctx context.Context) ([]*boardlogv1.WorkspaceView, error) {
+	request := &boardlogv1.ListWorkspacesRequest{PageSize: 500}
+	return All(ctx, c.Query.ListWorkspaces, request, &request.PageToken, (*boardlogv1.ListWorkspacesResponse).GetWorkspaces)
+}
+
+// Users returns all users, to operators and auditors.
+func (c *Client) Users(ctx context.Context) ([]*boardlogv1.User, error) {
+	request := new(boardlogv1.ListUsersRequest)
+	return All(ctx, c.User.ListUsers, request, &request.PageToken, (*boardlogv1.ListUsersResponse).GetUsers)
+}
+
+// FindUser returns the id of the user with the given id, name or e-mail address. Me is the caller.
+// A name needs the list of users, which only operators and auditors get.
+func (c *Client) FindUser(ctx context.Context, ref string) (string, error) {
+	if ref == Me {
+		caller, err := c.User.GetCaller(ctx, &boardlogv1.GetCallerRequest{})
+		return caller.GetUser().GetId(), err
+	}
+	if api.ValidID(ref) && strings.HasPrefix(ref, board.UserIDPrefix) {
+		return ref, nil
+	}
+	users, err := c.Users(ctx)
+	if api.RefusalOf(err).GetReason() == refusal.Forbidden {
+		if strings.Contains(ref, "@") {
+			found, err := c.User.FindUser(ctx, &boardlogv1.FindUserRequest{Email: ref})
+			return found.GetUser().GetId(), err
+		}
+		return "", fmt.Errorf("only operators and auditors can find a user by name: give the e-mail address of %q, "+
+			"or the id that they get from `boardlog user whoami`", ref)
+	}
+	if err != nil {
+		return "", err
+	}
+	var found []candidate[string]
+	for _, user := range users {
+		if ref != "" && (user.GetName() == ref || strings.EqualFold(user.GetEmail(), ref)) {
+			found = append(found, candidate[string]{user.GetId(), strings.TrimSpace(user.GetId() + " " + user.GetEmail())})
+		}
+	}
+	return only(found, "user", ref, "`boardlog user list` lists them")
+}
+
+// FindRecord returns the one of records, all of the given kind, that has the given id or, failing
+// that, the given name or title.
+func FindRecord(records iter.Seq[*boardlogv1.Record], kind, ref string) (*boardlogv1.Record, error) {
+	var found []candidate[*boardlogv1.Record]
+	for record := range records {
+		if api.IDOf(record.GetKey()) == ref {
+			return record, nil
+		}
+		name := record.GetCard().GetTitle() + record.GetList().GetName() + record.GetLabel().GetName() + record.GetField().GetName()
+		if name == ref {
+			found = append(found, candidate[*boardlogv1.Record]{record, api.IDOf(record.GetKey())})
+		}
+	}
+	return only(found, kind, ref, allOnTheBoard)
+}
+
+// FindCard returns the id of the card with the given id or title. A card that has left the board
+// can be named by its id alone.
+func FindCard(state *board.State, ref string) (string, error) {
+	var cards []*boardlogv1.Record
+	titled := false
+	for record := range state.WithPrefix(api.CardKey("")) {
+		if card := record.GetCard(); card != nil {
+			cards, titled = append(cards, record), titled || card.GetTitle() == ref
+		}
+	}
+	if !titled && api.ValidID(ref) {
+		return ref, nil
+	}
+	card, err := FindRecord(slices.Values(cards), "card", ref)
+	return api.IDOf(card.GetKey()), err
+}
+
+// candidate is something that a name may mean, and the line that tells it from the others.
+type candidate[T any] struct {
+	value T
+	line  string
+}
+
+func only[T any](found []candidate[T], kind, ref, advice string) (T, error) {
+	var none T
+	switch len(found) {
+	case 0:
+		return none, fmt.Errorf("no %s has the id or name %q: %s", kind, ref, advice)
+	case 1:
+		return found[0].value, nil
+	}
+	var lines strings.Builder
+	for _, one := range found[:min(len(found), maxCandidates)] {
+		lines.WriteString("\n  " + one.line)
+	}
+	if len(found) > maxCandidates {
+		lines.WriteString("\n  and more")
+	}
+	return none, fmt.Errorf("more than one %s is named %q; give its id instead:%s", kind, ref, &lines)
+}
+
+func whileNaming(kind, ref string, err error) error {
+	if api.RefusalOf(err).GetReason() != refusal.Unavailable {
+		return err
+	}
+	return fmt.Errorf("no %s has the id %q, and names cannot be looked up now, so give its id: %w", kind, ref, err)
+}

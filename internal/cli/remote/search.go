@@ -1,0 +1,78 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/cli/terminal"
+	"github.com/boardlog/boardlog/internal/domain/board"
+)
+
+// Search returns up to limit cards, or all if limit is zero, and whether more may match.
+func (c *Client) Search(ctx context.Context, request *boardlogv1.SearchCardsRequest, limit uint32) (cards []*boardlogv1.CardView, more bool, err error) {
+	most := cmp.Or(int(limit), math.MaxInt)
+	request.PageSize = cmp.Or(limit, math.MaxUint32) // The server lowers it to its own most.
+	err = eachPage(ctx, c.Query.SearchCards, request, &request.PageToken, func(page *boardlogv1.SearchCardsResponse) bool {
+		cards = append(cards, page.GetCards()...)
+		return len(cards) < most
+	})
+	return cards[:min(len(cards), most)], len(cards) > most || request.GetPageToken() != "", err
+}
+
+// FieldFilter selects the cards that have a value, as someone typed it, in the custom field with the
+// given id or name. An empty value selects those that have any.
+func FieldFilter(state *board.State, ref, typed string, now time.Time) (*boardlogv1.FieldFilter, error) {
+	record, err := FindRecord(state.Fields(), "field", ref)
+	if err != nil {
+		return nil, err
+	}
+	filter := &boardlogv1.FieldFilter{FieldId: api.IDOf(record.GetKey())}
+	if typed == "" {
+		return filter, nil
+	}
+	equals := &boardlogv1.FieldValue{Value: &boardlogv1.FieldValue_Text{Text: typed}}
+	switch record.GetField().GetType() {
+	case boardlogv1.FieldType_FIELD_TYPE_NUMBER:
+		number, err := strconv.ParseFloat(typed, 64)
+		if err != nil {
+			return nil, fmt.Errorf("field %q holds numbers, and %q is not one", ref, typed)
+		}
+		equals.Value = &boardlogv1.FieldValue_Number{Number: number}
+	case boardlogv1.FieldType_FIELD_TYPE_CHECKBOX:
+		checked, err := strconv.ParseBool(typed)
+		if err != nil {
+			return nil, fmt.Errorf("field %q is a checkbox: give true or false, not %q", ref, typed)
+		}
+		equals.Value = &boardlogv1.FieldValue_Checked{Checked: checked}
+	case boardlogv1.FieldType_FIELD_TYPE_CHOICE:
+		var found []candidate[string]
+		for _, option := range record.GetField().GetOptions() {
+			if option.GetId() == typed || option.GetName() == typed {
+				found = append(found, candidate[string]{option.GetId(), option.GetId()})
+			}
+		}
+		optionID, err := only(found, "option", typed, allOnTheBoard)
+		if err != nil {
+			return nil, err
+		}
+		equals.Value = &boardlogv1.FieldValue_OptionId{OptionId: optionID}
+	case boardlogv1.FieldType_FIELD_TYPE_DATE:
+		span, err := terminal.ParseTime(typed, now)
+		filter.AtLeast, filter.AtMost = dateValue(span.First), dateValue(span.Last)
+		return filter, err
+	}
+	filter.Equals = equals
+	return filter, nil
+}
+
+func dateValue(at time.Time) *boardlogv1.FieldValue {
+	return &boardlogv1.FieldValue{Value: &boardlogv1.FieldValue_Date{Date: timestamppb.New(at)}}
+}

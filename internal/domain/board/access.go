@@ -1,0 +1,139 @@
+package board
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+// UserIDPrefix starts every user's id. A workspace with such an id is that user's personal one:
+// it has no log, and its user is its only member.
+const UserIDPrefix = "usr_"
+
+// Short names for the roles.
+const (
+	noRole    = boardlogv1.Role_ROLE_UNSPECIFIED
+	viewer    = boardlogv1.Role_ROLE_VIEWER
+	commenter = boardlogv1.Role_ROLE_COMMENTER
+	editor    = boardlogv1.Role_ROLE_EDITOR
+	admin     = boardlogv1.Role_ROLE_ADMIN
+)
+
+// Caller is a user and what gives them roles besides a board's own members.
+type Caller struct {
+	ID   string
+	Role boardlogv1.ServerRole
+	// Workspaces holds, by id, the current state of the workspaces that matter to the decision.
+	// One that is missing gives no role.
+	Workspaces map[string]*State
+	// OnlyBoards, unless it is empty, holds the only boards that the caller's token reaches.
+	OnlyBoards []string
+}
+
+// IsPersonalWorkspace reports whether workspaceID is a user's own workspace.
+func IsPersonalWorkspace(workspaceID string) bool {
+	return strings.HasPrefix(workspaceID, UserIDPrefix)
+}
+
+// SharedWorkspace returns the workspace whose members may see the board, or "" if it is private.
+func (s *State) SharedWorkspace() string {
+	if s.Board().GetVisibility() != boardlogv1.Visibility_VISIBILITY_WORKSPACE {
+		return ""
+	}
+	return s.Board().GetWorkspaceId()
+}
+
+// RoleOn returns the caller's role on a board or workspace: the highest that anything gives them.
+func (c Caller) RoleOn(state *State) boardlogv1.Role {
+	if state.Board() == nil && state.Get(api.WorkspaceKey) == nil {
+		return noRole
+	}
+	role := max(c.roleEverywhere(), state.Get(api.MemberKey(c.ID)).GetMember().GetRole())
+	if workspaceID := state.SharedWorkspace(); workspaceID != "" {
+		role = max(role, c.RoleInWorkspace(workspaceID))
+	}
+	return c.capped(role)
+}
+
+// RoleInWorkspace returns the caller's role in a workspace, personal or not.
+func (c Caller) RoleInWorkspace(workspaceID string) boardlogv1.Role {
+	switch state := c.Workspaces[workspaceID]; {
+	case workspaceID == c.ID:
+		return c.capped(admin)
+	case IsPersonalWorkspace(workspaceID):
+		return c.roleEverywhere()
+	case state != nil:
+		return c.RoleOn(state)
+	}
+	return noRole
+}
+
+// Require refuses a caller whose role on the board is below need. To one with no role at all,
+// the board doesn't exist.
+func (c Caller) Require(boardID string, state *State, need boardlogv1.Role) error {
+	role := c.RoleOn(state)
+	if role == noRole || !c.Reaches(boardID) {
+		return refusal.NoBoard(boardID)
+	}
+	return requireRole(role, need)
+}
+
+// MayRepeatPurge reports whether the caller is told that a board has been purged. Its members went
+// with its history, so that leaves whoever purged it, and operators.
+func (c Caller) MayRepeatPurge(boardID string, tombstone *boardlogv1.Event) bool {
+	return c.Reaches(boardID) && (c.ID == tombstone.GetActorId() || c.roleEverywhere() == admin)
+}
+
+// Reaches reports whether the caller's token is good for a board, whatever their role on it.
+func (c Caller) Reaches(boardID string) bool {
+	return len(c.OnlyBoards) == 0 || slices.Contains(c.OnlyBoards, boardID)
+}
+
+// RequireInWorkspace is Require for a workspace.
+func (c Caller) RequireInWorkspace(workspaceID string, need boardlogv1.Role) error {
+	if len(c.OnlyBoards) > 0 {
+		return refusal.New(refusal.Forbidden, "this token is limited to some boards, and has no role in a workspace")
+	}
+	role := c.RoleInWorkspace(workspaceID)
+	if role == noRole {
+		return refusal.New(refusal.NotFound, "workspace %q does not exist, or you are not a member of it", workspaceID)
+	}
+	return requireRole(role, need)
+}
+
+func requireRole(role, need boardlogv1.Role) error {
+	if role < need {
+		return refusal.New(refusal.Forbidden, "this needs %s, and you have %s", need, role)
+	}
+	return nil
+}
+
+func (c Caller) roleEverywhere() boardlogv1.Role {
+	switch c.Role {
+	case boardlogv1.ServerRole_SERVER_ROLE_OPERATOR:
+		return admin
+	case boardlogv1.ServerRole_SERVER_ROLE_AUDITOR:
+		return viewer
+	default:
+		return noRole
+	}
+}
+
+// capped keeps an auditor read-only, whatever memberships they are given.
+func (c Caller) capped(role boardlogv1.Role) boardlogv1.Role {
+	if c.Role == boardlogv1.ServerRole_SERVER_ROLE_AUDITOR {
+		return min(role, viewer)
+	}
+	return role
+}
+
+// requireWriter refuses an auditor the few changes that need no role above viewer.
+func (c Caller) requireWriter() error {
+	if c.Role == boardlogv1.ServerRole_SERVER_ROLE_AUDITOR {
+		return refusal.New(refusal.Forbidden, "an auditor may only read")
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+package boardtest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
+)
+
+// Generator makes random commands. The same seed, fields and states give the same commands. Most
+// are accepted from an admin of a board in that state; some are refused, as real ones are.
+// It is not safe for concurrent use.
+type Generator struct {
+	// Users are those whom commands assign to cards, give roles and remove. With none, there are
+	// no such commands.
+	Users []string
+	// Other is a board to move cards to. With none, there are no such moves.
+	Other board.Other
+	// Without holds kinds of command to leave out, by JSON name, such as "redact".
+	Without []string
+
+	random *rand.Rand
+	seed   uint64
+	made   int
+	state  *board.State
+}
+
+// NewGenerator returns a generator. Those with different seeds never choose the same new id.
+func NewGenerator(seed uint64) *Generator {
+	return &Generator{random: rand.New(rand.NewPCG(seed, 0)), seed: seed} // Tests must repeat.
+}
+
+// Commands returns the commands of one request: usually one, and at most four.
+func (g *Generator) Commands(state *board.State) []*boardlogv1.Command {
+	commands := []*boardlogv1.Command{g.Command(state)}
+	for len(commands) < 4 && g.oneIn(4) {
+		commands = append(commands, g.Command(state))
+	}
+	return commands
+}
+
+// Command returns a well-formed command for a board that exists.
+func (g *Generator) Command(state *board.State) *boardlogv1.Command {
+	g.state = state
+	for {
+		recipe := recipes[g.random.IntN(len(recipes))]
+		if slices.Contains(g.Without, recipe.kind) || g.random.IntN(maxWeight) >= recipe.weight {
+			continue
+		}
+		if body, ok := g.fill(recipe.bodies[g.random.IntN(len(recipe.bodies))]); ok {
+			return Parse(fmt.Sprintf(`{%q: {%s}}`, recipe.kind, body))[0]
+		}
+	}
+}
+
+func (g *Generator) oneIn(n int) bool { return g.random.IntN(n) == 0 }
+
+var placeholder = regexp.MustCompile(`\$[a-zA-Z]+`)
+
+// fill replaces each placeholder with a JSON value. It fails if the board has nothing to put there.
+func (g *Generator) fill(body string) (string, bool) {
+	chosen, ok := map[string]string{}, true
+	body = placeholder.ReplaceAllStringFunc(body, func(name string) string {
+		value := g.value(name[1:], chosen)
+		id, isText := value.(string)
+		if chosen[name[1:]] == "" {
+			chosen[name[1:]] = id
+		}
+		encoded, err := json.Marshal(value)
+		ok = ok && err == nil && (!isText || id != "")
+		return string(encoded)
+	})
+	return body, ok
+}
+
+// value chooses what a placeholder stands for, given the first choice for each one before it.
+func (g *Generator) value(name string, chosen map[string]string) any {
+	cardID := chosen["card"]
+	switch name {
+	case "new":
+		g.made++
+		return fmt.Sprintf("g%d-%d", g.seed, g.made)
+	case "name":
+		return g.pick(vocabulary)
+	case "text":
+		return g.pick(vocabulary) + " " + g.pick(vocabulary) + "."
+	case "flag":
+		return g.oneIn(2)
+	case "rarely":
+		return g.oneIn(5)
+	case "number":
+		return g.random.IntN(8)
+	case "date":
+		return time.Date(2026, 1, 1, g.random.IntN(365*24), 0, 0, 0, time.UTC)
+	case "zone":
+		return g.pick([]string{"UTC", "America/New_York", "Asia/Kathmandu"})
+	case "role":
+		return boardlogv1.Role(1 + g.random.Int32N(4)).String()
+	case "user":
+		return g.pick(g.Users)
+	case "seq":
+		return g.state.Seq() - g.random.Uint64N(min(g.state.Seq(), 12))
+	case "key":
+		return g.pick(slices.Concat(keysAt(g.state, api.ListKey("")), keysOf(g.state.WithPrefix(api.CardKey("")))))
+	case "list", "label", "field", "card":
+		return g.pickID(g.state, name+"s/")
+	case "checklist", "comment", "attachment":
+		return g.pickID(g.state, api.CardKey(cardID)+"/"+name+"s/")
+	case "item":
+		return g.pickID(g.state, api.ItemKey(cardID, chosen["checklist"], ""))
+	case "cardLabel":
+		return g.pick(g.state.Get(api.CardKey(cardID)).GetCard().GetLabelIds())
+	case "title":
+		return g.state.Get(api.CardKey(cardID)).GetCard().GetTitle()
+	case "description":
+		return g.state.Get(api.DescriptionKey(cardID)).GetDescription().GetText()
+	case "longerDescription":
+		return chosen["description"] + " " + g.pick(vocabulary) + "."
+	case "value":
+		return g.fieldValue(g.state.Get(api.FieldKey(chosen["field"])).GetField())
+	case "otherBoard":
+		return g.Other.ID
+	case "otherList":
+		return g.pickID(cmp.Or(g.Other.State, board.Empty()), api.ListKey(""))
+	}
+	panic("no such placeholder: " + name)
+}
+
+func (g *Generator) fieldValue(field *boardlogv1.Field) map[string]any {
+	switch field.GetType() {
+	case boardlogv1.FieldType_FIELD_TYPE_NUMBER:
+		return map[string]any{"number": g.value("number", nil)}
+	case boardlogv1.FieldType_FIELD_TYPE_DATE:
+		return map[string]any{"date": g.value("date", nil)}
+	case boardlogv1.FieldType_FIELD_TYPE_CHECKBOX:
+		return map[string]any{"checked": g.value("flag", nil)}
+	default:
+		if options := field.GetOptions(); len(options) > 0 {
+			return map[string]any{"optionId": options[g.random.IntN(len(options))].GetId()}
+		}
+		return map[string]any{"text": g.value("text", nil)}
+	}
+}
+
+func (g *Generator) pick(choices []string) string {
+	if len(choices) == 0 {
+		return ""
+	}
+	return choices[g.random.IntN(len(choices))]
+}
+
+func (g *Generator) pickID(state *board.State, prefix string) string {
+	return api.IDOf(g.pick(keysAt(state, prefix)))
+}
+
+// keysAt returns the keys that are prefix and an id.
+func keysAt(state *board.State, prefix string) []string {
+	return slices.DeleteFunc(keysOf(state.WithPrefix(prefix)), func(key string) bool { return strings.Contains(key[len(prefix):], "/") })
+}
+
+func keysOf(records iter.Seq[*boardlogv1.Record]) []string {
+	var keys []string
+	for record := range records {
+		keys = append(keys, record.GetKey())
+	}
+	return keys
+}

@@ -1,0 +1,69 @@
+package board
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+)
+
+// copyEventBytes closes an event of a copy, far below what one message holds.
+const copyEventBytes = 256 << 10
+
+// Copy returns the history of a new, private board with the content of source. The caller is its
+// only member. An empty name keeps the original's, and an empty workspace is the caller's own.
+func Copy(source *State, request Request, name, workspaceID string) (Outcome, error) {
+	if source.Board() == nil {
+		return Outcome{}, invalid("the board did not exist at that point")
+	}
+	record := proto.CloneOf(source.Get(api.BoardKey))
+	settings := record.GetBoard()
+	if strings.TrimSpace(name) != "" {
+		settings.Name = name
+	}
+	settings.WorkspaceId = cmp.Or(workspaceID, request.Caller.ID)
+	settings.Visibility, settings.Archived = boardlogv1.Visibility_VISIBILITY_PRIVATE, false
+	d := newDraft(request.Target, Empty(), &request)
+	if err := d.found(record); err != nil {
+		return Outcome{}, err
+	}
+
+	var changes []*boardlogv1.Change
+	size := 0
+	flush := func() {
+		event := &boardlogv1.Event{Type: api.EventBoardCopied, ActorId: request.Caller.ID, RequestId: request.ID, Changes: changes}
+		d.write(event, request.Now, "")
+		changes, size = nil, 0
+	}
+	for record := range source.content() {
+		changes = append(changes, &boardlogv1.Change{Key: record.GetKey(), After: record})
+		if size += recordBytes(record.GetKey(), record); size >= copyEventBytes {
+			flush()
+		}
+	}
+	if len(changes) > 0 {
+		flush()
+	}
+	return d.outcome(), limits.BoardBytes.Check(d.state.Bytes())
+}
+
+// content yields the records that a copy takes, each after those that it refers to.
+func (s *State) content() iter.Seq[*boardlogv1.Record] {
+	leftOut := []string{api.MemberKey(""), api.MovedCardKey(""), api.RedactionKey(""), api.CardKey("")}
+	return func(yield func(*boardlogv1.Record) bool) {
+		for record := range s.WithPrefix("") {
+			key := record.GetKey()
+			skip := key == api.BoardKey || slices.ContainsFunc(leftOut, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+			if !skip && !yield(record) {
+				return
+			}
+		}
+		s.WithPrefix(api.CardKey(""))(yield)
+	}
+}

@@ -1,0 +1,33 @@
+package board
+
+import (
+	"errors"
+	"fmt"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+// HistoryChecker is CheckHistory for a history that comes one event at a time. It holds only the state.
+type HistoryChecker struct{ state *State }
+
+// NewHistoryChecker returns a checker that expects event 1.
+func NewHistoryChecker() HistoryChecker { return HistoryChecker{Empty()} }
+
+// Add checks the next event. After an error, the checker must not be used again.
+func (c HistoryChecker) Add(event *boardlogv1.Event) error {
+	seq := c.state.seq + 1
+	err := c.state.checkAndApply(event)
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		refused.Message = fmt.Sprintf("event %d: %s", seq, refused.Message)
+	}
+	return err
+}
+
+// Finish returns the state after the last event, if a history may end there.
+func (c HistoryChecker) Finish() (*State, error) {
+	if c.state.totals.admins == 0 {
+		return nil, invalid("the history ends without a board that has an admin")
+	}
+	return c.state, nil
+}

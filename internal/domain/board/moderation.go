@@ -1,0 +1,110 @@
+package board
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+// Moderation says which of the comments that an undo would bring back were last deleted by someone
+// other than their author. Only an admin may bring those back, whichever event is undone.
+type Moderation struct {
+	// moderated has an entry for each comment that the undone events removed.
+	moderated map[commentIdentity]bool
+	from      uint64
+}
+
+// commentIdentity tells a comment from a later one with the same id.
+type commentIdentity struct {
+	key, authorID string
+	createdMicro  int64
+}
+
+func identityOf(record *boardlogv1.Record) commentIdentity {
+	comment := record.GetComment()
+	return commentIdentity{record.GetKey(), comment.GetAuthorId(), comment.GetCreatedAt().AsTime().UnixMicro()}
+}
+
+// ModerationFor returns the Moderation for undoing some events of one board. Pass the board's
+// events to its With, starting at its From.
+func ModerationFor(undone []*boardlogv1.Event) Moderation {
+	m := Moderation{moderated: map[commentIdentity]bool{}}
+	for _, event := range undone {
+		// A card that moves back takes only the comments that it has then.
+		if event.GetOtherHalf() != nil {
+			continue
+		}
+		for _, change := range event.GetChanges() {
+			if !removesComment(change) {
+				continue
+			}
+			m.moderated[identityOf(change.GetBefore())] = false
+			if m.from == 0 || event.GetSeq() < m.from {
+				m.from = event.GetSeq()
+			}
+		}
+	}
+	return m
+}
+
+// From returns the first event that matters, or zero if none does.
+func (m Moderation) From() uint64 { return m.from }
+
+// With returns the Moderation after the board's next events. It leaves m unchanged.
+func (m Moderation) With(events []*boardlogv1.Event) Moderation {
+	shared := true
+	note := func(comment *boardlogv1.Record, moderated bool) {
+		identity := identityOf(comment)
+		if was, matters := m.moderated[identity]; !matters || was == moderated {
+			return
+		}
+		if shared {
+			m.moderated, shared = maps.Clone(m.moderated), false
+		}
+		m.moderated[identity] = moderated
+	}
+	for _, event := range events {
+		for _, change := range event.GetChanges() {
+			if change.GetAfter().GetComment() != nil {
+				note(change.GetAfter(), false)
+			} else if removesComment(change) {
+				// If the card returns from another board without it, an admin there may have deleted it.
+				note(change.GetBefore(), event.GetOtherHalf() != nil || moderates(event, change))
+			}
+		}
+	}
+	return m
+}
+
+func removesComment(change *boardlogv1.Change) bool {
+	return change.GetBefore().GetComment() != nil && change.GetAfter() == nil
+}
+
+// moderates reports whether a change deletes someone else's comment and leaves its card.
+func moderates(event *boardlogv1.Event, change *boardlogv1.Change) bool {
+	return removesComment(change) && change.GetBefore().GetComment().GetAuthorId() != event.GetActorId() &&
+		!addsOrRemovesCard(event)
+}
+
+func addsOrRemovesCard(event *boardlogv1.Event) bool {
+	card := changeAt(event, api.CardKey(event.GetCard().GetId()))
+	return card != nil && (card.GetBefore() == nil || card.GetAfter() == nil)
+}
+
+// withoutModerated returns the changes of an event that the caller may reverse. A card comes back
+// without its moderated comments, and such a comment by itself is refused.
+func (u *undoing) withoutModerated(event *boardlogv1.Event) ([]*boardlogv1.Change, error) {
+	if u.held >= admin || event.GetOtherHalf() != nil {
+		return event.GetChanges(), nil
+	}
+	changes := slices.DeleteFunc(slices.Clone(event.GetChanges()), func(change *boardlogv1.Change) bool {
+		return removesComment(change) && u.moderation.moderated[identityOf(change.GetBefore())]
+	})
+	if len(changes) < len(event.GetChanges()) && !addsOrRemovesCard(event) {
+		return nil, refusal.New(refusal.Forbidden, "only an admin may bring back a comment that an admin has deleted")
+	}
+	return changes, nil
+}

@@ -1,0 +1,205 @@
+package board
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+func (d *draft) redact(command *boardlogv1.Redact) error {
+	key := command.GetKey()
+	if !isRedactable(key) {
+		return invalid("%.80q is not the key of a record that holds text, such as cards/c1/comments/m1", key)
+	}
+	past := d.request.Past.with(d.events)
+	if past.unseen[key] && d.state.Get(key) == nil {
+		return refusal.New(refusal.NotFound, "this board has never had a record at %q, so nothing was erased; check the key", key)
+	}
+	changes := d.state.putting(d.redactionOf(key))
+	for _, other := range past.otherKeys(key) {
+		// What is there now is on show, and was not named.
+		if d.state.Get(other) == nil {
+			changes = append(changes, d.state.putting(d.redactionOf(other))...)
+		}
+	}
+	for _, record := range d.state.tree(key) {
+		// Before is blank too: the event must not be one more copy of the text.
+		if blanked := blank(record); blanked != record {
+			changes = append(changes, &boardlogv1.Change{Key: record.GetKey(), Before: blanked, After: unlessVoid(blanked)})
+		}
+	}
+	return d.emit(api.EventRecordRedacted, api.CardIDOf(key), changes)
+}
+
+func isRedactable(key string) bool {
+	return isKey(key) && !slices.Contains([]kind{"", kindMember, kindMovedCard, kindRedaction, kindWorkspace}, kindAt(key))
+}
+
+// redactionOf returns the note that the next event redacts key.
+func (d *draft) redactionOf(key string) *boardlogv1.Record {
+	note := &boardlogv1.Record{Key: api.RedactionKey(key), Value: &boardlogv1.Record_Redaction{Redaction: new(boardlogv1.Redaction)}}
+	note = proto.CloneOf(cmp.Or(d.state.Get(note.GetKey()), note))
+	note.GetRedaction().Seq = d.state.seq + 1
+	return note
+}
+
+// Blank returns an event of this board without the text that has been redacted since. The event
+// given is never changed, and is itself the result if there is nothing to blank.
+func (s *State) Blank(event *boardlogv1.Event) *boardlogv1.Event {
+	seq := event.GetSeq()
+	if seq > s.totals.lastRedaction || !s.touchesRedacted(event) {
+		return event
+	}
+	event = proto.CloneOf(event)
+	for _, change := range event.GetChanges() {
+		if s.redacts(change.GetKey(), seq) {
+			change.Before, change.After = blank(change.GetBefore()), blank(change.GetAfter())
+		}
+	}
+	for key, text := range contextTexts(event.GetCard()) {
+		if s.redacts(key, seq) {
+			*text = ""
+		}
+	}
+	return event
+}
+
+func (s *State) touchesRedacted(event *boardlogv1.Event) bool {
+	for key := range contextTexts(event.GetCard()) {
+		if s.redacts(key, event.GetSeq()) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(event.GetChanges(), func(change *boardlogv1.Change) bool { return s.redacts(change.GetKey(), event.GetSeq()) })
+}
+
+// contextTexts yields each text that a card context repeats, with the key of the record it is from.
+func contextTexts(card *boardlogv1.CardContext) iter.Seq2[string, *string] {
+	return func(yield func(string, *string) bool) {
+		if card != nil && yield(api.CardKey(card.GetId()), &card.Title) && yield(api.ListKey(card.GetListId()), &card.ListName) {
+			yield(api.ListKey(card.GetFromListId()), &card.FromListName)
+		}
+	}
+}
+
+// redacts reports whether the text that key held at event seq has been redacted.
+func (s *State) redacts(key string, seq uint64) bool {
+	for note := api.RedactionKey(key); strings.Contains(note, "/"); note = note[:strings.LastIndexByte(note, '/')] {
+		if redaction := s.Get(note).GetRedaction(); redaction != nil && redaction.GetSeq() >= seq {
+			return true
+		}
+	}
+	return false
+}
+
+// BlankPast returns an earlier state of this board without the text that has been redacted since.
+func (s *State) BlankPast(past *State) *State {
+	if past.seq >= s.totals.lastRedaction {
+		return past
+	}
+	blanked := past.fork()
+	for note := range s.WithPrefix(api.RedactionKey("")) {
+		if note.GetRedaction().GetSeq() <= past.seq {
+			continue
+		}
+		for _, record := range blanked.tree(strings.TrimPrefix(note.GetKey(), api.RedactionKey(""))) {
+			entry := blanked.Entry(record.GetKey())
+			entry.Record = blank(record)
+			blanked.put(record.GetKey(), entry)
+		}
+	}
+	return blanked
+}
+
+// HoldsRedacted reports whether an entry of a stored state has text that has been redacted.
+func (s *State) HoldsRedacted(entry Entry) bool {
+	return s.redacts(entry.Record.GetKey(), entry.Seq) && blank(entry.Record) != entry.Record
+}
+
+// MayHoldRedacted reports whether HoldsRedacted can be true in a state that was stored after event seq.
+func (s *State) MayHoldRedacted(seq uint64) bool {
+	for note := range s.WithPrefix(api.RedactionKey("")) {
+		if _, colored := coloredKey(note.GetKey()); colored || seq < note.GetRedaction().GetSeq() {
+			return true
+		}
+	}
+	return false
+}
+
+// blank returns a record without its text, or the same record if it has none.
+func blank(record *boardlogv1.Record) *boardlogv1.Record {
+	blanked := withoutTextColors(record)
+	switch value := blanked.GetValue().(type) {
+	case *boardlogv1.Record_Board:
+		value.Board.Name, value.Board.Description = "", ""
+	case *boardlogv1.Record_List:
+		value.List.Name = ""
+	case *boardlogv1.Record_Label:
+		value.Label.Name = ""
+	case *boardlogv1.Record_Field:
+		value.Field.Name = ""
+		for _, option := range value.Field.GetOptions() {
+			option.Name = ""
+		}
+	case *boardlogv1.Record_Card:
+		value.Card.Title = ""
+	case *boardlogv1.Record_Description:
+		value.Description.Text = ""
+	case *boardlogv1.Record_Comment:
+		value.Comment.Text = ""
+	case *boardlogv1.Record_Attachment:
+		value.Attachment.Url, value.Attachment.Name = "", ""
+	case *boardlogv1.Record_Checklist:
+		value.Checklist.Name = ""
+	case *boardlogv1.Record_Item:
+		value.Item.Text = ""
+	case *boardlogv1.Record_FieldValue:
+		switch value.FieldValue.GetValue().(type) {
+		case *boardlogv1.FieldValue_Text, *boardlogv1.FieldValue_Number: // A number can be a PIN.
+			value.FieldValue.Value = nil
+		}
+	}
+	return choose(proto.Equal(blanked, record), record, blanked)
+}
+
+// unlessVoid returns nil for a description or a field value that blanking has left with nothing.
+func unlessVoid(record *boardlogv1.Record) *boardlogv1.Record {
+	if record.GetDescription() != nil && proto.Size(record.GetDescription()) == 0 ||
+		record.GetFieldValue() != nil && proto.Size(record.GetFieldValue()) == 0 {
+		return nil
+	}
+	return record
+}
+
+// Redacts reports whether any of events erases text, which older copies of the board still hold.
+func Redacts(events []*boardlogv1.Event) bool {
+	return slices.ContainsFunc(events, func(event *boardlogv1.Event) bool {
+		return event.GetType() == api.EventRecordRedacted
+	})
+}
+
+// BlankAll returns events without the text that the board has redacted.
+func (s *State) BlankAll(events []*boardlogv1.Event) []*boardlogv1.Event {
+	blanked := make([]*boardlogv1.Event, len(events))
+	for i, event := range events {
+		blanked[i] = s.Blank(event)
+	}
+	return blanked
+}
+
+// RedactedAfter reports whether the board has a redaction that came after event seq.
+func (s *State) RedactedAfter(seq uint64) bool {
+	for record := range s.WithPrefix(api.RedactionKey("")) {
+		if s.Entry(record.GetKey()).Seq > seq {
+			return true
+		}
+	}
+	return false
+}

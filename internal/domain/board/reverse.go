@@ -1,0 +1,139 @@
+package board
+
+import (
+	"cmp"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+// reverse emits the event that undoes one event, leaving alone what is undone already.
+func (u *undoing) reverse(event *boardlogv1.Event) error {
+	cardID := event.GetCard().GetId()
+	withCard := addsOrRemovesCard(event)
+	for _, change := range event.GetChanges() {
+		if err := u.permitInverse(change, withCard); err != nil {
+			return err
+		}
+	}
+	if cardID != "" && event.GetOtherHalf() == nil {
+		if err := u.checkNotMoved(cardID); err != nil {
+			return err
+		}
+	}
+	reversible, err := u.withoutModerated(event)
+	if err != nil {
+		return err
+	}
+	var changes []*boardlogv1.Change
+	for _, change := range reversible {
+		restored, err := u.restored(event, change)
+		if err != nil {
+			return err
+		}
+		if current := u.state.Get(change.GetKey()); !proto.Equal(current, restored) {
+			changes = append(changes, &boardlogv1.Change{Key: change.GetKey(), Before: current, After: restored})
+		}
+	}
+	if err := u.checkWhole(event, changes); err != nil {
+		return err
+	}
+	if err := u.settleRanks(changes); err != nil {
+		return err
+	}
+	return u.emitEvent(&boardlogv1.Event{
+		Type: oppositeOf(event.GetType()), Changes: changes, Housekeeping: event.GetHousekeeping(), UndoesSeq: event.GetSeq(),
+	}, cardID)
+}
+
+// restored returns what a change's key holds once the change is undone.
+func (u *undoing) restored(event *boardlogv1.Event, change *boardlogv1.Change) (*boardlogv1.Record, error) {
+	key := change.GetKey()
+	entry := u.state.Entry(key)
+	before, after, current := unlessVoid(change.GetBefore()), unlessVoid(change.GetAfter()), entry.Record
+	// A rank that only housekeeping has changed since is still the place that the event gave.
+	untouched := entry.UnixMicro == event.GetTime().AsTime().UnixMicro()
+	if untouched && after != nil && !samePlace(before, after) && scopeOf(current) == scopeOf(after) {
+		after = proto.CloneOf(after)
+		setRank(after, rankOf(current))
+	}
+	clashes := &update{current: current}
+	switch {
+	case proto.Equal(current, after) || proto.Equal(current, before):
+		return before, nil
+	case proto.Equal(before, after):
+		return current, nil // Only text changed, and it has been redacted.
+	case before == nil || after == nil || current == nil || kindOf(current) == "" || kindOf(current) == kindFieldValue:
+		clashes.clash("", summary(after), summary(current), summary(before))
+		return nil, clashes.err(key)
+	}
+	restored := clashes.revert(before, after)
+	return restored, clashes.err(key)
+}
+
+// summary stands for a whole record in a conflict, where it is no more than one value.
+func summary(record *boardlogv1.Record) string {
+	return cmp.Or(record.GetDescription().GetText(), formatFieldValue(record.GetFieldValue()))
+}
+
+// checkWhole refuses the changes that undo an event if they would leave a broken board, or take
+// away something that was added since.
+func (u *undoing) checkWhole(event *boardlogv1.Event, changes []*boardlogv1.Change) error {
+	trial := u.state.Apply(&boardlogv1.Event{Changes: changes})
+	for _, change := range changes {
+		key := change.GetKey()
+		if change.GetAfter() != nil {
+			if holder := holderOf(change.GetAfter()); holder != "" && trial.Get(holder) == nil {
+				return errHolderGone(key, holder)
+			}
+			if cardID := api.CardIDOf(key); cardID != "" && trial.Get(api.MovedCardKey(cardID)) != nil {
+				return u.checkNotMoved(cardID)
+			}
+		} else if added := trial.firstIn(key); added != nil && kindAt(key) == kindList {
+			return errListNotEmpty(key, added)
+		} else if added != nil {
+			refused := refusal.New(refusal.Conflict, "%s has gained %s since; delete that first", describe(key), describe(added.GetKey()))
+			refused.Detail.Conflicts = []*boardlogv1.Conflict{{Key: added.GetKey(), Current: summary(added)}}
+			return refused.WithCurrent(added)
+		}
+	}
+	// An item that changed checklists is two changes. Undoing one alone would lose or double it.
+	if event.GetType() == api.EventItemMoved && len(changes) > 0 && len(changes) < len(event.GetChanges()) {
+		return refusal.New(refusal.Conflict, "the item has been moved or deleted since")
+	}
+	return nil
+}
+
+func (u *undoing) requireHolder(record *boardlogv1.Record) error {
+	if holder := holderOf(record); u.state.Get(holder) == nil {
+		return errHolderGone(record.GetKey(), holder)
+	}
+	return nil
+}
+
+func errHolderGone(key, holder string) error {
+	return refusal.New(refusal.NotUndoable, "%s cannot go back, since %s has been deleted; undo that first", describe(key), describe(holder))
+}
+
+// settleRanks keeps the records that return to a place from sharing a rank with one that came since.
+func (u *undoing) settleRanks(changes []*boardlogv1.Change) error {
+	if u.rewinding {
+		return nil
+	}
+	for _, change := range changes {
+		if change.GetAfter() != nil && !samePlace(change.GetBefore(), change.GetAfter()) {
+			change.After = proto.CloneOf(change.GetAfter())
+			if err := u.placeAgain(change.GetAfter()); err != nil {
+				return err
+			}
+		}
+	}
+	// Making room may have given other ranks to records that the changes start from.
+	for _, change := range changes {
+		change.Before = u.state.Get(change.GetKey())
+	}
+	return nil
+}

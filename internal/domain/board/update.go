@@ -1,0 +1,152 @@
+package board
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+// update gathers the conflicts of a command that sets fields of one record.
+//
+// A field conflicts if the command sets it, the caller said what they believed it was, and it is
+// now neither that nor what the caller wants.
+type update struct {
+	current   *boardlogv1.Record
+	conflicts []*boardlogv1.Conflict
+}
+
+// startUpdate returns an update of the record at key, and a copy of the record to change.
+func (d *draft) startUpdate(key string) (*update, *boardlogv1.Record, error) {
+	current, err := d.find(key)
+	return &update{current: current}, proto.CloneOf(current), err
+}
+
+// set stores proposed in field, if it is given.
+func set[T comparable](u *update, name string, field, proposed, base *T) {
+	if proposed == nil {
+		return
+	}
+	if base != nil && *field != *base && *field != *proposed {
+		u.clash(name, fmt.Sprint(*base), fmt.Sprint(*field), fmt.Sprint(*proposed))
+	}
+	*field = *proposed
+}
+
+// date is how a command names a date: with a value, as none, or not at all.
+type date struct {
+	value *timestamppb.Timestamp
+	none  bool
+}
+
+func (d date) given() bool { return d.value != nil || d.none }
+
+func (u *update) setDate(name string, field **timestamppb.Timestamp, proposed, base date) error {
+	if proposed.value != nil && proposed.none || base.value != nil && base.none {
+		return invalid("%s is given both as a date and as none", name)
+	}
+	if !proposed.given() {
+		return nil
+	}
+	if base.given() && !proto.Equal(*field, base.value) && !proto.Equal(*field, proposed.value) {
+		u.clash(name, formatDate(base.value), formatDate(*field), formatDate(proposed.value))
+	}
+	*field = proposed.value
+	return nil
+}
+
+func (u *update) clash(field, base, current, proposed string) {
+	u.conflicts = append(u.conflicts, &boardlogv1.Conflict{Field: field, Base: base, Current: current, Proposed: proposed})
+}
+
+// err returns the refusal for the conflicts found in the record at key, if there are any.
+func (u *update) err(key string) error {
+	if len(u.conflicts) == 0 {
+		return nil
+	}
+	var fields []string
+	for _, conflict := range u.conflicts {
+		conflict.Key = key
+		fields = append(fields, conflict.GetField())
+	}
+	verb, what := "changed", describe(key)
+	isOneValue := kindAt(key) == kindDescription || kindAt(key) == kindFieldValue
+	if names := strings.Join(slices.Compact(fields), " and "); u.current == nil {
+		verb = "removed"
+	} else if names != "" && !isOneValue {
+		what = fmt.Sprintf("the %s of %s", names, what)
+	}
+	refused := refusal.New(refusal.Conflict, "someone has %s %s since; start again from the current value", verb, what).WithCurrent(u.current)
+	refused.Detail.Conflicts = u.conflicts
+	return refused
+}
+
+// finish emits the updated record, unless there were conflicts.
+func (d *draft) finish(u *update, eventType string, record *boardlogv1.Record) error {
+	if err := u.err(record.GetKey()); err != nil {
+		return err
+	}
+	return d.put(eventType, record)
+}
+
+// toggle emits an event of its own for a flag that a command switches, so that a card which is
+// completed along with other changes still counts as completed.
+func (d *draft) toggle(key string, flag func(*boardlogv1.Record) *bool, proposed *bool, onType, offType string) error {
+	if proposed == nil {
+		return nil
+	}
+	record := proto.CloneOf(d.state.Get(key))
+	*flag(record) = *proposed
+	return d.put(choose(*proposed, onType, offType), record)
+}
+
+// checkFlag notes a conflict over a flag, and leaves it to toggle to store.
+func (u *update) checkFlag(name string, current bool, proposed, base *bool) {
+	set(u, name, &current, proposed, base)
+}
+
+// orEmpty lets the optional fields of a base that was left out be read.
+func orEmpty[T any](message *T) *T {
+	if message == nil {
+		return new(T)
+	}
+	return message
+}
+
+func formatDate(at *timestamppb.Timestamp) string {
+	if at == nil {
+		return ""
+	}
+	return at.AsTime().Format(time.RFC3339Nano)
+}
+
+func formatOptions(options []*boardlogv1.FieldOption) string {
+	names := make([]string, len(options))
+	for i, option := range options {
+		names[i] = option.GetName()
+	}
+	return strings.Join(names, ", ")
+}
+
+func formatFieldValue(value *boardlogv1.FieldValue) string {
+	switch value := value.GetValue().(type) {
+	case *boardlogv1.FieldValue_Text:
+		return value.Text
+	case *boardlogv1.FieldValue_Number:
+		return strconv.FormatFloat(value.Number, 'f', -1, 64)
+	case *boardlogv1.FieldValue_Date:
+		return formatDate(value.Date)
+	case *boardlogv1.FieldValue_Checked:
+		return strconv.FormatBool(value.Checked)
+	case *boardlogv1.FieldValue_OptionId:
+		return value.OptionId
+	}
+	return ""
+}

@@ -1,0 +1,89 @@
+package validate
+
+import (
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+// valueBytes is about what one value takes once it is decoded, besides its text.
+const valueBytes = 128
+
+// Weigh returns about how much memory an encoded request will take. Without decoding, it refuses
+// one that nests too deeply or has too many values: two bytes can become a hundred. Whatever else
+// is wrong with it is left for the decoder to name.
+func Weigh(encoded []byte, binary bool, schema protoreflect.MessageDescriptor) (bytes int, err error) {
+	var measured shape
+	if binary {
+		err = measured.binary(encoded, schema, 1)
+	} else {
+		err = measured.json(encoded)
+	}
+	return len(encoded) + measured.values*valueBytes, err
+}
+
+type shape struct{ values int }
+
+func (s *shape) count(depth int) error {
+	if s.values++; s.values > limits.RequestValues.Max {
+		return limits.RequestValues.Passed()
+	}
+	if depth > limits.RequestDepth.Max {
+		return limits.RequestDepth.Passed()
+	}
+	return nil
+}
+
+func (s *shape) binary(encoded []byte, schema protoreflect.MessageDescriptor, depth int) error {
+	for len(encoded) > 0 {
+		number, kind, tagSize := protowire.ConsumeTag(encoded)
+		if tagSize < 0 {
+			return nil
+		}
+		if kind == protowire.StartGroupType { // Groups nest with no schema, and the API has none.
+			return refusal.New(refusal.Invalid, "the request cannot be read: field %d of %s is a group", number, schema.Name())
+		}
+		value := encoded[tagSize:]
+		size := protowire.ConsumeFieldValue(number, kind, value)
+		if size < 0 {
+			return nil
+		}
+		if err := s.count(depth); err != nil {
+			return err
+		}
+		if field := schema.Fields().ByNumber(number); kind == protowire.BytesType && field != nil && field.Message() != nil {
+			inner, _ := protowire.ConsumeBytes(value)
+			if err := s.binary(inner, field.Message(), depth+1); err != nil {
+				return err
+			}
+		}
+		encoded = value[size:]
+	}
+	return nil
+}
+
+func (s *shape) json(encoded []byte) error {
+	depth := 0
+	for i := 0; i < len(encoded); i++ {
+		switch encoded[i] {
+		case '"':
+			for i++; i < len(encoded) && encoded[i] != '"'; i++ {
+				if encoded[i] == '\\' {
+					i++
+				}
+			}
+		case '}', ']':
+			depth--
+		case '{', '[':
+			depth++
+			fallthrough
+		case ',':
+			if err := s.count(depth); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

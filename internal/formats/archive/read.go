@@ -1,0 +1,158 @@
+package archive
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/formats/importfile"
+)
+
+var userIDPattern = regexp.MustCompile("^" + board.UserIDPrefix + "[A-Za-z0-9_-]{1,60}$")
+
+// Export is the content of a JSON export.
+type Export struct {
+	// Digest identifies the content, whatever its spacing and encoding.
+	Digest string
+	// UserIDs are the users that the events name, and People the names that the file has for them.
+	UserIDs []string
+	People  map[string]string
+
+	events importfile.History
+	count  uint64
+}
+
+// ReadJSON reads an export that is not compressed, holding one event at a time and the rest in a
+// spool. It refuses a field that this build doesn't know, since such a field could hold content,
+// name a user or grant access.
+func ReadJSON(file io.Reader) (*Export, error) {
+	events, err := newSpool()
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{stream: importfile.NewStream(file), spool: events}
+	if err := r.stream.Members(r.member); err != nil {
+		return nil, err
+	}
+	switch {
+	case r.version > version:
+		return nil, tooNew(r.version)
+	case r.unreadable != nil:
+		return nil, unreadable("the export", r.unreadable)
+	case r.version != version:
+		return nil, damaged("it states no version")
+	case r.count == 0:
+		return nil, damaged("it holds no events")
+	case r.count != r.statedCount:
+		return nil, damaged("it holds %d events and should hold %d", r.count, r.statedCount)
+	}
+	export := &Export{
+		Digest: r.stream.Digest(), UserIDs: slices.Sorted(maps.Keys(r.size.users)), People: r.people,
+		count: r.count,
+	}
+	for _, userID := range export.UserIDs {
+		if !userIDPattern.MatchString(userID) {
+			return nil, damaged("%q is not a user's id", importfile.Cut(userID, 100))
+		}
+	}
+	export.events, err = events.finish()
+	return export, err
+}
+
+// reader takes an export's members in any order.
+type reader struct {
+	stream *importfile.Stream
+	spool  *spool
+
+	version     int
+	statedCount uint64
+	people      map[string]string
+	// unreadable is the first fault outside the events. It is reported last, since the rest of the
+	// file may show that this is a newer version, or no export at all.
+	unreadable error
+
+	count uint64
+	size  Size
+}
+
+func (r *reader) member(key string) error {
+	name := strings.ToLower(key)
+	if name == "events" {
+		if r.version > version {
+			return tooNew(r.version)
+		}
+		return r.stream.Elements(r.event)
+	}
+	value, err := r.stream.Value()
+	if err != nil {
+		return err
+	}
+	switch name {
+	case "version":
+		err = json.Unmarshal(value, &r.version)
+	case "boardid":
+		err = json.Unmarshal(value, new(string))
+	case "eventcount":
+		err = json.Unmarshal(value, &r.statedCount)
+	case "people":
+		err = json.Unmarshal(value, &r.people)
+	default:
+		err = errors.New("unknown field")
+	}
+	if err != nil && r.unreadable == nil {
+		r.unreadable = fmt.Errorf("%.80s: %w", key, err)
+	}
+	return nil
+}
+
+func (r *reader) event(encoded json.RawMessage) (bytes int, err error) {
+	// JSON takes up to six bytes for one. Checking first bounds what a single event can allocate.
+	const mostJSONPerByte = 6
+	if err := limits.RequestEventBytes.Check(len(encoded) / mostJSONPerByte); err != nil {
+		return 0, err
+	}
+	r.count++
+	event := new(boardlogv1.Event)
+	if err := protojson.Unmarshal(encoded, event); err != nil {
+		return 0, unreadable(fmt.Sprint("event ", r.count), err)
+	}
+	if event.GetSeq() != r.count {
+		return 0, damaged("it has event %d in place of %d", event.GetSeq(), r.count)
+	}
+	event.Tag = "" // The new board has its own.
+	if err := limits.RequestEventBytes.Check(proto.Size(event)); err != nil {
+		return 0, err
+	}
+	bytes = r.size.add(event)
+	if err := r.size.checkSoFar(); err != nil {
+		return 0, err
+	}
+	return bytes, r.spool.add(event)
+}
+
+func tooNew(found int) error {
+	return refusal.New(refusal.Invalid,
+		"the export is of version %d, and this server reads version %d; upgrade the server", found, version)
+}
+
+func damaged(cause string, args ...any) error {
+	return refusal.New(refusal.Invalid, "the export is damaged: %s; export the board again", fmt.Sprintf(cause, args...))
+}
+
+func unreadable(part string, err error) error {
+	const shownCharacters = 200
+	return refusal.New(refusal.Invalid, "%s cannot be read without loss (%q); if a newer boardlog wrote the file, "+
+		"upgrade this server, and otherwise export the board again", part, importfile.Cut(err.Error(), shownCharacters))
+}

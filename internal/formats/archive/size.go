@@ -1,0 +1,44 @@
+package archive
+
+import (
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/formats/importfile"
+)
+
+// Size is what a history counts toward the limits of an import. The writer and the reader of an
+// export both count with it, so they agree on whether a file is too large.
+type Size struct {
+	eventBytes int
+	users      map[string]bool
+}
+
+// add returns the event's bytes.
+func (s *Size) add(event *boardlogv1.Event) int {
+	if s.users == nil {
+		s.users = map[string]bool{}
+	}
+	collectUsers(event, s.users)
+	bytes := limits.EventBytes(event)
+	s.eventBytes += bytes
+	return bytes
+}
+
+// Check refuses a history that is too large to import.
+func (s *Size) Check() error {
+	if err := limits.ExportEventBytes.Check(s.eventBytes); err != nil {
+		return err
+	}
+	return importfile.PeopleLimit.Check(len(s.users))
+}
+
+// checkSoFar is Check for a history that has not ended, whose full size is unknown.
+func (s *Size) checkSoFar() error {
+	if s.eventBytes > limits.ExportEventBytes.Max {
+		return limits.ExportEventBytes.Passed()
+	}
+	if len(s.users) > importfile.PeopleLimit.Max {
+		return importfile.PeopleLimit.Passed()
+	}
+	return nil
+}

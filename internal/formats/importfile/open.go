@@ -1,0 +1,151 @@
+// Package importfile holds what the readers of import files share: telling what a file is, where
+// its board goes, and the report. A file that a reader cannot take gets a refusal that names the
+// cause and the next step. It opens no file or connection.
+package importfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+// OwnFormat is the value of "format" in boardlog's own export.
+const OwnFormat = "boardlog"
+
+// Kind is a kind of file that can be imported.
+type Kind struct {
+	name, howToGet, howToImport string
+}
+
+// The kinds.
+var (
+	Trello = Kind{
+		name:        "a Trello board export",
+		howToGet:    `in Trello, open the board's menu, choose "Print, export, and share", then "Export as JSON", and save that`,
+		howToImport: `import it with "boardlog import trello" or ImportTrello`,
+	}
+	Own = Kind{
+		name:        "a boardlog export",
+		howToGet:    `make one with "boardlog export BOARD"`,
+		howToImport: `import it with "boardlog import board" or ImportBoard`,
+	}
+)
+
+// Refuse returns the refusal of a file that is not of this kind. The cause completes "the file".
+func (k Kind) Refuse(cause string, args ...any) error {
+	return refusal.New(refusal.Invalid, "this is not %s: the file %s; %s", k.name, fmt.Sprintf(cause, args...), k.howToGet)
+}
+
+// Open returns a file of this kind as valid JSON in UTF-8.
+func (k Kind) Open(file []byte) ([]byte, error) {
+	if err := limits.ImportBytes.Check(len(file)); err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	if err != nil {
+		return nil, k.Refuse("is not text")
+	}
+	var top outline
+	if err := json.Unmarshal(text, &top); err != nil {
+		return nil, k.Refuse("%s", whyNotAnObject(text, err))
+	}
+	if !utf8.Valid(text) {
+		return nil, notUTF8()
+	}
+	return text, k.require(top)
+}
+
+func notUTF8() error {
+	return refusal.New(refusal.Invalid, "the file is not in UTF-8; import it as it was exported, or save it again as UTF-8")
+}
+
+// require refuses a file of another kind.
+func (k Kind) require(top outline) error {
+	var found Kind
+	switch {
+	case top.Format == OwnFormat:
+		found = Own
+	case bool(top.IDList):
+		return k.Refuse("is the export of a single Trello card")
+	case bool(top.Lists && top.Cards && !top.WekanFormat):
+		found = Trello
+	default:
+		return k.Refuse("is JSON of some other kind")
+	}
+	if found != k {
+		return refusal.New(refusal.Invalid, "this is %s, not %s; %s", found.name, k.name, found.howToImport)
+	}
+	return nil
+}
+
+// outline is the keys that tell exports apart. Wekan's has lists and cards too.
+type outline struct {
+	Format      any     `json:"format"`
+	Lists       present `json:"lists"`
+	Cards       present `json:"cards"`
+	IDList      present `json:"idList"`
+	WekanFormat present `json:"_format"`
+}
+
+// note records that the file has a key.
+func (o *outline) note(key string) {
+	switch key {
+	case "lists":
+		o.Lists = true
+	case "cards":
+		o.Cards = true
+	case "idList":
+		o.IDList = true
+	case "_format":
+		o.WekanFormat = true
+	}
+}
+
+// present is true if its key is there, whatever the value.
+type present bool
+
+func (p *present) UnmarshalJSON([]byte) error {
+	*p = true
+	return nil
+}
+
+// Causes that complete "the file".
+const (
+	notOneObject = "is JSON, but not one object"
+	cutOff       = "is cut off after %d bytes, as by a download that did not finish"
+)
+
+func whyNotAnObject(text []byte, err error) string {
+	content := bytes.TrimSpace(text)
+	firstLine, _, _ := bytes.Cut(content, []byte("\n"))
+	syntax, malformed := errors.AsType[*json.SyntaxError](err)
+	switch {
+	case len(content) == 0:
+		return "is empty"
+	case !malformed:
+		return notOneObject
+	case bytes.HasPrefix(content, []byte("PK\x03\x04")), bytes.HasPrefix(content, []byte("\x1f\x8b")):
+		return "is compressed (zip or gzip), so unpack it first if it holds the JSON"
+	case content[0] == '<':
+		return "is a web page (HTML) or XML, which is what a browser saves when it is not signed in"
+	case bytes.IndexByte(firstLine, 0) >= 0:
+		return "is binary, or is UTF-16 without a byte order mark and needs saving as UTF-8"
+	case content[0] != '{' && content[0] != '[' && bytes.ContainsAny(firstLine, ",;\t"):
+		return "looks like CSV, not JSON"
+	case content[0] != '{' && content[0] != '[':
+		return "is not JSON"
+	case errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(present)), io.ErrUnexpectedEOF):
+		return fmt.Sprintf(cutOff, len(text))
+	}
+	line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
+	return fmt.Sprintf("has broken JSON on line %d, at byte %d (%s)", line, syntax.Offset, syntax)
+}

@@ -1,0 +1,116 @@
+package importfile
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/ids"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+// Target is who imports a board, when, and where to.
+type Target struct {
+	CallerID    string
+	WorkspaceID string
+	// TimeZone is a valid IANA name, or empty for the file's own or UTC.
+	TimeZone string
+	// RequestID goes on the last event, board.imported.
+	RequestID string
+	Now       time.Time
+}
+
+// Checked is a history that the rules accept, and the report on it.
+type Checked struct {
+	History History
+	// Bytes is the sum of the events' limits.EventBytes, and Last is the last event.
+	Bytes int
+	Last  *boardlogv1.Event
+	State *board.State
+	// People are the users that the events name, without the caller.
+	People []*boardlogv1.User
+	Counts *boardlogv1.ImportCounts
+	Notes  []*boardlogv1.ImportNote
+}
+
+// Result is a checked history that is in memory.
+type Result struct {
+	*Checked
+	Events []*boardlogv1.Event
+}
+
+// PeopleLimit bounds the users that one import adds.
+var PeopleLimit = limits.Limit{Name: "people in an import file", Max: limits.Members.Max, Reason: refusal.TooLarge}
+
+// Finish runs a Checker over a history that is in memory.
+func Finish(events []*boardlogv1.Event, people map[string]string, notes Notes) (*Result, error) {
+	checker := NewChecker()
+	for _, event := range events {
+		if err := checker.Add(event); err != nil {
+			return nil, err
+		}
+	}
+	checked, err := checker.Finish(HistoryOf(events), people, notes)
+	if err != nil {
+		return nil, err
+	}
+	return &Result{Checked: checked, Events: events}, nil
+}
+
+// Admin returns the record that makes the caller an admin.
+func (t Target) Admin() *boardlogv1.Record {
+	member := &boardlogv1.Member{Role: boardlogv1.Role_ROLE_ADMIN}
+	return &boardlogv1.Record{Key: api.MemberKey(t.CallerID), Value: &boardlogv1.Record_Member{Member: member}}
+}
+
+// StandIn returns the id of the imported user who stands for a person of a file. A caller's imports
+// share it, and nobody else's do, so no file can add to what another importer's people said.
+func (t Target) StandIn(idInFile, name string) string {
+	return board.UserIDPrefix + ids.Derived("imported user", t.CallerID, idInFile, name)
+}
+
+// PersonName returns the first of names that is not blank, cut to what a user's name may be.
+func PersonName(names ...string) string {
+	const maxCharacters = 256
+	for _, name := range names {
+		if name = strings.TrimSpace(name); name != "" {
+			return Cut(name, maxCharacters)
+		}
+	}
+	return ""
+}
+
+// Cut returns the start of a text, up to a number of characters.
+func Cut(text string, characters int) string {
+	for offset := range text {
+		if characters--; characters < 0 {
+			return text[:offset]
+		}
+	}
+	return text
+}
+
+// Notes is what an import left out or changed. Messages are constants, which bounds their number.
+type Notes []*boardlogv1.ImportNote
+
+// Add counts things under a message. The example names one of them, and may be empty.
+func (n *Notes) Add(message string, count int, example string) {
+	const maxExamples, exampleCharacters = 5, 100
+	if count <= 0 {
+		return
+	}
+	at := slices.IndexFunc(*n, func(note *boardlogv1.ImportNote) bool { return note.GetMessage() == message })
+	if at < 0 {
+		at, *n = len(*n), append(*n, &boardlogv1.ImportNote{Message: message})
+	}
+	note := (*n)[at]
+	note.Count = uint32(min(uint64(note.GetCount())+uint64(count), 1<<32-1))
+	example = Cut(example, exampleCharacters)
+	if example != "" && len(note.GetExamples()) < maxExamples && !slices.Contains(note.GetExamples(), example) {
+		note.Examples = append(note.Examples, example)
+	}
+}

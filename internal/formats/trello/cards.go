@@ -1,0 +1,152 @@
+package trello
+
+import (
+	"cmp"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+)
+
+// placed is a card of the file, its id here, and the time from which it is on the board.
+type placed struct {
+	source *card
+	id     string
+	since  time.Time
+}
+
+// planCards ranks all cards together, so that one keeps its rank through every list and ties with none.
+func (c *conversion) planCards() {
+	checklists := c.checklistsByCard()
+	for i, rank := range ranked(c.file.Cards, func(card *card) number { return card.Pos }) {
+		source := &c.file.Cards[i]
+		key, ok := c.claim(api.CardKey(""), source.ID, source.Name)
+		if !ok {
+			continue
+		}
+		on := c.planCard(source, key, rank)
+		c.planComments(on)
+		c.planAttachments(on)
+		c.planFieldValues(on)
+		c.planChecklists(on, checklists[source.ID])
+		c.noteUnsupported(source)
+	}
+}
+
+func (c *conversion) planCard(source *card, key, rank string) placed {
+	actions := c.actions.byCard[source.ID]
+	arrival := firstOf(actions, "createCard", "copyCard", "convertToCardFromCheckItem", "emailCard", "moveCardToBoard")
+	arrived := c.made(arrival, source.ID)
+	if arrived.at.IsZero() {
+		arrived.at = c.when(source.DateLastActivity, "")
+	}
+	// A card that came from another board, or is a copy, can have actions from before it arrived.
+	for _, action := range actions {
+		if !action.at.IsZero() && (arrived.at.IsZero() || action.at.Before(arrived.at)) {
+			arrived.at = action.at
+		}
+	}
+	if arrived.at.IsZero() {
+		arrived.at = cmp.Or(c.plan[0].at, c.target.Now)
+	}
+	created := arrived
+	if arrival != nil && arrival.Type == "moveCardToBoard" {
+		created = moment{at: cmp.Or(c.timeInID(source.ID), arrived.at)}
+	}
+	created.actorID = cmp.Or(created.actorID, c.user(source.IDMemberCreator))
+	arrived.actorID = cmp.Or(arrived.actorID, created.actorID)
+
+	first := &cardVersion{key: key, description: c.fit(source.Desc, limits.TextCharacters), Card: &boardlogv1.Card{
+		Title: c.name(source.Name), Rank: rank, Archived: source.Closed, Done: source.DueComplete,
+		Start: c.date(source.Start), Due: c.date(source.Due),
+		LabelIds: c.labelsOf(source, arrived.at), AssigneeIds: c.assigneesOf(source),
+		CreatedAt: timestamppb.New(created.at), CreatorId: created.actorID,
+	}}
+	creation := c.plan.create(arrived, api.EventCardCreated, &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Card{Card: first.Card}})
+	first.ListId = c.planMoves(source, key, arrived.at)
+	c.planChanges(c.rewindCard(first, actions), arrived)
+	if first.description != "" {
+		creation.also = &boardlogv1.Record{Key: api.DescriptionKey(api.IDOf(key))}
+		describe(first.description)(creation.also)
+	}
+	return placed{source, api.IDOf(key), arrived.at}
+}
+
+// planMoves plans a card's moves between lists, and returns the list that it starts in. Where the
+// actions don't join up or don't end in the card's list, a move with no author closes the gap.
+func (c *conversion) planMoves(source *card, key string, since time.Time) (firstListID string) {
+	var start, current *shared
+	moveTo := func(next *shared, when moment, bridged bool) {
+		if current == nil {
+			start = next
+		} else if next != current {
+			listID := next.neededAt(when.at)
+			c.plan.add(when, api.EventCardMoved, key, func(record *boardlogv1.Record) { record.GetCard().ListId = listID })
+			if bridged {
+				c.notes.Add(noteBridgedMove, 1, source.Name)
+			}
+		}
+		current = next
+	}
+	latest := since
+	for _, action := range c.actions.byCard[source.ID] {
+		if !action.isMove() {
+			continue
+		}
+		latest = moment{at: action.at}.notBefore(since).at
+		if before := c.lists[action.Data.ListBefore.ID]; before != nil {
+			moveTo(before, moment{at: latest}, true)
+		}
+		after := c.lists[action.Data.ListAfter.ID]
+		if after != nil && current != nil && after != current {
+			moveTo(after, c.use(action).notBefore(since), false)
+		} else if after != nil {
+			moveTo(after, moment{}, false)
+		}
+	}
+	if last := c.listOf(source); last != current {
+		moveTo(last, moment{at: c.when(source.DateLastActivity, "")}.notBefore(latest), true)
+	}
+	return start.neededAt(since)
+}
+
+func (c *conversion) labelsOf(source *card, since time.Time) (labelIDs []string) {
+	wanted := make([]label, 0, len(source.IDLabels)+len(source.Labels))
+	for _, trelloID := range source.IDLabels {
+		wanted = append(wanted, label{ID: trelloID})
+	}
+	seen := map[*shared]bool{}
+	for _, reference := range append(wanted, source.Labels...) {
+		if found := c.findLabel(reference); found == nil {
+			c.notes.Add(noteNoLabel, 1, source.Name)
+		} else if !seen[found] {
+			seen[found], labelIDs = true, append(labelIDs, found.neededAt(since))
+		}
+	}
+	return labelIDs
+}
+
+func (c *conversion) assigneesOf(source *card) (userIDs []string) {
+	seen := map[string]bool{"": true}
+	for _, trelloID := range source.IDMembers {
+		if !seen[trelloID] {
+			seen[trelloID], userIDs = true, append(userIDs, c.user(trelloID))
+		}
+	}
+	return userIDs
+}
+
+func (c *conversion) noteUnsupported(source *card) {
+	c.notes.Add(noteUnsupported, len(source.IDMembersVoted), "votes")
+	c.notes.Add(noteUnsupported, len(source.Stickers), "stickers")
+	c.notes.Add(noteUnsupported, len(source.PluginData), "Power-Up data")
+	if cmp.Or(source.IDAttachmentCover, source.Cover.Color, source.Cover.IDUploadedBackground) != "" {
+		c.notes.Add(noteUnsupported, 1, "covers")
+	}
+	if cmp.Or(source.Address, source.LocationName) != "" {
+		c.notes.Add(noteUnsupported, 1, "locations")
+	}
+}

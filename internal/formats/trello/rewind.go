@@ -1,0 +1,138 @@
+package trello
+
+import (
+	"slices"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+)
+
+// An export shows how things ended, and its actions say what they replaced. So a record is
+// rewound, newest action first, to how it began. Each action becomes a change that sets what the
+// rewinding took away, and so the changes end in the export's values whatever actions are missing.
+
+// change is an action as an edit to the record at key.
+type change struct {
+	action    *dated
+	eventType string
+	key       string
+	edit      func(*boardlogv1.Record)
+}
+
+// planChanges plans changes, given newest first, to something made at a moment.
+func (c *conversion) planChanges(changes []change, made moment) {
+	for _, change := range slices.Backward(changes) {
+		c.plan.add(c.use(change.action).notBefore(made.at), change.eventType, change.key, change.edit)
+	}
+}
+
+func (c *conversion) rewindList(key string, version *boardlogv1.List, actions []*dated) (changes []change) {
+	for _, action := range slices.Backward(actions) {
+		if action.Type != "updateList" {
+			continue
+		}
+		add := func(eventType string, edit func(*boardlogv1.List)) {
+			changes = append(changes, change{action, eventType, key, func(record *boardlogv1.Record) { edit(record.GetList()) }})
+		}
+		name, archived := version.GetName(), version.GetArchived()
+		if old, ok := action.Data.Old["name"]; ok {
+			version.Name = c.name(string(old))
+			add(api.EventListRenamed, func(list *boardlogv1.List) { list.Name = name })
+		}
+		if old, ok := action.Data.Old["closed"]; ok {
+			version.Archived = old == "true"
+			add(either(archived, api.EventListArchived, api.EventListRestored), func(list *boardlogv1.List) { list.Archived = archived })
+		}
+	}
+	return changes
+}
+
+// cardVersion is a card and its description at some point of the rewinding.
+type cardVersion struct {
+	*boardlogv1.Card
+	key, description string
+}
+
+// addChange records that an action made an edit to a card.
+type addChange func(eventType string, edit func(*boardlogv1.Card))
+
+func (c *conversion) rewindCard(version *cardVersion, actions []*dated) (changes []change) {
+	for _, action := range slices.Backward(actions) {
+		add := func(eventType string, edit func(*boardlogv1.Card)) {
+			changes = append(changes, change{action, eventType, version.key, func(record *boardlogv1.Record) { edit(record.GetCard()) }})
+		}
+		switch action.Type {
+		case "updateCard":
+			c.rewindUpdate(version.Card, action.Data.Old, add)
+			if old, ok := action.Data.Old["desc"]; ok {
+				key := api.DescriptionKey(api.IDOf(version.key))
+				changes = append(changes, change{action, api.EventCardDescriptionEdited, key, describe(version.description)})
+				version.description = c.fit(string(old), limits.TextCharacters)
+			}
+		case "addMemberToCard", "removeMemberFromCard":
+			c.rewindAssignee(version.Card, action, add)
+		}
+	}
+	return changes
+}
+
+func (c *conversion) rewindUpdate(version *boardlogv1.Card, replaced map[string]scalar, add addChange) {
+	title, start, due := version.GetTitle(), version.GetStart(), version.GetDue()
+	done, archived := version.GetDone(), version.GetArchived()
+	if old, ok := replaced["closed"]; ok {
+		version.Archived = old == "true"
+		add(either(archived, api.EventCardArchived, api.EventCardRestored), func(card *boardlogv1.Card) { card.Archived = archived })
+	}
+	if old, ok := replaced["dueComplete"]; ok {
+		version.Done = old == "true"
+		add(either(done, api.EventCardCompleted, api.EventCardReopened), func(card *boardlogv1.Card) { card.Done = done })
+	}
+	if old, ok := replaced["due"]; ok {
+		version.Due = c.date(string(old))
+		add(api.EventCardUpdated, func(card *boardlogv1.Card) { card.Due = due })
+	}
+	if old, ok := replaced["start"]; ok {
+		version.Start = c.date(string(old))
+		add(api.EventCardUpdated, func(card *boardlogv1.Card) { card.Start = start })
+	}
+	if old, ok := replaced["name"]; ok {
+		version.Title = c.name(string(old))
+		add(api.EventCardUpdated, func(card *boardlogv1.Card) { card.Title = title })
+	}
+}
+
+// rewindAssignee skips an action that later events contradict, as when its member has left the board.
+func (c *conversion) rewindAssignee(version *boardlogv1.Card, action *dated, add addChange) {
+	trelloID := action.Data.IDMember
+	if trelloID == "" || len(version.GetAssigneeIds()) >= limits.CardAssignees.Max {
+		return
+	}
+	at := slices.Index(version.GetAssigneeIds(), c.userIDs[trelloID])
+	switch added := action.Type == "addMemberToCard"; {
+	case added && at >= 0:
+		userID := c.user(trelloID)
+		version.AssigneeIds = slices.Delete(version.GetAssigneeIds(), at, at+1)
+		add(api.EventCardAssigneeAdded, func(card *boardlogv1.Card) { card.AssigneeIds = slices.Insert(card.GetAssigneeIds(), at, userID) })
+	case !added && at < 0:
+		at = len(version.GetAssigneeIds())
+		version.AssigneeIds = append(version.AssigneeIds, c.user(trelloID))
+		add(api.EventCardAssigneeRemoved, func(card *boardlogv1.Card) { card.AssigneeIds = card.GetAssigneeIds()[:at] })
+	}
+}
+
+// describe returns the edit that sets a description. An empty one has no record.
+func describe(text string) func(*boardlogv1.Record) {
+	return func(record *boardlogv1.Record) {
+		if record.Value = nil; text != "" {
+			record.Value = &boardlogv1.Record_Description{Description: &boardlogv1.Description{Text: text}}
+		}
+	}
+}
+
+func either(condition bool, ifTrue, ifFalse string) string {
+	if condition {
+		return ifTrue
+	}
+	return ifFalse
+}

@@ -1,0 +1,207 @@
+// Package trello turns the JSON export of a Trello board into a history of events. It does no I/O
+// and has no clock: the same file and target give the same events.
+//
+// The board ends exactly as the export shows it. Before that, things are made, moved and changed by
+// their authors at their times, as far as the file's actions and ids tell. Whatever is left out
+// has a note. People's names stay out of the events.
+package trello
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/ids"
+	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/formats/importfile"
+)
+
+const untitled = "Untitled"
+
+// dateLayouts are Trello's own, and those of scripts that rewrite an export. Each states its zone.
+var dateLayouts = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05Z0700"}
+
+var idPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// conversion is one export on its way to being a history. Its maps are by Trello's ids.
+type conversion struct {
+	file   *export
+	target importfile.Target
+	notes  importfile.Notes
+	plan   timeline
+
+	actions actionIndex
+	// names holds everyone that the file names, and userIDs those that the events do.
+	names, userIDs map[string]string
+	// taken holds the keys that have been given out.
+	taken map[string]bool
+
+	lists, labels map[string]*shared
+	labelsByLook  map[label]*shared
+	recovered     *shared
+	fields        map[string]*field
+}
+
+// Convert returns the history of the board in a text from importfile.Trello.Open.
+func Convert(text []byte, target importfile.Target) (*importfile.Result, error) {
+	file, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	c := &conversion{
+		file: file, target: target,
+		names: map[string]string{}, userIDs: map[string]string{}, taken: map[string]bool{},
+		lists: map[string]*shared{}, labels: map[string]*shared{}, labelsByLook: map[label]*shared{},
+		fields: map[string]*field{},
+	}
+	c.learnNames()
+	c.indexActions()
+	c.planBoard()
+	c.planLists()
+	c.planLabels()
+	c.planFields()
+	c.planCards()
+	c.noteUnusedActions()
+
+	events, err := c.plan.play(target.Now, board.Draft{
+		Type: api.EventBoardImported, Time: target.Now, ActorID: target.CallerID, RequestID: target.RequestID,
+		Put: []*boardlogv1.Record{target.Admin()},
+	})
+	if err != nil {
+		return nil, err
+	}
+	people := map[string]string{}
+	for trelloID, userID := range c.userIDs {
+		people[userID] = c.names[trelloID]
+	}
+	return importfile.Finish(events, people, c.notes)
+}
+
+func (c *conversion) learnNames() {
+	learn := func(trelloID string, person *member) {
+		if person != nil {
+			trelloID = cmp.Or(person.ID, trelloID)
+			c.names[trelloID] = cmp.Or(c.names[trelloID], importfile.PersonName(person.FullName, person.Username))
+		}
+	}
+	for _, person := range c.file.Members {
+		learn("", &person)
+		c.notes.Add(noteMembers, 1, c.names[person.ID])
+	}
+	for _, action := range c.file.Actions {
+		learn(action.IDMemberCreator, action.MemberCreator)
+		learn(action.Data.IDMember, action.Member)
+	}
+}
+
+// user returns the id of the imported user who stands for one of Trello's, or "" for nobody.
+func (c *conversion) user(trelloID string) string {
+	if trelloID != "" && c.userIDs[trelloID] == "" {
+		c.names[trelloID] = cmp.Or(c.names[trelloID], "Unknown Trello user")
+		c.userIDs[trelloID] = c.target.StandIn(trelloID, c.names[trelloID])
+	}
+	return c.userIDs[trelloID]
+}
+
+// claim returns the key for an entry, under a prefix, unless an earlier entry has it. The key
+// keeps Trello's id wherever that is a valid one.
+func (c *conversion) claim(prefix, trelloID, name string) (key string, ok bool) {
+	switch {
+	case trelloID == "":
+		key = prefix + ids.Derived("entry", strconv.Itoa(len(c.taken)))
+	case idPattern.MatchString(trelloID):
+		key = prefix + trelloID
+	default:
+		key = prefix + ids.Derived("id", trelloID)
+	}
+	if c.taken[key] {
+		c.notes.Add(noteDuplicate, 1, name)
+		return "", false
+	}
+	c.taken[key] = true
+	return key, true
+}
+
+// name returns a name that the rules accept where they need one.
+func (c *conversion) name(name string) string {
+	if name = c.fit(name, limits.NameCharacters); strings.TrimSpace(name) == "" {
+		c.notes.Add(noteUnnamed, 1, "")
+		return untitled
+	}
+	return name
+}
+
+func (c *conversion) fit(text string, limit limits.Limit) string {
+	fitted := importfile.Cut(text, limit.Max)
+	if len(fitted) < len(text) {
+		c.notes.Add(noteCut, 1, text)
+	}
+	return fitted
+}
+
+// date returns nil for a date that is absent or cannot be read.
+func (c *conversion) date(text string) *timestamppb.Timestamp {
+	if text == "" {
+		return nil
+	}
+	for _, layout := range dateLayouts {
+		parsed, err := time.Parse(layout, text)
+		if at := timestamppb.New(parsed); err == nil && at.IsValid() {
+			return at
+		}
+	}
+	c.notes.Add(noteBadDate, 1, text)
+	return nil
+}
+
+// when returns the time of something that has happened: its date, or else the time in its id.
+// It is zero if neither tells.
+func (c *conversion) when(date, trelloID string) time.Time {
+	at := c.date(date)
+	switch {
+	case at == nil:
+		return c.timeInID(trelloID)
+	case at.AsTime().After(c.target.Now):
+		c.notes.Add(noteFuture, 1, date)
+		return c.target.Now
+	}
+	return at.AsTime()
+}
+
+// timeInID returns when Trello made an id, or zero if it cannot be one of Trello's.
+func (c *conversion) timeInID(trelloID string) time.Time {
+	const idLength, timeDigits, firstYear = 24, 8, 2010
+	if len(trelloID) != idLength {
+		return time.Time{}
+	}
+	seconds, err := strconv.ParseInt(trelloID[:timeDigits], 16, 64)
+	at := time.Unix(seconds, 0).UTC()
+	if err != nil || at.Year() < firstYear || at.After(c.target.Now) {
+		return time.Time{}
+	}
+	return at
+}
+
+// ranked returns the rank of each entry: by position, and among equals by the order in the file.
+func ranked[T any](entries []T, position func(*T) number) []string {
+	order := make([]int, len(entries))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(position(&entries[a]), position(&entries[b])), a-b)
+	})
+	ranks := make([]string, len(entries))
+	for i, rank := range board.Ranks(len(entries)) {
+		ranks[order[i]] = rank
+	}
+	return ranks
+}

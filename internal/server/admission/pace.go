@@ -1,0 +1,15 @@
+package admission
+
+import (
+	"time"
+
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+// Stride is how many bytes of a request must arrive within each receive timeout.
+const Stride = 64 << 10
+
+// TooSlow refuses a request that has not kept that pace.
+func TooSlow(timeout time.Duration) *refusal.Error {
+	return refusal.New(refusal.Unavailable, "the request arrived too slowly: each %d KiB may take %v; try again", Stride>>10, timeout)
+}

@@ -1,0 +1,88 @@
+// Package accounts stores users and the hashes of their tokens in buckets beside the log.
+//
+// A read gives an account as it was last acknowledged, or an error. It never gives an older version,
+// in which a revoked token would work, and never reports a damaged account as absent.
+package accounts
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+const (
+	usersBucket = "BOARDLOG_USERS"
+	indexBucket = "BOARDLOG_USER_INDEX"
+
+	// OperatorID is the user that every installation starts with. It cannot be locked out.
+	OperatorID = board.UserIDPrefix + "operator"
+)
+
+// ErrDamaged is the cause of the refusal for an entry that is damaged, or has lost its last change.
+var ErrDamaged = errors.New("the store has lost its last change")
+
+// Store is the accounts of one installation.
+type Store struct {
+	users, logins checked
+	index         *natsconn.Bucket
+}
+
+// Open returns the Store, and creates its buckets if there are none. The log keeps the notes that
+// show a loss. A restore has no log yet, and passes nil.
+func Open(ctx context.Context, conn *natsconn.Conn, log *eventlog.Log) (*Store, error) {
+	users, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
+		Bucket: usersBucket, Description: "Users and the hashes of their tokens.", History: 1,
+	}, natsconn.Use{Percent: 4})
+	if err != nil {
+		return nil, err
+	}
+	index, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
+		Bucket: indexBucket, Description: "Users' ids, by the hashes of their addresses and outside logins.", History: 1,
+	}, natsconn.Use{Percent: 1})
+	if err != nil {
+		return nil, err
+	}
+	return &Store{
+		users:  checked{bucket: users, noted: log.Revisions("user"), describe: "the account of user %s"},
+		logins: checked{bucket: index, noted: log.Revisions("login"), prefix: loginPrefix, describe: "the record of outside login %.12s"},
+		index:  index,
+	}, nil
+}
+
+// Get returns a user's account and its revision, or nil and zero if there is no such user.
+func (s *Store) Get(ctx context.Context, userID string) (*stored.Account, uint64, error) {
+	entry, _, err := s.users.get(ctx, userID)
+	if err != nil || entry.Revision == 0 {
+		return nil, 0, err
+	}
+	account := new(stored.Account)
+	if err := proto.Unmarshal(entry.Value, account); err != nil {
+		return nil, 0, err
+	}
+	return account, entry.Revision, nil
+}
+
+// Update stores an account that is still at a revision, and returns the new one. If it has changed
+// since, the error is a natsconn.LostGuard.
+func (s *Store) Update(ctx context.Context, userID string, account *stored.Account, revision uint64) (uint64, error) {
+	value, err := proto.Marshal(account)
+	if err != nil {
+		return 0, err
+	}
+	return s.users.update(ctx, userID, value, revision, account.GetUser().GetErased())
+}
+
+// IDs returns the id of every user, damaged or not, in order.
+func (s *Store) IDs(ctx context.Context) ([]string, error) { return s.users.ids(ctx) }
+
+// Watch follows the accounts that are stored from now on.
+func (s *Store) Watch(ctx context.Context) (jetstream.KeyWatcher, error) {
+	return s.users.bucket.Watch(ctx)
+}

@@ -1,0 +1,84 @@
+package accounts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+// Backup gives every account to take, and then the index, which therefore covers them. It fails at
+// a damaged entry or, with acceptDamaged, gives what a repair would store.
+func (s *Store) Backup(ctx context.Context, acceptDamaged bool, take func(*stored.BackupEntry) error) error {
+	refuse := func(describe, id string) error {
+		return refusal.New(refusal.Quarantined, "%s is damaged; run `boardlog verify --repair`, or add --accept-shortened to back it up without access",
+			fmt.Sprintf(describe, id))
+	}
+	takeIndex := func(key, userID string) error {
+		return take(&stored.BackupEntry{Kind: &stored.BackupEntry_UserIndex{UserIndex: &stored.BackupValue{Key: key, Value: []byte(userID)}}})
+	}
+	err := s.survey(ctx, visitor{
+		account: func(userID string, account *stored.Account, damaged bool) error {
+			if damaged && !acceptDamaged {
+				return refuse(s.users.describe, userID)
+			}
+			value, err := proto.Marshal(account)
+			if err != nil {
+				return err
+			}
+			return take(&stored.BackupEntry{Kind: &stored.BackupEntry_Account{Account: &stored.BackupValue{Key: userID, Value: value}}})
+		},
+		login: func(login, userID string, damaged bool) error {
+			if damaged && !acceptDamaged {
+				return refuse(s.logins.describe, login)
+			}
+			return takeIndex(loginPrefix+login, userID)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	// An address's key ends in its value, so not even a damaged record is lost.
+	keys, err := s.index.Keys(ctx, emailPrefix+">")
+	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if err := takeIndex(key, ownerOfAddress(key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Restore stores an entry that Backup gave.
+func (s *Store) Restore(ctx context.Context, entry *stored.BackupEntry) error {
+	bucket, value := s.users.bucket, entry.GetAccount()
+	if value == nil {
+		bucket, value = s.index, entry.GetUserIndex()
+	}
+	_, err := bucket.Put(ctx, value.GetKey(), value.GetValue())
+	return err
+}
+
+// Stored reports whether a Store has ever been opened in an installation.
+func Stored(ctx context.Context, conn *natsconn.Conn) (bool, error) {
+	return conn.HasBucket(ctx, usersBucket)
+}
+
+// Discard removes every user, to clear away a restore that was cut off.
+func Discard(ctx context.Context, conn *natsconn.Conn) error {
+	for _, bucket := range []string{indexBucket, usersBucket} {
+		err := conn.JetStream.DeleteKeyValue(ctx, conn.StreamName(bucket))
+		if err != nil && !errors.Is(err, jetstream.ErrBucketNotFound) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package accounts
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+// An erasure first stores the Erased account, and then clears the index. The account keeps its login
+// keys until that is done, so Tidy can finish one that was cut short.
+
+// Erased returns the account of a user who has been erased. It stays, so that no import brings the
+// name back.
+func Erased(userID string, loginKeys []string) *stored.Account {
+	return &stored.Account{
+		User:      &boardlogv1.User{Id: userID, Role: boardlogv1.ServerRole_SERVER_ROLE_USER, Disabled: true, Erased: true},
+		LoginKeys: loginKeys,
+	}
+}
+
+// FinishErasure leaves nothing in the index that leads to an erased user. Their outside logins stay
+// barred. It does nothing to any other user.
+func (s *Store) FinishErasure(ctx context.Context, userID string) error {
+	ctx = natsconn.Essential(ctx)
+	account, revision, err := s.Get(ctx, userID)
+	if err != nil || !account.GetUser().GetErased() {
+		return err
+	}
+	if err := s.unindex(ctx, userID, account.GetLoginKeys()); err != nil || len(account.GetLoginKeys()) == 0 {
+		return err
+	}
+	// Whoever came first has done the same.
+	if _, err := s.Update(ctx, userID, Erased(userID, nil), revision); !natsconn.LostGuard(err) {
+		return err
+	}
+	return nil
+}
+
+// Tidy finishes the erasures that were cut short, or that a crash of NATS has partly undone. It also
+// notes the revisions of entries that have come from a restore or an older build.
+func (s *Store) Tidy(ctx context.Context) error {
+	addresses, err := s.index.Keys(ctx, emailPrefix+">")
+	if err != nil {
+		return err
+	}
+	indexed := make(map[string]bool, len(addresses))
+	for _, key := range addresses {
+		indexed[ownerOfAddress(key)] = true
+	}
+	for entry, err := range s.users.bucket.Entries(ctx) {
+		if err != nil {
+			return err
+		}
+		if err := s.tidyAccount(ctx, entry, indexed[entry.Key]); err != nil {
+			return err
+		}
+	}
+	for entry, err := range s.index.Entries(ctx) {
+		if id, isLogin := s.logins.idOf(entry.Key); isLogin && err == nil {
+			err = s.logins.noted.Raise(ctx, id, eventlog.Revision{Number: entry.Revision, Erased: len(entry.Value) == 0})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) tidyAccount(ctx context.Context, entry natsconn.Entry, indexed bool) error {
+	account := new(stored.Account)
+	if proto.Unmarshal(entry.Value, account) != nil {
+		return nil // Each read of it fails, and says so.
+	}
+	erased := account.GetUser().GetErased()
+	if erased && (indexed || len(account.GetLoginKeys()) > 0) {
+		// A damaged account must not hold up the others. Its repair tidies again.
+		if err := s.FinishErasure(ctx, entry.Key); err != nil && !errors.Is(err, ErrDamaged) {
+			return err
+		}
+	}
+	return s.users.noted.Raise(ctx, entry.Key, eventlog.Revision{Number: entry.Revision, Erased: erased})
+}
+
+func ownerOfAddress(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }

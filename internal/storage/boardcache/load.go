@@ -1,0 +1,185 @@
+package boardcache
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/telemetry"
+)
+
+// refresh brings an entry up to the head of the log. Callers who wait behind one refresh share the
+// next, which begins after all of them asked.
+func (c *Cache) refresh(ctx context.Context, entry *entry) (View, error) {
+	defer telemetry.TraceOf(ctx).Spent(telemetry.Load, time.Now())
+	shared := &entry.refreshes
+	asked := shared.begun.Load()
+	done, err := takeTurn(ctx, shared.turn)
+	if err != nil {
+		return View{}, err
+	}
+	defer done()
+	if shared.ended > asked {
+		if view, ok := entry.upToDate(); ok || shared.err != nil {
+			return view, shared.err
+		}
+	}
+	number := shared.begun.Add(1)
+	view, err := c.readHead(ctx, entry)
+	if err == nil {
+		entry.markInspected()
+	}
+	if ctx.Err() == nil {
+		shared.ended, shared.err = number, err
+	}
+	return view, err
+}
+
+func (c *Cache) readHead(ctx context.Context, entry *entry) (View, error) {
+	before, _ := entry.upToDate()
+	head, err := c.log.Head(ctx, entry.key)
+	if err == nil && before.Head.Seq > 0 && (head == nil || head.StreamSeq < before.Head.StreamSeq) {
+		if err = c.log.ConfirmLeader(ctx); err == nil {
+			head, err = c.log.Head(ctx, entry.key)
+		}
+	}
+	if err != nil {
+		return View{}, err
+	}
+	var mark eventlog.Mark
+	if head != nil {
+		mark = head.Mark
+	}
+	if !entry.isInspected() || before.Head.Seq == 0 || before.Head.StreamSeq > mark.StreamSeq {
+		if err := c.log.CheckHead(ctx, entry.key, mark.StreamSeq); err != nil {
+			return View{}, err
+		}
+	}
+	// The view was read before the head, so it can be past it only in another history.
+	if before.Head.StreamSeq >= mark.StreamSeq && before.Head.Tag != mark.Tag {
+		entry.forget(before)
+	}
+	if view, ok := entry.reached(mark); ok {
+		return view, nil
+	}
+
+	done, err := takeTurn(ctx, entry.reading)
+	if err != nil {
+		return View{}, err
+	}
+	defer done()
+	defer c.resize(entry)
+	err = c.catchUp(ctx, entry, head)
+	if view, _ := entry.upToDate(); refusal.ReasonOf(err) == refusal.Quarantined && before.Head.Seq > 0 {
+		// The break may be between the log and the cache, rather than within the log.
+		entry.forget(view)
+		err = c.catchUp(ctx, entry, head)
+	}
+	view, ok := entry.reached(mark)
+	if err == nil && !ok {
+		err = refusal.New(refusal.Unavailable, "the history of %s changed while it was read; try again", entry.key)
+	}
+	return view, err
+}
+
+func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit) error {
+	view, ok := entry.reached(head.Mark)
+	if ok {
+		return nil
+	}
+	if view.takes(head) {
+		if err := head.Decode(); err != nil {
+			return err
+		}
+		entry.advance([]*eventlog.Commit{head}, nil)
+		return nil
+	}
+	cold := view.Head.Seq == 0
+	if cold && head.First > 1 {
+		view = entry.startFrom(c.nearestSnapshot(ctx, entry.key, head.Seq))
+	}
+	read, last, replayed := 0, view.Head, unpacked{after: view.Head.Seq}
+	for commits, err := range inBatches(c.log.Read(ctx, entry.key, view.Head, head.Mark)) {
+		if err != nil {
+			return err
+		}
+		entry.advance(commits, nil)
+		for _, commit := range commits {
+			replayed.addReplayed(commit, last)
+			read, last = read+commit.Size, commit.Mark
+		}
+	}
+	if !cold {
+		return nil
+	}
+	c.grew(entry, read)
+	c.owePacks(entry, replayed)
+	return nil
+}
+
+// inBatches groups commits, since a state is copied once for each batch that is applied to it.
+func inBatches(commits iter.Seq2[*eventlog.Commit, error]) iter.Seq2[[]*eventlog.Commit, error] {
+	const batchBytes = 64 << 10
+	return func(yield func([]*eventlog.Commit, error) bool) {
+		var batch []*eventlog.Commit
+		size := 0
+		for commit, err := range commits {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			batch = append(batch, commit)
+			if size += commit.Size; size >= batchBytes {
+				if !yield(batch, nil) {
+					return
+				}
+				batch, size = nil, 0
+			}
+		}
+		if len(batch) > 0 {
+			yield(batch, nil)
+		}
+	}
+}
+
+// reached notes where the log's head was, and reports whether the view holds it.
+func (e *entry) reached(head eventlog.Mark) (View, bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.loaded, e.seen = true, max(e.seen, head.StreamSeq)
+	return e.view, e.view.Head.StreamSeq >= head.StreamSeq
+}
+
+// forget empties the entry, unless it has moved on from a view that turned out to be wrong.
+func (e *entry) forget(wrong View) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.view.Head.Tag == wrong.Head.Tag {
+		e.view, e.loaded, e.seen, e.requests, e.unpacked = emptyView(), false, 0, nil, unpacked{}
+		e.inspected = false
+	}
+}
+
+// startFrom moves the view forward to a snapshot, and returns the view.
+func (e *entry) startFrom(snapshot View) View {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if snapshot.Head.Seq > e.view.Head.Seq {
+		e.view = snapshot
+	}
+	return e.view
+}
+
+func (e *entry) isInspected() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.inspected
+}
+
+func (e *entry) markInspected() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.inspected = true
+}

@@ -1,0 +1,94 @@
+package boardcache
+
+import (
+	"context"
+
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+)
+
+// Visit asks for a board at some points, within the memory for work.
+type Visit struct {
+	Key eventlog.Key
+	// Present returns the board's current view if the caller may see it. It is called again after
+	// a wait for memory, so that a call which waits keeps no board alive.
+	Present func(context.Context) (View, error)
+	Points  []Point
+	// Copies is how many times the size of the views the caller will itself allocate.
+	Copies int
+}
+
+// Visit calls use with the board as it is now, and at each point. Their memory is reserved until
+// use returns, so use must not wait for a client.
+func (c *Cache) Visit(ctx context.Context, visit Visit, use func(now View, views []View) error) error {
+	ctx, w, release := c.beginWork(ctx)
+	defer release()
+	now, points, err := c.admit(ctx, w, visit)
+	if err != nil {
+		return err
+	}
+	views, bytes := make([]View, len(points)), 0
+	for i, point := range points {
+		if views[i], err = c.At(ctx, visit.Key, now, point); err != nil {
+			return err
+		}
+		bytes += views[i].bytes()
+	}
+	if err := w.add(ctx, visit.Copies*bytes); err != nil {
+		return err
+	}
+	return use(now, views)
+}
+
+// admit waits for the memory that a visit is likely to need, and returns the present and the
+// points as events. A visit that only reads what is in memory needs none.
+func (c *Cache) admit(ctx context.Context, w *work, visit Visit) (View, []Point, error) {
+	now, err := visit.Present(ctx)
+	if err != nil {
+		return View{}, nil, err
+	}
+	size, head := now.bytes(), now.Head
+	if c.isFree(visit, now) {
+		return now, visit.Points, nil
+	}
+	// From here on, nothing refers to the first view. The search for a time may also have to wait.
+	points, states := make([]Point, len(visit.Points)), 1+visit.Copies*len(visit.Points)
+	for i, point := range visit.Points {
+		seq, err := c.SeqAt(ctx, visit.Key, View{Head: head}, point)
+		if err != nil {
+			return View{}, nil, err
+		}
+		points[i] = Point{Seq: &seq}
+		if point == (Point{}) {
+			points[i] = point
+		}
+		if !c.atHand(visit.Key, head, seq) {
+			states++
+		}
+	}
+	if states > 1 {
+		if err := w.expect(ctx, states*size+fetchBytes); err != nil {
+			return View{}, nil, err
+		}
+		w.used += size
+	}
+	now, err = visit.Present(ctx)
+	return now, points, err
+}
+
+// isFree reports whether a visit plainly needs no memory of its own.
+func (c *Cache) isFree(visit Visit, now View) bool {
+	for _, point := range visit.Points {
+		if point.Time != nil || point.Seq != nil && !c.atHand(visit.Key, now.Head, *point.Seq) {
+			return false
+		}
+	}
+	return visit.Copies == 0
+}
+
+// atHand reports whether a board's state after an event needs no loading.
+func (c *Cache) atHand(key eventlog.Key, head eventlog.Mark, seq uint64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, cached := c.pasts.peek(pastKey{key, seq})
+	return cached || seq == 0 || seq == head.Seq
+}

@@ -1,0 +1,138 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/telemetry"
+)
+
+// MaxBatch is the most commits that one Append takes.
+const MaxBatch = 1000
+
+// ErrAppendUnconfirmed means that an append lost its guard, or that its outcome is unknown. Either way
+// the log has the answer: catch up, and decide again.
+var ErrAppendUnconfirmed = errors.New("the append was not confirmed")
+
+// Append stores commits, all or none, and returns once they are flushed. It sets their StreamSeq.
+// Each board's first commit is guarded by the mark that it was made after.
+func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
+	messages := make([]*nats.Msg, len(commits))
+	guarded := make(map[Key]bool, 2)
+	size := 0
+	for i, commit := range commits {
+		messages[i] = l.names.message(commit)
+		size += commit.Size
+		if !guarded[commit.Key] {
+			guarded[commit.Key] = true
+			messages[i].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(commit.guard, 10))
+		}
+	}
+	if slices.ContainsFunc(commits, (*Commit).erases) {
+		ctx = natsconn.Essential(ctx)
+	}
+	bounded, cancel := natsconn.Bound(ctx, appendTimeout(len(commits), size))
+	defer cancel()
+	started := time.Now()
+	var last uint64
+	err := l.conn.Write(ctx, size, func() (err error) {
+		if len(messages) == 1 {
+			last, err = l.sharer.publish(bounded, messages[0])
+		} else {
+			last, err = l.publish(bounded, messages)
+		}
+		return err
+	})
+	telemetry.TraceOf(ctx).Spent(telemetry.Append, started)
+	l.metrics.appendSeconds.Observe(time.Since(started).Seconds())
+	switch {
+	case err == nil:
+		for i, commit := range commits {
+			commit.StreamSeq, commit.body = last-uint64(len(commits)-1-i), nil
+			l.witness(commit)
+		}
+		return nil
+	case isUnconfirmed(err) && ctx.Err() == nil:
+		l.metrics.conflicts.Inc()
+		return fmt.Errorf("%w: %w", ErrAppendUnconfirmed, err)
+	default:
+		return natsconn.Unavailable(ctx, err)
+	}
+}
+
+// store writes messages that are not commits, all or none.
+func (l *Log) store(ctx context.Context, messages ...*nats.Msg) error {
+	size := 0
+	for _, message := range messages {
+		size += message.Size()
+	}
+	err := l.conn.Write(ctx, size, func() error {
+		bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
+		defer cancel()
+		_, err := l.publish(bounded, messages)
+		return err
+	})
+	if err != nil {
+		return natsconn.Unavailable(ctx, err)
+	}
+	return nil
+}
+
+// publish returns the stream sequence of the last message.
+func (l *Log) publish(ctx context.Context, messages []*nats.Msg) (uint64, error) {
+	if len(messages) == 1 {
+		ack, err := l.conn.JetStream.PublishMsg(ctx, messages[0])
+		if err != nil {
+			return 0, err
+		}
+		return ack.Sequence, nil
+	}
+	flow, size := jetstreamext.BatchFlowControl{AckTimeout: natsconn.Timeout}, 0
+	for _, message := range messages {
+		size += len(message.Data)
+	}
+	if size > natsconn.MinPayload { // Waiting for an ack now and then keeps it from flooding the server.
+		flow.AckFirst, flow.AckEvery = true, 8
+	}
+	ack, err := jetstreamext.PublishMsgBatch(ctx, l.conn.JetStream, messages, flow)
+	if err != nil {
+		return 0, err
+	}
+	return ack.Sequence, nil
+}
+
+// appendTimeout allows a large batch the time that a slow disk takes to flush it.
+func appendTimeout(messages, size int) time.Duration {
+	return natsconn.Timeout + time.Duration(messages-1)*50*time.Millisecond + time.Duration(size>>20)*200*time.Millisecond
+}
+
+func isUnconfirmed(err error) bool {
+	return natsconn.LostGuard(err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
+}
+
+// Purge removes everything that a board has before its tombstone, and its snapshots.
+func (l *Log) Purge(ctx context.Context, key Key, tombstone Mark) error {
+	if err := l.DeleteSnapshots(ctx, key); err != nil {
+		return err
+	}
+	if left, err := l.HoldsHistory(ctx, key); !left {
+		return err
+	}
+	return l.conn.Purge(ctx, l.names.log, l.names.subject(key), tombstone.StreamSeq)
+}
+
+// HoldsHistory reports whether a board has any commit before a tombstone. A purged one does if
+// its node died first, or if a crash of NATS has brought back a block that the purge had emptied.
+func (l *Log) HoldsHistory(ctx context.Context, key Key) (bool, error) {
+	first, err := l.next(ctx, key, 1)
+	return first != nil && !first.Purged, err
+}

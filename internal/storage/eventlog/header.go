@@ -1,0 +1,71 @@
+package eventlog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+// level is the newest format that this build handles. It rises only when ignoring something new
+// would be unsafe.
+const level = 1
+
+// commitHeader says enough of a commit to check continuity and to search without decoding its
+// body: "level first last tag prev time state". The level stays first in every later format, and
+// words after the state are ignored. It is one header because NATS pays for each on every read.
+const (
+	commitHeader = "Boardlog-Commit"
+	noPrev       = "-"
+	stateOpen    = "open"
+	statePurged  = "purged"
+)
+
+func (c *Commit) formatHeader() string {
+	state := stateOpen
+	if c.Purged {
+		state = statePurged
+	}
+	return fmt.Sprintf("%d %d %d %s %s %s %s",
+		level, c.First, c.Seq, c.Tag, cmp.Or(c.Prev, noPrev), c.Time.UTC().Format(time.RFC3339Nano), state)
+}
+
+func (n names) message(c *Commit) *nats.Msg {
+	return &nats.Msg{Subject: n.subject(c.Key), Header: nats.Header{commitHeader: {c.header}}, Data: c.body}
+}
+
+func (n names) parse(message *jetstream.RawStreamMsg) *Commit {
+	return parse(Key(strings.TrimPrefix(message.Subject, n.logPrefix)), message.Sequence, message.Header.Get(commitHeader), message.Data)
+}
+
+// parse reads a commit's header. A fault in it is the commit's Err.
+func parse(key Key, streamSeq uint64, header string, body []byte) *Commit {
+	rest := header
+	word := func() (next string) {
+		next, rest, _ = strings.Cut(rest, " ")
+		return next
+	}
+	needs, levelErr := strconv.Atoi(word())
+	first, firstErr := strconv.ParseUint(word(), 10, 64)
+	last, lastErr := strconv.ParseUint(word(), 10, 64)
+	tag, prev := word(), strings.TrimPrefix(word(), noPrev)
+	at, timeErr := time.Parse(time.RFC3339Nano, word())
+	commit := &Commit{
+		Key: key, Mark: Mark{Seq: last, Time: at, Tag: tag, StreamSeq: streamSeq},
+		First: first, Prev: prev, Purged: word() == statePurged, Size: len(body), header: header, body: body,
+	}
+	if needs > level {
+		commit.fail(refusal.New(refusal.UpgradeNeeded,
+			"%s needs format level %d, and this server handles %d: upgrade it", key, needs, level))
+	} else if err := errors.Join(levelErr, firstErr, lastErr, timeErr); err != nil {
+		commit.fail(broken(key, "the message at stream sequence %d is not a commit", streamSeq).WithCause(err))
+	}
+	return commit
+}

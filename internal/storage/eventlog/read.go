@@ -1,0 +1,159 @@
+package eventlog
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
+)
+
+const (
+	// fetchCommits is the most commits that a reader takes from NATS at once.
+	fetchCommits = natsconn.MaxFetch
+	// A board's fetch is about one page of replay; the whole log's is one batch of projection.
+	boardFetchBytes = 1 << 20
+	logFetchBytes   = 4 << 20
+
+	// A read that spans fewer stream sequences than warmSpan touches a block or two, so it
+	// doesn't queue with the cold ones. That keeps a writer's catch-up quick.
+	warmSpan     = 4096
+	coldReadWait = 30 * time.Second
+)
+
+// Read yields a board's decoded commits after one mark, up to and including another. It ends
+// with an error at a break. If the board is purged meanwhile, it ends with the tombstone.
+func (l *Log) Read(ctx context.Context, key Key, after, until Mark) iter.Seq2[*Commit, error] {
+	return reading{log: l, key: key, until: until, fetch: l.fetchPacked, check: (*Commit).check}.after(ctx, after, nil)
+}
+
+// ReadOriginals is Read up to event seq, but never takes copies from a pack.
+func (l *Log) ReadOriginals(ctx context.Context, key Key, after Mark, seq uint64) iter.Seq2[*Commit, error] {
+	return reading{log: l, key: key, until: Mark{Seq: seq}, fetch: l.fetchBoard, check: (*Commit).check}.after(ctx, after, nil)
+}
+
+// ReadEncoded is Read for a caller that takes the commits' Encoded events. It yields those that
+// hold the events from first to last, which must not lie past head.
+func (l *Log) ReadEncoded(ctx context.Context, key Key, head Mark, first, last uint64) iter.Seq2[*Commit, error] {
+	return func(yield func(*Commit, error) bool) {
+		if first > last {
+			return
+		}
+		found, err := l.locate(ctx, key, head, first)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		before := Mark{Seq: min(found[0].First, first) - 1, Tag: found[0].Prev}
+		until := Mark{Seq: last, StreamSeq: head.StreamSeq}
+		reading{log: l, key: key, until: until, fetch: l.fetchPacked, check: (*Commit).checkFollows}.after(ctx, before, found)(yield)
+	}
+}
+
+// reading is one way to go through a board's commits.
+type reading struct {
+	log   *Log
+	key   Key
+	until Mark
+	fetch func(ctx context.Context, key Key, after, until Mark) ([]*Commit, error)
+	check func(*Commit, Mark) error
+}
+
+// after yields the commits after a mark, of which the first may be at hand.
+func (r reading) after(ctx context.Context, mark Mark, atHand []*Commit) iter.Seq2[*Commit, error] {
+	return func(yield func(*Commit, error) bool) {
+		for at, commits := mark, atHand; at.Seq < r.until.Seq; commits = nil {
+			var err error
+			if commits == nil {
+				commits, err = r.fetch(ctx, r.key, at, r.until)
+			}
+			if err == nil && len(commits) == 0 {
+				err = r.log.report(ctx, broken(r.key, "the events after %s are missing", at.Cursor()))
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			commits[len(commits)-1].EndsFetch = true
+			for _, commit := range commits {
+				if err := r.check(commit, at); err != nil {
+					yield(nil, r.log.report(ctx, err))
+					return
+				}
+				if at = commit.Mark; !yield(commit, nil) || at.Seq >= r.until.Seq {
+					return
+				}
+			}
+		}
+	}
+}
+
+// fetchPacked is fetchBoard for what no pack holds.
+func (l *Log) fetchPacked(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
+	pack, err := l.packAfter(ctx, key, after, until)
+	if copies := from(pack, after.Seq+1); copies != nil || err != nil {
+		return copies, err
+	}
+	if len(pack) > 0 && after.Seq < pack[0].First {
+		until.Seq = min(until.Seq, pack[0].First-1)
+	}
+	return l.fetchBoard(ctx, key, after, until)
+}
+
+func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
+	release, err := l.admitRead(ctx, after, until)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return l.fetch(ctx, key, after.StreamSeq, min(until.Seq-after.Seq, fetchCommits), boardFetchBytes)
+}
+
+// fetch returns up to count of a board's commits after a stream sequence, and none only if there
+// are none. Commits never change, so any replica may answer; only the leader can say "none".
+func (l *Log) fetch(ctx context.Context, key Key, after, count uint64, maxBytes int) ([]*Commit, error) {
+	var commits []*Commit
+	batch := natsconn.Batch{Stream: l.names.log, Subject: l.filter(key), From: after + 1, Count: int(count), MaxBytes: maxBytes}
+	if err := l.conn.Fetch(ctx, batch, func(message *jetstream.RawStreamMsg) { commits = append(commits, l.names.parse(message)) }); err != nil {
+		return nil, err
+	}
+	if len(commits) > 0 {
+		return commits, nil
+	}
+	commit, err := l.next(ctx, key, after+1)
+	if commit == nil {
+		return nil, err
+	}
+	return []*Commit{commit}, nil
+}
+
+// admitRead queues a read between two marks with the cold ones, unless they lie close together.
+func (l *Log) admitRead(ctx context.Context, after, until Mark) (release func(), err error) {
+	if until.StreamSeq != 0 && until.StreamSeq-after.StreamSeq <= warmSpan {
+		return func() {}, nil
+	}
+	return l.admitColdRead(ctx)
+}
+
+func (l *Log) admitColdRead(ctx context.Context) (release func(), err error) {
+	select {
+	case l.coldReads <- struct{}{}:
+		return func() { <-l.coldReads }, nil
+	case <-time.After(coldReadWait):
+		return nil, refusal.New(refusal.Busy, "too many readers are waiting for old history; try again")
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// report logs a break in a history, which an operator must hear of, and returns it.
+func (l *Log) report(ctx context.Context, err error) error {
+	if refusal.ReasonOf(err) == refusal.Quarantined {
+		l.metrics.breaks.Inc()
+		l.logger.ErrorContext(ctx, "found a break in the log", "error", err)
+	}
+	return err
+}

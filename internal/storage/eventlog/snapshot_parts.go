@@ -1,0 +1,29 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+// SnapshotParts estimates how many parts a snapshot has, so that a reader can make room before it
+// loads them. It asks only for the second part, and doesn't spend time on proving that one absent.
+func (l *Log) SnapshotParts(ctx context.Context, key Key, name SnapshotName) (int, error) {
+	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
+	defer cancel()
+	message, err := l.snapshots.GetLastMsgForSubject(bounded, l.names.snapshotSubject(key, name, 1))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 1, nil
+	}
+	if err != nil {
+		return 0, natsconn.Unavailable(ctx, err)
+	}
+	second := new(stored.SnapshotPart)
+	err = proto.Unmarshal(message.Data, second)
+	return int(second.GetParts()), err
+}

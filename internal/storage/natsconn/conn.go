@@ -1,0 +1,195 @@
+// Package natsconn gives one connection to JetStream: to a server embedded in this process, which
+// flushes every write and locks its directory, or to an outside server or cluster.
+//
+// Its reads report that a message is absent only when that is proven, and its writes stop before
+// the disk is full. While the connection is down, calls fail at once, and nothing is buffered.
+package natsconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/mod/semver"
+
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/telemetry"
+)
+
+// Timeout bounds one round trip to JetStream.
+const Timeout = 4 * time.Second
+
+// MinPayload is the smallest max_payload that holds the largest commit.
+const MinPayload = 4 << 20
+
+// OldestServer is the oldest NATS that boardlog is tested on. 2.12.0 checks every condition in an
+// atomic batch against the wrong subject, so moves between boards fail.
+const OldestServer = "2.12.1"
+
+// MaxFetch is the most messages that one read may ask for.
+const MaxFetch = 1000
+
+// Config says which NATS to use.
+type Config struct {
+	// URL names an outside server, or several with commas between. If it is empty, a server is
+	// embedded, and stores under Dir.
+	URL string
+	Dir string
+	// Credentials is a .creds file. TLSCA, TLSCert and TLSKey are PEM files.
+	Credentials string
+	TLSCA       string
+	TLSCert     string
+	TLSKey      string
+	// Replicas is how many copies of each stream to keep. Zero keeps what a stream has, or one.
+	Replicas int
+	// Namespace comes before every stream's name and subject, so that installations can share an account.
+	Namespace string
+	// Domain is the JetStream domain, for a connection through a leaf node.
+	Domain string
+	// MaxBytes is divided between the streams as their max_bytes. Zero keeps what they have, or no limit.
+	MaxBytes int64
+	Logger   *slog.Logger
+}
+
+// Conn is a connection to JetStream.
+type Conn struct {
+	JetStream jetstream.JetStream
+	config    Config
+	embedded  *embedded
+	closed    chan struct{}
+	peeking   chan struct{}
+	// streams holds the streams that have been opened, by name.
+	streams sync.Map
+	// monitor is nil in a process that does not serve.
+	monitor atomic.Pointer[Monitor]
+}
+
+// Open connects, after starting the embedded server if there is no URL.
+func Open(config Config) (*Conn, error) {
+	if err := checkNames(config); err != nil {
+		return nil, err
+	}
+	conn := &Conn{config: config, closed: make(chan struct{}), peeking: make(chan struct{}, 1)}
+	options := append(clientOptions(config), nats.ClosedHandler(func(*nats.Conn) { close(conn.closed) }))
+	if config.URL == "" {
+		if config.Replicas > 1 {
+			return nil, errors.New("the embedded NATS server keeps one copy; more replicas need an outside cluster")
+		}
+		if config.Namespace != "" || config.Domain != "" || config.MaxBytes != 0 {
+			return nil, errors.New("a namespace, a domain and a size limit are for an outside NATS server")
+		}
+		var err error
+		if conn.embedded, err = startEmbedded(config); err != nil {
+			return nil, err
+		}
+		options = append(options, nats.InProcessServer(conn.embedded))
+	}
+	client, err := nats.Connect(config.URL, options...)
+	if err != nil {
+		conn.embedded.stop()
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+	if config.Domain == "" {
+		conn.JetStream, err = jetstream.New(client, jetstream.WithDefaultTimeout(Timeout))
+	} else {
+		conn.JetStream, err = jetstream.NewWithDomain(client, config.Domain, jetstream.WithDefaultTimeout(Timeout))
+	}
+	err = errors.Join(err, checkVersion(client.ConnectedServerVersion()), checkPayload(client.MaxPayload()))
+	if err != nil {
+		client.Close()
+		conn.embedded.stop()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// Embedded reports whether the server runs in this process.
+func (c *Conn) Embedded() bool { return c.embedded != nil }
+
+// Close ends the connection and stops the embedded server, if any.
+func (c *Conn) Close() {
+	c.JetStream.Conn().Close()
+	<-c.closed
+	c.embedded.stop()
+}
+
+// Bound returns the context for one use of NATS.
+func Bound(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	telemetry.Use(ctx, "NATS")
+	return context.WithTimeout(ctx, timeout)
+}
+
+// Unavailable turns a failure of NATS into the refusal that callers see. If the caller itself
+// gave up, that is the error instead. A refusal stays as it is.
+func Unavailable(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if errors.As(cause, new(*refusal.Error)) {
+		return cause
+	}
+	return refusal.New(refusal.Unavailable, "the log is unavailable; try again").WithCause(cause)
+}
+
+func clientOptions(config Config) []nats.Option {
+	logger := config.Logger
+	options := []nats.Option{
+		nats.Name("boardlog"),
+		nats.Timeout(Timeout),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(250 * time.Millisecond),
+		nats.ReconnectBufSize(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.FlusherTimeout(Timeout),
+		nats.SyncQueueLen(2 * MaxFetch), // Each fetch makes such a queue, by default of half a megabyte.
+		nats.PingInterval(5 * time.Second),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				logger.Warn("lost the connection to NATS", "error", err)
+			}
+		}),
+		nats.ReconnectHandler(func(client *nats.Conn) {
+			logger.Info("reconnected to NATS", "server", client.ConnectedUrlRedacted())
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			logger.Warn("NATS reported an error", "error", err)
+		}),
+	}
+	if config.Credentials != "" {
+		options = append(options, nats.UserCredentials(config.Credentials))
+	}
+	if config.TLSCA != "" {
+		options = append(options, nats.RootCAs(config.TLSCA))
+	}
+	if config.TLSCert != "" || config.TLSKey != "" {
+		options = append(options, nats.ClientCert(config.TLSCert, config.TLSKey))
+	}
+	return options
+}
+
+func isAtLeast(version, oldest string) bool { return semver.Compare("v"+version, "v"+oldest) >= 0 }
+
+func (c *Conn) serverIsAtLeast(version string) bool {
+	return isAtLeast(c.JetStream.Conn().ConnectedServerVersion(), version)
+}
+
+func checkVersion(version string) error {
+	if !isAtLeast(version, OldestServer) {
+		return fmt.Errorf("the NATS server is version %s, and boardlog needs %s or later: upgrade it", version, OldestServer)
+	}
+	return nil
+}
+
+func checkPayload(maxPayload int64) error {
+	if maxPayload < MinPayload {
+		return fmt.Errorf("the NATS server's max_payload is %d bytes, and boardlog needs %d: set max_payload to 8MB in its configuration",
+			maxPayload, MinPayload)
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package natsconn
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+)
+
+const (
+	// essentialBytes is the most that one essential write may take from the reserve.
+	essentialBytes = 128 << 10
+	// purgeTimeout is long because a purge rewrites every block that its subject touches.
+	purgeTimeout = 5 * time.Minute
+)
+
+type essentialKey struct{}
+
+// Essential marks the writes made with a context as ones that a full disk must not stop, because
+// they erase something, end someone's access or let an operator in. They may use the reserve.
+func Essential(ctx context.Context) context.Context {
+	return context.WithValue(ctx, essentialKey{}, true)
+}
+
+// Write runs write, which stores about so many bytes. If the store is full or has failed, it
+// returns a refusal that says so. Any other error is write's own.
+func (c *Conn) Write(ctx context.Context, bytes int, write func() error) error {
+	if ctx.Value(essentialKey{}) != nil && bytes <= essentialBytes {
+		return c.writeEssential(ctx, int64(bytes), write)
+	}
+	monitor := c.monitor.Load()
+	if monitor == nil {
+		return explainFull(write())
+	}
+	if err := monitor.Writable(); err != nil {
+		return err
+	}
+	done, ok := monitor.space.claim(int64(bytes))
+	if !ok {
+		return refusal.New(refusal.Unavailable, "the log's disk is too full for a write of this size; try again once there is more room")
+	}
+	defer done()
+	return monitor.afterWrite(ctx, write())
+}
+
+// writeOne is Write for one round trip that returns a sequence. Any failure is a refusal.
+func (c *Conn) writeOne(ctx context.Context, bytes int, put func(context.Context) (uint64, error)) (uint64, error) {
+	var sequence uint64
+	err := c.Write(ctx, bytes, func() (err error) {
+		bounded, cancel := Bound(ctx, Timeout)
+		defer cancel()
+		sequence, err = put(bounded)
+		return err
+	})
+	if err != nil {
+		return 0, Unavailable(ctx, err)
+	}
+	return sequence, nil
+}
+
+func (c *Conn) writeEssential(ctx context.Context, bytes int64, write func() error) error {
+	monitor := c.monitor.Load()
+	if monitor == nil {
+		return explainFull(write())
+	}
+	if err := monitor.failed(); err != nil {
+		return err
+	}
+	return monitor.afterWrite(ctx, monitor.space.withReserve(ctx, bytes, write))
+}
+
+// Purge removes the messages on a subject that lie before a stream sequence or, given zero, all of
+// them. It may use the whole reserve.
+func (c *Conn) Purge(ctx context.Context, stream, subject string, before uint64) error {
+	err := c.writeEssential(ctx, wholeReserve, func() error {
+		return c.purge(ctx, stream, jetstream.StreamPurgeRequest{Subject: subject, Sequence: before}, purgeTimeout)
+	})
+	if err != nil {
+		return Unavailable(ctx, err)
+	}
+	return nil
+}
+
+func diskFull() *refusal.Error {
+	return refusal.New(refusal.Unavailable, "the log's disk is full; writes resume by themselves once an operator has made room")
+}
+
+func explainFull(err error) error {
+	if isFull(err) {
+		return diskFull().WithCause(err)
+	}
+	return err
+}
+
+// isFull reports whether NATS refused a write for lack of space: on its disk, or under a limit of
+// the server, the account or the stream.
+func isFull(err error) bool {
+	const accountLimit, serverLimit, storageLimit = 10002, 10023, 10047
+	refused, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok {
+		return false
+	}
+	for _, words := range []string{"no space left", "quota exceeded", "not enough space", "maximum bytes exceeded", "maximum messages exceeded"} {
+		if strings.Contains(refused.Description, words) {
+			return true
+		}
+	}
+	return hasCode(err, accountLimit, serverLimit, storageLimit)
+}

@@ -1,0 +1,200 @@
+// Package snapshotaudit checks a board's snapshots against a replay of its history, for `verify`.
+package snapshotaudit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/boardlog/boardlog/api"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/dedup"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/stored"
+)
+
+// erasureGrace is how long a redaction or a purge may take to delete what it erases.
+const erasureGrace = time.Minute
+
+// Audit compares a board's snapshots with a replay of its history from the start.
+type Audit struct {
+	// Checked counts the snapshots that have been compared, and Flaws says what is wrong with them.
+	Checked int
+	Flaws   []Flaw
+	// Unpurged is true if the board's purge has left commits.
+	Unpurged bool
+
+	log    *eventlog.Log
+	boards *boardcache.Cache
+	key    eventlog.Key
+	// due holds the seq of each snapshot of the state that is still to come, in order.
+	due []uint64
+	// saved is the snapshot of the request index, and requests the same index made from the log.
+	saved    *stored.SnapshotPart
+	savedAt  eventlog.Mark
+	requests *dedup.Index
+	packs    packAudit
+}
+
+// Flaw is what is wrong with one snapshot.
+type Flaw struct {
+	Snapshot eventlog.SnapshotName
+	Detail   string
+}
+
+// Start begins an audit of the snapshots that a board has now. Show it every commit up to a head
+// that is read afterwards, then call its End.
+func Start(ctx context.Context, log *eventlog.Log, boards *boardcache.Cache, key eventlog.Key) (*Audit, error) {
+	due, err := log.StateSnapshots(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	audit := &Audit{log: log, boards: boards, key: key, due: due}
+	parts, at, err := audit.load(ctx, eventlog.RequestsSnapshot)
+	if parts != nil {
+		audit.saved, audit.savedAt = parts[0], at
+		audit.requests = dedup.NewIndex(dedup.Rows(audit.saved))
+	}
+	if err != nil {
+		return nil, err
+	}
+	audit.packs.due, err = log.Packs(ctx, key)
+	return audit, err
+}
+
+// Show takes the next commit, and the state after it.
+func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state *board.State) error {
+	a.requests.Add(commit)
+	if a.requests != nil && commit.Seq == a.savedAt.Seq {
+		want := a.requests.Encode()
+		if !bytes.Equal(want.GetRequests(), a.saved.GetRequests()) || want.GetForgottenSeq() != a.saved.GetForgottenSeq() {
+			a.flaw(eventlog.RequestsSnapshot, "it does not list the requests that the log has")
+		}
+		a.requests = nil
+	}
+	if err := a.compareCopy(ctx, commit); err != nil {
+		return err
+	}
+	for len(a.due) > 0 && a.due[0] <= commit.Seq {
+		name := eventlog.StateSnapshot(a.due[0])
+		a.due = a.due[1:]
+		parts, at, err := a.load(ctx, name)
+		switch {
+		case err != nil:
+			return err
+		case parts == nil:
+		case at.Seq != commit.Seq || name != eventlog.StateSnapshot(at.Seq):
+			a.flaw(name, "it was taken after event %d", at.Seq)
+		default:
+			if err := a.compare(ctx, name, boardcache.DecodeState(parts, at), state); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// End takes the board's last commit, and notes the snapshots that the history never came to, and
+// what a purge has left.
+func (a *Audit) End(ctx context.Context, last *eventlog.Commit) (err error) {
+	purged := last != nil && last.Purged
+	if purged && time.Since(last.Time) < erasureGrace {
+		a.Flaws = nil
+		return nil
+	}
+	neverCame := func(name eventlog.SnapshotName, seq uint64) {
+		a.Checked++
+		if purged {
+			a.flaw(name, "its board has been purged")
+		} else {
+			a.flaw(name, "the log has no event %d", seq)
+		}
+	}
+	for _, seq := range a.due {
+		neverCame(eventlog.StateSnapshot(seq), seq)
+	}
+	for _, seq := range a.packs.due {
+		neverCame(eventlog.PackSnapshot(seq), seq)
+	}
+	if purged {
+		a.Unpurged, err = a.log.HoldsHistory(ctx, a.key)
+	}
+	return err
+}
+
+// load returns no parts for a snapshot that has gone or cannot be read.
+func (a *Audit) load(ctx context.Context, name eventlog.SnapshotName) (parts []*stored.SnapshotPart, at eventlog.Mark, err error) {
+	err = a.try(ctx, name, func() (err error) {
+		parts, at, err = a.log.LoadSnapshot(ctx, a.key, name)
+		return err
+	})
+	return parts, at, err
+}
+
+// try counts a snapshot that is still there, and notes it if it cannot be loaded.
+func (a *Audit) try(ctx context.Context, name eventlog.SnapshotName, load func() error) error {
+	err := load()
+	if err != nil && !errors.Is(err, eventlog.ErrNoSnapshot) {
+		// Another node may have been saving it just then.
+		err = load()
+	}
+	switch {
+	case errors.Is(err, eventlog.ErrNoSnapshot):
+		return nil
+	case ctx.Err() != nil, refusal.ReasonOf(err) == refusal.Unavailable:
+		return errors.Join(ctx.Err(), err)
+	case err != nil:
+		a.flaw(name, "it cannot be used: %v", err)
+	}
+	a.Checked++
+	return nil
+}
+
+func (a *Audit) compare(ctx context.Context, name eventlog.SnapshotName, saved, replayed *board.State) error {
+	// A snapshot of the past leaves out text that has been redacted since, so both sides must.
+	now, err := a.boards.Current(ctx, a.key)
+	if reason := refusal.ReasonOf(err); reason == refusal.Quarantined || reason == refusal.UpgradeNeeded || now.Purged {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	blanked := now.State.BlankPast(saved)
+	if key := firstDifference(blanked, now.State.BlankPast(replayed)); key != "" {
+		a.flaw(name, "its record %s is not what the log gives", key)
+	} else if key := firstDifference(saved, blanked); key != "" && !redactedLately(now.State) {
+		a.flaw(name, "its record %s holds text that has been redacted", key)
+	}
+	return nil
+}
+
+func (a *Audit) flaw(name eventlog.SnapshotName, format string, args ...any) {
+	a.Flaws = append(a.Flaws, Flaw{name, fmt.Sprintf(format, args...)})
+}
+
+// firstDifference returns a key at which two states differ, in the record or in its stamp, or "".
+func firstDifference(a, b *board.State) string {
+	for _, pair := range [][2]*board.State{{a, b}, {b, a}} {
+		for entry := range pair[0].From("") {
+			other := pair[1].Entry(entry.Record.GetKey())
+			if entry.Seq != other.Seq || entry.UnixMicro != other.UnixMicro || !proto.Equal(entry.Record, other.Record) {
+				return fmt.Sprintf("%q", entry.Record.GetKey())
+			}
+		}
+	}
+	return ""
+}
+
+func redactedLately(state *board.State) bool {
+	for note := range state.WithPrefix(api.RedactionKey("")) {
+		if time.Since(time.UnixMicro(state.Entry(note.GetKey()).UnixMicro)) < erasureGrace {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,48 @@
+// Package wholefile writes a file that appears whole or not at all, readable only by its owner.
+package wholefile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// Write replaces the file at path with what fill writes, and returns once that is on disk. If fill
+// fails, an earlier file is unchanged.
+func Write(path string, fill func(io.Writer) error) error {
+	// A rename would put a plain file in the place of a device, a pipe or a link.
+	if present, err := os.Lstat(path); err == nil && !present.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file: choose another name", path)
+	}
+	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
+	}
+	defer os.Remove(partial.Name())
+	defer partial.Close()
+	if err := fill(partial); err != nil {
+		return err
+	}
+	if err := errors.Join(partial.Sync(), partial.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(partial.Name(), path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
+// SyncDir flushes a directory, so that a power cut cannot undo a rename or a removal in it.
+func SyncDir(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // It cannot flush a directory.
+	}
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
