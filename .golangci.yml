@@ -100,6 +100,7 @@ linters:
             - github.com/boardlog/boardlog/api
             - github.com/boardlog/boardlog/client
             - github.com/boardlog/boardlog/internal/domain/board$
+            - github.com/boardlog/boardlog/internal/domain/schema
             - github.com/boardlog/boardlog/internal/system/broadcast
             - github.com/boardlog/boardlog/internal/system/wholefile
           deny:
@@ -107,7 +108,7 @@ linters:
             - { pkg: github.com/nats-io, desc: the SDK never pulls in NATS }
             - { pkg: go.mongodb.org, desc: the SDK never pulls in MongoDB }
         domain-model-is-pure:
-          files: ["${base-path}/internal/domain/board/*.go", "!$test"]
+          files: ["${base-path}/internal/domain/board/*.go", "${base-path}/internal/domain/schema/*.go", "!$test"]
           deny:
             - { pkg: os, desc: the domain model does no I/O }
             - { pkg: net/http, desc: the domain model does no I/O }

@@ -9,3 +9,7 @@ plugins:
   - local: .tools/bin/protoc-gen-connect-go
     out: .
     opt: module=github.com/boardlog/boardlog
+  - local: [go, run, ./tools/protoc-gen-boardlog]
+    out: .
+    opt: module=github.com/boardlog/boardlog
+    strategy: all

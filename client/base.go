@@ -9,6 +9,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // fillBases gives each command that has no base the one that its author believed: the board that
@@ -33,7 +34,7 @@ func nameOptions(command *boardlogv1.Command) {
 // fillBase leaves the base out if nothing is believed of the command's record. Where a missing record
 // is itself a belief, such as an empty description, what would hold the record must be known.
 func fillBase(believed belief, command *boardlogv1.Command) {
-	key, body := targetOf(command).key, bodyOf(command)
+	key, body := schema.TargetKey(command), schema.Body(command)
 	switch kind := command.GetKind().(type) {
 	case *boardlogv1.Command_EditDescription:
 		if edit := kind.EditDescription; edit.BaseText == nil && believed.record(api.CardKey(edit.GetCardId())) != nil {
@@ -53,7 +54,7 @@ func fillBase(believed belief, command *boardlogv1.Command) {
 		}
 	default:
 		if base := fieldOf(body, "base"); base != nil && !body.Has(base) {
-			if record := valueOf(believed.record(key)); record != nil {
+			if record := schema.Body(believed.record(key)); record != nil {
 				copyBase(body, body.Mutable(base).Message(), record)
 			}
 		}
@@ -107,17 +108,4 @@ func fieldOf(message protoreflect.Message, name string) protoreflect.FieldDescri
 		return nil
 	}
 	return message.Descriptor().Fields().ByName(protoreflect.Name(name))
-}
-
-func bodyOf(command *boardlogv1.Command) protoreflect.Message { return chosen(command.ProtoReflect()) }
-
-func valueOf(record *boardlogv1.Record) protoreflect.Message { return chosen(record.ProtoReflect()) }
-
-// chosen returns the message that is set in a message's oneof, or nil.
-func chosen(message protoreflect.Message) protoreflect.Message {
-	field := message.WhichOneof(message.Descriptor().Oneofs().Get(0))
-	if field == nil {
-		return nil
-	}
-	return message.Get(field).Message()
 }

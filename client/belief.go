@@ -11,6 +11,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // belief is a board as its user thinks of it: a copy, and then their own commands. It follows what
@@ -49,8 +50,8 @@ func applyOwn(record *boardlogv1.Record, key string, command *boardlogv1.Command
 	if create := command.GetCreateCard(); create != nil && key == api.DescriptionKey(create.GetCardId()) {
 		return &boardlogv1.Record{Value: &boardlogv1.Record_Description{Description: &boardlogv1.Description{Text: create.GetDescription()}}}
 	}
-	target := targetOf(command)
-	if target.key != key {
+	declared := schema.CommandOf(command)
+	if schema.TargetKey(command) != key {
 		return record
 	}
 	switch kind := command.GetKind().(type) {
@@ -65,12 +66,15 @@ func applyOwn(record *boardlogv1.Record, key string, command *boardlogv1.Command
 		}
 		return record
 	}
-	if target.creates != "" {
-		record = new(boardlogv1.Record)
-		record.ProtoReflect().Mutable(fieldOf(record.ProtoReflect(), target.creates))
+	if declared.Effect == boardlogv1.Effect_EFFECT_DELETE {
+		return record // The deletion may be refused, and later edits would then still need their base.
 	}
-	if value := valueOf(record); value != nil {
-		copyEdits(bodyOf(command), value)
+	if declared.Effect == boardlogv1.Effect_EFFECT_CREATE || declared.Effect == boardlogv1.Effect_EFFECT_PUT {
+		record = new(boardlogv1.Record)
+		record.ProtoReflect().Mutable(fieldOf(record.ProtoReflect(), string(declared.Target)))
+	}
+	if value := schema.Body(record); value != nil {
+		copyEdits(schema.Body(command), value)
 	}
 	if settings := record.GetBoard(); command.GetCreateBoard() != nil {
 		settings.TimeZone = cmp.Or(settings.GetTimeZone(), "UTC")
@@ -97,74 +101,6 @@ func copyEdits(command, record protoreflect.Message) {
 			value = value.Message().Get(fieldOf(value.Message(), name))
 		}
 		put(record, field, value)
-	}
-}
-
-// target is the record that a command sets fields of, and its kind if the command makes it anew.
-type target struct{ key, creates string }
-
-// targetOf returns the zero target for a command that has no base and bears on none.
-func targetOf(command *boardlogv1.Command) target {
-	switch kind := command.GetKind().(type) {
-	case *boardlogv1.Command_CreateBoard:
-		return target{api.BoardKey, "board"}
-	case *boardlogv1.Command_UpdateBoard, *boardlogv1.Command_TransferBoard:
-		return target{key: api.BoardKey}
-	case *boardlogv1.Command_SetMember:
-		return target{api.MemberKey(kind.SetMember.GetUserId()), "member"}
-	case *boardlogv1.Command_RemoveMember:
-		return target{key: api.MemberKey(kind.RemoveMember.GetUserId())}
-	case *boardlogv1.Command_CreateList:
-		return target{api.ListKey(kind.CreateList.GetListId()), "list"}
-	case *boardlogv1.Command_RenameList:
-		return target{key: api.ListKey(kind.RenameList.GetListId())}
-	case *boardlogv1.Command_UpdateList:
-		return target{key: api.ListKey(kind.UpdateList.GetListId())}
-	case *boardlogv1.Command_CreateLabel:
-		return target{api.LabelKey(kind.CreateLabel.GetLabelId()), "label"}
-	case *boardlogv1.Command_UpdateLabel:
-		return target{key: api.LabelKey(kind.UpdateLabel.GetLabelId())}
-	case *boardlogv1.Command_CreateField:
-		return target{api.FieldKey(kind.CreateField.GetFieldId()), "field"}
-	case *boardlogv1.Command_UpdateField:
-		return target{key: api.FieldKey(kind.UpdateField.GetFieldId())}
-	default:
-		return targetOnCard(command)
-	}
-}
-
-func targetOnCard(command *boardlogv1.Command) target {
-	switch kind := command.GetKind().(type) {
-	case *boardlogv1.Command_CreateCard:
-		return target{api.CardKey(kind.CreateCard.GetCardId()), "card"}
-	case *boardlogv1.Command_CopyCard:
-		return target{key: api.CardKey(kind.CopyCard.GetNewCardId())}
-	case *boardlogv1.Command_UpdateCard:
-		return target{key: api.CardKey(kind.UpdateCard.GetCardId())}
-	case *boardlogv1.Command_MoveCard:
-		return target{key: api.CardKey(kind.MoveCard.GetCardId())}
-	case *boardlogv1.Command_EditDescription:
-		return target{api.DescriptionKey(kind.EditDescription.GetCardId()), "description"}
-	case *boardlogv1.Command_SetFieldValue:
-		return target{key: api.FieldValueKey(kind.SetFieldValue.GetCardId(), kind.SetFieldValue.GetFieldId())}
-	case *boardlogv1.Command_AddChecklist:
-		return target{api.ChecklistKey(kind.AddChecklist.GetCardId(), kind.AddChecklist.GetChecklistId()), "checklist"}
-	case *boardlogv1.Command_RenameChecklist:
-		return target{key: api.ChecklistKey(kind.RenameChecklist.GetCardId(), kind.RenameChecklist.GetChecklistId())}
-	case *boardlogv1.Command_AddItem:
-		return target{api.ItemKey(kind.AddItem.GetCardId(), kind.AddItem.GetChecklistId(), kind.AddItem.GetItemId()), "item"}
-	case *boardlogv1.Command_UpdateItem:
-		return target{key: api.ItemKey(kind.UpdateItem.GetCardId(), kind.UpdateItem.GetChecklistId(), kind.UpdateItem.GetItemId())}
-	case *boardlogv1.Command_AddComment:
-		return target{api.CommentKey(kind.AddComment.GetCardId(), kind.AddComment.GetCommentId()), "comment"}
-	case *boardlogv1.Command_EditComment:
-		return target{key: api.CommentKey(kind.EditComment.GetCardId(), kind.EditComment.GetCommentId())}
-	case *boardlogv1.Command_AddAttachment:
-		return target{api.AttachmentKey(kind.AddAttachment.GetCardId(), kind.AddAttachment.GetAttachmentId()), "attachment"}
-	case *boardlogv1.Command_UpdateAttachment:
-		return target{key: api.AttachmentKey(kind.UpdateAttachment.GetCardId(), kind.UpdateAttachment.GetAttachmentId())}
-	default:
-		return target{}
 	}
 }
 

@@ -194,13 +194,18 @@ func TestFileStore(t *testing.T) {
 	})
 
 	// What a crash in the middle of a write leaves, and what a file manager does.
-	write("partial", `{"request":{"boardId":"b","commands":[{"createCard":{"title":"`+strings.Repeat("x", 1000))
+	write(".000000000002.json.123", `{"request":{"boardId":"b","commands":[{"createCard":{"title":"`+strings.Repeat("x", 1000))
 	write(".DS_Store", "")
 	withStore(t, c, dir, func(outbox *client.Outbox) { servertest.Must(outbox.AddRequest(request)) })
+	if _, err := os.Stat(filepath.Join(dir, ".000000000002.json.123")); err == nil {
+		t.Error("what the crash left is still there")
+	}
 	withStore(t, c, dir, func(outbox *client.Outbox) {
-		if err := os.Mkdir(filepath.Join(dir, "partial"), 0o700); err != nil {
+		blocked := filepath.Join(dir, "000000000003.json")
+		if err := os.Mkdir(blocked, 0o700); err != nil {
 			t.Fatal(err)
 		}
+		defer os.Remove(blocked)
 		if _, err := outbox.AddRequest(request); err == nil || len(outbox.Waiting()) != 2 {
 			t.Errorf("a write that cannot succeed gave %v and left %d waiting, want an error and 2", err, len(outbox.Waiting()))
 		}

@@ -15,7 +15,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-
 	"github.com/boardlog/boardlog/internal/system/wholefile"
 )
 
@@ -83,6 +82,11 @@ func OpenFileStore(dir string) (*FileStore, error) {
 		return nil, err
 	} else if !locked {
 		return nil, fmt.Errorf("the outbox in %s is already open; close it, or use another directory", dir)
+	}
+	// The first release wrote each entry to the file "partial" first.
+	_ = os.Remove(filepath.Join(dir, "partial"))
+	if err := wholefile.RemoveUnfinished(dir, "*.json"); err != nil {
+		return nil, errors.Join(err, lock.Close())
 	}
 	return &FileStore{dir: dir, lock: lock}, nil
 }

@@ -2,12 +2,8 @@ package migrationsfree
 
 import (
 	"flag"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -16,6 +12,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
@@ -31,7 +28,7 @@ func TestFrozenSets(t *testing.T) {
 	for _, dir := range servertest.Must(filepath.Glob("testdata/*")) {
 		t.Run(filepath.Base(dir), func(t *testing.T) { open(t, dir, seen) })
 	}
-	for _, name := range eventTypes(t) {
+	for _, name := range schema.EventTypes() {
 		if !seen[name] {
 			t.Errorf("no frozen set has an event of type %s; README.md says how to add one", name)
 		}
@@ -148,18 +145,4 @@ func same(t *testing.T, got proto.Message, want []byte) {
 	if !proto.Equal(got, wanted) {
 		t.Fatalf("got %v, want %v", got, wanted)
 	}
-}
-
-// eventTypes returns every type of event that this build declares.
-func eventTypes(t *testing.T) (names []string) {
-	ast.Inspect(servertest.Must(parser.ParseFile(token.NewFileSet(), "../api/event_types.go", nil, 0)), func(node ast.Node) bool {
-		if literal, ok := node.(*ast.BasicLit); ok && literal.Kind == token.STRING {
-			names = append(names, servertest.Must(strconv.Unquote(literal.Value)))
-		}
-		return true
-	})
-	if len(names) == 0 {
-		t.Fatal("the types of event have moved")
-	}
-	return names
 }

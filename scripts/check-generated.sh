@@ -8,7 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/present"
 
 .tools/bin/buf generate --output "$scratch/expected"
-find api internal -name '*.pb.go' -o -name '*.connect.go' | tar -cf - -T - | tar -xf - -C "$scratch/present"
+find api internal -name '*.pb.go' -o -name '*.connect.go' -o -name '*.gen.go' | tar -cf - -T - | tar -xf - -C "$scratch/present"
 
 if ! (cd "$scratch" && diff -rq present expected); then
 	echo "Generated code is stale: run 'make generate', and delete any file that is only in 'present'." >&2

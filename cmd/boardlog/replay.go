@@ -15,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/client"
 	"github.com/boardlog/boardlog/internal/cli/remote"
 	"github.com/boardlog/boardlog/internal/cli/terminal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 type replayFlags struct {
@@ -44,7 +45,7 @@ func (a *app) replayCommand() *cobra.Command {
 	flags.StringSliceVar(&f.types, "type", nil, "only these `types`, such as card.moved, or comment for all of its kind")
 	flags.StringVar(&f.since, "since", "", "only events from the start of this `time`")
 	flags.StringVar(&f.until, "until", "", "only events up to the end of this `time`")
-	cobra.CheckErr(command.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(terminal.EventTypes(), cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(schema.EventTypes(), cobra.ShellCompDirectiveNoFileComp)))
 	return a.onBoard(a.withZone(command, boardsZone), func(ctx context.Context, on target, _ []string) error {
 		err := a.replay(ctx, on, f)
 		if f.follow && ctx.Err() != nil {
@@ -140,7 +141,7 @@ func (a *app) replayFilter(ctx context.Context, on target, f replayFlags) (termi
 	}
 	for _, name := range f.types {
 		if !terminal.KnownType(name) {
-			a.note("This build knows no event type %q; a newer server may. It knows: %s.", name, strings.Join(terminal.EventTypes(), ", "))
+			a.note("This build knows no event type %q; a newer server may. It knows: %s.", name, strings.Join(schema.EventTypes(), ", "))
 		}
 	}
 	if f.card != "" {

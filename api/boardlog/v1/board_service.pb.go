@@ -472,7 +472,7 @@ var File_boardlog_v1_board_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_board_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1fboardlog/v1/board_service.proto\x12\vboardlog.v1\x1a\x1aboardlog/v1/commands.proto\x1a\x18boardlog/v1/events.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfe\x01\n" +
+	"\x1fboardlog/v1/board_service.proto\x12\vboardlog.v1\x1a\x1aboardlog/v1/commands.proto\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfe\x01\n" +
 	"\rSubmitRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12:\n" +
 	"\bcommands\x18\x02 \x03(\v2\x14.boardlog.v1.CommandB\b\xbaH\x05\x92\x01\x02\b\x01R\bcommands\x12;\n" +
@@ -504,12 +504,12 @@ const file_boardlog_v1_board_service_proto_rawDesc = "" +
 	"\x11PurgeBoardRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\"0\n" +
 	"\x12PurgeBoardResponse\x12\x1a\n" +
-	"\bposition\x18\x01 \x01(\tR\bposition2\xec\x01\n" +
-	"\fBoardService\x12A\n" +
-	"\x06Submit\x12\x1a.boardlog.v1.SubmitRequest\x1a\x1b.boardlog.v1.SubmitResponse\x12J\n" +
-	"\tCopyBoard\x12\x1d.boardlog.v1.CopyBoardRequest\x1a\x1e.boardlog.v1.CopyBoardResponse\x12M\n" +
+	"\bposition\x18\x01 \x01(\tR\bposition2\xfc\x01\n" +
+	"\fBoardService\x12I\n" +
+	"\x06Submit\x12\x1a.boardlog.v1.SubmitRequest\x1a\x1b.boardlog.v1.SubmitResponse\"\x06\x9a\xd7*\x02\x10\x01\x12J\n" +
+	"\tCopyBoard\x12\x1d.boardlog.v1.CopyBoardRequest\x1a\x1e.boardlog.v1.CopyBoardResponse\x12U\n" +
 	"\n" +
-	"PurgeBoard\x12\x1e.boardlog.v1.PurgeBoardRequest\x1a\x1f.boardlog.v1.PurgeBoardResponseB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"PurgeBoard\x12\x1e.boardlog.v1.PurgeBoardRequest\x1a\x1f.boardlog.v1.PurgeBoardResponse\"\x06\x9a\xd7*\x02\x10\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_board_service_proto_rawDescOnce sync.Once
@@ -559,6 +559,7 @@ func file_boardlog_v1_board_service_proto_init() {
 	}
 	file_boardlog_v1_commands_proto_init()
 	file_boardlog_v1_events_proto_init()
+	file_boardlog_v1_options_proto_init()
 	file_boardlog_v1_board_service_proto_msgTypes[0].OneofWrappers = []any{}
 	file_boardlog_v1_board_service_proto_msgTypes[2].OneofWrappers = []any{
 		(*CopyBoardRequest_AtSeq)(nil),

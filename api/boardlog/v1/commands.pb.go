@@ -23,7 +23,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Command is one intent. Exactly one field is set. It needs the editor role unless it says otherwise.
+// Command is one intent. Exactly one field is set. Each message's `command_kind` option has the role that it needs.
 //
 // An update sets only the fields that it names, and a command that changes nothing gives no event.
 // A command that places something takes at most one of "after", "before" and `first`. With none,
@@ -927,7 +927,7 @@ func (x *CreateBoard) GetVisibility() Visibility {
 	return Visibility_VISIBILITY_UNSPECIFIED
 }
 
-// UpdateBoard changes a board's settings. It needs the admin role.
+// UpdateBoard changes a board's settings.
 type UpdateBoard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The new name.
@@ -1018,7 +1018,7 @@ func (x *UpdateBoard) GetBase() *UpdateBoard_Base {
 	return nil
 }
 
-// TransferBoard moves a board to another workspace. It needs the admin role.
+// TransferBoard moves a board to another workspace.
 type TransferBoard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A workspace in which the caller is at least an editor, or the personal workspace of one of the
@@ -1074,7 +1074,7 @@ func (x *TransferBoard) GetBase() *TransferBoard_Base {
 	return nil
 }
 
-// SetMember gives a user a role, adding them if they are not a member. It needs the admin role.
+// SetMember gives a user a role, adding them if they are not a member.
 type SetMember struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The user.
@@ -3301,7 +3301,7 @@ func (x *DeleteItem) GetItemId() string {
 	return ""
 }
 
-// AddComment adds a comment to a card. It needs the commenter role.
+// AddComment adds a comment to a card.
 type AddComment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The card.
@@ -4416,7 +4416,7 @@ func (x *CreateWorkspace) GetName() string {
 	return ""
 }
 
-// RenameWorkspace changes a workspace's name. It needs the admin role.
+// RenameWorkspace changes a workspace's name.
 type RenameWorkspace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The new name.
@@ -5336,7 +5336,7 @@ var File_boardlog_v1_commands_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1aboardlog/v1/commands.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\x16\n" +
+	"\x1aboardlog/v1/commands.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\x16\n" +
 	"\aCommand\x12=\n" +
 	"\fcreate_board\x18\x01 \x01(\v2\x18.boardlog.v1.CreateBoardH\x00R\vcreateBoard\x12=\n" +
 	"\fupdate_board\x18\x02 \x01(\v2\x18.boardlog.v1.UpdateBoardH\x00R\vupdateBoard\x12C\n" +
@@ -5396,7 +5396,7 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x0fset_field_value\x18+ \x01(\v2\x1a.boardlog.v1.SetFieldValueH\x00R\rsetFieldValue\x12'\n" +
 	"\x04undo\x18, \x01(\v2\x11.boardlog.v1.UndoH\x00R\x04undo\x12-\n" +
 	"\x06redact\x18- \x01(\v2\x13.boardlog.v1.RedactH\x00R\x06redactB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xe4\x01\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\x96\x02\n" +
 	"\vCreateBoard\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1b\n" +
@@ -5404,7 +5404,8 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\fworkspace_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12A\n" +
 	"\n" +
 	"visibility\x18\x05 \x01(\x0e2\x17.boardlog.v1.VisibilityB\b\xbaH\x05\x82\x01\x02\x10\x01R\n" +
-	"visibility\"\xdb\x04\n" +
+	"visibility:0\xa2\xd7*\v\b\x05\x1a\x05board(\x01\xaa\xd7*\x1d\n" +
+	"\rboard.created\x1a\fcreated {it}\"\xfe\x05\n" +
 	"\vUpdateBoard\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12%\n" +
 	"\vdescription\x18\x02 \x01(\tH\x01R\vdescription\x88\x01\x01\x12 \n" +
@@ -5427,28 +5428,35 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\n" +
 	"_time_zoneB\v\n" +
 	"\t_archivedB\r\n" +
-	"\v_visibilityB\a\n" +
+	"\v_visibility:\xa0\x01\xa2\xd7*\r\b\x04\x10\x01\x1a\x05board(\x03\xaa\xd7*%\n" +
+	"\rboard.updated\x1a\x14changed {it}{fields}\xaa\xd7*/\n" +
+	"\x0eboard.archived\x12\x0eboard.restored\x1a\rarchived {it}\xaa\xd7*/\n" +
+	"\x0eboard.restored\x12\x0eboard.archived\x1a\rrestored {it}B\a\n" +
 	"\x05_nameB\x0e\n" +
 	"\f_descriptionB\f\n" +
 	"\n" +
 	"_time_zoneB\v\n" +
 	"\t_archivedB\r\n" +
-	"\v_visibility\"\xc6\x01\n" +
+	"\v_visibility\"\x95\x02\n" +
 	"\rTransferBoard\x12?\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vworkspaceId\x123\n" +
 	"\x04base\x18\x02 \x01(\v2\x1f.boardlog.v1.TransferBoard.BaseR\x04base\x1a?\n" +
 	"\x04Base\x12&\n" +
 	"\fworkspace_id\x18\x01 \x01(\tH\x00R\vworkspaceId\x88\x01\x01B\x0f\n" +
-	"\r_workspace_id\"\xe1\x01\n" +
+	"\r_workspace_id:M\xa2\xd7*\r\b\x04\x10\x01\x1a\x05board(\x03\xaa\xd7*8\n" +
+	"\x11board.transferred\x1a#moved {it} to workspace {workspace}\"\xd8\x02\n" +
 	"\tSetMember\x125\n" +
 	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\x12/\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x11.boardlog.v1.RoleB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04role\x12/\n" +
 	"\x04base\x18\x03 \x01(\v2\x1b.boardlog.v1.SetMember.BaseR\x04base\x1a;\n" +
 	"\x04Base\x12*\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.boardlog.v1.RoleH\x00R\x04role\x88\x01\x01B\a\n" +
-	"\x05_role\"E\n" +
+	"\x05_role:u\xa2\xd7*\x0e\b\x04\x10\x01\x1a\x06member(\x02\xaa\xd7*4\n" +
+	"\fmember.added\x12\x0emember.removed\x1a\x14added {it} as {role}\xaa\xd7*'\n" +
+	"\x13member.role_changed\x1a\x10made {it} {role}\"\x89\x01\n" +
 	"\fRemoveMember\x125\n" +
-	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\"\x90\x02\n" +
+	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId:B\xa2\xd7*\x0e\b\x01\x10\x01\x1a\x06member(\x05\xaa\xd7*,\n" +
+	"\x0emember.removed\x12\fmember.added\x1a\fremoved {it}\"\xcc\x02\n" +
 	"\n" +
 	"CreateList\x125\n" +
 	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06listId\x12\x12\n" +
@@ -5456,7 +5464,10 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\twip_limit\x18\x03 \x01(\rR\bwipLimit\x12@\n" +
 	"\rafter_list_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterListId\x12B\n" +
 	"\x0ebefore_list_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeListId\x12\x14\n" +
-	"\x05first\x18\x06 \x01(\bR\x05first\"\xb3\x01\n" +
+	"\x05first\x18\x06 \x01(\bR\x05first::\xa2\xd7*\n" +
+	"\b\x03\x1a\x04list(\x01\xaa\xd7*(\n" +
+	"\flist.created\x12\flist.deleted\x1a\n" +
+	"added {it}\"\xf8\x01\n" +
 	"\n" +
 	"RenameList\x125\n" +
 	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId\x12\x12\n" +
@@ -5464,7 +5475,9 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x04base\x18\x03 \x01(\v2\x1c.boardlog.v1.RenameList.BaseR\x04base\x1a(\n" +
 	"\x04Base\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01B\a\n" +
-	"\x05_name\"\xfe\x02\n" +
+	"\x05_name:C\xa2\xd7*\n" +
+	"\b\x03\x1a\x04list(\x03\xaa\xd7*1\n" +
+	"\flist.renamed\x1a!renamed list {old name} to {name}\"\xab\x04\n" +
 	"\n" +
 	"UpdateList\x125\n" +
 	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId\x12\x17\n" +
@@ -5479,19 +5492,30 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x05_nameB\v\n" +
 	"\t_archivedB\f\n" +
 	"\n" +
-	"_wip_limitB\a\n" +
+	"_wip_limit:\xaa\x01\xa2\xd7*\n" +
+	"\b\x03\x1a\x04list(\x03\xaa\xd7*\x0e\n" +
+	"\flist.renamed\xaa\xd7*$\n" +
+	"\flist.updated\x1a\x14changed {it}{fields}\xaa\xd7*-\n" +
+	"\rlist.archived\x12\rlist.restored\x1a\rarchived {it}\xaa\xd7*-\n" +
+	"\rlist.restored\x12\rlist.archived\x1a\rrestored {it}B\a\n" +
 	"\x05_nameB\v\n" +
 	"\t_archivedB\f\n" +
 	"\n" +
-	"_wip_limit\"\xdd\x01\n" +
+	"_wip_limit\"\x89\x02\n" +
 	"\bMoveList\x125\n" +
 	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId\x12@\n" +
 	"\rafter_list_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterListId\x12B\n" +
 	"\x0ebefore_list_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeListId\x12\x14\n" +
-	"\x05first\x18\x04 \x01(\bR\x05first\"C\n" +
+	"\x05first\x18\x04 \x01(\bR\x05first:*\xa2\xd7*\n" +
+	"\b\x03\x1a\x04list(\x04\xaa\xd7*\x18\n" +
+	"\n" +
+	"list.moved\x1a\n" +
+	"moved {it}\"\x81\x01\n" +
 	"\n" +
 	"DeleteList\x125\n" +
-	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId\"\xb4\x04\n" +
+	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId:<\xa2\xd7*\n" +
+	"\b\x03\x1a\x04list(\x05\xaa\xd7**\n" +
+	"\flist.deleted\x12\flist.created\x1a\fdeleted {it}\"\xfc\x04\n" +
 	"\n" +
 	"CreateCard\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06cardId\x125\n" +
@@ -5505,7 +5529,9 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\rafter_card_id\x18\t \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterCardId\x12B\n" +
 	"\x0ebefore_card_id\x18\n" +
 	" \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeCardId\x12\x14\n" +
-	"\x05first\x18\v \x01(\bR\x05first\"\x98\x05\n" +
+	"\x05first\x18\v \x01(\bR\x05first:F\xa2\xd7*\n" +
+	"\b\x03\x1a\x04card(\x01\xaa\xd7*4\n" +
+	"\fcard.created\x12\fcard.deleted\x1a\x16added {card} to {list}\"\xa2\a\n" +
 	"\n" +
 	"UpdateCard\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12\x19\n" +
@@ -5528,10 +5554,16 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\barchived\x18\a \x01(\bH\x02R\barchived\x88\x01\x01B\b\n" +
 	"\x06_titleB\a\n" +
 	"\x05_doneB\v\n" +
-	"\t_archivedB\b\n" +
+	"\t_archived:\x87\x02\xa2\xd7*\n" +
+	"\b\x03\x1a\x04card(\x03\xaa\xd7*&\n" +
+	"\fcard.updated\x1a\x16changed {card}{fields}\xaa\xd7*1\n" +
+	"\x0ecard.completed\x12\rcard.reopened\x1a\x10completed {card}\xaa\xd7*0\n" +
+	"\rcard.reopened\x12\x0ecard.completed\x1a\x0freopened {card}\xaa\xd7*/\n" +
+	"\rcard.archived\x12\rcard.restored\x1a\x0farchived {card}\xaa\xd7*/\n" +
+	"\rcard.restored\x12\rcard.archived\x1a\x0frestored {card}B\b\n" +
 	"\x06_titleB\a\n" +
 	"\x05_doneB\v\n" +
-	"\t_archived\"\xf6\x02\n" +
+	"\t_archived\"\xaa\x03\n" +
 	"\bMoveCard\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x125\n" +
 	"\alist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06listId\x12@\n" +
@@ -5542,7 +5574,10 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x04Base\x12\x1c\n" +
 	"\alist_id\x18\x01 \x01(\tH\x00R\x06listId\x88\x01\x01B\n" +
 	"\n" +
-	"\b_list_id\"\xe8\x02\n" +
+	"\b_list_id:2\xa2\xd7*\n" +
+	"\b\x03\x1a\x04card(\x04\xaa\xd7* \n" +
+	"\n" +
+	"card.moved\x1a\x12moved {card} {way}\"\xce\x03\n" +
 	"\bCopyCard\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12<\n" +
 	"\vnew_card_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\tnewCardId\x125\n" +
@@ -5550,39 +5585,56 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x05title\x18\x04 \x01(\tR\x05title\x12@\n" +
 	"\rafter_card_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterCardId\x12B\n" +
 	"\x0ebefore_card_id\x18\x06 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeCardId\x12\x14\n" +
-	"\x05first\x18\a \x01(\bR\x05first\"C\n" +
+	"\x05first\x18\a \x01(\bR\x05first:d\xa2\xd7*\x1f\b\x03\x1a\x04card\"\x13cards/{new_card_id}(\x01\xaa\xd7*=\n" +
+	"\vcard.copied\x12\fcard.deleted\x1a added {card} to {list} as a copy\"\x8f\x01\n" +
 	"\n" +
 	"DeleteCard\x125\n" +
-	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\"\xd9\x02\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId:J\xa2\xd7*\n" +
+	"\b\x03\x1a\x04card(\x05\xaa\xd7*8\n" +
+	"\fcard.deleted\x12\fcard.created\x1a\x1adeleted {card} from {list}\"\x86\x04\n" +
 	"\x0fMoveCardToBoard\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12<\n" +
 	"\vto_board_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\ttoBoardId\x125\n" +
 	"\alist_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId\x12@\n" +
 	"\rafter_card_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterCardId\x12B\n" +
 	"\x0ebefore_card_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeCardId\x12\x14\n" +
-	"\x05first\x18\x06 \x01(\bR\x05first\"\x8c\x01\n" +
+	"\x05first\x18\x06 \x01(\bR\x05first:\xaa\x01\xa2\xd7*\n" +
+	"\b\x03\x1a\x04card(\x05\xaa\xd7*J\n" +
+	"\x0ecard.moved_out\x12\rcard.moved_in\x1a)moved {card} from {list} to {other board}\xaa\xd7*J\n" +
+	"\rcard.moved_in\x12\x0ecard.moved_out\x1a)moved {card} from {other board} to {list}\"\xe2\x01\n" +
 	"\x0fEditDescription\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12 \n" +
 	"\tbase_text\x18\x02 \x01(\tH\x00R\bbaseText\x88\x01\x01\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\tR\x04textB\f\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text:T\xa2\xd7*\x11\b\x03\x1a\vdescription(\x02\xaa\xd7*;\n" +
+	"\x17card.description_edited\x1a edited the description of {card}B\f\n" +
 	"\n" +
-	"_base_text\"~\n" +
+	"_base_text\"\xd6\x01\n" +
 	"\fAddCardLabel\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x127\n" +
-	"\blabel_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\alabelId\"\x81\x01\n" +
+	"\blabel_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\alabelId:V\xa2\xd7*\n" +
+	"\b\x03\x1a\x04card(\x03\xaa\xd7*D\n" +
+	"\x10card.label_added\x12\x12card.label_removed\x1a\x1cput label {labels} on {card}\"\xdb\x01\n" +
 	"\x0fRemoveCardLabel\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x127\n" +
-	"\blabel_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\alabelId\"{\n" +
+	"\blabel_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\alabelId:X\xa2\xd7*\n" +
+	"\b\x03\x1a\x04card(\x03\xaa\xd7*F\n" +
+	"\x12card.label_removed\x12\x10card.label_added\x1a\x1etook label {labels} off {card}\"\xdb\x01\n" +
 	"\vAddAssignee\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x125\n" +
-	"\auser_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\"~\n" +
+	"\auser_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId:^\xa2\xd7*\n" +
+	"\b\x03\x1a\x04card(\x03\xaa\xd7*L\n" +
+	"\x13card.assignee_added\x12\x15card.assignee_removed\x1a\x1eassigned {card} to {assignees}\"\xdb\x01\n" +
 	"\x0eRemoveAssignee\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x125\n" +
-	"\auser_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\"p\n" +
+	"\auser_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId:[\xa2\xd7*\n" +
+	"\b\x03\x1a\x04card(\x03\xaa\xd7*I\n" +
+	"\x15card.assignee_removed\x12\x13card.assignee_added\x1a\x1btook {assignees} off {card}\"\xaf\x01\n" +
 	"\vCreateLabel\x127\n" +
 	"\blabel_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\alabelId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
-	"\x05color\x18\x03 \x01(\tR\x05color\"\x8f\x02\n" +
+	"\x05color\x18\x03 \x01(\tR\x05color:=\xa2\xd7*\v\b\x03\x1a\x05label(\x01\xaa\xd7**\n" +
+	"\rlabel.created\x12\rlabel.deleted\x1a\n" +
+	"added {it}\"\xc9\x02\n" +
 	"\vUpdateLabel\x127\n" +
 	"\blabel_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\alabelId\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x12\x19\n" +
@@ -5592,18 +5644,22 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12\x19\n" +
 	"\x05color\x18\x02 \x01(\tH\x01R\x05color\x88\x01\x01B\a\n" +
 	"\x05_nameB\b\n" +
-	"\x06_colorB\a\n" +
+	"\x06_color:8\xa2\xd7*\v\b\x03\x1a\x05label(\x03\xaa\xd7*%\n" +
+	"\rlabel.updated\x1a\x14changed {it}{fields}B\a\n" +
 	"\x05_nameB\b\n" +
-	"\x06_color\"F\n" +
+	"\x06_color\"\x87\x01\n" +
 	"\vDeleteLabel\x127\n" +
-	"\blabel_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\alabelId\"\xca\x02\n" +
+	"\blabel_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\alabelId:?\xa2\xd7*\v\b\x03\x1a\x05label(\x05\xaa\xd7*,\n" +
+	"\rlabel.deleted\x12\rlabel.created\x1a\fdeleted {it}\"\x93\x03\n" +
 	"\fAddChecklist\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
 	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vchecklistId\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12J\n" +
 	"\x12after_checklist_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x10afterChecklistId\x12L\n" +
 	"\x13before_checklist_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x11beforeChecklistId\x12\x14\n" +
-	"\x05first\x18\x06 \x01(\bR\x05first\"\xfe\x01\n" +
+	"\x05first\x18\x06 \x01(\bR\x05first:G\xa2\xd7*\x0f\b\x03\x1a\tchecklist(\x01\xaa\xd7*0\n" +
+	"\x0fchecklist.added\x12\x11checklist.deleted\x1a\n" +
+	"added {it}\"\xdc\x02\n" +
 	"\x0fRenameChecklist\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
 	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x12\x12\n" +
@@ -5611,16 +5667,20 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x04base\x18\x04 \x01(\v2!.boardlog.v1.RenameChecklist.BaseR\x04base\x1a(\n" +
 	"\x04Base\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01B\a\n" +
-	"\x05_name\"\xb7\x02\n" +
+	"\x05_name:\\\xa2\xd7*\x0f\b\x03\x1a\tchecklist(\x03\xaa\xd7*E\n" +
+	"\x11checklist.renamed\x1a0renamed checklist {old name} to {name} on {card}\"\xed\x02\n" +
 	"\rMoveChecklist\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
 	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x12J\n" +
 	"\x12after_checklist_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x10afterChecklistId\x12L\n" +
 	"\x13before_checklist_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x11beforeChecklistId\x12\x14\n" +
-	"\x05first\x18\x05 \x01(\bR\x05first\"\x89\x01\n" +
+	"\x05first\x18\x05 \x01(\bR\x05first:4\xa2\xd7*\x0f\b\x03\x1a\tchecklist(\x04\xaa\xd7*\x1d\n" +
+	"\x0fchecklist.moved\x1a\n" +
+	"moved {it}\"\xd4\x01\n" +
 	"\x0fDeleteChecklist\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
-	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\"\xe9\x03\n" +
+	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId:I\xa2\xd7*\x0f\b\x03\x1a\tchecklist(\x05\xaa\xd7*2\n" +
+	"\x11checklist.deleted\x12\x0fchecklist.added\x1a\fdeleted {it}\"\xa3\x04\n" +
 	"\aAddItem\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
 	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x125\n" +
@@ -5633,7 +5693,11 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\rafter_item_id\x18\b \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterItemId\x12B\n" +
 	"\x0ebefore_item_id\x18\t \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeItemId\x12\x14\n" +
 	"\x05first\x18\n" +
-	" \x01(\bR\x05first\"\x98\x05\n" +
+	" \x01(\bR\x05first:8\xa2\xd7*\n" +
+	"\b\x03\x1a\x04item(\x01\xaa\xd7*&\n" +
+	"\n" +
+	"item.added\x12\fitem.deleted\x1a\n" +
+	"added {it}\"\xb3\x06\n" +
 	"\n" +
 	"UpdateItem\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
@@ -5655,10 +5719,14 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"assigneeId\x88\x01\x01B\a\n" +
 	"\x05_textB\a\n" +
 	"\x05_doneB\x0e\n" +
-	"\f_assignee_idB\a\n" +
+	"\f_assignee_id:\x98\x01\xa2\xd7*\n" +
+	"\b\x03\x1a\x04item(\x03\xaa\xd7*$\n" +
+	"\fitem.updated\x1a\x14changed {it}{fields}\xaa\xd7*,\n" +
+	"\fitem.checked\x12\x0eitem.unchecked\x1a\fchecked {it}\xaa\xd7*.\n" +
+	"\x0eitem.unchecked\x12\fitem.checked\x1a\x0eunchecked {it}B\a\n" +
 	"\x05_textB\a\n" +
 	"\x05_doneB\x0e\n" +
-	"\f_assignee_id\"\x9b\x03\n" +
+	"\f_assignee_id\"\xc7\x03\n" +
 	"\bMoveItem\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
 	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x125\n" +
@@ -5666,18 +5734,26 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x0fto_checklist_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\rtoChecklistId\x12@\n" +
 	"\rafter_item_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterItemId\x12B\n" +
 	"\x0ebefore_item_id\x18\x06 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeItemId\x12\x14\n" +
-	"\x05first\x18\a \x01(\bR\x05first\"\xbb\x01\n" +
+	"\x05first\x18\a \x01(\bR\x05first:*\xa2\xd7*\n" +
+	"\b\x03\x1a\x04item(\x04\xaa\xd7*\x18\n" +
+	"\n" +
+	"item.moved\x1a\n" +
+	"moved {it}\"\xf7\x01\n" +
 	"\n" +
 	"DeleteItem\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
 	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x125\n" +
-	"\aitem_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06itemId\"\x94\x01\n" +
+	"\aitem_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06itemId::\xa2\xd7*\n" +
+	"\b\x03\x1a\x04item(\x05\xaa\xd7*(\n" +
+	"\fitem.deleted\x12\n" +
+	"item.added\x1a\fdeleted {it}\"\xe8\x01\n" +
 	"\n" +
 	"AddComment\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12;\n" +
 	"\n" +
 	"comment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\tcommentId\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\tR\x04text\"\xf2\x01\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text:R\xa2\xd7*\r\b\x02\x1a\acomment(\x01\xaa\xd7*=\n" +
+	"\rcomment.added\x12\x0fcomment.deleted\x1a\x1bcommented on {card}: {name}\"\xbd\x02\n" +
 	"\vEditComment\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12;\n" +
 	"\n" +
@@ -5686,16 +5762,21 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x04base\x18\x04 \x01(\v2\x1d.boardlog.v1.EditComment.BaseR\x04base\x1a(\n" +
 	"\x04Base\x12\x17\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x88\x01\x01B\a\n" +
-	"\x05_text\"\x83\x01\n" +
+	"\x05_text:I\xa2\xd7*\r\b\x02\x1a\acomment(\x03\xaa\xd7*4\n" +
+	"\x0ecomment.edited\x1a\"edited a comment on {card}: {name}\"\xd7\x01\n" +
 	"\rDeleteComment\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12;\n" +
 	"\n" +
-	"comment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\tcommentId\"\xaf\x01\n" +
+	"comment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\tcommentId:R\xa2\xd7*\r\b\x02\x1a\acomment(\x05\xaa\xd7*=\n" +
+	"\x0fcomment.deleted\x12\rcomment.added\x1a\x1bdeleted a comment on {card}\"\xfb\x01\n" +
 	"\rAddAttachment\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12A\n" +
 	"\rattachment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fattachmentId\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x12\n" +
-	"\x04name\x18\x04 \x01(\tR\x04name\"\xce\x02\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name:J\xa2\xd7*\x10\b\x03\x1a\n" +
+	"attachment(\x01\xaa\xd7*2\n" +
+	"\x10attachment.added\x12\x12attachment.deleted\x1a\n" +
+	"added {it}\"\x92\x03\n" +
 	"\x10UpdateAttachment\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12A\n" +
 	"\rattachment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\fattachmentId\x12\x15\n" +
@@ -5706,12 +5787,16 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x03url\x18\x01 \x01(\tH\x00R\x03url\x88\x01\x01\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x01R\x04name\x88\x01\x01B\x06\n" +
 	"\x04_urlB\a\n" +
-	"\x05_nameB\x06\n" +
+	"\x05_name:B\xa2\xd7*\x10\b\x03\x1a\n" +
+	"attachment(\x03\xaa\xd7**\n" +
+	"\x12attachment.updated\x1a\x14changed {it}{fields}B\x06\n" +
 	"\x04_urlB\a\n" +
-	"\x05_name\"\x8c\x01\n" +
+	"\x05_name\"\xda\x01\n" +
 	"\x10DeleteAttachment\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12A\n" +
-	"\rattachment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\fattachmentId\"\xe4\x02\n" +
+	"\rattachment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\fattachmentId:L\xa2\xd7*\x10\b\x03\x1a\n" +
+	"attachment(\x05\xaa\xd7*4\n" +
+	"\x12attachment.deleted\x12\x10attachment.added\x1a\fdeleted {it}\"\xa3\x03\n" +
 	"\vCreateField\x127\n" +
 	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\afieldId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x124\n" +
@@ -5719,7 +5804,9 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\aoptions\x18\x04 \x03(\v2\x18.boardlog.v1.FieldOptionR\aoptions\x12B\n" +
 	"\x0eafter_field_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fafterFieldId\x12D\n" +
 	"\x0fbefore_field_id\x18\x06 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\rbeforeFieldId\x12\x14\n" +
-	"\x05first\x18\a \x01(\bR\x05first\"\xb5\x02\n" +
+	"\x05first\x18\a \x01(\bR\x05first:=\xa2\xd7*\v\b\x03\x1a\x05field(\x01\xaa\xd7**\n" +
+	"\rfield.created\x12\rfield.deleted\x1a\n" +
+	"added {it}\"\xef\x02\n" +
 	"\vUpdateField\x127\n" +
 	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x126\n" +
@@ -5728,29 +5815,35 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x04Base\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x126\n" +
 	"\aoptions\x18\x02 \x01(\v2\x1c.boardlog.v1.FieldOptionListR\aoptionsB\a\n" +
-	"\x05_nameB\a\n" +
-	"\x05_name\"\xe4\x01\n" +
+	"\x05_name:8\xa2\xd7*\v\b\x03\x1a\x05field(\x03\xaa\xd7*%\n" +
+	"\rfield.updated\x1a\x14changed {it}{fields}B\a\n" +
+	"\x05_name\"\x92\x02\n" +
 	"\tMoveField\x127\n" +
 	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId\x12B\n" +
 	"\x0eafter_field_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fafterFieldId\x12D\n" +
 	"\x0fbefore_field_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\rbeforeFieldId\x12\x14\n" +
-	"\x05first\x18\x04 \x01(\bR\x05first\"F\n" +
+	"\x05first\x18\x04 \x01(\bR\x05first:,\xa2\xd7*\v\b\x03\x1a\x05field(\x04\xaa\xd7*\x19\n" +
+	"\vfield.moved\x1a\n" +
+	"moved {it}\"\x87\x01\n" +
 	"\vDeleteField\x127\n" +
-	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId\"\x9a\x02\n" +
+	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId:?\xa2\xd7*\v\b\x03\x1a\x05field(\x05\xaa\xd7*,\n" +
+	"\rfield.deleted\x12\rfield.created\x1a\fdeleted {it}\"\xda\x02\n" +
 	"\rSetFieldValue\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x127\n" +
 	"\bfield_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId\x12-\n" +
 	"\x05value\x18\x03 \x01(\v2\x17.boardlog.v1.FieldValueR\x05value\x123\n" +
 	"\x04base\x18\x04 \x01(\v2\x1f.boardlog.v1.SetFieldValue.BaseR\x04base\x1a5\n" +
 	"\x04Base\x12-\n" +
-	"\x05value\x18\x01 \x01(\v2\x17.boardlog.v1.FieldValueR\x05value\"j\n" +
+	"\x05value\x18\x01 \x01(\v2\x17.boardlog.v1.FieldValueR\x05value:>\xa2\xd7*\x11\b\x03\x1a\vfield_value(\x02\xaa\xd7*%\n" +
+	"\x0ecard.field_set\x1a\x13set {it} to {value}\"t\n" +
 	"\x04Undo\x12=\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$H\x00R\trequestId\x12\x12\n" +
-	"\x03seq\x18\x02 \x01(\x04H\x00R\x03seqB\x0f\n" +
-	"\x06target\x12\x05\xbaH\x02\b\x01\"\x1a\n" +
+	"\x03seq\x18\x02 \x01(\x04H\x00R\x03seq:\b\xa2\xd7*\x04\b\x01\x10\x01B\x0f\n" +
+	"\x06target\x12\x05\xbaH\x02\b\x01\"I\n" +
 	"\x06Redact\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\"E\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key:-\xa2\xd7*\x04\b\x04\x10\x01\xaa\xd7*!\n" +
+	"\x0frecord.redacted\x1a\x0eredacted {key}\"E\n" +
 	"\x0fFieldOptionList\x122\n" +
 	"\aoptions\x18\x01 \x03(\v2\x18.boardlog.v1.FieldOptionR\aoptions\"\xb2\x02\n" +
 	"\x10WorkspaceCommand\x12I\n" +
@@ -5759,15 +5852,17 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\n" +
 	"set_member\x18\x03 \x01(\v2\x16.boardlog.v1.SetMemberH\x00R\tsetMember\x12@\n" +
 	"\rremove_member\x18\x04 \x01(\v2\x19.boardlog.v1.RemoveMemberH\x00R\fremoveMemberB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"%\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"_\n" +
 	"\x0fCreateWorkspace\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x86\x01\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name:8\xa2\xd7*\x0f\b\x05\x1a\tworkspace(\x01\xaa\xd7*!\n" +
+	"\x11workspace.created\x1a\fcreated {it}\"\xde\x01\n" +
 	"\x0fRenameWorkspace\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x04base\x18\x02 \x01(\v2!.boardlog.v1.RenameWorkspace.BaseR\x04base\x1a(\n" +
 	"\x04Base\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01B\a\n" +
-	"\x05_nameB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\x05_name:V\xa2\xd7*\x0f\b\x04\x1a\tworkspace(\x03\xaa\xd7*?\n" +
+	"\x11workspace.renamed\x1a*renamed the workspace {old name} to {name}B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_commands_proto_rawDescOnce sync.Once
@@ -5953,6 +6048,7 @@ func file_boardlog_v1_commands_proto_init() {
 	if File_boardlog_v1_commands_proto != nil {
 		return
 	}
+	file_boardlog_v1_options_proto_init()
 	file_boardlog_v1_records_proto_init()
 	file_boardlog_v1_commands_proto_msgTypes[0].OneofWrappers = []any{
 		(*Command_CreateBoard)(nil),

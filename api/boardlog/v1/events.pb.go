@@ -409,15 +409,15 @@ var File_boardlog_v1_events_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x18boardlog/v1/events.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/records.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdb\x03\n" +
+	"\x18boardlog/v1/events.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\x05\n" +
 	"\x05Event\x12\x10\n" +
-	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x10\n" +
-	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x12\n" +
-	"\x04type\x18\x03 \x01(\tR\x04type\x12.\n" +
-	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x19\n" +
-	"\bactor_id\x18\x05 \x01(\tR\aactorId\x12\x1d\n" +
+	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x16\n" +
+	"\x03tag\x18\x02 \x01(\tB\x04\x98\xd7*\rR\x03tag\x12\x18\n" +
+	"\x04type\x18\x03 \x01(\tB\x04\x98\xd7*\fR\x04type\x12.\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1f\n" +
+	"\bactor_id\x18\x05 \x01(\tB\x04\x98\xd7*\bR\aactorId\x12#\n" +
 	"\n" +
-	"request_id\x18\x06 \x01(\tR\trequestId\x12-\n" +
+	"request_id\x18\x06 \x01(\tB\x04\x98\xd7*\aR\trequestId\x12-\n" +
 	"\achanges\x18\a \x03(\v2\x13.boardlog.v1.ChangeR\achanges\x12,\n" +
 	"\x04card\x18\b \x01(\v2\x18.boardlog.v1.CardContextR\x04card\x12,\n" +
 	"\x12utc_offset_seconds\x18\t \x01(\x11R\x10utcOffsetSeconds\x12+\n" +
@@ -427,23 +427,27 @@ const file_boardlog_v1_events_proto_rawDesc = "" +
 	"\n" +
 	"undoes_seq\x18\f \x01(\x04R\tundoesSeq\x125\n" +
 	"\n" +
-	"other_half\x18\r \x01(\v2\x16.boardlog.v1.EventLinkR\totherHalf\"r\n" +
-	"\x06Change\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"other_half\x18\r \x01(\v2\x16.boardlog.v1.EventLinkR\totherHalf:\xb4\x01\xaa\xd7*$\n" +
+	"\x0eboard.imported\x1a\x12imported the board\xaa\xd7* \n" +
+	"\fboard.copied\x1a\x10copied the board\xaa\xd7* \n" +
+	"\fboard.purged\x1a\x10purged the board\xaa\xd7*@\n" +
+	"\x0eranks.respread\x1a.made room among {records}, keeping their order\"x\n" +
+	"\x06Change\x12\x16\n" +
+	"\x03key\x18\x01 \x01(\tB\x04\x98\xd7*\vR\x03key\x12+\n" +
 	"\x06before\x18\x02 \x01(\v2\x13.boardlog.v1.RecordR\x06before\x12)\n" +
-	"\x05after\x18\x03 \x01(\v2\x13.boardlog.v1.RecordR\x05after\"\xf1\x01\n" +
-	"\vCardContext\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05title\x18\x02 \x01(\tR\x05title\x12\x17\n" +
-	"\alist_id\x18\x03 \x01(\tR\x06listId\x12\x1b\n" +
-	"\tlist_name\x18\x04 \x01(\tR\blistName\x12\x1b\n" +
-	"\tlabel_ids\x18\x05 \x03(\tR\blabelIds\x12!\n" +
-	"\fassignee_ids\x18\x06 \x03(\tR\vassigneeIds\x12 \n" +
-	"\ffrom_list_id\x18\a \x01(\tR\n" +
-	"fromListId\x12$\n" +
-	"\x0efrom_list_name\x18\b \x01(\tR\ffromListName\"8\n" +
-	"\tEventLink\x12\x19\n" +
-	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12\x10\n" +
+	"\x05after\x18\x03 \x01(\v2\x13.boardlog.v1.RecordR\x05after\"\xa1\x02\n" +
+	"\vCardContext\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\x98\xd7*\x06R\x02id\x12\x1a\n" +
+	"\x05title\x18\x02 \x01(\tB\x04\x98\xd7*\x01R\x05title\x12\x1d\n" +
+	"\alist_id\x18\x03 \x01(\tB\x04\x98\xd7*\x06R\x06listId\x12!\n" +
+	"\tlist_name\x18\x04 \x01(\tB\x04\x98\xd7*\x01R\blistName\x12!\n" +
+	"\tlabel_ids\x18\x05 \x03(\tB\x04\x98\xd7*\x06R\blabelIds\x12'\n" +
+	"\fassignee_ids\x18\x06 \x03(\tB\x04\x98\xd7*\bR\vassigneeIds\x12&\n" +
+	"\ffrom_list_id\x18\a \x01(\tB\x04\x98\xd7*\aR\n" +
+	"fromListId\x12*\n" +
+	"\x0efrom_list_name\x18\b \x01(\tB\x04\x98\xd7*\x01R\ffromListName\">\n" +
+	"\tEventLink\x12\x1f\n" +
+	"\bboard_id\x18\x01 \x01(\tB\x04\x98\xd7*\aR\aboardId\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seqB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
@@ -486,6 +490,7 @@ func file_boardlog_v1_events_proto_init() {
 	if File_boardlog_v1_events_proto != nil {
 		return
 	}
+	file_boardlog_v1_options_proto_init()
 	file_boardlog_v1_records_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

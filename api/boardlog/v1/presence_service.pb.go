@@ -423,7 +423,7 @@ var File_boardlog_v1_presence_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_presence_service_proto_rawDesc = "" +
 	"\n" +
-	"\"boardlog/v1/presence_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\"\xfb\x01\n" +
+	"\"boardlog/v1/presence_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\"\xfb\x01\n" +
 	"\x12SetPresenceRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\x129\n" +
 	"\tclient_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\bclientId\x12:\n" +
@@ -448,10 +448,10 @@ const file_boardlog_v1_presence_service_proto_rawDesc = "" +
 	"\x1aPRESENCE_STATE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15PRESENCE_STATE_ACTIVE\x10\x01\x12\x17\n" +
 	"\x13PRESENCE_STATE_IDLE\x10\x02\x12\x17\n" +
-	"\x13PRESENCE_STATE_GONE\x10\x032\xba\x01\n" +
-	"\x0fPresenceService\x12P\n" +
-	"\vSetPresence\x12\x1f.boardlog.v1.SetPresenceRequest\x1a .boardlog.v1.SetPresenceResponse\x12U\n" +
-	"\vGetPresence\x12\x1f.boardlog.v1.GetPresenceRequest\x1a .boardlog.v1.GetPresenceResponse\"\x03\x90\x02\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\x13PRESENCE_STATE_GONE\x10\x032\xca\x01\n" +
+	"\x0fPresenceService\x12Z\n" +
+	"\vSetPresence\x12\x1f.boardlog.v1.SetPresenceRequest\x1a .boardlog.v1.SetPresenceResponse\"\b\x9a\xd7*\x04\b\x01\x10\x01\x12[\n" +
+	"\vGetPresence\x12\x1f.boardlog.v1.GetPresenceRequest\x1a .boardlog.v1.GetPresenceResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_presence_service_proto_rawDescOnce sync.Once
@@ -499,6 +499,7 @@ func file_boardlog_v1_presence_service_proto_init() {
 	if File_boardlog_v1_presence_service_proto != nil {
 		return
 	}
+	file_boardlog_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -2298,7 +2298,7 @@ var File_boardlog_v1_query_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1fboardlog/v1/query_service.proto\x12\vboardlog.v1\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/records.proto\x1a\x19boardlog/v1/reports.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa3\x01\n" +
+	"\x1fboardlog/v1/query_service.proto\x12\vboardlog.v1\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x19boardlog/v1/reports.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa3\x01\n" +
 	"\x0eGetCardRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\x125\n" +
 	"\acard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12!\n" +
@@ -2495,18 +2495,18 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x0eArchivedFilter\x12\x1f\n" +
 	"\x1bARCHIVED_FILTER_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14ARCHIVED_FILTER_ONLY\x10\x01\x12\x1b\n" +
-	"\x17ARCHIVED_FILTER_INCLUDE\x10\x022\xb5\x06\n" +
-	"\fQueryService\x12I\n" +
-	"\aGetCard\x12\x1b.boardlog.v1.GetCardRequest\x1a\x1c.boardlog.v1.GetCardResponse\"\x03\x90\x02\x01\x12U\n" +
-	"\vSearchCards\x12\x1f.boardlog.v1.SearchCardsRequest\x1a .boardlog.v1.SearchCardsResponse\"\x03\x90\x02\x01\x12R\n" +
+	"\x17ARCHIVED_FILTER_INCLUDE\x10\x022\xe5\x06\n" +
+	"\fQueryService\x12O\n" +
+	"\aGetCard\x12\x1b.boardlog.v1.GetCardRequest\x1a\x1c.boardlog.v1.GetCardResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12[\n" +
+	"\vSearchCards\x12\x1f.boardlog.v1.SearchCardsRequest\x1a .boardlog.v1.SearchCardsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12X\n" +
 	"\n" +
-	"ListBoards\x12\x1e.boardlog.v1.ListBoardsRequest\x1a\x1f.boardlog.v1.ListBoardsResponse\"\x03\x90\x02\x01\x12^\n" +
-	"\x0eListWorkspaces\x12\".boardlog.v1.ListWorkspacesRequest\x1a#.boardlog.v1.ListWorkspacesResponse\"\x03\x90\x02\x01\x12X\n" +
-	"\fListComments\x12 .boardlog.v1.ListCommentsRequest\x1a!.boardlog.v1.ListCommentsResponse\"\x03\x90\x02\x01\x12X\n" +
-	"\fListActivity\x12 .boardlog.v1.ListActivityRequest\x1a!.boardlog.v1.ListActivityResponse\"\x03\x90\x02\x01\x12y\n" +
-	"\x17ListDescriptionVersions\x12+.boardlog.v1.ListDescriptionVersionsRequest\x1a,.boardlog.v1.ListDescriptionVersionsResponse\"\x03\x90\x02\x01\x12U\n" +
-	"\vCountEvents\x12\x1f.boardlog.v1.CountEventsRequest\x1a .boardlog.v1.CountEventsResponse\"\x03\x90\x02\x01\x12I\n" +
-	"\aGetFlow\x12\x1b.boardlog.v1.GetFlowRequest\x1a\x1c.boardlog.v1.GetFlowResponse\"\x03\x90\x02\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"ListBoards\x12\x1e.boardlog.v1.ListBoardsRequest\x1a\x1f.boardlog.v1.ListBoardsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12^\n" +
+	"\x0eListWorkspaces\x12\".boardlog.v1.ListWorkspacesRequest\x1a#.boardlog.v1.ListWorkspacesResponse\"\x03\x90\x02\x01\x12^\n" +
+	"\fListComments\x12 .boardlog.v1.ListCommentsRequest\x1a!.boardlog.v1.ListCommentsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12^\n" +
+	"\fListActivity\x12 .boardlog.v1.ListActivityRequest\x1a!.boardlog.v1.ListActivityResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12\x7f\n" +
+	"\x17ListDescriptionVersions\x12+.boardlog.v1.ListDescriptionVersionsRequest\x1a,.boardlog.v1.ListDescriptionVersionsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12[\n" +
+	"\vCountEvents\x12\x1f.boardlog.v1.CountEventsRequest\x1a .boardlog.v1.CountEventsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12O\n" +
+	"\aGetFlow\x12\x1b.boardlog.v1.GetFlowRequest\x1a\x1c.boardlog.v1.GetFlowResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_query_service_proto_rawDescOnce sync.Once
@@ -2630,6 +2630,7 @@ func file_boardlog_v1_query_service_proto_init() {
 		return
 	}
 	file_boardlog_v1_events_proto_init()
+	file_boardlog_v1_options_proto_init()
 	file_boardlog_v1_records_proto_init()
 	file_boardlog_v1_reports_proto_init()
 	file_boardlog_v1_query_service_proto_msgTypes[11].OneofWrappers = []any{}

@@ -207,7 +207,7 @@ type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Where the record lives, such as `cards/c1/comments/m1`. The ids are in the key.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	// The record's content. The kind follows from the key.
+	// The record's content. Each kind has its own pattern of keys, in its `record_kind` option.
 	//
 	// Types that are valid to be assigned to Value:
 	//
@@ -415,77 +415,77 @@ type isRecord_Value interface {
 }
 
 type Record_Board struct {
-	// At `board`.
+	// The board's settings.
 	Board *Board `protobuf:"bytes,2,opt,name=board,proto3,oneof"`
 }
 
 type Record_Member struct {
-	// At `members/{user}`.
+	// A user's role.
 	Member *Member `protobuf:"bytes,3,opt,name=member,proto3,oneof"`
 }
 
 type Record_List struct {
-	// At `lists/{list}`.
+	// A list.
 	List *List `protobuf:"bytes,4,opt,name=list,proto3,oneof"`
 }
 
 type Record_Label struct {
-	// At `labels/{label}`.
+	// A label.
 	Label *Label `protobuf:"bytes,5,opt,name=label,proto3,oneof"`
 }
 
 type Record_Field struct {
-	// At `fields/{field}`.
+	// A custom field's definition.
 	Field *Field `protobuf:"bytes,6,opt,name=field,proto3,oneof"`
 }
 
 type Record_Card struct {
-	// At `cards/{card}`.
+	// A card. Everything on the card lies under its key.
 	Card *Card `protobuf:"bytes,7,opt,name=card,proto3,oneof"`
 }
 
 type Record_Description struct {
-	// At `cards/{card}/description`. A card with an empty description has no such record.
+	// A card's description. A card with an empty description has no such record.
 	Description *Description `protobuf:"bytes,8,opt,name=description,proto3,oneof"`
 }
 
 type Record_Comment struct {
-	// At `cards/{card}/comments/{comment}`.
+	// A comment.
 	Comment *Comment `protobuf:"bytes,9,opt,name=comment,proto3,oneof"`
 }
 
 type Record_Attachment struct {
-	// At `cards/{card}/attachments/{attachment}`.
+	// An attachment.
 	Attachment *Attachment `protobuf:"bytes,10,opt,name=attachment,proto3,oneof"`
 }
 
 type Record_Checklist struct {
-	// At `cards/{card}/checklists/{checklist}`.
+	// A checklist. Its items lie under its key.
 	Checklist *Checklist `protobuf:"bytes,11,opt,name=checklist,proto3,oneof"`
 }
 
 type Record_Item struct {
-	// At `cards/{card}/checklists/{checklist}/items/{item}`.
+	// A checklist item.
 	Item *ChecklistItem `protobuf:"bytes,12,opt,name=item,proto3,oneof"`
 }
 
 type Record_FieldValue struct {
-	// At `cards/{card}/fields/{field}`.
+	// A card's value for a custom field.
 	FieldValue *FieldValue `protobuf:"bytes,13,opt,name=field_value,json=fieldValue,proto3,oneof"`
 }
 
 type Record_MovedCard struct {
-	// At `moved/{card}`.
+	// The note that a card leaves when it moves to another board.
 	MovedCard *MovedCard `protobuf:"bytes,14,opt,name=moved_card,json=movedCard,proto3,oneof"`
 }
 
 type Record_Redaction struct {
-	// At `redactions/{key}`.
+	// The note that a record was redacted.
 	Redaction *Redaction `protobuf:"bytes,15,opt,name=redaction,proto3,oneof"`
 }
 
 type Record_Workspace struct {
-	// At `workspace`, in a workspace's log.
+	// A workspace's settings, in a workspace's log.
 	Workspace *Workspace `protobuf:"bytes,16,opt,name=workspace,proto3,oneof"`
 }
 
@@ -1667,9 +1667,9 @@ var File_boardlog_v1_records_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"\x19boardlog/v1/records.proto\x12\vboardlog.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa2\x06\n" +
-	"\x06Record\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
+	"\x19boardlog/v1/records.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa8\x06\n" +
+	"\x06Record\x12\x16\n" +
+	"\x03key\x18\x01 \x01(\tB\x04\x98\xd7*\vR\x03key\x12*\n" +
 	"\x05board\x18\x02 \x01(\v2\x12.boardlog.v1.BoardH\x00R\x05board\x12-\n" +
 	"\x06member\x18\x03 \x01(\v2\x13.boardlog.v1.MemberH\x00R\x06member\x12'\n" +
 	"\x04list\x18\x04 \x01(\v2\x11.boardlog.v1.ListH\x00R\x04list\x12*\n" +
@@ -1690,90 +1690,106 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"moved_card\x18\x0e \x01(\v2\x16.boardlog.v1.MovedCardH\x00R\tmovedCard\x126\n" +
 	"\tredaction\x18\x0f \x01(\v2\x16.boardlog.v1.RedactionH\x00R\tredaction\x126\n" +
 	"\tworkspace\x18\x10 \x01(\v2\x16.boardlog.v1.WorkspaceH\x00R\tworkspaceB\a\n" +
-	"\x05value\"\xd2\x01\n" +
-	"\x05Board\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
-	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1b\n" +
-	"\ttime_zone\x18\x03 \x01(\tR\btimeZone\x12\x1a\n" +
-	"\barchived\x18\x04 \x01(\bR\barchived\x12!\n" +
-	"\fworkspace_id\x18\x05 \x01(\tR\vworkspaceId\x127\n" +
+	"\x05value\"\xf7\x01\n" +
+	"\x05Board\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12&\n" +
+	"\vdescription\x18\x02 \x01(\tB\x04\x98\xd7*\x02R\vdescription\x12!\n" +
+	"\ttime_zone\x18\x03 \x01(\tB\x04\x98\xd7*\n" +
+	"R\btimeZone\x12\x1a\n" +
+	"\barchived\x18\x04 \x01(\bR\barchived\x12'\n" +
+	"\fworkspace_id\x18\x05 \x01(\tB\x04\x98\xd7*\aR\vworkspaceId\x127\n" +
 	"\n" +
 	"visibility\x18\x06 \x01(\x0e2\x17.boardlog.v1.VisibilityR\n" +
-	"visibility\"\x1f\n" +
-	"\tWorkspace\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"/\n" +
+	"visibility:\v\x9a\xd7*\a\n" +
+	"\x05board\"6\n" +
+	"\tWorkspace\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name:\x0f\x9a\xd7*\v\n" +
+	"\tworkspace\"H\n" +
 	"\x06Member\x12%\n" +
-	"\x04role\x18\x01 \x01(\x0e2\x11.boardlog.v1.RoleR\x04role\"g\n" +
-	"\x04List\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
-	"\x04rank\x18\x02 \x01(\tR\x04rank\x12\x1a\n" +
+	"\x04role\x18\x01 \x01(\x0e2\x11.boardlog.v1.RoleR\x04role:\x17\x9a\xd7*\x13\n" +
+	"\x11members/{user_id}\"\x8a\x01\n" +
+	"\x04List\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12\x18\n" +
+	"\x04rank\x18\x02 \x01(\tB\x04\x98\xd7*\tR\x04rank\x12\x1a\n" +
 	"\barchived\x18\x03 \x01(\bR\barchived\x12\x1b\n" +
-	"\twip_limit\x18\x04 \x01(\rR\bwipLimit\"1\n" +
-	"\x05Label\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05color\x18\x02 \x01(\tR\x05color\"\x8f\x01\n" +
-	"\x05Field\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
-	"\x04type\x18\x02 \x01(\x0e2\x16.boardlog.v1.FieldTypeR\x04type\x12\x12\n" +
-	"\x04rank\x18\x03 \x01(\tR\x04rank\x122\n" +
-	"\aoptions\x18\x04 \x03(\v2\x18.boardlog.v1.FieldOptionR\aoptions\"G\n" +
-	"\vFieldOption\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
-	"\x05color\x18\x03 \x01(\tR\x05color\"\xb2\x01\n" +
+	"\twip_limit\x18\x04 \x01(\rR\bwipLimit:\x15\x9a\xd7*\x11\n" +
+	"\x0flists/{list_id}\"V\n" +
+	"\x05Label\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12\x1a\n" +
+	"\x05color\x18\x02 \x01(\tB\x04\x98\xd7*\x04R\x05color:\x17\x9a\xd7*\x13\n" +
+	"\x11labels/{label_id}\"\xb4\x01\n" +
+	"\x05Field\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12*\n" +
+	"\x04type\x18\x02 \x01(\x0e2\x16.boardlog.v1.FieldTypeR\x04type\x12\x18\n" +
+	"\x04rank\x18\x03 \x01(\tB\x04\x98\xd7*\tR\x04rank\x122\n" +
+	"\aoptions\x18\x04 \x03(\v2\x18.boardlog.v1.FieldOptionR\aoptions:\x17\x9a\xd7*\x13\n" +
+	"\x11fields/{field_id}\"Y\n" +
+	"\vFieldOption\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\x98\xd7*\x06R\x02id\x12\x18\n" +
+	"\x04name\x18\x02 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12\x1a\n" +
+	"\x05color\x18\x03 \x01(\tB\x04\x98\xd7*\x04R\x05color\"\xed\x01\n" +
 	"\n" +
-	"FieldValue\x12\x14\n" +
-	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12\x18\n" +
-	"\x06number\x18\x02 \x01(\x01H\x00R\x06number\x120\n" +
+	"FieldValue\x12\x1a\n" +
+	"\x04text\x18\x01 \x01(\tB\x04\x98\xd7*\x02H\x00R\x04text\x12\x1e\n" +
+	"\x06number\x18\x02 \x01(\x01B\x04\x98\xd7*\x05H\x00R\x06number\x120\n" +
 	"\x04date\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x04date\x12\x1a\n" +
-	"\achecked\x18\x04 \x01(\bH\x00R\achecked\x12\x1d\n" +
-	"\toption_id\x18\x05 \x01(\tH\x00R\boptionIdB\a\n" +
-	"\x05value\"\xf3\x02\n" +
-	"\x04Card\x12\x14\n" +
-	"\x05title\x18\x01 \x01(\tR\x05title\x12\x17\n" +
-	"\alist_id\x18\x02 \x01(\tR\x06listId\x12\x12\n" +
-	"\x04rank\x18\x03 \x01(\tR\x04rank\x12\x1a\n" +
-	"\barchived\x18\x04 \x01(\bR\barchived\x12\x1b\n" +
-	"\tlabel_ids\x18\x05 \x03(\tR\blabelIds\x12!\n" +
-	"\fassignee_ids\x18\x06 \x03(\tR\vassigneeIds\x120\n" +
+	"\achecked\x18\x04 \x01(\bH\x00R\achecked\x12#\n" +
+	"\toption_id\x18\x05 \x01(\tB\x04\x98\xd7*\aH\x00R\boptionId:'\x9a\xd7*#\n" +
+	"!cards/{card_id}/fields/{field_id}B\a\n" +
+	"\x05value\"\xae\x03\n" +
+	"\x04Card\x12\x1a\n" +
+	"\x05title\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x05title\x12\x1d\n" +
+	"\alist_id\x18\x02 \x01(\tB\x04\x98\xd7*\x06R\x06listId\x12\x18\n" +
+	"\x04rank\x18\x03 \x01(\tB\x04\x98\xd7*\tR\x04rank\x12\x1a\n" +
+	"\barchived\x18\x04 \x01(\bR\barchived\x12!\n" +
+	"\tlabel_ids\x18\x05 \x03(\tB\x04\x98\xd7*\x06R\blabelIds\x12'\n" +
+	"\fassignee_ids\x18\x06 \x03(\tB\x04\x98\xd7*\bR\vassigneeIds\x120\n" +
 	"\x05start\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
 	"\x03due\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x12\n" +
 	"\x04done\x18\t \x01(\bR\x04done\x129\n" +
 	"\n" +
 	"created_at\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x1d\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12#\n" +
 	"\n" +
-	"creator_id\x18\v \x01(\tR\tcreatorId\"!\n" +
-	"\vDescription\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text\"\xae\x01\n" +
-	"\aComment\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1b\n" +
-	"\tauthor_id\x18\x02 \x01(\tR\bauthorId\x129\n" +
+	"creator_id\x18\v \x01(\tB\x04\x98\xd7*\bR\tcreatorId:\x15\x9a\xd7*\x11\n" +
+	"\x0fcards/{card_id}\"J\n" +
+	"\vDescription\x12\x18\n" +
+	"\x04text\x18\x01 \x01(\tB\x04\x98\xd7*\x02R\x04text:!\x9a\xd7*\x1d\n" +
+	"\x1bcards/{card_id}/description\"\xe7\x01\n" +
+	"\aComment\x12\x18\n" +
+	"\x04text\x18\x01 \x01(\tB\x04\x98\xd7*\x02R\x04text\x12!\n" +
+	"\tauthor_id\x18\x02 \x01(\tB\x04\x98\xd7*\bR\bauthorId\x129\n" +
 	"\n" +
 	"created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x127\n" +
-	"\tedited_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\beditedAt\"\x8c\x01\n" +
+	"\tedited_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\beditedAt:+\x9a\xd7*'\n" +
+	"%cards/{card_id}/comments/{comment_id}\"\xd1\x01\n" +
 	"\n" +
-	"Attachment\x12\x10\n" +
-	"\x03url\x18\x01 \x01(\tR\x03url\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
+	"Attachment\x12\x16\n" +
+	"\x03url\x18\x01 \x01(\tB\x04\x98\xd7*\x03R\x03url\x12\x18\n" +
+	"\x04name\x18\x02 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12#\n" +
 	"\n" +
-	"creator_id\x18\x03 \x01(\tR\tcreatorId\x129\n" +
+	"creator_id\x18\x03 \x01(\tB\x04\x98\xd7*\bR\tcreatorId\x129\n" +
 	"\n" +
-	"created_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"3\n" +
-	"\tChecklist\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
-	"\x04rank\x18\x02 \x01(\tR\x04rank\"\x9a\x01\n" +
-	"\rChecklistItem\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
-	"\x04rank\x18\x02 \x01(\tR\x04rank\x12\x12\n" +
+	"created_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt:1\x9a\xd7*-\n" +
+	"+cards/{card_id}/attachments/{attachment_id}\"p\n" +
+	"\tChecklist\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12\x18\n" +
+	"\x04rank\x18\x02 \x01(\tB\x04\x98\xd7*\tR\x04rank:/\x9a\xd7*+\n" +
+	")cards/{card_id}/checklists/{checklist_id}\"\xed\x01\n" +
+	"\rChecklistItem\x12\x18\n" +
+	"\x04text\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04text\x12\x18\n" +
+	"\x04rank\x18\x02 \x01(\tB\x04\x98\xd7*\tR\x04rank\x12\x12\n" +
 	"\x04done\x18\x03 \x01(\bR\x04done\x12,\n" +
-	"\x03due\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x1f\n" +
-	"\vassignee_id\x18\x05 \x01(\tR\n" +
-	"assigneeId\"&\n" +
-	"\tMovedCard\x12\x19\n" +
-	"\bboard_id\x18\x01 \x01(\tR\aboardId\"\x1d\n" +
+	"\x03due\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12%\n" +
+	"\vassignee_id\x18\x05 \x01(\tB\x04\x98\xd7*\bR\n" +
+	"assigneeId:?\x9a\xd7*;\n" +
+	"9cards/{card_id}/checklists/{checklist_id}/items/{item_id}\"C\n" +
+	"\tMovedCard\x12\x1f\n" +
+	"\bboard_id\x18\x01 \x01(\tB\x04\x98\xd7*\x06R\aboardId:\x15\x9a\xd7*\x11\n" +
+	"\x0fmoved/{card_id}\"8\n" +
 	"\tRedaction\x12\x10\n" +
-	"\x03seq\x18\x01 \x01(\x04R\x03seq*b\n" +
+	"\x03seq\x18\x01 \x01(\x04R\x03seq:\x19\x9a\xd7*\x15\n" +
+	"\x13redactions/{key...}*b\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x12\n" +
@@ -1871,6 +1887,7 @@ func file_boardlog_v1_records_proto_init() {
 	if File_boardlog_v1_records_proto != nil {
 		return
 	}
+	file_boardlog_v1_options_proto_init()
 	file_boardlog_v1_records_proto_msgTypes[0].OneofWrappers = []any{
 		(*Record_Board)(nil),
 		(*Record_Member)(nil),

@@ -1369,7 +1369,7 @@ var File_boardlog_v1_replay_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\n" +
-	" boardlog/v1/replay_service.proto\x12\vboardlog.v1\x1a\x18boardlog/v1/errors.proto\x1a\x18boardlog/v1/events.proto\x1a\"boardlog/v1/presence_service.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n" +
+	" boardlog/v1/replay_service.proto\x12\vboardlog.v1\x1a\x18boardlog/v1/errors.proto\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/options.proto\x1a\"boardlog/v1/presence_service.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n" +
 	"\fRecordFilter\x12)\n" +
 	"\x10without_comments\x18\x01 \x01(\bR\x0fwithoutComments\x124\n" +
 	"\x16without_archived_cards\x18\x02 \x01(\bR\x14withoutArchivedCards\"\xf2\x01\n" +
@@ -1465,15 +1465,15 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\theartbeat\x18\x05 \x01(\v2\x16.boardlog.v1.HeartbeatR\theartbeat\x124\n" +
 	"\n" +
 	"unreadable\x18\x06 \x01(\v2\x14.boardlog.v1.RefusalR\n" +
-	"unreadable2\xda\x03\n" +
-	"\rReplayService\x12L\n" +
-	"\bGetBoard\x12\x1c.boardlog.v1.GetBoardRequest\x1a\x1d.boardlog.v1.GetBoardResponse\"\x03\x90\x02\x01\x12O\n" +
-	"\tDiffBoard\x12\x1d.boardlog.v1.DiffBoardRequest\x1a\x1e.boardlog.v1.DiffBoardResponse\"\x03\x90\x02\x01\x12F\n" +
-	"\x06Replay\x12\x1a.boardlog.v1.ReplayRequest\x1a\x1b.boardlog.v1.ReplayResponse\"\x03\x90\x02\x01\x12@\n" +
-	"\x05Watch\x12\x19.boardlog.v1.WatchRequest\x1a\x1a.boardlog.v1.WatchResponse0\x01\x12R\n" +
+	"unreadable2\x84\x04\n" +
+	"\rReplayService\x12R\n" +
+	"\bGetBoard\x12\x1c.boardlog.v1.GetBoardRequest\x1a\x1d.boardlog.v1.GetBoardResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12U\n" +
+	"\tDiffBoard\x12\x1d.boardlog.v1.DiffBoardRequest\x1a\x1e.boardlog.v1.DiffBoardResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12L\n" +
+	"\x06Replay\x12\x1a.boardlog.v1.ReplayRequest\x1a\x1b.boardlog.v1.ReplayResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12J\n" +
+	"\x05Watch\x12\x19.boardlog.v1.WatchRequest\x1a\x1a.boardlog.v1.WatchResponse\"\b\x9a\xd7*\x04\b\x01\x10\x010\x01\x12X\n" +
 	"\n" +
-	"GetCursors\x12\x1e.boardlog.v1.GetCursorsRequest\x1a\x1f.boardlog.v1.GetCursorsResponse\"\x03\x90\x02\x01\x12L\n" +
-	"\tReplayLog\x12\x1d.boardlog.v1.ReplayLogRequest\x1a\x1e.boardlog.v1.ReplayLogResponse0\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"GetCursors\x12\x1e.boardlog.v1.GetCursorsRequest\x1a\x1f.boardlog.v1.GetCursorsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12T\n" +
+	"\tReplayLog\x12\x1d.boardlog.v1.ReplayLogRequest\x1a\x1e.boardlog.v1.ReplayLogResponse\"\x06\x9a\xd7*\x02\b\x010\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_replay_service_proto_rawDescOnce sync.Once
@@ -1569,6 +1569,7 @@ func file_boardlog_v1_replay_service_proto_init() {
 	}
 	file_boardlog_v1_errors_proto_init()
 	file_boardlog_v1_events_proto_init()
+	file_boardlog_v1_options_proto_init()
 	file_boardlog_v1_presence_service_proto_init()
 	file_boardlog_v1_records_proto_init()
 	file_boardlog_v1_replay_service_proto_msgTypes[1].OneofWrappers = []any{

@@ -1563,7 +1563,7 @@ var File_boardlog_v1_user_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1eboardlog/v1/user_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb2\x02\n" +
+	"\x1eboardlog/v1/user_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb2\x02\n" +
 	"\x04User\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1669,22 +1669,23 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\x17SERVER_ROLE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10SERVER_ROLE_USER\x10\x01\x12\x17\n" +
 	"\x13SERVER_ROLE_AUDITOR\x10\x02\x12\x18\n" +
-	"\x14SERVER_ROLE_OPERATOR\x10\x032\xec\a\n" +
-	"\vUserService\x12O\n" +
-	"\tGetCaller\x12\x1d.boardlog.v1.GetCallerRequest\x1a\x1e.boardlog.v1.GetCallerResponse\"\x03\x90\x02\x01\x12X\n" +
-	"\fGetUserNames\x12 .boardlog.v1.GetUserNamesRequest\x1a!.boardlog.v1.GetUserNamesResponse\"\x03\x90\x02\x01\x12L\n" +
+	"\x14SERVER_ROLE_OPERATOR\x10\x032\x94\b\n" +
+	"\vUserService\x12U\n" +
+	"\tGetCaller\x12\x1d.boardlog.v1.GetCallerRequest\x1a\x1e.boardlog.v1.GetCallerResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12^\n" +
+	"\fGetUserNames\x12 .boardlog.v1.GetUserNamesRequest\x1a!.boardlog.v1.GetUserNamesResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12L\n" +
 	"\bFindUser\x12\x1c.boardlog.v1.FindUserRequest\x1a\x1d.boardlog.v1.FindUserResponse\"\x03\x90\x02\x01\x12O\n" +
 	"\tListUsers\x12\x1d.boardlog.v1.ListUsersRequest\x1a\x1e.boardlog.v1.ListUsersResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\n" +
 	"CreateUser\x12\x1e.boardlog.v1.CreateUserRequest\x1a\x1f.boardlog.v1.CreateUserResponse\x12M\n" +
 	"\n" +
-	"UpdateUser\x12\x1e.boardlog.v1.UpdateUserRequest\x1a\x1f.boardlog.v1.UpdateUserResponse\x12J\n" +
-	"\tEraseUser\x12\x1d.boardlog.v1.EraseUserRequest\x1a\x1e.boardlog.v1.EraseUserResponse\x12P\n" +
+	"UpdateUser\x12\x1e.boardlog.v1.UpdateUserRequest\x1a\x1f.boardlog.v1.UpdateUserResponse\x12R\n" +
+	"\tEraseUser\x12\x1d.boardlog.v1.EraseUserRequest\x1a\x1e.boardlog.v1.EraseUserResponse\"\x06\x9a\xd7*\x02\x18\x01\x12P\n" +
 	"\vCreateToken\x12\x1f.boardlog.v1.CreateTokenRequest\x1a .boardlog.v1.CreateTokenResponse\x12R\n" +
 	"\n" +
-	"ListTokens\x12\x1e.boardlog.v1.ListTokensRequest\x1a\x1f.boardlog.v1.ListTokensResponse\"\x03\x90\x02\x01\x12P\n" +
-	"\vRevokeToken\x12\x1f.boardlog.v1.RevokeTokenRequest\x1a .boardlog.v1.RevokeTokenResponse\x12S\n" +
-	"\fCreateTicket\x12 .boardlog.v1.CreateTicketRequest\x1a!.boardlog.v1.CreateTicketResponse\x12\\\n" +
+	"ListTokens\x12\x1e.boardlog.v1.ListTokensRequest\x1a\x1f.boardlog.v1.ListTokensResponse\"\x03\x90\x02\x01\x12X\n" +
+	"\vRevokeToken\x12\x1f.boardlog.v1.RevokeTokenRequest\x1a .boardlog.v1.RevokeTokenResponse\"\x06\x9a\xd7*\x02\x18\x01\x12_\n" +
+	"\fCreateTicket\x12 .boardlog.v1.CreateTicketRequest\x1a!.boardlog.v1.CreateTicketResponse\"\n" +
+	"\x9a\xd7*\x06\b\x01\x10\x01\x18\x01\x12\\\n" +
 	"\x0fCreateLoginLink\x12#.boardlog.v1.CreateLoginLinkRequest\x1a$.boardlog.v1.CreateLoginLinkResponseB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
@@ -1791,6 +1792,7 @@ func file_boardlog_v1_user_service_proto_init() {
 	if File_boardlog_v1_user_service_proto != nil {
 		return
 	}
+	file_boardlog_v1_options_proto_init()
 	file_boardlog_v1_user_service_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

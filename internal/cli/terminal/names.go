@@ -7,6 +7,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // Names is what it takes to show ids and instants as people know them. An id whose name is unknown
@@ -32,11 +33,24 @@ func (n Names) name(key string) string {
 	return Fit(cmp.Or(nameOf(n.Record(key)), api.IDOf(key)), quoteWidth)
 }
 
-// nameOf returns the text that stands for a record.
-func nameOf(r *boardlogv1.Record) string {
-	return cmp.Or(r.GetCard().GetTitle(), r.GetList().GetName(), r.GetBoard().GetName(), r.GetWorkspace().GetName(),
-		r.GetLabel().GetName(), r.GetLabel().GetColor(), r.GetField().GetName(), r.GetChecklist().GetName(),
-		r.GetItem().GetText(), r.GetComment().GetText(), r.GetAttachment().GetName(), r.GetAttachment().GetUrl())
+// nameOf returns the text that stands for a record: its first text field that is not empty.
+func nameOf(record *boardlogv1.Record) string {
+	switch value := record.GetValue().(type) {
+	case *boardlogv1.Record_Description, *boardlogv1.Record_FieldValue:
+		return "" // These go by the card that they are on.
+	case *boardlogv1.Record_Board:
+		return value.Board.GetName()
+	case *boardlogv1.Record_Field:
+		return value.Field.GetName()
+	case *boardlogv1.Record_Attachment:
+		return cmp.Or(value.Attachment.GetName(), value.Attachment.GetUrl())
+	}
+	for value := range schema.Values(record) {
+		if text, isText := value.Interface().(string); isText && text != "" && schema.IsErasable(value.Content) {
+			return text
+		}
+	}
+	return ""
 }
 
 // recordOf returns a change's record as it was left, or as it last stood.
@@ -56,28 +70,24 @@ func (n Names) subject(change *boardlogv1.Change) string {
 		return "the workspace " + name
 	case *boardlogv1.Record_Member:
 		return "member " + n.Person(api.IDOf(key))
-	case *boardlogv1.Record_List:
-		return "list " + name
-	case *boardlogv1.Record_Label:
-		return "label " + name
-	case *boardlogv1.Record_Field:
-		return "field " + name
 	case *boardlogv1.Record_Card:
 		return "card " + name
 	case *boardlogv1.Record_Description:
 		return "the description of " + card()
-	case *boardlogv1.Record_Comment:
-		return "comment " + name + " on " + card()
 	case *boardlogv1.Record_Attachment:
 		return "link " + name + " on " + card()
-	case *boardlogv1.Record_Checklist:
-		return "checklist " + name + " on " + card()
-	case *boardlogv1.Record_Item:
-		return "item " + name + " on " + card()
 	case *boardlogv1.Record_FieldValue:
 		return `field "` + n.name(api.FieldKey(api.IDOf(key))) + `" on ` + card()
 	case *boardlogv1.Record_Redaction:
 		return "the redaction of " + Clean(strings.TrimPrefix(key, api.RedactionKey("")))
 	}
-	return Clean(key)
+	noun := strings.ReplaceAll(string(schema.KindOf(record)), "_", " ")
+	switch {
+	case noun == "" || record.GetMovedCard() != nil:
+		return Clean(key)
+	case api.CardIDOf(key) != "":
+		return noun + " " + name + " on " + card()
+	default:
+		return noun + " " + name
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +16,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output in testdata")
@@ -93,15 +93,14 @@ func TestEveryTypeOfEventIsTold(t *testing.T) {
 	}
 	checkGolden(t, "story.txt", narrate(events, ""))
 
-	source, err := os.ReadFile("../../../api/event_types.go")
-	declared := regexp.MustCompile(`= "(\w+\.\w+)"`).FindAllStringSubmatch(string(source), -1)
-	if err != nil || len(declared) != len(sentences) {
-		t.Errorf("%d types are declared, and %d have a sentence: %v", len(declared), len(sentences), err)
-	}
-	for _, name := range declared {
-		told := slices.ContainsFunc(events, func(event *boardlogv1.Event) bool { return event.GetType() == name[1] })
-		if !told || !KnownType(name[1]) {
-			t.Errorf("%s has no sentence, or is not in the story", name[1])
+}
+
+func TestEverySentenceUsesKnownPlaceholders(t *testing.T) {
+	for _, name := range schema.EventTypes() {
+		names := Names{Record: func(string) *boardlogv1.Record { return nil }, User: func(string) string { return "" }}
+		told := telling{Names: names, event: &boardlogv1.Event{Type: name}}.sentence()
+		if sentencePart.MatchString(told) || !KnownType(name) {
+			t.Errorf("%s is told as %q", name, told)
 		}
 	}
 }

@@ -78,7 +78,7 @@ func TestAnOperatorIsAnAdminOfEveryBoard(t *testing.T) {
 	requireRefusal(t, err, refusal.LastAdmin)
 }
 
-// Examples that lack an id or hold nothing at all reach the rules only if validation is bypassed.
+// Examples that lack an id or hold nothing at all reach Decide only if validation is bypassed.
 func TestEmptyCommandsAreRefusedOrChangeNothing(t *testing.T) {
 	w := castWorld(t, boardlogv1.Role_ROLE_ADMIN)
 	commands := []*boardlogv1.Command{{}}

@@ -8,32 +8,38 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-func (d *draft) createBoard(command *boardlogv1.CreateBoard) error {
+func (tx *transaction) createBoard(command *boardlogv1.CreateBoard) error {
 	if err := required("name", &command.Name); err != nil {
 		return err
 	}
-	return d.found(&boardlogv1.Record{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: &boardlogv1.Board{
+	return tx.found(&boardlogv1.Record{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: &boardlogv1.Board{
 		Name: command.GetName(), Description: command.GetDescription(),
 		TimeZone:    cmp.Or(command.GetTimeZone(), defaultZone),
-		WorkspaceId: cmp.Or(command.GetWorkspaceId(), d.caller().ID),
+		WorkspaceId: cmp.Or(command.GetWorkspaceId(), tx.caller().ID),
 		Visibility:  cmp.Or(command.GetVisibility(), boardlogv1.Visibility_VISIBILITY_PRIVATE),
 	}}})
 }
 
 // found emits a board's first event: its settings, and the caller as its admin.
-func (d *draft) found(settings *boardlogv1.Record) error {
-	if err := d.caller().RequireInWorkspace(settings.GetBoard().GetWorkspaceId(), editor); err != nil {
+func (tx *transaction) found(settings *boardlogv1.Record) error {
+	if err := tx.caller().RequireInWorkspace(settings.GetBoard().GetWorkspaceId(), editor); err != nil {
 		return err
 	}
-	if d.state.seq > 0 {
-		return refusal.New(refusal.IDTaken, "board id %q is taken; choose another", d.id)
+	if tx.state.seq > 0 {
+		return refusal.New(refusal.IDTaken, "board id %q is taken; choose another", tx.id)
 	}
-	return d.emit(api.EventBoardCreated, "", d.state.putting(settings, memberRecord(d.caller().ID, admin)))
+	return tx.emit(api.EventBoardCreated, "", tx.state.putting(settings, memberRecord(tx.caller().ID, admin)))
 }
 
-func (d *draft) updateBoard(command *boardlogv1.UpdateBoard) error {
-	u, record, err := d.startUpdate(api.BoardKey)
-	if err := cmp.Or(err, required("name", command.Name), required("timeZone", command.TimeZone)); err != nil {
+func (tx *transaction) updateBoard(command *boardlogv1.UpdateBoard) error {
+	u, record, err := tx.startUpdate(api.BoardKey)
+	if err != nil {
+		return err
+	}
+	if err := required("name", command.Name); err != nil {
+		return err
+	}
+	if err := required("timeZone", command.TimeZone); err != nil {
 		return err
 	}
 	if command.Visibility != nil && command.GetVisibility() == boardlogv1.Visibility_VISIBILITY_UNSPECIFIED {
@@ -45,32 +51,35 @@ func (d *draft) updateBoard(command *boardlogv1.UpdateBoard) error {
 	set(u, "timeZone", &settings.TimeZone, command.TimeZone, base.TimeZone)
 	set(u, "visibility", &settings.Visibility, command.Visibility, base.Visibility)
 	u.checkFlag("archived", settings.GetArchived(), command.Archived, base.Archived)
-	if err := d.finish(u, api.EventBoardUpdated, record); err != nil {
+	if err := tx.finish(u, api.EventBoardUpdated, record); err != nil {
 		return err
 	}
 	archived := func(record *boardlogv1.Record) *bool { return &record.GetBoard().Archived }
-	return d.toggle(api.BoardKey, archived, command.Archived, api.EventBoardArchived, api.EventBoardRestored)
+	return tx.toggle(api.BoardKey, archived, command.Archived, api.EventBoardArchived, api.EventBoardRestored)
 }
 
-func (d *draft) transferBoard(command *boardlogv1.TransferBoard) error {
-	u, record, err := d.startUpdate(api.BoardKey)
-	if err := cmp.Or(err, d.requireMayTransfer(command.GetWorkspaceId())); err != nil {
+func (tx *transaction) transferBoard(command *boardlogv1.TransferBoard) error {
+	u, record, err := tx.startUpdate(api.BoardKey)
+	if err != nil {
+		return err
+	}
+	if err := tx.requireMayTransfer(command.GetWorkspaceId()); err != nil {
 		return err
 	}
 	set(u, "workspaceId", &record.GetBoard().WorkspaceId, &command.WorkspaceId, orEmpty(command.GetBase()).WorkspaceId)
-	return d.finish(u, api.EventBoardTransferred, record)
+	return tx.finish(u, api.EventBoardTransferred, record)
 }
 
 // requireMayTransfer lets a board go where the caller could create one, or to one of its admins.
-func (d *draft) requireMayTransfer(workspaceID string) error {
-	if workspaceID == d.state.Board().GetWorkspaceId() {
+func (tx *transaction) requireMayTransfer(workspaceID string) error {
+	if workspaceID == tx.state.Board().GetWorkspaceId() {
 		return nil
 	}
-	err := d.caller().RequireInWorkspace(workspaceID, editor)
+	err := tx.caller().RequireInWorkspace(workspaceID, editor)
 	if err == nil || !IsPersonalWorkspace(workspaceID) {
 		return err
 	}
-	if d.state.Get(api.MemberKey(workspaceID)).GetMember().GetRole() != admin {
+	if tx.state.Get(api.MemberKey(workspaceID)).GetMember().GetRole() != admin {
 		return refusal.New(refusal.Forbidden, "make %q an admin of the board before handing it to them", workspaceID)
 	}
 	return nil

@@ -1,7 +1,6 @@
 package board
 
 import (
-	"cmp"
 	"regexp"
 
 	"google.golang.org/protobuf/proto"
@@ -9,6 +8,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 var eventTypeName = regexp.MustCompile(`^[a-z][a-z0-9_.]{0,63}$`)
@@ -30,7 +30,10 @@ func CheckHistory(events []*boardlogv1.Event) (*State, error) {
 }
 
 func (s *State) checkAndApply(event *boardlogv1.Event) error {
-	if err := cmp.Or(s.checkEnvelope(event), checkContext(event.GetCard())); err != nil {
+	if err := s.checkEnvelope(event); err != nil {
+		return err
+	}
+	if err := checkContext(event.GetCard()); err != nil {
 		return err
 	}
 	seen := make(map[string]bool, len(event.GetChanges()))
@@ -72,21 +75,17 @@ func (s *State) checkEnvelope(event *boardlogv1.Event) error {
 	case event.GetUndoesSeq() >= event.GetSeq():
 		return invalid("it undoes event %d, which is not an earlier one", event.GetUndoesSeq())
 	}
-	return cmp.Or(
-		checkOptionalIDs(event.GetActorId(), event.GetRequestId(), event.GetOtherHalf().GetBoardId()),
-		limits.RequestEventBytes.Check(proto.Size(event)),
-	)
+	if err := checkOptionalIDs(event.GetActorId(), event.GetRequestId(), event.GetOtherHalf().GetBoardId()); err != nil {
+		return err
+	}
+	return limits.RequestEventBytes.Check(proto.Size(event))
 }
 
 func checkContext(card *boardlogv1.CardContext) error {
-	if card == nil {
-		return nil
+	if err := checkValues(card); err != nil {
+		return err
 	}
-	name := limits.NameCharacters.CheckText
-	return cmp.Or(
-		checkIDs(card.GetId()), checkOptionalIDs(card.GetFromListId()), name(card.GetListName()), name(card.GetFromListName()),
-		checkCard(&boardlogv1.Card{Title: card.GetTitle(), ListId: card.GetListId(), LabelIds: card.GetLabelIds(), AssigneeIds: card.GetAssigneeIds()}),
-	)
+	return checkCardSets(card.GetLabelIds(), card.GetAssigneeIds())
 }
 
 func (s *State) checkChange(event *boardlogv1.Event, change *boardlogv1.Change) error {
@@ -95,7 +94,7 @@ func (s *State) checkChange(event *boardlogv1.Event, change *boardlogv1.Change) 
 		return invalid("%.80q is not a key", key)
 	}
 	current := s.Get(key)
-	what := kindAt(key)
+	what := schema.KindAt(key)
 	scope, rank := placeOf(key, after)
 	switch {
 	case !s.precedes(event, change):
@@ -104,7 +103,7 @@ func (s *State) checkChange(event *boardlogv1.Event, change *boardlogv1.Change) 
 		return invalid("it removes %q, which is not there or cannot be removed", key)
 	case after == nil:
 		return nil
-	case after.GetKey() != key || kindOf(after) != what || what == kindWorkspace:
+	case after.GetKey() != key || schema.KindOf(after) != what || what == kindWorkspace:
 		return invalid("the record put at %q does not belong at that key", key)
 	case scope != "" && (!isRank(rank) || len(rank) > maxRankBytes):
 		return invalid("%.80q, the rank of %s, is malformed", rank, describe(key))
@@ -142,7 +141,7 @@ func holderOf(record *boardlogv1.Record) string {
 		return api.ListKey(card.GetListId())
 	}
 	parent := parentOf(record.GetKey())
-	for parent != "" && kindAt(parent) == "" {
+	for parent != "" && schema.KindAt(parent) == "" {
 		parent = parentOf(parent)
 	}
 	return parent
@@ -153,7 +152,7 @@ func (s *State) firstIn(key string) *boardlogv1.Record {
 	for card := range s.ordered(key) {
 		return card
 	}
-	if api.CardIDOf(key) != "" && kindAt(key) != "" {
+	if api.CardIDOf(key) != "" && schema.KindAt(key) != "" {
 		for child := range s.Under(key) {
 			return child
 		}

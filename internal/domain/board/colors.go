@@ -8,6 +8,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // A colour is stored as given, so it can hold any text. Redaction keeps a plain colour, which is a
@@ -18,25 +19,31 @@ import (
 var plainColor = regexp.MustCompile(
 	`^((blue|green|orange|purple|red|sky|yellow|pink|lime|black)(_light|_dark)?|#([[:xdigit:]]{3}){1,2})?$`)
 
-// textColors returns the colours of a record that are not plain.
-func textColors(record *boardlogv1.Record) []*string {
-	var colors []*string
-	if label := record.GetLabel(); label != nil && !plainColor.MatchString(label.GetColor()) {
-		colors = append(colors, &label.Color)
-	}
-	for _, option := range record.GetField().GetOptions() {
-		if !plainColor.MatchString(option.GetColor()) {
-			colors = append(colors, &option.Color)
-		}
-	}
-	return colors
+func isPlainColor(value schema.Value) bool {
+	return value.Content == boardlogv1.Content_CONTENT_COLOR && plainColor.MatchString(value.String())
 }
 
-// withoutTextColors always returns a copy.
+func isTextColor(value schema.Value) bool {
+	return value.Content == boardlogv1.Content_CONTENT_COLOR && !plainColor.MatchString(value.String())
+}
+
+// hasTextColor reports whether a record has a colour that is not plain.
+func hasTextColor(record *boardlogv1.Record) bool {
+	for value := range schema.Values(record) {
+		if isTextColor(value) {
+			return true
+		}
+	}
+	return false
+}
+
+// withoutTextColors returns a copy of a record that has only plain colours.
 func withoutTextColors(record *boardlogv1.Record) *boardlogv1.Record {
 	record = proto.CloneOf(record)
-	for _, color := range textColors(record) {
-		*color = ""
+	for value := range schema.Values(record) {
+		if isTextColor(value) {
+			value.Clear()
+		}
 	}
 	return record
 }
@@ -47,7 +54,7 @@ func (s *State) blankRedactedColors(noteKey string) {
 	if !colored {
 		return
 	}
-	if entry := s.Entry(key); len(textColors(entry.Record)) > 0 && s.redacts(key, entry.Seq) {
+	if entry := s.Entry(key); hasTextColor(entry.Record) && s.redacts(key, entry.Seq) {
 		entry.Record = blank(entry.Record)
 		s.put(key, entry)
 	}

@@ -29,8 +29,8 @@ func Copy(source *State, request Request, name, workspaceID string) (Outcome, er
 	}
 	settings.WorkspaceId = cmp.Or(workspaceID, request.Caller.ID)
 	settings.Visibility, settings.Archived = boardlogv1.Visibility_VISIBILITY_PRIVATE, false
-	d := newDraft(request.Target, Empty(), &request)
-	if err := d.found(record); err != nil {
+	tx := newTransaction(request.Target, Empty(), &request)
+	if err := tx.found(record); err != nil {
 		return Outcome{}, err
 	}
 
@@ -38,7 +38,7 @@ func Copy(source *State, request Request, name, workspaceID string) (Outcome, er
 	size := 0
 	flush := func() {
 		event := &boardlogv1.Event{Type: api.EventBoardCopied, ActorId: request.Caller.ID, RequestId: request.ID, Changes: changes}
-		d.write(event, request.Now, "")
+		tx.write(event, request.Now, "")
 		changes, size = nil, 0
 	}
 	for record := range source.content() {
@@ -50,7 +50,7 @@ func Copy(source *State, request Request, name, workspaceID string) (Outcome, er
 	if len(changes) > 0 {
 		flush()
 	}
-	return d.outcome(), limits.BoardBytes.Check(d.state.Bytes())
+	return tx.outcome(), limits.BoardBytes.Check(tx.state.Bytes())
 }
 
 // content yields the records that a copy takes, each after those that it refers to.

@@ -12,7 +12,7 @@ import (
 const (
 	// maxDiffPieces is the most pieces given to the quadratic diff at once.
 	maxDiffPieces = 128
-	// maxSplits is how many times over a longer stretch is cut in two.
+	// maxSplits is how many times over a longer span is cut in two.
 	maxSplits = 16
 )
 
@@ -95,7 +95,7 @@ func editsOf(base, changed pieces, by side) []edit {
 			edits = append(edits, edit{start: inBase + shared, end: baseEnd, text: text[shared:], side: by})
 		}
 	}
-	stretch{base: base.parts, changed: changed.parts}.match(maxSplits, func(i, j int) {
+	span{base: base.parts, changed: changed.parts}.match(maxSplits, func(i, j int) {
 		upTo(base.starts[i], changed.starts[j])
 		inBase, inChanged = base.starts[i]+len(base.parts[i]), changed.starts[j]+len(changed.parts[j])
 	})
@@ -113,30 +113,30 @@ func sharedLead(a, b string) int {
 	return len(a)
 }
 
-// stretch is a run of pieces in each of two versions, and where the runs start.
-type stretch struct {
+// span is a run of pieces in each of two versions, and where the runs start.
+type span struct {
 	base, changed     []string
 	inBase, inChanged int
 }
 
-func (s stretch) from(i, j int) stretch {
-	return stretch{s.base[i:], s.changed[j:], s.inBase + i, s.inChanged + j}
+func (s span) from(i, j int) span {
+	return span{s.base[i:], s.changed[j:], s.inBase + i, s.inChanged + j}
 }
 
-func (s stretch) until(i, j int) stretch {
-	return stretch{s.base[:i], s.changed[:j], s.inBase, s.inChanged}
+func (s span) until(i, j int) span {
+	return span{s.base[:i], s.changed[:j], s.inBase, s.inChanged}
 }
 
-func (s stretch) keep(n int, kept func(inBase, inChanged int)) {
+func (s span) keep(n int, kept func(inBase, inChanged int)) {
 	for i := range n {
 		kept(s.inBase+i, s.inChanged+i)
 	}
 }
 
-// match reports the pieces that both versions have, in order. A stretch that is too long is cut at
+// match reports the pieces that both versions have, in order. A span that is too long is cut at
 // a piece which each version has once. Failing that it counts as replaced whole, which can cause
 // a clash but never a loss.
-func (s stretch) match(splits int, kept func(inBase, inChanged int)) {
+func (s span) match(splits int, kept func(inBase, inChanged int)) {
 	shared := sharedPrefix(s.base, s.changed)
 	s.keep(shared, kept)
 	s = s.from(shared, shared)
@@ -155,7 +155,7 @@ func (s stretch) match(splits int, kept func(inBase, inChanged int)) {
 }
 
 // anchor finds the piece nearest the middle of the base that each version has exactly once.
-func (s stretch) anchor() (inBase, inChanged int, ok bool) {
+func (s span) anchor() (inBase, inChanged int, ok bool) {
 	type sighting struct{ inBase, inChanged, at int }
 	seen := make(map[string]sighting, len(s.base))
 	for _, part := range s.base {
@@ -178,7 +178,7 @@ func (s stretch) anchor() (inBase, inChanged int, ok bool) {
 }
 
 // diff lets one character stand for each distinct piece, which is how the library compares them.
-func (s stretch) diff(kept func(inBase, inChanged int)) {
+func (s span) diff(kept func(inBase, inChanged int)) {
 	symbols, next := map[string]rune{}, rune(0)
 	encode := func(parts []string) []rune {
 		encoded := make([]rune, len(parts))

@@ -12,24 +12,27 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-func (d *draft) createField(command *boardlogv1.CreateField) error {
-	key, err := d.claim(api.FieldKey(""), command.GetFieldId())
-	if err := cmp.Or(err, required("name", &command.Name)); err != nil {
+func (tx *transaction) createField(command *boardlogv1.CreateField) error {
+	key, err := tx.claim(api.FieldKey(""), command.GetFieldId())
+	if err != nil {
+		return err
+	}
+	if err := required("name", &command.Name); err != nil {
 		return err
 	}
 	if command.GetType() == boardlogv1.FieldType_FIELD_TYPE_UNSPECIFIED {
 		return invalid("type is missing; give one such as %s", boardlogv1.FieldType_FIELD_TYPE_TEXT)
 	}
 	field := &boardlogv1.Field{Name: command.GetName(), Type: command.GetType()}
-	if err := d.setOptions(field, command.GetOptions()); err != nil {
+	if err := tx.setOptions(field, command.GetOptions()); err != nil {
 		return err
 	}
-	return d.putAt(api.EventFieldCreated, &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Field{Field: field}},
+	return tx.putAt(api.EventFieldCreated, &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Field{Field: field}},
 		placement{command.GetAfterFieldId(), command.GetBeforeFieldId(), command.GetFirst()})
 }
 
 // setOptions replaces a field's options. One that stays keeps what this build doesn't know of it.
-func (d *draft) setOptions(field *boardlogv1.Field, wanted []*boardlogv1.FieldOption) error {
+func (tx *transaction) setOptions(field *boardlogv1.Field, wanted []*boardlogv1.FieldOption) error {
 	if len(wanted) > 0 && field.GetType() != boardlogv1.FieldType_FIELD_TYPE_CHOICE {
 		return invalid("only a field of type %s has options", boardlogv1.FieldType_FIELD_TYPE_CHOICE)
 	}
@@ -44,7 +47,7 @@ func (d *draft) setOptions(field *boardlogv1.Field, wanted []*boardlogv1.FieldOp
 		option := proto.CloneOf(cmp.Or(optionOf(field, want.GetId()), want))
 		option.Name, option.Color = want.GetName(), want.GetColor()
 		if option.GetId() == "" {
-			option.Id = d.request.NewID()
+			option.Id = tx.request.NewID()
 		}
 		options[i] = option
 	}
@@ -67,9 +70,12 @@ func sameOptions(a, b []*boardlogv1.FieldOption) bool {
 	})
 }
 
-func (d *draft) updateField(command *boardlogv1.UpdateField) error {
-	u, record, err := d.startUpdate(api.FieldKey(command.GetFieldId()))
-	if err := cmp.Or(err, required("name", command.Name)); err != nil {
+func (tx *transaction) updateField(command *boardlogv1.UpdateField) error {
+	u, record, err := tx.startUpdate(api.FieldKey(command.GetFieldId()))
+	if err != nil {
+		return err
+	}
+	if err := required("name", command.Name); err != nil {
 		return err
 	}
 	field, base := record.GetField(), orEmpty(command.GetBase())
@@ -79,30 +85,30 @@ func (d *draft) updateField(command *boardlogv1.UpdateField) error {
 		if base.GetOptions() != nil && !sameOptions(current, believed) && !sameOptions(current, proposed) {
 			u.clash("options", formatOptions(believed), formatOptions(current), formatOptions(proposed))
 		}
-		if err := d.setOptions(field, proposed); err != nil {
+		if err := tx.setOptions(field, proposed); err != nil {
 			return err
 		}
 	}
-	return d.finish(u, api.EventFieldUpdated, record)
+	return tx.finish(u, api.EventFieldUpdated, record)
 }
 
-func (d *draft) moveField(command *boardlogv1.MoveField) error {
-	return d.move(api.EventFieldMoved, api.FieldKey(command.GetFieldId()),
+func (tx *transaction) moveField(command *boardlogv1.MoveField) error {
+	return tx.move(api.EventFieldMoved, api.FieldKey(command.GetFieldId()),
 		placement{command.GetAfterFieldId(), command.GetBeforeFieldId(), command.GetFirst()})
 }
 
-func (d *draft) deleteField(command *boardlogv1.DeleteField) error {
-	return d.remove(api.EventFieldDeleted, api.FieldKey(command.GetFieldId()))
+func (tx *transaction) deleteField(command *boardlogv1.DeleteField) error {
+	return tx.remove(api.EventFieldDeleted, api.FieldKey(command.GetFieldId()))
 }
 
-func (d *draft) setFieldValue(command *boardlogv1.SetFieldValue) error {
+func (tx *transaction) setFieldValue(command *boardlogv1.SetFieldValue) error {
 	cardID, proposed := command.GetCardId(), command.GetValue()
-	if _, err := d.find(api.CardKey(cardID)); err != nil {
+	if _, err := tx.find(api.CardKey(cardID)); err != nil {
 		return err
 	}
 	key := api.FieldValueKey(cardID, command.GetFieldId())
-	u := &update{current: d.state.Get(key)}
-	definition, missing := d.find(api.FieldKey(command.GetFieldId()))
+	u := &update{current: tx.state.Get(key)}
+	definition, missing := tx.find(api.FieldKey(command.GetFieldId()))
 	current := u.current.GetFieldValue()
 	if !fits(current, definition.GetField()) {
 		current = nil // Readers ignore it, so the caller saw none.
@@ -114,7 +120,7 @@ func (d *draft) setFieldValue(command *boardlogv1.SetFieldValue) error {
 	}
 	switch {
 	case proposed.GetValue() == nil && (missing == nil || u.current != nil):
-		return d.emit(api.EventCardFieldSet, cardID, d.state.removing(key))
+		return tx.emit(api.EventCardFieldSet, cardID, tx.state.removing(key))
 	case missing != nil:
 		return missing
 	case !fits(proposed, definition.GetField()):
@@ -126,7 +132,7 @@ func (d *draft) setFieldValue(command *boardlogv1.SetFieldValue) error {
 		record = proto.CloneOf(u.current)
 	}
 	record.GetFieldValue().Value = proposed.GetValue()
-	return d.put(api.EventCardFieldSet, record)
+	return tx.put(api.EventCardFieldSet, record)
 }
 
 func sameValue(a, b *boardlogv1.FieldValue) bool {

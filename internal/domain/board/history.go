@@ -31,12 +31,12 @@ type Draft struct {
 func NewHistory() *History { return &History{journal{state: Empty()}} }
 
 // Add appends an event, unless it names records and changes none of them.
-func (h *History) Add(draft Draft) {
-	changes := h.journal.state.putting(draft.Put...)
-	for _, key := range draft.Remove {
+func (h *History) Add(transaction Draft) {
+	changes := h.journal.state.putting(transaction.Put...)
+	for _, key := range transaction.Remove {
 		changes = append(changes, h.journal.state.removing(key)...)
 	}
-	if len(changes) == 0 && len(draft.Put)+len(draft.Remove) > 0 {
+	if len(changes) == 0 && len(transaction.Put)+len(transaction.Remove) > 0 {
 		return
 	}
 	seen := make(map[string]bool, len(changes))
@@ -45,8 +45,8 @@ func (h *History) Add(draft Draft) {
 		seen[change.GetKey()] = true
 		return removedTwice
 	})
-	event := &boardlogv1.Event{Type: draft.Type, ActorId: draft.ActorID, RequestId: draft.RequestID, Changes: changes}
-	h.journal.write(event, draft.Time, draft.CardID)
+	event := &boardlogv1.Event{Type: transaction.Type, ActorId: transaction.ActorID, RequestId: transaction.RequestID, Changes: changes}
+	h.journal.write(event, transaction.Time, transaction.CardID)
 }
 
 // State returns the board after the events so far. Later events don't change it.

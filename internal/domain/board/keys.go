@@ -5,66 +5,25 @@ import (
 	"strings"
 
 	"github.com/boardlog/boardlog/api"
-	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 const maxKeyBytes = 512
 
-// kind is the name of a field of Record's value, or "" for a kind that this build doesn't know.
-type kind string
-
+// The kinds of record that have behaviour of their own.
 const (
-	kindBoard       kind = "board"
-	kindMember      kind = "member"
-	kindList        kind = "list"
-	kindCard        kind = "card"
-	kindDescription kind = "description"
-	kindComment     kind = "comment"
-	kindItem        kind = "item"
-	kindMovedCard   kind = "moved_card"
-	kindRedaction   kind = "redaction"
-	kindWorkspace   kind = "workspace"
-	kindFieldValue  kind = "field_value"
+	kindBoard       schema.Kind = "board"
+	kindMember      schema.Kind = "member"
+	kindList        schema.Kind = "list"
+	kindCard        schema.Kind = "card"
+	kindDescription schema.Kind = "description"
+	kindComment     schema.Kind = "comment"
+	kindItem        schema.Kind = "item"
+	kindMovedCard   schema.Kind = "moved_card"
+	kindRedaction   schema.Kind = "redaction"
+	kindWorkspace   schema.Kind = "workspace"
+	kindFieldValue  schema.Kind = "field_value"
 )
-
-// kindsByShape gives the kind of record at each key, with * in place of the ids.
-var kindsByShape = map[string]kind{
-	api.BoardKey:                kindBoard,
-	api.WorkspaceKey:            kindWorkspace,
-	api.MemberKey("*"):          kindMember,
-	api.ListKey("*"):            kindList,
-	api.LabelKey("*"):           "label",
-	api.FieldKey("*"):           "field",
-	api.CardKey("*"):            kindCard,
-	api.DescriptionKey("*"):     kindDescription,
-	api.CommentKey("*", "*"):    kindComment,
-	api.AttachmentKey("*", "*"): "attachment",
-	api.ChecklistKey("*", "*"):  "checklist",
-	api.ItemKey("*", "*", "*"):  kindItem,
-	api.FieldValueKey("*", "*"): kindFieldValue,
-	api.MovedCardKey("*"):       kindMovedCard,
-}
-
-var recordValue = new(boardlogv1.Record).ProtoReflect().Descriptor().Oneofs().ByName("value")
-
-// kindAt returns the kind of record that belongs at key.
-func kindAt(key string) kind {
-	if strings.HasPrefix(key, api.RedactionKey("")) {
-		return kindRedaction
-	}
-	parts := strings.Split(key, "/")
-	for i := 1; i < len(parts); i += 2 {
-		parts[i] = "*"
-	}
-	return kindsByShape[strings.Join(parts, "/")]
-}
-
-func kindOf(record *boardlogv1.Record) kind {
-	if field := record.ProtoReflect().WhichOneof(recordValue); field != nil {
-		return kind(field.Name())
-	}
-	return ""
-}
 
 // parentOf returns the key of the record that key lies directly under, or "" if there is none.
 // Keys alternate between a collection and an id, and a parent's ends in an id.
@@ -78,7 +37,7 @@ func parentOf(key string) string {
 
 // describe names the record at key in a message.
 func describe(key string) string {
-	switch what := kindAt(key); {
+	switch what := schema.KindAt(key); {
 	case what == kindBoard || what == kindWorkspace:
 		return "the " + key
 	case what == kindDescription:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // Lists yields the board's lists in order, archived ones too.
@@ -44,18 +45,11 @@ const orderSeparator = "\x00"
 // placeOf returns the siblings that a record is ordered among, and its rank. The scope is the
 // list's key for a card, and the key without its id for the rest; it is "" for unranked records.
 func placeOf(key string, record *boardlogv1.Record) (scope, rank string) {
-	siblings := strings.TrimSuffix(key, api.IDOf(key))
-	switch value := record.GetValue().(type) {
-	case *boardlogv1.Record_Card:
-		return api.ListKey(value.Card.GetListId()), value.Card.GetRank()
-	case *boardlogv1.Record_List:
-		return siblings, value.List.GetRank()
-	case *boardlogv1.Record_Field:
-		return siblings, value.Field.GetRank()
-	case *boardlogv1.Record_Checklist:
-		return siblings, value.Checklist.GetRank()
-	case *boardlogv1.Record_Item:
-		return siblings, value.Item.GetRank()
+	if card := record.GetCard(); card != nil {
+		return api.ListKey(card.GetListId()), card.GetRank()
+	}
+	if rank, ranked := schema.Rank(record); ranked {
+		return strings.TrimSuffix(key, api.IDOf(key)), rank
 	}
 	return "", ""
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // Past is what a request's redactions need to know of history, since the state doesn't tell.
@@ -49,7 +50,7 @@ func (p *Past) Add(events []*boardlogv1.Event) {
 		}
 		if event.GetType() == api.EventItemMoved && len(changes) > 1 && p.cards[api.CardIDOf(changes[0].GetKey())] {
 			for _, change := range changes[1:] {
-				if kindAt(change.GetKey()) == kindItem {
+				if schema.KindAt(change.GetKey()) == kindItem {
 					p.moves = append(p.moves, [2]string{changes[0].GetKey(), change.GetKey()})
 				}
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // respreadRankBytes is how short a respread makes ranks, so that the next one is some way off.
@@ -40,32 +41,32 @@ type gap struct {
 
 // place gives record, which is not yet shared, the rank that puts it where it is wanted. A record
 // that is already there keeps its rank.
-func (d *draft) place(record *boardlogv1.Record, where placement) error {
+func (tx *transaction) place(record *boardlogv1.Record, where placement) error {
 	if where.afterID != "" && where.beforeID != "" || where.first && where.afterID+where.beforeID != "" {
 		return invalid("give at most one of after, before and first")
 	}
-	spot := d.state.gapFor(record, where)
+	spot := tx.state.gapFor(record, where)
 	low, high := spot.bounds(0)
-	scope, rank := placeOf(spot.key, d.state.Get(spot.key))
+	scope, rank := placeOf(spot.key, tx.state.Get(spot.key))
 	if scope != spot.scope || rank <= low || high != "" && rank >= high {
 		if rank = RankBetween(low, high); rank == "" || len(rank) > maxRankBytes {
-			return d.respread(spot, record)
+			return tx.respread(spot, record)
 		}
 	}
-	setRank(record, rank)
+	schema.SetRank(record, rank)
 	return nil
 }
 
 // placeAgain keeps the rank that a returning record had, unless a sibling has taken it since.
-func (d *draft) placeAgain(record *boardlogv1.Record) error {
+func (tx *transaction) placeAgain(record *boardlogv1.Record) error {
 	scope, rank := placeOf(record.GetKey(), record)
 	if scope == "" {
 		return nil
 	}
-	spot := gap{d.state, scope, record.GetKey(), orderKey(scope, rank, "")}
-	for _, next := range spot.side(d.state.order.Ascend, 1) {
+	spot := gap{tx.state, scope, record.GetKey(), orderKey(scope, rank, "")}
+	for _, next := range spot.side(tx.state.order.Ascend, 1) {
 		if rankOf(next) == rank {
-			return d.place(record, placement{afterID: api.IDOf(next.GetKey())})
+			return tx.place(record, placement{afterID: api.IDOf(next.GetKey())})
 		}
 	}
 	return nil
@@ -119,27 +120,27 @@ func (g gap) bounds(skip int) (low, high string) {
 }
 
 // respread makes room for record by giving new ranks to as few neighbours as will do.
-func (d *draft) respread(spot gap, record *boardlogv1.Record) error {
+func (tx *transaction) respread(spot gap, record *boardlogv1.Record) error {
 	for reach := 1; ; reach *= 2 {
 		low, high := spot.bounds(reach)
 		if !isGap(low, high) {
 			continue
 		}
-		below, above := spot.side(d.state.order.Descend, reach), spot.side(d.state.order.Ascend, reach)
+		below, above := spot.side(tx.state.order.Descend, reach), spot.side(tx.state.order.Ascend, reach)
 		ranks := spread(nil, low, high, len(below)+1+len(above))
 		if slices.ContainsFunc(ranks, func(rank string) bool { return len(rank) > respreadRankBytes }) {
 			continue
 		}
-		setRank(record, ranks[len(below)])
+		schema.SetRank(record, ranks[len(below)])
 		ranks = slices.Delete(ranks, len(below), len(below)+1)
 		slices.Reverse(below)
 		var changes []*boardlogv1.Change
 		for i, neighbour := range slices.Concat(below, above) {
 			neighbour = proto.CloneOf(neighbour)
-			setRank(neighbour, ranks[i])
-			changes = append(changes, d.state.putting(neighbour)...)
+			schema.SetRank(neighbour, ranks[i])
+			changes = append(changes, tx.state.putting(neighbour)...)
 		}
-		return d.emitEvent(&boardlogv1.Event{Type: api.EventRanksRespread, Changes: changes, Housekeeping: true}, "")
+		return tx.emitEvent(&boardlogv1.Event{Type: api.EventRanksRespread, Changes: changes, Housekeeping: true}, "")
 	}
 }
 
@@ -155,19 +156,4 @@ func scopeOf(record *boardlogv1.Record) string {
 
 func samePlace(a, b *boardlogv1.Record) bool {
 	return scopeOf(a) == scopeOf(b) && rankOf(a) == rankOf(b)
-}
-
-func setRank(record *boardlogv1.Record, rank string) {
-	switch value := record.GetValue().(type) {
-	case *boardlogv1.Record_Card:
-		value.Card.Rank = rank
-	case *boardlogv1.Record_List:
-		value.List.Rank = rank
-	case *boardlogv1.Record_Field:
-		value.Field.Rank = rank
-	case *boardlogv1.Record_Checklist:
-		value.Checklist.Rank = rank
-	case *boardlogv1.Record_Item:
-		value.Item.Rank = rank
-	}
 }

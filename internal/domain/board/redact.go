@@ -11,42 +11,43 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-func (d *draft) redact(command *boardlogv1.Redact) error {
+func (tx *transaction) redact(command *boardlogv1.Redact) error {
 	key := command.GetKey()
 	if !isRedactable(key) {
 		return invalid("%.80q is not the key of a record that holds text, such as cards/c1/comments/m1", key)
 	}
-	past := d.request.Past.with(d.events)
-	if past.unseen[key] && d.state.Get(key) == nil {
+	past := tx.request.Past.with(tx.events)
+	if past.unseen[key] && tx.state.Get(key) == nil {
 		return refusal.New(refusal.NotFound, "this board has never had a record at %q, so nothing was erased; check the key", key)
 	}
-	changes := d.state.putting(d.redactionOf(key))
+	changes := tx.state.putting(tx.redactionOf(key))
 	for _, other := range past.otherKeys(key) {
 		// What is there now is on show, and was not named.
-		if d.state.Get(other) == nil {
-			changes = append(changes, d.state.putting(d.redactionOf(other))...)
+		if tx.state.Get(other) == nil {
+			changes = append(changes, tx.state.putting(tx.redactionOf(other))...)
 		}
 	}
-	for _, record := range d.state.tree(key) {
+	for _, record := range tx.state.tree(key) {
 		// Before is blank too: the event must not be one more copy of the text.
 		if blanked := blank(record); blanked != record {
 			changes = append(changes, &boardlogv1.Change{Key: record.GetKey(), Before: blanked, After: unlessVoid(blanked)})
 		}
 	}
-	return d.emit(api.EventRecordRedacted, api.CardIDOf(key), changes)
+	return tx.emit(api.EventRecordRedacted, api.CardIDOf(key), changes)
 }
 
 func isRedactable(key string) bool {
-	return isKey(key) && !slices.Contains([]kind{"", kindMember, kindMovedCard, kindRedaction, kindWorkspace}, kindAt(key))
+	return isKey(key) && schema.KindAt(key).HasText() && schema.KindAt(key) != kindWorkspace
 }
 
 // redactionOf returns the note that the next event redacts key.
-func (d *draft) redactionOf(key string) *boardlogv1.Record {
+func (tx *transaction) redactionOf(key string) *boardlogv1.Record {
 	note := &boardlogv1.Record{Key: api.RedactionKey(key), Value: &boardlogv1.Record_Redaction{Redaction: new(boardlogv1.Redaction)}}
-	note = proto.CloneOf(cmp.Or(d.state.Get(note.GetKey()), note))
-	note.GetRedaction().Seq = d.state.seq + 1
+	note = proto.CloneOf(cmp.Or(tx.state.Get(note.GetKey()), note))
+	note.GetRedaction().Seq = tx.state.seq + 1
 	return note
 }
 
@@ -135,35 +136,10 @@ func (s *State) MayHoldRedacted(seq uint64) bool {
 
 // blank returns a record without its text, or the same record if it has none.
 func blank(record *boardlogv1.Record) *boardlogv1.Record {
-	blanked := withoutTextColors(record)
-	switch value := blanked.GetValue().(type) {
-	case *boardlogv1.Record_Board:
-		value.Board.Name, value.Board.Description = "", ""
-	case *boardlogv1.Record_List:
-		value.List.Name = ""
-	case *boardlogv1.Record_Label:
-		value.Label.Name = ""
-	case *boardlogv1.Record_Field:
-		value.Field.Name = ""
-		for _, option := range value.Field.GetOptions() {
-			option.Name = ""
-		}
-	case *boardlogv1.Record_Card:
-		value.Card.Title = ""
-	case *boardlogv1.Record_Description:
-		value.Description.Text = ""
-	case *boardlogv1.Record_Comment:
-		value.Comment.Text = ""
-	case *boardlogv1.Record_Attachment:
-		value.Attachment.Url, value.Attachment.Name = "", ""
-	case *boardlogv1.Record_Checklist:
-		value.Checklist.Name = ""
-	case *boardlogv1.Record_Item:
-		value.Item.Text = ""
-	case *boardlogv1.Record_FieldValue:
-		switch value.FieldValue.GetValue().(type) {
-		case *boardlogv1.FieldValue_Text, *boardlogv1.FieldValue_Number: // A number can be a PIN.
-			value.FieldValue.Value = nil
+	blanked := proto.CloneOf(record)
+	for value := range schema.Values(blanked) {
+		if schema.IsErasable(value.Content) && !isPlainColor(value) {
+			value.Clear()
 		}
 	}
 	return choose(proto.Equal(blanked, record), record, blanked)

@@ -8,6 +8,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // reverse emits the event that undoes one event, leaving alone what is undone already.
@@ -45,7 +46,7 @@ func (u *undoing) reverse(event *boardlogv1.Event) error {
 		return err
 	}
 	return u.emitEvent(&boardlogv1.Event{
-		Type: oppositeOf(event.GetType()), Changes: changes, Housekeeping: event.GetHousekeeping(), UndoesSeq: event.GetSeq(),
+		Type: schema.UndoneBy(event.GetType()), Changes: changes, Housekeeping: event.GetHousekeeping(), UndoesSeq: event.GetSeq(),
 	}, cardID)
 }
 
@@ -58,7 +59,7 @@ func (u *undoing) restored(event *boardlogv1.Event, change *boardlogv1.Change) (
 	untouched := entry.UnixMicro == event.GetTime().AsTime().UnixMicro()
 	if untouched && after != nil && !samePlace(before, after) && scopeOf(current) == scopeOf(after) {
 		after = proto.CloneOf(after)
-		setRank(after, rankOf(current))
+		schema.SetRank(after, rankOf(current))
 	}
 	clashes := &update{current: current}
 	switch {
@@ -66,7 +67,7 @@ func (u *undoing) restored(event *boardlogv1.Event, change *boardlogv1.Change) (
 		return before, nil
 	case proto.Equal(before, after):
 		return current, nil // Only text changed, and it has been redacted.
-	case before == nil || after == nil || current == nil || kindOf(current) == "" || kindOf(current) == kindFieldValue:
+	case before == nil || after == nil || current == nil || schema.KindOf(current) == "" || schema.KindOf(current) == kindFieldValue:
 		clashes.clash("", summary(after), summary(current), summary(before))
 		return nil, clashes.err(key)
 	}
@@ -92,7 +93,7 @@ func (u *undoing) checkWhole(event *boardlogv1.Event, changes []*boardlogv1.Chan
 			if cardID := api.CardIDOf(key); cardID != "" && trial.Get(api.MovedCardKey(cardID)) != nil {
 				return u.checkNotMoved(cardID)
 			}
-		} else if added := trial.firstIn(key); added != nil && kindAt(key) == kindList {
+		} else if added := trial.firstIn(key); added != nil && schema.KindAt(key) == kindList {
 			return errListNotEmpty(key, added)
 		} else if added != nil {
 			refused := refusal.New(refusal.Conflict, "%s has gained %s since; delete that first", describe(key), describe(added.GetKey()))

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // revert returns the current record with each field that went from before to after set back, and
@@ -17,7 +18,7 @@ import (
 func (u *update) revert(before, after *boardlogv1.Record) *boardlogv1.Record {
 	restored := proto.CloneOf(u.current)
 	u.revertPlace(restored, before, after)
-	is, was, became := contentOf(restored), contentOf(before), contentOf(after)
+	is, was, became := schema.Body(restored), schema.Body(before), schema.Body(after)
 	fields := is.Descriptor().Fields()
 	for i := range fields.Len() {
 		switch field := fields.Get(i); {
@@ -43,7 +44,7 @@ func (u *update) revertPlace(restored, before, after *boardlogv1.Record) {
 	switch {
 	case samePlace(before, after) || samePlace(restored, before):
 	case samePlace(restored, after):
-		setRank(restored, rankOf(before))
+		schema.SetRank(restored, rankOf(before))
 		if card := restored.GetCard(); card != nil {
 			card.ListId = listOf(before)
 		}
@@ -52,11 +53,6 @@ func (u *update) revertPlace(restored, before, after *boardlogv1.Record) {
 	case listOf(restored) != listOf(before):
 		u.clash("listId", listOf(after), listOf(restored), listOf(before))
 	}
-}
-
-func contentOf(record *boardlogv1.Record) protoreflect.Message {
-	message := record.ProtoReflect()
-	return message.Get(message.WhichOneof(recordValue)).Message()
 }
 
 func sameField(a, b protoreflect.Message, field protoreflect.FieldDescriptor) bool {

@@ -1,4 +1,4 @@
-// Package board holds the rules: what a board's state is, which commands it accepts, and the
+// Package board is the domain model: what a board's state is, which commands it accepts, and the
 // events that they give. It does no I/O and has no clock or randomness of its own.
 //
 // Records and events are shared between states and goroutines, and never changed in place.

@@ -7,7 +7,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// totals is the board-wide running figures that the rules read, so that they never scan.
+// totals holds running figures for the whole board, so that no command has to scan it.
 type totals struct {
 	bytes, cards, fields, members, admins int
 	// lastRedaction is the newest event that any redaction reaches, or zero.

@@ -26,7 +26,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-var rewrite = flag.Bool("update", false, "rewrite the transcripts in testdata with what the rules do now")
+var rewrite = flag.Bool("update", false, "rewrite the transcripts in testdata with what the commands do now")
 
 // TestTranscripts plays the files in testdata. Indented lines are the output of the line above.
 //

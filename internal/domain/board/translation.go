@@ -9,12 +9,13 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // translation puts a card in terms of another board's labels and fields.
 type translation struct {
 	from *State
-	to   *draft
+	to   *transaction
 	// definitions are the labels and fields that the other board gains or has extended.
 	definitions []*boardlogv1.Record
 	// used holds the keys matched so far, so that two namesakes don't fall into one.
@@ -112,7 +113,7 @@ func (t *translation) newField(source *boardlogv1.Record) *boardlogv1.Record {
 	record := rekeyed(source, source.GetKey(), api.FieldKey(t.to.request.NewID()))
 	last, _ := t.to.state.gapFor(record, placement{}).bounds(0)
 	t.lastFieldRank = RankBetween(max(last, t.lastFieldRank), "")
-	setRank(record, t.lastFieldRank)
+	schema.SetRank(record, t.lastFieldRank)
 	return record
 }
 

@@ -2,47 +2,16 @@ package board
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
-
-// opposites pairs the types of event that undo each other. Any other is undone by its own type.
-var opposites = [][2]string{
-	{api.EventBoardArchived, api.EventBoardRestored},
-	{api.EventMemberAdded, api.EventMemberRemoved},
-	{api.EventListCreated, api.EventListDeleted},
-	{api.EventListArchived, api.EventListRestored},
-	{api.EventLabelCreated, api.EventLabelDeleted},
-	{api.EventFieldCreated, api.EventFieldDeleted},
-	{api.EventCardCreated, api.EventCardDeleted},
-	{api.EventCardCopied, api.EventCardDeleted},
-	{api.EventCardCompleted, api.EventCardReopened},
-	{api.EventCardArchived, api.EventCardRestored},
-	{api.EventCardMovedOut, api.EventCardMovedIn},
-	{api.EventCardLabelAdded, api.EventCardLabelRemoved},
-	{api.EventCardAssigneeAdded, api.EventCardAssigneeRemoved},
-	{api.EventCommentAdded, api.EventCommentDeleted},
-	{api.EventAttachmentAdded, api.EventAttachmentDeleted},
-	{api.EventChecklistAdded, api.EventChecklistDeleted},
-	{api.EventItemAdded, api.EventItemDeleted},
-	{api.EventItemChecked, api.EventItemUnchecked},
-}
-
-func oppositeOf(eventType string) string {
-	for _, pair := range opposites {
-		if i := slices.Index(pair[:], eventType); i >= 0 {
-			return pair[1-i]
-		}
-	}
-	return eventType
-}
 
 // undoing is the undo of a request's events on one board.
 type undoing struct {
-	*draft
+	*transaction
 	// pending are the events still to undo, oldest first.
 	pending []*boardlogv1.Event
 	// held is the caller's role when the undo began, which may itself change that role.
@@ -50,7 +19,7 @@ type undoing struct {
 	moderation Moderation
 }
 
-func (d *draft) startUndo(events []*boardlogv1.Event) (*undoing, error) {
+func (tx *transaction) startUndo(events []*boardlogv1.Event) (*undoing, error) {
 	for _, event := range events {
 		if reason := whyFinal(event); reason != "" {
 			return nil, refusal.New(refusal.NotUndoable, "%s cannot be undone", reason)
@@ -59,8 +28,8 @@ func (d *draft) startUndo(events []*boardlogv1.Event) (*undoing, error) {
 	if len(events) == 0 {
 		return nil, refusal.New(refusal.NotFound, "there is no such request to undo")
 	}
-	d.rewinding = events[len(events)-1].GetSeq() == d.state.seq
-	return &undoing{draft: d, pending: events, held: d.role(), moderation: d.request.Moderation[d.id]}, nil
+	tx.rewinding = events[len(events)-1].GetSeq() == tx.state.seq
+	return &undoing{transaction: tx, pending: events, held: tx.role(), moderation: tx.request.Moderation[tx.id]}, nil
 }
 
 func whyFinal(event *boardlogv1.Event) string {
@@ -80,17 +49,18 @@ func whyFinal(event *boardlogv1.Event) string {
 
 // undo reverses a request's events, newest first. If it moved cards between two boards, both are
 // walked in step from one move to the move before.
-func (d *draft) undo(undone Undone) error {
-	here, err := d.startUndo(undone.Events)
+func (tx *transaction) undo(*boardlogv1.Undo) error {
+	undone := tx.request.Undone[tx.commandIndex]
+	here, err := tx.startUndo(undone.Events)
 	if err != nil {
 		return err
 	}
-	defer func() { d.rewinding = false }()
+	defer func() { tx.rewinding = false }()
 	half, err := here.untilMove()
 	if half == nil || err != nil {
 		return err
 	}
-	other, err := d.otherBoard(half.GetOtherHalf().GetBoardId())
+	other, err := tx.otherBoard(half.GetOtherHalf().GetBoardId())
 	if err != nil {
 		return err
 	}
@@ -148,16 +118,22 @@ func undoMove(a, b *undoing, halfA, halfB *boardlogv1.Event) error {
 	if left == nil || arrived == nil || !linksTo(out, destination.id, in) || !linksTo(in, origin.id, out) {
 		return refusal.New(refusal.NotUndoable, "this move was made between other boards, before an import, and cannot be undone")
 	}
-	if err := cmp.Or(origin.permitContent(editor), destination.permitContent(editor)); err != nil {
+	if err := origin.permitContent(editor); err != nil {
+		return err
+	}
+	if err := destination.permitContent(editor); err != nil {
 		return err
 	}
 	if origin.rewinding && destination.rewinding {
 		seqs := [2]uint64{origin.state.seq, destination.state.seq}
-		if err := cmp.Or(destination.reverse(in), origin.reverse(out)); err != nil {
+		if err := destination.reverse(in); err != nil {
+			return err
+		}
+		if err := origin.reverse(out); err != nil {
 			return err
 		}
 		if origin.state.seq > seqs[0] && destination.state.seq > seqs[1] {
-			linkHalves(origin.draft, destination.draft)
+			linkHalves(origin.transaction, destination.transaction)
 		}
 		return nil
 	}
@@ -176,8 +152,8 @@ func undoMove(a, b *undoing, halfA, halfB *boardlogv1.Event) error {
 	if err := origin.requireHolder(left); err != nil {
 		return err
 	}
-	if err := destination.handOver(origin.draft, cardID, left.GetCard().GetListId(), func(card *boardlogv1.Record) error {
-		setRank(card, rankOf(left))
+	if err := destination.handOver(origin.transaction, cardID, left.GetCard().GetListId(), func(card *boardlogv1.Record) error {
+		schema.SetRank(card, rankOf(left))
 		return origin.placeAgain(card)
 	}); err != nil {
 		return err
@@ -203,7 +179,7 @@ func changeAt(event *boardlogv1.Event, key string) *boardlogv1.Change {
 // or goes with its card needs only what the card does.
 func (u *undoing) permitInverse(change *boardlogv1.Change, withCard bool) error {
 	key, before, after := change.GetKey(), change.GetBefore(), change.GetAfter()
-	switch what := kindAt(key); {
+	switch what := schema.KindAt(key); {
 	case what == kindBoard:
 		if err := requireRole(u.held, admin); err != nil || before.GetBoard().GetWorkspaceId() == after.GetBoard().GetWorkspaceId() {
 			return err
@@ -213,9 +189,15 @@ func (u *undoing) permitInverse(change *boardlogv1.Change, withCard bool) error 
 		leaves := before == nil && key == api.MemberKey(u.caller().ID)
 		return requireRole(u.held, choose(leaves, viewer, admin))
 	case what == kindComment && before != nil && after != nil:
-		return cmp.Or(u.permitContent(commenter), u.requireAuthor(after.GetComment()))
+		if err := u.permitContent(commenter); err != nil {
+			return err
+		}
+		return u.requireAuthor(after.GetComment())
 	case what == kindComment && !withCard:
-		return cmp.Or(u.permitContent(commenter), u.requireAuthorOrAdmin(cmp.Or(before, after).GetComment(), u.held))
+		if err := u.permitContent(commenter); err != nil {
+			return err
+		}
+		return u.requireAuthorOrAdmin(cmp.Or(before, after).GetComment(), u.held)
 	case what == "" && api.CardIDOf(key) == "":
 		return u.permitContent(admin) // This build cannot tell what the record governs.
 	default:
@@ -224,5 +206,8 @@ func (u *undoing) permitInverse(change *boardlogv1.Change, withCard bool) error 
 }
 
 func (u *undoing) permitContent(need boardlogv1.Role) error {
-	return cmp.Or(requireRole(u.held, need), u.requireOpen())
+	if err := requireRole(u.held, need); err != nil {
+		return err
+	}
+	return u.requireOpen()
 }

@@ -12,6 +12,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // update gathers the conflicts of a command that sets fields of one record.
@@ -24,8 +25,8 @@ type update struct {
 }
 
 // startUpdate returns an update of the record at key, and a copy of the record to change.
-func (d *draft) startUpdate(key string) (*update, *boardlogv1.Record, error) {
-	current, err := d.find(key)
+func (tx *transaction) startUpdate(key string) (*update, *boardlogv1.Record, error) {
+	current, err := tx.find(key)
 	return &update{current: current}, proto.CloneOf(current), err
 }
 
@@ -77,7 +78,7 @@ func (u *update) err(key string) error {
 		fields = append(fields, conflict.GetField())
 	}
 	verb, what := "changed", describe(key)
-	isOneValue := kindAt(key) == kindDescription || kindAt(key) == kindFieldValue
+	isOneValue := schema.KindAt(key) == kindDescription || schema.KindAt(key) == kindFieldValue
 	if names := strings.Join(slices.Compact(fields), " and "); u.current == nil {
 		verb = "removed"
 	} else if names != "" && !isOneValue {
@@ -89,22 +90,22 @@ func (u *update) err(key string) error {
 }
 
 // finish emits the updated record, unless there were conflicts.
-func (d *draft) finish(u *update, eventType string, record *boardlogv1.Record) error {
+func (tx *transaction) finish(u *update, eventType string, record *boardlogv1.Record) error {
 	if err := u.err(record.GetKey()); err != nil {
 		return err
 	}
-	return d.put(eventType, record)
+	return tx.put(eventType, record)
 }
 
 // toggle emits an event of its own for a flag that a command switches, so that a card which is
 // completed along with other changes still counts as completed.
-func (d *draft) toggle(key string, flag func(*boardlogv1.Record) *bool, proposed *bool, onType, offType string) error {
+func (tx *transaction) toggle(key string, flag func(*boardlogv1.Record) *bool, proposed *bool, onType, offType string) error {
 	if proposed == nil {
 		return nil
 	}
-	record := proto.CloneOf(d.state.Get(key))
+	record := proto.CloneOf(tx.state.Get(key))
 	*flag(record) = *proposed
-	return d.put(choose(*proposed, onType, offType), record)
+	return tx.put(choose(*proposed, onType, offType), record)
 }
 
 // checkFlag notes a conflict over a flag, and leaves it to toggle to store.

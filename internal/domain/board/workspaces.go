@@ -1,11 +1,10 @@
 package board
 
 import (
-	"cmp"
-
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // DecideWorkspace is Decide for a workspace.
@@ -13,52 +12,49 @@ func DecideWorkspace(state *State, request Request, commands []*boardlogv1.Works
 	if IsPersonalWorkspace(request.Target) {
 		return Outcome{}, invalid("ids that start with %s belong to personal workspaces, which take no commands", UserIDPrefix)
 	}
-	d := newDraft(request.Target, state, &request)
+	tx := newTransaction(request.Target, state, &request)
 	for i, command := range commands {
-		if err := d.runInWorkspace(command); err != nil {
+		err := tx.permitInWorkspace(command)
+		if err == nil {
+			err = tx.runInWorkspace(command)
+		}
+		if err != nil {
 			return Outcome{}, atCommand(err, i)
 		}
 	}
-	return d.outcome(), nil
+	return tx.outcome(), nil
 }
 
-func (d *draft) runInWorkspace(command *boardlogv1.WorkspaceCommand) error {
-	if create := command.GetCreateWorkspace(); create != nil {
-		return d.createWorkspace(create)
+func (tx *transaction) permitInWorkspace(command *boardlogv1.WorkspaceCommand) error {
+	caller := tx.caller()
+	caller.Workspaces = map[string]*State{tx.id: tx.state}
+	if need := schema.CommandOf(command).Role; need != noRole {
+		if err := caller.RequireInWorkspace(tx.id, need); err != nil {
+			return err
+		}
 	}
-	caller := d.caller()
-	caller.Workspaces = map[string]*State{d.id: d.state}
-	need := choose(command.GetRemoveMember() != nil, viewer, admin)
-	if err := cmp.Or(caller.RequireInWorkspace(d.id, need), caller.requireWriter()); err != nil {
-		return err
-	}
-	switch kind := command.GetKind().(type) {
-	case *boardlogv1.WorkspaceCommand_RenameWorkspace:
-		return d.renameWorkspace(kind.RenameWorkspace)
-	case *boardlogv1.WorkspaceCommand_SetMember:
-		return d.setMember(kind.SetMember)
-	case *boardlogv1.WorkspaceCommand_RemoveMember:
-		return d.removeMember(kind.RemoveMember)
-	}
-	return errNoCommand()
+	return caller.requireWriter()
 }
 
-func (d *draft) createWorkspace(command *boardlogv1.CreateWorkspace) error {
-	if err := cmp.Or(d.caller().requireWriter(), required("name", &command.Name)); err != nil {
+func (tx *transaction) createWorkspace(command *boardlogv1.CreateWorkspace) error {
+	if err := required("name", &command.Name); err != nil {
 		return err
 	}
-	if d.state.seq > 0 {
-		return refusal.New(refusal.IDTaken, "workspace id %q is taken; choose another", d.id)
+	if tx.state.seq > 0 {
+		return refusal.New(refusal.IDTaken, "workspace id %q is taken; choose another", tx.id)
 	}
 	record := &boardlogv1.Record{Key: api.WorkspaceKey, Value: &boardlogv1.Record_Workspace{Workspace: &boardlogv1.Workspace{Name: command.GetName()}}}
-	return d.emit(api.EventWorkspaceCreated, "", d.state.putting(record, memberRecord(d.caller().ID, admin)))
+	return tx.emit(api.EventWorkspaceCreated, "", tx.state.putting(record, memberRecord(tx.caller().ID, admin)))
 }
 
-func (d *draft) renameWorkspace(command *boardlogv1.RenameWorkspace) error {
-	u, record, err := d.startUpdate(api.WorkspaceKey)
-	if err := cmp.Or(err, required("name", &command.Name)); err != nil {
+func (tx *transaction) renameWorkspace(command *boardlogv1.RenameWorkspace) error {
+	u, record, err := tx.startUpdate(api.WorkspaceKey)
+	if err != nil {
+		return err
+	}
+	if err := required("name", &command.Name); err != nil {
 		return err
 	}
 	set(u, "name", &record.GetWorkspace().Name, &command.Name, orEmpty(command.GetBase()).Name)
-	return d.finish(u, api.EventWorkspaceRenamed, record)
+	return tx.finish(u, api.EventWorkspaceRenamed, record)
 }

@@ -20,7 +20,7 @@ var (
 	bob = board.Caller{ID: "usr_bob"}
 )
 
-// world keeps logs in memory and does for the rules what the command service does.
+// world keeps logs in memory and does for the domain model what the command service does.
 type world struct {
 	states     map[string]*board.State
 	logs       map[string][]*boardlogv1.Event

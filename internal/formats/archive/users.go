@@ -1,14 +1,9 @@
 package archive
 
 import (
-	"strings"
-
-	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
-
-// replacer gives the id to put in place of a user's.
-type replacer func(userID string) string
 
 // collectUsers adds the users that an event names to a set.
 func collectUsers(event *boardlogv1.Event, users map[string]bool) {
@@ -20,55 +15,19 @@ func collectUsers(event *boardlogv1.Event, users map[string]bool) {
 
 // replaceUsers calls replace for every mention of a user in an event. It writes to the event only
 // where the answer differs, so it can also list the users of an event that others are reading.
-func replaceUsers(event *boardlogv1.Event, replace replacer) {
-	replace.id(&event.ActorId)
-	replace.ids(event.GetCard().GetAssigneeIds())
-	for _, change := range event.GetChanges() {
-		replace.key(&change.Key)
-		replace.record(change.GetBefore())
-		replace.record(change.GetAfter())
-	}
-}
-
-func (r replacer) record(record *boardlogv1.Record) {
-	if record == nil {
-		return
-	}
-	r.key(&record.Key)
-	if card := record.GetCard(); card != nil {
-		r.id(&card.CreatorId)
-		r.ids(card.GetAssigneeIds())
-	}
-	if comment := record.GetComment(); comment != nil {
-		r.id(&comment.AuthorId)
-	}
-	if attachment := record.GetAttachment(); attachment != nil {
-		r.id(&attachment.CreatorId)
-	}
-	if item := record.GetItem(); item != nil {
-		r.id(&item.AssigneeId)
-	}
-}
-
-func (r replacer) key(key *string) {
-	if userID, ok := strings.CutPrefix(*key, api.MemberKey("")); ok {
-		if r.id(&userID); *key != api.MemberKey(userID) {
-			*key = api.MemberKey(userID)
+func replaceUsers(event *boardlogv1.Event, replace func(userID string) string) {
+	for value := range schema.Values(event) {
+		var replaced string
+		switch {
+		case value.Content == boardlogv1.Content_CONTENT_KEY:
+			replaced = schema.ReplaceUserInKey(value.String(), replace)
+		case value.Content == boardlogv1.Content_CONTENT_USER_ID && value.String() != "":
+			replaced = replace(value.String())
+		default:
+			continue
 		}
-	}
-}
-
-func (r replacer) ids(userIDs []string) {
-	for i := range userIDs {
-		r.id(&userIDs[i])
-	}
-}
-
-func (r replacer) id(userID *string) {
-	if *userID == "" {
-		return
-	}
-	if replaced := r(*userID); replaced != *userID {
-		*userID = replaced
+		if replaced != value.String() {
+			value.SetString(replaced)
+		}
 	}
 }

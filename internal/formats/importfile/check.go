@@ -10,20 +10,20 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/limits"
 )
 
-// Checker checks a history against the rules, an event at a time, and counts what it holds.
+// Checker checks a history against the domain model, an event at a time, and counts what it holds.
 type Checker struct {
-	rules   board.HistoryChecker
+	history board.HistoryChecker
 	checked Checked
 }
 
 // NewChecker returns a Checker that expects event 1.
 func NewChecker() *Checker {
-	return &Checker{rules: board.NewHistoryChecker(), checked: Checked{Counts: new(boardlogv1.ImportCounts)}}
+	return &Checker{history: board.NewHistoryChecker(), checked: Checked{Counts: new(boardlogv1.ImportCounts)}}
 }
 
 // Add checks the next event.
 func (c *Checker) Add(event *boardlogv1.Event) error {
-	if err := c.rules.Add(event); err != nil {
+	if err := c.history.Add(event); err != nil {
 		return err
 	}
 	c.checked.Last = event
@@ -43,7 +43,7 @@ func (c *Checker) Finish(history History, people map[string]string, notes Notes)
 	if err := limits.NewBoardEventBytes.Check(c.checked.Bytes); err != nil {
 		return nil, err
 	}
-	state, err := c.rules.Finish()
+	state, err := c.history.Finish()
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 )
@@ -46,7 +47,7 @@ func (c *Commit) ForBackup() (*stored.BackupCommit, error) {
 		event.Tag = ""
 	}
 	body, err := proto.Marshal(&stored.Commit{Events: c.Events, Receipts: c.Receipts})
-	return &stored.BackupCommit{StreamSeq: c.StreamSeq, Key: string(c.Key), Level: level, Tag: c.Tag, Prev: c.Prev, Body: body}, err
+	return &stored.BackupCommit{StreamSeq: c.StreamSeq, Key: string(c.Key), Level: c.Level, Tag: c.Tag, Prev: c.Prev, Body: body}, err
 }
 
 var (
@@ -56,8 +57,9 @@ var (
 
 // FromBackup returns the decoded commit that a backup holds, if this build can store and read it.
 func FromBackup(kept *stored.BackupCommit) (*Commit, error) {
-	if kept.GetLevel() > level {
-		return nil, refusal.New(refusal.UpgradeNeeded, "it needs format level %d, and this build handles %d: use a newer one", kept.GetLevel(), level)
+	if kept.GetLevel() > schema.NewestLevel() {
+		return nil, refusal.New(refusal.UpgradeNeeded, "it needs format level %d, and this build handles %d: use a newer one",
+			kept.GetLevel(), schema.NewestLevel())
 	}
 	if !keyForm.MatchString(kept.GetKey()) || !tagsForm.MatchString(kept.GetTag()+"-"+kept.GetPrev()) {
 		return nil, fmt.Errorf("its key %.80q or a tag is malformed", kept.GetKey())
@@ -76,7 +78,10 @@ func FromBackup(kept *stored.BackupCommit) (*Commit, error) {
 	}
 	commit := &Commit{
 		Key: Key(kept.GetKey()), First: events[0].GetSeq(), Prev: kept.GetPrev(), Purged: isTombstone(last),
-		Mark:   Mark{Seq: last.GetSeq(), Time: last.GetTime().AsTime(), Tag: kept.GetTag(), StreamSeq: kept.GetStreamSeq()},
+		Mark: Mark{
+			Seq: last.GetSeq(), Time: last.GetTime().AsTime(), Tag: kept.GetTag(), StreamSeq: kept.GetStreamSeq(),
+			Level: schema.LevelAfter(kept.GetLevel(), events),
+		},
 		Events: events, Receipts: content.GetReceipts(), Size: len(kept.GetBody()), body: kept.GetBody(),
 	}
 	commit.header = commit.formatHeader()

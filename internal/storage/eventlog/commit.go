@@ -12,6 +12,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
@@ -22,6 +23,8 @@ type Mark struct {
 	Time      time.Time
 	Tag       string
 	StreamSeq uint64
+	// Level is the format level that a build needs for the board from here on. It never falls.
+	Level uint32
 }
 
 // Cursor returns the mark as a point in its board's history.
@@ -64,7 +67,9 @@ func NewCommit(key Key, after Mark, events []*boardlogv1.Event, receipts []*stor
 	last := events[len(events)-1]
 	commit := &Commit{
 		Key: key, First: after.Seq + 1, Prev: after.Tag, guard: after.StreamSeq,
-		Mark:   Mark{Seq: last.GetSeq(), Time: last.GetTime().AsTime(), Tag: newTag()},
+		Mark: Mark{
+			Seq: last.GetSeq(), Time: last.GetTime().AsTime(), Tag: newTag(), Level: schema.LevelAfter(after.Level, events),
+		},
 		Purged: isTombstone(last),
 		Events: events, Receipts: receipts,
 	}

@@ -12,11 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
-
-// level is the newest format that this build handles. It rises only when ignoring something new
-// would be unsafe.
-const level = 1
 
 // commitHeader says enough of a commit to check continuity and to search without decoding its
 // body: "level first last tag prev time state". The level stays first in every later format, and
@@ -34,7 +31,7 @@ func (c *Commit) formatHeader() string {
 		state = statePurged
 	}
 	return fmt.Sprintf("%d %d %d %s %s %s %s",
-		level, c.First, c.Seq, c.Tag, cmp.Or(c.Prev, noPrev), c.Time.UTC().Format(time.RFC3339Nano), state)
+		c.Level, c.First, c.Seq, c.Tag, cmp.Or(c.Prev, noPrev), c.Time.UTC().Format(time.RFC3339Nano), state)
 }
 
 func (n names) message(c *Commit) *nats.Msg {
@@ -52,18 +49,18 @@ func parse(key Key, streamSeq uint64, header string, body []byte) *Commit {
 		next, rest, _ = strings.Cut(rest, " ")
 		return next
 	}
-	needs, levelErr := strconv.Atoi(word())
+	level, levelErr := strconv.ParseUint(word(), 10, 32)
 	first, firstErr := strconv.ParseUint(word(), 10, 64)
 	last, lastErr := strconv.ParseUint(word(), 10, 64)
 	tag, prev := word(), strings.TrimPrefix(word(), noPrev)
 	at, timeErr := time.Parse(time.RFC3339Nano, word())
 	commit := &Commit{
-		Key: key, Mark: Mark{Seq: last, Time: at, Tag: tag, StreamSeq: streamSeq},
+		Key: key, Mark: Mark{Seq: last, Time: at, Tag: tag, StreamSeq: streamSeq, Level: uint32(level)},
 		First: first, Prev: prev, Purged: word() == statePurged, Size: len(body), header: header, body: body,
 	}
-	if needs > level {
+	if commit.Level > schema.NewestLevel() {
 		commit.fail(refusal.New(refusal.UpgradeNeeded,
-			"%s needs format level %d, and this server handles %d: upgrade it", key, needs, level))
+			"%s needs format level %d, and this server handles %d: upgrade it", key, level, schema.NewestLevel()))
 	} else if err := errors.Join(levelErr, firstErr, lastErr, timeErr); err != nil {
 		commit.fail(broken(key, "the message at stream sequence %d is not a commit", streamSeq).WithCause(err))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -33,6 +34,16 @@ func Write(path string, fill func(io.Writer) error) error {
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
+}
+
+// RemoveUnfinished removes what a crash in Write left in dir, for files whose names match pattern.
+// No such Write may be running.
+func RemoveUnfinished(dir, pattern string) error {
+	names, err := fs.Glob(os.DirFS(dir), "."+pattern+".*")
+	for _, name := range names {
+		err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
+	}
+	return err
 }
 
 // SyncDir flushes a directory, so that a power cut cannot undo a rename or a removal in it.

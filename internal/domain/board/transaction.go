@@ -12,91 +12,95 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// draft is what a request has done so far to one board or workspace. A refusal discards it whole.
-type draft struct {
+// transaction is what a request has done so far to one board or workspace. A refusal discards it whole.
+type transaction struct {
 	journal
 	request *Request
+	// commandIndex is the place in the request of the command that is running.
+	commandIndex int
 	// id is the board's or the workspace's.
 	id string
-	// other is the draft of the request's second board, if it has one.
-	other *draft
+	// other is the transaction of the request's second board, if it has one.
+	other *transaction
 	// rewinding is true while the board's newest request is being undone. That returns to a state
 	// which the board has just been in, so lists take their cards back even if full or archived.
 	rewinding  bool
 	eventBytes int
 }
 
-func newDraft(id string, state *State, request *Request) *draft {
-	return &draft{journal: journal{state: state}, request: request, id: id}
+func newTransaction(id string, state *State, request *Request) *transaction {
+	return &transaction{journal: journal{state: state}, request: request, id: id}
 }
 
-func (d *draft) caller() Caller { return d.request.Caller }
+func (tx *transaction) caller() Caller { return tx.request.Caller }
 
-func (d *draft) now() *timestamppb.Timestamp { return timestamppb.New(d.timeFor(d.request.Now)) }
+func (tx *transaction) now() *timestamppb.Timestamp {
+	return timestamppb.New(tx.timeFor(tx.request.Now))
+}
 
 // put emits an event that stores one record.
-func (d *draft) put(eventType string, record *boardlogv1.Record) error {
-	return d.emit(eventType, api.CardIDOf(record.GetKey()), d.state.putting(record))
+func (tx *transaction) put(eventType string, record *boardlogv1.Record) error {
+	return tx.emit(eventType, api.CardIDOf(record.GetKey()), tx.state.putting(record))
 }
 
 // putAt is put for a record that needs a rank.
-func (d *draft) putAt(eventType string, record *boardlogv1.Record, where placement) error {
-	if err := d.place(record, where); err != nil {
+func (tx *transaction) putAt(eventType string, record *boardlogv1.Record, where placement) error {
+	if err := tx.place(record, where); err != nil {
 		return err
 	}
-	return d.put(eventType, record)
+	return tx.put(eventType, record)
 }
 
 // remove emits an event that removes a record, which must exist, with everything under it.
-func (d *draft) remove(eventType, key string) error {
-	if _, err := d.find(key); err != nil {
+func (tx *transaction) remove(eventType, key string) error {
+	if _, err := tx.find(key); err != nil {
 		return err
 	}
-	return d.emit(eventType, api.CardIDOf(key), d.state.removing(key))
+	return tx.emit(eventType, api.CardIDOf(key), tx.state.removing(key))
 }
 
 // move emits an event that gives a record another place among the same siblings.
-func (d *draft) move(eventType, key string, where placement) error {
-	record, err := d.edit(key)
+func (tx *transaction) move(eventType, key string, where placement) error {
+	record, err := tx.edit(key)
 	if err != nil {
 		return err
 	}
-	return d.putAt(eventType, record, where)
+	return tx.putAt(eventType, record, where)
 }
 
-func (d *draft) emit(eventType, cardID string, changes []*boardlogv1.Change) error {
-	return d.emitEvent(&boardlogv1.Event{Type: eventType, Changes: changes}, cardID)
+func (tx *transaction) emit(eventType, cardID string, changes []*boardlogv1.Change) error {
+	return tx.emitEvent(&boardlogv1.Event{Type: eventType, Changes: changes}, cardID)
 }
 
 // emitEvent adds an event, unless it changes nothing. Every event of every command passes here,
-// so the limits and the rules that no command may break are checked here and only here.
-func (d *draft) emitEvent(event *boardlogv1.Event, cardID string) error {
+// so the limits and invariants are checked here and only here.
+func (tx *transaction) emitEvent(event *boardlogv1.Event, cardID string) error {
 	if len(event.GetChanges()) == 0 {
 		return nil
 	}
-	before := d.state.totals
-	event.ActorId, event.RequestId = d.caller().ID, d.request.ID
-	d.write(event, d.request.Now, cardID)
-	if err := d.state.checkEvent(event, before); err != nil {
+	before := tx.state.totals
+	event.ActorId, event.RequestId = tx.caller().ID, tx.request.ID
+	tx.write(event, tx.request.Now, cardID)
+	if err := tx.state.checkEvent(event, before); err != nil {
 		return err
 	}
-	if before.admins > 0 && d.state.totals.admins == 0 {
+	if before.admins > 0 && tx.state.totals.admins == 0 {
 		return refusal.New(refusal.LastAdmin, "this would leave no admin; make someone else an admin first")
 	}
 	for _, change := range event.GetChanges() {
-		if err := d.checkListAccepts(change); err != nil {
+		if err := tx.checkListAccepts(change); err != nil {
 			return err
 		}
 	}
 	const tagAndFraming = 32
-	d.eventBytes += proto.Size(event) + tagAndFraming
-	return limits.RequestEventBytes.Check(d.eventBytes)
+	tx.eventBytes += proto.Size(event) + tagAndFraming
+	return limits.RequestEventBytes.Check(tx.eventBytes)
 }
 
-// checkListAccepts judges a change that has been applied, if it brought a card into a list.
-func (d *draft) checkListAccepts(change *boardlogv1.Change) error {
+// checkListAccepts checks a change that has been applied, if it brought a card into a list.
+func (tx *transaction) checkListAccepts(change *boardlogv1.Change) error {
 	card := change.GetAfter().GetCard()
-	if card == nil || d.rewinding {
+	if card == nil || tx.rewinding {
 		return nil
 	}
 	before := change.GetBefore().GetCard()
@@ -105,11 +109,11 @@ func (d *draft) checkListAccepts(change *boardlogv1.Change) error {
 	if !arrives && !opens {
 		return nil
 	}
-	record := d.state.Get(api.ListKey(card.GetListId()))
+	record := tx.state.Get(api.ListKey(card.GetListId()))
 	switch list := record.GetList(); {
 	case arrives && list.GetArchived():
 		return refusal.New(refusal.Archived, "list %q is archived; restore it first", card.GetListId()).WithCurrent(record)
-	case opens && list.GetWipLimit() > 0 && int64(d.state.OpenCards(card.GetListId())) > int64(list.GetWipLimit()):
+	case opens && list.GetWipLimit() > 0 && int64(tx.state.OpenCards(card.GetListId())) > int64(list.GetWipLimit()):
 		return refusal.New(refusal.WIPLimit, "list %q has reached its work-in-progress limit of %d", card.GetListId(), list.GetWipLimit()).
 			WithCurrent(record)
 	}
@@ -117,31 +121,31 @@ func (d *draft) checkListAccepts(change *boardlogv1.Change) error {
 }
 
 // requireOpen refuses changes to the content of an archived board.
-func (d *draft) requireOpen() error {
-	if record := d.state.Get(api.BoardKey); record.GetBoard().GetArchived() {
-		return refusal.New(refusal.Archived, "board %q is archived; an admin can restore it", d.id).WithCurrent(record)
+func (tx *transaction) requireOpen() error {
+	if record := tx.state.Get(api.BoardKey); record.GetBoard().GetArchived() {
+		return refusal.New(refusal.Archived, "board %q is archived; an admin can restore it", tx.id).WithCurrent(record)
 	}
 	return nil
 }
 
 // find returns the record at key, or a refusal that names the outermost thing that is missing.
-func (d *draft) find(key string) (*boardlogv1.Record, error) {
-	if record := d.state.Get(key); record != nil {
+func (tx *transaction) find(key string) (*boardlogv1.Record, error) {
+	if record := tx.state.Get(key); record != nil {
 		return record, nil
 	}
 	if parent := parentOf(key); parent != "" {
-		if _, err := d.find(parent); err != nil {
+		if _, err := tx.find(parent); err != nil {
 			return nil, err
 		}
 	}
-	if err := d.checkNotMoved(api.CardIDOf(key)); err != nil {
+	if err := tx.checkNotMoved(api.CardIDOf(key)); err != nil {
 		return nil, err
 	}
 	return nil, refusal.New(refusal.NotFound, "%s does not exist", describe(key))
 }
 
-func (d *draft) checkNotMoved(cardID string) error {
-	note := d.state.Get(api.MovedCardKey(cardID))
+func (tx *transaction) checkNotMoved(cardID string) error {
+	note := tx.state.Get(api.MovedCardKey(cardID))
 	if note == nil {
 		return nil
 	}
@@ -152,28 +156,28 @@ func (d *draft) checkNotMoved(cardID string) error {
 }
 
 // edit returns a copy of the record at key to change, with whatever this build doesn't know of it.
-func (d *draft) edit(key string) (*boardlogv1.Record, error) {
-	record, err := d.find(key)
+func (tx *transaction) edit(key string) (*boardlogv1.Record, error) {
+	record, err := tx.find(key)
 	return proto.CloneOf(record), err
 }
 
 // claim returns a free key under an existing parent: prefix and the id chosen, or a new id.
-func (d *draft) claim(prefix, id string) (string, error) {
+func (tx *transaction) claim(prefix, id string) (string, error) {
 	if id == "" {
-		id = d.request.NewID()
+		id = tx.request.NewID()
 	}
 	if err := checkIDs(id); err != nil {
 		return "", err
 	}
 	key := prefix + id
 	if parent := parentOf(key); parent != "" {
-		if _, err := d.find(parent); err != nil {
+		if _, err := tx.find(parent); err != nil {
 			return "", err
 		}
 	}
-	holder := d.state.Get(key)
+	holder := tx.state.Get(key)
 	if holder == nil && prefix == api.CardKey("") {
-		holder = d.state.Get(api.MovedCardKey(id)) // The card may come back.
+		holder = tx.state.Get(api.MovedCardKey(id)) // The card may come back.
 	}
 	if holder != nil {
 		return "", refusal.New(refusal.IDTaken, "the id of %s is taken; choose another", describe(key)).WithCurrent(holder)
