@@ -1,0 +1,40 @@
+package server
+
+var boardCalls = map[string]callRow{
+	"BoardService/Submit":     {editor, `{"boardId":"BOARD","commands":[{"createList":{"name":"New"}}]}`},
+	"BoardService/CopyBoard":  {viewer, `{"boardId":"BOARD"}`},
+	"BoardService/PurgeBoard": {admin, `{"boardId":"SPARE"}`},
+
+	"WorkspaceService/SubmitWorkspace": {admin, `{"workspaceId":"WORKSPACE","commands":[{"renameWorkspace":{"name":"New"}}]}`},
+	"WorkspaceService/GetWorkspace":    {viewer, `{"workspaceId":"WORKSPACE"}`},
+
+	"ReplayService/GetBoard":   {viewer, `{"boardId":"BOARD","atSeq":1}`},
+	"ReplayService/DiffBoard":  {viewer, `{"boardId":"BOARD"}`},
+	"ReplayService/Replay":     {viewer, `{"boardId":"BOARD"}`},
+	"ReplayService/Watch":      {viewer, `{"boards":[{"boardId":"BOARD"}],"presence":true}`},
+	"ReplayService/GetCursors": {stranger, `{"boardIds":["BOARD"]}`},
+	"ReplayService/ReplayLog":  {auditor, `{}`},
+
+	"PresenceService/SetPresence": {viewer, `{"boardId":"BOARD"}`},
+	"PresenceService/GetPresence": {viewer, `{"boardId":"BOARD"}`},
+
+	"ImportService/ImportTrello": {editor, `{"workspaceId":"WORKSPACE","file":"TRELLO"}`},
+	"ImportService/ImportBoard":  {editor, `{"workspaceId":"WORKSPACE","file":"EXPORT"}`},
+
+	"ImportService/ImportBoardStream": {editor, `{"workspaceId":"WORKSPACE","data":"EXPORT"}`},
+
+	"BackupService/Backup": {operator, `{}`},
+
+	"UserService/GetCaller":       {stranger, `{}`},
+	"UserService/GetUserNames":    {stranger, `{"userIds":["USER"]}`},
+	"UserService/FindUser":        {stranger, `{"email":"USER@example.com"}`},
+	"UserService/ListUsers":       {auditor, `{}`},
+	"UserService/CreateUser":      {operator, `{"name":"new"}`},
+	"UserService/UpdateUser":      {operator, `{"userId":"USER","name":"renamed"}`},
+	"UserService/EraseUser":       {operator, `{"userId":"ERASABLE"}`},
+	"UserService/CreateToken":     {operator, `{"userId":"USER"}`},
+	"UserService/ListTokens":      {operator, `{"userId":"USER"}`},
+	"UserService/RevokeToken":     {operator, `{"userId":"USER","tokenId":"TOKEN"}`},
+	"UserService/CreateTicket":    {stranger, `{"boardId":"BOARD"}`},
+	"UserService/CreateLoginLink": {operator, `{"userId":"USER"}`},
+}

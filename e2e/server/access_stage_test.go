@@ -1,0 +1,48 @@
+package server
+
+import (
+	"bytes"
+	"encoding/base64"
+	"strings"
+	"testing"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/formats/archive"
+	"github.com/boardlog/boardlog/internal/testenv/servertest"
+)
+
+// stage makes the things that the rows of calls name, with the caller in the given standing.
+func stage(t *testing.T, server *servertest.Server, owner, caller *servertest.Client, s standing) *strings.Replacer {
+	name := standings[s]
+	membership := ""
+	if role := s.boardRole(); role != boardlogv1.Role_ROLE_UNSPECIFIED {
+		membership = `,{"setMember":{"userId":"` + caller.UserID + `","role":"` + role.String() + `"}}`
+	}
+	servertest.Must(owner.Workspace.SubmitWorkspace(t.Context(), servertest.Parse[boardlogv1.SubmitWorkspaceRequest](
+		`{"workspaceId":%q,"commands":[{"createWorkspace":{"name":"Private"}}%s]}`, name, membership)))
+	var made *boardlogv1.SubmitResponse
+	for _, id := range []string{name + "-spare", name} {
+		made = owner.Do(t, id, `{"createBoard":{"name":"Private"}}, {"createList":{"listId":"todo","name":"Private"}},
+			{"createCard":{"cardId":"c","listId":"todo","title":"Private"}}%s`, membership)
+	}
+
+	var export bytes.Buffer
+	events := func(yield func(*boardlogv1.Event, error) bool) {
+		for _, event := range made.GetEvents() {
+			if !yield(event, nil) {
+				return
+			}
+		}
+	}
+	if err := archive.WriteJSON(&export, name, events, func([]string) (map[string]string, error) { return nil, nil }); err != nil {
+		t.Fatal(err)
+	}
+	user := servertest.Must(server.Operator.User.CreateUser(t.Context(), &boardlogv1.CreateUserRequest{Name: "user", Email: name + "@example.com"})).GetUser()
+	tokens := servertest.Must(server.Operator.User.ListTokens(t.Context(), &boardlogv1.ListTokensRequest{UserId: user.GetId()}))
+	return strings.NewReplacer(
+		"BOARD", name, "SPARE", name+"-spare", "WORKSPACE", name, "POSITION", made.GetPosition(),
+		"USER@", name+"@", "USER", user.GetId(), "TOKEN", tokens.GetTokens()[0].GetId(), "ERASABLE", server.NewUser(t, "erasable").UserID,
+		"EXPORT", base64.StdEncoding.EncodeToString(export.Bytes()),
+		"TRELLO", base64.StdEncoding.EncodeToString([]byte(`{"id":"5f0000000000000000000001","name":"Imported","lists":[],"cards":[],"actions":[]}`)),
+	)
+}
