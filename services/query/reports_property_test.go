@@ -158,7 +158,7 @@ func TestEveryReportEqualsAPlainCount(t *testing.T) {
 					break
 				}
 				dying.writesLeft.Store(int32(batches + 1))
-				_, stop := r.projectOnly(t, dying, size, stats.Projector{})
+				_, stop := r.startRunner(t, dying, size, stats.Projector{})
 				select {
 				case <-dying.crashed:
 				case <-time.After(2 * time.Minute):

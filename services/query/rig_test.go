@@ -107,12 +107,32 @@ func mongoStore(t testing.TB) store.Store {
 	return opened
 }
 
-// project runs the projectors into a store until stop, or until the test ends.
+// project runs all built-in projectors, as projectOnly does.
 func (r *rig) project(t testing.TB, into store.Store, batchCommits int) (service Service, stop func()) {
-	return r.projectOnly(t, into, batchCommits, cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}, stats.Projector{})
+	t.Helper()
+	return r.projectOnly(t, into, batchCommits,
+		cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}, stats.Projector{})
 }
 
-func (r *rig) projectOnly(t testing.TB, into store.Store, batchCommits int, projectors ...projections.Projector) (service Service, stop func()) {
+// projectOnly starts a runner, and returns once each of its projections can answer a query.
+func (r *rig) projectOnly(
+	t testing.TB, into store.Store, batchCommits int, projectors ...projections.Projector,
+) (service Service, stop func()) {
+	t.Helper()
+	service, stop = r.startRunner(t, into, batchCommits, projectors...)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*testenv.Patience)
+	defer cancel()
+	service.Runner.AwaitFirstGenerations(ctx)
+	if ctx.Err() != nil {
+		t.Fatal("gave up waiting until every projection has a live generation")
+	}
+	return service, stop
+}
+
+// startRunner runs projectors into a store until stop, or until the test ends. It waits for nothing.
+func (r *rig) startRunner(
+	t testing.TB, into store.Store, batchCommits int, projectors ...projections.Projector,
+) (service Service, stop func()) {
 	engine := runner.New(runner.Config{
 		Log: r.Log, Feed: r.Feed, Boards: r.Boards, Store: into, Logger: testenv.Logger(t), BatchCommits: batchCommits,
 		Projectors: projectors,
