@@ -129,7 +129,7 @@ func TestVerifyFindsAnAddressThatTheIndexHasLost(t *testing.T) {
 	}
 }
 
-func TestADamagedNoteStopsNothing(t *testing.T) {
+func TestADamagedHighWaterMarkStopsNothing(t *testing.T) {
 	t.Parallel()
 	server := servertest.Start(t)
 	user := server.NewUser(t, "user")
@@ -145,7 +145,7 @@ func TestADamagedNoteStopsNothing(t *testing.T) {
 	server.As(t, user).NewBoard(t, "own")
 	server.Stop()
 
-	// The other notes are still there.
+	// The other marks are still there.
 	filesOf(server, "BOARDLOG").CutOff(t, "board.b")
 	_, err := server.Another(t).Operator.Replay.GetBoard(t.Context(), &boardlogv1.GetBoardRequest{BoardId: "b"})
 	servertest.Refused(t, err, refusal.Quarantined)

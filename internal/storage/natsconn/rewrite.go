@@ -2,6 +2,7 @@ package natsconn
 
 import (
 	"context"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 // NATS cannot remove or replace a message that it cannot read, and after a crash it would truncate
 // the block there. It can drop whole blocks, so the sound messages are copied to new ones.
 func (c *Conn) DropDamaged(ctx context.Context, stream, prefix string) error {
-	end, err := c.startNewBlock(ctx, stream, prefix+"padding.")
+	end, err := c.startNewBlock(ctx, stream, prefix+"padding.0")
 	if err != nil {
 		return err
 	}
@@ -26,33 +27,80 @@ func (c *Conn) DropDamaged(ctx context.Context, stream, prefix string) error {
 			return err
 		}
 		if message == nil || message.Sequence > end {
-			return c.Purge(ctx, stream, "", end+1)
+			if err := c.Purge(ctx, stream, "", end+1); err != nil {
+				return err
+			}
+			return c.recountSubjects(ctx, stream)
 		}
 		copied := &nats.Msg{Subject: message.Subject, Data: message.Data, Header: nats.Header{
 			jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(message.Sequence, 10)},
 		}}
-		if _, err := c.publish(ctx, copied); err != nil && !LostGuard(err) {
+		if _, err := c.publish(ctx, copied); err != nil && !IsSequenceConflict(err) {
 			return err
 		}
 		from = message.Sequence + 1
 	}
 }
 
-// startNewBlock writes more than a block holds, and returns the last sequence that it used.
-func (c *Conn) startNewBlock(ctx context.Context, stream, prefix string) (last uint64, err error) {
-	const writes, unknownField = 3, 15_000
-	size := int64(blockBytes/writes + 1)
-	if limit := c.configOf(stream).MaxBytes; limit > 0 {
-		size = min(size, limit/8) // Its blocks hold a quarter of its limit.
+// recountingMetadata marks a stream whose limit for each subject recountSubjects has raised.
+const recountingMetadata = "boardlog.recounting"
+
+// recountSubjects makes NATS forget the damaged messages that it has dropped. It may still count one
+// under its subject, and would then remove each new message there as one too many. NATS checks its
+// counts when the limit for each subject is lowered, so this raises the limit and lowers it again.
+func (c *Conn) recountSubjects(ctx context.Context, stream string) error {
+	ctx, cancel := Bound(ctx, Timeout)
+	defer cancel()
+	info, err := c.Info(ctx, stream, "")
+	if err != nil {
+		return err
+	}
+	raised := info.Config
+	raised.MaxMsgsPerSubject, raised.Metadata = 2, map[string]string{recountingMetadata: "true"}
+	maps.Copy(raised.Metadata, info.Config.Metadata)
+	updated, err := c.JetStream.UpdateStream(ctx, raised)
+	if err == nil {
+		_, err = c.finishRecount(ctx, updated)
+	}
+	if err != nil {
+		return Unavailable(ctx, err)
+	}
+	return nil
+}
+
+// finishRecount lowers the limit again. Opening a stream does so too, in case of a crash in between.
+func (c *Conn) finishRecount(ctx context.Context, stream jetstream.Stream) (jetstream.Stream, error) {
+	config := stream.CachedInfo().Config
+	if config.Metadata[recountingMetadata] == "" {
+		return stream, nil
+	}
+	config.MaxMsgsPerSubject, config.Metadata = 1, maps.Clone(config.Metadata)
+	delete(config.Metadata, recountingMetadata)
+	return c.JetStream.UpdateStream(ctx, config)
+}
+
+// startNewBlock writes as much as a block holds, and returns the last sequence that it used.
+//
+// It uses one message if it can, so that nothing more goes into the old block. If a block's oldest
+// message is damaged, the next write to that block makes NATS forget the sound messages in it.
+func (c *Conn) startNewBlock(ctx context.Context, stream, subject string) (last uint64, err error) {
+	const unknownField, framing = 15_000, 16
+	block, limit := int64(blockBytes), c.configOf(stream).MaxBytes
+	if limit < 4*blockBytes { // NATS gives smaller blocks to a bucket with a low limit, or none.
+		block /= 2
+	}
+	size := min(block, c.JetStream.Conn().MaxPayload())
+	if limit > 0 {
+		size = min(size, limit/4)
 	}
 	// To any reader that meets it, this is an empty protobuf message.
-	padding := protowire.AppendBytes(protowire.AppendTag(nil, unknownField, protowire.BytesType), make([]byte, size))
-	for n := range writes {
-		if last, err = c.publish(ctx, &nats.Msg{Subject: prefix + strconv.Itoa(n), Data: padding}); err != nil {
+	padding := protowire.AppendBytes(protowire.AppendTag(nil, unknownField, protowire.BytesType), make([]byte, size-framing))
+	for written := int64(0); written < block; written += size {
+		if last, err = c.publish(ctx, &nats.Msg{Subject: subject, Data: padding}); err != nil {
 			return 0, err
 		}
 	}
-	return last, c.Purge(ctx, stream, prefix+"*", 0)
+	return last, c.Purge(ctx, stream, subject, 0)
 }
 
 func (c *Conn) publish(ctx context.Context, message *nats.Msg) (uint64, error) {

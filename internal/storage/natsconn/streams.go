@@ -40,6 +40,9 @@ func (c *Conn) ensure(ctx context.Context, name string, use Use, create func(con
 		err = checkSettings(stream.CachedInfo().Config, use)
 	}
 	if err == nil {
+		stream, err = c.finishRecount(ctx, stream)
+	}
+	if err == nil {
 		stream, err = c.resize(ctx, stream, use)
 	}
 	if err != nil {
@@ -136,9 +139,9 @@ func (c *Conn) configOf(name string) jetstream.StreamConfig {
 	return jetstream.StreamConfig{}
 }
 
-// LostGuard reports whether a guarded write was turned down because another write, or an earlier
+// IsSequenceConflict reports whether a conditional write was turned down because another write, or an earlier
 // try of the same one, came first. The server says so in a different way for each set-up.
-func LostGuard(err error) bool {
+func IsSequenceConflict(err error) bool {
 	const (
 		wrongLastSequence = 10071
 		duplicateInFlight = 10158
