@@ -55,6 +55,9 @@ const trelloExport = `{"id":"65e10000aaaaaaaaaaaaaaaa","name":"Imported","lists"
 func freeze(t *testing.T, dir string) {
 	s := newSite(t, nil)
 	expected := s.tellStory(t)
+	if *transcript != "" {
+		s.playTranscript(t, *transcript)
+	}
 	histories := s.histories(t)
 	for _, key := range slices.Sorted(maps.Keys(histories)) {
 		for _, event := range histories[key] {

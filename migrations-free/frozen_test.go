@@ -17,7 +17,10 @@ import (
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 
-var freezeAs = flag.String("freeze", "", "first add a set of this name to testdata")
+var (
+	freezeAs   = flag.String("freeze", "", "first add a set of this name to testdata")
+	transcript = flag.String("transcript", "", "with -freeze, also store the requests of this transcript of the domain model")
+)
 
 func TestFrozenSets(t *testing.T) {
 	t.Parallel()

@@ -42,6 +42,10 @@ make --silent build .tools/bin/apidiff
 BOARDLOG_MONGOD=$(scripts/mongod.sh)
 export BOARDLOG_MONGOD
 
+# A stand-in for a later build, in which some boards need a higher format level.
+echo '{"Replace": {"internal/domain/schema/levels_future.go": "e2e/release/testdata/future/levels.go"}}' >.tools/future.json
+go build -overlay .tools/future.json -o bin/boardlog-future ./cmd/boardlog
+
 for commit in $(cut -d ' ' -f 1 migrations-free/releases.txt); do
 	release=$root/.tools/releases/$commit
 	git cat-file -e "$commit" || {

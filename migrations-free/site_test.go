@@ -33,7 +33,7 @@ func newSite(t *testing.T, messages []message, options ...servertest.Option) sit
 	return site{servertest.Start(t, append(options, servertest.WithNATS(url))...), testenv.Join(t, conn, boardcache.Config{})}
 }
 
-// append stores an event that no rule of this build has made.
+// append stores an event that no command of this build gives.
 func (s site) append(t *testing.T, boardID string, event *boardlogv1.Event) {
 	head := servertest.Must(s.Log.Head(t.Context(), eventlog.Board(boardID)))
 	event.Seq, event.Time, event.ActorId = head.Seq+1, timestamppb.Now(), s.Operator.UserID

@@ -2,7 +2,6 @@ package board_test
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -22,14 +21,6 @@ func castWorld(t *testing.T, role boardlogv1.Role) *world {
 		}
 	}
 	return w
-}
-
-func TestEveryCommandHasAnExample(t *testing.T) {
-	for _, kind := range boardtest.Kinds() {
-		if !slices.ContainsFunc(cast.Examples(), func(example boardtest.Example) bool { return boardtest.KindOf(example.Command) == kind }) {
-			t.Errorf("%s has no row in boardtest's examples", kind)
-		}
-	}
 }
 
 func TestEveryCommandAsEveryRole(t *testing.T) {

@@ -14,148 +14,97 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-type fieldClass int
-
-const (
-	// redacted fields take free text, and redaction blanks it.
-	redacted fieldClass = iota + 1
-	// restricted fields refuse free text: ids, keys, ranks and names from a fixed list.
-	restricted
-	// neverStored fields are cleared before an event is stored.
-	neverStored
-	// inWorkspace fields take free text in a workspace's log, which has no redaction.
-	inWorkspace
-)
-
-// stringFields classifies every string and bytes field that an event can hold.
-var stringFields = map[fieldClass]string{
-	redacted: `Board.name Board.description List.name Label.name Label.color Field.name FieldOption.name FieldOption.color
-		FieldValue.text Card.title Description.text Comment.text Attachment.url Attachment.name Checklist.name
-		ChecklistItem.text CardContext.title CardContext.list_name CardContext.from_list_name`,
-	restricted: `Event.type Event.actor_id Event.request_id EventLink.board_id Change.key Record.key Board.time_zone
-		Board.workspace_id List.rank Field.rank FieldOption.id FieldValue.option_id Card.list_id Card.rank Card.label_ids
-		Card.assignee_ids Card.creator_id Comment.author_id Attachment.creator_id Checklist.rank ChecklistItem.rank
-		ChecklistItem.assignee_id MovedCard.board_id CardContext.id CardContext.list_id CardContext.label_ids
-		CardContext.assignee_ids CardContext.from_list_id`,
-	neverStored: `Event.tag`,
-	inWorkspace: `Workspace.name`,
-}
-
-func nameOf(field protoreflect.FieldDescriptor) string {
-	return strings.TrimPrefix(string(field.FullName()), "boardlog.v1.")
-}
-
-func TestEveryStringFieldIsClassified(t *testing.T) {
-	unmet := map[string]bool{}
-	for _, names := range stringFields {
-		for name := range strings.FieldsSeq(names) {
-			unmet[name] = true
+// stringFields returns the string fields that a board's events can hold, with or without free text.
+func stringFields(erasable bool) (fields []protoreflect.FieldDescriptor) {
+	for field := range schema.FieldsUnder(new(boardlogv1.Event).ProtoReflect().Descriptor()) {
+		content := schema.ContentOf(field)
+		inBoardLog := content != boardlogv1.Content_CONTENT_NOT_STORED && field.ContainingMessage().Name() != "Workspace"
+		if field.Kind() == protoreflect.StringKind && inBoardLog && schema.IsErasable(content) == erasable {
+			fields = append(fields, field)
 		}
 	}
-	seen := map[protoreflect.FullName]bool{}
-	var visit func(protoreflect.MessageDescriptor)
-	visit = func(message protoreflect.MessageDescriptor) {
-		if seen[message.FullName()] {
-			return
-		}
-		seen[message.FullName()] = true
-		for i := range message.Fields().Len() {
-			switch field := message.Fields().Get(i); field.Kind() {
-			case protoreflect.MessageKind:
-				visit(field.Message())
-			case protoreflect.StringKind, protoreflect.BytesKind:
-				if !unmet[nameOf(field)] {
-					t.Errorf("%s is not in stringFields: have blank erase it, or CheckHistory refuse free text in it", nameOf(field))
-				}
-				delete(unmet, nameOf(field))
-			default:
-			}
-		}
-	}
-	visit(new(boardlogv1.Event).ProtoReflect().Descriptor())
-	if len(unmet) > 0 {
-		t.Errorf("there are no such fields as %v", slices.Sorted(maps.Keys(unmet)))
-	}
+	return fields
 }
 
-// everyField returns a world whose board "main" has used every field of every record.
-func everyField(t *testing.T) *world {
-	w := started(t)
-	for _, command := range []string{
-		`{"updateBoard": {"description": "Text"}}`,
-		`{"createList": {"listId": "done", "name": "Text"}}`,
-		`{"createLabel": {"labelId": "l", "name": "Text", "color": "red"}}`,
-		`{"createField": {"fieldId": "f", "name": "Text", "type": "FIELD_TYPE_CHOICE", "options": [{"id": "o", "name": "Text", "color": "red"}]}}`,
-		`{"createField": {"fieldId": "t", "name": "Text", "type": "FIELD_TYPE_TEXT"}}`,
-		`{"createCard": {"cardId": "c", "listId": "todo", "title": "Text", "description": "Text"}}`,
-		`{"addCardLabel": {"cardId": "c", "labelId": "l"}}`,
-		`{"addAssignee": {"cardId": "c", "userId": "usr_bob"}}`,
-		`{"moveCard": {"cardId": "c", "listId": "done"}}`,
-		`{"addComment": {"cardId": "c", "text": "Text"}}`,
-		`{"addAttachment": {"cardId": "c", "url": "https://example.com", "name": "Text"}}`,
-		`{"addChecklist": {"cardId": "c", "checklistId": "k", "name": "Text"}}`,
-		`{"addItem": {"cardId": "c", "checklistId": "k", "text": "Text", "assigneeId": "usr_bob"}}`,
-		`{"setFieldValue": {"cardId": "c", "fieldId": "t", "value": {"text": "Text"}}}`,
-		`{"setFieldValue": {"cardId": "c", "fieldId": "f", "value": {"optionId": "o"}}}`,
-		`{"moveCardToBoard": {"cardId": "c", "toBoardId": "other", "listId": "todo"}}`,
-	} {
-		w.must(t, ann, "main", command)
+// transcriptLogs returns the history of every board in the transcripts, every_field.txt's first.
+func transcriptLogs(t *testing.T) [][]*boardlogv1.Event {
+	var logs [][]*boardlogv1.Event
+	for _, path := range append([]string{"testdata/every_field.txt"}, transcriptPaths(t)...) {
+		played := play(t, readFile(t, path))
+		for _, boardID := range slices.Sorted(maps.Keys(played.logs)) {
+			logs = append(logs, played.logs[boardID])
+		}
 	}
-	return w
+	return logs
 }
 
 const freeText = "https://example.com/the password is SECRET"
 
-// withFreeText returns a copy of events with freeText wherever a field is set.
-func withFreeText(t *testing.T, events []*boardlogv1.Event, name string) []*boardlogv1.Event {
-	var changed []*boardlogv1.Event
-	for _, event := range events {
-		changed = append(changed, proto.CloneOf(event))
-		_ = protorange.Range(changed[len(changed)-1].ProtoReflect(), func(at protopath.Values) error {
-			last := at.Index(-1)
-			switch field := last.Step.FieldDescriptor(); {
-			case field == nil || nameOf(field) != name:
-			case field.IsList():
-				last.Value.List().Set(0, protoreflect.ValueOfString(freeText))
-			default:
-				at.Index(-2).Value.Message().Set(field, protoreflect.ValueOfString(freeText))
-			}
-			return nil
-		})
+// withFreeText returns a copy of the first log that sets a field, with freeText wherever it does.
+func withFreeText(t *testing.T, logs [][]*boardlogv1.Event, field protoreflect.FieldDescriptor) []*boardlogv1.Event {
+	for _, log := range logs {
+		var changed []*boardlogv1.Event
+		found := false
+		for _, event := range log {
+			event = proto.CloneOf(event)
+			found = setFreeText(event, field) || found
+			changed = append(changed, event)
+		}
+		if found {
+			return changed
+		}
 	}
-	if !strings.Contains(fmt.Sprint(changed), "SECRET") {
-		t.Fatalf("everyField does not set %s", name)
-	}
-	return changed
+	t.Fatalf("no transcript sets %s", field.FullName())
+	return nil
 }
 
-func TestRestrictedFieldsRefuseFreeText(t *testing.T) {
-	log := everyField(t).logs["main"]
-	if _, err := board.CheckHistory(log); err != nil {
-		t.Fatal(err)
-	}
-	for name := range strings.FieldsSeq(stringFields[restricted]) {
-		if _, err := board.CheckHistory(withFreeText(t, log, name)); err == nil {
-			t.Errorf("%s takes free text", name)
+func setFreeText(event *boardlogv1.Event, field protoreflect.FieldDescriptor) (found bool) {
+	_ = protorange.Range(event.ProtoReflect(), func(at protopath.Values) error {
+		last := at.Index(-1)
+		if last.Step.FieldDescriptor() != field {
+			return nil
+		}
+		found = true
+		if field.IsList() {
+			last.Value.List().Set(0, protoreflect.ValueOfString(freeText))
+		} else {
+			at.Index(-2).Value.Message().Set(field, protoreflect.ValueOfString(freeText))
+		}
+		return nil
+	})
+	return found
+}
+
+func TestFieldsThatRedactionKeepsRefuseFreeText(t *testing.T) {
+	logs := transcriptLogs(t)
+	for _, field := range stringFields(false) {
+		if _, err := board.CheckHistory(withFreeText(t, logs, field)); err == nil {
+			t.Errorf("%s takes free text", field.FullName())
 		}
 	}
 }
 
 func TestRedactionReachesEveryFieldOfFreeText(t *testing.T) {
-	log := everyField(t).logs["main"]
-	for name := range strings.FieldsSeq(stringFields[redacted]) {
-		w, events := newWorld(), withFreeText(t, log, name)
+	logs := transcriptLogs(t)
+	operator := board.Caller{ID: "usr_operator", Role: boardlogv1.ServerRole_SERVER_ROLE_OPERATOR}
+	for _, field := range stringFields(true) {
+		w, events := newWorld(), withFreeText(t, logs, field)
 		state, err := board.CheckHistory(events)
 		if err != nil {
-			t.Fatalf("%s: %v", name, err)
+			t.Fatalf("%s: %v", field.FullName(), err)
 		}
 		w.keep("main", board.Outcome{Events: events, State: state})
-		for _, key := range []string{"board", "lists/todo", "lists/done", "labels/l", "fields/f", "fields/t", "cards/c"} {
-			w.must(t, ann, "main", fmt.Sprintf(`{"redact": {"key": %q}}`, key))
+		for _, event := range events {
+			for _, change := range event.GetChanges() {
+				if change.GetBefore() == nil && schema.KindAt(change.GetKey()).HasText() {
+					w.must(t, operator, "main", fmt.Sprintf(`{"redact": {"key": %q}}`, change.GetKey()))
+				}
+			}
 		}
-		requireNoSecret(t, name, w)
+		requireNoSecret(t, string(field.FullName()), w)
 	}
 }
 

@@ -41,17 +41,10 @@ var rewrite = flag.Bool("update", false, "rewrite the transcripts in testdata wi
 //	past SEQ PREFIX   show, at an earlier point
 //	copy SEQ ID       copies the board as it was at a point
 func TestTranscripts(t *testing.T) {
-	paths, err := filepath.Glob("testdata/*.txt")
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("no transcripts: %v", err)
-	}
-	for _, path := range paths {
+	for _, path := range transcriptPaths(t) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			want, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			got := play(t, string(want))
+			want := readFile(t, path)
+			got := play(t, want).out.String()
 			if *rewrite {
 				if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
 					t.Fatal(err)
@@ -59,13 +52,29 @@ func TestTranscripts(t *testing.T) {
 				return
 			}
 			gotLines := append(strings.Split(got, "\n"), "(the end)")
-			for i, line := range append(strings.Split(string(want), "\n"), "(the end)") {
+			for i, line := range append(strings.Split(want, "\n"), "(the end)") {
 				if gotLines[i] != line {
 					t.Fatalf("%s:%d:\n got %s\nwant %s\nIf that is right, run with -update and read the diff.", path, i+1, gotLines[i], line)
 				}
 			}
 		})
 	}
+}
+
+func transcriptPaths(t *testing.T) []string {
+	paths, err := filepath.Glob("testdata/*.txt")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no transcripts: %v", err)
+	}
+	return paths
+}
+
+func readFile(t *testing.T, path string) string {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
 }
 
 type player struct {
@@ -75,28 +84,24 @@ type player struct {
 	caller      board.Caller
 	target      string
 	inWorkspace bool
+	// accepted holds the kinds of command that were in a request which changed a board.
+	accepted map[string]bool
 }
 
-func play(t *testing.T, script string) string {
-	p := &player{world: newWorld(), t: t, caller: ann, target: "main"}
-	lines := slices.DeleteFunc(strings.Split(strings.TrimSuffix(script, "\n"), "\n"), func(line string) bool { return strings.HasPrefix(line, " ") })
-	for len(lines) > 0 {
-		n := 1
-		for n < len(lines) && strings.HasPrefix(lines[n], "& ") {
-			n++
-		}
-		p.out.WriteString(strings.Join(lines[:n], "\n") + "\n")
+func play(t *testing.T, script string) *player {
+	p := &player{world: newWorld(), t: t, caller: ann, target: "main", accepted: map[string]bool{}}
+	for lines := range boardtest.TranscriptSteps(script) {
+		p.out.WriteString(strings.Join(lines, "\n") + "\n")
 		if lines[0] != "" && lines[0][0] != '#' {
-			p.do(lines[:n])
+			p.do(lines)
 		}
-		lines = lines[n:]
 	}
 	for boardID, log := range p.logs {
 		if _, err := board.CheckHistory(log); err != nil {
 			t.Errorf("board %s: %v", boardID, err)
 		}
 	}
-	return p.out.String()
+	return p
 }
 
 func (p *player) printf(format string, args ...any) { fmt.Fprintf(&p.out, "  "+format+"\n", args...) }
@@ -138,17 +143,15 @@ func (p *player) do(lines []string) {
 }
 
 func (p *player) send(lines []string) (board.Decision, error) {
-	var requestID string
-	var objects []string
-	for _, line := range lines {
-		head, body, _ := strings.Cut(strings.TrimPrefix(line, "& "), " {")
-		if id, kind, ok := strings.Cut(head, ": "); ok {
-			requestID, head = id, kind
-		}
-		objects = append(objects, fmt.Sprintf("{%q: {%s}", head, body))
-	}
+	requestID, objects := boardtest.TranscriptRequest(lines)
 	if !p.inWorkspace {
-		return p.submit(p.caller, p.target, requestID, boardtest.Parse(objects...)...)
+		before, commands := p.state(p.target), boardtest.Parse(objects...)
+		decision, err := p.submit(p.caller, p.target, requestID, commands...)
+		if len(decision.Events) > 0 {
+			p.checkDeclarations(commands, decision.Events)
+			p.checkUndo(before, decision.Events)
+		}
+		return decision, err
 	}
 	commands := make([]*boardlogv1.WorkspaceCommand, len(objects))
 	for i, object := range objects {

@@ -1,5 +1,5 @@
-// Package boardtest supplies commands for tests: an example of each kind with the role that it
-// needs, and a seeded stream of random ones that mostly apply to a given state.
+// Package boardtest supplies commands for tests: examples with the role that each
+// needs, the requests of a transcript, and a seeded stream of random ones that mostly apply to a given state.
 package boardtest
 
 import (
@@ -91,7 +91,8 @@ func (c Cast) Setup(role boardlogv1.Role) []Step {
 	}
 }
 
-// Examples returns at least one command of every kind, for the actor to send to the board.
+// Examples returns commands for the actor to send to the board. Their roles are stated here, and not
+// read from the schema, so that a test notices if a released command's role changes.
 func (c Cast) Examples() []Example {
 	var examples []Example
 	add := func(need boardlogv1.Role, objects ...string) {

@@ -1,0 +1,70 @@
+package board_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/board/boardtest"
+	"github.com/boardlog/boardlog/internal/domain/schema"
+)
+
+// These checks run on every request of every transcript, so a new command needs no other test.
+
+func TestEveryCommandIsInATranscript(t *testing.T) {
+	accepted := map[string]bool{}
+	for _, path := range transcriptPaths(t) {
+		maps.Copy(accepted, play(t, readFile(t, path)).accepted)
+	}
+	for _, kind := range boardtest.Kinds() {
+		if !accepted[kind] {
+			t.Errorf("no transcript in testdata has a %s that changes a board", kind)
+		}
+	}
+}
+
+// checkDeclarations fails unless a request did what its commands declare in the .proto files.
+func (p *player) checkDeclarations(commands []*boardlogv1.Command, events []*boardlogv1.Event) {
+	var declared []string
+	for _, command := range commands {
+		p.accepted[boardtest.KindOf(command)] = true
+		declared = append(declared, schema.CommandOf(command).Emits...)
+	}
+	var keys []string
+	for _, event := range events {
+		if event.GetUndoesSeq() == 0 && event.GetType() != api.EventRanksRespread && !slices.Contains(declared, event.GetType()) {
+			p.t.Errorf("event %d is a %s, which none of %v declares in `emits`", event.GetSeq(), event.GetType(), commands)
+		}
+		for _, change := range event.GetChanges() {
+			keys = append(keys, change.GetKey())
+		}
+	}
+	// A key ends in "/" if the command leaves the new record's id to the server.
+	target := schema.TargetKey(commands[0])
+	isTarget := func(key string) bool {
+		return key == target || strings.HasSuffix(target, "/") && strings.HasPrefix(key, target)
+	}
+	if len(commands) == 1 && target != "" && !slices.ContainsFunc(keys, isTarget) {
+		p.t.Errorf("%v declares the target %s, but changed %v", commands[0], target, keys)
+	}
+}
+
+// checkUndo fails if undoing the last request is accepted and leaves other records than were there before.
+// It works on a copy, so the transcript goes on as if there had been no undo.
+func (p *player) checkUndo(before *board.State, events []*boardlogv1.Event) {
+	trial := *p.world
+	trial.states, trial.logs = maps.Clone(p.states), maps.Clone(p.logs)
+	for boardID, log := range trial.logs {
+		trial.logs[boardID] = slices.Clip(log)
+	}
+	if _, err := trial.submit(p.caller, p.target, "", undoOf(events[0].GetSeq())); err != nil {
+		return
+	}
+	for change := range board.Diff(before, trial.state(p.target), "") {
+		p.t.Errorf("undoing event %d leaves %s as %v, want %v", events[0].GetSeq(), change.GetKey(), change.GetAfter(), change.GetBefore())
+	}
+}
