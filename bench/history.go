@@ -39,7 +39,7 @@ type history struct {
 	comments bool
 	// snapshots has those stored that a node would, had it written the history.
 	snapshots bool
-	// packs has each whole stretch packed. Loading outruns a node's own packing, which writing doesn't.
+	// packs has each whole segment packed. Loading outruns a node's own packing, which writing doesn't.
 	packs bool
 }
 
@@ -142,7 +142,8 @@ func (h history) decide(ctx context.Context, users []*user, batches chan<- []req
 			return fmt.Errorf("the fixture's board %s is at event %d, not %d", boardID, decision.State.Seq(), want)
 		}
 		states[n%h.boards] = decision.State
-		if batch = append(batch, request{eventlog.Board(boardID), decision.Events, decision.State}); len(batch) < eventlog.MaxBatch && n < total-1 {
+		batch = append(batch, request{eventlog.Board(boardID), decision.Events, decision.State})
+		if len(batch) < eventlog.MaxBatch && n < total-1 {
 			continue
 		}
 		select {
@@ -220,18 +221,19 @@ func (h history) appendAll(ctx context.Context, log *eventlog.Log, boards *board
 }
 
 func packAll(ctx context.Context, log *eventlog.Log, key eventlog.Key, head eventlog.Mark) error {
-	var stretch []*eventlog.Commit
+	var segment []*eventlog.Commit
 	for commit, err := range log.ReadEncoded(ctx, key, head, 1, head.Seq) {
 		if err != nil {
 			return err
 		}
-		if stretch = append(stretch, commit); commit.Seq%eventlog.PackEvents != 0 {
+		segment = append(segment, commit)
+		if commit.Seq%eventlog.PackEvents != 0 {
 			continue
 		}
-		if err := log.SavePack(ctx, stretch); err != nil {
+		if err := log.SavePack(ctx, segment); err != nil {
 			return err
 		}
-		stretch = nil
+		segment = nil
 	}
 	return nil
 }

@@ -83,7 +83,8 @@ func run(ctx context.Context, o options, args []string) error {
 			continue
 		}
 		log.Printf("%s failed: %v", row.name, err)
-		if failures = append(failures, fmt.Errorf("%s: %w", row.name, err)); ctx.Err() != nil {
+		failures = append(failures, fmt.Errorf("%s: %w", row.name, err))
+		if ctx.Err() != nil {
 			break
 		}
 	}

@@ -124,7 +124,8 @@ func (s *stage) stampede(ours ourHub, clients int) turn {
 				channel := n % len(cursors)
 				return patiently(ctx, &failures, func(ctx context.Context) (err error) {
 					all[n].close()
-					if all[n], err = ours.resume(ctx, channel, n, cursors[channel]); err != nil {
+					all[n], err = ours.resume(ctx, channel, n, cursors[channel])
+					if err != nil {
 						return err
 					}
 					return all[n].receive(ctx, missed, nil)

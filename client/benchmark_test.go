@@ -47,7 +47,8 @@ func BenchmarkCatchUp(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
-				if left--; left == 0 {
+				left--
+				if left == 0 {
 					break
 				}
 			}

@@ -106,7 +106,8 @@ func (e *editor) edit(t *testing.T, edits int) error {
 		if err != nil {
 			return err
 		}
-		if e.entries = append(e.entries, entry); e.random.IntN(3) == 0 {
+		e.entries = append(e.entries, entry)
+		if e.random.IntN(3) == 0 {
 			answer, _ := entry.Wait(ctx)
 			if _, err := e.replica.Wait(ctx, answer.GetCursor()); err != nil {
 				return err

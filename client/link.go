@@ -94,7 +94,7 @@ func (l *link) recoverFrom(ctx context.Context, ended connection) error {
 	} else if ended.worked {
 		what = dropped
 	}
-	l.signal(what, ended.err)
+	l.observe(what, ended.err)
 	if what == dropped && !ended.heard && errors.Is(ended.err, errStalled) {
 		// The interval that was last stated may be that of a server with other settings.
 		l.client.heartbeat.Store(0)
@@ -108,15 +108,17 @@ func (l *link) recoverFrom(ctx context.Context, ended connection) error {
 
 // chooseTransport swaps streaming and polling when the one in use doesn't get through. A refusal
 // did get through.
-func (l *link) chooseTransport(what signal, err error) {
+func (l *link) chooseTransport(what linkEvent, err error) {
 	if what == noNetwork || api.RefusalOf(err) != nil || what == dropped && !errors.Is(err, errStalled) {
 		l.strikes = 0
 		return
 	}
-	if l.strikes++; l.strikes < strikesToSwitch {
+	l.strikes++
+	if l.strikes < strikesToSwitch {
 		return
 	}
-	if l.strikes = 0; l.transport == Connect {
+	l.strikes = 0
+	if l.transport == Connect {
 		l.transport = LongPoll
 	} else {
 		l.transport = Connect
@@ -189,14 +191,14 @@ func (l *link) take(ctx context.Context, topic topic, next *frame) error {
 	}
 	switch {
 	case next.GetCaughtUp(), next.GetHome() != nil, next.GetHeartbeat() != nil:
-		l.signal(current, nil)
+		l.observe(current, nil)
 	case next.GetCursor() != "", next.GetReset_() != nil, len(next.GetRecords()) > 0:
-		l.signal(behind, nil)
+		l.observe(behind, nil)
 	}
 	return nil
 }
 
-func (l *link) signal(what signal, err error) {
+func (l *link) observe(what linkEvent, err error) {
 	l.health = l.health.after(what, time.Now())
 	l.report(l.health.state, err)
 }

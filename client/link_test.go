@@ -35,7 +35,8 @@ func TestEventsGoOnAcrossARestart(t *testing.T) {
 		go func() {
 			var events []*boardlogv1.Event
 			for event, err := range c.Events(ctx, "b", "1") {
-				if events = append(events, event); len(events) == 2 || err != nil && len(events) < 2 {
+				events = append(events, event)
+				if len(events) == 2 || err != nil && len(events) < 2 {
 					live <- struct{}{}
 				}
 				if len(events) == 5 {
@@ -202,10 +203,12 @@ func TestHome(t *testing.T) {
 		var last error
 		changes := 0
 		for change, err := range dial(t, user.URL, user.Token, client.Config{Transport: transport, Timeout: timeout}).Home(patient(t)) {
-			if last = err; !change.GetBoards() {
+			last = err
+			if !change.GetBoards() {
 				continue
 			}
-			if changes++; changes == 1 {
+			changes++
+			if changes == 1 {
 				user.NewBoard(t, boardID)
 			} else {
 				revoke(t, server, user)

@@ -155,7 +155,8 @@ func (o *Outbox) hold(entry *Entry) {
 		return
 	}
 	boardID := entry.request.GetBoardId()
-	if o.queues[boardID] = append(o.queues[boardID], entry); len(o.queues[boardID]) == 1 {
+	o.queues[boardID] = append(o.queues[boardID], entry)
+	if len(o.queues[boardID]) == 1 {
 		o.senders.Go(func() { o.sendFrom(entry) })
 	}
 }

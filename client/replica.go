@@ -121,7 +121,8 @@ func (r *Replica) show(board *Board, presence *boardlogv1.Presence) {
 func (r *Replica) setStatus(status Status) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.status = status; status.Err != nil {
+	r.status = status
+	if status.Err != nil {
 		r.presence = nil
 	}
 	r.mu.changed.Notify()

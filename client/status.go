@@ -45,12 +45,12 @@ type Status struct {
 	Err error
 }
 
-// signal is something that happened to a connection.
-type signal int
+// linkEvent is something that happened to a connection.
+type linkEvent int
 
 const (
 	// behind and current are frames, after which more is or is not known to be missing.
-	behind signal = iota
+	behind linkEvent = iota
 	current
 	// dropped is the end of a connection that worked, and failed that of one that never did.
 	dropped
@@ -72,7 +72,7 @@ type health struct {
 	failures [3]time.Time
 }
 
-func (h health) after(what signal, now time.Time) health {
+func (h health) after(what linkEvent, now time.Time) health {
 	switch what {
 	case behind:
 		h.state, h.inARow = CatchingUp, 0

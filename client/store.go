@@ -106,7 +106,8 @@ func (s *FileStore) Load() (map[uint64][]byte, error) {
 		if err != nil || filepath.Base(s.path(id)) != file.Name() {
 			continue
 		}
-		if entries[id], err = os.ReadFile(s.path(id)); err != nil {
+		entries[id], err = os.ReadFile(s.path(id))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -63,7 +63,8 @@ func (p *poller) readRecords(ctx context.Context) error {
 			return err
 		}
 		next := &frame{BoardId: p.topic.boardID, FirstRecords: request.GetPageToken() == "", Records: page.GetRecords()}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			next.Cursor, p.topic.after = page.GetCursor(), page.GetCursor()
 		}
 		if err := p.emit(next); err != nil {
@@ -91,7 +92,8 @@ func (p *poller) nextPage(ctx context.Context) (*boardlogv1.ReplayResponse, erro
 	query, header := url.Values{"after": {p.topic.after}}, http.Header{"Accept": {"application/json"}}
 	wait := time.Duration(0)
 	if p.caughtUp && p.long {
-		if wait = p.client.config.Timeout; p.topic.presence {
+		wait = p.client.config.Timeout
+		if p.topic.presence {
 			wait = min(wait, p.client.config.PollInterval)
 		}
 		query.Set("wait", wait.String())
@@ -124,7 +126,8 @@ func (p *poller) nextPage(ctx context.Context) (*boardlogv1.ReplayResponse, erro
 		return nil, errors.New("the answer to a poll has no cursor; the URL may not be a boardlog server's")
 	}
 	// An ETag belongs to one URL, and the URL stays the same only while the cursor does.
-	if p.etag = ""; page.GetCursor() == p.topic.after {
+	p.etag = ""
+	if page.GetCursor() == p.topic.after {
 		p.etag = response.Header.Get("ETag")
 	}
 	return page, nil

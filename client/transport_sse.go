@@ -55,7 +55,8 @@ func readSSE(stream io.Reader, emit func(*frame) error) error {
 		case string(field) == "event":
 			name = string(bytes.TrimSpace(value))
 		case string(field) == "data":
-			if data = append(append(data, value...), '\n'); len(data) > maxMessageBytes {
+			data = append(append(data, value...), '\n')
+			if len(data) > maxMessageBytes {
 				return fmt.Errorf("a message is larger than %d bytes", maxMessageBytes)
 			}
 		case len(lines.Bytes()) == 0:

@@ -89,7 +89,8 @@ func (v vector) play(t *testing.T) *client.Board {
 		for _, frame := range v.Connections[i].Frames {
 			fmt.Fprintf(w, "data: %s\n\n", bytes.ReplaceAll(frame, []byte("\n"), []byte("\ndata: ")))
 		}
-		if _ = http.NewResponseController(w).Flush(); v.Connections[i].Ends != "cut" {
+		_ = http.NewResponseController(w).Flush()
+		if v.Connections[i].Ends != "cut" {
 			<-r.Context().Done()
 		}
 	}))

@@ -79,7 +79,8 @@ func (p *process) kill() {
 		return
 	}
 	_ = p.command.Process.Kill()
-	if _ = p.command.Wait(); p.command.ProcessState.Exited() {
+	_ = p.command.Wait()
+	if p.command.ProcessState.Exited() {
 		p.t.Errorf("the server ended by itself: %v", p.command.ProcessState)
 	}
 	p.command = nil

@@ -133,7 +133,7 @@ func (s *Server) start(ctx context.Context) {
 	workers := map[string]func(context.Context){
 		"feed":   func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.replay, sweeper) },
 		"replay": s.replay.Run, "presence": s.presence.Run, "snapshots": s.boards.Run, "users": s.users.Run,
-		"heads": s.log.KeepNotes, "erasures": sweeper.Run, "accounts": s.users.KeepTidy, "storage": s.storage.Run,
+		"heads": s.log.KeepHighWaterMarks, "erasures": sweeper.Run, "accounts": s.users.KeepTidy, "storage": s.storage.Run,
 	}
 	if s.config.Role != RoleAPI {
 		workers["projections"] = s.runner.Run

@@ -55,7 +55,10 @@ and purged text is left out. FILE is checked as it arrives, and appears whole or
 			if _, shown := terminalOf(a.stdout); shown {
 				return usagef("a backup is not text: name a file, or send it into a pipe")
 			}
-			return cmp.Or(write(a.out), a.out.Flush())
+			if err := write(a.out); err != nil {
+				return err
+			}
+			return a.out.Flush()
 		}
 		if err := wholefile.Write(args[0], write); err != nil {
 			return err

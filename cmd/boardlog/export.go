@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"path/filepath"
 	"slices"
@@ -90,7 +91,7 @@ func (a *app) exportTo(ctx context.Context, path string, job *exportJob) error {
 		return usagef("a compressed export cannot be shown in a terminal: give a FILE, or use a pipe")
 	}
 	guarded := terminal.Guard(a.out)
-	return cmp.Or(write(guarded), guarded.Close())
+	return errors.Join(write(guarded), guarded.Close())
 }
 
 func (a *app) export(ctx context.Context, to io.Writer, job *exportJob) error {

@@ -80,7 +80,10 @@ The board appears whole or not at all, and running the same import again makes n
 		if err != nil {
 			return fmt.Errorf("import %s: %w", args[0], err)
 		}
-		return cmp.Or(a.print(board, "%s", importReport(board)), a.settle(ctx, board.GetBoardId(), board.GetPosition()))
+		if err := a.print(board, "%s", importReport(board)); err != nil {
+			return err
+		}
+		return a.settle(ctx, board.GetBoardId(), board.GetPosition())
 	})
 }
 

@@ -34,8 +34,8 @@ type operations interface {
 	Verify(context.Context, *boardlogv1.VerifyRequest, func(*boardlogv1.VerifyResponse) error) error
 }
 
-// job is one run of a command about the projections.
-type job struct {
+// projectionRun is one run of a command about the projections.
+type projectionRun struct {
 	operations
 	// boardID is the value of --board, as an id.
 	boardID string
@@ -44,9 +44,9 @@ type job struct {
 	takeOver func(projection string) error
 }
 
-// asJob completes a command that goes through a server or, given --nats or --mongo, straight to
+// projectionCommand completes a command that goes through a server or, given --nats or --mongo, straight to
 // those. If boardUsage is not empty, the command gets --board.
-func (a *app) asJob(command *cobra.Command, boardUsage string, act func(ctx context.Context, j job, args []string) error) *cobra.Command {
+func (a *app) projectionCommand(command *cobra.Command, boardUsage string, act func(ctx context.Context, run projectionRun, args []string) error) *cobra.Command {
 	var (
 		config      standalone.Config
 		nats        services.NATSConfig
@@ -66,13 +66,13 @@ func (a *app) asJob(command *cobra.Command, boardUsage string, act func(ctx cont
 		command.Flags().StringVar(&board, "board", "", boardUsage)
 	}
 	return a.local(command, func(ctx context.Context, args []string) error {
-		run := func(j job) error { return act(ctx, j, args) }
+		start := func(run projectionRun) error { return act(ctx, run, args) }
 		if command.Flags().Changed("board") && board == "" {
 			return usagef("--board is empty")
 		}
 		// A server's variables alone don't count, or a command run beside it would pass it by.
 		if !own.Changed("nats") && !own.Changed("mongo") {
-			return a.throughServer(ctx, command, own, board, run)
+			return a.throughServer(ctx, command, own, board, start)
 		}
 		if err := a.flagsFromEnvironment(own); err != nil {
 			return usageError{err}
@@ -80,11 +80,11 @@ func (a *app) asJob(command *cobra.Command, boardUsage string, act func(ctx cont
 		config.NATSCredentials, config.NATSNamespace, config.NATSDomain = nats.Credentials, nats.Namespace, nats.Domain
 		config.NATSTLSCA, config.NATSTLSCert, config.NATSTLSKey = nats.TLSCA, nats.TLSCert, nats.TLSKey
 		config.CacheBytes, config.VerifyUsers = int(cacheMiB)<<20, true
-		return a.inThisProcess(ctx, config, newDatabase, board, run)
+		return a.inThisProcess(ctx, config, newDatabase, board, start)
 	})
 }
 
-func (a *app) throughServer(ctx context.Context, command *cobra.Command, own *pflag.FlagSet, board string, run func(job) error) (err error) {
+func (a *app) throughServer(ctx context.Context, command *cobra.Command, own *pflag.FlagSet, board string, run func(projectionRun) error) (err error) {
 	own.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {
 			err = usagef("--%s is for working in this process, so it needs --nats and --mongo", flag.Name)
@@ -99,7 +99,7 @@ func (a *app) throughServer(ctx context.Context, command *cobra.Command, own *pf
 	if err != nil {
 		return err
 	}
-	return run(job{operations: adminClient{a.client.Admin}, boardID: board, takeOver: func(string) error { return nil }})
+	return run(projectionRun{operations: adminClient{a.client.Admin}, boardID: board, takeOver: func(string) error { return nil }})
 }
 
 // boardIDOf is findBoard for a board that may be purged or unreadable, and so not found by its id.
@@ -112,7 +112,7 @@ func (a *app) boardIDOf(ctx context.Context, ref string) (string, error) {
 }
 
 func (a *app) inThisProcess(ctx context.Context, config standalone.Config, newDatabase bool, boardID string,
-	run func(job) error,
+	run func(projectionRun) error,
 ) error {
 	switch {
 	case config.NATSURL == "" || !strings.HasPrefix(config.MongoURI, "mongodb"):
@@ -136,7 +136,7 @@ func (a *app) inThisProcess(ctx context.Context, config standalone.Config, newDa
 	}
 	release := func() {}
 	defer func() { release() }()
-	return run(job{operations: runner, boardID: boardID, takeOver: func(projection string) (err error) {
+	return run(projectionRun{operations: runner, boardID: boardID, takeOver: func(projection string) (err error) {
 		release, err = runner.TakeOver(ctx, projection)
 		return err
 	}})

@@ -14,7 +14,7 @@ import (
 )
 
 var errStillParked = exitError{
-	errors.New("some boards are parked, and queries for them are refused: mend the cause shown, then run `boardlog projections --retry`"),
+	errors.New("some boards are parked, and queries for them are refused: fix the cause shown, then run `boardlog projections --retry`"),
 	exitDiffers,
 }
 
@@ -30,26 +30,27 @@ board stays parked.`,
   boardlog projections cards --retry --board sample`,
 	}
 	retry := command.Flags().Bool("retry", false, "project the parked boards again, from their first event")
-	return a.asJob(command, "retry only this `board`", func(ctx context.Context, j job, args []string) error {
+	return a.projectionCommand(command, "retry only this `board`", func(ctx context.Context, run projectionRun, args []string) error {
 		switch {
 		case *retry:
-			return a.retryParked(ctx, j, optional(args, 0))
-		case j.boardID != "":
+			return a.retryParked(ctx, run, optional(args, 0))
+		case run.boardID != "":
 			return usagef("--board goes with --retry")
 		}
-		return a.showProjections(ctx, j, optional(args, 0))
+		return a.showProjections(ctx, run, optional(args, 0))
 	})
 }
 
-func (a *app) showProjections(ctx context.Context, j job, name string) error {
-	all, err := j.Status(ctx)
+func (a *app) showProjections(ctx context.Context, run projectionRun, name string) error {
+	all, err := run.Status(ctx)
 	if err != nil {
 		return err
 	}
 	var names []string
 	shown := &boardlogv1.ListProjectionsResponse{}
 	for _, projection := range all {
-		if names = append(names, projection.GetName()); name == "" || name == projection.GetName() {
+		names = append(names, projection.GetName())
+		if name == "" || name == projection.GetName() {
 			shown.Projections = append(shown.Projections, projection)
 		}
 	}
@@ -59,11 +60,11 @@ func (a *app) showProjections(ctx context.Context, j job, name string) error {
 	return a.print(terminal.Message{Message: shown}, "%s", terminal.Projections(shown.GetProjections()))
 }
 
-func (a *app) retryParked(ctx context.Context, j job, name string) error {
-	if err := j.takeOver(name); err != nil {
+func (a *app) retryParked(ctx context.Context, run projectionRun, name string) error {
+	if err := run.takeOver(name); err != nil {
 		return err
 	}
-	retries, err := j.RetryParked(ctx, &boardlogv1.RetryParkedRequest{Projection: name, BoardId: j.boardID})
+	retries, err := run.RetryParked(ctx, &boardlogv1.RetryParkedRequest{Projection: name, BoardId: run.boardID})
 	if err != nil {
 		return err
 	}

@@ -49,8 +49,8 @@ To fill a new database beside the one that has the documents, add --new-database
 	flags.Uint32Var(&throttle, "throttle", 0, "take at most this many `events` a second; 0 lifts the limit of a running rebuild")
 	flags.DurationVar(&keep, "keep", 24*time.Hour, "how long the replaced generation stays, for revert")
 	flags.BoolVar(&cancel, "cancel", false, "give up the rebuild or revert that is under way")
-	a.asJob(command, "make only this `board`'s documents again, in place", func(ctx context.Context, j job, args []string) error {
-		request.Projection, request.BoardId = optional(args, 0), j.boardID
+	a.projectionCommand(command, "make only this `board`'s documents again, in place", func(ctx context.Context, run projectionRun, args []string) error {
+		request.Projection, request.BoardId = optional(args, 0), run.boardID
 		if flags.Changed("throttle") {
 			request.MaxEventsPerSecond = &throttle
 		}
@@ -59,13 +59,13 @@ To fill a new database beside the one that has the documents, add --new-database
 		} else if flags.Changed("keep") {
 			request.Keep = durationpb.New(keep)
 		}
-		if err := j.takeOver(request.GetProjection()); err != nil {
+		if err := run.takeOver(request.GetProjection()); err != nil {
 			return err
 		}
 		if cancel {
-			return a.cancelRebuilds(ctx, j, request.GetProjection())
+			return a.cancelRebuilds(ctx, run, request.GetProjection())
 		}
-		return a.followJob("rebuilt", func(report func(*boardlogv1.RebuildResponse) error) error { return j.Rebuild(ctx, &request, report) })
+		return a.followJob("rebuilt", func(report func(*boardlogv1.RebuildResponse) error) error { return run.Rebuild(ctx, &request, report) })
 	})
 	for _, other := range []string{"no-switch", "throttle", "keep"} {
 		command.MarkFlagsMutuallyExclusive("cancel", "board", other)
@@ -74,8 +74,8 @@ To fill a new database beside the one that has the documents, add --new-database
 	return command
 }
 
-func (a *app) cancelRebuilds(ctx context.Context, j job, name string) error {
-	cancelled, err := j.Cancel(ctx, name)
+func (a *app) cancelRebuilds(ctx context.Context, run projectionRun, name string) error {
+	cancelled, err := run.Cancel(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -87,19 +87,19 @@ func (a *app) cancelRebuilds(ctx context.Context, j job, name string) error {
 }
 
 func (a *app) revertCommand() *cobra.Command {
-	return a.asJob(&cobra.Command{
+	return a.projectionCommand(&cobra.Command{
 		Use:   "revert [PROJECTION]",
 		Short: "Go back to the documents from before the last rebuild",
 		Long: `Bring the previous generation of one projection, or of all that have one, up to date, then
 switch back to it. Reverting again goes forward. Only operators may run it.`,
 		Example: "  boardlog revert cards",
-	}, "", func(ctx context.Context, j job, args []string) error {
-		if err := j.takeOver(optional(args, 0)); err != nil {
+	}, "", func(ctx context.Context, run projectionRun, args []string) error {
+		if err := run.takeOver(optional(args, 0)); err != nil {
 			return err
 		}
 		return a.followJob("reverted", func(report func(*boardlogv1.RebuildResponse) error) error {
 			outcome := errors.New("no projection has a previous generation; `boardlog rebuild` makes the documents afresh")
-			err := j.Revert(ctx, optional(args, 0), func(step *boardlogv1.RebuildResponse) error {
+			err := run.Revert(ctx, optional(args, 0), func(step *boardlogv1.RebuildResponse) error {
 				outcome = nil
 				return report(step)
 			})
@@ -122,7 +122,8 @@ func (a *app) followJob(verb string, run func(report func(*boardlogv1.RebuildRes
 		if len(step.GetParked()) > 0 {
 			parked = errStillParked
 		}
-		if differing += len(step.GetDifferences()); differing > 0 {
+		differing += len(step.GetDifferences())
+		if differing > 0 {
 			differs = exitError{fmt.Errorf("a rebuild would change %s", terminal.Count(differing, "document")), exitDiffers}
 		}
 		if a.json {
@@ -130,7 +131,10 @@ func (a *app) followJob(verb string, run func(report func(*boardlogv1.RebuildRes
 		} else {
 			progress.Show(step)
 		}
-		return cmp.Or(err, a.out.Flush())
+		if err != nil {
+			return err
+		}
+		return a.out.Flush()
 	})
 	return cmp.Or(err, cancelled, parked, differs)
 }

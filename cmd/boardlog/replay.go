@@ -121,7 +121,8 @@ func (a *app) outageNotes() func(string, client.Status) {
 		if a.json || status.State == client.Stopped || away == wasAway {
 			return
 		}
-		if wasAway = away; away {
+		wasAway = away
+		if away {
 			a.note("Lost the server at %s; trying again.", a.connection.URL)
 		} else {
 			a.note("The server is back.")

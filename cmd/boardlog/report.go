@@ -202,7 +202,7 @@ func (a *app) printReport(answer proto.Message, rows [][]string) error {
 	}
 	if _, shown := terminalOf(a.stdout); shown {
 		guarded := terminal.Guard(a.out)
-		return cmp.Or(archive.WriteTable(guarded, rows), guarded.Close())
+		return errors.Join(archive.WriteTable(guarded, rows), guarded.Close())
 	}
 	return archive.WriteTable(a.out, rows)
 }

@@ -60,7 +60,10 @@ func (a *app) searchCommand() *cobra.Command {
 		if flags.Changed("done") {
 			request.Done = done
 		}
-		if err := cmp.Or(a.addFilters(ctx, request, on, f), a.addBoardFilters(ctx, request, on, f)); err != nil {
+		if err := a.addFilters(ctx, request, on, f); err != nil {
+			return err
+		}
+		if err := a.addBoardFilters(ctx, request, on, f); err != nil {
 			return err
 		}
 		cards, more, err := a.client.Search(ctx, request, f.limit)

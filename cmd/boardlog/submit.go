@@ -154,6 +154,9 @@ func (a *app) copyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return cmp.Or(a.print(copied, "Copied %s to board %s.\n", on, copied.GetBoardId()), a.settle(ctx, copied.GetBoardId(), copied.GetPosition()))
+		if err := a.print(copied, "Copied %s to board %s.\n", on, copied.GetBoardId()); err != nil {
+			return err
+		}
+		return a.settle(ctx, copied.GetBoardId(), copied.GetPosition())
 	})
 }

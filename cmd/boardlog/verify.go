@@ -28,9 +28,10 @@ have been repaired, 3 if a difference is left, and 1 if the check could not be f
 	}
 	var request boardlogv1.VerifyRequest
 	command.Flags().BoolVar(&request.Repair, "repair", false, "delete wrong snapshots, write wrong documents again, and retry parked boards")
-	return a.asJob(command, "check only this `board`", func(ctx context.Context, j job, _ []string) error {
-		if request.BoardId = j.boardID; request.GetRepair() {
-			if err := j.takeOver(""); err != nil {
+	return a.projectionCommand(command, "check only this `board`", func(ctx context.Context, run projectionRun, _ []string) error {
+		request.BoardId = run.boardID
+		if request.GetRepair() {
+			if err := run.takeOver(""); err != nil {
 				return err
 			}
 		}
@@ -38,13 +39,17 @@ have been repaired, 3 if a difference is left, and 1 if the check could not be f
 		progress := terminal.Progress{Out: a.out, Bar: onTerminal}
 		defer progress.End()
 		var last *boardlogv1.VerifyResponse
-		err := j.Verify(ctx, &request, func(step *boardlogv1.VerifyResponse) (err error) {
-			if last = step; !a.json {
+		err := run.Verify(ctx, &request, func(step *boardlogv1.VerifyResponse) (err error) {
+			last = step
+			if !a.json {
 				progress.ShowCheck(step)
 			} else if step.GetDone() || len(step.GetDifferences()) > 0 {
 				err = a.printJSON(step)
 			}
-			return cmp.Or(err, a.out.Flush())
+			if err != nil {
+				return err
+			}
+			return a.out.Flush()
 		})
 		switch left := terminal.Count(last.GetFound()-last.GetRepaired(), "difference"); {
 		case err != nil:
@@ -54,9 +59,9 @@ have been repaired, 3 if a difference is left, and 1 if the check could not be f
 		case last.GetFound() == last.GetRepaired():
 			return nil
 		case request.GetRepair():
-			return exitError{fmt.Errorf("%s could not be repaired: a fault in the log takes a backup, and a failing projector a mended build", left), exitDiffers}
+			return exitError{fmt.Errorf("%s could not be repaired: a fault in the log needs a backup, and a failing projector needs a fixed build", left), exitDiffers}
 		default:
-			return exitError{fmt.Errorf("found %s; --repair mends all but those in the log itself", left), exitDiffers}
+			return exitError{fmt.Errorf("found %s; --repair fixes all but those in the log itself", left), exitDiffers}
 		}
 	})
 }

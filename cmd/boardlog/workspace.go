@@ -77,7 +77,10 @@ func (a *app) changeWorkspace(ctx context.Context, id string, command *boardlogv
 			err = a.printOutcome(on, answer, answer.GetEvents())
 		}
 	}
-	return cmp.Or(err, a.settle(ctx, "", answer.GetPosition()))
+	if err != nil {
+		return err
+	}
+	return a.settle(ctx, "", answer.GetPosition())
 }
 
 func (a *app) workspaceCreateCommand() *cobra.Command {

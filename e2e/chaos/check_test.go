@@ -102,7 +102,8 @@ func (l *load) linearize(board string) porcupine.CheckResult {
 func readHistory(ctx context.Context, sdk *client.Client, board string) (events []*boardlogv1.Event, err error) {
 	for request := (&boardlogv1.ReplayRequest{BoardId: board}); ; {
 		page, err := sdk.Replay.Replay(ctx, request)
-		if events, request.After = append(events, page.GetEvents()...), page.GetCursor(); !page.GetMore() {
+		events, request.After = append(events, page.GetEvents()...), page.GetCursor()
+		if !page.GetMore() {
 			return events, err
 		}
 	}
@@ -175,7 +176,8 @@ func (l *load) mustHold() {
 	l.check().report(l.t)
 	accepted, longest := 0, time.Duration(0)
 	for _, w := range l.writes {
-		if longest = max(longest, w.answered.Sub(w.sent)); w.err == nil {
+		longest = max(longest, w.answered.Sub(w.sent))
+		if w.err == nil {
 			accepted++
 		}
 	}

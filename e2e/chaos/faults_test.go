@@ -60,7 +60,8 @@ func deal(random *rand.Rand, count int) (dealt []step) {
 			round = openingRound(random)
 		}
 		for _, next := range round {
-			if next = next[:min(len(next), count)]; len(next) > 0 {
+			next = next[:min(len(next), count)]
+			if len(next) > 0 {
 				dealt, count = append(dealt, next), count-len(next)
 			}
 		}

@@ -46,7 +46,7 @@ func (w *watcher) seen() (events, faults []string) {
 	return w.events, w.faults
 }
 
-// watchFrames takes the server's frames as they come. The SDK would mend a gap or a repeat.
+// watchFrames takes the server's frames as they come. The SDK would repair a gap or a repeat.
 func (l *load) watchFrames(board string) *watcher {
 	w := &watcher{name: "the bare stream of " + board, board: board}
 	sdk, cursor := l.dial(len(l.watchers), client.Config{}), "0"

@@ -146,7 +146,8 @@ func (c *Cluster) add(name string, spec service) error {
 		if value, err = c.throughLink(name, variable, value); err != nil {
 			return err
 		}
-		if value = local(value); variable == "NATS_STORE" {
+		value = local(value)
+		if variable == "NATS_STORE" {
 			value = strconv.Quote(value) // NATS parses a variable as it would the same text in its file.
 		}
 		node.env = append(node.env, variable+"="+value)

@@ -18,7 +18,7 @@ type Link struct {
 	work     sync.WaitGroup
 
 	mu sync.Mutex
-	// period ends, and its connections with it, when the link is mended or closed.
+	// period ends, and its connections with it, when the link is healed or closed.
 	period context.Context
 	end    context.CancelFunc
 	cut    bool
@@ -89,11 +89,12 @@ func (l *Link) carry(from net.Conn) {
 	<-open.Done()
 }
 
-// setCut makes the link swallow everything in silence, as a failed network does, or mends it.
+// setCut makes the link swallow everything in silence, as a failed network does, or heals it.
 func (l *Link) setCut(cut bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.cut = cut; !cut {
+	l.cut = cut
+	if !cut {
 		l.end()
 		l.period, l.end = context.WithCancel(context.Background())
 	}
@@ -126,8 +127,8 @@ func (c *Cluster) throughLink(name, variable, value string) (string, error) {
 	return strings.Replace(value, target, link.Address(), 1), nil
 }
 
-// Isolate cuts a NATS server off from the others until mend is called. Its clients still reach it.
-func (c *Cluster) Isolate(node *Node) (mend func()) {
+// Isolate cuts a NATS server off from the others until heal is called. Its clients still reach it.
+func (c *Cluster) Isolate(node *Node) (heal func()) {
 	set := func(cut bool) {
 		for ends, link := range c.links {
 			if slices.Contains(ends[:], node.Name) && ends[0] != ends[1] {

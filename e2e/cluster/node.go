@@ -148,7 +148,7 @@ func (n *Node) signal(signal os.Signal) {
 	_ = n.command.Process.Signal(signal) // Fails only when it has just exited.
 }
 
-// final is an error that waiting will not mend.
+// final is an error that waiting will not heal.
 type final struct{ error }
 
 // Await asks until a condition holds, for those that give no signal.

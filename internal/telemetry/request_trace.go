@@ -84,7 +84,8 @@ func (t *RequestTrace) Spent(step Step, from time.Time) { t.Add(step, from, time
 // Add counts some time as part of a step.
 func (t *RequestTrace) Add(step Step, from time.Time, took time.Duration) {
 	t.change(func() {
-		if t.steps[step].took += took; t.steps[step].from.IsZero() {
+		t.steps[step].took += took
+		if t.steps[step].from.IsZero() {
 			t.steps[step].from = from
 		}
 	})

@@ -186,7 +186,7 @@ func (d *Directory) update(ctx context.Context, userID string, change func(*stor
 			d.learn(userID, proto.CloneOf(changed), revision)
 			return changed, nil
 		}
-		if !natsconn.LostGuard(err) {
+		if !natsconn.IsSequenceConflict(err) {
 			return nil, err
 		}
 	}

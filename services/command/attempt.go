@@ -26,11 +26,11 @@ import (
 // groupBytes closes a group. With the largest request on top, a commit still fits in a message.
 const groupBytes = 256 << 10
 
-// round is one try at a group: each job decided on top of the ones before it.
-type round struct {
+// attempt is one try at committing a group of writes. Each is decided on top of the ones before it.
+type attempt struct {
 	writer      *Writer
 	now         time.Time
-	main, other *draft
+	main, other *pendingCommit
 	answers     []answer
 	// decided finds a request that is in the group twice.
 	decided    map[[2]string]*dedup.Applied
@@ -39,186 +39,190 @@ type round struct {
 	current boardcache.Source
 }
 
-// draft is what a round would append to one board.
-type draft struct {
+// pendingCommit is what an attempt would append to one board.
+type pendingCommit struct {
 	key      eventlog.Key
 	base     boardcache.View
 	state    *board.State
 	events   []*boardlogv1.Event
 	receipts []*stored.Receipt
 	bytes    int
-	// head is the base's until the draft is stored.
+	// head is the base's head until the commit is stored.
 	head eventlog.Mark
 }
 
-func (w *Writer) decideRound(ctx context.Context, jobs []*job, fromHead bool) (*round, error) {
+func (w *Writer) decideAttempt(ctx context.Context, writes []*pendingWrite, fromHead bool) (*attempt, error) {
 	source := w.boards.Cached
 	if fromHead {
 		source = w.boards.Current
 	}
-	r := &round{
+	a := &attempt{
 		writer: w, now: w.now(), current: w.boards.Current,
 		decided: map[[2]string]*dedup.Applied{}, workspaces: map[eventlog.Key]boardcache.View{},
 	}
 	if w.Alone && !fromHead {
-		r.current = w.boards.Cached
+		a.current = w.boards.Cached
 	}
 	var err error
 	// The other board is read first. An earlier try of a move may land between the two reads, and
 	// is recognised only by its receipt on the main board.
-	if jobs[0].other != "" {
-		if r.other, err = newDraft(ctx, source, jobs[0].other); err != nil {
+	if writes[0].other != "" {
+		if a.other, err = newPendingCommit(ctx, source, writes[0].other); err != nil {
 			return nil, err
 		}
 	}
-	if r.main, err = newDraft(ctx, source, jobs[0].key); err != nil {
+	if a.main, err = newPendingCommit(ctx, source, writes[0].key); err != nil {
 		return nil, err
 	}
-	for _, next := range jobs {
-		if r.main.bytes >= groupBytes {
+	for _, write := range writes {
+		if a.main.bytes >= groupBytes {
 			break
 		}
-		result := r.answer(ctx, next)
+		result := a.answer(ctx, write)
 		if refusal.ReasonOf(result.err) == refusal.Unavailable {
-			return nil, result.err // Each of the other jobs would wait as long to hear the same.
+			return nil, result.err // Each of the other writes would wait as long to hear the same.
 		}
-		r.answers = append(r.answers, result)
+		a.answers = append(a.answers, result)
 	}
-	return r, nil
+	return a, nil
 }
 
-func newDraft(ctx context.Context, source boardcache.Source, key eventlog.Key) (*draft, error) {
+func newPendingCommit(ctx context.Context, source boardcache.Source, key eventlog.Key) (*pendingCommit, error) {
 	view, err := source(ctx, key)
-	return &draft{key: key, base: view, state: view.State, head: view.Head}, err
+	return &pendingCommit{key: key, base: view, state: view.State, head: view.Head}, err
 }
 
-func (d *draft) add(outcome board.Outcome) {
+func (c *pendingCommit) add(outcome board.Outcome) {
 	if len(outcome.Events) == 0 {
 		return
 	}
 	const perEvent = 64 // Framing, and a share of the receipt.
-	d.events, d.state = append(d.events, outcome.Events...), outcome.State
+	c.events, c.state = append(c.events, outcome.Events...), outcome.State
 	for _, event := range outcome.Events {
-		d.bytes += proto.Size(event) + perEvent
+		c.bytes += proto.Size(event) + perEvent
 	}
 }
 
-func (r *round) appendsNothing() bool { return len(r.main.events) == 0 }
+func (a *attempt) appendsNothing() bool { return len(a.main.events) == 0 }
 
-// confirmOther stands in for the guard of a second board to which nothing is appended. If that
-// board has not changed since before the main one was read, the two were seen at one moment.
-func (r *round) confirmOther(ctx context.Context) error {
-	if r.other == nil || len(r.other.events) > 0 {
+// confirmOther checks that the second board has not changed, if nothing is appended to it. No
+// conditional append covers that board then, and the decision needs both as they were at one moment.
+func (a *attempt) confirmOther(ctx context.Context) error {
+	if a.other == nil || len(a.other.events) > 0 {
 		return nil
 	}
-	now, err := r.writer.boards.Current(ctx, r.other.key)
-	if err == nil && now.Head.Seq != r.other.base.Head.Seq {
+	now, err := a.writer.boards.Current(ctx, a.other.key)
+	if err == nil && now.Head.Seq != a.other.base.Head.Seq {
 		return eventlog.ErrAppendUnconfirmed
 	}
 	return err
 }
 
-// answer decides one job. The tags and positions of what is not yet stored come in finish.
-func (r *round) answer(ctx context.Context, next *job) answer {
-	who := [2]string{next.user.GetId(), next.requestID}
-	applied := r.decided[who]
+// answer decides one write. The tags and positions of what is not yet stored come in finish.
+func (a *attempt) answer(ctx context.Context, write *pendingWrite) answer {
+	who := [2]string{write.user.GetId(), write.requestID}
+	applied := a.decided[who]
 	if applied == nil {
 		var err error
-		request := dedup.Request{Key: next.key, ActorID: who[0], ID: who[1], Since: next.since}
-		if applied, err = r.writer.findRequest(ctx, r.main.base, request); err != nil {
+		request := dedup.Request{Key: write.key, ActorID: who[0], ID: who[1], Since: write.since}
+		if applied, err = a.writer.findRequest(ctx, a.main.base, request); err != nil {
 			return answer{err: err}
 		}
 	}
 	if applied != nil {
 		// A backup drops the digest of a request whose text was redacted.
-		if len(applied.Digest) > 0 && !bytes.Equal(applied.Digest, next.digest) {
-			return answer{err: reusedRequestID(next.requestID)}
+		if len(applied.Digest) > 0 && !bytes.Equal(applied.Digest, write.digest) {
+			return answer{err: reusedRequestID(write.requestID)}
 		}
 		last := applied.Events[len(applied.Events)-1]
 		return answer{events: applied.Events, cursor: api.CursorAfter(last), position: applied.Commit.Position()}
 	}
 	select {
-	case <-next.gone:
+	case <-write.gone:
 		return answer{err: context.Canceled}
 	default:
 	}
 
 	started := time.Now()
-	decision, err := r.decide(ctx, next)
-	next.trace.Spent(telemetry.Decide, started)
+	decision, err := a.decide(ctx, write)
+	write.trace.Spent(telemetry.Decide, started)
 	if err != nil {
 		return answer{err: err}
 	}
 	if len(decision.Events) > 0 {
-		r.main.add(decision.Outcome)
-		r.main.receipts = append(r.main.receipts, &stored.Receipt{FirstSeq: decision.Events[0].GetSeq(), Digest: next.digest, TraceParent: next.trace.Parent()})
-		r.decided[who] = &dedup.Applied{Events: decision.Events, Digest: next.digest}
-		if r.other != nil {
-			r.other.add(decision.Other)
+		a.main.add(decision.Outcome)
+		a.main.receipts = append(a.main.receipts, &stored.Receipt{
+			FirstSeq: decision.Events[0].GetSeq(), Digest: write.digest, TraceParent: write.trace.Parent(),
+		})
+		a.decided[who] = &dedup.Applied{Events: decision.Events, Digest: write.digest}
+		if a.other != nil {
+			a.other.add(decision.Other)
 		}
 	}
-	return answer{events: decision.Events, cursor: api.Cursor{Seq: max(r.main.state.Seq(), r.main.base.Head.Seq)}}
+	return answer{events: decision.Events, cursor: api.Cursor{Seq: max(a.main.state.Seq(), a.main.base.Head.Seq)}}
 }
 
-func (r *round) decide(ctx context.Context, next *job) (_ board.Decision, err error) {
+func (a *attempt) decide(ctx context.Context, write *pendingWrite) (_ board.Decision, err error) {
 	// Deciding changes nothing that is shared, so a panic in it fails only its own request.
 	defer fault.Recover(&err)
 	request := board.Request{
-		ID: next.requestID, Target: cmp.Or(next.key.BoardID(), next.key.WorkspaceID()), Now: r.now, NewID: ids.New,
+		ID: write.requestID, Target: cmp.Or(write.key.BoardID(), write.key.WorkspaceID()), Now: a.now, NewID: ids.New,
 	}
-	workspaces := append([]string{r.main.state.SharedWorkspace()}, next.workspaces...)
-	if r.other != nil {
-		request.Other = board.Other{ID: r.other.key.BoardID(), State: r.other.state}
-		workspaces = append(workspaces, r.other.state.SharedWorkspace())
+	workspaces := append([]string{a.main.state.SharedWorkspace()}, write.workspaces...)
+	if a.other != nil {
+		request.Other = board.Other{ID: a.other.key.BoardID(), State: a.other.state}
+		workspaces = append(workspaces, a.other.state.SharedWorkspace())
 	}
-	if request.Caller, err = access.Caller(ctx, r.workspace, next.user, workspaces...); err != nil {
+	if request.Caller, err = access.Caller(ctx, a.workspace, write.user, workspaces...); err != nil {
 		return board.Decision{}, err
 	}
-	if seq := r.main.state.Seq(); next.ifSeq != nil && *next.ifSeq != seq {
-		return board.Decision{}, cmp.Or[error](
-			request.Caller.Require(request.Target, r.main.state, boardlogv1.Role_ROLE_VIEWER),
-			refusal.New(refusal.SeqMismatch, "the board is at seq %d, not %d", seq, *next.ifSeq))
+	if seq := a.main.state.Seq(); write.ifSeq != nil && *write.ifSeq != seq {
+		if err := request.Caller.Require(request.Target, a.main.state, boardlogv1.Role_ROLE_VIEWER); err != nil {
+			return board.Decision{}, err
+		}
+		return board.Decision{}, refusal.New(refusal.SeqMismatch, "the board is at seq %d, not %d", seq, *write.ifSeq)
 	}
-	if request.Moderation, err = r.moderation(ctx, next); err != nil {
+	if request.Moderation, err = a.moderation(ctx, write); err != nil {
 		return board.Decision{}, err
 	}
-	decision, err := next.decide(r.main.state, request)
-	if err == nil && r.main.base.Purged {
+	decision, err := write.decide(a.main.state, request)
+	if err == nil && a.main.base.Purged {
 		return board.Decision{}, refusal.New(refusal.IDTaken, "board id %q was used before and cannot be used again", request.Target)
 	}
 	return decision, err
 }
 
-// workspace reads each workspace once in a round, and as it is now: the guard doesn't cover it.
-func (r *round) workspace(ctx context.Context, key eventlog.Key) (boardcache.View, error) {
-	if view, ok := r.workspaces[key]; ok {
+// workspace reads the latest state of a workspace, once in each attempt. The conditional append
+// checks only the board, so it would not notice a stale workspace.
+func (a *attempt) workspace(ctx context.Context, key eventlog.Key) (boardcache.View, error) {
+	if view, ok := a.workspaces[key]; ok {
 		return view, nil
 	}
-	view, err := r.current(ctx, key)
+	view, err := a.current(ctx, key)
 	if err == nil {
-		r.workspaces[key] = view
+		a.workspaces[key] = view
 	}
 	return view, err
 }
 
-// finish completes the answers, once the drafts are stored.
-func (r *round) finish() []answer {
-	for i := range r.answers {
-		result := &r.answers[i]
+// finish completes the answers, once the commits are stored.
+func (a *attempt) finish() []answer {
+	for i := range a.answers {
+		result := &a.answers[i]
 		if refused, ok := errors.AsType[*refusal.Error](result.err); ok && refused.Detail.GetReason() == refusal.SeqMismatch {
-			refused.Detail.Cursor = r.main.head.Cursor().String()
+			refused.Detail.Cursor = a.main.head.Cursor().String()
 		}
 		if result.err != nil {
 			continue
 		}
-		result.events = r.main.state.BlankAll(result.events)
+		result.events = a.main.state.BlankAll(result.events)
 		if result.position.Seq == 0 {
-			at := r.main.head
-			if result.cursor.Seq == r.main.base.Head.Seq {
-				at = r.main.base.Head
+			at := a.main.head
+			if result.cursor.Seq == a.main.base.Head.Seq {
+				at = a.main.base.Head
 			}
 			result.cursor.Tag, result.position = at.Tag, at.Position()
 		}
 	}
-	return r.answers
+	return a.answers
 }

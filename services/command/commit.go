@@ -17,11 +17,11 @@ import (
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
-// contestFor bounds how long a group goes on losing the guard to other nodes.
-const contestFor = 2 * natsconn.Timeout
+// conflictTimeout bounds how long a group of writes is retried after conflicts with other nodes.
+const conflictTimeout = 2 * natsconn.Timeout
 
-// job is one request on its way to the log.
-type job struct {
+// pendingWrite is one request on its way to the log.
+type pendingWrite struct {
 	key eventlog.Key
 	// other is the second board, if the request moves cards between two.
 	other eventlog.Key
@@ -57,59 +57,60 @@ type answer struct {
 	err      error
 }
 
-// commit answers as many of a board's jobs as fit in one commit, and returns how many that is.
-func (w *Writer) commit(ctx context.Context, jobs []*job) int {
-	ctx, shared := telemetry.Shared(ctx, jobs[0].trace)
+// commit answers as many of a board's writes as fit in one commit, and returns how many that is.
+func (w *Writer) commit(ctx context.Context, writes []*pendingWrite) int {
+	ctx, shared := telemetry.Shared(ctx, writes[0].trace)
 	started := time.Now()
-	answers, err := w.settle(ctx, jobs)
+	answers, err := w.decideAndAppend(ctx, writes)
 	if err != nil {
-		answers = slices.Repeat([]answer{{err: err}}, len(jobs))
+		answers = slices.Repeat([]answer{{err: err}}, len(writes))
 	}
 	for i, result := range answers {
-		jobs[i].trace.Add(telemetry.Queue, jobs[i].queuedAt, started.Sub(jobs[i].queuedAt))
-		jobs[i].trace.Adopt(shared)
-		jobs[i].done <- result
+		writes[i].trace.Add(telemetry.Queue, writes[i].queuedAt, started.Sub(writes[i].queuedAt))
+		writes[i].trace.Adopt(shared)
+		writes[i].done <- result
 	}
 	return len(answers)
 }
 
-// settle decides and appends until the answers are known to hold at the head of the log: because
-// the guard held, or because the state was read from the head.
+// decideAndAppend retries until the answers are known to be right for the latest state. That is so
+// once the conditional append succeeds. Requests that write nothing skip that check, so they are
+// decided again on the latest state.
 //
-// An append whose outcome is unknown needs no case of its own. If it was stored, the next round
-// finds its requests in the log; if not, the guard lets only one of the two through.
-func (w *Writer) settle(ctx context.Context, jobs []*job) (answers []answer, err error) {
+// An append whose outcome is unknown is retried like a conflict. If it was stored, the next attempt
+// finds its requests in the log. If it is still on its way, the expected sequence lets only one through.
+func (w *Writer) decideAndAppend(ctx context.Context, writes []*pendingWrite) (answers []answer, err error) {
 	defer fault.Recover(&err)
-	fromHead := jobs[0].other != ""
+	fromHead := writes[0].other != ""
 	var giveUp time.Time
 	for {
-		round, err := w.decideRound(ctx, jobs, fromHead)
+		try, err := w.decideAttempt(ctx, writes, fromHead)
 		if err != nil {
 			return nil, err
 		}
-		if round.appendsNothing() && !fromHead {
+		if try.appendsNothing() && !fromHead {
 			fromHead = true
 			continue
 		}
-		if err = round.confirmOther(ctx); err == nil {
-			err = w.append(ctx, round)
+		if err = try.confirmOther(ctx); err == nil {
+			err = w.append(ctx, try)
 		}
 		if !errors.Is(err, eventlog.ErrAppendUnconfirmed) {
-			return round.finish(), err
+			return try.finish(), err
 		}
 		if giveUp.IsZero() {
-			giveUp = time.Now().Add(contestFor)
+			giveUp = time.Now().Add(conflictTimeout)
 		} else if time.Now().After(giveUp) {
 			return nil, natsconn.Unavailable(ctx, err)
 		}
-		// Where the feed has already brought the winner, going again at once stands a chance
-		// against a node that writes without pause. Asking for the head first does not.
-		fromHead = jobs[0].other != "" || !w.movedOn(ctx, round.main)
+		// Retry at once if the conflicting commit is already cached. Reading the head first takes so
+		// long that a node which writes without pause would win every time.
+		fromHead = writes[0].other != "" || !w.movedOn(ctx, try.main)
 	}
 }
 
-// movedOn waits a moment for the cache to pass the commit that a draft was made after.
-func (w *Writer) movedOn(ctx context.Context, stale *draft) bool {
+// movedOn waits a moment for the cache to pass the commit that a failed attempt was based on.
+func (w *Writer) movedOn(ctx context.Context, stale *pendingCommit) bool {
 	for wait := range 2 {
 		time.Sleep(time.Duration(wait) * rand.N(time.Millisecond)) // Jitter needs no secrecy.
 		if view, err := w.boards.Cached(ctx, stale.key); err == nil && view.Head.Seq > stale.base.Head.Seq {
@@ -119,14 +120,14 @@ func (w *Writer) movedOn(ctx context.Context, stale *draft) bool {
 	return false
 }
 
-func (w *Writer) append(ctx context.Context, round *round) error {
-	if round.appendsNothing() {
+func (w *Writer) append(ctx context.Context, try *attempt) error {
+	if try.appendsNothing() {
 		return nil
 	}
 	// The request's own board goes last, so that its position covers both.
-	var drafts []*draft
+	var pending []*pendingCommit
 	var commits []*eventlog.Commit
-	for _, changed := range []*draft{round.other, round.main} {
+	for _, changed := range []*pendingCommit{try.other, try.main} {
 		if changed == nil || len(changed.events) == 0 {
 			continue
 		}
@@ -134,14 +135,14 @@ func (w *Writer) append(ctx context.Context, round *round) error {
 		if err != nil {
 			return err
 		}
-		drafts, commits = append(drafts, changed), append(commits, commit)
+		pending, commits = append(pending, changed), append(commits, commit)
 	}
 	if err := w.log.Append(ctx, commits...); err != nil {
 		return err
 	}
 	for i, commit := range commits {
-		drafts[i].head = commit.Mark
-		w.boards.Appended(commit, drafts[i].state)
+		pending[i].head = commit.Mark
+		w.boards.Appended(commit, pending[i].state)
 	}
 	return nil
 }

@@ -18,17 +18,17 @@ type moderationReader struct {
 	read  eventlog.Mark
 }
 
-// readModeration does the long part of that reading before the job queues, so that no writer waits for it.
-func (s Service) readModeration(ctx context.Context, next *job, undone undone) error {
+// readModeration does the long part of that reading before the write queues, so that no writer waits for it.
+func (s Service) readModeration(ctx context.Context, write *pendingWrite, undone undone) error {
 	if len(undone.byCommand) == 0 {
 		return nil
 	}
 	events := map[eventlog.Key][]*boardlogv1.Event{}
 	for _, target := range undone.byCommand {
-		events[next.key] = append(events[next.key], target.Events...)
-		events[next.other] = append(events[next.other], target.OtherEvents...)
+		events[write.key] = append(events[write.key], target.Events...)
+		events[write.other] = append(events[write.other], target.OtherEvents...)
 	}
-	next.moderation = map[eventlog.Key]*moderationReader{}
+	write.moderation = map[eventlog.Key]*moderationReader{}
 	for key, undoneThere := range events {
 		reader := &moderationReader{log: s.Writer.log, key: key, found: board.ModerationFor(undoneThere)}
 		if key == "" || reader.found.From() == 0 {
@@ -41,7 +41,7 @@ func (s Service) readModeration(ctx context.Context, next *job, undone undone) e
 		if err := reader.readTo(ctx, view.Head); err != nil {
 			return err
 		}
-		next.moderation[key] = reader
+		write.moderation[key] = reader
 	}
 	return nil
 }
@@ -63,21 +63,21 @@ func (m *moderationReader) readTo(ctx context.Context, head eventlog.Mark) error
 	return nil
 }
 
-// moderation brings a job's readers up to the state that it is about to be decided on.
-func (r *round) moderation(ctx context.Context, next *job) (map[string]board.Moderation, error) {
-	if len(next.moderation) == 0 {
+// moderation brings a write's readers up to the state that it is about to be decided on.
+func (a *attempt) moderation(ctx context.Context, write *pendingWrite) (map[string]board.Moderation, error) {
+	if len(write.moderation) == 0 {
 		return nil, nil
 	}
 	found := map[string]board.Moderation{}
-	for key, reader := range next.moderation {
-		drafted := r.main
-		if key == next.other {
-			drafted = r.other
+	for key, reader := range write.moderation {
+		pending := a.main
+		if key == write.other {
+			pending = a.other
 		}
-		if err := reader.readTo(ctx, drafted.base.Head); err != nil {
+		if err := reader.readTo(ctx, pending.base.Head); err != nil {
 			return nil, err
 		}
-		found[key.BoardID()] = reader.found.With(drafted.events)
+		found[key.BoardID()] = reader.found.With(pending.events)
 	}
 	return found, nil
 }

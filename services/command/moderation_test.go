@@ -15,9 +15,9 @@ import (
 
 func TestAnUndoThatWaitsSeesADeletionMadeMeanwhile(t *testing.T) {
 	s := node(t, testenv.Log(t))
-	plan := func(user *boardlogv1.User, commands ...string) *job {
+	plan := func(user *boardlogv1.User, commands ...string) *pendingWrite {
 		ctx := auth.WithUser(t.Context(), user)
-		next, err := newJob(ctx, "", new(boardlogv1.SubmitRequest))
+		next, err := newWrite(ctx, "", new(boardlogv1.SubmitRequest))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -44,8 +44,8 @@ func TestAnUndoThatWaitsSeesADeletionMadeMeanwhile(t *testing.T) {
 	}
 
 	inSameCommit, inLaterCommit, deletion := plan(author, undo), plan(author, undo), plan(admin, deleteComment)
-	for _, group := range [][]*job{{deletion, inSameCommit}, {inLaterCommit}} {
-		answers, err := s.Writer.settle(t.Context(), group)
+	for _, group := range [][]*pendingWrite{{deletion, inSameCommit}, {inLaterCommit}} {
+		answers, err := s.Writer.decideAndAppend(t.Context(), group)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -13,28 +13,28 @@ import (
 // PurgeBoard implements BoardService. The tombstone alone ends all access. The history is removed
 // even if the caller has left, and by an erasure.Sweeper if that fails.
 func (s Service) PurgeBoard(ctx context.Context, request *boardlogv1.PurgeBoardRequest) (*boardlogv1.PurgeBoardResponse, error) {
-	next, err := newJob(ctx, "", request)
+	write, err := newWrite(ctx, "", request)
 	if err != nil {
 		return nil, err
 	}
-	next.key, next.alone, next.erases = eventlog.Board(request.GetBoardId()), true, true
-	next.decide = func(state *board.State, request board.Request) (board.Decision, error) {
+	write.key, write.alone, write.erases = eventlog.Board(request.GetBoardId()), true, true
+	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		if err := request.Caller.Require(request.Target, state, boardlogv1.Role_ROLE_ADMIN); err != nil {
 			return board.Decision{}, err
 		}
 		tombstone := board.PurgeEvent(state, request)
 		return board.Decision{Outcome: board.Outcome{Events: []*boardlogv1.Event{tombstone}, State: state.Apply(tombstone)}}, nil
 	}
-	result, err := s.Writer.submit(ctx, next)
+	result, err := s.Writer.submit(ctx, write)
 	ctx = context.WithoutCancel(ctx)
 	tombstone := eventlog.Mark{StreamSeq: result.position.Seq, Tag: result.position.Tag}
 	if refusal.ReasonOf(err) == refusal.BoardNotFound {
-		tombstone, err = s.earlierPurge(ctx, next)
+		tombstone, err = s.earlierPurge(ctx, write)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Writer.log.Purge(ctx, next.key, tombstone); err != nil {
+	if err := s.Writer.log.Purge(ctx, write.key, tombstone); err != nil {
 		return nil, err
 	}
 	return &boardlogv1.PurgeBoardResponse{Position: tombstone.Position().String()}, nil
@@ -42,13 +42,13 @@ func (s Service) PurgeBoard(ctx context.Context, request *boardlogv1.PurgeBoardR
 
 // earlierPurge returns the tombstone of a board that the caller may purge again. Anyone else gets
 // the refusal for a board that never existed.
-func (s Service) earlierPurge(ctx context.Context, next *job) (eventlog.Mark, error) {
-	noBoard := refusal.NoBoard(next.key.BoardID())
-	caller, err := access.Caller(ctx, s.Writer.boards.Current, next.user)
+func (s Service) earlierPurge(ctx context.Context, write *pendingWrite) (eventlog.Mark, error) {
+	noBoard := refusal.NoBoard(write.key.BoardID())
+	caller, err := access.Caller(ctx, s.Writer.boards.Current, write.user)
 	if err != nil {
 		return eventlog.Mark{}, err
 	}
-	head, err := s.Writer.log.Head(ctx, next.key)
+	head, err := s.Writer.log.Head(ctx, write.key)
 	if err != nil {
 		return eventlog.Mark{}, err
 	}
@@ -58,7 +58,7 @@ func (s Service) earlierPurge(ctx context.Context, next *job) (eventlog.Mark, er
 	if err := head.Decode(); err != nil {
 		return eventlog.Mark{}, err
 	}
-	if !caller.MayRepeatPurge(next.key.BoardID(), head.Events[len(head.Events)-1]) {
+	if !caller.MayRepeatPurge(write.key.BoardID(), head.Events[len(head.Events)-1]) {
 		return eventlog.Mark{}, noBoard
 	}
 	return head.Mark, nil

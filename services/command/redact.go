@@ -15,19 +15,19 @@ func hasRedact(commands []*boardlogv1.Command) bool {
 }
 
 // findPast reads as much history as a request's redactions need, which is usually none.
-func (s Service) findPast(ctx context.Context, next *job, commands []*boardlogv1.Command) (board.Past, error) {
+func (s Service) findPast(ctx context.Context, write *pendingWrite, commands []*boardlogv1.Command) (board.Past, error) {
 	if !hasRedact(commands) {
 		return board.Past{}, nil
 	}
-	view, err := access.Authorize(ctx, s.Writer.boards.Current, next.user, next.key.BoardID(), boardlogv1.Role_ROLE_ADMIN)
+	view, err := access.Authorize(ctx, s.Writer.boards.Current, write.user, write.key.BoardID(), boardlogv1.Role_ROLE_ADMIN)
 	if err != nil {
-		return board.Past{}, passing(err) // The decision refuses, unless the request itself makes the board.
+		return board.Past{}, transientOnly(err) // The decision refuses, unless the request itself makes the board.
 	}
 	past := board.PastFor(view.State, commands)
 	if past.Complete() {
 		return past, nil
 	}
-	for commit, err := range s.Writer.log.Read(ctx, next.key, eventlog.Mark{}, view.Head) {
+	for commit, err := range s.Writer.log.Read(ctx, write.key, eventlog.Mark{}, view.Head) {
 		if err != nil {
 			return board.Past{}, err
 		}

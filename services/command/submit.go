@@ -31,7 +31,7 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 	if err := limits.RequestCommands.Check(len(commands)); err != nil {
 		return nil, err
 	}
-	next, err := newJob(ctx, request.GetRequestId(), &boardlogv1.SubmitRequest{Commands: commands, IfSeq: request.IfSeq})
+	write, err := newWrite(ctx, request.GetRequestId(), &boardlogv1.SubmitRequest{Commands: commands, IfSeq: request.IfSeq})
 	if err != nil {
 		return nil, err
 	}
@@ -40,39 +40,39 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 		if commands[0].GetCreateBoard() == nil {
 			return nil, refusal.New(refusal.Invalid, "boardId is missing; it may be left out only with createBoard")
 		}
-		boardID = ids.Derived(next.user.GetId(), next.requestID)
+		boardID = ids.Derived(write.user.GetId(), write.requestID)
 	}
 	telemetry.TraceOf(ctx).SetBoard(boardID)
 	if err := auth.RequireWritable(ctx, boardID); err != nil {
 		return nil, err
 	}
-	next.key, next.ifSeq, next.erases = eventlog.Board(boardID), request.IfSeq, hasRedact(commands)
+	write.key, write.ifSeq, write.erases = eventlog.Board(boardID), request.IfSeq, hasRedact(commands)
 	if request.GetSince() != "" {
 		since, err := api.ParseCursor(request.GetSince())
 		if err != nil {
 			return nil, refusal.New(refusal.CursorMalformed, "since: %v", err)
 		}
-		next.since = &since
+		write.since = &since
 	}
-	if err := s.plan(ctx, next, commands); err != nil {
+	if err := s.plan(ctx, write, commands); err != nil {
 		return nil, err
 	}
 
-	result, err := s.Writer.submit(ctx, next)
+	result, err := s.Writer.submit(ctx, write)
 	if err == nil && board.Redacts(result.events) {
-		err = s.Writer.log.DeleteSnapshots(context.WithoutCancel(ctx), next.key)
+		err = s.Writer.log.DeleteSnapshots(context.WithoutCancel(ctx), write.key)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return &boardlogv1.SubmitResponse{
 		Events: result.events, Cursor: result.cursor.String(), Position: result.position.String(),
-		BoardId: boardID, RequestId: next.requestID,
+		BoardId: boardID, RequestId: write.requestID,
 	}, nil
 }
 
-// newJob starts a job whose content, which a retry must repeat, is the given message.
-func newJob(ctx context.Context, requestID string, content proto.Message) (*job, error) {
+// newWrite starts a write. A retry with the same request id must have the same content.
+func newWrite(ctx context.Context, requestID string, content proto.Message) (*pendingWrite, error) {
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(content)
 	if err != nil {
 		return nil, err
@@ -82,35 +82,35 @@ func newJob(ctx context.Context, requestID string, content proto.Message) (*job,
 	}
 	telemetry.TraceOf(ctx).SetID(requestID)
 	digest := sha256.Sum256(encoded)
-	return &job{user: auth.UserOf(ctx), requestID: requestID, digest: digest[:16], bytes: len(encoded)}, nil
+	return &pendingWrite{user: auth.UserOf(ctx), requestID: requestID, digest: digest[:16], bytes: len(encoded)}, nil
 }
 
-// plan does the reading that a job's commands call for, so that deciding it needs none. A refusal
-// that it finds waits for the decision: a retry must get its first answer, and a stranger must
-// learn nothing.
-func (s Service) plan(ctx context.Context, next *job, commands []*boardlogv1.Command) error {
+// plan reads whatever a write's commands need, so that deciding needs no I/O. It holds back any
+// refusal until the decision, because a retry must get its first answer and a stranger must learn nothing.
+func (s Service) plan(ctx context.Context, write *pendingWrite, commands []*boardlogv1.Command) error {
 	needs := board.NeedsOf(commands)
-	undone, undoErr := s.findUndone(ctx, next, commands)
+	undone, undoErr := s.findUndone(ctx, write, commands)
 	userErr := s.checkUsers(ctx, len(commands), func(i int) *boardlogv1.SetMember { return commands[i].GetSetMember() })
-	past, pastErr := s.findPast(ctx, next, commands)
-	if err := cmp.Or(passing(undoErr), passing(userErr), pastErr); err != nil {
+	past, pastErr := s.findPast(ctx, write, commands)
+	if err := cmp.Or(transientOnly(undoErr), transientOnly(userErr), pastErr); err != nil {
 		return err
 	}
 
 	others := slices.Concat(needs.OtherBoards, undone.otherBoards)
-	others = slices.DeleteFunc(others, func(id string) bool { return id == next.key.BoardID() })
+	others = slices.DeleteFunc(others, func(id string) bool { return id == write.key.BoardID() })
 	slices.Sort(others)
-	if others = slices.Compact(others); len(others) > 1 {
+	others = slices.Compact(others)
+	if len(others) > 1 {
 		return refusal.New(refusal.Invalid, "a request may move cards to or from one other board, and this one names %d", len(others))
 	}
 	if len(others) == 1 {
-		next.other = eventlog.Board(others[0])
+		write.other = eventlog.Board(others[0])
 	}
-	if err := s.readModeration(ctx, next, undone); err != nil {
+	if err := s.readModeration(ctx, write, undone); err != nil {
 		return err
 	}
-	next.workspaces = slices.Concat(needs.Workspaces, undone.workspaces)
-	next.decide = func(state *board.State, request board.Request) (board.Decision, error) {
+	write.workspaces = slices.Concat(needs.Workspaces, undone.workspaces)
+	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		if undoErr != nil {
 			return board.Decision{}, undoErr
 		}
@@ -137,8 +137,8 @@ func (s Service) checkUsers(ctx context.Context, commands int, setMember func(in
 	return nil
 }
 
-// passing returns err if it says nothing about the request, only that it could not be judged.
-func passing(err error) error {
+// transientOnly returns err if a retry could succeed, and nil for a refusal of the request itself.
+func transientOnly(err error) error {
 	switch refusal.ReasonOf(err) {
 	case refusal.Unavailable, refusal.Busy, boardlogv1.Reason_REASON_UNSPECIFIED:
 		return err

@@ -28,7 +28,7 @@ type undone struct {
 	workspaces  []string
 }
 
-func (s Service) findUndone(ctx context.Context, next *job, commands []*boardlogv1.Command) (undone, error) {
+func (s Service) findUndone(ctx context.Context, write *pendingWrite, commands []*boardlogv1.Command) (undone, error) {
 	if !slices.ContainsFunc(commands, func(command *boardlogv1.Command) bool { return command.GetUndo() != nil }) {
 		return undone{}, nil
 	}
@@ -37,7 +37,7 @@ func (s Service) findUndone(ctx context.Context, next *job, commands []*boardlog
 	if err != nil {
 		return undone{}, err
 	}
-	view, err := access.Authorize(ctx, s.Writer.boards.Current, next.user, next.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
+	view, err := access.Authorize(ctx, s.Writer.boards.Current, write.user, write.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
 	if err != nil {
 		return undone{}, err
 	}
@@ -46,7 +46,7 @@ func (s Service) findUndone(ctx context.Context, next *job, commands []*boardlog
 		if command.GetUndo() == nil {
 			continue
 		}
-		target, err := s.findTarget(ctx, next, view, command.GetUndo())
+		target, err := s.findTarget(ctx, write, view, command.GetUndo())
 		if refused, ok := errors.AsType[*refusal.Error](err); ok {
 			return undone{}, refused.AtCommand(i)
 		} else if err != nil {
@@ -58,7 +58,7 @@ func (s Service) findUndone(ctx context.Context, next *job, commands []*boardlog
 		}
 		own, other := sizeOf(target.Events), sizeOf(target.OtherEvents)
 		// What was found stays in memory while the request waits for the log, so it counts there too.
-		bytes, next.bytes = bytes+own, next.bytes+own+other
+		bytes, write.bytes = bytes+own, write.bytes+own+other
 		// An undo is about as large as what it undoes, so this many could not be appended anyway.
 		if bytes > 2*limits.RequestEventBytes.Max {
 			return undone{}, limits.RequestEventBytes.Check(bytes)
@@ -88,10 +88,10 @@ func (u *undone) note(event *boardlogv1.Event) {
 	}
 }
 
-func (s Service) findTarget(ctx context.Context, next *job, view boardcache.View, undo *boardlogv1.Undo) (target board.Undone, err error) {
+func (s Service) findTarget(ctx context.Context, write *pendingWrite, view boardcache.View, undo *boardlogv1.Undo) (target board.Undone, err error) {
 	if requestID := undo.GetRequestId(); requestID != "" {
 		// The zero cursor looks through the whole history, however old the request is.
-		request := dedup.Request{Key: next.key, ActorID: next.user.GetId(), ID: requestID, Since: &api.Cursor{}}
+		request := dedup.Request{Key: write.key, ActorID: write.user.GetId(), ID: requestID, Since: &api.Cursor{}}
 		applied, err := s.Writer.findRequest(ctx, view, request)
 		if err != nil {
 			return target, err
@@ -100,12 +100,12 @@ func (s Service) findTarget(ctx context.Context, next *job, view boardcache.View
 			return target, refusal.New(refusal.NotFound, "no request of yours with the id %q changed this board", requestID)
 		}
 		target.Events = slices.Clone(applied.Events)
-	} else if target.Events, err = s.requestAt(ctx, next.key, view, undo.GetSeq()); err != nil {
+	} else if target.Events, err = s.requestAt(ctx, write.key, view, undo.GetSeq()); err != nil {
 		return target, err
 	}
 	for _, event := range target.Events {
 		if half := event.GetOtherHalf(); half != nil {
-			other, err := access.Authorize(ctx, s.Writer.boards.Current, next.user, half.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
+			other, err := access.Authorize(ctx, s.Writer.boards.Current, write.user, half.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
 			if err == nil {
 				target.OtherEvents, err = s.requestAt(ctx, eventlog.Board(half.GetBoardId()), other, half.GetSeq())
 			}

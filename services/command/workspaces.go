@@ -21,7 +21,7 @@ func (s Service) SubmitWorkspace(ctx context.Context, request *boardlogv1.Submit
 	if err := limits.RequestCommands.Check(len(commands)); err != nil {
 		return nil, err
 	}
-	next, err := newJob(ctx, request.GetRequestId(), &boardlogv1.SubmitWorkspaceRequest{Commands: commands})
+	write, err := newWrite(ctx, request.GetRequestId(), &boardlogv1.SubmitWorkspaceRequest{Commands: commands})
 	if err != nil {
 		return nil, err
 	}
@@ -30,23 +30,23 @@ func (s Service) SubmitWorkspace(ctx context.Context, request *boardlogv1.Submit
 		if commands[0].GetCreateWorkspace() == nil {
 			return nil, refusal.New(refusal.Invalid, "workspaceId is missing; it may be left out only with createWorkspace")
 		}
-		workspaceID = ids.Derived(next.user.GetId(), next.requestID)
+		workspaceID = ids.Derived(write.user.GetId(), write.requestID)
 	}
 	userErr := s.checkUsers(ctx, len(commands), func(i int) *boardlogv1.SetMember { return commands[i].GetSetMember() })
-	if err := passing(userErr); err != nil {
+	if err := transientOnly(userErr); err != nil {
 		return nil, err
 	}
-	next.key = eventlog.Workspace(workspaceID)
-	next.decide = func(state *board.State, request board.Request) (board.Decision, error) {
+	write.key = eventlog.Workspace(workspaceID)
+	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		outcome, err := board.DecideWorkspace(state, request, commands)
 		return board.Decision{Outcome: outcome}, cmp.Or(err, userErr)
 	}
-	result, err := s.Writer.submit(ctx, next)
+	result, err := s.Writer.submit(ctx, write)
 	if err != nil {
 		return nil, err
 	}
 	return &boardlogv1.SubmitWorkspaceResponse{
-		Events: result.events, Position: result.position.String(), WorkspaceId: workspaceID, RequestId: next.requestID,
+		Events: result.events, Position: result.position.String(), WorkspaceId: workspaceID, RequestId: write.requestID,
 	}, nil
 }
 

@@ -1,5 +1,5 @@
-// Package command is the only way into the log. It loads a board, has the rules decide, and
-// appends under a guard, deciding again if another node came first.
+// Package command is the only way into the log. It loads a board, has the domain model decide, and
+// appends on condition that the board has not changed. If another node came first, it decides again.
 //
 // An answer means that the request is flushed and will not be applied again. Requests that queue
 // behind a board's append go out together, as one commit.
@@ -41,27 +41,30 @@ type Writer struct {
 	workers  sync.WaitGroup
 
 	mu                            sync.Mutex
-	lanes                         map[eventlog.Key]*lane
+	queues                        map[eventlog.Key]*writeQueue
 	waitingRequests, waitingBytes int
 	closed                        bool
 }
 
-// lane is the turn to append to one board on this node. It only saves conflicts: between nodes,
-// and so in the end, the guard decides.
-type lane struct {
+// writeQueue orders one board's writes on this node. It only saves conflicts: correctness comes from
+// the conditional append, which also works between nodes.
+type writeQueue struct {
 	key  eventlog.Key
 	turn chan struct{}
 
 	// The Writer's mutex guards the rest.
 	users    int
-	queue    []*job
+	waiting  []*pendingWrite
 	draining bool
 }
 
 // NewWriter returns a Writer. Call its Close.
 func NewWriter(log *eventlog.Log, boards *boardcache.Cache, logger *slog.Logger) *Writer {
 	lifetime, stop := context.WithCancel(context.Background())
-	return &Writer{log: log, boards: boards, logger: logger, now: time.Now, lifetime: lifetime, stop: stop, lanes: map[eventlog.Key]*lane{}}
+	return &Writer{
+		log: log, boards: boards, logger: logger, now: time.Now,
+		lifetime: lifetime, stop: stop, queues: map[eventlog.Key]*writeQueue{},
+	}
 }
 
 // Close refuses new requests, and returns once those that it has accepted are answered.
@@ -73,11 +76,12 @@ func (w *Writer) Close() {
 	w.stop()
 }
 
-// submit returns the answer to a job. If ctx ends first, the job may still be applied.
-func (w *Writer) submit(ctx context.Context, request *job) (answer, error) {
-	request.trace, request.queuedAt, request.gone, request.done = telemetry.TraceOf(ctx), time.Now(), ctx.Done(), make(chan answer, 1)
+// submit returns the answer to a write. If ctx ends first, the write may still be applied.
+func (w *Writer) submit(ctx context.Context, request *pendingWrite) (answer, error) {
+	request.trace, request.queuedAt = telemetry.TraceOf(ctx), time.Now()
+	request.gone, request.done = ctx.Done(), make(chan answer, 1)
 	if request.other != "" || request.alone {
-		err := w.exclusively(ctx, request.bytes, func() { w.commit(w.lifetime, []*job{request}) }, request.key, request.other)
+		err := w.exclusively(ctx, request.bytes, func() { w.commit(w.lifetime, []*pendingWrite{request}) }, request.key, request.other)
 		if err != nil {
 			return answer{}, err
 		}
@@ -96,47 +100,47 @@ func (w *Writer) submit(ctx context.Context, request *job) (answer, error) {
 	}
 }
 
-func (w *Writer) enqueue(request *job) error {
+func (w *Writer) enqueue(request *pendingWrite) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err := w.admit(request.bytes); err != nil {
 		return err
 	}
-	lane := w.lanes[request.key]
-	if lane == nil || !lane.draining {
-		lane = w.join(request.key)
-		lane.draining = true
-		w.workers.Go(func() { w.drain(lane) })
+	queue := w.queues[request.key]
+	if queue == nil || !queue.draining {
+		queue = w.join(request.key)
+		queue.draining = true
+		w.workers.Go(func() { w.drain(queue) })
 	}
-	lane.queue = append(lane.queue, request)
+	queue.waiting = append(queue.waiting, request)
 	return nil
 }
 
-// drain commits a lane's queue, a group at a time, until it is empty.
-func (w *Writer) drain(lane *lane) {
+// drain commits a board's queue, a group at a time, until it is empty.
+func (w *Writer) drain(queue *writeQueue) {
 	for {
-		lane.turn <- struct{}{}
+		queue.turn <- struct{}{}
 		w.mu.Lock()
-		group := lane.queue
-		lane.queue = nil
+		group := queue.waiting
+		queue.waiting = nil
 		if len(group) == 0 {
-			lane.draining = false
-			w.leave(lane)
+			queue.draining = false
+			w.leave(queue)
 			w.mu.Unlock()
-			<-lane.turn
+			<-queue.turn
 			return
 		}
 		w.mu.Unlock()
 
 		answered := w.commit(w.lifetime, group)
-		<-lane.turn
+		<-queue.turn
 
 		w.mu.Lock()
 		for _, request := range group[:answered] {
 			w.dismiss(request.bytes)
 		}
 		if answered < len(group) {
-			lane.queue = slices.Concat(group[answered:], lane.queue)
+			queue.waiting = slices.Concat(group[answered:], queue.waiting)
 		}
 		w.mu.Unlock()
 	}
@@ -152,26 +156,26 @@ func (w *Writer) exclusively(ctx context.Context, bytes int, work func(), keys .
 		w.mu.Unlock()
 		return err
 	}
-	lanes := make([]*lane, len(keys))
+	queues := make([]*writeQueue, len(keys))
 	for i, key := range keys {
-		lanes[i] = w.join(key)
+		queues[i] = w.join(key)
 	}
 	w.workers.Add(1)
 	w.mu.Unlock()
 	defer func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		for _, lane := range lanes {
-			w.leave(lane)
+		for _, queue := range queues {
+			w.leave(queue)
 		}
 		w.dismiss(bytes)
 		w.workers.Done()
 	}()
 
-	for _, lane := range lanes {
+	for _, queue := range queues {
 		select {
-		case lane.turn <- struct{}{}:
-			defer func() { <-lane.turn }()
+		case queue.turn <- struct{}{}:
+			defer func() { <-queue.turn }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -199,17 +203,18 @@ func (w *Writer) dismiss(bytes int) {
 	w.waitingBytes -= bytes
 }
 
-func (w *Writer) join(key eventlog.Key) *lane {
-	if w.lanes[key] == nil {
-		w.lanes[key] = &lane{key: key, turn: make(chan struct{}, 1)}
+func (w *Writer) join(key eventlog.Key) *writeQueue {
+	if w.queues[key] == nil {
+		w.queues[key] = &writeQueue{key: key, turn: make(chan struct{}, 1)}
 	}
-	w.lanes[key].users++
-	return w.lanes[key]
+	w.queues[key].users++
+	return w.queues[key]
 }
 
-func (w *Writer) leave(lane *lane) {
-	if lane.users--; lane.users == 0 {
-		delete(w.lanes, lane.key)
+func (w *Writer) leave(queue *writeQueue) {
+	queue.users--
+	if queue.users == 0 {
+		delete(w.queues, queue.key)
 	}
 }
 

@@ -111,7 +111,7 @@ func TestWaitingRequestsShareOneCommitButNotTheirFate(t *testing.T) {
 	testenv.Eventually(t, "all are waiting", func() bool {
 		service.Writer.mu.Lock()
 		defer service.Writer.mu.Unlock()
-		return len(service.Writer.lanes[eventlog.Board("b")].queue) == len(answers)+1
+		return len(service.Writer.queues[eventlog.Board("b")].waiting) == len(answers)+1
 	})
 	release()
 	writers.Wait()
@@ -129,7 +129,7 @@ func TestWaitingRequestsShareOneCommitButNotTheirFate(t *testing.T) {
 func TestAPanicInTheRulesFailsOnlyItsOwnRequest(t *testing.T) {
 	service := node(t, testenv.Log(t))
 	service.newBoard(t)
-	faulty, err := newJob(asUser(t), "", &boardlogv1.SubmitRequest{})
+	faulty, err := newWrite(asUser(t), "", &boardlogv1.SubmitRequest{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -146,7 +146,7 @@ func TestAPanicInTheRulesFailsOnlyItsOwnRequest(t *testing.T) {
 	testenv.Eventually(t, "both are waiting", func() bool {
 		service.Writer.mu.Lock()
 		defer service.Writer.mu.Unlock()
-		return len(service.Writer.lanes[faulty.key].queue) == 2
+		return len(service.Writer.queues[faulty.key].waiting) == 2
 	})
 	release()
 	writers.Wait()

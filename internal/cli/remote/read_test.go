@@ -42,7 +42,8 @@ func TestReadsEveryPage(t *testing.T) {
 	}
 	var seq uint64
 	for event, err := range client.Events(t.Context(), "b") {
-		if seq++; err != nil || event.GetSeq() != seq {
+		seq++
+		if err != nil || event.GetSeq() != seq {
 			t.Fatalf("event %d came as number %d: %v", event.GetSeq(), seq, err)
 		}
 	}

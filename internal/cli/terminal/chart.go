@@ -100,7 +100,8 @@ func periodAfter(period string) string {
 // ParseDates reads a year, a month or a time, and returns the first and the last date of it.
 // "" gives "".
 func ParseDates(text string, now time.Time) (first, last string, err error) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return "", "", nil
 	}
 	for _, form := range periodForms {

@@ -58,7 +58,8 @@ func withGaps(buckets []*boardlogv1.Bucket) (all []*boardlogv1.Bucket) {
 	for i, bucket := range buckets {
 		var gap []*boardlogv1.Bucket
 		for period := periodAfter(buckets[max(i-1, 0)].GetPeriod()); i > 0 && period < bucket.GetPeriod(); period = periodAfter(period) {
-			if gap = append(gap, &boardlogv1.Bucket{Period: period}); len(gap) > longestGap {
+			gap = append(gap, &boardlogv1.Bucket{Period: period})
+			if len(gap) > longestGap {
 				gap = []*boardlogv1.Bucket{{Period: "…"}}
 				break
 			}
@@ -141,7 +142,8 @@ func (t Times) Rows() [][]string {
 	add := func(measure string, list *boardlogv1.ListFlow, d *boardlogv1.Durations) {
 		row := []string{measure, list.GetListId(), list.GetName(), fmt.Sprint(d.GetCount())}
 		for _, duration := range []*durationpb.Duration{d.GetP50(), d.GetP85(), d.GetP95(), d.GetMax()} {
-			if row = append(row, ""); duration != nil {
+			row = append(row, "")
+			if duration != nil {
 				row[len(row)-1] = fmt.Sprint(duration.GetSeconds())
 			}
 		}

@@ -68,7 +68,8 @@ func cut(text string, width int) (head, rest string) {
 	rest, state := text, -1
 	for rest != "" {
 		_, after, cells, next := uniseg.FirstGraphemeClusterInString(rest, state)
-		if width -= cells; width < 0 {
+		width -= cells
+		if width < 0 {
 			break
 		}
 		rest, state = after, next

@@ -43,7 +43,8 @@ func Copy(source *State, request Request, name, workspaceID string) (Outcome, er
 	}
 	for record := range source.content() {
 		changes = append(changes, &boardlogv1.Change{Key: record.GetKey(), After: record})
-		if size += recordBytes(record.GetKey(), record); size >= copyEventBytes {
+		size += recordBytes(record.GetKey(), record)
+		if size >= copyEventBytes {
 			flush()
 		}
 	}

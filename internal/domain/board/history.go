@@ -11,8 +11,8 @@ import (
 // pass its events to CheckHistory.
 type History struct{ journal journal }
 
-// Draft is an event before its place in a history is known.
-type Draft struct {
+// ImportedEvent is an event before its place in a history is known.
+type ImportedEvent struct {
 	Type string
 	// Time is moved up to that of the event before, if it is earlier.
 	Time    time.Time
@@ -31,12 +31,12 @@ type Draft struct {
 func NewHistory() *History { return &History{journal{state: Empty()}} }
 
 // Add appends an event, unless it names records and changes none of them.
-func (h *History) Add(transaction Draft) {
-	changes := h.journal.state.putting(transaction.Put...)
-	for _, key := range transaction.Remove {
+func (h *History) Add(imported ImportedEvent) {
+	changes := h.journal.state.putting(imported.Put...)
+	for _, key := range imported.Remove {
 		changes = append(changes, h.journal.state.removing(key)...)
 	}
-	if len(changes) == 0 && len(transaction.Put)+len(transaction.Remove) > 0 {
+	if len(changes) == 0 && len(imported.Put)+len(imported.Remove) > 0 {
 		return
 	}
 	seen := make(map[string]bool, len(changes))
@@ -45,8 +45,8 @@ func (h *History) Add(transaction Draft) {
 		seen[change.GetKey()] = true
 		return removedTwice
 	})
-	event := &boardlogv1.Event{Type: transaction.Type, ActorId: transaction.ActorID, RequestId: transaction.RequestID, Changes: changes}
-	h.journal.write(event, transaction.Time, transaction.CardID)
+	event := &boardlogv1.Event{Type: imported.Type, ActorId: imported.ActorID, RequestId: imported.RequestID, Changes: changes}
+	h.journal.write(event, imported.Time, imported.CardID)
 }
 
 // State returns the board after the events so far. Later events don't change it.

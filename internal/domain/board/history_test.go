@@ -24,7 +24,7 @@ func importedHistory() *board.History {
 		return &boardlogv1.Record{Key: "cards/c1", Value: &boardlogv1.Record_Card{Card: &boardlogv1.Card{Title: "One", ListId: listID, Rank: "V", LabelIds: []string{"gone"}}}}
 	}
 	history := board.NewHistory()
-	for _, draft := range []board.Draft{
+	for _, imported := range []board.ImportedEvent{
 		{Type: api.EventBoardCreated, Time: at, RequestID: "first", Put: []*boardlogv1.Record{
 			{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: &boardlogv1.Board{Name: "Old", TimeZone: "Europe/Berlin"}}},
 			{Key: api.MemberKey(ann.ID), Value: &boardlogv1.Record_Member{Member: &boardlogv1.Member{Role: boardlogv1.Role_ROLE_ADMIN}}},
@@ -37,7 +37,7 @@ func importedHistory() *board.History {
 		{Type: api.EventCardMoved, Time: at, CardID: "c1", Put: []*boardlogv1.Record{card("b")}},
 		{Type: api.EventCardDeleted, Time: at.AddDate(0, 6, 0), CardID: "c1", Remove: []string{"cards/c1", "cards/c1/description"}},
 	} {
-		history.Add(draft)
+		history.Add(imported)
 	}
 	return history
 }
@@ -63,7 +63,7 @@ func TestHistoryCompletesEvents(t *testing.T) {
 	}
 
 	held := history.State()
-	history.Add(board.Draft{Type: api.EventListDeleted, Remove: []string{"lists/a"}})
+	history.Add(board.ImportedEvent{Type: api.EventListDeleted, Remove: []string{"lists/a"}})
 	requireSameRecords(t, "a state that was handed out", state, held)
 }
 

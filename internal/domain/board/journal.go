@@ -43,7 +43,8 @@ func (j *journal) write(event *boardlogv1.Event, at time.Time, cardID string) {
 
 // timeFor returns the time of the next event if the clock says now: never before the last one.
 func (j *journal) timeFor(now time.Time) time.Time {
-	if now = now.Truncate(time.Microsecond); now.After(j.state.time) {
+	now = now.Truncate(time.Microsecond)
+	if now.After(j.state.time) {
 		return now
 	}
 	return j.state.time

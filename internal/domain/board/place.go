@@ -49,7 +49,8 @@ func (tx *transaction) place(record *boardlogv1.Record, where placement) error {
 	low, high := spot.bounds(0)
 	scope, rank := placeOf(spot.key, tx.state.Get(spot.key))
 	if scope != spot.scope || rank <= low || high != "" && rank >= high {
-		if rank = RankBetween(low, high); rank == "" || len(rank) > maxRankBytes {
+		rank = RankBetween(low, high)
+		if rank == "" || len(rank) > maxRankBytes {
 			return tx.respread(spot, record)
 		}
 	}

@@ -149,7 +149,8 @@ func TestACardIsOnOneBoardAndHasARankOfItsOwn(t *testing.T) {
 				if card.GetCard().GetRank() <= last || w.state(step.otherID).Get(card.GetKey()) != nil {
 					t.Fatalf("after %v: %v follows rank %q, or is on both boards", step.commands, card, last)
 				}
-				if last = card.GetCard().GetRank(); !card.GetCard().GetArchived() {
+				last = card.GetCard().GetRank()
+				if !card.GetCard().GetArchived() {
 					open++
 				}
 			}

@@ -30,7 +30,8 @@ func TestRankBetweenLiesBetween(t *testing.T) {
 		ranks, at := []string{"", ""}, 1
 		for range 2_000 {
 			// Staying near one spot reaches the long ranks that scattered insertions never do.
-			if at += random.IntN(2); random.IntN(60) == 0 || at >= len(ranks) {
+			at += random.IntN(2)
+			if random.IntN(60) == 0 || at >= len(ranks) {
 				at = 1 + random.IntN(len(ranks)-1)
 			}
 			low, high := ranks[at-1], ranks[at]
@@ -52,7 +53,8 @@ func TestRanksStayShortAtTheEndsAndOnOneSideOfAGap(t *testing.T) {
 	} {
 		rank := "V"
 		for range 100_000 {
-			if rank = next(rank); rank == "" || len(rank) > 10 {
+			rank = next(rank)
+			if rank == "" || len(rank) > 10 {
 				t.Fatalf("%s: got %q", name, rank)
 			}
 		}
@@ -79,7 +81,8 @@ func halve(t *testing.T, w *world, stop func(events []*boardlogv1.Event) bool) [
 	for {
 		cardID, at := fmt.Sprint("c", len(order)), len(order)/2
 		events := w.must(t, ann, "main", createAfter(cardID, order[at-1]))
-		if order = slices.Insert(order, at, cardID); stop(events) {
+		order = slices.Insert(order, at, cardID)
+		if stop(events) {
 			return order
 		}
 	}

@@ -27,7 +27,8 @@ func Weigh(encoded []byte, binary bool, schema protoreflect.MessageDescriptor) (
 type shape struct{ values int }
 
 func (s *shape) count(depth int) error {
-	if s.values++; s.values > limits.RequestValues.Max {
+	s.values++
+	if s.values > limits.RequestValues.Max {
 		return limits.RequestValues.Passed()
 	}
 	if depth > limits.RequestDepth.Max {

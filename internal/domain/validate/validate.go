@@ -83,7 +83,8 @@ func checkKnown(message protoreflect.Message) (refused *refusal.Error) {
 		case field.Message() == nil || field.IsMap():
 		case field.IsList():
 			for i := 0; i < value.List().Len() && refused == nil; i++ {
-				if refused = checkKnown(value.List().Get(i).Message()); refused != nil && field.Name() == commandsField {
+				refused = checkKnown(value.List().Get(i).Message())
+				if refused != nil && field.Name() == commandsField {
 					refused = refused.AtCommand(i)
 				}
 			}

@@ -26,7 +26,7 @@ const (
 // Adoption is how an export becomes a board of this server.
 type Adoption struct {
 	importfile.Target
-	// KeepUsers keeps user ids and members. Only an operator may vouch for them.
+	// KeepUsers keeps user ids and members. Only an operator may ask for that.
 	KeepUsers bool
 }
 

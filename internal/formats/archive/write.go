@@ -56,7 +56,8 @@ func (s *Size) WriteJSON(w io.Writer, boardID string, events iter.Seq2[*boardlog
 		if err != nil {
 			return err
 		}
-		if count++; event.GetSeq() != count {
+		count++
+		if event.GetSeq() != count {
 			return fmt.Errorf("an export needs the whole history, and event %d came in place of %d", event.GetSeq(), count)
 		}
 		if count > 1 {

@@ -29,7 +29,7 @@ var (
 	ErrTooNew = errors.New("the backup was made by a newer boardlog; use that one")
 )
 
-// Read gives each entry of a file to take, and stops at its first error. Entries are vouched for
+// Read gives each entry of a file to take, and stops at its first error. Entries can be trusted
 // only once Read has returned nil, since the checksum comes last.
 func Read(from io.Reader, take func(*stored.BackupEntry) error) error {
 	source := &summed{from: bufio.NewReaderSize(from, pieceBytes), sum: sha256.New()}

@@ -24,7 +24,7 @@ type Target struct {
 	Now       time.Time
 }
 
-// Checked is a history that the rules accept, and the report on it.
+// Checked is a history that the domain model accepts, and the report on it.
 type Checked struct {
 	History History
 	// Bytes is the sum of the events' limits.EventBytes, and Last is the last event.
@@ -77,7 +77,8 @@ func (t Target) StandIn(idInFile, name string) string {
 func PersonName(names ...string) string {
 	const maxCharacters = 256
 	for _, name := range names {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			return Cut(name, maxCharacters)
 		}
 	}
@@ -87,7 +88,8 @@ func PersonName(names ...string) string {
 // Cut returns the start of a text, up to a number of characters.
 func Cut(text string, characters int) string {
 	for offset := range text {
-		if characters--; characters < 0 {
+		characters--
+		if characters < 0 {
 			return text[:offset]
 		}
 	}

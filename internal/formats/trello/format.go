@@ -174,7 +174,8 @@ func countEntries(text []byte) (entries int) {
 			open = append(open, c)
 		case len(open) == 0:
 		case c == '}' || c == ']':
-			if open = open[:len(open)-1]; c == ']' && text[i-1] != '[' {
+			open = open[:len(open)-1]
+			if c == ']' && text[i-1] != '[' {
 				entries++
 			}
 		case c == ',' && open[len(open)-1] == '[':

@@ -124,7 +124,8 @@ func (c *conversion) rewindAssignee(version *boardlogv1.Card, action *dated, add
 // describe returns the edit that sets a description. An empty one has no record.
 func describe(text string) func(*boardlogv1.Record) {
 	return func(record *boardlogv1.Record) {
-		if record.Value = nil; text != "" {
+		record.Value = nil
+		if text != "" {
 			record.Value = &boardlogv1.Record_Description{Description: &boardlogv1.Description{Text: text}}
 		}
 	}

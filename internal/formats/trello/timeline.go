@@ -85,7 +85,7 @@ func (t timeline) sort(now time.Time) {
 }
 
 // play returns the events of the steps that change something, and then the last one.
-func (t timeline) play(now time.Time, last board.Draft) ([]*boardlogv1.Event, error) {
+func (t timeline) play(now time.Time, last board.ImportedEvent) ([]*boardlogv1.Event, error) {
 	t.sort(now)
 	history, records, bytes := board.NewHistory(), map[string]*boardlogv1.Record{}, 0
 	for i, step := range t {
@@ -95,28 +95,28 @@ func (t timeline) play(now time.Time, last board.Draft) ([]*boardlogv1.Event, er
 			after = proto.CloneOf(before)
 		}
 		step.edit(after)
-		draft := board.Draft{
+		imported := board.ImportedEvent{
 			Type: step.eventType, Time: step.at, ActorID: step.actorID,
 			RequestID: "trello-" + strconv.Itoa(i+1), CardID: api.CardIDOf(step.key),
 		}
 		if after.GetValue() == nil {
-			after, draft.Remove = nil, []string{step.key}
+			after, imported.Remove = nil, []string{step.key}
 		} else {
-			draft.Put = []*boardlogv1.Record{after}
+			imported.Put = []*boardlogv1.Record{after}
 		}
 		if proto.Equal(before, after) {
 			continue
 		}
 		records[step.key] = after
 		if step.also != nil {
-			records[step.also.GetKey()], draft.Put = step.also, append(draft.Put, step.also)
+			records[step.also.GetKey()], imported.Put = step.also, append(imported.Put, step.also)
 		}
 		// A short action can repeat a large card, so the file's size alone doesn't bound the events'.
-		bytes += proto.Size(before) + proto.Size(after) + proto.Size(records[api.CardKey(draft.CardID)])
+		bytes += proto.Size(before) + proto.Size(after) + proto.Size(records[api.CardKey(imported.CardID)])
 		if err := limits.NewBoardEventBytes.Check(bytes); err != nil {
 			return nil, err
 		}
-		history.Add(draft)
+		history.Add(imported)
 	}
 	history.Add(last)
 	return history.Events(), nil

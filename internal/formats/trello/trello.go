@@ -71,7 +71,7 @@ func Convert(text []byte, target importfile.Target) (*importfile.Result, error) 
 	c.planCards()
 	c.noteUnusedActions()
 
-	events, err := c.plan.play(target.Now, board.Draft{
+	events, err := c.plan.play(target.Now, board.ImportedEvent{
 		Type: api.EventBoardImported, Time: target.Now, ActorID: target.CallerID, RequestID: target.RequestID,
 		Put: []*boardlogv1.Record{target.Admin()},
 	})
@@ -130,9 +130,10 @@ func (c *conversion) claim(prefix, trelloID, name string) (key string, ok bool) 
 	return key, true
 }
 
-// name returns a name that the rules accept where they need one.
+// name returns a name that the domain model accepts where they need one.
 func (c *conversion) name(name string) string {
-	if name = c.fit(name, limits.NameCharacters); strings.TrimSpace(name) == "" {
+	name = c.fit(name, limits.NameCharacters)
+	if strings.TrimSpace(name) == "" {
 		c.notes.Add(noteUnnamed, 1, "")
 		return untitled
 	}

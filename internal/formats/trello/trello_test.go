@@ -305,7 +305,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	}
 }
 
-// FuzzConvert holds that whatever parses as an export gives a history that the rules accept.
+// FuzzConvert holds that whatever parses as an export gives a history that the domain model accepts.
 func FuzzConvert(f *testing.F) {
 	f.Add(read(f, "testdata/garden.json"))
 	f.Add(withCard(`,"labels":[{"color":"red"}],"idList":"?"`, `,"labelNames":{"blue":"B"}`))

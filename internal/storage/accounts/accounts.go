@@ -34,7 +34,7 @@ type Store struct {
 	index         *natsconn.Bucket
 }
 
-// Open returns the Store, and creates its buckets if there are none. The log keeps the notes that
+// Open returns the Store, and creates its buckets if there are none. The log keeps the high-water marks that
 // show a loss. A restore has no log yet, and passes nil.
 func Open(ctx context.Context, conn *natsconn.Conn, log *eventlog.Log) (*Store, error) {
 	users, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
@@ -50,8 +50,8 @@ func Open(ctx context.Context, conn *natsconn.Conn, log *eventlog.Log) (*Store, 
 		return nil, err
 	}
 	return &Store{
-		users:  checked{bucket: users, noted: log.Revisions("user"), describe: "the account of user %s"},
-		logins: checked{bucket: index, noted: log.Revisions("login"), prefix: loginPrefix, describe: "the record of outside login %.12s"},
+		users:  checked{bucket: users, marks: log.Revisions("user"), describe: "the account of user %s"},
+		logins: checked{bucket: index, marks: log.Revisions("login"), prefix: loginPrefix, describe: "the record of outside login %.12s"},
 		index:  index,
 	}, nil
 }
@@ -70,7 +70,7 @@ func (s *Store) Get(ctx context.Context, userID string) (*stored.Account, uint64
 }
 
 // Update stores an account that is still at a revision, and returns the new one. If it has changed
-// since, the error is a natsconn.LostGuard.
+// since, the error is a natsconn.IsSequenceConflict.
 func (s *Store) Update(ctx context.Context, userID string, account *stored.Account, revision uint64) (uint64, error) {
 	value, err := proto.Marshal(account)
 	if err != nil {

@@ -11,34 +11,34 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
-// checked is the keys of a bucket that begin with a prefix, and the revision noted for each.
+// checked is the keys of a bucket that begin with a prefix, each checked against its high-water mark.
 type checked struct {
 	bucket *natsconn.Bucket
-	noted  *eventlog.Revisions
+	marks  *eventlog.Revisions
 	prefix string
 	// describe names an entry in a message, given its id.
 	describe string
 }
 
-// get returns an entry. With ErrDamaged it still returns whatever is left, and what was noted.
+// get returns an entry. With ErrDamaged it still returns whatever is left, and its high-water mark.
 func (c checked) get(ctx context.Context, id string) (natsconn.Entry, eventlog.Revision, error) {
-	// The note is written after the entry, so it is read before.
-	noted, err := c.noted.Get(ctx, id)
+	// The mark is written after the entry, so it is read before.
+	mark, err := c.marks.Get(ctx, id)
 	if err != nil {
-		return natsconn.Entry{}, noted, err
+		return natsconn.Entry{}, mark, err
 	}
 	entry, err := c.bucket.Get(ctx, c.prefix+id)
-	if err == nil && entry.Revision < noted.Number {
+	if err == nil && entry.Revision < mark.Number {
 		if err = c.bucket.ConfirmLeader(ctx); err == nil {
 			entry, err = c.bucket.Get(ctx, c.prefix+id)
 		}
 	}
-	if natsconn.IsDamaged(err) || err == nil && entry.Revision < noted.Number {
+	if natsconn.IsDamaged(err) || err == nil && entry.Revision < mark.Number {
 		err = refusal.New(refusal.Unavailable, "%s is damaged; an operator can repair it with `boardlog verify --repair`",
 			fmt.Sprintf(c.describe, id)).WithCause(ErrDamaged)
-		c.noted.ReportLoss(ctx, err)
+		c.marks.ReportLoss(ctx, err)
 	}
-	return entry, noted, err
+	return entry, mark, err
 }
 
 func (c checked) update(ctx context.Context, id string, value []byte, revision uint64, erased bool) (uint64, error) {
@@ -46,22 +46,22 @@ func (c checked) update(ctx context.Context, id string, value []byte, revision u
 	if err != nil {
 		return 0, err
 	}
-	return revision, c.noted.Raise(natsconn.Essential(ctx), id, eventlog.Revision{Number: revision, Erased: erased})
+	return revision, c.marks.Raise(natsconn.Essential(ctx), id, eventlog.Revision{Number: revision, Erased: erased})
 }
 
-// replace stores an entry whatever is there, or was noted.
+// replace stores an entry whatever it or its high-water mark holds now.
 func (c checked) replace(ctx context.Context, id string, value []byte, erased bool) error {
 	ctx = natsconn.Essential(ctx)
 	revision, err := c.bucket.Put(ctx, c.prefix+id, value)
 	if err != nil {
 		return err
 	}
-	return c.noted.Set(ctx, id, eventlog.Revision{Number: revision, Erased: erased})
+	return c.marks.Set(ctx, id, eventlog.Revision{Number: revision, Erased: erased})
 }
 
-// ids returns the entries that the bucket counts or that have a note, in order.
+// ids returns the entries that the bucket counts or that have a high-water mark, in order.
 func (c checked) ids(ctx context.Context) ([]string, error) {
-	ids, err := c.noted.IDs(ctx)
+	ids, err := c.marks.IDs(ctx)
 	if err != nil {
 		return nil, err
 	}

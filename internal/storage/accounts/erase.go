@@ -37,14 +37,14 @@ func (s *Store) FinishErasure(ctx context.Context, userID string) error {
 		return err
 	}
 	// Whoever came first has done the same.
-	if _, err := s.Update(ctx, userID, Erased(userID, nil), revision); !natsconn.LostGuard(err) {
+	if _, err := s.Update(ctx, userID, Erased(userID, nil), revision); !natsconn.IsSequenceConflict(err) {
 		return err
 	}
 	return nil
 }
 
 // Tidy finishes the erasures that were cut short, or that a crash of NATS has partly undone. It also
-// notes the revisions of entries that have come from a restore or an older build.
+// stores high-water marks for entries that have come from a restore or an older build.
 func (s *Store) Tidy(ctx context.Context) error {
 	addresses, err := s.index.Keys(ctx, emailPrefix+">")
 	if err != nil {
@@ -64,7 +64,7 @@ func (s *Store) Tidy(ctx context.Context) error {
 	}
 	for entry, err := range s.index.Entries(ctx) {
 		if id, isLogin := s.logins.idOf(entry.Key); isLogin && err == nil {
-			err = s.logins.noted.Raise(ctx, id, eventlog.Revision{Number: entry.Revision, Erased: len(entry.Value) == 0})
+			err = s.logins.marks.Raise(ctx, id, eventlog.Revision{Number: entry.Revision, Erased: len(entry.Value) == 0})
 		}
 		if err != nil {
 			return err
@@ -85,7 +85,7 @@ func (s *Store) tidyAccount(ctx context.Context, entry natsconn.Entry, indexed b
 			return err
 		}
 	}
-	return s.users.noted.Raise(ctx, entry.Key, eventlog.Revision{Number: entry.Revision, Erased: erased})
+	return s.users.marks.Raise(ctx, entry.Key, eventlog.Revision{Number: entry.Revision, Erased: erased})
 }
 
 func ownerOfAddress(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }

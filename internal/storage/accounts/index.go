@@ -59,7 +59,7 @@ func (s *Store) IndexEmail(ctx context.Context, user *boardlogv1.User) error {
 	if indexed, err := s.index.Keys(ctx, key); err != nil || len(indexed) > 0 {
 		return err
 	}
-	if _, err := s.index.Update(ctx, key, []byte(user.GetId()), 0); !natsconn.LostGuard(err) {
+	if _, err := s.index.Update(ctx, key, []byte(user.GetId()), 0); !natsconn.IsSequenceConflict(err) {
 		return err
 	}
 	return nil
@@ -79,7 +79,7 @@ func (s *Store) ClaimLogin(ctx context.Context, key string) (string, error) {
 			return string(entry.Value), nil
 		}
 		userID := board.UserIDPrefix + ids.New()
-		if _, err := s.logins.update(ctx, login, []byte(userID), 0, false); !natsconn.LostGuard(err) {
+		if _, err := s.logins.update(ctx, login, []byte(userID), 0, false); !natsconn.IsSequenceConflict(err) {
 			return userID, err
 		}
 	}

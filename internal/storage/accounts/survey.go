@@ -20,7 +20,7 @@ type visitor struct {
 	login func(login, userID string, damaged bool) error
 }
 
-// survey visits every account, and then every outside login, that NATS counts or that was noted.
+// survey visits every account, and then every outside login, that NATS counts or that has a high-water mark.
 func (s *Store) survey(ctx context.Context, visit visitor) error {
 	userIDs, err := s.users.ids(ctx)
 	if err != nil {
@@ -47,9 +47,9 @@ func (s *Store) survey(ctx context.Context, visit visitor) error {
 	logins = slices.AppendSeq(logins, maps.Keys(owners))
 	slices.Sort(logins)
 	for _, login := range slices.Compact(logins) {
-		entry, noted, err := s.logins.get(ctx, login)
+		entry, mark, err := s.logins.get(ctx, login)
 		switch {
-		case errors.Is(err, ErrDamaged) && noted.Erased:
+		case errors.Is(err, ErrDamaged) && mark.Erased:
 			err = visit.login(login, "", true)
 		case errors.Is(err, ErrDamaged), err == nil && entry.Revision == 0 && owners[login] != "":
 			err = visit.login(login, owners[login], true)
@@ -65,7 +65,7 @@ func (s *Store) survey(ctx context.Context, visit visitor) error {
 
 // getSafe is Get, but returns the safe version of an account that is damaged.
 func (s *Store) getSafe(ctx context.Context, userID string) (account *stored.Account, damaged bool, err error) {
-	entry, noted, err := s.users.get(ctx, userID)
+	entry, mark, err := s.users.get(ctx, userID)
 	damaged = errors.Is(err, ErrDamaged)
 	if !damaged && (err != nil || entry.Revision == 0) {
 		return nil, false, err
@@ -75,7 +75,7 @@ func (s *Store) getSafe(ctx context.Context, userID string) (account *stored.Acc
 		return nil, false, fmt.Errorf("read the account of user %s: %w", userID, err)
 	}
 	if damaged {
-		account = safeVersion(userID, account, noted.Erased)
+		account = safeVersion(userID, account, mark.Erased)
 	}
 	return account, damaged, nil
 }

@@ -56,7 +56,7 @@ func (e *entry) upToDate() (View, bool) {
 	return e.view, e.loaded && e.view.Head.StreamSeq >= e.seen
 }
 
-// needs notes that a commit exists, and reports whether the view can take it now.
+// needs records that a commit exists, and reports whether the view can take it now.
 func (e *entry) needs(commit *eventlog.Commit) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -131,7 +131,8 @@ func inBatches(commits iter.Seq2[*eventlog.Commit, error]) iter.Seq2[[]*eventlog
 				return
 			}
 			batch = append(batch, commit)
-			if size += commit.Size; size >= batchBytes {
+			size += commit.Size
+			if size >= batchBytes {
 				if !yield(batch, nil) {
 					return
 				}
@@ -144,7 +145,7 @@ func inBatches(commits iter.Seq2[*eventlog.Commit, error]) iter.Seq2[[]*eventlog
 	}
 }
 
-// reached notes where the log's head was, and reports whether the view holds it.
+// reached records where the log's head was, and reports whether the view holds it.
 func (e *entry) reached(head eventlog.Mark) (View, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

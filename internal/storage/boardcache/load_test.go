@@ -76,7 +76,7 @@ func TestAFirstLoadNoticesALostEnd(t *testing.T) {
 		for range 3 {
 			shortened.commit(t, 1)
 		}
-		testenv.Background(t, env.Log.KeepNotes)
+		testenv.Background(t, env.Log.KeepHighWaterMarks)
 		notes := must(env.Conn.JetStream.Stream(t.Context(), "BOARDLOG_HEADS"))
 		testenv.Eventually(t, "the head is noted", func() bool { return must(notes.Info(t.Context())).State.Msgs > 0 })
 		if err := must(env.Conn.JetStream.Stream(t.Context(), "BOARDLOG")).DeleteMsg(t.Context(), shortened.view.Head.StreamSeq); err != nil {

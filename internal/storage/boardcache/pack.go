@@ -51,7 +51,8 @@ func (c *Cache) spreadSince(entry *entry) int64 {
 
 // addReplayed counts a commit that a load has read after another. One from a pack adds no spread.
 func (u *unpacked) addReplayed(commit *eventlog.Commit, after eventlog.Mark) {
-	if u.commits++; !commit.Copied {
+	u.commits++
+	if !commit.Copied {
 		u.spread += spreadOf(int64(commit.StreamSeq-after.StreamSeq) * usualCommitBytes)
 	}
 }
@@ -100,14 +101,15 @@ func (e *entry) takeUnpacked() (view View, first uint64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	view, owed := e.view, e.unpacked
-	if e.unpacked = (unpacked{}); owed.commits == 0 || view.Purged {
+	e.unpacked = (unpacked{})
+	if owed.commits == 0 || view.Purged {
 		return view, view.Head.Seq + 1
 	}
 	after := max(owed.after, view.Head.Seq-min(view.Head.Seq, packsAtOnce*eventlog.PackEvents))
 	return view, max(eventlog.PackStart(after+1), view.State.RedactedThrough()+1)
 }
 
-// savePacks stores the packs that a board is owed. Each has the last commits of its stretch that
+// savePacks stores the packs that a board is owed. Each has the last commits of its segment that
 // fit, and none from before a redaction.
 func (c *Cache) savePacks(ctx context.Context, key eventlog.Key) error {
 	entry := c.peek(key)
@@ -115,7 +117,7 @@ func (c *Cache) savePacks(ctx context.Context, key eventlog.Key) error {
 		return nil
 	}
 	view, first := entry.takeUnpacked()
-	var stretch []*eventlog.Commit
+	var segment []*eventlog.Commit
 	size := 0
 	for commit, err := range c.log.ReadEncoded(ctx, key, view.Head, first, view.Head.Seq) {
 		if err != nil || commit.Purged {
@@ -125,11 +127,11 @@ func (c *Cache) savePacks(ctx context.Context, key eventlog.Key) error {
 			return err
 		}
 		if commit.First >= first {
-			stretch, size = append(stretch, commit), size+commit.Size
+			segment, size = append(segment, commit), size+commit.Size
 		}
 		for size > eventlog.PackBytes {
-			size -= stretch[0].Size
-			stretch = slices.Delete(stretch, 0, 1)
+			size -= segment[0].Size
+			segment = slices.Delete(segment, 0, 1)
 		}
 		if commit.Seq < view.Head.Seq && eventlog.PackStart(commit.Seq+1) <= commit.First {
 			continue
@@ -137,13 +139,13 @@ func (c *Cache) savePacks(ctx context.Context, key eventlog.Key) error {
 		if erased, err := c.erasedSince(ctx, key, view); erased || err != nil {
 			return err
 		}
-		if err := c.log.SavePack(ctx, stretch); err != nil {
+		if err := c.log.SavePack(ctx, segment); err != nil {
 			return err
 		}
 		if err := c.dropIfErased(ctx, key, view); err != nil {
 			return err
 		}
-		stretch, size = nil, 0
+		segment, size = nil, 0
 	}
 	return nil
 }

@@ -31,7 +31,8 @@ func TestAQuietBoardIsReadFromAPack(t *testing.T) {
 		if i > 3 {
 			env.Boards.Observe(&eventlog.Commit{Key: eventlog.Board("large"), Size: 8 << 20})
 		}
-		if events = append(events, quiet.commit(t, 1+i%2)...); i == 2 {
+		events = append(events, quiet.commit(t, 1+i%2)...)
+		if i == 2 {
 			third = quiet.view.Head
 		}
 	}
@@ -101,7 +102,7 @@ func TestABusyBoardIsPackedFromAnyEventOn(t *testing.T) {
 	env := testenv.Log(t)
 	busy := newHistory(t, env, "busy", 5)
 	var events []*boardlogv1.Event
-	// Commits of three events cross the ends of the stretches.
+	// Commits of three events cross the ends of the segments.
 	for range eventlog.PackEvents {
 		events = append(events, busy.commit(t, 3)...)
 	}

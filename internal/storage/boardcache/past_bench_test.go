@@ -11,7 +11,7 @@ import (
 )
 
 // BenchmarkPastAgainstPresent reads a board of 2,000 cards with an empty cache: its present, and
-// a random past. A read of the past loads the present too, since access is judged on that.
+// a random past. A read of the past loads the present too, since access is checked on that.
 func BenchmarkPastAgainstPresent(b *testing.B) {
 	for _, events := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprint(events, " events"), func(b *testing.B) {

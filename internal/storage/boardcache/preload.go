@@ -140,7 +140,8 @@ func (p *Preload) scan(ctx context.Context, end uint64) (err error) {
 			p.end()
 		}
 		for _, commit := range commits {
-			if size += commit.Size; commit.Err == nil {
+			size += commit.Size
+			if commit.Err == nil {
 				byKey[commit.Key] = append(byKey[commit.Key], commit)
 			}
 		}

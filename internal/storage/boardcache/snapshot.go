@@ -134,7 +134,8 @@ func encodeState(state *board.State) []*stored.SnapshotPart {
 	for entry := range state.From("") {
 		record := &stored.StampedRecord{Record: entry.Record, Seq: entry.Seq, UnixMicro: entry.UnixMicro}
 		bytes := proto.Size(record)
-		if size += bytes; size > snapshotPartBytes {
+		size += bytes
+		if size > snapshotPartBytes {
 			parts, size = append(parts, &stored.SnapshotPart{}), bytes
 		}
 		last := parts[len(parts)-1]

@@ -28,7 +28,8 @@ func (c *Cache) Visit(ctx context.Context, visit Visit, use func(now View, views
 	}
 	views, bytes := make([]View, len(points)), 0
 	for i, point := range points {
-		if views[i], err = c.At(ctx, visit.Key, now, point); err != nil {
+		views[i], err = c.At(ctx, visit.Key, now, point)
+		if err != nil {
 			return err
 		}
 		bytes += views[i].bytes()

@@ -64,7 +64,7 @@ func (s *Store) Take(ctx context.Context, secret string, value proto.Message) (b
 		return false, err
 	}
 	_, err = s.bucket.Update(ctx, keyOf(secret), nil, revision)
-	if natsconn.LostGuard(err) {
+	if natsconn.IsSequenceConflict(err) {
 		return false, nil
 	}
 	return err == nil, err

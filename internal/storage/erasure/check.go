@@ -130,7 +130,7 @@ func (c partCheck) holdsRedacted(ctx context.Context, part eventlog.Part) (bool,
 	}
 	content, err := c.log.LoadPart(ctx, part)
 	if !isState {
-		// A newer build's kind of snapshot is judged by its age.
+		// A newer build's kind of snapshot is kept or removed by its age.
 		return content.GetStreamSeq() < c.streamSeq, err
 	}
 	return slices.ContainsFunc(content.GetRecords(), func(record *stored.StampedRecord) bool {

@@ -19,22 +19,22 @@ import (
 // MaxBatch is the most commits that one Append takes.
 const MaxBatch = 1000
 
-// ErrAppendUnconfirmed means that an append lost its guard, or that its outcome is unknown. Either way
+// ErrAppendUnconfirmed means that an append met a conflict, or that its outcome is unknown. Either way
 // the log has the answer: catch up, and decide again.
 var ErrAppendUnconfirmed = errors.New("the append was not confirmed")
 
 // Append stores commits, all or none, and returns once they are flushed. It sets their StreamSeq.
-// Each board's first commit is guarded by the mark that it was made after.
+// It fails if any board has changed since the commit that the new ones were made after.
 func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 	messages := make([]*nats.Msg, len(commits))
-	guarded := make(map[Key]bool, 2)
+	checked := make(map[Key]bool, 2)
 	size := 0
 	for i, commit := range commits {
 		messages[i] = l.names.message(commit)
 		size += commit.Size
-		if !guarded[commit.Key] {
-			guarded[commit.Key] = true
-			messages[i].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(commit.guard, 10))
+		if !checked[commit.Key] {
+			checked[commit.Key] = true
+			messages[i].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(commit.expectedSeq, 10))
 		}
 	}
 	if slices.ContainsFunc(commits, (*Commit).erases) {
@@ -46,7 +46,7 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 	var last uint64
 	err := l.conn.Write(ctx, size, func() (err error) {
 		if len(messages) == 1 {
-			last, err = l.sharer.publish(bounded, messages[0])
+			last, err = l.groupCommitter.publish(bounded, messages[0])
 		} else {
 			last, err = l.publish(bounded, messages)
 		}
@@ -58,7 +58,7 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 	case err == nil:
 		for i, commit := range commits {
 			commit.StreamSeq, commit.body = last-uint64(len(commits)-1-i), nil
-			l.witness(commit)
+			l.raiseHighWater(commit)
 		}
 		return nil
 	case isUnconfirmed(err) && ctx.Err() == nil:
@@ -116,7 +116,7 @@ func appendTimeout(messages, size int) time.Duration {
 }
 
 func isUnconfirmed(err error) bool {
-	return natsconn.LostGuard(err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
+	return natsconn.IsSequenceConflict(err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
 }
 
 // Purge removes everything that a board has before its tombstone, and its snapshots.

@@ -38,7 +38,7 @@ func (l *Log) AppendHistory(ctx context.Context, key Key, groups EventGroups, by
 		for i, commit := range commits {
 			commit.StreamSeq = last - uint64(len(commits)-1-i)
 		}
-		l.witness(commits[len(commits)-1])
+		l.raiseHighWater(commits[len(commits)-1])
 		return commits, nil
 	case isUnconfirmed(err) && ctx.Err() == nil:
 		l.metrics.conflicts.Inc()

@@ -58,15 +58,15 @@ type Commit struct {
 
 	header string
 	body   []byte
-	// guard is the stream sequence that a new commit must be appended after.
-	guard uint64
+	// expectedSeq is the stream sequence that a new commit must be appended after.
+	expectedSeq uint64
 }
 
 // NewCommit returns the commit that puts events after a mark, and writes its tag into them.
 func NewCommit(key Key, after Mark, events []*boardlogv1.Event, receipts []*stored.Receipt) (*Commit, error) {
 	last := events[len(events)-1]
 	commit := &Commit{
-		Key: key, First: after.Seq + 1, Prev: after.Tag, guard: after.StreamSeq,
+		Key: key, First: after.Seq + 1, Prev: after.Tag, expectedSeq: after.StreamSeq,
 		Mark: Mark{
 			Seq: last.GetSeq(), Time: last.GetTime().AsTime(), Tag: newTag(), Level: schema.LevelAfter(after.Level, events),
 		},

@@ -15,23 +15,23 @@ import (
 const (
 	// flushesAtOnce lets one append travel while another is flushed.
 	flushesAtOnce = 2
-	// A batch takes several flushes, so fewer commits than leastShared go one by one.
-	leastShared = 6
-	sharedBytes = 1 << 20
-	// A board that has lost its guard stays out of batches for contestedFor, since it would fail them whole.
-	contestedFor = 10 * time.Second
+	// A batch takes several flushes, so fewer commits than minGroupCommits are sent one by one.
+	minGroupCommits = 6
+	maxGroupBytes   = 1 << 20
+	// After a conflict, a board stays out of batches for conflictPause, since one conflict fails a whole batch.
+	conflictPause = 10 * time.Second
 )
 
-// sharer lets the commits of different boards that wait for the disk go out as one atomic batch.
+// groupCommitter sends the waiting commits of different boards as one atomic batch, so that they share a flush.
 // It has no goroutine: the first in line sends for those behind it.
-type sharer struct {
+type groupCommitter struct {
 	// send stores messages all or none, and returns the stream sequence of the last.
 	send func(context.Context, []*nats.Msg) (uint64, error)
 
-	mu        sync.Mutex
-	flushing  int
-	waiting   []*waiter
-	contested *simplelru.LRU[string, time.Time]
+	mu         sync.Mutex
+	flushing   int
+	waiting    []*waiter
+	conflicted *simplelru.LRU[string, time.Time]
 }
 
 type waiter struct {
@@ -46,49 +46,49 @@ type outcome struct {
 	leads []*waiter
 }
 
-func newSharer(send func(context.Context, []*nats.Msg) (uint64, error)) *sharer {
-	contested, _ := simplelru.NewLRU[string, time.Time](4096, nil) // It fails only for a size of zero.
-	return &sharer{send: send, contested: contested}
+func newGroupCommitter(send func(context.Context, []*nats.Msg) (uint64, error)) *groupCommitter {
+	conflicted, _ := simplelru.NewLRU[string, time.Time](4096, nil) // It fails only for a size of zero.
+	return &groupCommitter{send: send, conflicted: conflicted}
 }
 
-// publish stores one guarded message, and returns its stream sequence. Sending it again after a
-// batch has failed is safe: if the batch was stored after all, the guard refuses it.
-func (s *sharer) publish(ctx context.Context, message *nats.Msg) (uint64, error) {
-	result, err := s.await(ctx, &waiter{message: message, told: make(chan outcome, 1)})
+// publish stores one message that has an expected sequence, and returns its stream sequence. Sending it again after a
+// batch has failed is safe: if the batch was stored after all, the expected sequence no longer matches.
+func (g *groupCommitter) publish(ctx context.Context, message *nats.Msg) (uint64, error) {
+	result, err := g.await(ctx, &waiter{message: message, told: make(chan outcome, 1)})
 	if result.leads != nil {
-		result.streamSeq, err = s.lead(ctx, result.leads)
+		result.streamSeq, err = g.lead(ctx, result.leads)
 	}
 	if err == nil && result.streamSeq == 0 {
-		result.streamSeq, err = s.send(ctx, []*nats.Msg{message})
+		result.streamSeq, err = g.send(ctx, []*nats.Msg{message})
 	}
-	if natsconn.LostGuard(err) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.contested.Add(message.Subject, time.Now())
+	if natsconn.IsSequenceConflict(err) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.conflicted.Add(message.Subject, time.Now())
 	}
 	return result.streamSeq, err
 }
 
-func (s *sharer) await(ctx context.Context, w *waiter) (outcome, error) {
-	s.mu.Lock()
-	if lostAt, ok := s.contested.Peek(w.message.Subject); ok && time.Since(lostAt) < contestedFor {
-		s.mu.Unlock()
+func (g *groupCommitter) await(ctx context.Context, w *waiter) (outcome, error) {
+	g.mu.Lock()
+	if lostAt, ok := g.conflicted.Peek(w.message.Subject); ok && time.Since(lostAt) < conflictPause {
+		g.mu.Unlock()
 		return outcome{}, nil
 	}
-	s.waiting = append(s.waiting, w)
-	s.dispatch()
-	s.mu.Unlock()
+	g.waiting = append(g.waiting, w)
+	g.dispatch()
+	g.mu.Unlock()
 	select {
 	case result := <-w.told:
 		return result, nil
 	case <-ctx.Done():
 	}
-	s.mu.Lock()
-	place := slices.Index(s.waiting, w)
+	g.mu.Lock()
+	place := slices.Index(g.waiting, w)
 	if place >= 0 {
-		s.waiting = slices.Delete(s.waiting, place, place+1)
+		g.waiting = slices.Delete(g.waiting, place, place+1)
 	}
-	s.mu.Unlock()
+	g.mu.Unlock()
 	if place >= 0 {
 		return outcome{}, ctx.Err()
 	}
@@ -97,12 +97,12 @@ func (s *sharer) await(ctx context.Context, w *waiter) (outcome, error) {
 
 // lead sends a batch and tells its members. It returns neither a sequence nor an error if the
 // leader, like the others, must now go alone.
-func (s *sharer) lead(ctx context.Context, batch []*waiter) (first uint64, err error) {
+func (g *groupCommitter) lead(ctx context.Context, batch []*waiter) (first uint64, err error) {
 	defer func() {
-		s.mu.Lock()
-		s.flushing--
-		s.dispatch()
-		s.mu.Unlock()
+		g.mu.Lock()
+		g.flushing--
+		g.dispatch()
+		g.mu.Unlock()
 		for i, member := range batch[1:] {
 			if first == 0 {
 				member.told <- outcome{}
@@ -115,7 +115,7 @@ func (s *sharer) lead(ctx context.Context, batch []*waiter) (first uint64, err e
 	for i, member := range batch {
 		messages[i] = member.message
 	}
-	last, err := s.send(ctx, messages)
+	last, err := g.send(ctx, messages)
 	switch {
 	case err == nil:
 		return last - uint64(len(batch)-1), nil
@@ -126,19 +126,19 @@ func (s *sharer) lead(ctx context.Context, batch []*waiter) (first uint64, err e
 }
 
 // dispatch hands the next batch to its leader, if the disk is free. It needs the mutex.
-func (s *sharer) dispatch() {
-	if s.flushing == flushesAtOnce || len(s.waiting) == 0 {
+func (g *groupCommitter) dispatch() {
+	if g.flushing == flushesAtOnce || len(g.waiting) == 0 {
 		return
 	}
 	count := 0
-	for bytes := 0; count < min(len(s.waiting), MaxBatch) && bytes < sharedBytes; count++ {
-		bytes += len(s.waiting[count].message.Data)
+	for bytes := 0; count < min(len(g.waiting), MaxBatch) && bytes < maxGroupBytes; count++ {
+		bytes += len(g.waiting[count].message.Data)
 	}
-	if count < leastShared {
+	if count < minGroupCommits {
 		count = 1
 	}
-	batch := slices.Clone(s.waiting[:count])
-	s.waiting = slices.Delete(s.waiting, 0, count)
-	s.flushing++
+	batch := slices.Clone(g.waiting[:count])
+	g.waiting = slices.Delete(g.waiting, 0, count)
+	g.flushing++
 	batch[0].told <- outcome{leads: batch}
 }

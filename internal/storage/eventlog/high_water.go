@@ -14,17 +14,17 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
-// NATS drops a damaged record, and the rest of its block, without an error. Where a board's later
-// commits survive, the next one shows the break. Where none does, only a note kept elsewhere can:
-// so each node notes, in another stream, how far it has taken each board.
+// NATS drops a damaged record, and the rest of its block, without an error. If a later commit of the
+// board survives, that commit shows the gap. If none does, the board just looks shorter. To detect that,
+// each node stores every board's high-water mark, its newest known commit, in another stream.
 const (
-	// witnessForm is the log's id, then the stream sequence and the seq of a commit that it held.
-	witnessForm     = "%s %d %d"
-	witnessInterval = time.Second
-	// dropInterval bounds the rewrites for a damaged note that NATS goes on counting until it is replaced.
+	// highWaterFormat is the log's id, then the stream sequence and the seq of a commit that it held.
+	highWaterFormat   = "%s %d %d"
+	highWaterInterval = time.Second
+	// dropInterval is the least time between two rewrites of the stream that remove damaged marks.
 	dropInterval = 10 * time.Minute
-	// maxUnnoted bounds the notes that wait. A note that is dropped or late only proves less.
-	maxUnnoted = 100_000
+	// maxPendingMarks bounds the marks that wait to be stored. Dropping one only makes a loss harder to detect.
+	maxPendingMarks = 100_000
 )
 
 func (n names) headsConfig() jetstream.StreamConfig {
@@ -38,91 +38,91 @@ func (n names) headsConfig() jetstream.StreamConfig {
 	}
 }
 
-// unnoted holds the notes that are yet to be stored.
-type unnoted struct {
+// pendingMarks holds the high-water marks that are yet to be stored.
+type pendingMarks struct {
 	mu    sync.Mutex
-	notes map[Key]witness
+	marks map[Key]highWaterMark
 }
 
-type witness struct {
+type highWaterMark struct {
 	logID          string
 	streamSeq, seq uint64
 }
 
-func (u *unnoted) add(key Key, note witness) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.notes == nil {
-		u.notes = map[Key]witness{}
+func (p *pendingMarks) add(key Key, mark highWaterMark) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.marks == nil {
+		p.marks = map[Key]highWaterMark{}
 	}
-	if earlier, known := u.notes[key]; note.streamSeq > earlier.streamSeq && (known || len(u.notes) < maxUnnoted) {
-		u.notes[key] = note
+	if earlier, known := p.marks[key]; mark.streamSeq > earlier.streamSeq && (known || len(p.marks) < maxPendingMarks) {
+		p.marks[key] = mark
 	}
 }
 
-func (u *unnoted) take(most int) map[Key]witness {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	taken := map[Key]witness{}
-	for key, note := range u.notes {
+func (p *pendingMarks) take(most int) map[Key]highWaterMark {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	taken := map[Key]highWaterMark{}
+	for key, mark := range p.marks {
 		if len(taken) == most {
 			break
 		}
-		taken[key] = note
-		delete(u.notes, key)
+		taken[key] = mark
+		delete(p.marks, key)
 	}
 	return taken
 }
 
-func (l *Log) witness(commit *Commit) {
-	l.unnoted.add(commit.Key, witness{l.ID(), commit.StreamSeq, commit.Seq})
+func (l *Log) raiseHighWater(commit *Commit) {
+	l.pendingMarks.add(commit.Key, highWaterMark{l.ID(), commit.StreamSeq, commit.Seq})
 }
 
-// KeepNotes stores how far this node has taken each board, every second and when ctx ends.
-func (l *Log) KeepNotes(ctx context.Context) {
+// KeepHighWaterMarks stores the high-water marks of this node's commits, every second and when ctx ends.
+func (l *Log) KeepHighWaterMarks(ctx context.Context) {
 	var droppedAt time.Time
 	for ctx.Err() == nil {
 		select {
-		case <-time.After(witnessInterval):
+		case <-time.After(highWaterInterval):
 		case <-ctx.Done():
 		}
-		if time.Since(droppedAt) > dropInterval && l.damagedNote.Swap(false) {
+		if time.Since(droppedAt) > dropInterval && l.damagedMark.Swap(false) {
 			droppedAt = time.Now()
-			if l.dropDamagedNotes(ctx) != nil {
-				l.damagedNote.Store(true)
+			if l.dropDamagedMarks(ctx) != nil {
+				l.damagedMark.Store(true)
 			}
 		}
-		if err := l.storeNotes(context.WithoutCancel(ctx)); err != nil {
-			l.logger.DebugContext(ctx, "could not note the heads of boards, and will try again", "error", err)
+		if err := l.storeMarks(context.WithoutCancel(ctx)); err != nil {
+			l.logger.DebugContext(ctx, "could not store the high-water marks of boards, and will try again", "error", err)
 		}
 	}
 }
 
-// dropDamagedNotes must come before a damaged note is replaced, or NATS fails the write.
-func (l *Log) dropDamagedNotes(ctx context.Context) error {
-	l.logger.WarnContext(ctx, "removing damaged notes; check the disk", "stream", l.names.heads)
+// dropDamagedMarks must come before a damaged mark is replaced, or NATS fails the write.
+func (l *Log) dropDamagedMarks(ctx context.Context) error {
+	l.logger.WarnContext(ctx, "removing damaged high-water marks; check the disk", "stream", l.names.heads)
 	return l.conn.DropDamaged(ctx, l.names.heads, l.names.headPrefix)
 }
 
-func (l *Log) storeNotes(ctx context.Context) error {
+func (l *Log) storeMarks(ctx context.Context) error {
 	for {
-		notes := l.unnoted.take(MaxBatch)
-		if len(notes) == 0 {
+		marks := l.pendingMarks.take(MaxBatch)
+		if len(marks) == 0 {
 			return nil
 		}
-		messages := make([]*nats.Msg, 0, len(notes))
-		for key, note := range notes {
+		messages := make([]*nats.Msg, 0, len(marks))
+		for key, mark := range marks {
 			messages = append(messages, &nats.Msg{
-				Subject: l.names.headPrefix + string(key), Data: fmt.Appendf(nil, witnessForm, note.logID, note.streamSeq, note.seq),
+				Subject: l.names.headPrefix + string(key), Data: fmt.Appendf(nil, highWaterFormat, mark.logID, mark.streamSeq, mark.seq),
 			})
 		}
 		if err := l.store(ctx, messages...); err != nil {
-			for key, note := range notes {
-				l.unnoted.add(key, note)
+			for key, mark := range marks {
+				l.pendingMarks.add(key, mark)
 			}
 			return err
 		}
-		if len(notes) < MaxBatch {
+		if len(marks) < MaxBatch {
 			return nil
 		}
 	}
@@ -136,23 +136,23 @@ func (l *Log) CheckHead(ctx context.Context, key Key, head uint64) error {
 	case natsconn.IsDamaged(err) && head == 0:
 		return l.report(ctx, broken(key, "it once had commits, and the store has lost them"))
 	case natsconn.IsDamaged(err):
-		l.damagedNote.Store(true)
+		l.damagedMark.Store(true)
 		return nil
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		return nil
 	case message == nil:
 		return err
 	}
-	return l.checkNote(ctx, key, message.Data, head)
+	return l.checkHighWater(ctx, key, message.Data, head)
 }
 
 // CheckHeads is CheckHead for every board and workspace. It gives each result to take.
 func (l *Log) CheckHeads(ctx context.Context, take func(Key, error) error) error {
-	notes, err := l.conn.Info(ctx, l.names.heads, "")
+	marks, err := l.conn.Info(ctx, l.names.heads, "")
 	if err != nil {
 		return err
 	}
-	for from := uint64(1); from <= notes.State.LastSeq; {
+	for from := uint64(1); from <= marks.State.LastSeq; {
 		message, err := l.conn.Next(ctx, l.names.heads, natsconn.AllSubjects, from)
 		if message == nil {
 			return err
@@ -162,17 +162,17 @@ func (l *Log) CheckHeads(ctx context.Context, take func(Key, error) error) error
 		if key.BoardID() == "" && key.WorkspaceID() == "" {
 			continue
 		}
-		if err := take(key, l.checkNote(ctx, key, message.Data, 0)); err != nil {
+		if err := take(key, l.checkHighWater(ctx, key, message.Data, 0)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *Log) checkNote(ctx context.Context, key Key, stored []byte, head uint64) error {
-	var note witness
-	_, _ = fmt.Sscanf(string(stored), witnessForm, &note.logID, &note.streamSeq, &note.seq) // One that is malformed proves nothing.
-	if note.logID != l.ID() || note.streamSeq <= head {
+func (l *Log) checkHighWater(ctx context.Context, key Key, stored []byte, head uint64) error {
+	var mark highWaterMark
+	_, _ = fmt.Sscanf(string(stored), highWaterFormat, &mark.logID, &mark.streamSeq, &mark.seq) // One that is malformed proves nothing.
+	if mark.logID != l.ID() || mark.streamSeq <= head {
 		return nil
 	}
 	// The commit may have come since head was read, or be hidden by a stale leader.
@@ -183,12 +183,12 @@ func (l *Log) checkNote(ctx context.Context, key Key, stored []byte, head uint64
 			}
 		}
 		now, err := l.conn.Last(ctx, l.names.log, l.names.subject(key))
-		if err != nil || now != nil && now.Sequence >= note.streamSeq {
+		if err != nil || now != nil && now.Sequence >= mark.streamSeq {
 			return l.explain(ctx, key, err)
 		}
 	}
-	if _, err := l.End(ctx); err != nil || note.logID != l.ID() {
+	if _, err := l.End(ctx); err != nil || mark.logID != l.ID() {
 		return err
 	}
-	return l.report(ctx, broken(key, "it once reached event %d, and the store has lost that commit", note.seq))
+	return l.report(ctx, broken(key, "it once reached event %d, and the store has lost that commit", mark.seq))
 }

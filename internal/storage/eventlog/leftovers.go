@@ -74,7 +74,7 @@ type Part struct {
 // StateSeq returns the seq that was given to StateSnapshot, if the name is of that kind.
 func (n SnapshotName) StateSeq() (uint64, bool) { return n.numberOf(stateKind) }
 
-// PackStart returns where a pack's stretch starts, if the name is a pack's.
+// PackStart returns where a pack's segment starts, if the name is a pack's.
 func (n SnapshotName) PackStart() (uint64, bool) { return n.numberOf(packKind) }
 
 func (n SnapshotName) numberOf(kind string) (uint64, bool) {

@@ -29,16 +29,16 @@ const (
 
 // Log is the log of every board and workspace.
 type Log struct {
-	conn      *natsconn.Conn
-	names     names
-	logger    *slog.Logger
-	id        atomic.Value
-	coldReads chan struct{}
-	metrics   metrics
-	sharer    *sharer
-	unnoted   unnoted
-	// damagedNote is set when a read meets one.
-	damagedNote atomic.Bool
+	conn           *natsconn.Conn
+	names          names
+	logger         *slog.Logger
+	id             atomic.Value
+	coldReads      chan struct{}
+	metrics        metrics
+	groupCommitter *groupCommitter
+	pendingMarks   pendingMarks
+	// damagedMark is set when a read finds a damaged high-water mark.
+	damagedMark atomic.Bool
 	lastEnd     atomic.Uint64
 	// snapshots is only for getting messages, which leaves a handle unchanged.
 	snapshots jetstream.Stream
@@ -90,7 +90,7 @@ func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, 
 	log := &Log{
 		conn: conn, names: names, snapshots: snapshots, logger: logger, coldReads: make(chan struct{}, defaultColdReads), metrics: newMetrics(),
 	}
-	log.sharer = newSharer(log.publish)
+	log.groupCommitter = newGroupCommitter(log.publish)
 	log.id.Store(config.Metadata[idMetadata])
 	return log, nil
 }

@@ -17,7 +17,7 @@ func newMetrics() metrics {
 			Name: "boardlog_append_seconds", Help: "How long appends took, with their flush.", Buckets: telemetry.Seconds,
 		}),
 		conflicts: prometheus.NewCounter(prometheus.CounterOpts{
-			Name: "boardlog_append_conflicts_total", Help: "Appends that lost their guard, or whose outcome was unknown.",
+			Name: "boardlog_append_conflicts_total", Help: "Appends that met a conflict, or whose outcome was unknown.",
 		}),
 		breaks: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "boardlog_log_breaks_total", Help: "Reads that met a break in a board's history.",

@@ -11,21 +11,21 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// A pack is a snapshot with copies of the commits that begin in one stretch of a board's events.
+// A pack is a snapshot with copies of the commits that begin in one segment of a board's events.
 // NATS charges for each message that it reads, and loads a block for each that lies by itself, so
 // one message is far cheaper than the commits in it.
 const (
-	// PackEvents is the length of a stretch. Packs are named by where theirs starts.
+	// PackEvents is the length of a segment. Packs are named by where theirs starts.
 	PackEvents = 512
 	// PackBytes bounds the bodies of a pack's commits.
 	PackBytes = 512 << 10
 	packKind  = "pack"
 )
 
-// PackStart returns the first seq of the stretch that holds event seq.
+// PackStart returns the first seq of the segment that holds event seq.
 func PackStart(seq uint64) uint64 { return seq - (seq-1)%PackEvents }
 
-// PackSnapshot names the pack for the stretch that holds event seq.
+// PackSnapshot names the pack for the segment that holds event seq.
 func PackSnapshot(seq uint64) SnapshotName { return numbered(packKind, PackStart(seq)) }
 
 // Packs returns where each of a board's packs starts, in order.
@@ -33,7 +33,7 @@ func (l *Log) Packs(ctx context.Context, key Key) ([]uint64, error) {
 	return l.snapshotNumbers(ctx, key, packKind)
 }
 
-// SavePack stores up to PackBytes of consecutive commits, which begin in one stretch and have not
+// SavePack stores up to PackBytes of consecutive commits, which begin in one segment and have not
 // been decoded. If they all came from a pack, there is nothing to do.
 func (l *Log) SavePack(ctx context.Context, commits []*Commit) error {
 	if !slices.ContainsFunc(commits, func(commit *Commit) bool { return !commit.Copied }) {
@@ -51,7 +51,7 @@ func (l *Log) SavePack(ctx context.Context, commits []*Commit) error {
 	return l.SaveSnapshot(ctx, last.Key, PackSnapshot(last.First), last.Mark, []*stored.SnapshotPart{{Pack: s2.Encode(nil, encoded)}})
 }
 
-// LoadPack returns the commits, not yet decoded, of the pack for the stretch that holds event seq.
+// LoadPack returns the commits, not yet decoded, of the pack for the segment that holds event seq.
 func (l *Log) LoadPack(ctx context.Context, key Key, seq uint64) ([]*Commit, error) {
 	parts, end, err := l.LoadSnapshot(ctx, key, PackSnapshot(seq))
 	if err != nil {
@@ -73,7 +73,7 @@ func (l *Log) LoadPack(ctx context.Context, key Key, seq uint64) ([]*Commit, err
 		}
 		commits[i], commit.Copied = commit, true
 	}
-	// The log has vouched for the end, and each commit names the one before.
+	// The last commit was checked against the log, and each commit names the one before.
 	if len(commits) == 0 || commits[len(commits)-1].Tag != end.Tag {
 		return nil, errBadPack
 	}

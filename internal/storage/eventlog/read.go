@@ -27,12 +27,12 @@ const (
 // Read yields a board's decoded commits after one mark, up to and including another. It ends
 // with an error at a break. If the board is purged meanwhile, it ends with the tombstone.
 func (l *Log) Read(ctx context.Context, key Key, after, until Mark) iter.Seq2[*Commit, error] {
-	return reading{log: l, key: key, until: until, fetch: l.fetchPacked, check: (*Commit).check}.after(ctx, after, nil)
+	return boardReader{log: l, key: key, until: until, fetch: l.fetchPacked, check: (*Commit).check}.after(ctx, after, nil)
 }
 
 // ReadOriginals is Read up to event seq, but never takes copies from a pack.
 func (l *Log) ReadOriginals(ctx context.Context, key Key, after Mark, seq uint64) iter.Seq2[*Commit, error] {
-	return reading{log: l, key: key, until: Mark{Seq: seq}, fetch: l.fetchBoard, check: (*Commit).check}.after(ctx, after, nil)
+	return boardReader{log: l, key: key, until: Mark{Seq: seq}, fetch: l.fetchBoard, check: (*Commit).check}.after(ctx, after, nil)
 }
 
 // ReadEncoded is Read for a caller that takes the commits' Encoded events. It yields those that
@@ -49,12 +49,12 @@ func (l *Log) ReadEncoded(ctx context.Context, key Key, head Mark, first, last u
 		}
 		before := Mark{Seq: min(found[0].First, first) - 1, Tag: found[0].Prev}
 		until := Mark{Seq: last, StreamSeq: head.StreamSeq}
-		reading{log: l, key: key, until: until, fetch: l.fetchPacked, check: (*Commit).checkFollows}.after(ctx, before, found)(yield)
+		boardReader{log: l, key: key, until: until, fetch: l.fetchPacked, check: (*Commit).checkFollows}.after(ctx, before, found)(yield)
 	}
 }
 
-// reading is one way to go through a board's commits.
-type reading struct {
+// boardReader is one way to go through a board's commits.
+type boardReader struct {
 	log   *Log
 	key   Key
 	until Mark
@@ -63,7 +63,7 @@ type reading struct {
 }
 
 // after yields the commits after a mark, of which the first may be at hand.
-func (r reading) after(ctx context.Context, mark Mark, atHand []*Commit) iter.Seq2[*Commit, error] {
+func (r boardReader) after(ctx context.Context, mark Mark, atHand []*Commit) iter.Seq2[*Commit, error] {
 	return func(yield func(*Commit, error) bool) {
 		for at, commits := mark, atHand; at.Seq < r.until.Seq; commits = nil {
 			var err error
@@ -83,7 +83,8 @@ func (r reading) after(ctx context.Context, mark Mark, atHand []*Commit) iter.Se
 					yield(nil, r.log.report(ctx, err))
 					return
 				}
-				if at = commit.Mark; !yield(commit, nil) || at.Seq >= r.until.Seq {
+				at = commit.Mark
+				if !yield(commit, nil) || at.Seq >= r.until.Seq {
 					return
 				}
 			}

@@ -92,7 +92,7 @@ func (r *Restoration) Add(ctx context.Context, commit *Commit) error {
 			return err
 		}
 	}
-	r.log.witness(commit)
+	r.log.raiseHighWater(commit)
 	if err := r.queue(ctx, commit.Key, r.log.names.message(commit)); err != nil || !commit.Purged {
 		return err
 	}
@@ -144,7 +144,7 @@ func (r *Restoration) Finish(ctx context.Context) error {
 	if err := r.log.conn.Purge(ctx, r.log.names.log, r.log.names.subject(fillerKey), 0); err != nil {
 		return err
 	}
-	if err := r.log.storeNotes(ctx); err != nil {
+	if err := r.log.storeMarks(ctx); err != nil {
 		return err
 	}
 	delete(config.Metadata, restoringMetadata)

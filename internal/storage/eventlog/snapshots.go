@@ -106,7 +106,8 @@ func (l *Log) LoadSnapshot(ctx context.Context, key Key, name SnapshotName) ([]*
 		if err != nil {
 			return nil, Mark{}, err
 		}
-		if parts = append(parts, part); part.GetBatch() != parts[0].GetBatch() {
+		parts = append(parts, part)
+		if part.GetBatch() != parts[0].GetBatch() {
 			return nil, Mark{}, errors.New("its parts were not saved together")
 		}
 	}

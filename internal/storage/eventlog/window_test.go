@@ -37,7 +37,8 @@ func TestScannersThatShareAWindowEachGetTheWholeLog(t *testing.T) {
 	for range 100 {
 		n := random.IntN(len(scanners))
 		for _, commit := range must(scanners[n].Next(t.Context(), min(at[n]+1+random.Uint64N(1500), head.StreamSeq))) {
-			if at[n]++; commit.Err != nil || commit.StreamSeq != at[n] || commit.Events[0].GetSeq() != at[n] {
+			at[n]++
+			if commit.Err != nil || commit.StreamSeq != at[n] || commit.Events[0].GetSeq() != at[n] {
 				t.Fatalf("scanner %d got %+v in place of %d", n, commit, at[n])
 			}
 		}

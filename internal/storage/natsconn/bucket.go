@@ -98,7 +98,7 @@ func (b *Bucket) Put(ctx context.Context, key string, value []byte) (uint64, err
 	return b.conn.writeOne(ctx, len(value), func(ctx context.Context) (uint64, error) { return b.kv.Put(ctx, key, value) })
 }
 
-// Update is Put, but only while the key is at a revision. Otherwise its error is a LostGuard.
+// Update is Put, but only while the key is at a revision. Otherwise its error is a IsSequenceConflict.
 func (b *Bucket) Update(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
 	return b.conn.writeOne(ctx, len(value), func(ctx context.Context) (uint64, error) { return b.kv.Update(ctx, key, value, revision) })
 }

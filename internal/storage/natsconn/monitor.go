@@ -34,7 +34,7 @@ type space interface {
 	claim(bytes int64) (done func(), ok bool)
 	// withReserve runs write with as much of the reserve as it needs.
 	withReserve(ctx context.Context, bytes int64, write func() error) error
-	// refused notes that NATS had no room for a write.
+	// refused records that NATS had no room for a write.
 	refused()
 	// refresh measures the space again, and takes back the reserve if there is room.
 	refresh(ctx context.Context) error
@@ -146,7 +146,7 @@ func (m *Monitor) restart(ctx context.Context) {
 // afterWrite returns what a caller is told of a write's error. NATS does not answer a write that
 // its disk fails, so any unexplained error is followed by a probe.
 func (m *Monitor) afterWrite(ctx context.Context, err error) error {
-	if err == nil || LostGuard(err) || ctx.Err() != nil {
+	if err == nil || IsSequenceConflict(err) || ctx.Err() != nil {
 		return err
 	}
 	if isFull(err) {

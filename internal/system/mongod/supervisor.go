@@ -56,7 +56,8 @@ func (s *Supervisor) start(ctx context.Context) error {
 	launch := func() error { return s.server.start(ctx) }
 	down := s.attempt(launch)
 	if errors.Is(down, errDamaged) {
-		if down = s.setAside(ctx, down); down == nil {
+		down = s.setAside(ctx, down)
+		if down == nil {
 			down = s.attempt(launch)
 		}
 	}

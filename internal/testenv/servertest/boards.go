@@ -75,7 +75,8 @@ func (c *Client) History(t testing.TB, boardID, after string) (events []*boardlo
 		if err != nil {
 			t.Fatal(err)
 		}
-		if events, after = append(events, page.GetEvents()...), page.GetCursor(); !page.GetMore() {
+		events, after = append(events, page.GetEvents()...), page.GetCursor()
+		if !page.GetMore() {
 			return events
 		}
 	}
@@ -97,7 +98,8 @@ func (c *Client) RecordsAt(t testing.TB, request *boardlogv1.GetBoardRequest) (R
 			t.Fatal(err)
 		}
 		records.Put(page.GetRecords())
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return records, page.GetCursor()
 		}
 	}
