@@ -6,7 +6,7 @@ import { create, type DescMessage } from "@bufbuild/protobuf";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import * as api from "./api.js";
 import { groupOf, rankOf } from "./board.js";
-import { clears, type Fields, sets, type Target, targetOf } from "./targets.js";
+import { clears, type Fields, parentOf, sets, type Target, targetOf } from "./targets.js";
 
 type Records = Map<string, api.Record>;
 
@@ -45,8 +45,9 @@ export function predict(records: Records, command: api.Command, author: Author):
   records.set(record.key, record);
 }
 
-function isPossible(records: Records, { key, effect }: Target): boolean {
-  const parent = /^cards\/[^/]+(\/checklists\/[^/]+(?=\/))?(?=\/)/.exec(key)?.[0];
+function isPossible(records: Records, target: Target): boolean {
+  const { key, effect } = target;
+  const parent = parentOf(target);
   return (!parent || records.has(parent)) && (effect === "put" || records.has(key) === (effect !== "create"));
 }
 

@@ -1,4 +1,5 @@
-import type * as api from "./api.js";
+import { type DescMessage, getOption } from "@bufbuild/protobuf";
+import * as api from "./api.js";
 
 type Kind = NonNullable<api.Record["value"]["case"]>;
 
@@ -10,74 +11,53 @@ export interface Target {
   readonly effect: "create" | "put" | "update" | "move" | "delete";
 }
 
-const card = "cards/{cardId}";
-const checklist = `${card}/checklists/{checklistId}`;
+const effects: Partial<Record<api.Effect, Target["effect"]>> = {
+  [api.Effect.CREATE]: "create",
+  [api.Effect.PUT]: "put",
+  [api.Effect.UPDATE]: "update",
+  [api.Effect.MOVE]: "move",
+  [api.Effect.DELETE]: "delete",
+};
 
-type Effects = { [Name in NonNullable<api.Command["kind"]["case"]>]?: Target["effect"] };
+const placeholder = /\{(\w+)\}/g;
 
-const subjects: [Kind, string, Effects][] = [
-  ["board", "board", { createBoard: "create", updateBoard: "update", transferBoard: "update" }],
-  ["member", "members/{userId}", { setMember: "put", removeMember: "delete" }],
-  [
-    "list",
-    "lists/{listId}",
-    { createList: "create", renameList: "update", updateList: "update", moveList: "move", deleteList: "delete" },
-  ],
-  ["label", "labels/{labelId}", { createLabel: "create", updateLabel: "update", deleteLabel: "delete" }],
-  [
-    "field",
-    "fields/{fieldId}",
-    { createField: "create", updateField: "update", moveField: "move", deleteField: "delete" },
-  ],
-  [
-    "card",
-    card,
-    {
-      createCard: "create",
-      updateCard: "update",
-      moveCard: "move",
-      deleteCard: "delete",
-      moveCardToBoard: "delete",
-      addCardLabel: "update",
-      removeCardLabel: "update",
-      addAssignee: "update",
-      removeAssignee: "update",
-    },
-  ],
-  ["card", "cards/{newCardId}", { copyCard: "create" }],
-  ["description", `${card}/description`, { editDescription: "put" }],
-  ["fieldValue", `${card}/fields/{fieldId}`, { setFieldValue: "put" }],
-  [
-    "checklist",
-    checklist,
-    { addChecklist: "create", renameChecklist: "update", moveChecklist: "move", deleteChecklist: "delete" },
-  ],
-  [
-    "item",
-    `${checklist}/items/{itemId}`,
-    { addItem: "create", updateItem: "update", moveItem: "move", deleteItem: "delete" },
-  ],
-  ["comment", `${card}/comments/{commentId}`, { addComment: "create", editComment: "update", deleteComment: "delete" }],
-  [
-    "attachment",
-    `${card}/attachments/{attachmentId}`,
-    { addAttachment: "create", updateAttachment: "update", deleteAttachment: "delete" },
-  ],
-];
+/** The key pattern of each kind of record, by its field's name in the .proto file. */
+const recordKinds = new Map(
+  api.RecordSchema.fields.flatMap(({ name, localName, message }) =>
+    message ? [[name, { kind: localName as Kind, key: getOption(message, api.record_kind).key }] as const] : [],
+  ),
+);
+
+/** What each command declares in its .proto file. The keys are still patterns. */
+const targets = new Map(api.CommandSchema.fields.map(({ localName, message }) => [localName, declared(message)]));
+
+function declared(command: DescMessage | undefined): Target | undefined {
+  const options = command && getOption(command, api.command_kind);
+  const record = options && recordKinds.get(options.target);
+  const effect = options && effects[options.effect];
+  return record && effect && { kind: record.kind, key: options.targetKey || record.key, effect };
+}
 
 /** A message's fields by name. A command, its base and its record use one name for a field. */
 export type Fields = Record<string, unknown>;
 
 /** Returns nothing for a command whose effect only the server knows, such as an undo. */
 export function targetOf({ kind: command }: api.Command): Target | undefined {
-  for (const [kind, pattern, effects] of subjects) {
-    const effect = command.case && effects[command.case];
-    if (effect) {
-      const key = pattern.replace(/\{(\w+)\}/g, (_, name: string) => String((command.value as Fields)[name]));
-      return { key, kind, effect };
-    }
-  }
-  return undefined;
+  const target = targets.get(command.case ?? "");
+  const fieldValue = (_: string, name: string): string => String((command.value as Fields)[camelCase(name)]);
+  return target && { ...target, key: target.key.replace(placeholder, fieldValue) };
+}
+
+/** Returns the key of the record that holds a target, such as a comment's card, if there is one. */
+export function parentOf({ key, kind }: Target): string | undefined {
+  const patterns = [...recordKinds.values()];
+  const own = patterns.find((each) => each.kind === kind)?.key ?? "";
+  const depths = patterns.filter((each) => own.startsWith(`${each.key}/`)).map((each) => each.key.split("/").length);
+  return depths.length > 0 ? key.split("/", Math.max(...depths)).join("/") : undefined;
+}
+
+function camelCase(name: string): string {
+  return name.replace(/_(\w)/g, (_, letter: string) => letter.toUpperCase());
 }
 
 export function prefixed(prefix: string, name: string): string {

@@ -87,7 +87,10 @@ test("a Trello export that is dropped becomes a board, and any other file a mess
   };
   await drop("Name,List\n");
   await page.getByRole("alert").getByText(/JSON/).waitFor();
-  const text = await readFile(new URL("../../../internal/formats/trello/testdata/garden.json", import.meta.url), "utf8");
+  const text = await readFile(
+    new URL("../../../internal/formats/trello/testdata/garden.json", import.meta.url),
+    "utf8",
+  );
   await drop(text);
   await link(page, "Open the board").click();
   await page.getByRole("heading", { name: JSON.parse(text).name }).waitFor();

@@ -4,6 +4,7 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import { file_boardlog_v1_options } from "./options_pb.js";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
@@ -12,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/records.proto.
  */
 export const file_boardlog_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chlib2FyZGxvZy92MS9yZWNvcmRzLnByb3RvEgtib2FyZGxvZy52MSKUBQoGUmVjb3JkEgsKA2tleRgBIAEoCRIjCgVib2FyZBgCIAEoCzISLmJvYXJkbG9nLnYxLkJvYXJkSAASJQoGbWVtYmVyGAMgASgLMhMuYm9hcmRsb2cudjEuTWVtYmVySAASIQoEbGlzdBgEIAEoCzIRLmJvYXJkbG9nLnYxLkxpc3RIABIjCgVsYWJlbBgFIAEoCzISLmJvYXJkbG9nLnYxLkxhYmVsSAASIwoFZmllbGQYBiABKAsyEi5ib2FyZGxvZy52MS5GaWVsZEgAEiEKBGNhcmQYByABKAsyES5ib2FyZGxvZy52MS5DYXJkSAASLwoLZGVzY3JpcHRpb24YCCABKAsyGC5ib2FyZGxvZy52MS5EZXNjcmlwdGlvbkgAEicKB2NvbW1lbnQYCSABKAsyFC5ib2FyZGxvZy52MS5Db21tZW50SAASLQoKYXR0YWNobWVudBgKIAEoCzIXLmJvYXJkbG9nLnYxLkF0dGFjaG1lbnRIABIrCgljaGVja2xpc3QYCyABKAsyFi5ib2FyZGxvZy52MS5DaGVja2xpc3RIABIqCgRpdGVtGAwgASgLMhouYm9hcmRsb2cudjEuQ2hlY2tsaXN0SXRlbUgAEi4KC2ZpZWxkX3ZhbHVlGA0gASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZUgAEiwKCm1vdmVkX2NhcmQYDiABKAsyFi5ib2FyZGxvZy52MS5Nb3ZlZENhcmRIABIrCglyZWRhY3Rpb24YDyABKAsyFi5ib2FyZGxvZy52MS5SZWRhY3Rpb25IABIrCgl3b3Jrc3BhY2UYECABKAsyFi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VIAEIHCgV2YWx1ZSKSAQoFQm9hcmQSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIRCgl0aW1lX3pvbmUYAyABKAkSEAoIYXJjaGl2ZWQYBCABKAgSFAoMd29ya3NwYWNlX2lkGAUgASgJEisKCnZpc2liaWxpdHkYBiABKA4yFy5ib2FyZGxvZy52MS5WaXNpYmlsaXR5IhkKCVdvcmtzcGFjZRIMCgRuYW1lGAEgASgJIikKBk1lbWJlchIfCgRyb2xlGAEgASgOMhEuYm9hcmRsb2cudjEuUm9sZSJHCgRMaXN0EgwKBG5hbWUYASABKAkSDAoEcmFuaxgCIAEoCRIQCghhcmNoaXZlZBgDIAEoCBIRCgl3aXBfbGltaXQYBCABKA0iJAoFTGFiZWwSDAoEbmFtZRgBIAEoCRINCgVjb2xvchgCIAEoCSJ0CgVGaWVsZBIMCgRuYW1lGAEgASgJEiQKBHR5cGUYAiABKA4yFi5ib2FyZGxvZy52MS5GaWVsZFR5cGUSDAoEcmFuaxgDIAEoCRIpCgdvcHRpb25zGAQgAygLMhguYm9hcmRsb2cudjEuRmllbGRPcHRpb24iNgoLRmllbGRPcHRpb24SCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRINCgVjb2xvchgDIAEoCSKLAQoKRmllbGRWYWx1ZRIOCgR0ZXh0GAEgASgJSAASEAoGbnVtYmVyGAIgASgBSAASKgoEZGF0ZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABIRCgdjaGVja2VkGAQgASgISAASEwoJb3B0aW9uX2lkGAUgASgJSABCBwoFdmFsdWUilQIKBENhcmQSDQoFdGl0bGUYASABKAkSDwoHbGlzdF9pZBgCIAEoCRIMCgRyYW5rGAMgASgJEhAKCGFyY2hpdmVkGAQgASgIEhEKCWxhYmVsX2lkcxgFIAMoCRIUCgxhc3NpZ25lZV9pZHMYBiADKAkSKQoFc3RhcnQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEicKA2R1ZRgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEZG9uZRgJIAEoCBIuCgpjcmVhdGVkX2F0GAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgpjcmVhdG9yX2lkGAsgASgJIhsKC0Rlc2NyaXB0aW9uEgwKBHRleHQYASABKAkiiQEKB0NvbW1lbnQSDAoEdGV4dBgBIAEoCRIRCglhdXRob3JfaWQYAiABKAkSLgoKY3JlYXRlZF9hdBgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLQoJZWRpdGVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJrCgpBdHRhY2htZW50EgsKA3VybBgBIAEoCRIMCgRuYW1lGAIgASgJEhIKCmNyZWF0b3JfaWQYAyABKAkSLgoKY3JlYXRlZF9hdBgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiJwoJQ2hlY2tsaXN0EgwKBG5hbWUYASABKAkSDAoEcmFuaxgCIAEoCSJ3Cg1DaGVja2xpc3RJdGVtEgwKBHRleHQYASABKAkSDAoEcmFuaxgCIAEoCRIMCgRkb25lGAMgASgIEicKA2R1ZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEwoLYXNzaWduZWVfaWQYBSABKAkiHQoJTW92ZWRDYXJkEhAKCGJvYXJkX2lkGAEgASgJIhgKCVJlZGFjdGlvbhILCgNzZXEYASABKAQqYgoEUm9sZRIUChBST0xFX1VOU1BFQ0lGSUVEEAASDwoLUk9MRV9WSUVXRVIQARISCg5ST0xFX0NPTU1FTlRFUhACEg8KC1JPTEVfRURJVE9SEAMSDgoKUk9MRV9BRE1JThAEKloKClZpc2liaWxpdHkSGgoWVklTSUJJTElUWV9VTlNQRUNJRklFRBAAEhYKElZJU0lCSUxJVFlfUFJJVkFURRABEhgKFFZJU0lCSUxJVFlfV09SS1NQQUNFEAIqmAEKCUZpZWxkVHlwZRIaChZGSUVMRF9UWVBFX1VOU1BFQ0lGSUVEEAASEwoPRklFTERfVFlQRV9URVhUEAESFQoRRklFTERfVFlQRV9OVU1CRVIQAhITCg9GSUVMRF9UWVBFX0RBVEUQAxIXChNGSUVMRF9UWVBFX0NIRUNLQk9YEAQSFQoRRklFTERfVFlQRV9DSE9JQ0UQBUI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("Chlib2FyZGxvZy92MS9yZWNvcmRzLnByb3RvEgtib2FyZGxvZy52MSKaBQoGUmVjb3JkEhEKA2tleRgBIAEoCUIEmNcqCxIjCgVib2FyZBgCIAEoCzISLmJvYXJkbG9nLnYxLkJvYXJkSAASJQoGbWVtYmVyGAMgASgLMhMuYm9hcmRsb2cudjEuTWVtYmVySAASIQoEbGlzdBgEIAEoCzIRLmJvYXJkbG9nLnYxLkxpc3RIABIjCgVsYWJlbBgFIAEoCzISLmJvYXJkbG9nLnYxLkxhYmVsSAASIwoFZmllbGQYBiABKAsyEi5ib2FyZGxvZy52MS5GaWVsZEgAEiEKBGNhcmQYByABKAsyES5ib2FyZGxvZy52MS5DYXJkSAASLwoLZGVzY3JpcHRpb24YCCABKAsyGC5ib2FyZGxvZy52MS5EZXNjcmlwdGlvbkgAEicKB2NvbW1lbnQYCSABKAsyFC5ib2FyZGxvZy52MS5Db21tZW50SAASLQoKYXR0YWNobWVudBgKIAEoCzIXLmJvYXJkbG9nLnYxLkF0dGFjaG1lbnRIABIrCgljaGVja2xpc3QYCyABKAsyFi5ib2FyZGxvZy52MS5DaGVja2xpc3RIABIqCgRpdGVtGAwgASgLMhouYm9hcmRsb2cudjEuQ2hlY2tsaXN0SXRlbUgAEi4KC2ZpZWxkX3ZhbHVlGA0gASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZUgAEiwKCm1vdmVkX2NhcmQYDiABKAsyFi5ib2FyZGxvZy52MS5Nb3ZlZENhcmRIABIrCglyZWRhY3Rpb24YDyABKAsyFi5ib2FyZGxvZy52MS5SZWRhY3Rpb25IABIrCgl3b3Jrc3BhY2UYECABKAsyFi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VIAEIHCgV2YWx1ZSK3AQoFQm9hcmQSEgoEbmFtZRgBIAEoCUIEmNcqARIZCgtkZXNjcmlwdGlvbhgCIAEoCUIEmNcqAhIXCgl0aW1lX3pvbmUYAyABKAlCBJjXKgoSEAoIYXJjaGl2ZWQYBCABKAgSGgoMd29ya3NwYWNlX2lkGAUgASgJQgSY1yoHEisKCnZpc2liaWxpdHkYBiABKA4yFy5ib2FyZGxvZy52MS5WaXNpYmlsaXR5Ogua1yoHCgVib2FyZCIwCglXb3Jrc3BhY2USEgoEbmFtZRgBIAEoCUIEmNcqAToPmtcqCwoJd29ya3NwYWNlIkIKBk1lbWJlchIfCgRyb2xlGAEgASgOMhEuYm9hcmRsb2cudjEuUm9sZToXmtcqEwoRbWVtYmVycy97dXNlcl9pZH0iagoETGlzdBISCgRuYW1lGAEgASgJQgSY1yoBEhIKBHJhbmsYAiABKAlCBJjXKgkSEAoIYXJjaGl2ZWQYAyABKAgSEQoJd2lwX2xpbWl0GAQgASgNOhWa1yoRCg9saXN0cy97bGlzdF9pZH0iSQoFTGFiZWwSEgoEbmFtZRgBIAEoCUIEmNcqARITCgVjb2xvchgCIAEoCUIEmNcqBDoXmtcqEwoRbGFiZWxzL3tsYWJlbF9pZH0imQEKBUZpZWxkEhIKBG5hbWUYASABKAlCBJjXKgESJAoEdHlwZRgCIAEoDjIWLmJvYXJkbG9nLnYxLkZpZWxkVHlwZRISCgRyYW5rGAMgASgJQgSY1yoJEikKB29wdGlvbnMYBCADKAsyGC5ib2FyZGxvZy52MS5GaWVsZE9wdGlvbjoXmtcqEwoRZmllbGRzL3tmaWVsZF9pZH0iSAoLRmllbGRPcHRpb24SEAoCaWQYASABKAlCBJjXKgYSEgoEbmFtZRgCIAEoCUIEmNcqARITCgVjb2xvchgDIAEoCUIEmNcqBCLGAQoKRmllbGRWYWx1ZRIUCgR0ZXh0GAEgASgJQgSY1yoCSAASFgoGbnVtYmVyGAIgASgBQgSY1yoFSAASKgoEZGF0ZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABIRCgdjaGVja2VkGAQgASgISAASGQoJb3B0aW9uX2lkGAUgASgJQgSY1yoHSAA6J5rXKiMKIWNhcmRzL3tjYXJkX2lkfS9maWVsZHMve2ZpZWxkX2lkfUIHCgV2YWx1ZSLQAgoEQ2FyZBITCgV0aXRsZRgBIAEoCUIEmNcqARIVCgdsaXN0X2lkGAIgASgJQgSY1yoGEhIKBHJhbmsYAyABKAlCBJjXKgkSEAoIYXJjaGl2ZWQYBCABKAgSFwoJbGFiZWxfaWRzGAUgAygJQgSY1yoGEhoKDGFzc2lnbmVlX2lkcxgGIAMoCUIEmNcqCBIpCgVzdGFydBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASJwoDZHVlGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRkb25lGAkgASgIEi4KCmNyZWF0ZWRfYXQYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhgKCmNyZWF0b3JfaWQYCyABKAlCBJjXKgg6FZrXKhEKD2NhcmRzL3tjYXJkX2lkfSJECgtEZXNjcmlwdGlvbhISCgR0ZXh0GAEgASgJQgSY1yoCOiGa1yodChtjYXJkcy97Y2FyZF9pZH0vZGVzY3JpcHRpb24iwgEKB0NvbW1lbnQSEgoEdGV4dBgBIAEoCUIEmNcqAhIXCglhdXRob3JfaWQYAiABKAlCBJjXKggSLgoKY3JlYXRlZF9hdBgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLQoJZWRpdGVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcDormtcqJwolY2FyZHMve2NhcmRfaWR9L2NvbW1lbnRzL3tjb21tZW50X2lkfSKwAQoKQXR0YWNobWVudBIRCgN1cmwYASABKAlCBJjXKgMSEgoEbmFtZRgCIAEoCUIEmNcqARIYCgpjcmVhdG9yX2lkGAMgASgJQgSY1yoIEi4KCmNyZWF0ZWRfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wOjGa1yotCitjYXJkcy97Y2FyZF9pZH0vYXR0YWNobWVudHMve2F0dGFjaG1lbnRfaWR9ImQKCUNoZWNrbGlzdBISCgRuYW1lGAEgASgJQgSY1yoBEhIKBHJhbmsYAiABKAlCBJjXKgk6L5rXKisKKWNhcmRzL3tjYXJkX2lkfS9jaGVja2xpc3RzL3tjaGVja2xpc3RfaWR9IsoBCg1DaGVja2xpc3RJdGVtEhIKBHRleHQYASABKAlCBJjXKgESEgoEcmFuaxgCIAEoCUIEmNcqCRIMCgRkb25lGAMgASgIEicKA2R1ZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASGQoLYXNzaWduZWVfaWQYBSABKAlCBJjXKgg6P5rXKjsKOWNhcmRzL3tjYXJkX2lkfS9jaGVja2xpc3RzL3tjaGVja2xpc3RfaWR9L2l0ZW1zL3tpdGVtX2lkfSI6CglNb3ZlZENhcmQSFgoIYm9hcmRfaWQYASABKAlCBJjXKgY6FZrXKhEKD21vdmVkL3tjYXJkX2lkfSIzCglSZWRhY3Rpb24SCwoDc2VxGAEgASgEOhma1yoVChNyZWRhY3Rpb25zL3trZXkuLi59KmIKBFJvbGUSFAoQUk9MRV9VTlNQRUNJRklFRBAAEg8KC1JPTEVfVklFV0VSEAESEgoOUk9MRV9DT01NRU5URVIQAhIPCgtST0xFX0VESVRPUhADEg4KClJPTEVfQURNSU4QBCpaCgpWaXNpYmlsaXR5EhoKFlZJU0lCSUxJVFlfVU5TUEVDSUZJRUQQABIWChJWSVNJQklMSVRZX1BSSVZBVEUQARIYChRWSVNJQklMSVRZX1dPUktTUEFDRRACKpgBCglGaWVsZFR5cGUSGgoWRklFTERfVFlQRV9VTlNQRUNJRklFRBAAEhMKD0ZJRUxEX1RZUEVfVEVYVBABEhUKEUZJRUxEX1RZUEVfTlVNQkVSEAISEwoPRklFTERfVFlQRV9EQVRFEAMSFwoTRklFTERfVFlQRV9DSEVDS0JPWBAEEhUKEUZJRUxEX1RZUEVfQ0hPSUNFEAVCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z", [file_boardlog_v1_options, file_google_protobuf_timestamp]);
 
 /**
  * Record is one small piece of a board's state. A board is the set of its records.
@@ -29,13 +30,13 @@ export type Record = Message<"boardlog.v1.Record"> & {
   key: string;
 
   /**
-   * The record's content. The kind follows from the key.
+   * The record's content. Each kind has its own pattern of keys, in its `record_kind` option.
    *
    * @generated from oneof boardlog.v1.Record.value
    */
   value: {
     /**
-     * At `board`.
+     * The board's settings.
      *
      * @generated from field: boardlog.v1.Board board = 2;
      */
@@ -43,7 +44,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "board";
   } | {
     /**
-     * At `members/{user}`.
+     * A user's role.
      *
      * @generated from field: boardlog.v1.Member member = 3;
      */
@@ -51,7 +52,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "member";
   } | {
     /**
-     * At `lists/{list}`.
+     * A list.
      *
      * @generated from field: boardlog.v1.List list = 4;
      */
@@ -59,7 +60,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "list";
   } | {
     /**
-     * At `labels/{label}`.
+     * A label.
      *
      * @generated from field: boardlog.v1.Label label = 5;
      */
@@ -67,7 +68,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "label";
   } | {
     /**
-     * At `fields/{field}`.
+     * A custom field's definition.
      *
      * @generated from field: boardlog.v1.Field field = 6;
      */
@@ -75,7 +76,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "field";
   } | {
     /**
-     * At `cards/{card}`.
+     * A card. Everything on the card lies under its key.
      *
      * @generated from field: boardlog.v1.Card card = 7;
      */
@@ -83,7 +84,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "card";
   } | {
     /**
-     * At `cards/{card}/description`. A card with an empty description has no such record.
+     * A card's description. A card with an empty description has no such record.
      *
      * @generated from field: boardlog.v1.Description description = 8;
      */
@@ -91,7 +92,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "description";
   } | {
     /**
-     * At `cards/{card}/comments/{comment}`.
+     * A comment.
      *
      * @generated from field: boardlog.v1.Comment comment = 9;
      */
@@ -99,7 +100,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "comment";
   } | {
     /**
-     * At `cards/{card}/attachments/{attachment}`.
+     * An attachment.
      *
      * @generated from field: boardlog.v1.Attachment attachment = 10;
      */
@@ -107,7 +108,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "attachment";
   } | {
     /**
-     * At `cards/{card}/checklists/{checklist}`.
+     * A checklist. Its items lie under its key.
      *
      * @generated from field: boardlog.v1.Checklist checklist = 11;
      */
@@ -115,7 +116,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "checklist";
   } | {
     /**
-     * At `cards/{card}/checklists/{checklist}/items/{item}`.
+     * A checklist item.
      *
      * @generated from field: boardlog.v1.ChecklistItem item = 12;
      */
@@ -123,7 +124,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "item";
   } | {
     /**
-     * At `cards/{card}/fields/{field}`.
+     * A card's value for a custom field.
      *
      * @generated from field: boardlog.v1.FieldValue field_value = 13;
      */
@@ -131,7 +132,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "fieldValue";
   } | {
     /**
-     * At `moved/{card}`.
+     * The note that a card leaves when it moves to another board.
      *
      * @generated from field: boardlog.v1.MovedCard moved_card = 14;
      */
@@ -139,7 +140,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "movedCard";
   } | {
     /**
-     * At `redactions/{key}`.
+     * The note that a record was redacted.
      *
      * @generated from field: boardlog.v1.Redaction redaction = 15;
      */
@@ -147,7 +148,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "redaction";
   } | {
     /**
-     * At `workspace`, in a workspace's log.
+     * A workspace's settings, in a workspace's log.
      *
      * @generated from field: boardlog.v1.Workspace workspace = 16;
      */
