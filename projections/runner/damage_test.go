@@ -93,7 +93,8 @@ func TestARebuildThatMissedACommitDoesNotSwitch(t *testing.T) {
 			var dying atomic.Bool
 			n := w.start(titles{}, filling.at("fill"), func(p *projection) {
 				tapping(func(ctx context.Context, step string) error {
-					if seen := p.seen.Load(); step == "swap" && seen.Building != nil && seen.Building.Position.Seq > 0 && dying.Swap(false) {
+					seen, _ := p.checkpoints.Cached()
+					if step == "swap" && seen.Building != nil && seen.Building.Position.Seq > 0 && dying.Swap(false) {
 						return errors.New("killed")
 					}
 					return nil

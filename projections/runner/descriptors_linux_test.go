@@ -65,9 +65,9 @@ func TestARebuildWaitsWhileNATSCannotOpenItsFiles(t *testing.T) {
 			limit("3")
 			w.LogEnv = testenv.Join(t, conn, boardcache.Config{})
 			var warned atomic.Bool
-			n := w.start(projector, func(p *projection) { p.Logger = slog.New(warnings{slog.DiscardHandler, &warned}) })
+			n := w.start(projector, func(p *projection) { p.logger = slog.New(warnings{slog.DiscardHandler, &warned}) })
 			testenv.Eventually(t, "the runner has met the fault", func() bool {
-				current, err := n.load(t.Context())
+				current, err := n.checkpoints.Read(t.Context())
 				check(t, err)
 				if current.Live != nil {
 					t.Fatalf("it switched to a generation with %d events", current.Live.Events)

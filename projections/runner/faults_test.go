@@ -20,7 +20,7 @@ type tapped struct {
 }
 
 func tapping(tap func(ctx context.Context, step string) error) func(*projection) {
-	return func(p *projection) { p.Store = tapped{p.Store, tap} }
+	return func(p *projection) { p.useStore(tapped{p.store, tap}) }
 }
 
 func (s tapped) Swap(ctx context.Context, old store.Checkpoint, state store.Document) (store.Checkpoint, error) {

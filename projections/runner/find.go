@@ -9,6 +9,8 @@ import (
 	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/telemetry"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
+	"github.com/boardlog/boardlog/projections/internal/failure"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -26,7 +28,7 @@ var (
 )
 
 // Find answers a query from a complete generation, or refuses. It waits up to ten seconds for a
-// MinPosition and, without one, up to a second for a rebuild that has no older generation to serve.
+// MinPosition. Without one, it waits up to a second if the projection has no live generation.
 func (r *Runner) Find(ctx context.Context, projection string, read Read, query store.Query) ([]store.Document, error) {
 	var documents []store.Document
 	err := r.read(ctx, projection, read, func(live store.Collection) (err error) {
@@ -49,7 +51,16 @@ func (r *Runner) Explain(ctx context.Context, projection string, query store.Que
 	return plan, err
 }
 
-// read calls use, perhaps more than once, until it has run on a collection that was whole throughout.
+// AwaitFirstGenerations returns once every projection can answer, the store fails, or ctx ends.
+func (r *Runner) AwaitFirstGenerations(ctx context.Context) {
+	for _, p := range r.projections {
+		if p.watch(ctx, func(c *checkpoint.Checkpoint) (bool, error) { return c.Live != nil, nil }) != nil {
+			return
+		}
+	}
+}
+
+// read calls use on the live collection. If that collection was dropped meanwhile, it calls use again on the next.
 func (r *Runner) read(ctx context.Context, name string, read Read, use func(store.Collection) error) error {
 	defer telemetry.TraceOf(ctx).Spent(telemetry.Query, time.Now())
 	p, err := r.named(name)
@@ -60,46 +71,54 @@ func (r *Runner) read(ctx context.Context, name string, read Read, use func(stor
 	if err != nil {
 		return refusal.New(refusal.CursorMalformed, "minPosition: %v", err)
 	}
-	if err := p.Log.CheckPosition(ctx, wanted); err != nil {
+	if err := p.log.CheckPosition(ctx, wanted); err != nil {
 		return err
 	}
+	if cached, age := p.checkpoints.Cached(); cached != nil && age < p.timing.cacheAge {
+		err := p.tryRead(ctx, cached, wanted.Seq, read.BoardIDs, use)
+		if !errors.Is(err, errBehind) && !needsRebuild(err) {
+			return failure.Unavailable(ctx, err)
+		}
+	}
+	return p.waitAndRead(ctx, read, wanted, use)
+}
+
+// waitAndRead is the slow path of read. It polls the checkpoint until the query can be answered.
+func (p *projection) waitAndRead(ctx context.Context, read Read, wanted api.Cursor, use func(store.Collection) error) error {
 	wait := p.timing.rebuildWait
 	if read.MinPosition != "" {
 		wait = p.timing.positionWait
 	}
-	if seen := p.seen.Load(); seen != nil && time.Since(seen.at) < p.timing.fresh {
-		if err := p.tryRead(ctx, seen.checkpoint, wanted.Seq, read.BoardIDs, use); !errors.Is(err, errBehind) && !isLost(err) {
-			return unavailable(ctx, err)
-		}
-	}
-	for deadline, minSeq, located := time.Now().Add(wait), wanted.Seq, false; ; {
-		changed := p.changed.next()
-		current, err := p.load(ctx)
+	deadline, minSeq, adjusted := time.Now().Add(wait), wanted.Seq, false
+	for {
+		changed := p.checkpoints.Changed()
+		current, err := p.checkpoints.Read(ctx)
 		if err == nil {
 			err = p.tryRead(ctx, current, minSeq, read.BoardIDs, use)
 		}
-		if errors.Is(err, errBehind) && !located {
-			// No projection reaches a damaged commit at the end of the log.
-			located = true
-			if minSeq, err = p.Log.LastUpTo(ctx, minSeq); err != nil {
+		if errors.Is(err, errBehind) && !adjusted {
+			// If the wanted commit is damaged, no projection will reach it. Wait for the last readable one instead.
+			adjusted = true
+			if minSeq, err = p.log.LastUpTo(ctx, minSeq); err != nil {
 				return err
 			}
 			err = p.tryRead(ctx, current, minSeq, read.BoardIDs, use)
 		}
-		behind, lost := errors.Is(err, errBehind), isLost(err)
-		switch late := time.Now().After(deadline); {
-		case !behind && !lost:
-			return unavailable(ctx, err)
+		behind, late := errors.Is(err, errBehind), time.Now().After(deadline)
+		switch {
+		case !behind && !needsRebuild(err):
+			return failure.Unavailable(ctx, err)
 		case late && behind:
-			return refusal.New(refusal.Unavailable, "the %s projection has not reached position %s yet; try again", name, wanted)
+			return refusal.New(refusal.Unavailable,
+				"the %s projection has not reached position %s yet; try again", p.spec.Name, wanted)
 		case late:
 			return p.beingRebuilt()
-		case lost:
-			p.nudge.fire()
+		case behind:
+			p.queryWaiting.Notify()
 		default:
-			p.hurry.fire()
+			p.workArrived.Notify()
 		}
-		if err := pause(ctx, p.timing.poll, changed.Done()); err != nil {
+		if err := pause(ctx, p.timing.queryPoll, changed); err != nil {
 			return err
 		}
 	}
@@ -109,16 +128,20 @@ func (p *projection) beingRebuilt() error {
 	return refusal.New(refusal.Unavailable, "the %s projection is being rebuilt; try again shortly", p.spec.Name)
 }
 
-func isLost(err error) bool {
+// needsRebuild reports whether an error of tryRead means that there is no usable live generation.
+func needsRebuild(err error) bool {
 	return errors.Is(err, errNoGeneration) || errors.Is(err, errDropped) || errors.Is(err, errOtherLog)
 }
 
-func (p *projection) tryRead(ctx context.Context, current *checkpoint, minSeq uint64, boardIDs []string, use func(store.Collection) error) error {
+// tryRead calls use if the checkpoint's live generation can answer now. It does not wait.
+func (p *projection) tryRead(
+	ctx context.Context, current *checkpoint.Checkpoint, minSeq uint64, boardIDs []string, use func(store.Collection) error,
+) error {
 	live := current.Live
 	if live == nil {
 		return errNoGeneration
 	}
-	if err := p.trust(ctx, current); err != nil {
+	if err := p.matchLogCached(ctx, live); err != nil {
 		return err
 	}
 	if live.Position.Seq < minSeq {
@@ -127,7 +150,7 @@ func (p *projection) tryRead(ctx context.Context, current *checkpoint, minSeq ui
 	if err := p.refuseParked(ctx, live, boardIDs); err != nil {
 		return err
 	}
-	documents := p.Store.Collection(live.Collection)
+	documents := p.store.Collection(live.Collection)
 	useErr := use(documents)
 	intact, err := documents.Intact(ctx)
 	if err == nil && !intact {
@@ -136,37 +159,23 @@ func (p *projection) tryRead(ctx context.Context, current *checkpoint, minSeq ui
 	return cmp.Or(useErr, err)
 }
 
-// trust matches the live generation with the log, unless that was done a moment ago. A log that
-// loses its end uses those stream sequences again, and the holder of the lease may not know yet.
-func (p *projection) trust(ctx context.Context, current *checkpoint) error {
-	live, last := current.Live, p.trusted.Load()
-	if last != nil && last.Live.ID == live.ID && live.LogID == p.Log.ID() && time.Since(last.at) < p.timing.fresh {
+// logMatch records that a generation matched the log at some time.
+type logMatch struct {
+	generationID string
+	at           time.Time
+}
+
+// matchLogCached is matchLog, unless that succeeded a moment ago. Queries must check for themselves:
+// a log that loses its end reuses those stream sequences, and the lease holder may not know yet.
+func (p *projection) matchLogCached(ctx context.Context, live *checkpoint.Generation) error {
+	last := p.lastMatch.Load()
+	if last != nil && last.generationID == live.ID && live.LogID == p.log.ID() && time.Since(last.at) < p.timing.cacheAge {
 		return nil
 	}
 	askedAt := time.Now()
 	if err := p.matchLog(ctx, live); err != nil {
 		return err
 	}
-	p.trusted.Store(&glimpse{current, askedAt})
+	p.lastMatch.Store(&logMatch{live.ID, askedAt})
 	return nil
-}
-
-// unavailable turns a failure of the store into a refusal, and leaves other errors as they are.
-func unavailable(ctx context.Context, err error) error {
-	if _, refused := errors.AsType[*refusal.Error](err); err == nil || refused || errors.Is(err, store.ErrBadQuery) {
-		return err
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return refusal.New(refusal.Unavailable, "MongoDB is unavailable, so queries are too; writes and replay go on").WithCause(err)
-}
-
-// AwaitFirstGenerations returns once every projection can answer, the store fails, or ctx ends.
-func (r *Runner) AwaitFirstGenerations(ctx context.Context) {
-	for _, p := range r.projections {
-		if p.watch(ctx, func(c *checkpoint) (bool, error) { return c.Live != nil, nil }) != nil {
-			return
-		}
-	}
 }

@@ -9,62 +9,67 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/system/fault"
 	"github.com/boardlog/boardlog/internal/telemetry"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
+	"github.com/boardlog/boardlog/projections/internal/render"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-// batchBytes bounds the commits that are held at once, give or take one read of the log.
-const batchBytes = 8 << 20
-
 // follower takes one generation through the log.
 type follower struct {
-	generation
-	held      *tenure
-	documents store.Collection
-	scanner   *eventlog.Scanner
-	// scanned is at or after Position; the commits between them were purged.
+	projection *projection
+	term       *leaseTerm
+	// generation is the follower's own copy. Method save writes it to the checkpoint.
+	generation checkpoint.Generation
+	documents  store.Collection
+
+	scanner *eventlog.Scanner
+	// scanned is how far the log has been read. It is past the generation's position if the last commits were purged.
 	scanned uint64
-	// preloading reads ahead to load the boards, once, if many are not in memory.
+	// prefetched is the next batch, if a backfill has read it already.
+	prefetched *logBatch
+	// preloading is set while many boards are loaded in one scan. That happens at most once, as preloaded records.
 	preloading *boardcache.Preload
 	preloaded  bool
 	// owners lists every board and workspace, during a sweep.
 	owners []eventlog.Key
-	// ahead is the next batch, if a backfill has read it already.
-	ahead *reading
-	// tally counts the commits of a rebuild, if one scanner has read them all.
+	// tally counts the commits of a rebuild. It is nil unless this follower has read the log from its start.
 	tally       *eventlog.Tally
 	reconciling *reconciliation
 }
 
-// reading is one batch from the log, and the stream sequence that it reaches.
-type reading struct {
+// logBatch is some commits from the log, and the stream sequence up to which it was read.
+type logBatch struct {
 	commits []*eventlog.Commit
 	scanned uint64
 	err     error
 }
 
-// follow shuts earlier terms out of a generation, and returns its follower. Nil gives nil.
-func (t *tenure) follow(ctx context.Context, g *generation) (*follower, error) {
+// follow returns the follower of a generation, or nil for nil. It fences the generation's
+// collection, so that late writes from earlier terms are refused.
+func (w *worker) follow(ctx context.Context, g *checkpoint.Generation) (*follower, error) {
 	if g == nil {
 		return nil, nil
 	}
+	p := w.projection
 	f := &follower{
-		generation: *g, held: t, documents: t.Store.Collection(g.Collection),
-		scanner: t.window.Scan(g.Position.Seq), scanned: g.Position.Seq,
+		projection: p, term: w.term, generation: *g, documents: p.store.Collection(g.Collection),
+		scanner: p.window.Scan(g.Position.Seq), scanned: g.Position.Seq,
 	}
 	if g.Unreconciled && g.BackfillUntil > 0 && g.Position.Seq == 0 && g.Sweep == nil {
 		f.tally = new(eventlog.Tally)
 	}
-	if err := f.documents.Fence(ctx, t.term); err != nil {
+	if err := f.documents.Fence(ctx, w.term.Number()); err != nil {
 		return nil, err
 	}
-	// The last holder may have died between noting a hidden field and hiding it.
+	// The last holder may have saved a new hidden field, and died before it updated the view.
 	return f, f.republish(ctx)
 }
 
-// advance projects one batch of up to limit commits from before end: the horizon, then the
-// documents, then the position. With nothing to project, it checks that the generation still stands.
+// advance does the next piece of work before end: a step of preloading, a step of a sweep, or a batch
+// of up to limit commits. With nothing to do, it checks that the generation is not lost.
 func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
-	if end < f.BackfillUntil {
+	p, g := f.projection, &f.generation
+	if end < g.BackfillUntil {
 		return errOtherLog
 	}
 	if f.preloading != nil {
@@ -74,108 +79,139 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 		}
 		return err
 	}
-	if f.Sweep != nil {
-		return f.sweepOn(ctx, limit)
+	if g.Sweep != nil {
+		return f.continueSweep(ctx, limit)
 	}
-	backfill, from, startedAt := f.scanned < f.BackfillUntil, f.scanned, time.Now()
-	batch := f.ahead
-	if f.ahead = nil; batch == nil {
-		batch = f.read(ctx, min(end, f.scanned+uint64(limit)))
+
+	from, startedAt := f.scanned, time.Now()
+	batch := f.prefetched
+	f.prefetched = nil
+	if batch == nil {
+		batch = f.read(ctx, min(end, from+uint64(limit)))
 	}
 	if batch.err != nil {
 		return batch.err
 	}
-	commits := batch.commits
-	f.scanned = batch.scanned
-	if !f.preloaded {
-		if f.preloading = f.held.Boards.PreloadFor(commits, end); f.preloading != nil {
-			f.scanner, f.scanned, f.preloaded = f.held.window.Scan(from), from, true
-			if from > 0 {
-				f.tally = nil
-			}
-			return nil
-		}
+	if f.startPreloading(batch.commits, end) {
+		return nil
 	}
-	if len(commits) == 0 {
-		if err := f.held.matchLog(ctx, &f.generation); err != nil {
+	f.scanned = batch.scanned
+	if len(batch.commits) == 0 {
+		if err := p.matchLog(ctx, g); err != nil {
 			return err
 		}
 		return f.checkIntact(ctx)
 	}
-	if f.scanned < f.BackfillUntil && limit == f.held.BatchCommits {
-		// Reading and writing each wait for another process, so a backfill does both at once.
+	if f.scanned < g.BackfillUntil && limit == p.batchCommits {
+		// A backfill reads the next batch from NATS while it writes this one to the store.
 		var reader sync.WaitGroup
-		reader.Go(func() { f.ahead = f.read(ctx, min(end, f.scanned+uint64(limit))) })
+		reader.Go(func() { f.prefetched = f.read(ctx, min(end, f.scanned+uint64(limit))) })
 		defer reader.Wait()
 	}
-	last := position(commits[len(commits)-1].Position())
-	work := f.newPass()
-	work.backfill, work.horizon = backfill, f.Horizon.orLater(last)
-	if err := work.run(ctx, group(commits)); err != nil {
+	if err := f.project(ctx, batch.commits, from < g.BackfillUntil); err != nil {
+		return err
+	}
+	if f.isLive() {
+		f.trace(ctx, batch.commits, startedAt)
+	}
+	return nil
+}
+
+// startPreloading reports whether so many of a batch's boards are out of memory that they are loaded
+// first. The batch is then read again afterwards.
+func (f *follower) startPreloading(commits []*eventlog.Commit, end uint64) bool {
+	if f.preloaded {
+		return false
+	}
+	f.preloading = f.projection.boards.PreloadFor(commits, end)
+	if f.preloading == nil {
+		return false
+	}
+	f.scanner, f.preloaded = f.projection.window.Scan(f.scanned), true
+	if f.scanned > 0 {
+		f.tally = nil
+	}
+	return true
+}
+
+// project stores the documents for some commits. It saves the horizon before them, and the position after.
+func (f *follower) project(ctx context.Context, commits []*eventlog.Commit, backfill bool) error {
+	last := checkpoint.Position(commits[len(commits)-1].Position())
+	writer := f.newBatchWriter()
+	writer.backfill, writer.horizon = backfill, f.generation.Horizon.Max(last)
+	if err := writer.write(ctx, groupByBoard(commits)); err != nil {
 		return err
 	}
 	if err := f.checkIntact(ctx); err != nil {
 		return err
 	}
-	if f.count(commits, backfill) {
-		f.stopReconciling()
-		f.Unreconciled, f.HasGaps = true, true
+	if f.tally != nil {
+		for _, commit := range commits {
+			f.tally.Add(commit)
+		}
 	}
-	err := f.record(ctx, func(g *generation) {
-		g.Position, g.Horizon = last, work.horizon
+	if hasUnexplainedGap(f.generation.Position.Seq, commits, backfill) {
+		f.stopReconciling()
+		f.generation.Unreconciled, f.generation.HasGaps = true, true
+	}
+	return f.save(ctx, func(g *checkpoint.Generation) {
+		g.Position, g.Horizon = last, writer.horizon
 		for _, commit := range commits {
 			g.Events += int64(len(commit.Events))
 		}
 	})
-	if err == nil && f.isLive() {
-		f.trace(ctx, commits, startedAt)
-	}
-	return err
+}
+
+func (f *follower) caughtUp(end uint64) bool {
+	return f.preloading == nil && f.generation.Sweep == nil && f.scanned >= end
 }
 
 func (f *follower) isLive() bool {
-	live := f.held.checkpoint().Live
-	return live != nil && live.ID == f.ID
+	live := f.term.Record().Live
+	return live != nil && live.ID == f.generation.ID
 }
 
-// trace adds a batch to the traces of the requests that wrote it.
+// trace adds a span for this batch to the trace of each request in it.
 func (f *follower) trace(ctx context.Context, commits []*eventlog.Commit, startedAt time.Time) {
 	for _, commit := range commits {
 		for _, receipt := range commit.Receipts {
 			if parent := receipt.GetTraceParent(); parent != "" {
-				telemetry.Resume(ctx, "project "+f.held.spec.Name, startedAt, parent, commit.Key.BoardID(), commit.Request(receipt.GetFirstSeq())[0])
+				first := commit.Request(receipt.GetFirstSeq())[0]
+				telemetry.Resume(ctx, "project "+f.projection.spec.Name, startedAt, parent, commit.Key.BoardID(), first)
 			}
 		}
 	}
 }
 
-func (f *follower) read(ctx context.Context, until uint64) (batch *reading) {
-	batch = &reading{scanned: f.scanned}
+// read returns the next commits, up to a stream sequence or about render.BatchBytes.
+func (f *follower) read(ctx context.Context, until uint64) (batch *logBatch) {
+	batch = &logBatch{scanned: f.scanned}
 	defer fault.Recover(&batch.err)
-	for size := 0; batch.scanned < until && size < batchBytes; {
+	for size := 0; batch.scanned < until && size < render.BatchBytes; {
 		commits, err := f.scanner.Next(ctx, until)
 		if err != nil {
-			return &reading{err: err}
+			return &logBatch{err: err}
 		}
 		batch.scanned = until
 		for _, commit := range commits {
-			size, batch.scanned = size+commit.Size, commit.StreamSeq
+			size += commit.Size
+			batch.scanned = commit.StreamSeq
 		}
 		batch.commits = append(batch.commits, commits...)
 	}
 	return batch
 }
 
-// record changes the generation in the checkpoint. It first checks the log against the old
-// horizon, which a new one from another history would hide.
-func (f *follower) record(ctx context.Context, change func(*generation)) error {
-	if err := f.held.matchLog(ctx, &f.generation); err != nil {
+// save changes the generation, and writes it to the checkpoint. It matches the old horizon with the
+// log first. If the log had been replaced, saving a new horizon would hide that.
+func (f *follower) save(ctx context.Context, change func(*checkpoint.Generation)) error {
+	if err := f.projection.matchLog(ctx, &f.generation); err != nil {
 		return err
 	}
 	change(&f.generation)
-	return f.held.save(ctx, func(c *checkpoint) {
-		for _, g := range c.generations() {
-			if g.ID == f.ID {
+	return f.term.Save(ctx, func(c *checkpoint.Checkpoint) {
+		for _, g := range c.Generations() {
+			if g.ID == f.generation.ID {
 				*g = f.generation
 			}
 		}
@@ -190,12 +226,12 @@ func (f *follower) checkIntact(ctx context.Context) error {
 	return err
 }
 
-// republish brings the view's hidden fields up to date, if it shows this generation.
+// republish brings the view's hidden fields up to date, if the view shows this generation.
 func (f *follower) republish(ctx context.Context) error {
-	view := f.held.spec.Name
-	published, err := f.held.Store.Published(ctx, view)
-	if err != nil || published != f.Collection {
+	p, g := f.projection, &f.generation
+	published, err := p.store.Published(ctx, p.spec.Name)
+	if err != nil || published != g.Collection {
 		return err
 	}
-	return f.held.Store.Publish(ctx, view, f.Collection, f.Hidden)
+	return p.store.Publish(ctx, p.spec.Name, g.Collection, g.Hidden)
 }

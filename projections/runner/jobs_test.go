@@ -24,6 +24,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -58,17 +59,24 @@ func (w *world) redact(boardID, cardID string) {
 }
 
 // damage writes a title, or given "" a tombstone, behind the runner's back.
-func (n *node) damage(boardID, id, title string, guard uint64) {
+func (n *node) damage(boardID, id, title string, sourceSeq uint64) {
 	write := store.Write{ID: id}
 	if title != "" {
 		write.Document = map[string]any{"title": title, "_length": len(title)}
 	}
-	row, err := store.NewRow(write, string(eventlog.Board(boardID)), guard)
+	row, err := store.NewRow(write, string(eventlog.Board(boardID)), sourceSeq)
 	check(n.w.t, err)
-	current, err := n.load(n.w.t.Context())
-	check(n.w.t, err)
-	_, err = n.w.store.Collection(current.Live.Collection).Apply(n.w.t.Context(), current.Lease.Term, []store.Row{row})
-	check(n.w.t, err)
+	// A runner that restarts meanwhile begins a new term, and fences this write out.
+	testenv.Eventually(n.w.t, "the damage is stored", func() bool {
+		current, err := n.checkpoints.Read(n.w.t.Context())
+		check(n.w.t, err)
+		_, err = n.w.store.Collection(current.Live.Collection).Apply(n.w.t.Context(), current.Lease.Term, []store.Row{row})
+		if errors.Is(err, store.ErrFenced) {
+			return false
+		}
+		check(n.w.t, err)
+		return true
+	})
 }
 
 func TestRevertCatchesUpAndKeepsErasures(t *testing.T) {
@@ -122,18 +130,18 @@ func TestARevertThatOneProjectionRefusesStartsInNone(t *testing.T) {
 	config := w.node(projectors[0]).config
 	config.Projectors = projectors
 	refused(t, New(config).Revert(t.Context(), "", nil), refusal.Conflict)
-	current, err := w.node(projectors[0]).load(t.Context())
+	current, err := w.node(projectors[0]).checkpoints.Read(t.Context())
 	if err != nil || current.Job != nil {
 		t.Fatalf("the other projection has %+v: %v", current, err)
 	}
 }
 
 func TestAThrottledRebuildReportsItsPace(t *testing.T) {
-	var pace speedometer
+	var meter rateMeter
 	start := time.Now()
-	pace.read(&boardlogv1.RebuildResponse{Generation: "g"}, start, 20)
+	meter.addRate(&boardlogv1.RebuildResponse{Generation: "g"}, start, 20)
 	progress := &boardlogv1.RebuildResponse{Generation: "g", CommitsDone: 1, CommitsTotal: 4, Events: 200}
-	pace.read(progress, start.Add(50*time.Millisecond), 20)
+	meter.addRate(progress, start.Add(50*time.Millisecond), 20)
 	if progress.GetEventsPerSecond() != 20 || progress.GetTimeLeft().AsDuration() != 30*time.Second {
 		t.Fatal(progress)
 	}
@@ -271,7 +279,7 @@ func TestNoSwitchNamesWhatDiffersAndChangesNothing(t *testing.T) {
 		if last := n.rebuildAs(&boardlogv1.RebuildRequest{BoardId: "quiet"}); last.GetGeneration() != live.GetId() || last.GetEvents() != 3 {
 			t.Fatalf("the rebuild of one board gave %v", last)
 		}
-		w.put("quiet", "right", "a later write gets past the mended guard")
+		w.put("quiet", "right", "a later write gets past the repaired sourceSeq")
 		n.agrees()
 		refused(t, n.Rebuild(t.Context(), &boardlogv1.RebuildRequest{BoardId: "unknown"}, nil), refusal.BoardNotFound)
 	})
@@ -299,15 +307,15 @@ func (n *node) gauge(name string) float64 {
 func TestAParkedBoardIsExplainedCountedAndRetried(t *testing.T) {
 	eachStore(t, func(t *testing.T, w *world) {
 		var (
-			mended atomic.Bool
-			output bytes.Buffer
+			repaired atomic.Bool
+			output   bytes.Buffer
 		)
 		n := w.start(titles{before: func(batch projections.Batch) error {
-			if batch.BoardID == "poison" && !mended.Load() {
+			if batch.BoardID == "poison" && !repaired.Load() {
 				panic("out of range")
 			}
 			return nil
-		}}, func(p *projection) { p.Logger = slog.New(slog.NewTextHandler(&output, nil)) })
+		}}, func(p *projection) { p.logger = slog.New(slog.NewTextHandler(&output, nil)) })
 		event := w.titled("poison", "c", "title")
 		event.RequestId, event.ActorId = "r1", "usr_ann"
 		w.append(w.commit("poison", event))
@@ -319,7 +327,7 @@ func TestAParkedBoardIsExplainedCountedAndRetried(t *testing.T) {
 			if parked := n.gauge("parked_boards"); parked != 1 {
 				t.Fatalf("%v boards are parked", parked)
 			}
-			mended.Store(want)
+			repaired.Store(want)
 			retries, err := w.node(titles{}).RetryParked(t.Context(), &boardlogv1.RetryParkedRequest{})
 			if len(retries) != 1 || retries[0].GetMended() != want || retries[0].GetBoard().GetCause() != "the projector panicked: out of range" {
 				t.Fatalf("the retry gave %v, %v", retries, err)
@@ -378,7 +386,7 @@ func TestJobsOutlastFailingBetweenAnyTwoSteps(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testenv.Log(t))
 	var steps, allowed atomic.Int64
-	w.start(titles{}, func(p *projection) { p.timing.tidy, p.timing.retry = time.Minute, 0 }, tapping(func(context.Context, string) error {
+	w.start(titles{}, func(p *projection) { p.timing.cleanup, p.timing.retry = time.Minute, 0 }, tapping(func(context.Context, string) error {
 		if steps.Add(1) <= 1+allowed.Load()%11 {
 			return nil
 		}
@@ -430,8 +438,10 @@ func TestARebuildLoadsManyColdBoardsInOneScan(t *testing.T) {
 
 func TestARefusedRebuildSaysWhatIsUnderWay(t *testing.T) {
 	p := &projection{spec: titles{}.Spec()}
-	for want, under := range map[string]*job{"--no-switch": {NoSwitch: true}, "reverted": {Revert: true}, "cancelled": {Cancelled: true}} {
-		err := p.admit(&checkpoint{Live: new(generation), Job: under}, &boardlogv1.RebuildRequest{})
+	for want, running := range map[string]*checkpoint.RebuildJob{
+		"--no-switch": {NoSwitch: true}, "reverted": {Revert: true}, "cancelled": {Cancelled: true},
+	} {
+		err := p.checkRebuild(&checkpoint.Checkpoint{Live: new(checkpoint.Generation), Job: running}, &boardlogv1.RebuildRequest{})
 		if refused(t, err, refusal.Conflict); !strings.Contains(err.Error(), want) {
 			t.Errorf("%q doesn't say %q", err, want)
 		}

@@ -14,7 +14,7 @@ func TestOnlyARebuildIsLoggedAndNotAShortFirstFill(t *testing.T) {
 	w := newWorld(t, testenv.Log(t))
 	w.put("b", "c", "A title")
 	var logged bytes.Buffer
-	n := w.start(titles{}, func(p *projection) { p.Logger = slog.New(slog.NewTextHandler(&logged, nil)) })
+	n := w.start(titles{}, func(p *projection) { p.logger = slog.New(slog.NewTextHandler(&logged, nil)) })
 	n.agrees()
 	rebuilt := n.rebuild().GetGeneration()
 	n.stop()

@@ -28,46 +28,47 @@ var (
 )
 
 // Metrics returns the projections' gauges. They are read at each scrape. While the store cannot
-// be read they go by the last checkpoint seen, so the lag keeps growing.
-func (r *Runner) Metrics() prometheus.Collector { return collector{r} }
+// be read, they use the last checkpoint seen, so the lag keeps growing.
+func (r *Runner) Metrics() prometheus.Collector { return collector{r.projections} }
 
-type collector struct{ *Runner }
+type collector struct{ projections []*projection }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{lagCommits, lagSeconds, parkedBoards, rebuilding, leaseHeld, available, versionGauge} {
+	all := []*prometheus.Desc{lagCommits, lagSeconds, parkedBoards, rebuilding, leaseHeld, available, versionGauge}
+	for _, description := range all {
 		out <- description
 	}
 }
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	var reading sync.WaitGroup
+	var measuring sync.WaitGroup
 	for _, p := range c.projections {
-		reading.Go(func() {
-			fault.Contain(context.Background(), p.Logger, "metrics", func() {
+		measuring.Go(func() {
+			fault.Contain(context.Background(), p.logger, "metrics", func() {
 				p.measure(func(description *prometheus.Desc, value float64) {
 					out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, p.spec.Name)
 				})
 			})
 		})
 	}
-	reading.Wait()
+	measuring.Wait()
 }
 
-// measure leaves out what it cannot find out.
+// measure calls set for each gauge. It skips a gauge whose value cannot be read.
 func (p *projection) measure(set func(*prometheus.Desc, float64)) {
 	oneIf := map[bool]float64{true: 1}
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
-	current, err := p.load(ctx)
+	current, err := p.checkpoints.Read(ctx)
 	set(versionGauge, float64(p.spec.Version))
-	set(leaseHeld, oneIf[p.holding.Load()])
+	set(leaseHeld, oneIf[p.holdsLease.Load()])
 	set(available, oneIf[err == nil && current.Live != nil])
 	if err == nil && current.Live != nil {
 		if _, count, err := p.listParked(ctx, current.Live); err == nil {
 			set(parkedBoards, float64(count))
 		}
 	}
-	seen := p.seen.Load()
+	seen, _ := p.checkpoints.Cached()
 	if seen == nil {
 		return
 	}
@@ -78,7 +79,7 @@ func (p *projection) measure(set func(*prometheus.Desc, float64)) {
 	}
 	ctx, cancel = context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
-	if end, err := p.Log.ReadableEnd(ctx); err == nil {
+	if end, err := p.log.ReadableEnd(ctx); err == nil {
 		if commits, seconds, err := p.lag(ctx, position, end); err == nil {
 			set(lagCommits, float64(commits))
 			set(lagSeconds, seconds)

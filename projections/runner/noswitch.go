@@ -1,134 +1,70 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/projections/store"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
+	"github.com/boardlog/boardlog/projections/internal/compare"
+	"github.com/boardlog/boardlog/projections/internal/failure"
 )
 
 var errJobEnded = errors.New("the job has ended")
 
-// comparison finds where the live generation differs from a new one, while both follow the log.
-type comparison struct {
-	attended
-	live, fresh *generation
-	tally       *boardlogv1.RebuildResponse
-	report      func(*boardlogv1.RebuildResponse) error
-}
-
-// compareGenerations reports the differences, and then has the new generation dropped.
-func (a attended) compareGenerations(ctx context.Context, ready *checkpoint, report func(*boardlogv1.RebuildResponse) error) error {
-	c := comparison{attended: a, live: ready.Live, fresh: ready.Building, report: report, tally: &boardlogv1.RebuildResponse{
-		Projection: a.spec.Name, Generation: ready.Building.ID, Events: uint64(ready.Building.Events),
-		CommitsDone: ready.Building.Position.Seq, CommitsTotal: ready.Building.Position.Seq, DocumentsCompared: new(uint64),
-	}}
-	err := c.run(ctx)
-	if c.tally.Cancelled = errors.Is(err, errJobEnded); err != nil && !c.tally.GetCancelled() {
+// compareAndDrop ends a rebuild with NoSwitch. It reports where the live generation differs from the
+// new one, and then cancels the job, which drops the new one.
+func (j pendingJob) compareAndDrop(ctx context.Context, live, fresh *checkpoint.Generation, report rebuildReporter) error {
+	p := j.projection
+	totals := &boardlogv1.RebuildResponse{
+		Projection: p.spec.Name, Generation: fresh.ID, Events: uint64(fresh.Events),
+		CommitsDone: fresh.Position.Seq, CommitsTotal: fresh.Position.Seq,
+	}
+	comparison := compare.Generations{
+		Projection: p.spec.Name,
+		Live:       p.store.Collection(live.Collection),
+		Fresh:      p.store.Collection(fresh.Collection),
+		CatchUp:    func(ctx context.Context) error { return p.awaitBoth(ctx, live, fresh) },
+		Totals:     totals,
+		Report:     report,
+	}
+	err := comparison.Run(ctx)
+	if errors.Is(err, errJobEnded) {
+		totals.Cancelled = true
+	} else if err != nil {
 		return err
 	}
-	if c.tally.Parked, _, err = a.listParked(ctx, c.fresh); err != nil {
-		return unavailable(ctx, err)
+	if totals.Parked, _, err = p.listParked(ctx, fresh); err != nil {
+		return failure.Unavailable(ctx, err)
 	}
-	if _, err := a.cancel(ctx, a.job.ID); err != nil {
+	if _, err := p.cancelJob(ctx, j.job.ID); err != nil {
 		return err
 	}
-	c.tally.Done = true
-	return report(c.tally)
+	totals.Done = true
+	return report(totals)
 }
 
-func (c comparison) run(ctx context.Context) error {
-	var suspects []pair
-	reportedAt := time.Now()
-	for both, err := range pairs(matching(ctx, c.Store.Collection(c.fresh.Collection)), matching(ctx, c.Store.Collection(c.live.Collection))) {
-		if err != nil {
-			return unavailable(ctx, err)
-		}
-		if *c.tally.DocumentsCompared++; !sameContent(both.want, both.found) {
-			suspects = append(suspects, both)
-		}
-		if len(suspects) >= differencesPerReport || time.Since(reportedAt) >= time.Second {
-			if err := c.confirm(ctx, suspects); err != nil {
-				return err
-			}
-			suspects, reportedAt = nil, time.Now()
-		}
-	}
-	return c.confirm(ctx, suspects)
-}
-
-// confirm reports the suspects that really differ. Two documents may differ only because one was
-// read later. But if neither has changed once both generations have every commit that there was
-// at the reading, then both are the outcome of the same events.
-func (c comparison) confirm(ctx context.Context, suspects []pair) error {
-	const looks = 3
-	message := proto.CloneOf(c.tally)
-	for look := 0; look == 0 || look < looks && len(suspects) > 0; look++ {
-		if err := c.catchUp(ctx); err != nil {
-			return err
-		}
-		again, err := c.readAgain(ctx, suspects)
-		if err != nil {
-			return unavailable(ctx, err)
-		}
-		var changed []pair
-		for i, now := range again {
-			if bytes.Equal(now.want, suspects[i].want) && bytes.Equal(now.found, suspects[i].found) {
-				message.Differences = append(message.Differences, now.difference(c.spec.Name))
-			} else if !sameContent(now.want, now.found) {
-				changed = append(changed, now)
-			}
-		}
-		suspects = changed
-	}
-	c.tally.DocumentsChanging += uint64(len(suspects))
-	return c.report(message)
-}
-
-// catchUp waits for both generations to reach the present end of the log, and checks that they stand.
-func (c comparison) catchUp(ctx context.Context) error {
-	end, err := c.Log.ReadableEnd(ctx)
+// awaitBoth waits until both generations reach the present end of the log. It fails if either is replaced.
+func (p *projection) awaitBoth(ctx context.Context, live, fresh *checkpoint.Generation) error {
+	end, err := p.log.ReadableEnd(ctx)
 	if err != nil {
 		return err
 	}
-	pulse := c.pulse()
-	return c.watch(ctx, func(now *checkpoint) (bool, error) {
+	watchdog := p.newWatchdog()
+	return p.watch(ctx, func(c *checkpoint.Checkpoint) (bool, error) {
 		switch {
-		case now.Live == nil || now.Live.ID != c.live.ID:
-			return false, c.liveWasLost()
-		case now.Building == nil || now.Building.ID != c.fresh.ID:
+		case c.Live == nil || c.Live.ID != live.ID:
+			return false, p.liveWasLost()
+		case c.Building == nil || c.Building.ID != fresh.ID:
 			return false, errJobEnded
 		}
-		for _, g := range []*generation{c.live, c.fresh} {
-			if intact, err := c.Store.Collection(g.Collection).Intact(ctx); !intact {
-				return false, unavailable(ctx, err)
+		for _, g := range []*checkpoint.Generation{live, fresh} {
+			if intact, err := p.store.Collection(g.Collection).Intact(ctx); !intact {
+				return false, failure.Unavailable(ctx, err)
 			}
 		}
-		c.hurry.fire()
-		return min(now.Live.Position.Seq, now.Building.Position.Seq) >= end, pulse.check(now, time.Now())
+		p.queryWaiting.Notify()
+		return min(c.Live.Position.Seq, c.Building.Position.Seq) >= end, watchdog.check(c, time.Now())
 	})
-}
-
-func (c comparison) readAgain(ctx context.Context, suspects []pair) ([]pair, error) {
-	ids := make([]string, len(suspects))
-	for i, suspect := range suspects {
-		ids[i] = suspect.id
-	}
-	var sides [2]map[string]store.Document
-	for i, g := range []*generation{c.fresh, c.live} {
-		var err error
-		if sides[i], err = withIDs(ctx, c.Store.Collection(g.Collection), ids); err != nil {
-			return nil, err
-		}
-	}
-	again := make([]pair, len(ids))
-	for i, id := range ids {
-		again[i] = pair{id, sides[0][id], sides[1][id]}
-	}
-	return again, nil
 }

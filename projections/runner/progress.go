@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -9,97 +8,127 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
+	"github.com/boardlog/boardlog/projections/internal/failure"
 )
 
-// attended is a job that a caller waits for.
-type attended struct {
-	*projection
-	job job
-	// replaced is the generation that was live when the job was asked for, if there was one.
-	replaced string
+type rebuildReporter = func(*boardlogv1.RebuildResponse) error
+
+// pendingJob is a rebuild or a revert that a caller has asked for, and can wait for.
+type pendingJob struct {
+	projection *projection
+	job        checkpoint.RebuildJob
+	// oldLiveID is the generation that was live when the job was asked for, or "".
+	oldLiveID string
 }
 
-func attendAll(ctx context.Context, jobs []attended, report func(*boardlogv1.RebuildResponse) error) error {
-	for _, one := range jobs {
-		if err := one.attend(ctx, report); err != nil {
+// requestJob stores a change to the job, and returns the job as it is afterwards.
+func (p *projection) requestJob(change func(*checkpoint.Checkpoint) error) (pendingJob, error) {
+	var pending pendingJob
+	err := p.requestWork(func(c *checkpoint.Checkpoint) error {
+		err := change(c)
+		pending = pendingJob{projection: p, job: c.JobOrZero()}
+		if c.Live != nil {
+			pending.oldLiveID = c.Live.ID
+		}
+		return err
+	})
+	return pending, err
+}
+
+func awaitJobs(ctx context.Context, jobs []pendingJob, report rebuildReporter) error {
+	for _, job := range jobs {
+		if err := job.await(ctx, report); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// attend reports a job's progress until it ends.
-func (a attended) attend(ctx context.Context, report func(*boardlogv1.RebuildResponse) error) error {
+// await reports a job's progress until it ends.
+func (j pendingJob) await(ctx context.Context, report rebuildReporter) error {
 	var (
-		pace  speedometer
-		ready *checkpoint
+		meter rateMeter
+		// ready is set once a rebuild with NoSwitch can be compared.
+		ready *checkpoint.Checkpoint
 	)
-	pulse := a.pulse()
-	err := a.watch(ctx, func(c *checkpoint) (bool, error) {
-		progress, err := a.progress(ctx, c)
+	p := j.projection
+	watchdog := p.newWatchdog()
+	err := p.watch(ctx, func(c *checkpoint.Checkpoint) (bool, error) {
+		progress, err := j.progress(ctx, c)
 		if err != nil {
-			return false, unavailable(ctx, err)
+			return false, failure.Unavailable(ctx, err)
 		}
-		if progress.GetDone() && !progress.GetCancelled() && a.job.NoSwitch {
-			return false, a.liveWasLost()
+		if progress.GetDone() && !progress.GetCancelled() && j.job.NoSwitch {
+			return false, p.liveWasLost()
 		}
-		pace.read(progress, time.Now(), c.job().EventsPerSecond)
-		if c.job().ID == a.job.ID && !c.Job.ReadyAt.IsZero() && c.Live != nil && c.Building != nil {
+		job := c.JobOrZero()
+		meter.addRate(progress, time.Now(), job.EventsPerSecond)
+		if job.ID == j.job.ID && !job.ReadyAt.IsZero() && c.Live != nil && c.Building != nil {
 			ready = c
 		}
-		return progress.GetDone() || ready != nil, cmp.Or(report(progress), pulse.check(c, time.Now()))
+		done := progress.GetDone() || ready != nil
+		if err := report(progress); err != nil {
+			return false, err
+		}
+		return done, watchdog.check(c, time.Now())
 	})
 	if err != nil || ready == nil {
 		return err
 	}
-	return a.compareGenerations(ctx, ready, report)
+	return j.compareAndDrop(ctx, ready.Live, ready.Building, report)
 }
 
-func (a attended) liveWasLost() error {
-	return refusal.New(refusal.Unavailable, "the live generation of the %s projection was lost, and replaced; try again", a.spec.Name)
+func (p *projection) liveWasLost() error {
+	return refusal.New(refusal.Unavailable,
+		"the live generation of the %s projection was lost, and replaced; try again", p.spec.Name)
 }
 
-func (a attended) progress(ctx context.Context, c *checkpoint) (progress *boardlogv1.RebuildResponse, err error) {
-	progress = &boardlogv1.RebuildResponse{Projection: a.spec.Name}
+func (j pendingJob) progress(ctx context.Context, c *checkpoint.Checkpoint) (progress *boardlogv1.RebuildResponse, err error) {
+	p := j.projection
+	progress = &boardlogv1.RebuildResponse{Projection: p.spec.Name}
 	filled := c.Building
 	switch {
-	case c.Live != nil && c.Live.ID != a.replaced:
+	case c.Live != nil && c.Live.ID != j.oldLiveID:
 		filled = c.Live
 		progress.Done, progress.CommitsTotal = true, filled.Position.Seq
-		progress.Parked, _, err = a.listParked(ctx, filled)
-	case c.Live != nil && c.job().ID != a.job.ID:
-		filled, progress.Done, progress.Cancelled = nil, true, true
+		progress.Parked, _, err = p.listParked(ctx, filled)
+	case c.Live != nil && c.JobOrZero().ID != j.job.ID:
+		filled = nil
+		progress.Done, progress.Cancelled = true, true
 	default:
-		progress.CommitsTotal, err = a.Log.ReadableEnd(ctx)
+		progress.CommitsTotal, err = p.log.ReadableEnd(ctx)
 	}
 	if filled != nil {
-		progress.Generation, progress.CommitsDone, progress.Events = filled.ID, filled.commitsDone(), uint64(filled.Events)
+		progress.Generation, progress.CommitsDone, progress.Events = filled.ID, filled.CommitsDone(), uint64(filled.Events)
 	}
 	return progress, err
 }
 
-// speedometer works out a rebuild's rate and time left from its reports.
-type speedometer struct {
+// rateMeter works out a rebuild's rate and time left from its reports.
+type rateMeter struct {
 	first   *boardlogv1.RebuildResponse
 	firstAt time.Time
 }
 
-func (s *speedometer) read(progress *boardlogv1.RebuildResponse, now time.Time, throttle uint32) {
-	// The time that a rebuild takes to get going says nothing of its rate.
-	if progress.GetGeneration() != s.first.GetGeneration() || progress.GetCommitsDone() == 0 {
-		s.first, s.firstAt = progress, now
+// addRate fills in a report's EventsPerSecond and TimeLeft, once there has been progress to measure.
+func (m *rateMeter) addRate(progress *boardlogv1.RebuildResponse, now time.Time, throttle uint32) {
+	// Measure from when the first commits are done, since the time to start says nothing about the rate.
+	if progress.GetGeneration() != m.first.GetGeneration() || progress.GetCommitsDone() == 0 {
+		m.first, m.firstAt = progress, now
 		return
 	}
-	seconds := now.Sub(s.firstAt).Seconds()
-	if progress.GetCommitsDone() <= s.first.GetCommitsDone() || seconds <= 0 {
+	seconds := now.Sub(m.firstAt).Seconds()
+	if progress.GetCommitsDone() <= m.first.GetCommitsDone() || seconds <= 0 {
 		return
 	}
-	events := float64(progress.GetEvents() - s.first.GetEvents())
+	events := float64(progress.GetEvents() - m.first.GetEvents())
 	if throttle > 0 { // A throttled job does a batch at full speed, and pauses afterwards.
 		seconds = max(seconds, events/float64(throttle))
 	}
 	progress.EventsPerSecond = events / seconds
+	measured := progress.GetCommitsDone() - m.first.GetCommitsDone()
 	left := progress.GetCommitsTotal() - min(progress.GetCommitsTotal(), progress.GetCommitsDone())
-	progress.TimeLeft = durationpb.New(time.Duration(
-		float64(left) / float64(progress.GetCommitsDone()-s.first.GetCommitsDone()) * seconds * float64(time.Second)).Round(time.Millisecond))
+	timeLeft := time.Duration(float64(left) / float64(measured) * seconds * float64(time.Second))
+	progress.TimeLeft = durationpb.New(timeLeft.Round(time.Millisecond))
 }

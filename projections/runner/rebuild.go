@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -10,21 +9,21 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
+	"github.com/boardlog/boardlog/projections/internal/failure"
 )
 
-const (
-	// progressInterval is the longest that a rebuild goes without a report.
-	progressInterval = 250 * time.Millisecond
-	// defaultKeep is how long a generation stays once it has been replaced.
-	defaultKeep = 24 * time.Hour
-)
+// defaultKeep is how long a generation is kept once it has been replaced.
+const defaultKeep = 24 * time.Hour
 
-// Rebuild has a new generation filled, for one projection or for all, and reports progress until
-// each has switched. A rebuild that is already running is joined.
+// Rebuild fills a new generation, for one projection or for all, and reports progress until
+// each has switched. If a rebuild is already running, the call joins it.
 //
 // The request is stored, and whichever runner holds the lease does the work. So the work goes on
 // if ctx ends or report fails.
-func (r *Runner) Rebuild(ctx context.Context, request *boardlogv1.RebuildRequest, report func(*boardlogv1.RebuildResponse) error) error {
+func (r *Runner) Rebuild(
+	ctx context.Context, request *boardlogv1.RebuildRequest, report func(*boardlogv1.RebuildResponse) error,
+) error {
 	chosen, err := r.chosen(request.GetProjection())
 	if err != nil {
 		return err
@@ -32,61 +31,68 @@ func (r *Runner) Rebuild(ctx context.Context, request *boardlogv1.RebuildRequest
 	if request.GetBoardId() != "" {
 		return r.rebuildBoard(ctx, chosen, request.GetBoardId(), report)
 	}
-	if err := admitAll(ctx, chosen, func(p *projection, c *checkpoint) error { return p.admit(c, request) }); err != nil {
+	err = checkAll(ctx, chosen, func(p *projection, c *checkpoint.Checkpoint) error { return p.checkRebuild(c, request) })
+	if err != nil {
 		return err
 	}
-	jobs := make([]attended, len(chosen))
+	jobs := make([]pendingJob, len(chosen))
 	for i, p := range chosen {
-		if jobs[i], err = p.askForJob(func(c *checkpoint) error { return p.joinRebuild(c, request) }); err != nil {
-			return err
-		}
-	}
-	return attendAll(ctx, jobs, report)
-}
-
-// admitAll asks first, so that a request which one projection refuses starts no work in the others.
-func admitAll(ctx context.Context, chosen []*projection, admit func(*projection, *checkpoint) error) error {
-	for _, p := range chosen {
-		current, err := p.load(ctx)
+		jobs[i], err = p.requestJob(func(c *checkpoint.Checkpoint) error { return p.joinRebuild(c, request) })
 		if err != nil {
-			return unavailable(ctx, err)
+			return err
 		}
-		if err := admit(p, current); err != nil {
+	}
+	return awaitJobs(ctx, jobs, report)
+}
+
+// checkAll checks a request against every projection before any job is stored. If one projection
+// refuses it, no work starts in the others.
+func checkAll(ctx context.Context, chosen []*projection, check func(*projection, *checkpoint.Checkpoint) error) error {
+	for _, p := range chosen {
+		current, err := p.checkpoints.Read(ctx)
+		if err != nil {
+			return failure.Unavailable(ctx, err)
+		}
+		if err := check(p, current); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// admit refuses a rebuild that cannot start, or join what is under way.
-func (p *projection) admit(c *checkpoint, request *boardlogv1.RebuildRequest) error {
-	switch under := c.Job; {
+// checkRebuild refuses a rebuild that can neither start nor join the running job.
+func (p *projection) checkRebuild(c *checkpoint.Checkpoint, request *boardlogv1.RebuildRequest) error {
+	switch running := c.Job; {
 	case c.Live == nil && request.GetNoSwitch():
-		return refusal.New(refusal.NotFound, "the %s projection has no live generation to compare with; rebuild it first", p.spec.Name)
-	case under != nil && c.Live != nil && (under.Revert || under.Cancelled || under.NoSwitch != request.GetNoSwitch()):
-		return p.otherJob(under)
+		return refusal.New(refusal.NotFound,
+			"the %s projection has no live generation to compare with; rebuild it first", p.spec.Name)
+	case running != nil && c.Live != nil && (running.Revert || running.Cancelled || running.NoSwitch != request.GetNoSwitch()):
+		return p.conflictWith(running)
 	}
 	return nil
 }
 
-func (p *projection) otherJob(under *job) error {
+func (p *projection) conflictWith(running *checkpoint.RebuildJob) error {
 	what := "is being rebuilt; wait for that, or end it with rebuild --cancel"
 	switch {
-	case under.Cancelled:
+	case running.Cancelled:
 		what = "is dropping a cancelled rebuild; try again in a moment"
-	case under.Revert:
+	case running.Revert:
 		what = "is being reverted; wait for that, or end it with rebuild --cancel"
-	case under.NoSwitch:
+	case running.NoSwitch:
 		what = "has a rebuild with --no-switch; give that flag to join it, or end it with rebuild --cancel"
 	}
 	return refusal.New(refusal.Conflict, "the %s projection %s", p.spec.Name, what)
 }
 
-func (p *projection) joinRebuild(c *checkpoint, request *boardlogv1.RebuildRequest) error {
-	if err := p.admit(c, request); err != nil {
+// joinRebuild creates the job if there is none, and applies the request's settings to it.
+func (p *projection) joinRebuild(c *checkpoint.Checkpoint, request *boardlogv1.RebuildRequest) error {
+	if err := p.checkRebuild(c, request); err != nil {
 		return err
 	}
-	c.Job = cmp.Or(c.Job, &job{ID: ids.New(), NoSwitch: request.GetNoSwitch(), Keep: defaultKeep})
+	if c.Job == nil {
+		c.Job = &checkpoint.RebuildJob{ID: ids.New(), NoSwitch: request.GetNoSwitch(), Keep: defaultKeep}
+	}
 	if request.MaxEventsPerSecond != nil {
 		c.Job.EventsPerSecond = request.GetMaxEventsPerSecond()
 	}
@@ -97,52 +103,57 @@ func (p *projection) joinRebuild(c *checkpoint, request *boardlogv1.RebuildReque
 }
 
 // Revert brings a projection's previous generation up to date, and reports progress until it has
-// switched back. The generation that it replaces becomes the previous one. Given "", it reverts
+// switched back. The generation that it replaces becomes the previous one. If name is "", it reverts
 // every projection that has a previous generation.
 func (r *Runner) Revert(ctx context.Context, name string, report func(*boardlogv1.RebuildResponse) error) error {
 	chosen, err := r.chosen(name)
 	if err != nil {
 		return err
 	}
-	unlessSkipped := func(err error) error {
-		if name == "" && refusal.ReasonOf(err) == refusal.NotFound {
-			return nil
+	isSkipped := func(err error) bool { return name == "" && refusal.ReasonOf(err) == refusal.NotFound }
+	err = checkAll(ctx, chosen, func(p *projection, c *checkpoint.Checkpoint) error {
+		if err := p.checkRevert(c); !isSkipped(err) {
+			return err
 		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
-	if err := admitAll(ctx, chosen, func(p *projection, c *checkpoint) error { return unlessSkipped(p.admitRevert(c)) }); err != nil {
-		return err
-	}
-	var jobs []attended
+	var jobs []pendingJob
 	for _, p := range chosen {
-		if asked, err := p.askForJob(p.joinRevert); err == nil {
-			jobs = append(jobs, asked)
-		} else if unlessSkipped(err) != nil {
+		job, err := p.requestJob(p.joinRevert)
+		if err == nil {
+			jobs = append(jobs, job)
+		} else if !isSkipped(err) {
 			return err
 		}
 	}
-	return attendAll(ctx, jobs, report)
+	return awaitJobs(ctx, jobs, report)
 }
 
-func (p *projection) admitRevert(c *checkpoint) error {
+func (p *projection) checkRevert(c *checkpoint.Checkpoint) error {
 	switch {
-	case !c.job().Revert && c.kept() == nil:
-		return refusal.New(refusal.NotFound, "the %s projection has no previous generation; a rebuild makes the documents afresh", p.spec.Name)
+	case !c.JobOrZero().Revert && c.Kept() == nil:
+		return refusal.New(refusal.NotFound,
+			"the %s projection has no previous generation; a rebuild makes the documents afresh", p.spec.Name)
 	case c.Job != nil && (!c.Job.Revert || c.Job.Cancelled):
-		return p.otherJob(c.Job)
+		return p.conflictWith(c.Job)
 	}
 	return nil
 }
 
-func (p *projection) joinRevert(c *checkpoint) error {
-	if err := p.admitRevert(c); err != nil {
+func (p *projection) joinRevert(c *checkpoint.Checkpoint) error {
+	if err := p.checkRevert(c); err != nil {
 		return err
 	}
-	c.Job = cmp.Or(c.Job, &job{ID: ids.New(), Revert: true, Keep: defaultKeep})
+	if c.Job == nil {
+		c.Job = &checkpoint.RebuildJob{ID: ids.New(), Revert: true, Keep: defaultKeep}
+	}
 	return nil
 }
 
-// Cancel gives up the rebuild or revert of one projection or, given "", of all, and returns the
+// Cancel ends the rebuild or revert of one projection, or of all if name is "". It returns the
 // names of those that had one. A projection with no live generation goes on rebuilding.
 func (r *Runner) Cancel(ctx context.Context, name string) (cancelled []string, err error) {
 	chosen, err := r.chosen(name)
@@ -150,20 +161,23 @@ func (r *Runner) Cancel(ctx context.Context, name string) (cancelled []string, e
 		return nil, err
 	}
 	for _, p := range chosen {
-		if had, err := p.cancel(ctx, ""); err != nil {
+		inTime, err := p.cancelJob(ctx, "")
+		if err != nil {
 			return nil, err
-		} else if had {
+		}
+		if inTime {
 			cancelled = append(cancelled, p.spec.Name)
 		}
 	}
 	return cancelled, nil
 }
 
-// cancel ends a job or, given "", any, and reports whether that came in time.
-func (p *projection) cancel(ctx context.Context, jobID string) (bool, error) {
+// cancelJob cancels the job with an id, or any job if jobID is "". It reports whether there was such
+// a job, and it ended without a switch.
+func (p *projection) cancelJob(ctx context.Context, jobID string) (inTime bool, err error) {
 	errNoJob := errors.New("there is nothing to cancel")
-	asked, err := p.askForJob(func(c *checkpoint) error {
-		if c.Job == nil || c.Live == nil || cmp.Or(jobID, c.Job.ID) != c.Job.ID {
+	cancelled, err := p.requestJob(func(c *checkpoint.Checkpoint) error {
+		if c.Job == nil || c.Live == nil || jobID != "" && jobID != c.Job.ID {
 			return errNoJob
 		}
 		c.Job.Cancelled = true
@@ -171,31 +185,20 @@ func (p *projection) cancel(ctx context.Context, jobID string) (bool, error) {
 	})
 	if errors.Is(err, errNoJob) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
-	inTime, pulse := false, p.pulse()
-	err = p.watch(ctx, func(c *checkpoint) (bool, error) {
-		inTime = c.Live != nil && c.Live.ID == asked.replaced
-		return c.job().ID != asked.job.ID || c.Live == nil, pulse.check(c, time.Now())
+	watchdog := p.newWatchdog()
+	err = p.watch(ctx, func(c *checkpoint.Checkpoint) (bool, error) {
+		inTime = c.Live != nil && c.Live.ID == cancelled.oldLiveID
+		return c.JobOrZero().ID != cancelled.job.ID || c.Live == nil, watchdog.check(c, time.Now())
 	})
 	return inTime, err
 }
 
-func (p *projection) askForJob(change func(*checkpoint) error) (attended, error) {
-	asked := attended{projection: p}
-	err := p.ask(func(c *checkpoint) error {
-		err := change(c)
-		if asked.job, asked.replaced = c.job(), ""; c.Live != nil {
-			asked.replaced = c.Live.ID
-		}
-		return err
-	})
-	return asked, err
-}
-
-// lastSeqOf refuses a board that the log has never had. One whose end is damaged or lost passes,
-// since it may be parked, but may give zero.
+// lastSeqOf returns the seq of a board's last event, and refuses a board that never existed. For a
+// board whose last commit is damaged or lost, it may return zero, but no error: that board may be parked.
 func (r *Runner) lastSeqOf(ctx context.Context, boardID string) (uint64, error) {
 	key := eventlog.Board(boardID)
 	head, err := r.config.Log.Head(ctx, key)
@@ -205,21 +208,23 @@ func (r *Runner) lastSeqOf(ctx context.Context, boardID string) (uint64, error) 
 	if err == nil {
 		err = r.config.Log.CheckHead(ctx, key, 0)
 	}
-	if isUnreadable(err) {
+	switch {
+	case failure.IsUnreadable(err):
 		return 0, nil
+	case err != nil:
+		return 0, err
 	}
-	return 0, cmp.Or[error](err, refusal.NoBoard(boardID))
+	return 0, refusal.NoBoard(boardID)
 }
 
 // rebuildBoard makes one board's documents again, in place.
-func (r *Runner) rebuildBoard(ctx context.Context, chosen []*projection, boardID string, report func(*boardlogv1.RebuildResponse) error) error {
-	key := eventlog.Board(boardID)
+func (r *Runner) rebuildBoard(ctx context.Context, chosen []*projection, boardID string, report rebuildReporter) error {
 	lastSeq, err := r.lastSeqOf(ctx, boardID)
 	if err != nil {
 		return err
 	}
 	for _, p := range chosen {
-		live, parked, err := p.redoAndWait(ctx, key)
+		live, parked, err := p.redoAndWait(ctx, eventlog.Board(boardID))
 		if err != nil {
 			return err
 		}

@@ -10,75 +10,67 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/system/fault"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
+	"github.com/boardlog/boardlog/projections/internal/failure"
 )
 
-// A scan passes over a damaged commit just as over a purged one. So before a generation is switched
-// to, and after a gap that no purge explains, what it has read is compared with the stream's counts
-// and with the noted heads. Each board that has lost a commit is then parked.
-
-// reconciliation is one such comparison. It may read the whole log, so it runs beside the worker.
+// reconciliation finds the boards that have lost a commit, so that they can be parked.
+//
+// A scan of the log skips a damaged commit in the same way as a purged one. To tell them apart, a
+// reconciliation compares what a generation has read with the stream's counts and the boards'
+// high-water marks. One runs before each switch, and after any gap that no purge explains. It may
+// read the whole log, so it has its own goroutine.
 type reconciliation struct {
 	log  *eventlog.Log
 	stop context.CancelFunc
-	// The fields below done may be read once it is closed.
+	// Read broken and err only after done is closed.
 	done   chan struct{}
-	broken map[eventlog.Key]*stretch
+	broken map[eventlog.Key]*boardBatch
 	err    error
 }
 
-// hasGap reports whether commits leave out a stream sequence since an earlier one.
-func hasGap(after uint64, commits []*eventlog.Commit) bool {
+// hasUnexplainedGap reports whether the commits after a stream sequence skip one, with no purge to explain it.
+func hasUnexplainedGap(after uint64, commits []*eventlog.Commit, backfill bool) bool {
+	// Near the end of the log, a gap in the same batch as a tombstone is taken to be that board's purge.
+	if !backfill && slices.ContainsFunc(commits, func(commit *eventlog.Commit) bool { return commit.Purged }) {
+		return false
+	}
 	return commits[len(commits)-1].StreamSeq-after > uint64(len(commits))
 }
 
-// count notes a batch that is about to be recorded, and reports whether it has a gap to explain.
-func (f *follower) count(commits []*eventlog.Commit, backfill bool) (unexplained bool) {
-	if f.tally != nil {
-		for _, commit := range commits {
-			f.tally.Add(commit)
-		}
-	}
-	// Near the end of the log, a gap beside a tombstone is that board's purge.
-	purged := !backfill && slices.ContainsFunc(commits, func(commit *eventlog.Commit) bool { return commit.Purged })
-	return hasGap(f.Position.Seq, commits) && !purged
-}
-
-// reconcile starts the reconciliation that a generation needs, or acts on one that has ended.
+// reconcile starts a reconciliation if the generation needs one, or acts on one that has ended.
 func (w *worker) reconcile(ctx context.Context, f *follower) error {
 	switch {
-	case !f.Unreconciled:
+	case !f.generation.Unreconciled:
 		return nil
 	case f.reconciling == nil:
 		w.startReconciling(ctx, f)
 		return nil
-	}
-	ended := f.reconciling
-	select {
-	case <-ended.done:
-		f.stopReconciling()
-	default:
+	case !isClosed(f.reconciling.done):
 		return nil
 	}
+	ended := f.reconciling
+	f.stopReconciling()
 	if ended.err != nil {
 		return ended.err
 	}
-	for boards := range slices.Chunk(slices.Collect(maps.Values(ended.broken)), sweepBoards) {
-		if err := f.newPass().run(ctx, boards); err != nil {
+	for boards := range slices.Chunk(slices.Collect(maps.Values(ended.broken)), maxSweepBoards) {
+		if err := f.newBatchWriter().write(ctx, boards); err != nil {
 			return err
 		}
 	}
-	return f.record(ctx, func(g *generation) { g.Unreconciled, g.HasGaps = false, false })
+	return f.save(ctx, func(g *checkpoint.Generation) { g.Unreconciled, g.HasGaps = false, false })
 }
 
 func (w *worker) startReconciling(ctx context.Context, f *follower) {
 	ctx, stop := context.WithCancel(ctx)
-	started := &reconciliation{log: w.Log, stop: stop, done: make(chan struct{}), broken: map[eventlog.Key]*stretch{}}
-	g, tally := f.generation, f.tally
+	p, g, tally := w.projection, f.generation, f.tally
+	started := &reconciliation{log: p.log, stop: stop, done: make(chan struct{}), broken: map[eventlog.Key]*boardBatch{}}
 	f.reconciling, f.tally = started, nil
 	w.reconcilers.Go(func() {
-		started.err = fault.Catch(func() error { return started.run(ctx, g, tally, !w.spec.FromState) })
+		started.err = fault.Catch(func() error { return started.run(ctx, g, tally, !p.spec.FromState) })
 		close(started.done)
-		w.nudge.fire()
+		p.workArrived.Notify()
 	})
 }
 
@@ -89,14 +81,14 @@ func (f *follower) stopReconciling() {
 	}
 }
 
-// run takes the follower's tally, or nil if no one follower has read the log from its start.
-// A generation that has met no gap has read every stream sequence, so it needs no second scan.
-func (r *reconciliation) run(ctx context.Context, g generation, tally *eventlog.Tally, fromEvents bool) error {
+// run uses the follower's tally if there is one. Without it, run scans the log again, but only if the
+// generation has met a gap. Otherwise the generation has read every stream sequence.
+func (r *reconciliation) run(ctx context.Context, g checkpoint.Generation, tally *eventlog.Tally, fromEvents bool) error {
 	var err error
 	switch {
 	case tally != nil:
-		err = r.log.Reconcile(ctx, tally, r.note)
-		// A refusal with a cause is a failure to read. After that, the next term scans again.
+		err = r.log.Reconcile(ctx, tally, r.noteBroken)
+		// Without a cause, the refusal means that the counts differ. With one, a read failed, and the next term tries again.
 		if refusal.ReasonOf(err) == refusal.Unavailable && errors.Unwrap(err) == nil {
 			err = fmt.Errorf("%w: %w", errIncomplete, err)
 		}
@@ -110,37 +102,38 @@ func (r *reconciliation) run(ctx context.Context, g generation, tally *eventlog.
 	if err != nil {
 		return err
 	}
-	return r.log.CheckHeads(ctx, r.note)
+	return r.log.CheckHeads(ctx, r.noteBroken)
 }
 
-// scanAgain reconciles a new scan of the log, and returns how many events lie up to a stream sequence.
+// scanAgain scans the log up to a stream sequence and reconciles that scan. It returns the number of events.
 func (r *reconciliation) scanAgain(ctx context.Context, until uint64) (events int64, err error) {
 	var tally eventlog.Tally
-	for scanner := r.log.Scan(0); ; {
+	scanner := r.log.Scan(0)
+	for {
 		commits, err := scanner.Next(ctx, until)
 		if err != nil {
 			return 0, err
 		}
 		if len(commits) == 0 {
-			return events, r.log.Reconcile(ctx, &tally, r.note)
+			return events, r.log.Reconcile(ctx, &tally, r.noteBroken)
 		}
 		for _, commit := range commits {
 			tally.Add(commit)
 			events += int64(len(commit.Events))
 			if commit.Err != nil && r.broken[commit.Key] == nil {
-				r.broken[commit.Key] = &stretch{key: commit.Key, first: commit.First, fault: commit.Err}
+				r.broken[commit.Key] = &boardBatch{key: commit.Key, first: commit.First, fault: commit.Err}
 			}
 		}
 	}
 }
 
-// note keeps what is wrong with a board, and returns any error that is not the board's.
-func (r *reconciliation) note(key eventlog.Key, err error) error {
-	if !isUnreadable(err) {
+// noteBroken records an error in a board's history. It returns any other error.
+func (r *reconciliation) noteBroken(key eventlog.Key, err error) error {
+	if !failure.IsUnreadable(err) {
 		return err
 	}
 	if r.broken[key] == nil {
-		r.broken[key] = &stretch{key: key, first: 1, fault: err}
+		r.broken[key] = &boardBatch{key: key, first: 1, fault: err}
 	}
 	return nil
 }

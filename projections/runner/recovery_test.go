@@ -108,7 +108,7 @@ func TestMongoDownAndBack(t *testing.T) {
 	link := newProxy(t, uri)
 	w.store = openMongo(t, link.uri+"/?serverSelectionTimeoutMS=250", database)
 	var output bytes.Buffer
-	n := w.start(titles{}, func(p *projection) { p.Logger = slog.New(slog.NewTextHandler(&output, nil)) })
+	n := w.start(titles{}, func(p *projection) { p.logger = slog.New(slog.NewTextHandler(&output, nil)) })
 	const outages = 2
 	for outage := range outages {
 		for attempt := range 3 {
@@ -182,8 +182,8 @@ func (s slowToAcknowledge) Swap(ctx context.Context, old store.Checkpoint, state
 func TestAStoreSlowerThanTheLeaseStillGetsItsDocuments(t *testing.T) {
 	eachStore(t, func(t *testing.T, w *world) {
 		slow := func(p *projection) {
-			p.timing.expiry, p.timing.standby = 30*time.Millisecond, 5*time.Millisecond
-			p.Store = slowToAcknowledge{p.Store, 3 * p.timing.expiry}
+			p.timing.lease.Expiry, p.timing.lease.Poll = 30*time.Millisecond, 5*time.Millisecond
+			p.useStore(slowToAcknowledge{p.store, 3 * p.timing.lease.Expiry})
 		}
 		w.put("b", "c", "first")
 		w.start(titles{}, slow)
@@ -242,7 +242,9 @@ func TestFailingBetweenAnyTwoStepsLosesNothing(t *testing.T) {
 	eachStore(t, func(t *testing.T, w *world) {
 		// The runner gets one step further each time, and then starts again from what is stored.
 		var steps, allowed atomic.Int64
-		w.start(titles{}, batchesOf(4), func(p *projection) { p.timing.beat, p.timing.tidy, p.timing.retry = time.Second, time.Second, 0 }, tapping(func(context.Context, string) error {
+		w.start(titles{}, batchesOf(4), func(p *projection) {
+			p.timing.lease.Renew, p.timing.cleanup, p.timing.retry = time.Second, time.Second, 0
+		}, tapping(func(context.Context, string) error {
 			if steps.Add(1) <= 1+allowed.Load()%9 {
 				return nil
 			}

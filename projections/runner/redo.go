@@ -11,13 +11,18 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
+	"github.com/boardlog/boardlog/projections/internal/compare"
+	"github.com/boardlog/boardlog/projections/internal/failure"
+	"github.com/boardlog/boardlog/projections/internal/render"
+	"github.com/boardlog/boardlog/projections/internal/scan"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
 // maxRedos bounds the boards that may wait to be made again in one projection.
 const maxRedos = 200
 
-// RetryParked projects parked boards again from their first event, and says how each fared.
+// RetryParked projects parked boards again from their first event, and returns the result for each.
 func (r *Runner) RetryParked(ctx context.Context, request *boardlogv1.RetryParkedRequest) ([]*boardlogv1.Retry, error) {
 	chosen, err := r.chosen(request.GetProjection())
 	if err != nil {
@@ -32,22 +37,24 @@ func (r *Runner) RetryParked(ctx context.Context, request *boardlogv1.RetryParke
 	for _, p := range chosen {
 		parked, err := p.parkedNow(ctx, request.GetBoardId())
 		if err != nil {
-			return nil, unavailable(ctx, err)
+			return nil, failure.Unavailable(ctx, err)
 		}
 		for _, board := range parked {
-			_, still, err := p.redoAndWait(ctx, keyOf(board.GetBoardId(), board.GetWorkspaceId()))
+			_, stillParked, err := p.redoAndWait(ctx, keyOf(board))
 			if err != nil {
 				return nil, err
 			}
-			retries = append(retries, &boardlogv1.Retry{Projection: p.spec.Name, Board: cmp.Or(still, board), Mended: still == nil})
+			retries = append(retries, &boardlogv1.Retry{
+				Projection: p.spec.Name, Board: cmp.Or(stillParked, board), Mended: stillParked == nil,
+			})
 		}
 	}
 	return retries, nil
 }
 
-// parkedNow returns the live generation's first parked boards or, given an id, that board if it is one.
+// parkedNow lists the first parked boards of the live generation. Given a board's id, it looks only for that board.
 func (p *projection) parkedNow(ctx context.Context, boardID string) ([]*boardlogv1.ParkedBoard, error) {
-	current, err := p.load(ctx)
+	current, err := p.checkpoints.Read(ctx)
 	if err != nil || current.Live == nil {
 		return nil, err
 	}
@@ -55,25 +62,27 @@ func (p *projection) parkedNow(ctx context.Context, boardID string) ([]*boardlog
 		parked, _, err := p.listParked(ctx, current.Live)
 		return parked, err
 	}
-	note, err := p.parkedNote(ctx, current.Live, eventlog.Board(boardID))
+	note, err := failure.FindParked(ctx, p.store.Collection(current.Live.Collection), eventlog.Board(boardID))
 	if note == nil {
 		return nil, err
 	}
 	return []*boardlogv1.ParkedBoard{note}, nil
 }
 
-func keyOf(boardID, workspaceID string) eventlog.Key {
-	if boardID != "" {
-		return eventlog.Board(boardID)
+func keyOf(parked *boardlogv1.ParkedBoard) eventlog.Key {
+	if parked.GetBoardId() != "" {
+		return eventlog.Board(parked.GetBoardId())
 	}
-	return eventlog.Workspace(workspaceID)
+	return eventlog.Workspace(parked.GetWorkspaceId())
 }
 
-// redoAndWait has the holder of the lease make one board's documents again. It returns the live
-// generation, and the board's note if it is parked there afterwards.
-func (p *projection) redoAndWait(ctx context.Context, key eventlog.Key) (live *generation, parked *boardlogv1.ParkedBoard, err error) {
-	asked := redo{ID: ids.New(), Owner: string(key)}
-	err = p.ask(func(c *checkpoint) error {
+// redoAndWait asks the lease holder to make one board's documents again, and waits for that. It
+// returns the live generation, and the board's note if the board is parked there afterwards.
+func (p *projection) redoAndWait(
+	ctx context.Context, key eventlog.Key,
+) (live *checkpoint.Generation, parked *boardlogv1.ParkedBoard, err error) {
+	asked := checkpoint.Redo{ID: ids.New(), Owner: string(key)}
+	err = p.requestWork(func(c *checkpoint.Checkpoint) error {
 		if len(c.Redo) >= maxRedos {
 			return refusal.New(refusal.Busy, "%d boards are waiting for the %s projection already; try again", maxRedos, p.spec.Name)
 		}
@@ -83,22 +92,20 @@ func (p *projection) redoAndWait(ctx context.Context, key eventlog.Key) (live *g
 	if err != nil {
 		return nil, nil, err
 	}
-	pulse := p.pulse()
-	err = p.watch(ctx, func(c *checkpoint) (bool, error) {
+	watchdog := p.newWatchdog()
+	err = p.watch(ctx, func(c *checkpoint.Checkpoint) (bool, error) {
 		live = c.Live
-		return live != nil && !slices.ContainsFunc(c.Redo, asked.is), pulse.check(c, time.Now())
+		return live != nil && !slices.ContainsFunc(c.Redo, asked.Is), watchdog.check(c, time.Now())
 	})
 	if err == nil {
-		parked, err = p.parkedNote(ctx, live, key)
+		parked, err = failure.FindParked(ctx, p.store.Collection(live.Collection), key)
 	}
-	return live, parked, unavailable(ctx, err)
+	return live, parked, failure.Unavailable(ctx, err)
 }
 
-func (r redo) is(other redo) bool { return r.ID == other.ID }
-
-// redoNext makes again the board that has waited longest.
+// redoNext makes the documents again for the board that has waited longest.
 func (w *worker) redoNext(ctx context.Context) error {
-	waiting := w.checkpoint().Redo
+	waiting := w.term.Record().Redo
 	if len(waiting) == 0 || w.live == nil {
 		return nil
 	}
@@ -109,74 +116,78 @@ func (w *worker) redoNext(ctx context.Context) error {
 			}
 		}
 	}
-	return w.save(ctx, func(c *checkpoint) { c.Redo = slices.DeleteFunc(c.Redo, waiting[0].is) })
+	return w.term.Save(ctx, func(c *checkpoint.Checkpoint) { c.Redo = slices.DeleteFunc(c.Redo, waiting[0].Is) })
 }
 
-// restoreErased makes again one of the boards that the generation lost while it stood still.
+// restoreErased is a step of a revert. It makes the documents again for one board that was erased
+// from the previous generation.
 func (w *worker) restoreErased(ctx context.Context) error {
-	if err := w.building.redo(ctx, eventlog.Key(w.building.Erased[0])); err != nil {
+	if err := w.building.redo(ctx, eventlog.Key(w.building.generation.Erased[0])); err != nil {
 		return err
 	}
-	return w.building.record(ctx, func(g *generation) { g.Erased = g.Erased[1:] })
+	return w.building.save(ctx, func(g *checkpoint.Generation) { g.Erased = g.Erased[1:] })
 }
 
-// redo gives a board the documents that the log calls for at the follower's position, and unparks
-// it. It writes only those that differ, each in one step, so queries go on. It trusts neither
-// snapshots nor the cache.
+// redo replays a board up to the follower's position, corrects its documents, and unparks it. It
+// replaces only the documents that differ, each atomically, so queries can go on meanwhile.
 func (f *follower) redo(ctx context.Context, key eventlog.Key) error {
-	story := newReplay(f.held.Log, key)
-	expected, err := story.model(ctx, f.held.projector)
+	replay := render.NewReplay(f.projection.log, key)
+	expected, err := replay.AddModel(ctx, f.projection.projector)
 	if err != nil {
 		return err
 	}
-	board, at := &stretch{key: key}, f.followsFrom()
-	if err := story.upTo(ctx, at); isUnreadable(err) {
-		board.first, board.fault = story.at.Seq+1, err
-	} else if err != nil {
+	board, position := &boardBatch{key: key}, f.followsFrom()
+	err = replay.UpTo(ctx, position)
+	switch failed := expected.Failed; {
+	case failure.IsUnreadable(err):
+		board.first, board.fault = replay.At.Seq+1, err
+	case err != nil:
 		return err
-	} else if expected.failed != nil {
-		board = expected.failed
+	case failed != nil:
+		board.first, board.events, board.fault = failed.First, failed.Events, failed.Err
 	}
-	if story.purgedAfter(at) {
+	if replay.PurgedAfter(position) {
 		return nil
 	}
+	board.redacted = replay.Redacted
 
-	work := f.newPass()
-	work.overwrite, work.boards, board.redacted = true, map[string]*stretch{string(key): board}, story.redacted
+	writer := f.newBatchWriter()
+	writer.overwrite, writer.boards = true, map[string]*boardBatch{string(key): board}
 	if board.fault == nil {
-		if err := work.mend(ctx, expected); err != nil {
+		if err := writer.repair(ctx, expected); err != nil {
 			return err
 		}
 	}
 	if board.fault != nil {
 		board.first = max(board.first, 1)
-		return work.park(ctx, board)
+		return writer.park(ctx, board)
 	}
-	// Only the holder of the lease may say that the board is whole.
-	if err := f.record(ctx, func(*generation) {}); err != nil {
+	// Unpark is not fenced, so check first that the lease is still held.
+	if err := f.save(ctx, func(*checkpoint.Generation) {}); err != nil {
 		return err
 	}
 	return f.documents.Unpark(ctx, string(key))
 }
 
-// mend overwrites the documents that differ from a model's.
-func (p *pass) mend(ctx context.Context, expected *model) error {
-	for both, err := range pairs(owned(ctx, expected.documents, expected.key), owned(ctx, p.documents, expected.key)) {
+// repair overwrites the documents that differ from a model's.
+func (b *batchWriter) repair(ctx context.Context, expected *render.Model) error {
+	wanted, found := scan.Owned(ctx, expected.Documents, expected.Key), scan.Owned(ctx, b.follower.documents, expected.Key)
+	for pair, err := range compare.Pairs(wanted, found) {
 		if err != nil {
 			return err
 		}
-		// A guard that is too high would shut out later writes.
-		guard, _ := both.found.Lookup(store.FieldGuard).Int64OK()
-		if sameContent(both.want, both.found) && guard > 0 && guard <= int64(expected.seq) {
+		// A sourceSeq that is too high would block later writes, even if the content is right.
+		sourceSeq, _ := pair.Found.Lookup(store.FieldGuard).Int64OK()
+		if pair.Same() && sourceSeq > 0 && sourceSeq <= int64(expected.Seq) {
 			continue
 		}
-		row, err := store.NewRow(store.Write{ID: both.id}, string(expected.key), expected.seq)
-		if both.want != nil {
-			row, err = store.RowOf(both.want)
+		row, err := store.NewRow(store.Write{ID: pair.ID}, string(expected.Key), expected.Seq)
+		if pair.Want != nil {
+			row, err = store.RowOf(pair.Want)
 		}
-		if err != nil || !p.add(ctx, both.id, row) {
-			return errors.Join(err, p.failure)
+		if err != nil || !b.add(ctx, pair.ID, row) {
+			return errors.Join(err, b.outage)
 		}
 	}
-	return p.flush(ctx)
+	return b.flush(ctx)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/internal/scan"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -116,10 +117,10 @@ func TestMinPosition(t *testing.T) {
 
 func TestAFaultParksOneBoardUntilARebuild(t *testing.T) {
 	eachStore(t, func(t *testing.T, w *world) {
-		var mended atomic.Bool
+		var repaired atomic.Bool
 		projector := titles{before: func(batch projections.Batch) error {
 			switch {
-			case mended.Load() || batch.Events[0].GetSeq() != 2:
+			case repaired.Load() || batch.Events[0].GetSeq() != 2:
 			case batch.BoardID == "fails":
 				return errors.New("cannot render")
 			case batch.BoardID == "panics":
@@ -153,7 +154,7 @@ func TestAFaultParksOneBoardUntilARebuild(t *testing.T) {
 			t.Fatalf("parked: %v", parked)
 		}
 
-		mended.Store(true)
+		repaired.Store(true)
 		n.rebuild()
 		_, err = n.titles(Read{BoardIDs: boards})
 		check(t, err)
@@ -208,7 +209,7 @@ func TestErasureReachesAParkedBoard(t *testing.T) {
 // copies writes many documents for a board's first event, and counts them at its second.
 type copies struct{ titles }
 
-const copyCount = flushRows + findPage + 1
+const copyCount = flushRows + scan.PageSize + 1
 
 func (copies) Project(ctx context.Context, batch projections.Batch) iter.Seq2[store.Write, error] {
 	return func(yield func(store.Write, error) bool) {

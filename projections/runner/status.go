@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/projections/internal/failure"
 )
 
 // Status describes every projection, as the store has it.
@@ -15,7 +16,7 @@ func (r *Runner) Status(ctx context.Context) ([]*boardlogv1.Projection, error) {
 	for _, p := range r.projections {
 		status, err := p.status(ctx)
 		if err != nil {
-			return nil, unavailable(ctx, err)
+			return nil, failure.Unavailable(ctx, err)
 		}
 		all = append(all, status)
 	}
@@ -23,19 +24,19 @@ func (r *Runner) Status(ctx context.Context) ([]*boardlogv1.Projection, error) {
 }
 
 func (p *projection) status(ctx context.Context) (*boardlogv1.Projection, error) {
-	current, err := p.load(ctx)
+	current, err := p.checkpoints.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	end, err := p.Log.ReadableEnd(ctx)
+	end, err := p.log.ReadableEnd(ctx)
 	if err != nil {
 		return nil, err
 	}
 	status := &boardlogv1.Projection{Name: p.spec.Name, Version: uint32(p.spec.Version), LeaseHolder: current.Lease.Holder}
-	for _, g := range current.generations() {
+	for _, g := range current.Generations() {
 		described := &boardlogv1.Generation{Id: g.ID, Collection: g.Collection, Events: uint64(g.Events)}
 		if g.Position.Seq > 0 {
-			described.Position = g.Position.cursor().String()
+			described.Position = g.Position.Cursor().String()
 		}
 		if described.Lag, described.LagSeconds, err = p.lag(ctx, g.Position.Seq, end); err != nil {
 			return nil, err
@@ -65,6 +66,6 @@ func (p *projection) lag(ctx context.Context, position, end uint64) (commits uin
 	if position >= end {
 		return 0, 0, nil
 	}
-	storedAt, err := p.Log.StoredAfter(ctx, position)
+	storedAt, err := p.log.StoredAfter(ctx, position)
 	return end - position, max(time.Since(storedAt).Round(time.Millisecond).Seconds(), 0), err
 }

@@ -4,104 +4,108 @@ import (
 	"context"
 	"slices"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
-
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
+	"github.com/boardlog/boardlog/projections/internal/failure"
 )
 
-// sweepBoards bounds the boards in one step of a sweep.
-const sweepBoards = 500
+// A sweep fills a new generation from the boards' current states, and not from their events. Each
+// state includes everything that was in the log when the sweep began. So the generation follows the
+// log from that point afterwards, and never reads the earlier commits.
 
-// sweep is how far a generation has come that is filled from the boards' states, in the order of
-// their keys. Each state holds all that the log had when the generation was started, so the
-// generation afterwards follows the log from there, and never reads what came before.
-type sweep struct {
-	// Until is where the log ended then.
-	Until position `bson:"until"`
-	// Through is the last board or workspace whose documents are stored.
-	Through string `bson:"through"`
-	// Commits is the same share of the log, to show progress.
-	Commits uint64 `bson:"commits"`
-	Unknown bson.M `bson:",inline"`
-}
+// maxSweepBoards bounds the boards in one step of a sweep.
+const maxSweepBoards = 500
 
-// startSweep also sets the horizon, so that no step is recorded from a log that ends before it.
-func (t *tenure) startSweep(ctx context.Context, g *generation) error {
-	until, err := t.Log.PositionAt(ctx, g.BackfillUntil)
-	g.Sweep, g.Horizon = &sweep{Until: position(until)}, position(until)
+// startSweep also sets the horizon. If the log is replaced by a shorter one, the next save then fails.
+func (p *projection) startSweep(ctx context.Context, g *checkpoint.Generation) error {
+	until, err := p.log.PositionAt(ctx, g.BackfillUntil)
+	g.Horizon = checkpoint.Position(until)
+	g.Sweep = &checkpoint.Sweep{Until: g.Horizon}
 	return err
 }
 
-// sweepOn renders the next boards, until they have had about limit records.
-func (f *follower) sweepOn(ctx context.Context, limit int) (err error) {
-	listed := f.owners != nil
-	if !listed {
-		if f.owners, err = f.held.Log.Histories(ctx); err != nil {
+// continueSweep projects the next boards, which have about limit records between them.
+func (f *follower) continueSweep(ctx context.Context, limit int) (err error) {
+	p, firstStep := f.projection, f.owners == nil
+	if firstStep {
+		if f.owners, err = p.log.Histories(ctx); err != nil {
 			return err
 		}
 	}
-	next, found := slices.BinarySearch(f.owners, eventlog.Key(f.Sweep.Through))
+	next, found := slices.BinarySearch(f.owners, eventlog.Key(f.generation.Sweep.Through))
 	if found {
 		next++
 	}
 	if next == len(f.owners) {
 		return f.endSweep(ctx)
 	}
-	if !listed {
-		if f.preloading, f.preloaded = f.held.Boards.PreloadOf(f.owners[next:]), true; f.preloading != nil {
+	if firstStep {
+		f.preloading, f.preloaded = p.boards.PreloadOf(f.owners[next:]), true
+		if f.preloading != nil {
 			return nil
 		}
 	}
 
-	var stretches []*stretch
-	var events uint64
-	for records := 0; next < len(f.owners) && records < limit && len(stretches) < sweepBoards; next++ {
-		board := &stretch{key: f.owners[next], first: 1}
-		view, err := f.held.Boards.Current(ctx, board.key)
-		if err != nil && !isUnreadable(err) {
-			return err
-		}
-		if err == nil && view.Head.Seq == 0 {
-			return refusal.New(refusal.Unavailable, "NATS counts commits of %s, but returned none", board.key)
-		}
-		board.last, board.fault, board.redacted = view.Head, err, err == nil && view.State.RedactedThrough() > 0
-		if stretches = append(stretches, board); err == nil && !view.Purged {
-			records, events = records+view.State.Len(), events+view.Head.Seq
-		}
+	boards, events, err := p.loadForSweep(ctx, f.owners[next:], limit)
+	if err != nil {
+		return err
 	}
-	work := f.newPass()
-	work.backfill = true
-	if err := work.run(ctx, stretches); err != nil {
+	writer := f.newBatchWriter()
+	writer.backfill = true
+	if err := writer.write(ctx, boards); err != nil {
 		return err
 	}
 	if err := f.checkIntact(ctx); err != nil {
 		return err
 	}
-	return f.record(ctx, func(g *generation) {
-		g.Horizon, g.Events = work.horizon, g.Events+int64(events)
-		g.Sweep.Through, g.Sweep.Commits = string(f.owners[next-1]), g.BackfillUntil*uint64(next)/uint64(len(f.owners))
+	done := next + len(boards)
+	return f.save(ctx, func(g *checkpoint.Generation) {
+		g.Horizon = writer.horizon
+		g.Events += int64(events)
+		g.Sweep.Through = string(f.owners[done-1])
+		g.Sweep.Commits = g.BackfillUntil * uint64(done) / uint64(len(f.owners))
 	})
 }
 
-func (f *follower) endSweep(ctx context.Context) error {
-	until := f.Sweep.Until
-	f.owners, f.scanner, f.scanned = nil, f.held.window.Scan(until.Seq), until.Seq
-	return f.record(ctx, func(g *generation) { g.Sweep, g.Position = nil, until })
+// loadForSweep loads boards in order until they have limit records. It also counts their events.
+func (p *projection) loadForSweep(
+	ctx context.Context, keys []eventlog.Key, limit int,
+) (boards []*boardBatch, events uint64, err error) {
+	records := 0
+	for _, key := range keys {
+		if records >= limit || len(boards) == maxSweepBoards {
+			break
+		}
+		view, err := p.boards.Current(ctx, key)
+		if err != nil && !failure.IsUnreadable(err) {
+			return nil, 0, err
+		}
+		if err == nil && view.Head.Seq == 0 {
+			return nil, 0, refusal.New(refusal.Unavailable, "NATS counts commits of %s, but returned none", key)
+		}
+		boards = append(boards, &boardBatch{
+			key: key, first: 1, last: view.Head, fault: err, redacted: err == nil && view.State.RedactedThrough() > 0,
+		})
+		if err == nil && !view.Purged {
+			records += view.State.Len()
+			events += view.Head.Seq
+		}
+	}
+	return boards, events, nil
 }
 
-// followsFrom returns the stream sequence after which the follower has yet to see every commit.
+func (f *follower) endSweep(ctx context.Context) error {
+	until := f.generation.Sweep.Until
+	f.owners = nil
+	f.scanner, f.scanned = f.projection.window.Scan(until.Seq), until.Seq
+	return f.save(ctx, func(g *checkpoint.Generation) { g.Sweep, g.Position = nil, until })
+}
+
+// followsFrom returns the stream sequence after which the follower will project every commit.
 func (f *follower) followsFrom() uint64 {
-	if f.Sweep != nil {
-		return f.Sweep.Until.Seq
+	if sweep := f.generation.Sweep; sweep != nil {
+		return sweep.Until.Seq
 	}
 	return f.scanned
-}
-
-// commitsDone says how far a generation has come.
-func (g *generation) commitsDone() uint64 {
-	if g.Sweep != nil {
-		return g.Sweep.Commits
-	}
-	return g.Position.Seq
 }

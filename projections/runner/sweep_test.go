@@ -53,7 +53,9 @@ func TestASweepGoesOnAfterFailingBetweenAnyTwoSteps(t *testing.T) {
 				firstRendered.Add(1)
 			}
 			return nil
-		}}, batchesOf(1), func(p *projection) { p.timing.beat, p.timing.tidy, p.timing.retry = time.Second, time.Minute, 0 },
+		}}, batchesOf(1), func(p *projection) {
+			p.timing.lease.Renew, p.timing.cleanup, p.timing.retry = time.Second, time.Minute, 0
+		},
 			tapping(func(context.Context, string) error {
 				if steps.Add(1) <= 1+allowed.Load()%7 {
 					return nil

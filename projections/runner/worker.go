@@ -6,34 +6,41 @@ import (
 	"sync"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
 )
 
-// The ways in which a generation is lost for good.
+// After one of these errors, a generation cannot be used again.
 var (
 	errDropped    = errors.New("its collection was dropped")
 	errOtherLog   = errors.New("the log was replaced, was restored from a backup, or has lost its end")
 	errIncomplete = errors.New("it may have missed commits that the log has")
 )
 
-// worker is the one goroutine that writes a projection during a tenure. It gives the live and the
-// building generation their turns, so it can switch when both are at the same position.
+// worker is the one goroutine that writes a projection during a lease term. The live and the
+// building generation take turns in it, so it can switch when both are at the same position.
 type worker struct {
-	*tenure
+	projection *projection
+	term       *leaseTerm
+
 	live, building *follower
-	tidiedAt       time.Time
 	lastBuilt      builtBatch
-	// others remembers when the checkpoints of other versions were last seen to change.
-	others map[string]sighting
-	// reconcilers run the generations' reconciliations, and end with the work.
+	cleanedAt      time.Time
+	// otherVersions holds, by id, when the checkpoints of other versions were last seen to change.
+	otherVersions map[string]seenRevision
+	// reconcilers waits for the goroutines that reconcile generations.
 	reconcilers sync.WaitGroup
 }
 
-func (w *worker) work(ctx context.Context) error {
+func newWorker(p *projection, term *leaseTerm) *worker {
+	return &worker{projection: p, term: term, otherVersions: map[string]seenRevision{}}
+}
+
+// run returns only with an error.
+func (w *worker) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer w.reconcilers.Wait()
 	defer stop()
-	start := w.checkpoint()
+	p, start := w.projection, w.term.Record()
 	var err error
 	if w.live, err = w.follow(ctx, start.Live); err != nil {
 		return err
@@ -41,91 +48,97 @@ func (w *worker) work(ctx context.Context) error {
 	if w.building, err = w.follow(ctx, start.Building); err != nil {
 		return err
 	}
-	for fed, done := uint64(0), w.liveAt(); ; {
-		nudged, hurried, startedAt := w.nudge.next(), w.hurry.next(), time.Now()
-		end, err := w.Log.ReadableEnd(ctx)
-		if err == nil {
-			err = w.round(ctx, end)
-		}
+	// feedAt is where the feed was when it last woke the worker, and lastEnd where the log ended at the last rest.
+	var feedAt, lastEnd uint64
+	if w.live != nil {
+		lastEnd = w.live.scanned
+	}
+	for {
+		workArrived, queryWaiting, startedAt := p.workArrived.Next(), p.queryWaiting.Next(), time.Now()
+		end, err := p.log.ReadableEnd(ctx)
 		if err != nil {
 			return err
 		}
-		rest := w.rest(end)
+		if err := w.workUpTo(ctx, end); err != nil {
+			return err
+		}
+		rest := w.restTime(end)
 		if rest <= 0 {
 			continue
 		}
-		w.working()
-		w.gather(ctx, nudged, hurried, min(rest, time.Until(startedAt.Add(w.gathering(end-min(end, done))))))
-		fed, done = w.idle(ctx, nudged, w.rest(end), max(end, fed)), end
-		if nudged.Err() != nil {
-			if err := w.save(ctx, func(*checkpoint) {}); err != nil {
+		p.noteHealthy()
+
+		nextBatchAt := startedAt.Add(w.batchDelay(end - min(end, lastEnd)))
+		select {
+		case <-time.After(min(rest, time.Until(nextBatchAt))):
+		case <-workArrived:
+		case <-queryWaiting:
+		case <-ctx.Done():
+		}
+		feedAt = w.awaitCommit(ctx, max(end, feedAt), w.restTime(end), workArrived)
+		lastEnd = end
+		if isClosed(workArrived) {
+			// The renewal picks up the request from the checkpoint.
+			if err := w.term.Renew(ctx); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (w *worker) liveAt() uint64 {
-	if w.live == nil {
-		return 0
-	}
-	return w.live.scanned
-}
-
-// rest returns how long the worker has nothing to do, unless the log grows past end.
-func (w *worker) rest(end uint64) time.Duration {
-	current := w.checkpoint()
+// restTime returns how long the worker has nothing to do, unless the log grows past end.
+func (w *worker) restTime(end uint64) time.Duration {
+	current, longest := w.term.Record(), w.projection.timing.lease.Renew
+	job := current.JobOrZero()
 	switch {
 	case w.building == nil && (w.live == nil || current.Job != nil), w.live != nil && len(current.Redo) > 0:
 		return 0
 	case w.building != nil && w.building.reconciling != nil && w.building.caughtUp(end):
-		return w.timing.beat
-	case w.building != nil && (current.job().ReadyAt.IsZero() || !w.building.caughtUp(end)):
-		return min(w.timing.beat, time.Until(w.lastBuilt.nextAt(current.job())))
+		return longest
+	case w.building != nil && (job.ReadyAt.IsZero() || !w.building.caughtUp(end)):
+		return min(longest, time.Until(w.lastBuilt.nextAt(job)))
 	}
-	return w.timing.beat
+	return longest
 }
 
-// gathering returns how far apart rounds should be, given the commits of the last. A round has a
-// cost of its own, and writes a busy card only once, so a busy log is cheaper in fewer rounds.
-func (w *worker) gathering(commits uint64) time.Duration {
+// batchDelay returns the time between two batches, given the size of the last. Each batch has a fixed
+// cost, and writes a card once however often it changed. So on a busy log, fewer batches are cheaper.
+func (w *worker) batchDelay(commits uint64) time.Duration {
 	const busy = 8
-	return w.timing.gather * time.Duration(min(commits, busy)) / busy
+	return w.projection.timing.batchDelay * time.Duration(min(commits, busy)) / busy
 }
 
-func (w *worker) gather(ctx, nudged, hurried context.Context, length time.Duration) {
-	select {
-	case <-time.After(length):
-	case <-nudged.Done():
-	case <-hurried.Done():
-	case <-ctx.Done():
-	}
-}
-
-// idle waits for a commit after a stream sequence, a nudge or a time. It returns where the feed
-// is, or zero if that is not what ended the wait.
-func (w *worker) idle(ctx, nudged context.Context, length time.Duration, after uint64) uint64 {
-	ctx, cancel := context.WithTimeout(ctx, length)
+// awaitCommit waits for a commit after a stream sequence, and returns where the feed is then.
+// It returns zero if the timeout passes, or early is closed, before that.
+func (w *worker) awaitCommit(ctx context.Context, after uint64, timeout time.Duration, early <-chan struct{}) uint64 {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	defer context.AfterFunc(nudged, cancel)()
-	at, _ := w.Feed.Wait(ctx, after)
+	go func() {
+		select {
+		case <-early:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	at, _ := w.projection.feed.Wait(ctx, after)
 	return at
 }
 
-// round brings the live generation to the end of the log, and what operators have asked for one
-// step further.
-func (w *worker) round(ctx context.Context, end uint64) error {
+// workUpTo brings the live generation to the end of the log. It then does one step of whatever
+// operators have asked for.
+func (w *worker) workUpTo(ctx context.Context, end uint64) error {
+	p := w.projection
 	for w.live != nil {
-		w.hasServed = true
-		if err := w.step(ctx, &w.live, end, w.BatchCommits); err != nil {
+		p.hasServed = true
+		if err := w.step(ctx, w.live, end, p.batchCommits); err != nil {
 			return err
 		}
 		if w.live != nil && w.live.scanned >= end {
 			break
 		}
 	}
-	if time.Since(w.tidiedAt) >= w.timing.tidy {
-		if err := w.tidy(ctx); err != nil {
+	if time.Since(w.cleanedAt) >= p.timing.cleanup {
+		if err := w.cleanUp(ctx); err != nil {
 			return err
 		}
 	}
@@ -135,51 +148,48 @@ func (w *worker) round(ctx context.Context, end uint64) error {
 	return w.build(ctx, end)
 }
 
-// step advances a generation by one batch, or gives it up if it turns out to be lost.
-func (w *worker) step(ctx context.Context, slot **follower, end uint64, limit int) error {
-	err := (*slot).advance(ctx, end, limit)
-	if err == nil && (*slot).caughtUp(end) {
-		err = w.reconcile(ctx, *slot)
+// step advances w.live or w.building by one batch. If the generation turns out to be lost, step
+// sets that field to nil.
+func (w *worker) step(ctx context.Context, f *follower, end uint64, limit int) error {
+	err := f.advance(ctx, end, limit)
+	if err == nil && f.caughtUp(end) {
+		err = w.reconcile(ctx, f)
 	}
-	if !errors.Is(err, errDropped) && !errors.Is(err, errOtherLog) && !errors.Is(err, errIncomplete) {
-		return err
+	if errors.Is(err, errDropped) || errors.Is(err, errOtherLog) || errors.Is(err, errIncomplete) {
+		return w.discard(ctx, f, err)
 	}
-	(*slot).stopReconciling()
-	lost := (*slot).ID
-	w.Logger.Warn("a generation is lost, and the projection will be rebuilt", "generation", lost, "cause", err)
-	if errors.Is(err, errOtherLog) {
+	return err
+}
+
+// discard removes a lost generation from the checkpoint, which leads to a rebuild.
+func (w *worker) discard(ctx context.Context, f *follower, cause error) error {
+	p, lostID := w.projection, f.generation.ID
+	f.stopReconciling()
+	p.logger.Warn("a generation is lost, and the projection will be rebuilt", "generation", lostID, "cause", cause)
+	if errors.Is(cause, errOtherLog) {
 		// The feed may not have noticed yet, and the rebuild must not use states from the old log.
-		w.Boards.Reset()
-		w.window.Reset()
+		p.boards.Reset()
+		p.window.Reset()
 	}
-	if *slot == w.building {
-		// Whatever spoiled this rebuild may spoil the next.
-		if err := pause(ctx, w.timing.retry, nil); err != nil {
+	if f == w.building {
+		// The next rebuild may fail in the same way, so don't start it at once.
+		if err := pause(ctx, p.timing.retry, nil); err != nil {
 			return err
 		}
+		w.building = nil
+	} else {
+		w.live = nil
 	}
-	*slot, w.tidiedAt = nil, time.Time{}
-	return w.save(ctx, func(c *checkpoint) {
-		if c.Live != nil && c.Live.ID == lost {
-			// Only the live generation passes erasures on to the previous one.
+	w.cleanedAt = time.Time{}
+	return w.term.Save(ctx, func(c *checkpoint.Checkpoint) {
+		if c.Live != nil && c.Live.ID == lostID {
+			// Without a live generation, nothing would apply erasures to the previous one.
 			c.Live, c.Previous = nil, nil
-		} else if c.Building = nil; c.job().Revert {
+			return
+		}
+		c.Building = nil
+		if c.JobOrZero().Revert {
 			c.Job = nil
 		}
 	})
-}
-
-// matchLog fails with errOtherLog unless the log has everything that a generation may reflect.
-func (p *projection) matchLog(ctx context.Context, g *generation) error {
-	if g.LogID != p.Log.ID() {
-		return errOtherLog
-	}
-	err := p.Log.CheckPosition(ctx, g.Horizon.cursor())
-	if err == nil && g.Position != g.Horizon {
-		err = p.Log.CheckPosition(ctx, g.Position.cursor())
-	}
-	if reason := refusal.ReasonOf(err); reason == refusal.CursorAhead || reason == refusal.CursorDiverged {
-		return errOtherLog
-	}
-	return err
 }

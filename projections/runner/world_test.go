@@ -25,6 +25,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -182,10 +183,16 @@ func (w *world) node(projector projections.Projector, changes ...func(*projectio
 		Log: w.Log, Feed: w.Feed, Boards: w.Boards, Store: w.store, Projectors: []projections.Projector{projector}, Logger: slog.New(slog.DiscardHandler),
 	})
 	n := &node{Runner: runner, projection: runner.projections[0], w: w}
-	n.timing.beat, n.timing.standby, n.timing.tidy = 100*time.Millisecond, 20*time.Millisecond, 200*time.Millisecond
-	n.timing.retry, n.timing.fresh, n.timing.unattended = 20*time.Millisecond, 0, testenv.Patience
-	n.timing.failing = testenv.Patience
-	n.timing.expiry, n.timing.positionWait, n.timing.rebuildWait = testenv.Patience, testenv.Patience/2, 0
+	n.timing.lease.Renew = 100 * time.Millisecond
+	n.timing.lease.Poll = 20 * time.Millisecond
+	n.timing.lease.Expiry = testenv.Patience
+	n.timing.retry = 20 * time.Millisecond
+	n.timing.batchDelay = 20 * time.Millisecond
+	n.timing.cleanup = 200 * time.Millisecond
+	n.timing.positionWait = testenv.Patience / 2
+	n.timing.rebuildWait, n.timing.cacheAge = 0, 0
+	n.timing.progress = 25 * time.Millisecond
+	n.timing.unattended, n.timing.failing = testenv.Patience, testenv.Patience
 	for _, change := range changes {
 		change(n.projection)
 	}
@@ -205,10 +212,15 @@ func (w *world) start(projector projections.Projector, changes ...func(*projecti
 	return n
 }
 
-func impatient(p *projection) { p.timing.expiry = 300 * time.Millisecond }
+// useStore replaces the store of a projection that has not started.
+func (p *projection) useStore(replacement store.Store) {
+	p.store, p.checkpoints = replacement, checkpoint.NewStore(replacement, checkpoint.ID(p.spec))
+}
+
+func impatient(p *projection) { p.timing.lease.Expiry = 300 * time.Millisecond }
 
 func batchesOf(commits int) func(*projection) {
-	return func(p *projection) { p.BatchCommits = commits }
+	return func(p *projection) { p.batchCommits = commits }
 }
 
 func titlesOf(documents []store.Document) map[string]string {

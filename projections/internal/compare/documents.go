@@ -1,4 +1,6 @@
-package runner
+// Package compare finds and describes the differences between the documents that a collection
+// should hold and those that it does. It never writes.
+package compare
 
 import (
 	"bytes"
@@ -14,30 +16,35 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/projections/internal/scan"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-// pair is the document that should be under an id, and the one that is. Either may be nil.
-type pair struct {
-	id          string
-	want, found store.Document
+// MaxPerReport bounds the differences in one message to a client.
+const MaxPerReport = 200
+
+// Pair holds the expected and the actual document for one id. Either may be nil.
+type Pair struct {
+	ID          string
+	Want, Found store.Document
 }
 
-// pairs joins two sequences of documents that are in id order.
-func pairs(wanted, found iter.Seq2[store.Document, error]) iter.Seq2[pair, error] {
-	return func(yield func(pair, error) bool) {
+// Pairs joins two sequences of documents by id. Both must be in id order.
+func Pairs(wanted, found iter.Seq2[store.Document, error]) iter.Seq2[Pair, error] {
+	return func(yield func(Pair, error) bool) {
 		next, stop := iter.Pull2(wanted)
 		defer stop()
 		want, err, _ := next()
 		for document, foundErr := range found {
-			if err = cmp.Or(err, foundErr); err != nil {
+			err = cmp.Or(err, foundErr)
+			if err != nil {
 				break
 			}
-			both := pair{id: idOf(document), found: document}
-			for ; want != nil && idOf(want) <= both.id; want, err, _ = next() {
-				if idOf(want) == both.id {
-					both.want = want
-				} else if !yield(pair{id: idOf(want), want: want}, nil) {
+			both := Pair{ID: scan.ID(document), Found: document}
+			for ; want != nil && scan.ID(want) <= both.ID; want, err, _ = next() {
+				if scan.ID(want) == both.ID {
+					both.Want = want
+				} else if !yield(Pair{ID: scan.ID(want), Want: want}, nil) {
 					return
 				}
 			}
@@ -49,18 +56,18 @@ func pairs(wanted, found iter.Seq2[store.Document, error]) iter.Seq2[pair, error
 			}
 		}
 		for ; want != nil && err == nil; want, err, _ = next() {
-			if !yield(pair{id: idOf(want), want: want}, nil) {
+			if !yield(Pair{ID: scan.ID(want), Want: want}, nil) {
 				return
 			}
 		}
 		if err != nil {
-			yield(pair{}, err)
+			yield(Pair{}, err)
 		}
 	}
 }
 
-// sameContent reports whether two documents differ at most in their guards and the order of fields.
-func sameContent(a, b store.Document) bool {
+// SameContent reports whether two documents are equal, apart from store.FieldGuard and the order of their fields.
+func SameContent(a, b store.Document) bool {
 	if a == nil || b == nil {
 		return a == nil && b == nil
 	}
@@ -70,24 +77,28 @@ func sameContent(a, b store.Document) bool {
 	return true
 }
 
-// difference words a pair that is not the same.
-func (p pair) difference(projection string) *boardlogv1.Difference {
+// Same reports whether the two documents have the same content.
+func (p Pair) Same() bool { return SameContent(p.Want, p.Found) }
+
+// Difference describes a pair whose documents differ.
+func (p Pair) Difference(projection string) *boardlogv1.Difference {
 	const fieldsNamed = 5
-	owner, detail := p.want, "is missing"
-	if p.want == nil {
-		owner, detail = p.found, "should not be there"
-	} else if p.found != nil {
-		fields := slices.Collect(changedFields("", asValue(p.want), asValue(p.found)))
+	owner, detail := p.Want, "is missing"
+	if p.Want == nil {
+		owner, detail = p.Found, "should not be there"
+	} else if p.Found != nil {
+		fields := slices.Collect(changedFields("", asValue(p.Want), asValue(p.Found)))
 		if len(fields) > fieldsNamed {
 			fields = append(fields[:fieldsNamed], fmt.Sprintf("and %d more", len(fields)-fieldsNamed))
 		}
 		detail = strings.Join(fields, "; ")
 	}
 	key, _ := owner.Lookup(store.FieldOwner).StringValueOK()
-	return newDifference(boardlogv1.DifferenceKind_DIFFERENCE_KIND_DOCUMENT, eventlog.Key(key), projection, p.id, detail)
+	return NewDifference(boardlogv1.DifferenceKind_DIFFERENCE_KIND_DOCUMENT, eventlog.Key(key), projection, p.ID, detail)
 }
 
-func newDifference(kind boardlogv1.DifferenceKind, key eventlog.Key, projection, id, detail string) *boardlogv1.Difference {
+// NewDifference returns the message for a difference. It accepts text that is not valid UTF-8.
+func NewDifference(kind boardlogv1.DifferenceKind, key eventlog.Key, projection, id, detail string) *boardlogv1.Difference {
 	valid := func(text string) string { return strings.ToValidUTF8(text, "?") }
 	return &boardlogv1.Difference{
 		Kind: kind, BoardId: valid(key.BoardID()), WorkspaceId: valid(key.WorkspaceID()),
@@ -106,7 +117,7 @@ func changedFields(path string, want, found bson.RawValue) iter.Seq[string] {
 			return
 		}
 		if want.Type != found.Type || want.Type != bson.TypeEmbeddedDocument && want.Type != bson.TypeArray {
-			is, should := show(found), show(want)
+			is, should := Show(found), Show(want)
 			if is == should && want.Type != found.Type {
 				is, should = is+" ("+found.Type.String()+")", should+" ("+want.Type.String()+")"
 			}
@@ -128,7 +139,7 @@ func changedFields(path string, want, found bson.RawValue) iter.Seq[string] {
 	}
 }
 
-// fieldsOf returns the names in either of two documents or arrays, and each one's value in both.
+// fieldsOf returns the field names of two documents or arrays. For each name, it gives the value in a and in b.
 func fieldsOf(a, b bson.Raw) (names []string, values map[string][2]bson.RawValue) {
 	values = map[string][2]bson.RawValue{}
 	for side, document := range []bson.Raw{a, b} {
@@ -145,7 +156,8 @@ func fieldsOf(a, b bson.Raw) (names []string, values map[string][2]bson.RawValue
 	return names, values
 }
 
-func show(value bson.RawValue) string {
+// Show formats a value briefly, for people.
+func Show(value bson.RawValue) string {
 	switch value.Type {
 	case 0:
 		return "absent"

@@ -1,0 +1,255 @@
+// Package verify replays each history from the log, and compares the snapshots and the live
+// documents with the result. Writes may go on meanwhile, and never show up as differences.
+// It changes nothing unless it is asked to repair.
+package verify
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/projections"
+	"github.com/boardlog/boardlog/projections/internal/checkpoint"
+	"github.com/boardlog/boardlog/projections/internal/compare"
+	"github.com/boardlog/boardlog/projections/internal/failure"
+	"github.com/boardlog/boardlog/projections/internal/render"
+	"github.com/boardlog/boardlog/projections/store"
+)
+
+// progressInterval is the shortest time between two reports that hold no difference.
+const progressInterval = 250 * time.Millisecond
+
+const (
+	kindLog      = boardlogv1.DifferenceKind_DIFFERENCE_KIND_LOG
+	kindSnapshot = boardlogv1.DifferenceKind_DIFFERENCE_KIND_SNAPSHOT
+	kindDocument = boardlogv1.DifferenceKind_DIFFERENCE_KIND_DOCUMENT
+	kindParked   = boardlogv1.DifferenceKind_DIFFERENCE_KIND_PARKED
+)
+
+// Target is what Run checks.
+type Target struct {
+	Log         *eventlog.Log
+	Boards      *boardcache.Cache
+	Store       store.Store
+	Projections []Projection
+	Audits      []Audit
+}
+
+// Projection is one projection to check. Only its lease holder may write it, so repairs go through the functions.
+type Projection struct {
+	Name        string
+	Projector   projections.Projector
+	Logger      *slog.Logger
+	Checkpoints *checkpoint.Store
+	// AwaitLive returns the live generation once it has every commit up to a stream sequence.
+	AwaitLive func(ctx context.Context, streamSeq uint64) (*checkpoint.Generation, error)
+	// Redo makes one board's documents again, and waits until that is done.
+	Redo func(context.Context, eventlog.Key) error
+	// Rebuild replaces the live generation, and keeps no previous one.
+	Rebuild func(ctx context.Context, report func(*boardlogv1.RebuildResponse) error) error
+}
+
+// Audit checks a store that is not made from the log.
+type Audit struct {
+	// Name says what is checked, such as "users". It becomes the id of each difference.
+	Name string
+	// Run returns a sentence for each fault. With repair, it has also repaired them all.
+	Run func(ctx context.Context, repair bool) (faults []string, err error)
+}
+
+// verification is one call of Run.
+type verification struct {
+	target Target
+	repair bool
+	// lives holds each projection's live generation, as it was at livesAt.
+	lives   []*checkpoint.Generation
+	livesAt time.Time
+	// unreachable says why the documents cannot be checked. If it is set, lives is empty.
+	unreachable error
+
+	totals     *boardlogv1.VerifyResponse
+	report     func(*boardlogv1.VerifyResponse) error
+	reportedAt time.Time
+}
+
+// Run checks one board, which must exist, or everything. A difference is reported, and is not an error.
+// If a projection cannot catch up with the log, Run still checks the log and the snapshots, and then fails.
+func Run(ctx context.Context, target Target, request *boardlogv1.VerifyRequest, report func(*boardlogv1.VerifyResponse) error) error {
+	keys, err := histories(ctx, target.Log, request.GetBoardId())
+	if err != nil {
+		return err
+	}
+	v := &verification{target: target, repair: request.GetRepair(), report: report}
+	v.totals = &boardlogv1.VerifyResponse{HistoriesTotal: uint64(len(keys))}
+	if err := v.send(nil); err != nil {
+		return err
+	}
+	everything := request.GetBoardId() == ""
+	if everything {
+		if err := v.runAudits(ctx); err != nil {
+			return err
+		}
+	}
+	if err := v.catchUp(ctx); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if err := v.history(ctx, key); err != nil {
+			return err
+		}
+	}
+	if v.unreachable != nil {
+		return prefixed("the log and the snapshots were checked, but not all documents", v.unreachable)
+	}
+	if everything {
+		for i, p := range target.Projections {
+			if err := v.orphans(ctx, p, v.lives[i], keys); err != nil {
+				return err
+			}
+		}
+	}
+	v.totals.Done = true
+	return report(v.totals)
+}
+
+// runAudits reports each fault as a difference of the kind "log", with no board or workspace.
+func (v *verification) runAudits(ctx context.Context) error {
+	for _, audit := range v.target.Audits {
+		faults, err := audit.Run(ctx, v.repair)
+		if err != nil {
+			return err
+		}
+		differences := make([]*boardlogv1.Difference, len(faults))
+		for i, detail := range faults {
+			differences[i] = compare.NewDifference(kindLog, "", "", audit.Name, detail)
+			differences[i].Repaired = v.repair
+		}
+		if err := v.send(differences); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// histories returns the keys to check, in order. It includes boards that have lost all their commits.
+func histories(ctx context.Context, log *eventlog.Log, boardID string) ([]eventlog.Key, error) {
+	if boardID != "" {
+		return []eventlog.Key{eventlog.Board(boardID)}, nil
+	}
+	keys, err := log.Histories(ctx)
+	if err == nil {
+		err = log.CheckHeads(ctx, func(key eventlog.Key, err error) error {
+			if failure.IsUnreadable(err) {
+				keys, err = append(keys, key), nil
+			}
+			return err
+		})
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys), err
+}
+
+// catchUp waits for every projection to reach the present end of the log. Once one has failed to, it no longer
+// tries.
+func (v *verification) catchUp(ctx context.Context) error {
+	if v.unreachable != nil {
+		return nil
+	}
+	end, err := v.target.Log.ReadableEnd(ctx)
+	if err != nil {
+		return err
+	}
+	v.lives, v.livesAt = make([]*checkpoint.Generation, len(v.target.Projections)), time.Now()
+	for i, p := range v.target.Projections {
+		v.lives[i], err = p.AwaitLive(ctx, end)
+		if refusal.ReasonOf(err) == refusal.Unavailable {
+			v.lives, v.unreachable = nil, err
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// history checks one board or workspace and, if asked to, repairs it.
+func (v *verification) history(ctx context.Context, key eventlog.Key) error {
+	checked, err := v.check(ctx, key)
+	if err != nil {
+		return err
+	}
+	if v.repair && len(checked.differences) > 0 {
+		if err := v.repairHistory(ctx, checked); err != nil {
+			return err
+		}
+	}
+	v.totals.HistoriesDone++
+	v.totals.Events += checked.replay.At.Seq
+	v.totals.Snapshots += uint64(checked.audit.Checked)
+	v.totals.Documents += checked.documents
+	return v.send(checked.differences)
+}
+
+// check compares one history. It starts again if the board was purged or a generation was replaced meanwhile.
+func (v *verification) check(ctx context.Context, key eventlog.Key) (*boardCheck, error) {
+	// Commits after the generations' positions are replayed one at a time, which is slow. So keep those positions
+	// recent.
+	const attempts, maxAge = 5, 5 * time.Second
+	for attempt := range attempts {
+		if attempt > 0 || time.Since(v.livesAt) > maxAge {
+			if err := v.catchUp(ctx); err != nil {
+				return nil, err
+			}
+		}
+		checked := &boardCheck{target: v.target, lives: v.lives, replay: render.NewReplay(v.target.Log, key)}
+		valid, err := checked.run(ctx)
+		if err != nil {
+			return nil, prefixed(key.String()+" could not be checked", failure.Unavailable(ctx, err))
+		}
+		if valid {
+			return checked, nil
+		}
+	}
+	return nil, refusal.New(refusal.Unavailable, "the projections kept being replaced while %s was checked; try again", key)
+}
+
+// prefixed puts some words before a refusal's message, and leaves other errors as they are.
+func prefixed(words string, err error) error {
+	refused, ok := errors.AsType[*refusal.Error](err)
+	if !ok {
+		return err
+	}
+	return &refusal.Error{Message: words + ": " + refused.Message, Detail: refused.Detail, Cause: refused.Cause}
+}
+
+// send reports differences at once. Without any, it reports progress at most every progressInterval.
+func (v *verification) send(differences []*boardlogv1.Difference) error {
+	if len(differences) == 0 && time.Since(v.reportedAt) < progressInterval {
+		return nil
+	}
+	for first := true; first || len(differences) > 0; first = false {
+		part := differences[:min(len(differences), compare.MaxPerReport)]
+		differences = differences[len(part):]
+		for _, difference := range part {
+			v.totals.Found++
+			if difference.GetRepaired() {
+				v.totals.Repaired++
+			}
+		}
+		message := proto.CloneOf(v.totals)
+		message.Differences, v.reportedAt = part, time.Now()
+		if err := v.report(message); err != nil {
+			return err
+		}
+	}
+	return nil
+}
