@@ -13,6 +13,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/boardlog/boardlog/internal/server/defaults"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/projections/store"
 )
@@ -136,13 +137,14 @@ type NATSConfig struct {
 func (c Config) withDefaults() Config {
 	c.Role = cmp.Or(c.Role, RoleAll)
 	c.MongoDatabase = cmp.Or(c.MongoDatabase, store.DefaultDatabase(c.NATS.Namespace))
-	if c.BasePath = strings.Trim(c.BasePath, "/"); c.BasePath != "" {
+	c.BasePath = strings.Trim(c.BasePath, "/")
+	if c.BasePath != "" {
 		c.BasePath = "/" + c.BasePath
 	}
-	c.ReceiveTimeout = cmp.Or(c.ReceiveTimeout, 30*time.Second)
-	c.SendTimeout = cmp.Or(c.SendTimeout, time.Minute)
-	c.AnonymousConnections = cmp.Or(c.AnonymousConnections, 2000)
-	c.SlowRequest = cmp.Or(c.SlowRequest, time.Second)
+	c.ReceiveTimeout = cmp.Or(c.ReceiveTimeout, defaults.ReceiveTimeout)
+	c.SendTimeout = cmp.Or(c.SendTimeout, defaults.SendTimeout)
+	c.FrameBytes = cmp.Or(c.FrameBytes, defaults.FrameBytes)
+	c.SlowRequest = cmp.Or(c.SlowRequest, defaults.SlowRequest)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
 }
@@ -176,12 +178,14 @@ func (c Config) check() error {
 		min(c.DrainDelay, c.DrainSpread, c.SlowRequest) < 0 {
 		return errors.New("no size, count or time in the configuration may be negative")
 	}
-	// One user's half must hold the largest request, or trying again would never help.
+	// One user gets half. The largest request must fit in that, or retrying it would never succeed.
 	if c.BytesInFlight != 0 && c.BytesInFlight < 40<<20 {
 		return errors.New("the bytes in flight must be at least 40 MiB")
 	}
-	_, err := c.site()
-	return cmp.Or(err, c.OIDC.check())
+	if _, err := c.site(); err != nil {
+		return err
+	}
+	return c.OIDC.check()
 }
 
 func (c Config) natsConn() natsconn.Config {

@@ -1,23 +1,23 @@
 package services
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
-	connectv1 "connectrpc.com/connect"
-	"connectrpc.com/grpchealth"
+	"connectrpc.com/connect/v2"
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/health"
+	"github.com/boardlog/boardlog/services/pipeline"
 )
 
-func (s *Server) mountHealth(mux *http.ServeMux, services []string) {
-	mux.Handle(grpchealth.NewHandler(healthChecker{ready: s.ready, services: services}, connectv1.WithReadMaxBytes(anonymousBytes)))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", serveReadiness(s.ready))
-	mux.HandleFunc("GET /readyz/reads", serveReadiness(s.readyForReads))
+func (s *Server) mountHealth(p *pipeline.Pipeline, services []string) {
+	p.HandlePublicRPCs(func(server *connect.Server) { health.Register(server, services, s.ready) })
+	p.Public().Handle("GET /healthz", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintln(w, "ok")
+	}))
+	p.Public().Handle("GET /readyz", serveReadiness(s.ready))
+	p.Public().Handle("GET /readyz/reads", serveReadiness(s.readyForReads))
 }
 
 // serveReadiness leaves out a refusal's cause, which may name the server's files.
@@ -29,21 +29,4 @@ func serveReadiness(ready func() error) http.HandlerFunc {
 		}
 		_, _ = fmt.Fprintln(w, "ready")
 	}
-}
-
-// healthChecker answers gRPC's health check with the node's readiness.
-type healthChecker struct {
-	ready    func() error
-	services []string
-}
-
-func (h healthChecker) Check(_ context.Context, request *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
-	if request.Service != "" && !slices.Contains(h.services, request.Service) {
-		return nil, connectv1.NewError(connectv1.CodeNotFound, errors.New("there is no such service"))
-	}
-	status := grpchealth.StatusServing
-	if h.ready() != nil {
-		status = grpchealth.StatusNotServing
-	}
-	return &grpchealth.CheckResponse{Status: status}, nil
 }

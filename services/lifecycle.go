@@ -18,7 +18,7 @@ func (s *Server) Drain(ctx context.Context) {
 	case <-time.After(s.config.DrainDelay):
 	case <-ctx.Done():
 	}
-	s.users.EndStreams(ctx, shuttingDown(), s.config.DrainSpread)
+	s.streams.EndAll(ctx, shuttingDown(), s.config.DrainSpread)
 }
 
 func shuttingDown() error {
@@ -29,8 +29,8 @@ func shuttingDown() error {
 func (s *Server) Close() {
 	s.closing.Do(func() {
 		s.ending.Store(true)
-		s.users.EndStreams(context.Background(), shuttingDown(), 0)
-		s.users.AwaitStreams()
+		s.streams.EndAll(context.Background(), shuttingDown(), 0)
+		s.streams.Wait()
 		s.writer.Close()
 		s.stopWorkers()
 		s.workers.Wait()
@@ -61,7 +61,7 @@ func (s *Server) readyForReads() error {
 // should be drained and started again.
 func (s *Server) Failed() <-chan struct{} { return s.panics.tooMany }
 
-// panicked discards what the work that panicked may have left half changed.
+// panicked drops the board from the cache, since the work that panicked may have left it half changed.
 func (s *Server) panicked(boardID string) {
 	if boardID != "" {
 		s.boards.Forget(eventlog.Board(boardID))

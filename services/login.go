@@ -13,6 +13,8 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/ephemeral"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/login"
+	"github.com/boardlog/boardlog/services/streams"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 // OIDCConfig names an OpenID Connect issuer. Everyone whom it vouches for becomes a user.
@@ -68,32 +70,39 @@ func (c Config) site() (auth.Site, error) {
 	return site, nil
 }
 
-// openUsers opens the users, and the ways in which they sign in.
+// openUsers opens the users, their credentials, and the ways in which they sign in.
 func (s *Server) openUsers(ctx context.Context) error {
-	site, err := s.config.site()
+	c := s.config
+	site, err := c.site()
 	if err != nil {
 		return err
-	}
-	const attemptsPerSecond, attemptBurst = 20, 5000
-	s.login = login.Routes{Site: site, Attempts: admission.NewRates(attemptsPerSecond, attemptBurst), Logger: s.config.Logger}
-	users := auth.Config{
-		StreamsPerUser: s.config.ConnectionsPerUser, TicketLifetime: s.config.TicketLifetime, SessionLifetime: s.config.SessionLifetime,
-		RequestsPerSecond: s.config.RequestsPerSecond, RequestBurst: s.config.RequestBurst, Lookups: s.config.AnonymousConnections,
-		CallsInFlight: s.config.CallsInFlight, BytesInFlight: s.config.BytesInFlight, Site: site, Logger: s.config.Logger,
-	}
-	if oidc := s.config.OIDC; oidc.Issuer != "" {
-		s.login.Issuer = login.NewIssuer(login.IssuerConfig{
-			URL: oidc.Issuer, Audience: oidc.Audience, ClientID: oidc.ClientID, ClientSecret: oidc.ClientSecret, Logger: s.config.Logger,
-		})
-		users.VerifyJWT = s.login.Issuer.VerifyJWT
 	}
 	if s.accounts, err = accounts.Open(ctx, s.conn, s.log); err != nil {
 		return err
 	}
-	if s.users, err = auth.Open(ctx, s.conn, s.accounts, users); err != nil {
+	s.users = users.NewDirectory(users.Config{Conn: s.conn, Store: s.accounts, Logger: c.Logger})
+	s.streams = streams.NewRegistry(s.users, c.ConnectionsPerUser)
+
+	const attemptsPerSecond, attemptBurst = 20, 5000
+	s.login = login.Routes{
+		Users: s.users, Site: site, Attempts: admission.NewRates(attemptsPerSecond, attemptBurst), Logger: c.Logger,
+	}
+	credentials := auth.Config{
+		Conn: s.conn, Users: s.users, Site: site, Logger: c.Logger,
+		TicketLifetime: c.TicketLifetime, SessionLifetime: c.SessionLifetime,
+		Lookups: c.AnonymousConnections, Rechecks: c.CallsInFlight,
+	}
+	if c.OIDC.Issuer != "" {
+		s.login.Issuer = login.NewIssuer(login.IssuerConfig{
+			URL: c.OIDC.Issuer, Audience: c.OIDC.Audience,
+			ClientID: c.OIDC.ClientID, ClientSecret: c.OIDC.ClientSecret, Logger: c.Logger,
+		})
+		credentials.VerifyJWT = s.login.Issuer.VerifyJWT
+	}
+	if s.authenticator, err = auth.Open(ctx, credentials); err != nil {
 		return err
 	}
-	s.login.Users = s.users
+	s.login.Authenticator = s.authenticator
 	s.login.Keys, err = ephemeral.Open(ctx, s.conn)
 	return err
 }

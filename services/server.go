@@ -22,32 +22,38 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
+	"github.com/boardlog/boardlog/services/home"
 	"github.com/boardlog/boardlog/services/login"
+	"github.com/boardlog/boardlog/services/pipeline"
 	"github.com/boardlog/boardlog/services/presence"
 	"github.com/boardlog/boardlog/services/replay"
+	"github.com/boardlog/boardlog/services/streams"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 // Server is one node. Any number of them may share a log and a database.
 // Serve it over HTTP/1.1, and over HTTP/2 as well if gRPC clients are to reach it.
 type Server struct {
-	config  Config
-	handler http.Handler
-	metrics *prometheus.Registry
-	monitor *telemetry.Monitor
+	config   Config
+	pipeline *pipeline.Pipeline
+	metrics  *prometheus.Registry
+	monitor  *telemetry.Monitor
 
-	conn     *natsconn.Conn
-	log      *eventlog.Log
-	storage  *natsconn.Monitor
-	feed     *eventlog.Feed
-	boards   *boardcache.Cache
-	replay   *replay.Service
-	presence *presence.Service
-	accounts *accounts.Store
-	users    *auth.Directory
-	login    login.Routes
-	writer   *command.Writer
-	store    store.Store
-	runner   *runner.Runner
+	conn          *natsconn.Conn
+	log           *eventlog.Log
+	storage       *natsconn.Monitor
+	feed          *eventlog.Feed
+	boards        *boardcache.Cache
+	replay        *replay.Service
+	presence      *presence.Service
+	accounts      *accounts.Store
+	users         *users.Directory
+	authenticator *auth.Authenticator
+	streams       *streams.Registry
+	login         login.Routes
+	writer        *command.Writer
+	store         store.Store
+	runner        *runner.Runner
 
 	ending      atomic.Bool
 	panics      recentPanics
@@ -119,21 +125,29 @@ func (s *Server) start(ctx context.Context) {
 	logger := s.config.Logger
 	s.boards = boardcache.New(s.log, boardcache.Config{Bytes: s.config.CacheBytes, WorkBytes: s.config.WorkBytes, Logger: logger})
 	s.presence = presence.New(presence.Config{Conn: s.conn, Boards: s.boards, Lifetime: s.config.PresenceLifetime, Logger: logger})
+	homes := home.New(s.feed, s.boards)
 	s.replay = replay.New(replay.Config{
-		Log: s.log, Feed: s.feed, Boards: s.boards, Users: s.users, Presence: s.presence, Metrics: s.metrics, Logger: logger,
+		Log: s.log, Feed: s.feed, Boards: s.boards, Home: homes, Presence: s.presence, Metrics: s.metrics, Logger: logger,
 		RingBytes: s.config.RingBytes, FrameBytes: s.config.FrameBytes, SubscriptionsPerUser: s.config.SubscriptionsPerUser,
 		Heartbeat: s.config.Heartbeat, MaxWait: s.config.MaxWait,
 	})
 	s.writer = command.NewWriter(s.log, s.boards, logger)
 	s.writer.Alone = s.config.NATS.URL == ""
 	s.runner = s.newRunner()
-	s.handler = s.routes()
+	s.pipeline = s.newPipeline()
 
 	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger})
 	workers := map[string]func(context.Context){
-		"feed":   func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.replay, sweeper) },
-		"replay": s.replay.Run, "presence": s.presence.Run, "snapshots": s.boards.Run, "users": s.users.Run,
-		"heads": s.log.KeepHighWaterMarks, "erasures": sweeper.Run, "accounts": s.users.KeepTidy, "storage": s.storage.Run,
+		"feed":      func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.replay, homes, sweeper) },
+		"replay":    s.replay.Run,
+		"home":      homes.Run,
+		"presence":  s.presence.Run,
+		"snapshots": s.boards.Run,
+		"users":     s.users.Run,
+		"accounts":  s.users.KeepTidy,
+		"heads":     s.log.KeepHighWaterMarks,
+		"erasures":  sweeper.Run,
+		"storage":   s.storage.Run,
 	}
 	if s.config.Role != RoleAPI {
 		workers["projections"] = s.runner.Run
@@ -145,10 +159,10 @@ func (s *Server) start(ctx context.Context) {
 }
 
 // ServeHTTP serves the API.
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler.ServeHTTP(w, r) }
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.pipeline.ServeHTTP(w, r) }
 
 // OperatorToken returns a token of the first operator: previous if that still is one, or else a
 // new one. It revokes nothing.
 func (s *Server) OperatorToken(ctx context.Context, previous string) (string, error) {
-	return s.users.OperatorToken(ctx, previous)
+	return s.authenticator.OperatorToken(ctx, previous)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -25,10 +26,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func open(t *testing.T, config Config) *Directory {
+func open(t *testing.T, config Config, now func() time.Time) *Authenticator {
 	config.Logger = testenv.Logger(t)
-	conn := testenv.Connect(t, natsconn.Config{Dir: t.TempDir()})
-	return must(Open(t.Context(), conn, must(accounts.Open(t.Context(), conn, nil)), config))
+	config.Conn = testenv.Connect(t, natsconn.Config{Dir: t.TempDir()})
+	store := must(accounts.Open(t.Context(), config.Conn, nil))
+	config.Users = users.NewDirectory(users.Config{Conn: config.Conn, Store: store, Logger: config.Logger, Now: now})
+	return must(Open(t.Context(), config))
 }
 
 func TestANewCallIsClosedToLimitedTokens(t *testing.T) {
@@ -54,37 +57,39 @@ func TestARestrictionFromANewerBuildIsNotIgnored(t *testing.T) {
 	scope.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 99, protowire.VarintType), 1))
 	owner := &stored.Account{User: &boardlogv1.User{Id: "usr_a"}}
 	presented := must(ParseToken(addToken(owner, &boardlogv1.TokenInfo{Scope: scope})))
-	if _, err := presented.check(account{Account: owner}); refusal.ReasonOf(err) != refusal.UpgradeNeeded {
+	if _, err := presented.check(users.Account{Account: owner}); refusal.ReasonOf(err) != refusal.UpgradeNeeded {
 		t.Fatal(err)
 	}
 }
 
 func TestAFloodOfStrangersLocksOutNoKnownCaller(t *testing.T) {
-	users := open(t, Config{Lookups: 1})
-	token := must(users.OperatorToken(t.Context(), ""))
-	stale, _ := users.cached(accounts.OperatorID)
-	stale.readAt = stale.readAt.Add(-cacheFor)
-	users.cache.Add(accounts.OperatorID, stale)
+	now := time.Now()
+	authenticator := open(t, Config{Lookups: 1}, func() time.Time { return now })
+	token := must(authenticator.OperatorToken(t.Context(), ""))
+	now = now.Add(users.CacheFor)
+	if _, fresh := authenticator.users.Cached(accounts.OperatorID); fresh {
+		t.Fatal("the entry did not age")
+	}
 
-	defer must(users.BeginLookup())()
+	defer must(authenticator.BeginLookup())()
 	guess := must(ParseToken("blt." + accounts.OperatorID + ".AAAAAAAAAAAAAAAAAAAAAAAAAA"))
-	if _, err := users.Authenticate(t.Context(), guess); refusal.ReasonOf(err) != refusal.Busy {
+	if _, err := authenticator.Verify(t.Context(), guess); refusal.ReasonOf(err) != refusal.Busy {
 		t.Errorf("a guess past the limit: %v", err)
 	}
-	must(users.Authenticate(t.Context(), must(ParseToken(token))))
-	if last, _ := users.cached(accounts.OperatorID); !last.readAt.After(stale.readAt) {
+	must(authenticator.Verify(t.Context(), must(ParseToken(token))))
+	if _, fresh := authenticator.users.Cached(accounts.OperatorID); !fresh {
 		t.Error("a stale entry was believed")
 	}
 }
 
 func TestAnOldLinkIsRefused(t *testing.T) {
-	users := open(t, Config{})
+	authenticator := open(t, Config{}, time.Now)
 	for age, works := range map[time.Duration]bool{0: true, linkLifetime + time.Second: false} {
 		link := &stored.LoginLink{UserId: accounts.OperatorID, ExpiresAt: timestamppb.New(time.Now().Add(linkLifetime - age))}
-		if err := users.ephemeral.Put(t.Context(), linkPrefix+"code", link); err != nil {
+		if err := authenticator.ephemeral.Put(t.Context(), linkPrefix+"code", link); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := users.RedeemLink(t.Context(), "code"); (err == nil) != works {
+		if _, err := authenticator.RedeemLink(t.Context(), "code"); (err == nil) != works {
 			t.Errorf("after %v: %v", age, err)
 		}
 	}

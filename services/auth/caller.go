@@ -14,7 +14,7 @@ type callerKey struct{}
 
 type caller struct {
 	user *boardlogv1.User
-	grant
+	Grant
 }
 
 // WithUser returns a context for work done on behalf of a user.
@@ -22,8 +22,9 @@ func WithUser(ctx context.Context, user *boardlogv1.User) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller{user: user})
 }
 
-// withCaller puts the token's scope on the user, so that it goes wherever access is judged.
-func withCaller(ctx context.Context, granted grant) context.Context {
+// WithGrant returns a context for work done under a verified credential. It puts the token's scope on
+// the user, so that every authorization check sees it.
+func WithGrant(ctx context.Context, granted Grant) context.Context {
 	user := granted.account.GetUser()
 	telemetry.TraceOf(ctx).SetUser(user.GetId())
 	if scope := granted.token.GetScope(); scope != nil {

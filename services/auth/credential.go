@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
@@ -12,11 +11,11 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/stored"
-	"github.com/boardlog/boardlog/internal/telemetry"
+	"github.com/boardlog/boardlog/services/users"
 )
 
-// ownerOf reads a token of the form blt.USER.SECRET. It names its user, so that one read finds its
-// hash. Its secret has 130 random bits, which is why a plain hash is enough.
+// ownerOf parses a token of the form blt.USER.SECRET. A token names its user, so one read finds its
+// hash. The secret has 130 random bits, so a plain hash is enough.
 func ownerOf(token string) (userID string, ok bool) {
 	const secretLength, secretAlphabet = 26, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
 	rest, ok := strings.CutPrefix(token, "blt.")
@@ -24,8 +23,8 @@ func ownerOf(token string) (userID string, ok bool) {
 	return userID, ok && api.ValidID(userID) && len(secret) == secretLength && strings.TrimLeft(secret, secretAlphabet) == ""
 }
 
-// Credential is a token, a session or an issuer's JWT, as a caller presented it or as a ticket
-// stands in for it.
+// Credential is a token, a session or an issuer's JWT, that has not been verified yet. The caller
+// presented either the credential itself or a ticket for it.
 type Credential struct {
 	userID string
 	hash   [sha256.Size]byte
@@ -35,16 +34,31 @@ type Credential struct {
 	jwtExpiry time.Time
 }
 
-// grant is a credential that has been found good.
-type grant struct {
+// Grant is a verified credential, with the account that it was checked against.
+type Grant struct {
 	credential Credential
-	account    account
+	account    users.Account
 	// token is nil for a JWT.
 	token *boardlogv1.TokenInfo
 }
 
-// expiry is zero if the grant has none.
-func (g grant) expiry() time.Time {
+// User returns the grant's user. Don't change it.
+func (g Grant) User() *boardlogv1.User { return g.account.GetUser() }
+
+// Account returns the account as it was when the credential was checked.
+func (g Grant) Account() users.Account { return g.account }
+
+// Scope is nil unless the token is restricted.
+func (g Grant) Scope() *boardlogv1.TokenScope { return g.token.GetScope() }
+
+// Recheck refuses if another revision of the account no longer accepts the credential.
+func (g Grant) Recheck(against users.Account) error {
+	_, err := g.credential.check(against)
+	return err
+}
+
+// Expiry is zero if the grant never expires.
+func (g Grant) Expiry() time.Time {
 	if at := g.token.GetExpiresAt(); at != nil {
 		return at.AsTime()
 	}
@@ -53,10 +67,10 @@ func (g grant) expiry() time.Time {
 
 // CredentialOf finds a request's credential, on any route: its Authorization header or, if it has
 // none and comes from the server's own origin, its session cookie.
-func (d *Directory) CredentialOf(r *http.Request) (Credential, error) {
+func (a *Authenticator) CredentialOf(r *http.Request) (Credential, error) {
 	header := r.Header.Get("Authorization")
 	if header == "" {
-		return d.config.Site.session(r)
+		return a.config.Site.session(r)
 	}
 	scheme, token, _ := strings.Cut(header, " ")
 	if !strings.EqualFold(scheme, "Bearer") {
@@ -83,7 +97,8 @@ func badToken() error {
 	return refusal.New(refusal.Unauthenticated, "the token is unknown or has been revoked; ask an operator for a new one")
 }
 
-func expired() error {
+// Expired is the refusal for a credential whose time is up.
+func Expired() error {
 	return refusal.New(refusal.Unauthenticated, "the token or session has expired; get a new one, or sign in again")
 }
 
@@ -95,67 +110,22 @@ func (c Credential) matches(token *stored.Token) bool {
 	return subtle.ConstantTimeCompare(token.GetSha256(), c.hash[:]) == 1
 }
 
-func (c Credential) check(against account) (grant, error) {
-	granted := grant{credential: c, account: against}
+func (c Credential) check(against users.Account) (Grant, error) {
+	granted := Grant{credential: c, account: against}
 	for _, token := range against.GetTokens() {
 		if c.matches(token) {
 			granted.token = token.GetInfo()
 		}
 	}
-	switch expiry, scope := granted.expiry(), granted.token.GetScope(); {
+	switch expiry, scope := granted.Expiry(), granted.token.GetScope(); {
 	case against.GetUser() == nil || granted.token == nil && c.jwtExpiry.IsZero():
-		return grant{}, badToken()
+		return Grant{}, badToken()
 	case against.GetUser().GetDisabled():
-		return grant{}, disabled()
+		return Grant{}, disabled()
 	case !expiry.IsZero() && !time.Now().Before(expiry):
-		return grant{}, expired()
+		return Grant{}, Expired()
 	case scope != nil && len(scope.ProtoReflect().GetUnknown()) > 0:
-		return grant{}, refusal.New(refusal.UpgradeNeeded, "the token has a restriction that needs a newer build of the server")
+		return Grant{}, refusal.New(refusal.UpgradeNeeded, "the token has a restriction that needs a newer build of the server")
 	}
 	return granted, nil
-}
-
-// Authenticate returns a context for work on behalf of a credential's user, and counts one request
-// against their rate.
-func (d *Directory) Authenticate(ctx context.Context, presented Credential) (context.Context, error) {
-	granted, err := d.verify(ctx, presented)
-	if err != nil {
-		return nil, err
-	}
-	ctx = withCaller(ctx, granted)
-	if err := d.CountRequest(ctx); err != nil {
-		return nil, err
-	}
-	return ctx, nil
-}
-
-// verify trusts the cache to accept but not to refuse: the token may be new on another node.
-func (d *Directory) verify(ctx context.Context, presented Credential) (grant, error) {
-	defer telemetry.TraceOf(ctx).Spent(telemetry.Auth, time.Now())
-	presented = d.recallJWT(presented)
-	cached, fresh := d.cached(presented.userID)
-	granted, err := presented.check(cached)
-	if err == nil && fresh {
-		return granted, nil
-	}
-	// A credential that was good when last seen doesn't compete with a flood of bad ones.
-	slots := d.lookups
-	if err == nil {
-		slots = d.rechecks
-	}
-	done, err := beginLookup(slots)
-	if err != nil {
-		return grant{}, err
-	}
-	defer done()
-	if presented.jwt != "" {
-		if presented, err = d.verifyJWT(ctx, presented.jwt); err != nil {
-			return grant{}, err
-		}
-	}
-	found, err := d.current(ctx, presented.userID)
-	if err != nil {
-		return grant{}, err
-	}
-	return presented.check(found)
 }

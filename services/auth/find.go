@@ -11,13 +11,13 @@ import (
 // FindUser implements UserService. Disabled users are not found.
 func (s Service) FindUser(ctx context.Context, request *boardlogv1.FindUserRequest) (*boardlogv1.FindUserResponse, error) {
 	email := strings.TrimSpace(request.GetEmail())
-	userIDs, err := s.Users.accounts.WithEmail(ctx, email)
+	userIDs, err := s.Users.Store().WithEmail(ctx, email)
 	if err != nil {
 		return nil, err
 	}
 	var found *boardlogv1.User
 	for _, userID := range userIDs {
-		holder, err := s.Users.current(ctx, userID)
+		holder, err := s.Users.Current(ctx, userID)
 		switch user := holder.GetUser(); {
 		case err != nil:
 			return nil, err

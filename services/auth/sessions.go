@@ -14,6 +14,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 const (
@@ -32,7 +33,7 @@ func (s Service) CreateLoginLink(ctx context.Context, request *boardlogv1.Create
 	if !loginEnd(ctx, userID).IsZero() {
 		return nil, refusal.New(refusal.Forbidden, "a session or a JWT cannot renew itself with a login link; sign in again, or ask an operator for one")
 	}
-	switch owner, err := s.Users.current(ctx, userID); {
+	switch owner, err := s.Users.Current(ctx, userID); {
 	case err != nil:
 		return nil, err
 	case owner.GetUser() == nil || owner.GetUser().GetErased():
@@ -41,23 +42,23 @@ func (s Service) CreateLoginLink(ctx context.Context, request *boardlogv1.Create
 		return nil, refusal.New(refusal.Forbidden, "user %q is disabled; enable them first", userID)
 	}
 	response := &boardlogv1.CreateLoginLinkResponse{Code: rand.Text(), ExpiresIn: durationpb.New(linkLifetime)}
-	if site := s.Users.config.Site; site.Origin != "" {
+	if site := s.Authenticator.config.Site; site.Origin != "" {
 		response.Url = site.Origin + site.BasePath + "/#login=" + response.GetCode()
 	}
 	link := &stored.LoginLink{UserId: userID, ExpiresAt: timestamppb.New(time.Now().Add(linkLifetime))}
 	if IsOperator(UserOf(ctx)) {
 		ctx = natsconn.Essential(ctx)
 	}
-	if err := s.Users.ephemeral.Put(ctx, linkPrefix+response.GetCode(), link); err != nil {
+	if err := s.Authenticator.ephemeral.Put(ctx, linkPrefix+response.GetCode(), link); err != nil {
 		return nil, err
 	}
 	return response, nil
 }
 
 // RedeemLink uses up a one-time code, and returns the id of its user.
-func (d *Directory) RedeemLink(ctx context.Context, code string) (string, error) {
+func (a *Authenticator) RedeemLink(ctx context.Context, code string) (string, error) {
 	link := new(stored.LoginLink)
-	found, err := d.ephemeral.Take(natsconn.Essential(ctx), linkPrefix+code, link)
+	found, err := a.ephemeral.Take(natsconn.Essential(ctx), linkPrefix+code, link)
 	if err != nil {
 		return "", err
 	}
@@ -68,17 +69,17 @@ func (d *Directory) RedeemLink(ctx context.Context, code string) (string, error)
 }
 
 // SignIn gives the browser that sent r a session of a user, in place of the one that it had.
-func (d *Directory) SignIn(w http.ResponseWriter, r *http.Request, userID string) (*boardlogv1.User, error) {
-	if err := d.endSession(r); err != nil {
+func (a *Authenticator) SignIn(w http.ResponseWriter, r *http.Request, userID string) (*boardlogv1.User, error) {
+	if err := a.endSession(r); err != nil {
 		return nil, err
 	}
 	var secret string
-	owner, err := d.update(natsconn.Essential(r.Context()), userID, func(owner *stored.Account) error {
+	owner, err := a.users.Update(natsconn.Essential(r.Context()), userID, func(owner *stored.Account) error {
 		if owner.GetUser() == nil || owner.GetUser().GetDisabled() {
 			return disabled()
 		}
 		secret = addToken(owner, &boardlogv1.TokenInfo{
-			Name: "browser session", Session: true, ExpiresAt: timestamppb.New(time.Now().Add(d.config.SessionLifetime)),
+			Name: "browser session", Session: true, ExpiresAt: timestamppb.New(time.Now().Add(a.config.SessionLifetime)),
 		})
 		if sessions := sessionsOf(owner); len(sessions) > sessionsPerUser {
 			owner.Tokens = slices.DeleteFunc(owner.Tokens, func(token *stored.Token) bool { return token == sessions[0] })
@@ -88,30 +89,30 @@ func (d *Directory) SignIn(w http.ResponseWriter, r *http.Request, userID string
 	if err != nil {
 		return nil, err
 	}
-	d.config.Site.SetCookie(w, r, sessionCookie, secret, d.config.SessionLifetime, http.SameSiteStrictMode)
+	a.config.Site.SetCookie(w, r, sessionCookie, secret, a.config.SessionLifetime, http.SameSiteStrictMode)
 	return owner.GetUser(), nil
 }
 
 // SignOut ends the session of the browser that sent r, if it has one, and its open streams.
-func (d *Directory) SignOut(w http.ResponseWriter, r *http.Request) error {
-	if err := d.endSession(r); err != nil {
+func (a *Authenticator) SignOut(w http.ResponseWriter, r *http.Request) error {
+	if err := a.endSession(r); err != nil {
 		return err
 	}
-	d.config.Site.SetCookie(w, r, sessionCookie, "", 0, http.SameSiteStrictMode)
+	a.config.Site.SetCookie(w, r, sessionCookie, "", 0, http.SameSiteStrictMode)
 	return nil
 }
 
-func (d *Directory) endSession(r *http.Request) error {
-	presented, _ := ParseToken(d.config.Site.Cookie(r, sessionCookie))
+func (a *Authenticator) endSession(r *http.Request) error {
+	presented, _ := ParseToken(a.config.Site.Cookie(r, sessionCookie))
 	if presented.userID == "" {
 		return nil
 	}
-	_, err := d.update(natsconn.Essential(r.Context()), presented.userID, func(owner *stored.Account) error {
+	_, err := a.users.Update(natsconn.Essential(r.Context()), presented.userID, func(owner *stored.Account) error {
 		at := slices.IndexFunc(owner.GetTokens(), func(token *stored.Token) bool {
 			return token.GetInfo().GetSession() && presented.matches(token)
 		})
 		if at < 0 {
-			return errUnchanged
+			return users.ErrUnchanged
 		}
 		owner.Tokens = slices.Delete(owner.Tokens, at, at+1)
 		return nil

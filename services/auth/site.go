@@ -41,7 +41,7 @@ func (s Site) RequireOwnOrigin(r *http.Request) error {
 	}
 	// With no Sec-Fetch-Site, as on a WebSocket, the check below would overlook the scheme.
 	downgraded := s.secure(r) && strings.HasPrefix(origin, "http://")
-	// It lets every GET pass, and a WebSocket starts with one.
+	// The check lets every GET pass, and a WebSocket starts with a GET, so it is given a POST.
 	if downgraded || crossOrigin.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: new(url.URL), Header: r.Header}) != nil {
 		return refusal.New(refusal.Forbidden, "only the server's own pages may use a session; other pages need a token, and a proxy that changes Host needs --public-url")
 	}
@@ -69,8 +69,8 @@ func (s Site) Cookie(r *http.Request, name string) string {
 	return cookie.Value
 }
 
-// cookieName adds the strongest prefix that fits, so that browsers let no insecure page, and at
-// the root no other host of the domain, plant the cookie.
+// cookieName adds the strongest prefix that applies. __Secure- stops insecure pages from setting the
+// cookie. __Host- also stops other hosts of the domain, but works only at the root path.
 func (s Site) cookieName(r *http.Request, name string) string {
 	switch {
 	case !s.secure(r):

@@ -25,7 +25,7 @@ type ticket struct {
 	entry  *stored.Ticket
 }
 
-// CreateTicket implements UserService. Access to the board is judged when the ticket is used.
+// CreateTicket implements UserService. Access to the board is checked when the ticket is used.
 func (s Service) CreateTicket(ctx context.Context, request *boardlogv1.CreateTicketRequest) (*boardlogv1.CreateTicketResponse, error) {
 	presented := callerOf(ctx).credential
 	made := &ticket{secret: rand.Text(), entry: &stored.Ticket{
@@ -34,21 +34,21 @@ func (s Service) CreateTicket(ctx context.Context, request *boardlogv1.CreateTic
 	if !presented.jwtExpiry.IsZero() {
 		made.entry.JwtExpiresAt = timestamppb.New(presented.jwtExpiry)
 	}
-	if err := s.Users.extendTicket(ctx, made); err != nil {
+	if err := s.Authenticator.extendTicket(ctx, made); err != nil {
 		return nil, err
 	}
-	return &boardlogv1.CreateTicketResponse{Ticket: made.secret, ExpiresIn: durationpb.New(s.Users.config.TicketLifetime)}, nil
+	return &boardlogv1.CreateTicketResponse{Ticket: made.secret, ExpiresIn: durationpb.New(s.Authenticator.config.TicketLifetime)}, nil
 }
 
 // ParseTicket returns the credential that a ticket stands in for, to read one board's events.
-func (d *Directory) ParseTicket(ctx context.Context, secret, boardID string) (Credential, error) {
-	done, err := d.BeginLookup()
+func (a *Authenticator) ParseTicket(ctx context.Context, secret, boardID string) (Credential, error) {
+	done, err := a.BeginLookup()
 	if err != nil {
 		return Credential{}, err
 	}
 	defer done()
 	entry := new(stored.Ticket)
-	found, err := d.ephemeral.Get(ctx, ticketPrefix+secret, entry)
+	found, err := a.ephemeral.Get(ctx, ticketPrefix+secret, entry)
 	switch {
 	case err != nil:
 		return Credential{}, err
@@ -65,24 +65,28 @@ func (d *Directory) ParseTicket(ctx context.Context, secret, boardID string) (Cr
 	return presented, nil
 }
 
-func (d *Directory) extendTicket(ctx context.Context, held *ticket) error {
-	held.entry.ExpiresAt = timestamppb.New(time.Now().Add(d.config.TicketLifetime))
-	return d.ephemeral.Put(ctx, ticketPrefix+held.secret, held.entry)
+func (a *Authenticator) extendTicket(ctx context.Context, held *ticket) error {
+	held.entry.ExpiresAt = timestamppb.New(time.Now().Add(a.config.TicketLifetime))
+	return a.ephemeral.Put(ctx, ticketPrefix+held.secret, held.entry)
 }
 
-// keepTicket extends a ticket while a stream uses it, so that EventSource can reconnect with the
-// URL that it has. Call stop after.
-func (d *Directory) keepTicket(ctx context.Context, held *ticket) (stop func()) {
+// KeepTicket extends a credential's ticket, if it has one, while a stream uses it. That lets
+// EventSource reconnect with the same URL. Call stop when the stream ends.
+func (a *Authenticator) KeepTicket(ctx context.Context, presented Credential) (stop func()) {
+	held := presented.ticket
+	if held == nil {
+		return func() {}
+	}
 	ctx, cancel := context.WithDeadline(ctx, held.entry.GetCreatedAt().AsTime().Add(ticketExtendedFor))
 	done := make(chan struct{})
-	go fault.Contain(ctx, d.config.Logger, "ticket", func() {
+	go fault.Contain(ctx, a.config.Logger, "ticket", func() {
 		defer close(done)
-		ticker := time.NewTicker(d.config.TicketLifetime / 4)
+		ticker := time.NewTicker(a.config.TicketLifetime / 4)
 		defer ticker.Stop()
 		for ctx.Err() == nil {
-			if time.Until(held.entry.GetExpiresAt().AsTime()) < d.config.TicketLifetime*7/8 {
-				if err := d.extendTicket(ctx, held); err != nil && ctx.Err() == nil {
-					d.config.Logger.DebugContext(ctx, "could not extend a ticket", "error", err)
+			if time.Until(held.entry.GetExpiresAt().AsTime()) < a.config.TicketLifetime*7/8 {
+				if err := a.extendTicket(ctx, held); err != nil && ctx.Err() == nil {
+					a.config.Logger.DebugContext(ctx, "could not extend a ticket", "error", err)
 				}
 			}
 			select {

@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -23,24 +22,24 @@ import (
 
 // OperatorToken returns previous if it is still a token of the first operator, or else a new one.
 // It revokes nothing, unless the account is damaged: a revocation may then have been lost.
-func (d *Directory) OperatorToken(ctx context.Context, previous string) (string, error) {
+func (a *Authenticator) OperatorToken(ctx context.Context, previous string) (string, error) {
 	ctx = natsconn.Essential(ctx)
-	repaired, err := d.accounts.RepairIfLockedOut(ctx)
+	repaired, err := a.users.Store().RepairIfLockedOut(ctx)
 	if err != nil {
 		return "", err
 	}
 	for _, fault := range repaired {
-		d.config.Logger.ErrorContext(ctx, "repaired the users; run `boardlog verify` to check the rest", "fault", fault)
-		d.forget(accounts.OperatorID, badToken())
+		a.config.Logger.ErrorContext(ctx, "repaired the users; run `boardlog verify` to check the rest", "fault", fault)
+		a.users.Forget(accounts.OperatorID, badToken())
 	}
 	if presented, err := ParseToken(previous); err == nil && presented.userID == accounts.OperatorID {
-		if _, err := d.verify(ctx, presented); refusal.ReasonOf(err) != refusal.Unauthenticated {
+		if _, err := a.Verify(ctx, presented); refusal.ReasonOf(err) != refusal.Unauthenticated {
 			return previous, err
 		}
 	}
 	var token string
 	var joined bool
-	_, err = d.update(ctx, accounts.OperatorID, func(operator *stored.Account) error {
+	_, err = a.users.Update(ctx, accounts.OperatorID, func(operator *stored.Account) error {
 		joined = operator.GetUser() != nil
 		if !joined {
 			operator.User = &boardlogv1.User{
@@ -51,8 +50,8 @@ func (d *Directory) OperatorToken(ctx context.Context, previous string) (string,
 		token = addToken(operator, &boardlogv1.TokenInfo{Name: "made by serve"})
 		return nil
 	})
-	if err == nil && joined && !d.conn.Embedded() {
-		d.config.Logger.WarnContext(ctx, "joined the installation that this NATS already holds, and made an operator's token for it; "+
+	if err == nil && joined && !a.config.Conn.Embedded() {
+		a.config.Logger.WarnContext(ctx, "joined the installation that this NATS already holds, and made an operator's token for it; "+
 			"for an installation of its own, give this server a --nats-namespace")
 	}
 	return token, err
@@ -87,7 +86,10 @@ func (s Service) CreateToken(ctx context.Context, request *boardlogv1.CreateToke
 	}
 	_, err = s.updateExisting(ctx, userID, func(owner *stored.Account) error {
 		response.Token = addToken(owner, response.GetInfo())
-		return cmp.Or(limits.UserTokens.Check(len(owner.GetTokens())), limits.UserTokenBytes.Check(proto.Size(owner)))
+		if err := limits.UserTokens.Check(len(owner.GetTokens())); err != nil {
+			return err
+		}
+		return limits.UserTokenBytes.Check(proto.Size(owner))
 	})
 	if err != nil {
 		return nil, err
@@ -95,14 +97,14 @@ func (s Service) CreateToken(ctx context.Context, request *boardlogv1.CreateToke
 	return response, nil
 }
 
-// loginEnd returns when the caller's session or JWT ends, if access for a user would be their own.
-// They must not get past that time by themselves, or removing them at the issuer would end nothing.
-// It is zero if there is no such bound.
+// loginEnd returns the latest expiry of a credential that the caller makes for a user, or zero for
+// no limit. A credential for the caller must not outlast their session or JWT. Otherwise they would
+// keep their access after being removed at the issuer.
 func loginEnd(ctx context.Context, userID string) time.Time {
 	if userID != UserOf(ctx).GetId() {
 		return time.Time{}
 	}
-	return callerOf(ctx).expiry()
+	return callerOf(ctx).Expiry()
 }
 
 // tokenExpiry returns when a new token ends, or nil for never.
@@ -126,7 +128,7 @@ func (s Service) ListTokens(ctx context.Context, request *boardlogv1.ListTokensR
 	if err != nil {
 		return nil, err
 	}
-	owner, err := s.Users.current(ctx, userID)
+	owner, err := s.Users.Current(ctx, userID)
 	if err != nil {
 		return nil, err
 	}

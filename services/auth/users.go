@@ -16,39 +16,20 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/accounts"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 const usersPerPage = 500
 
 // Service implements UserService.
 type Service struct {
-	Users *Directory
+	Users         *users.Directory
+	Authenticator *Authenticator
 }
 
 // NoUser is the refusal for an id that names no user.
 func NoUser(userID string) *refusal.Error {
 	return refusal.New(refusal.NotFound, "there is no user with the id %q; ids start with %s", userID, board.UserIDPrefix)
-}
-
-// AddImported adds those of the users that don't exist, as imported users with no tokens.
-// One that has been erased stays erased.
-func (d *Directory) AddImported(ctx context.Context, users []*boardlogv1.User) error {
-	for _, user := range users {
-		_, err := d.update(ctx, user.GetId(), func(added *stored.Account) error {
-			if added.GetUser() != nil {
-				return errUnchanged
-			}
-			added.User = &boardlogv1.User{
-				Id: user.GetId(), Name: user.GetName(), Imported: true,
-				Role: boardlogv1.ServerRole_SERVER_ROLE_USER, CreatedAt: timestamppb.Now(),
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // GetCaller implements UserService.
@@ -60,7 +41,7 @@ func (Service) GetCaller(ctx context.Context, _ *boardlogv1.GetCallerRequest) (*
 func (s Service) GetUserNames(ctx context.Context, request *boardlogv1.GetUserNamesRequest) (*boardlogv1.GetUserNamesResponse, error) {
 	names := map[string]string{}
 	for _, userID := range request.GetUserIds() {
-		found, err := s.Users.recent(ctx, userID)
+		found, err := s.Users.Recent(ctx, userID)
 		if err != nil {
 			return nil, err
 		}
@@ -76,7 +57,7 @@ func (s Service) ListUsers(ctx context.Context, request *boardlogv1.ListUsersReq
 	if err := RequireAuditor(ctx); err != nil {
 		return nil, err
 	}
-	userIDs, err := s.Users.accounts.IDs(ctx)
+	userIDs, err := s.Users.Store().IDs(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +68,7 @@ func (s Service) ListUsers(ctx context.Context, request *boardlogv1.ListUsersReq
 		response.NextPageToken = userIDs[usersPerPage-1]
 	}
 	for _, userID := range userIDs {
-		found, err := s.Users.current(ctx, userID)
+		found, err := s.Users.Current(ctx, userID)
 		if err != nil {
 			return nil, err
 		}
@@ -100,17 +81,20 @@ func (s Service) ListUsers(ctx context.Context, request *boardlogv1.ListUsersReq
 
 // CreateUser implements UserService.
 func (s Service) CreateUser(ctx context.Context, request *boardlogv1.CreateUserRequest) (*boardlogv1.CreateUserResponse, error) {
-	if err := cmp.Or(RequireOperator(ctx), checkName(request.GetName())); err != nil {
+	if err := RequireOperator(ctx); err != nil {
+		return nil, err
+	}
+	if err := checkName(request.GetName()); err != nil {
 		return nil, err
 	}
 	response := &boardlogv1.CreateUserResponse{User: &boardlogv1.User{
 		Id: board.UserIDPrefix + ids.New(), Name: request.GetName(), Email: request.GetEmail(),
 		Role: cmp.Or(request.GetRole(), boardlogv1.ServerRole_SERVER_ROLE_USER), CreatedAt: timestamppb.Now(),
 	}}
-	_, err := s.Users.update(ctx, response.GetUser().GetId(), func(added *stored.Account) error {
+	_, err := s.Users.Update(ctx, response.GetUser().GetId(), func(added *stored.Account) error {
 		added.User = proto.CloneOf(response.GetUser())
 		response.Token = addToken(added, &boardlogv1.TokenInfo{Name: "first"})
-		return s.Users.accounts.IndexEmail(ctx, added.GetUser())
+		return s.Users.Store().IndexEmail(ctx, added.GetUser())
 	})
 	if err != nil {
 		return nil, err
@@ -152,7 +136,7 @@ func (s Service) EraseUser(ctx context.Context, request *boardlogv1.EraseUserReq
 		return nil, err
 	}
 	ctx = natsconn.Essential(context.WithoutCancel(ctx)) // It goes on if the caller leaves.
-	_, err := s.Users.update(ctx, request.GetUserId(), func(erased *stored.Account) error {
+	_, err := s.Users.Update(ctx, request.GetUserId(), func(erased *stored.Account) error {
 		switch user := erased.GetUser(); {
 		case user == nil:
 			return NoUser(request.GetUserId())
@@ -168,11 +152,11 @@ func (s Service) EraseUser(ctx context.Context, request *boardlogv1.EraseUserReq
 	if err != nil {
 		return nil, err
 	}
-	return &boardlogv1.EraseUserResponse{}, s.Users.accounts.FinishErasure(ctx, request.GetUserId())
+	return &boardlogv1.EraseUserResponse{}, s.Users.Store().FinishErasure(ctx, request.GetUserId())
 }
 
 func (s Service) updateExisting(ctx context.Context, userID string, change func(*stored.Account) error) (*stored.Account, error) {
-	return s.Users.update(ctx, userID, func(existing *stored.Account) error {
+	return s.Users.Update(ctx, userID, func(existing *stored.Account) error {
 		if existing.GetUser() == nil || existing.GetUser().GetErased() {
 			return NoUser(userID)
 		}

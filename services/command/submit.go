@@ -17,12 +17,13 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 // Service implements BoardService and WorkspaceService.
 type Service struct {
 	Writer *Writer
-	Users  *auth.Directory
+	Users  *users.Directory
 }
 
 // Submit implements BoardService.

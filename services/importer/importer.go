@@ -24,6 +24,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 // Service implements ImportService.
@@ -31,7 +32,7 @@ type Service struct {
 	Log    *eventlog.Log
 	Writer *command.Writer
 	Boards *boardcache.Cache
-	Users  *auth.Directory
+	Users  *users.Directory
 	// Progress hears how many more bytes of a streamed file have been read, after decompression.
 	Progress func(ctx context.Context, bytes int)
 }

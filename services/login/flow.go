@@ -18,7 +18,8 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/server/reply"
 	"github.com/boardlog/boardlog/internal/stored"
-	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/pipeline"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 const (
@@ -28,34 +29,37 @@ const (
 	nextBytes       = 2 << 10
 )
 
-// forPeople serves a route that a browser goes to, so a refusal is a sentence.
-func (l Routes) forPeople(serve handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var err error = refusal.New(refusal.NotFound, "this server has no OpenID Connect client; ask an operator for a login link")
-		if l.Issuer.signsIn() {
-			err = l.bounded(func() error { return serve(w, r) })
+// forPeople returns a route that a person's browser navigates to, so its refusals are plain text.
+func (l Routes) forPeople(serve pipeline.Handler) pipeline.Route {
+	endpoint := pipeline.Endpoint{Kind: pipeline.SignIn, Serve: serve, Refuse: l.refuseInWords}
+	return func(http.ResponseWriter, *http.Request) (pipeline.Endpoint, error) {
+		if !l.Issuer.signsIn() {
+			return endpoint, refusal.New(refusal.NotFound,
+				"this server has no OpenID Connect client; ask an operator for a login link")
 		}
-		if err != nil {
-			refused := reply.Report(r.Context(), l.Logger, r.Pattern, err)
-			if refused.Passes() {
-				w.Header().Set("Retry-After", refused.RetryAfter())
-			}
-			http.Error(w, "You are not signed in: "+refused.Message+".", reply.Status(refused))
-		}
-	})
+		return endpoint, nil
+	}
 }
 
-// attemptKey joins a state to its browser, so that neither is of use without the other.
+func (l Routes) refuseInWords(w http.ResponseWriter, r *http.Request, err error) {
+	refused := reply.Report(r.Context(), l.Logger, r.Pattern, err)
+	if refused.Passes() {
+		w.Header().Set("Retry-After", refused.RetryAfter())
+	}
+	http.Error(w, "You are not signed in: "+refused.Message+".", reply.Status(refused))
+}
+
+// attemptKey binds the OAuth state to the browser's cookie, so that finishing a sign-in needs both.
 func attemptKey(browser, state string) string {
 	return "attempt." + url.QueryEscape(browser) + " " + state
 }
 
-func (l Routes) begin(w http.ResponseWriter, r *http.Request) error {
+func (l Routes) begin(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
 	next, err := localPath(l.Site.BasePath, r.URL.Query().Get("next"))
 	if err != nil {
 		return err
 	}
-	known, err := l.Issuer.current(r.Context())
+	known, err := l.Issuer.current(ctx)
 	if err != nil {
 		return err
 	}
@@ -67,7 +71,7 @@ func (l Routes) begin(w http.ResponseWriter, r *http.Request) error {
 	attempt := &stored.LoginAttempt{
 		Verifier: oauth2.GenerateVerifier(), Nonce: rand.Text(), Next: next, ExpiresAt: timestamppb.New(time.Now().Add(attemptLifetime)),
 	}
-	if err := l.Keys.Put(r.Context(), attemptKey(browser, state), attempt); err != nil {
+	if err := l.Keys.Put(ctx, attemptKey(browser, state), attempt); err != nil {
 		return err
 	}
 	// Lax, since it must come back with the redirect from the issuer.
@@ -77,9 +81,9 @@ func (l Routes) begin(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (l Routes) finish(w http.ResponseWriter, r *http.Request) error {
+func (l Routes) finish(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
 	query, attempt := r.URL.Query(), new(stored.LoginAttempt)
-	found, err := l.Keys.Take(r.Context(), attemptKey(l.Site.Cookie(r, browserCookie), query.Get("state")), attempt)
+	found, err := l.Keys.Take(ctx, attemptKey(l.Site.Cookie(r, browserCookie), query.Get("state")), attempt)
 	switch {
 	case err != nil:
 		return err
@@ -92,11 +96,11 @@ func (l Routes) finish(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	userID, err := l.Users.UserFor(r.Context(), identity)
+	userID, err := l.Users.UserFor(ctx, identity)
 	if err != nil {
 		return err
 	}
-	if _, err := l.Users.SignIn(w, r, userID); err != nil {
+	if _, err := l.Authenticator.SignIn(w, r, userID); err != nil {
 		return err
 	}
 	w.Header().Set("Location", attempt.GetNext())
@@ -104,31 +108,31 @@ func (l Routes) finish(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (l Routes) exchange(r *http.Request, attempt *stored.LoginAttempt) (auth.Identity, error) {
+func (l Routes) exchange(r *http.Request, attempt *stored.LoginAttempt) (users.Identity, error) {
 	ctx := oidc.ClientContext(r.Context(), l.Issuer.client)
 	known, err := l.Issuer.current(ctx)
 	if err != nil {
-		return auth.Identity{}, err
+		return users.Identity{}, err
 	}
 	tokens, err := l.client(r, known).Exchange(ctx, r.URL.Query().Get("code"), oauth2.VerifierOption(attempt.GetVerifier()))
 	if turnedDown, ok := errors.AsType[*oauth2.RetrieveError](err); ok && turnedDown.ErrorCode != "" {
-		return auth.Identity{}, refusal.New(refusal.Unauthenticated, "the issuer answered %.80q", turnedDown.ErrorCode)
+		return users.Identity{}, refusal.New(refusal.Unauthenticated, "the issuer answered %.80q", turnedDown.ErrorCode)
 	} else if err != nil {
-		return auth.Identity{}, issuerDown(err)
+		return users.Identity{}, issuerDown(err)
 	}
 	jwt, _ := tokens.Extra("id_token").(string)
 	token, err := l.Issuer.verify(ctx, jwt, l.Issuer.config.ClientID)
 	if err != nil {
-		return auth.Identity{}, err
+		return users.Identity{}, err
 	}
 	if token.Nonce != attempt.GetNonce() {
-		return auth.Identity{}, refusal.New(refusal.Unauthenticated, "the issuer's ID token is for another sign-in")
+		return users.Identity{}, refusal.New(refusal.Unauthenticated, "the issuer's ID token is for another sign-in")
 	}
 	return l.describe(ctx, known, token, tokens), nil
 }
 
 // describe asks for the name and address if the ID token lacks them, as it may.
-func (l Routes) describe(ctx context.Context, known *published, token *oidc.IDToken, tokens *oauth2.Token) auth.Identity {
+func (l Routes) describe(ctx context.Context, known *published, token *oidc.IDToken, tokens *oauth2.Token) users.Identity {
 	identity := l.Issuer.identity(token, token)
 	if identity.Email != "" && identity.Name != "" || known.provider.UserInfoEndpoint() == "" {
 		return identity

@@ -20,7 +20,7 @@ import (
 
 const (
 	issuerTimeout = 5 * time.Second
-	// keysLastFor is how long a key that the issuer has withdrawn is still believed.
+	// keysLastFor is how long a key that the issuer has withdrawn is still accepted.
 	keysLastFor = 10 * time.Minute
 	// askEvery keeps callers with bad tokens from flooding the issuer through this server.
 	askEvery    = time.Second
@@ -49,7 +49,7 @@ type Issuer struct {
 	askedAt time.Time
 }
 
-// published is what the issuer has said of itself.
+// published is the issuer's discovery document and keys.
 type published struct {
 	provider *oidc.Provider
 	keys     *oidc.StaticKeySet

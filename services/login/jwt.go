@@ -10,19 +10,19 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
-	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/users"
 )
 
-// algorithms all use public keys, so none lets a verifier's key sign.
+// algorithms are all asymmetric, so the keys that verify a token cannot forge one.
 var algorithms = []string{
 	oidc.RS256, oidc.RS384, oidc.RS512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.EdDSA,
 }
 
 // VerifyJWT returns whom a bearer JWT stands for.
-func (i *Issuer) VerifyJWT(ctx context.Context, jwt string) (auth.Identity, error) {
+func (i *Issuer) VerifyJWT(ctx context.Context, jwt string) (users.Identity, error) {
 	token, err := i.verify(ctx, jwt, i.config.Audience)
 	if err != nil {
-		return auth.Identity{}, err
+		return users.Identity{}, err
 	}
 	return i.identity(token, token), nil
 }
@@ -60,8 +60,8 @@ type claimer interface{ Claims(into any) error }
 
 // identity describes a token's subject by the first source that has each detail. It takes only an
 // address that the issuer has verified, since people are invited by theirs.
-func (i *Issuer) identity(token *oidc.IDToken, sources ...claimer) auth.Identity {
-	identity := auth.Identity{Issuer: i.config.URL, Subject: token.Subject, Expiry: token.Expiry}
+func (i *Issuer) identity(token *oidc.IDToken, sources ...claimer) users.Identity {
+	identity := users.Identity{Issuer: i.config.URL, Subject: token.Subject, Expiry: token.Expiry}
 	var username string
 	for _, source := range sources {
 		var claims struct {

@@ -4,6 +4,7 @@
 package login
 
 import (
+	"context"
 	"encoding/json"
 	"log/slog"
 	"net/http"
@@ -16,99 +17,82 @@ import (
 	"github.com/boardlog/boardlog/internal/server/reply"
 	"github.com/boardlog/boardlog/internal/storage/ephemeral"
 	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/pipeline"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 // Routes serves /v1/session and /v1/login.
 type Routes struct {
-	Users *auth.Directory
-	Keys  *ephemeral.Store
-	Site  auth.Site
+	Users         *users.Directory
+	Authenticator *auth.Authenticator
+	Keys          *ephemeral.Store
+	Site          auth.Site
 	// Issuer is nil if there is none.
 	Issuer *Issuer
-	// Attempts bounds the sign-ins that strangers begin, since each is stored for a while.
+	// Attempts bounds the sign-ins that anonymous callers begin, since each is stored for a while.
 	Attempts *admission.Rates
 	Logger   *slog.Logger
 }
 
-// Mount adds the routes to a mux.
-func (l Routes) Mount(mux *http.ServeMux) {
-	mux.Handle("GET /v1/session", l.forScripts(l.getSession))
-	mux.Handle("POST /v1/session", l.forScripts(l.fromOwnPage(l.redeemLink)))
-	mux.Handle("DELETE /v1/session", l.forScripts(l.fromOwnPage(l.signOut)))
-	mux.Handle("GET /v1/login", l.forPeople(l.begin))
-	mux.Handle("GET "+callbackPath, l.forPeople(l.finish))
+// Mount adds the routes.
+func (l Routes) Mount(p *pipeline.Pipeline) {
+	p.Handle("GET /v1/session", pipeline.Always(pipeline.Endpoint{
+		Kind: pipeline.Control, Serve: l.getSession, Refuse: l.refuseSession,
+	}))
+	p.Handle("POST /v1/session", l.redeemLink)
+	p.Handle("DELETE /v1/session", l.signOut)
+	p.Handle("GET /v1/login", l.forPeople(l.begin))
+	p.Handle("GET "+callbackPath, l.forPeople(l.finish))
 }
 
-type handler func(http.ResponseWriter, *http.Request) error
-
-func (l Routes) forScripts(serve handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := serve(w, r); err != nil {
-			reply.Write(w, reply.Report(r.Context(), l.Logger, r.Pattern, err))
-		}
-	})
+func (l Routes) getSession(ctx context.Context, w http.ResponseWriter, _ *http.Request) error {
+	return l.writeSession(w, auth.UserOf(ctx))
 }
 
-func (l Routes) fromOwnPage(serve handler) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		if err := l.Site.RequireOwnOrigin(r); err != nil {
-			return err
-		}
-		return serve(w, r)
+// refuseSession answers a caller who is not signed in with an empty session, and not with an error.
+func (l Routes) refuseSession(w http.ResponseWriter, r *http.Request, err error) {
+	if refusal.ReasonOf(err) == refusal.Unauthenticated {
+		err = l.writeSession(w, nil)
 	}
-}
-
-// bounded counts a stranger's request among the credentials being checked.
-func (l Routes) bounded(work func() error) error {
-	done, err := l.Users.BeginLookup()
 	if err != nil {
-		return err
-	}
-	defer done()
-	return work()
-}
-
-func (l Routes) getSession(w http.ResponseWriter, r *http.Request) error {
-	ctx := r.Context()
-	presented, err := l.Users.CredentialOf(r)
-	if err == nil {
-		ctx, err = l.Users.Authenticate(ctx, presented)
-	}
-	switch {
-	case err == nil:
-		return l.writeSession(w, auth.UserOf(ctx))
-	case refusal.ReasonOf(err) == refusal.Unauthenticated:
-		return l.writeSession(w, nil)
-	default:
-		return err
+		reply.Write(w, reply.Report(r.Context(), l.Logger, r.Pattern, err))
 	}
 }
 
-func (l Routes) redeemLink(w http.ResponseWriter, r *http.Request) error {
+// redeemLink reads the body before the request is admitted, so that a slow sender holds no slot.
+func (l Routes) redeemLink(w http.ResponseWriter, r *http.Request) (pipeline.Endpoint, error) {
+	if err := l.Site.RequireOwnOrigin(r); err != nil {
+		return pipeline.Endpoint{}, err
+	}
 	var request struct {
 		Code string `json:"code"`
 	}
 	if json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&request) != nil || request.Code == "" {
-		return refusal.New(refusal.Invalid, `the body must be {"code": CODE}, with the code from a login link`)
+		return pipeline.Endpoint{}, refusal.New(refusal.Invalid,
+			`the body must be {"code": CODE}, with the code from a login link`)
 	}
-	return l.bounded(func() error {
-		userID, err := l.Users.RedeemLink(r.Context(), request.Code)
+	serve := func(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
+		userID, err := l.Authenticator.RedeemLink(ctx, request.Code)
 		if err != nil {
 			return err
 		}
-		user, err := l.Users.SignIn(w, r, userID)
+		user, err := l.Authenticator.SignIn(w, r, userID)
 		if err != nil {
 			return err
 		}
 		return l.writeSession(w, user)
-	})
+	}
+	return pipeline.Endpoint{Kind: pipeline.SignIn, Serve: serve}, nil
 }
 
-func (l Routes) signOut(w http.ResponseWriter, r *http.Request) error {
-	if err := l.bounded(func() error { return l.Users.SignOut(w, r) }); err != nil {
-		return err
+func (l Routes) signOut(_ http.ResponseWriter, r *http.Request) (pipeline.Endpoint, error) {
+	serve := func(_ context.Context, w http.ResponseWriter, r *http.Request) error {
+		if err := l.Authenticator.SignOut(w, r); err != nil {
+			return err
+		}
+		return l.writeSession(w, nil)
 	}
-	return l.writeSession(w, nil)
+	return pipeline.Endpoint{Kind: pipeline.SignIn, Serve: serve}, l.Site.RequireOwnOrigin(r)
 }
 
 func (l Routes) writeSession(w http.ResponseWriter, user *boardlogv1.User) (err error) {

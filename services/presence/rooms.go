@@ -81,7 +81,10 @@ func (r *rooms) put(note *stored.PresenceNote, own bool, now time.Time) error {
 		return nil
 	}
 	if !known {
-		if err := cmp.Or(visitsInAll.Check(r.total+1), visitsOfUser.Check(r.perUser[key.userID]+1)); err != nil {
+		if err := visitsInAll.Check(r.total + 1); err != nil {
+			return err
+		}
+		if err := visitsOfUser.Check(r.perUser[key.userID] + 1); err != nil {
 			return err
 		}
 		r.total++
@@ -194,7 +197,8 @@ func (r *rooms) remove(board *room, key visitKey) {
 	delete(board.visits, key)
 	board.listed, r.changed[board] = nil, struct{}{}
 	r.total--
-	if r.perUser[key.userID]--; r.perUser[key.userID] == 0 {
+	r.perUser[key.userID]--
+	if r.perUser[key.userID] == 0 {
 		delete(r.perUser, key.userID)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/server/defaults"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
@@ -50,7 +51,7 @@ type Service struct {
 
 // New returns a Service. Call its Run.
 func New(config Config) *Service {
-	config.Lifetime = cmp.Or(config.Lifetime, 45*time.Second)
+	config.Lifetime = cmp.Or(config.Lifetime, defaults.PresenceLifetime)
 	return &Service{config: config, client: config.Conn.JetStream.Conn(), nodeID: ids.New(), rooms: newRooms()}
 }
 

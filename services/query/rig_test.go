@@ -24,6 +24,7 @@ import (
 	"github.com/boardlog/boardlog/projections/workspaces"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 var allProjections = []string{documents.Cards, documents.Boards, documents.Workspaces, documents.Activities, documents.Stats}
@@ -43,14 +44,11 @@ func newRig(t testing.TB) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	users, err := auth.Open(t.Context(), env.Conn, stored, auth.Config{Logger: testenv.Logger(t)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	directory := users.NewDirectory(users.Config{Conn: env.Conn, Store: stored, Logger: testenv.Logger(t)})
 	writer := command.NewWriter(env.Log, env.Boards, testenv.Logger(t))
 	t.Cleanup(writer.Close)
-	testenv.Background(t, users.Run)
-	r := &rig{LogEnv: env, commands: command.Service{Writer: writer, Users: users}}
+	testenv.Background(t, directory.Run)
+	r := &rig{LogEnv: env, commands: command.Service{Writer: writer, Users: directory}}
 	r.admin = r.newUser(t, "admin")
 	return r
 }

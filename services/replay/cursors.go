@@ -12,7 +12,6 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
-	"github.com/boardlog/boardlog/internal/domain/validate"
 	"github.com/boardlog/boardlog/internal/server/access"
 	"github.com/boardlog/boardlog/services/auth"
 )
@@ -36,7 +35,7 @@ func (s *Service) GetCursors(ctx context.Context, request *boardlogv1.GetCursors
 	return response, nil
 }
 
-// headOf returns where a board ends as far as the feed has brought it, so long as that is current.
+// headOf returns a board's latest cursor from the cache. It refuses if the feed is behind.
 func (s *Service) headOf(ctx context.Context, boardID string) (api.Cursor, error) {
 	if err := s.config.Feed.Check(); err != nil {
 		return api.Cursor{}, err
@@ -45,33 +44,7 @@ func (s *Service) headOf(ctx context.Context, boardID string) (api.Cursor, error
 	return view.Head.Cursor(), err
 }
 
-// ServeCursors serves GET /v1/cursors.
-func (s *Service) ServeCursors(w http.ResponseWriter, r *http.Request) {
-	body, err := s.cursorsJSON(r)
-	if err != nil {
-		s.writeFailure(w, r, err)
-		return
-	}
-	hash := sha256.Sum256(body)
-	if version := hex.EncodeToString(hash[:16]); !notModified(w, r, version) {
-		writeJSON(w, version, body)
-	}
-}
-
-func (s *Service) cursorsJSON(r *http.Request) ([]byte, error) {
-	presented, err := s.config.Users.CredentialOf(r)
-	if err != nil {
-		return nil, err
-	}
-	ctx, err := s.config.Users.Authenticate(r.Context(), presented)
-	if err != nil {
-		return nil, err
-	}
-	pass, err := s.config.Users.Enter(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer pass.Leave()
+func parseCursorsRequest(r *http.Request) (*boardlogv1.GetCursorsRequest, error) {
 	query, err := parseQuery(r)
 	if err != nil {
 		return nil, err
@@ -79,13 +52,22 @@ func (s *Service) cursorsJSON(r *http.Request) ([]byte, error) {
 	if !query.Has("board") {
 		return nil, refusal.New(refusal.Invalid, "name the boards to check, as in ?board=one&board=two")
 	}
-	request := &boardlogv1.GetCursorsRequest{BoardIds: query["board"]}
-	if err := validate.Request(request); err != nil {
-		return nil, err
-	}
+	return &boardlogv1.GetCursorsRequest{BoardIds: query["board"]}, nil
+}
+
+// serveCursors is GetCursors as a plain GET, with an ETag.
+func (s *Service) serveCursors(ctx context.Context, w http.ResponseWriter, r *http.Request, request *boardlogv1.GetCursorsRequest) error {
 	response, err := s.GetCursors(ctx, request)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return protojson.Marshal(response)
+	body, err := protojson.Marshal(response)
+	if err != nil {
+		return err
+	}
+	hash := sha256.Sum256(body)
+	if version := hex.EncodeToString(hash[:16]); !notModified(w, r, version) {
+		writeJSON(w, version, body)
+	}
+	return nil
 }

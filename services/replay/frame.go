@@ -76,8 +76,8 @@ func (f *Frame) WriteJSON(to io.Writer) error {
 	return writeWithEvents(to, f.message, f.events)
 }
 
-// binarySize is the number of bytes that WriteBinary writes.
-func (f *Frame) binarySize() int {
+// BinarySize is the number of bytes that WriteBinary writes.
+func (f *Frame) BinarySize() int {
 	size := proto.Size(f.message)
 	for _, event := range f.events {
 		size += 1 + protowire.SizeBytes(event.bytes)

@@ -6,53 +6,46 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/server/reply"
-	"github.com/boardlog/boardlog/internal/telemetry"
-	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/pipeline"
 )
 
 const jsonType = "application/json"
 
-// ServeEvents serves GET /v1/boards/{board}/events: SSE, a long poll or a short one.
-func (s *Service) ServeEvents(w http.ResponseWriter, r *http.Request) {
-	request, err := s.parseEventsRequest(r)
+// Mount adds the routes for SSE and polls.
+func (s *Service) Mount(p *pipeline.Pipeline) {
+	p.Handle("GET /v1/boards/{board}/events", s.routeEvents)
+	p.Handle("GET /v1/cursors", pipeline.Always(pipeline.Endpoint{
+		Kind: pipeline.Call, Serve: pipeline.Validated(parseCursorsRequest, s.serveCursors), Refuse: s.writeFailure,
+	}))
+}
+
+// routeEvents picks SSE, a long poll or a short poll.
+func (s *Service) routeEvents(w http.ResponseWriter, r *http.Request) (pipeline.Endpoint, error) {
+	query, err := parseQuery(r)
+	request := eventsRequest{service: s, boardID: r.PathValue("board"), query: query}
+	endpoint := pipeline.Endpoint{BoardID: request.boardID, Refuse: s.writeFailure}
+	if query.Has("ticket") {
+		endpoint.Ticket = new(query.Get("ticket"))
+	}
 	switch {
 	case strings.Contains(r.Header.Get("Accept"), eventStreamType):
-		s.serveSSE(w, r, request, err)
-		return
-	case err != nil:
-	case request.query.Has("wait"):
-		err = s.serveLongPoll(w, r, request)
+		out := &eventStream{ResponseWriter: w, request: request}
+		endpoint.Kind, endpoint.Serve, endpoint.Refuse = pipeline.Stream, out.serve, out.refuse
+	case query.Has("wait"):
+		endpoint.Kind, endpoint.Serve = pipeline.Stream, request.serveLongPoll
 	default:
-		err = s.serveShortPoll(w, r, request)
+		endpoint.Kind, endpoint.Serve = pipeline.Call, request.serveShortPoll
 	}
-	s.writeFailure(w, r, err)
+	return endpoint, err
 }
 
+// eventsRequest is a request for one board's events.
 type eventsRequest struct {
-	boardID    string
-	query      url.Values
-	credential auth.Credential
-}
-
-func (s *Service) parseEventsRequest(r *http.Request) (request eventsRequest, err error) {
-	request.boardID = r.PathValue("board")
-	if request.query, err = parseQuery(r); err != nil {
-		return request, err
-	}
-	if request.query.Has("ticket") {
-		request.credential, err = s.config.Users.ParseTicket(r.Context(), request.query.Get("ticket"), request.boardID)
-	} else {
-		request.credential, err = s.config.Users.CredentialOf(r)
-	}
-	if api.ValidID(request.boardID) {
-		telemetry.TraceOf(r.Context()).SetBoard(request.boardID)
-	} else if err == nil {
-		err = refusal.New(refusal.Invalid, "%.80q is not a board id: ids have 1 to 64 letters, digits, _ and -", request.boardID)
-	}
-	return request, err
+	service *Service
+	boardID string
+	query   url.Values
 }
 
 func parseQuery(r *http.Request) (url.Values, error) {
@@ -63,9 +56,9 @@ func parseQuery(r *http.Request) (url.Values, error) {
 	return query, nil
 }
 
-// writeFailure answers with err, if there is one and anyone is left to hear it.
+// writeFailure answers with err, unless the client has gone.
 func (s *Service) writeFailure(w http.ResponseWriter, r *http.Request, err error) {
-	if err == nil || r.Context().Err() != nil {
+	if r.Context().Err() != nil {
 		return
 	}
 	reply.Write(w, s.report(r.Context(), r.Pattern, err))

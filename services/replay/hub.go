@@ -115,12 +115,13 @@ func (h *hub) leave(subscriber *subscription) {
 	userID, watched, now := subscriber.session.user.GetId(), subscriber.ring, time.Now()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.perUser[userID]--; h.perUser[userID] == 0 {
+	h.perUser[userID]--
+	if h.perUser[userID] == 0 {
 		delete(h.perUser, userID)
 	}
 	watched.mu.Lock()
 	delete(watched.subscribers, subscriber)
-	if subscriber.checked { // A ring that only strangers asked for goes at once.
+	if subscriber.checked { // A ring that only unauthorized callers joined is dropped at once.
 		watched.keepUntil = now.Add(ringLinger)
 	}
 	watched.mu.Unlock()

@@ -75,10 +75,10 @@ func TestOneUsersWorkIsRefusedWhileAnothersGoesOn(t *testing.T) {
 	}
 	for name, call := range map[string]func(context.Context) error{
 		"a past": func(ctx context.Context) error {
-			return errorOf(n.GetBoard(ctx, &boardlogv1.GetBoardRequest{BoardId: "b", At: &boardlogv1.GetBoardRequest_AtSeq{AtSeq: 3}}))
+			return errorOf(n.history.GetBoard(ctx, &boardlogv1.GetBoardRequest{BoardId: "b", At: &boardlogv1.GetBoardRequest_AtSeq{AtSeq: 3}}))
 		},
 		"a diff": func(ctx context.Context) error {
-			return errorOf(n.DiffBoard(ctx, &boardlogv1.DiffBoardRequest{BoardId: "b", From: &boardlogv1.DiffBoardRequest_FromSeq{FromSeq: 4}}))
+			return errorOf(n.history.DiffBoard(ctx, &boardlogv1.DiffBoardRequest{BoardId: "b", From: &boardlogv1.DiffBoardRequest_FromSeq{FromSeq: 4}}))
 		},
 		"a copy": func(ctx context.Context) error {
 			return errorOf(n.commands.CopyBoard(ctx, &boardlogv1.CopyBoardRequest{BoardId: "b"}))
@@ -99,7 +99,7 @@ func TestOneUsersWorkIsRefusedWhileAnothersGoesOn(t *testing.T) {
 		"the present by time": {BoardId: "b", At: &boardlogv1.GetBoardRequest_AtTime{AtTime: timestamppb.New(time.Now().Add(time.Hour))}},
 		"a cached past":       {BoardId: "b", At: &boardlogv1.GetBoardRequest_AtSeq{AtSeq: 3}},
 	} {
-		if _, err := n.GetBoard(as(t, "usr_flood"), request); err != nil {
+		if _, err := n.history.GetBoard(as(t, "usr_flood"), request); err != nil {
 			t.Errorf("%s needs no memory, but gave %v", name, err)
 		}
 	}
@@ -114,13 +114,13 @@ func TestASlowSubscriberKeepsNoBoardAliveAndStillGetsOneState(t *testing.T) {
 	}
 	want, cursor, state := slices.Collect(view.State.WithPrefix("")), view.Head.Cursor().String(), weak.Make(view.State)
 	session := n.newSession(ctx)
-	defer session.close()
-	if err := session.subscribe(&boardlogv1.WatchRequest{Boards: []*boardlogv1.WatchedBoard{{BoardId: "b"}}}); err != nil {
+	defer session.Close()
+	if err := session.Subscribe(&boardlogv1.WatchRequest{Boards: []*boardlogv1.WatchedBoard{{BoardId: "b"}}}); err != nil {
 		t.Fatal(err)
 	}
 	var got []*boardlogv1.Record
 	for last := new(boardlogv1.WatchResponse); last.GetCursor() == ""; {
-		frame, err := session.poll(ctx)
+		frame, err := session.Poll(ctx)
 		if frame == nil || frame.message.GetFirstRecords() != (got == nil) {
 			t.Fatalf("after %d records came %v, %v", len(got), frame, err)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/services/history"
 )
 
 // loggedEvents come from the log, with redacted text blanked.
@@ -48,7 +49,7 @@ func (s *Service) page(ctx context.Context, key eventlog.Key, now boardcache.Vie
 		return nil, after, s.config.Boards.Ahead(ctx, key, after.Seq)
 	}
 	if after.Seq == now.Head.Seq {
-		return nil, now.Head.Cursor(), checkTag(after, now.Head.Tag, now)
+		return nil, now.Head.Cursor(), history.CheckTag(after, now.Head.Tag, now)
 	}
 	page, until := eventPage{limit: limit, maxBytes: s.config.FrameBytes}, now.Head.Seq
 	if limit > 0 {
@@ -80,9 +81,9 @@ func eventsAfter(commit *eventlog.Commit, after api.Cursor, now boardcache.View)
 	case err != nil || commit.First > after.Seq+1:
 		return events, err
 	case commit.First == after.Seq+1:
-		return events, checkTag(after, commit.Prev, now)
+		return events, history.CheckTag(after, commit.Prev, now)
 	}
-	return events[after.Seq+1-commit.First:], checkTag(after, commit.Tag, now)
+	return events[after.Seq+1-commit.First:], history.CheckTag(after, commit.Tag, now)
 }
 
 // eventPage collects whole requests up to maxBytes, and events up to a limit if that is not zero.

@@ -10,7 +10,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
-	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/history"
 )
 
 type poll struct {
@@ -19,29 +19,21 @@ type poll struct {
 	limit   int
 }
 
-func parsePoll(request eventsRequest) (poll, error) {
-	after, err := parseCursor("after", request.query.Get("after"))
+func (e eventsRequest) parsePoll() (poll, error) {
+	after, err := parseCursor("after", e.query.Get("after"))
 	if err != nil {
 		return poll{}, err
 	}
-	limit, err := strconv.ParseUint(cmp.Or(request.query.Get("limit"), "0"), 10, 31)
+	limit, err := strconv.ParseUint(cmp.Or(e.query.Get("limit"), "0"), 10, 31)
 	if err != nil {
 		return poll{}, refusal.New(refusal.Invalid, "limit must be a number of events, such as 100")
 	}
-	return poll{boardID: request.boardID, after: after, limit: int(limit)}, nil
+	return poll{boardID: e.boardID, after: after, limit: int(limit)}, nil
 }
 
-func (s *Service) serveShortPoll(w http.ResponseWriter, r *http.Request, request eventsRequest) error {
-	ctx, err := s.config.Users.Authenticate(r.Context(), request.credential)
-	if err != nil {
-		return err
-	}
-	pass, err := s.config.Users.Enter(ctx)
-	if err != nil {
-		return err
-	}
-	defer pass.Leave()
-	asked, err := parsePoll(request)
+func (e eventsRequest) serveShortPoll(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
+	s := e.service
+	asked, err := e.parsePoll()
 	if err != nil {
 		return err
 	}
@@ -50,7 +42,7 @@ func (s *Service) serveShortPoll(w http.ResponseWriter, r *http.Request, request
 		return err
 	}
 	// An answer's version is its cursor, so a caller who holds the head's has seen everything.
-	version, current := head.String(), asked.after.Seq == head.Seq && hasTag(asked.after, head.Tag)
+	version, current := head.String(), asked.after.Seq == head.Seq && history.HasTag(asked.after, head.Tag)
 	if (current || asked.after.Seq < head.Seq) && notModified(w, r, version) {
 		return nil
 	}
@@ -68,35 +60,34 @@ func (s *Service) serveShortPoll(w http.ResponseWriter, r *http.Request, request
 	return nil
 }
 
-func (s *Service) serveLongPoll(w http.ResponseWriter, r *http.Request, request eventsRequest) error {
-	return s.config.Users.Hold(r.Context(), request.credential, func(ctx context.Context, _ *auth.Stream) error {
-		defer s.metrics.connected(overLongPoll)()
-		asked, err := parsePoll(request)
-		if err != nil {
-			return err
-		}
-		wait, err := time.ParseDuration(request.query.Get("wait"))
-		if err != nil || wait < 0 {
-			return refusal.New(refusal.Invalid, "wait must be a time with its unit, such as 30s")
-		}
-		idle := cmp.Or(request.query.Get("idle"), "504")
-		if idle != "504" && idle != "204" {
-			return refusal.New(refusal.Invalid, "idle must be 204 or 504")
-		}
-		frame, err := s.await(ctx, asked, min(wait, s.config.MaxWait))
-		switch {
-		case err != nil:
-			return err
-		case frame.hasEvents():
-			page, events := asked.pageOf(frame)
-			writePage(w, page, events)
-		case idle == "204":
-			w.WriteHeader(http.StatusNoContent)
-		default:
-			w.WriteHeader(http.StatusGatewayTimeout)
-		}
-		return nil
-	})
+func (e eventsRequest) serveLongPoll(ctx context.Context, w http.ResponseWriter, _ *http.Request) error {
+	s := e.service
+	defer s.metrics.connected(overLongPoll)()
+	asked, err := e.parsePoll()
+	if err != nil {
+		return err
+	}
+	wait, err := time.ParseDuration(e.query.Get("wait"))
+	if err != nil || wait < 0 {
+		return refusal.New(refusal.Invalid, "wait must be a time with its unit, such as 30s")
+	}
+	idle := cmp.Or(e.query.Get("idle"), "504")
+	if idle != "504" && idle != "204" {
+		return refusal.New(refusal.Invalid, "idle must be 204 or 504")
+	}
+	frame, err := s.await(ctx, asked, min(wait, s.config.MaxWait))
+	switch {
+	case err != nil:
+		return err
+	case frame.hasEvents():
+		page, events := asked.pageOf(frame)
+		writePage(w, page, events)
+	case idle == "204":
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		w.WriteHeader(http.StatusGatewayTimeout)
+	}
+	return nil
 }
 
 // await returns the first frame with events after a cursor. If none comes in time, it returns
@@ -105,9 +96,9 @@ func (s *Service) await(ctx context.Context, asked poll, wait time.Duration) (*F
 	deadline := time.Now().Add(wait)
 	session := s.newSession(ctx)
 	session.refusesResets = true
-	defer session.close()
+	defer session.Close()
 	watched := &boardlogv1.WatchedBoard{BoardId: asked.boardID, After: asked.after.String()}
-	if err := session.subscribe(&boardlogv1.WatchRequest{Boards: []*boardlogv1.WatchedBoard{watched}}); err != nil {
+	if err := session.Subscribe(&boardlogv1.WatchRequest{Boards: []*boardlogv1.WatchedBoard{watched}}); err != nil {
 		return nil, err
 	}
 	var confirmed *Frame

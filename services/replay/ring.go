@@ -23,7 +23,7 @@ type ring struct {
 	keepUntil time.Time
 }
 
-// ringEpochs count what makes a subscriber's earlier checks worthless.
+// ringEpochs count the changes after which a subscriber must repeat its checks.
 type ringEpochs struct {
 	// access rises with each commit that may change who sees the board.
 	access uint64
@@ -35,12 +35,13 @@ func (r *ring) push(commit *eventlog.Commit) {
 	defer r.wake()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// What the ring cannot vouch for, subscribers read from the log, which checks and blanks it.
-	doubtful := commit.Err != nil || commit.Purged || r.head.Seq > 0 && !commit.Follows(r.head) || board.Redacts(commit.Events)
-	if doubtful || changesAccess(commit.Events) {
+	// After damage, a purge, a gap or a redaction, subscribers read from the log, which checks and blanks events.
+	gap := r.head.Seq > 0 && !commit.Follows(r.head)
+	needsLog := commit.Err != nil || commit.Purged || gap || board.Redacts(commit.Events)
+	if needsLog || changesAccess(commit.Events) {
 		r.access++
 	}
-	if doubtful {
+	if needsLog {
 		r.events = nil
 	} else {
 		tagBefore := commit.Prev
@@ -105,7 +106,8 @@ func (r *ring) after(seq uint64, frameBytes int) ringRead {
 	pending := r.events[seq+1-r.events[0].GetSeq():]
 	whole, bytes := 0, 0
 	for i, event := range pending {
-		if bytes += event.bytes; bytes > frameBytes && whole > 0 {
+		bytes += event.bytes
+		if bytes > frameBytes && whole > 0 {
 			break
 		}
 		if !event.GetRequestContinues() {

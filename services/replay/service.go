@@ -1,7 +1,7 @@
-// Package replay reads boards and their history from the log, and streams what comes next.
+// Package replay reads a board's events from the log, and streams what comes next.
 //
 // A cursor resumes with exactly the events after it, however old it is, or gets a typed refusal.
-// Access is judged on the board as it is now, and redacted text never leaves.
+// Access is checked on the board as it is now, and redacted text is never sent.
 package replay
 
 import (
@@ -17,9 +17,12 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/server/defaults"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/history"
+	"github.com/boardlog/boardlog/services/home"
 	"github.com/boardlog/boardlog/services/presence"
 )
 
@@ -28,7 +31,7 @@ type Config struct {
 	Log      *eventlog.Log
 	Feed     *eventlog.Feed
 	Boards   *boardcache.Cache
-	Users    *auth.Directory
+	Home     *home.Notifier
 	Presence *presence.Service
 	Metrics  prometheus.Registerer
 	Logger   *slog.Logger
@@ -44,43 +47,35 @@ type Config struct {
 	MaxWait   time.Duration
 }
 
-// Service implements ReplayService, and the routes of the other transports.
+// Service implements the calls of ReplayService that return events, and the routes for SSE and polls.
 type Service struct {
 	config  Config
 	hub     *hub
-	homes   *homes
-	senders starter
+	history history.Reader
 	metrics metrics
 }
 
 // New returns a Service. Have the Feed call its Observe, after the board cache's, and call its Run.
 func New(config Config) *Service {
-	config.RingBytes = cmp.Or(config.RingBytes, 64<<20)
-	// Even as JSON, that is within the 4 MiB that Connect clients read by default.
-	config.FrameBytes = cmp.Or(config.FrameBytes, 1<<20)
-	config.SubscriptionsPerUser = cmp.Or(config.SubscriptionsPerUser, 20_000)
-	// That is shorter than the idle timeouts that proxies commonly have.
-	config.Heartbeat = cmp.Or(config.Heartbeat, 15*time.Second)
-	config.MaxWait = cmp.Or(config.MaxWait, time.Minute)
+	config.RingBytes = cmp.Or(config.RingBytes, defaults.RingBytes)
+	config.FrameBytes = cmp.Or(config.FrameBytes, defaults.FrameBytes)
+	config.SubscriptionsPerUser = cmp.Or(config.SubscriptionsPerUser, defaults.SubscriptionsPerUser)
+	config.Heartbeat = cmp.Or(config.Heartbeat, defaults.Heartbeat)
+	config.MaxWait = cmp.Or(config.MaxWait, defaults.MaxWait)
 	return &Service{
 		config: config, hub: newHub(config.RingBytes, config.SubscriptionsPerUser),
-		homes: newHomes(config.Boards), metrics: newMetrics(config.Metrics),
+		history: history.Reader{Boards: config.Boards, PageBytes: config.FrameBytes},
+		metrics: newMetrics(config.Metrics),
 	}
 }
 
 // Observe takes a commit from the feed.
-func (s *Service) Observe(commit *eventlog.Commit) {
-	s.hub.observe(commit)
-	s.homes.observe(commit)
-}
+func (s *Service) Observe(commit *eventlog.Commit) { s.hub.observe(commit) }
 
 // Reset has every subscriber check its cursor against the log again.
-func (s *Service) Reset() {
-	s.hub.reset()
-	s.homes.tellAll(api.Cursor{})
-}
+func (s *Service) Reset() { s.hub.reset() }
 
-// Run does the upkeep of rings and home channels, until ctx ends.
+// Run drops the rings that nobody uses any more, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	sweep := time.NewTicker(ringLinger)
 	defer sweep.Stop()
@@ -88,8 +83,6 @@ func (s *Service) Run(ctx context.Context) {
 		select {
 		case now := <-sweep.C:
 			s.hub.sweep(now)
-		case change := <-s.homes.boardChanges:
-			s.homes.tellAudience(ctx, change)
 		case <-ctx.Done():
 			return
 		}
@@ -130,15 +123,4 @@ func parseCursor(field, text string) (api.Cursor, error) {
 		return cursor, refusal.New(refusal.CursorMalformed, "%s: %v", field, err)
 	}
 	return cursor, nil
-}
-
-// checkTag refuses a cursor whose tag is not the one that the log has at its seq.
-func checkTag(cursor api.Cursor, tag string, now boardcache.View) error {
-	if hasTag(cursor, tag) {
-		return nil
-	}
-	err := refusal.New(refusal.CursorDiverged,
-		"cursor %s comes from another history, such as another server or the time before a restore; read the board again", cursor)
-	err.Detail.Cursor = now.Head.Cursor().String()
-	return err
 }

@@ -17,10 +17,10 @@ import (
 	"github.com/boardlog/boardlog/services/auth"
 )
 
-// session is one client's subscriptions. Its next is the one way to catch up and stay current,
-// whatever carries the frames. It has no goroutine and no queue of frames: it reads when asked.
+// Session is one client's subscriptions. Every transport uses one to catch up and stay current.
+// It has no goroutine and no queue of frames: it reads when asked.
 // Its methods are for one goroutine at a time.
-type session struct {
+type Session struct {
 	service *Service
 	user    *boardlogv1.User
 	// mayBeEmpty keeps the session going when its last board is closed.
@@ -29,48 +29,57 @@ type session struct {
 	refusesResets bool
 
 	subscriptions map[eventlog.Key]*subscription
-	home          *homeChannel
+	// home is nil unless the client watches its home channel.
+	home *homeSource
 
 	// notify, if it is set, is called in place of ending next's wait. It must not block.
 	notify func()
 	woken  chan struct{}
 	mu     sync.Mutex
 	// ready are those that may have something to send. They take turns, a frame each.
-	ready []*turn
+	ready []*source
 }
 
-// turn is a source's place in its session's queue.
-type turn struct {
-	session *session
+// source is something that gives a session frames: a board's subscription, or the home channel.
+type source struct {
+	session *Session
 	// next returns the source's next frame, or nil if it has nothing to send.
 	next    func(context.Context) (*Frame, error)
 	queued  atomic.Bool
 	dropped bool
 }
 
-func (t *turn) wake() {
-	if !t.queued.CompareAndSwap(false, true) {
+func (s *source) wake() {
+	if !s.queued.CompareAndSwap(false, true) {
 		return
 	}
-	t.session.mu.Lock()
-	t.session.ready = append(t.session.ready, t)
-	t.session.mu.Unlock()
-	if t.session.notify != nil {
-		t.session.notify()
+	s.session.mu.Lock()
+	s.session.ready = append(s.session.ready, s)
+	s.session.mu.Unlock()
+	if s.session.notify != nil {
+		s.session.notify()
 		return
 	}
 	select {
-	case t.session.woken <- struct{}{}:
+	case s.session.woken <- struct{}{}:
 	default:
 	}
 }
 
-func (s *Service) newSession(ctx context.Context) *session {
-	return &session{service: s, user: auth.UserOf(ctx), woken: make(chan struct{}, 1), subscriptions: map[eventlog.Key]*subscription{}}
+func (s *Service) newSession(ctx context.Context) *Session {
+	return &Session{service: s, user: auth.UserOf(ctx), woken: make(chan struct{}, 1), subscriptions: map[eventlog.Key]*subscription{}}
 }
 
-// subscribe adds all that a request names, or nothing.
-func (s *session) subscribe(request *boardlogv1.WatchRequest) error {
+// OpenSocketSession returns a Session that stays open with no subscriptions. wake is called whenever
+// Poll may have a frame, and must not block. The socket counts as connected until disconnected is called.
+func (s *Service) OpenSocketSession(ctx context.Context, wake func()) (opened *Session, disconnected func()) {
+	opened = s.newSession(ctx)
+	opened.mayBeEmpty, opened.notify = true, wake
+	return opened, s.metrics.connected(overWebSocket)
+}
+
+// Subscribe adds all that a request names, or nothing.
+func (s *Session) Subscribe(request *boardlogv1.WatchRequest) error {
 	if len(request.GetBoards()) == 0 && !request.GetHome() {
 		return refusal.New(refusal.Invalid, "there is nothing to watch: name a board, or set home")
 	}
@@ -103,27 +112,31 @@ func (s *session) subscribe(request *boardlogv1.WatchRequest) error {
 		next.wake()
 	}
 	if request.GetHome() && s.home == nil {
-		s.home = s.service.homes.join(s)
+		s.joinHome()
 	}
 	return nil
 }
 
+// Unsubscribe ends the subscriptions to some boards, and to the home channel if leaveHome is set.
+func (s *Session) Unsubscribe(boardIDs []string, leaveHome bool) {
+	for _, boardID := range boardIDs {
+		s.unsubscribe(eventlog.Board(boardID))
+	}
+	if leaveHome {
+		s.leaveHome()
+	}
+}
+
 // unsubscribe ends a board's subscription, if there is one.
-func (s *session) unsubscribe(key eventlog.Key) {
+func (s *Session) unsubscribe(key eventlog.Key) {
 	if ended := s.subscriptions[key]; ended != nil {
 		delete(s.subscriptions, key)
 		ended.end()
 	}
 }
 
-func (s *session) leaveHome() {
-	if s.home != nil {
-		s.service.homes.leave(s.home)
-		s.home = nil
-	}
-}
-
-func (s *session) close() {
+// Close ends every subscription.
+func (s *Session) Close() {
 	for key := range s.subscriptions {
 		s.unsubscribe(key)
 	}
@@ -131,9 +144,9 @@ func (s *session) close() {
 }
 
 // next returns the next frame, or a heartbeat if there has been none by the deadline.
-func (s *session) next(ctx context.Context, deadline time.Time) (*Frame, error) {
+func (s *Session) next(ctx context.Context, deadline time.Time) (*Frame, error) {
 	for {
-		if frame, err := s.poll(ctx); frame != nil || err != nil {
+		if frame, err := s.Poll(ctx); frame != nil || err != nil {
 			return frame, err
 		}
 		if frame, err := s.wait(ctx, deadline); frame != nil || err != nil {
@@ -142,8 +155,8 @@ func (s *session) next(ctx context.Context, deadline time.Time) (*Frame, error) 
 	}
 }
 
-// poll returns the next frame, or nil if there is none just now.
-func (s *session) poll(ctx context.Context) (*Frame, error) {
+// Poll returns the next frame, or nil if there is none just now.
+func (s *Session) Poll(ctx context.Context) (*Frame, error) {
 	for ready := s.takeReady(); ready != nil; ready = s.takeReady() {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -156,21 +169,21 @@ func (s *session) poll(ctx context.Context) (*Frame, error) {
 }
 
 // wait returns nil once there may be a frame, or a heartbeat at the deadline.
-func (s *session) wait(ctx context.Context, deadline time.Time) (*Frame, error) {
+func (s *Session) wait(ctx context.Context, deadline time.Time) (*Frame, error) {
 	quiet := time.NewTimer(time.Until(deadline))
 	defer quiet.Stop()
 	select {
 	case <-s.woken:
 		return nil, nil
 	case <-quiet.C:
-		return s.service.heartbeatFrame()
+		return s.service.HeartbeatFrame()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
 // fail ends one subscription if the fault is its board's alone and others remain, or else the session.
-func (s *session) fail(key eventlog.Key, err error) (*Frame, error) {
+func (s *Session) fail(key eventlog.Key, err error) (*Frame, error) {
 	refused := aboutBoard(err)
 	if refused == nil || len(s.subscriptions) == 1 && s.home == nil && !s.mayBeEmpty {
 		return nil, err
@@ -191,13 +204,14 @@ func aboutBoard(err error) *boardlogv1.Refusal {
 	return nil
 }
 
-func (s *session) takeReady() *turn {
+func (s *Session) takeReady() *source {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.ready) > 0 {
 		first := s.ready[0]
 		s.ready = append(s.ready[:0], s.ready[1:]...)
-		if first.queued.Store(false); !first.dropped {
+		first.queued.Store(false)
+		if !first.dropped {
 			return first
 		}
 	}
@@ -208,9 +222,11 @@ func (s *Service) heartbeat() *boardlogv1.Heartbeat {
 	return &boardlogv1.Heartbeat{Time: timestamppb.Now(), Interval: durationpb.New(s.config.Heartbeat)}
 }
 
-// heartbeatFrame passes silence on only while the feed is known to be current.
-func (s *Service) heartbeatFrame() (*Frame, error) {
+// HeartbeatFrame returns a heartbeat. It refuses if the feed is behind, because a heartbeat tells the
+// client that it has missed nothing.
+func (s *Service) HeartbeatFrame() (*Frame, error) {
 	return &Frame{message: &boardlogv1.WatchResponse{Heartbeat: s.heartbeat()}}, s.config.Feed.Check()
 }
 
-func (s *Service) nextHeartbeat() time.Time { return time.Now().Add(s.config.Heartbeat) }
+// NextHeartbeat returns when a heartbeat is due if nothing is sent from now on.
+func (s *Service) NextHeartbeat() time.Time { return time.Now().Add(s.config.Heartbeat) }

@@ -9,40 +9,41 @@ import (
 	"net/http"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/services/auth"
 )
 
 const eventStreamType = "text/event-stream"
 
-// serveSSE streams one board, unless err already refuses the request.
-func (s *Service) serveSSE(w http.ResponseWriter, r *http.Request, request eventsRequest, err error) {
-	out := &eventStream{ResponseWriter: w}
-	if err == nil {
-		err = s.config.Users.Hold(r.Context(), request.credential, func(ctx context.Context, _ *auth.Stream) error {
-			defer s.metrics.connected(overSSE)()
-			after := cmp.Or(r.Header.Get("Last-Event-ID"), request.query.Get("after"))
-			return s.stream(ctx, &boardlogv1.WatchRequest{
-				Boards:   []*boardlogv1.WatchedBoard{{BoardId: request.boardID, After: after}},
-				Presence: request.query.Get("presence") == "true",
-			}, out.send)
-		})
-	}
-	if out.broken || r.Context().Err() != nil {
-		return
-	}
-	// EventSource reconnects after a stream that ends, but never after a status other than 200.
-	if refused := s.report(r.Context(), r.Pattern, err); out.started || refused.Passes() {
-		w.Header().Set("Retry-After", refused.RetryAfter())
-		out.start()
-		_, _ = fmt.Fprintf(w, "event: failure\ndata: %s\n\n", refused.FailureJSON())
-	} else {
-		s.writeFailure(w, r, refused)
-	}
-}
-
+// eventStream streams one board as server-sent events.
 type eventStream struct {
 	http.ResponseWriter
+	request         eventsRequest
 	started, broken bool
+}
+
+func (e *eventStream) serve(ctx context.Context, _ http.ResponseWriter, r *http.Request) error {
+	s, query := e.request.service, e.request.query
+	defer s.metrics.connected(overSSE)()
+	after := cmp.Or(r.Header.Get("Last-Event-ID"), query.Get("after"))
+	return s.stream(ctx, &boardlogv1.WatchRequest{
+		Boards:   []*boardlogv1.WatchedBoard{{BoardId: e.request.boardID, After: after}},
+		Presence: query.Get("presence") == "true",
+	}, e.send)
+}
+
+// refuse sends a temporary refusal as an event. EventSource reconnects after a stream that ends, but
+// never after a status other than 200.
+func (e *eventStream) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	if e.broken || r.Context().Err() != nil {
+		return
+	}
+	refused := e.request.service.report(r.Context(), r.Pattern, err)
+	if !e.started && !refused.Passes() {
+		e.request.service.writeFailure(w, r, refused)
+		return
+	}
+	w.Header().Set("Retry-After", refused.RetryAfter())
+	e.start()
+	_, _ = fmt.Fprintf(w, "event: failure\ndata: %s\n\n", refused.FailureJSON())
 }
 
 func (e *eventStream) start() {
@@ -66,7 +67,9 @@ func (e *eventStream) send(frame *Frame) error {
 	_, _ = io.WriteString(e, "data: ")
 	err := frame.WriteJSON(e)
 	_, _ = io.WriteString(e, "\n\n")
-	err = cmp.Or(err, http.NewResponseController(e.ResponseWriter).Flush())
+	if flushErr := http.NewResponseController(e.ResponseWriter).Flush(); err == nil {
+		err = flushErr
+	}
 	e.broken = err != nil
 	return err
 }

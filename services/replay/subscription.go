@@ -10,18 +10,19 @@ import (
 	"github.com/boardlog/boardlog/internal/server/access"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/services/history"
 )
 
 // subscription is a session's place in one board.
 type subscription struct {
-	turn
+	source
 	key    eventlog.Key
 	ring   *ring
 	filter *boardlogv1.RecordFilter
 
 	cursor api.Cursor
 	// checked is true once the cursor has been compared with the board. The ring was joined
-	// before that, so from then on its silence means that there is nothing new.
+	// before that, so from then on an empty ring means that there is nothing new.
 	checked bool
 	// head is the board's newest seq when it was last looked at. A ring knows of nothing older than itself.
 	head uint64
@@ -30,16 +31,16 @@ type subscription struct {
 	// sending is nil unless some of the records have gone out.
 	sending *sending
 
-	// What had happened when access was last judged.
-	judgedAt         ringEpochs
-	judgedWorkspaces uint64
-	shared           bool
+	// The epochs and the count of workspace commits when access was last checked.
+	authorizedAt         ringEpochs
+	authorizedWorkspaces uint64
+	shared               bool
 
 	presenceChanged atomic.Bool
 	stopPresence    func()
 }
 
-func newSubscription(owner *session, watched *boardlogv1.WatchedBoard, filter *boardlogv1.RecordFilter) (*subscription, error) {
+func newSubscription(owner *Session, watched *boardlogv1.WatchedBoard, filter *boardlogv1.RecordFilter) (*subscription, error) {
 	cursor, err := parseCursor("after", watched.GetAfter())
 	made := &subscription{key: eventlog.Board(watched.GetBoardId()), filter: filter, cursor: cursor, wantsRecords: watched.GetAfter() == ""}
 	made.session = owner
@@ -72,18 +73,18 @@ func (s *subscription) end() {
 
 // nextFrame returns the board's next frame, or nil if there is nothing to send.
 //
-// The ring is read before access is judged, and the cache hears of each commit before the ring
+// The ring is read before access is checked, and the cache hears of each commit before the ring
 // does. So nothing is sent that came after the commit which ended the caller's access.
 func (s *subscription) nextFrame(ctx context.Context) (*Frame, error) {
 	service := s.session.service
 	read := s.ring.after(s.cursor.Seq, service.config.FrameBytes)
 	workspaces := service.hub.workspaceChanges.Load()
-	if read.history != s.judgedAt.history {
+	if read.history != s.authorizedAt.history {
 		s.checked = false
 		s.stopSending()
 	}
-	stale := read.access != s.judgedAt.access || s.shared && workspaces != s.judgedWorkspaces
-	s.judgedAt, s.judgedWorkspaces = read.ringEpochs, workspaces
+	stale := read.access != s.authorizedAt.access || s.shared && workspaces != s.authorizedWorkspaces
+	s.authorizedAt, s.authorizedWorkspaces = read.ringEpochs, workspaces
 	if !s.checked {
 		s.wake()
 		return s.resume(ctx, read)
@@ -91,7 +92,7 @@ func (s *subscription) nextFrame(ctx context.Context) (*Frame, error) {
 
 	needsLog := s.wantsRecords || len(read.events) == 0 && s.cursor.Seq < max(read.last, s.head)
 	if needsLog || stale {
-		now, err := s.judge(ctx, service.config.Boards.Cached)
+		now, err := s.authorize(ctx, service.config.Boards.Cached)
 		if err != nil {
 			return nil, err
 		}
@@ -107,14 +108,14 @@ func (s *subscription) nextFrame(ctx context.Context) (*Frame, error) {
 	return s.fromRing(read), nil
 }
 
-// resume gives the first frame: from memory if that vouches for the cursor, or else from the
+// resume gives the first frame: from memory if the cursor can be checked there, or else from the
 // head of the log.
 func (s *subscription) resume(ctx context.Context, read ringRead) (*Frame, error) {
 	service, from := s.session.service, s.cursor
 	if !s.wantsRecords && service.config.Feed.Check() == nil {
-		now, err := s.judge(ctx, service.config.Boards.Cached)
-		current := err == nil && from.Seq == now.Head.Seq && hasTag(from, now.Head.Tag)
-		inRing := err == nil && len(read.events) > 0 && read.last >= now.Head.Seq && hasTag(from, read.events[0].tagBefore)
+		now, err := s.authorize(ctx, service.config.Boards.Cached)
+		current := err == nil && from.Seq == now.Head.Seq && history.HasTag(from, now.Head.Tag)
+		inRing := err == nil && len(read.events) > 0 && read.last >= now.Head.Seq && history.HasTag(from, read.events[0].tagBefore)
 		if current || inRing {
 			s.checked = true
 			service.metrics.resumed(fromRing, max(read.last, now.Head.Seq)-from.Seq)
@@ -124,7 +125,7 @@ func (s *subscription) resume(ctx context.Context, read ringRead) (*Frame, error
 			return s.fromRing(read), nil
 		}
 	}
-	now, err := s.judge(ctx, service.config.Boards.Current)
+	now, err := s.authorize(ctx, service.config.Boards.Current)
 	if err != nil {
 		return nil, err
 	}
@@ -137,10 +138,8 @@ func (s *subscription) resume(ctx context.Context, read ringRead) (*Frame, error
 	return frame, err
 }
 
-func hasTag(cursor api.Cursor, tag string) bool { return cursor.Tag == "" || cursor.Tag == tag }
-
-func (s *subscription) judge(ctx context.Context, source boardcache.Source) (boardcache.View, error) {
-	now, err := access.Authorize(ctx, source, s.session.user, s.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
+func (s *subscription) authorize(ctx context.Context, from boardcache.Source) (boardcache.View, error) {
+	now, err := access.Authorize(ctx, from, s.session.user, s.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
 	if err == nil {
 		s.shared, s.head = now.State.SharedWorkspace() != "", now.Head.Seq
 	}

@@ -7,6 +7,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/services/history"
 )
 
 // sending is how far a board's records have gone out. It doesn't own the state that they come
@@ -40,10 +41,10 @@ func (s *subscription) nextRecords(ctx context.Context, now boardcache.View) (*F
 // recordsFromPast is nextRecords once the cache has dropped the state.
 func (s *subscription) recordsFromPast(ctx context.Context) (frame *Frame, err error) {
 	boards, at := s.session.service.config.Boards, s.sending.at
-	present := func(ctx context.Context) (boardcache.View, error) { return s.judge(ctx, boards.Cached) }
+	present := func(ctx context.Context) (boardcache.View, error) { return s.authorize(ctx, boards.Cached) }
 	visit := boardcache.Visit{Key: s.key, Present: present, Points: []boardcache.Point{{Seq: &at.Seq}}}
 	err = boards.Visit(ctx, visit, func(now boardcache.View, views []boardcache.View) error {
-		if err := checkTag(at, views[0].Head.Tag, now); err != nil {
+		if err := history.CheckTag(at, views[0].Head.Tag, now); err != nil {
 			return err
 		}
 		frame = s.chunkOf(views[0], now)
@@ -58,7 +59,7 @@ func (s *subscription) recordsFromPast(ctx context.Context) (frame *Frame, err e
 }
 
 func (s *subscription) chunkOf(view, now boardcache.View) *Frame {
-	records, more := s.session.service.recordsAfter(view.State, s.sending.lastKey, s.filter)
+	records, more := s.session.service.history.RecordsAfter(view.State, s.sending.lastKey, s.filter)
 	message := &boardlogv1.WatchResponse{FirstRecords: s.sending.lastKey == "", Records: records}
 	if more {
 		s.sending.lastKey = records[len(records)-1].GetKey()

@@ -33,15 +33,15 @@ func (s *Service) Watch(ctx context.Context, request *boardlogv1.WatchRequest, _
 // stream sends the frames of a watch until either fails.
 func (s *Service) stream(ctx context.Context, request *boardlogv1.WatchRequest, send func(*Frame) error) error {
 	session := s.newSession(ctx)
-	defer session.close()
-	if err := session.subscribe(request); err != nil {
+	defer session.Close()
+	if err := session.Subscribe(request); err != nil {
 		return err
 	}
 	if boards := request.GetBoards(); len(boards) == 1 {
 		telemetry.TraceOf(ctx).SetBoard(boards[0].GetBoardId())
 	}
 	for {
-		frame, err := session.next(ctx, s.nextHeartbeat())
+		frame, err := session.next(ctx, s.NextHeartbeat())
 		if err != nil {
 			return err
 		}

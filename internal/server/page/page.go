@@ -26,14 +26,19 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; font-sr
 // screens are the paths that the page's router knows. Any other stays free for the API.
 var screens = []string{"/{$}", "/b/", "/search", "/operations"}
 
-// mediaTypes keeps a host's own table, which may call a script plain text, out of it.
+// mediaTypes is used instead of the host's table, which may list scripts as plain text.
 var mediaTypes = map[string]string{
 	".html": "text/html; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8",
 	".txt": "text/plain; charset=utf-8", ".svg": "image/svg+xml", ".woff2": "font/woff2",
 }
 
+// Mux is what the page is mounted on.
+type Mux interface {
+	Handle(pattern string, handler http.Handler)
+}
+
 // Mount adds the page's routes to a mux. Browsers find that mux under basePath.
-func Mount(mux *http.ServeMux, basePath string) {
+func Mount(mux Mux, basePath string) {
 	index := newFile("index.html", "no-cache", func(content []byte) []byte {
 		return bytes.Replace(content, []byte(`<base href="/"`), fmt.Appendf(nil, `<base href="%s/"`, html.EscapeString(basePath)), 1)
 	})

@@ -1,4 +1,4 @@
-package services
+package pipeline
 
 import (
 	"context"
@@ -22,7 +22,7 @@ import (
 )
 
 // refuse is the one place where errors and panics become Connect codes.
-func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
+func (p *Pipeline) refuse(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) (err error) {
 		defer func() {
 			cutShort := inboundOf(ctx).refused
@@ -37,7 +37,7 @@ func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
 			case refusal.ReasonOf(err) == boardlogv1.Reason_REASON_UNSPECIFIED && errors.As(err, new(*connect.Error)):
 				// The connection failed, so there is nobody to tell.
 			default:
-				refused := reply.Report(ctx, s.config.Logger, spec.Procedure, err)
+				refused := reply.Report(ctx, p.config.Logger, spec.Procedure, err)
 				if info, ok := connect.CallInfoForServerContext(ctx); ok && refused.Passes() {
 					info.ResponseHeader().Set("Retry-After", refused.RetryAfter())
 				}
@@ -49,40 +49,55 @@ func (s *Server) refuse(next connect.ServerFunc) connect.ServerFunc {
 	}
 }
 
-// authenticate runs before a request's body is read. A streamed answer lasts only while its token
-// does and the server serves.
-func (s *Server) authenticate(next connect.ServerFunc) connect.ServerFunc {
+// admitCalls runs before a call's body is read, so that the body counts against the bytes in flight
+// as it arrives.
+func (p *Pipeline) admitCalls(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
-		presented, err := s.users.CredentialOf(inboundOf(ctx).request)
+		in, limit := inboundOf(ctx), requestLimit(spec)
+		presented, err := p.config.Authenticator.CredentialOf(in.request)
 		if err != nil {
 			return err
 		}
 		if streamsAnswer(spec) {
 			info, _ := connect.CallInfoForServerContext(ctx)
 			info.ResponseHeader().Set("X-Accel-Buffering", "no")
-			return s.users.Hold(ctx, presented, func(ctx context.Context, _ *auth.Stream) error { return next(ctx, spec, stream) })
+			stream = openingStream{stream, in}
 		}
-		if ctx, err = s.users.Authenticate(ctx, presented); err != nil {
-			return err
-		}
-		return next(ctx, spec, stream)
+		applied := terms{call: &spec, stream: streamsAnswer(spec), inFlight: true}
+		return p.run(ctx, presented, applied, func(ctx context.Context, pass *admission.Pass) error {
+			if spec.StreamType == connect.StreamTypeUnary || spec.StreamType == connect.StreamTypeServer {
+				in.limit = new(limit)
+			}
+			if !isImport(spec) { // admitImports bounds the memory of imports instead.
+				in.pass = pass
+			} else if in.limit != nil && in.request.ContentLength > int64(limit.Max+envelopeBytes) {
+				return limit.Passed()
+			}
+			return next(ctx, spec, stream)
+		})
 	}
 }
 
-func requireScope(next connect.ServerFunc) connect.ServerFunc {
-	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
-		if err := auth.RequireScope(ctx, spec); err != nil {
-			return err
-		}
-		return next(ctx, spec, stream)
-	}
+// openingStream stops counting a streamed call as in flight once its request has been read.
+type openingStream struct {
+	connect.ServerStream
+	in *inbound
 }
 
-// admitImports bounds the imports that are under way at once. A user gets one turn at a time,
-// so that their slow uploads cannot shut everyone else out.
+func (s openingStream) Receive(request any) error {
+	err := s.ServerStream.Receive(request)
+	if pass := s.in.pass; pass != nil {
+		s.in.pass = nil
+		pass.Leave()
+	}
+	return err
+}
+
+// admitImports bounds the imports that run at once. Each user runs one at a time, so that one user's
+// slow uploads cannot block everyone else.
 func admitImports() connect.ServerInterceptor {
 	const atOnce, wait = 2, 30 * time.Second
-	turns := make(admission.Slots, atOnce)
+	running := make(admission.Slots, atOnce)
 	byUser, _ := lru.New[string, admission.Slots](16_384) // It fails only for a size of zero.
 	return func(next connect.ServerFunc) connect.ServerFunc {
 		return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
@@ -95,7 +110,7 @@ func admitImports() connect.ServerInterceptor {
 			if known, ok, _ := byUser.PeekOrAdd(auth.UserOf(ctx).GetId(), own); ok {
 				own = known
 			}
-			for _, slots := range []admission.Slots{own, turns} {
+			for _, slots := range []admission.Slots{own, running} {
 				select {
 				case slots <- struct{}{}:
 					defer slots.Free()

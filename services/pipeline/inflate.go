@@ -1,4 +1,4 @@
-package services
+package pipeline
 
 import (
 	"io"
@@ -13,18 +13,18 @@ import (
 // size can be counted only afterwards. Inflating needs no I/O, so the wait is short.
 type fewAtOnce struct {
 	connect.Compressor
-	turns admission.Slots
+	slots admission.Slots
 }
 
 func (c fewAtOnce) Decompress(from io.Reader) (io.ReadCloser, error) {
-	c.turns <- struct{}{}
+	c.slots <- struct{}{}
 	packed := &countingReader{from: from}
 	inflated, err := c.Compressor.Decompress(packed)
 	if err != nil {
-		c.turns.Free()
+		c.slots.Free()
 		return nil, err
 	}
-	return &inflating{ReadCloser: inflated, turns: c.turns, packed: packed}, nil
+	return &inflating{ReadCloser: inflated, slots: c.slots, packed: packed}, nil
 }
 
 type countingReader struct {
@@ -38,10 +38,10 @@ func (r *countingReader) Read(into []byte) (int, error) {
 	return n, err
 }
 
-// inflating keeps a small upload from taking all the memory that an import may.
+// inflating refuses a body whose compression ratio is so high that a small upload could fill memory.
 type inflating struct {
 	io.ReadCloser
-	turns  admission.Slots
+	slots  admission.Slots
 	packed *countingReader
 	bytes  int
 }
@@ -56,6 +56,6 @@ func (i *inflating) Read(into []byte) (int, error) {
 }
 
 func (i *inflating) Close() error {
-	defer i.turns.Free()
+	defer i.slots.Free()
 	return i.ReadCloser.Close()
 }

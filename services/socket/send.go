@@ -1,4 +1,4 @@
-package replay
+package socket
 
 import (
 	"context"
@@ -9,16 +9,15 @@ import (
 
 // startSending has the socket send its frames and heartbeats, until ctx ends or that fails.
 func (s *socket) startSending(ctx context.Context, fail func(error)) {
-	s.sender.starter = &s.Replay.senders
+	s.sender.starter = &s.server.senders
 	s.sender.run = func() {
 		if err := fault.Catch(func() error { return s.sendDue(ctx) }); err != nil {
 			fail(err)
 		}
 	}
-	s.session.notify = s.sender.wake
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	s.heartbeatAt = s.Replay.nextHeartbeat()
+	s.order.Lock()
+	defer s.order.Unlock()
+	s.heartbeatAt = s.server.Replay.NextHeartbeat()
 	s.heartbeat = time.AfterFunc(time.Until(s.heartbeatAt), s.sender.wake)
 }
 
@@ -31,20 +30,20 @@ func (s *socket) sendDue(ctx context.Context) error {
 }
 
 func (s *socket) sendNext(ctx context.Context) (sent bool, err error) {
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	frame, err := s.session.poll(ctx)
+	s.order.Lock()
+	defer s.order.Unlock()
+	frame, err := s.session.Poll(ctx)
 	if frame == nil && err == nil {
 		if quiet := time.Until(s.heartbeatAt); quiet > 0 {
 			s.heartbeat.Reset(quiet)
 			return false, nil
 		}
-		frame, err = s.Replay.heartbeatFrame()
+		frame, err = s.server.Replay.HeartbeatFrame()
 	}
 	if err != nil {
 		return false, err
 	}
 	err = s.wire.writeFrame(frame)
-	s.heartbeatAt = s.Replay.nextHeartbeat()
+	s.heartbeatAt = s.server.Replay.NextHeartbeat()
 	return true, err
 }

@@ -1,4 +1,4 @@
-package services
+package pipeline
 
 import (
 	"context"
@@ -8,14 +8,12 @@ import (
 	"os"
 	"time"
 
-	"connectrpc.com/connect/v2"
-
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/server/admission"
 )
 
-// inbound is a request on its way in. Its body must keep a least pace, however large it is, and
+// inbound wraps a request's body. The body must arrive at a minimum pace, however large it is, and
 // counts against the bytes in flight as it arrives.
 type inbound struct {
 	request  *http.Request
@@ -34,7 +32,7 @@ type inbound struct {
 	// pass is nil unless the call's bytes are being counted.
 	pass    *admission.Pass
 	counted int
-	// refused is why reading was given up, which Connect would not pass on.
+	// refused is why reading stopped. It is kept here because Connect replaces a reader's error.
 	refused error
 }
 
@@ -43,7 +41,7 @@ type inboundKey struct{}
 // envelopeBytes come before a message in gRPC and on streams.
 const envelopeBytes = 5
 
-// longestUpload bounds how long a streamed import can keep its turn while its file arrives.
+// longestUpload bounds how long a streamed import can hold its slot while its file arrives.
 const longestUpload = time.Hour
 
 // withInbound returns the request in ctx. It paces the body, and lets Connect's interceptors and
@@ -77,9 +75,10 @@ func (in *inbound) advance(bytes int) {
 
 func (in *inbound) stopClock() { in.setDeadline(time.Time{}) }
 
-// setDeadline does nothing under a host program's writer that has no deadlines.
+// setDeadline does nothing if a host program's ResponseWriter doesn't support deadlines.
 func (in *inbound) setDeadline(at time.Time) {
-	if in.stride = 0; in.deadline != nil {
+	in.stride = 0
+	if in.deadline != nil {
 		_ = in.deadline.SetReadDeadline(at)
 	}
 }
@@ -109,10 +108,10 @@ func (in *inbound) Read(into []byte) (int, error) {
 }
 
 // Close leaves the body to net/http, which closes it after the answer. Closing it sooner would
-// hold a refusal back until the rest had come, from a client that may be waiting for leave to send.
+// delay a refusal until the whole body had arrived, and the client may be waiting for 100 Continue.
 func (*inbound) Close() error { return nil }
 
-// grow raises what the request is counted as to the given bytes.
+// grow counts the request as at least this many bytes in flight.
 func (in *inbound) grow(bytes int) error {
 	if in.pass != nil && bytes > in.counted && in.refused == nil {
 		in.refused, in.counted = in.pass.Take(bytes-in.counted), bytes
@@ -120,41 +119,6 @@ func (in *inbound) grow(bytes int) error {
 	return in.refused
 }
 
-// shed refuses a call at once if too many are under way. A streamed answer counts only until its
-// request has been read, and an import's bytes are bounded by admitImports instead.
-func (s *Server) shed(next connect.ServerFunc) connect.ServerFunc {
-	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
-		pass, err := s.users.Enter(ctx)
-		if err != nil {
-			return err
-		}
-		defer pass.Leave()
-		in, limit := inboundOf(ctx), requestLimit(spec)
-		if spec.StreamType == connect.StreamTypeUnary || spec.StreamType == connect.StreamTypeServer {
-			in.limit = &limit
-		}
-		if !isImport(spec) {
-			in.pass = pass
-		} else if in.limit != nil && in.request.ContentLength > int64(limit.Max+envelopeBytes) {
-			return limit.Passed()
-		}
-		if streamsAnswer(spec) {
-			stream = openingStream{stream, in}
-		}
-		return next(ctx, spec, stream)
-	}
-}
-
-type openingStream struct {
-	connect.ServerStream
-	in *inbound
-}
-
-func (s openingStream) Receive(request any) error {
-	err := s.ServerStream.Receive(request)
-	if pass := s.in.pass; pass != nil {
-		s.in.pass = nil
-		pass.Leave()
-	}
-	return err
-}
+// CountProgress counts bytes of work toward the pace that the request in ctx must keep. A streamed
+// import calls it with what its file decompresses to.
+func CountProgress(ctx context.Context, bytes int) { inboundOf(ctx).advance(bytes) }

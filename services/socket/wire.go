@@ -1,4 +1,4 @@
-package replay
+package socket
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/services/replay"
 )
 
 const (
@@ -26,8 +27,8 @@ const (
 	gatheredBytes = 32 << 10
 )
 
-// socketWire reads and writes the messages of one WebSocket, in the format that it agreed on.
-type socketWire struct {
+// wire reads and writes the messages of one WebSocket, in the format that it agreed on.
+type wire struct {
 	conn           *websocket.Conn
 	out            *gatherer
 	format         websocket.MessageType
@@ -40,7 +41,7 @@ type socketWire struct {
 }
 
 // accept upgrades a request whose origin has been checked. If it fails, it has answered.
-func (s *Sockets) accept(w http.ResponseWriter, r *http.Request) (*socketWire, error) {
+func (s *Server) accept(w http.ResponseWriter, r *http.Request) (*wire, error) {
 	out := new(gatherer)
 	conn, err := websocket.Accept(leanUpgrade{w, out}, r, &websocket.AcceptOptions{
 		Subprotocols: []string{binaryProtocol, jsonProtocol}, InsecureSkipVerify: true,
@@ -48,8 +49,8 @@ func (s *Sockets) accept(w http.ResponseWriter, r *http.Request) (*socketWire, e
 	if err != nil {
 		return nil, err
 	}
-	conn.SetReadLimit(-1) // read has its own, so that it can say what was wrong.
-	wire := &socketWire{conn: conn, out: out, format: websocket.MessageText, sendTimeout: s.SendTimeout, receiveTimeout: s.ReceiveTimeout}
+	conn.SetReadLimit(-1) // incoming.Read has its own limit, and tells the client about it.
+	wire := &wire{conn: conn, out: out, format: websocket.MessageText, sendTimeout: s.SendTimeout, receiveTimeout: s.ReceiveTimeout}
 	if conn.Subprotocol() == binaryProtocol {
 		wire.format = websocket.MessageBinary
 	}
@@ -59,7 +60,7 @@ func (s *Sockets) accept(w http.ResponseWriter, r *http.Request) (*socketWire, e
 	return wire, nil
 }
 
-func (w *socketWire) write(response *boardlogv1.SocketResponse) error {
+func (w *wire) write(response *boardlogv1.SocketResponse) error {
 	marshal := protojson.Marshal
 	if w.format == websocket.MessageBinary {
 		marshal = proto.Marshal
@@ -72,13 +73,13 @@ func (w *socketWire) write(response *boardlogv1.SocketResponse) error {
 }
 
 // writeFrame writes a SocketResponse around a frame's ready bytes.
-func (w *socketWire) writeFrame(frame *Frame) (err error) {
+func (w *wire) writeFrame(frame *replay.Frame) (err error) {
 	buffer, _ := frameBuffers.Get().(*bytes.Buffer)
 	defer frameBuffers.Put(buffer)
 	buffer.Reset()
 	if w.format == websocket.MessageBinary {
 		header := protowire.AppendTag(buffer.AvailableBuffer(), watchField, protowire.BytesType)
-		buffer.Write(protowire.AppendVarint(header, uint64(frame.binarySize())))
+		buffer.Write(protowire.AppendVarint(header, uint64(frame.BinarySize())))
 		err = frame.WriteBinary(buffer)
 	} else {
 		buffer.WriteString(`{"watch":`)
@@ -91,7 +92,7 @@ func (w *socketWire) writeFrame(frame *Frame) (err error) {
 	return w.send(buffer.Bytes())
 }
 
-func (w *socketWire) send(message []byte) error {
+func (w *wire) send(message []byte) error {
 	w.writing.Lock()
 	defer w.writing.Unlock()
 	w.stuck.Reset(w.sendTimeout)
@@ -110,7 +111,7 @@ func (w *socketWire) send(message []byte) error {
 }
 
 // close says why, as far as the client is still listening, and closes the socket.
-func (w *socketWire) close(refused *refusal.Error) {
+func (w *wire) close(refused *refusal.Error) {
 	failure := refused.ToFailure()
 	_ = w.write(&boardlogv1.SocketResponse{Kind: &boardlogv1.SocketResponse_Closing{Closing: failure}})
 	_ = w.conn.Close(closeStatus(refused), failure.GetCode())

@@ -1,4 +1,4 @@
-package replay
+package socket
 
 import (
 	"bufio"
@@ -33,7 +33,7 @@ func (u leanUpgrade) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 
 var frameBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// gatherer makes one system call of the pieces of a message, in a buffer that it only borrows.
+// gatherer joins the pieces of a message in a pooled buffer, and sends them with one system call.
 type gatherer struct {
 	conn net.Conn
 	// progressed is called between the strides of a large piece.
@@ -69,7 +69,8 @@ func (g *gatherer) Write(piece []byte) (written int, err error) {
 	}
 	for {
 		n, err := g.conn.Write(piece[written:min(written+admission.Stride, len(piece))])
-		if written += n; err != nil || written == len(piece) {
+		written += n
+		if err != nil || written == len(piece) {
 			return written, err
 		}
 		g.progressed()

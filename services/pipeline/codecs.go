@@ -1,4 +1,4 @@
-package services
+package pipeline
 
 import (
 	"bytes"
@@ -10,33 +10,38 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/boardlog/boardlog/internal/domain/validate"
-	"github.com/boardlog/boardlog/services/replay"
 )
 
-// codecs are the standard two, but they send a replay.Frame's ready bytes, and JSON with an
-// unknown field is refused: it is a typo, or a newer client's intent.
+// PreEncoded is a response that writes its own bytes, so that subscribers can share one encoding.
+type PreEncoded interface {
+	WriteBinary(to io.Writer) error
+	WriteJSON(to io.Writer) error
+}
+
+// codecs are the standard two, with support for PreEncoded. They refuse JSON with an unknown field,
+// which is either a typo or something that a newer client wants and this server would ignore.
 func codecs() []connect.Codec {
 	json := connectproto.NewJSONCodec()
 	json.UnmarshalOptions.DiscardUnknown = false
 	return []connect.Codec{
-		frameCodec{connectproto.NewBinaryCodec(), (*replay.Frame).WriteBinary},
-		frameCodec{json, (*replay.Frame).WriteJSON},
+		frameCodec{connectproto.NewBinaryCodec(), PreEncoded.WriteBinary},
+		frameCodec{json, PreEncoded.WriteJSON},
 	}
 }
 
 type frameCodec struct {
 	connect.StableCodec
-	writeFrame func(*replay.Frame, io.Writer) error
+	writeFrame func(PreEncoded, io.Writer) error
 }
 
 func (c frameCodec) MarshalWrite(ctx context.Context, to io.Writer, message any) error {
-	if frame, ok := message.(*replay.Frame); ok {
+	if frame, ok := message.(PreEncoded); ok {
 		return c.writeFrame(frame, to)
 	}
 	return c.StableCodec.MarshalWrite(ctx, to, message)
 }
 
-// UnmarshalRead first counts what the request will take, now that it is inflated.
+// UnmarshalRead counts the memory that the decompressed request will need, before decoding it.
 func (c frameCodec) UnmarshalRead(ctx context.Context, from io.Reader, message any) error {
 	encoded, ok := from.(*bytes.Buffer)
 	if !ok {

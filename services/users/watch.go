@@ -1,4 +1,4 @@
-package auth
+package users
 
 import (
 	"context"
@@ -29,7 +29,7 @@ func (d *Directory) KeepTidy(ctx context.Context) {
 	const interval, retryAfter = time.Hour, 10 * time.Second
 	for ctx.Err() == nil {
 		wait := interval
-		if err := d.accounts.Tidy(ctx); err != nil {
+		if err := d.config.Store.Tidy(ctx); err != nil {
 			d.config.Logger.Debug("could not tidy the accounts, and will try again", "error", err)
 			wait = retryAfter
 		}
@@ -40,13 +40,12 @@ func (d *Directory) KeepTidy(ctx context.Context) {
 	}
 }
 
-// watch follows the bucket until the connection to NATS is made anew, which may have cost it
-// its consumer.
+// watch follows the bucket until the client reconnects to NATS, since its consumer may then be gone.
 func (d *Directory) watch(ctx context.Context) error {
-	client := d.conn.JetStream.Conn()
+	client := d.config.Conn.JetStream.Conn()
 	reconnects := client.Stats().Reconnects
 	watching, stop := context.WithCancel(ctx)
-	watcher, err := d.accounts.Watch(watching)
+	watcher, err := d.config.Store.Watch(watching)
 	if err != nil {
 		stop()
 		return err
@@ -56,7 +55,7 @@ func (d *Directory) watch(ctx context.Context) error {
 		for range watcher.Updates() { // The watcher ends only once it is drained.
 		}
 	}()
-	if err := d.rereadHeld(ctx); err != nil {
+	if err := d.rereadObserved(ctx); err != nil {
 		return err
 	}
 	ticker := time.NewTicker(time.Second)
@@ -72,7 +71,7 @@ func (d *Directory) watch(ctx context.Context) error {
 				d.config.Logger.Error("a user's entry is damaged", "user", entry.Key(), "error", err)
 				continue
 			}
-			d.learn(entry.Key(), changed, entry.Revision())
+			d.remember(entry.Key(), changed, entry.Revision())
 		case <-ticker.C:
 			if client.Stats().Reconnects != reconnects {
 				return nil
@@ -83,18 +82,16 @@ func (d *Directory) watch(ctx context.Context) error {
 	}
 }
 
-// rereadHeld catches the changes that came while nothing watched.
-func (d *Directory) rereadHeld(ctx context.Context) error {
+// rereadObserved finds the changes that were made while no watch was running.
+func (d *Directory) rereadObserved(ctx context.Context) error {
 	d.mu.Lock()
-	userIDs := make([]string, 0, len(d.streams))
-	for userID := range d.streams {
-		userIDs = append(userIDs, userID)
-	}
 	d.cache.Purge()
 	d.mu.Unlock()
-	for _, userID := range userIDs {
-		if _, err := d.current(ctx, userID); err != nil && !errors.Is(err, accounts.ErrDamaged) {
-			return err
+	for _, observer := range d.observers {
+		for _, userID := range observer.UserIDs() {
+			if _, err := d.Current(ctx, userID); err != nil && !errors.Is(err, accounts.ErrDamaged) {
+				return err
+			}
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package services
+package pipeline
 
 import (
 	"net/http"
@@ -8,9 +8,9 @@ import (
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
-// outbound is an answer on its way out. It says how the request went, and drops a client that
-// stops reading. The deadline runs only from a write to its flush, so a quiet stream may stay
-// open for ever, and it moves with each stride, so a large frame gets through a slow link.
+// outbound wraps a response. It records the status, and drops a client that stops reading.
+// The write deadline runs only from a write to its flush, so a quiet stream may stay open for ever.
+// It restarts after each stride, so a large frame still gets through a slow link.
 type outbound struct {
 	http.ResponseWriter
 	trace *telemetry.RequestTrace
@@ -51,7 +51,9 @@ func (w *outbound) Write(data []byte) (written int, err error) {
 			w.setDeadline(time.Now().Add(w.timeout))
 		}
 		n, err := w.ResponseWriter.Write(data[written:min(written+w.room, len(data))])
-		if written, w.room = written+n, w.room-n; err != nil || written == len(data) {
+		written += n
+		w.room -= n
+		if err != nil || written == len(data) {
 			return written, err
 		}
 	}
@@ -77,7 +79,7 @@ func (w *outbound) start() {
 	}
 }
 
-// setDeadline does nothing under a host program's writer that has no deadlines.
+// setDeadline does nothing if a host program's ResponseWriter doesn't support deadlines.
 func (w *outbound) setDeadline(at time.Time) {
 	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(at)
 }

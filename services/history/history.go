@@ -1,4 +1,6 @@
-package replay
+// Package history reads a board as it was at any point, and what changed between two points. Access
+// is checked on the board as it is now, and all pages of one answer show the same state.
+package history
 
 import (
 	"context"
@@ -18,16 +20,23 @@ import (
 	"github.com/boardlog/boardlog/services/auth"
 )
 
+// Reader implements the calls of ReplayService that return a board's state rather than its events.
+type Reader struct {
+	Boards *boardcache.Cache
+	// PageBytes caps a page, unless one record alone is larger.
+	PageBytes int
+}
+
 // GetBoard implements ReplayService.
-func (s *Service) GetBoard(ctx context.Context, request *boardlogv1.GetBoardRequest) (*boardlogv1.GetBoardResponse, error) {
+func (r Reader) GetBoard(ctx context.Context, request *boardlogv1.GetBoardRequest) (*boardlogv1.GetBoardResponse, error) {
 	point := boardcache.Point{Time: request.GetAtTime()}
 	if at, ok := request.GetAt().(*boardlogv1.GetBoardRequest_AtSeq); ok {
 		point.Seq = &at.AtSeq
 	}
 	response := new(boardlogv1.GetBoardResponse)
-	err := s.visit(ctx, request, []boardcache.Point{point}, func(views []boardcache.View, afterKey string) {
+	err := r.visit(ctx, request, []boardcache.Point{point}, func(views []boardcache.View, afterKey string) {
 		view := views[0]
-		records, more := s.recordsAfter(view.State, afterKey, request.GetFilter())
+		records, more := r.RecordsAfter(view.State, afterKey, request.GetFilter())
 		response.Records, response.Cursor = records, view.Head.Cursor().String()
 		if view.Head.Seq > 0 {
 			response.Time = timestamppb.New(view.Head.Time)
@@ -43,19 +52,19 @@ func (s *Service) GetBoard(ctx context.Context, request *boardlogv1.GetBoardRequ
 }
 
 // DiffBoard implements ReplayService.
-func (s *Service) DiffBoard(ctx context.Context, request *boardlogv1.DiffBoardRequest) (*boardlogv1.DiffBoardResponse, error) {
+func (r Reader) DiffBoard(ctx context.Context, request *boardlogv1.DiffBoardRequest) (*boardlogv1.DiffBoardResponse, error) {
 	from := boardcache.Point{Time: request.GetFromTime(), Seq: new(request.GetFromSeq())}
 	to := boardcache.Point{Time: request.GetToTime()}
 	if at, ok := request.GetTo().(*boardlogv1.DiffBoardRequest_ToSeq); ok {
 		to.Seq = &at.ToSeq
 	}
 	response := new(boardlogv1.DiffBoardResponse)
-	err := s.visit(ctx, request, []boardcache.Point{from, to}, func(views []boardcache.View, afterKey string) {
+	err := r.visit(ctx, request, []boardcache.Point{from, to}, func(views []boardcache.View, afterKey string) {
 		response.FromCursor, response.ToCursor = views[0].Head.Cursor().String(), views[1].Head.Cursor().String()
 		bytes := 0
 		for change := range board.Diff(views[0].State, views[1].State, afterKey) {
 			bytes += proto.Size(change)
-			if bytes > s.config.FrameBytes && len(response.Changes) > 0 {
+			if bytes > r.PageBytes && len(response.Changes) > 0 {
 				response.NextPageToken = pageToken(afterKey, views)
 				break
 			}
@@ -68,14 +77,15 @@ func (s *Service) DiffBoard(ctx context.Context, request *boardlogv1.DiffBoardRe
 	return response, nil
 }
 
-// recordsAfter returns a page of the records whose keys sort after afterKey.
-func (s *Service) recordsAfter(state *board.State, afterKey string, filter *boardlogv1.RecordFilter) (records []*boardlogv1.Record, more bool) {
+// RecordsAfter returns a page of the records whose keys sort after afterKey.
+func (r Reader) RecordsAfter(state *board.State, afterKey string, filter *boardlogv1.RecordFilter) (records []*boardlogv1.Record, more bool) {
 	bytes := 0
 	for entry := range state.From(afterKey + "\x00") {
 		if leavesOut(filter, state, entry.Record) {
 			continue
 		}
-		if bytes += proto.Size(entry.Record); bytes > s.config.FrameBytes && len(records) > 0 {
+		bytes += proto.Size(entry.Record)
+		if bytes > r.PageBytes && len(records) > 0 {
 			return records, true
 		}
 		records = append(records, entry.Record)
@@ -98,8 +108,8 @@ type pagedRequest interface {
 
 // visit calls fill with a board at each point and the key to start after. On later pages, the
 // points are those that the first page pinned in its token.
-func (s *Service) visit(ctx context.Context, request pagedRequest, points []boardcache.Point, fill func(views []boardcache.View, afterKey string)) error {
-	boards, boardID := s.config.Boards, request.GetBoardId()
+func (r Reader) visit(ctx context.Context, request pagedRequest, points []boardcache.Point, fill func(views []boardcache.View, afterKey string)) error {
+	boards, boardID := r.Boards, request.GetBoardId()
 	afterKey, pinned, err := parsePageToken(request.GetPageToken(), len(points))
 	if err != nil {
 		return err
@@ -115,7 +125,7 @@ func (s *Service) visit(ctx context.Context, request pagedRequest, points []boar
 	visit := boardcache.Visit{Key: eventlog.Board(boardID), Present: present, Points: points}
 	return boards.Visit(ctx, visit, func(now boardcache.View, views []boardcache.View) error {
 		for i, view := range views {
-			if err := checkTag(pinned[i], view.Head.Tag, now); err != nil {
+			if err := CheckTag(pinned[i], view.Head.Tag, now); err != nil {
 				return err
 			}
 		}

@@ -1,4 +1,4 @@
-package replay
+package socket
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 	"github.com/boardlog/boardlog/services/presence"
 )
 
-// socketPresence keeps the presences that were set on a socket alive while the socket is.
-type socketPresence struct {
+// presences keeps the presences that were set on a socket alive while the socket is.
+type presences struct {
 	logger  *slog.Logger
 	service *presence.Service
 	conn    *websocket.Conn
@@ -26,7 +26,7 @@ type socketPresence struct {
 	held map[[2]string]*boardlogv1.SetPresenceRequest
 }
 
-func (p *socketPresence) set(ctx context.Context, request *boardlogv1.SetPresenceRequest) error {
+func (p *presences) set(ctx context.Context, request *boardlogv1.SetPresenceRequest) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	response, err := p.service.SetPresence(ctx, request)
@@ -35,12 +35,14 @@ func (p *socketPresence) set(ctx context.Context, request *boardlogv1.SetPresenc
 	}
 	if p.held == nil {
 		p.held = map[[2]string]*boardlogv1.SetPresenceRequest{}
+		every := response.GetExpiresIn().AsDuration() / 3
 		p.renewer.Go(func() {
-			fault.Supervise(ctx, p.logger, "presence", func(ctx context.Context) { p.renew(ctx, response.GetExpiresIn().AsDuration()/3) })
+			fault.Supervise(ctx, p.logger, "presence", func(ctx context.Context) { p.renew(ctx, every) })
 		})
 	}
 	key := [2]string{request.GetBoardId(), request.GetClientId()}
-	if p.held[key] = request; request.GetState() == boardlogv1.PresenceState_PRESENCE_STATE_GONE {
+	p.held[key] = request
+	if request.GetState() == boardlogv1.PresenceState_PRESENCE_STATE_GONE {
 		delete(p.held, key)
 	}
 	return nil
@@ -48,7 +50,7 @@ func (p *socketPresence) set(ctx context.Context, request *boardlogv1.SetPresenc
 
 // renew sets the presences again whenever the client answers a ping. TCP alone would take many
 // minutes to notice a laptop that was shut.
-func (p *socketPresence) renew(ctx context.Context, every time.Duration) {
+func (p *presences) renew(ctx context.Context, every time.Duration) {
 	ticker := time.NewTicker(every)
 	defer ticker.Stop()
 	for {
@@ -66,7 +68,7 @@ func (p *socketPresence) renew(ctx context.Context, every time.Duration) {
 	}
 }
 
-func (p *socketPresence) setAgain(ctx context.Context) {
+func (p *presences) setAgain(ctx context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for key, request := range p.held {
@@ -77,14 +79,14 @@ func (p *socketPresence) setAgain(ctx context.Context) {
 }
 
 // leaveAll is called once the context that set was given has ended.
-func (p *socketPresence) leaveAll(ctx context.Context) {
+func (p *presences) leaveAll(ctx context.Context) {
 	p.renewer.Wait()
 	for key := range p.held {
 		p.leave(ctx, key)
 	}
 }
 
-func (p *socketPresence) leave(ctx context.Context, key [2]string) {
+func (p *presences) leave(ctx context.Context, key [2]string) {
 	delete(p.held, key)
 	// If this fails, the presence expires instead.
 	_, _ = p.service.SetPresence(ctx, &boardlogv1.SetPresenceRequest{

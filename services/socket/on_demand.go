@@ -1,11 +1,11 @@
-package replay
+package socket
 
 import (
 	"runtime"
 	"sync"
 )
 
-// onDemand runs a function after each wake, one run at a time. It has a goroutine only meanwhile.
+// onDemand runs a function after each wake, one run at a time. It has a goroutine only while it runs.
 type onDemand struct {
 	run     func()
 	starter *starter
@@ -18,7 +18,8 @@ type onDemand struct {
 func (d *onDemand) wake() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.woken = true; !d.running && !d.stopped {
+	d.woken = true
+	if !d.running && !d.stopped {
 		d.running = true
 		d.runs.Add(1)
 		d.starter.add(d)
@@ -47,8 +48,8 @@ func (d *onDemand) stop() {
 	d.runs.Wait()
 }
 
-// starter starts goroutines in order, each when a processor is free. Thousands that were runnable
-// at once would hold up every step of the next write. It has a goroutine only while some wait.
+// starter starts goroutines in order, each when a processor is free. If thousands became
+// runnable at once, they would delay the next write. It has a goroutine only while some are waiting.
 type starter struct {
 	mu       sync.Mutex
 	waiting  []*onDemand
@@ -58,25 +59,26 @@ type starter struct {
 func (s *starter) add(next *onDemand) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.waiting = append(s.waiting, next); !s.starting {
+	s.waiting = append(s.waiting, next)
+	if !s.starting {
 		s.starting = true
 		go s.startAll()
 	}
 }
 
 func (s *starter) startAll() {
-	for round := s.take(); len(round) > 0; round = s.take() {
-		for _, next := range round {
+	for batch := s.take(); len(batch) > 0; batch = s.take() {
+		for _, next := range batch {
 			go next.runWhileWoken()
 			runtime.Gosched()
 		}
 	}
 }
 
-func (s *starter) take() (round []*onDemand) {
+func (s *starter) take() (batch []*onDemand) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	round, s.waiting = s.waiting, nil
-	s.starting = len(round) > 0
-	return round
+	batch, s.waiting = s.waiting, nil
+	s.starting = len(batch) > 0
+	return batch
 }
