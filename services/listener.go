@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/boardlog/boardlog/internal/system/broadcast"
 )
 
 // LimitConnections returns a listener that leaves some of the process's file descriptors to the
@@ -15,7 +17,7 @@ import (
 func LimitConnections(listener *net.TCPListener, logger *slog.Logger) net.Listener {
 	return &limitedListener{
 		TCPListener: listener, logger: logger, warnings: rate.Sometimes{Interval: time.Minute},
-		freed: make(chan struct{}, 1), closed: make(chan struct{}),
+		closed: make(chan struct{}),
 	}
 }
 
@@ -30,20 +32,20 @@ type limitedListener struct {
 	logger   *slog.Logger
 	warnings rate.Sometimes
 	open     atomic.Int64
-	freed    chan struct{}
+	freed    broadcast.Notifier
 	closed   chan struct{}
 	closing  sync.Once
 }
 
 // Accept reads the process's limit each time, since an operator may change it meanwhile.
 func (l *limitedListener) Accept() (net.Conn, error) {
-	for l.open.Load() >= connectionLimit(descriptorLimit()) {
+	for freed := l.freed.Next(); l.open.Load() >= connectionLimit(descriptorLimit()); freed = l.freed.Next() {
 		l.warnings.Do(func() {
 			l.logger.Warn("new connections must wait, because the rest of the open-file limit is kept for the stores; raise `ulimit -n`",
 				"connections", l.open.Load())
 		})
 		select {
-		case <-l.freed:
+		case <-freed:
 		case <-time.After(time.Second):
 		case <-l.closed:
 			return nil, net.ErrClosed
@@ -73,10 +75,7 @@ func (c *countedConn) Close() error {
 	err := c.TCPConn.Close()
 	if !c.closed.Swap(true) {
 		c.listener.open.Add(-1)
-		select {
-		case c.listener.freed <- struct{}{}:
-		default:
-		}
+		c.listener.freed.Notify()
 	}
 	return err
 }

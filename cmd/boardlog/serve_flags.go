@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/boardlog/boardlog/internal/server/defaults"
 	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/services"
 )
@@ -61,9 +62,10 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	flags.StringVar(&nats.URL, "nats", "", "the `URL` of an outside NATS server, or several with commas between")
 	addNATSFlags(flags, nats)
 	completeNATS := addStreamFlags(flags, nats)
-	flags.Uint32Var(&f.cacheMiB, "cache-mib", 512, "the memory for cached boards, in MiB")
+	flags.Uint32Var(&f.cacheMiB, "cache-mib", defaults.CacheBytes>>20, "the memory for cached boards, in MiB")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
-	flags.DurationVar(&f.config.SlowRequest, "slow-request", time.Second, "log each request that takes this long, with its steps")
+	flags.DurationVar(&f.config.SlowRequest, "slow-request", defaults.SlowRequest,
+		"log each request that takes this long, with its steps")
 	flags.DurationVar(&f.config.DrainDelay, "drain-delay", 0, "on SIGTERM, go on serving this long after failing /readyz, so that a proxy notices")
 	flags.DurationVar(&f.config.DrainSpread, "drain-spread", 5*time.Second, "then end the streams over this long at most")
 	flags.BoolVar(&f.sample, "sample", false, "make a sample board on the first start, and print commands to try")

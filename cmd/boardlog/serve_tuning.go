@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/boardlog/boardlog/internal/server/defaults"
 )
 
 // addWebFlags adds the flags that say how browsers and issuers reach the server.
@@ -18,7 +20,8 @@ func (f *serveFlags) addWebFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&config.OIDC.ClientID, "oidc-client-id", "", "this server's client `id` there, for signing browsers in")
 	flags.StringVar(&config.OIDC.ClientSecret, "oidc-client-secret", "", "that client's `secret`, if it has one; best given by its variable")
 	flags.StringVar(&config.OIDC.Audience, "oidc-audience", "", "the `audience` that a bearer JWT must name (default the client id)")
-	flags.DurationVar(&config.SessionLifetime, "session-lifetime", 7*24*time.Hour, "how long a browser stays signed in")
+	flags.DurationVar(&config.SessionLifetime, "session-lifetime", defaults.SessionLifetime,
+		"how long a browser stays signed in")
 }
 
 // addLimitFlags adds the sizes and times. It returns what completes the configuration once they
@@ -36,7 +39,7 @@ func (f *serveFlags) addLimitFlags(flags *pflag.FlagSet) (complete func() error)
 		})
 	}
 	count := func(field *int, name string, standard, unit int, usage string) {
-		value := flags.Int32(name, int32(standard), usage)
+		value := flags.Int32(name, int32(standard/unit), usage)
 		positive(name, func() bool { *field = int(*value) * unit; return *field > 0 })
 	}
 	duration := func(field *time.Duration, name string, standard time.Duration, usage string) {
@@ -44,23 +47,40 @@ func (f *serveFlags) addLimitFlags(flags *pflag.FlagSet) (complete func() error)
 		positive(name, func() bool { return *field > 0 })
 	}
 	positive("session-lifetime", func() bool { return config.SessionLifetime > 0 })
-	count(&config.RequestsPerSecond, "requests-per-second", 5000, 1, "the `rate` of each user but operators, on this node")
-	count(&config.RequestBurst, "request-burst", 50_000, 1, "the `number` of requests that a user may make ahead of that rate")
-	count(&config.CallsInFlight, "calls-in-flight", 8192, 1, "the `number` of calls under way at which more are refused; half for one user")
-	count(&config.BytesInFlight, "in-flight-mib", 256, 1<<20, "the `MiB` of requests under way at which more are refused; half for one user")
-	count(&config.WorkBytes, "work-mib", 384, 1<<20, "the `MiB` for loading boards, past states, copies, undos and reports; more work waits")
-	count(&config.AnonymousConnections, "anonymous-connections", 2000, 1, "the `number` of sockets that may wait to authenticate, and of credentials being looked up")
-	count(&config.ConnectionsPerUser, "connections-per-user", 1000, 1, "the `number` of streams, sockets and waiting polls that a user may hold")
-	count(&config.SubscriptionsPerUser, "subscriptions-per-user", 20_000, 1, "the `number` of boards that a user may watch on all of them")
-	count(&config.RingBytes, "ring-mib", 64, 1<<20, "the `MiB` of recent events held for subscribers")
-	count(&config.FrameBytes, "frame-kib", 1024, 1<<10, "the `KiB` at which a page or a frame is cut")
-	count(&config.ColdReads, "cold-reads", 4, 1, "the `number` of reads of old history that run at once")
-	duration(&config.Heartbeat, "heartbeat", 15*time.Second, "how long a stream may be silent")
-	duration(&config.MaxWait, "max-wait", time.Minute, "the longest that a poll waits")
-	duration(&config.ReceiveTimeout, "receive-timeout", 30*time.Second, "how long a client may take to send each 64 KiB of a request")
-	duration(&config.SendTimeout, "send-timeout", time.Minute, "how long a client may take to accept each 64 KiB of an answer")
-	duration(&config.TicketLifetime, "ticket-lifetime", 5*time.Minute, "how long a ticket lasts once no stream uses it")
-	duration(&config.PresenceLifetime, "presence-lifetime", 45*time.Second, "how long a presence lasts unless it is set again")
+	count(&config.RequestsPerSecond, "requests-per-second", defaults.RequestsPerSecond, 1,
+		"the `rate` of each user but operators, on this node")
+	count(&config.RequestBurst, "request-burst", defaults.RequestBurst, 1,
+		"the `number` of requests that a user may make ahead of that rate")
+	count(&config.CallsInFlight, "calls-in-flight", defaults.CallsInFlight, 1,
+		"the `number` of calls under way at which more are refused; half for one user")
+	count(&config.BytesInFlight, "in-flight-mib", defaults.BytesInFlight, 1<<20,
+		"the `MiB` of requests under way at which more are refused; half for one user")
+	count(&config.WorkBytes, "work-mib", defaults.WorkBytes, 1<<20,
+		"the `MiB` for loading boards, past states, copies, undos and reports; more work waits")
+	count(&config.AnonymousConnections, "anonymous-connections", defaults.AnonymousConnections, 1,
+		"the `number` of sockets that may wait to authenticate, and of credentials being looked up")
+	count(&config.ConnectionsPerUser, "connections-per-user", defaults.ConnectionsPerUser, 1,
+		"the `number` of streams, sockets and waiting polls that a user may hold")
+	count(&config.SubscriptionsPerUser, "subscriptions-per-user", defaults.SubscriptionsPerUser, 1,
+		"the `number` of boards that a user may watch on all of them")
+	count(&config.RingBytes, "ring-mib", defaults.RingBytes, 1<<20,
+		"the `MiB` of recent events held for subscribers")
+	count(&config.FrameBytes, "frame-kib", defaults.FrameBytes, 1<<10,
+		"the `KiB` at which a page or a frame is cut")
+	count(&config.ColdReads, "cold-reads", defaults.ColdReads, 1,
+		"the `number` of reads of old history that run at once")
+	duration(&config.Heartbeat, "heartbeat", defaults.Heartbeat,
+		"how long a stream may be silent")
+	duration(&config.MaxWait, "max-wait", defaults.MaxWait,
+		"the longest that a poll waits")
+	duration(&config.ReceiveTimeout, "receive-timeout", defaults.ReceiveTimeout,
+		"how long a client may take to send each 64 KiB of a request")
+	duration(&config.SendTimeout, "send-timeout", defaults.SendTimeout,
+		"how long a client may take to accept each 64 KiB of an answer")
+	duration(&config.TicketLifetime, "ticket-lifetime", defaults.TicketLifetime,
+		"how long a ticket lasts once no stream uses it")
+	duration(&config.PresenceLifetime, "presence-lifetime", defaults.PresenceLifetime,
+		"how long a presence lasts unless it is set again")
 	return func() error {
 		for _, step := range steps {
 			if err := step(); err != nil {

@@ -4,11 +4,14 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
-func TestARateAllowsItsBurstAndThenItsPace(t *testing.T) {
-	rates := NewRates(10, 3)
+func TestARateAllowsItsBurstAndThenItsPace(t *testing.T) { synctest.Test(t, testBurstAndPace) }
+
+func testBurstAndPace(t *testing.T) {
+	rates, start := NewRates(10, 3), time.Now()
 	for i, step := range []struct {
 		user         string
 		atMS, wantMS int
@@ -26,7 +29,8 @@ func TestARateAllowsItsBurstAndThenItsPace(t *testing.T) {
 		{"a", 60_000, 0},
 		{"a", 60_000, 100}, // Idling earns no more than a burst.
 	} {
-		if wait := rates.spend(step.user, time.Duration(step.atMS)*time.Millisecond); wait != time.Duration(step.wantMS)*time.Millisecond {
+		time.Sleep(time.Duration(step.atMS)*time.Millisecond - time.Since(start))
+		if wait := rates.spend(step.user); wait != time.Duration(step.wantMS)*time.Millisecond {
 			t.Fatalf("step %d waits %v", i, wait)
 		}
 	}
@@ -35,10 +39,12 @@ func TestARateAllowsItsBurstAndThenItsPace(t *testing.T) {
 func TestRatesRememberOnlySoManyUsers(t *testing.T) {
 	rates := NewRates(1, 1)
 	for i := range trackedUsers + 10 {
-		rates.spend(strconv.Itoa(i), 0)
+		if err := rates.Allow(strconv.Itoa(i)); err != nil {
+			t.Fatal(err)
+		}
 	}
-	if len(rates.paidUntil) > trackedUsers {
-		t.Fatal(len(rates.paidUntil))
+	if len(rates.byUser) > trackedUsers {
+		t.Fatal(len(rates.byUser))
 	}
 }
 

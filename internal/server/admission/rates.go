@@ -3,8 +3,11 @@
 package admission
 
 import (
+	"math"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
@@ -12,46 +15,48 @@ import (
 // trackedUsers bounds the users whose rate is remembered.
 const trackedUsers = 100_000
 
-// Rates holds each user to a steady rate, after a burst.
+// Rates is a token bucket for each user.
 type Rates struct {
-	perSecond int
-	// cost is the time that one request uses up, and credit is how much may be used ahead.
-	cost, credit time.Duration
-	start        time.Time
+	perSecond, burst int
 
-	mu sync.Mutex
-	// paidUntil is, counted from start, when each user's whole burst is theirs again.
-	paidUntil map[string]time.Duration
+	mu     sync.Mutex
+	byUser map[string]*rate.Limiter
 }
 
-// NewRates returns Rates. Both numbers must be positive.
+// NewRates returns Rates that allow a burst, and then a steady rate.
 func NewRates(perSecond, burst int) *Rates {
-	cost := time.Second / time.Duration(perSecond)
-	return &Rates{
-		perSecond: perSecond, cost: cost, credit: cost * time.Duration(min(burst, 1<<30)),
-		start: time.Now(), paidUntil: map[string]time.Duration{},
-	}
+	return &Rates{perSecond: perSecond, burst: burst, byUser: map[string]*rate.Limiter{}}
 }
 
 // Allow counts one request, or refuses it and says how long to wait. A refused one is not counted.
 func (r *Rates) Allow(userID string) error {
-	if wait := r.spend(userID, time.Since(r.start)); wait > 0 {
-		return refusal.New(refusal.Busy, "too many requests: the limit is %d a second for each user; slow down", r.perSecond).WithRetryAfter(wait)
+	if wait := r.spend(userID); wait > 0 {
+		const message = "too many requests: the limit is %d a second for each user; slow down"
+		return refusal.New(refusal.Busy, message, r.perSecond).WithRetryAfter(wait)
 	}
 	return nil
 }
 
-func (r *Rates) spend(userID string, now time.Duration) (wait time.Duration) {
+// spend takes a token from a user's bucket, or returns how long it is until there is one.
+func (r *Rates) spend(userID string) (wait time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	paid, known := r.paidUntil[userID]
-	paid = max(paid, now) + r.cost
-	if wait = paid - now - r.credit; wait > 0 {
-		return wait
+	limiter, now := r.limiterOf(userID), time.Now()
+	if limiter.AllowN(now, 1) {
+		return 0
 	}
-	if !known && len(r.paidUntil) >= trackedUsers {
-		clear(r.paidUntil) // Everyone gets a new burst, which is rare and harmless.
+	seconds := (1 - limiter.TokensAt(now)) / float64(r.perSecond)
+	return max(time.Nanosecond, time.Duration(math.Round(seconds*float64(time.Second))))
+}
+
+func (r *Rates) limiterOf(userID string) *rate.Limiter {
+	limiter := r.byUser[userID]
+	if limiter == nil {
+		if len(r.byUser) >= trackedUsers {
+			clear(r.byUser) // Everyone gets a new burst, which is rare and harmless.
+		}
+		limiter = rate.NewLimiter(rate.Limit(r.perSecond), r.burst)
+		r.byUser[userID] = limiter
 	}
-	r.paidUntil[userID] = paid
-	return 0
+	return limiter
 }

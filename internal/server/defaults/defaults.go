@@ -16,7 +16,6 @@ const (
 
 // Counts.
 const (
-	// ColdReads is small because such reads scan old blocks under a lock that writers need.
 	ColdReads            = 4
 	ConnectionsPerUser   = 1000
 	SubscriptionsPerUser = 20_000

@@ -13,11 +13,12 @@ import (
 
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/server/admission"
+	"github.com/boardlog/boardlog/internal/server/defaults"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
 // DefaultBytes is the cache's size unless one is given.
-const DefaultBytes = 512 << 20
+const DefaultBytes = defaults.CacheBytes
 
 // View is a board or workspace at one point. One that doesn't exist, or was purged, has no records.
 type View struct {
@@ -82,7 +83,7 @@ func New(log *eventlog.Log, config Config) *Cache {
 	if config.SnapshotBytes == 0 {
 		config.SnapshotBytes = 128 << 10
 	}
-	config.WorkBytes = cmp.Or(config.WorkBytes, 384<<20)
+	config.WorkBytes = cmp.Or(config.WorkBytes, defaults.WorkBytes)
 	config.WorkWait = cmp.Or(config.WorkWait, 30*time.Second)
 	forPasts := config.Bytes / 8
 	return &Cache{

@@ -17,6 +17,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/defaults"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
@@ -24,7 +25,7 @@ const (
 	idMetadata = "boardlog.id"
 
 	// defaultColdReads bounds the reads that scan old blocks under a lock that writers need.
-	defaultColdReads = 4
+	defaultColdReads = defaults.ColdReads
 )
 
 // Log is the log of every board and workspace.
