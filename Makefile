@@ -62,6 +62,7 @@ lint: $(GOLANGCI_LINT) $(BUF) $(VALIDATE_PROTO)
 generate: $(BUF) $(PLUGINS) $(VALIDATE_PROTO)
 	$(BUF) format --write --exclude-path .tools/proto/buf
 	$(BUF) generate
+	go test -vet=off ./cmd/boardlog -run TestCLIReferenceIsCurrent -update
 
 check-generated: $(BUF) $(PLUGINS) $(VALIDATE_PROTO)
 	scripts/check-generated.sh

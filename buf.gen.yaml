@@ -13,3 +13,6 @@ plugins:
     out: .
     opt: module=github.com/boardlog/boardlog
     strategy: all
+  - local: [go, run, ./tools/protoc-gen-manual]
+    out: .
+    strategy: all

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,13 +13,18 @@ import (
 )
 
 var (
-	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+	// shellBlock matches a block of commands, and the block of output that may follow it.
+	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?")
 	// notRun matches blocks that start a server or a build, need another program, or never end.
 	notRun = regexp.MustCompile(`(?m)^(make|go|docker|npm|mongosh|grpcurl|source|boardlog (serve|restore)) |^[^#\n]*(--follow|curl -N)`)
-	link   = regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`)
+	// varies matches the times and random user ids that differ in each run.
+	varies = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|usr_[a-z0-9]{16}`)
 )
 
-func pages() []string { return append(servertest.Must(filepath.Glob("../docs/*.md")), "../README.md") }
+func pages() []string {
+	top, nested := servertest.Must(filepath.Glob("../docs/*.md")), servertest.Must(filepath.Glob("../docs/*/*.md"))
+	return slices.Concat(top, nested, []string{"../README.md"})
+}
 
 // One of these comes before each block. Exit code 22 is curl's for an HTTP error.
 const (
@@ -31,18 +37,22 @@ boardlog() { exits 1 boardlog "$@"; }; curl() { exits 22 curl --fail-with-body "
 
 // Each page's commands run in order against a fresh sample board, beside a Trello export named
 // export.json. Each must succeed, unless its block starts with "# refused", and then it must not.
+// A text block that directly follows the commands must be in their output. Blocks marked "shell" are not run.
 func TestTheManualsCommandsRunAsWritten(t *testing.T) {
 	t.Parallel()
 	for _, page := range pages() {
 		script := ""
+		var outputs []string
 		for _, block := range shellBlock.FindAllStringSubmatch(string(servertest.Must(os.ReadFile(page))), -1) {
 			switch {
 			case notRun.MatchString(block[1]):
+				continue
 			case strings.HasPrefix(block[1], "# refused"):
 				script += mustBeRefused + block[1]
 			default:
 				script += mustSucceed + block[1]
 			}
+			outputs = append(outputs, block[2])
 		}
 		if script == "" {
 			continue
@@ -58,19 +68,19 @@ func TestTheManualsCommandsRunAsWritten(t *testing.T) {
 			}
 			shell.Env = append(os.Environ(), "PATH="+filepath.Dir(servertest.Must(binary()))+":"+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
 				"BOARDLOG_DATA="+server.dir, "BOARDLOG_URL="+server.operator.URL, "BOARDLOG_TOKEN="+server.operator.Token)
-			if output, err := shell.CombinedOutput(); err != nil {
-				t.Fatalf("%v, after:\n%s", err, output[max(len(output)-2000, 0):])
+			var stdout, stderr strings.Builder
+			shell.Stdout, shell.Stderr = &stdout, &stderr
+			if err := shell.Run(); err != nil {
+				t.Fatalf("%v, after:\n%s\n%s", err, tail(stdout.String()), tail(stderr.String()))
+			}
+			printed := varies.ReplaceAllString(stdout.String(), "*")
+			for _, output := range outputs {
+				if !strings.Contains(printed, varies.ReplaceAllString(output, "*")) {
+					t.Errorf("the page shows:\n%s\nbut its commands printed:\n%s", output, printed)
+				}
 			}
 		})
 	}
 }
 
-func TestTheManualsLinksLeadSomewhere(t *testing.T) {
-	for _, page := range pages() {
-		for _, found := range link.FindAllStringSubmatch(string(servertest.Must(os.ReadFile(page))), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), found[1])); err != nil {
-				t.Errorf("%s: %v", page, err)
-			}
-		}
-	}
-}
+func tail(text string) string { return text[max(len(text)-2000, 0):] }

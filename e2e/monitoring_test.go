@@ -42,7 +42,7 @@ func TestTheDashboardAndAlertsNameOnlyMetricsThatExist(t *testing.T) {
 }
 
 func TestTheManualSaysWhatToDoAboutEachAlert(t *testing.T) {
-	manual := contentOf("../docs/operations.md")
+	manual := contentOf("../docs/guides/incident.md")
 	for _, after := range strings.Split(contentOf("../docker/monitoring/alerts.yml"), "- alert: ")[1:] {
 		if name, _, _ := strings.Cut(after, "\n"); !strings.Contains(manual, "| `"+name+"` |") {
 			t.Errorf("the manual lacks %s", name)

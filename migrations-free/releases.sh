@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 root=$PWD
 module=$(go list -m)
 
-# Public packages, as in docs/compatibility.md. After a colon, the names that are public in part of one.
+# Public packages, as in docs/reference/compatibility.md. After a colon, the names that are public in part of one.
 public='
 api
 api/boardlog/v1

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Fails unless the generated Go in the tree is exactly what the .proto files give. It changes nothing.
+# Fails unless the generated Go and reference pages are exactly what the .proto files give. It changes nothing.
+# The command line's reference page is checked by a test in cmd/boardlog.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -8,9 +9,12 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/present"
 
 .tools/bin/buf generate --output "$scratch/expected"
-find api internal -name '*.pb.go' -o -name '*.connect.go' -o -name '*.gen.go' | tar -cf - -T - | tar -xf - -C "$scratch/present"
+{
+	find api internal -name '*.pb.go' -o -name '*.connect.go' -o -name '*.gen.go'
+	grep -rl '^> Generated from the ..proto. files' docs
+} | tar -cf - -T - | tar -xf - -C "$scratch/present"
 
 if ! (cd "$scratch" && diff -rq present expected); then
-	echo "Generated code is stale: run 'make generate', and delete any file that is only in 'present'." >&2
+	echo "Generated files are stale: run 'make generate', and delete any file that is only in 'present'." >&2
 	exit 1
 fi

@@ -151,7 +151,7 @@ func TestNamespacesShareAnAccountAndNothingElse(t *testing.T) {
 
 func TestTheManualsPermissionsAreEnough(t *testing.T) {
 	t.Parallel()
-	permissions := regexp.MustCompile(`(?s)permissions \{.*?\n\}`).Find(must(os.ReadFile("../../docs/nats.md")))
+	permissions := regexp.MustCompile(`(?s)permissions \{.*?\n\}`).Find(must(os.ReadFile("../../docs/reference/nats.md")))
 	if permissions == nil {
 		t.Fatal("the manual lists no permissions")
 	}

@@ -28,6 +28,8 @@ const (
 // An update sets only the fields that it names, and a command that changes nothing gives no event.
 // A command that places something takes at most one of "after", "before" and `first`. With none,
 // or if the neighbour has gone, it goes to the end.
+//
+// A field must be set if its validation rule refuses the empty value, or its comment ends with "Required."
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What to do.
@@ -551,7 +553,7 @@ type Command_SetMember struct {
 }
 
 type Command_RemoveMember struct {
-	// Takes away a user's membership.
+	// Takes away a user's membership. Removing someone else needs the admin role.
 	RemoveMember *RemoveMember `protobuf:"bytes,5,opt,name=remove_member,json=removeMember,proto3,oneof"`
 }
 
@@ -606,7 +608,7 @@ type Command_DeleteCard struct {
 }
 
 type Command_MoveCardToBoard struct {
-	// Moves a card with everything under it to another board, atomically.
+	// Moves a card with everything under it to another board, atomically. It needs the role on both.
 	MoveCardToBoard *MoveCardToBoard `protobuf:"bytes,16,opt,name=move_card_to_board,json=moveCardToBoard,proto3,oneof"`
 }
 
@@ -696,12 +698,12 @@ type Command_AddComment struct {
 }
 
 type Command_EditComment struct {
-	// Changes a comment's text.
+	// Changes a comment's text. Only its author may.
 	EditComment *EditComment `protobuf:"bytes,34,opt,name=edit_comment,json=editComment,proto3,oneof"`
 }
 
 type Command_DeleteComment struct {
-	// Removes a comment.
+	// Removes a comment. Removing someone else's needs the admin role.
 	DeleteComment *DeleteComment `protobuf:"bytes,35,opt,name=delete_comment,json=deleteComment,proto3,oneof"`
 }
 
@@ -746,7 +748,7 @@ type Command_SetFieldValue struct {
 }
 
 type Command_Undo struct {
-	// Reverses an earlier request with new events, field by field.
+	// Reverses an earlier request with new events, field by field. It needs the role of the inverse command.
 	Undo *Undo `protobuf:"bytes,44,opt,name=undo,proto3,oneof"`
 }
 
@@ -848,7 +850,7 @@ func (*Command_Redact) isCommand_Kind() {}
 // CreateBoard makes the board that the request names, with the caller as its admin.
 type CreateBoard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The board's name.
+	// The board's name. Required.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// What the board is for, in Markdown.
 	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
@@ -1074,12 +1076,12 @@ func (x *TransferBoard) GetBase() *TransferBoard_Base {
 	return nil
 }
 
-// SetMember gives a user a role, adding them if they are not a member.
+// SetMember gives a user a role, adding them if they are not a member. The last admin cannot be demoted.
 type SetMember struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The user.
 	UserId string `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
-	// Their role.
+	// Their role. Required.
 	Role Role `protobuf:"varint,2,opt,name=role,proto3,enum=boardlog.v1.Role" json:"role,omitempty"`
 	// What the caller believed. A field that this command sets and that differs is a conflict.
 	Base          *SetMember_Base `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
@@ -1138,7 +1140,8 @@ func (x *SetMember) GetBase() *SetMember_Base {
 	return nil
 }
 
-// RemoveMember takes away a user's membership. It needs the admin role, except to leave.
+// RemoveMember takes away a user's membership. Any member may leave. Removing someone else needs
+// the admin role. The last admin cannot be removed.
 type RemoveMember struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The user.
@@ -1189,7 +1192,7 @@ type CreateList struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The new list's id. The server picks one if it is empty.
 	ListId string `protobuf:"bytes,1,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
-	// The list's name.
+	// The list's name. Required.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The most unarchived cards that the list accepts. Zero means no limit.
 	WipLimit uint32 `protobuf:"varint,3,opt,name=wip_limit,json=wipLimit,proto3" json:"wip_limit,omitempty"`
@@ -1280,7 +1283,7 @@ type RenameList struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The list.
 	ListId string `protobuf:"bytes,1,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
-	// The new name.
+	// The new name. Required.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// What the caller believed. A field that this command sets and that differs is a conflict.
 	Base          *RenameList_Base `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
@@ -1346,7 +1349,7 @@ type UpdateList struct {
 	ListId string `protobuf:"bytes,1,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
 	// The new name.
 	Name *string `protobuf:"bytes,2,opt,name=name,proto3,oneof" json:"name,omitempty"`
-	// Archives or restores the list.
+	// Archives or restores the list. An archived list accepts no card.
 	Archived *bool `protobuf:"varint,3,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
 	// The new work-in-progress limit. Zero removes it. Cards already there stay.
 	WipLimit *uint32 `protobuf:"varint,4,opt,name=wip_limit,json=wipLimit,proto3,oneof" json:"wip_limit,omitempty"`
@@ -1547,7 +1550,7 @@ type CreateCard struct {
 	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
 	// The list.
 	ListId string `protobuf:"bytes,2,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
-	// The card's title.
+	// The card's title. Required.
 	Title string `protobuf:"bytes,3,opt,name=title,proto3" json:"title,omitempty"`
 	// The card's description, in Markdown.
 	Description string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
@@ -1685,11 +1688,11 @@ type UpdateCard struct {
 	Title *string `protobuf:"bytes,2,opt,name=title,proto3,oneof" json:"title,omitempty"`
 	// The new start.
 	Start *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
-	// Removes the start.
+	// Removes the start. It cannot be combined with `start`.
 	ClearStart bool `protobuf:"varint,4,opt,name=clear_start,json=clearStart,proto3" json:"clear_start,omitempty"`
 	// The new due date.
 	Due *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=due,proto3" json:"due,omitempty"`
-	// Removes the due date.
+	// Removes the due date. It cannot be combined with `due`.
 	ClearDue bool `protobuf:"varint,6,opt,name=clear_due,json=clearDue,proto3" json:"clear_due,omitempty"`
 	// Completes or reopens the card.
 	Done *bool `protobuf:"varint,7,opt,name=done,proto3,oneof" json:"done,omitempty"`
@@ -2598,7 +2601,7 @@ type AddChecklist struct {
 	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
 	// The new checklist's id. The server picks one if it is empty.
 	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
-	// The checklist's name.
+	// The checklist's name. Required.
 	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// Places it just after this checklist.
 	AfterChecklistId string `protobuf:"bytes,4,opt,name=after_checklist_id,json=afterChecklistId,proto3" json:"after_checklist_id,omitempty"`
@@ -2689,7 +2692,7 @@ type RenameChecklist struct {
 	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
 	// The checklist.
 	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
-	// The new name.
+	// The new name. Required.
 	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// What the caller believed. A field that this command sets and that differs is a conflict.
 	Base          *RenameChecklist_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
@@ -2901,7 +2904,7 @@ type AddItem struct {
 	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
 	// The new item's id. The server picks one if it is empty.
 	ItemId string `protobuf:"bytes,3,opt,name=item_id,json=itemId,proto3" json:"item_id,omitempty"`
-	// The item's text.
+	// The item's text. Required.
 	Text string `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
 	// Whether it starts ticked.
 	Done bool `protobuf:"varint,5,opt,name=done,proto3" json:"done,omitempty"`
@@ -3034,7 +3037,7 @@ type UpdateItem struct {
 	Done *bool `protobuf:"varint,5,opt,name=done,proto3,oneof" json:"done,omitempty"`
 	// The new due date.
 	Due *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=due,proto3" json:"due,omitempty"`
-	// Removes the due date.
+	// Removes the due date. It cannot be combined with `due`.
 	ClearDue bool `protobuf:"varint,7,opt,name=clear_due,json=clearDue,proto3" json:"clear_due,omitempty"`
 	// The new assignee. Empty removes the assignee.
 	AssigneeId *string `protobuf:"bytes,8,opt,name=assignee_id,json=assigneeId,proto3,oneof" json:"assignee_id,omitempty"`
@@ -3308,7 +3311,7 @@ type AddComment struct {
 	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
 	// The new comment's id. The server picks one if it is empty.
 	CommentId string `protobuf:"bytes,2,opt,name=comment_id,json=commentId,proto3" json:"comment_id,omitempty"`
-	// The text, in Markdown.
+	// The text, in Markdown. Required.
 	Text          string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3372,7 +3375,7 @@ type EditComment struct {
 	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
 	// The comment.
 	CommentId string `protobuf:"bytes,2,opt,name=comment_id,json=commentId,proto3" json:"comment_id,omitempty"`
-	// The new text.
+	// The new text. Required.
 	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
 	// What the caller believed. A field that this command sets and that differs is a conflict.
 	Base          *EditComment_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
@@ -3438,7 +3441,7 @@ func (x *EditComment) GetBase() *EditComment_Base {
 	return nil
 }
 
-// DeleteComment removes a comment. Its author or an admin may.
+// DeleteComment removes a comment. Removing someone else's comment needs the admin role.
 type DeleteComment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The card.
@@ -3493,14 +3496,14 @@ func (x *DeleteComment) GetCommentId() string {
 	return ""
 }
 
-// AddAttachment adds a link to a card.
+// AddAttachment adds a link to a card. The server never fetches it.
 type AddAttachment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The card.
 	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
 	// The new attachment's id. The server picks one if it is empty.
 	AttachmentId string `protobuf:"bytes,2,opt,name=attachment_id,json=attachmentId,proto3" json:"attachment_id,omitempty"`
-	// An absolute http or https URL.
+	// An absolute http or https URL. Required.
 	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
 	// The text to show for the link. May be empty.
 	Name          string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
@@ -3708,9 +3711,9 @@ type CreateField struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The new field's id. The server picks one if it is empty.
 	FieldId string `protobuf:"bytes,1,opt,name=field_id,json=fieldId,proto3" json:"field_id,omitempty"`
-	// The field's name.
+	// The field's name. Required.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// The kind of value. It never changes.
+	// The kind of value. It never changes. Required.
 	Type FieldType `protobuf:"varint,3,opt,name=type,proto3,enum=boardlog.v1.FieldType" json:"type,omitempty"`
 	// What a choice field offers, in order. The server picks ids that are left out.
 	Options []*FieldOption `protobuf:"bytes,4,rep,name=options,proto3" json:"options,omitempty"`
@@ -3810,7 +3813,8 @@ type UpdateField struct {
 	FieldId string `protobuf:"bytes,1,opt,name=field_id,json=fieldId,proto3" json:"field_id,omitempty"`
 	// The new name.
 	Name *string `protobuf:"bytes,2,opt,name=name,proto3,oneof" json:"name,omitempty"`
-	// All that a choice field now offers. Readers ignore values whose option has gone.
+	// Replaces all the options of a choice field. Repeat those that stay, with their ids.
+	// Cards keep a value whose option has gone, and readers ignore it.
 	Options *FieldOptionList `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
 	// What the caller believed. A field that this command sets and that differs is a conflict.
 	Base          *UpdateField_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
@@ -4068,8 +4072,10 @@ func (x *SetFieldValue) GetBase() *SetFieldValue_Base {
 	return nil
 }
 
-// Undo reverses an earlier request with new events, field by field. It needs the permission of the
-// inverse command, and is refused where the same field has changed since. To redo, undo the undo.
+// Undo reverses an earlier request with new events, field by field. It needs the role of the
+// command that would make the same change. Each new event has the opposite type of the one that it
+// undoes. It is refused if the same field has changed since. To redo, undo the undo.
+// On an archived board, it can undo only the commands that an archived board accepts.
 type Undo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The request to undo.
@@ -4160,7 +4166,7 @@ func (*Undo_Seq) isUndo_Target() {}
 // needs the admin role and cannot be undone.
 type Redact struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The record's key, such as `cards/c1/comments/m1`. The record may have been deleted.
+	// The record's key, such as `cards/c1/comments/m1`. The record may have been deleted. Required.
 	Key           string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4358,7 +4364,7 @@ type WorkspaceCommand_SetMember struct {
 }
 
 type WorkspaceCommand_RemoveMember struct {
-	// Takes away a user's membership.
+	// Takes away a user's membership. Removing someone else needs the admin role.
 	RemoveMember *RemoveMember `protobuf:"bytes,4,opt,name=remove_member,json=removeMember,proto3,oneof"`
 }
 
@@ -4373,7 +4379,7 @@ func (*WorkspaceCommand_RemoveMember) isWorkspaceCommand_Kind() {}
 // CreateWorkspace makes the workspace that the request names, with the caller as its admin.
 type CreateWorkspace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The workspace's name.
+	// The workspace's name. Required.
 	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4419,7 +4425,7 @@ func (x *CreateWorkspace) GetName() string {
 // RenameWorkspace changes a workspace's name.
 type RenameWorkspace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The new name.
+	// The new name. Required.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// What the caller believed. A field that this command sets and that differs is a conflict.
 	Base          *RenameWorkspace_Base `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`

@@ -24,6 +24,14 @@ const (
 
 // Event is one thing that happened to a board or a workspace.
 // To apply it, put each change's `after` under its key, or remove the key if there is none.
+//
+// These types come from no command:
+//
+//   - `board.imported` is the last event of an import.
+//   - `board.copied` events hold the content of a board that `CopyBoard` made. They follow its `board.created`.
+//   - `board.purged` is the tombstone that `PurgeBoard` leaves. Only `ReplayLog` shows it.
+//   - `ranks.respread` gives a few neighbours new ranks, in the same order. It happens when something
+//     is placed between two ranks that have no room left. It is marked `housekeeping`.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The event's number on its board, counted from 1 with no gaps.

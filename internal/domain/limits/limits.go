@@ -1,5 +1,5 @@
 // Package limits holds every limit on what a caller may send or store. Each is checked before
-// anything is appended, and is listed in docs/limits.md.
+// anything is appended, and is listed in docs/reference/limits.md.
 package limits
 
 import (

@@ -27,7 +27,7 @@ test("the manual's example compiles and runs against the packed tarball", { time
   await writeFile(join(cwd, "package.json"), "{}");
   await run("npm", ["install", "--prefer-offline", "--no-audit", `./${packed.stdout.trim()}`], { cwd });
 
-  const [, example] = /```js\n(.*?)```/s.exec(await readFile(join(web, "../docs/typescript.md"), "utf8"));
+  const [, example] = /```js\n(.*?)```/s.exec(await readFile(join(web, "README.md"), "utf8"));
   await writeFile(join(cwd, "example.mjs"), example);
   await writeFile(join(cwd, "example.mts"), `declare const process: any;\n${example}`);
   await run(join(web, "node_modules/.bin/tsc"), ["--strict", "--noEmit", "--module", "nodenext", "example.mts"], {
