@@ -30,12 +30,12 @@ type DifferenceKind int32
 const (
 	// Never sent.
 	DifferenceKind_DIFFERENCE_KIND_UNSPECIFIED DifferenceKind = 0
-	// A history has a break, an event doesn't fit those before it, or a purge has left commits.
-	// Only the last can be repaired.
+	// A history has a break, an event does not follow from earlier ones, or a purge has left commits. Only the
+	// commits of a purge can be repaired.
 	DifferenceKind_DIFFERENCE_KIND_LOG DifferenceKind = 1
 	// A snapshot is unreadable or wrong.
 	DifferenceKind_DIFFERENCE_KIND_SNAPSHOT DifferenceKind = 2
-	// A document, such as a card or a counter, is wrong, missing, or one too many.
+	// A document, such as a card or a counter, is wrong, missing or extra.
 	DifferenceKind_DIFFERENCE_KIND_DOCUMENT DifferenceKind = 3
 	// A board is parked, or its projector fails.
 	DifferenceKind_DIFFERENCE_KIND_PARKED DifferenceKind = 4
@@ -93,13 +93,13 @@ type Projection struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The version of its documents in this build of the server.
 	Version uint32 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
-	// The generation that queries read. Missing while there is none and they are refused.
+	// The generation that queries read. If it is missing, queries are refused.
 	Live *Generation `protobuf:"bytes,3,opt,name=live,proto3" json:"live,omitempty"`
 	// The generation that a rebuild is filling. Missing if there is no rebuild.
 	Building *Generation `protobuf:"bytes,4,opt,name=building,proto3" json:"building,omitempty"`
 	// The runner that holds, or last held, the lease. Empty if none does.
 	LeaseHolder string `protobuf:"bytes,5,opt,name=lease_holder,json=leaseHolder,proto3" json:"lease_holder,omitempty"`
-	// The generation that Revert would go back to. It stands still, and no query reads it.
+	// The generation that Revert would go back to. It is not updated, and no query reads it.
 	Previous *Generation `protobuf:"bytes,6,opt,name=previous,proto3" json:"previous,omitempty"`
 	// When the previous generation will be dropped.
 	PreviousKeptUntil *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=previous_kept_until,json=previousKeptUntil,proto3" json:"previous_kept_until,omitempty"`
@@ -534,9 +534,9 @@ type RebuildRequest struct {
 	BoardId string `protobuf:"bytes,2,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
 	// Reports how the new generation differs from the live one, and then drops it.
 	NoSwitch bool `protobuf:"varint,3,opt,name=no_switch,json=noSwitch,proto3" json:"no_switch,omitempty"`
-	// Throttles the rebuild, also one that is joined. Zero lifts the limit.
+	// Limits the rate of the rebuild, even if it is already running. Zero removes the limit.
 	MaxEventsPerSecond *uint32 `protobuf:"varint,4,opt,name=max_events_per_second,json=maxEventsPerSecond,proto3,oneof" json:"max_events_per_second,omitempty"`
-	// How long the generation that is replaced stays, for Revert; a day if this is missing.
+	// How long to keep the replaced generation for Revert. The default is a day.
 	Keep          *durationpb.Duration `protobuf:"bytes,5,opt,name=keep,proto3" json:"keep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -625,11 +625,11 @@ type RebuildResponse struct {
 	Done bool `protobuf:"varint,6,opt,name=done,proto3" json:"done,omitempty"`
 	// In the last message, up to 100 of the boards and workspaces that could not be projected.
 	Parked []*ParkedBoard `protobuf:"bytes,7,rep,name=parked,proto3" json:"parked,omitempty"`
-	// The rate since this call first saw the rebuild move. Zero until then.
+	// The rate since this call first saw progress. Zero until then.
 	EventsPerSecond float64 `protobuf:"fixed64,8,opt,name=events_per_second,json=eventsPerSecond,proto3" json:"events_per_second,omitempty"`
 	// How long the rest will take at that rate. Missing while the rate is unknown.
 	TimeLeft *durationpb.Duration `protobuf:"bytes,9,opt,name=time_left,json=timeLeft,proto3" json:"time_left,omitempty"`
-	// With `no_switch`, the next of the documents in which the live generation differs.
+	// With `no_switch`, more documents that differ from the live generation.
 	Differences []*Difference `protobuf:"bytes,10,rep,name=differences,proto3" json:"differences,omitempty"`
 	// With `no_switch`, how many documents have been compared, once the comparing has begun.
 	DocumentsCompared *uint64 `protobuf:"varint,11,opt,name=documents_compared,json=documentsCompared,proto3,oneof" json:"documents_compared,omitempty"`
@@ -865,7 +865,7 @@ func (x *Difference) GetRepaired() bool {
 // CancelRebuildRequest says what to cancel.
 type CancelRebuildRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The projection's name. If it is empty, every rebuild that can be is cancelled.
+	// The projection's name. If it is empty, the call cancels every rebuild that can be cancelled.
 	Projection    string `protobuf:"bytes,1,opt,name=projection,proto3" json:"projection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1051,7 +1051,8 @@ type RetryParkedRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The projection's name. If it is empty, all are meant.
 	Projection string `protobuf:"bytes,1,opt,name=projection,proto3" json:"projection,omitempty"`
-	// The board. If it is empty, the first 100 parked boards and workspaces of each projection are meant.
+	// The board. If it is empty, the call retries the first 100 parked boards and workspaces of each
+	// projection.
 	BoardId       string `protobuf:"bytes,2,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1152,7 +1153,7 @@ type Retry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The projection's name.
 	Projection string `protobuf:"bytes,1,opt,name=projection,proto3" json:"projection,omitempty"`
-	// The board, with the cause that stands now or, if it is mended, the one that did.
+	// The board, and why it is parked. If the retry succeeded, this is the earlier cause.
 	Board *ParkedBoard `protobuf:"bytes,2,opt,name=board,proto3" json:"board,omitempty"`
 	// True if it is no longer parked.
 	Mended        bool `protobuf:"varint,3,opt,name=mended,proto3" json:"mended,omitempty"`
@@ -1266,7 +1267,7 @@ func (x *VerifyRequest) GetRepair() bool {
 	return false
 }
 
-// VerifyResponse is the progress of a check. Its counts are of all that has been checked so far.
+// VerifyResponse is the progress of a check. Its counts are totals so far.
 type VerifyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The differences found since the last message.

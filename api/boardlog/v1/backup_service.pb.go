@@ -25,9 +25,10 @@ const (
 // BackupRequest says what to leave out.
 type BackupRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The ids of boards and workspaces to leave out. A backup fails at any other that is quarantined.
+	// The ids of boards and workspaces to leave out. The backup fails if any other board or workspace is
+	// quarantined.
 	Without []string `protobuf:"bytes,1,rep,name=without,proto3" json:"without,omitempty"`
-	// Takes a history that has lost its last commits as it is, instead of failing.
+	// If a history has lost its last commits, backs up what remains instead of failing.
 	AcceptShortened bool `protobuf:"varint,2,opt,name=accept_shortened,json=acceptShortened,proto3" json:"accept_shortened,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
@@ -80,7 +81,7 @@ func (x *BackupRequest) GetAcceptShortened() bool {
 // BackupResponse is the next piece of the file.
 type BackupResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The bytes. Empty in a message that only shows that the work goes on.
+	// The bytes. Empty in a message that only shows that the backup is still running.
 	Data          []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -33,8 +33,8 @@ type SubmitRequest struct {
 	// Makes a retry safe: the same caller, board and id get the first answer again.
 	// The server picks one if it is empty.
 	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// The cursor that the caller held when it first sent this request. With it, a retry is
-	// recognised however late it comes; without it, within the board's last 100,000 requests.
+	// The cursor that the caller held when it first sent this request. If it is set, a retry is always
+	// recognised. Otherwise a retry is recognised only among the board's last 100,000 requests.
 	Since string `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
 	// Refuses the request unless this is the board's newest `seq`.
 	IfSeq         *uint64 `protobuf:"varint,5,opt,name=if_seq,json=ifSeq,proto3,oneof" json:"if_seq,omitempty"`
@@ -201,9 +201,9 @@ type CopyBoardRequest struct {
 	//	*CopyBoardRequest_AtSeq
 	//	*CopyBoardRequest_AtTime
 	At isCopyBoardRequest_At `protobuf_oneof:"at"`
-	// The copy's id. The server picks one if it is empty. With one, a retry cannot copy twice.
+	// The copy's id. The server picks one if it is empty. Set it so that a retry cannot create a second copy.
 	NewBoardId string `protobuf:"bytes,4,opt,name=new_board_id,json=newBoardId,proto3" json:"new_board_id,omitempty"`
-	// The copy's name. The original's if it is empty.
+	// The copy's name. If this is empty, the same as the original's.
 	Name string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	// The copy's workspace. The caller's personal one if it is empty.
 	WorkspaceId   string `protobuf:"bytes,6,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`

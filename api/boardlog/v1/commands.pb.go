@@ -856,7 +856,7 @@ type CreateBoard struct {
 	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
 	// An IANA time zone, such as `Europe/Berlin`. UTC if it is empty.
 	TimeZone string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
-	// A workspace in which the caller is at least an editor. Their personal one if it is empty.
+	// A workspace in which the caller is at least an editor. If this is empty, the caller's personal workspace.
 	WorkspaceId string `protobuf:"bytes,4,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	// Who sees the board besides its members. Private unless stated.
 	Visibility    Visibility `protobuf:"varint,5,opt,name=visibility,proto3,enum=boardlog.v1.Visibility" json:"visibility,omitempty"`
@@ -942,7 +942,8 @@ type UpdateBoard struct {
 	Archived *bool `protobuf:"varint,4,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
 	// Who sees the board besides its members.
 	Visibility *Visibility `protobuf:"varint,5,opt,name=visibility,proto3,enum=boardlog.v1.Visibility,oneof" json:"visibility,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *UpdateBoard_Base `protobuf:"bytes,6,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1026,7 +1027,8 @@ type TransferBoard struct {
 	// A workspace in which the caller is at least an editor, or the personal workspace of one of the
 	// board's admins.
 	WorkspaceId string `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *TransferBoard_Base `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1083,7 +1085,8 @@ type SetMember struct {
 	UserId string `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
 	// Their role. Required.
 	Role Role `protobuf:"varint,2,opt,name=role,proto3,enum=boardlog.v1.Role" json:"role,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *SetMember_Base `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1285,7 +1288,8 @@ type RenameList struct {
 	ListId string `protobuf:"bytes,1,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
 	// The new name. Required.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *RenameList_Base `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1353,7 +1357,8 @@ type UpdateList struct {
 	Archived *bool `protobuf:"varint,3,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
 	// The new work-in-progress limit. Zero removes it. Cards already there stay.
 	WipLimit *uint32 `protobuf:"varint,4,opt,name=wip_limit,json=wipLimit,proto3,oneof" json:"wip_limit,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *UpdateList_Base `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1698,7 +1703,8 @@ type UpdateCard struct {
 	Done *bool `protobuf:"varint,7,opt,name=done,proto3,oneof" json:"done,omitempty"`
 	// Archives or restores the card.
 	Archived *bool `protobuf:"varint,8,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *UpdateCard_Base `protobuf:"bytes,9,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1802,7 +1808,7 @@ type MoveCard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The card.
 	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
-	// The list to move it to. Its own if this is empty.
+	// The list to move it to. If this is empty, it stays in the same one.
 	ListId string `protobuf:"bytes,2,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
 	// Places it just after this card.
 	AfterCardId string `protobuf:"bytes,3,opt,name=after_card_id,json=afterCardId,proto3" json:"after_card_id,omitempty"`
@@ -1810,7 +1816,8 @@ type MoveCard struct {
 	BeforeCardId string `protobuf:"bytes,4,opt,name=before_card_id,json=beforeCardId,proto3" json:"before_card_id,omitempty"`
 	// Places it at the start.
 	First bool `protobuf:"varint,5,opt,name=first,proto3" json:"first,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *MoveCard_Base `protobuf:"bytes,6,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1895,9 +1902,9 @@ type CopyCard struct {
 	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
 	// The copy's id. The server picks one if it is empty.
 	NewCardId string `protobuf:"bytes,2,opt,name=new_card_id,json=newCardId,proto3" json:"new_card_id,omitempty"`
-	// The copy's list. The original's if it is empty.
+	// The copy's list. If this is empty, the same as the original's.
 	ListId string `protobuf:"bytes,3,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
-	// The copy's title. The original's if it is empty.
+	// The copy's title. If this is empty, the same as the original's.
 	Title string `protobuf:"bytes,4,opt,name=title,proto3" json:"title,omitempty"`
 	// Places it just after this card.
 	AfterCardId string `protobuf:"bytes,5,opt,name=after_card_id,json=afterCardId,proto3" json:"after_card_id,omitempty"`
@@ -2131,8 +2138,8 @@ type EditDescription struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The card.
 	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
-	// The text that the caller started from. With it, what others have changed since is merged in,
-	// and a clash is refused. Without it, `text` replaces whatever is there.
+	// The text that the caller started from. If it is set, the edit is merged with the changes that others have
+	// made since, and refused if they conflict. Otherwise `text` replaces the description.
 	BaseText *string `protobuf:"bytes,2,opt,name=base_text,json=baseText,proto3,oneof" json:"base_text,omitempty"`
 	// The new text, in Markdown. Empty removes the description.
 	Text          string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
@@ -2484,7 +2491,8 @@ type UpdateLabel struct {
 	Name *string `protobuf:"bytes,2,opt,name=name,proto3,oneof" json:"name,omitempty"`
 	// The new colour.
 	Color *string `protobuf:"bytes,3,opt,name=color,proto3,oneof" json:"color,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *UpdateLabel_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2694,7 +2702,8 @@ type RenameChecklist struct {
 	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
 	// The new name. Required.
 	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *RenameChecklist_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3041,7 +3050,8 @@ type UpdateItem struct {
 	ClearDue bool `protobuf:"varint,7,opt,name=clear_due,json=clearDue,proto3" json:"clear_due,omitempty"`
 	// The new assignee. Empty removes the assignee.
 	AssigneeId *string `protobuf:"bytes,8,opt,name=assignee_id,json=assigneeId,proto3,oneof" json:"assignee_id,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *UpdateItem_Base `protobuf:"bytes,9,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3149,7 +3159,7 @@ type MoveItem struct {
 	ChecklistId string `protobuf:"bytes,2,opt,name=checklist_id,json=checklistId,proto3" json:"checklist_id,omitempty"`
 	// The item.
 	ItemId string `protobuf:"bytes,3,opt,name=item_id,json=itemId,proto3" json:"item_id,omitempty"`
-	// The checklist to move it to. Its own if this is empty.
+	// The checklist to move it to. If this is empty, it stays in the same one.
 	ToChecklistId string `protobuf:"bytes,4,opt,name=to_checklist_id,json=toChecklistId,proto3" json:"to_checklist_id,omitempty"`
 	// Places it just after this item.
 	AfterItemId string `protobuf:"bytes,5,opt,name=after_item_id,json=afterItemId,proto3" json:"after_item_id,omitempty"`
@@ -3377,7 +3387,8 @@ type EditComment struct {
 	CommentId string `protobuf:"bytes,2,opt,name=comment_id,json=commentId,proto3" json:"comment_id,omitempty"`
 	// The new text. Required.
 	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *EditComment_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3580,7 +3591,8 @@ type UpdateAttachment struct {
 	Url *string `protobuf:"bytes,3,opt,name=url,proto3,oneof" json:"url,omitempty"`
 	// The new name.
 	Name *string `protobuf:"bytes,4,opt,name=name,proto3,oneof" json:"name,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *UpdateAttachment_Base `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3816,7 +3828,8 @@ type UpdateField struct {
 	// Replaces all the options of a choice field. Repeat those that stay, with their ids.
 	// Cards keep a value whose option has gone, and readers ignore it.
 	Options *FieldOptionList `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *UpdateField_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4008,7 +4021,8 @@ type SetFieldValue struct {
 	FieldId string `protobuf:"bytes,2,opt,name=field_id,json=fieldId,proto3" json:"field_id,omitempty"`
 	// The value, of the field's type. Leaving it out clears the field.
 	Value *FieldValue `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *SetFieldValue_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4427,7 +4441,8 @@ type RenameWorkspace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The new name. Required.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// What the caller believed. A field that this command sets and that differs is a conflict.
+	// The values that the caller saw before this edit. If someone else has since changed a field that this
+	// command sets, the command is refused as a conflict.
 	Base          *RenameWorkspace_Base `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

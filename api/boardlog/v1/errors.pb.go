@@ -30,7 +30,7 @@ const (
 	Reason_REASON_UNSPECIFIED Reason = 0
 	// `invalid_argument`: the request is malformed, or has a field that this server doesn't know.
 	Reason_REASON_INVALID Reason = 1
-	// `invalid_argument`: a text, a request or a file passes a limit.
+	// `invalid_argument`: a text, a request or a file exceeds a limit.
 	Reason_REASON_TOO_LARGE Reason = 2
 	// `invalid_argument`: the cursor or position is malformed.
 	Reason_REASON_CURSOR_MALFORMED Reason = 3
@@ -177,7 +177,7 @@ type Refusal struct {
 	CommandIndex *uint32 `protobuf:"varint,2,opt,name=command_index,json=commandIndex,proto3,oneof" json:"command_index,omitempty"`
 	// The record that stood in the way, as it is now.
 	Current *Record `protobuf:"bytes,3,opt,name=current,proto3" json:"current,omitempty"`
-	// For `REASON_TOO_LARGE` and `REASON_FULL`, the limit that would be passed.
+	// For `REASON_TOO_LARGE` and `REASON_FULL`, the limit that would be exceeded.
 	Limit *Limit `protobuf:"bytes,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	// For `REASON_CONFLICT`, the parts that clash.
 	Conflicts []*Conflict `protobuf:"bytes,5,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
@@ -349,7 +349,7 @@ type Limit struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The most that is allowed.
 	Max uint64 `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
-	// What the request would have made it. Zero if reading was given up at the limit.
+	// The value that the request would have reached. Zero if the server stopped reading at the limit.
 	Actual        uint64 `protobuf:"varint,3,opt,name=actual,proto3" json:"actual,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -411,7 +411,7 @@ type Conflict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The record's key.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	// The field's JSON name. Empty if the clash is over the whole record.
+	// The field's JSON name. Empty if the conflict is about the whole record.
 	Field string `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
 	// What the caller believed it was.
 	Base string `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`

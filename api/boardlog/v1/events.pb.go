@@ -54,11 +54,12 @@ type Event struct {
 	UtcOffsetSeconds int32 `protobuf:"zigzag32,9,opt,name=utc_offset_seconds,json=utcOffsetSeconds,proto3" json:"utc_offset_seconds,omitempty"`
 	// True if the next event belongs to the same request.
 	RequestContinues bool `protobuf:"varint,10,opt,name=request_continues,json=requestContinues,proto3" json:"request_continues,omitempty"`
-	// True for bookkeeping that doesn't count as activity, such as respreading ranks.
+	// True for an event that the server added for its own needs, such as new ranks. It does not count as
+	// activity.
 	Housekeeping bool `protobuf:"varint,11,opt,name=housekeeping,proto3" json:"housekeeping,omitempty"`
 	// The event of this board that this one undoes, or zero.
 	UndoesSeq uint64 `protobuf:"varint,12,opt,name=undoes_seq,json=undoesSeq,proto3" json:"undoes_seq,omitempty"`
-	// For a move between boards, the other half.
+	// For a move between boards, the matching event on the other board.
 	OtherHalf     *EventLink `protobuf:"bytes,13,opt,name=other_half,json=otherHalf,proto3" json:"other_half,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -249,7 +250,8 @@ func (x *Change) GetAfter() *Record {
 	return nil
 }
 
-// CardContext is a card just after an event, or just before if the event removed it.
+// CardContext describes a card as it was just after an event. If the event removed the card, it describes the
+// card just before.
 type CardContext struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The card's id.

@@ -27,7 +27,7 @@ type ImportTrelloRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The file, in UTF-8, or in UTF-16 with a byte order mark. At most 256 MiB.
 	File []byte `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
-	// The new board's id. By default it follows from the caller and the rest of the request.
+	// The new board's id. By default it is computed from the caller and the rest of the request.
 	BoardId string `protobuf:"bytes,2,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
 	// A workspace where the caller may create boards. By default, the caller's personal one.
 	WorkspaceId string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
@@ -201,7 +201,7 @@ type ImportBoardRequest struct {
 	// The file, in UTF-8, or in UTF-16 with a byte order mark. It may be compressed with gzip or
 	// Zstandard. At most 256 MiB as it is sent.
 	File []byte `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
-	// The new board's id. By default it follows from the caller and the rest of the request.
+	// The new board's id. By default it is computed from the caller and the rest of the request.
 	BoardId string `protobuf:"bytes,2,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
 	// A workspace where the caller may create boards. By default, the caller's personal one.
 	WorkspaceId string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
@@ -375,7 +375,7 @@ type ImportBoardStreamRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The next bytes of the file, which is as in ImportBoardRequest. A message holds at most 4 MiB.
 	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
-	// The new board's id. By default it follows from the caller and the rest of the request.
+	// The new board's id. By default it is computed from the caller and the rest of the request.
 	BoardId string `protobuf:"bytes,2,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
 	// A workspace where the caller may create boards. By default, the caller's personal one.
 	WorkspaceId string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`

@@ -156,7 +156,7 @@ func (x *SetPresenceRequest) GetCardId() string {
 // SetPresenceResponse says how long a presence lasts.
 type SetPresenceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Set it again before this has passed. On a WebSocket the server does that while it is open.
+	// How long the presence lasts. Set it again before then. On an open WebSocket, the server renews it.
 	ExpiresIn     *durationpb.Duration `protobuf:"bytes,1,opt,name=expires_in,json=expiresIn,proto3" json:"expires_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -291,7 +291,7 @@ func (x *GetPresenceResponse) GetPresence() *Presence {
 	return nil
 }
 
-// Presence is everyone on a board. Each one replaces the one before.
+// Presence is everyone on a board. Each message replaces the previous one.
 type Presence struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 200 windows or devices: the active ones first, then by user and client id.

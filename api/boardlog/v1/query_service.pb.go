@@ -202,7 +202,7 @@ type CardView struct {
 	ListId string `protobuf:"bytes,5,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
 	// That list's name.
 	ListName string `protobuf:"bytes,6,opt,name=list_name,json=listName,proto3" json:"list_name,omitempty"`
-	// The card's place in its list: ASCII that sorts bytewise.
+	// The card's place in its list: an ASCII string. Sort it byte by byte.
 	Rank string `protobuf:"bytes,7,opt,name=rank,proto3" json:"rank,omitempty"`
 	// Whether the card itself is archived.
 	Archived bool `protobuf:"varint,8,opt,name=archived,proto3" json:"archived,omitempty"`
@@ -1061,13 +1061,13 @@ func (x *FieldFilter) GetAtMost() *FieldValue {
 	return nil
 }
 
-// SearchCardsRequest describes cards. Every filter that is set must hold.
+// SearchCardsRequest describes cards. A result must match every filter that is set.
 type SearchCardsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The board to search. If empty, every board that the caller may see.
 	BoardId string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
-	// Words that must all begin a word of the title, the description, a comment or a checklist,
-	// whatever their case, accents and width. It is plain text, with no operators.
+	// The words to find. Each must match the start of a word in the title, the description, a comment or a
+	// checklist. Case, accents and character width are ignored. It is plain text, with no operators.
 	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
 	// Only cards in this list.
 	ListId string `protobuf:"bytes,3,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
@@ -1280,7 +1280,7 @@ func (x *SearchCardsResponse) GetNextPageToken() string {
 	return ""
 }
 
-// ListBoardsRequest describes boards. Every filter that is set must hold.
+// ListBoardsRequest describes boards. A result must match every filter that is set.
 type ListBoardsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only boards in this workspace.

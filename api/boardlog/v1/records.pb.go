@@ -440,7 +440,7 @@ type Record_Field struct {
 }
 
 type Record_Card struct {
-	// A card. Everything on the card lies under its key.
+	// A card. The keys of everything on the card start with its key.
 	Card *Card `protobuf:"bytes,7,opt,name=card,proto3,oneof"`
 }
 
@@ -460,7 +460,7 @@ type Record_Attachment struct {
 }
 
 type Record_Checklist struct {
-	// A checklist. Its items lie under its key.
+	// A checklist. The keys of its items start with its key.
 	Checklist *Checklist `protobuf:"bytes,11,opt,name=checklist,proto3,oneof"`
 }
 
@@ -707,7 +707,7 @@ type List struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The list's name.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The list's place on the board: ASCII that sorts bytewise.
+	// The list's place on the board: an ASCII string. Sort it byte by byte.
 	Rank string `protobuf:"bytes,2,opt,name=rank,proto3" json:"rank,omitempty"`
 	// An archived list is hidden along with its cards.
 	Archived bool `protobuf:"varint,3,opt,name=archived,proto3" json:"archived,omitempty"`
@@ -837,7 +837,7 @@ type Field struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The kind of value. It never changes.
 	Type FieldType `protobuf:"varint,2,opt,name=type,proto3,enum=boardlog.v1.FieldType" json:"type,omitempty"`
-	// The field's place among the fields: ASCII that sorts bytewise.
+	// The field's place among the fields: an ASCII string. Sort it byte by byte.
 	Rank string `protobuf:"bytes,3,opt,name=rank,proto3" json:"rank,omitempty"`
 	// What a choice field offers, in order.
 	Options       []*FieldOption `protobuf:"bytes,4,rep,name=options,proto3" json:"options,omitempty"`
@@ -1106,14 +1106,15 @@ func (*FieldValue_Checked) isFieldValue_Value() {}
 
 func (*FieldValue_OptionId) isFieldValue_Value() {}
 
-// Card holds what a board shows on a card's face. The rest lies under the card's key.
+// Card holds a card's main fields. Its description, comments and other parts are separate records under its
+// key.
 type Card struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The card's title.
 	Title string `protobuf:"bytes,1,opt,name=title,proto3" json:"title,omitempty"`
 	// The list that holds the card.
 	ListId string `protobuf:"bytes,2,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
-	// The card's place in its list: ASCII that sorts bytewise.
+	// The card's place in its list: an ASCII string. Sort it byte by byte.
 	Rank string `protobuf:"bytes,3,opt,name=rank,proto3" json:"rank,omitempty"`
 	// An archived card is hidden and doesn't count toward its list's limit.
 	Archived bool `protobuf:"varint,4,opt,name=archived,proto3" json:"archived,omitempty"`
@@ -1439,7 +1440,7 @@ type Checklist struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The checklist's name.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The checklist's place on its card: ASCII that sorts bytewise.
+	// The checklist's place on its card: an ASCII string. Sort it byte by byte.
 	Rank          string `protobuf:"bytes,2,opt,name=rank,proto3" json:"rank,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1494,7 +1495,7 @@ type ChecklistItem struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The item's text.
 	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
-	// The item's place in its checklist: ASCII that sorts bytewise.
+	// The item's place in its checklist: an ASCII string. Sort it byte by byte.
 	Rank string `protobuf:"bytes,2,opt,name=rank,proto3" json:"rank,omitempty"`
 	// Whether the item is ticked.
 	Done bool `protobuf:"varint,3,opt,name=done,proto3" json:"done,omitempty"`

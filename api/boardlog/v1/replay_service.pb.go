@@ -770,13 +770,13 @@ type WatchResponse struct {
 	Events []*Event `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
 	// A chunk of the board's records. The last chunk is the one with a cursor.
 	Records []*Record `protobuf:"bytes,3,rep,name=records,proto3" json:"records,omitempty"`
-	// Where to resume once this frame is applied. Keep the one you have while it is empty.
+	// Where to resume once this frame is applied. If it is empty, keep the cursor that you have.
 	Cursor string `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// The cursor cannot be resumed: drop your copy of the board. Its records follow.
 	Reset_ *Reset `protobuf:"bytes,5,opt,name=reset,proto3" json:"reset,omitempty"`
 	// Sent when the stream has been quiet for a while, to show that it is alive and current.
 	Heartbeat *Heartbeat `protobuf:"bytes,6,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
-	// Nothing more comes for this board, for this reason. The other boards go on.
+	// Why no more frames will come for this board. The other boards continue.
 	Closed *Refusal `protobuf:"bytes,7,opt,name=closed,proto3" json:"closed,omitempty"`
 	// True if the server knows of no event after the cursor.
 	CaughtUp bool `protobuf:"varint,8,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
@@ -1169,7 +1169,7 @@ type Heartbeat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The server's clock.
 	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
-	// The longest that this server leaves a stream silent. Well past that, connect again.
+	// The longest that this server leaves a stream silent. If no frame arrives for much longer, reconnect.
 	Interval      *durationpb.Duration `protobuf:"bytes,2,opt,name=interval,proto3" json:"interval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -23,8 +23,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Period is how a report divides time. Days are the board's: each event counts on the date that
-// the board's time zone had when it happened.
+// Period is how a report divides time. Each event counts on the date that the board's time zone had when it
+// happened.
 type Period int32
 
 const (
@@ -150,8 +150,8 @@ func (GroupBy) EnumDescriptor() ([]byte, []int) {
 	return file_boardlog_v1_reports_proto_rawDescGZIP(), []int{1}
 }
 
-// CountEventsRequest describes events. It needs `boardId` or `workspaceId`, and every filter that
-// is set must hold. A card's list, labels and assignees are those in the event's `card`.
+// CountEventsRequest describes events. It needs `boardId` or `workspaceId`, and an event must match every
+// filter that is set. A card's list, labels and assignees are those in the event's `card`.
 type CountEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The board to count on.
@@ -160,7 +160,7 @@ type CountEventsRequest struct {
 	WorkspaceId string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	// Only events about this card of the board, even if it has been deleted.
 	CardId string `protobuf:"bytes,3,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
-	// The first day to count, such as `2026-03-01`. If empty, there is no first.
+	// The first day to count, such as `2026-03-01`. If empty, counting starts at the first event.
 	FromDate string `protobuf:"bytes,4,opt,name=from_date,json=fromDate,proto3" json:"from_date,omitempty"`
 	// The last day to count. If empty, there is no last.
 	ToDate string `protobuf:"bytes,5,opt,name=to_date,json=toDate,proto3" json:"to_date,omitempty"`
@@ -552,8 +552,8 @@ func (x *GetFlowRequest) GetMinPosition() string {
 	return ""
 }
 
-// GetFlowResponse says how cards went through a board. What was undone counts toward no
-// throughput and no time.
+// GetFlowResponse says how cards went through a board. Changes that were undone do not count toward
+// throughput or times.
 type GetFlowResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every day, month or year of the range, in order.
@@ -701,7 +701,8 @@ func (x *ListFlow) GetTimeInList() *Durations {
 	return nil
 }
 
-// Durations sums up some lengths of time. Each percentile is one of them, by nearest rank.
+// Durations summarises a set of durations. Percentiles use the nearest-rank method, so each is one of those
+// durations.
 type Durations struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many there are. If none, the other fields are absent.

@@ -87,22 +87,22 @@ var (
 
 // AdminServiceClient is a client for the boardlog.v1.AdminService service.
 type AdminServiceClient interface {
-	// ListProjections says how far each projection has got, to operators and auditors.
+	// ListProjections returns the progress of each projection. Operators and auditors may call it.
 	ListProjections(context.Context, *v1.ListProjectionsRequest) (*v1.ListProjectionsResponse, error)
-	// Rebuild fills a new generation of a projection from the log while the old one serves, then
-	// switches to it. A rebuild that is already running is joined. The stream ends once every
-	// projection has switched; hanging up doesn't stop the work.
+	// Rebuild fills a new generation of a projection from the log, and then switches to it. The old generation
+	// answers queries meanwhile. If a rebuild is already running, the call follows that one. The stream ends
+	// once every projection has switched. Closing the stream does not stop the work.
 	Rebuild(context.Context, *v1.RebuildRequest) (AdminServiceRebuildClientStream, error)
-	// CancelRebuild gives up a rebuild or a revert, and drops its generation. One that has no live
-	// generation to fall back on cannot be cancelled.
+	// CancelRebuild stops a rebuild or a revert, and drops its generation. A rebuild cannot be cancelled if the
+	// projection has no live generation.
 	CancelRebuild(context.Context, *v1.CancelRebuildRequest) (*v1.CancelRebuildResponse, error)
-	// Revert brings the generation before the last switch up to date, and switches back to it.
-	// Hanging up doesn't stop the work.
+	// Revert brings the generation before the last switch up to date, and switches back to it. Closing the
+	// stream does not stop the work.
 	Revert(context.Context, *v1.RevertRequest) (AdminServiceRevertClientStream, error)
 	// RetryParked projects parked boards again, from their first event.
 	RetryParked(context.Context, *v1.RetryParkedRequest) (*v1.RetryParkedResponse, error)
-	// Verify replays the log, and compares every snapshot and document with it. Writes may go on
-	// meanwhile. Hanging up stops it.
+	// Verify replays the log, and compares every snapshot and document with it. Writes may continue meanwhile.
+	// Closing the stream stops the check.
 	Verify(context.Context, *v1.VerifyRequest) (AdminServiceVerifyClientStream, error)
 }
 
@@ -174,22 +174,22 @@ func (s AdminServiceVerifyClientStream) Close() error {
 
 // AdminServiceHandler is an implementation of the boardlog.v1.AdminService service.
 type AdminServiceHandler interface {
-	// ListProjections says how far each projection has got, to operators and auditors.
+	// ListProjections returns the progress of each projection. Operators and auditors may call it.
 	ListProjections(context.Context, *v1.ListProjectionsRequest) (*v1.ListProjectionsResponse, error)
-	// Rebuild fills a new generation of a projection from the log while the old one serves, then
-	// switches to it. A rebuild that is already running is joined. The stream ends once every
-	// projection has switched; hanging up doesn't stop the work.
+	// Rebuild fills a new generation of a projection from the log, and then switches to it. The old generation
+	// answers queries meanwhile. If a rebuild is already running, the call follows that one. The stream ends
+	// once every projection has switched. Closing the stream does not stop the work.
 	Rebuild(context.Context, *v1.RebuildRequest, AdminServiceRebuildServerStream) error
-	// CancelRebuild gives up a rebuild or a revert, and drops its generation. One that has no live
-	// generation to fall back on cannot be cancelled.
+	// CancelRebuild stops a rebuild or a revert, and drops its generation. A rebuild cannot be cancelled if the
+	// projection has no live generation.
 	CancelRebuild(context.Context, *v1.CancelRebuildRequest) (*v1.CancelRebuildResponse, error)
-	// Revert brings the generation before the last switch up to date, and switches back to it.
-	// Hanging up doesn't stop the work.
+	// Revert brings the generation before the last switch up to date, and switches back to it. Closing the
+	// stream does not stop the work.
 	Revert(context.Context, *v1.RevertRequest, AdminServiceRevertServerStream) error
 	// RetryParked projects parked boards again, from their first event.
 	RetryParked(context.Context, *v1.RetryParkedRequest) (*v1.RetryParkedResponse, error)
-	// Verify replays the log, and compares every snapshot and document with it. Writes may go on
-	// meanwhile. Hanging up stops it.
+	// Verify replays the log, and compares every snapshot and document with it. Writes may continue meanwhile.
+	// Closing the stream stops the check.
 	Verify(context.Context, *v1.VerifyRequest, AdminServiceVerifyServerStream) error
 }
 

@@ -41,8 +41,8 @@ var (
 
 // BackupServiceClient is a client for the boardlog.v1.BackupService service.
 type BackupServiceClient interface {
-	// Backup streams a backup file while writes go on. The file is whole only if the stream ends
-	// without an error. Only operators may call it, and a read-only token of theirs is enough.
+	// Backup streams a backup file while writes continue. The file is complete only if the stream ends without
+	// an error. Only operators may call it, and a read-only token of theirs is enough.
 	Backup(context.Context, *v1.BackupRequest) (BackupServiceBackupClientStream, error)
 }
 
@@ -74,8 +74,8 @@ func (s BackupServiceBackupClientStream) Close() error {
 
 // BackupServiceHandler is an implementation of the boardlog.v1.BackupService service.
 type BackupServiceHandler interface {
-	// Backup streams a backup file while writes go on. The file is whole only if the stream ends
-	// without an error. Only operators may call it, and a read-only token of theirs is enough.
+	// Backup streams a backup file while writes continue. The file is complete only if the stream ends without
+	// an error. Only operators may call it, and a read-only token of theirs is enough.
 	Backup(context.Context, *v1.BackupRequest, BackupServiceBackupServerStream) error
 }
 

@@ -58,7 +58,8 @@ var (
 
 // BoardServiceClient is a client for the boardlog.v1.BoardService service.
 type BoardServiceClient interface {
-	// Submit applies commands to one board: all of them or none, and once however often it is sent.
+	// Submit applies commands to one board: all of them or none. A retry with the same `requestId` applies only
+	// once.
 	Submit(context.Context, *v1.SubmitRequest) (*v1.SubmitResponse, error)
 	// CopyBoard makes a private board with the content of another, now or at a past point.
 	// The caller becomes its only member.
@@ -75,7 +76,8 @@ func NewBoardServiceClient(client *connect.Client) BoardServiceClient {
 
 // BoardServiceHandler is an implementation of the boardlog.v1.BoardService service.
 type BoardServiceHandler interface {
-	// Submit applies commands to one board: all of them or none, and once however often it is sent.
+	// Submit applies commands to one board: all of them or none. A retry with the same `requestId` applies only
+	// once.
 	Submit(context.Context, *v1.SubmitRequest) (*v1.SubmitResponse, error)
 	// CopyBoard makes a private board with the content of another, now or at a past point.
 	// The caller becomes its only member.

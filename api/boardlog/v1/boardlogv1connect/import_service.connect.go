@@ -61,12 +61,12 @@ var (
 type ImportServiceClient interface {
 	// ImportTrello makes a board from the JSON export of a Trello board.
 	ImportTrello(context.Context, *v1.ImportTrelloRequest) (*v1.ImportTrelloResponse, error)
-	// ImportBoard makes a board, with its whole history, from boardlog's own JSON export.
-	// An operator's import keeps user ids and members. In anyone else's, other people become
-	// imported users, who have a name and no access.
+	// ImportBoard makes a board, with its whole history, from boardlog's own JSON export. An operator's import
+	// keeps user ids and members. If anyone else imports, other people become imported users, who have a name
+	// and no access.
 	ImportBoard(context.Context, *v1.ImportBoardRequest) (*v1.ImportBoardResponse, error)
-	// ImportBoardStream is ImportBoard for a file that is sent in pieces, and so may be larger.
-	// A stream with no messages imports nothing and succeeds, which shows that a server has this call.
+	// ImportBoardStream is ImportBoard for a file that is sent in pieces, and so may be larger. A stream with
+	// no messages imports nothing and succeeds. Use that to check whether a server has this call.
 	ImportBoardStream(context.Context) (ImportServiceImportBoardStreamClientStream, error)
 }
 
@@ -110,12 +110,12 @@ func (s ImportServiceImportBoardStreamClientStream) CloseAndReceive() (*v1.Impor
 type ImportServiceHandler interface {
 	// ImportTrello makes a board from the JSON export of a Trello board.
 	ImportTrello(context.Context, *v1.ImportTrelloRequest) (*v1.ImportTrelloResponse, error)
-	// ImportBoard makes a board, with its whole history, from boardlog's own JSON export.
-	// An operator's import keeps user ids and members. In anyone else's, other people become
-	// imported users, who have a name and no access.
+	// ImportBoard makes a board, with its whole history, from boardlog's own JSON export. An operator's import
+	// keeps user ids and members. If anyone else imports, other people become imported users, who have a name
+	// and no access.
 	ImportBoard(context.Context, *v1.ImportBoardRequest) (*v1.ImportBoardResponse, error)
-	// ImportBoardStream is ImportBoard for a file that is sent in pieces, and so may be larger.
-	// A stream with no messages imports nothing and succeeds, which shows that a server has this call.
+	// ImportBoardStream is ImportBoard for a file that is sent in pieces, and so may be larger. A stream with
+	// no messages imports nothing and succeeds. Use that to check whether a server has this call.
 	ImportBoardStream(context.Context, ImportServiceImportBoardStreamServerStream) (*v1.ImportBoardStreamResponse, error)
 }
 

@@ -133,7 +133,7 @@ type QueryServiceClient interface {
 	ListWorkspaces(context.Context, *v1.ListWorkspacesRequest) (*v1.ListWorkspacesResponse, error)
 	// ListComments returns a card's comments, newest first.
 	ListComments(context.Context, *v1.ListCommentsRequest) (*v1.ListCommentsResponse, error)
-	// ListActivity returns what happened on a board, to a card or by a user's hand, newest first.
+	// ListActivity returns the events of a board, a card or a user, newest first.
 	ListActivity(context.Context, *v1.ListActivityRequest) (*v1.ListActivityResponse, error)
 	// ListDescriptionVersions returns every text that a card's description has had, newest first.
 	ListDescriptionVersions(context.Context, *v1.ListDescriptionVersionsRequest) (*v1.ListDescriptionVersionsResponse, error)
@@ -161,7 +161,7 @@ type QueryServiceHandler interface {
 	ListWorkspaces(context.Context, *v1.ListWorkspacesRequest) (*v1.ListWorkspacesResponse, error)
 	// ListComments returns a card's comments, newest first.
 	ListComments(context.Context, *v1.ListCommentsRequest) (*v1.ListCommentsResponse, error)
-	// ListActivity returns what happened on a board, to a card or by a user's hand, newest first.
+	// ListActivity returns the events of a board, a card or a user, newest first.
 	ListActivity(context.Context, *v1.ListActivityRequest) (*v1.ListActivityResponse, error)
 	// ListDescriptionVersions returns every text that a card's description has had, newest first.
 	ListDescriptionVersions(context.Context, *v1.ListDescriptionVersionsRequest) (*v1.ListDescriptionVersionsResponse, error)

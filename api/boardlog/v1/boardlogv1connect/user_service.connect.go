@@ -149,8 +149,8 @@ type UserServiceClient interface {
 	GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error)
 	// GetUserNames returns the names of users, to any caller who knows their ids.
 	GetUserNames(context.Context, *v1.GetUserNamesRequest) (*v1.GetUserNamesResponse, error)
-	// FindUser returns the id and name of the user with a whole e-mail address, in any case, so that
-	// they can be invited. It answers `not_found` if nobody has it, and `aborted` if several do.
+	// FindUser returns the id and name of the user with this exact e-mail address, ignoring case. Use it to
+	// invite people. It answers `not_found` if nobody has it, and `aborted` if several do.
 	FindUser(context.Context, *v1.FindUserRequest) (*v1.FindUserResponse, error)
 	// ListUsers returns all users, to operators and auditors.
 	ListUsers(context.Context, *v1.ListUsersRequest) (*v1.ListUsersResponse, error)
@@ -168,8 +168,8 @@ type UserServiceClient interface {
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
 	// RevokeToken ends a token of the caller or, for operators, of anyone, and its open streams.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
-	// CreateTicket returns a short-lived stand-in for the caller's token that may go in a URL,
-	// for a browser's EventSource. It reads one board's events, and does nothing else.
+	// CreateTicket returns a short-lived credential that may be put in a URL, for a browser's EventSource. It
+	// can only read one board's events.
 	CreateTicket(context.Context, *v1.CreateTicketRequest) (*v1.CreateTicketResponse, error)
 	// CreateLoginLink returns a code that signs one browser in, once: as the caller or, for
 	// operators, as anyone. An API token that has a scope or an expiry may not call it.
@@ -188,8 +188,8 @@ type UserServiceHandler interface {
 	GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error)
 	// GetUserNames returns the names of users, to any caller who knows their ids.
 	GetUserNames(context.Context, *v1.GetUserNamesRequest) (*v1.GetUserNamesResponse, error)
-	// FindUser returns the id and name of the user with a whole e-mail address, in any case, so that
-	// they can be invited. It answers `not_found` if nobody has it, and `aborted` if several do.
+	// FindUser returns the id and name of the user with this exact e-mail address, ignoring case. Use it to
+	// invite people. It answers `not_found` if nobody has it, and `aborted` if several do.
 	FindUser(context.Context, *v1.FindUserRequest) (*v1.FindUserResponse, error)
 	// ListUsers returns all users, to operators and auditors.
 	ListUsers(context.Context, *v1.ListUsersRequest) (*v1.ListUsersResponse, error)
@@ -207,8 +207,8 @@ type UserServiceHandler interface {
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
 	// RevokeToken ends a token of the caller or, for operators, of anyone, and its open streams.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
-	// CreateTicket returns a short-lived stand-in for the caller's token that may go in a URL,
-	// for a browser's EventSource. It reads one board's events, and does nothing else.
+	// CreateTicket returns a short-lived credential that may be put in a URL, for a browser's EventSource. It
+	// can only read one board's events.
 	CreateTicket(context.Context, *v1.CreateTicketRequest) (*v1.CreateTicketResponse, error)
 	// CreateLoginLink returns a code that signs one browser in, once: as the caller or, for
 	// operators, as anyone. An API token that has a scope or an expiry may not call it.

@@ -52,9 +52,10 @@ var (
 
 // WorkspaceServiceClient is a client for the boardlog.v1.WorkspaceService service.
 type WorkspaceServiceClient interface {
-	// SubmitWorkspace applies commands to one workspace: all of them or none, and once.
+	// SubmitWorkspace applies commands to one workspace: all of them or none. A retry with the same `requestId`
+	// applies only once.
 	SubmitWorkspace(context.Context, *v1.SubmitWorkspaceRequest) (*v1.SubmitWorkspaceResponse, error)
-	// GetWorkspace returns a workspace and its members, to any of them.
+	// GetWorkspace returns a workspace and its members. Any member may call it.
 	GetWorkspace(context.Context, *v1.GetWorkspaceRequest) (*v1.GetWorkspaceResponse, error)
 }
 
@@ -66,9 +67,10 @@ func NewWorkspaceServiceClient(client *connect.Client) WorkspaceServiceClient {
 
 // WorkspaceServiceHandler is an implementation of the boardlog.v1.WorkspaceService service.
 type WorkspaceServiceHandler interface {
-	// SubmitWorkspace applies commands to one workspace: all of them or none, and once.
+	// SubmitWorkspace applies commands to one workspace: all of them or none. A retry with the same `requestId`
+	// applies only once.
 	SubmitWorkspace(context.Context, *v1.SubmitWorkspaceRequest) (*v1.SubmitWorkspaceResponse, error)
-	// GetWorkspace returns a workspace and its members, to any of them.
+	// GetWorkspace returns a workspace and its members. Any member may call it.
 	GetWorkspace(context.Context, *v1.GetWorkspaceRequest) (*v1.GetWorkspaceResponse, error)
 }
 
