@@ -103,7 +103,7 @@ func blankAgain(state projections.State, stored store.Document) (*boardlogv1.Eve
 	if blanked := state.Blank(event); !proto.Equal(blanked, event) {
 		return blanked, nil
 	}
-	return nil, nil // Nothing to blank is no error.
+	return nil, nil // There is nothing to blank.
 }
 
 func render(boardID string, event *boardlogv1.Event) (store.Write, error) {

@@ -49,14 +49,15 @@ func (Projector) Project(_ context.Context, batch projections.Batch) iter.Seq2[s
 	}
 }
 
-// changed is what a batch changed, of all that card documents show.
+// changed lists the records that a batch changed and that card documents show.
 type changed struct {
 	board                        bool
 	cards, lists, labels, fields map[string]bool
 }
 
-// staleCards returns the ids of the cards whose documents a batch outdates. It may look for the
-// cards of a list or a label in a later state: one that has left since has an event of its own.
+// staleCards returns the ids of the cards whose documents a batch makes out of date. It finds the cards of a
+// list or a label in a state that may be later than the batch. That is safe, because a card that has left
+// since has an event of its own.
 func staleCards(batch projections.Batch) []string {
 	c := changed{cards: map[string]bool{}, lists: map[string]bool{}, labels: map[string]bool{}, fields: map[string]bool{}}
 	c.board = len(batch.Events) == 0
@@ -89,7 +90,8 @@ type container interface {
 func (c *changed) note(change *boardlogv1.Change) {
 	key, redacted := strings.CutPrefix(change.GetKey(), api.RedactionKey(""))
 	before, after := change.GetBefore(), change.GetAfter()
-	// What is new has no cards yet, but a label or a field may be coming back to its cards.
+	// A new board or list has no cards yet. But cards may still refer to a label or a field that is being
+	// restored.
 	outdated := func(old, now container) bool {
 		return redacted || before != nil && (old.GetName() != now.GetName() || old.GetArchived() != now.GetArchived())
 	}

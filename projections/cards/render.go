@@ -14,8 +14,8 @@ import (
 
 const recentComments = 10
 
-// borrowedBytes bounds the names and colours that a card takes from labels and fields. They
-// don't count toward the card's own limit, and could otherwise pass what a document holds.
+// borrowedBytes bounds the names and colours that a card's document copies from labels and fields. They don't
+// count toward the card's own limit, so they could otherwise make the document too large.
 const borrowedBytes = 512 << 10
 
 func render(state projections.State, boardID, cardID string) *documents.Card {

@@ -1,4 +1,4 @@
-// Package projectiontest tries a projector on the real rules, log and runner, with the documents
+// Package projectiontest tries a projector on the real domain model, log and runner, with the documents
 // in memory. It needs no server.
 //
 // It also holds the projector to its contract: the documents must be the same however the events
@@ -49,7 +49,7 @@ func New(t testing.TB, projector projections.Projector) *Bench {
 	b.check(runner.Check(projector))
 	b.env = testenv.Log(t)
 	b.runner = runner.New(runner.Config{
-		Log: b.env.Log, Feed: b.env.Feed, Boards: b.env.Boards, Store: stuttering{store.NewMemory(), &b.repeat},
+		Log: b.env.Log, Feed: b.env.Feed, Boards: b.env.Boards, Store: repeating{store.NewMemory(), &b.repeat},
 		Projectors: []projections.Projector{projector}, Logger: slog.New(slog.DiscardHandler),
 	})
 	testenv.Background(t, b.runner.Run)
@@ -107,16 +107,17 @@ func (b *Bench) append(boardID string, after eventlog.Mark, events []*boardlogv1
 // Documents returns the documents by id, after checking that a rebuild gives the same ones.
 func (b *Bench) Documents() map[string]store.Document {
 	b.t.Helper()
-	b.check(b.runner.Rebuild(b.t.Context(), &boardlogv1.RebuildRequest{NoSwitch: true}, func(step *boardlogv1.RebuildResponse) error {
-		for _, difference := range step.GetDifferences() {
-			b.t.Errorf("document %s is not as a rebuild makes it, so it depends on how batches are cut or repeated: %s",
-				difference.GetId(), difference.GetDetail())
-		}
-		for _, parked := range step.GetParked() {
-			b.t.Errorf("a rebuild parks board %s: %s", parked.GetBoardId(), parked.GetCause())
-		}
-		return nil
-	}))
+	b.check(b.runner.Rebuild(b.t.Context(), &boardlogv1.RebuildRequest{NoSwitch: true},
+		func(step *boardlogv1.RebuildResponse) error {
+			for _, difference := range step.GetDifferences() {
+				b.t.Errorf("document %s is not as a rebuild makes it, so it depends on how batches are cut or repeated: %s",
+					difference.GetId(), difference.GetDetail())
+			}
+			for _, parked := range step.GetParked() {
+				b.t.Errorf("a rebuild parks board %s: %s", parked.GetBoardId(), parked.GetCause())
+			}
+			return nil
+		}))
 	byID := map[string]store.Document{}
 	for _, document := range b.find(store.Query{Omit: []string{store.FieldOwner, store.FieldGuard}}) {
 		byID[document.Lookup(store.FieldID).StringValue()] = document
@@ -138,23 +139,23 @@ func (b *Bench) check(err error) {
 	}
 }
 
-// stuttering is a store that takes a write and then fails it, so that the runner
+// repeating is a store that takes a write and then fails it, so that the runner
 // repeats the batch, as it would after a crash.
-type stuttering struct {
+type repeating struct {
 	store.Store
 	repeat *atomic.Bool
 }
 
-func (s stuttering) Collection(name string) store.Collection {
-	return stutteringCollection{s.Store.Collection(name), s.repeat}
+func (s repeating) Collection(name string) store.Collection {
+	return repeatingCollection{s.Store.Collection(name), s.repeat}
 }
 
-type stutteringCollection struct {
+type repeatingCollection struct {
 	store.Collection
 	repeat *atomic.Bool
 }
 
-func (c stutteringCollection) Apply(ctx context.Context, term int64, rows []store.Row) ([]store.Rejection, error) {
+func (c repeatingCollection) Apply(ctx context.Context, term int64, rows []store.Row) ([]store.Rejection, error) {
 	rejections, err := c.Collection.Apply(ctx, term, rows)
 	if err == nil && c.repeat.Swap(false) {
 		return nil, store.ErrFenced

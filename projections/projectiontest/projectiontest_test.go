@@ -23,10 +23,11 @@ func (counting) Spec() projections.Spec { return projections.Spec{Name: "counts"
 
 func (c counting) Project(_ context.Context, batch projections.Batch) iter.Seq2[store.Write, error] {
 	return func(yield func(store.Write, error) bool) {
-		yield(store.Write{ID: batch.BoardID, Document: store.Update{Through: batch.State.Seq(), Next: func(stored store.Document) (any, error) {
+		next := func(stored store.Document) (any, error) {
 			count, _ := stored.Lookup("count").Int64OK()
 			return map[string]int64{"count": c(count, batch)}, nil
-		}}}, nil)
+		}
+		yield(store.Write{ID: batch.BoardID, Document: store.Update{Through: batch.State.Seq(), Next: next}}, nil)
 	}
 }
 
@@ -49,7 +50,8 @@ func TestAProjectorThatBreaksTheContractFails(t *testing.T) {
 		bench := projectiontest.New(test, projector)
 		bench.Submit("b", `{"createBoard": {"name": "B"}}`)
 		bench.Submit("b", `{"createList": {"name": "L"}}`)
-		if bench.Documents(); len(test.errors) != 1 || !strings.HasSuffix(test.errors[0], want) {
+		bench.Documents()
+		if len(test.errors) != 1 || !strings.HasSuffix(test.errors[0], want) {
 			t.Errorf("got %q, want %q", test.errors, want)
 		}
 	}
@@ -62,7 +64,8 @@ func TestACardMovesBetweenBoards(t *testing.T) {
 	}
 	bench.Submit("from", `{"createCard": {"cardId": "c", "listId": "l", "title": "Moving"}}`)
 	bench.Submit("from", `{"moveCardToBoard": {"cardId": "c", "toBoardId": "to", "listId": "l"}}`)
-	if documents := bench.Documents(); len(documents) != 1 || documents["to/c"].Lookup("creatorId").StringValue() != bench.UserID {
+	if documents := bench.Documents(); len(documents) != 1 ||
+		documents["to/c"].Lookup("creatorId").StringValue() != bench.UserID {
 		t.Errorf("got %v", documents)
 	}
 }

@@ -23,7 +23,9 @@ type damageable struct {
 
 func newDamageable(t *testing.T) damageable {
 	nats := testenv.StartNATS(t)
-	return damageable{newWorld(t, testenv.Join(t, testenv.Connect(t, natsconn.Config{URL: nats.URL()}), boardcache.Config{})), nats}
+	return damageable{
+		newWorld(t, testenv.Join(t, testenv.Connect(t, natsconn.Config{URL: nats.URL()}), boardcache.Config{})), nats,
+	}
 }
 
 // restart changes the log's files while NATS is stopped.

@@ -202,14 +202,17 @@ func TestAThrottledRebuildResumesAndCanBeCancelled(t *testing.T) {
 	const limit = 8
 	hungUp, startedAt := errors.New("hung up"), time.Now()
 	var seen *boardlogv1.RebuildResponse
-	err := other.Rebuild(t.Context(), &boardlogv1.RebuildRequest{MaxEventsPerSecond: new(uint32(limit))}, func(progress *boardlogv1.RebuildResponse) error {
-		if seen = progress; progress.GetEvents() < limit || progress.GetTimeLeft() == nil {
-			return nil
-		}
-		return hungUp
-	})
+	err := other.Rebuild(t.Context(), &boardlogv1.RebuildRequest{MaxEventsPerSecond: new(uint32(limit))},
+		func(progress *boardlogv1.RebuildResponse) error {
+			seen = progress
+			if progress.GetEvents() < limit || progress.GetTimeLeft() == nil {
+				return nil
+			}
+			return hungUp
+		})
 	// A busy machine only slows it further.
-	if allowed := limit * (time.Since(startedAt).Seconds() + 0.5); !errors.Is(err, hungUp) || float64(seen.GetEvents()) > allowed ||
+	allowed := limit * (time.Since(startedAt).Seconds() + 0.5)
+	if !errors.Is(err, hungUp) || float64(seen.GetEvents()) > allowed ||
 		seen.GetEventsPerSecond() <= 0 || seen.GetTimeLeft().AsDuration() < 10*time.Second {
 		t.Fatalf("%v, with %.0f events allowed: %v", seen, allowed, err)
 	}
@@ -223,23 +226,26 @@ func TestAThrottledRebuildResumesAndCanBeCancelled(t *testing.T) {
 		again.CompareAndSwap(false, batch.Events[0].GetSeq() == 1)
 		return nil
 	}})
-	if last := other.rebuildAs(&boardlogv1.RebuildRequest{MaxEventsPerSecond: new(uint32(0))}); last.GetGeneration() != reached.GetId() || again.Load() {
-		t.Fatalf("after %v, the rebuild started over: %v", reached, last)
+	resumed := other.rebuildAs(&boardlogv1.RebuildRequest{MaxEventsPerSecond: new(uint32(0))})
+	if resumed.GetGeneration() != reached.GetId() || again.Load() {
+		t.Fatalf("after %v, the rebuild started over: %v", reached, resumed)
 	}
 	other.agrees()
 
 	last := other.reports(func(report reporter) error {
-		return other.Rebuild(t.Context(), &boardlogv1.RebuildRequest{MaxEventsPerSecond: new(uint32(1))}, func(progress *boardlogv1.RebuildResponse) error {
-			if progress.GetGeneration() != "" {
-				refused(t, other.Revert(t.Context(), "titles", nil), refusal.Conflict)
-				if cancelled, err := other.Cancel(t.Context(), ""); len(cancelled) != 1 {
-					t.Errorf("cancelled %v: %v", cancelled, err)
+		return other.Rebuild(t.Context(), &boardlogv1.RebuildRequest{MaxEventsPerSecond: new(uint32(1))},
+			func(progress *boardlogv1.RebuildResponse) error {
+				if progress.GetGeneration() != "" {
+					refused(t, other.Revert(t.Context(), "titles", nil), refusal.Conflict)
+					if cancelled, err := other.Cancel(t.Context(), ""); len(cancelled) != 1 {
+						t.Errorf("cancelled %v: %v", cancelled, err)
+					}
 				}
-			}
-			return report(progress)
-		})
+				return report(progress)
+			})
 	})
-	if status := other.described(); !last.GetCancelled() || status.GetLive().GetId() != reached.GetId() || status.GetPrevious().GetId() != old {
+	if status := other.described(); !last.GetCancelled() || status.GetLive().GetId() != reached.GetId() ||
+		status.GetPrevious().GetId() != old {
 		t.Fatalf("%v left %v", last, status)
 	}
 	testenv.Eventually(t, "the cancelled generation is dropped", func() bool { return len(w.collections()) == 2 })
@@ -258,25 +264,32 @@ func TestNoSwitchNamesWhatDiffersAndChangesNothing(t *testing.T) {
 		live, random := n.described().GetLive(), rand.New(rand.NewPCG(4, 4))
 
 		last := n.reports(func(report reporter) error {
-			return n.Rebuild(t.Context(), &boardlogv1.RebuildRequest{NoSwitch: true}, func(progress *boardlogv1.RebuildResponse) error {
-				if w.heads["b0"].Seq < 20 {
-					w.churn(random, 6)
-				}
-				return report(progress)
-			})
+			return n.Rebuild(t.Context(), &boardlogv1.RebuildRequest{NoSwitch: true},
+				func(progress *boardlogv1.RebuildResponse) error {
+					if w.heads["b0"].Seq < 20 {
+						w.churn(random, 6)
+					}
+					return report(progress)
+				})
 		})
 		var got []string
 		for _, difference := range last.GetDifferences() {
 			got = append(got, difference.GetBoardId()+" "+difference.GetId()+" "+difference.GetDetail())
 		}
-		want := []string{"quiet quiet/extra should not be there", "quiet quiet/gone is missing", `quiet quiet/wrong title is "other", should be "title"`}
+		want := []string{
+			"quiet quiet/extra should not be there", "quiet quiet/gone is missing",
+			`quiet quiet/wrong title is "other", should be "title"`,
+		}
 		if !slices.Equal(got, want) || !last.GetDone() || last.GetCancelled() || last.GetDocumentsCompared() < 4 {
 			t.Fatalf("got %q in %v", got, last)
 		}
-		testenv.Eventually(t, "only the live generation is left", func() bool { return slices.Equal(w.collections(), []string{live.GetCollection()}) })
+		testenv.Eventually(t, "only the live generation is left", func() bool {
+			return slices.Equal(w.collections(), []string{live.GetCollection()})
+		})
 
 		n.damage("quiet", "quiet/right", "title", 1000)
-		if last := n.rebuildAs(&boardlogv1.RebuildRequest{BoardId: "quiet"}); last.GetGeneration() != live.GetId() || last.GetEvents() != 3 {
+		if last := n.rebuildAs(&boardlogv1.RebuildRequest{BoardId: "quiet"}); last.GetGeneration() != live.GetId() ||
+			last.GetEvents() != 3 {
 			t.Fatalf("the rebuild of one board gave %v", last)
 		}
 		w.put("quiet", "right", "a later write gets past the repaired sourceSeq")
@@ -329,7 +342,8 @@ func TestAParkedBoardIsExplainedCountedAndRetried(t *testing.T) {
 			}
 			repaired.Store(want)
 			retries, err := w.node(titles{}).RetryParked(t.Context(), &boardlogv1.RetryParkedRequest{})
-			if len(retries) != 1 || retries[0].GetMended() != want || retries[0].GetBoard().GetCause() != "the projector panicked: out of range" {
+			if len(retries) != 1 || retries[0].GetMended() != want ||
+				retries[0].GetBoard().GetCause() != "the projector panicked: out of range" {
 				t.Fatalf("the retry gave %v, %v", retries, err)
 			}
 		}
@@ -376,7 +390,8 @@ func TestAJobTakesTheLeaseAndHandsItBack(t *testing.T) {
 
 	server.stop()
 	job.timing.unattended = 0
-	refused(t, job.Rebuild(t.Context(), &boardlogv1.RebuildRequest{}, func(*boardlogv1.RebuildResponse) error { return nil }), refusal.Unavailable)
+	refused(t, job.Rebuild(t.Context(), &boardlogv1.RebuildRequest{},
+		func(*boardlogv1.RebuildResponse) error { return nil }), refusal.Unavailable)
 	elsewhere := newWorld(t, testenv.Log(t))
 	elsewhere.store = w.store
 	refused(t, elsewhere.node(titles{}).CheckLog(t.Context()), refusal.Invalid)
@@ -386,7 +401,9 @@ func TestJobsOutlastFailingBetweenAnyTwoSteps(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testenv.Log(t))
 	var steps, allowed atomic.Int64
-	w.start(titles{}, func(p *projection) { p.timing.cleanup, p.timing.retry = time.Minute, 0 }, tapping(func(context.Context, string) error {
+	w.start(titles{}, func(p *projection) {
+		p.timing.cleanup, p.timing.retry = time.Minute, 0
+	}, tapping(func(context.Context, string) error {
 		if steps.Add(1) <= 1+allowed.Load()%11 {
 			return nil
 		}
@@ -430,7 +447,8 @@ func TestARebuildLoadsManyColdBoardsInOneScan(t *testing.T) {
 			return nil
 		}}, batchesOf(boardcache.ManyColdBoards))
 		n.agrees()
-		if n.stop(); cold.Load() {
+		n.stop()
+		if cold.Load() {
 			t.Errorf("%s, the first board was projected before the last was loaded", name)
 		}
 	}
@@ -441,7 +459,8 @@ func TestARefusedRebuildSaysWhatIsUnderWay(t *testing.T) {
 	for want, running := range map[string]*checkpoint.RebuildJob{
 		"--no-switch": {NoSwitch: true}, "reverted": {Revert: true}, "cancelled": {Cancelled: true},
 	} {
-		err := p.checkRebuild(&checkpoint.Checkpoint{Live: new(checkpoint.Generation), Job: running}, &boardlogv1.RebuildRequest{})
+		current := &checkpoint.Checkpoint{Live: new(checkpoint.Generation), Job: running}
+		err := p.checkRebuild(current, &boardlogv1.RebuildRequest{})
 		if refused(t, err, refusal.Conflict); !strings.Contains(err.Error(), want) {
 			t.Errorf("%q doesn't say %q", err, want)
 		}

@@ -28,7 +28,8 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	if nats.Start(); nats.ReadyForConnections(testenv.Patience) {
+	nats.Start()
+	if nats.ReadyForConnections(testenv.Patience) {
 		runtime.GC() // It empties the cache of the blocks that the start has read.
 		fmt.Println(nats.ClientURL())
 		_, _ = io.Copy(io.Discard, os.Stdin)

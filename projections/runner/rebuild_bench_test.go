@@ -51,12 +51,14 @@ func BenchmarkRebuild(b *testing.B) {
 			runtime.GC()
 			before := liveMiB()
 			b.StartTimer()
-			err := engine.Rebuild(b.Context(), &boardlogv1.RebuildRequest{Keep: durationpb.New(0)}, func(step *boardlogv1.RebuildResponse) error {
-				if peak = max(peak, liveMiB()-before); step.GetDone() && (step.GetEvents() != edits.written || len(step.GetParked()) > 0) {
-					return fmt.Errorf("the rebuild ended with %v", step)
-				}
-				return nil
-			})
+			err := engine.Rebuild(b.Context(), &boardlogv1.RebuildRequest{Keep: durationpb.New(0)},
+				func(step *boardlogv1.RebuildResponse) error {
+					peak = max(peak, liveMiB()-before)
+					if step.GetDone() && (step.GetEvents() != edits.written || len(step.GetParked()) > 0) {
+						return fmt.Errorf("the rebuild ended with %v", step)
+					}
+					return nil
+				})
 			must(b, err)
 		}
 		rate := float64(b.N) * float64(edits.written) / b.Elapsed().Seconds()
@@ -169,7 +171,9 @@ func (e *editor) write(events int) {
 
 func (e *editor) event(board eventlog.Key) *boardlogv1.Event {
 	e.written++
-	event := &boardlogv1.Event{Seq: e.heads[board].Seq + 1, Type: api.EventBoardCreated, Time: timestamppb.Now(), ActorId: "usr_editor"}
+	event := &boardlogv1.Event{
+		Seq: e.heads[board].Seq + 1, Type: api.EventBoardCreated, Time: timestamppb.Now(), ActorId: "usr_editor",
+	}
 	after := &boardlogv1.Record{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: &boardlogv1.Board{Name: "Plans"}}}
 	if event.GetSeq() > 1 {
 		id := fmt.Sprint(e.random.IntN(benchCardsPerBoard))

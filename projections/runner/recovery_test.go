@@ -195,12 +195,13 @@ func TestAPausedRunnerBringsNothingBack(t *testing.T) {
 	eachStore(t, func(t *testing.T, w *world) {
 		applying, applied := newGate(t), newGate(t)
 		var paused atomic.Bool
-		sleeper := w.start(titles{}, applying.at("apply"), applied.at("applied"), tapping(func(ctx context.Context, step string) error {
-			if step == "swap" && paused.Load() {
-				return pause(ctx, testenv.Patience, applying.released)
-			}
-			return nil
-		}))
+		sleeper := w.start(titles{}, applying.at("apply"), applied.at("applied"),
+			tapping(func(ctx context.Context, step string) error {
+				if step == "swap" && paused.Load() {
+					return pause(ctx, testenv.Patience, applying.released)
+				}
+				return nil
+			}))
 		sleeper.agrees()
 		w.put("purged", "old", "secret")
 		sleeper.agrees()
@@ -224,7 +225,8 @@ func TestAPausedRunnerBringsNothingBack(t *testing.T) {
 		successor.agrees()
 		close(applied.released)
 		sleeper.stop()
-		if status := successor.described(); status.GetLive().GetPosition() != w.position || status.GetLeaseHolder() != successor.holder {
+		if status := successor.described(); status.GetLive().GetPosition() != w.position ||
+			status.GetLeaseHolder() != successor.holder {
 			t.Fatalf("after the sleeper woke: %v", status)
 		}
 		if w.database != nil {

@@ -84,7 +84,8 @@ func (p *projection) redoAndWait(
 	asked := checkpoint.Redo{ID: ids.New(), Owner: string(key)}
 	err = p.requestWork(func(c *checkpoint.Checkpoint) error {
 		if len(c.Redo) >= maxRedos {
-			return refusal.New(refusal.Busy, "%d boards are waiting for the %s projection already; try again", maxRedos, p.spec.Name)
+			return refusal.New(refusal.Busy,
+				"%d boards are waiting for the %s projection already; try again", maxRedos, p.spec.Name)
 		}
 		c.Redo = append(c.Redo, asked)
 		return nil

@@ -75,7 +75,8 @@ func TestTheOldGenerationServesDuringARebuild(t *testing.T) {
 	other.askAndHangUp()
 	filling.await()
 	other.agrees()
-	if status := other.described(); status.GetBuilding().GetLag() != 3 || status.GetLive().GetPosition() != w.position || status.GetLeaseHolder() != holder.holder {
+	if status := other.described(); status.GetBuilding().GetLag() != 3 ||
+		status.GetLive().GetPosition() != w.position || status.GetLeaseHolder() != holder.holder {
 		t.Fatalf("during the rebuild: %v", status)
 	}
 	w.put("b", "kept", "second")
@@ -214,13 +215,17 @@ const copyCount = flushRows + scan.PageSize + 1
 func (copies) Project(ctx context.Context, batch projections.Batch) iter.Seq2[store.Write, error] {
 	return func(yield func(store.Write, error) bool) {
 		if batch.Events[0].GetSeq() == 1 {
-			for i := 0; i < copyCount && yield(store.Write{ID: fmt.Sprint(batch.BoardID, i), Document: bson.M{"title": "copy"}}, nil); i++ {
+			for i := range copyCount {
+				if !yield(store.Write{ID: fmt.Sprint(batch.BoardID, i), Document: bson.M{"title": "copy"}}, nil) {
+					return
+				}
 			}
 			return
 		}
 		count := 0
 		for _, err := range batch.Find(ctx, store.Condition{Field: "title", Value: "copy"}) {
-			if count++; err != nil {
+			count++
+			if err != nil {
 				yield(store.Write{}, err)
 				return
 			}

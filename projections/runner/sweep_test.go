@@ -26,7 +26,8 @@ func TestASweepIsFollowedByWhatCameMeanwhile(t *testing.T) {
 	w.put("purged-during", "c", "secret")
 	starting.armed.Store(true)
 	n := w.start(titles{fromState: true, before: func(batch projections.Batch) error {
-		if starting.pass(); len(batch.Events) > 0 && batch.Events[0].GetSeq() == 1 && batch.BoardID != "added" {
+		starting.pass()
+		if len(batch.Events) > 0 && batch.Events[0].GetSeq() == 1 && batch.BoardID != "added" {
 			t.Errorf("the history of %s was read", batch.BoardID)
 		}
 		return nil
@@ -85,12 +86,13 @@ func TestABoardThatIsMadeAgainDuringASweepKeepsItsDocuments(t *testing.T) {
 	n := w.start(titles{fromState: true})
 	n.agrees()
 	passed := errors.New("the first board is passed")
-	if err := n.Rebuild(t.Context(), &boardlogv1.RebuildRequest{MaxEventsPerSecond: new(uint32(1))}, func(progress *boardlogv1.RebuildResponse) error {
-		if progress.GetEvents() == 0 {
-			return nil
-		}
-		return passed
-	}); !errors.Is(err, passed) {
+	if err := n.Rebuild(t.Context(), &boardlogv1.RebuildRequest{MaxEventsPerSecond: new(uint32(1))},
+		func(progress *boardlogv1.RebuildResponse) error {
+			if progress.GetEvents() == 0 {
+				return nil
+			}
+			return passed
+		}); !errors.Is(err, passed) {
 		t.Fatal(err)
 	}
 	for _, boardID := range []string{"first", "second"} {

@@ -39,7 +39,9 @@ type titles struct {
 }
 
 func (p titles) Spec() projections.Spec {
-	return projections.Spec{Name: cmp.Or(p.name, "titles"), Version: cmp.Or(p.version, 1), Indexes: []store.Index{{"title"}}, FromState: p.fromState}
+	return projections.Spec{
+		Name: cmp.Or(p.name, "titles"), Version: cmp.Or(p.version, 1), Indexes: []store.Index{{"title"}}, FromState: p.fromState,
+	}
 }
 
 func (p titles) Project(_ context.Context, batch projections.Batch) iter.Seq2[store.Write, error] {
@@ -132,7 +134,9 @@ func (w *world) titled(boardID, cardID, title string) *boardlogv1.Event {
 	delete(w.want, boardID+"/"+cardID)
 	if title != "" {
 		w.want[boardID+"/"+cardID] = title
-		change.After = &boardlogv1.Record{Key: change.GetKey(), Value: &boardlogv1.Record_Card{Card: &boardlogv1.Card{Title: title}}}
+		change.After = &boardlogv1.Record{
+			Key: change.GetKey(), Value: &boardlogv1.Record_Card{Card: &boardlogv1.Card{Title: title}},
+		}
 	}
 	return &boardlogv1.Event{Type: api.EventCardCreated, Changes: []*boardlogv1.Change{change}}
 }
@@ -180,7 +184,8 @@ type node struct {
 // node returns a runner that is not started.
 func (w *world) node(projector projections.Projector, changes ...func(*projection)) *node {
 	runner := New(Config{
-		Log: w.Log, Feed: w.Feed, Boards: w.Boards, Store: w.store, Projectors: []projections.Projector{projector}, Logger: slog.New(slog.DiscardHandler),
+		Log: w.Log, Feed: w.Feed, Boards: w.Boards, Store: w.store, Projectors: []projections.Projector{projector},
+		Logger: slog.New(slog.DiscardHandler),
 	})
 	n := &node{Runner: runner, projection: runner.projections[0], w: w}
 	n.timing.lease.Renew = 100 * time.Millisecond
@@ -254,17 +259,19 @@ func (n *node) described() *boardlogv1.Projection {
 
 // rebuild returns the last report.
 func (n *node) rebuild() (last *boardlogv1.RebuildResponse) {
-	check(n.w.t, n.Rebuild(n.w.t.Context(), &boardlogv1.RebuildRequest{Keep: durationpb.New(0)}, func(progress *boardlogv1.RebuildResponse) error {
-		last = progress
-		return nil
-	}))
+	check(n.w.t, n.Rebuild(n.w.t.Context(), &boardlogv1.RebuildRequest{Keep: durationpb.New(0)},
+		func(progress *boardlogv1.RebuildResponse) error {
+			last = progress
+			return nil
+		}))
 	return last
 }
 
 // askAndHangUp asks for a rebuild, and hangs up.
 func (n *node) askAndHangUp() {
 	hungUp := errors.New("hung up")
-	if err := n.Rebuild(n.w.t.Context(), &boardlogv1.RebuildRequest{}, func(*boardlogv1.RebuildResponse) error { return hungUp }); !errors.Is(err, hungUp) {
+	if err := n.Rebuild(n.w.t.Context(), &boardlogv1.RebuildRequest{},
+		func(*boardlogv1.RebuildResponse) error { return hungUp }); !errors.Is(err, hungUp) {
 		n.w.t.Fatal(err)
 	}
 }

@@ -52,7 +52,9 @@ func TestTheExampleRunsFromAModuleOfItsOwn(t *testing.T) {
 	database := client.Database(name)
 	start := func() *exec.Cmd {
 		process := exec.CommandContext(t.Context(), program)
-		process.Env = []string{"BOARDLOG_NATS=" + url, "BOARDLOG_MONGO=" + uri, "BOARDLOG_MONGO_DATABASE=" + name, "GORACE=atexit_sleep_ms=0"}
+		process.Env = []string{
+			"BOARDLOG_NATS=" + url, "BOARDLOG_MONGO=" + uri, "BOARDLOG_MONGO_DATABASE=" + name, "GORACE=atexit_sleep_ms=0",
+		}
 		if err := process.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -70,7 +72,8 @@ func TestTheExampleRunsFromAModuleOfItsOwn(t *testing.T) {
 	}
 
 	server.Operator.NewBoard(t, "b")
-	server.Operator.Do(t, "b", `{"createCard":{"cardId":"c","listId":"todo","title":"Ship"}}, {"addComment":{"cardId":"c","commentId":"m","text":"secret"}}`)
+	server.Operator.Do(t, "b", `{"createCard":{"cardId":"c","listId":"todo","title":"Ship"}},
+		{"addComment":{"cardId":"c","commentId":"m","text":"secret"}}`)
 	first := start()
 	holds("what came before it is projected", "secret")
 

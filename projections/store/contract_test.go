@@ -50,9 +50,9 @@ func create(t testing.TB, s store.Store, indexes ...store.Index) store.Collectio
 	return collection
 }
 
-func row(t testing.TB, id, owner string, guard uint64, document any) store.Row {
+func row(t testing.TB, id, owner string, sourceSeq uint64, document any) store.Row {
 	t.Helper()
-	made, err := store.NewRow(store.Write{ID: id, Document: document}, owner, guard)
+	made, err := store.NewRow(store.Write{ID: id, Document: document}, owner, sourceSeq)
 	check(t, err)
 	return made
 }
@@ -86,9 +86,9 @@ func TestGuardsOrderWrites(t *testing.T) {
 			"fill":  func(rows ...store.Row) ([]store.Rejection, error) { return things.Fill(t.Context(), 1, rows) },
 		} {
 			for _, step := range []struct {
-				guard    uint64
-				document any
-				want     []string
+				sourceSeq uint64
+				document  any
+				want      []string
 			}{
 				{5, bson.M{"text": "first"}, []string{"first"}},
 				{5, bson.M{"text": "first"}, []string{"first"}},
@@ -99,7 +99,7 @@ func TestGuardsOrderWrites(t *testing.T) {
 				{6, bson.M{"text": "risen"}, []string{}},
 				{8, bson.M{"text": "restored"}, []string{"restored"}},
 			} {
-				rejections, err := write(row(t, name, name, step.guard, step.document))
+				rejections, err := write(row(t, name, name, step.sourceSeq, step.document))
 				check(t, err)
 				same(t, len(rejections), 0)
 				owned := []store.Condition{{Field: store.FieldOwner, Value: name}}
@@ -250,7 +250,8 @@ func TestARejectedRowLeavesTheOthers(t *testing.T) {
 	eachStore(t, func(t *testing.T, s store.Store) {
 		things := create(t, s, store.Index{"x", "y"})
 		rejections, err := things.Fill(t.Context(), 1, []store.Row{
-			row(t, "bad", "a", 1, bson.M{"x": bson.A{1, 2}, "y": bson.A{1, 2}}), row(t, "good", "b", 1, bson.M{"x": bson.A{1, 2}}),
+			row(t, "bad", "a", 1, bson.M{"x": bson.A{1, 2}, "y": bson.A{1, 2}}),
+			row(t, "good", "b", 1, bson.M{"x": bson.A{1, 2}}),
 		})
 		check(t, err)
 		if len(rejections) != 1 || rejections[0].Owner != "a" || !strings.Contains(rejections[0].Err.Error(), "arrays") {

@@ -11,9 +11,9 @@ import (
 var (
 	// ErrConflict means that a checkpoint is no longer at the revision that a swap named.
 	ErrConflict = errors.New("the checkpoint has changed")
-	// ErrFenced means that a collection has passed to a later term, and takes no more from this one.
+	// ErrFenced means that a later lease term writes the collection now, so this term's write was refused.
 	ErrFenced = errors.New("the collection has passed to another runner")
-	// ErrBadQuery means that a Query breaks the rules of its type.
+	// ErrBadQuery means that a Query is not valid.
 	ErrBadQuery = errors.New("malformed query")
 )
 
@@ -22,13 +22,13 @@ var (
 type Store interface {
 	// Checkpoint returns a checkpoint. One that is missing has no Revision and no State.
 	Checkpoint(ctx context.Context, id string) (Checkpoint, error)
-	// Swap gives a checkpoint a new state, durably, if it is still at old's revision, and fails
-	// with ErrConflict otherwise. So it never brings back one that was lost. A nil state removes it.
+	// Swap durably replaces a checkpoint's state, if the checkpoint is still at old's revision. Otherwise it
+	// fails with ErrConflict, also if the checkpoint has been removed. A nil state removes it.
 	Swap(ctx context.Context, old Checkpoint, state Document) (Checkpoint, error)
 	// HasCheckpoints reports whether there is any checkpoint.
 	HasCheckpoints(ctx context.Context) (bool, error)
-	// OtherDatabases returns, in order, the other databases on the same server that this user may
-	// read, and in which the state of some checkpoint has a value at a dotted path.
+	// OtherDatabases lists the other databases on this server that have a checkpoint whose state has a value
+	// at a dotted path. The list is sorted, and holds only databases that this user may read.
 	OtherDatabases(ctx context.Context, field, value string) ([]string, error)
 
 	// Collection returns a handle, whether or not the collection exists.
@@ -41,7 +41,7 @@ type Store interface {
 	// Published returns the collection that a view points at, or "".
 	Published(ctx context.Context, view string) (string, error)
 
-	// Close lets go of the database.
+	// Close closes the connection to the database.
 	Close() error
 
 	sealed()
@@ -58,22 +58,22 @@ type Collection interface {
 	Intact(ctx context.Context) (bool, error)
 	// Drop removes the collection, if there is one.
 	Drop(ctx context.Context) error
-	// Fence keeps terms before this one from adding documents. Guards protect the documents that
-	// are there; the fence protects those that were purged.
+	// Fence refuses new documents from terms before this one. A source seq protects a document that exists
+	// from late writes. The fence is needed so that they cannot bring back a purged one.
 	Fence(ctx context.Context, term int64) error
 
-	// Apply stores rows durably, each unless its document has a higher guard. Their ids must
-	// differ. It returns the rows that the store will never take.
+	// Apply stores rows durably. It skips a row if the stored document has a higher source seq. The rows' ids
+	// must differ. It returns the rows that can never be stored.
 	Apply(ctx context.Context, term int64, rows []Row) ([]Rejection, error)
 	// Fill is Apply, but faster where most of the documents are new.
 	Fill(ctx context.Context, term int64, rows []Row) ([]Rejection, error)
 	// Purge removes an owner's documents and tombstones.
 	Purge(ctx context.Context, owner string) error
-	// Overwrite is Apply without regard to guards, which may be what is damaged. It leaves alone
-	// what a later term has written.
+	// Overwrite is Apply for repairs: it ignores source seqs, since those may be damaged. It does not touch
+	// documents that a later term has written.
 	Overwrite(ctx context.Context, term int64, rows []Row) ([]Rejection, error)
-	// Erase is Purge for an owner whose documents may be made again. It too leaves alone what a
-	// later term has written, so a runner that was paused cannot take those away.
+	// Erase is Purge for an owner whose documents may be made again. It does not touch documents that a later
+	// term has written, so a runner that was paused cannot remove those.
 	Erase(ctx context.Context, term int64, owner string) error
 
 	// Find returns the documents that a query selects. A Limit of zero means all of them.
@@ -81,22 +81,22 @@ type Collection interface {
 	// Explain runs a query, and says how it was answered.
 	Explain(ctx context.Context, query Query) (Plan, error)
 
-	// Park notes that an owner's documents have stopped, and Unpark removes the note.
+	// Park notes that an owner's documents are no longer updated, and Unpark removes the note.
 	Park(ctx context.Context, parked Parked) error
 	Unpark(ctx context.Context, owner string) error
-	// Parked returns up to limit notes in the order of their owners: of these owners or, given nil, of any.
+	// Parked returns up to limit notes of the given owners, sorted by owner. Nil means all owners.
 	Parked(ctx context.Context, owners []string, limit int) ([]Parked, error)
 }
 
 // Checkpoint is a small document that changes only by compare-and-set.
 type Checkpoint struct {
 	ID string `bson:"_id"`
-	// Revision is random, so it doesn't come round again after the database is dropped.
+	// Revision is random, so it is not repeated after the database is dropped.
 	Revision string   `bson:"revision"`
 	State    Document `bson:"state"`
 }
 
-// Parked says where and why an owner's documents stopped.
+// Parked says at which event an owner's documents stopped being updated, and why.
 type Parked struct {
 	Owner string `bson:"owner"`
 	Seq   int64  `bson:"seq"`
@@ -161,7 +161,8 @@ func checkConditions(conditions []Condition) error {
 			ok = len(inner) > 0
 		}
 		if !ok || condition.Field == "" || strings.HasPrefix(condition.Field, "$") {
-			return fmt.Errorf("%w: comparison %d cannot test field %q with a %T", ErrBadQuery, condition.Op, condition.Field, condition.Value)
+			return fmt.Errorf("%w: comparison %d cannot test field %q with a %T", ErrBadQuery, condition.Op,
+				condition.Field, condition.Value)
 		}
 	}
 	return nil

@@ -90,7 +90,8 @@ type memoryCollection struct {
 func (c memoryCollection) table() (found *table, exists bool) {
 	c.store.mu.Lock()
 	defer c.store.mu.Unlock()
-	if found, exists = c.store.tables[c.name]; !exists {
+	found, exists = c.store.tables[c.name]
+	if !exists {
 		found = newTable(nil)
 	}
 	return found, exists

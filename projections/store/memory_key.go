@@ -9,8 +9,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 )
 
-// A key is a value encoded so that keys, and runs of keys, sort bytewise as MongoDB sorts values.
-// Its first byte is its kind.
+// A key is an encoded value. Keys sort bytewise in the order that MongoDB sorts the values, also when several
+// are concatenated. The first byte of a key is its kind.
 const (
 	kindNull   = "\x01"
 	kindNumber = "\x02"
@@ -18,7 +18,7 @@ const (
 	kindOther  = "\x04"
 	kindBool   = "\x05"
 	kindTime   = "\x06"
-	// afterAll, put after some keys, sorts after every run that starts with them.
+	// A prefix followed by afterAll sorts after every key that starts with that prefix.
 	afterAll = "\xff"
 )
 
@@ -78,7 +78,7 @@ func timeKey(unixMilli int64) string {
 	return kindTime + string(binary.BigEndian.AppendUint64(nil, uint64(unixMilli)^1<<63))
 }
 
-// integerKey keeps what a float64 rounds away, so that large integers stay apart.
+// integerKey also encodes the bits that a float64 would round away, so that large integers get different keys.
 func integerKey(value int64) string {
 	const step = 1 << 11
 	if rest := value & (step - 1); value >= 1<<53 || value <= -(1<<53) {

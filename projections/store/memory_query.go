@@ -11,11 +11,12 @@ import (
 // maxSeeks bounds how many places of an index one query seeks to, when In conditions multiply.
 const maxSeeks = 100_000
 
-// route is how one index would answer a query.
-type route struct {
+// indexPlan is how one index would answer a query. Without indexes, each page would take time in proportion to
+// the whole collection: see BenchmarkMemoryPage.
+type indexPlan struct {
 	index *memoryIndex
-	// starts are the runs of keys that the query allows in the index's first fields, and next is
-	// what it allows in the field after them.
+	// starts are the key prefixes that the query's Equal and In conditions allow in the index's first fields.
+	// next is the range that the query allows in the field after them.
 	starts []string
 	next   span
 	// pinned counts those first fields, and ranged is true if next leaves anything out.
@@ -29,9 +30,9 @@ type route struct {
 	givesOrder bool
 }
 
-// hit is a document that matches, and its place in the query's order.
+// hit is a document that matches, and its key in the query's order.
 type hit struct {
-	place    string
+	sortKey  string
 	document Document
 }
 
@@ -43,7 +44,7 @@ func (t *table) find(query Query) ([]Document, Plan, error) {
 	hits, plan, err := t.search(query)
 	t.mu.RUnlock()
 
-	slices.SortFunc(hits, func(a, b hit) int { return strings.Compare(a.place, b.place) })
+	slices.SortFunc(hits, func(a, b hit) int { return strings.Compare(a.sortKey, b.sortKey) })
 	if query.Descending {
 		slices.Reverse(hits)
 	}
@@ -59,7 +60,7 @@ func (t *table) find(query Query) ([]Document, Plan, error) {
 
 // search returns hits that include the query's page, in any order.
 func (t *table) search(query Query) ([]hit, Plan, error) {
-	best, err := t.bestRoute(query)
+	best, err := t.bestPlan(query)
 	if best == nil {
 		return nil, Plan{}, err
 	}
@@ -68,11 +69,11 @@ func (t *table) search(query Query) ([]hit, Plan, error) {
 		plan.Indexes = []Index{best.index.fields}
 	}
 	matches, wanted := matcherOf(query.Where), pastOf(query.After, query.Descending)
-	seen := map[*held]bool{}
+	seen := map[*storedRow]bool{}
 	var hits []hit
 	for _, start := range best.starts {
 		found := 0
-		best.index.scan(best.spanFrom(start, query), query.Descending, func(row *held) bool {
+		best.index.scan(best.spanFrom(start, query), query.Descending, func(row *storedRow) bool {
 			plan.KeysExamined++
 			if row.deleted || seen[row] {
 				return true
@@ -82,8 +83,8 @@ func (t *table) search(query Query) ([]hit, Plan, error) {
 				return true
 			}
 			seen[row] = true
-			if place := placeOf(row.document, query.Sort); wanted.holds(place) {
-				hits = append(hits, hit{place, row.document})
+			if sortKey := sortKeyOf(row.document, query.Sort); wanted.holds(sortKey) {
+				hits = append(hits, hit{sortKey, row.document})
 				found++
 			}
 			return !best.inOrder || query.Limit == 0 || found < query.Limit
@@ -92,15 +93,15 @@ func (t *table) search(query Query) ([]hit, Plan, error) {
 	return hits, plan, nil
 }
 
-func (t *table) bestRoute(query Query) (*route, error) {
+func (t *table) bestPlan(query Query) (*indexPlan, error) {
 	where := flattened("", query.Where)
-	var best *route
+	var best *indexPlan
 	for _, index := range t.indexes {
 		if len(query.Hint) > 0 && !slices.Equal(query.Hint, index.fields) {
 			continue
 		}
-		if route := index.route(where, query.Sort); best == nil || route.score() > best.score() {
-			best = route
+		if plan := index.plan(where, query.Sort); best == nil || plan.score() > best.score() {
+			best = plan
 		}
 	}
 	if best == nil && len(t.rows) > 0 {
@@ -109,8 +110,8 @@ func (t *table) bestRoute(query Query) (*route, error) {
 	return best, nil
 }
 
-func (x *memoryIndex) route(where []Condition, sort []string) *route {
-	r := &route{index: x, starts: []string{""}, next: span{"", afterAll}}
+func (x *memoryIndex) plan(where []Condition, sort []string) *indexPlan {
+	r := &indexPlan{index: x, starts: []string{""}, next: span{"", afterAll}}
 	single := map[string]bool{}
 	for i, field := range x.fields {
 		at := slices.IndexFunc(where, func(c Condition) bool { return c.Field == field && (c.Op == Equal || c.Op == In) })
@@ -126,7 +127,8 @@ func (x *memoryIndex) route(where []Condition, sort []string) *route {
 	rest := x.fields[r.pinned:]
 	for _, condition := range where {
 		// On an array, two conditions may be met by different elements, so only one may narrow.
-		if allowed, ok := spanOf(condition); ok && len(rest) > 0 && condition.Field == rest[0] && (!r.ranged || !x.many[r.pinned]) {
+		if allowed, ok := spanOf(condition); ok && len(rest) > 0 && condition.Field == rest[0] &&
+			(!r.ranged || !x.many[r.pinned]) {
 			r.next, r.ranged = r.next.within(allowed), true
 		}
 	}
@@ -140,7 +142,7 @@ func (x *memoryIndex) route(where []Condition, sort []string) *route {
 }
 
 // score prefers a lookup by id, then more pinned fields, then a range, then the right order.
-func (r *route) score() int {
+func (r *indexPlan) score() int {
 	score := 4 * r.pinned
 	if slices.Contains(r.index.fields[:r.pinned], FieldID) {
 		score += 1000
@@ -155,7 +157,7 @@ func (r *route) score() int {
 }
 
 // spanFrom returns the entries to read under one start, leaving out those of earlier pages.
-func (r *route) spanFrom(start string, query Query) span {
+func (r *indexPlan) spanFrom(start string, query Query) span {
 	allowed := span{start + r.next.low, start + r.next.high}
 	if !r.inOrder || len(query.After) == 0 {
 		return allowed
@@ -163,9 +165,9 @@ func (r *route) spanFrom(start string, query Query) span {
 	// Every entry under a start has the same values in the pinned fields, so any one shows
 	// whether the page before ended here.
 	endedHere := false
-	r.index.scan(allowed, false, func(row *held) bool {
-		endedHere = placeOf(row.document, query.Sort[:r.sortPinned]) == runOf(query.After[:r.sortPinned])
-		if !endedHere && !pastOf(query.After, query.Descending).holds(placeOf(row.document, query.Sort)) {
+	r.index.scan(allowed, false, func(row *storedRow) bool {
+		endedHere = sortKeyOf(row.document, query.Sort[:r.sortPinned]) == keyOfValues(query.After[:r.sortPinned])
+		if !endedHere && !pastOf(query.After, query.Descending).holds(sortKeyOf(row.document, query.Sort)) {
 			allowed = span{}
 		}
 		return false
@@ -191,19 +193,19 @@ func flattened(prefix string, conditions []Condition) []Condition {
 	return flat
 }
 
-// pastOf returns the places that come after some values.
+// pastOf returns the sort keys that come after some values.
 func pastOf(after []any, descending bool) span {
 	switch {
 	case len(after) == 0:
 		return span{"", afterAll}
 	case descending:
-		return span{"", runOf(after)}
+		return span{"", keyOfValues(after)}
 	default:
-		return span{runOf(after) + afterAll, afterAll}
+		return span{keyOfValues(after) + afterAll, afterAll}
 	}
 }
 
-func runOf(values []any) string {
+func keyOfValues(values []any) string {
 	var run strings.Builder
 	for _, value := range values {
 		key, _ := keyOfValue(value)
@@ -212,12 +214,12 @@ func runOf(values []any) string {
 	return run.String()
 }
 
-func placeOf(document Document, sort []string) string {
-	var place strings.Builder
+func sortKeyOf(document Document, sort []string) string {
+	var sortKey strings.Builder
 	for _, field := range sort {
-		place.WriteString(keysAt(document, field)[0])
+		sortKey.WriteString(keysAt(document, field)[0])
 	}
-	return place.String()
+	return sortKey.String()
 }
 
 // without returns a copy of a document that lacks some top-level fields.

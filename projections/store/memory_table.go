@@ -13,29 +13,29 @@ import (
 // table is a collection in memory.
 type table struct {
 	mu     sync.RWMutex
-	rows   map[string]*held
+	rows   map[string]*storedRow
 	parked map[string]Parked
 	fence  int64
 	// indexes starts with the one on FieldID, and then ownerIndex.
 	indexes []*memoryIndex
 }
 
-// held is a document in a table. Indexes point to it, so a new version changes only the entries
+// storedRow is a document in a table. Indexes point to it, so a new version changes only the index entries
 // that differ.
-type held struct {
+type storedRow struct {
 	Row
 }
 
 // memoryIndex maps the keys of a document's fields, and then of its id, to the document.
 type memoryIndex struct {
 	fields  Index
-	entries btree.Map[string, *held]
+	entries btree.Map[string, *storedRow]
 	// many marks the fields in which some document has had several values.
 	many []bool
 }
 
 func newTable(indexes []Index) *table {
-	t := &table{rows: map[string]*held{}, parked: map[string]Parked{}}
+	t := &table{rows: map[string]*storedRow{}, parked: map[string]Parked{}}
 	for _, fields := range append([]Index{{FieldID}}, withOwnerIndex(indexes)...) {
 		t.indexes = append(t.indexes, &memoryIndex{fields: fields, many: make([]bool, len(fields))})
 	}
@@ -45,14 +45,15 @@ func newTable(indexes []Index) *table {
 func (t *table) put(row Row) error {
 	current := t.rows[row.id]
 	if current == nil {
-		current = &held{}
-	} else if current.guard > row.guard || bytes.Equal(current.document, row.document) {
+		current = &storedRow{}
+	} else if current.sourceSeq > row.sourceSeq || bytes.Equal(current.document, row.document) {
 		return nil
 	}
 	entries := make([][]string, len(t.indexes))
 	for i, index := range t.indexes {
 		var ok bool
-		if entries[i], ok = index.entriesOf(row); !ok {
+		entries[i], ok = index.entriesOf(row)
+		if !ok {
 			return fmt.Errorf("document %q has arrays in two fields of one index", row.id)
 		}
 	}
@@ -65,9 +66,9 @@ func (t *table) put(row Row) error {
 }
 
 func (t *table) purge(owner string) {
-	var owned []*held
+	var owned []*storedRow
 	start := stringKey(owner)
-	t.indexes[1].scan(span{start, start + afterAll}, false, func(row *held) bool {
+	t.indexes[1].scan(span{start, start + afterAll}, false, func(row *storedRow) bool {
 		owned = append(owned, row)
 		return true
 	})
@@ -103,8 +104,8 @@ func (x *memoryIndex) entriesOf(row Row) ([]string, bool) {
 	return slices.Compact(entries), true
 }
 
-// move replaces the entries of a row, as it is held now, with others.
-func (x *memoryIndex) move(row *held, entries []string) {
+// move replaces a row's present index entries with new ones.
+func (x *memoryIndex) move(row *storedRow, entries []string) {
 	old, _ := x.entriesOf(row.Row)
 	for _, entry := range old {
 		if _, kept := slices.BinarySearch(entries, entry); !kept {
@@ -119,14 +120,14 @@ func (x *memoryIndex) move(row *held, entries []string) {
 }
 
 // scan visits the entries in a span until visit returns false.
-func (x *memoryIndex) scan(within span, backward bool, visit func(*held) bool) {
+func (x *memoryIndex) scan(within span, backward bool, visit func(*storedRow) bool) {
 	if backward {
-		x.entries.Descend(within.high, func(entry string, row *held) bool {
+		x.entries.Descend(within.high, func(entry string, row *storedRow) bool {
 			return entry == within.high || entry >= within.low && visit(row)
 		})
 		return
 	}
-	x.entries.Ascend(within.low, func(entry string, row *held) bool { return entry < within.high && visit(row) })
+	x.entries.Ascend(within.low, func(entry string, row *storedRow) bool { return entry < within.high && visit(row) })
 }
 
 // product returns each of starts followed by each of keys.

@@ -14,10 +14,12 @@ import (
 	"github.com/boardlog/boardlog/internal/system/fault"
 )
 
-// A collection's own notes lie among its documents, so that they are lost together. They pass for
-// tombstones, and their ids are not strings, so no projector's document can take their place.
+// A collection's own notes are stored among its documents, so that both are lost together. The notes are
+// marked as tombstones, so no query finds them. Their ids are not strings, so they never clash with a
+// projector's.
 var (
-	// sealID is written only by Create. A collection that MongoDB made again on a write lacks it.
+	// sealID is written only by Create. If MongoDB recreates a dropped collection because of a write, it is
+	// missing.
 	sealID    = bson.D{{Key: "note", Value: "created"}}
 	isDeleted = bson.E{Key: fieldDeleted, Value: true}
 )
@@ -93,11 +95,11 @@ func (c mongoCollection) replace(ctx context.Context, term int64, rows []Row) ([
 	models := make([]mongo.WriteModel, len(rows))
 	for i, row := range rows {
 		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).
-			SetFilter(append(byID(row.id), compare(FieldGuard, "$lte", row.guard)))
+			SetFilter(append(byID(row.id), compare(FieldGuard, "$lte", row.sourceSeq)))
 	}
 	_, err := c.documents().BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
-	// An upsert that loses its guard collides with the later document, which is as it should be.
-	_, rejections, err := sortOut(rows, err)
+	// If the stored document is newer, the upsert fails with a duplicate key. That is expected, and ignored.
+	_, rejections, err := splitBulkError(rows, err)
 	return rejections, err
 }
 
@@ -105,7 +107,7 @@ func (c mongoCollection) Fill(ctx context.Context, term int64, rows []Row) ([]Re
 	if len(rows) == 0 || slices.ContainsFunc(rows, Row.isUpdate) {
 		return c.Apply(ctx, term, rows)
 	}
-	// MongoDB gives one command one thread, so many rows go as a few commands at once.
+	// MongoDB runs each command on one thread, so a large batch is sent as a few concurrent commands.
 	const fewRows, atOnce = 250, 4
 	parts := slices.Collect(slices.Chunk(rows, max(fewRows, (len(rows)+atOnce-1)/atOnce)))
 	rejections := make([][]Rejection, len(parts))
@@ -121,7 +123,7 @@ func (c mongoCollection) Fill(ctx context.Context, term int64, rows []Row) ([]Re
 	return slices.Concat(rejections...), err
 }
 
-// insert replaces only those documents that turn out to be there.
+// insert tries a plain insert first, and falls back to Apply for the documents that exist already.
 func (c mongoCollection) insert(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
@@ -130,7 +132,7 @@ func (c mongoCollection) insert(ctx context.Context, term int64, rows []Row) ([]
 		documents[i] = row.withTerm(term)
 	}
 	_, err := c.documents().InsertMany(ctx, documents, options.InsertMany().SetOrdered(false))
-	taken, rejections, err := sortOut(rows, err)
+	taken, rejections, err := splitBulkError(rows, err)
 	if err != nil {
 		return nil, err
 	}
@@ -138,9 +140,9 @@ func (c mongoCollection) insert(ctx context.Context, term int64, rows []Row) ([]
 	return append(rejections, more...), err
 }
 
-// sortOut splits a bulk write's error into the rows whose ids were taken, the rows that can never
+// splitBulkError splits a bulk write's error into the rows whose ids were taken, the rows that can never
 // be stored, and a failure of the write as a whole.
-func sortOut(rows []Row, err error) (taken []Row, rejections []Rejection, failure error) {
+func splitBulkError(rows []Row, err error) (taken []Row, rejections []Rejection, failure error) {
 	bulk, ok := errors.AsType[mongo.BulkWriteException](err)
 	if !ok || bulk.WriteConcernError != nil {
 		return nil, nil, err
@@ -152,7 +154,9 @@ func sortOut(rows []Row, err error) (taken []Row, rejections []Rejection, failur
 		case failed.Code == codeValidationFailed:
 			return nil, nil, ErrFenced
 		case documentFaults[failed.Code] != "":
-			rejections = append(rejections, Rejection{row.owner, fmt.Errorf("document %q %s", row.id, documentFaults[failed.Code])})
+			rejections = append(rejections, Rejection{
+				row.owner, fmt.Errorf("document %q %s", row.id, documentFaults[failed.Code]),
+			})
 		default:
 			return nil, nil, failed.WriteError
 		}

@@ -24,7 +24,8 @@ func TestACollectionIsCreatedOnADiskTooFullForIndexBuilds(t *testing.T) {
 	requireFree(8_000_000)
 	defer requireFree(500)
 
-	plan, err := create(t, openMongo(t), store.Index{"n"}).Explain(t.Context(), store.Query{Sort: []string{"n"}, Hint: store.Index{"n"}})
+	plan, err := create(t, openMongo(t), store.Index{"n"}).Explain(t.Context(),
+		store.Query{Sort: []string{"n"}, Hint: store.Index{"n"}})
 	check(t, err)
 	same(t, plan.Indexes, []store.Index{{"n"}})
 }

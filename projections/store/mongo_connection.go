@@ -30,7 +30,8 @@ const (
 var errUnresolved = errors.New("MongoDB's name does not resolve")
 
 type mongoStore struct {
-	// current is replaced at most once: when a mongodb+srv:// name resolves that did not at first.
+	// current is replaced at most once: when a mongodb+srv:// name that did not resolve at the start does so
+	// later.
 	current       atomic.Pointer[mongo.Database]
 	stopResolving context.CancelFunc
 	resolving     sync.WaitGroup
@@ -119,7 +120,9 @@ func (u mongoURI) connect(ctx context.Context) (*mongo.Client, error) {
 	client, err := mongo.Connect(options.Client().
 		SetAppName("boardlog").SetServerSelectionTimeout(selectTimeout).SetConnectTimeout(5 * time.Second).
 		ApplyURI(u.text).
-		SetMonitor(&event.CommandMonitor{Started: func(ctx context.Context, _ *event.CommandStartedEvent) { telemetry.Use(ctx, "MongoDB") }}).
+		SetMonitor(&event.CommandMonitor{Started: func(ctx context.Context, _ *event.CommandStartedEvent) {
+			telemetry.Use(ctx, "MongoDB")
+		}}).
 		SetReadPreference(readpref.Primary()).SetWriteConcern(writeconcern.Majority()))
 	if u.srvHost != "" && errors.Is(err, connstring.ErrInvalidConnString) { // The syntax has been checked.
 		return nil, fmt.Errorf("%w: the SRV or TXT records of %s are missing or not valid", errUnresolved, u.srvHost)

@@ -66,7 +66,9 @@ func (c mongoCollection) Explain(ctx context.Context, query Query) (Plan, error)
 // inParts runs find commands until a page is full. After (a, b) come first the documents with the
 // same a and a later b, then those with a later a. Each part is one seek in an index, whereas
 // MongoDB may answer the same thing as one $or by sorting all that is left.
-func (c mongoCollection) inParts(ctx context.Context, query Query, run func(context.Context, bson.D) (found int, err error)) error {
+func (c mongoCollection) inParts(
+	ctx context.Context, query Query, run func(context.Context, bson.D) (found int, err error),
+) error {
 	if err := query.check(); err != nil {
 		return err
 	}

@@ -14,9 +14,9 @@ import (
 func RowOf(document Document) (Row, error) {
 	id, hasID := document.Lookup(FieldID).StringValueOK()
 	owner, hasOwner := document.Lookup(FieldOwner).StringValueOK()
-	guard, hasGuard := document.Lookup(FieldGuard).Int64OK()
+	sourceSeq, hasSourceSeq := document.Lookup(FieldGuard).Int64OK()
 	elements, err := document.Elements()
-	if err != nil || !hasID || !hasOwner || !hasGuard {
+	if err != nil || !hasID || !hasOwner || !hasSourceSeq {
 		return Row{}, fmt.Errorf("document %q did not come from a store", id)
 	}
 	var own [][]byte
@@ -25,7 +25,7 @@ func RowOf(document Document) (Row, error) {
 			own = append(own, element)
 		}
 	}
-	return NewRow(Write{ID: id, Document: Document(bsoncore.BuildDocument(nil, own...))}, owner, uint64(guard))
+	return NewRow(Write{ID: id, Document: Document(bsoncore.BuildDocument(nil, own...))}, owner, uint64(sourceSeq))
 }
 
 func (c mongoCollection) Overwrite(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
@@ -36,10 +36,11 @@ func (c mongoCollection) Overwrite(ctx context.Context, term int64, rows []Row) 
 	defer cancel()
 	models := make([]mongo.WriteModel, len(rows))
 	for i, row := range rows {
-		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).SetFilter(append(byID(row.id), notAfter(term)))
+		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).
+			SetFilter(append(byID(row.id), notAfter(term)))
 	}
 	_, err := c.documents().BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
-	_, rejections, err := sortOut(rows, err)
+	_, rejections, err := splitBulkError(rows, err)
 	return rejections, err
 }
 
@@ -71,7 +72,7 @@ func (c memoryCollection) Overwrite(_ context.Context, term int64, rows []Row) (
 		}
 		for _, row := range rows {
 			if current := t.rows[row.id]; current != nil {
-				current.guard = row.guard
+				current.sourceSeq = row.sourceSeq
 			}
 			if err := t.put(row); err != nil {
 				rejections = append(rejections, Rejection{row.owner, err})

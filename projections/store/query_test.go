@@ -57,7 +57,11 @@ func TestConditions(t *testing.T) {
 			{"c", []store.Condition{is("text", store.Contains, "\x00語\n")}},
 			{"", []store.Condition{is("text", store.Contains, ".*")}},
 			{"ab", []store.Condition{is("parts.id", store.Equal, "x"), is("parts.n", store.Equal, int64(2))}},
-			{"b", []store.Condition{is("parts", store.AnyElement, []store.Condition{is("id", store.Equal, "x"), is("n", store.Above, 1.5)})}},
+			{
+				"b", []store.Condition{
+					is("parts", store.AnyElement, []store.Condition{is("id", store.Equal, "x"), is("n", store.Above, 1.5)}),
+				},
+			},
 		} {
 			got := ""
 			for _, id := range values(t, things, store.FieldID, store.Query{Where: test.where, Sort: all.Sort}) {
@@ -157,7 +161,8 @@ func TestPagesOfRandomQueriesAgreeWithMongoDB(t *testing.T) {
 				page.After = after(t, documents[len(documents)-1], page.Sort)
 			}
 			if !slices.Equal(got, want) {
-				t.Fatalf("%s: the pages of %+v hold %d documents, not in the order of MongoDB's %d", name, query, len(got), len(want))
+				t.Fatalf("%s: the pages of %+v hold %d documents, not in the order of MongoDB's %d", name, query,
+					len(got), len(want))
 			}
 		}
 	}
@@ -172,7 +177,10 @@ func TestAPageReadsLittleMoreThanItself(t *testing.T) {
 			{Where: []store.Condition{board}, Sort: byRank[1:], After: []any{"l0", int64(30), "5"}, Hint: byRank},
 			{Where: []store.Condition{board}, Sort: byRank[1:], After: []any{"l1", int64(10), "5"}, Descending: true},
 			{Where: []store.Condition{boards}, Sort: byRank, After: []any{"b1", "l0", int64(30), "5"}, Hint: byRank},
-			{Where: []store.Condition{boards, is("tags", store.Equal, "t1")}, Sort: byTag[2:], After: []any{int64(20), "5"}, Hint: byTag},
+			{
+				Where: []store.Condition{boards, is("tags", store.Equal, "t1")}, Sort: byTag[2:],
+				After: []any{int64(20), "5"}, Hint: byTag,
+			},
 		} {
 			query.Limit = 10
 			plan, err := things.Explain(t.Context(), query)
@@ -181,7 +189,9 @@ func TestAPageReadsLittleMoreThanItself(t *testing.T) {
 				t.Errorf("%+v: %+v", query, plan)
 			}
 		}
-		plan, err := things.Explain(t.Context(), store.Query{Where: []store.Condition{is("rank", store.Equal, int64(1))}, Sort: []string{"list", "rank"}})
+		plan, err := things.Explain(t.Context(), store.Query{
+			Where: []store.Condition{is("rank", store.Equal, int64(1))}, Sort: []string{"list", "rank"},
+		})
 		check(t, err)
 		if len(plan.Indexes) > 0 || !plan.SortedInMemory || plan.DocumentsExamined < 3000 {
 			t.Errorf("a query that no index fits: %+v", plan)

@@ -19,7 +19,7 @@ const (
 // Row is a Write that is encoded, and ready to store.
 type Row struct {
 	id, owner string
-	guard     int64
+	sourceSeq int64
 	deleted   bool
 	document  Document
 	hidden    []string
@@ -27,8 +27,8 @@ type Row struct {
 	next func(stored Document) (any, error)
 }
 
-// NewRow encodes a write that was rendered from an owner's state at seq guard.
-func NewRow(write Write, owner string, guard uint64) (Row, error) {
+// NewRow encodes a write that was rendered from an owner's state at sourceSeq.
+func NewRow(write Write, owner string, sourceSeq uint64) (Row, error) {
 	if write.ID == "" {
 		return Row{}, errors.New("a document has no id")
 	}
@@ -36,9 +36,9 @@ func NewRow(write Write, owner string, guard uint64) (Row, error) {
 		if update.Next == nil {
 			return Row{}, fmt.Errorf("the update of document %q has no Next", write.ID)
 		}
-		return Row{id: write.ID, owner: owner, guard: int64(update.Through), next: update.Next}, nil
+		return Row{id: write.ID, owner: owner, sourceSeq: int64(update.Through), next: update.Next}, nil
 	}
-	row := Row{id: write.ID, owner: owner, guard: int64(guard), deleted: write.Document == nil}
+	row := Row{id: write.ID, owner: owner, sourceSeq: int64(sourceSeq), deleted: write.Document == nil}
 	var fields []byte
 	if row.deleted {
 		fields = bsoncore.AppendBooleanElement(nil, fieldDeleted, true)
@@ -56,7 +56,7 @@ func NewRow(write Write, owner string, guard uint64) (Row, error) {
 	document = bsoncore.AppendStringElement(document, FieldID, write.ID)
 	document = append(document, fields...)
 	document = bsoncore.AppendStringElement(document, FieldOwner, owner)
-	document = bsoncore.AppendInt64Element(document, FieldGuard, row.guard)
+	document = bsoncore.AppendInt64Element(document, FieldGuard, row.sourceSeq)
 	document, err := bsoncore.AppendDocumentEnd(document, start)
 	if len(document) > maxRowBytes {
 		return Row{}, fmt.Errorf("document %q has %d bytes, and MongoDB holds %d", write.ID, len(document), maxRowBytes)

@@ -1,7 +1,8 @@
 // Package store keeps the documents of projections, in MongoDB or in memory, behind one narrow
 // interface. Both pass one contract suite.
 //
-// Every write is guarded by a board's seq, so writes may be repeated and may come late.
+// Each document records the board seq that it was made from: its source seq. A write never replaces a document
+// with a higher one, so writes may be repeated and may arrive late.
 package store
 
 import "go.mongodb.org/mongo-driver/v2/bson"
@@ -12,7 +13,7 @@ const (
 	FieldID = "_id"
 	// FieldOwner holds the board or workspace that a document came from, for purges.
 	FieldOwner = "_owner"
-	// FieldGuard holds the seq of the state that a document was rendered from.
+	// FieldGuard holds the source seq: the seq of the state that a document was rendered from.
 	FieldGuard = "_guard"
 	// fieldDeleted marks a tombstone.
 	fieldDeleted = "_deleted"
@@ -79,8 +80,7 @@ type Query struct {
 	Hint Index
 }
 
-// Cut returns as many of some documents as one page holds, and whether that page is full, so that
-// more may follow.
+// Cut returns the documents that fit on one page. If the page is full, more documents may follow.
 func (q Query) Cut(documents []Document) (page []Document, full bool) {
 	bytes := 0
 	for i, document := range documents {

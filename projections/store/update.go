@@ -10,14 +10,14 @@ import (
 // updatesAtOnce bounds the stored documents that are held while they are updated.
 const updatesAtOnce = 1000
 
-// Update is a Write's Document that is made from the one that is stored: it is how counters
-// grow. The store reads the documents of many boards in one query.
+// Update is a Write's Document that is computed from the stored one, for example to add to counters. The store
+// reads the documents of many boards in one query.
 //
-// Events may come again, and cut differently. So keep in the document the seq of the last event
-// that it holds, and add only later ones. No field of it may start with "_".
+// Events may be delivered again, in different batches. So store the seq of the last event in the document, and
+// add only later events. No field of the document may start with "_".
 type Update struct {
-	// Through is the seq of the last event that the document will hold. It is the document's
-	// guard, so a late write cannot take events out again.
+	// Through is the seq of the last event that the document will include. A late write with a lower one is
+	// ignored, so it cannot remove events.
 	Through uint64
 	// Next returns the whole new document. stored is nil if there is none. An error parks the board.
 	Next func(stored Document) (any, error)
@@ -25,7 +25,7 @@ type Update struct {
 
 func (r Row) isUpdate() bool { return r.next != nil }
 
-// storeRows writes rows to a collection with write, which sees no Update.
+// storeRows resolves each Update to a plain row, and passes the rows to write.
 func storeRows(ctx context.Context, c Collection, rows []Row, write func([]Row) ([]Rejection, error)) ([]Rejection, error) {
 	if !slices.ContainsFunc(rows, Row.isUpdate) {
 		return write(rows)
@@ -45,7 +45,8 @@ func storeRows(ctx context.Context, c Collection, rows []Row, write func([]Row) 
 	if len(rejections) == 0 {
 		return nil, nil
 	}
-	// A document that went with its whole collection is no board's fault.
+	// If the whole collection was dropped, an update may have failed only for that reason. Don't park its
+	// board.
 	if intact, err := c.Intact(ctx); !intact {
 		return nil, err
 	}
@@ -90,8 +91,8 @@ func (r Row) updating(stored Document) (updated Row, err error) {
 	if err != nil {
 		return Row{}, err
 	}
-	storedGuard, _ := stored.Lookup(FieldGuard).AsInt64OK()
-	updated, err = NewRow(Write{ID: r.id, Document: document}, r.owner, uint64(max(r.guard, storedGuard)))
+	storedSeq, _ := stored.Lookup(FieldGuard).AsInt64OK()
+	updated, err = NewRow(Write{ID: r.id, Document: document}, r.owner, uint64(max(r.sourceSeq, storedSeq)))
 	if err == nil && (len(updated.hidden) > 0 || updated.isUpdate()) {
 		err = errors.New(`an update must give a document with no field that starts with "_"`)
 	}

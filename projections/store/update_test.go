@@ -19,13 +19,15 @@ func appending(t *testing.T, id string, through uint64, text string) store.Row {
 func TestAnUpdateBuildsOnWhatIsStored(t *testing.T) {
 	eachStore(t, func(t *testing.T, s store.Store) {
 		collection, all := create(t, s), store.Query{Sort: []string{store.FieldID}}
-		_, err := collection.Fill(t.Context(), 1, []store.Row{appending(t, "a", 2, "1"), row(t, "b", "b", 1, bson.M{"text": "plain"})})
+		_, err := collection.Fill(t.Context(), 1, []store.Row{
+			appending(t, "a", 2, "1"), row(t, "b", "b", 1, bson.M{"text": "plain"}),
+		})
 		check(t, err)
 		apply(t, collection, appending(t, "a", 5, "2"), appending(t, "c", 1, "3"))
 		apply(t, collection, row(t, "a", "a", 4, bson.M{"text": "late"}))
 		same(t, values(t, collection, "text", all), []string{"12", "plain", "3"})
-		apply(t, collection, row(t, "a", "a", 5, bson.M{"text": "the guard is Through"}))
-		same(t, values(t, collection, "text", all)[0], "the guard is Through")
+		apply(t, collection, row(t, "a", "a", 5, bson.M{"text": "the source seq is Through"}))
+		same(t, values(t, collection, "text", all)[0], "the source seq is Through")
 	})
 }
 

@@ -17,7 +17,9 @@ type Service struct {
 }
 
 // ListProjections says how far each projection has got.
-func (s Service) ListProjections(ctx context.Context, _ *boardlogv1.ListProjectionsRequest) (*boardlogv1.ListProjectionsResponse, error) {
+func (s Service) ListProjections(
+	ctx context.Context, _ *boardlogv1.ListProjectionsRequest,
+) (*boardlogv1.ListProjectionsResponse, error) {
 	if err := auth.RequireAuditor(ctx); err != nil {
 		return nil, err
 	}
@@ -29,7 +31,9 @@ func (s Service) ListProjections(ctx context.Context, _ *boardlogv1.ListProjecti
 }
 
 // Rebuild starts or joins rebuilds, and streams their progress.
-func (s Service) Rebuild(ctx context.Context, request *boardlogv1.RebuildRequest, stream boardlogv1connect.AdminServiceRebuildServerStream) error {
+func (s Service) Rebuild(
+	ctx context.Context, request *boardlogv1.RebuildRequest, stream boardlogv1connect.AdminServiceRebuildServerStream,
+) error {
 	if err := auth.RequireOperator(ctx); err != nil {
 		return err
 	}
@@ -37,7 +41,9 @@ func (s Service) Rebuild(ctx context.Context, request *boardlogv1.RebuildRequest
 }
 
 // CancelRebuild gives up rebuilds.
-func (s Service) CancelRebuild(ctx context.Context, request *boardlogv1.CancelRebuildRequest) (*boardlogv1.CancelRebuildResponse, error) {
+func (s Service) CancelRebuild(
+	ctx context.Context, request *boardlogv1.CancelRebuildRequest,
+) (*boardlogv1.CancelRebuildResponse, error) {
 	if err := auth.RequireOperator(ctx); err != nil {
 		return nil, err
 	}
@@ -49,7 +55,9 @@ func (s Service) CancelRebuild(ctx context.Context, request *boardlogv1.CancelRe
 }
 
 // Revert goes back to the previous generation, and streams its progress.
-func (s Service) Revert(ctx context.Context, request *boardlogv1.RevertRequest, stream boardlogv1connect.AdminServiceRevertServerStream) error {
+func (s Service) Revert(
+	ctx context.Context, request *boardlogv1.RevertRequest, stream boardlogv1connect.AdminServiceRevertServerStream,
+) error {
 	if err := auth.RequireOperator(ctx); err != nil {
 		return err
 	}
@@ -59,7 +67,9 @@ func (s Service) Revert(ctx context.Context, request *boardlogv1.RevertRequest, 
 }
 
 // RetryParked projects parked boards again.
-func (s Service) RetryParked(ctx context.Context, request *boardlogv1.RetryParkedRequest) (*boardlogv1.RetryParkedResponse, error) {
+func (s Service) RetryParked(
+	ctx context.Context, request *boardlogv1.RetryParkedRequest,
+) (*boardlogv1.RetryParkedResponse, error) {
 	if err := auth.RequireOperator(ctx); err != nil {
 		return nil, err
 	}
@@ -71,7 +81,9 @@ func (s Service) RetryParked(ctx context.Context, request *boardlogv1.RetryParke
 }
 
 // Verify compares the log with all that is made from it, and streams what it finds.
-func (s Service) Verify(ctx context.Context, request *boardlogv1.VerifyRequest, stream boardlogv1connect.AdminServiceVerifyServerStream) error {
+func (s Service) Verify(
+	ctx context.Context, request *boardlogv1.VerifyRequest, stream boardlogv1connect.AdminServiceVerifyServerStream,
+) error {
 	if err := auth.RequireOperator(ctx); err != nil {
 		return err
 	}

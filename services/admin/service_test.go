@@ -38,18 +38,21 @@ func TestRebuildFromANodeThatHoldsNoLease(t *testing.T) {
 	if _, err := rebuild(t, first.Operator, ""); err != nil {
 		t.Fatal(err)
 	}
-	before := servertest.Must(first.Operator.Admin.ListProjections(t.Context(), &boardlogv1.ListProjectionsRequest{})).GetProjections()
+	before := servertest.Must(first.Operator.Admin.ListProjections(t.Context(),
+		&boardlogv1.ListProjectionsRequest{})).GetProjections()
 
 	second := first.Another(t)
 	reports := servertest.Must(rebuild(t, second.Operator, ""))
-	after := servertest.Must(second.Operator.Admin.ListProjections(t.Context(), &boardlogv1.ListProjectionsRequest{})).GetProjections()
+	after := servertest.Must(second.Operator.Admin.ListProjections(t.Context(),
+		&boardlogv1.ListProjectionsRequest{})).GetProjections()
 	if len(after) == 0 || len(reports) != len(after) {
 		t.Fatalf("reports on %v, for %v", reports, after)
 	}
 	for i, projection := range after {
 		report, live := reports[projection.GetName()], projection.GetLive()
 		if !report.GetDone() || report.GetEvents() == 0 || report.GetCommitsDone() != report.GetCommitsTotal() ||
-			live.GetId() != report.GetGeneration() || live.GetId() == before[i].GetLive().GetId() || live.GetPosition() != position {
+			live.GetId() != report.GetGeneration() || live.GetId() == before[i].GetLive().GetId() ||
+			live.GetPosition() != position {
 			t.Errorf("%v became %v, with the report %v", before[i], projection, report)
 		}
 	}
@@ -65,7 +68,8 @@ func TestRefusals(t *testing.T) {
 	}
 	_, err := user.Admin.ListProjections(t.Context(), &boardlogv1.ListProjectionsRequest{})
 	servertest.Refused(t, err, refusal.Forbidden)
-	if listed, err := auditor.Admin.ListProjections(t.Context(), &boardlogv1.ListProjectionsRequest{}); len(listed.GetProjections()) == 0 {
+	if listed, err := auditor.Admin.ListProjections(t.Context(),
+		&boardlogv1.ListProjectionsRequest{}); len(listed.GetProjections()) == 0 {
 		t.Fatalf("an auditor got %v, %v", listed, err)
 	}
 	_, err = rebuild(t, server.Operator, "crads")

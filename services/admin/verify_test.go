@@ -47,7 +47,10 @@ func newSite(t *testing.T, more ...servertest.Option) site {
 	server := servertest.Start(t, append(more, servertest.WithNATS(url), servertest.WithMongo())...)
 	client := servertest.Must(mongo.Connect(options.Client().ApplyURI(server.Config.MongoURI)))
 	t.Cleanup(func() { must(t, client.Disconnect(context.Background())) })
-	return site{server, testenv.Join(t, testenv.Connect(t, natsconn.Config{URL: url}), boardcache.Config{}), client.Database(server.Config.MongoDatabase)}
+	return site{
+		server, testenv.Join(t, testenv.Connect(t, natsconn.Config{URL: url}), boardcache.Config{}),
+		client.Database(server.Config.MongoDatabase),
+	}
 }
 
 func must(t *testing.T, err error) {
@@ -70,7 +73,8 @@ func verify(t *testing.T, caller *servertest.Client, repair bool) (last *boardlo
 		must(t, err)
 		for _, d := range report.GetDifferences() {
 			lines = append(lines, strings.Join(strings.Fields(fmt.Sprintln(
-				strings.TrimPrefix(d.GetKind().String(), "DIFFERENCE_KIND_"), d.GetProjection(), d.GetBoardId(), d.GetId(), d.GetDetail())), " "))
+				strings.TrimPrefix(d.GetKind().String(), "DIFFERENCE_KIND_"),
+				d.GetProjection(), d.GetBoardId(), d.GetId(), d.GetDetail())), " "))
 		}
 		last = report
 	}
@@ -114,7 +118,10 @@ func TestVerifyFinishesAPurgeThatLeftCommitsAndSnapshots(t *testing.T) {
 		Seq: head.Seq + 1, Type: api.EventBoardPurged, Time: timestamppb.New(time.Now().Add(-2 * time.Minute)),
 	}}, nil))))
 
-	want := []string{"LOG b it was purged, but earlier commits are still stored", fmt.Sprintf("SNAPSHOT b state.%d its board has been purged", head.Seq)}
+	want := []string{
+		"LOG b it was purged, but earlier commits are still stored",
+		fmt.Sprintf("SNAPSHOT b state.%d its board has been purged", head.Seq),
+	}
 	if _, lines := verify(t, s.Operator, false); !slices.Equal(lines, want) {
 		t.Fatalf("verify found %q", lines)
 	}
@@ -157,7 +164,8 @@ func TestVerifyNamesEachDamageAndRepairsIt(t *testing.T) {
 		StreamSeq: message.Sequence, Header: message.Header.Get("Boardlog-Commit"),
 		Body: bytes.ReplaceAll(message.Data, []byte("Shipped"), []byte("Shopped")),
 	}}}))
-	must(t, s.Log.SaveSnapshot(ctx, head.Key, eventlog.PackSnapshot(1), head.Mark, []*stored.SnapshotPart{{Pack: s2.Encode(nil, pack)}}))
+	must(t, s.Log.SaveSnapshot(ctx, head.Key, eventlog.PackSnapshot(1), head.Mark,
+		[]*stored.SnapshotPart{{Pack: s2.Encode(nil, pack)}}))
 
 	want := []string{
 		"SNAPSHOT b requests it does not list the requests that the log has",
@@ -172,7 +180,8 @@ func TestVerifyNamesEachDamageAndRepairsIt(t *testing.T) {
 		"DOCUMENT boards lost belongs to no board or workspace in the log",
 	}
 	for repaired, repair := range []bool{false, true} {
-		if last, got := verify(t, s.Operator, repair); !slices.Equal(got, want) || last.GetRepaired() != uint64(repaired*len(want)) {
+		if last, got := verify(t, s.Operator, repair); !slices.Equal(got, want) ||
+			last.GetRepaired() != uint64(repaired*len(want)) {
 			t.Fatalf("%v, with:\n%s", last, strings.Join(got, "\n"))
 		}
 	}
@@ -188,7 +197,8 @@ func TestVerifyNamesFaultsInTheLog(t *testing.T) {
 		head := servertest.Must(s.Log.Head(t.Context(), eventlog.Board(boardID)))
 		head.Seq += skipped
 		event.Seq = head.Seq + 1
-		must(t, s.Log.Append(t.Context(), servertest.Must(eventlog.NewCommit(head.Key, head.Mark, []*boardlogv1.Event{event}, nil))))
+		must(t, s.Log.Append(t.Context(),
+			servertest.Must(eventlog.NewCommit(head.Key, head.Mark, []*boardlogv1.Event{event}, nil))))
 	}
 	last, got := verify(t, s.Operator, true)
 	if len(got) != 2 || last.GetRepaired() != 0 || !strings.Contains(got[0], "LOG gap") || !strings.Contains(got[0], "event 6") ||
@@ -213,7 +223,9 @@ func TestWritesCauseNoFalseAlarmsAndHideNoDamage(t *testing.T) {
 		for ; ctx.Err() == nil && written.Load() < 500; written.Add(1) {
 			view := servertest.Must(s.Boards.Current(t.Context(), eventlog.Board("b")))
 			// Some of these are refused, which is as good a test.
-			_, _ = s.Operator.Board.Submit(t.Context(), &boardlogv1.SubmitRequest{BoardId: "b", Commands: generator.Commands(view.State)})
+			_, _ = s.Operator.Board.Submit(t.Context(), &boardlogv1.SubmitRequest{
+				BoardId: "b", Commands: generator.Commands(view.State),
+			})
 			if doomed := fmt.Sprint("doomed", written.Load()); written.Load()%20 == 0 {
 				s.Operator.NewBoard(t, doomed)
 				servertest.Must(s.Operator.Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: doomed}))
@@ -250,7 +262,8 @@ func TestManyWritersWhileTheProjectorIsKilledAgainAndAgain(t *testing.T) {
 		for writer := range writers {
 			writing.Go(func() {
 				for i := kill * each / kills; i < (kill+1)*each/kills; i++ {
-					s.Operator.Do(t, fmt.Sprint("b", writer%boards), `{"createCard":{"cardId":"c%d-%d","listId":"todo","title":"A card"}}`, writer, i)
+					s.Operator.Do(t, fmt.Sprint("b", writer%boards),
+						`{"createCard":{"cardId":"c%d-%d","listId":"todo","title":"A card"}}`, writer, i)
 				}
 			})
 		}
@@ -268,7 +281,8 @@ func TestManyWritersWhileTheProjectorIsKilledAgainAndAgain(t *testing.T) {
 	}
 	for i := range boards {
 		boardID := fmt.Sprint("b", i)
-		counted := servertest.Must(s.Operator.Query.CountEvents(t.Context(), servertest.Parse[boardlogv1.CountEventsRequest](`{"boardId":%q}`, boardID)))
+		counted := servertest.Must(s.Operator.Query.CountEvents(t.Context(),
+			servertest.Parse[boardlogv1.CountEventsRequest](`{"boardId":%q}`, boardID)))
 		if events := s.Operator.History(t, boardID, ""); int(counted.GetTotal()) != len(events) {
 			t.Errorf("%s counts %d of %d events", boardID, counted.GetTotal(), len(events))
 		}
@@ -277,7 +291,8 @@ func TestManyWritersWhileTheProjectorIsKilledAgainAndAgain(t *testing.T) {
 
 // projected returns how many events the projections have taken, all together.
 func (s site) projected(t *testing.T) (events uint64) {
-	for _, p := range servertest.Must(s.Operator.Admin.ListProjections(t.Context(), &boardlogv1.ListProjectionsRequest{})).GetProjections() {
+	for _, p := range servertest.Must(s.Operator.Admin.ListProjections(t.Context(),
+		&boardlogv1.ListProjectionsRequest{})).GetProjections() {
 		events += p.GetLive().GetEvents()
 	}
 	return events

@@ -108,7 +108,9 @@ func TestARestoreKeepsAllButWhatWasErased(t *testing.T) {
 		"a directory": func(t *testing.T) *servertest.Server { return restored(t, file) },
 		"a cluster": func(t *testing.T) *servertest.Server {
 			url := testenv.StartCluster(t)
-			servertest.Must(backup.Restore(t.Context(), bytes.NewReader(file), natsconn.Config{URL: url, Replicas: 3, Logger: testenv.Logger(t)}))
+			servertest.Must(backup.Restore(t.Context(), bytes.NewReader(file), natsconn.Config{
+				URL: url, Replicas: 3, Logger: testenv.Logger(t),
+			}))
 			return servertest.Start(t, servertest.WithNATS(url))
 		},
 	} {
@@ -123,7 +125,8 @@ func TestARestoreKeepsAllButWhatWasErased(t *testing.T) {
 			mustMatch(t, len(ada.History(t, "kept", start.GetCursor())), 3)
 			mustMatch(t, servertest.Must(ada.Board.Submit(t.Context(), plain)), first)
 			mustMatch(t, servertest.Must(ada.Board.Submit(t.Context(), secret)).GetPosition(), second.GetPosition())
-			mustMatch(t, servertest.Must(ada.User.FindUser(t.Context(), &boardlogv1.FindUserRequest{Email: "ada@example.com"})).GetUser().GetId(), ada.UserID)
+			mustMatch(t, servertest.Must(ada.User.FindUser(t.Context(),
+				&boardlogv1.FindUserRequest{Email: "ada@example.com"})).GetUser().GetId(), ada.UserID)
 			_, err := ada.Try(t, "gone", `{"createBoard":{"name":"Again"}}`)
 			servertest.Refused(t, err, refusal.IDTaken)
 			_, err = server.As(t, erased).User.GetCaller(t.Context(), new(boardlogv1.GetCallerRequest))
@@ -148,7 +151,8 @@ func TestABackupHoldsBothHalvesOfAMoveOrNeither(t *testing.T) {
 	moving.Go(func() {
 		defer close(done)
 		for i, boards := 0, []string{"a", "b"}; i < 40; i++ {
-			if _, err := user.Try(t, boards[i%2], `{"moveCardToBoard":{"cardId":"c","toBoardId":%q,"listId":"todo"}}`, boards[1-i%2]); err != nil {
+			if _, err := user.Try(t, boards[i%2], `{"moveCardToBoard":{"cardId":"c","toBoardId":%q,"listId":"todo"}}`,
+				boards[1-i%2]); err != nil {
 				t.Error(err)
 			}
 		}
@@ -179,7 +183,8 @@ func outside(t *testing.T) (*servertest.Server, *natsconn.Conn, backup.Service) 
 	server := servertest.Start(t, servertest.WithNATS(url))
 	conn := testenv.Connect(t, natsconn.Config{URL: url})
 	return server, conn, backup.Service{
-		Log: servertest.Must(eventlog.Open(t.Context(), conn, testenv.Logger(t))), Users: servertest.Must(accounts.Open(t.Context(), conn, nil)),
+		Log:   servertest.Must(eventlog.Open(t.Context(), conn, testenv.Logger(t))),
+		Users: servertest.Must(accounts.Open(t.Context(), conn, nil)),
 	}
 }
 
@@ -193,7 +198,8 @@ func TestAPurgeDuringABackupLeavesNoPartOfItsBoard(t *testing.T) {
 		var file bytes.Buffer
 		batches := 0
 		err := backup.Write(service, t.Context(), &file, &boardlogv1.BackupRequest{AcceptShortened: true}, func() (err error) {
-			if batches++; batches == purgeAfter+1 {
+			batches++
+			if batches == purgeAfter+1 {
 				_, err = server.Operator.Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: board})
 			}
 			return err

@@ -42,7 +42,8 @@ func BenchmarkBackup(b *testing.B) {
 		for b.Loop() {
 			before := liveHeap()
 			midway := hook(func() { b.ReportMetric(float64(liveHeap()-before)/1024, "live-KiB") })
-			servertest.Must(backup.Check(io.MultiReader(bytes.NewReader(file[:len(file)/2]), midway, bytes.NewReader(file[len(file)/2:]))))
+			servertest.Must(backup.Check(io.MultiReader(bytes.NewReader(file[:len(file)/2]), midway,
+				bytes.NewReader(file[len(file)/2:]))))
 		}
 	})
 }

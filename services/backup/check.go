@@ -22,7 +22,7 @@ type Summary struct {
 	// Boards and Events leave out what was purged before the backup began.
 	Boards int    `json:"boards"`
 	Events uint64 `json:"events"`
-	// Users counts a user twice who changed while the users were being read.
+	// Users may count a user twice, if the user changed during the backup.
 	Users int `json:"users"`
 }
 
@@ -30,7 +30,7 @@ type Summary struct {
 func Check(file io.Reader) (Summary, error) {
 	var contents contents
 	var wrong error
-	// Damage can make an entry wrong in any way, so the checksum has the last word.
+	// A damaged file can cause any error in an entry. So read to the end, and report a wrong checksum first.
 	err := backupfile.Read(file, func(entry *stored.BackupEntry) error {
 		if wrong == nil {
 			_, wrong = contents.take(entry)
@@ -89,7 +89,8 @@ func (c *contents) count(commit *eventlog.Commit) error {
 	if commit.Purged {
 		return nil
 	}
-	if c.Events += uint64(len(commit.Events)); commit.First == 1 && commit.Key.BoardID() != "" {
+	c.Events += uint64(len(commit.Events))
+	if commit.First == 1 && commit.Key.BoardID() != "" {
 		c.Boards++
 	}
 	return nil

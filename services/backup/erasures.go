@@ -13,7 +13,7 @@ import (
 type erasures struct {
 	without map[string]bool
 	purged  map[eventlog.Key]bool
-	// redactions holds, for each board that has any, a state with only its notes of them.
+	// redactions holds a state for each board that has redactions. That state has only the redaction records.
 	redactions map[eventlog.Key]*board.State
 }
 
@@ -34,7 +34,9 @@ func (e *erasures) note(commit *eventlog.Commit) error {
 		for _, change := range event.GetChanges() {
 			if change.GetAfter().GetRedaction() != nil {
 				notes := cmp.Or(e.redactions[commit.Key], board.Empty())
-				e.redactions[commit.Key] = notes.Apply(&boardlogv1.Event{Seq: event.GetSeq(), Changes: []*boardlogv1.Change{change}})
+				e.redactions[commit.Key] = notes.Apply(&boardlogv1.Event{
+					Seq: event.GetSeq(), Changes: []*boardlogv1.Change{change},
+				})
 			}
 		}
 	}
@@ -45,15 +47,16 @@ func (e *erasures) drops(commit *eventlog.Commit) bool {
 	return e.without[idOf(commit.Key)] || e.purged[commit.Key] && !commit.Purged
 }
 
-// blank takes redacted text out of a commit. The digest of its request goes too, since a short
-// secret can be found from its hash.
+// blank removes redacted text from a commit. It also removes the digest of the request, since a short secret
+// can be guessed from its hash.
 func (e *erasures) blank(commit *eventlog.Commit) {
 	notes := e.redactions[commit.Key]
 	if notes == nil {
 		return
 	}
+	isRedacted := func(event *boardlogv1.Event) bool { return notes.Blank(event) != event }
 	for _, receipt := range commit.Receipts {
-		if slices.ContainsFunc(commit.Request(receipt.GetFirstSeq()), func(event *boardlogv1.Event) bool { return notes.Blank(event) != event }) {
+		if slices.ContainsFunc(commit.Request(receipt.GetFirstSeq()), isRedacted) {
 			receipt.Digest = nil
 		}
 	}

@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -42,8 +41,12 @@ func start(ctx context.Context, conn *natsconn.Conn) (*eventlog.Restoration, err
 	if err := eventlog.DiscardUnfinished(ctx, conn, func() error { return accounts.Discard(ctx, conn) }); err != nil {
 		return nil, fmt.Errorf("look for an earlier restore in JetStream: %w", err)
 	}
-	if used, err := accounts.Stored(ctx, conn); used || err != nil {
-		return nil, cmp.Or(err, eventlog.ErrNotEmpty)
+	used, err := accounts.Stored(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	if used {
+		return nil, eventlog.ErrNotEmpty
 	}
 	return eventlog.StartRestore(ctx, conn)
 }
@@ -61,7 +64,8 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 		case commit != nil:
 			return log.Add(ctx, commit)
 		}
-		// A node that was left running then takes no token before the whole log is there.
+		// Store the whole log before any user. A node that was left running then accepts no token until the
+		// log is complete.
 		if err := log.Flush(ctx); err != nil {
 			return err
 		}

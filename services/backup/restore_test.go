@@ -40,7 +40,8 @@ func TestAnyCutOrChangeIsRefused(t *testing.T) {
 		changed[at] ^= 1 << (at % 8)
 		for _, wrong := range [][]byte{file[:at], changed} {
 			_, err := backup.Check(bytes.NewReader(wrong))
-			if inFirstLine := at < len("boardlog backup 1\n"); err == nil || !inFirstLine && !errors.Is(err, backupfile.ErrDamaged) {
+			inFirstLine := at < len("boardlog backup 1\n")
+			if err == nil || !inFirstLine && !errors.Is(err, backupfile.ErrDamaged) {
 				t.Fatalf("at byte %d: %v", at, err)
 			}
 		}
@@ -58,9 +59,13 @@ func TestARefusalNamesItsCauseAndWritesNothing(t *testing.T) {
 		"text mode":        strings.ReplaceAll(file, "\n", "\r\n"),
 		"it has format 2":  strings.Replace(file, "1", "2", 1),
 		"a newer boardlog": string(sealed(new(stored.BackupEntry))),
-		"format level 2":   string(sealed(&stored.BackupEntry{Kind: &stored.BackupEntry_Commit{Commit: &stored.BackupCommit{Level: 2}}})),
-		`key "board.>"`:    string(sealed(&stored.BackupEntry{Kind: &stored.BackupEntry_Commit{Commit: &stored.BackupCommit{Key: "board.>"}}})),
-		"has no entries":   string(sealed()),
+		"format level 2": string(sealed(&stored.BackupEntry{
+			Kind: &stored.BackupEntry_Commit{Commit: &stored.BackupCommit{Level: 2}},
+		})),
+		`key "board.>"`: string(sealed(&stored.BackupEntry{
+			Kind: &stored.BackupEntry_Commit{Commit: &stored.BackupCommit{Key: "board.>"}},
+		})),
+		"has no entries": string(sealed()),
 	} {
 		dir := t.TempDir()
 		_, err := backup.Restore(t.Context(), strings.NewReader(wrong), into(t, dir))

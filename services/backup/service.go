@@ -21,10 +21,10 @@ import (
 )
 
 const (
-	// pulse is the longest silence on a backup's stream, so that no proxy takes it for dead.
-	pulse = 5 * time.Second
-	// maxRounds bounds how often purges can move a backup's end. Each round is shorter than the last.
-	maxRounds = 20
+	// keepAliveInterval is the longest silence on a backup's stream, so that no proxy closes it as idle.
+	keepAliveInterval = 5 * time.Second
+	// maxPasses bounds how often purges can make a backup read further. Each pass is shorter than the last.
+	maxPasses = 20
 )
 
 // Service implements BackupService.
@@ -34,7 +34,9 @@ type Service struct {
 }
 
 // Backup implements BackupService.
-func (s Service) Backup(ctx context.Context, request *boardlogv1.BackupRequest, stream boardlogv1connect.BackupServiceBackupServerStream) error {
+func (s Service) Backup(
+	ctx context.Context, request *boardlogv1.BackupRequest, stream boardlogv1connect.BackupServiceBackupServerStream,
+) error {
 	if err := auth.RequireOperator(ctx); err != nil {
 		return err
 	}
@@ -43,12 +45,12 @@ func (s Service) Backup(ctx context.Context, request *boardlogv1.BackupRequest, 
 			return err
 		}
 	}
-	out := &pieces{stream: stream}
+	out := &streamWriter{stream: stream}
 	return s.write(ctx, out, request, out.keepAlive)
 }
 
-// requireHistory refuses an id that names nothing, or a typo would put in the file what was meant
-// to stay out. A history that is broken, or wholly lost, still counts.
+// requireHistory refuses an id that names no board or workspace. Otherwise a typo would let into the file what
+// was meant to stay out. It accepts a history that is damaged or wholly lost.
 func (s Service) requireHistory(ctx context.Context, id string) error {
 	for _, key := range []eventlog.Key{eventlog.Board(id), eventlog.Workspace(id)} {
 		head, err := s.Log.Head(ctx, key)
@@ -65,15 +67,18 @@ func (s Service) requireHistory(ctx context.Context, id string) error {
 	return refusal.New(refusal.NotFound, "there is no board or workspace with the id %q to leave out", id)
 }
 
-// write calls working after each batch of commits, each head and each user that it has read.
-func (s Service) write(ctx context.Context, to io.Writer, request *boardlogv1.BackupRequest, working func() error) error {
+// write writes the whole backup. It calls onProgress after each batch of commits, each head and each user.
+func (s Service) write(ctx context.Context, to io.Writer, request *boardlogv1.BackupRequest, onProgress func() error) error {
 	file := backupfile.NewWriter(to)
 	if err := file.Write(&stored.BackupEntry{Kind: &stored.BackupEntry_Start{Start: timestamppb.Now()}}); err != nil {
 		return err
 	}
-	log := &logCopy{log: s.Log, file: file, working: working, erased: newErasures(request.GetWithout()), acceptShortened: request.GetAcceptShortened()}
+	log := &logCopy{
+		log: s.Log, file: file, onProgress: onProgress, erased: newErasures(request.GetWithout()),
+		acceptShortened: request.GetAcceptShortened(),
+	}
 	if !log.acceptShortened {
-		if err := s.Log.CheckHeads(ctx, log.judgeHead); err != nil {
+		if err := s.Log.CheckHeads(ctx, log.onHeadChecked); err != nil {
 			return err
 		}
 	}
@@ -84,39 +89,39 @@ func (s Service) write(ctx context.Context, to io.Writer, request *boardlogv1.Ba
 		if err := file.Write(entry); err != nil {
 			return err
 		}
-		return working()
+		return onProgress()
 	}
-	// Users come after the log, so that everyone whom it names is among them.
+	// Users are read after the log, so that the backup has every user that the log names.
 	if err := s.Users.Backup(ctx, request.GetAcceptShortened(), writeUser); err != nil {
 		return err
 	}
 	return file.Finish()
 }
 
-// logCopy reads the log twice: for what is erased, and then to write the rest. It loads no board,
-// so it leaves the cache alone.
+// logCopy reads the log twice: first to find what is erased, and then to write the rest. It loads no board, so
+// it does not disturb the cache.
 type logCopy struct {
-	log     *eventlog.Log
-	file    *backupfile.Writer
-	working func() error
-	erased  *erasures
-	// acceptShortened lets a board pass that has lost its last commits.
+	log        *eventlog.Log
+	file       *backupfile.Writer
+	onProgress func() error
+	erased     *erasures
+	// acceptShortened accepts a board that has lost its last commits.
 	acceptShortened bool
-	// written counts what the copy has gone through, also if it was left out.
+	// written counts the commits that the second read has met, including those that were left out.
 	written eventlog.Tally
 }
 
-// run stops at an end that no purge has come after. A later purge may have taken commits from
-// under the copy, and only its tombstone would explain their absence.
+// run copies the log to its end. A purge during the copy may remove commits that were not read yet, and only
+// its tombstone explains the gap. So run goes on to the new end, until a pass finds no new purge.
 func (c *logCopy) run(ctx context.Context) error {
 	survey, writing := c.log.Scan(0), c.log.Scan(0)
 	var logID string
-	for round := range maxRounds {
+	for pass := range maxPasses {
 		end, err := c.log.WholeEnd(ctx)
 		if err != nil {
 			return err
 		}
-		if round == 0 {
+		if pass == 0 {
 			logID = c.log.ID()
 		} else if c.log.ID() != logID {
 			return refusal.New(refusal.Unavailable, "the log was replaced during the backup; try again")
@@ -125,8 +130,8 @@ func (c *logCopy) run(ctx context.Context) error {
 		if err := c.each(ctx, survey, end, new(eventlog.Tally), c.erased.note); err != nil {
 			return err
 		}
-		if round > 0 && len(c.erased.purged) == purged {
-			return c.log.Reconcile(ctx, &c.written, c.judgeHead)
+		if pass > 0 && len(c.erased.purged) == purged {
+			return c.log.Reconcile(ctx, &c.written, c.onHeadChecked)
 		}
 		if err := c.each(ctx, writing, end, &c.written, c.write); err != nil {
 			return err
@@ -135,8 +140,11 @@ func (c *logCopy) run(ctx context.Context) error {
 	return refusal.New(refusal.Busy, "boards are being purged faster than the backup can follow; try again afterwards")
 }
 
-// each gives take the commits up to end that belong in the file, and fails at a break among them.
-func (c *logCopy) each(ctx context.Context, scanner *eventlog.Scanner, end uint64, tally *eventlog.Tally, take func(*eventlog.Commit) error) error {
+// each calls take with the commits up to end that belong in the file. It fails if one of their histories is
+// damaged.
+func (c *logCopy) each(
+	ctx context.Context, scanner *eventlog.Scanner, end uint64, tally *eventlog.Tally, take func(*eventlog.Commit) error,
+) error {
 	for {
 		commits, err := scanner.Next(ctx, end)
 		if len(commits) == 0 {
@@ -147,7 +155,7 @@ func (c *logCopy) each(ctx context.Context, scanner *eventlog.Scanner, end uint6
 			switch {
 			case c.erased.drops(commit):
 			case commit.Err != nil:
-				err = c.explain(ctx, commit)
+				err = c.refuseUnlessPurged(ctx, commit)
 			default:
 				err = take(commit)
 			}
@@ -155,26 +163,29 @@ func (c *logCopy) each(ctx context.Context, scanner *eventlog.Scanner, end uint6
 				return err
 			}
 		}
-		if err := c.working(); err != nil {
+		if err := c.onProgress(); err != nil {
 			return err
 		}
 	}
 }
 
-func (c *logCopy) judgeHead(key eventlog.Key, err error) error {
+// onHeadChecked takes the result of comparing a board with its high-water mark, and decides whether the backup goes on.
+func (c *logCopy) onHeadChecked(key eventlog.Key, err error) error {
 	switch {
 	case err == nil || c.acceptShortened || c.erased.without[idOf(key)]:
-		return c.working()
+		return c.onProgress()
 	case refusal.ReasonOf(err) == refusal.Quarantined:
-		return refusal.New(refusal.Quarantined, "%v; add --accept-shortened to back up what is left of it, or --without %s", err, idOf(key))
+		return refusal.New(refusal.Quarantined,
+			"%v; add --accept-shortened to back up what is left of it, or --without %s", err, idOf(key))
 	}
 	return err
 }
 
 func idOf(key eventlog.Key) string { return key.BoardID() + key.WorkspaceID() }
 
-// explain returns nil for a break that a purge has made.
-func (c *logCopy) explain(ctx context.Context, broken *eventlog.Commit) error {
+// refuseUnlessPurged returns the error for a commit that does not follow the one before. It returns nil if a
+// purge made the gap.
+func (c *logCopy) refuseUnlessPurged(ctx context.Context, broken *eventlog.Commit) error {
 	head, err := c.log.Head(ctx, broken.Key)
 	switch {
 	case head == nil && err != nil:
@@ -194,23 +205,23 @@ func (c *logCopy) write(commit *eventlog.Commit) error {
 	return c.file.Write(&stored.BackupEntry{Kind: &stored.BackupEntry_Commit{Commit: kept}})
 }
 
-// pieces sends what is written to it.
-type pieces struct {
+// streamWriter is an io.Writer that sends each write as one message.
+type streamWriter struct {
 	stream boardlogv1connect.BackupServiceBackupServerStream
 	sentAt time.Time
 }
 
-func (p *pieces) Write(data []byte) (int, error) {
-	p.sentAt = time.Now()
-	if err := p.stream.Send(&boardlogv1.BackupResponse{Data: data}); err != nil {
+func (w *streamWriter) Write(data []byte) (int, error) {
+	w.sentAt = time.Now()
+	if err := w.stream.Send(&boardlogv1.BackupResponse{Data: data}); err != nil {
 		return 0, err
 	}
 	return len(data), nil
 }
 
-func (p *pieces) keepAlive() (err error) {
-	if time.Since(p.sentAt) > pulse {
-		_, err = p.Write(nil)
+func (w *streamWriter) keepAlive() (err error) {
+	if time.Since(w.sentAt) > keepAliveInterval {
+		_, err = w.Write(nil)
 	}
 	return err
 }

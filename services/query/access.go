@@ -18,16 +18,17 @@ import (
 
 const noRole = boardlogv1.Role_ROLE_UNSPECIFIED
 
-// grant is what the log says of a board or a workspace. It keeps no state alive, since one
-// query may touch more boards than the cache holds.
+// grant is the caller's access to a board or a workspace, according to the log. It holds no reference to the
+// state, since one query may touch more boards than the cache holds.
 type grant struct {
 	role boardlogv1.Role
 	head eventlog.Mark
-	// redactedAt is the seq of the last redaction, until the projection is known to have passed it.
+	// redactedAt is the seq of the last redaction. It is reset to zero once the query waits for the projection
+	// to pass it.
 	redactedAt uint64
 }
 
-// open refuses a caller who may not see a board, and makes the call a query of that board.
+// open checks that the caller may see a board, and limits the call to that board.
 func (c *call) open(ctx context.Context, boardID string) (*board.State, error) {
 	view, err := access.Authorize(ctx, c.boards.Current, c.user, boardID, boardlogv1.Role_ROLE_VIEWER)
 	if err != nil {
@@ -38,8 +39,8 @@ func (c *call) open(ctx context.Context, boardID string) (*board.State, error) {
 	return view.State, nil
 }
 
-// grantOn asks the log, once per call, about a board or a workspace that a document came from.
-// One that this node cannot read gives no role, so that it doesn't stop queries of the others.
+// grantOn returns the caller's access to the board or workspace that a document came from. If this node cannot
+// read that history, the caller gets no role there, and the query goes on with the others.
 func (c *call) grantOn(ctx context.Context, key eventlog.Key) (*grant, error) {
 	if known := c.grants[key]; known != nil {
 		return known, nil
@@ -62,8 +63,8 @@ func (c *call) grantOn(ctx context.Context, key eventlog.Key) (*grant, error) {
 	return c.grants[key], nil
 }
 
-// hideBroken takes away the caller's role on each owner of some documents that a projection has
-// parked at a break. A snapshot may let such a board load, but its documents have stopped.
+// hideBroken removes the caller's role on the documents' boards that are parked because their log is damaged.
+// Such a board may still load from a snapshot, but its documents are no longer updated.
 func (c *call) hideBroken(ctx context.Context, projection string, found []store.Document) error {
 	owners := map[string]bool{}
 	for _, document := range found {
@@ -105,7 +106,7 @@ func (c *call) workspacesQuery() store.Query {
 func (c *call) boardsQuery(ctx context.Context, workspaceID string) (store.Query, error) {
 	query := store.Query{Sort: byName, Hint: documents.ByName}
 	if workspaceID != "" {
-		// A workspace that cannot be read would seem to have none of the boards that it shares.
+		// Fail if the workspace cannot be read. Otherwise its shared boards would silently be missing.
 		if _, err := access.Caller(ctx, c.boards.Current, c.user, workspaceID); err != nil {
 			return query, err
 		}

@@ -11,11 +11,15 @@ import (
 )
 
 // ListActivity implements QueryService.
-func (s Service) ListActivity(ctx context.Context, request *boardlogv1.ListActivityRequest) (*boardlogv1.ListActivityResponse, error) {
+func (s Service) ListActivity(
+	ctx context.Context, request *boardlogv1.ListActivityRequest,
+) (*boardlogv1.ListActivityResponse, error) {
 	return s.newCall(ctx, request.GetMinPosition()).listActivity(ctx, request)
 }
 
-func (c *call) listActivity(ctx context.Context, request *boardlogv1.ListActivityRequest) (*boardlogv1.ListActivityResponse, error) {
+func (c *call) listActivity(
+	ctx context.Context, request *boardlogv1.ListActivityRequest,
+) (*boardlogv1.ListActivityResponse, error) {
 	query, err := c.activityQuery(ctx, request.GetBoardId(), request.GetCardId(), request.GetActorId())
 	if err != nil {
 		return nil, err
@@ -30,7 +34,9 @@ func (c *call) listActivity(ctx context.Context, request *boardlogv1.ListActivit
 }
 
 func (c *call) activityQuery(ctx context.Context, boardID, cardID, actorID string) (store.Query, error) {
-	query := store.Query{Sort: bySeq, Descending: true, Hint: documents.ActivityByBoard, Omit: []string{"card", "keys", "_describes"}}
+	query := store.Query{
+		Sort: bySeq, Descending: true, Hint: documents.ActivityByBoard, Omit: []string{"card", "keys", "_describes"},
+	}
 	if actorID != "" {
 		query.Where, query.Hint = append(query.Where, equal("actorId", actorID)), documents.ActivityByActor
 	}
@@ -62,11 +68,15 @@ func activityView(activity *documents.Activity, _ boardlogv1.Role) (*boardlogv1.
 }
 
 // ListDescriptionVersions implements QueryService.
-func (s Service) ListDescriptionVersions(ctx context.Context, request *boardlogv1.ListDescriptionVersionsRequest) (*boardlogv1.ListDescriptionVersionsResponse, error) {
+func (s Service) ListDescriptionVersions(
+	ctx context.Context, request *boardlogv1.ListDescriptionVersionsRequest,
+) (*boardlogv1.ListDescriptionVersionsResponse, error) {
 	return s.newCall(ctx, request.GetMinPosition()).listDescriptionVersions(ctx, request)
 }
 
-func (c *call) listDescriptionVersions(ctx context.Context, request *boardlogv1.ListDescriptionVersionsRequest) (*boardlogv1.ListDescriptionVersionsResponse, error) {
+func (c *call) listDescriptionVersions(
+	ctx context.Context, request *boardlogv1.ListDescriptionVersionsRequest,
+) (*boardlogv1.ListDescriptionVersionsResponse, error) {
 	query, err := c.activityQuery(ctx, request.GetBoardId(), "", "")
 	if err != nil {
 		return nil, err

@@ -17,12 +17,14 @@ func TestActivityIsTheLogNewestFirstWithoutHousekeeping(t *testing.T) {
 		bob := w.NewUser(t, "bob")
 		w.newBoard(t, "b")
 		w.do(t, "b", `{"setMember":{"userId":%q,"role":"ROLE_EDITOR"}},
-			{"createCard":{"cardId":"c","listId":"todo","title":"C"}}, {"createCard":{"cardId":"d","listId":"todo","title":"D"}}`, bob.UserID)
+			{"createCard":{"cardId":"c","listId":"todo","title":"C"}},
+			{"createCard":{"cardId":"d","listId":"todo","title":"D"}}`, bob.UserID)
 		// Squeezing cards into one gap makes their ranks grow until they are respread.
 		squeeze := []string{`{"createCard":{"cardId":"s0","listId":"todo","title":"Between","afterCardId":"c"}}`}
 		for i := range 450 {
 			side := []string{"afterCardId", "beforeCardId"}[i%2]
-			squeeze = append(squeeze, fmt.Sprintf(`{"createCard":{"cardId":"s%d","listId":"todo","title":"Between",%q:"s%d"}}`, i+1, side, i))
+			squeeze = append(squeeze,
+				fmt.Sprintf(`{"createCard":{"cardId":"s%d","listId":"todo","title":"Between",%q:"s%d"}}`, i+1, side, i))
 		}
 		w.do(t, "b", "%s", strings.Join(squeeze, ","))
 		bob.Do(t, "b", `{"addComment":{"cardId":"c","text":"Hello"}}, {"moveCard":{"cardId":"d","listId":"done"}}`)
@@ -63,7 +65,8 @@ func (w *world) versions(t *testing.T, boardID, cardID string) (texts []string) 
 			}
 			texts = append(texts, "<"+version.GetText()+">")
 		}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return texts
 		}
 	}
@@ -79,7 +82,8 @@ func TestEveryVersionOfADescription(t *testing.T) {
 		mustList(t, w.versions(t, "b", "c"), "<three> <> <two> <one>")
 		mustList(t, w.versions(t, "b", "copy"), "<three>")
 
-		w.position = servertest.Must(w.ann.Board.CopyBoard(t.Context(), &boardlogv1.CopyBoardRequest{BoardId: "b", NewBoardId: "twin"})).GetPosition()
+		w.position = servertest.Must(w.ann.Board.CopyBoard(t.Context(),
+			&boardlogv1.CopyBoardRequest{BoardId: "b", NewBoardId: "twin"})).GetPosition()
 		mustList(t, w.versions(t, "twin", "copy"), "<three>")
 	})
 }

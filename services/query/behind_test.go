@@ -27,7 +27,8 @@ func TestARemovedMemberGetsNothingFromDocumentsThatAreBehind(t *testing.T) {
 	bob := r.newUser(t, "bob")
 	service, stop := r.project(t, store.NewMemory(), 0)
 	r.do(t, "b", `{"createBoard":{"name":"Secret"}}, {"createList":{"listId":"l","name":"L"}},
-		{"createCard":{"cardId":"c","listId":"l","title":"Secret"}}, {"setMember":{"userId":%q,"role":"ROLE_VIEWER"}}`, bob.GetId())
+		{"createCard":{"cardId":"c","listId":"l","title":"Secret"}},
+		{"setMember":{"userId":%q,"role":"ROLE_VIEWER"}}`, bob.GetId())
 	r.catchUp(t, service)
 	stop()
 	ctx := as(t, bob)
@@ -39,7 +40,8 @@ func TestARemovedMemberGetsNothingFromDocumentsThatAreBehind(t *testing.T) {
 	if answers, err := across(ctx, newCall, r.admin.GetId()); err != nil || answers != "" {
 		t.Fatalf("a former member gets %s, %v", answers, err)
 	}
-	if _, err := service.GetCard(ctx, &boardlogv1.GetCardRequest{BoardId: "b", CardId: "c"}); refusal.ReasonOf(err) != refusal.BoardNotFound {
+	_, err := service.GetCard(ctx, &boardlogv1.GetCardRequest{BoardId: "b", CardId: "c"})
+	if refusal.ReasonOf(err) != refusal.BoardNotFound {
 		t.Fatal(err)
 	}
 }
@@ -57,17 +59,22 @@ func TestRedactedTextIsInNoDocumentAndNoAnswer(t *testing.T) {
 			r.do(t, "source", `{"createBoard":{"name":"Source"}}, {"createList":{"listId":"l","name":"L"}},
 				{"createCard":{"cardId":"copied","listId":"l","title":"C","description":"hunter2"}}`)
 			ctx := as(t, r.admin)
-			if _, err := r.commands.CopyBoard(ctx, &boardlogv1.CopyBoardRequest{BoardId: "source", NewBoardId: "b", Name: "hunter2"}); err != nil {
+			if _, err := r.commands.CopyBoard(ctx, &boardlogv1.CopyBoardRequest{
+				BoardId: "source", NewBoardId: "b", Name: "hunter2",
+			}); err != nil {
 				t.Fatal(err)
 			}
 			r.do(t, "source", `{"redact":{"key":"cards/copied"}}`)
 			r.do(t, "b", `{"createList":{"listId":"named","name":"hunter2"}}, {"createLabel":{"labelId":"x","name":"hunter2"}},
-				{"createCard":{"cardId":"c","listId":"named","title":"hunter2","labelIds":["x"]}}, {"createCard":{"cardId":"d","listId":"l","title":"Kept"}},
-				{"addComment":{"cardId":"d","commentId":"m","text":"hunter2"}}, {"editComment":{"cardId":"d","commentId":"m","text":"Oops"}}`)
+				{"createCard":{"cardId":"c","listId":"named","title":"hunter2","labelIds":["x"]}},
+				{"createCard":{"cardId":"d","listId":"l","title":"Kept"}},
+				{"addComment":{"cardId":"d","commentId":"m","text":"hunter2"}},
+				{"editComment":{"cardId":"d","commentId":"m","text":"Oops"}}`)
 			r.catchUp(t, service)
 			r.do(t, "b", `{"redact":{"key":"cards/copied/description"}}`)
 			r.catchUp(t, service)
-			versions, err := service.ListDescriptionVersions(ctx, &boardlogv1.ListDescriptionVersionsRequest{BoardId: "b", CardId: "copied"})
+			versions, err := service.ListDescriptionVersions(ctx,
+				&boardlogv1.ListDescriptionVersionsRequest{BoardId: "b", CardId: "copied"})
 			if err != nil || len(versions.GetVersions()) == 0 || strings.Contains(versions.String(), "hunter2") {
 				t.Fatalf("versions after a redaction: %v, %v", versions, err)
 			}
@@ -79,7 +86,9 @@ func TestRedactedTextIsInNoDocumentAndNoAnswer(t *testing.T) {
 			errWaits := errors.New("the call waits for the redaction")
 			answers, err := across(ctx, func() *call {
 				c := service.newCall(ctx, "")
-				c.find = func(ctx context.Context, projection string, read runner.Read, query store.Query) ([]store.Document, error) {
+				c.find = func(ctx context.Context, projection string, read runner.Read,
+					query store.Query,
+				) ([]store.Document, error) {
 					if read.MinPosition == r.position {
 						return nil, errWaits
 					}

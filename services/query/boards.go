@@ -46,7 +46,9 @@ func boardView(board *documents.Board, role boardlogv1.Role) (*boardlogv1.BoardV
 }
 
 // ListWorkspaces implements QueryService.
-func (s Service) ListWorkspaces(ctx context.Context, request *boardlogv1.ListWorkspacesRequest) (*boardlogv1.ListWorkspacesResponse, error) {
+func (s Service) ListWorkspaces(
+	ctx context.Context, request *boardlogv1.ListWorkspacesRequest,
+) (*boardlogv1.ListWorkspacesResponse, error) {
 	c := s.newCall(ctx, request.GetMinPosition())
 	query := c.workspacesQuery()
 	query.Omit = []string{"members", "_viewers"}

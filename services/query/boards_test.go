@@ -22,7 +22,8 @@ func (w *world) boards(t *testing.T, user *servertest.Client, filters string) (f
 		for _, board := range page.GetBoards() {
 			found = append(found, board.GetId()+":"+strings.TrimPrefix(board.GetRole().String(), "ROLE_"))
 		}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return found
 		}
 	}
@@ -32,7 +33,8 @@ func TestEachUserFindsWhatTheyMaySee(t *testing.T) {
 	onBothStores(t, func(t *testing.T, w *world) {
 		bob, stranger := w.NewUser(t, "bob"), w.NewUser(t, "stranger")
 		auditor := w.Operator.NewUser(t, "auditor", boardlogv1.ServerRole_SERVER_ROLE_AUDITOR)
-		w.doInWorkspace(t, "team", `{"createWorkspace":{"name":"Team"}}, {"setMember":{"userId":%q,"role":"ROLE_EDITOR"}}`, bob.UserID)
+		w.doInWorkspace(t, "team", `{"createWorkspace":{"name":"Team"}},
+			{"setMember":{"userId":%q,"role":"ROLE_EDITOR"}}`, bob.UserID)
 		for id, settings := range map[string]string{
 			"shared":  `"name":"Zebra","workspaceId":"team","visibility":"VISIBILITY_WORKSPACE"`,
 			"private": `"name":"Éclair","workspaceId":"team"`,
@@ -70,7 +72,8 @@ func TestEachUserFindsWhatTheyMaySee(t *testing.T) {
 			auditor:  `{"workspaces":[{"id":"team","name":"Team","role":"ROLE_VIEWER","memberCount":2}]}`,
 			stranger: `{}`,
 		} {
-			got := servertest.Must(user.Query.ListWorkspaces(t.Context(), &boardlogv1.ListWorkspacesRequest{MinPosition: w.position}))
+			got := servertest.Must(user.Query.ListWorkspaces(t.Context(),
+				&boardlogv1.ListWorkspacesRequest{MinPosition: w.position}))
 			mustEqual(t, got, servertest.Parse[boardlogv1.ListWorkspacesResponse]("%s", want))
 		}
 
@@ -83,6 +86,7 @@ func TestEachUserFindsWhatTheyMaySee(t *testing.T) {
 		want := servertest.Parse[boardlogv1.ListBoardsResponse](`{"boards":[{"id":"shared","name":"Zebra","workspaceId":"team","archived":true,
 			"role":"ROLE_ADMIN","cardCount":1,"visibility":"VISIBILITY_WORKSPACE","timeZone":"UTC","seq":%d}]}`, last.GetSeq())
 		want.Boards[0].LastActivityAt = timestamppb.New(last.GetTime().AsTime().Truncate(time.Millisecond))
-		mustEqual(t, servertest.Must(w.ann.Query.ListBoards(t.Context(), &boardlogv1.ListBoardsRequest{Archived: new(true), MinPosition: w.position})), want)
+		mustEqual(t, servertest.Must(w.ann.Query.ListBoards(t.Context(),
+			&boardlogv1.ListBoardsRequest{Archived: new(true), MinPosition: w.position})), want)
 	})
 }

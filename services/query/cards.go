@@ -18,8 +18,8 @@ import (
 // searchFields are the fields of a card's document that no answer needs.
 var searchFields = []string{"_text", "_terms"}
 
-// GetCard implements QueryService. The log says whether the card exists, so a card that was
-// just made is waited for, and one that was just deleted is never shown.
+// GetCard implements QueryService. The log decides whether the card exists. So the call waits for a card that
+// was just made, and never returns one that was just deleted.
 func (s Service) GetCard(ctx context.Context, request *boardlogv1.GetCardRequest) (*boardlogv1.GetCardResponse, error) {
 	c := s.newCall(ctx, request.GetMinPosition())
 	boardID, cardID := request.GetBoardId(), request.GetCardId()
@@ -36,7 +36,7 @@ func (s Service) GetCard(ctx context.Context, request *boardlogv1.GetCardRequest
 		return nil, err
 	}
 	if len(found) == 0 {
-		// Only the log may say that the card has gone.
+		// The card may have been deleted meanwhile, so check the log again.
 		if _, err := c.openCard(ctx, boardID, cardID); err != nil {
 			return nil, err
 		}
@@ -49,9 +49,11 @@ func (s Service) GetCard(ctx context.Context, request *boardlogv1.GetCardRequest
 	return &boardlogv1.GetCardResponse{Card: cardView(&card)}, nil
 }
 
-// ListComments implements QueryService. It reads the state that access is judged on, which has
-// every comment and includes every acknowledged write.
-func (s Service) ListComments(ctx context.Context, request *boardlogv1.ListCommentsRequest) (*boardlogv1.ListCommentsResponse, error) {
+// ListComments implements QueryService. It needs no projection: the board's state, which is loaded to
+// authorize the call, has every comment and includes every acknowledged write.
+func (s Service) ListComments(
+	ctx context.Context, request *boardlogv1.ListCommentsRequest,
+) (*boardlogv1.ListCommentsResponse, error) {
 	if _, err := api.ParseCursor(request.GetMinPosition()); err != nil {
 		return nil, refusal.New(refusal.CursorMalformed, "minPosition %v", err)
 	}

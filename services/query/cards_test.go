@@ -53,7 +53,9 @@ func TestACardShowsEverythingAndFollowsItsBoard(t *testing.T) {
 			{`{"deleteLabel":{"labelId":"bug"}}`, func() { want.Labels = nil }},
 			{`{"undo":{"requestId":"PREVIOUS"}}`, func() { want.Labels = labels }},
 			{`{"moveField":{"fieldId":"cost","first":true}}`, func() { slices.Reverse(want.GetFields()) }},
-			{`{"updateField":{"fieldId":"size","options":{"options":[{"id":"l","name":"Large"}]}}}`, func() { want.Fields = want.GetFields()[:1] }},
+			{`{"updateField":{"fieldId":"size","options":{"options":[{"id":"l","name":"Large"}]}}}`, func() {
+				want.Fields = want.GetFields()[:1]
+			}},
 			{`{"deleteField":{"fieldId":"cost"}}`, func() { want.Fields = nil }},
 			{`{"updateList":{"listId":"todo","archived":true}}`, func() { want.ListArchived = true }},
 			{`{"updateBoard":{"archived":true}}`, func() { want.BoardArchived = true }},
@@ -69,7 +71,8 @@ func TestACardThatHasGone(t *testing.T) {
 	onBothStores(t, func(t *testing.T, w *world) {
 		w.newBoard(t, "b")
 		w.newBoard(t, "other")
-		w.do(t, "b", `{"createCard":{"cardId":"c","listId":"todo","title":"C"}}, {"createCard":{"cardId":"d","listId":"todo","title":"D"}}`)
+		w.do(t, "b", `{"createCard":{"cardId":"c","listId":"todo","title":"C"}},
+			{"createCard":{"cardId":"d","listId":"todo","title":"D"}}`)
 		w.position = ""
 		if card := servertest.Must(w.getCard(t, "b", "c")); card.GetTitle() != "C" {
 			t.Fatalf("a new card, read with no position, is %v", card)
@@ -88,7 +91,8 @@ func TestACardThatHasGone(t *testing.T) {
 
 		w.do(t, "b", `{"undo":{"requestId":%q}}`, deletion.GetRequestId())
 		w.finds(t, w.ann, "c d", ``)
-		w.position = servertest.Must(w.ann.Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: "b"})).GetPosition()
+		w.position = servertest.Must(w.ann.Board.PurgeBoard(t.Context(),
+			&boardlogv1.PurgeBoardRequest{BoardId: "b"})).GetPosition()
 		w.finds(t, w.Operator, "c", ``)
 	})
 }
@@ -99,7 +103,8 @@ func TestCommentsArePagedAndAllSearched(t *testing.T) {
 		commands := []string{`{"createCard":{"cardId":"c","listId":"todo","title":"C"}}`}
 		var want []string
 		for i := range 25 {
-			commands = append(commands, fmt.Sprintf(`{"addComment":{"cardId":"c","commentId":"m%02d","text":"remark%02[1]d %s"}}`, i, strings.Repeat("x", 60_000)))
+			commands = append(commands, fmt.Sprintf(`{"addComment":{"cardId":"c","commentId":"m%02d","text":"remark%02[1]d %s"}}`,
+				i, strings.Repeat("x", 60_000)))
 			want = slices.Insert(want, 0, fmt.Sprintf("m%02d", i))
 		}
 		w.do(t, "b", "%s", strings.Join(commands, ","))
@@ -115,13 +120,15 @@ func TestCommentsArePagedAndAllSearched(t *testing.T) {
 			for _, comment := range page.GetComments() {
 				got = append(got, comment.GetId())
 			}
-			if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+			request.PageToken = page.GetNextPageToken()
+			if request.GetPageToken() == "" {
 				if pages != 2 {
 					t.Fatalf("1.5 MB of comments came in %d pages", pages)
 				}
 				break
 			}
-			w.do(t, "b", `{"addComment":{"cardId":"c","text":"New"}}, {"deleteComment":{"cardId":"c","commentId":%q}}`, got[len(got)-1])
+			w.do(t, "b", `{"addComment":{"cardId":"c","text":"New"}},
+				{"deleteComment":{"cardId":"c","commentId":%q}}`, got[len(got)-1])
 		}
 		mustList(t, got, strings.Join(want, " "))
 	})

@@ -65,7 +65,8 @@ func TestABrokenWorkspaceDoesNotSeemEmpty(t *testing.T) {
 	r.catchUp(t, service)
 	r.drop(t, 1)
 	r.Boards.Reset()
-	if found, err := service.ListBoards(ctx, &boardlogv1.ListBoardsRequest{WorkspaceId: "w"}); refusal.ReasonOf(err) != refusal.Quarantined {
+	found, err := service.ListBoards(ctx, &boardlogv1.ListBoardsRequest{WorkspaceId: "w"})
+	if refusal.ReasonOf(err) != refusal.Quarantined {
 		t.Errorf("got %v, %v", found, err)
 	}
 }
@@ -83,7 +84,8 @@ func TestACardWithoutItsDocumentIsNotSaidToBeGone(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := service.GetCard(as(t, r.admin), &boardlogv1.GetCardRequest{BoardId: "b", CardId: "c"}); refusal.ReasonOf(err) != refusal.Unavailable {
+	_, err = service.GetCard(as(t, r.admin), &boardlogv1.GetCardRequest{BoardId: "b", CardId: "c"})
+	if refusal.ReasonOf(err) != refusal.Unavailable {
 		t.Errorf("got %v", err)
 	}
 }

@@ -30,7 +30,9 @@ func TestEveryPageComesFromAnIndexInOrder(t *testing.T) {
 				for range 2 {
 					var last store.Plan
 					c := service.newCall(ctx, "")
-					c.find = func(ctx context.Context, projection string, read runner.Read, query store.Query) ([]store.Document, error) {
+					c.find = func(ctx context.Context, projection string, read runner.Read,
+						query store.Query,
+					) ([]store.Document, error) {
 						plan, err := service.Runner.Explain(ctx, projection, query)
 						if err != nil || len(plan.Indexes) != 1 || plan.SortedInMemory {
 							t.Errorf("%+v is answered by %+v, %v", query, plan, err)

@@ -13,7 +13,8 @@ import (
 // fieldFilters is a request's filters on custom fields.
 type fieldFilters struct {
 	where []store.Condition
-	// unchecked names checkboxes that must be false or not filled in. No index holds an absence.
+	// unchecked names checkboxes that must be false or not filled in. An index cannot find missing values, so
+	// keep tests these.
 	unchecked []string
 }
 
@@ -26,7 +27,9 @@ func parseFieldFilters(filters []*boardlogv1.FieldFilter) (fieldFilters, error) 
 			return fieldFilters{}, err
 		}
 		if len(inRange) > 0 {
-			parsed.where = append(parsed.where, store.Condition{Field: "fields", Op: store.AnyElement, Value: append(inRange, equal("id", id))})
+			parsed.where = append(parsed.where, store.Condition{
+				Field: "fields", Op: store.AnyElement, Value: append(inRange, equal("id", id)),
+			})
 		}
 		if box, ok := filter.GetEquals().GetValue().(*boardlogv1.FieldValue_Checked); ok && !box.Checked {
 			parsed.unchecked = append(parsed.unchecked, id)
@@ -52,14 +55,17 @@ func rangeOf(filter *boardlogv1.FieldFilter) ([]store.Condition, error) {
 		case date.IsValid():
 			where = append(where, store.Condition{Field: "date", Op: bound.op, Value: date.AsTime()})
 		default:
-			return nil, refusal.New(refusal.Invalid, "atLeast and atMost of field %q must each be a number or a date", filter.GetFieldId())
+			return nil, refusal.New(refusal.Invalid, "atLeast and atMost of field %q must each be a number or a date",
+				filter.GetFieldId())
 		}
 	}
 	switch {
 	case len(where) == 2 && where[0].Field != where[1].Field:
-		return nil, refusal.New(refusal.Invalid, "atLeast and atMost of field %q must both be numbers or both be dates", filter.GetFieldId())
+		return nil, refusal.New(refusal.Invalid, "atLeast and atMost of field %q must both be numbers or both be dates",
+			filter.GetFieldId())
 	case len(where) > 0 && filter.GetEquals() != nil:
-		return nil, refusal.New(refusal.Invalid, "the filter on field %q has both equals and a bound; give one of them", filter.GetFieldId())
+		return nil, refusal.New(refusal.Invalid, "the filter on field %q has both equals and a bound; give one of them",
+			filter.GetFieldId())
 	}
 	return where, nil
 }

@@ -42,9 +42,10 @@ func fixture(t testing.TB, number, cardCount int) []*boardlogv1.Event {
 		record(`{"key":"fields/cost","field":{"name":"Cost","type":"FIELD_TYPE_NUMBER","rank":"a"}}`),
 	}
 	for i, rank := range board.Ranks(5) {
-		setup = append(setup, record(`{"key":"lists/l%d","list":{"name":"List","rank":%q}}`, i, rank), record(`{"key":"labels/x%d","label":{}}`, i))
+		setup = append(setup, record(`{"key":"lists/l%d","list":{"name":"List","rank":%q}}`, i, rank),
+			record(`{"key":"labels/x%d","label":{}}`, i))
 	}
-	history.Add(board.Draft{Type: api.EventBoardCreated, Time: now, ActorID: member, Put: setup})
+	history.Add(board.ImportedEvent{Type: api.EventBoardCreated, Time: now, ActorID: member, Put: setup})
 	words := []string{"deploy", "invoice", "review", "customer", "release", "Straße", "发布版本", "database", "holiday", "budget"}
 	for i, rank := range board.Ranks(cardCount) {
 		id, actor := "c"+strconv.Itoa(i), []string{member, "usr_other", "usr_another"}[random.IntN(3)]
@@ -56,9 +57,13 @@ func fixture(t testing.TB, number, cardCount int) []*boardlogv1.Event {
 			CreatedAt: timestamppb.New(now), Due: timestamppb.New(time.Date(2030, 2, random.IntN(28)+1, 12, 0, 0, 0, time.UTC)),
 		}
 		cost := &boardlogv1.FieldValue{Value: &boardlogv1.FieldValue_Number{Number: float64(random.IntN(5))}}
-		history.Add(board.Draft{Type: api.EventCardCreated, Time: now, ActorID: actor, CardID: id, Put: []*boardlogv1.Record{
+		history.Add(board.ImportedEvent{Type: api.EventCardCreated, Time: now, ActorID: actor, CardID: id, Put: []*boardlogv1.Record{
 			{Key: api.CardKey(id), Value: &boardlogv1.Record_Card{Card: card}},
-			{Key: api.DescriptionKey(id), Value: &boardlogv1.Record_Description{Description: &boardlogv1.Description{Text: words[random.IntN(10)]}}},
+			{
+				Key: api.DescriptionKey(id), Value: &boardlogv1.Record_Description{
+					Description: &boardlogv1.Description{Text: words[random.IntN(10)]},
+				},
+			},
 			{Key: api.FieldValueKey(id, "cost"), Value: &boardlogv1.Record_FieldValue{FieldValue: cost}},
 		}})
 	}
@@ -88,7 +93,10 @@ var (
 		{"done", searchKind, `"boardId":%[1]q,"done":true`, documents.CardsByStatus},
 		{"archived", searchKind, `"boardId":%[1]q,"archived":"ARCHIVED_FILTER_ONLY"`, documents.CardsByStatus},
 		{"field", searchKind, `"boardId":%[1]q,"fields":[{"fieldId":"cost","equals":{"number":3}}]`, documents.CardsByField},
-		{"field-range", searchKind, `"boardId":%[1]q,"fields":[{"fieldId":"cost","atLeast":{"number":2}}]`, documents.CardsByField},
+		{
+			"field-range", searchKind, `"boardId":%[1]q,"fields":[{"fieldId":"cost","atLeast":{"number":2}}]`,
+			documents.CardsByField,
+		},
 		{"text", searchKind, `"boardId":%[1]q,"text":"invo"`, documents.CardsByTerm},
 		{"text-chinese", searchKind, `"boardId":%[1]q,"text":"布版"`, documents.CardsByTerm},
 		{"text-short", searchKind, `"boardId":%[1]q,"text":"d"`, documents.CardsByStatus},
@@ -101,7 +109,10 @@ var (
 		{"activity-card", activityKind, `"boardId":%[1]q,"cardId":"c7"`, documents.ActivityByCard},
 		{"activity-actor", activityKind, `"boardId":%[1]q,"actorId":%[2]q`, documents.ActivityByActor},
 		{"my-activity", activityKind, `"actorId":%[2]q`, documents.ActivityOfUser},
-		{"versions", new(boardlogv1.ListDescriptionVersionsRequest), `"boardId":%[1]q,"cardId":"c7"`, documents.ActivityByDescription},
+		{
+			"versions", new(boardlogv1.ListDescriptionVersionsRequest), `"boardId":%[1]q,"cardId":"c7"`,
+			documents.ActivityByDescription,
+		},
 		{"boards", new(boardlogv1.ListBoardsRequest), `"archived":false`, documents.ByViewer},
 	}
 )

@@ -23,7 +23,8 @@ func fill(b *testing.B, cardCount int) database {
 	service, _ := r.project(b, mongoStore(b), 0)
 	boardCount := max(cardCount/benchmarkCardsPerBoard, 1)
 	for number := range boardCount {
-		if r.create(b, boardName(number), fixture(b, number, benchmarkCardsPerBoard)); number%4 == 3 {
+		r.create(b, boardName(number), fixture(b, number, benchmarkCardsPerBoard))
+		if number%4 == 3 {
 			r.catchUp(b, service)
 		}
 	}

@@ -71,7 +71,9 @@ func (w *world) doInWorkspace(t *testing.T, workspaceID, commands string, args .
 }
 
 func (w *world) getCard(t *testing.T, boardID, cardID string) (*boardlogv1.CardView, error) {
-	response, err := w.ann.Query.GetCard(t.Context(), &boardlogv1.GetCardRequest{BoardId: boardID, CardId: cardID, MinPosition: w.position})
+	response, err := w.ann.Query.GetCard(t.Context(), &boardlogv1.GetCardRequest{
+		BoardId: boardID, CardId: cardID, MinPosition: w.position,
+	})
 	return response.GetCard(), err
 }
 
@@ -88,7 +90,8 @@ func (w *world) search(t *testing.T, user *servertest.Client, filters string, ar
 		for _, card := range page.GetCards() {
 			ids = append(ids, card.GetId())
 		}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return ids
 		}
 	}
@@ -102,13 +105,16 @@ func (w *world) finds(t *testing.T, user *servertest.Client, want, filters strin
 	}
 }
 
-func (w *world) activity(t *testing.T, user *servertest.Client, request *boardlogv1.ListActivityRequest) (all []*boardlogv1.Activity) {
+func (w *world) activity(
+	t *testing.T, user *servertest.Client, request *boardlogv1.ListActivityRequest,
+) (all []*boardlogv1.Activity) {
 	t.Helper()
 	request.MinPosition = w.position
 	for {
 		page := servertest.Must(user.Query.ListActivity(t.Context(), request))
 		all = append(all, page.GetActivities()...)
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return all
 		}
 	}

@@ -23,7 +23,9 @@ func TestTheLargestCardFitsADocumentAndAnAnswer(t *testing.T) {
 	r, random := newRig(t), rand.New(rand.NewPCG(1, 2))
 	history := board.NewHistory()
 	put := func(format string, args ...any) {
-		history.Add(board.Draft{Type: api.EventBoardImported, Put: []*boardlogv1.Record{parse(t, new(boardlogv1.Record), format, args...)}})
+		history.Add(board.ImportedEvent{
+			Type: api.EventBoardImported, Put: []*boardlogv1.Record{parse(t, new(boardlogv1.Record), format, args...)},
+		})
 	}
 	name := strings.Repeat("𠀀", 400)
 	put(`{"key":"board","board":{"name":%q}}`, strings.Repeat("𠀀", limits.NameCharacters.Max))
@@ -41,7 +43,9 @@ func TestTheLargestCardFitsADocumentAndAnAnswer(t *testing.T) {
 	for i, size := 0, 0; size < limits.CardBytes.Max; i++ {
 		var text strings.Builder
 		for range 1000 {
-			text.WriteString([]string{"½.", "¼!", "¾?", "½.¼!¾?½.¼!ﷺ㌀", string(rune(0x4e00 + random.IntN(20_000)))}[random.IntN(5)])
+			text.WriteString([]string{
+				"½.", "¼!", "¾?", "½.¼!¾?½.¼!ﷺ㌀", string(rune(0x4e00 + random.IntN(20_000))),
+			}[random.IntN(5)])
 		}
 		put(`{"key":"cards/c/checklists/k/items/%d","item":{"text":"%s needle%[1]d"}}`, i, text.String())
 		size += text.Len()
@@ -65,7 +69,9 @@ func TestLargeCardsAreFetchedAFewAtATimeAndAllFound(t *testing.T) {
 	const cards = 12
 	r, history := newRig(t), board.NewHistory()
 	put := func(format string, args ...any) {
-		history.Add(board.Draft{Type: api.EventBoardImported, Put: []*boardlogv1.Record{parse(t, new(boardlogv1.Record), format, args...)}})
+		history.Add(board.ImportedEvent{
+			Type: api.EventBoardImported, Put: []*boardlogv1.Record{parse(t, new(boardlogv1.Record), format, args...)},
+		})
 	}
 	put(`{"key":"board","board":{"name":"Large"}}`)
 	for i := range cards {
@@ -78,7 +84,8 @@ func TestLargeCardsAreFetchedAFewAtATimeAndAllFound(t *testing.T) {
 	for _, documentStore := range []store.Store{mongoStore(t), store.NewMemory()} {
 		service, _ := r.project(t, documentStore, 0)
 		ctx := as(t, operator)
-		fetched, more, err := service.newCall(ctx, "").fetch(ctx, documents.Cards, []store.Query{{Sort: []string{"_id"}}}, nil, fetchSize)
+		fetched, more, err := service.newCall(ctx, "").fetch(ctx, documents.Cards,
+			[]store.Query{{Sort: []string{"_id"}}}, nil, fetchSize)
 		if err != nil || !more || len(fetched) > 4 {
 			t.Errorf("one fetch holds %d cards, with more %t: %v", len(fetched), more, err)
 		}

@@ -97,15 +97,17 @@ func (l listing[Document, Result]) page(ctx context.Context, c *call, request pa
 	}
 }
 
-// judged is a document and the caller's role where it came from.
-type judged struct {
+// documentWithRole is a document, and the caller's role on the board or workspace that it came from.
+type documentWithRole struct {
 	document store.Document
 	role     boardlogv1.Role
 }
 
-// fetch returns the first documents of some queries after a key, and whether more may follow. If one
-// of them is older than a redaction on its board, it waits for the projection to pass that, and reads again.
-func (c *call) fetch(ctx context.Context, projection string, queries []store.Query, after []any, limit int) ([]judged, bool, error) {
+// fetch returns the first documents after a key, and whether more may follow. If a document is older than a
+// redaction on its board, fetch waits until the projection has applied the redaction, and reads again.
+func (c *call) fetch(
+	ctx context.Context, projection string, queries []store.Query, after []any, limit int,
+) ([]documentWithRole, bool, error) {
 	for {
 		found, more, err := c.merge(ctx, projection, queries, after, limit)
 		if err != nil {
@@ -116,11 +118,12 @@ func (c *call) fetch(ctx context.Context, projection string, queries []store.Que
 				return nil, false, err
 			}
 		}
-		results := make([]judged, len(found))
+		results := make([]documentWithRole, len(found))
 		outdated := map[string]*grant{}
 		for i, document := range found {
 			owner, _ := document.Lookup(store.FieldOwner).StringValueOK()
-			if results[i].document = document; owner == "" {
+			results[i].document = document
+			if owner == "" {
 				continue // No projector wrote it, so nobody has a role on it.
 			}
 			key := eventlog.Key(owner)
@@ -148,7 +151,10 @@ func (c *call) fetch(ctx context.Context, projection string, queries []store.Que
 	}
 }
 
-func (c *call) merge(ctx context.Context, projection string, queries []store.Query, after []any, limit int) (merged []store.Document, more bool, _ error) {
+// merge runs the queries, and returns one page of their combined results.
+func (c *call) merge(
+	ctx context.Context, projection string, queries []store.Query, after []any, limit int,
+) (merged []store.Document, more bool, _ error) {
 	for i, query := range queries {
 		query.After, query.Limit, query.MaxBytes = after, limit, fetchBytes
 		found, err := c.find(ctx, projection, c.read, query)

@@ -23,12 +23,14 @@ func (bare) Project(_ context.Context, batch projections.Batch) iter.Seq2[store.
 	}
 }
 
-func TestAnyProjectionsDocumentsAreJudgedByTheirBoard(t *testing.T) {
+func TestAnyProjectionsDocumentsAreAuthorizedByTheirBoard(t *testing.T) {
 	r := newRig(t)
 	r.do(t, "b", `{"createBoard":{"name":"Plans"}}`)
 	service, _ := r.projectOnly(t, mongoStore(t), 0, bare{})
 	r.stored(t, service, "bare", 1)
-	for user, want := range map[*boardlogv1.User]boardlogv1.Role{r.admin: boardlogv1.Role_ROLE_ADMIN, r.newUser(t, "stranger"): noRole} {
+	for user, want := range map[*boardlogv1.User]boardlogv1.Role{
+		r.admin: boardlogv1.Role_ROLE_ADMIN, r.newUser(t, "stranger"): noRole,
+	} {
 		ctx := as(t, user)
 		found, _, err := service.newCall(ctx, "").fetch(ctx, "bare", []store.Query{{Sort: []string{store.FieldID}}}, nil, 10)
 		if err != nil || len(found) != 1 || found[0].role != want {

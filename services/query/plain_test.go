@@ -21,7 +21,9 @@ func dateOf(event *boardlogv1.Event) string {
 // periodLength is how much of a date names each kind of period.
 var periodLength = []int{0, len("2026-03-08"), len("2026-03"), len("2026")}
 
-func plainCount(histories map[string][]*boardlogv1.Event, request *boardlogv1.CountEventsRequest) *boardlogv1.CountEventsResponse {
+func plainCount(
+	histories map[string][]*boardlogv1.Event, request *boardlogv1.CountEventsRequest,
+) *boardlogv1.CountEventsResponse {
 	passes := func(wanted string, values ...string) bool { return wanted == "" || slices.Contains(values, wanted) }
 	response, counts := new(boardlogv1.CountEventsResponse), map[[3]string]uint64{}
 	for boardID, events := range histories {
@@ -36,7 +38,15 @@ func plainCount(histories map[string][]*boardlogv1.Event, request *boardlogv1.Co
 			}
 			response.Total++
 			by := request.GetGroupBy()
-			keys := [][]string{nil, {event.GetType()}, {event.GetActorId()}, {card.GetListId()}, card.GetLabelIds(), card.GetAssigneeIds(), {boardID}}[by]
+			keys := [][]string{
+				nil,
+				{event.GetType()},
+				{event.GetActorId()},
+				{card.GetListId()},
+				card.GetLabelIds(),
+				card.GetAssigneeIds(),
+				{boardID},
+			}[by]
 			if len(keys) == 0 {
 				keys = []string{""}
 			}
@@ -67,7 +77,8 @@ func plainCards(events []*boardlogv1.Event, date string) map[string]uint32 {
 	}
 	shown := map[string]uint32{}
 	for _, record := range records {
-		if card := record.GetCard(); card != nil && !card.GetArchived() && !records[api.ListKey(card.GetListId())].GetList().GetArchived() {
+		if card := record.GetCard(); card != nil && !card.GetArchived() &&
+			!records[api.ListKey(card.GetListId())].GetList().GetArchived() {
 			shown[card.GetListId()]++
 		}
 	}
@@ -110,11 +121,13 @@ func timesOf(events []*boardlogv1.Event, request *boardlogv1.GetFlowRequest) pla
 				}
 				card.entered = event
 			}
-			if card.started == nil && (len(request.GetStartListIds()) == 0 || slices.Contains(request.GetStartListIds(), after.GetListId())) {
+			if card.started == nil && (len(request.GetStartListIds()) == 0 ||
+				slices.Contains(request.GetStartListIds(), after.GetListId())) {
 				card.started = event
 			}
 			if before != nil && after != nil && done(before) != done(after) {
-				if card.finished, card.startedBefore = event, card.started; done(before) {
+				card.finished, card.startedBefore = event, card.started
+				if done(before) {
 					card.finished = nil
 				}
 			}
@@ -141,5 +154,7 @@ func plainDurations(all []time.Duration) *boardlogv1.Durations {
 		}
 		return nil
 	}
-	return &boardlogv1.Durations{Count: uint32(len(all)), P50: covering(50), P85: covering(85), P95: covering(95), Max: covering(100)}
+	return &boardlogv1.Durations{
+		Count: uint32(len(all)), P50: covering(50), P85: covering(85), P95: covering(95), Max: covering(100),
+	}
 }

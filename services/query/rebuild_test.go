@@ -48,7 +48,8 @@ func TestLiveDocumentsEqualRebuiltOnes(t *testing.T) {
 				}
 				// One runner sees every state, and one only states that are far ahead of its events.
 				r.catchUp(t, inStep)
-				if stopLagging(); step%50 == 49 {
+				stopLagging()
+				if step%50 == 49 {
 					var lagging Service
 					lagging, stopLagging = r.project(t, laggingStore, 3)
 					r.catchUp(t, lagging)
@@ -79,7 +80,7 @@ func (r *rig) state(t *testing.T, boardID string) *board.State {
 	return view.State
 }
 
-// mustMatch compares documents byte for byte, but for their guards.
+// mustMatch compares documents byte for byte, apart from their source seqs.
 func mustMatch(t *testing.T, got, want []store.Document) {
 	t.Helper()
 	unguarded := func(document store.Document) []byte {

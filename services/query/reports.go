@@ -25,7 +25,7 @@ import (
 const (
 	// pagesAtOnce bounds the pages of counters that a part has in memory. They take some kilobytes each.
 	pagesAtOnce = 1000
-	// A report reads partsAtOnce parts at a time, each of up to partBoards.
+	// A report splits its boards into parts of up to partBoards, and reads partsAtOnce parts concurrently.
 	partsAtOnce, partBoards = 2, 256
 	// partBytes is about what a part holds: its pages, and its share of the sums.
 	partBytes = 4 << 20
@@ -34,7 +34,9 @@ const (
 )
 
 // CountEvents implements QueryService.
-func (s Service) CountEvents(ctx context.Context, request *boardlogv1.CountEventsRequest) (*boardlogv1.CountEventsResponse, error) {
+func (s Service) CountEvents(
+	ctx context.Context, request *boardlogv1.CountEventsRequest,
+) (*boardlogv1.CountEventsResponse, error) {
 	count, err := reports.NewCount(request)
 	if err != nil {
 		return nil, err
@@ -74,7 +76,7 @@ func (s Service) GetFlow(ctx context.Context, request *boardlogv1.GetFlowRequest
 	if err != nil {
 		return nil, err
 	}
-	// All that is needed of the board is taken now, so that it is not kept alive while MongoDB answers.
+	// Copy what is needed from the state now, so that it can be freed while MongoDB answers.
 	names := map[string]string{}
 	var openListIDs []string
 	for list := range state.Lists() {
@@ -85,7 +87,7 @@ func (s Service) GetFlow(ctx context.Context, request *boardlogv1.GetFlowRequest
 	}
 	zone, err := time.LoadLocation(state.Board().GetTimeZone())
 	if err != nil {
-		zone = time.UTC // As the rules do with a zone that only a newer build knows.
+		zone = time.UTC // The domain model does the same with a zone that this build does not know.
 	}
 	if err := c.eachPage(ctx, flow.Needs(), flow.Add); err != nil {
 		return nil, err
@@ -209,6 +211,7 @@ func (c *call) nameBuckets(ctx context.Context, by boardlogv1.GroupBy, buckets [
 
 func nameAt(state *board.State, key string) string {
 	record := state.Get(key)
-	name := cmp.Or(record.GetList().GetName(), record.GetBoard().GetName(), record.GetLabel().GetName(), record.GetLabel().GetColor())
+	name := cmp.Or(record.GetList().GetName(), record.GetBoard().GetName(), record.GetLabel().GetName(),
+		record.GetLabel().GetColor())
 	return fmt.Sprintf("%.*s", nameCharacters, name)
 }

@@ -57,21 +57,27 @@ func busyYear(b *testing.B, number, eventCount int) []*boardlogv1.Event {
 		return ids
 	}
 	start, history := time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), board.NewHistory()
-	history.Add(board.Draft{Type: api.EventBoardCreated, Time: start, ActorID: owner, Put: setup})
-	types := []string{api.EventCardMoved, api.EventCardUpdated, api.EventCommentAdded, api.EventItemChecked, api.EventCardFieldSet, api.EventCardLabelAdded}
+	history.Add(board.ImportedEvent{Type: api.EventBoardCreated, Time: start, ActorID: owner, Put: setup})
+	types := []string{
+		api.EventCardMoved, api.EventCardUpdated, api.EventCommentAdded, api.EventItemChecked, api.EventCardFieldSet,
+		api.EventCardLabelAdded,
+	}
 	var cards []*boardlogv1.Card
 	for i, ranks := 1, board.Ranks(eventCount); i < eventCount; i++ {
 		// One event in ten makes a card, and the others are about one of the newest 50.
 		at, eventType := len(cards)-1-random.IntN(50), pick(random, types)
 		if at < 0 || random.IntN(10) == 0 {
 			at, eventType = len(cards), api.EventCardCreated
-			cards = append(cards, &boardlogv1.Card{Rank: ranks[i], LabelIds: some("lbl_", yearLabels), AssigneeIds: some("usr_", yearUsers)})
+			cards = append(cards, &boardlogv1.Card{
+				Rank: ranks[i], LabelIds: some("lbl_", yearLabels), AssigneeIds: some("usr_", yearUsers),
+			})
 		}
 		card := proto.CloneOf(cards[at])
-		if card.Title, cards[at] = fmt.Sprint(i), card; eventType == api.EventCardMoved || eventType == api.EventCardCreated {
+		card.Title, cards[at] = fmt.Sprint(i), card
+		if eventType == api.EventCardMoved || eventType == api.EventCardCreated {
 			card.ListId = yearID("lst_", random.IntN(yearLists))
 		}
-		history.Add(board.Draft{
+		history.Add(board.ImportedEvent{
 			Type: eventType, Time: start.Add(365 * 24 * time.Hour / time.Duration(eventCount) * time.Duration(i)),
 			ActorID: yearID("usr_", random.IntN(yearUsers)), CardID: yearID("crd_", at),
 			Put: []*boardlogv1.Record{{Key: api.CardKey(yearID("crd_", at)), Value: &boardlogv1.Record_Card{Card: card}}},
@@ -106,7 +112,8 @@ func (r rawEvents) add(b *testing.B, boardID string, events []*boardlogv1.Event)
 	for i, event := range events {
 		rows[i] = bson.M{
 			"boardId": boardID, "day": dateOf(event), "type": event.GetType(), "actorId": event.GetActorId(),
-			"listId": event.GetCard().GetListId(), "labelIds": event.GetCard().GetLabelIds(), "assigneeIds": event.GetCard().GetAssigneeIds(),
+			"listId": event.GetCard().GetListId(), "labelIds": event.GetCard().GetLabelIds(),
+			"assigneeIds": event.GetCard().GetAssigneeIds(),
 		}
 	}
 	_, err := r.InsertMany(b.Context(), rows)
@@ -125,12 +132,16 @@ func (r rawEvents) index(b *testing.B) {
 
 func (r rawEvents) perDay(b *testing.B, boardIDs []string, request *boardlogv1.CountEventsRequest) map[string]uint64 {
 	match := bson.M{"boardId": bson.M{"$in": boardIDs}, "day": bson.M{"$gte": request.GetFromDate(), "$lte": request.GetToDate()}}
-	for i, value := range []string{request.GetType(), request.GetActorId(), request.GetListId(), request.GetLabelId(), request.GetAssigneeId()} {
+	for i, value := range []string{
+		request.GetType(), request.GetActorId(), request.GetListId(), request.GetLabelId(), request.GetAssigneeId(),
+	} {
 		if value != "" {
 			match[rawFields[i]] = value
 		}
 	}
-	cursor, err := r.Aggregate(b.Context(), []bson.M{{"$match": match}, {"$group": bson.M{"_id": "$day", "count": bson.M{"$sum": 1}}}})
+	cursor, err := r.Aggregate(b.Context(), []bson.M{
+		{"$match": match}, {"$group": bson.M{"_id": "$day", "count": bson.M{"$sum": 1}}},
+	})
 	must(b, err)
 	var days []struct {
 		Day   string `bson:"_id"`
@@ -228,7 +239,9 @@ func BenchmarkYearReport(b *testing.B) {
 	}
 	b.Run("flow", func(b *testing.B) {
 		for b.Loop() {
-			_, err := service.GetFlow(ctx, &boardlogv1.GetFlowRequest{BoardId: boardIDs[0], FromDate: "2025-01-01", ToDate: "2025-12-31"})
+			_, err := service.GetFlow(ctx, &boardlogv1.GetFlowRequest{
+				BoardId: boardIDs[0], FromDate: "2025-01-01", ToDate: "2025-12-31",
+			})
 			must(b, err)
 		}
 	})

@@ -69,7 +69,9 @@ func newTeam(t *testing.T, seed uint64) *team {
 		m.now = m.now.Add(20 * time.Hour)
 		undo := m.decide(t, boardID, actor, done, boardtest.Parse(fmt.Sprintf(`{"undo":{"seq":%d}}`, done.Events[0].GetSeq())))
 		if len(undo.Events) > 0 {
-			for id, count := range map[string]int{boardID: len(done.Events) + len(undo.Events), otherOf(boardID): len(done.OtherEvents) + len(undo.OtherEvents)} {
+			for id, count := range map[string]int{
+				boardID: len(done.Events) + len(undo.Events), otherOf(boardID): len(done.OtherEvents) + len(undo.OtherEvents),
+			} {
 				m.lasting[id] = m.lasting[id][:len(m.lasting[id])-count]
 			}
 		}

@@ -15,7 +15,9 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-func (r *rig) count(t *testing.T, service Service, user *boardlogv1.User, fields string, args ...any) (*boardlogv1.CountEventsResponse, error) {
+func (r *rig) count(
+	t *testing.T, service Service, user *boardlogv1.User, fields string, args ...any,
+) (*boardlogv1.CountEventsResponse, error) {
 	t.Helper()
 	request := parse(t, new(boardlogv1.CountEventsRequest), "{"+fields+"}", args...)
 	request.MinPosition = r.position
@@ -25,11 +27,11 @@ func (r *rig) count(t *testing.T, service Service, user *boardlogv1.User, fields
 // hourly returns a board with an event each hour of 2024, in UTC.
 func hourly(t *testing.T, zone string) []*boardlogv1.Event {
 	start, history := time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC), board.NewHistory()
-	history.Add(board.Draft{Type: api.EventBoardCreated, Time: start, Put: []*boardlogv1.Record{
+	history.Add(board.ImportedEvent{Type: api.EventBoardCreated, Time: start, Put: []*boardlogv1.Record{
 		parse(t, new(boardlogv1.Record), `{"key":"board","board":{"name":"B","timeZone":%q}}`, zone),
 	}})
 	for at := start.Add(time.Hour); at.Year() == 2024; at = at.Add(time.Hour) {
-		history.Add(board.Draft{Type: fmt.Sprint("at.", at.Hour()), Time: at})
+		history.Add(board.ImportedEvent{Type: fmt.Sprint("at.", at.Hour()), Time: at})
 	}
 	return history.Events()
 }
@@ -56,7 +58,8 @@ func TestDaysSplitAtTheBoardsMidnight(t *testing.T) {
 			}
 		}
 	}
-	plan, err := service.Runner.Explain(t.Context(), documents.Stats, pagesQuery([]string{"york"}, reports.Needs{From: "2024-12-02"}))
+	plan, err := service.Runner.Explain(t.Context(), documents.Stats,
+		pagesQuery([]string{"york"}, reports.Needs{From: "2024-12-02"}))
 	if err != nil || plan.SortedInMemory || plan.DocumentsExamined > 3 {
 		t.Errorf("the last 30 days of 18 pages take %+v, %v", plan, err)
 	}
@@ -89,7 +92,8 @@ func TestReportsCoverOnlyWhatTheCallerMaySeeNow(t *testing.T) {
 	sees(&boardlogv1.User{Id: r.admin.GetId(), TokenScope: &boardlogv1.TokenScope{BoardIds: []string{"two"}}}, "TWO:2 ")
 
 	purged, err := r.commands.PurgeBoard(as(t, r.admin), &boardlogv1.PurgeBoardRequest{BoardId: "private"})
-	if r.position = purged.GetPosition(); err != nil {
+	r.position = purged.GetPosition()
+	if err != nil {
 		t.Fatal(err)
 	}
 	sees(r.admin, "ONE:2 TWO:2 ")
@@ -124,9 +128,10 @@ func TestFlowFollowsACardThroughAllThatCanHappenToIt(t *testing.T) {
 	r := newRig(t)
 	service, _ := r.projectOnly(t, store.NewMemory(), 0, forReports...)
 	const (
-		move, finish, reopen = `{"moveCard":{"cardId":"c","listId":"end"}}`, `{"updateCard":{"cardId":"c","done":true}}`, `{"updateCard":{"cardId":"c","done":false}}`
-		archive, restore     = `{"updateCard":{"cardId":"c","archived":true}}`, `{"updateCard":{"cardId":"c","archived":false}}`
-		remove, away         = `{"deleteCard":{"cardId":"c"}}`, `{"moveCardToBoard":{"cardId":"c","toBoardId":"OTHER","listId":"end"}}`
+		move             = `{"moveCard":{"cardId":"c","listId":"end"}}`
+		finish, reopen   = `{"updateCard":{"cardId":"c","done":true}}`, `{"updateCard":{"cardId":"c","done":false}}`
+		archive, restore = `{"updateCard":{"cardId":"c","archived":true}}`, `{"updateCard":{"cardId":"c","archived":false}}`
+		remove, away     = `{"deleteCard":{"cardId":"c"}}`, `{"moveCardToBoard":{"cardId":"c","toBoardId":"OTHER","listId":"end"}}`
 		// The card is made by event 4, so the first step is event 5.
 		undoFirst, undoSecond = `{"undo":{"seq":5}}`, `{"undo":{"seq":6}}`
 		untouched             = "new 0/0 end 0/0 finished 0"
@@ -149,19 +154,24 @@ func TestFlowFollowsACardThroughAllThatCanHappenToIt(t *testing.T) {
 		{[]string{`{"updateList":{"listId":"new","archived":true}}`}, "end 0/0 finished 0", untouched},
 	} {
 		here, there := fmt.Sprint("here", i), fmt.Sprint("there", i)
-		const setup = `{"createBoard":{"name":"B"}}, {"createList":{"listId":"new","name":"new"}}, {"createList":{"listId":"end","name":"end"}}`
+		const setup = `{"createBoard":{"name":"B"}}, {"createList":{"listId":"new","name":"new"}},
+			{"createList":{"listId":"end","name":"end"}}`
 		r.do(t, there, setup)
 		r.do(t, here, setup+`, {"createCard":{"cardId":"c","listId":"new","title":"C"}}`)
 		for _, step := range story.steps {
 			r.do(t, here, "%s", strings.ReplaceAll(step, "OTHER", there))
 		}
 		for boardID, want := range map[string]string{here: story.here, there: story.there} {
-			flow, err := service.GetFlow(as(t, r.admin), &boardlogv1.GetFlowRequest{BoardId: boardID, Period: boardlogv1.Period_PERIOD_YEAR, MinPosition: r.position})
+			flow, err := service.GetFlow(as(t, r.admin), &boardlogv1.GetFlowRequest{
+				BoardId: boardID, Period: boardlogv1.Period_PERIOD_YEAR, MinPosition: r.position,
+			})
 			got := ""
 			for _, list := range flow.GetLists() {
-				got += fmt.Sprintf("%s %d/%d ", list.GetName(), list.GetCards()[len(flow.GetPeriods())-1], list.GetTimeInList().GetCount())
+				got += fmt.Sprintf("%s %d/%d ", list.GetName(), list.GetCards()[len(flow.GetPeriods())-1],
+					list.GetTimeInList().GetCount())
 			}
-			if got += fmt.Sprint("finished ", flow.GetCycleTime().GetCount()); err != nil || got != want {
+			got += fmt.Sprint("finished ", flow.GetCycleTime().GetCount())
+			if err != nil || got != want {
 				t.Errorf("after %v, %s has %s, %v; want %s", story.steps, boardID, got, err, want)
 			}
 		}

@@ -11,12 +11,14 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-// boardsPerQuery keeps a query, at four statuses a board, within the 200 ranges of an index that
-// MongoDB merges in order. With more it would sort every match.
+// boardsPerQuery bounds the boards in one query. Each board takes up to four index ranges, one for each
+// status. MongoDB merges up to 200 ranges in order; with more, it would sort every match.
 const boardsPerQuery = 48
 
 // SearchCards implements QueryService.
-func (s Service) SearchCards(ctx context.Context, request *boardlogv1.SearchCardsRequest) (*boardlogv1.SearchCardsResponse, error) {
+func (s Service) SearchCards(
+	ctx context.Context, request *boardlogv1.SearchCardsRequest,
+) (*boardlogv1.SearchCardsResponse, error) {
 	return s.newCall(ctx, request.GetMinPosition()).searchCards(ctx, request)
 }
 
@@ -45,7 +47,7 @@ func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsR
 	return &boardlogv1.SearchCardsResponse{Cards: cards, NextPageToken: next}, nil
 }
 
-// spread turns a query into queries of the boards that a request covers.
+// spread limits a query to the boards that a request covers. With many boards, it returns several queries.
 func (c *call) spread(ctx context.Context, request *boardlogv1.SearchCardsRequest, query store.Query) ([]store.Query, error) {
 	narrowed := func(where ...store.Condition) store.Query {
 		narrow := query
@@ -80,8 +82,8 @@ func (c *call) spread(ctx context.Context, request *boardlogv1.SearchCardsReques
 	return queries, nil
 }
 
-// cardsQuery translates a request's filters, and picks the index within a board: that of the
-// last filter set, since they go from the least selective to the most.
+// cardsQuery translates a request's filters. They are applied from the least selective to the most, and the
+// last one that is set chooses the index.
 func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters) (store.Query, error) {
 	query := store.Query{
 		Where: statusConditions(request), Sort: byCreation, Descending: true, Hint: documents.CardsByStatus,
@@ -125,8 +127,8 @@ func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters) (st
 	return query, nil
 }
 
-// statusConditions selects by done and archived. Someone who names an archived board wants to
-// see its cards, so a board hides them only from a search across boards.
+// statusConditions selects by done and archived. The cards of an archived board count as archived only in a
+// search across boards, since someone who names that board wants to see them.
 func statusConditions(request *boardlogv1.SearchCardsRequest) []store.Condition {
 	var where []store.Condition
 	archived, done := []bool{false, true}, []bool{false, true}

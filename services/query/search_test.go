@@ -42,8 +42,10 @@ func TestFilters(t *testing.T) {
 		w.do(t, "closed", `{"createCard":{"cardId":"x","listId":"todo","title":"X","assigneeIds":[%q],"due":"2030-01-03T00:00:00Z"}},
 			{"updateBoard":{"archived":true}}`, w.ann.UserID)
 		w.do(t, "b", `{"createLabel":{"labelId":"bug","name":"Bug"}}, {"createList":{"listId":"old","name":"Old"}},
-			{"createField":{"fieldId":"n","name":"N","type":"FIELD_TYPE_NUMBER"}}, {"createField":{"fieldId":"m","name":"M","type":"FIELD_TYPE_NUMBER"}},
-			{"createField":{"fieldId":"t","name":"T","type":"FIELD_TYPE_TEXT"}}, {"createField":{"fieldId":"d","name":"D","type":"FIELD_TYPE_DATE"}},
+			{"createField":{"fieldId":"n","name":"N","type":"FIELD_TYPE_NUMBER"}},
+			{"createField":{"fieldId":"m","name":"M","type":"FIELD_TYPE_NUMBER"}},
+			{"createField":{"fieldId":"t","name":"T","type":"FIELD_TYPE_TEXT"}},
+			{"createField":{"fieldId":"d","name":"D","type":"FIELD_TYPE_DATE"}},
 			{"createField":{"fieldId":"k","name":"K","type":"FIELD_TYPE_CHECKBOX"}},
 			{"createField":{"fieldId":"o","name":"O","type":"FIELD_TYPE_CHOICE","options":[{"id":"s","name":"S"}]}},
 			{"createCard":{"cardId":"a","listId":"todo","title":"Alpha","labelIds":["bug"],"assigneeIds":[%[1]q],"due":"2030-01-05T00:00:00Z"}},
@@ -51,9 +53,12 @@ func TestFilters(t *testing.T) {
 			{"createCard":{"cardId":"c","listId":"todo","title":"Gamma","due":"2030-01-08T00:00:00Z"}},
 			{"createCard":{"cardId":"d","listId":"todo","title":"Delta","labelIds":["bug"]}},
 			{"createCard":{"cardId":"e","listId":"old","title":"Epsilon"}},
-			{"setFieldValue":{"cardId":"a","fieldId":"n","value":{"number":0}}}, {"setFieldValue":{"cardId":"a","fieldId":"m","value":{"number":9}}},
-			{"setFieldValue":{"cardId":"b","fieldId":"n","value":{"number":5.5}}}, {"setFieldValue":{"cardId":"b","fieldId":"t","value":{"text":"Zoë"}}},
-			{"setFieldValue":{"cardId":"a","fieldId":"k","value":{"checked":true}}}, {"setFieldValue":{"cardId":"b","fieldId":"k","value":{"checked":false}}},
+			{"setFieldValue":{"cardId":"a","fieldId":"n","value":{"number":0}}},
+			{"setFieldValue":{"cardId":"a","fieldId":"m","value":{"number":9}}},
+			{"setFieldValue":{"cardId":"b","fieldId":"n","value":{"number":5.5}}},
+			{"setFieldValue":{"cardId":"b","fieldId":"t","value":{"text":"Zoë"}}},
+			{"setFieldValue":{"cardId":"a","fieldId":"k","value":{"checked":true}}},
+			{"setFieldValue":{"cardId":"b","fieldId":"k","value":{"checked":false}}},
 			{"setFieldValue":{"cardId":"c","fieldId":"o","value":{"optionId":"s"}}},
 			{"setFieldValue":{"cardId":"c","fieldId":"d","value":{"date":"2031-01-01T00:00:00Z"}}},
 			{"updateCard":{"cardId":"b","done":true}}, {"updateCard":{"cardId":"d","archived":true}},
@@ -103,8 +108,10 @@ func TestPagesAcrossManyBoardsHoldStillWhileCardsChange(t *testing.T) {
 	onBothStores(t, func(t *testing.T, w *world) {
 		var want []string
 		for i := range 50 {
-			w.do(t, fmt.Sprintf("b%02d", i), `{"createBoard":{"name":"Board %d"}}, {"createList":{"listId":"todo","name":"To do"}},
-				{"createCard":{"cardId":"c","listId":"todo","title":"C"}}, {"createCard":{"cardId":"d","listId":"todo","title":"D"}}`, i*7%50)
+			w.do(t, fmt.Sprintf("b%02d", i), `{"createBoard":{"name":"Board %d"}},
+				{"createList":{"listId":"todo","name":"To do"}},
+				{"createCard":{"cardId":"c","listId":"todo","title":"C"}},
+				{"createCard":{"cardId":"d","listId":"todo","title":"D"}}`, i*7%50)
 			want = slices.Insert(want, 0, fmt.Sprintf("b%02d/d b%02[1]d/c", i))
 		}
 		var got []string
@@ -115,11 +122,13 @@ func TestPagesAcrossManyBoardsHoldStillWhileCardsChange(t *testing.T) {
 			for _, card := range page.GetCards() {
 				got = append(got, card.GetBoardId()+"/"+card.GetId())
 			}
-			if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+			request.PageToken = page.GetNextPageToken()
+			if request.GetPageToken() == "" {
 				break
 			}
 			last := page.GetCards()[32]
-			w.do(t, last.GetBoardId(), `{"deleteCard":{"cardId":%q}}, {"createCard":{"listId":"todo","title":"New"}}`, last.GetId())
+			w.do(t, last.GetBoardId(), `{"deleteCard":{"cardId":%q}},
+				{"createCard":{"listId":"todo","title":"New"}}`, last.GetId())
 			w.do(t, "b00", `{"updateCard":{"cardId":"c","title":"Renamed %d"}}`, len(got))
 		}
 		mustList(t, got, strings.Join(want, " "))
@@ -132,7 +141,9 @@ func TestBadQueriesAreRefused(t *testing.T) {
 	ann := server.NewUser(t, "ann")
 	ann.NewBoard(t, "b")
 	position := ann.AddCards(t, "b", 501).GetPosition()
-	page := servertest.Must(ann.Query.SearchCards(t.Context(), &boardlogv1.SearchCardsRequest{BoardId: "b", MinPosition: position, PageSize: 1 << 31}))
+	page := servertest.Must(ann.Query.SearchCards(t.Context(), &boardlogv1.SearchCardsRequest{
+		BoardId: "b", MinPosition: position, PageSize: 1 << 31,
+	}))
 	token := page.GetNextPageToken()
 	if len(page.GetCards()) != 500 || token == "" {
 		t.Fatalf("the largest page has %d cards, and token %q", len(page.GetCards()), token)
@@ -152,10 +163,13 @@ func TestBadQueriesAreRefused(t *testing.T) {
 		`"fields":[{"fieldId":"f","equals":{"number":1},"atMost":{"number":2}}]`: refusal.Invalid,
 		`"fields":[{"fieldId":"f","atLeast":{"number":1},"atMost":{"date":"2030-01-01T00:00:00Z"}}]`: refusal.Invalid,
 	} {
-		_, err := ann.Query.SearchCards(t.Context(), servertest.Parse[boardlogv1.SearchCardsRequest](`{"boardId":"b",%s}`, filters))
+		_, err := ann.Query.SearchCards(t.Context(),
+			servertest.Parse[boardlogv1.SearchCardsRequest](`{"boardId":"b",%s}`, filters))
 		servertest.Refused(t, err, reason)
 	}
-	for _, request := range []*boardlogv1.ListActivityRequest{{}, {CardId: "c", ActorId: ann.UserID}, {BoardId: "b", PageToken: token}} {
+	for _, request := range []*boardlogv1.ListActivityRequest{
+		{}, {CardId: "c", ActorId: ann.UserID}, {BoardId: "b", PageToken: token},
+	} {
 		_, err := ann.Query.ListActivity(t.Context(), request)
 		servertest.Refused(t, err, refusal.Invalid)
 	}

@@ -1,8 +1,8 @@
 // Package query answers QueryService from the projections.
 //
-// Documents only suggest what a caller may see: every result is checked against the log as it
-// is now, and none is given out from before a redaction. Pages follow keys that edits don't
-// change, and are bounded by count and by bytes.
+// Documents may be out of date, so access is never decided from them: every result is checked against the log
+// as it is now. No document is returned that is older than a redaction on its board. Pages are ordered by keys
+// that edits don't change, and are bounded by count and by bytes.
 package query
 
 import (
@@ -37,7 +37,7 @@ type call struct {
 	read   runner.Read
 	// oneBoard is set for a query of one board, which is refused if that is parked.
 	oneBoard bool
-	// grants remembers what the log has said of each board and workspace.
+	// grants caches the caller's access to each board and workspace.
 	grants map[eventlog.Key]*grant
 }
 

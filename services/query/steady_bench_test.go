@@ -73,7 +73,11 @@ func steadyCommand(n int) *boardlogv1.Command {
 		{Kind: &boardlogv1.Command_CreateCard{CreateCard: &boardlogv1.CreateCard{CardId: cardID, ListId: "todo", Title: title}}},
 		{Kind: &boardlogv1.Command_UpdateCard{UpdateCard: &boardlogv1.UpdateCard{CardId: cardID, Title: &title}}},
 		{Kind: &boardlogv1.Command_MoveCard{MoveCard: &boardlogv1.MoveCard{CardId: cardID, ListId: "done"}}},
-		{Kind: &boardlogv1.Command_AddComment{AddComment: &boardlogv1.AddComment{CardId: cardID, Text: "Sent, and paid at once."}}},
+		{
+			Kind: &boardlogv1.Command_AddComment{
+				AddComment: &boardlogv1.AddComment{CardId: cardID, Text: "Sent, and paid at once."},
+			},
+		},
 	}[n%4]
 }
 
@@ -82,13 +86,17 @@ func awaitProjections(b *testing.B, user *servertest.Client, position string) er
 	var failed [4]error
 	var waiting sync.WaitGroup
 	waiting.Go(func() {
-		_, failed[0] = user.Query.SearchCards(b.Context(), &boardlogv1.SearchCardsRequest{BoardId: "b0", PageSize: 1, MinPosition: position})
+		_, failed[0] = user.Query.SearchCards(b.Context(), &boardlogv1.SearchCardsRequest{
+			BoardId: "b0", PageSize: 1, MinPosition: position,
+		})
 	})
 	waiting.Go(func() { // This reads both workspaces and boards.
 		_, failed[1] = user.Query.ListBoards(b.Context(), &boardlogv1.ListBoardsRequest{PageSize: 1, MinPosition: position})
 	})
 	waiting.Go(func() {
-		_, failed[2] = user.Query.ListActivity(b.Context(), &boardlogv1.ListActivityRequest{BoardId: "b0", PageSize: 1, MinPosition: position})
+		_, failed[2] = user.Query.ListActivity(b.Context(), &boardlogv1.ListActivityRequest{
+			BoardId: "b0", PageSize: 1, MinPosition: position,
+		})
 	})
 	_, failed[3] = user.Query.CountEvents(b.Context(), &boardlogv1.CountEventsRequest{BoardId: "b0", MinPosition: position})
 	waiting.Wait()
@@ -124,7 +132,9 @@ func BenchmarkSteadyLoad(b *testing.B) {
 		running.Go(func() { // A worker for each board keeps its commands in order.
 			writes = offer(*steadyWrites, boards, end, func(number int) error {
 				user, boardID := on(number)
-				request := &boardlogv1.SubmitRequest{BoardId: boardID, Commands: []*boardlogv1.Command{steadyCommand(written[number%boards])}}
+				request := &boardlogv1.SubmitRequest{
+					BoardId: boardID, Commands: []*boardlogv1.Command{steadyCommand(written[number%boards])},
+				}
 				_, err := user.Board.Submit(b.Context(), request)
 				if err == nil {
 					written[number%boards]++
@@ -135,7 +145,9 @@ func BenchmarkSteadyLoad(b *testing.B) {
 		running.Go(func() {
 			reads = offer(*steadyReads, 200, end, func(number int) error {
 				user, boardID := on(number * 7)
-				_, err := user.Query.CountEvents(b.Context(), &boardlogv1.CountEventsRequest{BoardId: boardID, FromDate: monthAgo, Period: boardlogv1.Period_PERIOD_DAY})
+				_, err := user.Query.CountEvents(b.Context(), &boardlogv1.CountEventsRequest{
+					BoardId: boardID, FromDate: monthAgo, Period: boardlogv1.Period_PERIOD_DAY,
+				})
 				return err
 			})
 		})

@@ -92,7 +92,8 @@ func decodeToken(request pagedRequest, order []string) ([]any, error) {
 		return nil, malformed
 	}
 	if parts[0] != digestOf(request) {
-		return nil, refusal.New(refusal.Invalid, "pageToken belongs to another query; keep the filters the same, or start again without it")
+		return nil, refusal.New(refusal.Invalid,
+			"pageToken belongs to another query; keep the filters the same, or start again without it")
 	}
 	if len(parts) != len(order)+1 {
 		return nil, malformed
@@ -120,8 +121,9 @@ func digestOf(request pagedRequest) string {
 	for _, name := range []protoreflect.Name{"min_position", "page_size", "page_token"} {
 		filters.Clear(filters.Descriptor().Fields().ByName(name))
 	}
-	// A request that was decoded encodes again.
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte(filters.Descriptor().Name()), filters.Interface())
+	// This cannot fail for a request that was decoded.
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte(filters.Descriptor().Name()),
+		filters.Interface())
 	digest := sha256.Sum256(encoded)
 	return hex.EncodeToString(digest[:8])
 }

@@ -13,13 +13,12 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// feedWait is how long the feed may take to reach the end of the log, before it is quicker to ask
-// the log about each board.
+// feedWait is how long to wait for the feed to reach the end of the log. After that, it is quicker to ask the
+// log about each board.
 const feedWait = 250 * time.Millisecond
 
-// openWorkspace makes a call a query of a workspace's boards that the caller may see. It refuses
-// one who neither sees any nor is a member. A board that cannot be read fails it, since a sum
-// without that board would be wrong.
+// openWorkspace limits a call to the workspace's boards that the caller may see. It refuses a caller who sees
+// none and is not a member. It fails if a board cannot be read, since a sum without that board would be wrong.
 func (s Service) openWorkspace(ctx context.Context, c *call, workspaceID string) error {
 	candidates, err := c.candidateBoards(ctx, workspaceID)
 	if err != nil {
@@ -50,8 +49,8 @@ func (s Service) openWorkspace(ctx context.Context, c *call, workspaceID string)
 	return c.refuseMissing(ctx, caller, workspaceID)
 }
 
-// refuseMissing fails if a workspace has a board that is no candidate only because it was parked
-// before it had a document. Its members are not known, so the refusal doesn't name it.
+// refuseMissing fails if a board of the workspace was parked before it had a document, so that candidateBoards
+// missed it. The refusal does not name the board, since the caller may not be allowed to see it.
 func (c *call) refuseMissing(ctx context.Context, caller board.Caller, workspaceID string) error {
 	missing, err := c.runner.MissingFrom(ctx, documents.Boards, workspaceID)
 	for _, note := range missing {
@@ -62,13 +61,14 @@ func (c *call) refuseMissing(ctx context.Context, caller board.Caller, workspace
 		if note.Reason == refusal.Quarantined.String() {
 			reason = refusal.Quarantined
 		}
-		return refusal.New(reason, "a board of workspace %q is parked, so a sum would be wrong; an operator can see which", workspaceID)
+		return refusal.New(reason,
+			"a board of workspace %q is parked, so a sum would be wrong; an operator can see which", workspaceID)
 	}
 	return err
 }
 
-// currentViews returns a source of views that hold every commit acknowledged before the call.
-// Once the feed has passed where the log ends now, the cache is one, for a single round trip.
+// currentViews returns a source of views that include every commit acknowledged before the call. Once the feed
+// has reached the present end of the log, the cache is such a source. That saves a round trip for each board.
 func (s Service) currentViews(ctx context.Context) (boardcache.Source, error) {
 	end, err := s.Log.End(ctx)
 	if err != nil {

@@ -20,7 +20,7 @@ const (
 	lastDay  day = 2932896
 )
 
-// dayOf returns the date that a clock shows, if it is so far ahead of UTC.
+// dayOf returns the local date at a time, given the offset from UTC.
 func dayOf(unixSeconds int64, offsetSeconds int) day {
 	days := math.Floor(float64(unixSeconds+int64(offsetSeconds)) / secondsPerDay)
 	return day(min(max(days, float64(firstDay)), float64(lastDay)))

@@ -34,7 +34,7 @@ type Count struct {
 	// rows holds the counts of each period, by the group's number.
 	rows map[int][]uint64
 
-	// These belong to the page in hand, and their memory is reused.
+	// These buffers are for the current page, and are reused for the next.
 	weights, numbers []uint16
 }
 
@@ -46,29 +46,35 @@ func NewCount(request *boardlogv1.CountEventsRequest) (*Count, error) {
 	days, err := parseDays(request.GetFromDate(), request.GetToDate())
 	return &Count{
 		request: request, days: days, calendar: calendar(request.GetPeriod()),
-		filters: [...]string{request.GetType(), request.GetActorId(), request.GetListId(), request.GetLabelId(), request.GetAssigneeId()},
-		by:      int(request.GetGroupBy() - boardlogv1.GroupBy_GROUP_BY_TYPE),
-		groups:  map[group]int{}, rows: map[int][]uint64{},
+		filters: [...]string{
+			request.GetType(), request.GetActorId(), request.GetListId(), request.GetLabelId(), request.GetAssigneeId(),
+		},
+		by:     int(request.GetGroupBy() - boardlogv1.GroupBy_GROUP_BY_TYPE),
+		groups: map[group]int{}, rows: map[int][]uint64{},
 	}, err
 }
 
 func (c *Count) groupsByCriterion() bool { return 0 <= c.by && c.by < criteriaCount }
 
-// needsCells is false if the sum of each day will do.
+// needsCells is false if each day's total is enough to answer the request.
 func (c *Count) needsCells() bool {
 	return c.groupsByCriterion() || c.filters != [criteriaCount]string{} || c.request.GetCardId() != ""
 }
 
 // Needs says what to read.
 func (c *Count) Needs() Needs {
-	needs := Needs{From: c.request.GetFromDate(), To: c.request.GetToDate(), Containing: map[string]string{}, Without: []string{"steps"}}
+	needs := Needs{
+		From: c.request.GetFromDate(), To: c.request.GetToDate(), Containing: map[string]string{}, Without: []string{"steps"},
+	}
 	for by, field := range criterionFields {
 		if c.filters[by] == "" && by != c.by {
 			needs.Without = append(needs.Without, field)
 		}
 	}
 	// Most pages lack a given card, or another board's list or label. Few lack a type or a user.
-	for field, id := range map[string]string{"card": c.request.GetCardId(), "list": c.filters[byList], "label": c.filters[byLabel]} {
+	for field, id := range map[string]string{
+		"card": c.request.GetCardId(), "list": c.filters[byList], "label": c.filters[byLabel],
+	} {
 		if id != "" && (field == "card" || c.request.GetWorkspaceId() != "") {
 			needs.Containing[field+".values"] = id
 		}
@@ -280,7 +286,9 @@ func (c *Count) Result() *boardlogv1.CountEventsResponse {
 		row, name := c.row(period), c.calendar.name(period)
 		for _, g := range groups {
 			if count := row[c.groups[g]]; count > 0 {
-				response.Buckets = append(response.Buckets, &boardlogv1.Bucket{Period: name, Key: g.key, BoardId: g.boardID, Count: count})
+				response.Buckets = append(response.Buckets, &boardlogv1.Bucket{
+					Period: name, Key: g.key, BoardId: g.boardID, Count: count,
+				})
 			}
 		}
 	}

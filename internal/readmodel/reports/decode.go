@@ -58,7 +58,8 @@ func eachField(document []byte, read func(name []byte, value bsoncore.Value) boo
 	_, rest, ok := bsoncore.ReadLength(document)
 	for ok && len(rest) > 1 {
 		var element bsoncore.Element
-		if element, rest, ok = bsoncore.ReadElement(rest); ok {
+		element, rest, ok = bsoncore.ReadElement(rest)
+		if ok {
 			value, err := element.ValueErr()
 			ok = err == nil && read(element.KeyBytes(), value)
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// Flow answers a GetFlowRequest from all pages of a board, in any order. Where a card stood when
-// the range began depends on what came before, and what counts in it on what was undone after.
+// Flow answers a GetFlowRequest from a board's pages, given in any order. It needs all of them: earlier pages
+// say where each card was when the range began, and later ones say what was undone.
 type Flow struct {
 	request  *boardlogv1.GetFlowRequest
 	days     days
@@ -39,7 +39,8 @@ func NewFlow(request *boardlogv1.GetFlowRequest) (*Flow, error) {
 	asked, err := parseDays(request.GetFromDate(), request.GetToDate())
 	return &Flow{
 		request: request, days: asked, calendar: calendar(cmp.Or(request.GetPeriod(), boardlogv1.Period_PERIOD_DAY)),
-		cards: map[string][]step{}, archivings: map[string][]step{}, stepped: days{lastDay, firstDay}, lists: map[string]*listFlow{},
+		cards: map[string][]step{}, archivings: map[string][]step{}, stepped: days{lastDay, firstDay},
+		lists: map[string]*listFlow{},
 	}, err
 }
 
@@ -71,7 +72,8 @@ func (f *Flow) Result(now time.Time, openListIDs []string) (*boardlogv1.GetFlowR
 	if f.request.GetFromDate() == "" {
 		f.days.from = min(f.stepped.from, f.days.to)
 	}
-	if f.periods = f.period(f.days.to) + 1; f.periods > limits.FlowPeriods.Max {
+	f.periods = f.period(f.days.to) + 1
+	if f.periods > limits.FlowPeriods.Max {
 		return nil, tooLarge(limits.FlowPeriods)
 	}
 	response := &boardlogv1.GetFlowResponse{Throughput: make([]uint32, f.periods)}
@@ -103,8 +105,8 @@ func (f *Flow) Result(now time.Time, openListIDs []string) (*boardlogv1.GetFlowR
 	return response, err
 }
 
-// inOrder sorts steps by seq. A step doesn't go back to an earlier day with a change of time
-// zone, or a card would leave a list before it came.
+// inOrder sorts steps by seq. It also keeps their days from going backward after a change of time zone, or a
+// card could leave a list before it arrived.
 func inOrder(steps []step) []step {
 	slices.SortFunc(steps, func(a, b step) int { return cmp.Compare(a.seq, b.seq) })
 	for i := 1; i < len(steps); i++ {
@@ -125,7 +127,7 @@ func (f *Flow) list(listID string) *listFlow {
 	return f.lists[listID]
 }
 
-// follow counts a card in the lists that really showed it, whatever was undone later.
+// follow counts a card in the lists that showed it at the time, even if those moves were undone later.
 func (f *Flow) follow(steps []step) {
 	from := ""
 	for _, next := range steps {
@@ -169,7 +171,8 @@ func (f *Flow) cardsIn(listID string) []uint32 {
 		for len(archivings) > 0 && archivings[0].day <= f.days.to && f.period(archivings[0].day) <= period {
 			hidden, archivings = archivings[0].is(archived), archivings[1:]
 		}
-		if held += changes[period]; !hidden {
+		held += changes[period]
+		if !hidden {
 			cards[period] = uint32(held)
 		}
 	}

@@ -17,7 +17,7 @@ type Addition struct {
 	Through uint64
 
 	boardID string
-	// pageStart is the page's first event, and start the first that this addition answers for.
+	// pageStart is the page's first event, and start the first event that this addition covers.
 	pageStart, start uint64
 	events           []*boardlogv1.Event
 }
@@ -40,7 +40,8 @@ func Additions(boardID string, events []*boardlogv1.Event) iter.Seq[Addition] {
 					return
 				}
 			}
-			if rest = rest[count:]; !yield(shared) {
+			rest = rest[count:]
+			if !yield(shared) {
 				return
 			}
 		}
@@ -55,7 +56,7 @@ func fitsSharedPage(event *boardlogv1.Event) bool {
 	return ids <= sharedIDs
 }
 
-// To returns a page with those of the events that it has not seen. A page starts as the zero Page.
+// To adds to a page the events that it has not seen yet, and returns the result. A new page is the zero Page.
 func (a Addition) To(page *Page) (*Page, error) {
 	seen := max(uint64(page.Seq), a.pageStart-1)
 	if seen+1 < a.start {

@@ -9,8 +9,8 @@ type move struct {
 	from    place
 }
 
-// withoutUndone returns a card's steps as if those that were undone, and their undos, had never
-// been. An undo that doesn't simply take its step back stays, as a step of its own.
+// withoutUndone returns a card's steps without those that were undone, and without their undos. An undo that
+// does not exactly reverse its step is kept as a step of its own.
 func withoutUndone(steps []step) []step {
 	var moves []move
 	var at place
@@ -42,7 +42,8 @@ func undoneBy(moves []move, undo move) int {
 		if earlier.changed&undo.changed == 0 {
 			continue
 		}
-		if earlier.seq == undo.undoes && earlier.changed == undo.changed && undo.taking(undo.changed, earlier.from) == undo.place {
+		if earlier.seq == undo.undoes && earlier.changed == undo.changed &&
+			undo.taking(undo.changed, earlier.from) == undo.place {
 			return i
 		}
 		break
@@ -56,7 +57,7 @@ type span struct {
 	micros int64
 }
 
-// eachStay visits the stays in lists that a card has ended.
+// eachStay visits each period that a card spent in a list that it has since left.
 func eachStay(steps []step, visit func(listID string, stay span)) {
 	var entered step
 	for _, next := range steps {

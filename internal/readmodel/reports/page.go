@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// PageEvents is how many consecutive events of a board share a page. Every batch rewrites a
-	// board's newest page, so larger pages cost writing, and smaller ones reading.
+	// PageEvents is how many consecutive events of a board share a page. Every batch rewrites a board's newest
+	// page, so larger pages make writes slower. Smaller pages make reports slower.
 	PageEvents = 512
 	// sharedIDs is the most labels, assignees and steps that an event may add to a shared page,
 	// which keeps that below 4 MiB. An event with more has a page of its own.
@@ -43,7 +43,8 @@ type Page struct {
 	List     Criterion `bson:"list"`
 	Label    Criterion `bson:"label"`
 	Assignee Criterion `bson:"assignee"`
-	// Card's Cells holds threes of two-byte numbers: a card, a cell, and the card's events there.
+	// Card's Cells holds triples of two-byte numbers: a card, a cell, and the card's number of events in that
+	// cell.
 	Card Criterion `bson:"card"`
 	// Steps holds where cards went, for flow.
 	Steps []byte `bson:"steps"`

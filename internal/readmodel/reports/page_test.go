@@ -89,13 +89,16 @@ func TestPagesStaySmallAndExactHoweverManyLabelsCardsHave(t *testing.T) {
 		}
 		label := events[400].GetCard().GetLabelIds()[7]
 		for request, want := range map[*boardlogv1.CountEventsRequest]uint64{
-			{}: PageEvents, {LabelId: label}: 1, {LabelId: label[1:]}: 0, {LabelId: label, CardId: "c400"}: 1, {CardId: "c40", LabelId: label}: 0,
+			{}: PageEvents, {LabelId: label}: 1, {LabelId: label[1:]}: 0, {LabelId: label, CardId: "c400"}: 1,
+			{CardId: "c40", LabelId: label}: 0,
 		} {
 			if got := must(pages.count(request)).GetTotal(); got != want {
 				t.Errorf("with %d labels, %v counts %d, want %d", labels, request, got, want)
 			}
 		}
-		_, err := pages.count(&boardlogv1.CountEventsRequest{GroupBy: boardlogv1.GroupBy_GROUP_BY_LABEL, Period: boardlogv1.Period_PERIOD_DAY})
+		_, err := pages.count(&boardlogv1.CountEventsRequest{
+			GroupBy: boardlogv1.GroupBy_GROUP_BY_LABEL, Period: boardlogv1.Period_PERIOD_DAY,
+		})
 		if refusal.ReasonOf(err) != refusal.TooLarge {
 			t.Errorf("a report of every label and day gives %v", err)
 		}
@@ -119,7 +122,9 @@ func TestADamagedPageIsRefusedOrReadButNeverPanics(t *testing.T) {
 		field := [][]byte{page.Days, page.Counts, page.Steps, page.Card.Cells, page.Label.Cells, page.List.Cells}[random.IntN(6)]
 		field[random.IntN(len(field))] = byte(random.Uint32())
 		damaged := stored{"b/0": must(bson.Marshal(page))}
-		_, err := damaged.count(&boardlogv1.CountEventsRequest{CardId: "c1", ListId: "l", GroupBy: boardlogv1.GroupBy_GROUP_BY_LABEL})
+		_, err := damaged.count(&boardlogv1.CountEventsRequest{
+			CardId: "c1", ListId: "l", GroupBy: boardlogv1.GroupBy_GROUP_BY_LABEL,
+		})
 		flow := must(NewFlow(&boardlogv1.GetFlowRequest{FromDate: "1970-01-01", ToDate: "1970-01-03"}))
 		if damaged.each(flow.Add) == nil {
 			must(flow.Result(time.Time{}, nil))

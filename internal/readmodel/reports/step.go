@@ -15,7 +15,8 @@ const (
 	onBoard traits = 1 << iota
 	archived
 	complete
-	// inList is never set in a place. Among what a step changed, it stands for the list.
+	// inList is never set in a place. In the set of traits that a step changed, it means that the list
+	// changed.
 	inList
 )
 
@@ -49,7 +50,8 @@ func (p place) shownIn() string {
 	return p.listID
 }
 
-// differences returns the traits in which two places differ. Coming or going changes them all.
+// differences returns the traits in which two places differ. If the card joins or leaves the board, all
+// differ.
 func (p place) differences(other place) traits {
 	if p.is(onBoard) != other.is(onBoard) {
 		return onBoard | archived | complete | inList
@@ -57,7 +59,7 @@ func (p place) differences(other place) traits {
 	return p.traits ^ other.traits | traitIf(p.listID != other.listID, inList)
 }
 
-// taking returns the place with some traits of another.
+// taking returns a copy of the place, with the given traits copied from another.
 func (p place) taking(some traits, from place) place {
 	if some&inList != 0 {
 		p.listID = from.listID
@@ -75,8 +77,8 @@ type step struct {
 	day         day
 }
 
-// stepsOf reads an event's changes and not its type, so it follows copies, imports, undos and
-// types that this build doesn't know alike.
+// stepsOf reads an event's changes and ignores its type. So it also handles copies, imports, undos and types
+// that this build does not know.
 func stepsOf(event *boardlogv1.Event) iter.Seq[step] {
 	return func(yield func(step) bool) {
 		for _, change := range event.GetChanges() {
@@ -100,7 +102,9 @@ func stepsOf(event *boardlogv1.Event) iter.Seq[step] {
 
 // appendTo stores a step as seven signed varints, given the numbers of its card and its list.
 func (s step) appendTo(steps []byte, card, list int) []byte {
-	for _, field := range [...]int64{int64(card), int64(list), int64(s.traits), int64(s.seq), int64(s.undoes), s.unixMicro, int64(s.day)} {
+	for _, field := range [...]int64{
+		int64(card), int64(list), int64(s.traits), int64(s.seq), int64(s.undoes), s.unixMicro, int64(s.day),
+	} {
 		steps = binary.AppendVarint(steps, field)
 	}
 	return steps
@@ -121,7 +125,8 @@ func (p *Page) eachStep(visit func(step)) error {
 		if card >= uint64(len(cards)) || list >= uint64(len(lists)) {
 			return errDamaged()
 		}
-		visit(step{cards[card], place{lists[list], traits(fields[2])}, uint64(fields[3]), uint64(fields[4]), fields[5], day(fields[6])})
+		at := place{lists[list], traits(fields[2])}
+		visit(step{cards[card], at, uint64(fields[3]), uint64(fields[4]), fields[5], day(fields[6])})
 	}
 	return nil
 }

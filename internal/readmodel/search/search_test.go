@@ -30,7 +30,11 @@ func TestSearch(t *testing.T) {
 		text          string
 		finds, misses []string
 	}{
-		{"Deploy the new release", []string{"deploy", "DEP", "d", "release deploy", "  new\tthe ", ""}, []string{"ploy", "deploys", "deploy old"}},
+		{
+			"Deploy the new release",
+			[]string{"deploy", "DEP", "d", "release deploy", "  new\tthe ", ""},
+			[]string{"ploy", "deploys", "deploy old"},
+		},
 		{"Café crème, naïve", []string{"cafe", "CAFÉ", "cafe\u0301", "creme naive"}, []string{"cafes"}},
 		{"plain resume", []string{"résumé"}, nil},
 		{"İstanbul ISPARTA ılık", []string{"istanbul", "ISTANBUL", "ıstanbul", "ısparta", "isparta", "ILIK"}, nil},
@@ -45,11 +49,27 @@ func TestSearch(t *testing.T) {
 		{"東京タワーでGo言語を学ぶ", []string{"タワー", "京", "go", "go言語", "でgo", "学ぶ"}, []string{"京都"}},
 		{"프로젝트를 시작합니다", []string{"프로젝트", "젝트", "시작"}, []string{"시장", "하"}},
 		{"ประชุมทีมวันจันทร์ ทำงาน", []string{"ทีม", "จันทร์", "ทำ"}, []string{"ทุม"}},
-		{"Port it to C++ (not C#)", []string{"C++", "c#", "c", "(not", `"port it"`, "port, it!"}, []string{"c+++", "f#", ".*", "p.rt", "^port", "port|x", "[a-z]"}},
+		{
+			"Port it to C++ (not C#)",
+			[]string{"C++", "c#", "c", "(not", `"port it"`, "port, it!"},
+			[]string{"c+++", "f#", ".*", "p.rt", "^port", "port|x", "[a-z]"},
+		},
 		{"Call the cat", nil, []string{"C++", "$", `"`, `\`, "-"}},
-		{`costs $5; {"$ne": 1} a.*b \d+ [`, []string{"$5", "$ne", `{"$ne":`, ".*", "a.*b", `\d+`, "[", "5"}, []string{"$6", "$where"}},
-		{"mail ann@example.com, see https://x.org/a_b", []string{"ann@example.com", "example", "x.org/a_b", "b"}, []string{"bob@example.com"}},
-		{"Don’t re\u00adsend e–mail PRJ-142", []string{"don't", "resend", "e-mail", "mail", "prj-14", "142"}, []string{"prj-143"}},
+		{
+			`costs $5; {"$ne": 1} a.*b \d+ [`,
+			[]string{"$5", "$ne", `{"$ne":`, ".*", "a.*b", `\d+`, "[", "5"},
+			[]string{"$6", "$where"},
+		},
+		{
+			"mail ann@example.com, see https://x.org/a_b",
+			[]string{"ann@example.com", "example", "x.org/a_b", "b"},
+			[]string{"bob@example.com"},
+		},
+		{
+			"Don’t re\u00adsend e–mail PRJ-142",
+			[]string{"don't", "resend", "e-mail", "mail", "prj-14", "142"},
+			[]string{"prj-143"},
+		},
 		{"Ship it🚀 ❤️ 👍🏽 👨‍👩‍👧", []string{"🚀", "❤", "👍", "it", "👨‍👩‍👧"}, []string{"🔥", "👍🏿"}},
 		{"a\x00b", []string{"b", "a\x00b"}, nil},
 	} {

@@ -94,7 +94,8 @@ func pieces(chunk string) iter.Seq[string] {
 				}
 			case unspaced:
 				for offset := range token {
-					if length--; length > 0 && !yield(firstRunes(token[offset:], 2)) {
+					length--
+					if length > 0 && !yield(firstRunes(token[offset:], 2)) {
 						return
 					}
 				}

@@ -124,7 +124,9 @@ func (c *Candidate[R]) take(ctx context.Context, version Version, seen State) (*
 	if err != nil {
 		return nil, err
 	}
-	return &Term[R]{store: c.store, holder: taken.Holder, number: taken.Term, renewEvery: c.config.Timing.Renew, version: version}, nil
+	return &Term[R]{
+		store: c.store, holder: taken.Holder, number: taken.Term, renewEvery: c.config.Timing.Renew, version: version,
+	}, nil
 }
 
 // NoteLoss records that the lease was taken from this candidate. Each repeated loss doubles the time

@@ -20,5 +20,7 @@ func FindParked(ctx context.Context, documents store.Collection, key eventlog.Ke
 // DescribeParked converts a stored note to the API's message.
 func DescribeParked(note store.Parked) *boardlogv1.ParkedBoard {
 	key := eventlog.Key(note.Owner)
-	return &boardlogv1.ParkedBoard{BoardId: key.BoardID(), WorkspaceId: key.WorkspaceID(), Seq: uint64(note.Seq), Cause: note.Cause}
+	return &boardlogv1.ParkedBoard{
+		BoardId: key.BoardID(), WorkspaceId: key.WorkspaceID(), Seq: uint64(note.Seq), Cause: note.Cause,
+	}
 }

@@ -14,7 +14,9 @@ import (
 const PageSize = 500
 
 // Owned yields the documents of one board or workspace that match.
-func Owned(ctx context.Context, from store.Collection, key eventlog.Key, where ...store.Condition) iter.Seq2[store.Document, error] {
+func Owned(
+	ctx context.Context, from store.Collection, key eventlog.Key, where ...store.Condition,
+) iter.Seq2[store.Document, error] {
 	return Matching(ctx, from, append([]store.Condition{{Field: store.FieldOwner, Value: string(key)}}, where...)...)
 }
 

@@ -221,7 +221,8 @@ func (c *boardCheck) concludeProjection(one *projectionCheck) {
 	}
 	if one.highest != nil && sourceSeq(one.highest) > c.replay.At.Seq && one.suspects[scan.ID(one.highest)].ID == "" {
 		c.note(kindDocument, name, scan.ID(one.highest), fmt.Sprintf(
-			"%s is %s, and the log ends at event %d", store.FieldGuard, compare.Show(one.highest.Lookup(store.FieldGuard)), c.replay.At.Seq))
+			"%s is %s, and the log ends at event %d",
+			store.FieldGuard, compare.Show(one.highest.Lookup(store.FieldGuard)), c.replay.At.Seq))
 	}
 }
 

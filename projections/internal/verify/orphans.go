@@ -43,7 +43,9 @@ func (v *verification) findOrphans(
 		orphans = append(orphans, compare.NewDifference(kindDocument, "", projection, scan.ID(document),
 			"belongs to no board or workspace in the log"))
 	}
-	ownerless, err := documents.Find(ctx, store.Query{Where: []store.Condition{{Field: store.FieldOwner}}, Limit: compare.MaxPerReport})
+	ownerless, err := documents.Find(ctx, store.Query{
+		Where: []store.Condition{{Field: store.FieldOwner}}, Limit: compare.MaxPerReport,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -82,7 +82,9 @@ type verification struct {
 
 // Run checks one board, which must exist, or everything. A difference is reported, and is not an error.
 // If a projection cannot catch up with the log, Run still checks the log and the snapshots, and then fails.
-func Run(ctx context.Context, target Target, request *boardlogv1.VerifyRequest, report func(*boardlogv1.VerifyResponse) error) error {
+func Run(
+	ctx context.Context, target Target, request *boardlogv1.VerifyRequest, report func(*boardlogv1.VerifyResponse) error,
+) error {
 	keys, err := histories(ctx, target.Log, request.GetBoardId())
 	if err != nil {
 		return err
