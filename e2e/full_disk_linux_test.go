@@ -16,6 +16,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/system/diskspace"
+	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 
@@ -45,6 +46,13 @@ func (p *process) run(args ...string) {
 	if output, err := exec.CommandContext(p.t.Context(), servertest.Must(binary()), append(args, "--data", p.dir)...).CombinedOutput(); err != nil {
 		p.t.Fatalf("%v: %v\n%s", args, err, output)
 	}
+}
+
+// stop ends the server cleanly, so that NATS trusts its index at the next start.
+func (p *process) stop() {
+	servertest.Must(0, p.command.Process.Signal(unix.SIGTERM))
+	servertest.Must(0, p.command.Wait())
+	p.command = nil
 }
 
 func (p *process) mustBeFull() {
@@ -97,6 +105,26 @@ func TestOnAFullDiskAServerStartsAndAnOperatorCanMakeRoom(t *testing.T) {
 	if events := p.operator.History(t, "kept", ""); len(events) != kept+1 {
 		t.Errorf("%d events are stored, of %d", len(events), kept+1)
 	}
+}
+
+func TestOnAFullDiskAServerRepairsItsOperatorAndAPurgeLeavesSomeReserve(t *testing.T) {
+	t.Parallel()
+	p := serveIn(t, smallDisk(t), "--mongo", "memory")
+	leaver := p.operator.NewUser(t, "leaver", 0)
+	p.operator.NewBoard(t, "kept")
+	p.operator.NewBoard(t, "small")
+	fillUp(t, p.dir)
+	p.run("purge", "small", "--yes")
+	fillUp(t, p.dir)
+	p.run("user", "disable", leaver.UserID)
+
+	other := serveIn(t, smallDisk(t), "--mongo", "memory")
+	other.operator.NewBoard(t, "kept")
+	other.stop()
+	testenv.FilesOf(filepath.Join(other.dir, "nats"), "KV_BOARDLOG_USERS").FlipBit(t, "made by serve")
+	fillUp(t, other.dir)
+	other.start()
+	other.run("backup", filepath.Join(t.TempDir(), "backup"))
 }
 
 func TestWritesResumeOnceAnotherProgramFreesAFullDisk(t *testing.T) {

@@ -184,6 +184,8 @@ func printList[Item proto.Message](a *app, name string, items []Item, header []s
 	return err
 }
 
+const incompleteNote = "This list may be incomplete: a board on the server is damaged or parked. `boardlog projections` shows which."
+
 // note tells a person something beside the result.
 func (a *app) note(format string, args ...any) {
 	_ = a.out.Flush() // Keeps the two streams in order; run reports a failure.

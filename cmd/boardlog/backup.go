@@ -49,6 +49,9 @@ and purged text is left out. FILE is checked as it arrives, and appears whole or
 			}
 			defer file.Close()
 			summary, err = backup.Check(io.TeeReader(file, to))
+			for _, loss := range file.Losses {
+				a.note("boardlog: warning: %s", terminal.Clean(loss))
+			}
 			return err
 		}
 		if args[0] == "-" {

@@ -66,19 +66,22 @@ func (a *app) searchCommand() *cobra.Command {
 		if err := a.addBoardFilters(ctx, request, on, f); err != nil {
 			return err
 		}
-		cards, more, err := a.client.Search(ctx, request, f.limit)
+		found, err := a.client.Search(ctx, request, f.limit)
 		if err != nil {
 			return err
 		}
-		err = printList(a, "cards", cards, []string{"BOARD", "LIST", "ID", "TITLE", "DUE", ""}, func(card *boardlogv1.CardView) []string {
+		err = printList(a, "cards", found.Cards, []string{"BOARD", "LIST", "ID", "TITLE", "DUE", ""}, func(card *boardlogv1.CardView) []string {
 			archived := card.GetArchived() || card.GetListArchived() || card.GetBoardArchived()
 			return []string{
 				terminal.Fit(card.GetBoardName(), 24), terminal.Fit(card.GetListName(), 24), card.GetId(), card.GetTitle(),
 				terminal.Time(card.GetDue(), on.names.Zone), wordIf(card.GetDone(), "done ") + wordIf(archived, "archived"),
 			}
 		})
-		if more {
-			a.note("Stopped at %s; --limit 0 prints all.", terminal.Count(len(cards), "card"))
+		if found.Incomplete {
+			a.note(incompleteNote)
+		}
+		if found.More {
+			a.note("Stopped at %s; --limit 0 prints all.", terminal.Count(len(found.Cards), "card"))
 		}
 		return err
 	})

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/boardlog/boardlog/internal/cli/remote"
@@ -158,7 +159,12 @@ func (a *app) prepare(ctx context.Context, server *services.Server, url string, 
 	if a.connection == previous {
 		return nil // Saving it again would take room on a disk that may have none.
 	}
-	return a.connection.Save(a.dataDir)
+	err = a.connection.Save(a.dataDir)
+	if errors.Is(err, syscall.ENOSPC) && a.connection.Token == previous.Token {
+		a.note("boardlog: warning: the disk is full, so the new address is not saved; set BOARDLOG_URL=%s for other commands", a.connection.URL)
+		return nil
+	}
+	return err
 }
 
 // shutDown ends streams, and gives other calls a while to finish.

@@ -43,9 +43,17 @@ func (a *app) boardsCommand() *cobra.Command {
 		if request.WorkspaceId, err = a.client.FindWorkspace(ctx, *workspace); err != nil {
 			return err
 		}
-		boards, err := remote.All(ctx, a.client.Query.ListBoards, request, &request.PageToken, (*boardlogv1.ListBoardsResponse).GetBoards)
+		incomplete := false
+		boardsOf := func(page *boardlogv1.ListBoardsResponse) []*boardlogv1.BoardView {
+			incomplete = incomplete || page.GetIncomplete()
+			return page.GetBoards()
+		}
+		boards, err := remote.All(ctx, a.client.Query.ListBoards, request, &request.PageToken, boardsOf)
 		if err != nil {
 			return err
+		}
+		if incomplete {
+			defer a.note(incompleteNote)
 		}
 		return printList(a, "boards", boards, []string{"ID", "NAME", "CARDS", "ROLE", "LAST CHANGE", ""}, func(board *boardlogv1.BoardView) []string {
 			zone, _ := a.zone(board.GetTimeZone()) // One that this build doesn't know shows as UTC.

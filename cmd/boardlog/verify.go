@@ -26,7 +26,7 @@ have been repaired, 3 if a difference is left, and 1 if the check could not be f
   boardlog verify --nats nats://nats:4222 --mongo mongodb://mongo:27017 --json`,
 	}
 	var request boardlogv1.VerifyRequest
-	command.Flags().BoolVar(&request.Repair, "repair", false, "delete wrong snapshots, write wrong documents again, and retry parked boards")
+	command.Flags().BoolVar(&request.Repair, "repair", false, "delete wrong snapshots, write wrong documents again, retry parked boards, and disable damaged accounts")
 	return a.projectionCommand(command, "check only this `board`", func(ctx context.Context, run projectionRun, _ []string) error {
 		request.BoardId = run.boardID
 		if request.GetRepair() {
@@ -60,7 +60,8 @@ have been repaired, 3 if a difference is left, and 1 if the check could not be f
 		case request.GetRepair():
 			return exitError{fmt.Errorf("%s could not be repaired: a fault in the log needs a backup, and a failing projector needs a fixed build", left), exitDiffers}
 		default:
-			return exitError{fmt.Errorf("found %s; --repair fixes all but those in the log itself", left), exitDiffers}
+			return exitError{fmt.Errorf("found %s; --repair fixes accounts, snapshots and documents. "+
+				"If a board's history is damaged, back up now with --without: a crash of NATS could lose more", left), exitDiffers}
 		}
 	})
 }

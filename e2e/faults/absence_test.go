@@ -198,3 +198,20 @@ func TestABackupNamesADamagedBoardThatHasNoNotedHead(t *testing.T) {
 		}
 	}
 }
+
+func TestListsSayThatTheyMayLackADamagedBoard(t *testing.T) {
+	t.Parallel()
+	server := servertest.Start(t)
+	check := func(operator *servertest.Client, want bool) {
+		testenv.Eventually(t, "both lists say whether they are complete", func() bool {
+			boards, boardsErr := operator.Query.ListBoards(t.Context(), &boardlogv1.ListBoardsRequest{})
+			cards, cardsErr := operator.Query.SearchCards(t.Context(), &boardlogv1.SearchCardsRequest{})
+			return boardsErr == nil && cardsErr == nil && boards.GetIncomplete() == want && cards.GetIncomplete() == want
+		})
+	}
+	server.Operator.NewBoard(t, "lost")
+	check(server.Operator, false)
+	server.Stop()
+	filesOf(server, "BOARDLOG").CutOff(t, "board.lost")
+	check(server.Another(t).Operator, true)
+}

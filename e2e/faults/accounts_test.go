@@ -3,6 +3,7 @@ package faults
 import (
 	"bytes"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -104,6 +105,21 @@ func TestAServerStartsWithTheOperatorsAccountDamaged(t *testing.T) {
 	again.Operator.Records(t, "b")
 	_, err := again.As(t, server.Operator).User.GetCaller(t.Context(), &boardlogv1.GetCallerRequest{})
 	servertest.Refused(t, err, refusal.Unauthenticated)
+}
+
+func TestLostAccountsWaitForAnOperatorToRepairThem(t *testing.T) {
+	t.Parallel()
+	server := servertest.Start(t)
+	user := server.NewUser(t, "user")
+	server.Stop()
+	must(0, os.RemoveAll(filepath.Dir(string(filesOf(server, "KV_BOARDLOG_USERS")))))
+
+	operator := server.Another(t).Operator
+	if found := must(verify(t, operator, false)); !strings.Contains(found, user.UserID) {
+		t.Errorf("verify finds %q", found)
+	}
+	_, err := backUp(t, operator, &boardlogv1.BackupRequest{}, io.Discard)
+	servertest.Refused(t, err, refusal.Quarantined)
 }
 
 func TestVerifyFindsAnAddressThatTheIndexHasLost(t *testing.T) {

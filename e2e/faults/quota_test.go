@@ -80,3 +80,35 @@ func TestAFullOutsideStoreSaysSoAndStillLetsAnOperatorAct(t *testing.T) {
 		})
 	}
 }
+
+// A NATS with no replicas checks its own limit before each message of a batch.
+func TestTheServersLimitNeverCutsAMoveOrACopyInTwo(t *testing.T) {
+	t.Parallel()
+	nats := testenv.StartNATS(t, configured(t, `jetstream { max_file_store: 2MB }`))
+	operator := servertest.Start(t, servertest.WithNATS(nats.URL())).Operator
+	operator.NewBoard(t, "a")
+	operator.NewBoard(t, "b")
+	operator.Do(t, "a", `{"createCard":{"cardId":"c","listId":"todo","title":"Large","description":%q}}`, strings.Repeat("x", 60_000))
+	from, to := "a", "b"
+	for {
+		_, err := operator.Try(t, from, `{"moveCardToBoard":{"cardId":"c","toBoardId":%q,"listId":"todo"}}`, to)
+		if err != nil {
+			servertest.Refused(t, err, refusal.Unavailable)
+			break
+		}
+		from, to = to, from
+	}
+	left, _ := operator.Records(t, from)
+	arrived, _ := operator.Records(t, to)
+	if left["cards/c"] == nil || arrived["cards/c"] != nil {
+		t.Errorf("after the refusal, one board has %v and the other %v", left["cards/c"], arrived["cards/c"])
+	}
+
+	_, err := operator.Board.CopyBoard(t.Context(), &boardlogv1.CopyBoardRequest{BoardId: from, NewBoardId: "copy"})
+	if err != nil {
+		servertest.Refused(t, err, refusal.Unavailable)
+		_, err = operator.Replay.GetBoard(t.Context(), &boardlogv1.GetBoardRequest{BoardId: "copy"})
+		servertest.Refused(t, err, refusal.BoardNotFound)
+	}
+	operator.Do(t, to, `{"createList":{"name":"A small write still fits"}}`)
+}

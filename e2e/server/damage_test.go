@@ -71,8 +71,11 @@ func TestADamagedBlockIsNeverServedAsAShorterHistory(t *testing.T) {
 					t.Errorf("without %v, a backup has %+v: %v", refused, rest, err)
 				}
 				// Only a break in the middle of a history is more than a shortening.
-				if _, err := back(&boardlogv1.BackupRequest{AcceptShortened: true}); (err != nil) != (victim == "middle" && !crashed) {
-					t.Errorf("accepting shortened histories gives %v", err)
+				file := servertest.Must(client.Backup(t.Context(), &boardlogv1.BackupRequest{AcceptShortened: true}))
+				defer file.Close()
+				_, err = backup.Check(file)
+				if (err != nil) != (victim == "middle" && !crashed) || err == nil && len(file.Losses) != len(refused) {
+					t.Errorf("accepting shortened histories gives %v, and reports %q", err, file.Losses)
 				}
 			})
 		}

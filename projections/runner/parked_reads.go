@@ -30,6 +30,16 @@ func (r *Runner) Parked(ctx context.Context, projection string, owners []string)
 	return notes, failure.Unavailable(ctx, err)
 }
 
+// HasParked reports whether any board is parked in a projection's live generation.
+func (r *Runner) HasParked(ctx context.Context, projection string) (bool, error) {
+	p, live, err := r.liveWithParked(ctx, projection)
+	if live == nil {
+		return false, err
+	}
+	notes, err := p.store.Collection(live.Collection).Parked(ctx, nil, 1)
+	return len(notes) > 0, failure.Unavailable(ctx, err)
+}
+
 // MissingFrom returns the notes of a workspace's boards that were parked before they had any
 // document in a projection. No query finds such a board. A damaged board counts for the workspace
 // that it was in before the damage, and for none if its first commit is lost.

@@ -197,7 +197,7 @@ func TestAPurgeDuringABackupLeavesNoPartOfItsBoard(t *testing.T) {
 		server.Operator.NewBoard(t, board)
 		var file bytes.Buffer
 		batches := 0
-		err := backup.Write(service, t.Context(), &file, &boardlogv1.BackupRequest{AcceptShortened: true}, func() (err error) {
+		err := backup.Write(t.Context(), service, &file, func() (err error) {
 			batches++
 			if batches == purgeAfter+1 {
 				_, err = server.Operator.Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: board})

@@ -1,4 +1,17 @@
 package backup
 
-// Write lets a test act between the steps of a backup.
-var Write = Service.write
+import (
+	"context"
+	"io"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+)
+
+// Write lets a test act between the batches of a backup.
+func Write(ctx context.Context, service Service, to io.Writer, afterBatch func() error) error {
+	send := func(piece *boardlogv1.BackupResponse) error {
+		_, err := to.Write(piece.GetData())
+		return err
+	}
+	return service.write(ctx, &streamWriter{send: send}, new(boardlogv1.BackupRequest), afterBatch)
+}

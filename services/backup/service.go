@@ -5,7 +5,6 @@ package backup
 
 import (
 	"context"
-	"io"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -45,7 +44,7 @@ func (s Service) Backup(
 			return err
 		}
 	}
-	out := &streamWriter{stream: stream}
+	out := &streamWriter{send: stream.Send}
 	return s.write(ctx, out, request, out.keepAlive)
 }
 
@@ -67,20 +66,18 @@ func (s Service) requireHistory(ctx context.Context, id string) error {
 	return refusal.New(refusal.NotFound, "there is no board or workspace with the id %q to leave out", id)
 }
 
-// write writes the whole backup. It calls onProgress after each batch of commits, each head and each user.
-func (s Service) write(ctx context.Context, to io.Writer, request *boardlogv1.BackupRequest, onProgress func() error) error {
+// write writes the whole backup. It calls afterBatch after each batch of commits that it has read.
+func (s Service) write(ctx context.Context, to *streamWriter, request *boardlogv1.BackupRequest, afterBatch func() error) error {
 	file := backupfile.NewWriter(to)
 	if err := file.Write(&stored.BackupEntry{Kind: &stored.BackupEntry_Start{Start: timestamppb.Now()}}); err != nil {
 		return err
 	}
 	log := &logCopy{
-		log: s.Log, file: file, onProgress: onProgress, erased: newErasures(request.GetWithout()),
-		acceptShortened: request.GetAcceptShortened(),
+		log: s.Log, file: file, out: to, afterBatch: afterBatch, erased: newErasures(request.GetWithout()),
+		acceptShortened: request.GetAcceptShortened(), accepted: map[eventlog.Key]bool{},
 	}
-	if !log.acceptShortened {
-		if err := s.Log.CheckHeads(ctx, log.onHeadChecked); err != nil {
-			return err
-		}
+	if err := s.Log.CheckHeads(ctx, log.onHeadChecked); err != nil {
+		return err
 	}
 	if err := log.run(ctx); err != nil {
 		return err
@@ -89,10 +86,17 @@ func (s Service) write(ctx context.Context, to io.Writer, request *boardlogv1.Ba
 		if err := file.Write(entry); err != nil {
 			return err
 		}
-		return onProgress()
+		return to.keepAlive()
+	}
+	acceptAccount := func(fault string) error {
+		if request.GetAcceptShortened() {
+			return to.reportLoss(fault + "; the backup holds it without access")
+		}
+		return refusal.New(refusal.Quarantined,
+			"%s; run `boardlog verify --repair`, or add --accept-shortened to back it up without access", fault)
 	}
 	// Users are read after the log, so that the backup has every user that the log names.
-	if err := s.Users.Backup(ctx, request.GetAcceptShortened(), writeUser); err != nil {
+	if err := s.Users.Backup(ctx, acceptAccount, writeUser); err != nil {
 		return err
 	}
 	return file.Finish()
@@ -103,10 +107,13 @@ func (s Service) write(ctx context.Context, to io.Writer, request *boardlogv1.Ba
 type logCopy struct {
 	log        *eventlog.Log
 	file       *backupfile.Writer
-	onProgress func() error
+	out        *streamWriter
+	afterBatch func() error
 	erased     *erasures
 	// acceptShortened accepts a board that has lost its last commits.
 	acceptShortened bool
+	// accepted holds the boards whose loss has been reported.
+	accepted map[eventlog.Key]bool
 	// written counts the commits that the second read has met, including those that were left out.
 	written eventlog.Tally
 }
@@ -163,7 +170,7 @@ func (c *logCopy) each(
 				return err
 			}
 		}
-		if err := c.onProgress(); err != nil {
+		if err := c.afterBatch(); err != nil {
 			return err
 		}
 	}
@@ -172,13 +179,16 @@ func (c *logCopy) each(
 // onHeadChecked takes the result of comparing a board with its high-water mark, and decides whether the backup goes on.
 func (c *logCopy) onHeadChecked(key eventlog.Key, err error) error {
 	switch {
-	case err == nil || c.acceptShortened || c.erased.without[idOf(key)]:
-		return c.onProgress()
-	case refusal.ReasonOf(err) == refusal.Quarantined:
-		return refusal.New(refusal.Quarantined,
-			"%v; add --accept-shortened to back up what is left of it, or --without %s", err, idOf(key))
+	case err == nil || c.accepted[key] || c.erased.without[idOf(key)]:
+		return c.out.keepAlive()
+	case refusal.ReasonOf(err) != refusal.Quarantined:
+		return err
+	case c.acceptShortened:
+		c.accepted[key] = true
+		return c.out.reportLoss(err.Error() + "; the backup holds what is left of it")
 	}
-	return err
+	return refusal.New(refusal.Quarantined,
+		"%v; add --accept-shortened to back up what is left of it, or --without %s", err, idOf(key))
 }
 
 func idOf(key eventlog.Key) string { return key.BoardID() + key.WorkspaceID() }
@@ -207,13 +217,13 @@ func (c *logCopy) write(commit *eventlog.Commit) error {
 
 // streamWriter is an io.Writer that sends each write as one message.
 type streamWriter struct {
-	stream boardlogv1connect.BackupServiceBackupServerStream
+	send   func(*boardlogv1.BackupResponse) error
 	sentAt time.Time
 }
 
 func (w *streamWriter) Write(data []byte) (int, error) {
 	w.sentAt = time.Now()
-	if err := w.stream.Send(&boardlogv1.BackupResponse{Data: data}); err != nil {
+	if err := w.send(&boardlogv1.BackupResponse{Data: data}); err != nil {
 		return 0, err
 	}
 	return len(data), nil
@@ -224,4 +234,8 @@ func (w *streamWriter) keepAlive() (err error) {
 		_, err = w.Write(nil)
 	}
 	return err
+}
+
+func (w *streamWriter) reportLoss(loss string) error {
+	return w.send(&boardlogv1.BackupResponse{AcceptedLoss: loss})
 }

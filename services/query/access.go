@@ -81,6 +81,15 @@ func (c *call) hideBroken(ctx context.Context, projection string, found []store.
 	return err
 }
 
+// mayBeIncomplete reports whether a query across boards may lack a parked one. Who may see such a
+// board is often unknown, so every caller is told.
+func (c *call) mayBeIncomplete(ctx context.Context, projection string) (bool, error) {
+	if c.oneBoard {
+		return false, nil
+	}
+	return c.runner.HasParked(ctx, projection)
+}
+
 func newGrant(view boardcache.View, role boardlogv1.Role) *grant {
 	granted := &grant{role: role, head: view.Head}
 	for record := range view.State.WithPrefix(api.RedactionKey("")) {

@@ -34,7 +34,11 @@ func (c *call) listBoards(ctx context.Context, request *boardlogv1.ListBoardsReq
 	if err != nil {
 		return nil, err
 	}
-	return &boardlogv1.ListBoardsResponse{Boards: boards, NextPageToken: next}, nil
+	incomplete, err := c.mayBeIncomplete(ctx, documents.Boards)
+	if err != nil {
+		return nil, err
+	}
+	return &boardlogv1.ListBoardsResponse{Boards: boards, NextPageToken: next, Incomplete: incomplete}, nil
 }
 
 func boardView(board *documents.Board, role boardlogv1.Role) (*boardlogv1.BoardView, error) {

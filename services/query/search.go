@@ -44,7 +44,11 @@ func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsR
 	if err != nil {
 		return nil, err
 	}
-	return &boardlogv1.SearchCardsResponse{Cards: cards, NextPageToken: next}, nil
+	incomplete, err := c.mayBeIncomplete(ctx, documents.Cards)
+	if err != nil {
+		return nil, err
+	}
+	return &boardlogv1.SearchCardsResponse{Cards: cards, NextPageToken: next, Incomplete: incomplete}, nil
 }
 
 // spread limits a query to the boards that a request covers. With many boards, it returns several queries.

@@ -163,7 +163,7 @@ func (d *Directory) Update(
 			changed = proto.CloneOf(found.Account)
 		}
 		if err := change(changed); errors.Is(err, ErrUnchanged) {
-			return changed, nil
+			return changed, d.config.Store.Confirm(ctx, userID, changed, found.Revision)
 		} else if err != nil {
 			return nil, err
 		}

@@ -82,7 +82,9 @@ func (x *BackupRequest) GetAcceptShortened() bool {
 type BackupResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The bytes. Empty in a message that only shows that the backup is still running.
-	Data          []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// A loss that `acceptShortened` has let into the file, as a sentence. Empty in most messages.
+	AcceptedLoss  string `protobuf:"bytes,2,opt,name=accepted_loss,json=acceptedLoss,proto3" json:"accepted_loss,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,6 +126,13 @@ func (x *BackupResponse) GetData() []byte {
 	return nil
 }
 
+func (x *BackupResponse) GetAcceptedLoss() string {
+	if x != nil {
+		return x.AcceptedLoss
+	}
+	return ""
+}
+
 var File_boardlog_v1_backup_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_backup_service_proto_rawDesc = "" +
@@ -131,9 +140,10 @@ const file_boardlog_v1_backup_service_proto_rawDesc = "" +
 	" boardlog/v1/backup_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\"z\n" +
 	"\rBackupRequest\x12>\n" +
 	"\awithout\x18\x01 \x03(\tB$\xbaH!\x92\x01\x1e\x10\x90N\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\awithout\x12)\n" +
-	"\x10accept_shortened\x18\x02 \x01(\bR\x0facceptShortened\"$\n" +
+	"\x10accept_shortened\x18\x02 \x01(\bR\x0facceptShortened\"I\n" +
 	"\x0eBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2Y\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12#\n" +
+	"\raccepted_loss\x18\x02 \x01(\tR\facceptedLoss2Y\n" +
 	"\rBackupService\x12H\n" +
 	"\x06Backup\x12\x1a.boardlog.v1.BackupRequest\x1a\x1b.boardlog.v1.BackupResponse\"\x03\x90\x02\x010\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 

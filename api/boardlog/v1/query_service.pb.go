@@ -1232,6 +1232,8 @@ type SearchCardsResponse struct {
 	Cards []*CardView `protobuf:"bytes,1,rep,name=cards,proto3" json:"cards,omitempty"`
 	// Set if there are more.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// Some board on this server is damaged or parked, so results may be missing. An operator can see which.
+	Incomplete    bool `protobuf:"varint,3,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1278,6 +1280,13 @@ func (x *SearchCardsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *SearchCardsResponse) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
+	}
+	return false
 }
 
 // ListBoardsRequest describes boards. A result must match every filter that is set.
@@ -1378,6 +1387,8 @@ type ListBoardsResponse struct {
 	Boards []*BoardView `protobuf:"bytes,1,rep,name=boards,proto3" json:"boards,omitempty"`
 	// Set if there are more.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// Some board on this server is damaged or parked, so results may be missing. An operator can see which.
+	Incomplete    bool `protobuf:"varint,3,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1424,6 +1435,13 @@ func (x *ListBoardsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListBoardsResponse) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
+	}
+	return false
 }
 
 // BoardView sums up a board for one caller.
@@ -2405,10 +2423,13 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\tpage_size\x18\r \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x0e \x01(\tR\tpageTokenB\a\n" +
-	"\x05_done\"j\n" +
+	"\x05_done\"\x8a\x01\n" +
 	"\x13SearchCardsResponse\x12+\n" +
 	"\x05cards\x18\x01 \x03(\v2\x15.boardlog.v1.CardViewR\x05cards\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x80\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x03 \x01(\bR\n" +
+	"incomplete\"\x80\x02\n" +
 	"\x11ListBoardsRequest\x12?\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12\x1d\n" +
 	"\x04name\x18\x02 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\x04name\x12\x1f\n" +
@@ -2417,10 +2438,13 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\tpage_size\x18\x05 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x06 \x01(\tR\tpageTokenB\v\n" +
-	"\t_archived\"l\n" +
+	"\t_archived\"\x8c\x01\n" +
 	"\x12ListBoardsResponse\x12.\n" +
 	"\x06boards\x18\x01 \x03(\v2\x16.boardlog.v1.BoardViewR\x06boards\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xe2\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x03 \x01(\bR\n" +
+	"incomplete\"\xe2\x02\n" +
 	"\tBoardView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12!\n" +

@@ -10,30 +10,38 @@ import (
 )
 
 // Backup returns a backup file as the server makes it.
-func (c *Client) Backup(ctx context.Context, request *boardlogv1.BackupRequest) (io.ReadCloser, error) {
+func (c *Client) Backup(ctx context.Context, request *boardlogv1.BackupRequest) (*Download, error) {
 	stream, err := c.backups.Backup(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	return &download{BackupServiceBackupClientStream: stream}, nil
+	return &Download{BackupServiceBackupClientStream: stream}, nil
 }
 
-type download struct {
+// Download is a backup file on its way.
+type Download struct {
 	boardlogv1connect.BackupServiceBackupClientStream
+	// Losses describes the damage that the server has accepted into the file so far.
+	Losses []string
+
 	unread []byte
 	err    error
 }
 
-func (d *download) Read(into []byte) (int, error) {
+func (d *Download) Read(into []byte) (int, error) {
 	for len(d.unread) == 0 {
 		if d.err != nil {
 			return 0, d.err
 		}
 		var piece *boardlogv1.BackupResponse
-		if piece, d.err = d.Receive(); errors.Is(d.err, io.EOF) {
+		piece, d.err = d.Receive()
+		if errors.Is(d.err, io.EOF) {
 			d.err = io.EOF // Readers compare it with ==.
 		}
 		d.unread = piece.GetData()
+		if loss := piece.GetAcceptedLoss(); loss != "" {
+			d.Losses = append(d.Losses, loss)
+		}
 	}
 	n := copy(into, d.unread)
 	d.unread = d.unread[n:]

@@ -23,7 +23,8 @@ func eachPage[Request any, Page page](ctx context.Context, call func(context.Con
 		if err != nil {
 			return err
 		}
-		if *token = page.GetNextPageToken(); !take(page) || *token == "" {
+		*token = page.GetNextPageToken()
+		if !take(page) || *token == "" {
 			return nil
 		}
 	}

@@ -51,9 +51,9 @@ func TestReadsEveryPage(t *testing.T) {
 		t.Errorf("the events end at %d, and the board at %s", seq, whole.GetCursor())
 	}
 	for limit, want := range map[uint32]int{0: large + small, 501: 501, 9999: large + small} {
-		cards, more, err := client.Search(t.Context(), &boardlogv1.SearchCardsRequest{BoardId: "b", MinPosition: position}, limit)
-		if err != nil || len(cards) != want || more != (want < large+small) {
-			t.Errorf("with limit %d: %d cards, more: %v, %v", limit, len(cards), more, err)
+		found, err := client.Search(t.Context(), &boardlogv1.SearchCardsRequest{BoardId: "b", MinPosition: position}, limit)
+		if err != nil || len(found.Cards) != want || found.More != (want < large+small) {
+			t.Errorf("with limit %d: %d cards, more: %v, %v", limit, len(found.Cards), found.More, err)
 		}
 	}
 }

@@ -16,15 +16,26 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board"
 )
 
-// Search returns up to limit cards, or all if limit is zero, and whether more may match.
-func (c *Client) Search(ctx context.Context, request *boardlogv1.SearchCardsRequest, limit uint32) (cards []*boardlogv1.CardView, more bool, err error) {
+// Found is the result of a search.
+type Found struct {
+	Cards []*boardlogv1.CardView
+	// More is true if the limit cut the result short, and Incomplete if a parked board may have.
+	More, Incomplete bool
+}
+
+// Search returns up to limit cards or, given zero, all.
+func (c *Client) Search(ctx context.Context, request *boardlogv1.SearchCardsRequest, limit uint32) (Found, error) {
+	var found Found
 	most := cmp.Or(int(limit), math.MaxInt)
 	request.PageSize = cmp.Or(limit, math.MaxUint32) // The server lowers it to its own most.
-	err = eachPage(ctx, c.Query.SearchCards, request, &request.PageToken, func(page *boardlogv1.SearchCardsResponse) bool {
-		cards = append(cards, page.GetCards()...)
-		return len(cards) < most
+	err := eachPage(ctx, c.Query.SearchCards, request, &request.PageToken, func(page *boardlogv1.SearchCardsResponse) bool {
+		found.Cards = append(found.Cards, page.GetCards()...)
+		found.Incomplete = found.Incomplete || page.GetIncomplete()
+		return len(found.Cards) < most
 	})
-	return cards[:min(len(cards), most)], len(cards) > most || request.GetPageToken() != "", err
+	found.More = len(found.Cards) > most || request.GetPageToken() != ""
+	found.Cards = found.Cards[:min(len(found.Cards), most)]
+	return found, err
 }
 
 // FieldFilter selects the cards that have a value, as someone typed it, in the custom field with the

@@ -101,7 +101,7 @@ func describeDifference(difference *boardlogv1.Difference) string {
 	var subject string
 	switch difference.GetKind() {
 	case boardlogv1.DifferenceKind_DIFFERENCE_KIND_LOG:
-		subject = "log of " + cmp.Or(difference.GetId(), describeOwner(difference))
+		subject = cmp.Or(difference.GetId(), "log of "+describeOwner(difference))
 	case boardlogv1.DifferenceKind_DIFFERENCE_KIND_SNAPSHOT:
 		subject = "snapshot " + difference.GetId() + " of " + describeOwner(difference)
 	case boardlogv1.DifferenceKind_DIFFERENCE_KIND_DOCUMENT:

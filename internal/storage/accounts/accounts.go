@@ -79,6 +79,13 @@ func (s *Store) Update(ctx context.Context, userID string, account *stored.Accou
 	return s.users.update(ctx, userID, value, revision, account.GetUser().GetErased())
 }
 
+// Confirm makes sure that an account cannot go back before a revision. Update does so too, but may
+// have failed after storing the account. So call this before acknowledging a change that is already there.
+func (s *Store) Confirm(ctx context.Context, userID string, account *stored.Account, revision uint64) error {
+	mark := eventlog.Revision{Number: revision, Erased: account.GetUser().GetErased()}
+	return s.users.marks.Raise(natsconn.Essential(ctx), userID, mark)
+}
+
 // IDs returns the id of every user, damaged or not, in order.
 func (s *Store) IDs(ctx context.Context) ([]string, error) { return s.users.ids(ctx) }
 

@@ -2,7 +2,6 @@ package accounts
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -74,13 +73,21 @@ func describeLoss(userID string, safe *stored.Account, repaired bool) string {
 	return fault + "; the user is now disabled, with no tokens and no server role, until an operator gives those back"
 }
 
-// RepairIfLockedOut is Audit with repair, but only if the first operator's account is damaged, since
-// then nobody may be able to ask for one.
+// RepairIfLockedOut repairs the first operator's account if it is damaged, since then nobody may be able
+// to ask for a repair. If it can, it leaves the other accounts for an operator to decide on.
 func (s *Store) RepairIfLockedOut(ctx context.Context) ([]string, error) {
-	if _, _, err := s.users.get(ctx, OperatorID); !errors.Is(err, ErrDamaged) {
+	operator, damaged, err := s.getSafe(ctx, OperatorID)
+	if !damaged {
 		return nil, err
 	}
-	return s.Audit(ctx, true)
+	if _, err := s.users.bucket.Get(ctx, OperatorID); natsconn.IsDamaged(err) {
+		return s.Audit(ctx, true) // Dropping the record would hide what the others have lost.
+	}
+	value, err := proto.Marshal(operator)
+	if err != nil {
+		return nil, err
+	}
+	return []string{describeLoss(OperatorID, operator, true)}, s.users.replace(ctx, OperatorID, value, false)
 }
 
 func (s *Store) repair(ctx context.Context, found findings) error {

@@ -8,25 +8,22 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// Backup gives every account to take, and then the index, which therefore covers them. It fails at
-// a damaged entry or, with acceptDamaged, gives what a repair would store.
-func (s *Store) Backup(ctx context.Context, acceptDamaged bool, take func(*stored.BackupEntry) error) error {
-	refuse := func(describe, id string) error {
-		return refusal.New(refusal.Quarantined, "%s is damaged; run `boardlog verify --repair`, or add --accept-shortened to back it up without access",
-			fmt.Sprintf(describe, id))
-	}
+// Backup gives every account to take, and then the index, which therefore covers them. For a damaged
+// entry it calls accept with a description and, unless that fails, gives what a repair would store.
+func (s *Store) Backup(ctx context.Context, accept func(fault string) error, take func(*stored.BackupEntry) error) error {
 	takeIndex := func(key, userID string) error {
 		return take(&stored.BackupEntry{Kind: &stored.BackupEntry_UserIndex{UserIndex: &stored.BackupValue{Key: key, Value: []byte(userID)}}})
 	}
 	err := s.survey(ctx, visitor{
 		account: func(userID string, account *stored.Account, damaged bool) error {
-			if damaged && !acceptDamaged {
-				return refuse(s.users.describe, userID)
+			if damaged {
+				if err := accept(fmt.Sprintf(s.users.describe+" is damaged", userID)); err != nil {
+					return err
+				}
 			}
 			value, err := proto.Marshal(account)
 			if err != nil {
@@ -35,8 +32,10 @@ func (s *Store) Backup(ctx context.Context, acceptDamaged bool, take func(*store
 			return take(&stored.BackupEntry{Kind: &stored.BackupEntry_Account{Account: &stored.BackupValue{Key: userID, Value: value}}})
 		},
 		login: func(login, userID string, damaged bool) error {
-			if damaged && !acceptDamaged {
-				return refuse(s.logins.describe, login)
+			if damaged {
+				if err := accept(fmt.Sprintf(s.logins.describe+" is damaged", login)); err != nil {
+					return err
+				}
 			}
 			return takeIndex(loginPrefix+login, userID)
 		},

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
 
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
@@ -40,6 +41,11 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 	if slices.ContainsFunc(commits, (*Commit).erases) {
 		ctx = natsconn.Essential(ctx)
 	}
+	if len(commits) > 1 {
+		if err := l.conn.CheckRoomForBatch(ctx, size); err != nil {
+			return err
+		}
+	}
 	bounded, cancel := natsconn.Bound(ctx, appendTimeout(len(commits), size))
 	defer cancel()
 	started := time.Now()
@@ -62,11 +68,30 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 		}
 		return nil
 	case isUnconfirmed(err) && ctx.Err() == nil:
-		l.metrics.conflicts.Inc()
-		return fmt.Errorf("%w: %w", ErrAppendUnconfirmed, err)
+		return l.unconfirmed(ctx, commits, err)
 	default:
 		return natsconn.Unavailable(ctx, err)
 	}
+}
+
+// unconfirmed returns ErrAppendUnconfirmed, unless a full store has kept only part of the batch.
+// CheckRoomForBatch prevents that, unless others take the room just before the batch is committed.
+func (l *Log) unconfirmed(ctx context.Context, commits []*Commit, cause error) error {
+	if len(commits) > 1 && !natsconn.IsSequenceConflict(cause) && l.endsInPartOf(ctx, commits) {
+		return l.report(ctx, refusal.New(refusal.Quarantined, "the log's disk filled up during this write, and only its first part, to %s, "+
+			"was stored; an operator can complete it by giving NATS more room and restarting it, before anything else is written", commits[0].Key))
+	}
+	l.metrics.conflicts.Inc()
+	return fmt.Errorf("%w: %w", ErrAppendUnconfirmed, cause)
+}
+
+// endsInPartOf reports whether the log has stopped at a commit of a batch other than its last.
+func (l *Log) endsInPartOf(ctx context.Context, commits []*Commit) bool {
+	if _, err := l.WholeEnd(ctx); refusal.ReasonOf(err) != refusal.Busy {
+		return false
+	}
+	head, _ := l.Head(ctx, commits[0].Key) // Without it, the outcome is still unknown.
+	return head != nil && slices.ContainsFunc(commits[:len(commits)-1], func(commit *Commit) bool { return commit.Tag == head.Tag })
 }
 
 // store writes messages that are not commits, all or none.

@@ -1,9 +1,7 @@
 package eventlog
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"iter"
 	"time"
 
@@ -27,6 +25,9 @@ type EventGroups = iter.Seq2[[]*boardlogv1.Event, error]
 // are those that it made.
 func (l *Log) AppendHistory(ctx context.Context, key Key, groups EventGroups, bytes int) ([]*Commit, error) {
 	defer telemetry.TraceOf(ctx).Spent(telemetry.Append, time.Now())
+	if err := l.conn.CheckRoomForBatch(ctx, bytes); err != nil {
+		return nil, err
+	}
 	var commits []*Commit
 	var last uint64
 	err := l.conn.Write(ctx, bytes, func() (err error) {
@@ -41,8 +42,7 @@ func (l *Log) AppendHistory(ctx context.Context, key Key, groups EventGroups, by
 		l.raiseHighWater(commits[len(commits)-1])
 		return commits, nil
 	case isUnconfirmed(err) && ctx.Err() == nil:
-		l.metrics.conflicts.Inc()
-		return commits, fmt.Errorf("%w: %w", ErrAppendUnconfirmed, err)
+		return commits, l.unconfirmed(ctx, commits, err)
 	default:
 		return nil, natsconn.Unavailable(ctx, err)
 	}
@@ -60,7 +60,10 @@ func (l *Log) publishHistory(ctx context.Context, key Key, groups EventGroups, b
 	var after Mark
 	var unsent *nats.Msg
 	for group, err := range groups {
-		if err := cmp.Or(err, ctx.Err()); err != nil {
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err != nil {
 			return commits, 0, err
 		}
 		if unsent != nil {

@@ -154,7 +154,8 @@ func (l *Log) admitColdRead(ctx context.Context) (release func(), err error) {
 func (l *Log) report(ctx context.Context, err error) error {
 	if refusal.ReasonOf(err) == refusal.Quarantined {
 		l.metrics.breaks.Inc()
-		l.logger.ErrorContext(ctx, "found a break in the log", "error", err)
+		l.logger.ErrorContext(ctx, "found a break in the log", "error", err,
+			"advice", "back up now: after a crash, NATS drops the records that follow a damaged one in its block")
 	}
 	return err
 }

@@ -81,6 +81,9 @@ func (d *disk) claim(bytes int64) (done func(), ok bool) {
 	}, true
 }
 
+// proveRoom has nothing to add to claim, which measures the disk.
+func (d *disk) proveRoom(context.Context, int64) error { return nil }
+
 func (d *disk) withReserve(_ context.Context, bytes int64, write func() error) error {
 	return d.borrow(bytes, write)
 }
@@ -110,7 +113,7 @@ func (d *disk) borrow(bytes int64, write func() error) error {
 	return write()
 }
 
-// refused has nothing to note, since the disk is measured before every write.
+// refused has nothing to record, since the disk is measured before every write.
 func (d *disk) refused() {}
 
 func (d *disk) refresh(context.Context) error {

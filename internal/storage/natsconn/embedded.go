@@ -50,7 +50,7 @@ func startEmbedded(config Config) (*embedded, error) {
 		return nil, fmt.Errorf("another boardlog is using %s: stop it, or use another data directory", dir)
 	}
 	e := &embedded{dir: dir, logger: config.Logger.With("component", "nats"), lock: lock, disk: openDisk(dir)}
-	if err := e.disk.borrow(wholeReserve, e.start); err != nil {
+	if err := e.disk.borrow(essentialBytes, e.start); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
 	return e, nil
@@ -133,7 +133,10 @@ func (e *embedded) clearFor(stream string, use Use) error {
 		return nil
 	case err != nil:
 		return err
-	case use.Disposable || !holdsData(blocks):
+	case !holdsData(blocks):
+		return os.RemoveAll(files)
+	case use.Disposable:
+		e.logger.Error("NATS could not open a stream, so it is replaced by an empty one; check the disk", "stream", stream)
 		return os.RemoveAll(files)
 	}
 	return fmt.Errorf("NATS could not open its files in %s, and the lines logged above have the cause; "+

@@ -32,6 +32,8 @@ type space interface {
 	full() bool
 	// claim admits an ordinary write, if it fits.
 	claim(bytes int64) (done func(), ok bool)
+	// proveRoom fails if NATS would run out of room partway through a batch.
+	proveRoom(ctx context.Context, bytes int64) error
 	// withReserve runs write with as much of the reserve as it needs.
 	withReserve(ctx context.Context, bytes int64, write func() error) error
 	// refused records that NATS had no room for a write.
@@ -120,7 +122,7 @@ func (m *Monitor) check(ctx context.Context) {
 	}
 	full := m.space.full()
 	if full && !m.wasFull {
-		logger.ErrorContext(ctx, "the log's disk is full: writes are refused until there is room, but for purges and changes of access")
+		logger.ErrorContext(ctx, "the log's disk is full: writes are refused until there is room, except purges, redactions and changes to users and tokens")
 	} else if m.wasFull && !full {
 		logger.InfoContext(ctx, "the log's disk has room again")
 	}

@@ -2,6 +2,7 @@ package natsconn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -27,11 +28,13 @@ type quota struct {
 	// exhausted is true from a write that found no room until the reserve has been stored again.
 	exhausted atomic.Bool
 	// reserved is true once the reserve has been seen.
-	reserved bool
+	reserved atomic.Bool
+	// proving admits one proof of room at a time, since each removes the trial messages of all.
+	proving chan struct{}
 }
 
 func newQuota(conn *Conn, logStream, reserveStream, reserveSubject string) *quota {
-	q := &quota{conn: conn, logStream: logStream, reserveStream: reserveStream, reserveSubject: reserveSubject}
+	q := &quota{conn: conn, logStream: logStream, reserveStream: reserveStream, reserveSubject: reserveSubject, proving: make(chan struct{}, 1)}
 	q.left.Store(unlimited)
 	return q
 }
@@ -85,7 +88,7 @@ func (q *quota) refresh(ctx context.Context) error {
 
 // keepReserve stores the reserve if it is missing. Storing it is also the test for room.
 func (q *quota) keepReserve(ctx context.Context) error {
-	if q.reserved && !q.exhausted.Load() {
+	if q.reserved.Load() && !q.exhausted.Load() {
 		return nil
 	}
 	info, err := q.conn.Info(ctx, q.reserveStream, q.reserveSubject)
@@ -93,13 +96,53 @@ func (q *quota) keepReserve(ctx context.Context) error {
 		return err
 	}
 	if len(info.State.Subjects) == 0 || q.exhausted.Load() {
-		_, err = q.conn.JetStream.PublishMsg(ctx, &nats.Msg{
-			Subject: q.reserveSubject, Data: make([]byte, quotaReserve), Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
-		})
+		err = q.storeReserve(ctx)
 	}
 	if err == nil || isFull(err) {
-		q.reserved = err == nil
+		q.reserved.Store(err == nil)
 		q.exhausted.Store(err != nil)
+	}
+	return err
+}
+
+// storeReserve replaces every message on the reserve's subject.
+func (q *quota) storeReserve(ctx context.Context) error {
+	return q.publish(ctx, quotaReserve, nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}})
+}
+
+func (q *quota) publish(ctx context.Context, bytes int64, header nats.Header) error {
+	ctx, cancel := Bound(ctx, Timeout)
+	defer cancel()
+	_, err := q.conn.JetStream.PublishMsg(ctx, &nats.Msg{Subject: q.reserveSubject, Data: make([]byte, bytes), Header: header})
+	return err
+}
+
+// proveRoom stores as many bytes beside the reserve, and removes them again. A server with no replicas
+// checks its own limit before each message of a batch, so it can store the first ones and drop the rest.
+// A limit that the client can see needs no proof: claim keeps a margin below it.
+func (q *quota) proveRoom(ctx context.Context, bytes int64) error {
+	if _, known := q.free(); known || q.conn.configOf(q.logStream).Replicas > 1 {
+		return nil
+	}
+	select {
+	case q.proving <- struct{}{}:
+		defer func() { <-q.proving }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	const partBytes = 1 << 20
+	var err error
+	// The extra bytes allow for what others write before the batch is committed.
+	for left := bytes + quotaReserve; left > 0 && err == nil; left -= partBytes {
+		err = q.publish(ctx, min(left, partBytes), nil)
+	}
+	if err == nil {
+		err = q.storeReserve(ctx)
+	}
+	if err != nil {
+		request := jetstream.StreamPurgeRequest{Subject: q.reserveSubject}
+		err = errors.Join(err, q.conn.purge(context.WithoutCancel(ctx), q.reserveStream, request, Timeout))
+		q.reserved.Store(false)
 	}
 	return err
 }

@@ -93,6 +93,9 @@ func (c *Conn) startNewBlock(ctx context.Context, stream, subject string) (last 
 	if limit > 0 {
 		size = min(size, limit/4)
 	}
+	if ctx.Value(essentialKey{}) != nil {
+		ctx = context.WithValue(ctx, essentialKey{}, int(size))
+	}
 	// To any reader that meets it, this is an empty protobuf message.
 	padding := protowire.AppendBytes(protowire.AppendTag(nil, unknownField, protowire.BytesType), make([]byte, size-framing))
 	for written := int64(0); written < block; written += size {

@@ -108,13 +108,15 @@ func checkSettings(config jetstream.StreamConfig, use Use) error {
 
 // explain adds the next step to the errors that a wrong set-up gives.
 func (c *Conn) explain(err error) error {
-	const maxBytesRequired = 10113
+	const storageLimit, maxBytesRequired = 10047, 10113
 	noAnswer := errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled)
 	switch {
 	case noAnswer && c.config.Domain != "":
 		return fmt.Errorf("no JetStream answers in the domain %q: %w", c.config.Domain, err)
 	case noAnswer:
 		return fmt.Errorf("the NATS server has no JetStream; start it with -js, or name its domain with --nats-domain: %w", err)
+	case hasCode(err, storageLimit):
+		return fmt.Errorf("NATS has too little room; lower --nats-max-mib, or raise NATS's max_file_store or the account's limit: %w", err)
 	case hasCode(err, maxBytesRequired):
 		return fmt.Errorf("the NATS account requires max_bytes; say how much all streams may take with --nats-max-mib: %w", err)
 	}
@@ -145,10 +147,10 @@ func IsSequenceConflict(err error) bool {
 	const (
 		wrongLastSequence = 10071
 		duplicateInFlight = 10158
-		guardedInFlight   = 10164
+		expectedInFlight   = 10164
 		duplicateInBatch  = 10201
 	)
-	return hasCode(err, wrongLastSequence, duplicateInFlight, guardedInFlight, duplicateInBatch)
+	return hasCode(err, wrongLastSequence, duplicateInFlight, expectedInFlight, duplicateInBatch)
 }
 
 func hasCode(err error, codes ...jetstream.ErrorCode) bool {

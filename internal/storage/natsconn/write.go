@@ -18,18 +18,19 @@ const (
 	purgeTimeout = 5 * time.Minute
 )
 
+// essentialKey holds the most that a write with that context may take from the reserve.
 type essentialKey struct{}
 
 // Essential marks the writes made with a context as ones that a full disk must not stop, because
 // they erase something, end someone's access or let an operator in. They may use the reserve.
 func Essential(ctx context.Context) context.Context {
-	return context.WithValue(ctx, essentialKey{}, true)
+	return context.WithValue(ctx, essentialKey{}, essentialBytes)
 }
 
 // Write runs write, which stores about so many bytes. If the store is full or has failed, it
 // returns a refusal that says so. Any other error is write's own.
 func (c *Conn) Write(ctx context.Context, bytes int, write func() error) error {
-	if ctx.Value(essentialKey{}) != nil && bytes <= essentialBytes {
+	if most, essential := ctx.Value(essentialKey{}).(int); essential && bytes <= most {
 		return c.writeEssential(ctx, int64(bytes), write)
 	}
 	monitor := c.monitor.Load()
@@ -41,10 +42,30 @@ func (c *Conn) Write(ctx context.Context, bytes int, write func() error) error {
 	}
 	done, ok := monitor.space.claim(int64(bytes))
 	if !ok {
-		return refusal.New(refusal.Unavailable, "the log's disk is too full for a write of this size; try again once there is more room")
+		return tooFull()
 	}
 	defer done()
 	return monitor.afterWrite(ctx, write())
+}
+
+// CheckRoomForBatch refuses if the store might fill up in the middle of an atomic batch of this size.
+// Call it before a batch whose messages are worthless apart.
+func (c *Conn) CheckRoomForBatch(ctx context.Context, bytes int) error {
+	monitor := c.monitor.Load()
+	if monitor == nil {
+		return nil
+	}
+	if err := monitor.Writable(); err != nil {
+		return err
+	}
+	err := monitor.space.proveRoom(ctx, int64(bytes))
+	if isFull(err) {
+		return tooFull().WithCause(err)
+	}
+	if err != nil {
+		return Unavailable(ctx, err)
+	}
+	return nil
 }
 
 // writeOne is Write for one round trip that returns a sequence. Any failure is a refusal.
@@ -74,9 +95,9 @@ func (c *Conn) writeEssential(ctx context.Context, bytes int64, write func() err
 }
 
 // Purge removes the messages on a subject that lie before a stream sequence or, given zero, all of
-// them. It may use the whole reserve.
+// them. It may use the reserve.
 func (c *Conn) Purge(ctx context.Context, stream, subject string, before uint64) error {
-	err := c.writeEssential(ctx, wholeReserve, func() error {
+	err := c.writeEssential(ctx, c.purgeBytes(ctx, stream, subject), func() error {
 		return c.purge(ctx, stream, jetstream.StreamPurgeRequest{Subject: subject, Sequence: before}, purgeTimeout)
 	})
 	if err != nil {
@@ -85,8 +106,30 @@ func (c *Conn) Purge(ctx context.Context, stream, subject string, before uint64)
 	return nil
 }
 
+// purgeBytes returns the room that a purge needs: a tombstone for each message, and a copy of what
+// is left in a block. It counts the messages only if the reserve may be needed.
+func (c *Conn) purgeBytes(ctx context.Context, stream, subject string) int64 {
+	const tombstoneBytes = 32
+	bytes := int64(blockBytes / 2)
+	if c.embedded == nil || !c.embedded.disk.full() {
+		return bytes
+	}
+	info, err := c.Info(ctx, stream, subject)
+	if err != nil {
+		return wholeReserve
+	}
+	for _, count := range info.State.Subjects {
+		bytes += int64(count) * tombstoneBytes
+	}
+	return bytes
+}
+
 func diskFull() *refusal.Error {
 	return refusal.New(refusal.Unavailable, "the log's disk is full; writes resume by themselves once an operator has made room")
+}
+
+func tooFull() *refusal.Error {
+	return refusal.New(refusal.Unavailable, "the log's disk is too full for a write of this size; try again once there is more room")
 }
 
 func explainFull(err error) error {
