@@ -169,22 +169,25 @@ func call(t *testing.T, caller *servertest.Client, method protoreflect.MethodDes
 func tryCommands(t *testing.T, owner, bystander, caller *servertest.Client, s standing) {
 	clients := map[string]*servertest.Client{owner.UserID: owner, bystander.UserID: bystander, caller.UserID: caller}
 	cast := boardtest.Cast{Owner: owner.UserID, Actor: caller.UserID, Bystander: bystander.UserID}
-	for i, fresh := 0, false; i < len(cast.Examples()); i++ {
-		if !fresh { // A refusal changes nothing, so its boards serve again.
+	examples, refused := cast.Examples(), false
+	for i := range examples {
+		if !refused { // A refusal changes nothing, so its boards can be used again.
 			cast.BoardID, cast.OtherBoardID = fmt.Sprint(standings[s], i), fmt.Sprint(standings[s], i, "-other")
 			for _, step := range cast.Setup(s.boardRole()) {
 				servertest.Must(clients[step.UserID].Board.Submit(t.Context(),
 					&boardlogv1.SubmitRequest{BoardId: step.BoardID, RequestId: step.RequestID, Commands: step.Commands}))
 			}
+			examples = cast.Examples()
 		}
-		example := cast.Examples()[i]
+		example := examples[i]
 		request := &boardlogv1.SubmitRequest{BoardId: cast.BoardID, Commands: []*boardlogv1.Command{example.Command}}
 		if example.Need == boardlogv1.Role_ROLE_UNSPECIFIED {
 			request.BoardId = ""
 		}
 		answer, err := caller.Board.Submit(t.Context(), request)
 		want := s.answerTo(stranger + standing(example.Need))
-		if fresh = err != nil; !fresh && (want != 0 || len(answer.GetEvents()) == 0) || fresh && connect.CodeOf(err) != want {
+		refused = err != nil
+		if !refused && (want != 0 || len(answer.GetEvents()) == 0) || refused && connect.CodeOf(err) != want {
 			t.Errorf("%s: got %v, want %v", example.Name, err, want)
 		}
 	}

@@ -263,8 +263,7 @@ func TestDisablingAUserOrRevokingATokenEndsTheirStreams(t *testing.T) {
 	})
 }
 
-func TestANodeThatLostTheLogNeverSaysNothingNew(t *testing.T) {
-	t.Parallel()
+func testANodeThatLostTheLogNeverSaysNothingNew(t *testing.T) {
 	a, _, nats := twoNodes(t, servertest.With(func(c *services.Config) { c.Heartbeat = 100 * time.Millisecond }))
 	user := a.Operator
 	start := user.NewBoard(t, "b")

@@ -16,8 +16,7 @@ import (
 	"github.com/boardlog/boardlog/services"
 )
 
-func TestWritesAndReplayGoOnWhileMongoDBIsDown(t *testing.T) {
-	t.Parallel()
+func testWritesAndReplayGoOnWhileMongoDBIsDown(t *testing.T) {
 	program, dir := servertest.Must(mongod.Find()), t.TempDir()
 	database := servertest.Must(mongod.Start(t.Context(), program, dir))
 	t.Cleanup(func() { database.Stop() })

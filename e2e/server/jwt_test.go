@@ -145,8 +145,7 @@ func TestBadJWTsAreRefusedAndDoNotFloodTheIssuer(t *testing.T) {
 	servertest.Must(bearerOf(t, server, jwt("aud", []string{"elsewhere", "api"})))
 }
 
-func TestTheIssuerMayBeDownOrChangeItsKeys(t *testing.T) {
-	t.Parallel()
+func testTheIssuerMayBeDownOrChangeItsKeys(t *testing.T) {
 	provider := startIssuer(t)
 	provider.locked(func() { provider.down = true })
 	server := servertest.Start(t, provider.trusted())

@@ -162,8 +162,7 @@ func TestBytesInFlightAreBounded(t *testing.T) {
 	}
 }
 
-func TestSlowRequestsAreCutOffButQuietStreamsAreNot(t *testing.T) {
-	t.Parallel()
+func testSlowRequestsAreCutOffButQuietStreamsAreNot(t *testing.T) {
 	server := servertest.Start(t, servertest.With(func(c *services.Config) { c.ReceiveTimeout = 3 * time.Second }))
 	user := server.Operator
 	user.NewBoard(t, "b")

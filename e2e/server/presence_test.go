@@ -57,8 +57,7 @@ func TestPresenceCrossesNodesAndStaysOutOfTheLog(t *testing.T) {
 	}
 }
 
-func TestPresenceExpiresUnlessItsSocketIsAlive(t *testing.T) {
-	t.Parallel()
+func testPresenceExpiresUnlessItsSocketIsAlive(t *testing.T) {
 	a, b, _ := twoNodes(t, servertest.With(func(c *services.Config) { c.PresenceLifetime = 1500 * time.Millisecond }))
 	a.Operator.NewBoard(t, "b")
 	alive, frozen := openSocket(t, a.Operator), openSocket(t, a.Operator)

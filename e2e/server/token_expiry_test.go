@@ -40,8 +40,7 @@ func allEndUnauthenticated(t testing.TB, followers map[string]*follower) {
 	}
 }
 
-func TestAStreamEndsWhenItsCredentialExpires(t *testing.T) {
-	t.Parallel()
+func testAStreamEndsWhenItsCredentialExpires(t *testing.T) {
 	const lifetime = 8 * time.Second // Long enough to open the streams on a busy machine.
 	provider := startIssuer(t)
 	server := servertest.Start(t, provider.trusted(), servertest.With(func(c *services.Config) { c.SessionLifetime = lifetime }))

@@ -249,9 +249,11 @@ func openSSEAt(ctx context.Context, user *servertest.Client, path, lastID string
 
 func openPoll(wait string) func(context.Context, *servertest.Client, string, string) func() (*boardlogv1.WatchResponse, error) {
 	return func(ctx context.Context, user *servertest.Client, boardID, after string) func() (*boardlogv1.WatchResponse, error) {
-		pace := time.NewTicker(5 * time.Millisecond)
+		idle := false
 		return func() (*boardlogv1.WatchResponse, error) {
-			<-pace.C
+			if idle { // A short poll returns at once, and would otherwise spin while a test waits.
+				time.Sleep(25 * time.Millisecond)
+			}
 			response, err := user.HTTP.Do(servertest.Must(http.NewRequestWithContext(ctx, http.MethodGet, user.URL+eventsPath(boardID, after)+wait, nil)))
 			if err != nil {
 				return nil, err
@@ -268,7 +270,7 @@ func openPoll(wait string) func(context.Context, *servertest.Client, string, str
 			case response.StatusCode != http.StatusGatewayTimeout || wait == "":
 				return nil, parseFailure(body)
 			}
-			after = page.GetCursor()
+			after, idle = page.GetCursor(), len(page.GetEvents()) == 0
 			return &boardlogv1.WatchResponse{Events: page.GetEvents(), Cursor: after, CaughtUp: !page.GetMore()}, nil
 		}
 	}

@@ -52,6 +52,7 @@ func teamBoard(t *testing.T, server *servertest.Server) (owner, colleague *serve
 }
 
 func TestOperatorMovesABoardToAnotherServerWithoutLoss(t *testing.T) {
+	t.Parallel()
 	source, destination := servertest.Start(t), servertest.Start(t)
 	owner, colleague := teamBoard(t, source)
 	owner.Do(t, "team", `{"createCard":{"cardId":"secret","listId":"todo","title":"hunter2"}}`)
@@ -80,6 +81,7 @@ func TestOperatorMovesABoardToAnotherServerWithoutLoss(t *testing.T) {
 }
 
 func TestUsersImportSpeaksForNobodyElseAndGivesNoAccess(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t)
 	owner, colleague := teamBoard(t, server)
 	boardID := importBoard(t, owner, export(t, owner, "team"))
@@ -97,6 +99,7 @@ func TestUsersImportSpeaksForNobodyElseAndGivesNoAccess(t *testing.T) {
 }
 
 func TestImportRenamesNobodyAndBringsBackNoErasedName(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t)
 	owner, colleague := teamBoard(t, server)
 	file := bytes.ReplaceAll(export(t, owner, "team"), []byte(`"Owner"`), []byte(`"Renamed"`))
@@ -114,6 +117,7 @@ func TestImportRenamesNobodyAndBringsBackNoErasedName(t *testing.T) {
 }
 
 func TestUndoOnAnImportedBoardLeavesOtherBoardsAlone(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t)
 	owner, _ := teamBoard(t, server)
 	owner.NewBoard(t, "other")

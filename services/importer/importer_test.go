@@ -56,6 +56,7 @@ func stored(t *testing.T, server *servertest.Server) (users, events int) {
 }
 
 func TestImportedBoardCanBeReadQueriedAndEdited(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t, servertest.WithMongo())
 	user, request := server.NewUser(t, "Importer"), garden()
 	request.TimeZone = "Asia/Kathmandu"
@@ -83,6 +84,7 @@ func TestImportedBoardCanBeReadQueriedAndEdited(t *testing.T) {
 }
 
 func TestImportCutOffAndRunAgainGivesOneWholeBoard(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t)
 	user := server.NewUser(t, "Importer")
 	// Ever later deadlines cut the import off at different points, until one is long enough.
@@ -100,6 +102,7 @@ func TestImportCutOffAndRunAgainGivesOneWholeBoard(t *testing.T) {
 }
 
 func TestSameImportOnTwoNodesAtOnceGivesOneBoard(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t, servertest.WithNATS(testenv.StartNATS(t).URL()))
 	user := server.NewUser(t, "Importer")
 	var answers [2]*boardlogv1.ImportTrelloResponse
@@ -114,6 +117,7 @@ func TestSameImportOnTwoNodesAtOnceGivesOneBoard(t *testing.T) {
 }
 
 func TestRetryGetsTheFirstAnswerUntilTheBoardIsPurged(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t)
 	user := server.NewUser(t, "Importer")
 	first := importTrello(t, user, garden())
@@ -136,6 +140,7 @@ func TestRetryGetsTheFirstAnswerUntilTheBoardIsPurged(t *testing.T) {
 }
 
 func TestImportIntoANamedBoardAndWorkspace(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t)
 	user, request := server.NewUser(t, "Importer"), garden()
 	servertest.Must(user.Workspace.SubmitWorkspace(t.Context(), servertest.Parse[boardlogv1.SubmitWorkspaceRequest](
@@ -151,6 +156,7 @@ func TestImportIntoANamedBoardAndWorkspace(t *testing.T) {
 }
 
 func TestRefusedImportWritesNothing(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t)
 	user, other := server.NewUser(t, "Importer"), server.NewUser(t, "Other")
 	auditor := server.Operator.NewUser(t, "Auditor", boardlogv1.ServerRole_SERVER_ROLE_AUDITOR)

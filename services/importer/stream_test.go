@@ -74,6 +74,7 @@ func TestExportLargerThanOneMessageImportsWhole(t *testing.T) {
 }
 
 func TestStreamThatFailsWritesNothing(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t)
 	owner, _ := teamBoard(t, server)
 	file, client := export(t, owner, "team"), commandLine(t, server.URL, owner)
@@ -103,6 +104,7 @@ func TestStreamThatFailsWritesNothing(t *testing.T) {
 }
 
 func TestOlderServerGetsThePlainFileInOneMessage(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t)
 	owner, _ := teamBoard(t, server)
 	file := export(t, owner, "team")
@@ -123,6 +125,7 @@ func TestOlderServerGetsThePlainFileInOneMessage(t *testing.T) {
 }
 
 func TestProxysLimitOnSizeIsNamed(t *testing.T) {
+	t.Parallel()
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusRequestEntityTooLarge)
 	}))
@@ -132,6 +135,7 @@ func TestProxysLimitOnSizeIsNamed(t *testing.T) {
 }
 
 func TestExportFailsIfTextIsRedactedMeanwhile(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t)
 	user := server.NewUser(t, "Exporter")
 	editedBoard(t, user, 12) // More than a page.
