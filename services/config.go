@@ -172,9 +172,11 @@ func (c Config) check() error {
 			return fmt.Errorf("the origin %q must be a scheme and a host with no path, such as https://app.example", origin)
 		}
 	}
-	if min(c.CacheBytes, c.WorkBytes, c.RingBytes, c.FrameBytes, c.ColdReads, c.ConnectionsPerUser, c.SubscriptionsPerUser) < 0 ||
+	if min(c.CacheBytes, c.WorkBytes, c.RingBytes, c.FrameBytes, c.ColdReads) < 0 ||
+		min(c.ConnectionsPerUser, c.SubscriptionsPerUser) < 0 ||
 		min(c.RequestsPerSecond, c.RequestBurst, c.CallsInFlight, c.BytesInFlight, c.AnonymousConnections) < 0 ||
-		min(c.Heartbeat, c.MaxWait, c.ReceiveTimeout, c.SendTimeout, c.TicketLifetime, c.PresenceLifetime, c.SessionLifetime) < 0 ||
+		min(c.Heartbeat, c.MaxWait, c.ReceiveTimeout, c.SendTimeout) < 0 ||
+		min(c.TicketLifetime, c.PresenceLifetime, c.SessionLifetime) < 0 ||
 		min(c.DrainDelay, c.DrainSpread, c.SlowRequest) < 0 {
 		return errors.New("no size, count or time in the configuration may be negative")
 	}

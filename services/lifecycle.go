@@ -48,8 +48,8 @@ func (s *Server) ready() error {
 	return s.readyForReads()
 }
 
-// readyForReads refuses while this node should get no traffic at all. All nodes share one store, so
-// a proxy that dropped those with a full disk would only stop reads, backups and purges as well.
+// readyForReads refuses while this node should get no traffic at all. A full disk doesn't count: all
+// nodes share one store, so taking them out of a proxy would also stop reads, backups and purges.
 func (s *Server) readyForReads() error {
 	if s.ending.Load() {
 		return shuttingDown()

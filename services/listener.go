@@ -41,8 +41,8 @@ type limitedListener struct {
 func (l *limitedListener) Accept() (net.Conn, error) {
 	for freed := l.freed.Next(); l.open.Load() >= connectionLimit(descriptorLimit()); freed = l.freed.Next() {
 		l.warnings.Do(func() {
-			l.logger.Warn("new connections must wait, because the rest of the open-file limit is kept for the stores; raise `ulimit -n`",
-				"connections", l.open.Load())
+			l.logger.Warn("new connections must wait, because the rest of the open-file limit is kept for the stores; "+
+				"raise `ulimit -n`", "connections", l.open.Load())
 		})
 		select {
 		case <-freed:

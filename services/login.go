@@ -33,8 +33,9 @@ func (c OIDCConfig) check() error {
 		return nil
 	}
 	issuer, err := url.Parse(c.Issuer)
+	secure := err == nil && (issuer.Scheme == "https" || issuer.Scheme == "http" && isLoopback(issuer.Hostname()))
 	switch {
-	case err != nil || issuer.Host == "" || issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer.Hostname())):
+	case !secure || issuer.Host == "":
 		return fmt.Errorf("the OpenID Connect issuer %q must be an https URL, or an http one on loopback", c.Issuer)
 	case c.ClientID == "" && c.Audience == "":
 		return errors.New("an OpenID Connect issuer needs a client id or an audience, to tell this server's tokens from others")
@@ -56,11 +57,13 @@ func (c Config) site() (auth.Site, error) {
 		return site, nil
 	}
 	public, err := url.Parse(c.PublicURL)
-	if err != nil || public.Host == "" || public.Scheme != "http" && public.Scheme != "https" || public.User != nil || strings.ContainsAny(c.PublicURL, "?#") {
+	isHTTP := err == nil && (public.Scheme == "http" || public.Scheme == "https")
+	if !isHTTP || public.Host == "" || public.User != nil || strings.ContainsAny(c.PublicURL, "?#") {
 		return site, fmt.Errorf("the public URL %q must be like https://boards.example", c.PublicURL)
 	}
 	if path := strings.TrimRight(public.Path, "/"); path != "" {
-		if site.BasePath = path; !basePathForm.MatchString(path) {
+		site.BasePath = path
+		if !basePathForm.MatchString(path) {
 			return site, fmt.Errorf("the public URL %q must end in a plain path, such as /boards", c.PublicURL)
 		}
 	}

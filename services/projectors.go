@@ -12,7 +12,9 @@ import (
 
 // builtInProjectors returns the projections that the queries read.
 func builtInProjectors() []projections.Projector {
-	return []projections.Projector{cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}, stats.Projector{}}
+	return []projections.Projector{
+		cards.Projector{}, boards.Projector{}, workspaces.Projector{}, activity.Projector{}, stats.Projector{},
+	}
 }
 
 func (s *Server) queryService() *query.Service {

@@ -71,7 +71,8 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	}
 	s.panics.tooMany = make(chan struct{})
 	s.monitor = telemetry.NewMonitor(telemetry.Config{
-		Logger: s.config.Logger, Metrics: s.metrics, Traces: s.config.Traces, Slow: s.config.SlowRequest, Panicked: s.panicked,
+		Logger: s.config.Logger, Metrics: s.metrics, Traces: s.config.Traces, Slow: s.config.SlowRequest,
+		Panicked: s.panicked,
 	})
 	s.config.Logger = s.monitor.Logger()
 	if s.conn, err = natsconn.Open(s.config.natsConn()); err != nil {
@@ -82,7 +83,8 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		return nil, err
 	}
 	if !s.conn.Embedded() {
-		s.config.Logger.InfoContext(ctx, "no client can check that NATS has `sync_interval: always`; without it, a power cut loses acknowledged writes")
+		s.config.Logger.InfoContext(ctx, "no client can check that NATS has `sync_interval: always`; "+
+			"without it, a power cut loses acknowledged writes")
 	}
 	s.start(context.WithoutCancel(ctx))
 	s.awaitEmptyProjections(ctx)
@@ -123,8 +125,12 @@ func (s *Server) openStores(ctx context.Context) (err error) {
 
 func (s *Server) start(ctx context.Context) {
 	logger := s.config.Logger
-	s.boards = boardcache.New(s.log, boardcache.Config{Bytes: s.config.CacheBytes, WorkBytes: s.config.WorkBytes, Logger: logger})
-	s.presence = presence.New(presence.Config{Conn: s.conn, Boards: s.boards, Lifetime: s.config.PresenceLifetime, Logger: logger})
+	s.boards = boardcache.New(s.log, boardcache.Config{
+		Bytes: s.config.CacheBytes, WorkBytes: s.config.WorkBytes, Logger: logger,
+	})
+	s.presence = presence.New(presence.Config{
+		Conn: s.conn, Boards: s.boards, Lifetime: s.config.PresenceLifetime, Logger: logger,
+	})
 	homes := home.New(s.feed, s.boards)
 	s.replay = replay.New(replay.Config{
 		Log: s.log, Feed: s.feed, Boards: s.boards, Home: homes, Presence: s.presence, Metrics: s.metrics, Logger: logger,

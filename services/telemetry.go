@@ -25,10 +25,12 @@ func (s *Server) mountTelemetry(p *pipeline.Pipeline) {
 		func() float64 { return oneUnless(s.ready()) })
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "boardlog_cache_bytes", Help: "The estimated memory of the cached boards."},
 		func() float64 { return float64(s.boards.Bytes()) })
-	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "boardlog_store_writable", Help: "0 while the log's store is full, or has failed a write."},
-		func() float64 { return oneUnless(s.storage.Writable()) })
 	with.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "boardlog_store_free_bytes", Help: "What can be written before the log's store is full. NaN if NATS states no limit.",
+		Name: "boardlog_store_writable", Help: "0 while the log's store is full, or has failed a write.",
+	}, func() float64 { return oneUnless(s.storage.Writable()) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "boardlog_store_free_bytes",
+		Help: "What can be written before the log's store is full. NaN if NATS states no limit.",
 	}, func() float64 {
 		if free, known := s.storage.FreeBytes(); known {
 			return float64(free)

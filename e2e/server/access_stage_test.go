@@ -37,7 +37,9 @@ func stage(t *testing.T, server *servertest.Server, owner, caller *servertest.Cl
 	if err := archive.WriteJSON(&export, name, events, func([]string) (map[string]string, error) { return nil, nil }); err != nil {
 		t.Fatal(err)
 	}
-	user := servertest.Must(server.Operator.User.CreateUser(t.Context(), &boardlogv1.CreateUserRequest{Name: "user", Email: name + "@example.com"})).GetUser()
+	user := servertest.Must(server.Operator.User.CreateUser(t.Context(), &boardlogv1.CreateUserRequest{
+		Name: "user", Email: name + "@example.com",
+	})).GetUser()
 	tokens := servertest.Must(server.Operator.User.ListTokens(t.Context(), &boardlogv1.ListTokensRequest{UserId: user.GetId()}))
 	return strings.NewReplacer(
 		"BOARD", name, "SPARE", name+"-spare", "WORKSPACE", name, "POSITION", made.GetPosition(),

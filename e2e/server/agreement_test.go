@@ -51,7 +51,8 @@ func TestReplayBoardsAndDocumentsAgreeAfterRandomConcurrentEdits(t *testing.T) {
 			sameEvents(t, page.GetEvents(), events[seq:min(seq+8, len(events))])
 			past, cursor := reader.RecordsAt(t, atSeq(id, seq+1))
 			past.MustEqual(t, records.Apply(event))
-			if after = api.CursorAfter(event).String(); cursor != after {
+			after = api.CursorAfter(event).String()
+			if cursor != after {
 				t.Fatalf("the board at %s has the cursor %s", after, cursor)
 			}
 		}
@@ -88,7 +89,8 @@ func editAtRandom(t *testing.T, user *servertest.Client, seed uint64, userIDs []
 		}
 		random.Other = board.Other{ID: otherID, State: states[otherID]}
 		_, err := user.Board.Submit(t.Context(), &boardlogv1.SubmitRequest{BoardId: boardID, Commands: random.Commands(states[boardID])})
-		if code := connect.CodeOf(err); err != nil && (api.RefusalOf(err) == nil || code == connect.CodeInternal || code == connect.CodeUnavailable) {
+		if code := connect.CodeOf(err); err != nil &&
+			(api.RefusalOf(err) == nil || code == connect.CodeInternal || code == connect.CodeUnavailable) {
 			t.Errorf("seed %d: %v", seed, err)
 		}
 	}
@@ -111,7 +113,9 @@ func documentsMatch(t *testing.T, reader *servertest.Client, boardID, position s
 			}
 		}
 		labels := slices.DeleteFunc(slices.Clone(card.GetLabelIds()), func(id string) bool { return records[api.LabelKey(id)] == nil })
-		got := servertest.Must(reader.Query.GetCard(t.Context(), &boardlogv1.GetCardRequest{BoardId: boardID, CardId: api.IDOf(key), MinPosition: position})).GetCard()
+		got := servertest.Must(reader.Query.GetCard(t.Context(), &boardlogv1.GetCardRequest{
+			BoardId: boardID, CardId: api.IDOf(key), MinPosition: position,
+		})).GetCard()
 		if got.GetTitle() != card.GetTitle() || got.GetRank() != card.GetRank() || got.GetArchived() != card.GetArchived() ||
 			got.GetListName() != records[api.ListKey(card.GetListId())].GetList().GetName() ||
 			got.GetBoardName() != records[api.BoardKey].GetBoard().GetName() ||

@@ -36,7 +36,8 @@ func atCallback(t testing.TB, browser *servertest.Client, next string) string {
 func turnedAway(t testing.TB, browser *servertest.Client, at string, status int, words string) {
 	t.Helper()
 	response, body := hop(t, browser, at)
-	if response.StatusCode != status || !strings.Contains(body, words) || !strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
+	if response.StatusCode != status || !strings.Contains(body, words) ||
+		!strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
 		t.Fatalf("%s: %s %s, want %d with %q", at, response.Status, body, status, words)
 	}
 	if user, err := whoIs(t, browser); err == nil {
@@ -61,7 +62,8 @@ func TestTheCodeFlowCrossesNodes(t *testing.T) {
 		if next := response.Header.Get("Location"); next != "/boards/#board=b" {
 			t.Fatalf("%s to %s", response.Status, next)
 		}
-		if cookie := response.Cookies()[0]; cookie.Name != "__Secure-boardlog_session" || !cookie.Secure || !cookie.HttpOnly || cookie.Path != "/boards/" {
+		if cookie := response.Cookies()[0]; cookie.Name != "__Secure-boardlog_session" || !cookie.Secure ||
+			!cookie.HttpOnly || cookie.Path != "/boards/" {
 			t.Fatal(cookie)
 		}
 		user := servertest.Must(whoIs(t, browser))
@@ -91,11 +93,16 @@ func TestTheCodeFlowCrossesNodes(t *testing.T) {
 		own := servertest.Must(url.Parse(atCallback(t, second, "")))
 		turnedAway(t, second, callback, 401, "another browser")
 		// The right state with another's code fails at the issuer, for want of its verifier.
-		own.RawQuery = url.Values{"state": {own.Query().Get("state")}, "code": {servertest.Must(url.Parse(callback)).Query().Get("code")}}.Encode()
+		own.RawQuery = url.Values{
+			"state": {own.Query().Get("state")}, "code": {servertest.Must(url.Parse(callback)).Query().Get("code")},
+		}.Encode()
 		turnedAway(t, second, own.String(), 401, "invalid_grant")
 	})
 	t.Run("and leads to no other site", func(t *testing.T) {
-		for _, next := range []string{"https://other.example", "//other.example", `/\other.example`, "/\t/other.example", "/%2f/other.example", "/../up", "/%2e%2e/up", "javascript:1"} {
+		for _, next := range []string{
+			"https://other.example", "//other.example", `/\other.example`,
+			"/\t/other.example", "/%2f/other.example", "/../up", "/%2e%2e/up", "javascript:1",
+		} {
 			turnedAway(t, newBrowser(), front.URL+"/boards/v1/login?next="+url.QueryEscape(next), 400, "a path on this site")
 		}
 	})

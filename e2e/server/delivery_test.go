@@ -128,7 +128,8 @@ func TestAQuietBoardGivesACursorThatResumes(t *testing.T) {
 
 func TestAStalledSubscriberHoldsNobodyUpAndLaterGetsEverything(t *testing.T) {
 	t.Parallel()
-	user := servertest.Start(t, servertest.WithoutProjectors(), servertest.With(func(c *services.Config) { c.RingBytes = 1 << 20 })).Operator
+	user := servertest.Start(t, servertest.WithoutProjectors(),
+		servertest.With(func(c *services.Config) { c.RingBytes = 1 << 20 })).Operator
 	stall := func(t *testing.T, id string, over []transport, requests, perRequest int, padding string) {
 		start := user.NewBoard(t, id)
 		end := lastSeq(start) + uint64(requests*perRequest)
@@ -247,7 +248,9 @@ func TestDisablingAUserOrRevokingATokenEndsTheirStreams(t *testing.T) {
 		},
 		"revoke": func(userID string) {
 			tokens := servertest.Must(a.Operator.User.ListTokens(t.Context(), &boardlogv1.ListTokensRequest{UserId: userID}))
-			servertest.Must(a.Operator.User.RevokeToken(t.Context(), &boardlogv1.RevokeTokenRequest{UserId: userID, TokenId: tokens.GetTokens()[0].GetId()}))
+			servertest.Must(a.Operator.User.RevokeToken(t.Context(), &boardlogv1.RevokeTokenRequest{
+				UserId: userID, TokenId: tokens.GetTokens()[0].GetId(),
+			}))
 		},
 	}
 	onEachTransport(t, func(t *testing.T, over transport) {

@@ -32,7 +32,8 @@ func inStream(t *testing.T, node *servertest.Server, name, text string) bool {
 	conn := servertest.Must(natsconn.Open(natsconn.Config{URL: node.Config.NATS.URL, Logger: testenv.Logger(t)}))
 	defer conn.Close()
 	for message := new(jetstream.RawStreamMsg); ; {
-		if message = servertest.Must(conn.Next(t.Context(), name, ">", message.Sequence+1)); message == nil {
+		message = servertest.Must(conn.Next(t.Context(), name, ">", message.Sequence+1))
+		if message == nil {
 			return false
 		} else if bytes.Contains(message.Data, []byte(text)) {
 			return true
@@ -104,16 +105,20 @@ func TestRedactedTextNeverComesOutAgain(t *testing.T) {
 
 	redacted := a.Operator.Do(t, "b", `{"redact":{"key":"cards/c"}}`)
 	ctx, position := t.Context(), redacted.GetPosition()
-	copied := servertest.Must(user.Board.CopyBoard(ctx, servertest.Parse[boardlogv1.CopyBoardRequest](`{"boardId":"b","atSeq":%d}`, len(before))))
+	copied := servertest.Must(user.Board.CopyBoard(ctx,
+		servertest.Parse[boardlogv1.CopyBoardRequest](`{"boardId":"b","atSeq":%d}`, len(before))))
 	_, undone := user.Try(t, "b", `{"undo":{"requestId":"first"}}`)
 	answers := map[string]any{
 		"the answer": redacted, "a retry": servertest.Must(user.Board.Submit(ctx, first)), "an undo": api.RefusalOf(undone),
 		"replay": user.History(t, "b", ""), "the whole log": wholeLog(t, user, ""), "a copy": user.History(t, copied.GetBoardId(), ""),
-		"a diff":   servertest.Must(user.Replay.DiffBoard(ctx, &boardlogv1.DiffBoardRequest{BoardId: "b", From: &boardlogv1.DiffBoardRequest_FromSeq{FromSeq: 7}})),
+		"a diff": servertest.Must(user.Replay.DiffBoard(ctx, &boardlogv1.DiffBoardRequest{
+			BoardId: "b", From: &boardlogv1.DiffBoardRequest_FromSeq{FromSeq: 7},
+		})),
 		"search":   servertest.Must(user.Query.SearchCards(ctx, &boardlogv1.SearchCardsRequest{MinPosition: position})),
 		"the card": servertest.Must(user.Query.GetCard(ctx, &boardlogv1.GetCardRequest{BoardId: "b", CardId: "c", MinPosition: position})),
 		"activity": servertest.Must(user.Query.ListActivity(ctx, &boardlogv1.ListActivityRequest{BoardId: "b"})),
-		"versions": servertest.Must(user.Query.ListDescriptionVersions(ctx, &boardlogv1.ListDescriptionVersionsRequest{BoardId: "b", CardId: "c"})),
+		"versions": servertest.Must(user.Query.ListDescriptionVersions(ctx,
+			&boardlogv1.ListDescriptionVersionsRequest{BoardId: "b", CardId: "c"})),
 	}
 	for seq := range len(before) + 1 {
 		answers[fmt.Sprint("the board at ", seq)], _ = user.RecordsAt(t, atSeq("b", seq))
@@ -176,10 +181,13 @@ func TestAPurgedBoardIsGoneEverywhere(t *testing.T) {
 func TestAnErasedPersonLeavesOnlyAnID(t *testing.T) {
 	t.Parallel()
 	a, _, _ := twoNodes(t)
-	created := servertest.Must(a.Operator.User.CreateUser(t.Context(), &boardlogv1.CreateUserRequest{Name: secret, Email: secret + "@example.com"}))
+	created := servertest.Must(a.Operator.User.CreateUser(t.Context(), &boardlogv1.CreateUserRequest{
+		Name: secret, Email: secret + "@example.com",
+	}))
 	person := servertest.Dial(t, a.URL, created.GetToken())
 	made := person.NewBoard(t, "b")
-	if !inStream(t, a, "KV_BOARDLOG_USERS", secret) || inStream(t, a, "KV_BOARDLOG_USERS", person.Token) || inStream(t, a, "BOARDLOG", secret) {
+	if !inStream(t, a, "KV_BOARDLOG_USERS", secret) || inStream(t, a, "KV_BOARDLOG_USERS", person.Token) ||
+		inStream(t, a, "BOARDLOG", secret) {
 		t.Fatal("the name belongs in the users bucket only, and the token nowhere")
 	}
 	servertest.Must(a.Operator.User.EraseUser(t.Context(), &boardlogv1.EraseUserRequest{UserId: person.UserID}))

@@ -40,10 +40,16 @@ func TestABoardCanBeReadAtAnyTime(t *testing.T) {
 	events := editedBoard(t, user)
 	for _, event := range events {
 		for _, at := range []time.Time{event.GetTime().AsTime().Add(-time.Nanosecond), event.GetTime().AsTime()} {
-			firstAfter := slices.IndexFunc(append(events, nil), func(e *boardlogv1.Event) bool { return e == nil || e.GetTime().AsTime().After(at) })
-			got, _ := user.RecordsAt(t, &boardlogv1.GetBoardRequest{BoardId: "b", At: &boardlogv1.GetBoardRequest_AtTime{AtTime: timestamppb.New(at)}})
+			firstAfter := slices.IndexFunc(append(events, nil), func(e *boardlogv1.Event) bool {
+				return e == nil || e.GetTime().AsTime().After(at)
+			})
+			got, _ := user.RecordsAt(t, &boardlogv1.GetBoardRequest{
+				BoardId: "b", At: &boardlogv1.GetBoardRequest_AtTime{AtTime: timestamppb.New(at)},
+			})
 			got.MustEqual(t, servertest.Records{}.Apply(events[:firstAfter]...))
-			since := servertest.Must(user.Replay.Replay(t.Context(), &boardlogv1.ReplayRequest{BoardId: "b", SinceTime: timestamppb.New(at.Add(time.Nanosecond)), Limit: 1}))
+			since := servertest.Must(user.Replay.Replay(t.Context(), &boardlogv1.ReplayRequest{
+				BoardId: "b", SinceTime: timestamppb.New(at.Add(time.Nanosecond)), Limit: 1,
+			}))
 			sameEvents(t, since.GetEvents(), events[firstAfter:min(firstAfter+1, len(events))])
 		}
 	}
@@ -91,7 +97,9 @@ func TestAFilterLeavesOutCommentsAndArchivedCards(t *testing.T) {
 	maps.DeleteFunc(want, func(key string, _ *boardlogv1.Record) bool {
 		return key == "cards/c2" || key == "cards/c2/description" || key == "cards/c3/comments/m"
 	})
-	got, _ := user.RecordsAt(t, &boardlogv1.GetBoardRequest{BoardId: "b", Filter: &boardlogv1.RecordFilter{WithoutComments: true, WithoutArchivedCards: true}})
+	got, _ := user.RecordsAt(t, &boardlogv1.GetBoardRequest{
+		BoardId: "b", Filter: &boardlogv1.RecordFilter{WithoutComments: true, WithoutArchivedCards: true},
+	})
 	got.MustEqual(t, want)
 }
 
@@ -135,7 +143,8 @@ func TestTheWholeLogReplaysFromAnyPositionAndFollows(t *testing.T) {
 	after := ""
 	for i := range written {
 		frames := wholeLog(t, user, after)
-		if len(frames) != len(written)-i || frames[0].GetBoardId() != written[i].GetBoardId() || frames[0].GetPosition() != written[i].GetPosition() {
+		if len(frames) != len(written)-i || frames[0].GetBoardId() != written[i].GetBoardId() ||
+			frames[0].GetPosition() != written[i].GetPosition() {
 			t.Fatalf("after %q came %v", after, frames)
 		}
 		sameEvents(t, frames[0].GetEvents(), written[i].GetEvents())

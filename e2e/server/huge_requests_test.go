@@ -44,7 +44,9 @@ func TestHugeRequestsAreRefusedWithinBoundedMemory(t *testing.T) {
 	server := servertest.Start(t)
 	user := servertest.DialOver(t, http2(), server.URL, server.NewUser(t, "user").Token)
 	const importPath = "/boardlog.v1.ImportService/ImportTrello"
-	asJSON, asProto, asGRPC := []string{"Content-Type", "application/json"}, []string{"Content-Type", "application/proto"}, []string{"Content-Type", "application/grpc"}
+	asJSON := []string{"Content-Type", "application/json"}
+	asProto := []string{"Content-Type", "application/proto"}
+	asGRPC := []string{"Content-Type", "application/grpc"}
 	gzipped := []string{"Content-Type", "application/json", "Content-Encoding", "gzip"}
 	commands := new(boardlogv1.SubmitRequest).ProtoReflect().Descriptor().Fields().ByName("commands").Number()
 	emptyCommand := protowire.AppendBytes(protowire.AppendTag(nil, commands, protowire.BytesType), nil)
@@ -66,14 +68,21 @@ func TestHugeRequestsAreRefusedWithinBoundedMemory(t *testing.T) {
 		"endless to sign in": {"/v1/session", asJSON, spaces{}, "the body must be"},
 		"compressed":         {submitPath, gzipped, bytes.NewReader(packed), "too many bytes in a request"},
 		"compressed in gRPC": {
-			submitPath, append(asGRPC, "Grpc-Encoding", "gzip"), envelope(1, len(packed), bytes.NewReader(packed)), "too many bytes in a request",
+			submitPath, append(asGRPC, "Grpc-Encoding", "gzip"), envelope(1, len(packed), bytes.NewReader(packed)),
+			"too many bytes in a request",
 		},
 		"compressed import":    {importPath, gzipped, bytes.NewReader(packed), "for each compressed byte"},
 		"compressed, no token": {"/grpc.health.v1.Health/Check", gzipped, bytes.NewReader(packed[:8<<10]), "resource_exhausted"},
 		"nested":               {submitPath, asJSON, strings.NewReader(`{"commands":` + strings.Repeat("[", 3<<20)), "levels of nesting"},
-		"nested groups":        {submitPath, asProto, bytes.NewReader(bytes.Repeat(protowire.AppendTag(nil, 15, protowire.StartGroupType), 3<<20)), "is a group"},
-		"tiny values":          {submitPath, asJSON, strings.NewReader(`{"commands":[` + strings.Repeat("{},", 1<<20) + `{}]}`), "values in a request"},
-		"tiny binary values":   {submitPath, asProto, bytes.NewReader(bytes.Repeat(emptyCommand, 1<<20)), "values in a request"},
+		"nested groups": {
+			submitPath, asProto,
+			bytes.NewReader(bytes.Repeat(protowire.AppendTag(nil, 15, protowire.StartGroupType), 3<<20)), "is a group",
+		},
+		"tiny values": {
+			submitPath, asJSON, strings.NewReader(`{"commands":[` + strings.Repeat("{},", 1<<20) + `{}]}`),
+			"values in a request",
+		},
+		"tiny binary values": {submitPath, asProto, bytes.NewReader(bytes.Repeat(emptyCommand, 1<<20)), "values in a request"},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

@@ -97,7 +97,9 @@ func (i *issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case path == "/authorize":
 		code, asked := rand.Text(), r.URL.Query()
 		i.codes[code] = asked
-		http.Redirect(w, r, asked.Get("redirect_uri")+"?"+url.Values{"code": {code}, "state": {asked.Get("state")}}.Encode(), http.StatusSeeOther)
+		http.Redirect(w, r, asked.Get("redirect_uri")+"?"+url.Values{
+			"code": {code}, "state": {asked.Get("state")},
+		}.Encode(), http.StatusSeeOther)
 	case path == "/token":
 		answer = i.redeem(w, r)
 	case path == "/me" && r.Header.Get("Authorization") == "Bearer opaque":
@@ -113,7 +115,8 @@ func (i *issuer) redeem(w http.ResponseWriter, r *http.Request) claims {
 	delete(i.codes, r.PostFormValue("code"))
 	id, secret, _ := r.BasicAuth()
 	if id != clientID || secret != url.QueryEscape(clientSecret) || asked.Get("redirect_uri") != r.PostFormValue("redirect_uri") ||
-		asked.Get("code_challenge_method") != "S256" || asked.Get("code_challenge") != oauth2.S256ChallengeFromVerifier(r.PostFormValue("code_verifier")) {
+		asked.Get("code_challenge_method") != "S256" ||
+		asked.Get("code_challenge") != oauth2.S256ChallengeFromVerifier(r.PostFormValue("code_verifier")) {
 		w.WriteHeader(http.StatusBadRequest)
 		return claims{"error": "invalid_grant"}
 	}

@@ -43,7 +43,8 @@ func TestAJWTMakesOneUserOnFirstSightEvenOnTwoNodesAtOnce(t *testing.T) {
 			jwt := provider.jwt(claims{"sub": fmt.Sprint(subject), "jti": fmt.Sprint(i)})
 			racing.Go(func() {
 				user, err := bearerOf(t, []*servertest.Server{a, b}[i%2], jwt)
-				if seen[i] = user.GetId(); user.GetRole() != boardlogv1.ServerRole_SERVER_ROLE_USER {
+				seen[i] = user.GetId()
+				if user.GetRole() != boardlogv1.ServerRole_SERVER_ROLE_USER {
 					t.Error(user, err)
 				}
 			})
@@ -86,7 +87,10 @@ func TestAUserFromAJWTFollowsTheIssuerUntilErased(t *testing.T) {
 	if found, err := find("new@example.com"); found != userID {
 		t.Fatal(found, err)
 	}
-	if other := servertest.Must(bearerOf(t, server, provider.jwt(claims{"sub": "other", "email": "new@example.com", "email_verified": true}))); other.GetId() == userID {
+	if other := servertest.Must(bearerOf(t, server, provider.jwt(claims{
+		"sub": "other", "email": "new@example.com",
+		"email_verified": true,
+	}))); other.GetId() == userID {
 		t.Fatal("an address gave one subject another's account")
 	}
 
@@ -115,18 +119,19 @@ func TestBadJWTsAreRefusedAndDoNotFloodTheIssuer(t *testing.T) {
 	good, other := strings.Split(jwt("jti", "1"), "."), strings.Split(jwt("sub", "other"), ".")
 	started := time.Now()
 	for name, bad := range map[string]string{
-		"for the client":    jwt("aud", clientID),
-		"for nobody":        jwt("aud", nil),
-		"another issuer":    jwt("iss", provider.URL+"/other"),
-		"expired":           jwt("exp", time.Now().Unix()-1),
-		"never expiring":    jwt("exp", nil),
-		"not yet valid":     jwt("nbf", time.Now().Add(time.Hour).Unix()),
-		"no subject":        jwt("sub", nil),
-		"another key":       provider.signWith(jose.ES256, newKey(), claims{"aud": "api"}),
-		"public key as MAC": provider.signWith(jose.HS256, servertest.Must(x509.MarshalPKIXPublicKey(provider.key.Public())), claims{"aud": "api"}),
-		"unsigned":          base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none"}`)) + "." + good[1] + ".",
-		"altered":           good[0] + "." + other[1] + "." + good[2],
-		"nonsense":          "a.b.c",
+		"for the client": jwt("aud", clientID),
+		"for nobody":     jwt("aud", nil),
+		"another issuer": jwt("iss", provider.URL+"/other"),
+		"expired":        jwt("exp", time.Now().Unix()-1),
+		"never expiring": jwt("exp", nil),
+		"not yet valid":  jwt("nbf", time.Now().Add(time.Hour).Unix()),
+		"no subject":     jwt("sub", nil),
+		"another key":    provider.signWith(jose.ES256, newKey(), claims{"aud": "api"}),
+		"public key as MAC": provider.signWith(jose.HS256,
+			servertest.Must(x509.MarshalPKIXPublicKey(provider.key.Public())), claims{"aud": "api"}),
+		"unsigned": base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none"}`)) + "." + good[1] + ".",
+		"altered":  good[0] + "." + other[1] + "." + good[2],
+		"nonsense": "a.b.c",
 	} {
 		for range 3 {
 			if user, err := bearerOf(t, server, bad); reasonOf(err) != refusal.Unauthenticated {

@@ -60,10 +60,14 @@ func TestAUsersRateIsLimitedOnEveryTransport(t *testing.T) {
 	})
 	grpc := servertest.DialOver(t, http2(), server.URL, user.Token, connecthttp.WithGRPC())
 	testenv.Eventually(t, "gRPC is refused", func() bool { _, err := whoIs(t, grpc); return reasonOf(err) == refusal.Busy })
-	for _, path := range []string{getCallerPath + "?encoding=json&message=%7B%7D", eventsPath("b", "0"), "/v1/cursors?board=b", "/v1/session"} {
+	for _, path := range []string{
+		getCallerPath + "?encoding=json&message=%7B%7D", eventsPath("b", "0"),
+		"/v1/cursors?board=b", "/v1/session",
+	} {
 		testenv.Eventually(t, path+" is refused with Retry-After", func() bool {
 			response, body := get(t, user, path)
-			return response.StatusCode == http.StatusTooManyRequests && response.Header.Get("Retry-After") == "1" && strings.Contains(body, "resource_exhausted")
+			return response.StatusCode == http.StatusTooManyRequests && response.Header.Get("Retry-After") == "1" &&
+				strings.Contains(body, "resource_exhausted")
 		})
 	}
 
@@ -71,7 +75,10 @@ func TestAUsersRateIsLimitedOnEveryTransport(t *testing.T) {
 	for range 10 * burst {
 		servertest.Must(whoIs(t, server.Operator))
 	}
-	testenv.Eventually(t, "the socket is served again", func() bool { answer, _ := open.ask(t, `"ping":{}`); return answer.GetDone() != nil })
+	testenv.Eventually(t, "the socket is served again", func() bool {
+		answer, _ := open.ask(t, `"ping":{}`)
+		return answer.GetDone() != nil
+	})
 }
 
 // stalled is a call whose body the server has begun to wait for.
@@ -157,7 +164,8 @@ func TestBytesInFlightAreBounded(t *testing.T) {
 		t.Fatalf("the first answer is %d", status)
 	}
 	large := strings.NewReader("{}" + strings.Repeat(" ", 1<<20))
-	if response, body := send(t, server.NewUser(t, "other"), http.MethodPost, getCallerPath, large, "Content-Type", "application/json"); response.StatusCode != http.StatusOK {
+	if response, body := send(t, server.NewUser(t, "other"), http.MethodPost, getCallerPath, large, "Content-Type",
+		"application/json"); response.StatusCode != http.StatusOK {
 		t.Fatal(body)
 	}
 }
@@ -181,7 +189,8 @@ func testSlowRequestsAreCutOffButQuietStreamsAreNot(t *testing.T) {
 	servertest.Must(servertest.Must(open.conn.Writer(open.ctx, websocket.MessageText)).Write(make([]byte, 8<<10)))
 	silent, _ := io.Pipe()
 	context.AfterFunc(patient(t), func() { _ = silent.Close() })
-	overHTTP2, body := send(t, servertest.DialOver(t, http2(), server.URL, user.Token), http.MethodPost, getCallerPath, silent, "Content-Type", "application/json")
+	overHTTP2, body := send(t, servertest.DialOver(t, http2(), server.URL, user.Token), http.MethodPost, getCallerPath,
+		silent, "Content-Type", "application/json")
 	if overHTTP2.StatusCode != http.StatusServiceUnavailable || !strings.Contains(body, "too slowly") {
 		t.Errorf("over HTTP/2: %s %s", overHTTP2.Status, body)
 	}
@@ -205,7 +214,10 @@ func TestSocketsThatHaveNotAuthenticatedAreBounded(t *testing.T) {
 		t.Fatalf("a second silent socket: %v", err)
 	}
 	waiting.do(t, `"authenticate":{"token":%q}`, user.Token)
-	testenv.Eventually(t, "its place is free", func() bool { _, err := dialSocket(patient(t), stranger, "boardlog.v1.json", nil); return err == nil })
+	testenv.Eventually(t, "its place is free", func() bool {
+		_, err := dialSocket(patient(t), stranger, "boardlog.v1.json", nil)
+		return err == nil
+	})
 	openSocket(t, user).do(t, `"ping":{}`)
 }
 

@@ -49,7 +49,9 @@ func TestALoginCannotExtendItself(t *testing.T) {
 			}
 			_, err := lasting(durationpb.New(2 * time.Hour))
 			servertest.Refused(t, err, refusal.Forbidden)
-			_, err = login.User.CreateLoginLink(t.Context(), &boardlogv1.CreateLoginLinkRequest{UserId: servertest.Must(whoIs(t, login)).GetId()})
+			_, err = login.User.CreateLoginLink(t.Context(), &boardlogv1.CreateLoginLinkRequest{
+				UserId: servertest.Must(whoIs(t, login)).GetId(),
+			})
 			servertest.Refused(t, err, refusal.Forbidden)
 		})
 	}

@@ -60,7 +60,8 @@ func observed(t *testing.T, change func(*services.Config)) (*servertest.Server, 
 }
 
 func post(t *testing.T, user *servertest.Client, call, body string, headers ...string) http.Header {
-	answer, text := send(t, user, "POST", "/boardlog.v1."+call, strings.NewReader(body), append(headers, "Content-Type", "application/json")...)
+	answer, text := send(t, user, "POST", "/boardlog.v1."+call, strings.NewReader(body),
+		append(headers, "Content-Type", "application/json")...)
 	if answer.StatusCode != http.StatusOK {
 		t.Fatal(text)
 	}
@@ -87,12 +88,14 @@ func TestARequestIsExplainedInItsAnswerAndInTheLog(t *testing.T) {
 	if header.Get("X-Request-Id") != "r1" || !steps.MatchString(header.Get("Server-Timing")) {
 		t.Errorf("a write was answered with %v", header)
 	}
-	slow := lines.await(t, "msg", "a request was slow", "request_id", "r1", "user", user.UserID, "board", "b", "call", "BoardService/Submit", "code", "ok")
+	slow := lines.await(t, "msg", "a request was slow", "request_id", "r1", "user", user.UserID, "board", "b", "call",
+		"BoardService/Submit", "code", "ok")
 	if timing, _ := slow["timing"].(string); !steps.MatchString(timing) {
 		t.Errorf("logged %v", slow)
 	}
 
-	if header := post(t, user, "ReplayService/GetBoard", `{"boardId": "b"}`, "X-Request-Id", "from-a-proxy"); header.Get("X-Request-Id") != "from-a-proxy" ||
+	if header := post(t, user, "ReplayService/GetBoard", `{"boardId": "b"}`, "X-Request-Id",
+		"from-a-proxy"); header.Get("X-Request-Id") != "from-a-proxy" ||
 		!strings.Contains(header.Get("Server-Timing"), "load;") {
 		t.Errorf("a read was answered with %v", header)
 	}
@@ -127,12 +130,15 @@ func TestATraceFollowsAWriteThroughTheLog(t *testing.T) {
 	}))
 	user := server.NewUser(t, "user")
 	position := user.NewBoard(t, "b").GetPosition()
-	if header := post(t, user, "QueryService/SearchCards", `{"minPosition": "`+position+`"}`); !strings.Contains(header.Get("Server-Timing"), "query;") {
+	if header := post(t, user, "QueryService/SearchCards",
+		`{"minPosition": "`+position+`"}`); !strings.Contains(header.Get("Server-Timing"), "query;") {
 		t.Errorf("a query was answered with %v", header)
 	}
 	post(t, user, "BoardService/Submit", newList, "Traceparent", "00-"+ended.traceID+"-0123456789abcdef-01")
 
-	missing := map[string]bool{"BoardService/Submit": true, "auth": true, "queue": true, "decide": true, "append": true, "project cards": true}
+	missing := map[string]bool{
+		"BoardService/Submit": true, "auth": true, "queue": true, "decide": true, "append": true, "project cards": true,
+	}
 	for ctx := patient(t); len(missing) > 0; {
 		select {
 		case span := <-ended.spans:
@@ -155,7 +161,8 @@ func TestAPanicFailsItsRequestAndManyFailTheNode(t *testing.T) {
 	server, lines := observed(t, func(config *services.Config) {
 		config.Debug = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("a secret fault") })
 	})
-	if user, nobody := server.NewUser(t, "user"), servertest.Dial(t, server.URL, ""); status(t, user, "/debug/") != 403 || status(t, nobody, "/debug/") != 401 {
+	if user, nobody := server.NewUser(t, "user"), servertest.Dial(t, server.URL, ""); status(t, user,
+		"/debug/") != 403 || status(t, nobody, "/debug/") != 401 {
 		t.Error("the operators' routes are open to others")
 	}
 	for range 10 {
@@ -164,7 +171,8 @@ func TestAPanicFailsItsRequestAndManyFailTheNode(t *testing.T) {
 		}
 		answer, body := get(t, server.Operator, "/debug/")
 		line := lines.await(t, "request_id", answer.Header.Get("X-Request-Id"), "level", "ERROR")
-		if cause, _ := line["error"].(string); answer.StatusCode != http.StatusInternalServerError || strings.Contains(body, "secret") || !strings.Contains(cause, "secret") || line["user"] == nil {
+		if cause, _ := line["error"].(string); answer.StatusCode != http.StatusInternalServerError ||
+			strings.Contains(body, "secret") || !strings.Contains(cause, "secret") || line["user"] == nil {
 			t.Fatalf("answered %d %s, and logged %v", answer.StatusCode, body, line)
 		}
 	}

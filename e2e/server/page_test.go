@@ -38,7 +38,8 @@ func TestPageIsServedAtItsOwnPathsOnly(t *testing.T) {
 	for _, path := range []string{"/", "/b/sample", "/b/sample/c/start?at=3", "/search", "/operations"} {
 		answer := visit(path)
 		policy := answer.Header().Get("Content-Security-Policy")
-		if !strings.Contains(answer.Body.String(), `<base href="/"`) || !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+		if !strings.Contains(answer.Body.String(), `<base href="/"`) ||
+			!strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 			t.Errorf("%s gave %d with the policy %q: %.80q", path, answer.Code, policy, answer.Body)
 		}
 	}
@@ -63,7 +64,8 @@ func TestPageIsCheckedEachTimeAndItsAssetsAreCached(t *testing.T) {
 	}
 	for _, asset := range assets {
 		plain := visit(asset)
-		if header := plain.Header(); !strings.Contains(header.Get("Cache-Control"), "immutable") || header.Get("Content-Type") == "" || plain.Body.Len() == 0 {
+		if header := plain.Header(); !strings.Contains(header.Get("Cache-Control"), "immutable") ||
+			header.Get("Content-Type") == "" || plain.Body.Len() == 0 {
 			t.Errorf("%s gave %d with %v", asset, plain.Code, header)
 		}
 		zipped, err := gzip.NewReader(visit(asset, "Accept-Encoding", "gzip, br").Body)
@@ -74,7 +76,8 @@ func TestPageIsCheckedEachTimeAndItsAssetsAreCached(t *testing.T) {
 			t.Errorf("%s differs when it is compressed: %v", asset, err)
 		}
 	}
-	if licenses := visit("/licenses.txt").Body.String(); !strings.Contains(licenses, "## react ") || !strings.Contains(licenses, "## Inter ") {
+	if licenses := visit("/licenses.txt").Body.String(); !strings.Contains(licenses, "## react ") ||
+		!strings.Contains(licenses, "## Inter ") {
 		t.Errorf("the licences are %.80q", licenses)
 	}
 }

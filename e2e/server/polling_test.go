@@ -44,7 +44,9 @@ func TestAPollGivesReplaysAnswer(t *testing.T) {
 	user.AddCards(t, "b", 4)
 	for after := range 8 {
 		for _, limit := range []uint32{0, 1, 3, 100} {
-			want := servertest.Must(user.Replay.Replay(t.Context(), &boardlogv1.ReplayRequest{BoardId: "b", After: fmt.Sprint(after), Limit: limit}))
+			want := servertest.Must(user.Replay.Replay(t.Context(), &boardlogv1.ReplayRequest{
+				BoardId: "b", After: fmt.Sprint(after), Limit: limit,
+			}))
 			_, body := get(t, user, fmt.Sprintf("%s&limit=%d", eventsPath("b", fmt.Sprint(after)), limit))
 			if got := servertest.Parse[boardlogv1.ReplayResponse]("%s", body); !proto.Equal(got, want) {
 				t.Fatalf("after %d, limit %d: got %v, want %v", after, limit, got, want)
@@ -80,7 +82,10 @@ func TestPollStatuses(t *testing.T) {
 		}
 	}
 	nobody := servertest.Dial(t, server.URL, "")
-	for _, path := range []string{current, current + "&wait=1s", current + "&token=" + user.Token, current + "&ticket=" + user.Token, "/v1/cursors?board=b"} {
+	for _, path := range []string{
+		current, current + "&wait=1s", current + "&token=" + user.Token,
+		current + "&ticket=" + user.Token, "/v1/cursors?board=b",
+	} {
 		if got := status(t, nobody, path); got != 401 {
 			t.Errorf("%s with no header: %d", path, got)
 		}
@@ -120,12 +125,14 @@ func TestAnythingNewUsesETags(t *testing.T) {
 			t.Errorf("%s with its own tag: %d", path, got)
 		}
 		added := user.Do(t, "b", addCard)
-		if second, body := get(t, user, path, "If-None-Match", tag); second.StatusCode != http.StatusOK || !strings.Contains(body, added.GetCursor()) {
+		if second, body := get(t, user, path, "If-None-Match", tag); second.StatusCode != http.StatusOK ||
+			!strings.Contains(body, added.GetCursor()) {
 			t.Errorf("%s after a write: %d %s", path, second.StatusCode, body)
 		}
 	}
 	_, body := get(t, user, many)
-	if private := servertest.Parse[boardlogv1.GetCursorsResponse]("%s", body).GetBoards()[2]; private.GetCursor() != "" || private.GetClosed().GetReason() != refusal.BoardNotFound {
+	if private := servertest.Parse[boardlogv1.GetCursorsResponse]("%s",
+		body).GetBoards()[2]; private.GetCursor() != "" || private.GetClosed().GetReason() != refusal.BoardNotFound {
 		t.Errorf("someone else's board: %v", private)
 	}
 

@@ -15,7 +15,8 @@ import (
 func describe(presence *boardlogv1.Presence) string {
 	var visitors []string
 	for _, visitor := range presence.GetVisitors() {
-		visitors = append(visitors, fmt.Sprint(visitor.GetClientId(), " ", strings.TrimPrefix(visitor.GetState().String(), "PRESENCE_STATE_"), " ", visitor.GetCardId()))
+		visitors = append(visitors, fmt.Sprint(visitor.GetClientId(), " ",
+			strings.TrimPrefix(visitor.GetState().String(), "PRESENCE_STATE_"), " ", visitor.GetCardId()))
 	}
 	return strings.Join(visitors, ", ")
 }

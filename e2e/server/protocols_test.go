@@ -62,8 +62,10 @@ func TestReflectionAndHealthNeedNoToken(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	_, health := send(t, nobody, http.MethodPost, "/grpc.health.v1.Health/Check", strings.NewReader("{}"), "Content-Type", "application/json")
-	if !strings.Contains(health, "SERVING") || strings.Contains(health, "NOT") || status(t, nobody, "/healthz") != 200 || status(t, nobody, "/readyz") != 200 {
+	_, health := send(t, nobody, http.MethodPost, "/grpc.health.v1.Health/Check", strings.NewReader("{}"),
+		"Content-Type", "application/json")
+	if !strings.Contains(health, "SERVING") || strings.Contains(health, "NOT") ||
+		status(t, nobody, "/healthz") != 200 || status(t, nobody, "/readyz") != 200 {
 		t.Fatal(health)
 	}
 }
@@ -85,14 +87,17 @@ func TestBadRequestsAreRefusedWithTheirCauseAndAppendNothing(t *testing.T) {
 		`{"boardId":"b","commands":[` + strings.Repeat(addCard+",", 500) + addCard + `]}`: "501, and the limit is 500",
 		`{"boardId":"` + strings.Repeat("b", 4<<20) + `"}`:                                "bytes in a request",
 	} {
-		response, answer := send(t, user, http.MethodPost, "/boardlog.v1.BoardService/Submit", strings.NewReader(body), "Content-Type", "application/json")
-		if response.StatusCode != http.StatusBadRequest || !strings.Contains(answer, want) || !strings.Contains(answer, "boardlog.v1.Refusal") {
+		response, answer := send(t, user, http.MethodPost, "/boardlog.v1.BoardService/Submit", strings.NewReader(body),
+			"Content-Type", "application/json")
+		if response.StatusCode != http.StatusBadRequest || !strings.Contains(answer, want) ||
+			!strings.Contains(answer, "boardlog.v1.Refusal") {
 			t.Errorf("%.100s: %d %.400s, want %s", body, response.StatusCode, answer, want)
 		}
 	}
 
 	newer := servertest.Request("b", addCard+","+addCard)
-	newer.GetCommands()[1].GetCreateCard().ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 99, protowire.VarintType), 1))
+	newer.GetCommands()[1].GetCreateCard().ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 99,
+		protowire.VarintType), 1))
 	_, err := user.Board.Submit(t.Context(), newer)
 	if detail := servertest.Refused(t, err, refusal.Invalid); detail.GetCommandIndex() != 1 {
 		t.Error(detail)

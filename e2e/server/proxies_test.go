@@ -16,7 +16,10 @@ import (
 )
 
 // through returns the user's client for a proxy, which relay has pass on each answer.
-func through(t *testing.T, user *servertest.Client, relay func(w http.ResponseWriter, r *http.Request, fetch func() *http.Response)) *servertest.Client {
+func through(
+	t *testing.T, user *servertest.Client,
+	relay func(w http.ResponseWriter, r *http.Request, fetch func() *http.Response),
+) *servertest.Client {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		relay(w, r, func() *http.Response {
 			request := servertest.Must(http.NewRequestWithContext(r.Context(), r.Method, user.URL+r.RequestURI, r.Body))
@@ -80,7 +83,8 @@ func TestPollsAreNotAnsweredFromAProxysCache(t *testing.T) {
 			response := fetch()
 			defer response.Body.Close()
 			found = answer{response.StatusCode, servertest.Must(io.ReadAll(response.Body))}
-			if control := response.Header.Get("Cache-Control"); !strings.Contains(control, "no-store") && !strings.Contains(control, "no-cache") {
+			if control := response.Header.Get("Cache-Control"); !strings.Contains(control, "no-store") &&
+				!strings.Contains(control, "no-cache") {
 				kept.Store(r.RequestURI, found)
 			}
 		}

@@ -24,7 +24,8 @@ func (s socket) ask(t testing.TB, fields string, args ...any) (answer *boardlogv
 		t.Fatal(err)
 	}
 	for {
-		if answer = servertest.Must(s.receive()); answer.GetWatch() == nil {
+		answer = servertest.Must(s.receive())
+		if answer.GetWatch() == nil {
 			return answer, frames
 		}
 		frames = append(frames, answer.GetWatch())
@@ -106,7 +107,8 @@ func TestASocketAuthenticatesByMessageAndSwapsItsToken(t *testing.T) {
 			t.Errorf("%s first: %v", first, answer)
 		}
 	}
-	if _, err := dialSocket(patient(t), servertest.Dial(t, server.URL, "wrong"), "boardlog.v1.json", nil); reasonOf(err) != refusal.Unauthenticated {
+	if _, err := dialSocket(patient(t), servertest.Dial(t, server.URL, "wrong"), "boardlog.v1.json",
+		nil); reasonOf(err) != refusal.Unauthenticated {
 		t.Errorf("a wrong header: %v", err)
 	}
 

@@ -28,7 +28,9 @@ func TestConnectionsAndSubscriptionsOfAUserAreBounded(t *testing.T) {
 		}
 		over.follow(t, server.Operator, "c", "0").must()
 	}
-	if response, _ := get(t, user, eventsPath("c", "0")+"&wait=1s"); response.StatusCode != http.StatusTooManyRequests || response.Header.Get("Retry-After") == "" {
+	if response, _ := get(t, user, eventsPath("c",
+		"0")+"&wait=1s"); response.StatusCode != http.StatusTooManyRequests ||
+		response.Header.Get("Retry-After") == "" {
 		t.Errorf("a poll past the limit: %d %v", response.StatusCode, response.Header)
 	}
 	_ = open.conn.CloseNow()
@@ -53,7 +55,8 @@ func TestAWatchTakesAtMost200Boards(t *testing.T) {
 
 func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	t.Parallel()
-	user := servertest.Start(t, servertest.WithoutProjectors(), servertest.With(func(c *services.Config) { c.SendTimeout = 2 * time.Second })).Operator
+	user := servertest.Start(t, servertest.WithoutProjectors(),
+		servertest.With(func(c *services.Config) { c.SendTimeout = 2 * time.Second })).Operator
 	user.Do(t, "b", `{"createBoard":{"name":"b"}}, {"createList":{"listId":"todo","name":"To do"}}`)
 	large := strings.Repeat(`,{"createCard":{"listId":"todo","title":"A card","description":"`+strings.Repeat("x", 65_000)+`"}}`, 8)[1:]
 	for range 40 {

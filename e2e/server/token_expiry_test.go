@@ -19,7 +19,10 @@ func followOnEachTransport(t testing.TB, user *servertest.Client, boardID string
 		followers[over.name] = over.follow(t, user, boardID, "0")
 	}
 	ticket := servertest.Must(user.User.CreateTicket(t.Context(), &boardlogv1.CreateTicketRequest{BoardId: boardID})).GetTicket()
-	followers["ticket"] = &follower{t: t, next: openSSEAt(patient(t), servertest.Dial(t, user.URL, ""), eventsPath(boardID, "0")+"&ticket="+ticket, "")}
+	followers["ticket"] = &follower{
+		t: t, next: openSSEAt(patient(t), servertest.Dial(t, user.URL, ""), eventsPath(boardID, "0")+"&ticket="+ticket,
+			""),
+	}
 	for _, each := range followers {
 		each.must()
 	}

@@ -24,7 +24,10 @@ func tokenOf(t testing.TB, user *servertest.Client, fields string) *servertest.C
 }
 
 // eachCall makes every call of the API. The tokens are an operator's, so only their limits refuse.
-func eachCall(t *testing.T, caller *servertest.Client, fill *strings.Replacer, check func(name string, method protoreflect.MethodDescriptor, answer string, err error)) {
+func eachCall(
+	t *testing.T, caller *servertest.Client, fill *strings.Replacer,
+	check func(name string, method protoreflect.MethodDescriptor, answer string, err error),
+) {
 	for _, method := range methods() {
 		name := fmt.Sprint(method.Parent().Name(), "/", method.Name())
 		if row := rowOf(name); row.request != "" { // TestEveryCallAndCommandAsEachRole demands the rows.
@@ -61,7 +64,10 @@ func TestLimitedTokensOnEveryCall(t *testing.T) {
 	})
 	t.Run("for another board", func(t *testing.T) {
 		outsider := tokenOf(t, server.Operator, `"scope":{"boardIds":["open"]}`)
-		aboutNoBoard := []string{"UserService/GetCaller", "UserService/GetUserNames", "UserService/CreateTicket", "ReplayService/GetCursors", "QueryService/ListBoards"}
+		aboutNoBoard := []string{
+			"UserService/GetCaller", "UserService/GetUserNames", "UserService/CreateTicket", "ReplayService/GetCursors",
+			"QueryService/ListBoards",
+		}
 		eachCall(t, outsider, fill, func(name string, _ protoreflect.MethodDescriptor, answer string, err error) {
 			refused := reasonOf(err) == refusal.Forbidden || reasonOf(err) == refusal.BoardNotFound
 			if refused == slices.Contains(aboutNoBoard, name) || strings.Contains(answer, "Private") {
@@ -75,7 +81,8 @@ func TestLimitedTokensOnEveryCall(t *testing.T) {
 		}
 		ticket := servertest.Must(outsider.User.CreateTicket(t.Context(), &boardlogv1.CreateTicketRequest{BoardId: private})).GetTicket()
 		_, cursors := get(t, outsider, "/v1/cursors?board="+private)
-		if byTicket := status(t, outsider, eventsPath(private, "0")+"&ticket="+ticket); byTicket != 404 || strings.Contains(cursors, `"cursor"`) {
+		if byTicket := status(t, outsider, eventsPath(private, "0")+"&ticket="+ticket); byTicket != 404 ||
+			strings.Contains(cursors, `"cursor"`) {
 			t.Errorf("by ticket: %d; cursors: %s", byTicket, cursors)
 		}
 		open := openSocket(t, outsider)
@@ -88,8 +95,10 @@ func TestLimitedTokensOnEveryCall(t *testing.T) {
 		insider := tokenOf(t, server.Operator, fmt.Sprintf(`"scope":{"boardIds":[%q,%q]}`, private, private+"-spare"))
 		eachCall(t, insider, fill, func(name string, _ protoreflect.MethodDescriptor, _ string, err error) {
 			row := rowOf(name)
-			onTheBoard := row.need <= admin && (strings.Contains(row.request, "BOARD") || strings.Contains(row.request, "SPARE")) && name != "BoardService/CopyBoard"
-			if onTheBoard && err != nil || (row.need > admin || strings.Contains(row.request, "WORKSPACE")) && reasonOf(err) != refusal.Forbidden {
+			onTheBoard := row.need <= admin && (strings.Contains(row.request, "BOARD") ||
+				strings.Contains(row.request, "SPARE")) && name != "BoardService/CopyBoard"
+			if onTheBoard && err != nil ||
+				(row.need > admin || strings.Contains(row.request, "WORKSPACE")) && reasonOf(err) != refusal.Forbidden {
 				t.Errorf("%s: %v", name, err)
 			}
 		})
@@ -97,11 +106,12 @@ func TestLimitedTokensOnEveryCall(t *testing.T) {
 	})
 	t.Run("expiring", func(t *testing.T) {
 		granting := []string{"UserService/CreateToken", "UserService/CreateLoginLink", "UserService/CreateUser", "UserService/UpdateUser"}
-		eachCall(t, tokenOf(t, server.Operator, `"expiresIn":"3600s"`), fill, func(name string, _ protoreflect.MethodDescriptor, _ string, err error) {
-			if (connect.CodeOf(err) == connect.CodePermissionDenied) != slices.Contains(granting, name) {
-				t.Errorf("%s: %v", name, err)
-			}
-		})
+		eachCall(t, tokenOf(t, server.Operator, `"expiresIn":"3600s"`), fill,
+			func(name string, _ protoreflect.MethodDescriptor, _ string, err error) {
+				if (connect.CodeOf(err) == connect.CodePermissionDenied) != slices.Contains(granting, name) {
+					t.Errorf("%s: %v", name, err)
+				}
+			})
 	})
 }
 
@@ -118,7 +128,9 @@ func checkNothingLeaks(t *testing.T, outsider *servertest.Client, private, owner
 			t.Errorf("%s shows %s (%v, %v)", request, shown, cardsErr, boardsErr)
 		}
 	}
-	activity := servertest.Must(outsider.Query.ListActivity(t.Context(), &boardlogv1.ListActivityRequest{ActorId: ownerID, MinPosition: position}))
+	activity := servertest.Must(outsider.Query.ListActivity(t.Context(), &boardlogv1.ListActivityRequest{
+		ActorId: ownerID, MinPosition: position,
+	}))
 	if shown := activity.String(); strings.Contains(shown, "Private") || !strings.Contains(shown, "To do") {
 		t.Errorf("the activity is %s", shown)
 	}

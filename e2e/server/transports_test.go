@@ -69,7 +69,8 @@ func (f *follower) frame() (*boardlogv1.WatchResponse, error) {
 			return nil, fmt.Errorf("got event %d in place of %d", event.GetSeq(), want)
 		}
 	}
-	if f.events = append(f.events, frame.GetEvents()...); frame.GetCursor() != "" {
+	f.events = append(f.events, frame.GetEvents()...)
+	if frame.GetCursor() != "" {
 		f.cursor = frame.GetCursor()
 	}
 	return frame, err
@@ -232,7 +233,8 @@ func openSSEAt(ctx context.Context, user *servertest.Client, path, lastID string
 				return nil, err
 			}
 			name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ": ")
-			if fields[name] = value; line != "\n" || fields["data"] == "" {
+			fields[name] = value
+			if line != "\n" || fields["data"] == "" {
 				continue
 			}
 			if fields["event"] == "failure" {
@@ -254,7 +256,8 @@ func openPoll(wait string) func(context.Context, *servertest.Client, string, str
 			if idle { // A short poll returns at once, and would otherwise spin while a test waits.
 				time.Sleep(25 * time.Millisecond)
 			}
-			response, err := user.HTTP.Do(servertest.Must(http.NewRequestWithContext(ctx, http.MethodGet, user.URL+eventsPath(boardID, after)+wait, nil)))
+			response, err := user.HTTP.Do(servertest.Must(http.NewRequestWithContext(ctx, http.MethodGet,
+				user.URL+eventsPath(boardID, after)+wait, nil)))
 			if err != nil {
 				return nil, err
 			}

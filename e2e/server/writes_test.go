@@ -23,7 +23,8 @@ func TestOneOfFiftyWritersAtTheSameSeqWins(t *testing.T) {
 		3: testenv.StartCluster,
 	} {
 		t.Run(fmt.Sprint(replicas, " replicas"), func(t *testing.T) {
-			a := servertest.Start(t, servertest.WithNATS(start(t)), servertest.With(func(c *services.Config) { c.NATS.Replicas = replicas }))
+			a := servertest.Start(t, servertest.WithNATS(start(t)),
+				servertest.With(func(c *services.Config) { c.NATS.Replicas = replicas }))
 			nodes := []*servertest.Client{a.Operator, a.Another(t).Operator}
 			seq := lastSeq(a.Operator.NewBoard(t, "b"))
 			for range 3 {
@@ -44,7 +45,8 @@ func TestOneOfFiftyWritersAtTheSameSeqWins(t *testing.T) {
 					})
 				}
 				writers.Wait()
-				if seq++; won.Load() != 1 || lost.Load() != 49 || len(nodes[1].History(t, "b", "")) != int(seq) {
+				seq++
+				if won.Load() != 1 || lost.Load() != 49 || len(nodes[1].History(t, "b", "")) != int(seq) {
 					t.Fatalf("%d won and %d lost", won.Load(), lost.Load())
 				}
 			}
@@ -159,7 +161,9 @@ func TestAMoveBetweenBoardsIsAtomicAndCanBeUndone(t *testing.T) {
 	sameEvents(t, user.History(t, "there", cursor), nil)
 
 	moved := user.Do(t, "here", move)
-	card := servertest.Must(b.Operator.Query.GetCard(t.Context(), &boardlogv1.GetCardRequest{BoardId: "there", CardId: "c", MinPosition: moved.GetPosition()})).GetCard()
+	card := servertest.Must(b.Operator.Query.GetCard(t.Context(), &boardlogv1.GetCardRequest{
+		BoardId: "there", CardId: "c", MinPosition: moved.GetPosition(),
+	})).GetCard()
 	if card.GetListName() != "Done" || card.GetDescription() != "Text" || card.GetCommentCount() != 1 {
 		t.Fatal(card)
 	}

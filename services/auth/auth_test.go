@@ -46,7 +46,8 @@ func TestANewCallIsClosedToLimitedTokens(t *testing.T) {
 		"some boards": {&boardlogv1.TokenInfo{Scope: &boardlogv1.TokenScope{BoardIds: []string{"b"}}}, false, false},
 		"expiring":    {&boardlogv1.TokenInfo{ExpiresAt: timestamppb.Now()}, false, true},
 	} {
-		if changes, reads := checkScope(each.token, changing), checkScope(each.token, reading); (changes == nil) != each.changes || (reads == nil) != each.reads {
+		if changes, reads := checkScope(each.token, changing), checkScope(each.token,
+			reading); (changes == nil) != each.changes || (reads == nil) != each.reads {
 			t.Errorf("%s: %v and %v", name, changes, reads)
 		}
 	}

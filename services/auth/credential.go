@@ -125,7 +125,8 @@ func (c Credential) check(against users.Account) (Grant, error) {
 	case !expiry.IsZero() && !time.Now().Before(expiry):
 		return Grant{}, Expired()
 	case scope != nil && len(scope.ProtoReflect().GetUnknown()) > 0:
-		return Grant{}, refusal.New(refusal.UpgradeNeeded, "the token has a restriction that needs a newer build of the server")
+		return Grant{}, refusal.New(refusal.UpgradeNeeded,
+			"the token has a restriction that needs a newer build of the server")
 	}
 	return granted, nil
 }

@@ -23,7 +23,8 @@ func (s Service) FindUser(ctx context.Context, request *boardlogv1.FindUserReque
 			return nil, err
 		case user == nil || user.GetDisabled() || !strings.EqualFold(user.GetEmail(), email):
 		case found != nil:
-			return nil, refusal.New(refusal.Conflict, "several users have the address %q; ask the person for their user id", email)
+			return nil, refusal.New(refusal.Conflict,
+				"several users have the address %q; ask the person for their user id", email)
 		default:
 			found = &boardlogv1.User{Id: user.GetId(), Name: user.GetName(), Email: user.GetEmail()}
 		}

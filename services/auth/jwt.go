@@ -28,7 +28,8 @@ func (a *Authenticator) recallJWT(presented Credential) Credential {
 
 func (a *Authenticator) verifyJWT(ctx context.Context, jwt string) (Credential, error) {
 	if a.config.VerifyJWT == nil {
-		return Credential{}, refusal.New(refusal.Unauthenticated, "this is not one of the server's tokens, and it takes JWTs only with --oidc-issuer")
+		return Credential{}, refusal.New(refusal.Unauthenticated,
+			"this is not one of the server's tokens, and it takes JWTs only with --oidc-issuer")
 	}
 	identity, err := a.config.VerifyJWT(ctx, jwt)
 	if err != nil {

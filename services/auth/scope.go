@@ -33,7 +33,8 @@ func checkScope(token *boardlogv1.TokenInfo, call connect.Spec) error {
 	case len(token.GetScope().GetBoardIds()) > 0 && !open.GetSomeBoards():
 		return refusal.New(refusal.Forbidden, "this token is limited to some boards, and this call reaches beyond them")
 	case token.GetExpiresAt() != nil && !token.GetSession() && grants:
-		return refusal.New(refusal.Forbidden, "a token that expires cannot make tokens or login links, nor add or change users")
+		return refusal.New(refusal.Forbidden,
+			"a token that expires cannot make tokens or login links, nor add or change users")
 	}
 	return nil
 }

@@ -25,13 +25,16 @@ const (
 )
 
 // CreateLoginLink implements UserService.
-func (s Service) CreateLoginLink(ctx context.Context, request *boardlogv1.CreateLoginLinkRequest) (*boardlogv1.CreateLoginLinkResponse, error) {
+func (s Service) CreateLoginLink(
+	ctx context.Context, request *boardlogv1.CreateLoginLinkRequest,
+) (*boardlogv1.CreateLoginLinkResponse, error) {
 	userID, err := tokenOwner(ctx, request.GetUserId())
 	if err != nil {
 		return nil, err
 	}
 	if !loginEnd(ctx, userID).IsZero() {
-		return nil, refusal.New(refusal.Forbidden, "a session or a JWT cannot renew itself with a login link; sign in again, or ask an operator for one")
+		return nil, refusal.New(refusal.Forbidden,
+			"a session or a JWT cannot renew itself with a login link; sign in again, or ask an operator for one")
 	}
 	switch owner, err := s.Users.Current(ctx, userID); {
 	case err != nil:
@@ -63,7 +66,8 @@ func (a *Authenticator) RedeemLink(ctx context.Context, code string) (string, er
 		return "", err
 	}
 	if !found || time.Now().After(link.GetExpiresAt().AsTime()) {
-		return "", refusal.New(refusal.Unauthenticated, "the login link has been used or has expired; get a new one with `boardlog user login-link`")
+		return "", refusal.New(refusal.Unauthenticated,
+			"the login link has been used or has expired; get a new one with `boardlog user login-link`")
 	}
 	return link.GetUserId(), nil
 }
@@ -121,5 +125,7 @@ func (a *Authenticator) endSession(r *http.Request) error {
 }
 
 func sessionsOf(owner *stored.Account) []*stored.Token {
-	return slices.DeleteFunc(slices.Clone(owner.GetTokens()), func(token *stored.Token) bool { return !token.GetInfo().GetSession() })
+	return slices.DeleteFunc(slices.Clone(owner.GetTokens()), func(token *stored.Token) bool {
+		return !token.GetInfo().GetSession()
+	})
 }

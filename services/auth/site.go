@@ -42,14 +42,18 @@ func (s Site) RequireOwnOrigin(r *http.Request) error {
 	// With no Sec-Fetch-Site, as on a WebSocket, the check below would overlook the scheme.
 	downgraded := s.secure(r) && strings.HasPrefix(origin, "http://")
 	// The check lets every GET pass, and a WebSocket starts with a GET, so it is given a POST.
-	if downgraded || crossOrigin.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: new(url.URL), Header: r.Header}) != nil {
-		return refusal.New(refusal.Forbidden, "only the server's own pages may use a session; other pages need a token, and a proxy that changes Host needs --public-url")
+	asPost := &http.Request{Method: http.MethodPost, Host: r.Host, URL: new(url.URL), Header: r.Header}
+	if downgraded || crossOrigin.Check(asPost) != nil {
+		return refusal.New(refusal.Forbidden, "only the server's own pages may use a session; "+
+			"other pages need a token, and a proxy that changes Host needs --public-url")
 	}
 	return nil
 }
 
 // SetCookie sets a cookie that no script can read. A lifetime of zero removes it.
-func (s Site) SetCookie(w http.ResponseWriter, r *http.Request, name, value string, lifetime time.Duration, sameSite http.SameSite) {
+func (s Site) SetCookie(
+	w http.ResponseWriter, r *http.Request, name, value string, lifetime time.Duration, sameSite http.SameSite,
+) {
 	cookie := &http.Cookie{
 		Name: s.cookieName(r, name), Value: value, Path: s.BasePath + "/", MaxAge: -1,
 		HttpOnly: true, Secure: s.secure(r), SameSite: sameSite,

@@ -26,7 +26,9 @@ type ticket struct {
 }
 
 // CreateTicket implements UserService. Access to the board is checked when the ticket is used.
-func (s Service) CreateTicket(ctx context.Context, request *boardlogv1.CreateTicketRequest) (*boardlogv1.CreateTicketResponse, error) {
+func (s Service) CreateTicket(
+	ctx context.Context, request *boardlogv1.CreateTicketRequest,
+) (*boardlogv1.CreateTicketResponse, error) {
 	presented := callerOf(ctx).credential
 	made := &ticket{secret: rand.Text(), entry: &stored.Ticket{
 		UserId: presented.userID, TokenSha256: presented.hash[:], BoardId: request.GetBoardId(), CreatedAt: timestamppb.Now(),
@@ -37,7 +39,9 @@ func (s Service) CreateTicket(ctx context.Context, request *boardlogv1.CreateTic
 	if err := s.Authenticator.extendTicket(ctx, made); err != nil {
 		return nil, err
 	}
-	return &boardlogv1.CreateTicketResponse{Ticket: made.secret, ExpiresIn: durationpb.New(s.Authenticator.config.TicketLifetime)}, nil
+	return &boardlogv1.CreateTicketResponse{
+		Ticket: made.secret, ExpiresIn: durationpb.New(s.Authenticator.config.TicketLifetime),
+	}, nil
 }
 
 // ParseTicket returns the credential that a ticket stands in for, to read one board's events.
@@ -53,7 +57,8 @@ func (a *Authenticator) ParseTicket(ctx context.Context, secret, boardID string)
 	case err != nil:
 		return Credential{}, err
 	case !found || time.Now().After(entry.GetExpiresAt().AsTime()):
-		return Credential{}, refusal.New(refusal.Unauthenticated, "the ticket is unknown or has expired; get a new one from CreateTicket")
+		return Credential{}, refusal.New(refusal.Unauthenticated,
+			"the ticket is unknown or has expired; get a new one from CreateTicket")
 	case entry.GetBoardId() != boardID:
 		return Credential{}, refusal.New(refusal.Forbidden, "the ticket is for another board")
 	}

@@ -43,7 +43,8 @@ func (a *Authenticator) OperatorToken(ctx context.Context, previous string) (str
 		joined = operator.GetUser() != nil
 		if !joined {
 			operator.User = &boardlogv1.User{
-				Id: accounts.OperatorID, Name: "operator", Role: boardlogv1.ServerRole_SERVER_ROLE_OPERATOR, CreatedAt: timestamppb.Now(),
+				Id: accounts.OperatorID, Name: "operator", Role: boardlogv1.ServerRole_SERVER_ROLE_OPERATOR,
+				CreatedAt: timestamppb.Now(),
 			}
 		}
 		// No limit applies: a server must be able to start.
@@ -51,8 +52,8 @@ func (a *Authenticator) OperatorToken(ctx context.Context, previous string) (str
 		return nil
 	})
 	if err == nil && joined && !a.config.Conn.Embedded() {
-		a.config.Logger.WarnContext(ctx, "joined the installation that this NATS already holds, and made an operator's token for it; "+
-			"for an installation of its own, give this server a --nats-namespace")
+		a.config.Logger.WarnContext(ctx, "joined the installation that this NATS already holds, "+
+			"and made an operator's token for it; for an installation of its own, give this server a --nats-namespace")
 	}
 	return token, err
 }
@@ -72,7 +73,9 @@ func hasExpired(token *stored.Token) bool {
 }
 
 // CreateToken implements UserService.
-func (s Service) CreateToken(ctx context.Context, request *boardlogv1.CreateTokenRequest) (*boardlogv1.CreateTokenResponse, error) {
+func (s Service) CreateToken(
+	ctx context.Context, request *boardlogv1.CreateTokenRequest,
+) (*boardlogv1.CreateTokenResponse, error) {
 	userID, err := tokenOwner(ctx, request.GetUserId())
 	if err != nil {
 		return nil, err
@@ -116,14 +119,17 @@ func tokenExpiry(lifetime *durationpb.Duration, loginEnd time.Time) (*timestampp
 	case lifetime == nil:
 		return timestamppb.New(loginEnd), nil
 	case !loginEnd.IsZero() && asked.After(loginEnd):
-		return nil, refusal.New(refusal.Forbidden, "a token cannot outlast the session or JWT that makes it, which ends in %v; ask an operator for a longer one",
+		return nil, refusal.New(refusal.Forbidden,
+			"a token cannot outlast the session or JWT that makes it, which ends in %v; ask an operator for a longer one",
 			time.Until(loginEnd).Truncate(time.Second))
 	}
 	return timestamppb.New(asked), nil
 }
 
 // ListTokens implements UserService.
-func (s Service) ListTokens(ctx context.Context, request *boardlogv1.ListTokensRequest) (*boardlogv1.ListTokensResponse, error) {
+func (s Service) ListTokens(
+	ctx context.Context, request *boardlogv1.ListTokensRequest,
+) (*boardlogv1.ListTokensResponse, error) {
 	userID, err := tokenOwner(ctx, request.GetUserId())
 	if err != nil {
 		return nil, err
@@ -145,7 +151,9 @@ func (s Service) ListTokens(ctx context.Context, request *boardlogv1.ListTokensR
 }
 
 // RevokeToken implements UserService.
-func (s Service) RevokeToken(ctx context.Context, request *boardlogv1.RevokeTokenRequest) (*boardlogv1.RevokeTokenResponse, error) {
+func (s Service) RevokeToken(
+	ctx context.Context, request *boardlogv1.RevokeTokenRequest,
+) (*boardlogv1.RevokeTokenResponse, error) {
 	userID, err := tokenOwner(ctx, request.GetUserId())
 	if err != nil {
 		return nil, err

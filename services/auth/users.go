@@ -38,7 +38,9 @@ func (Service) GetCaller(ctx context.Context, _ *boardlogv1.GetCallerRequest) (*
 }
 
 // GetUserNames implements UserService.
-func (s Service) GetUserNames(ctx context.Context, request *boardlogv1.GetUserNamesRequest) (*boardlogv1.GetUserNamesResponse, error) {
+func (s Service) GetUserNames(
+	ctx context.Context, request *boardlogv1.GetUserNamesRequest,
+) (*boardlogv1.GetUserNamesResponse, error) {
 	names := map[string]string{}
 	for _, userID := range request.GetUserIds() {
 		found, err := s.Users.Recent(ctx, userID)
@@ -80,7 +82,9 @@ func (s Service) ListUsers(ctx context.Context, request *boardlogv1.ListUsersReq
 }
 
 // CreateUser implements UserService.
-func (s Service) CreateUser(ctx context.Context, request *boardlogv1.CreateUserRequest) (*boardlogv1.CreateUserResponse, error) {
+func (s Service) CreateUser(
+	ctx context.Context, request *boardlogv1.CreateUserRequest,
+) (*boardlogv1.CreateUserResponse, error) {
 	if err := RequireOperator(ctx); err != nil {
 		return nil, err
 	}
@@ -103,7 +107,9 @@ func (s Service) CreateUser(ctx context.Context, request *boardlogv1.CreateUserR
 }
 
 // UpdateUser implements UserService.
-func (s Service) UpdateUser(ctx context.Context, request *boardlogv1.UpdateUserRequest) (*boardlogv1.UpdateUserResponse, error) {
+func (s Service) UpdateUser(
+	ctx context.Context, request *boardlogv1.UpdateUserRequest,
+) (*boardlogv1.UpdateUserResponse, error) {
 	if err := RequireOperator(ctx); err != nil {
 		return nil, err
 	}
@@ -116,7 +122,8 @@ func (s Service) UpdateUser(ctx context.Context, request *boardlogv1.UpdateUserR
 		if request.Disabled != nil {
 			user.Disabled = request.GetDisabled()
 		}
-		if user.GetId() == accounts.OperatorID && (user.GetDisabled() || user.GetRole() != boardlogv1.ServerRole_SERVER_ROLE_OPERATOR) {
+		if user.GetId() == accounts.OperatorID &&
+			(user.GetDisabled() || user.GetRole() != boardlogv1.ServerRole_SERVER_ROLE_OPERATOR) {
 			return keepOperator()
 		}
 		if request.Name != nil {
@@ -155,7 +162,9 @@ func (s Service) EraseUser(ctx context.Context, request *boardlogv1.EraseUserReq
 	return &boardlogv1.EraseUserResponse{}, s.Users.Store().FinishErasure(ctx, request.GetUserId())
 }
 
-func (s Service) updateExisting(ctx context.Context, userID string, change func(*stored.Account) error) (*stored.Account, error) {
+func (s Service) updateExisting(
+	ctx context.Context, userID string, change func(*stored.Account) error,
+) (*stored.Account, error) {
 	return s.Users.Update(ctx, userID, func(existing *stored.Account) error {
 		if existing.GetUser() == nil || existing.GetUser().GetErased() {
 			return NoUser(userID)
@@ -172,5 +181,6 @@ func checkName(name string) error {
 }
 
 func keepOperator() error {
-	return refusal.New(refusal.Forbidden, "the first operator cannot be disabled, demoted or erased; revoke its tokens instead")
+	return refusal.New(refusal.Forbidden,
+		"the first operator cannot be disabled, demoted or erased; revoke its tokens instead")
 }

@@ -78,7 +78,9 @@ func (r Reader) DiffBoard(ctx context.Context, request *boardlogv1.DiffBoardRequ
 }
 
 // RecordsAfter returns a page of the records whose keys sort after afterKey.
-func (r Reader) RecordsAfter(state *board.State, afterKey string, filter *boardlogv1.RecordFilter) (records []*boardlogv1.Record, more bool) {
+func (r Reader) RecordsAfter(
+	state *board.State, afterKey string, filter *boardlogv1.RecordFilter,
+) (records []*boardlogv1.Record, more bool) {
 	bytes := 0
 	for entry := range state.From(afterKey + "\x00") {
 		if leavesOut(filter, state, entry.Record) {
@@ -108,7 +110,10 @@ type pagedRequest interface {
 
 // visit calls fill with a board at each point and the key to start after. On later pages, the
 // points are those that the first page pinned in its token.
-func (r Reader) visit(ctx context.Context, request pagedRequest, points []boardcache.Point, fill func(views []boardcache.View, afterKey string)) error {
+func (r Reader) visit(
+	ctx context.Context, request pagedRequest, points []boardcache.Point,
+	fill func(views []boardcache.View, afterKey string),
+) error {
 	boards, boardID := r.Boards, request.GetBoardId()
 	afterKey, pinned, err := parsePageToken(request.GetPageToken(), len(points))
 	if err != nil {

@@ -68,7 +68,8 @@ func TestOperatorMovesABoardToAnotherServerWithoutLoss(t *testing.T) {
 		t.Fatalf("%d events became %v", len(original), imported)
 	}
 	for i, want := range original {
-		if want.Tag = imported[i].GetTag(); !proto.Equal(imported[i], want) {
+		want.Tag = imported[i].GetTag()
+		if !proto.Equal(imported[i], want) {
 			t.Errorf("got %v, want %v", imported[i], want)
 		}
 	}
@@ -91,7 +92,8 @@ func TestUsersImportSpeaksForNobodyElseAndGivesNoAccess(t *testing.T) {
 	}
 	records, _ := owner.Records(t, boardID)
 	authorID := records["cards/c/comments/m"].GetComment().GetAuthorId()
-	if nameOf(t, owner, authorID) != "Colleague" || records[api.MemberKey(authorID)] != nil || records["cards/c"].GetCard().GetCreatorId() != owner.UserID {
+	if nameOf(t, owner, authorID) != "Colleague" || records[api.MemberKey(authorID)] != nil ||
+		records["cards/c"].GetCard().GetCreatorId() != owner.UserID {
 		t.Errorf("got %v", records)
 	}
 	_, err := colleague.Replay.GetBoard(t.Context(), &boardlogv1.GetBoardRequest{BoardId: boardID})

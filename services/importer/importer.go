@@ -45,7 +45,9 @@ type request interface {
 }
 
 // ImportTrello implements ImportService.
-func (s Service) ImportTrello(ctx context.Context, request *boardlogv1.ImportTrelloRequest) (*boardlogv1.ImportTrelloResponse, error) {
+func (s Service) ImportTrello(
+	ctx context.Context, request *boardlogv1.ImportTrelloRequest,
+) (*boardlogv1.ImportTrelloResponse, error) {
 	target, err := s.target(ctx, request)
 	if err != nil {
 		return nil, err
@@ -70,7 +72,9 @@ func (s Service) ImportTrello(ctx context.Context, request *boardlogv1.ImportTre
 }
 
 // ImportBoard implements ImportService.
-func (s Service) ImportBoard(ctx context.Context, request *boardlogv1.ImportBoardRequest) (*boardlogv1.ImportBoardResponse, error) {
+func (s Service) ImportBoard(
+	ctx context.Context, request *boardlogv1.ImportBoardRequest,
+) (*boardlogv1.ImportBoardResponse, error) {
 	if err := limits.ImportBytes.Check(len(request.GetFile())); err != nil {
 		return nil, err
 	}
@@ -141,7 +145,9 @@ func requestID(target importfile.Target, digest string) string {
 }
 
 // place stores a history under the id that the caller chose, or else under one that follows from the import.
-func (s Service) place(ctx context.Context, boardID string, result *importfile.Checked) (*boardlogv1.ImportBoardResponse, error) {
+func (s Service) place(
+	ctx context.Context, boardID string, result *importfile.Checked,
+) (*boardlogv1.ImportBoardResponse, error) {
 	if boardID != "" {
 		return s.store(ctx, boardID, result)
 	}
@@ -156,7 +162,7 @@ func (s Service) place(ctx context.Context, boardID string, result *importfile.C
 	return nil, refusal.New(refusal.IDTaken, "this file has been imported %d times; give the new board an id", attempts)
 }
 
-// target refuses a caller who could not create the board.
+// target says where an import goes. It refuses a caller who may not create a board there.
 func (s Service) target(ctx context.Context, request request) (importfile.Target, error) {
 	user := auth.UserOf(ctx)
 	target := importfile.Target{
@@ -164,7 +170,8 @@ func (s Service) target(ctx context.Context, request request) (importfile.Target
 		TimeZone: request.GetTimeZone(), Now: time.Now().UTC().Truncate(time.Microsecond),
 	}
 	if _, err := time.LoadLocation(target.TimeZone); err != nil || target.TimeZone == "Local" {
-		return target, refusal.New(refusal.Invalid, "%q is not a time zone; give an IANA name such as Europe/Berlin", target.TimeZone)
+		return target, refusal.New(refusal.Invalid,
+			"%q is not a time zone; give an IANA name such as Europe/Berlin", target.TimeZone)
 	}
 	caller, err := access.Caller(ctx, s.Boards.Current, user, target.WorkspaceID)
 	if err != nil {
@@ -174,14 +181,16 @@ func (s Service) target(ctx context.Context, request request) (importfile.Target
 }
 
 // store puts a history under an id, unless the same import is there already.
-func (s Service) store(ctx context.Context, boardID string, result *importfile.Checked) (*boardlogv1.ImportBoardResponse, error) {
+func (s Service) store(
+	ctx context.Context, boardID string, result *importfile.Checked,
+) (*boardlogv1.ImportBoardResponse, error) {
 	view, err := s.Boards.Current(ctx, eventlog.Board(boardID))
 	if err != nil {
 		return nil, err
 	}
 	if view.Head.Seq == 0 {
-		// Users go first: one with no board is harmless and is used by the retry, and a board is
-		// never seen without its names.
+		// Store the users first, so that a board never appears without their names. If the import
+		// then fails, they do no harm, and a retry reuses them.
 		if err := s.Users.AddImported(ctx, result.People); err != nil {
 			return nil, err
 		}
@@ -218,7 +227,8 @@ func (s Service) earlierImport(ctx context.Context, boardID string, last *boardl
 		return eventlog.Mark{}, err
 	}
 	found := commit.Events[len(commit.Events)-1]
-	if found.GetType() != api.EventBoardImported || found.GetActorId() != last.GetActorId() || found.GetRequestId() != last.GetRequestId() {
+	if found.GetType() != api.EventBoardImported || found.GetActorId() != last.GetActorId() ||
+		found.GetRequestId() != last.GetRequestId() {
 		return eventlog.Mark{}, taken
 	}
 	return commit.Mark, nil
@@ -226,7 +236,7 @@ func (s Service) earlierImport(ctx context.Context, boardID string, last *boardl
 
 func answer(boardID string, head eventlog.Mark, result *importfile.Checked) *boardlogv1.ImportBoardResponse {
 	return &boardlogv1.ImportBoardResponse{
-		BoardId: boardID, Name: result.State.Board().GetName(), Cursor: head.Cursor().String(), Position: head.Position().String(),
-		Counts: result.Counts, Notes: result.Notes,
+		BoardId: boardID, Name: result.State.Board().GetName(), Cursor: head.Cursor().String(),
+		Position: head.Position().String(), Counts: result.Counts, Notes: result.Notes,
 	}
 }

@@ -36,7 +36,8 @@ func importTrello(t *testing.T, user *servertest.Client, request *boardlogv1.Imp
 }
 
 func nameOf(t *testing.T, user *servertest.Client, userID string) string {
-	return servertest.Must(user.User.GetUserNames(t.Context(), &boardlogv1.GetUserNamesRequest{UserIds: []string{userID}})).GetNames()[userID]
+	return servertest.Must(user.User.GetUserNames(t.Context(),
+		&boardlogv1.GetUserNamesRequest{UserIds: []string{userID}})).GetNames()[userID]
 }
 
 // stored counts the server's users and the events of its whole log.
@@ -76,11 +77,14 @@ func TestImportedBoardCanBeReadQueriedAndEdited(t *testing.T) {
 	if name := nameOf(t, user, records["cards/beans"].GetCard().GetCreatorId()); name != "First Gardener" {
 		t.Errorf("the card's creator is %q", name)
 	}
-	found := servertest.Must(user.Query.GetCard(t.Context(), &boardlogv1.GetCardRequest{BoardId: done.GetBoardId(), CardId: "beans", MinPosition: done.GetPosition()}))
+	found := servertest.Must(user.Query.GetCard(t.Context(), &boardlogv1.GetCardRequest{
+		BoardId: done.GetBoardId(), CardId: "beans", MinPosition: done.GetPosition(),
+	}))
 	if found.GetCard().GetListName() != "Done" {
 		t.Errorf("got the document %v", found)
 	}
-	user.Do(t, done.GetBoardId(), `{"moveCard":{"cardId":"beans","listId":"todo"}}, {"setMember":{"userId":%q,"role":"ROLE_VIEWER"}}`, server.Operator.UserID)
+	user.Do(t, done.GetBoardId(),
+		`{"moveCard":{"cardId":"beans","listId":"todo"}}, {"setMember":{"userId":%q,"role":"ROLE_VIEWER"}}`, server.Operator.UserID)
 }
 
 func TestImportCutOffAndRunAgainGivesOneWholeBoard(t *testing.T) {
@@ -123,18 +127,22 @@ func TestRetryGetsTheFirstAnswerUntilTheBoardIsPurged(t *testing.T) {
 	first := importTrello(t, user, garden())
 	user.Do(t, first.GetBoardId(), `{"deleteCard":{"cardId":"beans"}}`)
 
-	resaved := &boardlogv1.ImportTrelloRequest{File: append([]byte("\uFEFF"), bytes.ReplaceAll(garden().GetFile(), []byte("\n"), []byte("\r\n"))...)}
+	resaved := &boardlogv1.ImportTrelloRequest{
+		File: append([]byte("\uFEFF"), bytes.ReplaceAll(garden().GetFile(), []byte("\n"), []byte("\r\n"))...),
+	}
 	first.AlreadyImported = true
 	if again := importTrello(t, user, resaved); !proto.Equal(again, first) {
 		t.Errorf("got %v, want %v", again, first)
 	}
-	if other := importTrello(t, server.NewUser(t, "Other"), garden()); other.GetAlreadyImported() || other.GetBoardId() == first.GetBoardId() {
+	if other := importTrello(t, server.NewUser(t, "Other"), garden()); other.GetAlreadyImported() ||
+		other.GetBoardId() == first.GetBoardId() {
 		t.Errorf("another user got %v", other)
 	}
 
 	servertest.Must(user.Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: first.GetBoardId()}))
 	second := importTrello(t, user, garden())
-	if second.GetAlreadyImported() || second.GetBoardId() == first.GetBoardId() || importTrello(t, user, garden()).GetBoardId() != second.GetBoardId() {
+	if second.GetAlreadyImported() || second.GetBoardId() == first.GetBoardId() ||
+		importTrello(t, user, garden()).GetBoardId() != second.GetBoardId() {
 		t.Errorf("after the purge, got %v", second)
 	}
 }
@@ -178,7 +186,12 @@ func TestRefusedImportWritesNothing(t *testing.T) {
 		{user, &request{}, refusal.Invalid},
 		{user, &request{File: file[:len(file)-10]}, refusal.Invalid},
 		{user, &request{File: export(t, user, "mine")}, refusal.Invalid},
-		{user, &request{File: bytes.Replace(file, []byte(`"actions": [`), []byte(`"actions": [`+strings.Repeat(comment, 40)), 1)}, refusal.Full},
+		{
+			user, &request{
+				File: bytes.Replace(file, []byte(`"actions": [`), []byte(`"actions": [`+strings.Repeat(comment, 40)),
+					1),
+			}, refusal.Full,
+		},
 		{user, &request{File: file, TimeZone: "Mars/Olympus"}, refusal.Invalid},
 		{user, &request{File: file, BoardId: "mine"}, refusal.IDTaken},
 		{user, &request{File: file, BoardId: "theirs"}, refusal.IDTaken},

@@ -45,6 +45,7 @@ func gzipped(text []byte) []byte {
 	return file.Bytes()
 }
 
+// This test changes a global limit, so it cannot run in parallel.
 func TestExportLargerThanOneMessageImportsWhole(t *testing.T) {
 	before := limits.ImportBytes.Max
 	limits.ImportBytes.Max = 1 << 20
@@ -81,7 +82,8 @@ func TestStreamThatFailsWritesNothing(t *testing.T) {
 	users, events := stored(t, server)
 
 	unplugged := errors.New("the disk was unplugged")
-	_, err := client.ImportBoard(t.Context(), io.MultiReader(bytes.NewReader(file[:100]), iotest.ErrReader(unplugged)), remote.Destination{})
+	_, err := client.ImportBoard(t.Context(), io.MultiReader(bytes.NewReader(file[:100]), iotest.ErrReader(unplugged)),
+		remote.Destination{})
 	if !errors.Is(err, unplugged) {
 		t.Errorf("an unreadable file gave %v", err)
 	}
@@ -118,7 +120,8 @@ func TestOlderServerGetsThePlainFileInOneMessage(t *testing.T) {
 		}
 	}})
 	defer older.Close()
-	done, err := commandLine(t, older.URL, owner).ImportBoard(t.Context(), bytes.NewReader(gzipped(file)), remote.Destination{BoardID: "moved"})
+	done, err := commandLine(t, older.URL, owner).ImportBoard(t.Context(), bytes.NewReader(gzipped(file)),
+		remote.Destination{BoardID: "moved"})
 	if err != nil || done.GetBoardId() != "moved" {
 		t.Errorf("got %v, %v", done, err)
 	}

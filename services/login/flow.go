@@ -69,14 +69,16 @@ func (l Routes) begin(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	// The cookie is kept, so that several tabs may sign in at once.
 	browser, state := cmp.Or(l.Site.Cookie(r, browserCookie), rand.Text()), rand.Text()
 	attempt := &stored.LoginAttempt{
-		Verifier: oauth2.GenerateVerifier(), Nonce: rand.Text(), Next: next, ExpiresAt: timestamppb.New(time.Now().Add(attemptLifetime)),
+		Verifier: oauth2.GenerateVerifier(), Nonce: rand.Text(), Next: next,
+		ExpiresAt: timestamppb.New(time.Now().Add(attemptLifetime)),
 	}
 	if err := l.Keys.Put(ctx, attemptKey(browser, state), attempt); err != nil {
 		return err
 	}
 	// Lax, since it must come back with the redirect from the issuer.
 	l.Site.SetCookie(w, r, browserCookie, browser, attemptLifetime, http.SameSiteLaxMode)
-	to := l.client(r, known).AuthCodeURL(state, oauth2.S256ChallengeOption(attempt.GetVerifier()), oidc.Nonce(attempt.GetNonce()))
+	to := l.client(r, known).AuthCodeURL(state, oauth2.S256ChallengeOption(attempt.GetVerifier()),
+		oidc.Nonce(attempt.GetNonce()))
 	http.Redirect(w, r, to, http.StatusSeeOther)
 	return nil
 }
@@ -88,7 +90,8 @@ func (l Routes) finish(ctx context.Context, w http.ResponseWriter, r *http.Reque
 	case err != nil:
 		return err
 	case !found || time.Now().After(attempt.GetExpiresAt().AsTime()):
-		return refusal.New(refusal.Unauthenticated, "this sign-in has expired, or began in another browser; start again at %s/", l.Site.URL(r))
+		return refusal.New(refusal.Unauthenticated,
+			"this sign-in has expired, or began in another browser; start again at %s/", l.Site.URL(r))
 	case query.Has("error"):
 		return refusal.New(refusal.Unauthenticated, "the issuer answered %.80q", query.Get("error"))
 	}
@@ -162,7 +165,8 @@ func localPath(basePath, next string) (string, error) {
 	parsed, err := url.Parse(next)
 	// Browsers read a backslash as a slash, and %2e as a dot.
 	if err != nil || len(next) > nextBytes || next[0] != '/' || strings.HasPrefix(parsed.Path, "//") || parsed.Host != "" ||
-		strings.Contains(parsed.Path, `\`) || strings.TrimSuffix(parsed.Path, "/") != strings.TrimSuffix(path.Clean(parsed.Path), "/") {
+		strings.Contains(parsed.Path, `\`) ||
+		strings.TrimSuffix(parsed.Path, "/") != strings.TrimSuffix(path.Clean(parsed.Path), "/") {
 		return "", refusal.New(refusal.Invalid, "next must be a path on this site, such as /#board=roadmap")
 	}
 	if !strings.HasPrefix(parsed.Path+"/", basePath+"/") {

@@ -61,7 +61,10 @@ func NewIssuer(config IssuerConfig) *Issuer {
 	config.Audience = cmp.Or(config.Audience, config.ClientID)
 	// Requests are rare, so no connection is kept.
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	return &Issuer{config: config, client: &http.Client{Transport: transport, Timeout: issuerTimeout}, asking: make(chan struct{}, 1)}
+	return &Issuer{
+		config: config, client: &http.Client{Transport: transport, Timeout: issuerTimeout},
+		asking: make(chan struct{}, 1),
+	}
 }
 
 func (i *Issuer) signsIn() bool { return i != nil && i.config.ClientID != "" }
@@ -93,7 +96,8 @@ func (i *Issuer) refresh(ctx context.Context) *published {
 	if time.Since(i.askedAt) >= askEvery {
 		// Others wait for this answer, so it outlives a caller who leaves.
 		if fresh, err := i.read(context.WithoutCancel(ctx)); err != nil {
-			i.config.Logger.WarnContext(ctx, "could not read the OpenID Connect issuer's settings and keys", "issuer", i.config.URL, "error", err)
+			i.config.Logger.WarnContext(ctx, "could not read the OpenID Connect issuer's settings and keys",
+				"issuer", i.config.URL, "error", err)
 		} else {
 			i.known.Store(fresh)
 		}

@@ -31,12 +31,14 @@ func (i *Issuer) verify(ctx context.Context, jwt, audience string) (*oidc.IDToke
 	if _, err := i.current(ctx); err != nil {
 		return nil, err
 	}
-	token, err := oidc.NewVerifier(i.config.URL, rotatingKeys{i}, &oidc.Config{ClientID: audience, SupportedSigningAlgs: algorithms}).Verify(ctx, jwt)
+	expected := &oidc.Config{ClientID: audience, SupportedSigningAlgs: algorithms}
+	token, err := oidc.NewVerifier(i.config.URL, rotatingKeys{i}, expected).Verify(ctx, jwt)
 	if err == nil && token.Subject == "" {
 		err = errors.New("it names no subject")
 	}
 	if err != nil {
-		return nil, refusal.New(refusal.Unauthenticated, "the JWT is refused: %.300s", strings.TrimPrefix(err.Error(), "oidc: "))
+		return nil, refusal.New(refusal.Unauthenticated,
+			"the JWT is refused: %.300s", strings.TrimPrefix(err.Error(), "oidc: "))
 	}
 	return token, nil
 }
@@ -71,7 +73,8 @@ func (i *Issuer) identity(token *oidc.IDToken, sources ...claimer) users.Identit
 			Verified any    `json:"email_verified"` // Some issuers send a string.
 		}
 		_ = source.Claims(&claims) // A claim of another type is passed over.
-		identity.Name, username = cmp.Or(identity.Name, strings.TrimSpace(claims.Name)), cmp.Or(username, strings.TrimSpace(claims.Username))
+		identity.Name = cmp.Or(identity.Name, strings.TrimSpace(claims.Name))
+		username = cmp.Or(username, strings.TrimSpace(claims.Username))
 		if fmt.Sprint(claims.Verified) == "true" && len(claims.Email) <= 256 {
 			identity.Email = cmp.Or(identity.Email, claims.Email)
 		}

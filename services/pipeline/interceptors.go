@@ -132,7 +132,9 @@ func admitImports() connect.ServerInterceptor {
 
 func validateRequests(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
-		return next(ctx, spec, validatingStream{ServerStream: stream, limit: requestLimit(spec), trace: telemetry.TraceOf(ctx)})
+		return next(ctx, spec, validatingStream{
+			ServerStream: stream, limit: requestLimit(spec), trace: telemetry.TraceOf(ctx),
+		})
 	}
 }
 

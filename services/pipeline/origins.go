@@ -24,7 +24,8 @@ func newOrigins(public string, allowed []string) origins {
 	return origins{public: public, others: cors.New(cors.Options{
 		AllowedOrigins: allowed,
 		AllowedMethods: connectcors.AllowedMethods(),
-		AllowedHeaders: append(connectcors.AllowedHeaders(), "Authorization", "If-None-Match", "Last-Event-ID", "X-Request-Id", "Traceparent"),
+		AllowedHeaders: append(connectcors.AllowedHeaders(), "Authorization", "If-None-Match", "Last-Event-ID",
+			"X-Request-Id", "Traceparent"),
 		ExposedHeaders: append(connectcors.ExposedHeaders(), "ETag", "Retry-After", "X-Request-Id", "Server-Timing"),
 		MaxAge:         7200,
 	})}
@@ -40,7 +41,9 @@ func (o origins) withCORS(next http.Handler) http.Handler {
 // allow is for WebSockets, to which browsers don't apply CORS. Other clients send no origin.
 func (o origins) allow(r *http.Request) bool {
 	header := r.Header.Get("Origin")
-	if origin, err := url.Parse(header); header == "" || header == o.public || err == nil && strings.EqualFold(origin.Host, r.Host) {
+	origin, err := url.Parse(header)
+	sameHost := err == nil && strings.EqualFold(origin.Host, r.Host)
+	if header == "" || header == o.public || sameHost {
 		return true
 	}
 	return o.others != nil && o.others.OriginAllowed(r)

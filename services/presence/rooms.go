@@ -136,7 +136,9 @@ func (r *rooms) on(boardID string) *boardlogv1.Presence {
 			return cmp.Or(cmp.Compare(a.GetState(), b.GetState()),
 				cmp.Compare(a.GetUserId(), b.GetUserId()), cmp.Compare(a.GetClientId(), b.GetClientId()))
 		})
-		board.listed = &boardlogv1.Presence{Visitors: visitors[:min(len(visitors), listedVisitors)], Total: uint32(len(visitors))}
+		board.listed = &boardlogv1.Presence{
+			Visitors: visitors[:min(len(visitors), listedVisitors)], Total: uint32(len(visitors)),
+		}
 	}
 	return board.listed
 }
@@ -147,7 +149,9 @@ func (r *rooms) own(now time.Time) (notes []*stored.PresenceNote) {
 	for boardID, board := range r.byBoard {
 		for _, held := range board.visits {
 			if held.own {
-				notes = append(notes, &stored.PresenceNote{BoardId: boardID, Visitor: held.visitor, ExpiresIn: durationpb.New(held.expires.Sub(now))})
+				notes = append(notes, &stored.PresenceNote{
+					BoardId: boardID, Visitor: held.visitor, ExpiresIn: durationpb.New(held.expires.Sub(now)),
+				})
 			}
 		}
 	}

@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// A subject ends in the id of the node that speaks, so that it can skip its own notes.
+	// A subject ends in the id of the node that sends it, so that it can skip its own notes.
 	notePrefix = "boardlog.presence.note."
 	askPrefix  = "boardlog.presence.ask."
 
@@ -56,7 +56,9 @@ func New(config Config) *Service {
 }
 
 // SetPresence implements PresenceService.
-func (s *Service) SetPresence(ctx context.Context, request *boardlogv1.SetPresenceRequest) (*boardlogv1.SetPresenceResponse, error) {
+func (s *Service) SetPresence(
+	ctx context.Context, request *boardlogv1.SetPresenceRequest,
+) (*boardlogv1.SetPresenceResponse, error) {
 	user := auth.UserOf(ctx)
 	note := &stored.PresenceNote{
 		BoardId: request.GetBoardId(), ExpiresIn: durationpb.New(s.config.Lifetime),
@@ -81,7 +83,9 @@ func (s *Service) SetPresence(ctx context.Context, request *boardlogv1.SetPresen
 }
 
 // GetPresence implements PresenceService.
-func (s *Service) GetPresence(ctx context.Context, request *boardlogv1.GetPresenceRequest) (*boardlogv1.GetPresenceResponse, error) {
+func (s *Service) GetPresence(
+	ctx context.Context, request *boardlogv1.GetPresenceRequest,
+) (*boardlogv1.GetPresenceResponse, error) {
 	if err := s.authorize(ctx, request.GetBoardId()); err != nil {
 		return nil, err
 	}

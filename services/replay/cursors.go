@@ -17,7 +17,9 @@ import (
 )
 
 // GetCursors implements ReplayService.
-func (s *Service) GetCursors(ctx context.Context, request *boardlogv1.GetCursorsRequest) (*boardlogv1.GetCursorsResponse, error) {
+func (s *Service) GetCursors(
+	ctx context.Context, request *boardlogv1.GetCursorsRequest,
+) (*boardlogv1.GetCursorsResponse, error) {
 	if err := limits.WatchBoards.Check(len(request.GetBoardIds())); err != nil {
 		return nil, err
 	}
@@ -56,7 +58,9 @@ func parseCursorsRequest(r *http.Request) (*boardlogv1.GetCursorsRequest, error)
 }
 
 // serveCursors is GetCursors as a plain GET, with an ETag.
-func (s *Service) serveCursors(ctx context.Context, w http.ResponseWriter, r *http.Request, request *boardlogv1.GetCursorsRequest) error {
+func (s *Service) serveCursors(
+	ctx context.Context, w http.ResponseWriter, r *http.Request, request *boardlogv1.GetCursorsRequest,
+) error {
 	response, err := s.GetCursors(ctx, request)
 	if err != nil {
 		return err

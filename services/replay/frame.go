@@ -61,7 +61,8 @@ func (f *Frame) WriteBinary(to io.Writer) error {
 	}
 	var field []byte
 	for _, event := range f.logged {
-		field = protowire.AppendVarint(protowire.AppendTag(field[:0], watchEventsField, protowire.BytesType), uint64(event.Size()))
+		field = protowire.AppendTag(field[:0], watchEventsField, protowire.BytesType)
+		field = protowire.AppendVarint(field, uint64(event.Size()))
 		field = event.AppendTo(field)
 		out.write(field, nil)
 	}

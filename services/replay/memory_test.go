@@ -56,7 +56,8 @@ func as(t *testing.T, userID string) context.Context {
 
 func (n node) do(t *testing.T, commands ...string) {
 	t.Helper()
-	if _, err := n.commands.Submit(as(t, "usr_a"), &boardlogv1.SubmitRequest{BoardId: "b", Commands: boardtest.Parse(commands...)}); err != nil {
+	if _, err := n.commands.Submit(as(t, "usr_a"),
+		&boardlogv1.SubmitRequest{BoardId: "b", Commands: boardtest.Parse(commands...)}); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -75,10 +76,14 @@ func TestOneUsersWorkIsRefusedWhileAnothersGoesOn(t *testing.T) {
 	}
 	for name, call := range map[string]func(context.Context) error{
 		"a past": func(ctx context.Context) error {
-			return errorOf(n.history.GetBoard(ctx, &boardlogv1.GetBoardRequest{BoardId: "b", At: &boardlogv1.GetBoardRequest_AtSeq{AtSeq: 3}}))
+			return errorOf(n.history.GetBoard(ctx, &boardlogv1.GetBoardRequest{
+				BoardId: "b", At: &boardlogv1.GetBoardRequest_AtSeq{AtSeq: 3},
+			}))
 		},
 		"a diff": func(ctx context.Context) error {
-			return errorOf(n.history.DiffBoard(ctx, &boardlogv1.DiffBoardRequest{BoardId: "b", From: &boardlogv1.DiffBoardRequest_FromSeq{FromSeq: 4}}))
+			return errorOf(n.history.DiffBoard(ctx, &boardlogv1.DiffBoardRequest{
+				BoardId: "b", From: &boardlogv1.DiffBoardRequest_FromSeq{FromSeq: 4},
+			}))
 		},
 		"a copy": func(ctx context.Context) error {
 			return errorOf(n.commands.CopyBoard(ctx, &boardlogv1.CopyBoardRequest{BoardId: "b"}))

@@ -44,7 +44,9 @@ func (l loggedEvents) blank(now *board.State) error {
 
 // page reads the events after a cursor from the log, up to now, and returns where they end.
 // It splits a request only to keep to a limit, if there is one.
-func (s *Service) page(ctx context.Context, key eventlog.Key, now boardcache.View, after api.Cursor, limit int) (loggedEvents, api.Cursor, error) {
+func (s *Service) page(
+	ctx context.Context, key eventlog.Key, now boardcache.View, after api.Cursor, limit int,
+) (loggedEvents, api.Cursor, error) {
 	if after.Seq > now.Head.Seq {
 		return nil, after, s.config.Boards.Ahead(ctx, key, after.Seq)
 	}

@@ -121,7 +121,9 @@ func (f *Frame) hasEvents() bool { return len(f.events)+len(f.message.GetEvents(
 
 // pageOf returns a frame as Replay's answer, and the shared events that belong in it.
 func (p poll) pageOf(frame *Frame) (*boardlogv1.ReplayResponse, []*sharedEvent) {
-	page := &boardlogv1.ReplayResponse{Events: frame.message.GetEvents(), Cursor: frame.message.GetCursor(), More: !frame.message.GetCaughtUp()}
+	page := &boardlogv1.ReplayResponse{
+		Events: frame.message.GetEvents(), Cursor: frame.message.GetCursor(), More: !frame.message.GetCaughtUp(),
+	}
 	shared := frame.events
 	switch {
 	case p.limit == 0:

@@ -95,11 +95,12 @@ func (s *Service) Replay(ctx context.Context, request *boardlogv1.ReplayRequest)
 	if err != nil {
 		return nil, err
 	}
-	now, err := access.Authorize(ctx, s.config.Boards.Current, auth.UserOf(ctx), request.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
+	user, boardID := auth.UserOf(ctx), request.GetBoardId()
+	now, err := access.Authorize(ctx, s.config.Boards.Current, user, boardID, boardlogv1.Role_ROLE_VIEWER)
 	if err != nil {
 		return nil, err
 	}
-	key := eventlog.Board(request.GetBoardId())
+	key := eventlog.Board(boardID)
 	if since := request.GetSinceTime(); since != nil {
 		justBefore := boardcache.Point{Time: timestamppb.New(since.AsTime().Add(-time.Nanosecond))}
 		if after.Seq, err = s.config.Boards.SeqAt(ctx, key, now, justBefore); err != nil {

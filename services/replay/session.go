@@ -67,7 +67,10 @@ func (s *source) wake() {
 }
 
 func (s *Service) newSession(ctx context.Context) *Session {
-	return &Session{service: s, user: auth.UserOf(ctx), woken: make(chan struct{}, 1), subscriptions: map[eventlog.Key]*subscription{}}
+	return &Session{
+		service: s, user: auth.UserOf(ctx), woken: make(chan struct{}, 1),
+		subscriptions: map[eventlog.Key]*subscription{},
+	}
 }
 
 // OpenSocketSession returns a Session that stays open with no subscriptions. wake is called whenever

@@ -40,9 +40,14 @@ type subscription struct {
 	stopPresence    func()
 }
 
-func newSubscription(owner *Session, watched *boardlogv1.WatchedBoard, filter *boardlogv1.RecordFilter) (*subscription, error) {
+func newSubscription(
+	owner *Session, watched *boardlogv1.WatchedBoard, filter *boardlogv1.RecordFilter,
+) (*subscription, error) {
 	cursor, err := parseCursor("after", watched.GetAfter())
-	made := &subscription{key: eventlog.Board(watched.GetBoardId()), filter: filter, cursor: cursor, wantsRecords: watched.GetAfter() == ""}
+	made := &subscription{
+		key: eventlog.Board(watched.GetBoardId()), filter: filter, cursor: cursor,
+		wantsRecords: watched.GetAfter() == "",
+	}
 	made.session = owner
 	made.next = func(ctx context.Context) (*Frame, error) {
 		frame, err := made.nextFrame(ctx)
@@ -115,7 +120,8 @@ func (s *subscription) resume(ctx context.Context, read ringRead) (*Frame, error
 	if !s.wantsRecords && service.config.Feed.Check() == nil {
 		now, err := s.authorize(ctx, service.config.Boards.Cached)
 		current := err == nil && from.Seq == now.Head.Seq && history.HasTag(from, now.Head.Tag)
-		inRing := err == nil && len(read.events) > 0 && read.last >= now.Head.Seq && history.HasTag(from, read.events[0].tagBefore)
+		inRing := err == nil && len(read.events) > 0 && read.last >= now.Head.Seq &&
+			history.HasTag(from, read.events[0].tagBefore)
 		if current || inRing {
 			s.checked = true
 			service.metrics.resumed(fromRing, max(read.last, now.Head.Seq)-from.Seq)

@@ -24,7 +24,9 @@ func KeepStream(next connect.ServerFunc) connect.ServerFunc {
 }
 
 // Watch implements ReplayService.
-func (s *Service) Watch(ctx context.Context, request *boardlogv1.WatchRequest, _ boardlogv1connect.ReplayServiceWatchServerStream) error {
+func (s *Service) Watch(
+	ctx context.Context, request *boardlogv1.WatchRequest, _ boardlogv1connect.ReplayServiceWatchServerStream,
+) error {
 	stream, _ := ctx.Value(streamKey{}).(connect.ServerStream)
 	defer s.metrics.connected(overConnect)()
 	return s.stream(ctx, request, func(frame *Frame) error { return stream.Send(frame) })

@@ -14,7 +14,10 @@ import (
 )
 
 // ReplayLog implements ReplayService. It reads in batches at the client's pace.
-func (s *Service) ReplayLog(ctx context.Context, request *boardlogv1.ReplayLogRequest, stream boardlogv1connect.ReplayServiceReplayLogServerStream) error {
+func (s *Service) ReplayLog(
+	ctx context.Context, request *boardlogv1.ReplayLogRequest,
+	stream boardlogv1connect.ReplayServiceReplayLogServerStream,
+) error {
 	if err := auth.RequireAuditor(ctx); err != nil {
 		return err
 	}
@@ -32,7 +35,10 @@ func (s *Service) ReplayLog(ctx context.Context, request *boardlogv1.ReplayLogRe
 	if err := stream.SendHeaders(); err != nil {
 		return err
 	}
-	reader := &logReader{service: s, stream: stream, scanner: s.config.Log.Scan(position.Seq), position: position, logID: s.config.Log.ID()}
+	reader := &logReader{
+		service: s, stream: stream, scanner: s.config.Log.Scan(position.Seq), position: position,
+		logID: s.config.Log.ID(),
+	}
 	for {
 		if err := reader.sendUpTo(ctx, end); err != nil || !request.GetFollow() {
 			return err
@@ -113,7 +119,8 @@ func (r *logReader) waitPast(ctx context.Context, end uint64) (uint64, error) {
 		grown, err := service.config.Feed.Wait(quiet, end)
 		cancel()
 		if service.config.Log.ID() != r.logID {
-			return 0, refusal.New(refusal.CursorDiverged, "the log was replaced; position %s comes from the old one", r.position)
+			return 0, refusal.New(refusal.CursorDiverged,
+				"the log was replaced; position %s comes from the old one", r.position)
 		}
 		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			return grown, err
@@ -124,7 +131,8 @@ func (r *logReader) waitPast(ctx context.Context, end uint64) (uint64, error) {
 		if err := service.config.Log.CheckPosition(ctx, r.position); err != nil {
 			return 0, err
 		}
-		if err := r.stream.Send(&boardlogv1.ReplayLogResponse{Position: r.position.String(), Heartbeat: service.heartbeat()}); err != nil {
+		heartbeat := &boardlogv1.ReplayLogResponse{Position: r.position.String(), Heartbeat: service.heartbeat()}
+		if err := r.stream.Send(heartbeat); err != nil {
 			return 0, err
 		}
 	}

@@ -126,16 +126,22 @@ func (s *socket) submit(ctx context.Context, request *boardlogv1.SocketRequest) 
 	case err != nil:
 		return s.refuse(ctx, request, err)
 	}
-	return s.wire.write(&boardlogv1.SocketResponse{Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Submitted{Submitted: submitted}})
+	return s.wire.write(&boardlogv1.SocketResponse{
+		Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Submitted{Submitted: submitted},
+	})
 }
 
 func (s *socket) refuse(ctx context.Context, request *boardlogv1.SocketRequest, err error) error {
 	refused := reply.Report(ctx, s.server.Logger, "socket", err).ToFailure()
-	return s.wire.write(&boardlogv1.SocketResponse{Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Refused{Refused: refused}})
+	return s.wire.write(&boardlogv1.SocketResponse{
+		Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Refused{Refused: refused},
+	})
 }
 
 func done(request *boardlogv1.SocketRequest) *boardlogv1.SocketResponse {
-	return &boardlogv1.SocketResponse{Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Done{Done: &boardlogv1.SocketDone{}}}
+	return &boardlogv1.SocketResponse{
+		Id: request.GetId(), Kind: &boardlogv1.SocketResponse_Done{Done: &boardlogv1.SocketDone{}},
+	}
 }
 
 // closeStatus tells a client that reads only the close frame whether to connect again.

@@ -50,7 +50,10 @@ func (s *Server) accept(w http.ResponseWriter, r *http.Request) (*wire, error) {
 		return nil, err
 	}
 	conn.SetReadLimit(-1) // incoming.Read has its own limit, and tells the client about it.
-	wire := &wire{conn: conn, out: out, format: websocket.MessageText, sendTimeout: s.SendTimeout, receiveTimeout: s.ReceiveTimeout}
+	wire := &wire{
+		conn: conn, out: out, format: websocket.MessageText, sendTimeout: s.SendTimeout,
+		receiveTimeout: s.ReceiveTimeout,
+	}
 	if conn.Subprotocol() == binaryProtocol {
 		wire.format = websocket.MessageBinary
 	}

@@ -11,5 +11,6 @@ const Stride = 64 << 10
 
 // TooSlow refuses a request that has not kept that pace.
 func TooSlow(timeout time.Duration) *refusal.Error {
-	return refusal.New(refusal.Unavailable, "the request arrived too slowly: each %d KiB may take %v; try again", Stride>>10, timeout)
+	return refusal.New(refusal.Unavailable,
+		"the request arrived too slowly: each %d KiB may take %v; try again", Stride>>10, timeout)
 }

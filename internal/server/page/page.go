@@ -40,7 +40,8 @@ type Mux interface {
 // Mount adds the page's routes to a mux. Browsers find that mux under basePath.
 func Mount(mux Mux, basePath string) {
 	index := newFile("index.html", "no-cache", func(content []byte) []byte {
-		return bytes.Replace(content, []byte(`<base href="/"`), fmt.Appendf(nil, `<base href="%s/"`, html.EscapeString(basePath)), 1)
+		return bytes.Replace(content, []byte(`<base href="/"`),
+			fmt.Appendf(nil, `<base href="%s/"`, html.EscapeString(basePath)), 1)
 	})
 	for _, screen := range screens {
 		mux.Handle("GET "+screen, index)
