@@ -116,6 +116,7 @@ func TestRevertCatchesUpAndKeepsErasures(t *testing.T) {
 }
 
 func TestARevertThatOneProjectionRefusesStartsInNone(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, testenv.Log(t))
 	projectors := []projections.Projector{titles{}, titles{name: "busy"}}
 	w.put("b", "c", "title")
@@ -148,6 +149,7 @@ func TestAThrottledRebuildReportsItsPace(t *testing.T) {
 }
 
 func TestRetryingABoardThatDoesNotExistIsRefused(t *testing.T) {
+	t.Parallel()
 	_, err := newWorld(t, testenv.Log(t)).node(titles{}).RetryParked(t.Context(), &boardlogv1.RetryParkedRequest{BoardId: "nope"})
 	refused(t, err, refusal.BoardNotFound)
 }

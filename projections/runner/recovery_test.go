@@ -34,6 +34,7 @@ func TestWhatIsLostInTheMiddleOfABatchIsRebuilt(t *testing.T) {
 		"checkpoint": func(w *world) error { return w.database.Collection("boardlog.checkpoints").Drop(w.t.Context()) },
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w, applying, applied := mongoWorld(t), newGate(t), newGate(t)
 			n := w.start(titles{}, applying.at("apply"), applied.at("applied"))
 			n.agrees()
@@ -81,6 +82,7 @@ func TestARebuildOutlastsTheLossOfItsCollection(t *testing.T) {
 }
 
 func TestAProjectionFarBehindLoadsItsBoardsInOneScan(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, testenv.Log(t))
 	first := w.start(titles{})
 	w.put("early", "c", "title")

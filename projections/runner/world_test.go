@@ -110,8 +110,14 @@ func openMongo(t testing.TB, uri, database string) store.Store {
 
 func eachStore(t *testing.T, test func(*testing.T, *world)) {
 	t.Parallel()
-	t.Run("memory", func(t *testing.T) { test(t, newWorld(t, testenv.Log(t))) })
-	t.Run("mongo", func(t *testing.T) { test(t, mongoWorld(t)) })
+	t.Run("memory", func(t *testing.T) {
+		t.Parallel()
+		test(t, newWorld(t, testenv.Log(t)))
+	})
+	t.Run("mongo", func(t *testing.T) {
+		t.Parallel()
+		test(t, mongoWorld(t))
+	})
 }
 
 func check(t testing.TB, err error) {

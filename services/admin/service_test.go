@@ -32,6 +32,7 @@ func rebuild(t *testing.T, caller *servertest.Client, name string) (map[string]*
 }
 
 func TestRebuildFromANodeThatHoldsNoLease(t *testing.T) {
+	t.Parallel()
 	first := servertest.Start(t, servertest.WithNATS(testenv.StartNATS(t).URL()), servertest.WithMongo())
 	first.Operator.NewBoard(t, "b")
 	position := first.Operator.AddCards(t, "b", 3).GetPosition()
@@ -59,6 +60,7 @@ func TestRebuildFromANodeThatHoldsNoLease(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
+	t.Parallel()
 	server := servertest.Start(t)
 	user := server.NewUser(t, "user")
 	auditor := server.Operator.NewUser(t, "auditor", boardlogv1.ServerRole_SERVER_ROLE_AUDITOR)

@@ -13,6 +13,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/readmodel/documents"
+	"github.com/boardlog/boardlog/projections/cards"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -52,7 +53,7 @@ func TestTheLargestCardFitsADocumentAndAnAnswer(t *testing.T) {
 	}
 	r.create(t, "b", history.Events())
 
-	service, _ := r.project(t, mongoStore(t), 0)
+	service, _ := r.projectOnly(t, mongoStore(t), 0, cards.Projector{})
 	t.Logf("the document has %d bytes", len(r.stored(t, service, documents.Cards, 1)[0]))
 	card, err := service.GetCard(as(t, operator), &boardlogv1.GetCardRequest{BoardId: "b", CardId: "c"})
 	if err != nil || proto.Size(card) > 4<<20 || len(card.GetCard().GetLabels()) != limits.CardLabels.Max {
@@ -66,7 +67,7 @@ func TestTheLargestCardFitsADocumentAndAnAnswer(t *testing.T) {
 
 func TestLargeCardsAreFetchedAFewAtATimeAndAllFound(t *testing.T) {
 	t.Parallel()
-	const cards = 12
+	const cardCount = 12
 	r, history := newRig(t), board.NewHistory()
 	put := func(format string, args ...any) {
 		history.Add(board.ImportedEvent{
@@ -74,7 +75,7 @@ func TestLargeCardsAreFetchedAFewAtATimeAndAllFound(t *testing.T) {
 		})
 	}
 	put(`{"key":"board","board":{"name":"Large"}}`)
-	for i := range cards {
+	for i := range cardCount {
 		put(`{"key":"cards/c%d","card":{"title":"Large","listId":"l"}}`, i)
 		put(`{"key":"cards/c%d/checklists/k","checklist":{}}`, i)
 		put(`{"key":"cards/c%d/checklists/k/items/i","item":{"text":%q}}`, i, strings.Repeat("x", fetchBytes/4))
@@ -82,7 +83,7 @@ func TestLargeCardsAreFetchedAFewAtATimeAndAllFound(t *testing.T) {
 	r.create(t, "b", history.Events())
 
 	for _, documentStore := range []store.Store{mongoStore(t), store.NewMemory()} {
-		service, _ := r.project(t, documentStore, 0)
+		service, _ := r.projectOnly(t, documentStore, 0, cards.Projector{})
 		ctx := as(t, operator)
 		fetched, more, err := service.newCall(ctx, "").fetch(ctx, documents.Cards,
 			[]store.Query{{Sort: []string{"_id"}}}, nil, fetchSize)
@@ -100,7 +101,7 @@ func TestLargeCardsAreFetchedAFewAtATimeAndAllFound(t *testing.T) {
 				break
 			}
 		}
-		if found != cards {
+		if found != cardCount {
 			t.Errorf("found %d cards", found)
 		}
 	}

@@ -24,6 +24,7 @@ func (bare) Project(_ context.Context, batch projections.Batch) iter.Seq2[store.
 }
 
 func TestAnyProjectionsDocumentsAreAuthorizedByTheirBoard(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.do(t, "b", `{"createBoard":{"name":"Plans"}}`)
 	service, _ := r.projectOnly(t, mongoStore(t), 0, bare{})

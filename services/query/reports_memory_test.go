@@ -10,6 +10,7 @@ import (
 )
 
 func TestReportsWaitForMemory(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.do(t, "b", `{"createBoard":{"name":"b"}}, {"createList":{"listId":"l","name":"List"}}`)
 	service, _ := r.project(t, store.NewMemory(), 0)
