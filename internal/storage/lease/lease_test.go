@@ -219,10 +219,10 @@ func TestRepeatedLossesLengthenTheWaitForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := new(memory)
 		loser, rival := store.candidate("a"), store.candidate("b")
-		for _, factor := range []time.Duration{1, 2, 4, 8, 16, 16} {
+		for _, factor := range []int{1, 2, 4, 8, 16, 16} {
 			timed(t, rival.Seize, 0)
 			loser.NoteLoss()
-			timed(t, loser.Acquire, factor*timing.Expiry)
+			timed(t, loser.Acquire, time.Duration(factor)*timing.Expiry)
 		}
 		time.Sleep(time.Hour)
 		timed(t, rival.Seize, 0)
