@@ -9,8 +9,15 @@ issues:
   max-same-issues: 0
 
 formatters:
-  enable: [gofumpt, goimports]
+  enable: [gofumpt, goimports, golines]
+  exclusions:
+    generated: strict
   settings:
+    golines:
+      max-len: 140
+      tab-len: 4
+      reformat-tags: false
+      chain-split-dots: false
     goimports:
       local-prefixes: [github.com/boardlog/boardlog]
 

@@ -22,7 +22,7 @@ import (
 type Config struct {
 	// Role is the node's share of the work; all of it by default.
 	Role Role
-	// DataDir holds the embedded NATS server's files. It is not used with an outside server.
+	// DataDir holds the embedded NATS server's files. It is not used with an external server.
 	DataDir string
 	NATS    NATSConfig
 	// MongoURI names the MongoDB that holds the projections. If it is empty they are kept in
@@ -112,7 +112,7 @@ const (
 	RoleProjector Role = "projector"
 )
 
-// NATSConfig names an outside NATS server or cluster. With no URL, one is embedded.
+// NATSConfig names an external NATS server or cluster. With no URL, one is embedded.
 type NATSConfig struct {
 	// URL names one server, or several with commas between.
 	URL string
@@ -162,7 +162,7 @@ func (c Config) check() error {
 		return fmt.Errorf("the role %q must be all, api or projector", c.Role)
 	}
 	if c.Role != RoleAll && (c.NATS.URL == "" || c.MongoURI == "") {
-		return fmt.Errorf("a node in the %s role shares its work with others, so it needs an outside NATS and a MongoDB", c.Role)
+		return fmt.Errorf("a node in the %s role shares its work with others, so it needs an external NATS and a MongoDB", c.Role)
 	}
 	if !basePathForm.MatchString(c.BasePath) {
 		return fmt.Errorf("the base path %q must be a plain path, such as /boards", c.BasePath)

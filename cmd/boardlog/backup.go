@@ -74,7 +74,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Fill an empty data directory or NATS from a backup",
-		Long: `Restore a backup into the data directory, or with --nats into an outside NATS, before any
+		Long: `Restore a backup into the data directory, or with --nats into an external NATS, before any
 server has run there. A damaged file is refused before anything is written. If the restore is
 cut off, no server starts on what it left, and running it again starts over.
 
@@ -85,7 +85,7 @@ It reads the same variables as serve: --nats is BOARDLOG_NATS. The flag wins.`,
 	}
 	var into services.NATSConfig
 	flags := command.Flags()
-	flags.StringVar(&into.URL, "nats", "", "restore into the outside NATS at this `URL`")
+	flags.StringVar(&into.URL, "nats", "", "restore into the external NATS at this `URL`")
 	addNATSFlags(flags, &into)
 	completeNATS := addStreamFlags(flags, &into)
 	only := flags.Bool("check", false, "only check the file, and say what it holds")

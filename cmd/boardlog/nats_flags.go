@@ -6,7 +6,7 @@ import (
 	"github.com/boardlog/boardlog/services"
 )
 
-// addNATSFlags adds the flags that say how to reach an installation on an outside NATS, but for
+// addNATSFlags adds the flags that say how to reach an installation on an external NATS, but for
 // --nats itself.
 func addNATSFlags(flags *pflag.FlagSet, nats *services.NATSConfig) {
 	flags.StringVar(&nats.Credentials, "nats-credentials", "", "a NATS .creds `file`")
@@ -33,7 +33,7 @@ func checkNATS(nats services.NATSConfig) error {
 	case nats.Replicas < 0 || nats.Replicas > 5:
 		return usagef("--nats-replicas is %d, and NATS keeps from 1 to 5 copies", nats.Replicas)
 	case nats.URL == "" && nats != services.NATSConfig{Replicas: min(nats.Replicas, 1)}:
-		return usagef("the --nats-* flags are for an outside NATS server: name it with --nats")
+		return usagef("the --nats-* flags are for an external NATS server: name it with --nats")
 	case (nats.TLSCert == "") != (nats.TLSKey == ""):
 		return usagef("--nats-tls-cert and --nats-tls-key go together")
 	}

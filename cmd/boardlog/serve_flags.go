@@ -59,7 +59,7 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	flags.StringVar((*string)(&f.config.Role), "role", string(services.RoleAll), "this node's share of the work: all, api or projector")
 	flags.StringVar(&f.mongo, "mongo", "", "where the documents go: a MongoDB `URI`, local or memory; needed off loopback")
 	flags.StringVar(&f.config.MongoDatabase, "mongo-database", "", mongoDatabaseUsage)
-	flags.StringVar(&nats.URL, "nats", "", "the `URL` of an outside NATS server, or several with commas between")
+	flags.StringVar(&nats.URL, "nats", "", "the `URL` of an external NATS server, or several with commas between")
 	addNATSFlags(flags, nats)
 	completeNATS := addStreamFlags(flags, nats)
 	flags.Uint32Var(&f.cacheMiB, "cache-mib", defaults.CacheBytes>>20, "the memory for cached boards, in MiB")

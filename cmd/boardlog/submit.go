@@ -20,7 +20,7 @@ func (a *app) submitCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "submit BOARD [COMMANDS]",
 		Short: "Change a board with commands in JSON",
-		Long: `Send commands to a board as one request: all of them hold, or none. COMMANDS is JSON: an
+		Long: `Send commands to a board as one request: either all are applied, or none. COMMANDS is JSON: an
 object, an array of them, or one after another. Without it, they come from standard input.
 If the first is createBoard, BOARD is the new board's id.`,
 		Example: `  boardlog submit sample '{"moveCard": {"cardId": "move-me", "listId": "done"}}'

@@ -159,7 +159,8 @@ func parsePageToken(token string, points int) (lastKey string, pinned []api.Curs
 		return "", nil, malformed
 	}
 	for i := range pinned {
-		if pinned[i], err = api.ParseCursor(parts[i]); err != nil {
+		pinned[i], err = api.ParseCursor(parts[i])
+		if err != nil {
 			return "", nil, malformed
 		}
 	}

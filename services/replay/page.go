@@ -19,7 +19,8 @@ func (l loggedEvents) decode() ([]*boardlogv1.Event, error) {
 	events := make([]*boardlogv1.Event, len(l))
 	for i, encoded := range l {
 		var err error
-		if events[i], err = encoded.Decode(); err != nil {
+		events[i], err = encoded.Decode()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -34,7 +35,8 @@ func (l loggedEvents) blank(now *board.State) error {
 			return err
 		}
 		if blanked := now.Blank(event); blanked != event {
-			if l[i], err = eventlog.Encode(blanked); err != nil {
+			l[i], err = eventlog.Encode(blanked)
+			if err != nil {
 				return err
 			}
 		}

@@ -1,5 +1,5 @@
 // Package natsconn gives one connection to JetStream: to a server embedded in this process, which
-// flushes every write and locks its directory, or to an outside server or cluster.
+// flushes every write and locks its directory, or to an external server or cluster.
 //
 // Its reads report that a message is absent only when that is proven, and its writes stop before
 // the disk is full. While the connection is down, calls fail at once, and nothing is buffered.
@@ -37,7 +37,7 @@ const MaxFetch = 1000
 
 // Config says which NATS to use.
 type Config struct {
-	// URL names an outside server, or several with commas between. If it is empty, a server is
+	// URL names an external server, or several with commas between. If it is empty, a server is
 	// embedded, and stores under Dir.
 	URL string
 	Dir string
@@ -82,7 +82,7 @@ func Open(config Config) (*Conn, error) {
 			return nil, errors.New("the embedded NATS server keeps one copy; more replicas need an outside cluster")
 		}
 		if config.Namespace != "" || config.Domain != "" || config.MaxBytes != 0 {
-			return nil, errors.New("a namespace, a domain and a size limit are for an outside NATS server")
+			return nil, errors.New("a namespace, a domain and a size limit are for an external NATS server")
 		}
 		var err error
 		if conn.embedded, err = startEmbedded(config); err != nil {

@@ -24,7 +24,7 @@ const (
 	wholeReserve = math.MaxInt32
 )
 
-// space is where the streams are stored: the embedded server's disk, or an outside server's quota.
+// space is where the streams are stored: the embedded server's disk, or an external server's quota.
 // It keeps a reserve for essential writes.
 type space interface {
 	// free returns the bytes that ordinary writes may still take, if that is known.
@@ -61,7 +61,7 @@ type Monitor struct {
 }
 
 // Monitor puts the connection's writes under a Monitor. Call its Run. logStream is the stream whose
-// limits count. An outside server keeps the reserve as a message on reserveSubject, in reserveStream.
+// limits count. An external server keeps the reserve as a message on reserveSubject, in reserveStream.
 func (c *Conn) Monitor(ctx context.Context, logStream, reserveStream, reserveSubject string) *Monitor {
 	monitor := &Monitor{conn: c}
 	if c.embedded != nil {

@@ -17,7 +17,7 @@ const (
 	unlimited    = math.MaxInt64
 )
 
-// quota is an outside server's space. A client sees the limits of its account and streams, and
+// quota is an external server's space. A client sees the limits of its account and streams, and
 // ordinary writes stop a little short of those. It cannot see the server's own limit, so the
 // reserve for that is a message, which is purged when an essential write finds no room.
 type quota struct {

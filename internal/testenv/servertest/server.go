@@ -20,7 +20,7 @@ func WithMongo() Option {
 	return func(t testing.TB, config *services.Config) { config.MongoURI, config.MongoDatabase = testenv.Mongo(t) }
 }
 
-// WithNATS uses an outside NATS server, which several nodes can share.
+// WithNATS uses an external NATS server, which several nodes can share.
 func WithNATS(url string) Option {
 	return func(_ testing.TB, config *services.Config) { config.NATS.URL = url }
 }
