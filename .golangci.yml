@@ -9,15 +9,8 @@ issues:
   max-same-issues: 0
 
 formatters:
-  enable: [gofumpt, goimports, golines]
-  exclusions:
-    generated: strict
+  enable: [gofumpt, goimports]
   settings:
-    golines:
-      max-len: 140
-      tab-len: 4
-      reformat-tags: false
-      chain-split-dots: false
     goimports:
       local-prefixes: [github.com/boardlog/boardlog]
 

@@ -110,7 +110,12 @@ func (a audience) close() {
 
 // receiveWhile runs send, and returns once every subscriber has its next count events.
 // arrived may be nil.
-func (a audience) receiveWhile(ctx context.Context, count int, send func(context.Context) error, arrived func(n, event int, at time.Time)) error {
+func (a audience) receiveWhile(
+	ctx context.Context,
+	count int,
+	send func(context.Context) error,
+	arrived func(n, event int, at time.Time),
+) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for n, s := range a {
 		var note func(int, time.Time)

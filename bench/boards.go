@@ -82,7 +82,12 @@ func (s *server) addUsers(ctx context.Context) error {
 		}
 		s.users = append(s.users, u)
 	}
-	_, err := s.user(0).api.Workspace.SubmitWorkspace(ctx, &boardlogv1.SubmitWorkspaceRequest{WorkspaceId: workspaceID, Commands: teamCommands(s.users)})
+	_, err := s.user(
+		0,
+	).api.Workspace.SubmitWorkspace(
+		ctx,
+		&boardlogv1.SubmitWorkspaceRequest{WorkspaceId: workspaceID, Commands: teamCommands(s.users)},
+	)
 	return err
 }
 

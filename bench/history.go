@@ -120,7 +120,11 @@ type request struct {
 }
 
 func (h history) decide(ctx context.Context, users []*user, batches chan<- []request) error {
-	team, err := board.DecideWorkspace(board.Empty(), board.Request{Target: workspaceID, Caller: board.Caller{ID: users[0].ID}}, teamCommands(users))
+	team, err := board.DecideWorkspace(
+		board.Empty(),
+		board.Request{Target: workspaceID, Caller: board.Caller{ID: users[0].ID}},
+		teamCommands(users),
+	)
 	if err != nil {
 		return err
 	}
@@ -176,7 +180,9 @@ func (h history) next(state *board.State, random *rand.Rand) []*boardlogv1.Comma
 		}
 		command.Kind = &boardlogv1.Command_MoveCard{MoveCard: &boardlogv1.MoveCard{CardId: cardID(card), ListId: listID(list)}}
 	case draw < 6 && h.comments:
-		command.Kind = &boardlogv1.Command_AddComment{AddComment: &boardlogv1.AddComment{CardId: cardID(card), Text: "Done, but for one thing. " + newTitle()}}
+		command.Kind = &boardlogv1.Command_AddComment{
+			AddComment: &boardlogv1.AddComment{CardId: cardID(card), Text: "Done, but for one thing. " + newTitle()},
+		}
 	default:
 		command = renameCard(card)
 	}
@@ -189,7 +195,12 @@ func (h history) appendAll(ctx context.Context, log *eventlog.Log, boards *board
 		commits := make([]*eventlog.Commit, len(batch))
 		for i, r := range batch {
 			digest := sha256.Sum256([]byte(r.events[0].GetRequestId()))
-			commit, err := eventlog.NewCommit(r.key, heads[r.key], r.events, []*stored.Receipt{{FirstSeq: r.events[0].GetSeq(), Digest: digest[:16]}})
+			commit, err := eventlog.NewCommit(
+				r.key,
+				heads[r.key],
+				r.events,
+				[]*stored.Receipt{{FirstSeq: r.events[0].GetSeq(), Digest: digest[:16]}},
+			)
 			if err != nil {
 				return err
 			}

@@ -73,7 +73,13 @@ func (l line) rename(token, boardID string, card int) (*boardlogv1.Event, error)
 }
 
 // callRate has each caller make one call after another on its own line, and returns the calls a second.
-func (s *stage) callRate(ctx context.Context, to *process, callers int, span time.Duration, call func(on line, caller int) error) (float64, error) {
+func (s *stage) callRate(
+	ctx context.Context,
+	to *process,
+	callers int,
+	span time.Duration,
+	call func(on line, caller int) error,
+) (float64, error) {
 	var calls int
 	var took time.Duration
 	err := onLines(ctx, to, callers, func(lines []line) (err error) {

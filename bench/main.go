@@ -42,7 +42,10 @@ func main() {
 
 func printHelp() {
 	out := flag.CommandLine.Output()
-	fmt.Fprint(out, "Usage: go run . [FLAG...] [ROW...]\n\nA row may be a pattern, such as 'write-*'. With none, all but the extra ones run.\n\n")
+	fmt.Fprint(
+		out,
+		"Usage: go run . [FLAG...] [ROW...]\n\nA row may be a pattern, such as 'write-*'. With none, all but the extra ones run.\n\n",
+	)
 	for _, row := range rows {
 		if row.isExtra() {
 			fmt.Fprintf(out, "  %s (extra)\n", row.name)

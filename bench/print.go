@@ -55,12 +55,30 @@ func (r row) verdict(ratio float64) string {
 // printOutcomes prints a table, the figures that have no ratio, and then a JSON line for each result.
 func printOutcomes(to io.Writer, o options, outcomes []outcome) error {
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s %s/%s, %d CPUs, scale %v, median of %d\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), o.scale, o.runs)
+	fmt.Fprintf(
+		table,
+		"%s %s/%s, %d CPUs, scale %v, median of %d\n\n",
+		runtime.Version(),
+		runtime.GOOS,
+		runtime.GOARCH,
+		runtime.NumCPU(),
+		o.scale,
+		o.runs,
+	)
 	fmt.Fprintln(table, "row\tours\tbaseline\tunit\tratio\ttarget")
 	var all []result
 	for _, outcome := range outcomes {
 		for _, r := range outcome.results() {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%s\n", r.Name, rounded(r.Ours), rounded(r.Baseline), r.Unit, r.Ratio, outcome.row.verdict(r.Ratio))
+			fmt.Fprintf(
+				table,
+				"%s\t%s\t%s\t%s\t%.2f\t%s\n",
+				r.Name,
+				rounded(r.Ours),
+				rounded(r.Baseline),
+				r.Unit,
+				r.Ratio,
+				outcome.row.verdict(r.Ratio),
+			)
 			all = append(all, r)
 		}
 	}

@@ -163,7 +163,11 @@ func (a absence) readBare(ctx context.Context, passes ...numberReader) ([]time.D
 
 // consume reads the board's subject with an ordered consumer, whose pulls are large.
 func (a absence) consume(ctx context.Context, js jetstream.JetStream, seqsIn numberReader) error {
-	consumer, err := js.OrderedConsumer(ctx, logStream, jetstream.OrderedConsumerConfig{FilterSubjects: []string{boardSubjectPrefix + a.boardID}})
+	consumer, err := js.OrderedConsumer(
+		ctx,
+		logStream,
+		jetstream.OrderedConsumerConfig{FilterSubjects: []string{boardSubjectPrefix + a.boardID}},
+	)
 	if err != nil {
 		return err
 	}

@@ -127,7 +127,10 @@ func copyRawEvents(ctx context.Context, from *server, raw *mongo.Collection) (ma
 			return nil, err
 		}
 		card, at := event.GetCard(), event.GetTime().AsTime()
-		batch = append(batch, rawEvent{workspaceID, event.boardID, at, event.GetType(), event.GetActorId(), card.GetListId(), card.GetLabelIds()})
+		batch = append(
+			batch,
+			rawEvent{workspaceID, event.boardID, at, event.GetType(), event.GetActorId(), card.GetListId(), card.GetLabelIds()},
+		)
 		if event.GetType() == api.EventCardMoved {
 			want[card.GetListId()][monthOf(at)]++
 		}
@@ -137,7 +140,10 @@ func copyRawEvents(ctx context.Context, from *server, raw *mongo.Collection) (ma
 	}
 	var indexes []mongo.IndexModel
 	for _, criterion := range []string{"type", "actorId", "listId", "labelIds"} {
-		indexes = append(indexes, mongo.IndexModel{Keys: bson.D{{Key: "workspaceId", Value: 1}, {Key: criterion, Value: 1}, {Key: "time", Value: 1}}})
+		indexes = append(
+			indexes,
+			mongo.IndexModel{Keys: bson.D{{Key: "workspaceId", Value: 1}, {Key: criterion, Value: 1}, {Key: "time", Value: 1}}},
+		)
 	}
 	_, err := raw.Indexes().CreateMany(ctx, indexes)
 	return want, err

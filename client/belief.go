@@ -48,7 +48,9 @@ func sourceOf(command *boardlogv1.Command, key string) string {
 // applyOwn returns the record at key after a command, and may change the one it is given.
 func applyOwn(record *boardlogv1.Record, key string, command *boardlogv1.Command) *boardlogv1.Record {
 	if create := command.GetCreateCard(); create != nil && key == api.DescriptionKey(create.GetCardId()) {
-		return &boardlogv1.Record{Value: &boardlogv1.Record_Description{Description: &boardlogv1.Description{Text: create.GetDescription()}}}
+		return &boardlogv1.Record{
+			Value: &boardlogv1.Record_Description{Description: &boardlogv1.Description{Text: create.GetDescription()}},
+		}
 	}
 	declared := schema.CommandOf(command)
 	if schema.TargetKey(command) != key {

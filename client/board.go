@@ -137,7 +137,13 @@ func (m *mirror) receive(chunk *frame) error {
 			}
 		}
 	}
-	m.board = &Board{id: m.board.id, state: board.Restore(entries, cursor.Seq, time.Time{}), cursor: cursor, loaded: true, resetAt: m.resetAt}
+	m.board = &Board{
+		id:      m.board.id,
+		state:   board.Restore(entries, cursor.Seq, time.Time{}),
+		cursor:  cursor,
+		loaded:  true,
+		resetAt: m.resetAt,
+	}
 	m.resumable, m.receiving, m.received = true, false, nil
 	return nil
 }

@@ -53,7 +53,11 @@ func (c *Client) subscribe(ctx context.Context, topic topic) (*websocket.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	options := &websocket.DialOptions{HTTPClient: c.config.HTTPClient, HTTPHeader: http.Header{}, Subprotocols: []string{"boardlog.v1.proto"}}
+	options := &websocket.DialOptions{
+		HTTPClient:   c.config.HTTPClient,
+		HTTPHeader:   http.Header{},
+		Subprotocols: []string{"boardlog.v1.proto"},
+	}
 	if err := c.authorize(ctx, options.HTTPHeader); err != nil {
 		return nil, err
 	}

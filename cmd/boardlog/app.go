@@ -134,7 +134,12 @@ func (a *app) target(ctx context.Context, board remote.Board) (target, error) {
 
 // withZone adds --tz to a command that reads or prints times.
 func (a *app) withZone(command *cobra.Command, byDefault string) *cobra.Command {
-	command.Flags().StringVar(&a.zoneName, "tz", "", "read and print times in this `zone`, such as Europe/Berlin or local (default "+byDefault+")")
+	command.Flags().StringVar(
+		&a.zoneName,
+		"tz",
+		"",
+		"read and print times in this `zone`, such as Europe/Berlin or local (default "+byDefault+")",
+	)
 	return command
 }
 

@@ -33,8 +33,18 @@ and purged text is left out. FILE is checked as it arrives, and appears whole or
 		Example: "  boardlog backup monday.backup\n  boardlog backup - | gpg --encrypt -r ops -o monday.backup.gpg",
 	}
 	request := new(boardlogv1.BackupRequest)
-	command.Flags().BoolVar(&request.AcceptShortened, "accept-shortened", false, "take a history that has lost its last commits as it is, and a damaged account as disabled")
-	command.Flags().StringSliceVar(&request.Without, "without", nil, "leave out the boards or workspaces with these `ids`, such as one that is quarantined")
+	command.Flags().BoolVar(
+		&request.AcceptShortened,
+		"accept-shortened",
+		false,
+		"take a history that has lost its last commits as it is, and a damaged account as disabled",
+	)
+	command.Flags().StringSliceVar(
+		&request.Without,
+		"without",
+		nil,
+		"leave out the boards or workspaces with these `ids`, such as one that is quarantined",
+	)
 	return a.calling(command, func(ctx context.Context, args []string) error {
 		for _, id := range request.GetWithout() {
 			if !api.ValidID(id) {

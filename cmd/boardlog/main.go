@@ -53,7 +53,9 @@ func run(ctx context.Context, args []string, in process) int {
 		return exitInterrupted
 	}
 	if _, ok := errors.AsType[usageError](err); ok || !a.started && outputErr == nil {
-		a.complain(fmt.Errorf("%w\nRun `%s --help` for usage and examples.", err, command.CommandPath())) //nolint:staticcheck // It is the whole message.
+		a.complain(
+			fmt.Errorf("%w\nRun `%s --help` for usage and examples.", err, command.CommandPath()),
+		) //nolint:staticcheck // It is the whole message.
 		return exitUsage
 	}
 	a.complain(err)

@@ -55,7 +55,11 @@ USER is an id, an e-mail address or me; operators and auditors may also give a n
 			if err != nil {
 				return err
 			}
-			return a.submitOne(ctx, on, &boardlogv1.Command{Kind: &boardlogv1.Command_RemoveMember{RemoveMember: &boardlogv1.RemoveMember{UserId: userID}}})
+			return a.submitOne(
+				ctx,
+				on,
+				&boardlogv1.Command{Kind: &boardlogv1.Command_RemoveMember{RemoveMember: &boardlogv1.RemoveMember{UserId: userID}}},
+			)
 		}))
 }
 

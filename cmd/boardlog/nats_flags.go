@@ -13,7 +13,12 @@ func addNATSFlags(flags *pflag.FlagSet, nats *services.NATSConfig) {
 	flags.StringVar(&nats.TLSCA, "nats-tls-ca", "", "a PEM `file` with the authority that signed the NATS server's certificate")
 	flags.StringVar(&nats.TLSCert, "nats-tls-cert", "", "a PEM `file` with the certificate to show to NATS")
 	flags.StringVar(&nats.TLSKey, "nats-tls-key", "", "a PEM `file` with that certificate's key")
-	flags.StringVar(&nats.Namespace, "nats-namespace", "", "a `name` that keeps this installation apart from others on the same NATS account")
+	flags.StringVar(
+		&nats.Namespace,
+		"nats-namespace",
+		"",
+		"a `name` that keeps this installation apart from others on the same NATS account",
+	)
 	flags.StringVar(&nats.Domain, "nats-domain", "", "the JetStream `domain`, for a connection through a leaf node")
 }
 

@@ -46,7 +46,11 @@ type projectionRun struct {
 
 // projectionCommand completes a command that goes through a server or, given --nats or --mongo, straight to
 // those. If boardUsage is not empty, the command gets --board.
-func (a *app) projectionCommand(command *cobra.Command, boardUsage string, act func(ctx context.Context, run projectionRun, args []string) error) *cobra.Command {
+func (a *app) projectionCommand(
+	command *cobra.Command,
+	boardUsage string,
+	act func(ctx context.Context, run projectionRun, args []string) error,
+) *cobra.Command {
 	var (
 		config      standalone.Config
 		nats        services.NATSConfig
@@ -84,7 +88,13 @@ func (a *app) projectionCommand(command *cobra.Command, boardUsage string, act f
 	})
 }
 
-func (a *app) throughServer(ctx context.Context, command *cobra.Command, own *pflag.FlagSet, board string, run func(projectionRun) error) (err error) {
+func (a *app) throughServer(
+	ctx context.Context,
+	command *cobra.Command,
+	own *pflag.FlagSet,
+	board string,
+	run func(projectionRun) error,
+) (err error) {
 	own.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {
 			err = usagef("--%s is for working in this process, so it needs --nats and --mongo", flag.Name)
@@ -152,7 +162,11 @@ func (c adminClient) Status(ctx context.Context) ([]*boardlogv1.Projection, erro
 	return answer.GetProjections(), err
 }
 
-func (c adminClient) Rebuild(ctx context.Context, request *boardlogv1.RebuildRequest, report func(*boardlogv1.RebuildResponse) error) error {
+func (c adminClient) Rebuild(
+	ctx context.Context,
+	request *boardlogv1.RebuildRequest,
+	report func(*boardlogv1.RebuildResponse) error,
+) error {
 	stream, err := c.admin.Rebuild(ctx, request)
 	if err != nil {
 		return err

@@ -45,7 +45,9 @@ func (a *app) replayCommand() *cobra.Command {
 	flags.StringSliceVar(&f.types, "type", nil, "only these `types`, such as card.moved, or comment for all of its kind")
 	flags.StringVar(&f.since, "since", "", "only events from the start of this `time`")
 	flags.StringVar(&f.until, "until", "", "only events up to the end of this `time`")
-	cobra.CheckErr(command.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(schema.EventTypes(), cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(
+		command.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(schema.EventTypes(), cobra.ShellCompDirectiveNoFileComp)),
+	)
 	return a.onBoard(a.withZone(command, boardsZone), func(ctx context.Context, on target, _ []string) error {
 		err := a.replay(ctx, on, f)
 		if f.follow && ctx.Err() != nil {

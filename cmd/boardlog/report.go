@@ -188,8 +188,16 @@ func (a *app) reportFlow(ctx context.Context, on target, asked *boardlogv1.Count
 		return a.printReport(answer, flow.Rows())
 	}
 	periods := answer.GetPeriods()
-	fmt.Fprintf(a.out, "%s: %s finished from %s to %s.\n%s%s", on, terminal.Count(flow.Finished(), "card"), periods[0], periods[len(periods)-1],
-		wordIf(f.flow, "\n"+flow.Draw(f.width)), wordIf(f.times, "\n"+times.Draw(f.width)))
+	fmt.Fprintf(
+		a.out,
+		"%s: %s finished from %s to %s.\n%s%s",
+		on,
+		terminal.Count(flow.Finished(), "card"),
+		periods[0],
+		periods[len(periods)-1],
+		wordIf(f.flow, "\n"+flow.Draw(f.width)),
+		wordIf(f.times, "\n"+times.Draw(f.width)),
+	)
 	if flow.Finished() == 0 && len(done) == 0 {
 		a.note("A card counts as finished once it is marked complete. If your team moves it to a list instead, name that with --done.")
 	}

@@ -95,7 +95,10 @@ func listen(flags serveFlags, logger *slog.Logger) (net.Listener, error) {
 		return nil, usagef("--listen takes HOST:PORT, such as %s: %w", defaultListen, err)
 	}
 	if !address.IP.IsLoopback() && flags.mongo == "" {
-		return nil, usagef("--listen %s is not on loopback, so say where the documents go: add --mongo URI, --mongo local or --mongo memory", flags.listen)
+		return nil, usagef(
+			"--listen %s is not on loopback, so say where the documents go: add --mongo URI, --mongo local or --mongo memory",
+			flags.listen,
+		)
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
@@ -161,7 +164,10 @@ func (a *app) prepare(ctx context.Context, server *services.Server, url string, 
 	}
 	err = a.connection.Save(a.dataDir)
 	if errors.Is(err, syscall.ENOSPC) && a.connection.Token == previous.Token {
-		a.note("boardlog: warning: the disk is full, so the new address is not saved; set BOARDLOG_URL=%s for other commands", a.connection.URL)
+		a.note(
+			"boardlog: warning: the disk is full, so the new address is not saved; set BOARDLOG_URL=%s for other commands",
+			a.connection.URL,
+		)
 		return nil
 	}
 	return err

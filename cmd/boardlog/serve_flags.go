@@ -66,7 +66,12 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
 	flags.DurationVar(&f.config.SlowRequest, "slow-request", defaults.SlowRequest,
 		"log each request that takes this long, with its steps")
-	flags.DurationVar(&f.config.DrainDelay, "drain-delay", 0, "on SIGTERM, go on serving this long after failing /readyz, so that a proxy notices")
+	flags.DurationVar(
+		&f.config.DrainDelay,
+		"drain-delay",
+		0,
+		"on SIGTERM, go on serving this long after failing /readyz, so that a proxy notices",
+	)
 	flags.DurationVar(&f.config.DrainSpread, "drain-spread", 5*time.Second, "then end the streams over this long at most")
 	flags.BoolVar(&f.sample, "sample", false, "make a sample board on the first start, and print commands to try")
 	f.addWebFlags(flags)

@@ -16,9 +16,19 @@ func (f *serveFlags) addWebFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&config.PublicURL, "public-url", "", "the `URL` at which browsers find the server, if it is behind a proxy")
 	flags.StringVar(&config.BasePath, "base-path", "", "a `path` before every route, such as /boards")
 	flags.StringSliceVar(&config.AllowedOrigins, "allow-origin", nil, "other `origins` whose pages may call the API with a token")
-	flags.StringVar(&config.OIDC.Issuer, "oidc-issuer", "", "the `URL` of an OpenID Connect issuer; everyone who signs in there becomes a user")
+	flags.StringVar(
+		&config.OIDC.Issuer,
+		"oidc-issuer",
+		"",
+		"the `URL` of an OpenID Connect issuer; everyone who signs in there becomes a user",
+	)
 	flags.StringVar(&config.OIDC.ClientID, "oidc-client-id", "", "this server's client `id` there, for signing browsers in")
-	flags.StringVar(&config.OIDC.ClientSecret, "oidc-client-secret", "", "that client's `secret`, if it has one; best given by its variable")
+	flags.StringVar(
+		&config.OIDC.ClientSecret,
+		"oidc-client-secret",
+		"",
+		"that client's `secret`, if it has one; best given by its variable",
+	)
 	flags.StringVar(&config.OIDC.Audience, "oidc-audience", "", "the `audience` that a bearer JWT must name (default the client id)")
 	flags.DurationVar(&config.SessionLifetime, "session-lifetime", defaults.SessionLifetime,
 		"how long a browser stays signed in")

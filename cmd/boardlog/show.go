@@ -144,8 +144,15 @@ func (a *app) diffCommand() *cobra.Command {
 		if a.json {
 			return a.printJSON(diff)
 		}
-		return a.print(nil, "%s, from event %d to event %d: %s\n%s", on, remote.SeqOf(diff.GetFromCursor()), remote.SeqOf(diff.GetToCursor()),
-			terminal.Count(len(diff.GetChanges()), "difference"), terminal.Diff(diff.GetChanges(), on.names))
+		return a.print(
+			nil,
+			"%s, from event %d to event %d: %s\n%s",
+			on,
+			remote.SeqOf(diff.GetFromCursor()),
+			remote.SeqOf(diff.GetToCursor()),
+			terminal.Count(len(diff.GetChanges()), "difference"),
+			terminal.Diff(diff.GetChanges(), on.names),
+		)
 	})
 }
 

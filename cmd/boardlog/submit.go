@@ -75,7 +75,12 @@ func (a *app) submit(ctx context.Context, on target, request *boardlogv1.SubmitR
 	request.BoardId = on.ID
 	answer, err := a.client.Board.Submit(ctx, request)
 	if refused := api.RefusalOf(err); refused != nil && refused.CommandIndex != nil && len(request.GetCommands()) > 1 {
-		return fmt.Errorf("command %d of %d was refused, so nothing changed: %w", refused.GetCommandIndex()+1, len(request.GetCommands()), err)
+		return fmt.Errorf(
+			"command %d of %d was refused, so nothing changed: %w",
+			refused.GetCommandIndex()+1,
+			len(request.GetCommands()),
+			err,
+		)
 	}
 	if err == nil {
 		err = a.printOutcome(on, answer, answer.GetEvents())

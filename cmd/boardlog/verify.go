@@ -26,7 +26,12 @@ have been repaired, 3 if a difference is left, and 1 if the check could not be f
   boardlog verify --nats nats://nats:4222 --mongo mongodb://mongo:27017 --json`,
 	}
 	var request boardlogv1.VerifyRequest
-	command.Flags().BoolVar(&request.Repair, "repair", false, "delete wrong snapshots, write wrong documents again, retry parked boards, and disable damaged accounts")
+	command.Flags().BoolVar(
+		&request.Repair,
+		"repair",
+		false,
+		"delete wrong snapshots, write wrong documents again, retry parked boards, and disable damaged accounts",
+	)
 	return a.projectionCommand(command, "check only this `board`", func(ctx context.Context, run projectionRun, _ []string) error {
 		request.BoardId = run.boardID
 		if request.GetRepair() {
@@ -58,7 +63,13 @@ have been repaired, 3 if a difference is left, and 1 if the check could not be f
 		case last.GetFound() == last.GetRepaired():
 			return nil
 		case request.GetRepair():
-			return exitError{fmt.Errorf("%s could not be repaired: a fault in the log needs a backup, and a failing projector needs a fixed build", left), exitDiffers}
+			return exitError{
+				fmt.Errorf(
+					"%s could not be repaired: a fault in the log needs a backup, and a failing projector needs a fixed build",
+					left,
+				),
+				exitDiffers,
+			}
 		default:
 			return exitError{fmt.Errorf("found %s; --repair fixes accounts, snapshots and documents. "+
 				"If a board's history is damaged, back up now with --without: a crash of NATS could lose more", left), exitDiffers}

@@ -64,7 +64,10 @@ func (a *app) onWorkspace(use, short, exampleArgs string, act func(ctx context.C
 }
 
 func (a *app) changeWorkspace(ctx context.Context, id string, command *boardlogv1.WorkspaceCommand) error {
-	answer, err := a.client.Workspace.SubmitWorkspace(ctx, &boardlogv1.SubmitWorkspaceRequest{WorkspaceId: id, Commands: []*boardlogv1.WorkspaceCommand{command}})
+	answer, err := a.client.Workspace.SubmitWorkspace(
+		ctx,
+		&boardlogv1.SubmitWorkspaceRequest{WorkspaceId: id, Commands: []*boardlogv1.WorkspaceCommand{command}},
+	)
 	if err != nil {
 		return err
 	}
@@ -91,7 +94,11 @@ func (a *app) workspaceCreateCommand() *cobra.Command {
 	id := command.Flags().String("id", "", "the workspace's `id` (default a random one)")
 	return a.calling(command, func(ctx context.Context, args []string) error {
 		create := &boardlogv1.CreateWorkspace{Name: args[0]}
-		return a.changeWorkspace(ctx, *id, &boardlogv1.WorkspaceCommand{Kind: &boardlogv1.WorkspaceCommand_CreateWorkspace{CreateWorkspace: create}})
+		return a.changeWorkspace(
+			ctx,
+			*id,
+			&boardlogv1.WorkspaceCommand{Kind: &boardlogv1.WorkspaceCommand_CreateWorkspace{CreateWorkspace: create}},
+		)
 	})
 }
 
@@ -117,19 +124,28 @@ func (a *app) workspaceTransferCommand() *cobra.Command {
 		Short:   "Move a board to a workspace",
 		Example: "  boardlog workspace transfer sample Platform --visibility workspace\n  boardlog workspace transfer sample me",
 	}
-	visibility := command.Flags().String("visibility", "", "who then sees the board besides its members (`private|workspace`; default as before)")
+	visibility := command.Flags().String(
+		"visibility",
+		"",
+		"who then sees the board besides its members (`private|workspace`; default as before)",
+	)
 	return a.onBoard(command, func(ctx context.Context, on target, args []string) error {
 		id, err := a.client.FindWorkspace(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		commands := []*boardlogv1.Command{{Kind: &boardlogv1.Command_TransferBoard{TransferBoard: &boardlogv1.TransferBoard{WorkspaceId: id}}}}
+		commands := []*boardlogv1.Command{
+			{Kind: &boardlogv1.Command_TransferBoard{TransferBoard: &boardlogv1.TransferBoard{WorkspaceId: id}}},
+		}
 		if *visibility != "" {
 			chosen, err := enumOf[boardlogv1.Visibility]("--visibility", *visibility, boardlogv1.Visibility_name)
 			if err != nil {
 				return err
 			}
-			commands = append(commands, &boardlogv1.Command{Kind: &boardlogv1.Command_UpdateBoard{UpdateBoard: &boardlogv1.UpdateBoard{Visibility: &chosen}}})
+			commands = append(
+				commands,
+				&boardlogv1.Command{Kind: &boardlogv1.Command_UpdateBoard{UpdateBoard: &boardlogv1.UpdateBoard{Visibility: &chosen}}},
+			)
 		}
 		return a.submit(ctx, on, &boardlogv1.SubmitRequest{Commands: commands})
 	})

@@ -35,7 +35,11 @@ func (s Service) CopyBoard(ctx context.Context, request *boardlogv1.CopyBoardReq
 	return response, err
 }
 
-func (s Service) copyOf(ctx context.Context, source boardcache.View, request *boardlogv1.CopyBoardRequest) (*boardlogv1.CopyBoardResponse, error) {
+func (s Service) copyOf(
+	ctx context.Context,
+	source boardcache.View,
+	request *boardlogv1.CopyBoardRequest,
+) (*boardlogv1.CopyBoardResponse, error) {
 	if source.Head.Seq == 0 {
 		return nil, refusal.New(refusal.Invalid, "the board did not exist yet at that point; choose a later one")
 	}

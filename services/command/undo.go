@@ -88,7 +88,12 @@ func (u *undone) note(event *boardlogv1.Event) {
 	}
 }
 
-func (s Service) findTarget(ctx context.Context, write *pendingWrite, view boardcache.View, undo *boardlogv1.Undo) (target board.Undone, err error) {
+func (s Service) findTarget(
+	ctx context.Context,
+	write *pendingWrite,
+	view boardcache.View,
+	undo *boardlogv1.Undo,
+) (target board.Undone, err error) {
 	if requestID := undo.GetRequestId(); requestID != "" {
 		// The zero cursor looks through the whole history, however old the request is.
 		request := dedup.Request{Key: write.key, ActorID: write.user.GetId(), ID: requestID, Since: &api.Cursor{}}

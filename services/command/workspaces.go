@@ -16,7 +16,10 @@ import (
 )
 
 // SubmitWorkspace implements WorkspaceService.
-func (s Service) SubmitWorkspace(ctx context.Context, request *boardlogv1.SubmitWorkspaceRequest) (*boardlogv1.SubmitWorkspaceResponse, error) {
+func (s Service) SubmitWorkspace(
+	ctx context.Context,
+	request *boardlogv1.SubmitWorkspaceRequest,
+) (*boardlogv1.SubmitWorkspaceResponse, error) {
 	commands := request.GetCommands()
 	if err := limits.RequestCommands.Check(len(commands)); err != nil {
 		return nil, err

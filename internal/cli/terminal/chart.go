@@ -111,7 +111,10 @@ func ParseDates(text string, now time.Time) (first, last string, err error) {
 	}
 	span, err := ParseTime(text, now)
 	if err != nil {
-		return "", "", fmt.Errorf("%q is not a date: write 2026-03-01, 2026-03, 2026, today, yesterday, or how long ago, such as 30d or 4w", text)
+		return "", "", fmt.Errorf(
+			"%q is not a date: write 2026-03-01, 2026-03, 2026, today, yesterday, or how long ago, such as 30d or 4w",
+			text,
+		)
 	}
 	date := span.First.In(now.Location()).Format(time.DateOnly)
 	return date, date, nil

@@ -34,8 +34,11 @@ func Explain(err error, refused *boardlogv1.Refusal, url string) string {
 		text = strings.Replace(text, wire.Error(), said, 1)
 	}
 	for _, conflict := range refused.GetConflicts() {
-		advice = append(advice, fmt.Sprintf("%s: was %s, is now %s, and you wanted %s", Clean(strings.TrimSpace(conflict.GetKey()+" "+conflict.GetField())),
-			Quote(conflict.GetBase()), Quote(conflict.GetCurrent()), Quote(conflict.GetProposed())))
+		advice = append(
+			advice,
+			fmt.Sprintf("%s: was %s, is now %s, and you wanted %s", Clean(strings.TrimSpace(conflict.GetKey()+" "+conflict.GetField())),
+				Quote(conflict.GetBase()), Quote(conflict.GetCurrent()), Quote(conflict.GetProposed())),
+		)
 	}
 	if step, ok := nextSteps[refused.GetReason()]; ok {
 		advice = append(advice, step)

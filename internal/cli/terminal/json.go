@@ -47,7 +47,9 @@ func JSON(value any) ([]byte, error) {
 
 // ReadCommands reads commands as JSON: objects, or arrays of them, one after another.
 func ReadCommands(input io.Reader) ([]*boardlogv1.Command, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), int64(limits.RequestBytes.Max)+1))
+	text, err := io.ReadAll(
+		io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), int64(limits.RequestBytes.Max)+1),
+	)
 	if err != nil {
 		return nil, fmt.Errorf("read the commands: %w", err)
 	}

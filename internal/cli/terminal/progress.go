@@ -35,7 +35,14 @@ func (p *Progress) Show(step *boardlogv1.RebuildResponse) {
 		if step.GetDocumentsChanging() > 0 {
 			changing = fmt.Sprintf(", and %d changed too often to tell", step.GetDocumentsChanging())
 		}
-		p.conclude("%s: a rebuild from %s would change %d of %s%s\n", name, events, p.differing, Count(step.GetDocumentsCompared(), "document"), changing)
+		p.conclude(
+			"%s: a rebuild from %s would change %d of %s%s\n",
+			name,
+			events,
+			p.differing,
+			Count(step.GetDocumentsCompared(), "document"),
+			changing,
+		)
 	case step.GetDone() && p.Verb == "reverted":
 		p.conclude("%s: reverted to generation %s\n", name, Clean(step.GetGeneration()))
 	case step.GetDone():

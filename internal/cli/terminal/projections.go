@@ -27,7 +27,13 @@ func Projections(all []*boardlogv1.Projection) string {
 				Count(building.GetLag(), "commit"), describeThrottle(projection.GetJob()))
 		}
 		if previous := projection.GetPrevious(); previous != nil {
-			fmt.Fprintf(&notes, "%s: can revert to %s until %s\n", name, Clean(previous.GetId()), Time(projection.GetPreviousKeptUntil(), time.UTC))
+			fmt.Fprintf(
+				&notes,
+				"%s: can revert to %s until %s\n",
+				name,
+				Clean(previous.GetId()),
+				Time(projection.GetPreviousKeptUntil(), time.UTC),
+			)
 		}
 		for _, parked := range live.GetParked() {
 			fmt.Fprintf(&notes, "%s: %s\n", name, describeParked(parked))

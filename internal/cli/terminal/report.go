@@ -31,7 +31,8 @@ func (c Counts) Draw(width int) string {
 	if divided && !grouped {
 		buckets = withGaps(buckets)
 	}
-	onBoards := c.Request.GetWorkspaceId() != "" && slices.ContainsFunc(buckets, func(b *boardlogv1.Bucket) bool { return b.GetBoardId() != "" })
+	onBoards := c.Request.GetWorkspaceId() != "" &&
+		slices.ContainsFunc(buckets, func(b *boardlogv1.Bucket) bool { return b.GetBoardId() != "" })
 	cells := func(period, group, board, count string) []string {
 		return slices.Concat(cellIf(divided, period), cellIf(grouped, group), cellIf(onBoards, board), []string{count})
 	}
@@ -90,7 +91,13 @@ func (f Flow) Draw(width int) string {
 		for _, list := range f.GetLists() {
 			cards = append(cards, uint64(list.GetCards()[i]))
 		}
-		rows, parts = append(rows, []string{period, under("FINISHED", f.GetThroughput()[i]), under("CARDS", sumOf(cards))}), append(parts, cards)
+		rows, parts = append(
+			rows,
+			[]string{period, under("FINISHED", f.GetThroughput()[i]), under("CARDS", sumOf(cards))},
+		), append(
+			parts,
+			cards,
+		)
 	}
 	for i, list := range f.GetLists() {
 		key = append(key, []string{shade(i), Fit(nameOfList(list), nameWidth), under("CARDS AT THE END", list.GetCards()[len(rows)-1])})
@@ -126,7 +133,10 @@ func (t Times) Draw(width int) string {
 	var rows [][]string
 	var parts [][]uint64
 	add := func(name string, d *boardlogv1.Durations) {
-		rows = append(rows, []string{name, under("CARDS", d.GetCount()), length(d.GetP50()), length(d.GetP85()), length(d.GetP95()), length(d.GetMax())})
+		rows = append(
+			rows,
+			[]string{name, under("CARDS", d.GetCount()), length(d.GetP50()), length(d.GetP85()), length(d.GetP95()), length(d.GetMax())},
+		)
 		parts = append(parts, []uint64{uint64(d.GetP50().GetSeconds())})
 	}
 	for _, list := range t.GetLists() {

@@ -92,7 +92,6 @@ func TestEveryTypeOfEventIsTold(t *testing.T) {
 		events = append(events, event)
 	}
 	checkGolden(t, "story.txt", narrate(events, ""))
-
 }
 
 func TestEverySentenceUsesKnownPlaceholders(t *testing.T) {

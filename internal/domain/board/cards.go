@@ -70,10 +70,12 @@ func (tx *transaction) updateCard(command *boardlogv1.UpdateCard) error {
 	}
 	card, base := record.GetCard(), orEmpty(command.GetBase())
 	set(u, "title", &card.Title, command.Title, base.Title)
-	if err := u.setDate("start", &card.Start, date{command.GetStart(), command.GetClearStart()}, date{base.GetStart(), base.GetNoStart()}); err != nil {
+	start := date{command.GetStart(), command.GetClearStart()}
+	if err := u.setDate("start", &card.Start, start, date{base.GetStart(), base.GetNoStart()}); err != nil {
 		return err
 	}
-	if err := u.setDate("due", &card.Due, date{command.GetDue(), command.GetClearDue()}, date{base.GetDue(), base.GetNoDue()}); err != nil {
+	due := date{command.GetDue(), command.GetClearDue()}
+	if err := u.setDate("due", &card.Due, due, date{base.GetDue(), base.GetNoDue()}); err != nil {
 		return err
 	}
 	u.checkFlag("done", card.GetDone(), command.Done, base.Done)
@@ -167,7 +169,10 @@ func withoutID(ids []string, id string) []string {
 }
 
 func descriptionRecord(cardID, text string) *boardlogv1.Record {
-	return &boardlogv1.Record{Key: api.DescriptionKey(cardID), Value: &boardlogv1.Record_Description{Description: &boardlogv1.Description{Text: text}}}
+	return &boardlogv1.Record{
+		Key:   api.DescriptionKey(cardID),
+		Value: &boardlogv1.Record_Description{Description: &boardlogv1.Description{Text: text}},
+	}
 }
 
 func (tx *transaction) editDescription(command *boardlogv1.EditDescription) error {

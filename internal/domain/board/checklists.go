@@ -50,7 +50,12 @@ func (tx *transaction) addItem(command *boardlogv1.AddItem) error {
 	if err := tx.requireItemAssignable(command.GetAssigneeId(), nil); err != nil {
 		return err
 	}
-	item := &boardlogv1.ChecklistItem{Text: command.GetText(), Done: command.GetDone(), Due: command.GetDue(), AssigneeId: command.GetAssigneeId()}
+	item := &boardlogv1.ChecklistItem{
+		Text:       command.GetText(),
+		Done:       command.GetDone(),
+		Due:        command.GetDue(),
+		AssigneeId: command.GetAssigneeId(),
+	}
 	return tx.putAt(api.EventItemAdded, &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Item{Item: item}},
 		placement{command.GetAfterItemId(), command.GetBeforeItemId(), command.GetFirst()})
 }

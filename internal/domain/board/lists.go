@@ -59,6 +59,12 @@ func (tx *transaction) deleteList(command *boardlogv1.DeleteList) error {
 }
 
 func errListNotEmpty(key string, card *boardlogv1.Record) error {
-	return refusal.New(refusal.NotEmpty, "%s still holds cards, counting archived ones; move or delete them, or archive the list", describe(key)).
-		WithCurrent(card)
+	return refusal.New(
+		refusal.NotEmpty,
+		"%s still holds cards, counting archived ones; move or delete them, or archive the list",
+		describe(key),
+	).
+		WithCurrent(
+			card,
+		)
 }

@@ -17,7 +17,11 @@ func (s *State) Misfit(event *boardlogv1.Event) error {
 	}
 	for _, change := range event.GetChanges() {
 		if !s.precedes(event, change) {
-			return fmt.Errorf("event %d changes %s from a record that the events before it did not leave there", event.GetSeq(), change.GetKey())
+			return fmt.Errorf(
+				"event %d changes %s from a record that the events before it did not leave there",
+				event.GetSeq(),
+				change.GetKey(),
+			)
 		}
 	}
 	return nil

@@ -50,7 +50,10 @@ func (tx *transaction) handOver(to *transaction, cardID, listID string, rank fun
 	if err := rank(records[0]); err != nil {
 		return err
 	}
-	note := &boardlogv1.Record{Key: api.MovedCardKey(cardID), Value: &boardlogv1.Record_MovedCard{MovedCard: &boardlogv1.MovedCard{BoardId: to.id}}}
+	note := &boardlogv1.Record{
+		Key:   api.MovedCardKey(cardID),
+		Value: &boardlogv1.Record_MovedCard{MovedCard: &boardlogv1.MovedCard{BoardId: to.id}},
+	}
 	if err := tx.emit(api.EventCardMovedOut, cardID, append(tx.state.removing(key), tx.state.putting(note)...)); err != nil {
 		return err
 	}

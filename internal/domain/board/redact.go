@@ -78,7 +78,10 @@ func (s *State) touchesRedacted(event *boardlogv1.Event) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(event.GetChanges(), func(change *boardlogv1.Change) bool { return s.redacts(change.GetKey(), event.GetSeq()) })
+	return slices.ContainsFunc(
+		event.GetChanges(),
+		func(change *boardlogv1.Change) bool { return s.redacts(change.GetKey(), event.GetSeq()) },
+	)
 }
 
 // contextTexts yields each text that a card context repeats, with the key of the record it is from.

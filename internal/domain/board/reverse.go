@@ -116,7 +116,12 @@ func (u *undoing) requireHolder(record *boardlogv1.Record) error {
 }
 
 func errHolderGone(key, holder string) error {
-	return refusal.New(refusal.NotUndoable, "%s cannot go back, since %s has been deleted; undo that first", describe(key), describe(holder))
+	return refusal.New(
+		refusal.NotUndoable,
+		"%s cannot go back, since %s has been deleted; undo that first",
+		describe(key),
+		describe(holder),
+	)
 }
 
 // settleRanks keeps the records that return to a place from sharing a rank with one that came since.

@@ -84,7 +84,14 @@ func (u *update) err(key string) error {
 	} else if names != "" && !isOneValue {
 		what = fmt.Sprintf("the %s of %s", names, what)
 	}
-	refused := refusal.New(refusal.Conflict, "someone has %s %s since; start again from the current value", verb, what).WithCurrent(u.current)
+	refused := refusal.New(
+		refusal.Conflict,
+		"someone has %s %s since; start again from the current value",
+		verb,
+		what,
+	).WithCurrent(
+		u.current,
+	)
 	refused.Detail.Conflicts = u.conflicts
 	return refused
 }

@@ -43,7 +43,10 @@ func (tx *transaction) createWorkspace(command *boardlogv1.CreateWorkspace) erro
 	if tx.state.seq > 0 {
 		return refusal.New(refusal.IDTaken, "workspace id %q is taken; choose another", tx.id)
 	}
-	record := &boardlogv1.Record{Key: api.WorkspaceKey, Value: &boardlogv1.Record_Workspace{Workspace: &boardlogv1.Workspace{Name: command.GetName()}}}
+	record := &boardlogv1.Record{
+		Key:   api.WorkspaceKey,
+		Value: &boardlogv1.Record_Workspace{Workspace: &boardlogv1.Workspace{Name: command.GetName()}},
+	}
 	return tx.emit(api.EventWorkspaceCreated, "", tx.state.putting(record, memberRecord(tx.caller().ID, admin)))
 }
 

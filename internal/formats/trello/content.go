@@ -73,7 +73,8 @@ func (c *conversion) planAttachments(on placed) {
 
 func isLink(address string) bool {
 	parsed, err := url.Parse(address)
-	return err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Host != "" && len(address) <= limits.NameCharacters.Max
+	return err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Host != "" &&
+		len(address) <= limits.NameCharacters.Max
 }
 
 // checklistsByCard groups the board's array of checklists by Trello's id of their card.
@@ -133,6 +134,11 @@ func (c *conversion) planItem(on placed, source *checkItem, key, rank string, ad
 	ticked := c.actions.latest[topic{"updateCheckItemStateOnCard", on.source.ID, source.ID}]
 	if item.GetDone() && ticked != nil && ticked.Data.CheckItem.State != "incomplete" {
 		item.Done = false
-		c.plan.add(c.use(ticked).notBefore(added.at), api.EventItemChecked, key, func(record *boardlogv1.Record) { record.GetItem().Done = true })
+		c.plan.add(
+			c.use(ticked).notBefore(added.at),
+			api.EventItemChecked,
+			key,
+			func(record *boardlogv1.Record) { record.GetItem().Done = true },
+		)
 	}
 }

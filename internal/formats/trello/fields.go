@@ -54,7 +54,10 @@ func (c *conversion) options(fieldKey string, sources []option, optionIDs map[st
 	for _, source := range sources {
 		if key, ok := c.claim(fieldKey+"/", source.ID, source.Value.Text); ok {
 			optionIDs[source.ID] = api.IDOf(key)
-			options = append(options, &boardlogv1.FieldOption{Id: api.IDOf(key), Name: c.name(source.Value.Text), Color: c.color(source.Color)})
+			options = append(
+				options,
+				&boardlogv1.FieldOption{Id: api.IDOf(key), Name: c.name(source.Value.Text), Color: c.color(source.Color)},
+			)
 		}
 	}
 	return options

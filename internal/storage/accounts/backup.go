@@ -16,7 +16,9 @@ import (
 // entry it calls accept with a description and, unless that fails, gives what a repair would store.
 func (s *Store) Backup(ctx context.Context, accept func(fault string) error, take func(*stored.BackupEntry) error) error {
 	takeIndex := func(key, userID string) error {
-		return take(&stored.BackupEntry{Kind: &stored.BackupEntry_UserIndex{UserIndex: &stored.BackupValue{Key: key, Value: []byte(userID)}}})
+		return take(
+			&stored.BackupEntry{Kind: &stored.BackupEntry_UserIndex{UserIndex: &stored.BackupValue{Key: key, Value: []byte(userID)}}},
+		)
 	}
 	err := s.survey(ctx, visitor{
 		account: func(userID string, account *stored.Account, damaged bool) error {

@@ -43,7 +43,11 @@ func (m *meter) reserve(ctx context.Context, bytes int) error {
 // meteredLog is the log as the cache reads it: under a meter, each read first waits for room.
 type meteredLog struct{ *eventlog.Log }
 
-func (l meteredLog) LoadSnapshot(ctx context.Context, key eventlog.Key, name eventlog.SnapshotName) ([]*stored.SnapshotPart, eventlog.Mark, error) {
+func (l meteredLog) LoadSnapshot(
+	ctx context.Context,
+	key eventlog.Key,
+	name eventlog.SnapshotName,
+) ([]*stored.SnapshotPart, eventlog.Mark, error) {
 	if m, ok := ctx.Value(meterKey{}).(*meter); ok {
 		parts, err := l.SnapshotParts(ctx, key, name)
 		if err != nil {

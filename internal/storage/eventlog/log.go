@@ -83,13 +83,21 @@ func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, 
 		return nil, err
 	}
 	if config := snapshots.CachedInfo().Config; !config.AllowRollup || config.MaxMsgsPerSubject > 0 {
-		return nil, fmt.Errorf("stream %s must allow rollups and have no limit for each subject: change or delete it, as it is only a cache", names.snapshots)
+		return nil, fmt.Errorf(
+			"stream %s must allow rollups and have no limit for each subject: change or delete it, as it is only a cache",
+			names.snapshots,
+		)
 	}
 	if _, err := conn.EnsureStream(ctx, names.headsConfig(), headsUse); err != nil {
 		return nil, err
 	}
 	log := &Log{
-		conn: conn, names: names, snapshots: snapshots, logger: logger, coldReads: make(chan struct{}, defaultColdReads), metrics: newMetrics(),
+		conn:      conn,
+		names:     names,
+		snapshots: snapshots,
+		logger:    logger,
+		coldReads: make(chan struct{}, defaultColdReads),
+		metrics:   newMetrics(),
 	}
 	log.groupCommitter = newGroupCommitter(log.publish)
 	log.id.Store(config.Metadata[idMetadata])

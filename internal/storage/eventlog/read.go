@@ -118,7 +118,8 @@ func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark) ([]*Co
 func (l *Log) fetch(ctx context.Context, key Key, after, count uint64, maxBytes int) ([]*Commit, error) {
 	var commits []*Commit
 	batch := natsconn.Batch{Stream: l.names.log, Subject: l.filter(key), From: after + 1, Count: int(count), MaxBytes: maxBytes}
-	if err := l.conn.Fetch(ctx, batch, func(message *jetstream.RawStreamMsg) { commits = append(commits, l.names.parse(message)) }); err != nil {
+	collect := func(message *jetstream.RawStreamMsg) { commits = append(commits, l.names.parse(message)) }
+	if err := l.conn.Fetch(ctx, batch, collect); err != nil {
 		return nil, err
 	}
 	if len(commits) > 0 {

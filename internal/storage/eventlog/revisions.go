@@ -112,7 +112,11 @@ func (r *Revisions) message(id string, revision Revision) *nats.Msg {
 	if revision.Erased {
 		state = stateErased
 	}
-	return &nats.Msg{Subject: r.prefix + id, Header: nats.Header{}, Data: fmt.Appendf(nil, revisionForm, r.log.ID(), revision.Number, state)}
+	return &nats.Msg{
+		Subject: r.prefix + id,
+		Header:  nats.Header{},
+		Data:    fmt.Appendf(nil, revisionForm, r.log.ID(), revision.Number, state),
+	}
 }
 
 // IDs returns every entry that has a high-water mark.

@@ -64,7 +64,13 @@ func (l *Log) SaveSnapshot(ctx context.Context, key Key, name SnapshotName, at M
 			return err
 		}
 		message := &nats.Msg{
-			Subject: l.names.snapshotSubject(key, name, i), Data: body, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
+			Subject: l.names.snapshotSubject(
+				key,
+				name,
+				i,
+			),
+			Data:   body,
+			Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
 		}
 		if err := l.store(ctx, message); err != nil {
 			return err

@@ -54,7 +54,9 @@ func (l *Log) StoredAfter(ctx context.Context, streamSeq uint64) (time.Time, err
 // an empty log.
 func OpenExisting(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, error) {
 	if _, err := conn.JetStream.Stream(ctx, namesIn(conn).log); errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, errors.New("this NATS server has no log: name the server and the namespace that `boardlog serve` uses, after that has started once")
+		return nil, errors.New(
+			"this NATS server has no log: name the server and the namespace that `boardlog serve` uses, after that has started once",
+		)
 	}
 	return Open(ctx, conn, logger)
 }

@@ -42,8 +42,13 @@ func (d *Damaged) Error() string {
 func IsDamaged(err error) bool { return errors.As(err, new(*Damaged)) }
 
 func unreadable(stream, subject string, cause error) error {
-	return refusal.New(refusal.Unavailable, "the store cannot read what it holds; try again, and have an operator look at NATS and its disk").
-		WithCause(fmt.Errorf("stream %s, subject %s: %w", stream, subject, cause))
+	return refusal.New(
+		refusal.Unavailable,
+		"the store cannot read what it holds; try again, and have an operator look at NATS and its disk",
+	).
+		WithCause(
+			fmt.Errorf("stream %s, subject %s: %w", stream, subject, cause),
+		)
 }
 
 var errCounted = errors.New("NATS counts a message that it does not return")

@@ -79,7 +79,14 @@ func (c *Conn) fetchByConsumer(ctx context.Context, batch Batch, visit func(*jet
 		if notStored != nil { // It is the status that ends the pull.
 			break
 		}
-		visit(&jetstream.RawStreamMsg{Subject: message.Subject, Sequence: metadata.Sequence.Stream, Header: message.Header, Data: message.Data})
+		visit(
+			&jetstream.RawStreamMsg{
+				Subject:  message.Subject,
+				Sequence: metadata.Sequence.Stream,
+				Header:   message.Header,
+				Data:     message.Data,
+			},
+		)
 	}
 	return err
 }

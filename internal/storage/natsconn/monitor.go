@@ -122,7 +122,10 @@ func (m *Monitor) check(ctx context.Context) {
 	}
 	full := m.space.full()
 	if full && !m.wasFull {
-		logger.ErrorContext(ctx, "the log's disk is full: writes are refused until there is room, except purges, redactions and changes to users and tokens")
+		logger.ErrorContext(
+			ctx,
+			"the log's disk is full: writes are refused until there is room, except purges, redactions and changes to users and tokens",
+		)
 	} else if m.wasFull && !full {
 		logger.InfoContext(ctx, "the log's disk has room again")
 	}

@@ -34,7 +34,13 @@ type quota struct {
 }
 
 func newQuota(conn *Conn, logStream, reserveStream, reserveSubject string) *quota {
-	q := &quota{conn: conn, logStream: logStream, reserveStream: reserveStream, reserveSubject: reserveSubject, proving: make(chan struct{}, 1)}
+	q := &quota{
+		conn:           conn,
+		logStream:      logStream,
+		reserveStream:  reserveStream,
+		reserveSubject: reserveSubject,
+		proving:        make(chan struct{}, 1),
+	}
 	q.left.Store(unlimited)
 	return q
 }

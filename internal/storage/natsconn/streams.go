@@ -147,7 +147,7 @@ func IsSequenceConflict(err error) bool {
 	const (
 		wrongLastSequence = 10071
 		duplicateInFlight = 10158
-		expectedInFlight   = 10164
+		expectedInFlight  = 10164
 		duplicateInBatch  = 10201
 	)
 	return hasCode(err, wrongLastSequence, duplicateInFlight, expectedInFlight, duplicateInBatch)

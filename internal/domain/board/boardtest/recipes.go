@@ -26,7 +26,11 @@ var recipes = []recipe{
 	{"removeMember", 1, []string{`"userId": $user`}},
 	{"createList", 2, []string{`"listId": $new, "name": $name, "first": $flag`, `"listId": $new, "name": $name, "afterListId": $list`}},
 	{"renameList", 1, []string{`"listId": $list, "name": $name`}},
-	{"updateList", 2, []string{`"listId": $list, "archived": $rarely`, `"listId": $list, "wipLimit": $number`, `"listId": $list, "wipLimit": 0`}},
+	{
+		"updateList",
+		2,
+		[]string{`"listId": $list, "archived": $rarely`, `"listId": $list, "wipLimit": $number`, `"listId": $list, "wipLimit": 0`},
+	},
 	{"moveList", 1, []string{`"listId": $list, "beforeListId": $list`, `"listId": $list`}},
 	{"deleteList", 1, []string{`"listId": $list`}},
 	{"createCard", 6, []string{

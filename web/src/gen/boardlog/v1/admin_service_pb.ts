@@ -35,7 +35,7 @@ export type Projection = Message<"boardlog.v1.Projection"> & {
   version: number;
 
   /**
-   * The generation that queries read. Missing while there is none and they are refused.
+   * The generation that queries read. If it is missing, queries are refused.
    *
    * @generated from field: boardlog.v1.Generation live = 3;
    */
@@ -56,7 +56,7 @@ export type Projection = Message<"boardlog.v1.Projection"> & {
   leaseHolder: string;
 
   /**
-   * The generation that Revert would go back to. It stands still, and no query reads it.
+   * The generation that Revert would go back to. It is not updated, and no query reads it.
    *
    * @generated from field: boardlog.v1.Generation previous = 6;
    */
@@ -296,14 +296,14 @@ export type RebuildRequest = Message<"boardlog.v1.RebuildRequest"> & {
   noSwitch: boolean;
 
   /**
-   * Throttles the rebuild, also one that is joined. Zero lifts the limit.
+   * Limits the rate of the rebuild, even if it is already running. Zero removes the limit.
    *
    * @generated from field: optional uint32 max_events_per_second = 4;
    */
   maxEventsPerSecond?: number | undefined;
 
   /**
-   * How long the generation that is replaced stays, for Revert; a day if this is missing.
+   * How long to keep the replaced generation for Revert. The default is a day.
    *
    * @generated from field: google.protobuf.Duration keep = 5;
    */
@@ -374,7 +374,7 @@ export type RebuildResponse = Message<"boardlog.v1.RebuildResponse"> & {
   parked: ParkedBoard[];
 
   /**
-   * The rate since this call first saw the rebuild move. Zero until then.
+   * The rate since this call first saw progress. Zero until then.
    *
    * @generated from field: double events_per_second = 8;
    */
@@ -388,7 +388,7 @@ export type RebuildResponse = Message<"boardlog.v1.RebuildResponse"> & {
   timeLeft?: Duration | undefined;
 
   /**
-   * With `no_switch`, the next of the documents in which the live generation differs.
+   * With `no_switch`, more documents that differ from the live generation.
    *
    * @generated from field: repeated boardlog.v1.Difference differences = 10;
    */
@@ -493,7 +493,7 @@ export const DifferenceSchema: GenMessage<Difference> = /*@__PURE__*/
  */
 export type CancelRebuildRequest = Message<"boardlog.v1.CancelRebuildRequest"> & {
   /**
-   * The projection's name. If it is empty, every rebuild that can be is cancelled.
+   * The projection's name. If it is empty, the call cancels every rebuild that can be cancelled.
    *
    * @generated from field: string projection = 1;
    */
@@ -584,7 +584,8 @@ export type RetryParkedRequest = Message<"boardlog.v1.RetryParkedRequest"> & {
   projection: string;
 
   /**
-   * The board. If it is empty, the first 100 parked boards and workspaces of each projection are meant.
+   * The board. If it is empty, the call retries the first 100 parked boards and workspaces of each
+   * projection.
    *
    * @generated from field: string board_id = 2;
    */
@@ -633,7 +634,7 @@ export type Retry = Message<"boardlog.v1.Retry"> & {
   projection: string;
 
   /**
-   * The board, with the cause that stands now or, if it is mended, the one that did.
+   * The board, and why it is parked. If the retry succeeded, this is the earlier cause.
    *
    * @generated from field: boardlog.v1.ParkedBoard board = 2;
    */
@@ -683,7 +684,7 @@ export const VerifyRequestSchema: GenMessage<VerifyRequest> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_admin_service, 16);
 
 /**
- * VerifyResponse is the progress of a check. Its counts are of all that has been checked so far.
+ * VerifyResponse is the progress of a check. Its counts are totals so far.
  *
  * @generated from message boardlog.v1.VerifyResponse
  */
@@ -773,8 +774,8 @@ export enum DifferenceKind {
   UNSPECIFIED = 0,
 
   /**
-   * A history has a break, an event doesn't fit those before it, or a purge has left commits.
-   * Only the last can be repaired.
+   * A history has a break, an event does not follow from earlier ones, or a purge has left commits. Only the
+   * commits of a purge can be repaired.
    *
    * @generated from enum value: DIFFERENCE_KIND_LOG = 1;
    */
@@ -788,7 +789,7 @@ export enum DifferenceKind {
   SNAPSHOT = 2,
 
   /**
-   * A document, such as a card or a counter, is wrong, missing, or one too many.
+   * A document, such as a card or a counter, is wrong, missing or extra.
    *
    * @generated from enum value: DIFFERENCE_KIND_DOCUMENT = 3;
    */
@@ -809,14 +810,14 @@ export const DifferenceKindSchema: GenEnum<DifferenceKind> = /*@__PURE__*/
   enumDesc(file_boardlog_v1_admin_service, 0);
 
 /**
- * AdminService looks after the projections. Every node gives the same answers. Only operators may
- * call it, but for ListProjections.
+ * AdminService manages the projections. Every node gives the same answers. Only operators may call it, except
+ * that auditors may call ListProjections.
  *
  * @generated from service boardlog.v1.AdminService
  */
 export const AdminService: GenService<{
   /**
-   * ListProjections says how far each projection has got, to operators and auditors.
+   * ListProjections returns the progress of each projection. Operators and auditors may call it.
    *
    * @generated from rpc boardlog.v1.AdminService.ListProjections
    */
@@ -826,9 +827,9 @@ export const AdminService: GenService<{
     output: typeof ListProjectionsResponseSchema;
   },
   /**
-   * Rebuild fills a new generation of a projection from the log while the old one serves, then
-   * switches to it. A rebuild that is already running is joined. The stream ends once every
-   * projection has switched; hanging up doesn't stop the work.
+   * Rebuild fills a new generation of a projection from the log, and then switches to it. The old generation
+   * answers queries meanwhile. If a rebuild is already running, the call follows that one. The stream ends
+   * once every projection has switched. Closing the stream does not stop the work.
    *
    * @generated from rpc boardlog.v1.AdminService.Rebuild
    */
@@ -838,8 +839,8 @@ export const AdminService: GenService<{
     output: typeof RebuildResponseSchema;
   },
   /**
-   * CancelRebuild gives up a rebuild or a revert, and drops its generation. One that has no live
-   * generation to fall back on cannot be cancelled.
+   * CancelRebuild stops a rebuild or a revert, and drops its generation. A rebuild cannot be cancelled if the
+   * projection has no live generation.
    *
    * @generated from rpc boardlog.v1.AdminService.CancelRebuild
    */
@@ -849,8 +850,8 @@ export const AdminService: GenService<{
     output: typeof CancelRebuildResponseSchema;
   },
   /**
-   * Revert brings the generation before the last switch up to date, and switches back to it.
-   * Hanging up doesn't stop the work.
+   * Revert brings the generation before the last switch up to date, and switches back to it. Closing the
+   * stream does not stop the work.
    *
    * @generated from rpc boardlog.v1.AdminService.Revert
    */
@@ -870,8 +871,8 @@ export const AdminService: GenService<{
     output: typeof RetryParkedResponseSchema;
   },
   /**
-   * Verify replays the log, and compares every snapshot and document with it. Writes may go on
-   * meanwhile. Hanging up stops it.
+   * Verify replays the log, and compares every snapshot and document with it. Writes may continue meanwhile.
+   * Closing the stream stops the check.
    *
    * @generated from rpc boardlog.v1.AdminService.Verify
    */

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/backup_service.proto.
  */
 export const file_boardlog_v1_backup_service: GenFile = /*@__PURE__*/
-  fileDesc("CiBib2FyZGxvZy92MS9iYWNrdXBfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEiOgoNQmFja3VwUmVxdWVzdBIPCgd3aXRob3V0GAEgAygJEhgKEGFjY2VwdF9zaG9ydGVuZWQYAiABKAgiHgoOQmFja3VwUmVzcG9uc2USDAoEZGF0YRgBIAEoDDJZCg1CYWNrdXBTZXJ2aWNlEkgKBkJhY2t1cBIaLmJvYXJkbG9nLnYxLkJhY2t1cFJlcXVlc3QaGy5ib2FyZGxvZy52MS5CYWNrdXBSZXNwb25zZSIDkAIBMAFCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z");
+  fileDesc("CiBib2FyZGxvZy92MS9iYWNrdXBfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEiOgoNQmFja3VwUmVxdWVzdBIPCgd3aXRob3V0GAEgAygJEhgKEGFjY2VwdF9zaG9ydGVuZWQYAiABKAgiNQoOQmFja3VwUmVzcG9uc2USDAoEZGF0YRgBIAEoDBIVCg1hY2NlcHRlZF9sb3NzGAIgASgJMlkKDUJhY2t1cFNlcnZpY2USSAoGQmFja3VwEhouYm9hcmRsb2cudjEuQmFja3VwUmVxdWVzdBobLmJvYXJkbG9nLnYxLkJhY2t1cFJlc3BvbnNlIgOQAgEwAUI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM");
 
 /**
  * BackupRequest says what to leave out.
@@ -19,14 +19,15 @@ export const file_boardlog_v1_backup_service: GenFile = /*@__PURE__*/
  */
 export type BackupRequest = Message<"boardlog.v1.BackupRequest"> & {
   /**
-   * The ids of boards and workspaces to leave out. A backup fails at any other that is quarantined.
+   * The ids of boards and workspaces to leave out. The backup fails if any other board or workspace is
+   * quarantined.
    *
    * @generated from field: repeated string without = 1;
    */
   without: string[];
 
   /**
-   * Takes a history that has lost its last commits as it is, instead of failing.
+   * If a history has lost its last commits, backs up what remains instead of failing.
    *
    * @generated from field: bool accept_shortened = 2;
    */
@@ -47,11 +48,18 @@ export const BackupRequestSchema: GenMessage<BackupRequest> = /*@__PURE__*/
  */
 export type BackupResponse = Message<"boardlog.v1.BackupResponse"> & {
   /**
-   * The bytes. Empty in a message that only shows that the work goes on.
+   * The bytes. Empty in a message that only shows that the backup is still running.
    *
    * @generated from field: bytes data = 1;
    */
   data: Uint8Array;
+
+  /**
+   * A loss that `acceptShortened` has let into the file, as a sentence. Empty in most messages.
+   *
+   * @generated from field: string accepted_loss = 2;
+   */
+  acceptedLoss: string;
 };
 
 /**
@@ -68,8 +76,8 @@ export const BackupResponseSchema: GenMessage<BackupResponse> = /*@__PURE__*/
  */
 export const BackupService: GenService<{
   /**
-   * Backup streams a backup file while writes go on. The file is whole only if the stream ends
-   * without an error. Only operators may call it, and a read-only token of theirs is enough.
+   * Backup streams a backup file while writes continue. The file is complete only if the stream ends without
+   * an error. Only operators may call it, and a read-only token of theirs is enough.
    *
    * @generated from rpc boardlog.v1.BackupService.Backup
    */

@@ -48,8 +48,8 @@ export type SubmitRequest = Message<"boardlog.v1.SubmitRequest"> & {
   requestId: string;
 
   /**
-   * The cursor that the caller held when it first sent this request. With it, a retry is
-   * recognised however late it comes; without it, within the board's last 100,000 requests.
+   * The cursor that the caller held when it first sent this request. If it is set, a retry is always
+   * recognised. Otherwise a retry is recognised only among the board's last 100,000 requests.
    *
    * @generated from field: string since = 4;
    */
@@ -156,14 +156,14 @@ export type CopyBoardRequest = Message<"boardlog.v1.CopyBoardRequest"> & {
   } | { case: undefined; value?: undefined };
 
   /**
-   * The copy's id. The server picks one if it is empty. With one, a retry cannot copy twice.
+   * The copy's id. The server picks one if it is empty. Set it so that a retry cannot create a second copy.
    *
    * @generated from field: string new_board_id = 4;
    */
   newBoardId: string;
 
   /**
-   * The copy's name. The original's if it is empty.
+   * The copy's name. If this is empty, the same as the original's.
    *
    * @generated from field: string name = 5;
    */
@@ -268,7 +268,8 @@ export const PurgeBoardResponseSchema: GenMessage<PurgeBoardResponse> = /*@__PUR
  */
 export const BoardService: GenService<{
   /**
-   * Submit applies commands to one board: all of them or none, and once however often it is sent.
+   * Submit applies commands to one board: all of them or none. A retry with the same `requestId` applies only
+   * once.
    *
    * @generated from rpc boardlog.v1.BoardService.Submit
    */

@@ -24,6 +24,8 @@ export const file_boardlog_v1_commands: GenFile = /*@__PURE__*/
  * A command that places something takes at most one of "after", "before" and `first`. With none,
  * or if the neighbour has gone, it goes to the end.
  *
+ * A field must be set if its validation rule refuses the empty value, or its comment ends with "Required."
+ *
  * @generated from message boardlog.v1.Command
  */
 export type Command = Message<"boardlog.v1.Command"> & {
@@ -66,7 +68,7 @@ export type Command = Message<"boardlog.v1.Command"> & {
     case: "setMember";
   } | {
     /**
-     * Takes away a user's membership.
+     * Takes away a user's membership. Removing someone else needs the admin role.
      *
      * @generated from field: boardlog.v1.RemoveMember remove_member = 5;
      */
@@ -154,7 +156,7 @@ export type Command = Message<"boardlog.v1.Command"> & {
     case: "deleteCard";
   } | {
     /**
-     * Moves a card with everything under it to another board, atomically.
+     * Moves a card with everything under it to another board, atomically. It needs the role on both.
      *
      * @generated from field: boardlog.v1.MoveCardToBoard move_card_to_board = 16;
      */
@@ -298,7 +300,7 @@ export type Command = Message<"boardlog.v1.Command"> & {
     case: "addComment";
   } | {
     /**
-     * Changes a comment's text.
+     * Changes a comment's text. Only its author may.
      *
      * @generated from field: boardlog.v1.EditComment edit_comment = 34;
      */
@@ -306,7 +308,7 @@ export type Command = Message<"boardlog.v1.Command"> & {
     case: "editComment";
   } | {
     /**
-     * Removes a comment.
+     * Removes a comment. Removing someone else's needs the admin role.
      *
      * @generated from field: boardlog.v1.DeleteComment delete_comment = 35;
      */
@@ -378,7 +380,7 @@ export type Command = Message<"boardlog.v1.Command"> & {
     case: "setFieldValue";
   } | {
     /**
-     * Reverses an earlier request with new events, field by field.
+     * Reverses an earlier request with new events, field by field. It needs the role of the inverse command.
      *
      * @generated from field: boardlog.v1.Undo undo = 44;
      */
@@ -409,7 +411,7 @@ export const CommandSchema: GenMessage<Command> = /*@__PURE__*/
  */
 export type CreateBoard = Message<"boardlog.v1.CreateBoard"> & {
   /**
-   * The board's name.
+   * The board's name. Required.
    *
    * @generated from field: string name = 1;
    */
@@ -430,7 +432,7 @@ export type CreateBoard = Message<"boardlog.v1.CreateBoard"> & {
   timeZone: string;
 
   /**
-   * A workspace in which the caller is at least an editor. Their personal one if it is empty.
+   * A workspace in which the caller is at least an editor. If this is empty, the caller's personal workspace.
    *
    * @generated from field: string workspace_id = 4;
    */
@@ -493,7 +495,8 @@ export type UpdateBoard = Message<"boardlog.v1.UpdateBoard"> & {
   visibility?: Visibility | undefined;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.UpdateBoard.Base base = 6;
    */
@@ -571,7 +574,8 @@ export type TransferBoard = Message<"boardlog.v1.TransferBoard"> & {
   workspaceId: string;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.TransferBoard.Base base = 2;
    */
@@ -607,7 +611,7 @@ export const TransferBoard_BaseSchema: GenMessage<TransferBoard_Base> = /*@__PUR
   messageDesc(file_boardlog_v1_commands, 3, 0);
 
 /**
- * SetMember gives a user a role, adding them if they are not a member.
+ * SetMember gives a user a role, adding them if they are not a member. The last admin cannot be demoted.
  *
  * @generated from message boardlog.v1.SetMember
  */
@@ -620,14 +624,15 @@ export type SetMember = Message<"boardlog.v1.SetMember"> & {
   userId: string;
 
   /**
-   * Their role.
+   * Their role. Required.
    *
    * @generated from field: boardlog.v1.Role role = 2;
    */
   role: Role;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.SetMember.Base base = 3;
    */
@@ -663,7 +668,8 @@ export const SetMember_BaseSchema: GenMessage<SetMember_Base> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_commands, 4, 0);
 
 /**
- * RemoveMember takes away a user's membership. It needs the admin role, except to leave.
+ * RemoveMember takes away a user's membership. Any member may leave. Removing someone else needs
+ * the admin role. The last admin cannot be removed.
  *
  * @generated from message boardlog.v1.RemoveMember
  */
@@ -697,7 +703,7 @@ export type CreateList = Message<"boardlog.v1.CreateList"> & {
   listId: string;
 
   /**
-   * The list's name.
+   * The list's name. Required.
    *
    * @generated from field: string name = 2;
    */
@@ -753,14 +759,15 @@ export type RenameList = Message<"boardlog.v1.RenameList"> & {
   listId: string;
 
   /**
-   * The new name.
+   * The new name. Required.
    *
    * @generated from field: string name = 2;
    */
   name: string;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.RenameList.Base base = 3;
    */
@@ -816,7 +823,7 @@ export type UpdateList = Message<"boardlog.v1.UpdateList"> & {
   name?: string | undefined;
 
   /**
-   * Archives or restores the list.
+   * Archives or restores the list. An archived list accepts no card.
    *
    * @generated from field: optional bool archived = 3;
    */
@@ -830,7 +837,8 @@ export type UpdateList = Message<"boardlog.v1.UpdateList"> & {
   wipLimit?: number | undefined;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.UpdateList.Base base = 5;
    */
@@ -963,7 +971,7 @@ export type CreateCard = Message<"boardlog.v1.CreateCard"> & {
   listId: string;
 
   /**
-   * The card's title.
+   * The card's title. Required.
    *
    * @generated from field: string title = 3;
    */
@@ -1061,7 +1069,7 @@ export type UpdateCard = Message<"boardlog.v1.UpdateCard"> & {
   start?: Timestamp | undefined;
 
   /**
-   * Removes the start.
+   * Removes the start. It cannot be combined with `start`.
    *
    * @generated from field: bool clear_start = 4;
    */
@@ -1075,7 +1083,7 @@ export type UpdateCard = Message<"boardlog.v1.UpdateCard"> & {
   due?: Timestamp | undefined;
 
   /**
-   * Removes the due date.
+   * Removes the due date. It cannot be combined with `due`.
    *
    * @generated from field: bool clear_due = 6;
    */
@@ -1096,7 +1104,8 @@ export type UpdateCard = Message<"boardlog.v1.UpdateCard"> & {
   archived?: boolean | undefined;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.UpdateCard.Base base = 9;
    */
@@ -1187,7 +1196,7 @@ export type MoveCard = Message<"boardlog.v1.MoveCard"> & {
   cardId: string;
 
   /**
-   * The list to move it to. Its own if this is empty.
+   * The list to move it to. If this is empty, it stays in the same one.
    *
    * @generated from field: string list_id = 2;
    */
@@ -1215,7 +1224,8 @@ export type MoveCard = Message<"boardlog.v1.MoveCard"> & {
   first: boolean;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.MoveCard.Base base = 6;
    */
@@ -1271,14 +1281,14 @@ export type CopyCard = Message<"boardlog.v1.CopyCard"> & {
   newCardId: string;
 
   /**
-   * The copy's list. The original's if it is empty.
+   * The copy's list. If this is empty, the same as the original's.
    *
    * @generated from field: string list_id = 3;
    */
   listId: string;
 
   /**
-   * The copy's title. The original's if it is empty.
+   * The copy's title. If this is empty, the same as the original's.
    *
    * @generated from field: string title = 4;
    */
@@ -1405,8 +1415,8 @@ export type EditDescription = Message<"boardlog.v1.EditDescription"> & {
   cardId: string;
 
   /**
-   * The text that the caller started from. With it, what others have changed since is merged in,
-   * and a clash is refused. Without it, `text` replaces whatever is there.
+   * The text that the caller started from. If it is set, the edit is merged with the changes that others have
+   * made since, and refused if they conflict. Otherwise `text` replaces the description.
    *
    * @generated from field: optional string base_text = 2;
    */
@@ -1602,7 +1612,8 @@ export type UpdateLabel = Message<"boardlog.v1.UpdateLabel"> & {
   color?: string | undefined;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.UpdateLabel.Base base = 4;
    */
@@ -1686,7 +1697,7 @@ export type AddChecklist = Message<"boardlog.v1.AddChecklist"> & {
   checklistId: string;
 
   /**
-   * The checklist's name.
+   * The checklist's name. Required.
    *
    * @generated from field: string name = 3;
    */
@@ -1742,14 +1753,15 @@ export type RenameChecklist = Message<"boardlog.v1.RenameChecklist"> & {
   checklistId: string;
 
   /**
-   * The new name.
+   * The new name. Required.
    *
    * @generated from field: string name = 3;
    */
   name: string;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.RenameChecklist.Base base = 4;
    */
@@ -1889,7 +1901,7 @@ export type AddItem = Message<"boardlog.v1.AddItem"> & {
   itemId: string;
 
   /**
-   * The item's text.
+   * The item's text. Required.
    *
    * @generated from field: string text = 4;
    */
@@ -1994,7 +2006,7 @@ export type UpdateItem = Message<"boardlog.v1.UpdateItem"> & {
   due?: Timestamp | undefined;
 
   /**
-   * Removes the due date.
+   * Removes the due date. It cannot be combined with `due`.
    *
    * @generated from field: bool clear_due = 7;
    */
@@ -2008,7 +2020,8 @@ export type UpdateItem = Message<"boardlog.v1.UpdateItem"> & {
   assigneeId?: string | undefined;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.UpdateItem.Base base = 9;
    */
@@ -2099,7 +2112,7 @@ export type MoveItem = Message<"boardlog.v1.MoveItem"> & {
   itemId: string;
 
   /**
-   * The checklist to move it to. Its own if this is empty.
+   * The checklist to move it to. If this is empty, it stays in the same one.
    *
    * @generated from field: string to_checklist_id = 4;
    */
@@ -2190,7 +2203,7 @@ export type AddComment = Message<"boardlog.v1.AddComment"> & {
   commentId: string;
 
   /**
-   * The text, in Markdown.
+   * The text, in Markdown. Required.
    *
    * @generated from field: string text = 3;
    */
@@ -2225,14 +2238,15 @@ export type EditComment = Message<"boardlog.v1.EditComment"> & {
   commentId: string;
 
   /**
-   * The new text.
+   * The new text. Required.
    *
    * @generated from field: string text = 3;
    */
   text: string;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.EditComment.Base base = 4;
    */
@@ -2268,7 +2282,7 @@ export const EditComment_BaseSchema: GenMessage<EditComment_Base> = /*@__PURE__*
   messageDesc(file_boardlog_v1_commands, 34, 0);
 
 /**
- * DeleteComment removes a comment. Its author or an admin may.
+ * DeleteComment removes a comment. Removing someone else's comment needs the admin role.
  *
  * @generated from message boardlog.v1.DeleteComment
  */
@@ -2296,7 +2310,7 @@ export const DeleteCommentSchema: GenMessage<DeleteComment> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_commands, 35);
 
 /**
- * AddAttachment adds a link to a card.
+ * AddAttachment adds a link to a card. The server never fetches it.
  *
  * @generated from message boardlog.v1.AddAttachment
  */
@@ -2316,7 +2330,7 @@ export type AddAttachment = Message<"boardlog.v1.AddAttachment"> & {
   attachmentId: string;
 
   /**
-   * An absolute http or https URL.
+   * An absolute http or https URL. Required.
    *
    * @generated from field: string url = 3;
    */
@@ -2372,7 +2386,8 @@ export type UpdateAttachment = Message<"boardlog.v1.UpdateAttachment"> & {
   name?: string | undefined;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.UpdateAttachment.Base base = 5;
    */
@@ -2456,14 +2471,14 @@ export type CreateField = Message<"boardlog.v1.CreateField"> & {
   fieldId: string;
 
   /**
-   * The field's name.
+   * The field's name. Required.
    *
    * @generated from field: string name = 2;
    */
   name: string;
 
   /**
-   * The kind of value. It never changes.
+   * The kind of value. It never changes. Required.
    *
    * @generated from field: boardlog.v1.FieldType type = 3;
    */
@@ -2526,14 +2541,16 @@ export type UpdateField = Message<"boardlog.v1.UpdateField"> & {
   name?: string | undefined;
 
   /**
-   * All that a choice field now offers. Readers ignore values whose option has gone.
+   * Replaces all the options of a choice field. Repeat those that stay, with their ids.
+   * Cards keep a value whose option has gone, and readers ignore it.
    *
    * @generated from field: boardlog.v1.FieldOptionList options = 3;
    */
   options?: FieldOptionList | undefined;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.UpdateField.Base base = 4;
    */
@@ -2666,7 +2683,8 @@ export type SetFieldValue = Message<"boardlog.v1.SetFieldValue"> & {
   value?: FieldValue | undefined;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.SetFieldValue.Base base = 4;
    */
@@ -2702,8 +2720,10 @@ export const SetFieldValue_BaseSchema: GenMessage<SetFieldValue_Base> = /*@__PUR
   messageDesc(file_boardlog_v1_commands, 43, 0);
 
 /**
- * Undo reverses an earlier request with new events, field by field. It needs the permission of the
- * inverse command, and is refused where the same field has changed since. To redo, undo the undo.
+ * Undo reverses an earlier request with new events, field by field. It needs the role of the
+ * command that would make the same change. Each new event has the opposite type of the one that it
+ * undoes. It is refused if the same field has changed since. To redo, undo the undo.
+ * On an archived board, it can undo only the commands that an archived board accepts.
  *
  * @generated from message boardlog.v1.Undo
  */
@@ -2747,7 +2767,7 @@ export const UndoSchema: GenMessage<Undo> = /*@__PURE__*/
  */
 export type Redact = Message<"boardlog.v1.Redact"> & {
   /**
-   * The record's key, such as `cards/c1/comments/m1`. The record may have been deleted.
+   * The record's key, such as `cards/c1/comments/m1`. The record may have been deleted. Required.
    *
    * @generated from field: string key = 1;
    */
@@ -2819,7 +2839,7 @@ export type WorkspaceCommand = Message<"boardlog.v1.WorkspaceCommand"> & {
     case: "setMember";
   } | {
     /**
-     * Takes away a user's membership.
+     * Takes away a user's membership. Removing someone else needs the admin role.
      *
      * @generated from field: boardlog.v1.RemoveMember remove_member = 4;
      */
@@ -2842,7 +2862,7 @@ export const WorkspaceCommandSchema: GenMessage<WorkspaceCommand> = /*@__PURE__*
  */
 export type CreateWorkspace = Message<"boardlog.v1.CreateWorkspace"> & {
   /**
-   * The workspace's name.
+   * The workspace's name. Required.
    *
    * @generated from field: string name = 1;
    */
@@ -2863,14 +2883,15 @@ export const CreateWorkspaceSchema: GenMessage<CreateWorkspace> = /*@__PURE__*/
  */
 export type RenameWorkspace = Message<"boardlog.v1.RenameWorkspace"> & {
   /**
-   * The new name.
+   * The new name. Required.
    *
    * @generated from field: string name = 1;
    */
   name: string;
 
   /**
-   * What the caller believed. A field that this command sets and that differs is a conflict.
+   * The values that the caller saw before this edit. If someone else has since changed a field that this
+   * command sets, the command is refused as a conflict.
    *
    * @generated from field: boardlog.v1.RenameWorkspace.Base base = 2;
    */

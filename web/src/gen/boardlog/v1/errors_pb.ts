@@ -44,7 +44,7 @@ export type Refusal = Message<"boardlog.v1.Refusal"> & {
   current?: Record | undefined;
 
   /**
-   * For `REASON_TOO_LARGE` and `REASON_FULL`, the limit that would be passed.
+   * For `REASON_TOO_LARGE` and `REASON_FULL`, the limit that would be exceeded.
    *
    * @generated from field: boardlog.v1.Limit limit = 4;
    */
@@ -143,7 +143,7 @@ export type Limit = Message<"boardlog.v1.Limit"> & {
   max: bigint;
 
   /**
-   * What the request would have made it. Zero if reading was given up at the limit.
+   * The value that the request would have reached. Zero if the server stopped reading at the limit.
    *
    * @generated from field: uint64 actual = 3;
    */
@@ -171,7 +171,7 @@ export type Conflict = Message<"boardlog.v1.Conflict"> & {
   key: string;
 
   /**
-   * The field's JSON name. Empty if the clash is over the whole record.
+   * The field's JSON name. Empty if the conflict is about the whole record.
    *
    * @generated from field: string field = 2;
    */
@@ -227,7 +227,7 @@ export enum Reason {
   INVALID = 1,
 
   /**
-   * `invalid_argument`: a text, a request or a file passes a limit.
+   * `invalid_argument`: a text, a request or a file exceeds a limit.
    *
    * @generated from enum value: REASON_TOO_LARGE = 2;
    */

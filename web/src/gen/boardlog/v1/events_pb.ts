@@ -21,6 +21,14 @@ export const file_boardlog_v1_events: GenFile = /*@__PURE__*/
  * Event is one thing that happened to a board or a workspace.
  * To apply it, put each change's `after` under its key, or remove the key if there is none.
  *
+ * These types come from no command:
+ *
+ *   - `board.imported` is the last event of an import.
+ *   - `board.copied` events hold the content of a board that `CopyBoard` made. They follow its `board.created`.
+ *   - `board.purged` is the tombstone that `PurgeBoard` leaves. Only `ReplayLog` shows it.
+ *   - `ranks.respread` gives a few neighbours new ranks, in the same order. It happens when something
+ *     is placed between two ranks that have no room left. It is marked `housekeeping`.
+ *
  * @generated from message boardlog.v1.Event
  */
 export type Event = Message<"boardlog.v1.Event"> & {
@@ -95,7 +103,8 @@ export type Event = Message<"boardlog.v1.Event"> & {
   requestContinues: boolean;
 
   /**
-   * True for bookkeeping that doesn't count as activity, such as respreading ranks.
+   * True for an event that the server added for its own needs, such as new ranks. It does not count as
+   * activity.
    *
    * @generated from field: bool housekeeping = 11;
    */
@@ -109,7 +118,7 @@ export type Event = Message<"boardlog.v1.Event"> & {
   undoesSeq: bigint;
 
   /**
-   * For a move between boards, the other half.
+   * For a move between boards, the matching event on the other board.
    *
    * @generated from field: boardlog.v1.EventLink other_half = 13;
    */
@@ -159,7 +168,8 @@ export const ChangeSchema: GenMessage<Change> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_events, 1);
 
 /**
- * CardContext is a card just after an event, or just before if the event removed it.
+ * CardContext describes a card as it was just after an event. If the event removed the card, it describes the
+ * card just before.
  *
  * @generated from message boardlog.v1.CardContext
  */

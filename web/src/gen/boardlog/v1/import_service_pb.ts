@@ -26,7 +26,7 @@ export type ImportTrelloRequest = Message<"boardlog.v1.ImportTrelloRequest"> & {
   file: Uint8Array;
 
   /**
-   * The new board's id. By default it follows from the caller and the rest of the request.
+   * The new board's id. By default it is computed from the caller and the rest of the request.
    *
    * @generated from field: string board_id = 2;
    */
@@ -132,7 +132,7 @@ export type ImportBoardRequest = Message<"boardlog.v1.ImportBoardRequest"> & {
   file: Uint8Array;
 
   /**
-   * The new board's id. By default it follows from the caller and the rest of the request.
+   * The new board's id. By default it is computed from the caller and the rest of the request.
    *
    * @generated from field: string board_id = 2;
    */
@@ -238,7 +238,7 @@ export type ImportBoardStreamRequest = Message<"boardlog.v1.ImportBoardStreamReq
   data: Uint8Array;
 
   /**
-   * The new board's id. By default it follows from the caller and the rest of the request.
+   * The new board's id. By default it is computed from the caller and the rest of the request.
    *
    * @generated from field: string board_id = 2;
    */
@@ -438,9 +438,9 @@ export const ImportService: GenService<{
     output: typeof ImportTrelloResponseSchema;
   },
   /**
-   * ImportBoard makes a board, with its whole history, from boardlog's own JSON export.
-   * An operator's import keeps user ids and members. In anyone else's, other people become
-   * imported users, who have a name and no access.
+   * ImportBoard makes a board, with its whole history, from boardlog's own JSON export. An operator's import
+   * keeps user ids and members. If anyone else imports, other people become imported users, who have a name
+   * and no access.
    *
    * @generated from rpc boardlog.v1.ImportService.ImportBoard
    */
@@ -450,8 +450,8 @@ export const ImportService: GenService<{
     output: typeof ImportBoardResponseSchema;
   },
   /**
-   * ImportBoardStream is ImportBoard for a file that is sent in pieces, and so may be larger.
-   * A stream with no messages imports nothing and succeeds, which shows that a server has this call.
+   * ImportBoardStream is ImportBoard for a file that is sent in pieces, and so may be larger. A stream with
+   * no messages imports nothing and succeeds. Use that to check whether a server has this call.
    *
    * @generated from rpc boardlog.v1.ImportService.ImportBoardStream
    */

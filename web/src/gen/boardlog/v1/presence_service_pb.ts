@@ -64,7 +64,7 @@ export const SetPresenceRequestSchema: GenMessage<SetPresenceRequest> = /*@__PUR
  */
 export type SetPresenceResponse = Message<"boardlog.v1.SetPresenceResponse"> & {
   /**
-   * Set it again before this has passed. On a WebSocket the server does that while it is open.
+   * How long the presence lasts. Set it again before then. On an open WebSocket, the server renews it.
    *
    * @generated from field: google.protobuf.Duration expires_in = 1;
    */
@@ -121,7 +121,7 @@ export const GetPresenceResponseSchema: GenMessage<GetPresenceResponse> = /*@__P
   messageDesc(file_boardlog_v1_presence_service, 3);
 
 /**
- * Presence is everyone on a board. Each one replaces the one before.
+ * Presence is everyone on a board. Each message replaces the previous one.
  *
  * @generated from message boardlog.v1.Presence
  */

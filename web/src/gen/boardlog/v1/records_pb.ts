@@ -76,7 +76,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "field";
   } | {
     /**
-     * A card. Everything on the card lies under its key.
+     * A card. The keys of everything on the card start with its key.
      *
      * @generated from field: boardlog.v1.Card card = 7;
      */
@@ -108,7 +108,7 @@ export type Record = Message<"boardlog.v1.Record"> & {
     case: "attachment";
   } | {
     /**
-     * A checklist. Its items lie under its key.
+     * A checklist. The keys of its items start with its key.
      *
      * @generated from field: boardlog.v1.Checklist checklist = 11;
      */
@@ -276,7 +276,7 @@ export type List = Message<"boardlog.v1.List"> & {
   name: string;
 
   /**
-   * The list's place on the board: ASCII that sorts bytewise.
+   * The list's place on the board: an ASCII string. Sort it byte by byte.
    *
    * @generated from field: string rank = 2;
    */
@@ -353,7 +353,7 @@ export type Field = Message<"boardlog.v1.Field"> & {
   type: FieldType;
 
   /**
-   * The field's place among the fields: ASCII that sorts bytewise.
+   * The field's place among the fields: an ASCII string. Sort it byte by byte.
    *
    * @generated from field: string rank = 3;
    */
@@ -472,7 +472,8 @@ export const FieldValueSchema: GenMessage<FieldValue> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_records, 8);
 
 /**
- * Card holds what a board shows on a card's face. The rest lies under the card's key.
+ * Card holds a card's main fields. Its description, comments and other parts are separate records under its
+ * key.
  *
  * @generated from message boardlog.v1.Card
  */
@@ -492,7 +493,7 @@ export type Card = Message<"boardlog.v1.Card"> & {
   listId: string;
 
   /**
-   * The card's place in its list: ASCII that sorts bytewise.
+   * The card's place in its list: an ASCII string. Sort it byte by byte.
    *
    * @generated from field: string rank = 3;
    */
@@ -681,7 +682,7 @@ export type Checklist = Message<"boardlog.v1.Checklist"> & {
   name: string;
 
   /**
-   * The checklist's place on its card: ASCII that sorts bytewise.
+   * The checklist's place on its card: an ASCII string. Sort it byte by byte.
    *
    * @generated from field: string rank = 2;
    */
@@ -709,7 +710,7 @@ export type ChecklistItem = Message<"boardlog.v1.ChecklistItem"> & {
   text: string;
 
   /**
-   * The item's place in its checklist: ASCII that sorts bytewise.
+   * The item's place in its checklist: an ASCII string. Sort it byte by byte.
    *
    * @generated from field: string rank = 2;
    */

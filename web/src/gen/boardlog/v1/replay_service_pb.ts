@@ -444,7 +444,7 @@ export type WatchResponse = Message<"boardlog.v1.WatchResponse"> & {
   records: Record[];
 
   /**
-   * Where to resume once this frame is applied. Keep the one you have while it is empty.
+   * Where to resume once this frame is applied. If it is empty, keep the cursor that you have.
    *
    * @generated from field: string cursor = 4;
    */
@@ -465,7 +465,7 @@ export type WatchResponse = Message<"boardlog.v1.WatchResponse"> & {
   heartbeat?: Heartbeat | undefined;
 
   /**
-   * Nothing more comes for this board, for this reason. The other boards go on.
+   * Why no more frames will come for this board. The other boards continue.
    *
    * @generated from field: boardlog.v1.Refusal closed = 7;
    */
@@ -655,7 +655,7 @@ export type Heartbeat = Message<"boardlog.v1.Heartbeat"> & {
   time?: Timestamp | undefined;
 
   /**
-   * The longest that this server leaves a stream silent. Well past that, connect again.
+   * The longest that this server leaves a stream silent. If no frame arrives for much longer, reconnect.
    *
    * @generated from field: google.protobuf.Duration interval = 2;
    */
@@ -756,8 +756,9 @@ export const ReplayLogResponseSchema: GenMessage<ReplayLogResponse> = /*@__PURE_
 /**
  * ReplayService reads boards and their history from the log. It works while MongoDB is down.
  *
- * A cursor is `{seq}-{tag}`, such as `412-9f3a0c1d2b4e5f60`, and never expires. A bare `412`
- * is taken on trust. Access is judged on the board as it is now, also for reads of its past.
+ * A cursor is `{seq}-{tag}`, such as `412-9f3a0c1d2b4e5f60`, and never expires. A plain `412` is also
+ * accepted, but then the server cannot detect a changed history. Access depends on the board's current
+ * members, even for reads of its past.
  *
  * @generated from service boardlog.v1.ReplayService
  */

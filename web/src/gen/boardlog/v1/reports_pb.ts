@@ -15,8 +15,8 @@ export const file_boardlog_v1_reports: GenFile = /*@__PURE__*/
   fileDesc("Chlib2FyZGxvZy92MS9yZXBvcnRzLnByb3RvEgtib2FyZGxvZy52MSKsAgoSQ291bnRFdmVudHNSZXF1ZXN0EhAKCGJvYXJkX2lkGAEgASgJEhQKDHdvcmtzcGFjZV9pZBgCIAEoCRIPCgdjYXJkX2lkGAMgASgJEhEKCWZyb21fZGF0ZRgEIAEoCRIPCgd0b19kYXRlGAUgASgJEiMKBnBlcmlvZBgGIAEoDjITLmJvYXJkbG9nLnYxLlBlcmlvZBImCghncm91cF9ieRgHIAEoDjIULmJvYXJkbG9nLnYxLkdyb3VwQnkSDAoEdHlwZRgIIAEoCRIQCghhY3Rvcl9pZBgJIAEoCRIPCgdsaXN0X2lkGAogASgJEhAKCGxhYmVsX2lkGAsgASgJEhMKC2Fzc2lnbmVlX2lkGAwgASgJEhQKDG1pbl9wb3NpdGlvbhgNIAEoCSJKChNDb3VudEV2ZW50c1Jlc3BvbnNlEg0KBXRvdGFsGAEgASgEEiQKB2J1Y2tldHMYAiADKAsyEy5ib2FyZGxvZy52MS5CdWNrZXQiVAoGQnVja2V0Eg4KBnBlcmlvZBgBIAEoCRILCgNrZXkYAiABKAkSDAoEbmFtZRgDIAEoCRIQCghib2FyZF9pZBgEIAEoCRINCgVjb3VudBgFIAEoBCLBAQoOR2V0Rmxvd1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIRCglmcm9tX2RhdGUYAyABKAkSDwoHdG9fZGF0ZRgEIAEoCRIjCgZwZXJpb2QYBSABKA4yEy5ib2FyZGxvZy52MS5QZXJpb2QSFgoOc3RhcnRfbGlzdF9pZHMYBiADKAkSFQoNZG9uZV9saXN0X2lkcxgHIAMoCRIUCgxtaW5fcG9zaXRpb24YCCABKAkiiAEKD0dldEZsb3dSZXNwb25zZRIPCgdwZXJpb2RzGAEgAygJEiQKBWxpc3RzGAIgAygLMhUuYm9hcmRsb2cudjEuTGlzdEZsb3cSEgoKdGhyb3VnaHB1dBgDIAMoDRIqCgpjeWNsZV90aW1lGAQgASgLMhYuYm9hcmRsb2cudjEuRHVyYXRpb25zImYKCExpc3RGbG93Eg8KB2xpc3RfaWQYASABKAkSDAoEbmFtZRgCIAEoCRINCgVjYXJkcxgDIAMoDRIsCgx0aW1lX2luX2xpc3QYBCABKAsyFi5ib2FyZGxvZy52MS5EdXJhdGlvbnMiugEKCUR1cmF0aW9ucxINCgVjb3VudBgBIAEoDRImCgNwNTAYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SJgoDcDg1GAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiYKA3A5NRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhImCgNtYXgYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24qUwoGUGVyaW9kEhYKElBFUklPRF9VTlNQRUNJRklFRBAAEg4KClBFUklPRF9EQVkQARIQCgxQRVJJT0RfTU9OVEgQAhIPCgtQRVJJT0RfWUVBUhADKpwBCgdHcm91cEJ5EhgKFEdST1VQX0JZX1VOU1BFQ0lGSUVEEAASEQoNR1JPVVBfQllfVFlQRRABEhIKDkdST1VQX0JZX0FDVE9SEAISEQoNR1JPVVBfQllfTElTVBADEhIKDkdST1VQX0JZX0xBQkVMEAQSFQoRR1JPVVBfQllfQVNTSUdORUUQBRISCg5HUk9VUF9CWV9CT0FSRBAGQjlaN2dpdGh1Yi5jb20vYm9hcmRsb2cvYm9hcmRsb2cvYXBpL2JvYXJkbG9nL3YxO2JvYXJkbG9ndjFiBnByb3RvMw", [file_google_protobuf_duration]);
 
 /**
- * CountEventsRequest describes events. It needs `boardId` or `workspaceId`, and every filter that
- * is set must hold. A card's list, labels and assignees are those in the event's `card`.
+ * CountEventsRequest describes events. It needs `boardId` or `workspaceId`, and an event must match every
+ * filter that is set. A card's list, labels and assignees are those in the event's `card`.
  *
  * @generated from message boardlog.v1.CountEventsRequest
  */
@@ -43,7 +43,7 @@ export type CountEventsRequest = Message<"boardlog.v1.CountEventsRequest"> & {
   cardId: string;
 
   /**
-   * The first day to count, such as `2026-03-01`. If empty, there is no first.
+   * The first day to count, such as `2026-03-01`. If empty, counting starts at the first event.
    *
    * @generated from field: string from_date = 4;
    */
@@ -269,8 +269,8 @@ export const GetFlowRequestSchema: GenMessage<GetFlowRequest> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_reports, 3);
 
 /**
- * GetFlowResponse says how cards went through a board. What was undone counts toward no
- * throughput and no time.
+ * GetFlowResponse says how cards went through a board. Changes that were undone do not count toward
+ * throughput or times.
  *
  * @generated from message boardlog.v1.GetFlowResponse
  */
@@ -356,7 +356,8 @@ export const ListFlowSchema: GenMessage<ListFlow> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_reports, 5);
 
 /**
- * Durations sums up some lengths of time. Each percentile is one of them, by nearest rank.
+ * Durations summarises a set of durations. Percentiles use the nearest-rank method, so each is one of those
+ * durations.
  *
  * @generated from message boardlog.v1.Durations
  */
@@ -405,8 +406,8 @@ export const DurationsSchema: GenMessage<Durations> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_reports, 6);
 
 /**
- * Period is how a report divides time. Days are the board's: each event counts on the date that
- * the board's time zone had when it happened.
+ * Period is how a report divides time. Each event counts on the date that the board's time zone had when it
+ * happened.
  *
  * @generated from enum boardlog.v1.Period
  */

@@ -811,7 +811,7 @@ export const ServerRoleSchema: GenEnum<ServerRole> = /*@__PURE__*/
   enumDesc(file_boardlog_v1_user_service, 0);
 
 /**
- * UserService keeps users and their API tokens. They live beside the log, not in it.
+ * UserService manages users and their API tokens. They are stored outside the log.
  *
  * @generated from service boardlog.v1.UserService
  */
@@ -837,8 +837,8 @@ export const UserService: GenService<{
     output: typeof GetUserNamesResponseSchema;
   },
   /**
-   * FindUser returns the id and name of the user with a whole e-mail address, in any case, so that
-   * they can be invited. It answers `not_found` if nobody has it, and `aborted` if several do.
+   * FindUser returns the id and name of the user with this exact e-mail address, ignoring case. Use it to
+   * invite people. It answers `not_found` if nobody has it, and `aborted` if several do.
    *
    * @generated from rpc boardlog.v1.UserService.FindUser
    */
@@ -920,8 +920,8 @@ export const UserService: GenService<{
     output: typeof RevokeTokenResponseSchema;
   },
   /**
-   * CreateTicket returns a short-lived stand-in for the caller's token that may go in a URL,
-   * for a browser's EventSource. It reads one board's events, and does nothing else.
+   * CreateTicket returns a short-lived credential that may be put in a URL, for a browser's EventSource. It
+   * can only read one board's events.
    *
    * @generated from rpc boardlog.v1.UserService.CreateTicket
    */

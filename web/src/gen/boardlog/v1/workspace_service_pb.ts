@@ -145,7 +145,8 @@ export const GetWorkspaceResponseSchema: GenMessage<GetWorkspaceResponse> = /*@_
  */
 export const WorkspaceService: GenService<{
   /**
-   * SubmitWorkspace applies commands to one workspace: all of them or none, and once.
+   * SubmitWorkspace applies commands to one workspace: all of them or none. A retry with the same `requestId`
+   * applies only once.
    *
    * @generated from rpc boardlog.v1.WorkspaceService.SubmitWorkspace
    */
@@ -155,7 +156,7 @@ export const WorkspaceService: GenService<{
     output: typeof SubmitWorkspaceResponseSchema;
   },
   /**
-   * GetWorkspace returns a workspace and its members, to any of them.
+   * GetWorkspace returns a workspace and its members. Any member may call it.
    *
    * @generated from rpc boardlog.v1.WorkspaceService.GetWorkspace
    */
