@@ -24,7 +24,8 @@ func fillBases(seen *Board, earlier, commands []*boardlogv1.Command) {
 
 // nameOptions picks the ids that the server would, so that a later base can name them.
 func nameOptions(command *boardlogv1.Command) {
-	for _, options := range [][]*boardlogv1.FieldOption{command.GetCreateField().GetOptions(), command.GetUpdateField().GetOptions().GetOptions()} {
+	created, updated := command.GetCreateField().GetOptions(), command.GetUpdateField().GetOptions().GetOptions()
+	for _, options := range [][]*boardlogv1.FieldOption{created, updated} {
 		for _, option := range options {
 			option.Id = cmp.Or(option.GetId(), newID())
 		}

@@ -26,7 +26,8 @@ It needs the admin role. "replay --json" shows the key of each change.`,
 	}
 	yes := yesFlag(command)
 	return a.onBoard(a.withZone(command, boardsZone), func(ctx context.Context, on target, args []string) error {
-		if err := confirm(*yes, "erase the text of %s, and of all under it, from the whole history of %s", terminal.Quote(args[0]), on); err != nil {
+		const action = "erase the text of %s, and of all under it, from the whole history of %s"
+		if err := confirm(*yes, action, terminal.Quote(args[0]), on); err != nil {
 			return err
 		}
 		return a.submitOne(ctx, on, &boardlogv1.Command{Kind: &boardlogv1.Command_Redact{Redact: &boardlogv1.Redact{Key: args[0]}}})

@@ -53,9 +53,8 @@ func run(ctx context.Context, args []string, in process) int {
 		return exitInterrupted
 	}
 	if _, ok := errors.AsType[usageError](err); ok || !a.started && outputErr == nil {
-		a.complain(
-			fmt.Errorf("%w\nRun `%s --help` for usage and examples.", err, command.CommandPath()),
-		) //nolint:staticcheck // It is the whole message.
+		//nolint:staticcheck // It is the whole message.
+		a.complain(fmt.Errorf("%w\nRun `%s --help` for usage and examples.", err, command.CommandPath()))
 		return exitUsage
 	}
 	a.complain(err)
@@ -122,7 +121,9 @@ a board, give its id or its name.`,
 	}{
 		{"Read boards:", []*cobra.Command{a.boardsCommand(), a.showCommand(), a.replayCommand(), a.diffCommand(), a.exportCommand()}},
 		{"Ask across boards:", a.queryCommands()},
-		{"Change boards:", []*cobra.Command{a.submitCommand(), a.undoCommand(), a.importCommand(), a.copyCommand(), a.redactCommand(), a.purgeCommand()}},
+		{"Change boards:", []*cobra.Command{
+			a.submitCommand(), a.undoCommand(), a.importCommand(), a.copyCommand(), a.redactCommand(), a.purgeCommand(),
+		}},
 		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand()}},
 		{"Projections:", a.projectionCommands()},
 		{"The server:", []*cobra.Command{a.serveCommand(), a.envCommand(), a.healthCommand(), a.backupCommand(), a.restoreCommand()}},

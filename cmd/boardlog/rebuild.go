@@ -49,7 +49,8 @@ To fill a new database beside the one that has the documents, add --new-database
 	flags.Uint32Var(&throttle, "throttle", 0, "take at most this many `events` a second; 0 lifts the limit of a running rebuild")
 	flags.DurationVar(&keep, "keep", 24*time.Hour, "how long the replaced generation stays, for revert")
 	flags.BoolVar(&cancel, "cancel", false, "give up the rebuild or revert that is under way")
-	a.projectionCommand(command, "make only this `board`'s documents again, in place", func(ctx context.Context, run projectionRun, args []string) error {
+	const boardUsage = "make only this `board`'s documents again, in place"
+	a.projectionCommand(command, boardUsage, func(ctx context.Context, run projectionRun, args []string) error {
 		request.Projection, request.BoardId = optional(args, 0), run.boardID
 		if flags.Changed("throttle") {
 			request.MaxEventsPerSecond = &throttle

@@ -55,7 +55,8 @@ func (a *app) boardsCommand() *cobra.Command {
 		if incomplete {
 			defer a.note(incompleteNote)
 		}
-		return printList(a, "boards", boards, []string{"ID", "NAME", "CARDS", "ROLE", "LAST CHANGE", ""}, func(board *boardlogv1.BoardView) []string {
+		header := []string{"ID", "NAME", "CARDS", "ROLE", "LAST CHANGE", ""}
+		return printList(a, "boards", boards, header, func(board *boardlogv1.BoardView) []string {
 			zone, _ := a.zone(board.GetTimeZone()) // One that this build doesn't know shows as UTC.
 			return []string{
 				board.GetId(), board.GetName(), fmt.Sprint(board.GetCardCount()), terminal.Word(board.GetRole()),

@@ -22,32 +22,42 @@ they hold there. WORKSPACE is an id or a name; me is your personal workspace.`,
   boardlog workspace transfer sample Platform --visibility workspace`,
 	},
 		a.workspaceCreateCommand(), a.workspaceListCommand(), a.workspaceTransferCommand(),
-		a.onWorkspace("members WORKSPACE", "List a workspace's members", "Platform", func(ctx context.Context, id string, _ []string) error {
-			workspace, err := a.client.Workspace.GetWorkspace(ctx, &boardlogv1.GetWorkspaceRequest{WorkspaceId: id})
-			if err != nil {
-				return err
-			}
-			return a.printMembers(ctx, workspace.GetRecords())
-		}),
-		a.onWorkspace("rename WORKSPACE NAME", "Change a workspace's name", "Platform Infrastructure", func(ctx context.Context, id string, args []string) error {
-			rename := &boardlogv1.RenameWorkspace{Name: args[0]}
-			return a.changeWorkspace(ctx, id, &boardlogv1.WorkspaceCommand{Kind: &boardlogv1.WorkspaceCommand_RenameWorkspace{RenameWorkspace: rename}})
-		}),
-		a.onWorkspace("set-member WORKSPACE USER ROLE", "Give a user a role in a workspace", "Platform release-bot editor", func(ctx context.Context, id string, args []string) error {
-			set, err := a.setMember(ctx, args[0], args[1])
-			if err != nil {
-				return err
-			}
-			return a.changeWorkspace(ctx, id, &boardlogv1.WorkspaceCommand{Kind: &boardlogv1.WorkspaceCommand_SetMember{SetMember: set}})
-		}),
-		a.onWorkspace("remove-member WORKSPACE USER", "Take a user out of a workspace", "Platform release-bot", func(ctx context.Context, id string, args []string) error {
-			userID, err := a.client.FindUser(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			remove := &boardlogv1.RemoveMember{UserId: userID}
-			return a.changeWorkspace(ctx, id, &boardlogv1.WorkspaceCommand{Kind: &boardlogv1.WorkspaceCommand_RemoveMember{RemoveMember: remove}})
-		}))
+		a.onWorkspace("members WORKSPACE", "List a workspace's members", "Platform", a.listWorkspaceMembers),
+		a.onWorkspace("rename WORKSPACE NAME", "Change a workspace's name", "Platform Infrastructure", a.renameWorkspace),
+		a.onWorkspace("set-member WORKSPACE USER ROLE", "Give a user a role in a workspace",
+			"Platform release-bot editor", a.setWorkspaceMember),
+		a.onWorkspace("remove-member WORKSPACE USER", "Take a user out of a workspace",
+			"Platform release-bot", a.removeWorkspaceMember))
+}
+
+func (a *app) listWorkspaceMembers(ctx context.Context, id string, _ []string) error {
+	workspace, err := a.client.Workspace.GetWorkspace(ctx, &boardlogv1.GetWorkspaceRequest{WorkspaceId: id})
+	if err != nil {
+		return err
+	}
+	return a.printMembers(ctx, workspace.GetRecords())
+}
+
+func (a *app) renameWorkspace(ctx context.Context, id string, args []string) error {
+	rename := &boardlogv1.WorkspaceCommand_RenameWorkspace{RenameWorkspace: &boardlogv1.RenameWorkspace{Name: args[0]}}
+	return a.changeWorkspace(ctx, id, &boardlogv1.WorkspaceCommand{Kind: rename})
+}
+
+func (a *app) setWorkspaceMember(ctx context.Context, id string, args []string) error {
+	set, err := a.setMember(ctx, args[0], args[1])
+	if err != nil {
+		return err
+	}
+	return a.changeWorkspace(ctx, id, &boardlogv1.WorkspaceCommand{Kind: &boardlogv1.WorkspaceCommand_SetMember{SetMember: set}})
+}
+
+func (a *app) removeWorkspaceMember(ctx context.Context, id string, args []string) error {
+	userID, err := a.client.FindUser(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	remove := &boardlogv1.WorkspaceCommand_RemoveMember{RemoveMember: &boardlogv1.RemoveMember{UserId: userID}}
+	return a.changeWorkspace(ctx, id, &boardlogv1.WorkspaceCommand{Kind: remove})
 }
 
 // onWorkspace makes a command whose first argument is a workspace. act gets the other arguments.

@@ -73,6 +73,7 @@ func Resume(ctx context.Context, name string, from time.Time, parent, boardID st
 	}
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{traceParent: parent})
 	_, span := m.tracer.Start(ctx, name, trace.WithTimestamp(from), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
-		attribute.String(requestIDKey, event.GetRequestId()), attribute.String(userKey, event.GetActorId()), attribute.String(boardKey, boardID)))
+		attribute.String(requestIDKey, event.GetRequestId()), attribute.String(userKey, event.GetActorId()),
+		attribute.String(boardKey, boardID)))
 	span.End()
 }

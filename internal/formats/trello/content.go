@@ -65,7 +65,8 @@ func (c *conversion) planAttachments(on placed) {
 		}
 		c.plan.create(attached.notBefore(on.since), api.EventAttachmentAdded, &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Attachment{
 			Attachment: &boardlogv1.Attachment{
-				Url: link.URL, Name: c.fit(link.Name, limits.NameCharacters), CreatorId: attached.actorID, CreatedAt: timestamppb.New(attached.at),
+				Url: link.URL, Name: c.fit(link.Name, limits.NameCharacters),
+				CreatorId: attached.actorID, CreatedAt: timestamppb.New(attached.at),
 			},
 		}})
 	}

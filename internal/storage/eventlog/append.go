@@ -78,11 +78,10 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 // CheckRoomForBatch prevents that, unless others take the room just before the batch is committed.
 func (l *Log) unconfirmed(ctx context.Context, commits []*Commit, cause error) error {
 	if len(commits) > 1 && !natsconn.IsSequenceConflict(cause) && l.endsInPartOf(ctx, commits) {
-		return l.report(
-			ctx,
-			refusal.New(refusal.Quarantined, "the log's disk filled up during this write, and only its first part, to %s, "+
-				"was stored; an operator can complete it by giving NATS more room and restarting it, before anything else is written", commits[0].Key),
-		)
+		return l.report(ctx, refusal.New(refusal.Quarantined,
+			"the log's disk filled up during this write, and only its first part, to %s, was stored; "+
+				"an operator can complete it by giving NATS more room and restarting it, before anything else is written",
+			commits[0].Key))
 	}
 	l.metrics.conflicts.Inc()
 	return fmt.Errorf("%w: %w", ErrAppendUnconfirmed, cause)

@@ -113,7 +113,8 @@ func checkNotLost(ctx context.Context, conn *natsconn.Conn, names names) error {
 	}
 	if _, err := conn.Info(ctx, names.log, ""); errors.Is(err, jetstream.ErrStreamNotFound) {
 		return fmt.Errorf("NATS has no stream %s, although %s shows that there was a log. NATS's own log may have the cause. "+
-			"Copy its directory before you try to repair it, or restore a backup into a new place. To start empty, delete all of boardlog's streams",
+			"Copy its directory before you try to repair it, or restore a backup into a new place. "+
+			"To start empty, delete all of boardlog's streams",
 			names.log, names.heads)
 	}
 	return nil

@@ -147,7 +147,9 @@ func isFull(err error) bool {
 	if !ok {
 		return false
 	}
-	for _, words := range []string{"no space left", "quota exceeded", "not enough space", "maximum bytes exceeded", "maximum messages exceeded"} {
+	for _, words := range []string{
+		"no space left", "quota exceeded", "not enough space", "maximum bytes exceeded", "maximum messages exceeded",
+	} {
 		if strings.Contains(refused.Description, words) {
 			return true
 		}
