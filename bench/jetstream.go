@@ -43,7 +43,7 @@ func (s *stage) barePublisher(ctx context.Context, subjects int, payload []byte)
 	for n := range subjects {
 		p.subjects = append(p.subjects, fmt.Sprint("bare.", n))
 	}
-	_, err = conn.EnsureStream(ctx, jetstream.StreamConfig{Name: "BARE", Subjects: []string{"bare.*"}, Storage: jetstream.FileStorage})
+	_, err = conn.EnsureStream(ctx, jetstream.StreamConfig{Name: "BARE", Subjects: []string{"bare.*"}, Storage: jetstream.FileStorage}, natsconn.Use{})
 	return p, err
 }
 
