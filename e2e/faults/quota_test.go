@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 	"github.com/boardlog/boardlog/services"
@@ -111,4 +113,24 @@ func TestTheServersLimitNeverCutsAMoveOrACopyInTwo(t *testing.T) {
 		servertest.Refused(t, err, refusal.BoardNotFound)
 	}
 	operator.Do(t, to, `{"createList":{"name":"A small write still fits"}}`)
+}
+
+func TestACopyThatDoesNotFitLeavesOnlyTheReserveBehind(t *testing.T) {
+	t.Parallel()
+	nats := testenv.StartNATS(t, configured(t, `jetstream { max_file_store: 4MB }`))
+	conn := testenv.Connect(t, natsconn.Config{URL: nats.URL()})
+	operator := servertest.Start(t, servertest.WithNATS(nats.URL())).Operator
+	operator.NewBoard(t, "large")
+	for range 20 {
+		operator.Do(t, "large", `{"createCard":{"listId":"todo","title":"Large","description":%q}}`, strings.Repeat("x", 60_000))
+	}
+	var err error
+	for i := 0; err == nil; i++ {
+		_, err = operator.Board.CopyBoard(t.Context(), &boardlogv1.CopyBoardRequest{BoardId: "large", NewBoardId: fmt.Sprint("copy", i)})
+	}
+	servertest.Refused(t, err, refusal.Unavailable)
+	left := must(conn.Info(t.Context(), "BOARDLOG_SNAPSHOTS", "boardlog.snapshot.*")).State.Subjects
+	if len(left) != 1 || left["boardlog.snapshot.reserve"] != 1 {
+		t.Errorf("beside the snapshots, the stream holds %v", left)
+	}
 }

@@ -2,7 +2,6 @@ package natsconn
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -27,10 +26,9 @@ type quota struct {
 	left atomic.Int64
 	// exhausted is true from a write that found no room until the reserve has been stored again.
 	exhausted atomic.Bool
-	// reserved is true once the reserve has been seen.
-	reserved atomic.Bool
-	// proving admits one proof of room at a time, since each removes the trial messages of all.
-	proving chan struct{}
+	// reserved is true once the reserve has been seen. Only refresh uses it.
+	reserved bool
+	trials   *trials
 }
 
 func newQuota(conn *Conn, logStream, reserveStream, reserveSubject string) *quota {
@@ -39,7 +37,7 @@ func newQuota(conn *Conn, logStream, reserveStream, reserveSubject string) *quot
 		logStream:      logStream,
 		reserveStream:  reserveStream,
 		reserveSubject: reserveSubject,
-		proving:        make(chan struct{}, 1),
+		trials:         newTrials(reserveSubject),
 	}
 	q.left.Store(unlimited)
 	return q
@@ -65,14 +63,19 @@ func (q *quota) withReserve(ctx context.Context, _ int64, write func() error) er
 	if !isFull(err) {
 		return err
 	}
-	q.refused()
+	q.exhausted.Store(true)
 	if q.conn.purge(ctx, q.reserveStream, jetstream.StreamPurgeRequest{Subject: q.reserveSubject}, Timeout) != nil {
 		return err
 	}
 	return write()
 }
 
-func (q *quota) refused() { q.exhausted.Store(true) }
+// refused ignores a refusal during a trial, which may itself have filled the store for a moment.
+func (q *quota) refused() {
+	if !q.trials.recent() {
+		q.exhausted.Store(true)
+	}
+}
 
 func (q *quota) refresh(ctx context.Context) error {
 	info, err := q.conn.Info(ctx, q.logStream, "")
@@ -94,8 +97,13 @@ func (q *quota) refresh(ctx context.Context) error {
 
 // keepReserve stores the reserve if it is missing. Storing it is also the test for room.
 func (q *quota) keepReserve(ctx context.Context) error {
-	if q.reserved.Load() && !q.exhausted.Load() {
+	if q.reserved && !q.exhausted.Load() {
 		return nil
+	}
+	if !q.trials.swept {
+		if err := q.removeOldTrials(ctx); err != nil {
+			return err
+		}
 	}
 	info, err := q.conn.Info(ctx, q.reserveStream, q.reserveSubject)
 	if err != nil {
@@ -105,7 +113,7 @@ func (q *quota) keepReserve(ctx context.Context) error {
 		err = q.storeReserve(ctx)
 	}
 	if err == nil || isFull(err) {
-		q.reserved.Store(err == nil)
+		q.reserved = err == nil
 		q.exhausted.Store(err != nil)
 	}
 	return err
@@ -113,43 +121,13 @@ func (q *quota) keepReserve(ctx context.Context) error {
 
 // storeReserve replaces every message on the reserve's subject.
 func (q *quota) storeReserve(ctx context.Context) error {
-	return q.publish(ctx, quotaReserve, nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}})
+	return q.publish(ctx, q.reserveSubject, quotaReserve, nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}})
 }
 
-func (q *quota) publish(ctx context.Context, bytes int64, header nats.Header) error {
+func (q *quota) publish(ctx context.Context, subject string, bytes int64, header nats.Header) error {
 	ctx, cancel := Bound(ctx, Timeout)
 	defer cancel()
-	_, err := q.conn.JetStream.PublishMsg(ctx, &nats.Msg{Subject: q.reserveSubject, Data: make([]byte, bytes), Header: header})
-	return err
-}
-
-// proveRoom stores as many bytes beside the reserve, and removes them again. A server with no replicas
-// checks its own limit before each message of a batch, so it can store the first ones and drop the rest.
-// A limit that the client can see needs no proof: claim keeps a margin below it.
-func (q *quota) proveRoom(ctx context.Context, bytes int64) error {
-	if _, known := q.free(); known || q.conn.configOf(q.logStream).Replicas > 1 {
-		return nil
-	}
-	select {
-	case q.proving <- struct{}{}:
-		defer func() { <-q.proving }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	const partBytes = 1 << 20
-	var err error
-	// The extra bytes allow for what others write before the batch is committed.
-	for left := bytes + quotaReserve; left > 0 && err == nil; left -= partBytes {
-		err = q.publish(ctx, min(left, partBytes), nil)
-	}
-	if err == nil {
-		err = q.storeReserve(ctx)
-	}
-	if err != nil {
-		request := jetstream.StreamPurgeRequest{Subject: q.reserveSubject}
-		err = errors.Join(err, q.conn.purge(context.WithoutCancel(ctx), q.reserveStream, request, Timeout))
-		q.reserved.Store(false)
-	}
+	_, err := q.conn.JetStream.PublishMsg(ctx, &nats.Msg{Subject: subject, Data: make([]byte, bytes), Header: header})
 	return err
 }
 
