@@ -34,7 +34,9 @@ func newNewerSchema(t *testing.T) newerSchema {
 			nested_type {name: "Vote" field {name: "weight" number: 1 type: TYPE_INT32 label: LABEL_OPTIONAL}}`,
 	}
 	set := &descriptorpb.FileDescriptorSet{}
-	for _, message := range []proto.Message{&timestamppb.Timestamp{}, &boardlogv1.Record{}, &boardlogv1.Event{}} {
+	for _, message := range []proto.Message{
+		&timestamppb.Timestamp{}, set, &boardlogv1.RecordKind{}, &boardlogv1.Record{}, &boardlogv1.Event{},
+	} {
 		file := protodesc.ToFileDescriptorProto(message.ProtoReflect().Descriptor().ParentFile())
 		for _, described := range file.GetMessageType() {
 			addition := &descriptorpb.DescriptorProto{}

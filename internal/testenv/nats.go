@@ -53,7 +53,7 @@ func (n *NATS) Start() {
 	if !n.server.ReadyForConnections(Patience) {
 		n.t.Fatal("NATS did not start")
 	}
-	if address, ok := n.server.Addr().(*net.TCPAddr); ok {
+	if address, ok := n.server.Addr().(*net.TCPAddr); ok && n.options.Port == server.RANDOM_PORT {
 		n.options.Port = address.Port
 	}
 }

@@ -21,6 +21,7 @@ func (n *NATS) Proxy(t testing.TB, rewrite Rewrite) string {
 	if err != nil {
 		t.Fatal(err)
 	}
+	port := n.options.Port
 	var workers sync.WaitGroup
 	t.Cleanup(func() {
 		_ = listener.Close()
@@ -32,7 +33,7 @@ func (n *NATS) Proxy(t testing.TB, rewrite Rewrite) string {
 			if err != nil {
 				return
 			}
-			server, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: n.options.Port})
+			server, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 			if err != nil {
 				_ = client.Close()
 				continue

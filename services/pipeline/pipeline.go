@@ -1,7 +1,8 @@
 // Package pipeline is the one way into the server. Every RPC, HTTP route and socket message passes
 // through its steps, in this order:
 //
-//  1. Authenticate: verify the credential, and check that its scope allows the call.
+//  1. Authenticate: verify the credential and, for an RPC, check that its scope allows the call.
+//     A plain route that changes a board must call auth.RequireWritable itself.
 //  2. Admit: apply the user's rate limit, and the limits on open streams and on calls in flight.
 //  3. Validate: bound the request's size and pace, and check it against the API's schema.
 //

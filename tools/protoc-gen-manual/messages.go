@@ -78,7 +78,7 @@ func (p *page) oneof(oneof *protogen.Oneof) {
 	if proto.GetExtension(oneof.Desc.Options(), validate.E_Oneof).(*validate.OneofRules).GetRequired() {
 		count = "Exactly"
 	}
-	p.paragraph(count + " one of these is set: " + strings.Join(names, ", ") + ". " + comment(oneof.Comments))
+	p.paragraph(strings.TrimSpace(comment(oneof.Comments) + " " + count + " one of these is set: " + strings.Join(names, ", ") + "."))
 }
 
 func (p *page) enum(enum *protogen.Enum) {

@@ -1,5 +1,6 @@
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { type Command, CommandSchema } from "./api.js";
+import { newIdField } from "./targets.js";
 
 type KindInit = Exclude<NonNullable<MessageInitShape<typeof CommandSchema>["kind"]>, { case: undefined }>;
 type CommandName = KindInit["case"];
@@ -8,19 +9,6 @@ type CommandName = KindInit["case"];
 export type Edit = {
   [Name in CommandName]: { [_ in Name]: Extract<KindInit, { case: Name }>["value"] };
 }[CommandName];
-
-/** The field in which a command names what it makes. */
-const newIds: { [Name in CommandName]?: string } = {
-  createList: "listId",
-  createCard: "cardId",
-  copyCard: "newCardId",
-  createLabel: "labelId",
-  createField: "fieldId",
-  addChecklist: "checklistId",
-  addItem: "itemId",
-  addComment: "commentId",
-  addAttachment: "attachmentId",
-};
 
 /** Returns 128 random bits as an id. Unlike randomUUID, it also works on a page served over plain HTTP. */
 export function newId(): string {
@@ -48,7 +36,7 @@ export function commandOf(edit: Edit): Command {
   if (unknown) {
     throw new TypeError(`${name} has no field ${unknown}`);
   }
-  const idField = newIds[name];
+  const idField = newIdField(name);
   if (idField) {
     body[idField] ||= newId();
   }

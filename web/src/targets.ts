@@ -48,6 +48,13 @@ export function targetOf({ kind: command }: api.Command): Target | undefined {
   return target && { ...target, key: target.key.replace(placeholder, fieldValue) };
 }
 
+/** Returns the field in which a command gives the id of the record that it creates, if it has one. */
+export function newIdField(commandName: string): string | undefined {
+  const target = targets.get(commandName);
+  const last = target?.effect === "create" ? /\{(\w+)\}$/.exec(target.key)?.[1] : undefined;
+  return last && camelCase(last);
+}
+
 /** Returns the key of the record that holds a target, such as a comment's card, if there is one. */
 export function parentOf({ key, kind }: Target): string | undefined {
   const patterns = [...recordKinds.values()];

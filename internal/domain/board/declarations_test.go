@@ -10,6 +10,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/board/boardtest"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
@@ -53,14 +54,24 @@ func (p *player) checkDeclarations(commands []*boardlogv1.Command, events []*boa
 	}
 }
 
+// checkRole fails unless a command is refused to a member whose role is just below the declared one.
+func (p *player) checkRole(earlier *world, command *boardlogv1.Command) {
+	declared := schema.CommandOf(command).Role
+	if declared <= boardlogv1.Role_ROLE_VIEWER {
+		return
+	}
+	lesser := board.Caller{ID: "usr_lesser"}
+	member := &boardlogv1.Record_Member{Member: &boardlogv1.Member{Role: declared - 1}}
+	earlier.inject(p.target, put(&boardlogv1.Record{Key: api.MemberKey(lesser.ID), Value: member}))
+	if _, err := earlier.submit(lesser, p.target, "", command); refusal.ReasonOf(err) != refusal.Forbidden {
+		p.t.Errorf("%v from a %s gives %v", command, declared-1, err)
+	}
+}
+
 // checkUndo fails if undoing the last request is accepted and leaves other records than were there before.
 // It works on a copy, so the transcript goes on as if there had been no undo.
 func (p *player) checkUndo(before *board.State, events []*boardlogv1.Event) {
-	trial := *p.world
-	trial.states, trial.logs = maps.Clone(p.states), maps.Clone(p.logs)
-	for boardID, log := range trial.logs {
-		trial.logs[boardID] = slices.Clip(log)
-	}
+	trial := p.clone()
 	if _, err := trial.submit(p.caller, p.target, "", undoOf(events[0].GetSeq())); err != nil {
 		return
 	}

@@ -47,7 +47,7 @@ func describe(key string) string {
 	case what == "" || strings.Count(key, "/")%2 == 0:
 		return fmt.Sprintf("record %q", key)
 	default:
-		return fmt.Sprintf("%s %q", what, api.IDOf(key))
+		return fmt.Sprintf("%s %q", strings.ReplaceAll(string(what), "_", " "), api.IDOf(key))
 	}
 }
 

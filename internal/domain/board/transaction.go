@@ -170,6 +170,9 @@ func (tx *transaction) claim(prefix, id string) (string, error) {
 		return "", err
 	}
 	key := prefix + id
+	if strings.Contains(key, "//") {
+		return "", invalid("an id is missing from %q", key)
+	}
 	if parent := parentOf(key); parent != "" {
 		if _, err := tx.find(parent); err != nil {
 			return "", err

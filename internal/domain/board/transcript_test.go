@@ -146,8 +146,10 @@ func (p *player) send(lines []string) (board.Decision, error) {
 	requestID, objects := boardtest.TranscriptRequest(lines)
 	if !p.inWorkspace {
 		before, commands := p.state(p.target), boardtest.Parse(objects...)
+		earlier := p.clone()
 		decision, err := p.submit(p.caller, p.target, requestID, commands...)
 		if len(decision.Events) > 0 {
+			p.checkRole(earlier, commands[0])
 			p.checkDeclarations(commands, decision.Events)
 			p.checkUndo(before, decision.Events)
 		}

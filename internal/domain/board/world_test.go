@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -35,6 +37,16 @@ func newWorld() *world {
 		states: map[string]*board.State{}, logs: map[string][]*boardlogv1.Event{}, workspaces: map[string]*board.State{},
 		now: time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC),
 	}
+}
+
+// clone returns a world that can be changed without changing this one.
+func (w *world) clone() *world {
+	cloned := *w
+	cloned.states, cloned.logs = maps.Clone(w.states), maps.Clone(w.logs)
+	for boardID, log := range cloned.logs {
+		cloned.logs[boardID] = slices.Clip(log)
+	}
+	return &cloned
 }
 
 func (w *world) state(boardID string) *board.State { return cmp.Or(w.states[boardID], board.Empty()) }

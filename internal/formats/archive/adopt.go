@@ -40,7 +40,10 @@ func (e *Export) Adopt(ctx context.Context, adoption Adoption) (*importfile.Chec
 	people, standIns := e.adoptPeople(adoption, &notes)
 	checker, access := importfile.NewChecker(), accessRecords{}
 	for event, err := range e.adopted(adoption, standIns, &notes) {
-		if err := cmp.Or(err, ctx.Err()); err != nil {
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err != nil {
 			return nil, err
 		}
 		if err := checker.Add(event); err != nil {

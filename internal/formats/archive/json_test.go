@@ -13,11 +13,11 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 	"github.com/boardlog/boardlog/internal/formats/archive"
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 	"github.com/boardlog/boardlog/internal/formats/importfile/filetest"
@@ -178,27 +178,21 @@ func TestWritingFailsRatherThanLoseAnything(t *testing.T) {
 	}
 }
 
-// A new field that names a user must be replaced like the others, or imports could forge it.
-func TestEveryIDInAnEventIsAccountedFor(t *testing.T) {
-	replaced := []string{"actor_id", "assignee_id", "assignee_ids", "author_id", "creator_id"}
-	notUsers := []string{"board_id", "from_list_id", "label_ids", "list_id", "option_id", "request_id", "workspace_id"}
-	isID := regexp.MustCompile(`_(ids?|by)$`)
-	found := map[string]int{}
-	var walk func(protoreflect.MessageDescriptor)
-	walk = func(message protoreflect.MessageDescriptor) {
-		for i := range message.Fields().Len() {
-			field := message.Fields().Get(i)
-			if name := string(field.Name()); field.Message() != nil {
-				walk(field.Message())
-			} else if slices.Contains(replaced, name) {
-				found[string(field.FullName())]++
-			} else if isID.MatchString(name) && !slices.Contains(notUsers, name) {
-				t.Errorf("%s: if it names a user, replace it in users.go; then list it here", field.FullName())
-			}
+// An import replaces only the fields that are declared to hold a user's id. It could forge any other.
+func TestEveryFieldThatIsNamedLikeAUserIsDeclaredAsOne(t *testing.T) {
+	namesUser := regexp.MustCompile(`(actor|assignee|author|creator|owner|user)_ids?$|_by$`)
+	found := 0
+	for field := range schema.FieldsUnder(new(boardlogv1.Event).ProtoReflect().Descriptor()) {
+		if !namesUser.MatchString(string(field.Name())) {
+			continue
+		}
+		found++
+		if schema.ContentOf(field) != boardlogv1.Content_CONTENT_USER_ID {
+			t.Errorf("%s needs the option (holds) = CONTENT_USER_ID", field.FullName())
 		}
 	}
-	if walk(new(boardlogv1.Event).ProtoReflect().Descriptor()); len(found) != 7 {
-		t.Errorf("users.go replaces 7 fields, and these name users: %v", found)
+	if found == 0 {
+		t.Error("no field names a user")
 	}
 }
 
