@@ -11,18 +11,20 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// NATS answers "no such message" to any read that fails. The reads here return nil only if the
-// stream's own counts agree that there is no such message. If the counts disagree, either NATS
-// cannot read its files just now, or the message is damaged. Both give an unavailable refusal, and
-// proven damage has a Damaged as its cause.
+// NATS answers "no such message" to any read that fails. So the reads in this file return nil only if the
+// stream's message counts confirm that the message does not exist. If the counts show that it exists, either
+// NATS cannot read its files at the moment, or the message is damaged. Both cases return an Unavailable
+// refusal. If damage is proven, the cause of the refusal is a *Damaged.
 
-// AllSubjects is the filter for a whole stream. It spares NATS from matching each message.
+// AllSubjects is the filter for a whole stream. With this filter, NATS need not match each message's subject.
 const AllSubjects = ">"
 
-// readAttempts allows for a write between a read and its count, and for a brief fault.
+// readAttempts is how many times a read is tried. A retry helps after a brief fault, or if a message was
+// written between the read and the check of the counts.
 const readAttempts = 3
 
-// reportsReadErrors is a NATS that is known to refuse a consumer if it cannot read the blocks to start it in.
+// reportsReadErrors is a NATS version that is known to refuse to create a consumer if it cannot read the blocks
+// in which the consumer would start.
 const reportsReadErrors = "2.15.3"
 
 // Damaged says that NATS can read the block that holds a message, but not the message.
@@ -53,7 +55,7 @@ func unreadable(stream, subject string, cause error) error {
 
 var errCounted = errors.New("NATS counts a message that it does not return")
 
-// Last returns the newest message on a subject, or nil if there is none. The subject has no wildcards.
+// Last returns the newest message on a subject, or nil if there is none. The subject must have no wildcards.
 func (c *Conn) Last(ctx context.Context, stream, subject string) (*jetstream.RawStreamMsg, error) {
 	cause := errCounted
 	for attempt := range readAttempts {
@@ -72,8 +74,9 @@ func (c *Conn) Last(ctx context.Context, stream, subject string) (*jetstream.Raw
 	return nil, unreadable(stream, subject, cause)
 }
 
-// diagnoseLast returns why the newest message on a subject may be unreadable. A read of the whole
-// stream fails at a block that it cannot load, but passes over a damaged message.
+// diagnoseLast returns the likely reason why the newest message on a subject is unreadable. It tells the
+// reasons apart by reading without a subject filter: such a read fails at a block that cannot be loaded, but
+// skips a damaged message.
 func (c *Conn) diagnoseLast(ctx context.Context, stream, subject string) error {
 	consumer, err := c.peek(ctx, stream, jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverLastPolicy, FilterSubject: subject})
 	if err != nil {
@@ -87,14 +90,15 @@ func (c *Conn) diagnoseLast(ctx context.Context, stream, subject string) error {
 	case next == nil || next.Sequence > last:
 		return &Damaged{Sequence: last}
 	case next.Subject != subject && c.serverIsAtLeast(reportsReadErrors):
-		// NATS has looked in the blocks that should hold the subject, and none does.
+		// NATS has read the blocks that should hold the subject without finding it, so the subject is damaged.
 		return &Damaged{}
 	}
 	return errCounted
 }
 
-// Next returns the first message on a subject at or after a stream sequence, or nil if there is
-// none. NATS passes over a damaged message if a sound one follows, and for AllSubjects so does this.
+// Next returns the first message on a subject at or after a stream sequence, or nil if there is none. NATS
+// skips a damaged message if an intact one follows. With AllSubjects, Next also skips a damaged message at the
+// end of the stream.
 func (c *Conn) Next(ctx context.Context, stream, subject string, from uint64) (*jetstream.RawStreamMsg, error) {
 	if subject == AllSubjects {
 		return c.nextOfAll(ctx, stream, from)
@@ -141,14 +145,16 @@ func (c *Conn) nextOfAll(ctx context.Context, stream string, from uint64) (*jets
 	return nil, unreadable(stream, AllSubjects, errCounted)
 }
 
-// endsInDamage reports whether all that is unreadable from a stream sequence on is one message,
-// whose neighbour can be read. The two nearly always share a block, so that message is damaged.
+// endsInDamage reports whether the unreadable end of a stream is just one message, and the message before it is
+// readable. Two adjacent messages nearly always share a block. So the block can be loaded, and the last message
+// must be damaged.
 func (c *Conn) endsInDamage(ctx context.Context, stream string, from uint64) bool {
 	neighbour, err := c.lastReadableBefore(ctx, stream, from)
 	if err != nil {
 		return false
 	}
-	// With no neighbour there is no evidence, but the embedded server is known to have descriptors.
+	// Without a readable neighbour, an external server may just have run out of file descriptors. The embedded
+	// server is known to have enough.
 	if neighbour == 0 && c.embedded == nil {
 		return false
 	}
@@ -160,7 +166,7 @@ func (c *Conn) endsInDamage(ctx context.Context, stream string, from uint64) boo
 
 // lastReadableBefore returns the sequence of the newest readable message before end, or zero.
 func (c *Conn) lastReadableBefore(ctx context.Context, stream string, end uint64) (uint64, error) {
-	// The answer is found, or lies after it and before end. The neighbour is the likeliest.
+	// Binary search: the answer is at least found and less than end. end-1 is the most likely, so it is tried first.
 	var found uint64
 	for probe := end - 1; found+1 < end; probe = found + (end-found)/2 {
 		message, err := c.get(ctx, stream, messageRequest{NextBySubject: AllSubjects, Sequence: probe})
@@ -176,8 +182,9 @@ func (c *Conn) lastReadableBefore(ctx context.Context, stream string, end uint64
 	return found, nil
 }
 
-// peek returns where a consumer would start and how much it would have to read, which NATS knows
-// without reading the messages. Only one runs at a time, since in a cluster each takes a vote.
+// peek returns where a consumer would start and how many messages it would read. NATS knows both without
+// reading the messages. Only one peek runs at a time, because in a cluster, creating a consumer needs a Raft
+// round.
 func (c *Conn) peek(ctx context.Context, stream string, config jetstream.ConsumerConfig) (*jetstream.ConsumerInfo, error) {
 	ctx, cancel := Bound(ctx, Timeout)
 	defer cancel()
@@ -192,6 +199,7 @@ func (c *Conn) peek(ctx context.Context, stream string, config jetstream.Consume
 	if err != nil {
 		return nil, err
 	}
-	_ = c.JetStream.DeleteConsumer(ctx, stream, consumer.CachedInfo().Name) // One that is left behind expires.
+	// The error is ignored, because an unused consumer expires.
+	_ = c.JetStream.DeleteConsumer(ctx, stream, consumer.CachedInfo().Name)
 	return consumer.CachedInfo(), nil
 }

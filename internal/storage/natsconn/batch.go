@@ -17,13 +17,14 @@ type Batch struct {
 	Count, MaxBytes int
 }
 
-// Fetch gives visit the first messages of a batch, in order, from any replica. It may stop short
-// for no reason, even before the first.
+// Fetch calls visit with the first messages of a batch, in order. Any replica may answer. Fetch may return no
+// error after only some of the messages, or none, so a short result does not prove that there are no more.
 func (c *Conn) Fetch(ctx context.Context, batch Batch, visit func(*jetstream.RawStreamMsg)) error {
 	bounded, cancel := Bound(ctx, Timeout)
 	defer cancel()
 	fetch := c.fetchDirect
-	// A consumer delivers a message for a third of the cost, but in a cluster, making one takes a vote.
+	// Reading through a consumer costs a third as much per message. It is used only with the embedded server,
+	// because in a cluster, creating a consumer needs a Raft round.
 	if batch.Count == MaxFetch && c.embedded != nil {
 		fetch = c.fetchByConsumer
 	}
@@ -57,7 +58,7 @@ func (c *Conn) fetchByConsumer(ctx context.Context, batch Batch, visit func(*jet
 		return err
 	}
 	name, client := consumer.CachedInfo().Name, c.JetStream.Conn()
-	// One that is left behind expires.
+	// The error is ignored, because an unused consumer expires.
 	defer func() { _ = c.JetStream.DeleteConsumer(ctx, batch.Stream, name) }()
 	inbox, err := client.SubscribeSync(client.NewInbox())
 	if err != nil {
@@ -65,7 +66,7 @@ func (c *Conn) fetchByConsumer(ctx context.Context, batch Batch, visit func(*jet
 	}
 	defer func() { _ = inbox.Unsubscribe() }()
 
-	// The client library cannot bound one pull by both count and bytes.
+	// The pull request is built by hand, because the client library cannot limit a pull by both count and bytes.
 	pull, err := json.Marshal(map[string]any{"batch": batch.Count, "max_bytes": batch.MaxBytes, "no_wait": true})
 	if err == nil {
 		err = client.PublishRequest(c.api("CONSUMER.MSG.NEXT."+batch.Stream+"."+name), inbox.Subject, pull)
@@ -76,7 +77,7 @@ func (c *Conn) fetchByConsumer(ctx context.Context, batch Batch, visit func(*jet
 			break
 		}
 		metadata, notStored := message.Metadata()
-		if notStored != nil { // It is the status that ends the pull.
+		if notStored != nil { // This is not a stored message, but the status that ends the pull.
 			break
 		}
 		visit(

@@ -11,11 +11,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Bucket is a key-value bucket whose reads prove absence, and whose writes respect a full disk.
+// Bucket is a key-value bucket. A read reports a key as missing only if that is proven, and writes stop before
+// the disk is full.
 type Bucket struct {
 	conn *Conn
 	kv   jetstream.KeyValue
-	// stream holds the entries, each on prefix and its key.
+	// stream holds the entries. An entry's subject is prefix followed by the entry's key.
 	stream, prefix string
 }
 
@@ -26,7 +27,7 @@ type Entry struct {
 	Revision uint64
 }
 
-// EnsureBucket is EnsureStream for a bucket. It puts the name in the installation's namespace.
+// EnsureBucket is like EnsureStream, for a bucket. It adds the installation's namespace to the bucket's name.
 func (c *Conn) EnsureBucket(ctx context.Context, config jetstream.KeyValueConfig, use Use) (*Bucket, error) {
 	config.Bucket = c.StreamName(config.Bucket)
 	bucket := &Bucket{conn: c, stream: "KV_" + config.Bucket, prefix: "$KV." + config.Bucket + "."}
@@ -60,7 +61,7 @@ func (b *Bucket) Get(ctx context.Context, key string) (Entry, error) {
 	return b.entryOf(message), nil
 }
 
-// Entries yields the readable entries. One that changes meanwhile may come twice.
+// Entries yields the readable entries. An entry that changes during the iteration may be yielded twice.
 func (b *Bucket) Entries(ctx context.Context) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		for from := uint64(1); ; {
@@ -98,22 +99,23 @@ func (b *Bucket) Put(ctx context.Context, key string, value []byte) (uint64, err
 	return b.conn.writeOne(ctx, len(value), func(ctx context.Context) (uint64, error) { return b.kv.Put(ctx, key, value) })
 }
 
-// Update is Put, but only while the key is at a revision. Otherwise its error is a IsSequenceConflict.
+// Update is like Put, but succeeds only if the key is still at the given revision. Otherwise it returns an
+// error for which IsSequenceConflict is true.
 func (b *Bucket) Update(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
 	return b.conn.writeOne(ctx, len(value), func(ctx context.Context) (uint64, error) { return b.kv.Update(ctx, key, value, revision) })
 }
 
-// DropDamaged is the Conn's DropDamaged for the bucket.
+// DropDamaged removes the bucket's damaged entries. See Conn.DropDamaged.
 func (b *Bucket) DropDamaged(ctx context.Context) error {
 	return b.conn.DropDamaged(ctx, b.stream, b.prefix)
 }
 
-// Purge removes the keys that match a filter. Deleting one would leave a marker with its name.
+// Purge removes the keys that match a filter. Unlike a key-value delete, it leaves no marker with the key's name.
 func (b *Bucket) Purge(ctx context.Context, filter string) error {
 	return b.conn.Purge(ctx, b.stream, b.prefix+filter, 0)
 }
 
-// ConfirmLeader is the Conn's ConfirmLeader for the bucket.
+// ConfirmLeader makes sure that later reads see every acknowledged write to the bucket. See Conn.ConfirmLeader.
 func (b *Bucket) ConfirmLeader(ctx context.Context) error { return b.conn.ConfirmLeader(ctx, b.stream) }
 
 // Watch follows the changes that are made from now on.

@@ -1,5 +1,5 @@
-// Package natsconn gives one connection to JetStream: to a server embedded in this process, which
-// flushes every write and locks its directory, or to an external server or cluster.
+// Package natsconn provides one connection to JetStream. The server is either an external server or cluster, or
+// is embedded in this process. The embedded server flushes every write and locks its directory.
 //
 // Its reads report that a message is absent only when that is proven, and its writes stop before
 // the disk is full. While the connection is down, calls fail at once, and nothing is buffered.
@@ -28,8 +28,8 @@ const Timeout = 4 * time.Second
 // MinPayload is the smallest max_payload that holds the largest commit.
 const MinPayload = 4 << 20
 
-// OldestServer is the oldest NATS that boardlog is tested on. 2.12.0 checks every condition in an
-// atomic batch against the wrong subject, so moves between boards fail.
+// OldestServer is the oldest NATS version that boardlog is tested on. Version 2.12.0 checks each expected
+// sequence in an atomic batch against the wrong subject, so moves between boards fail.
 const OldestServer = "2.12.1"
 
 // MaxFetch is the most messages that one read may ask for.
@@ -37,8 +37,8 @@ const MaxFetch = 1000
 
 // Config says which NATS to use.
 type Config struct {
-	// URL names an external server, or several with commas between. If it is empty, a server is
-	// embedded, and stores under Dir.
+	// URL is the address of an external server, or a comma-separated list of addresses. If URL is empty, an
+	// embedded server is started, which stores its data under Dir.
 	URL string
 	Dir string
 	// Credentials is a .creds file. TLSCA, TLSCert and TLSKey are PEM files.
@@ -46,13 +46,15 @@ type Config struct {
 	TLSCA       string
 	TLSCert     string
 	TLSKey      string
-	// Replicas is how many copies of each stream to keep. Zero keeps what a stream has, or one.
+	// Replicas is how many copies of each stream to keep. With zero, an existing stream keeps its setting, and
+	// a new stream gets one copy.
 	Replicas int
-	// Namespace comes before every stream's name and subject, so that installations can share an account.
+	// Namespace is a prefix for every stream name and subject, so that installations can share a NATS account.
 	Namespace string
 	// Domain is the JetStream domain, for a connection through a leaf node.
 	Domain string
-	// MaxBytes is divided between the streams as their max_bytes. Zero keeps what they have, or no limit.
+	// MaxBytes is divided between the streams to set their max_bytes. With zero, an existing stream keeps its
+	// limit, and a new stream has no limit.
 	MaxBytes int64
 	Logger   *slog.Logger
 }
@@ -66,7 +68,7 @@ type Conn struct {
 	peeking   chan struct{}
 	// streams holds the streams that have been opened, by name.
 	streams sync.Map
-	// monitor is nil in a process that does not serve.
+	// monitor is nil until Monitor is called, which only a server does.
 	monitor atomic.Pointer[Monitor]
 }
 
@@ -119,14 +121,15 @@ func (c *Conn) Close() {
 	c.embedded.stop()
 }
 
-// Bound returns the context for one use of NATS.
+// Bound returns a context with a timeout for one call to NATS. It also reports a leak if ctx belongs to a
+// request that has already ended.
 func Bound(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	telemetry.Use(ctx, "NATS")
 	return context.WithTimeout(ctx, timeout)
 }
 
-// Unavailable turns a failure of NATS into the refusal that callers see. If the caller itself
-// gave up, that is the error instead. A refusal stays as it is.
+// Unavailable turns a NATS error into an Unavailable refusal. If ctx has ended, it returns ctx's error instead.
+// An error that is already a refusal is returned unchanged.
 func Unavailable(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -147,7 +150,8 @@ func clientOptions(config Config) []nats.Option {
 		nats.ReconnectBufSize(-1),
 		nats.IgnoreAuthErrorAbort(),
 		nats.FlusherTimeout(Timeout),
-		nats.SyncQueueLen(2 * MaxFetch), // Each fetch makes such a queue, by default of half a megabyte.
+		// Each fetch allocates a queue of this length. The default would take half a megabyte.
+		nats.SyncQueueLen(2 * MaxFetch),
 		nats.PingInterval(5 * time.Second),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {

@@ -13,22 +13,24 @@ import (
 )
 
 const (
-	// reserveBytes holds a few blocks, which a purge copies one at a time. A small disk gives an eighth.
+	// reserveBytes is the size of the reserve. It fits a few blocks, because a purge copies blocks one at a
+	// time. On a small disk, the reserve is an eighth of the disk instead.
 	reserveBytes = 32 << 20
-	// reserveLoan is how long the reserve stays released after its last use. NATS needs room to
-	// compact its blocks after a purge, and a server that is starting writes its connection file.
+	// reserveLoan is how long the reserve stays released after its last use. The space is still needed for a
+	// while: NATS compacts its blocks after a purge, and a starting server writes its connection file.
 	reserveLoan = 3 * compactInterval
 )
 
-// disk is the embedded server's space. Its reserve is a file, so that other programs on the same
-// disk cannot take it.
+// disk tracks the free space of the embedded server. The reserve is allocated as a file, so that other programs
+// on the same disk cannot use that space.
 type disk struct {
 	dir string
-	// reserve is the file's full size. Ordinary writes also leave a margin free, for NATS's own files.
+	// reserve is the full size of the reserve file. margin is extra space that ordinary writes leave free for
+	// NATS's own files.
 	reserve, margin int64
 
 	mu sync.Mutex
-	// held is the file's size now, and claimed the ordinary writes that are under way.
+	// held is the current size of the reserve file. claimed is the space for the ordinary writes in progress.
 	held, claimed int64
 	borrowers     int
 	lentAt        time.Time
@@ -54,7 +56,7 @@ func (d *disk) free() (int64, bool) {
 	return d.freeLocked()
 }
 
-// freeLocked leaves out the whole reserve, also while it is released.
+// freeLocked returns the space left for ordinary writes. The reserve never counts as free, even while it is released.
 func (d *disk) freeLocked() (int64, bool) {
 	usage, err := diskspace.Measure(d.dir)
 	return usage.Free + d.held - d.reserve - d.margin, err == nil
@@ -65,8 +67,9 @@ func (d *disk) full() bool {
 	return known && free <= 0
 }
 
-// claim lets a write reach into half of the margin, so that a disk which refuses small writes also
-// counts as full. NATS stores a batch twice while it commits it.
+// claim sets space aside for an ordinary write, if it fits. The size counts twice, because NATS stores a batch
+// twice while committing it. A write may use half of the margin, so that the disk already counts as full by the
+// time that small writes are refused.
 func (d *disk) claim(bytes int64) (done func(), ok bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -81,7 +84,7 @@ func (d *disk) claim(bytes int64) (done func(), ok bool) {
 	}, true
 }
 
-// proveRoom has nothing to add to claim, which measures the disk.
+// proveRoom does nothing, because claim already measures the disk.
 func (d *disk) proveRoom(context.Context, int64) error { return nil }
 
 func (d *disk) withReserve(_ context.Context, bytes int64, write func() error) error {
@@ -93,7 +96,7 @@ func (d *disk) borrow(bytes int64, write func() error) error {
 	d.borrowers++
 	heldBefore := d.held
 	var err error
-	// Only what is needed is released, since whatever filled the disk may take that too.
+	// Release only what is needed, because the program that filled the disk may also take the released space.
 	need := min(bytes+d.margin/2, d.reserve)
 	if usage, unknown := diskspace.Measure(d.dir); unknown == nil && usage.Free < need {
 		err = d.resize(max(d.held-(need-usage.Free), 0))
@@ -113,7 +116,7 @@ func (d *disk) borrow(bytes int64, write func() error) error {
 	return write()
 }
 
-// refused has nothing to record, since the disk is measured before every write.
+// refused does nothing, because the disk is measured before every write.
 func (d *disk) refused() {}
 
 func (d *disk) refresh(context.Context) error {

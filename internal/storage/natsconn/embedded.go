@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// startTimeout leaves room to check a large store after a crash.
+	// startTimeout is long enough for NATS to check a large store after a crash.
 	startTimeout = 10 * time.Minute
-	// compactInterval is how soon NATS gives back the room that a purge has made. Its default is two minutes.
+	// compactInterval is how soon NATS frees disk space after a purge. NATS's default is two minutes.
 	compactInterval = 3 * time.Second
 	// blockBytes is the size of NATS's largest files.
 	blockBytes = 8 << 20
@@ -32,7 +32,7 @@ type embedded struct {
 	disk   *disk
 	// server is nil during a restart.
 	server atomic.Pointer[server.Server]
-	// loggedError is set whenever the server logs an error, which may be a failed write.
+	// loggedError is set whenever the server logs an error, because the error may mean that a write failed.
 	loggedError atomic.Bool
 }
 
@@ -67,7 +67,8 @@ func (e *embedded) start() error {
 		SyncInterval: compactInterval,
 		MaxPayload:   2 * MinPayload,
 		MaxPending:   256 << 20,
-		// NATS would stop at 75% of the disk, and leave no room for a purge. The Monitor is the limit.
+		// By default, NATS stops at 75% of the disk, and then has no room for a purge. The Monitor limits
+		// writes instead.
 		JetStreamMaxStore: 1 << 60,
 	})
 	if err != nil {
@@ -83,7 +84,7 @@ func (e *embedded) start() error {
 	return nil
 }
 
-// InProcessConn connects to the server that runs now, so that a client follows a restart.
+// InProcessConn connects to the currently running server, so that the client can reconnect after a restart.
 func (e *embedded) InProcessConn() (net.Conn, error) {
 	if running := e.server.Load(); running != nil {
 		return running.InProcessConn()
@@ -93,8 +94,8 @@ func (e *embedded) InProcessConn() (net.Conn, error) {
 
 var errDiskUnfit = errors.New("the disk does not take writes")
 
-// restart makes NATS forget a failed write. A server that cannot write can still read, and might
-// not start again, so it is left running until the disk works.
+// restart restarts the server, which clears NATS's error state after a failed write. If the disk still fails,
+// the old server is left running: it can still serve reads, and a new server might not start.
 func (e *embedded) restart() error {
 	if err := e.tryDisk(); err != nil {
 		return fmt.Errorf("%w: %w", errDiskUnfit, err)
@@ -104,8 +105,8 @@ func (e *embedded) restart() error {
 	return e.start()
 }
 
-// tryDisk does what NATS needs to start and write: it holds some files open, and flushes data at
-// the end of a file as long as a block.
+// tryDisk tests whether NATS could start and write. It opens several files at once, and then writes and flushes
+// data at the end of a block-sized file.
 func (e *embedded) tryDisk() error {
 	const descriptors, dataBytes = 24, 64 << 10
 	for range descriptors {
@@ -123,8 +124,9 @@ func (e *embedded) tryDisk() error {
 	return errors.Join(err, trial.Sync(), trial.Close(), os.Remove(trial.Name()))
 }
 
-// clearFor prepares for a new stream. If NATS has files under that name, it failed to open them
-// at start, and a new stream would hide what they hold.
+// clearFor removes leftover files before a stream is created. Such files mean that NATS failed to open the
+// stream at startup. If they hold data and the stream is not disposable, clearFor fails instead, because a new
+// stream would hide that data.
 func (e *embedded) clearFor(stream string, use Use) error {
 	files := filepath.Join(e.dir, server.JetStreamStoreDir, server.DEFAULT_GLOBAL_ACCOUNT, "streams", stream)
 	blocks, err := os.ReadDir(filepath.Join(files, "msgs"))
@@ -157,7 +159,7 @@ func (e *embedded) stop() {
 		return
 	}
 	shutDown(e.server.Swap(nil))
-	_ = e.lock.Unlock() // The lock ends with the process in any case.
+	_ = e.lock.Unlock() // The error is ignored, because the lock is released when the process exits.
 }
 
 func shutDown(nats *server.Server) {
@@ -167,7 +169,7 @@ func shutDown(nats *server.Server) {
 	}
 }
 
-// serverLog passes on what the embedded server logs, with its routine notices as debug lines.
+// serverLog forwards the embedded server's log. Routine notices are logged at debug level.
 type serverLog struct {
 	to          *slog.Logger
 	loggedError *atomic.Bool

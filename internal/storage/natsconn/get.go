@@ -33,7 +33,8 @@ func (c *Conn) get(ctx context.Context, stream string, request messageRequest) (
 	return message, nil
 }
 
-// getDirect spares the message a trip through JSON. The embedded server has no replica to be stale.
+// getDirect uses a direct get, which avoids encoding the message as JSON. It is safe with the embedded server,
+// which has no replicas that could be stale.
 func (c *Conn) getDirect(ctx context.Context, stream string, request messageRequest) (*jetstream.RawStreamMsg, error) {
 	if request.LastBySubject != "" {
 		return c.opened(stream).GetLastMsgForSubject(ctx, request.LastBySubject)
@@ -88,7 +89,7 @@ func (c *Conn) Info(ctx context.Context, stream, filter string) (*jetstream.Stre
 	return &info.StreamInfo, nil
 }
 
-// infoPage holds up to 100,000 of the Total subjects, in order.
+// infoPage is one page of a stream's info. It lists up to 100,000 subjects, in order. Total counts those of all pages.
 type infoPage struct {
 	jetstream.StreamInfo
 	Total int `json:"total"`
@@ -115,23 +116,25 @@ func (c *Conn) infoPage(ctx context.Context, stream, filter string, offset int) 
 	return nil, Unavailable(ctx, errors.New("stream "+stream+" has no leader"))
 }
 
-// fromLeader reports who described a stream. A follower answers while it is starting or sees no
-// leader. A server lists every replica but itself.
+// fromLeader reports whether info came from the stream's leader. A follower also answers while it is starting
+// or sees no leader. A server lists every replica except itself, so the leader is missing from the list only in
+// the leader's own answer.
 func fromLeader(info *jetstream.StreamInfo) bool {
 	group := info.Cluster
 	return info.Config.Replicas <= 1 || group != nil && group.Leader != "" &&
 		!slices.ContainsFunc(group.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Name == group.Leader })
 }
 
-// ConfirmLeader returns once a stream's leader has agreed on something with a majority, so that
-// later reads hold every write that was acknowledged before. A leader that is cut off from its
-// peers goes on answering for some seconds. It costs a flush.
+// ConfirmLeader returns once the stream's leader has completed a Raft round, so that later reads include every
+// write acknowledged before the call. This is needed because a leader that is cut off from its peers keeps
+// answering for some seconds. It costs one flush.
 func (c *Conn) ConfirmLeader(ctx context.Context, stream string) error {
 	info, err := c.Info(ctx, stream, "")
 	if err != nil || info.Config.Replicas <= 1 {
 		return err
 	}
-	// NATS has no such read. A purge of nothing is the one call that is agreed on and changes nothing.
+	// NATS has no read that goes through Raft. A purge that matches nothing is the only call that does so
+	// without changing anything.
 	if err := c.purge(ctx, stream, jetstream.StreamPurgeRequest{Subject: noSubject, Sequence: 1}, Timeout); err != nil {
 		return Unavailable(ctx, err)
 	}

@@ -16,21 +16,21 @@ import (
 
 const (
 	checkInterval = time.Second
-	// probeInterval bounds how long a node that writes nothing takes to notice that writes fail.
+	// probeInterval is the longest time that an idle node takes to notice that writes would fail.
 	probeInterval = 5 * time.Second
-	// Restarts that do not help come less and less often.
+	// The delay between restarts grows while they do not help, up to longestRestartDelay.
 	longestRestartDelay = 30 * time.Second
-	// wholeReserve asks withReserve for all that it has.
+	// wholeReserve is the size to pass to withReserve to get the whole reserve.
 	wholeReserve = math.MaxInt32
 )
 
 // space is where the streams are stored: the embedded server's disk, or an external server's quota.
 // It keeps a reserve for essential writes.
 type space interface {
-	// free returns the bytes that ordinary writes may still take, if that is known.
+	// free returns how many bytes ordinary writes may still use, if that is known.
 	free() (bytes int64, known bool)
 	full() bool
-	// claim admits an ordinary write, if it fits.
+	// claim sets space aside for an ordinary write, if it fits. Call done after the write.
 	claim(bytes int64) (done func(), ok bool)
 	// proveRoom fails if NATS would run out of room partway through a batch.
 	proveRoom(ctx context.Context, bytes int64) error
@@ -38,11 +38,11 @@ type space interface {
 	withReserve(ctx context.Context, bytes int64, write func() error) error
 	// refused records that NATS had no room for a write.
 	refused()
-	// refresh measures the space again, and takes back the reserve if there is room.
+	// refresh measures the space again, and refills the reserve if there is room.
 	refresh(ctx context.Context) error
 }
 
-// Monitor knows whether the store takes writes, and brings it back once it can.
+// Monitor tracks whether the store accepts writes, and restores writing as soon as possible.
 //
 // After one failed write, NATS refuses all writes to that stream until it is restarted. So ordinary
 // writes stop before the disk is full, and if one fails anyway, the embedded server is restarted.
@@ -51,7 +51,7 @@ type Monitor struct {
 	space space
 	// failure is why NATS has stopped writing, if it has.
 	failure atomic.Pointer[refusal.Error]
-	// probing admits one probe at a time.
+	// probing allows only one probe at a time.
 	probing sync.Mutex
 
 	// Only Run's goroutine uses these.
@@ -60,8 +60,9 @@ type Monitor struct {
 	restartDelay          time.Duration
 }
 
-// Monitor puts the connection's writes under a Monitor. Call its Run. logStream is the stream whose
-// limits count. An external server keeps the reserve as a message on reserveSubject, in reserveStream.
+// Monitor returns a Monitor that checks all later writes on this connection. The caller must call its Run
+// method. The size limits of logStream decide when the store is full. On an external server, the reserve is
+// kept as a message on reserveSubject in reserveStream.
 func (c *Conn) Monitor(ctx context.Context, logStream, reserveStream, reserveSubject string) *Monitor {
 	monitor := &Monitor{conn: c}
 	if c.embedded != nil {
@@ -74,7 +75,7 @@ func (c *Conn) Monitor(ctx context.Context, logStream, reserveStream, reserveSub
 	return monitor
 }
 
-// Writable refuses while ordinary writes would fail.
+// Writable returns a refusal if ordinary writes would fail now.
 func (m *Monitor) Writable() error {
 	if err := m.failed(); err != nil {
 		return err
@@ -95,7 +96,7 @@ func (m *Monitor) FreeBytes() (bytes int64, known bool) {
 
 func (m *Monitor) failed() error {
 	if failure := m.failure.Load(); failure != nil {
-		// Callers may add to a refusal, so each gets its own.
+		// Callers may add details to a refusal, so each caller gets its own copy.
 		return refusal.New(refusal.Unavailable, "%s", failure.Message).WithCause(failure.Cause)
 	}
 	return nil
@@ -148,8 +149,8 @@ func (m *Monitor) restart(ctx context.Context) {
 	m.restartedAt, m.restartDelay = time.Now(), min(2*m.restartDelay+checkInterval, longestRestartDelay)
 }
 
-// afterWrite returns what a caller is told of a write's error. NATS does not answer a write that
-// its disk fails, so any unexplained error is followed by a probe.
+// afterWrite turns a write's error into the error for the caller. NATS sends no reply when a write fails on its
+// disk, so afterWrite runs a probe after any unexplained error.
 func (m *Monitor) afterWrite(ctx context.Context, err error) error {
 	if err == nil || IsSequenceConflict(err) || ctx.Err() != nil {
 		return err
@@ -197,7 +198,7 @@ func (m *Monitor) probe(ctx context.Context) {
 	}
 }
 
-// meansFailure tells a store that has failed from one that is slow or away.
+// meansFailure reports whether a probe's error shows that the store has failed, and is not just slow or unreachable.
 func (m *Monitor) meansFailure(err error) bool {
 	const purgeFailed = 10110
 	lostStream := errors.Is(err, nats.ErrNoResponders) || errors.As(err, new(*jetstream.APIError))

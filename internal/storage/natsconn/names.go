@@ -21,7 +21,7 @@ func checkNames(config Config) error {
 	return nil
 }
 
-// StreamName returns what a stream or a bucket is called in this installation's namespace.
+// StreamName returns the full name of a stream or bucket in this installation's namespace.
 func (c *Conn) StreamName(name string) string {
 	if c.config.Namespace == "" {
 		return name
@@ -37,7 +37,7 @@ func (c *Conn) Subject(subject string) string {
 	return c.config.Namespace + "." + subject
 }
 
-// api returns the subject of a call to JetStream, in its domain.
+// api returns the subject of a JetStream API call, in the configured domain if there is one.
 func (c *Conn) api(call string) string {
 	if c.config.Domain == "" {
 		return "$JS.API." + call

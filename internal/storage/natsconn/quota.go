@@ -11,22 +11,22 @@ import (
 )
 
 const (
-	// quotaReserve is enough for hundreds of essential writes. A purge needs no quota.
+	// quotaReserve is the size of the reserve, enough for hundreds of essential writes. A purge needs no quota.
 	quotaReserve = 2 * essentialBytes
 	unlimited    = math.MaxInt64
 )
 
-// quota is an external server's space. A client sees the limits of its account and streams, and
-// ordinary writes stop a little short of those. It cannot see the server's own limit, so the
-// reserve for that is a message, which is purged when an essential write finds no room.
+// quota tracks the free space of an external server. A client can see the limits of its account and streams, so
+// ordinary writes stop a little below those limits. A client cannot see the server's own limit. For that limit,
+// a padding message serves as the reserve, and is purged when an essential write does not fit.
 type quota struct {
 	conn                                     *Conn
 	logStream, reserveStream, reserveSubject string
-	// left is what ordinary writes may still take.
+	// left is how many bytes ordinary writes may still use.
 	left atomic.Int64
-	// exhausted is true from a write that found no room until the reserve has been stored again.
+	// exhausted is set when a write does not fit, and cleared once the reserve has been stored again.
 	exhausted atomic.Bool
-	// reserved is true once the reserve has been seen. Only refresh uses it.
+	// reserved is true once the reserve message is known to be stored. Only refresh uses this field.
 	reserved bool
 	trials   *trials
 }
@@ -70,7 +70,7 @@ func (q *quota) withReserve(ctx context.Context, _ int64, write func() error) er
 	return write()
 }
 
-// refused ignores a refusal during a trial, which may itself have filled the store for a moment.
+// refused marks the store as full, except during or just after a trial, which may itself have filled the store briefly.
 func (q *quota) refused() {
 	if !q.trials.recent() {
 		q.exhausted.Store(true)
@@ -95,7 +95,7 @@ func (q *quota) refresh(ctx context.Context) error {
 	return q.keepReserve(bounded)
 }
 
-// keepReserve stores the reserve if it is missing. Storing it is also the test for room.
+// keepReserve stores the reserve if it is missing. This write also tests whether the store has room again.
 func (q *quota) keepReserve(ctx context.Context) error {
 	if q.reserved && !q.exhausted.Load() {
 		return nil
@@ -119,7 +119,7 @@ func (q *quota) keepReserve(ctx context.Context) error {
 	return err
 }
 
-// storeReserve replaces every message on the reserve's subject.
+// storeReserve stores the reserve message, replacing any earlier messages on its subject.
 func (q *quota) storeReserve(ctx context.Context) error {
 	return q.publish(ctx, q.reserveSubject, quotaReserve, nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}})
 }
@@ -131,7 +131,7 @@ func (q *quota) publish(ctx context.Context, subject string, bytes int64, header
 	return err
 }
 
-// quotaLeft returns what ordinary writes may add to a stream, under its limit and its account's.
+// quotaLeft returns how many bytes ordinary writes may add to a stream, within the stream's and the account's limits.
 func quotaLeft(stream *jetstream.StreamInfo, account *jetstream.AccountInfo) int64 {
 	under := func(limit int64, used uint64) int64 {
 		if limit <= 0 {

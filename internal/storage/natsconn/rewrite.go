@@ -11,11 +11,12 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// DropDamaged removes the damaged messages of a stream that keeps one message for each subject, all
-// of which begin with prefix. The others get new sequences. It is safe to cut short, and beside writers.
+// DropDamaged removes the damaged messages of a stream. The stream must keep one message per subject, and every
+// subject must begin with prefix. The intact messages get new sequences. It is safe to interrupt DropDamaged,
+// and to run it while others write.
 //
-// NATS cannot remove or replace a message that it cannot read, and after a crash it would truncate
-// the block there. It can drop whole blocks, so the sound messages are copied to new ones.
+// NATS cannot remove or replace a message that it cannot read, and after a crash it would truncate the block at
+// that message. NATS can drop whole blocks, so the intact messages are copied to new blocks first.
 func (c *Conn) DropDamaged(ctx context.Context, stream, prefix string) error {
 	end, err := c.startNewBlock(ctx, stream, prefix+"padding.0")
 	if err != nil {
@@ -42,12 +43,12 @@ func (c *Conn) DropDamaged(ctx context.Context, stream, prefix string) error {
 	}
 }
 
-// recountingMetadata marks a stream whose limit for each subject recountSubjects has raised.
+// recountingMetadata marks a stream while recountSubjects has raised its per-subject message limit.
 const recountingMetadata = "boardlog.recounting"
 
-// recountSubjects makes NATS forget the damaged messages that it has dropped. It may still count one
-// under its subject, and would then remove each new message there as one too many. NATS checks its
-// counts when the limit for each subject is lowered, so this raises the limit and lowers it again.
+// recountSubjects makes NATS correct its per-subject message counts. NATS may still count a damaged message
+// that it has dropped, and would then remove each new message on that subject as over the limit. NATS recounts
+// when the per-subject limit is lowered, so recountSubjects raises the limit and lowers it again.
 func (c *Conn) recountSubjects(ctx context.Context, stream string) error {
 	ctx, cancel := Bound(ctx, Timeout)
 	defer cancel()
@@ -68,7 +69,8 @@ func (c *Conn) recountSubjects(ctx context.Context, stream string) error {
 	return nil
 }
 
-// finishRecount lowers the limit again. Opening a stream does so too, in case of a crash in between.
+// finishRecount lowers the per-subject limit again. It also runs when a stream is opened, in case a crash
+// interrupted recountSubjects.
 func (c *Conn) finishRecount(ctx context.Context, stream jetstream.Stream) (jetstream.Stream, error) {
 	config := stream.CachedInfo().Config
 	if config.Metadata[recountingMetadata] == "" {
@@ -79,14 +81,15 @@ func (c *Conn) finishRecount(ctx context.Context, stream jetstream.Stream) (jets
 	return c.JetStream.UpdateStream(ctx, config)
 }
 
-// startNewBlock writes as much as a block holds, and returns the last sequence that it used.
+// startNewBlock makes NATS start a new block, by writing a block's worth of padding. It returns the stream
+// sequence of the last padding message.
 //
-// It uses one message if it can, so that nothing more goes into the old block. If a block's oldest
-// message is damaged, the next write to that block makes NATS forget the sound messages in it.
+// It writes a single message if possible, so that nothing more goes into the old block. If a block's oldest
+// message is damaged, the next write to that block makes NATS lose the block's intact messages.
 func (c *Conn) startNewBlock(ctx context.Context, stream, subject string) (last uint64, err error) {
 	const unknownField, framing = 15_000, 16
 	block, limit := int64(blockBytes), c.configOf(stream).MaxBytes
-	if limit < 4*blockBytes { // NATS gives smaller blocks to a bucket with a low limit, or none.
+	if limit < 4*blockBytes { // NATS uses smaller blocks for a bucket with a low size limit, or with no limit.
 		block /= 2
 	}
 	size := min(block, c.JetStream.Conn().MaxPayload())
@@ -96,7 +99,7 @@ func (c *Conn) startNewBlock(ctx context.Context, stream, subject string) (last 
 	if ctx.Value(essentialKey{}) != nil {
 		ctx = context.WithValue(ctx, essentialKey{}, int(size))
 	}
-	// To any reader that meets it, this is an empty protobuf message.
+	// The padding is one unknown protobuf field, so any reader decodes it as an empty message.
 	padding := protowire.AppendBytes(protowire.AppendTag(nil, unknownField, protowire.BytesType), make([]byte, size-framing))
 	for written := int64(0); written < block; written += size {
 		if last, err = c.publish(ctx, &nats.Msg{Subject: subject, Data: padding}); err != nil {
@@ -108,7 +111,8 @@ func (c *Conn) startNewBlock(ctx context.Context, stream, subject string) (last 
 
 func (c *Conn) publish(ctx context.Context, message *nats.Msg) (uint64, error) {
 	if c.config.Domain != "" && strings.HasPrefix(message.Subject, "$KV.") {
-		message.Subject = c.api(message.Subject) // Only this way do a bucket's subjects cross a leaf node.
+		// Writes to a bucket cross a leaf node only under the domain's API prefix.
+		message.Subject = c.api(message.Subject)
 	}
 	return c.writeOne(ctx, len(message.Data), func(ctx context.Context) (uint64, error) {
 		ack, err := c.JetStream.PublishMsg(ctx, message)

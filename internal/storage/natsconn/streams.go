@@ -18,9 +18,9 @@ type Use struct {
 	Percent int64
 }
 
-// EnsureStream returns the stream that config names, and creates it if there is none. An existing
-// stream keeps its settings, but for the replica count and size that the connection's Config states.
-// It refuses a stream whose settings could lose messages or prevent an erasure.
+// EnsureStream returns the stream that config names, and creates it if there is none. An existing stream keeps
+// its settings, except for the replica count and size limit given in the connection's Config. EnsureStream
+// fails if the stream's settings could lose messages or prevent an erasure.
 func (c *Conn) EnsureStream(ctx context.Context, config jetstream.StreamConfig, use Use) (jetstream.Stream, error) {
 	return c.ensure(ctx, config.Name, use, func(ctx context.Context) error {
 		config.Replicas, config.MaxBytes = c.config.Replicas, c.maxBytes(use)
@@ -58,7 +58,7 @@ func (c *Conn) create(ctx context.Context, name string, use Use, create func(con
 			return nil, err
 		}
 	}
-	// Another node may create it first, which is as good.
+	// It is not an error if another node has just created the stream.
 	if err := create(ctx); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return nil, err
 	}
@@ -77,7 +77,8 @@ func (c *Conn) resize(ctx context.Context, stream jetstream.Stream, use Use) (je
 	if config.Replicas == info.Config.Replicas && config.MaxBytes == info.Config.MaxBytes {
 		return stream, nil
 	}
-	// NATS would delete the oldest messages to fit, whatever the stream's discard policy.
+	// Refuse to shrink a stream to near its current size: NATS would delete the oldest messages to fit the
+	// limit, whatever the discard policy.
 	shrinks := config.MaxBytes > 0 && (info.Config.MaxBytes <= 0 || config.MaxBytes < info.Config.MaxBytes)
 	if shrinks && !use.Disposable && info.State.Bytes > uint64(config.MaxBytes)/2 {
 		return nil, fmt.Errorf("it holds %d bytes, and a new limit of %d is too close to that: give a larger --nats-max-mib",
@@ -106,7 +107,7 @@ func checkSettings(config jetstream.StreamConfig, use Use) error {
 	return nil
 }
 
-// explain adds the next step to the errors that a wrong set-up gives.
+// explain adds advice to the errors that a wrong NATS configuration causes.
 func (c *Conn) explain(err error) error {
 	const storageLimit, maxBytesRequired = 10047, 10113
 	noAnswer := errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled)
@@ -126,14 +127,15 @@ func (c *Conn) explain(err error) error {
 	return err
 }
 
-// opened returns the handle that ensure got. Only its methods that get messages are safe to share.
+// opened returns the stream handle that ensure saved. Only the handle's methods that get messages are safe for
+// concurrent use.
 func (c *Conn) opened(name string) jetstream.Stream {
 	found, _ := c.streams.Load(name)
 	stream, _ := found.(jetstream.Stream)
 	return stream
 }
 
-// configOf returns a stream's settings as they were when it was opened, or none.
+// configOf returns a stream's settings as they were when it was opened, or the zero value if it is not open.
 func (c *Conn) configOf(name string) jetstream.StreamConfig {
 	if stream := c.opened(name); stream != nil {
 		return stream.CachedInfo().Config
@@ -141,8 +143,8 @@ func (c *Conn) configOf(name string) jetstream.StreamConfig {
 	return jetstream.StreamConfig{}
 }
 
-// IsSequenceConflict reports whether a conditional write was turned down because another write, or an earlier
-// try of the same one, came first. The server says so in a different way for each set-up.
+// IsSequenceConflict reports whether a conditional write was rejected because another write, or an earlier
+// attempt at the same write, came first. The server's error code for this depends on the set-up.
 func IsSequenceConflict(err error) bool {
 	const (
 		wrongLastSequence = 10071

@@ -11,27 +11,27 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// A NATS server with no replicas checks its own storage limit before each message of an atomic batch.
-// So it can store the first messages and drop the rest. A client cannot see that limit, so before such
-// a batch it runs a trial: it stores as many bytes in another stream, and removes them again.
+// A NATS server with no replicas checks its own storage limit before each message of an atomic batch. So it can
+// store the first messages and drop the rest. A client cannot see that limit, so it runs a trial before such a
+// batch: it stores the same number of bytes in another stream, and then removes them.
 const (
 	trialPartBytes = 1 << 20
 	// A failed trial fills the store for a moment, which fails other writes. So for failedTrialPause
 	// afterwards, batches at least as large are refused without a trial.
 	failedTrialPause = 10 * time.Second
-	// trialEcho is how long after a trial its effect on other writes may still be reported.
+	// trialEcho is how long after a trial other writes may still report errors that the trial caused.
 	trialEcho = time.Second
 )
 
 type trials struct {
-	// subject is this process's own, so that it never removes another node's trial.
+	// subject is unique to this process, so that finishing a trial never removes the messages of another node's trial.
 	subject string
 	// swept is true once the trials that crashed processes left behind are removed.
 	swept bool
 	// endedAt is the end of the last trial, in Unix nanoseconds.
 	endedAt atomic.Int64
 
-	// turn admits one trial at a time, and guards the fields below it.
+	// turn allows only one trial at a time, and guards the fields below it.
 	turn        chan struct{}
 	failure     error
 	failedAt    time.Time
@@ -47,7 +47,8 @@ func (t *trials) recent() bool {
 	return len(t.turn) > 0 || time.Since(time.Unix(0, t.endedAt.Load())) < trialEcho
 }
 
-// proveRoom runs a trial, unless the limit is visible. In that case, claim keeps a margin below it.
+// proveRoom runs a trial, unless the stream is replicated or its limit is known. With a known limit, claim
+// already keeps writes a margin below the limit.
 func (q *quota) proveRoom(ctx context.Context, bytes int64) error {
 	if _, known := q.free(); known || q.conn.configOf(q.logStream).Replicas > 1 {
 		return nil

@@ -18,17 +18,17 @@ const (
 	purgeTimeout = 5 * time.Minute
 )
 
-// essentialKey holds the most that a write with that context may take from the reserve.
+// essentialKey is the context key for the most bytes that a write may take from the reserve.
 type essentialKey struct{}
 
-// Essential marks the writes made with a context as ones that a full disk must not stop, because
-// they erase something, end someone's access or let an operator in. They may use the reserve.
+// Essential returns a context whose writes may use the reserve, so that a full disk does not stop them. Use it
+// for writes that erase something, revoke someone's access or let an operator sign in.
 func Essential(ctx context.Context) context.Context {
 	return context.WithValue(ctx, essentialKey{}, essentialBytes)
 }
 
-// Write runs write, which stores about so many bytes. If the store is full or has failed, it
-// returns a refusal that says so. Any other error is write's own.
+// Write calls write, which is expected to store about the given number of bytes. If the store is full or has
+// failed, Write returns a refusal that says so. Any other error from write is returned unchanged.
 func (c *Conn) Write(ctx context.Context, bytes int, write func() error) error {
 	if most, essential := ctx.Value(essentialKey{}).(int); essential && bytes <= most {
 		return c.writeEssential(ctx, int64(bytes), write)
@@ -48,8 +48,8 @@ func (c *Conn) Write(ctx context.Context, bytes int, write func() error) error {
 	return monitor.afterWrite(ctx, write())
 }
 
-// CheckRoomForBatch refuses if the store might fill up in the middle of an atomic batch of this size.
-// Call it before a batch whose messages are worthless apart.
+// CheckRoomForBatch returns a refusal if the store might fill up in the middle of an atomic batch of this size.
+// Call it before a batch that must not be stored in part.
 func (c *Conn) CheckRoomForBatch(ctx context.Context, bytes int) error {
 	monitor := c.monitor.Load()
 	if monitor == nil {
@@ -68,7 +68,7 @@ func (c *Conn) CheckRoomForBatch(ctx context.Context, bytes int) error {
 	return nil
 }
 
-// writeOne is Write for one round trip that returns a sequence. Any failure is a refusal.
+// writeOne is like Write, for a single call that returns a stream sequence. It turns any NATS error into a refusal.
 func (c *Conn) writeOne(ctx context.Context, bytes int, put func(context.Context) (uint64, error)) (uint64, error) {
 	var sequence uint64
 	err := c.Write(ctx, bytes, func() (err error) {
@@ -94,8 +94,8 @@ func (c *Conn) writeEssential(ctx context.Context, bytes int64, write func() err
 	return monitor.afterWrite(ctx, monitor.space.withReserve(ctx, bytes, write))
 }
 
-// Purge removes the messages on a subject that lie before a stream sequence or, given zero, all of
-// them. It may use the reserve.
+// Purge removes a subject's messages with a stream sequence below before, or all of them if before is zero. It
+// may use the reserve.
 func (c *Conn) Purge(ctx context.Context, stream, subject string, before uint64) error {
 	err := c.writeEssential(ctx, c.purgeBytes(ctx, stream, subject), func() error {
 		return c.purge(ctx, stream, jetstream.StreamPurgeRequest{Subject: subject, Sequence: before}, purgeTimeout)
