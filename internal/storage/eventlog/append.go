@@ -17,15 +17,15 @@ import (
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
-// MaxBatch is the most commits that one Append takes.
+// MaxBatch is the most commits that one call to Append accepts.
 const MaxBatch = 1000
 
-// ErrAppendUnconfirmed means that an append met a conflict, or that its outcome is unknown. Either way
-// the log has the answer: catch up, and decide again.
+// ErrAppendUnconfirmed means that an append had a conflict, or that its outcome is unknown. In both cases, the
+// caller should read the new commits from the log, and then decide the request again.
 var ErrAppendUnconfirmed = errors.New("the append was not confirmed")
 
-// Append stores commits, all or none, and returns once they are flushed. It sets their StreamSeq.
-// It fails if any board has changed since the commit that the new ones were made after.
+// Append stores commits, all or none, and returns once they are flushed. It sets their StreamSeq. It fails if
+// any of the boards has changed since the commit on which its new commits are based.
 func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 	messages := make([]*nats.Msg, len(commits))
 	checked := make(map[Key]bool, 2)
@@ -74,8 +74,9 @@ func (l *Log) Append(ctx context.Context, commits ...*Commit) error {
 	}
 }
 
-// unconfirmed returns ErrAppendUnconfirmed, unless a full store has kept only part of the batch.
-// CheckRoomForBatch prevents that, unless others take the room just before the batch is committed.
+// unconfirmed returns ErrAppendUnconfirmed, or a Quarantined refusal if the store filled up and kept only part
+// of the batch. CheckRoomForBatch normally prevents a partial batch, but other writers can use up the space
+// just before the batch is committed.
 func (l *Log) unconfirmed(ctx context.Context, commits []*Commit, cause error) error {
 	if len(commits) > 1 && !natsconn.IsSequenceConflict(cause) && l.endsInPartOf(ctx, commits) {
 		return l.report(ctx, refusal.New(refusal.Quarantined,
@@ -87,12 +88,12 @@ func (l *Log) unconfirmed(ctx context.Context, commits []*Commit, cause error) e
 	return fmt.Errorf("%w: %w", ErrAppendUnconfirmed, cause)
 }
 
-// endsInPartOf reports whether the log has stopped at a commit of a batch other than its last.
+// endsInPartOf reports whether the log ends in the middle of this batch of commits.
 func (l *Log) endsInPartOf(ctx context.Context, commits []*Commit) bool {
 	if _, err := l.WholeEnd(ctx); refusal.ReasonOf(err) != refusal.Busy {
 		return false
 	}
-	head, _ := l.Head(ctx, commits[0].Key) // Without it, the outcome is still unknown.
+	head, _ := l.Head(ctx, commits[0].Key) // If this read fails, the append's outcome stays unknown.
 	return head != nil && slices.ContainsFunc(commits[:len(commits)-1], func(commit *Commit) bool { return commit.Tag == head.Tag })
 }
 
@@ -114,7 +115,7 @@ func (l *Log) store(ctx context.Context, messages ...*nats.Msg) error {
 	return nil
 }
 
-// publish returns the stream sequence of the last message.
+// publish stores messages, all or none, and returns the stream sequence of the last message.
 func (l *Log) publish(ctx context.Context, messages []*nats.Msg) (uint64, error) {
 	if len(messages) == 1 {
 		ack, err := l.conn.JetStream.PublishMsg(ctx, messages[0])
@@ -127,7 +128,7 @@ func (l *Log) publish(ctx context.Context, messages []*nats.Msg) (uint64, error)
 	for _, message := range messages {
 		size += len(message.Data)
 	}
-	if size > natsconn.MinPayload { // Waiting for an ack now and then keeps it from flooding the server.
+	if size > natsconn.MinPayload { // Wait for an ack regularly, so that a large batch does not flood the server.
 		flow.AckFirst, flow.AckEvery = true, 8
 	}
 	ack, err := jetstreamext.PublishMsgBatch(ctx, l.conn.JetStream, messages, flow)
@@ -137,7 +138,7 @@ func (l *Log) publish(ctx context.Context, messages []*nats.Msg) (uint64, error)
 	return ack.Sequence, nil
 }
 
-// appendTimeout allows a large batch the time that a slow disk takes to flush it.
+// appendTimeout returns a timeout that grows with the batch, so that a slow disk has time to flush a large batch.
 func appendTimeout(messages, size int) time.Duration {
 	return natsconn.Timeout + time.Duration(messages-1)*50*time.Millisecond + time.Duration(size>>20)*200*time.Millisecond
 }
@@ -146,7 +147,7 @@ func isUnconfirmed(err error) bool {
 	return natsconn.IsSequenceConflict(err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
 }
 
-// Purge removes everything that a board has before its tombstone, and its snapshots.
+// Purge removes a board's snapshots, and all of its commits before its tombstone.
 func (l *Log) Purge(ctx context.Context, key Key, tombstone Mark) error {
 	if err := l.DeleteSnapshots(ctx, key); err != nil {
 		return err
@@ -157,8 +158,9 @@ func (l *Log) Purge(ctx context.Context, key Key, tombstone Mark) error {
 	return l.conn.Purge(ctx, l.names.log, l.names.subject(key), tombstone.StreamSeq)
 }
 
-// HoldsHistory reports whether a board has any commit before a tombstone. A purged one does if
-// its node died first, or if a crash of NATS has brought back a block that the purge had emptied.
+// HoldsHistory reports whether a board has any commit other than a tombstone. A purged board can still have
+// some: the node may have died before removing them, or a NATS crash may have brought back a block that the
+// purge had emptied.
 func (l *Log) HoldsHistory(ctx context.Context, key Key) (bool, error) {
 	first, err := l.next(ctx, key, 1)
 	return first != nil && !first.Purged, err

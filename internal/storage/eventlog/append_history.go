@@ -17,12 +17,12 @@ import (
 // EventGroups yields the events of each commit of a new board.
 type EventGroups = iter.Seq2[[]*boardlogv1.Event, error]
 
-// AppendHistory stores a new board's history, all or nothing, with one commit for each of up to
-// MaxBatch groups of events. It sends each commit as it is made, so it holds only two at a time.
-// NATS drops the batch if a group takes 10 seconds to come.
+// AppendHistory stores a new board's history, all or nothing. Each group of events becomes one commit, and
+// there may be up to MaxBatch groups. Each commit is sent as soon as possible, so only two are in memory at a
+// time. NATS drops the batch if the next group takes 10 seconds to arrive.
 //
-// bytes is the history's size. It returns the commits without their events. With ErrAppendUnconfirmed, they
-// are those that it made.
+// bytes is the size of the history. AppendHistory returns the commits without their events. With
+// ErrAppendUnconfirmed, it returns the commits that it tried to store.
 func (l *Log) AppendHistory(ctx context.Context, key Key, groups EventGroups, bytes int) ([]*Commit, error) {
 	defer telemetry.TraceOf(ctx).Spent(telemetry.Append, time.Now())
 	if err := l.conn.CheckRoomForBatch(ctx, bytes); err != nil {
@@ -48,9 +48,10 @@ func (l *Log) AppendHistory(ctx context.Context, key Key, groups EventGroups, by
 	}
 }
 
-// publishHistory returns the commits that it made, and the stream sequence of the last.
+// publishHistory sends the groups as one atomic batch. It returns the commits that it built, and the stream
+// sequence of the last commit.
 func (l *Log) publishHistory(ctx context.Context, key Key, groups EventGroups, bytes int) ([]*Commit, uint64, error) {
-	// Waiting for an ack now and then keeps the batch from flooding the server.
+	// Wait for an ack regularly, so that the batch does not flood the server.
 	flow := jetstreamext.BatchFlowControl{AckFirst: true, AckEvery: 8, AckTimeout: natsconn.Timeout}
 	batch, err := jetstreamext.NewBatchPublisher(l.conn.JetStream, flow)
 	if err != nil {

@@ -18,7 +18,8 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// WholeEnd is End, but never falls within an atomic batch, whose commits are stored one by one.
+// WholeEnd is like End, but never returns a sequence in the middle of an atomic batch. NATS stores the commits
+// of a batch one by one, so End can return such a sequence.
 func (l *Log) WholeEnd(ctx context.Context) (uint64, error) {
 	for giveUp := time.Now().Add(natsconn.Timeout); time.Now().Before(giveUp); {
 		end, err := l.End(ctx)
@@ -41,7 +42,7 @@ func (l *Log) WholeEnd(ctx context.Context) (uint64, error) {
 	return 0, refusal.New(refusal.Busy, "the log is in the middle of a batch; try again")
 }
 
-// ForBackup returns a decoded commit as a backup holds it. It takes the tag out of its events.
+// ForBackup converts a decoded commit to its backup form. As a side effect, it clears the tags of the commit's events.
 func (c *Commit) ForBackup() (*stored.BackupCommit, error) {
 	for _, event := range c.Events {
 		event.Tag = ""
@@ -55,7 +56,8 @@ var (
 	tagsForm = regexp.MustCompile(`^[0-9a-f]{16}-([0-9a-f]{16})?$`)
 )
 
-// FromBackup returns the decoded commit that a backup holds, if this build can store and read it.
+// FromBackup converts a commit from its backup form, and decodes it. It fails if the commit is malformed, or
+// too new for this build.
 func FromBackup(kept *stored.BackupCommit) (*Commit, error) {
 	if kept.GetLevel() > schema.NewestLevel() {
 		return nil, refusal.New(refusal.UpgradeNeeded, "it needs format level %d, and this build handles %d: use a newer one",

@@ -18,12 +18,12 @@ import (
 
 // Mark is the end of a commit. The zero Mark is the beginning of a history.
 type Mark struct {
-	// Seq and Time are those of the commit's last event.
+	// Seq and Time are the seq and the time of the commit's last event.
 	Seq       uint64
 	Time      time.Time
 	Tag       string
 	StreamSeq uint64
-	// Level is the format level that a build needs for the board from here on. It never falls.
+	// Level is the format level that a build must support to serve the board from this commit on. It never decreases.
 	Level uint32
 }
 
@@ -37,7 +37,7 @@ func (m Mark) Position() api.Cursor { return api.Cursor{Seq: m.StreamSeq, Tag: m
 type Commit struct {
 	Key Key
 	Mark
-	// First is the seq of the first event, and Prev the tag of the commit before.
+	// First is the seq of the first event. Prev is the tag of the board's previous commit.
 	First uint64
 	Prev  string
 	// Purged marks a tombstone: the commits before it are gone, and none may follow.
@@ -48,10 +48,10 @@ type Commit struct {
 	// Events and Receipts are set once the commit is decoded.
 	Events   []*boardlogv1.Event
 	Receipts []*stored.Receipt
-	// Err is the refusal for a commit that is damaged, out of line or too new for this build.
+	// Err is the refusal for a commit that is damaged, does not follow the previous one, or is too new for this build.
 	Err error
 
-	// EndsFetch is true if reading the commit after this one takes another trip to NATS.
+	// EndsFetch is true for the last commit of a fetch: reading the next commit needs another round trip to NATS.
 	EndsFetch bool
 	// Copied is true if the commit came from a pack.
 	Copied bool
@@ -62,7 +62,7 @@ type Commit struct {
 	expectedSeq uint64
 }
 
-// NewCommit returns the commit that puts events after a mark, and writes its tag into them.
+// NewCommit returns a commit that appends events after a mark. It writes the commit's new tag into the events.
 func NewCommit(key Key, after Mark, events []*boardlogv1.Event, receipts []*stored.Receipt) (*Commit, error) {
 	last := events[len(events)-1]
 	commit := &Commit{
@@ -126,7 +126,7 @@ func (c *Commit) Request(seq uint64) []*boardlogv1.Event {
 	return c.Events[start : end+1]
 }
 
-// tagEvents checks that the events are the ones that the header promises, and gives them the tag.
+// tagEvents checks that the events match the commit's header, and sets the commit's tag on each event.
 func (c *Commit) tagEvents() error {
 	if count := uint64(len(c.Events)); count == 0 || c.First+count-1 != c.Seq {
 		return fmt.Errorf("it has %d events for seq %d to %d", count, c.First, c.Seq)
@@ -145,7 +145,7 @@ func (c *Commit) tagEvents() error {
 	return nil
 }
 
-// check is checkFollows, and decodes the commit.
+// check calls checkFollows, and then decodes the commit.
 func (c *Commit) check(after Mark) error {
 	if err := c.checkFollows(after); err != nil {
 		return err
@@ -153,7 +153,7 @@ func (c *Commit) check(after Mark) error {
 	return c.Decode()
 }
 
-// checkFollows fails the commit unless it follows the mark or is a tombstone.
+// checkFollows sets the commit's Err unless the commit follows the mark or is a tombstone. It returns Err.
 func (c *Commit) checkFollows(after Mark) error {
 	if c.Err == nil && !c.Purged && !c.Follows(after) {
 		c.fail(broken(c.Key, "event %d (stream sequence %d) does not follow %s", c.First, c.StreamSeq, after.Cursor()))

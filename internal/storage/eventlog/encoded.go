@@ -10,7 +10,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// The numbers of stored.Commit.events, and of an Event's seq, tag and request_continues.
+// The protobuf field numbers of stored.Commit.events, and of an Event's seq, tag and request_continues.
 const (
 	eventsField    = 1
 	seqField       = 1
@@ -18,7 +18,7 @@ const (
 	continuesField = 10
 )
 
-// EncodedEvent is an event as it is stored. Passing that on costs a fraction of decoding it.
+// EncodedEvent is an event in its stored form. Forwarding it in this form is much cheaper than decoding it.
 type EncodedEvent struct {
 	Seq              uint64
 	Tag              string
@@ -41,7 +41,7 @@ func (e EncodedEvent) Decode() (*boardlogv1.Event, error) {
 	return event, err
 }
 
-// Size is the length of what AppendTo appends.
+// Size returns the number of bytes that AppendTo appends.
 func (e EncodedEvent) Size() int {
 	return len(e.body) + protowire.SizeTag(tagField) + protowire.SizeBytes(len(e.Tag))
 }
@@ -74,7 +74,7 @@ func (c *Commit) Encoded() ([]EncodedEvent, error) {
 	return events, c.Err
 }
 
-// split checks, as Decode does, that the events are the ones that the header promises.
+// split cuts the commit's body into encoded events. Like Decode, it checks that they match the commit's header.
 func (c *Commit) split() (events []EncodedEvent, _ error) {
 	err := eachField(c.body, func(number protowire.Number, _ uint64, body []byte) error {
 		if number != eventsField {
@@ -102,7 +102,7 @@ func (c *Commit) split() (events []EncodedEvent, _ error) {
 	return events, err
 }
 
-// eachField gives visit each field of a message, with its value if that is a varint or bytes.
+// eachField calls visit for each field of a protobuf message. It passes the value only for varint and bytes fields.
 func eachField(message []byte, visit func(number protowire.Number, varint uint64, bytes []byte) error) error {
 	for len(message) > 0 {
 		number, kind, tagLength := protowire.ConsumeTag(message)

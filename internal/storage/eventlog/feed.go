@@ -18,37 +18,38 @@ import (
 
 const (
 	probeInterval = time.Second
-	// staleAfter is how long a feed may go without being seen to have reached the end of the log.
+	// staleAfter is how long a feed counts as up to date after it was last known to be at the end of the log.
 	staleAfter = 5 * time.Second
 	feedBuffer = 16 << 20
 )
 
-// Observer is told what a Feed reads, on the feed's goroutine. It must not block.
+// Observer receives the commits that a Feed reads. Its methods run on the feed's goroutine, and must not block.
 type Observer interface {
 	// Observe gets each new commit, in order and not yet decoded.
 	Observe(commit *Commit)
-	// Reset says that the log was replaced or lost commits, so nothing read from it still holds.
+	// Reset is called when the log was replaced or has lost commits. Everything read from it so far may be wrong.
 	Reset()
 }
 
-// Feed follows the end of the log with one consumer, for everything in this process.
+// Feed follows the end of the log with one NATS consumer, which the whole process shares.
 type Feed struct {
 	log   *Log
 	logID string
-	// lastTag is that of the commit at at, if the feed has read it, and reconnects the count by then.
+	// lastTag is the tag of the last commit that the feed read, if any. reconnects is the connection's
+	// reconnect count when the feed last checked the log.
 	lastTag    string
 	reconnects uint64
-	// reading runs ahead of at while the observers have a commit.
+	// reading is the stream sequence of the commit that the observers are handling. Between commits, it equals f.at.
 	reading atomic.Uint64
 
 	mu    sync.Mutex
 	at    uint64
 	grown broadcast.Notifier
-	// currentAt is the last time at which the feed is known to have had all of the log.
+	// currentAt is the last time at which the feed is known to have read the whole log.
 	currentAt time.Time
 }
 
-// Follow returns a Feed that starts at the present end of the log. Call its Run.
+// Follow returns a Feed that starts at the current end of the log. The caller must call its Run method.
 func (l *Log) Follow(ctx context.Context) (*Feed, error) {
 	now := time.Now()
 	end, err := l.End(ctx)
@@ -60,7 +61,7 @@ func (l *Log) Follow(ctx context.Context) (*Feed, error) {
 	return feed, nil
 }
 
-// Wait blocks until the feed has passed a stream sequence, and returns where it is.
+// Wait blocks until the feed has read past a stream sequence, and returns the stream sequence that it has reached.
 func (f *Feed) Wait(ctx context.Context, afterStreamSeq uint64) (uint64, error) {
 	for {
 		f.mu.Lock()
@@ -80,8 +81,8 @@ func (f *Feed) Wait(ctx context.Context, afterStreamSeq uint64) (uint64, error) 
 // Reading returns the stream sequence of the last commit that any observer may have been given.
 func (f *Feed) Reading() uint64 { return f.reading.Load() }
 
-// Check refuses if the feed may have missed commits for some seconds, so that silence from it
-// is never passed on as "nothing new".
+// Check returns a refusal if the feed has not been known to be up to date for some seconds. This keeps a
+// stalled feed from being mistaken for a log with no new commits.
 func (f *Feed) Check() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -91,7 +92,7 @@ func (f *Feed) Check() error {
 	return nil
 }
 
-// Run passes new commits to the observers, in their order, until ctx ends.
+// Run passes each new commit to the observers, in the order in which they are listed, until ctx ends.
 func (f *Feed) Run(ctx context.Context, observers ...Observer) {
 	for failing := false; ; {
 		err := f.consume(ctx, observers, func() { failing = false })
@@ -110,7 +111,7 @@ func (f *Feed) Run(ctx context.Context, observers ...Observer) {
 	}
 }
 
-// probe is where the log ended at some moment.
+// probe records where the log ended at a given time.
 type probe struct {
 	end uint64
 	at  time.Time
@@ -135,7 +136,8 @@ func (f *Feed) consume(ctx context.Context, observers []Observer, working func()
 			return ctx.Err()
 		case message := <-messages:
 			if f.log.Reconnects() != f.reconnects {
-				return errors.New("the connection was made anew") // The next probe must come first.
+				// Probe the log before reading on: it may have changed.
+				return errors.New("the connection was made anew")
 			}
 			if err := f.deliver(ctx, message, observers); err != nil {
 				return err
@@ -155,7 +157,8 @@ func (f *Feed) consume(ctx context.Context, observers []Observer, working func()
 	}
 }
 
-// probe asks where the log ends, and starts over there if it is no longer the log that was read.
+// probe reads where the log ends. If the log was replaced or has lost commits, probe moves the feed to the new
+// end and resets the observers.
 func (f *Feed) probe(ctx context.Context, observers []Observer) (probe, error) {
 	now := time.Now()
 	end, err := f.log.endAfter(ctx, f.at)
@@ -181,8 +184,8 @@ func (f *Feed) probe(ctx context.Context, observers []Observer) (probe, error) {
 	return probe{end: end, at: now}, nil
 }
 
-// wasRewritten reports whether the log has another commit where the feed read its last. A NATS that
-// restarts without its last commits uses their stream sequences again.
+// wasRewritten reports whether the last commit that the feed read has been replaced by a different commit. If
+// NATS loses its last commits in a restart, it reuses their stream sequences.
 func (f *Feed) wasRewritten(ctx context.Context, end uint64) (bool, error) {
 	reconnects := f.log.Reconnects()
 	var err error
@@ -237,7 +240,7 @@ func (f *Feed) deliver(ctx context.Context, message jetstream.Msg, observers []O
 			observer.Observe(commit)
 		}
 	}
-	// Some observers have now missed the commit, so all of them go back to the log.
+	// If an observer panics, some observers miss the commit. So all are reset, and read from the log again.
 	if fault.Contain(ctx, f.log.logger, "feed", observe) {
 		for _, observer := range observers {
 			observer.Reset()

@@ -13,17 +13,18 @@ import (
 )
 
 const (
-	// flushesAtOnce lets one append travel while another is flushed.
+	// flushesAtOnce is how many appends may be in flight. With two, one is being sent while the other is flushed.
 	flushesAtOnce = 2
 	// A batch takes several flushes, so fewer commits than minGroupCommits are sent one by one.
 	minGroupCommits = 6
 	maxGroupBytes   = 1 << 20
-	// After a conflict, a board stays out of batches for conflictPause, since one conflict fails a whole batch.
+	// After a conflict, a board's commits are sent separately for conflictPause, because one conflict fails a
+	// whole batch.
 	conflictPause = 10 * time.Second
 )
 
 // groupCommitter sends the waiting commits of different boards as one atomic batch, so that they share a flush.
-// It has no goroutine: the first in line sends for those behind it.
+// It has no goroutine of its own. The first caller in the queue becomes the leader, and sends the whole batch.
 type groupCommitter struct {
 	// send stores messages all or none, and returns the stream sequence of the last.
 	send func(context.Context, []*nats.Msg) (uint64, error)
@@ -39,10 +40,11 @@ type waiter struct {
 	told    chan outcome
 }
 
-// outcome ends a wait. The zero outcome says that a batch failed, and the message must go alone.
+// outcome is the result that a waiter receives. The zero outcome means that the waiter must send its message
+// separately, for example because its batch failed.
 type outcome struct {
 	streamSeq uint64
-	// leads is the batch that the waiter must send, itself first.
+	// leads is set if the waiter has become a leader. It is the batch to send, starting with the waiter itself.
 	leads []*waiter
 }
 
@@ -92,11 +94,11 @@ func (g *groupCommitter) await(ctx context.Context, w *waiter) (outcome, error) 
 	if place >= 0 {
 		return outcome{}, ctx.Err()
 	}
-	return <-w.told, nil // It is in a batch, whose leader's own deadline bounds this.
+	return <-w.told, nil // The message is already in a batch. The leader's deadline limits this wait.
 }
 
-// lead sends a batch and tells its members. It returns neither a sequence nor an error if the
-// leader, like the others, must now go alone.
+// lead sends a batch, and passes the outcome to the other waiters in it. If a batch of several messages fails,
+// lead returns zero and no error. Every waiter, including the leader, must then send its message separately.
 func (g *groupCommitter) lead(ctx context.Context, batch []*waiter) (first uint64, err error) {
 	defer func() {
 		g.mu.Lock()
@@ -125,7 +127,7 @@ func (g *groupCommitter) lead(ctx context.Context, batch []*waiter) (first uint6
 	return 0, nil
 }
 
-// dispatch hands the next batch to its leader, if the disk is free. It needs the mutex.
+// dispatch passes the next batch to its leader, unless too many appends are in flight. The caller must hold g.mu.
 func (g *groupCommitter) dispatch() {
 	if g.flushing == flushesAtOnce || len(g.waiting) == 0 {
 		return

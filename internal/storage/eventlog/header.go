@@ -15,9 +15,10 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// commitHeader says enough of a commit to check continuity and to search without decoding its
-// body: "level first last tag prev time state". The level stays first in every later format, and
-// words after the state are ignored. It is one header because NATS pays for each on every read.
+// commitHeader is the NATS header that describes a commit, so that continuity checks and searches need not
+// decode the body. Its format is "level first last tag prev time state". The level stays first in every later
+// format, and words after the state are ignored. All fields share one header, because each header slows down
+// every read.
 const (
 	commitHeader = "Boardlog-Commit"
 	noPrev       = "-"
@@ -42,7 +43,7 @@ func (n names) parse(message *jetstream.RawStreamMsg) *Commit {
 	return parse(Key(strings.TrimPrefix(message.Subject, n.logPrefix)), message.Sequence, message.Header.Get(commitHeader), message.Data)
 }
 
-// parse reads a commit's header. A fault in it is the commit's Err.
+// parse builds a Commit from its header, without decoding the body. A bad header is reported in the commit's Err.
 func parse(key Key, streamSeq uint64, header string, body []byte) *Commit {
 	rest := header
 	word := func() (next string) {

@@ -18,10 +18,10 @@ import (
 // board survives, that commit shows the gap. If none does, the board just looks shorter. To detect that,
 // each node stores every board's high-water mark, its newest known commit, in another stream.
 const (
-	// highWaterFormat is the log's id, then the stream sequence and the seq of a commit that it held.
+	// highWaterFormat is the stored form of a mark: the log's id, then the commit's stream sequence and its seq.
 	highWaterFormat   = "%s %d %d"
 	highWaterInterval = time.Second
-	// dropInterval is the least time between two rewrites of the stream that remove damaged marks.
+	// dropInterval is the minimum time between two rewrites of the stream to remove damaged marks.
 	dropInterval = 10 * time.Minute
 	// maxPendingMarks bounds the marks that wait to be stored. Dropping one only makes a loss harder to detect.
 	maxPendingMarks = 100_000
@@ -98,7 +98,8 @@ func (l *Log) KeepHighWaterMarks(ctx context.Context) {
 	}
 }
 
-// dropDamagedMarks must come before a damaged mark is replaced, or NATS fails the write.
+// dropDamagedMarks removes the damaged high-water marks. Call it before replacing a damaged mark, or NATS fails
+// the write.
 func (l *Log) dropDamagedMarks(ctx context.Context) error {
 	l.logger.WarnContext(ctx, "removing damaged high-water marks; check the disk", "stream", l.names.heads)
 	return l.conn.DropDamaged(ctx, l.names.heads, l.names.headPrefix)
@@ -128,8 +129,8 @@ func (l *Log) storeMarks(ctx context.Context) error {
 	}
 }
 
-// CheckHead refuses a board whose history is known to have gone further than it now does. head is
-// the stream sequence that Head gave, or zero.
+// CheckHead returns a refusal if a board's high-water mark shows that its newest commits were lost. head is the
+// stream sequence of the commit that Head returned, or zero if the board has no commits.
 func (l *Log) CheckHead(ctx context.Context, key Key, head uint64) error {
 	message, err := l.conn.Last(ctx, l.names.heads, l.names.headPrefix+string(key))
 	switch {
@@ -146,7 +147,7 @@ func (l *Log) CheckHead(ctx context.Context, key Key, head uint64) error {
 	return l.checkHighWater(ctx, key, message.Data, head)
 }
 
-// CheckHeads is CheckHead for every board and workspace. It gives each result to take.
+// CheckHeads runs the check of CheckHead for every board and workspace, and calls take with each result.
 func (l *Log) CheckHeads(ctx context.Context, take func(Key, error) error) error {
 	marks, err := l.conn.Info(ctx, l.names.heads, "")
 	if err != nil {
@@ -171,11 +172,12 @@ func (l *Log) CheckHeads(ctx context.Context, take func(Key, error) error) error
 
 func (l *Log) checkHighWater(ctx context.Context, key Key, stored []byte, head uint64) error {
 	var mark highWaterMark
-	_, _ = fmt.Sscanf(string(stored), highWaterFormat, &mark.logID, &mark.streamSeq, &mark.seq) // One that is malformed proves nothing.
+	// The error is ignored, because a malformed mark is no evidence of a loss.
+	_, _ = fmt.Sscanf(string(stored), highWaterFormat, &mark.logID, &mark.streamSeq, &mark.seq)
 	if mark.logID != l.ID() || mark.streamSeq <= head {
 		return nil
 	}
-	// The commit may have come since head was read, or be hidden by a stale leader.
+	// Read the head again: the commit may have been appended since the first read, or a stale leader may have answered.
 	for _, confirm := range []bool{false, true} {
 		if confirm {
 			if err := l.ConfirmLeader(ctx); err != nil {

@@ -23,7 +23,7 @@ func (k Key) BoardID() string { return k.idOf(boardKind) }
 // WorkspaceID returns the workspace's id, or "" if the key is not a workspace's.
 func (k Key) WorkspaceID() string { return k.idOf(workspaceKind) }
 
-// String names the board or workspace for a message.
+// String returns the key in the form used in error messages, such as "board b1".
 func (k Key) String() string { return strings.Replace(string(k), ".", " ", 1) }
 
 func (k Key) idOf(kind string) string {

@@ -2,10 +2,10 @@ package eventlog
 
 import "context"
 
-// LastUpTo returns the stream sequence of the newest readable commit at or before one, or zero.
-// That is as far as a scan up to there can get, since the commits after it are purged or damaged.
+// LastUpTo returns the stream sequence of the newest readable commit at or before streamSeq, or zero. A scan up
+// to streamSeq ends at that commit, because any later commits in the range are purged or damaged.
 func (l *Log) LastUpTo(ctx context.Context, streamSeq uint64) (uint64, error) {
-	// The answer lies from low to high. It is nearly always high, so the search starts there.
+	// The answer is between low and high, inclusive. It is nearly always high, so the search starts there.
 	low, high := uint64(0), streamSeq
 	for back := uint64(0); low < high; back = 2*back + 1 {
 		back = min(back, (high-low)/2)
@@ -22,8 +22,8 @@ func (l *Log) LastUpTo(ctx context.Context, streamSeq uint64) (uint64, error) {
 	return low, nil
 }
 
-// ReadableEnd is End, but stops short of damaged commits at the end of the log. NATS may cut those
-// off at its next start and use their stream sequences again, so a reader must not pass them.
+// ReadableEnd is like End, but excludes damaged commits at the end of the log. A reader must not move past
+// them, because NATS may drop them at its next start and reuse their stream sequences.
 func (l *Log) ReadableEnd(ctx context.Context) (uint64, error) {
 	end, err := l.End(ctx)
 	if err != nil {

@@ -2,15 +2,17 @@ package eventlog
 
 import "context"
 
-// ConfirmLeader returns once reads of the log hold every commit that was acknowledged before. A
-// replicated log can seem shorter than it is, so call it before concluding that a commit doesn't exist.
+// ConfirmLeader makes sure that later reads of the log include every commit acknowledged before the call. A
+// replicated log can seem shorter than it is, so call ConfirmLeader before concluding that a commit doesn't
+// exist.
 func (l *Log) ConfirmLeader(ctx context.Context) error { return l.conn.ConfirmLeader(ctx, l.names.log) }
 
 // End returns the stream sequence of the newest commit. It is lower than an earlier answer only if
 // the log has lost commits, or was replaced.
 func (l *Log) End(ctx context.Context) (uint64, error) { return l.endAfter(ctx, 0) }
 
-// endAfter is End for a caller who knows that the log has reached a stream sequence.
+// endAfter is like End, for a caller that knows a stream sequence that the log has reached. If the log seems
+// shorter than that, endAfter confirms the leader and reads the end again.
 func (l *Log) endAfter(ctx context.Context, known uint64) (uint64, error) {
 	known = max(known, l.lastEnd.Load())
 	end, err := l.leadersEnd(ctx)

@@ -16,10 +16,10 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// This file has the reads that find erasures, and what they have left in the store.
+// This file has the reads that find erasures, and find erased data that is still in the store.
 
-// Redactions returns the notes of redaction that a commit stores. It leaves the commit unchanged,
-// and decodes it only if it may have any. A commit that cannot be decoded has none.
+// Redactions returns the redaction records in a commit. It decodes the body only if the body may contain any,
+// and does not change the commit. It returns nil for a commit that cannot be decoded.
 func (c *Commit) Redactions() []*boardlogv1.Record {
 	events := c.Events
 	if events == nil && bytes.Contains(c.body, []byte(api.EventRecordRedacted)) {
@@ -39,8 +39,8 @@ func (c *Commit) Redactions() []*boardlogv1.Record {
 	return notes
 }
 
-// Unchecked returns the first commits of any board between two stream sequences, and the stream
-// sequence to go on after. They are not decoded, and a break in a history is not reported.
+// Unchecked returns the first batch of commits, of all boards, between two stream sequences. To continue, pass
+// next as after. The commits are not decoded, and a break in a history is not reported.
 func (l *Log) Unchecked(ctx context.Context, after, until uint64) (commits []*Commit, next uint64, err error) {
 	commits, err = l.fetchAll(ctx, after, min(until-after, fetchCommits))
 	if err != nil {
@@ -71,7 +71,7 @@ type Part struct {
 	subject string
 }
 
-// StateSeq returns the seq that was given to StateSnapshot, if the name is of that kind.
+// StateSeq returns the seq in a name made by StateSnapshot. It returns false for any other name.
 func (n SnapshotName) StateSeq() (uint64, bool) { return n.numberOf(stateKind) }
 
 // PackStart returns where a pack's segment starts, if the name is a pack's.
@@ -83,7 +83,7 @@ func (n SnapshotName) numberOf(kind string) (uint64, bool) {
 	return number, ok && err == nil
 }
 
-// Parts lists every message of a board's snapshots, even of those that are not whole. It reads none of them.
+// Parts lists every message of a board's snapshots, including incomplete snapshots. It does not read the messages.
 func (l *Log) Parts(ctx context.Context, key Key) ([]Part, error) {
 	prefix := l.names.snapshotPrefix + string(key) + "."
 	counts, err := l.countMessages(ctx, l.names.snapshots, prefix+">")
@@ -104,8 +104,8 @@ func (l *Log) LoadPart(ctx context.Context, part Part) (*stored.SnapshotPart, er
 	return l.loadPart(ctx, part.subject)
 }
 
-// countMessages returns the leader's count for each subject that matches a filter. NATS keeps
-// those in memory, so a block that cannot be read does not pass for an empty one.
+// countMessages returns the leader's message count for each subject that matches a filter. NATS keeps these
+// counts in memory, so they include the messages in blocks that cannot be read.
 func (l *Log) countMessages(ctx context.Context, name, filter string) (map[string]uint64, error) {
 	info, err := l.conn.Info(ctx, name, filter)
 	if err != nil {

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Locate returns the decoded commit that holds event seq of a board, which must lie between 1
-// and head. If the board has been purged meanwhile, it returns the tombstone.
+// Locate returns the decoded commit that holds event seq of a board. seq must be between 1 and head.Seq. If the
+// board has been purged meanwhile, Locate returns the tombstone.
 func (l *Log) Locate(ctx context.Context, key Key, head Mark, seq uint64) (*Commit, error) {
 	found, err := l.locate(ctx, key, head, seq)
 	if err != nil {
@@ -15,9 +15,10 @@ func (l *Log) Locate(ctx context.Context, key Key, head Mark, seq uint64) (*Comm
 	return found[0], l.report(ctx, found[0].Decode())
 }
 
-// locate returns that commit undecoded, and any after it that came with it.
+// locate returns the commit that holds event seq, not yet decoded. If that commit is in a pack, locate also
+// returns the pack's later commits.
 func (l *Log) locate(ctx context.Context, key Key, head Mark, seq uint64) ([]*Commit, error) {
-	// Where the event would lie, were the board's events spread evenly.
+	// Estimate the event's stream sequence by assuming that the board's events are spread evenly over the log.
 	guess := Mark{Seq: seq - 1, StreamSeq: head.StreamSeq / max(head.Seq, 1) * (seq - 1)}
 	pack, err := l.packAfter(ctx, key, guess, head)
 	if copies := from(pack, seq); copies != nil || err != nil {
@@ -36,7 +37,7 @@ func (l *Log) locate(ctx context.Context, key Key, head Mark, seq uint64) ([]*Co
 	return []*Commit{commit}, err
 }
 
-// SeqAt returns the last event of a board that happened at or before a time, or zero.
+// SeqAt returns the seq of a board's last event at or before a time, or zero if there is no such event.
 func (l *Log) SeqAt(ctx context.Context, key Key, head Mark, at time.Time) (uint64, error) {
 	if !head.Time.After(at) {
 		return head.Seq, nil
@@ -61,17 +62,17 @@ func (l *Log) SeqAt(ctx context.Context, key Key, head Mark, at time.Time) (uint
 	return seq, nil
 }
 
-// goal describes the first commit of a board that has reached some point.
+// goal describes what search looks for: a board's first commit for which reached is true.
 type goal struct {
 	reached func(Mark) bool
-	// share guesses how far between two marks the point lies, from 0 to 1.
+	// share estimates where the goal is between two marks, as a fraction from 0 to 1.
 	share func(low, high Mark) float64
-	// exact reports whether a commit that has reached the point is known to be the first.
+	// exact reports whether a commit for which reached is true is known to be the first such commit.
 	exact func(*Commit) bool
 }
 
-// search narrows a range of stream sequences by guessing and by halving in turn, so it takes a
-// few reads where a board's commits are spread evenly, and at most twice log2 where they are not.
+// search finds the goal by narrowing a range of stream sequences, alternating interpolation and binary search.
+// It needs a few reads if the board's commits are spread evenly, and at most 2*log2(n) reads otherwise.
 func (l *Log) search(ctx context.Context, key Key, head Mark, want goal) (*Commit, error) {
 	release, err := l.admitColdRead(ctx)
 	if err != nil {
@@ -79,7 +80,7 @@ func (l *Log) search(ctx context.Context, key Key, head Mark, want goal) (*Commi
 	}
 	defer release()
 
-	// The goal is found, or lies after low and at or before high.StreamSeq.
+	// Invariant: the goal is either the commit in found, or is after low and at or before high.StreamSeq.
 	var found *Commit
 	low, high := Mark{}, head
 	for guess := true; low.StreamSeq < high.StreamSeq; guess = !guess {

@@ -1,8 +1,8 @@
-// Package eventlog is the only code that knows how the log lies in JetStream: one stream, one
-// subject for each board or workspace, one message for each commit.
+// Package eventlog is the only code that knows how the log is stored in JetStream: one stream, one subject for
+// each board or workspace, one message for each commit.
 //
-// An append succeeds only on top of the commit that it names, and every read checks that each
-// commit follows the one before. So a reader gets a board's whole history, or an error.
+// An append succeeds only if the commit that it is based on is still the board's newest. Every read checks that
+// each commit follows the one before. So a reader gets a board's whole history, or an error.
 package eventlog
 
 import (
@@ -24,7 +24,8 @@ import (
 const (
 	idMetadata = "boardlog.id"
 
-	// defaultColdReads bounds the reads that scan old blocks under a lock that writers need.
+	// defaultColdReads limits concurrent cold reads, that is, reads of old history. NATS scans old blocks while
+	// holding a lock that writers also need.
 	defaultColdReads = defaults.ColdReads
 )
 
@@ -41,7 +42,7 @@ type Log struct {
 	// damagedMark is set when a read finds a damaged high-water mark.
 	damagedMark atomic.Bool
 	lastEnd     atomic.Uint64
-	// snapshots is only for getting messages, which leaves a handle unchanged.
+	// snapshots is used only to get messages. That is safe for concurrent use, because it does not change the handle.
 	snapshots jetstream.Stream
 }
 
@@ -104,12 +105,13 @@ func Open(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, 
 	return log, nil
 }
 
-// checkNotLost refuses to create a log where one has been. NATS starts without a stream whose files
-// it cannot open, and a new, empty log would hide that.
+// checkNotLost fails if the log's stream is missing, although high-water marks show that it once existed. If
+// NATS cannot open a stream's files, it starts without the stream. Creating a new, empty log would hide that
+// loss.
 func checkNotLost(ctx context.Context, conn *natsconn.Conn, names names) error {
 	heads, err := conn.Info(ctx, names.heads, "")
 	if err != nil || heads.State.Msgs == 0 {
-		return nil //nolint:nilerr // Opening the streams explains any fault.
+		return nil //nolint:nilerr // Opening the streams reports any error.
 	}
 	if _, err := conn.Info(ctx, names.log, ""); errors.Is(err, jetstream.ErrStreamNotFound) {
 		return fmt.Errorf("NATS has no stream %s, although %s shows that there was a log. NATS's own log may have the cause. "+
@@ -120,7 +122,7 @@ func checkNotLost(ctx context.Context, conn *natsconn.Conn, names names) error {
 	return nil
 }
 
-// Monitor watches the store that the log lies in. See natsconn.Monitor.
+// Monitor returns a monitor for the store that holds the log. See natsconn.Monitor.
 func (l *Log) Monitor(ctx context.Context) *natsconn.Monitor {
 	return l.conn.Monitor(ctx, l.names.log, l.names.snapshots, l.names.snapshotPrefix+"reserve")
 }
@@ -144,8 +146,7 @@ func (l *Log) Head(ctx context.Context, key Key) (*Commit, error) {
 	return commit, commit.Err
 }
 
-// CommitAt returns a board's commit at a stream sequence, not yet decoded, or nil if that
-// sequence holds none of its commits.
+// CommitAt returns a board's commit at a stream sequence, not yet decoded, or nil if the board has no commit there.
 func (l *Log) CommitAt(ctx context.Context, key Key, streamSeq uint64) (*Commit, error) {
 	commit, err := l.next(ctx, key, streamSeq)
 	if commit == nil || commit.StreamSeq != streamSeq {
@@ -154,8 +155,8 @@ func (l *Log) CommitAt(ctx context.Context, key Key, streamSeq uint64) (*Commit,
 	return commit, commit.Err
 }
 
-// CheckPosition refuses a position that lies past the end of the log or comes from another
-// history. One whose commit has been purged or is damaged is accepted.
+// CheckPosition returns a refusal if a position is past the end of the log, or comes from another history. It
+// accepts a position whose commit has been purged or is damaged.
 func (l *Log) CheckPosition(ctx context.Context, position api.Cursor) error {
 	if position.Seq == 0 {
 		return nil
@@ -188,7 +189,7 @@ func (l *Log) PositionAt(ctx context.Context, streamSeq uint64) (api.Cursor, err
 	return commit.Position(), nil
 }
 
-// everyKey stands for the whole log in a read.
+// everyKey is the key to pass to a read to get the commits of all boards and workspaces.
 const everyKey Key = ""
 
 func (l *Log) filter(key Key) string {
@@ -207,7 +208,7 @@ func (l *Log) next(ctx context.Context, key Key, from uint64) (*Commit, error) {
 	return l.names.parse(message), nil
 }
 
-// explain quarantines a board whose commit is proven to be damaged. Doubt stays as it is.
+// explain turns an error that proves a damaged commit into a Quarantined refusal. It returns other errors unchanged.
 func (l *Log) explain(ctx context.Context, key Key, err error) error {
 	if damaged, ok := errors.AsType[*natsconn.Damaged](err); ok {
 		return l.report(ctx, broken(key, "its last commit cannot be read: %v", damaged))

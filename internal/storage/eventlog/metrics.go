@@ -25,7 +25,7 @@ func newMetrics() metrics {
 	}
 }
 
-// Metrics returns what the log counts.
+// Metrics returns the log's Prometheus collectors.
 func (l *Log) Metrics() []prometheus.Collector {
 	return []prometheus.Collector{l.metrics.appendSeconds, l.metrics.conflicts, l.metrics.breaks}
 }

@@ -8,7 +8,7 @@ type names struct {
 	logPrefix, snapshotPrefix, headPrefix string
 }
 
-// What each stream is for. The buckets have the rest of the shares.
+// Each stream's share of the size limit, and whether it is disposable. The key-value buckets get the remaining share.
 var (
 	logUse      = natsconn.Use{Percent: 70}
 	snapshotUse = natsconn.Use{Percent: 22, Disposable: true}

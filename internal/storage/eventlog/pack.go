@@ -11,13 +11,13 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// A pack is a snapshot with copies of the commits that begin in one segment of a board's events.
-// NATS charges for each message that it reads, and loads a block for each that lies by itself, so
-// one message is far cheaper than the commits in it.
+// A board's events are divided into segments of equal length. A pack is a snapshot with copies of the commits
+// that begin in one segment. Reading one pack is far cheaper than reading its commits: each message has a fixed
+// cost, and NATS loads a whole block for each message that is far from the others.
 const (
-	// PackEvents is the length of a segment. Packs are named by where theirs starts.
+	// PackEvents is the number of events in a segment. A pack is named after the first seq of its segment.
 	PackEvents = 512
-	// PackBytes bounds the bodies of a pack's commits.
+	// PackBytes limits the total size of the commit bodies in a pack.
 	PackBytes = 512 << 10
 	packKind  = "pack"
 )
@@ -28,13 +28,13 @@ func PackStart(seq uint64) uint64 { return seq - (seq-1)%PackEvents }
 // PackSnapshot names the pack for the segment that holds event seq.
 func PackSnapshot(seq uint64) SnapshotName { return numbered(packKind, PackStart(seq)) }
 
-// Packs returns where each of a board's packs starts, in order.
+// Packs returns the first seq of each segment of a board that has a pack, in order.
 func (l *Log) Packs(ctx context.Context, key Key) ([]uint64, error) {
 	return l.snapshotNumbers(ctx, key, packKind)
 }
 
-// SavePack stores up to PackBytes of consecutive commits, which begin in one segment and have not
-// been decoded. If they all came from a pack, there is nothing to do.
+// SavePack stores consecutive commits as a pack. They must begin in one segment, total at most PackBytes, and
+// not have been decoded. If they all came from a pack, SavePack does nothing.
 func (l *Log) SavePack(ctx context.Context, commits []*Commit) error {
 	if !slices.ContainsFunc(commits, func(commit *Commit) bool { return !commit.Copied }) {
 		return nil
@@ -73,7 +73,8 @@ func (l *Log) LoadPack(ctx context.Context, key Key, seq uint64) ([]*Commit, err
 		}
 		commits[i], commit.Copied = commit, true
 	}
-	// The last commit was checked against the log, and each commit names the one before.
+	// LoadSnapshot checked the last commit's tag against the log. Each commit holds the tag of the previous
+	// one, so this check covers the whole pack.
 	if len(commits) == 0 || commits[len(commits)-1].Tag != end.Tag {
 		return nil, errBadPack
 	}
@@ -82,25 +83,27 @@ func (l *Log) LoadPack(ctx context.Context, key Key, seq uint64) ([]*Commit, err
 
 var errBadPack = errors.New("it is not a run of commits")
 
-// packAfter returns the pack with the next event after a mark, if there is a sound one and the
-// events up to another mark are many or lie far apart.
+// packAfter returns the commits of the pack for event after.Seq+1, or nil if there is no valid pack. It also
+// returns nil if the events between the two marks are cheap to read from the log, because they are few or close
+// together.
 func (l *Log) packAfter(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
 	const few, many, nearby = 8, PackEvents / 4, 8
 	events := until.Seq - after.Seq
 	if events <= few || events < many && until.StreamSeq < after.StreamSeq+events*nearby {
 		return nil, nil
 	}
-	// A pack is checked against an old commit, which loads a block of the log.
+	// Loading a pack can be a cold read, because the pack is checked against an old commit in the log.
 	release, err := l.admitRead(ctx, after, until)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	commits, _ := l.LoadPack(ctx, key, after.Seq+1) // The log has what a pack lacks.
+	// The error is ignored, because the caller then reads from the log instead.
+	commits, _ := l.LoadPack(ctx, key, after.Seq+1)
 	return commits, nil
 }
 
-// from returns the commits that begin with the one which holds event seq, or none.
+// from returns commits, starting at the commit that holds event seq. It returns nil if no commit holds that event.
 func from(commits []*Commit, seq uint64) []*Commit {
 	first := slices.IndexFunc(commits, func(commit *Commit) bool { return commit.First <= seq && seq <= commit.Seq })
 	if first < 0 {

@@ -14,12 +14,12 @@ import (
 const (
 	// fetchCommits is the most commits that a reader takes from NATS at once.
 	fetchCommits = natsconn.MaxFetch
-	// A board's fetch is about one page of replay; the whole log's is one batch of projection.
+	// Size limits for one fetch: about one replay page for a board, and one projection batch for the whole log.
 	boardFetchBytes = 1 << 20
 	logFetchBytes   = 4 << 20
 
-	// A read that spans fewer stream sequences than warmSpan touches a block or two, so it
-	// doesn't queue with the cold ones. That keeps a writer's catch-up quick.
+	// A read that spans at most warmSpan stream sequences touches only a block or two, so it does not wait in
+	// the queue for cold reads. This lets a writer catch up quickly.
 	warmSpan     = 4096
 	coldReadWait = 30 * time.Second
 )
@@ -30,13 +30,13 @@ func (l *Log) Read(ctx context.Context, key Key, after, until Mark) iter.Seq2[*C
 	return boardReader{log: l, key: key, until: until, fetch: l.fetchPacked, check: (*Commit).check}.after(ctx, after, nil)
 }
 
-// ReadOriginals is Read up to event seq, but never takes copies from a pack.
+// ReadOriginals is like Read, but reads up to event seq and never uses packs.
 func (l *Log) ReadOriginals(ctx context.Context, key Key, after Mark, seq uint64) iter.Seq2[*Commit, error] {
 	return boardReader{log: l, key: key, until: Mark{Seq: seq}, fetch: l.fetchBoard, check: (*Commit).check}.after(ctx, after, nil)
 }
 
-// ReadEncoded is Read for a caller that takes the commits' Encoded events. It yields those that
-// hold the events from first to last, which must not lie past head.
+// ReadEncoded is like Read, but does not decode the commits: the caller uses Commit.Encoded. It yields the
+// commits that hold the events from seq first to seq last. last must not be past head.
 func (l *Log) ReadEncoded(ctx context.Context, key Key, head Mark, first, last uint64) iter.Seq2[*Commit, error] {
 	return func(yield func(*Commit, error) bool) {
 		if first > last {
@@ -53,7 +53,7 @@ func (l *Log) ReadEncoded(ctx context.Context, key Key, head Mark, first, last u
 	}
 }
 
-// boardReader is one way to go through a board's commits.
+// boardReader iterates over a board's commits. Its fields choose how commits are fetched and checked.
 type boardReader struct {
 	log   *Log
 	key   Key
@@ -62,7 +62,7 @@ type boardReader struct {
 	check func(*Commit, Mark) error
 }
 
-// after yields the commits after a mark, of which the first may be at hand.
+// after yields the commits after a mark. atHand holds the first commits, if the caller has already fetched them.
 func (r boardReader) after(ctx context.Context, mark Mark, atHand []*Commit) iter.Seq2[*Commit, error] {
 	return func(yield func(*Commit, error) bool) {
 		for at, commits := mark, atHand; at.Seq < r.until.Seq; commits = nil {
@@ -92,7 +92,7 @@ func (r boardReader) after(ctx context.Context, mark Mark, atHand []*Commit) ite
 	}
 }
 
-// fetchPacked is fetchBoard for what no pack holds.
+// fetchPacked returns the next commits from a pack if possible, and otherwise from the log.
 func (l *Log) fetchPacked(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
 	pack, err := l.packAfter(ctx, key, after, until)
 	if copies := from(pack, after.Seq+1); copies != nil || err != nil {
@@ -113,8 +113,9 @@ func (l *Log) fetchBoard(ctx context.Context, key Key, after, until Mark) ([]*Co
 	return l.fetch(ctx, key, after.StreamSeq, min(until.Seq-after.Seq, fetchCommits), boardFetchBytes)
 }
 
-// fetch returns up to count of a board's commits after a stream sequence, and none only if there
-// are none. Commits never change, so any replica may answer; only the leader can say "none".
+// fetch returns up to count of a board's commits after a stream sequence. The result is empty only if there are
+// no such commits. Commits never change, so any replica may answer, but an empty answer is checked with the
+// leader.
 func (l *Log) fetch(ctx context.Context, key Key, after, count uint64, maxBytes int) ([]*Commit, error) {
 	var commits []*Commit
 	batch := natsconn.Batch{Stream: l.names.log, Subject: l.filter(key), From: after + 1, Count: int(count), MaxBytes: maxBytes}
@@ -132,7 +133,7 @@ func (l *Log) fetch(ctx context.Context, key Key, after, count uint64, maxBytes 
 	return []*Commit{commit}, nil
 }
 
-// admitRead queues a read between two marks with the cold ones, unless they lie close together.
+// admitRead waits for a cold-read slot, unless the two marks are close together in the log.
 func (l *Log) admitRead(ctx context.Context, after, until Mark) (release func(), err error) {
 	if until.StreamSeq != 0 && until.StreamSeq-after.StreamSeq <= warmSpan {
 		return func() {}, nil
@@ -151,7 +152,7 @@ func (l *Log) admitColdRead(ctx context.Context) (release func(), err error) {
 	}
 }
 
-// report logs a break in a history, which an operator must hear of, and returns it.
+// report logs and counts err if it is a break in a history, so that an operator notices. It returns err unchanged.
 func (l *Log) report(ctx context.Context, err error) error {
 	if refusal.ReasonOf(err) == refusal.Quarantined {
 		l.metrics.breaks.Inc()

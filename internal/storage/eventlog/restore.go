@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// restoringMetadata is on the stream from its creation until a restore's last step.
+	// restoringMetadata is a metadata key that marks the stream until the last step of the restore.
 	restoringMetadata = "boardlog.restoring"
-	// fillerKey holds the places of purged commits during a restore, so that every other commit
-	// gets the stream sequence that it had.
+	// fillerKey is the key of the placeholder messages that a restore writes instead of purged commits, so that
+	// every other commit keeps its original stream sequence.
 	fillerKey    = Key("filler.0")
 	restoreBytes = 4 << 20
 )
@@ -25,7 +25,7 @@ const (
 // ErrNotEmpty means that a restore would overwrite something.
 var ErrNotEmpty = errors.New("boardlog has already run there, and a restore overwrites nothing")
 
-// checkWhole refuses a log that a restore is writing, or was cut off in.
+// checkWhole returns a refusal if a restore into the log is still running, or was interrupted.
 func checkWhole(config jetstream.StreamConfig) error {
 	if config.Metadata[restoringMetadata] != "" {
 		return refusal.New(refusal.Unavailable, "a restore into this log has not finished: wait for it, or run `boardlog restore` again")
@@ -33,19 +33,19 @@ func checkWhole(config jetstream.StreamConfig) error {
 	return nil
 }
 
-// Restoration fills a new log. Until Finish, no server opens that log and none can append to it:
-// its stream listens only on subjects that this Restoration knows.
+// Restoration fills a new log from a backup. Until Finish, no server can open that log or append to it. Appends
+// fail because the stream listens only on subjects that are private to this Restoration.
 type Restoration struct {
 	log    *Log
 	prefix string
 	batch  []*nats.Msg
 	bytes  int
-	// stored is the last stream sequence that the log has.
+	// stored is the stream sequence of the last message stored so far.
 	stored uint64
 }
 
-// DiscardUnfinished removes what a restore that was cut off left behind: first whatever
-// discardRest does, and then the log. It does nothing to any other log.
+// DiscardUnfinished removes what an interrupted restore left behind. It calls discardRest first, and then
+// deletes the log. It does nothing if there is no log, or if the log is not from an unfinished restore.
 func DiscardUnfinished(ctx context.Context, conn *natsconn.Conn, discardRest func() error) error {
 	names := namesIn(conn)
 	stream, err := conn.JetStream.Stream(ctx, names.log)
@@ -64,7 +64,7 @@ func DiscardUnfinished(ctx context.Context, conn *natsconn.Conn, discardRest fun
 	return conn.JetStream.DeleteStream(ctx, names.log)
 }
 
-// StartRestore creates the log, under a new id, so that documents made from any other are rebuilt.
+// StartRestore creates the log. The log gets a new id, so that documents projected from any other log are rebuilt.
 func StartRestore(ctx context.Context, conn *natsconn.Conn) (*Restoration, error) {
 	names := namesIn(conn)
 	config := names.logConfig()
@@ -85,7 +85,7 @@ func StartRestore(ctx context.Context, conn *natsconn.Conn) (*Restoration, error
 	return r, err
 }
 
-// Add stores a commit from FromBackup at its stream sequence, which must be past the last one's.
+// Add stores a commit from FromBackup at its original stream sequence. Commits must be added in stream order.
 func (r *Restoration) Add(ctx context.Context, commit *Commit) error {
 	for r.stored+uint64(len(r.batch))+1 < commit.StreamSeq {
 		if err := r.queue(ctx, fillerKey, &nats.Msg{Header: nats.Header{}}); err != nil {
@@ -96,7 +96,7 @@ func (r *Restoration) Add(ctx context.Context, commit *Commit) error {
 	if err := r.queue(ctx, commit.Key, r.log.names.message(commit)); err != nil || !commit.Purged {
 		return err
 	}
-	// A board that was purged while the backup ran has some of its commits in the file.
+	// If a board was purged during the backup, the file has some of its earlier commits. Purge them again.
 	if err := r.Flush(ctx); err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (r *Restoration) queue(ctx context.Context, key Key, message *nats.Msg) err
 	return r.Flush(ctx)
 }
 
-// Flush stores the commits that wait for their batch to fill.
+// Flush stores the commits that Add has buffered.
 func (r *Restoration) Flush(ctx context.Context) error {
 	if len(r.batch) == 0 {
 		return nil
@@ -128,7 +128,7 @@ func (r *Restoration) Flush(ctx context.Context) error {
 	return nil
 }
 
-// Finish opens the log to servers.
+// Finish completes the restore, so that servers can open the log.
 func (r *Restoration) Finish(ctx context.Context) error {
 	if err := r.Flush(ctx); err != nil {
 		return err

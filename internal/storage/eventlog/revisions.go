@@ -16,19 +16,19 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
-// A bucket that loses its last records serves older ones in their place. To detect that, the stream of
-// heads keeps a high-water mark for each entry: its newest known revision, at boardlog.head.{kind}.{id}.
-// Older builds ignore these marks, because the first word of revisionForm is not a log's id.
+// A bucket that loses its newest records returns older values instead. To detect that, the heads stream keeps a
+// high-water mark for each entry: its newest known revision, at boardlog.head.{kind}.{id}. Older builds ignore
+// these marks, because the first word of revisionForm is not a log's id.
 const (
 	revisionForm = "revision %s %d %s"
 	stateKept    = "kept"
 	stateErased  = "erased"
 )
 
-// Revision is the high-water mark of an entry of a bucket. The zero Revision proves nothing.
+// Revision is the high-water mark of a bucket entry. The zero Revision means that there is no usable mark.
 type Revision struct {
 	Number uint64
-	// Erased says that the entry's personal data had been erased by then.
+	// Erased is true if the entry's personal data had been erased at this revision.
 	Erased bool
 }
 
@@ -65,7 +65,7 @@ func (r *Revisions) read(ctx context.Context, id string) (mark Revision, streamS
 	}
 	var logID, state string
 	if _, err := fmt.Sscanf(string(message.Data), revisionForm, &logID, &mark.Number, &state); err != nil || logID != r.log.ID() {
-		return Revision{}, message.Sequence, nil //nolint:nilerr // A mark that is malformed, or of another log, proves nothing.
+		return Revision{}, message.Sequence, nil //nolint:nilerr // Ignore a mark that is malformed or from another log.
 	}
 	mark.Erased = state == stateErased
 	return mark, message.Sequence, nil
@@ -94,7 +94,7 @@ func (r *Revisions) Raise(ctx context.Context, id string, to Revision) error {
 	return refusal.New(refusal.Busy, "too many changes to one entry at once; try again")
 }
 
-// Set replaces an entry's high-water mark, once a loss has been repaired.
+// Set overwrites an entry's high-water mark, even with a lower revision. Call it after repairing a loss.
 func (r *Revisions) Set(ctx context.Context, id string, to Revision) error {
 	if r == nil {
 		return nil
@@ -119,7 +119,7 @@ func (r *Revisions) message(id string, revision Revision) *nats.Msg {
 	}
 }
 
-// IDs returns every entry that has a high-water mark.
+// IDs returns the id of every entry that has a high-water mark.
 func (r *Revisions) IDs(ctx context.Context) ([]string, error) {
 	if r == nil {
 		return nil, nil
@@ -135,7 +135,7 @@ func (r *Revisions) IDs(ctx context.Context) ([]string, error) {
 	return ids, nil
 }
 
-// ReportLoss tells the operator that an entry is damaged or has gone back, as for a break in the log.
+// ReportLoss logs that an entry is damaged or has reverted to an older revision, and counts that as a break in the log.
 func (r *Revisions) ReportLoss(ctx context.Context, err error) {
 	if r != nil {
 		r.log.metrics.breaks.Inc()

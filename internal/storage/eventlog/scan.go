@@ -8,7 +8,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// scannedBoards bounds how many boards a Scanner remembers the last commit of.
+// scannedBoards limits the number of boards whose last commit a Scanner remembers.
 const scannedBoards = 100_000
 
 // Scanner reads the whole log in order. It is not safe for concurrent use.
@@ -18,7 +18,8 @@ type Scanner struct {
 	sound func(*Commit, Mark) error
 	at    uint64
 	last  *simplelru.LRU[Key, Mark]
-	// seenAll holds while a board that last doesn't have is known to have no earlier commit.
+	// seenAll is true while s.last has every board that was seen since the start of the log. A board that is
+	// missing from s.last then has no earlier commit.
 	seenAll bool
 }
 
@@ -28,24 +29,26 @@ func (l *Log) Scan(afterStreamSeq uint64) *Scanner {
 	return &Scanner{log: l, fetch: l.fetchAll, sound: (*Commit).check, at: afterStreamSeq, last: last, seenAll: afterStreamSeq == 0}
 }
 
-// Skim is Scan for a caller who decodes only the commits that it needs.
+// Skim is like Scan, but does not decode the commits. The caller decodes the ones that it needs.
 func (l *Log) Skim(afterStreamSeq uint64) *Scanner {
 	scanner := l.Scan(afterStreamSeq)
 	scanner.sound = (*Commit).checkFollows
 	return scanner
 }
 
-// Next returns a batch of commits, about 1,000 or 4 MiB at most, and none once it has
-// passed untilStreamSeq. A commit that is damaged or doesn't follow its board's last has Err set,
-// as have all of that board's after it. Other boards go on. It leaves out no commit but one
-// that is purged or that NATS has dropped as damaged; a Tally finds those.
+// Next returns the next batch of commits, at most about 1,000 commits or 4 MiB. It returns an empty batch once
+// it has reached untilStreamSeq.
+//
+// A commit that is damaged, or does not follow its board's previous commit, has Err set. So do all later
+// commits of that board, but other boards are not affected. Next skips only commits that were purged, or that
+// NATS dropped as damaged. Use a Tally to detect dropped commits.
 func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, error) {
 	if s.at >= untilStreamSeq {
 		return nil, nil
 	}
 	commits, err := s.fetch(ctx, s.at, min(untilStreamSeq-s.at, fetchCommits))
 	if err == nil && len(commits) == 0 {
-		// The answer may have come from a leader that has since been replaced.
+		// The empty answer may have come from a stale leader, so check the end of the log and read again.
 		if err = s.log.checkReaches(ctx, untilStreamSeq); err == nil {
 			commits, err = s.fetch(ctx, s.at, min(untilStreamSeq-s.at, fetchCommits))
 		}
@@ -64,7 +67,7 @@ func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, e
 	return commits, nil
 }
 
-// checkReaches keeps a log that is shorter than a scan expects from passing for one that was read.
+// checkReaches fails if the log ends before streamSeq, so that a scan does not mistake a short log for a complete read.
 func (l *Log) checkReaches(ctx context.Context, streamSeq uint64) error {
 	end, err := l.endAfter(ctx, streamSeq)
 	if err == nil && end < streamSeq {

@@ -11,8 +11,9 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// SnapshotParts estimates how many parts a snapshot has, so that a reader can make room before it
-// loads them. It asks only for the second part, and doesn't spend time on proving that one absent.
+// SnapshotParts estimates how many parts a snapshot has, so that a reader can reserve memory before loading
+// them. It reads only the second part, which records the count. If NATS does not find that part, SnapshotParts
+// returns 1 without confirming that the part is absent.
 func (l *Log) SnapshotParts(ctx context.Context, key Key, name SnapshotName) (int, error) {
 	bounded, cancel := natsconn.Bound(ctx, natsconn.Timeout)
 	defer cancel()

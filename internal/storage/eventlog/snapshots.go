@@ -17,10 +17,11 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// Snapshots lie in a stream of their own, at boardlog.snapshot.{key}.{name}.{part}. Unlike the
-// object store, that lets one board's snapshots be listed or removed without reading the others'.
+// Snapshots are stored in their own stream, at boardlog.snapshot.{key}.{name}.{part}. With these subjects, one
+// board's snapshots can be listed or removed without reading those of other boards. NATS's object store cannot
+// do that.
 
-// SnapshotName tells a board's snapshots apart. Saving under a name replaces what it held.
+// SnapshotName identifies one of a board's snapshots. Saving under an existing name replaces the old snapshot.
 type SnapshotName string
 
 // RequestsSnapshot names the snapshot of a board's request index.
@@ -35,8 +36,9 @@ func numbered(kind string, seq uint64) SnapshotName {
 	return SnapshotName(kind + "." + strconv.FormatUint(seq, 10))
 }
 
-// A snapshot replaces its last version by a rollup. NATS keeps no record of what a limit for each
-// subject removes, so a crash would bring that back once the newest version is deleted.
+// A snapshot replaces its previous version with a rollup, not with a per-subject message limit. NATS does not
+// record what such a limit removes, so a crash could bring back an old version after the newest one was
+// deleted.
 func (n names) snapshotConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name:        n.snapshots,
@@ -52,10 +54,10 @@ func (n names) snapshotSubject(key Key, name SnapshotName, part int) string {
 	return fmt.Sprintf("%s%s.%s.%d", n.snapshotPrefix, string(key), name, part)
 }
 
-// SaveSnapshot stores parts as what a board was at the end of a commit.
+// SaveSnapshot stores parts as a snapshot of a board, taken at the end of a commit.
 func (l *Log) SaveSnapshot(ctx context.Context, key Key, name SnapshotName, at Mark, parts []*stored.SnapshotPart) error {
 	batch := rand.Text()
-	// The first part goes last, so a snapshot is listed only once it is whole.
+	// The first part is written last, so a snapshot is listed only once it is complete.
 	for i := len(parts) - 1; i >= 0; i-- {
 		part := parts[i]
 		part.StreamSeq, part.Tag, part.Parts, part.Batch = at.StreamSeq, at.Tag, uint32(len(parts)), batch
@@ -103,8 +105,8 @@ func (l *Log) snapshotNumbers(ctx context.Context, key Key, kind string) ([]uint
 // ErrNoSnapshot means that nothing was saved under a name.
 var ErrNoSnapshot = errors.New("there is no such snapshot")
 
-// LoadSnapshot returns a snapshot's parts and the end of the commit that it follows. It fails
-// unless the parts were saved together, and the log holds that commit under the same tag.
+// LoadSnapshot returns a snapshot's parts, and the mark of the commit at which it was taken. It fails unless
+// the parts were saved together, and the log still has that commit with the same tag.
 func (l *Log) LoadSnapshot(ctx context.Context, key Key, name SnapshotName) ([]*stored.SnapshotPart, Mark, error) {
 	var parts []*stored.SnapshotPart
 	for len(parts) == 0 || len(parts) < int(parts[0].GetParts()) {

@@ -40,18 +40,18 @@ func (l *Log) counts(ctx context.Context) (map[Key]uint64, error) {
 	return counted, nil
 }
 
-// StoredAfter returns when NATS stored the first commit after a stream sequence, which must exist.
-// An event's own time would not do, since an import brings old ones.
+// StoredAfter returns when NATS stored the first commit after a stream sequence. The log must extend past that
+// sequence. It does not use the event's own time, because imported events have old times.
 func (l *Log) StoredAfter(ctx context.Context, streamSeq uint64) (time.Time, error) {
 	message, err := l.conn.Next(ctx, l.names.log, natsconn.AllSubjects, streamSeq+1)
 	if message == nil {
-		return time.Now(), err // A commit that is gone keeps nobody waiting.
+		return time.Now(), err // The commit has been removed, so it causes no lag.
 	}
 	return message.Time, nil
 }
 
-// OpenExisting is Open for a process that only reads, and so must not take a wrong address for
-// an empty log.
+// OpenExisting is like Open, but fails if there is no log. It is for a process that only reads, which would
+// otherwise see an empty log when given the wrong address.
 func OpenExisting(ctx context.Context, conn *natsconn.Conn, logger *slog.Logger) (*Log, error) {
 	if _, err := conn.JetStream.Stream(ctx, namesIn(conn).log); errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, errors.New(

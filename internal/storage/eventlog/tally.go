@@ -16,7 +16,7 @@ type Tally struct {
 	through uint64
 }
 
-// Add counts a commit, sound or not. Commits must come in order; one that comes again is ignored.
+// Add counts a commit, even a damaged one. Commits must be added in order. A repeated commit is ignored.
 func (t *Tally) Add(commit *Commit) {
 	if t.read == nil {
 		t.read = map[Key]uint64{}
@@ -27,9 +27,9 @@ func (t *Tally) Add(commit *Commit) {
 	}
 }
 
-// Reconcile checks that a scan has missed nothing that NATS counts. It gives damaged each board
-// that has an unreadable commit, with the refusal that quarantines it. A shortfall that is not
-// proven to be damage is unavailable. It reads the rest of the log into the Tally.
+// Reconcile checks that a scan has read every commit that NATS counts. It first reads the rest of the log into
+// the Tally. For each board with an unreadable commit, it calls damaged with the board's Quarantined refusal.
+// If commits are missing but damage is not proven, it returns an Unavailable refusal.
 func (l *Log) Reconcile(ctx context.Context, tally *Tally, damaged func(Key, error) error) error {
 	counted, err := l.counts(ctx)
 	if err != nil {
@@ -66,8 +66,8 @@ func (l *Log) Reconcile(ctx context.Context, tally *Tally, damaged func(Key, err
 	return nil
 }
 
-// explainShortfall returns why a scan met fewer of a board's commits than NATS counted, or nil if
-// a purge has taken them.
+// explainShortfall returns why a scan read fewer of a board's commits than NATS counted, or nil if the board
+// has been purged.
 func (l *Log) explainShortfall(ctx context.Context, key Key) error {
 	head, err := l.Head(ctx, key)
 	if err != nil || head != nil && head.Purged {

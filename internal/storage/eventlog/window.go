@@ -9,17 +9,17 @@ import (
 
 const (
 	windowBytes = 4 << 20
-	// windowAge bounds how long a log that has lost commits may go on giving them.
+	// windowAge is how long a commit stays cached. It limits how long a commit that the log has lost is still returned.
 	windowAge = 2 * time.Second
 )
 
-// Window keeps the commits that were scanned last, so that Scanners which follow the end of the
-// log together read and decode each only once. They share its events, and must not change them.
+// Window caches the most recently scanned commits. When several Scanners follow the end of the log, each commit
+// is then read and decoded only once. The Scanners share the events, and must not change them.
 type Window struct {
 	log   *Log
 	turn  chan struct{}
 	stale atomic.Bool
-	// commits are all that the log logID had after a stream sequence, up to the last of them.
+	// commits is a gap-free run of the log with id logID, starting after the stream sequence w.after.
 	logID   string
 	after   uint64
 	commits []windowed
@@ -34,14 +34,14 @@ type windowed struct {
 // Window returns an empty Window.
 func (l *Log) Window() *Window { return &Window{log: l, turn: make(chan struct{}, 1)} }
 
-// Scan is the Log's Scan, through the window.
+// Scan is like Log.Scan, but reads through the window's cache.
 func (w *Window) Scan(afterStreamSeq uint64) *Scanner {
 	scanner := w.log.Scan(afterStreamSeq)
 	scanner.fetch = w.fetch
 	return scanner
 }
 
-// Reset has the window forget its commits, for a caller who has found that the log changed.
+// Reset discards the cached commits. Call it after finding that the log was replaced or has lost commits.
 func (w *Window) Reset() { w.stale.Store(true) }
 
 func (w *Window) fetch(ctx context.Context, after, count uint64) ([]*Commit, error) {
@@ -52,7 +52,7 @@ func (w *Window) fetch(ctx context.Context, after, count uint64) ([]*Commit, err
 	}
 	w.trim()
 	if len(w.commits) > 0 && after < w.after {
-		<-w.turn // One that lags holds nobody up.
+		<-w.turn // Unlock first, so that a Scanner that is behind the window does not block the others.
 		return w.log.fetchAll(ctx, after, count)
 	}
 	defer func() { <-w.turn }()
@@ -65,7 +65,7 @@ func (w *Window) fetch(ctx context.Context, after, count uint64) ([]*Commit, err
 			return nil, err
 		}
 	}
-	// A Scanner marks the commits that don't follow what it has seen, so each gets its own.
+	// Each Scanner gets its own copies, because a Scanner sets Err on commits that fail its continuity check.
 	copies := make([]*Commit, min(len(w.commits)-first, int(count)))
 	for i := range copies {
 		copies[i] = new(*w.commits[first+i].Commit)
@@ -77,7 +77,7 @@ func (w *Window) extend(ctx context.Context, after, count uint64) error {
 	commits, err := w.log.fetchAll(ctx, after, count)
 	now := time.Now()
 	for _, commit := range commits {
-		_ = commit.Decode() // Each Scanner looks at the commit's Err.
+		_ = commit.Decode() // Decode keeps any error in the commit's Err, which each Scanner checks.
 		w.commits, w.bytes = append(w.commits, windowed{commit, now}), w.bytes+commit.Size
 	}
 	return err
