@@ -1,6 +1,6 @@
-// Package boardcache keeps the states of boards and workspaces in memory, bounded by bytes, and
-// rebuilds any of them from a snapshot and the log. What it holds is only ever a prefix of the
-// log, so losing it, or the snapshots, changes nothing but speed.
+// Package boardcache keeps the states of boards and workspaces in memory, up to a size limit. It loads a state
+// from a snapshot and the log. A cached state is always computed from a prefix of the log, so losing the cache
+// or the snapshots affects only speed.
 package boardcache
 
 import (
@@ -20,7 +20,8 @@ import (
 // DefaultBytes is the cache's size unless one is given.
 const DefaultBytes = defaults.CacheBytes
 
-// View is a board or workspace at one point. One that doesn't exist, or was purged, has no records.
+// View is the state of a board or workspace at one point in its history. The state has no records if the board
+// or workspace doesn't exist, or was purged.
 type View struct {
 	State  *board.State
 	Head   eventlog.Mark
@@ -33,46 +34,47 @@ func (v View) bytes() int {
 	return perView + v.State.Bytes() + perRecord*v.State.Len() + perCard*v.State.CardCount()
 }
 
-// Source gives views. It is a Cache's Current or Cached, or something that remembers their answers.
+// Source returns the view for a key. It is Cache.Current, Cache.Cached, or a function that caches their results.
 type Source func(ctx context.Context, key eventlog.Key) (View, error)
 
 // Config sizes a Cache. Zero values mean the defaults.
 type Config struct {
 	Bytes int
-	// WorkBytes bounds what calls hold outside the cache: a third each for boards being loaded, for
-	// reports, and for other work. WorkWait is how long a call may wait for its part.
+	// WorkBytes limits the memory that calls use outside the cache. A third is for loading boards, a third for
+	// reports, and a third for other work. WorkWait is how long a call may wait for that memory.
 	WorkBytes int
 	WorkWait  time.Duration
-	// RememberedRequests is how many of a board's latest requests are recognised without `since`.
+	// RememberedRequests is how many of a board's latest requests are recognised as retries without a `since` cursor.
 	RememberedRequests int
-	// SnapshotBytes is the least that a board's log grows between two snapshots.
+	// SnapshotBytes is the minimum growth of a board's log between two snapshots.
 	SnapshotBytes int
 	Logger        *slog.Logger
 }
 
-// Cache holds the boards that were used last.
+// Cache holds the most recently used boards.
 type Cache struct {
 	log    meteredLog
 	config Config
-	// Work and reports may wait for a load, but never the reverse, so separate budgets cannot
-	// deadlock. Reports have their own because they also wait for MongoDB.
+	// Work and reports may wait for a load, but a load never waits for them, so the separate budgets cannot
+	// deadlock. Reports have their own budget because they also wait for MongoDB.
 	loads, work, reports *admission.Budget
 
 	chores chan chore
-	// unsavedBytes is the size of the views that wait among the chores.
+	// unsavedBytes is the total size of the views that are queued to be saved as snapshots.
 	unsavedBytes atomic.Int64
-	// fedBytes counts the log that the feed has brought, to tell how far apart commits lie.
+	// fedBytes is the total size of the commits received from the feed. It measures how far apart a board's
+	// commits are in the log.
 	fedBytes atomic.Int64
 	packsDue chan eventlog.Key
 
 	mu      sync.Mutex
 	entries *sizedLRU[eventlog.Key, *entry]
 	pasts   *sizedLRU[pastKey, View]
-	// preloading is the scan that is under way, if any.
+	// preloading is the Preload in progress, if any.
 	preloading *Preload
 }
 
-// New returns an empty Cache. Have a Feed call its Observe, and call its Run.
+// New returns an empty Cache. The caller must register it as an observer of a Feed, and call its Run method.
 func New(log *eventlog.Log, config Config) *Cache {
 	if config.Bytes == 0 {
 		config.Bytes = DefaultBytes
@@ -107,7 +109,7 @@ func (c *Cache) Cached(ctx context.Context, key eventlog.Key) (View, error) {
 	return c.AtLeast(ctx, key, 0)
 }
 
-// AtLeast is Cached, but the view also holds the board's commit at a stream sequence.
+// AtLeast is like Cached, but the view also includes the board's commit at streamSeq.
 func (c *Cache) AtLeast(ctx context.Context, key eventlog.Key, streamSeq uint64) (View, error) {
 	entry := c.entry(key)
 	if view, ok := entry.upToDate(); ok && view.Head.StreamSeq >= streamSeq {
@@ -116,7 +118,7 @@ func (c *Cache) AtLeast(ctx context.Context, key eventlog.Key, streamSeq uint64)
 	return c.load(ctx, entry)
 }
 
-// Appended takes a commit that this node has stored, and the state after it.
+// Appended updates the cache with a commit that this node has stored, and the board's state after that commit.
 func (c *Cache) Appended(commit *eventlog.Commit, state *board.State) {
 	entry := c.peek(commit.Key)
 	if entry == nil {
@@ -128,7 +130,7 @@ func (c *Cache) Appended(commit *eventlog.Commit, state *board.State) {
 	c.owePacks(entry, unpacked{after: commit.First - 1, commits: 1, spread: c.spreadSince(entry)})
 }
 
-// Observe takes a commit from the feed.
+// Observe updates the cache with a commit from the feed.
 func (c *Cache) Observe(commit *eventlog.Commit) {
 	c.fedBytes.Add(int64(commit.Size))
 	if entry := c.peek(commit.Key); entry != nil && entry.needs(commit) && commit.Decode() == nil {
@@ -137,7 +139,7 @@ func (c *Cache) Observe(commit *eventlog.Commit) {
 	}
 }
 
-// Reset forgets everything.
+// Reset empties the cache.
 func (c *Cache) Reset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -146,7 +148,7 @@ func (c *Cache) Reset() {
 	c.preloading = nil
 }
 
-// Forget has a board read again from the log.
+// Forget evicts a board, so that it is loaded from the log again on its next use.
 func (c *Cache) Forget(key eventlog.Key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -160,8 +162,8 @@ func (c *Cache) Bytes() int {
 	return c.entries.total + c.pasts.total
 }
 
-// entry returns the board's entry. A new one is listed before it is loaded, so that the feed can
-// tell it of commits that come meanwhile.
+// entry returns the board's entry, and creates it if needed. A new entry is added to the cache before it is
+// loaded, so that it learns from the feed of commits that arrive during the load.
 func (c *Cache) entry(key eventlog.Key) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()

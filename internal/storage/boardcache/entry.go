@@ -11,27 +11,28 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// entry is one board in the cache. The writer, the feed and readers that catch up all advance it;
-// a commit is taken from whichever of them brings it first.
+// entry is one board in the cache. The writer, the feed and readers that catch up can all bring it the same
+// commit. The commit is applied once, when it first arrives.
 type entry struct {
 	key eventlog.Key
-	// reading admits one reader of the log at a time, so a cold board is loaded once.
+	// reading allows only one reader of the log at a time, so an uncached board is loaded only once.
 	reading   chan struct{}
 	refreshes refreshes
-	// fedAtLastCommit is how much log the feed had brought when this node last wrote the board.
+	// fedAtLastCommit is the value of Cache.fedBytes when this node last wrote to the board.
 	fedAtLastCommit atomic.Int64
 
 	mu   sync.Mutex
 	view View
-	// loaded is false until the view has once been compared with the head of the log.
+	// loaded is false until the view has been compared with the board's newest commit in the log at least once.
 	loaded bool
-	// inspected is false until a first load has been checked for a lost end, whoever brought its commits.
+	// inspected is false until the board has been checked against its high-water mark, to detect lost commits.
+	// The check is needed even if the feed or a preload filled the entry.
 	inspected bool
-	// seen is the newest commit known to exist. The view is behind until it holds it.
+	// seen is the stream sequence of the board's newest known commit. The view is stale until it includes that commit.
 	seen uint64
 	// requests is nil until the board is written to.
 	requests *dedup.Index
-	// The bytes of log that are not yet behind a snapshot of the state, or of the request index.
+	// The bytes of log added since the last snapshot of the state, and since the last snapshot of the request index.
 	unsavedState, unsavedRequests int
 	unpacked                      unpacked
 	held                          heldViews
@@ -56,7 +57,7 @@ func (e *entry) upToDate() (View, bool) {
 	return e.view, e.loaded && e.view.Head.StreamSeq >= e.seen
 }
 
-// needs records that a commit exists, and reports whether the view can take it now.
+// needs records that a commit exists, and reports whether the commit can be applied to the view now.
 func (e *entry) needs(commit *eventlog.Commit) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -68,8 +69,8 @@ func (v View) takes(commit *eventlog.Commit) bool {
 	return commit.Follows(v.Head) || commit.Purged && !v.Purged
 }
 
-// advance takes those of some consecutive decoded commits that come next. If the state after
-// the only commit is known, after is that state.
+// advance applies consecutive decoded commits to the view, skipping any that do not follow the view's head. If
+// there is only one commit, the caller may pass the resulting state as after, to avoid computing it again.
 func (e *entry) advance(commits []*eventlog.Commit, after *board.State) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -105,7 +106,8 @@ func (v View) after(commits []*eventlog.Commit) View {
 	return View{State: v.State.Apply(events...), Head: last.Mark}
 }
 
-// refreshes numbers an entry's reads of the head. Its turn guards the outcome of the last.
+// refreshes lets concurrent callers share a read of the board's head. It numbers the reads, and keeps the
+// outcome of the last read. turn guards ended and err.
 type refreshes struct {
 	turn  chan struct{}
 	begun atomic.Uint64

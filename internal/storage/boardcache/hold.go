@@ -2,15 +2,16 @@ package boardcache
 
 import "github.com/boardlog/boardlog/internal/storage/eventlog"
 
-// Hold keeps a recent view of a board at hand, for a reader that goes through it at a client's
-// pace. The view belongs to the board's entry, with which it shares most of its memory. It is
-// dropped with that entry, or once the board has changed a lot, so a slow client keeps no board alive.
+// Hold keeps a recent view of a board available for a reader that sends it to a client, which may be slow. The
+// view is stored in the board's cache entry, and shares most of its memory with that entry. The view is dropped
+// when the entry is evicted, or once the board has changed a lot. So a slow client cannot keep a board in
+// memory.
 type Hold struct {
 	cache *Cache
 	key   eventlog.Key
 }
 
-// Hold starts to hold a view that the cache has just returned. Call its Release.
+// Hold starts to hold a view that the cache has just returned. The caller must call Release on the result.
 func (c *Cache) Hold(key eventlog.Key, view View) *Hold {
 	hold := &Hold{cache: c, key: key}
 	hold.inEntry(func(e *entry) {
@@ -38,17 +39,17 @@ func (h *Hold) inEntry(do func(*entry)) {
 	}
 }
 
-// heldViews are an entry's held views, in two generations. What they don't share with the
-// present is about as large as the log that has come since.
+// heldViews holds an entry's held views, in two generations. The memory that they do not share with the current
+// view is estimated as the size of the commits added since.
 type heldViews struct{ newer, older heldGeneration }
 
 type heldGeneration struct {
 	views map[*Hold]View
-	// logBytes is how much the board's log grew while this generation was the newer.
+	// logBytes is how much the board's log grew while this was the newer generation.
 	logBytes int
 }
 
-// leastHeldBytes is how much log a view of a small board is held through.
+// leastHeldBytes is the minimum growth of a board's log before a held view is dropped. It matters for small boards.
 const leastHeldBytes = 4 << 20
 
 func (h *heldViews) put(hold *Hold, view View) {
@@ -74,7 +75,8 @@ func (h *heldViews) remove(hold *Hold) {
 	}
 }
 
-// age counts a commit, and drops the older views each time the log has grown by half the board.
+// age adds a commit's size to the newer generation. Each time that the log has grown by half the board's size,
+// it drops the older generation and starts a new one.
 func (h *heldViews) age(commitBytes, boardBytes int) {
 	if h.isEmpty() {
 		*h = heldViews{}

@@ -10,8 +10,8 @@ import (
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
-// refresh brings an entry up to the head of the log. Callers who wait behind one refresh share the
-// next, which begins after all of them asked.
+// refresh brings an entry up to date with the log. Callers that arrive during a refresh wait, and then share
+// the next refresh. That refresh starts after all of them called, so its result is fresh enough for each.
 func (c *Cache) refresh(ctx context.Context, entry *entry) (View, error) {
 	defer telemetry.TraceOf(ctx).Spent(telemetry.Load, time.Now())
 	shared := &entry.refreshes
@@ -57,7 +57,7 @@ func (c *Cache) readHead(ctx context.Context, entry *entry) (View, error) {
 			return View{}, err
 		}
 	}
-	// The view was read before the head, so it can be past it only in another history.
+	// The view was read before the head. If it is at or past the head with a different tag, it is from another history.
 	if before.Head.StreamSeq >= mark.StreamSeq && before.Head.Tag != mark.Tag {
 		entry.forget(before)
 	}
@@ -73,7 +73,7 @@ func (c *Cache) readHead(ctx context.Context, entry *entry) (View, error) {
 	defer c.resize(entry)
 	err = c.catchUp(ctx, entry, head)
 	if view, _ := entry.upToDate(); refusal.ReasonOf(err) == refusal.Quarantined && before.Head.Seq > 0 {
-		// The break may be between the log and the cache, rather than within the log.
+		// The log may be intact, and only the cached view may not match it. So load the board again from the start.
 		entry.forget(view)
 		err = c.catchUp(ctx, entry, head)
 	}
@@ -119,7 +119,7 @@ func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit
 	return nil
 }
 
-// inBatches groups commits, since a state is copied once for each batch that is applied to it.
+// inBatches groups commits into batches, because each call to State.Apply copies the state.
 func inBatches(commits iter.Seq2[*eventlog.Commit, error]) iter.Seq2[[]*eventlog.Commit, error] {
 	const batchBytes = 64 << 10
 	return func(yield func([]*eventlog.Commit, error) bool) {
@@ -145,7 +145,7 @@ func inBatches(commits iter.Seq2[*eventlog.Commit, error]) iter.Seq2[[]*eventlog
 	}
 }
 
-// reached records where the log's head was, and reports whether the view holds it.
+// reached records the board's newest commit in the log, and reports whether the view includes that commit.
 func (e *entry) reached(head eventlog.Mark) (View, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -153,7 +153,7 @@ func (e *entry) reached(head eventlog.Mark) (View, bool) {
 	return e.view, e.view.Head.StreamSeq >= head.StreamSeq
 }
 
-// forget empties the entry, unless it has moved on from a view that turned out to be wrong.
+// forget empties the entry after its view turned out to be wrong. It does nothing if the view has changed since.
 func (e *entry) forget(wrong View) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

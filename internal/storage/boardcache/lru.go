@@ -6,8 +6,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// sizedLRU drops its least recently used values while their sizes add up to more than its
-// budget. It keeps the last one whatever its size, or a large board could never be served.
+// sizedLRU evicts its least recently used values while their total size exceeds its budget. It always keeps one
+// value, whatever its size, because otherwise a large board could never be served.
 type sizedLRU[K comparable, V any] struct {
 	values *simplelru.LRU[K, *sized[V]]
 	budget int

@@ -12,16 +12,17 @@ import (
 )
 
 const (
-	// A state up to smallBytes costs no more than a page of an answer, so loading it never waits.
+	// A state of up to smallBytes uses no more memory than one page of a response, so loading it never waits
+	// for memory.
 	smallBytes = 1 << 20
-	// fetchBytes is about what one fetch from the log takes, encoded and decoded.
+	// fetchBytes is about the memory that one fetch from the log uses, counting both the encoded and the decoded form.
 	fetchBytes = 2 << 20
 )
 
-// meter charges a claim for a state while it is loaded, since its size is not known beforehand.
+// meter reserves memory for a state step by step while the state loads, because its size is not known in advance.
 type meter struct {
 	claim *admission.Claim
-	// base is what the claim needs for other things, and loaded measures the state so far.
+	// base is the memory that the claim needs for other things. loaded returns the size of the state loaded so far.
 	base   int
 	loaded func() int
 }
@@ -32,15 +33,15 @@ func withMeter(ctx context.Context, m *meter) context.Context {
 	return context.WithValue(ctx, meterKey{}, m)
 }
 
-// reserve makes room for a state of some bytes, and for the next fetch.
+// reserve reserves memory for a state of the given size, and for the next fetch.
 func (m *meter) reserve(ctx context.Context, bytes int) error {
 	if bytes <= smallBytes {
-		return m.claim.Reserve(ctx, 0) // An earlier refusal still ends the load.
+		return m.claim.Reserve(ctx, 0) // This reserves nothing, but still fails if the claim was refused earlier.
 	}
 	return m.claim.Reserve(ctx, m.base+bytes+fetchBytes)
 }
 
-// meteredLog is the log as the cache reads it: under a meter, each read first waits for room.
+// meteredLog wraps the log for the cache. If the context has a meter, each read first waits for memory.
 type meteredLog struct{ *eventlog.Log }
 
 func (l meteredLog) LoadSnapshot(
@@ -55,7 +56,8 @@ func (l meteredLog) LoadSnapshot(
 		}
 		// Decoded, a part takes about twice its size.
 		if err := m.reserve(ctx, (2*parts-1)*snapshotPartBytes); err != nil {
-			// The snapshot is skipped without a warning, and the Read that follows gives the refusal.
+			// ErrNoSnapshot makes the caller skip the snapshot without a warning. Its next Read then returns
+			// the refusal.
 			return nil, eventlog.Mark{}, errors.Join(err, eventlog.ErrNoSnapshot)
 		}
 	}
@@ -90,7 +92,7 @@ func (l meteredLog) Read(ctx context.Context, key eventlog.Key, after, until eve
 	}
 }
 
-// load refreshes an entry within the budget for loads.
+// load refreshes an entry, within the memory budget for loads.
 func (c *Cache) load(ctx context.Context, entry *entry) (View, error) {
 	claim := c.loads.Claim(telemetry.TraceOf(ctx).User())
 	defer claim.Release()

@@ -11,31 +11,35 @@ import (
 const (
 	// blockBytes is what JetStream loads to read one message.
 	blockBytes = 8 << 20
-	// usualCommitBytes stands for the commits that a load passes over.
+	// usualCommitBytes is the assumed size of a commit, for estimating the distance between two stream sequences.
 	usualCommitBytes = 1 << 10
-	// A board's packs fall due once its new commits are many, or are spread over packSpread of the log.
+	// A board is packed once it has packCommits new commits, or its new commits are spread over packSpread
+	// bytes of log.
 	packCommits = eventlog.PackEvents
 	packSpread  = 8 * blockBytes
-	// Commits with more than denseEvents each are cheap enough to read from the log.
+	// Commits that average more than denseEvents events are cheap enough to read from the log, so they are not packed.
 	denseEvents = 16
-	// packsAtOnce bounds how long other boards wait. Older events are left to the log.
+	// packsAtOnce limits the packs saved for a board in one run, so that other boards do not wait long. Older
+	// events stay unpacked.
 	packsAtOnce = 256
-	// packsWaiting bounds the boards whose packs are due. One that finds no place asks at its next commit.
+	// packsWaiting limits the queue of boards to pack. If the queue is full, a board tries again at its next commit.
 	packsWaiting = 1024
-	// Packing rests for packRest times as long as it works, since it reads under the writers' lock.
+	// Packing pauses for packRest times as long as it has worked, because its reads hold a NATS lock that writers need.
 	packRest = 10
 )
 
-// unpacked is the commits after a seq that this node wrote or had to replay, and no pack holds.
+// unpacked counts a board's commits that are in no pack yet. It counts only commits that this node wrote or
+// replayed. They all follow the event whose seq is in the field after.
 type unpacked struct {
 	after   uint64
 	commits int
-	// spread is how much of the log lies between them.
+	// spread estimates how many bytes of log are between these commits.
 	spread int64
 	queued bool
 }
 
-// spreadOf counts the bytes of log between two of a board's commits, unless they lie close together.
+// spreadOf returns how much a gap between two of a board's commits adds to their spread. A small gap adds
+// nothing, and a large gap adds at most one block.
 func spreadOf(gap int64) int64 {
 	if gap < blockBytes/8 {
 		return 0
@@ -43,13 +47,14 @@ func spreadOf(gap int64) int64 {
 	return min(gap, blockBytes)
 }
 
-// spreadSince counts how far this node's commit lies from the board's last.
+// spreadSince returns the spread between the commit that this node just wrote and its previous commit to the board.
 func (c *Cache) spreadSince(entry *entry) int64 {
 	fed := c.fedBytes.Load()
 	return spreadOf(fed - entry.fedAtLastCommit.Swap(fed))
 }
 
-// addReplayed counts a commit that a load has read after another. One from a pack adds no spread.
+// addReplayed counts a commit that a load has read, given the mark of the previous commit. A commit that came
+// from a pack adds no spread.
 func (u *unpacked) addReplayed(commit *eventlog.Commit, after eventlog.Mark) {
 	u.commits++
 	if !commit.Copied {
@@ -57,7 +62,8 @@ func (u *unpacked) addReplayed(commit *eventlog.Commit, after eventlog.Mark) {
 	}
 }
 
-// owePacks counts commits, and queues the board's packs if those fall due.
+// owePacks adds to a board's count of unpacked commits, and queues the board for packing once the count or the
+// spread is high enough.
 func (c *Cache) owePacks(entry *entry, more unpacked) {
 	entry.mu.Lock()
 	defer entry.mu.Unlock()
@@ -79,7 +85,7 @@ func (c *Cache) owePacks(entry *entry, more unpacked) {
 	}
 }
 
-// keepPacks gives the boards whose packs are due their turns, until ctx ends.
+// keepPacks saves the packs of the queued boards, one board at a time, until ctx ends.
 func (c *Cache) keepPacks(ctx context.Context) {
 	for {
 		select {
@@ -96,7 +102,7 @@ func (c *Cache) keepPacks(ctx context.Context) {
 	}
 }
 
-// takeUnpacked returns the view, and the first of its events that its packs are to have.
+// takeUnpacked resets the count of unpacked commits. It returns the view, and the seq of the first event to pack.
 func (e *entry) takeUnpacked() (view View, first uint64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -109,8 +115,8 @@ func (e *entry) takeUnpacked() (view View, first uint64) {
 	return view, max(eventlog.PackStart(after+1), view.State.RedactedThrough()+1)
 }
 
-// savePacks stores the packs that a board is owed. Each has the last commits of its segment that
-// fit, and none from before a redaction.
+// savePacks stores packs for a board's unpacked commits. If a segment's commits do not all fit, its pack keeps
+// the newest ones. No pack includes commits from before a redaction.
 func (c *Cache) savePacks(ctx context.Context, key eventlog.Key) error {
 	entry := c.peek(key)
 	if entry == nil {

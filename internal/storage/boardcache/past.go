@@ -21,8 +21,9 @@ type Point struct {
 	Time *timestamppb.Timestamp
 }
 
-// At returns a board at a point, given now, its current view. Text that has been redacted since
-// is blank. A call that may have to wait for memory should use Visit, which does so without a view.
+// At returns a board's view at a point in its history. now is the board's current view. Text that has been
+// redacted since that point is blank. A call that may have to wait for memory should use Visit instead, which
+// holds no view while it waits.
 func (c *Cache) At(ctx context.Context, key eventlog.Key, now View, point Point) (View, error) {
 	seq, err := c.SeqAt(ctx, key, now, point)
 	if err != nil {
@@ -38,7 +39,7 @@ func (c *Cache) At(ctx context.Context, key eventlog.Key, now View, point Point)
 		if past, err = c.loadPast(ctx, key, now, seq); err != nil {
 			return View{}, err
 		}
-		// The next page of the same read will ask for it again.
+		// Cache the view, because the request for the next page will need it again.
 		c.mu.Lock()
 		c.pasts.put(pastKey{key, seq}, past, past.bytes())
 		c.mu.Unlock()
@@ -47,7 +48,7 @@ func (c *Cache) At(ctx context.Context, key eventlog.Key, now View, point Point)
 	return past, nil
 }
 
-// SeqAt returns the event that a point follows, or zero if it lies before the first.
+// SeqAt returns the seq of the last event at or before a point, or zero if the point is before the first event.
 func (c *Cache) SeqAt(ctx context.Context, key eventlog.Key, now View, point Point) (uint64, error) {
 	switch {
 	case point.Time != nil:
@@ -63,8 +64,9 @@ func (c *Cache) SeqAt(ctx context.Context, key eventlog.Key, now View, point Poi
 	return *point.Seq, nil
 }
 
-// Ahead is the refusal for an event that lies past a board's current view. Clients drop their copy
-// when they get it, so it first makes sure that the view was not read from a stale leader.
+// Ahead returns the refusal for a seq that is past the end of a board's current view. Clients discard their
+// copy of the board when they get this refusal, so Ahead first makes sure that the view did not come from a
+// stale leader.
 func (c *Cache) Ahead(ctx context.Context, key eventlog.Key, seq uint64) error {
 	if err := c.log.ConfirmLeader(ctx); err != nil {
 		return err
@@ -81,7 +83,7 @@ func (c *Cache) Ahead(ctx context.Context, key eventlog.Key, seq uint64) error {
 	return ahead
 }
 
-// loadPast replays from the nearest snapshot. If that is far, it leaves snapshots on its way.
+// loadPast replays a board up to event seq, from the nearest snapshot. During a long replay, it saves new snapshots.
 func (c *Cache) loadPast(ctx context.Context, key eventlog.Key, now View, seq uint64) (View, error) {
 	ctx, w, release := c.beginWork(ctx)
 	defer release()
@@ -105,7 +107,7 @@ func (c *Cache) loadPast(ctx context.Context, key eventlog.Key, now View, seq ui
 		for _, commit := range commits {
 			unsaved += commit.Size
 		}
-		// Twice the usual distance, so that history which has its snapshots gets no more.
+		// Use twice the usual distance, so that history which already has regular snapshots gets no extra ones.
 		if view.Head.Seq < seq && unsaved >= 2*c.snapshotDistance(view.State.Bytes()) {
 			blanked := View{State: now.State.BlankPast(view.State), Head: view.Head}
 			if c.offerSave(blanked, c.stateSave(key, blanked, View{Head: now.Head})) {

@@ -9,13 +9,15 @@ import (
 )
 
 const (
-	// ManyColdBoards is how many boards cost as much to load one by one as a scan of the whole log.
+	// ManyColdBoards is the number of uncached boards at which loading each separately costs as much as one
+	// scan of the whole log.
 	ManyColdBoards = 64
-	// A step of a preload reads about preloadBytes of log, or of snapshots for up to preloadBoards.
+	// One step of a preload reads about preloadBytes of log or snapshots, and the snapshots of at most
+	// preloadBoards boards.
 	preloadBytes, preloadBoards = 8 << 20, 500
 )
 
-// Holds reports whether a board is in memory, if perhaps not up to date.
+// Holds reports whether a board is in memory. The cached view may be stale.
 func (c *Cache) Holds(key eventlog.Key) bool {
 	entry := c.peek(key)
 	if entry == nil {
@@ -25,23 +27,24 @@ func (c *Cache) Holds(key eventlog.Key) bool {
 	return view.Head.Seq > 0
 }
 
-// Preload loads many boards far sooner than reading each by itself, which searches the log every
-// time. It takes each one's newest snapshot, and then what follows those from one scan of the log.
-// Those who need one at the same time share it.
+// Preload loads many boards much faster than separate loads, each of which would search the log. It loads each
+// board's newest snapshot, and then gets the later commits from one scan of the log. Concurrent callers share
+// one Preload.
 type Preload struct {
 	cache *Cache
 	turn  chan struct{}
 	// next is the next step, or nil once all are done.
 	next func(ctx context.Context, end uint64) error
-	// waiting has the boards whose snapshots are still to be read, and reached the stream sequence
-	// that each of the others has come to.
+	// waiting lists the boards whose snapshots are still to be read. reached holds the stream sequence of each
+	// snapshot read so far, or zero for a board without a snapshot.
 	waiting []eventlog.Key
 	reached []uint64
 	scanner *eventlog.Scanner
 }
 
-// PreloadFor returns a Preload if one pays for a reader of the log that has come to some commits,
-// and will go on to end. A reader near the end meets too few boards, however long the log is.
+// PreloadFor returns a Preload if that would speed up a reader of the log, and nil otherwise. The reader has
+// just read the given commits, and will continue up to end. A reader in the last quarter of the log gets nil,
+// because it will see too few of the boards.
 func (c *Cache) PreloadFor(commits []*eventlog.Commit, end uint64) *Preload {
 	if len(commits) == 0 || end-commits[0].StreamSeq < end/4 {
 		return nil
@@ -53,7 +56,7 @@ func (c *Cache) PreloadFor(commits []*eventlog.Commit, end uint64) *Preload {
 	return c.PreloadOf(keys)
 }
 
-// PreloadOf returns a Preload if many of some boards are not in memory.
+// PreloadOf returns a Preload if at least ManyColdBoards of the given boards are not in memory, and nil otherwise.
 func (c *Cache) PreloadOf(keys []eventlog.Key) *Preload {
 	cold := map[eventlog.Key]bool{}
 	for i := 0; i < len(keys) && len(cold) < ManyColdBoards; i++ {
@@ -73,7 +76,7 @@ func (c *Cache) PreloadOf(keys []eventlog.Key) *Preload {
 	return c.preloading
 }
 
-// Step takes the work one batch further towards end, and reports whether there is more to do.
+// Step runs one batch of the preload, which ends at the stream sequence end. It reports whether there is more to do.
 func (p *Preload) Step(ctx context.Context, end uint64) (more bool, _ error) {
 	done, err := takeTurn(ctx, p.turn)
 	if err != nil {
@@ -117,8 +120,9 @@ func (p *Preload) readSnapshots(ctx context.Context, end uint64) error {
 	return nil
 }
 
-// scanStart returns where a scan should start, given where each board has come to, which it sorts.
-// It leaves out the few that are furthest behind, if searching for each by itself costs less.
+// scanStart returns the stream sequence at which the scan should start, given the stream sequence that each
+// board has reached. The scan skips the boards that are furthest behind, if loading those separately costs
+// less. scanStart sorts reached in place.
 func scanStart(reached []uint64, end uint64) uint64 {
 	slices.Sort(reached)
 	start, least, searches := end, uint64(math.MaxUint64), uint64(0)
@@ -161,10 +165,12 @@ func (p *Preload) end() {
 	}
 }
 
-// hasRoom holds until the cache is half full. A preload then starts on no more boards, so it pushes none out.
+// hasRoom reports whether the cache is less than half full. Beyond that, a preload adds no more boards, so that
+// it does not evict any.
 func (c *Cache) hasRoom() bool { return c.Bytes() < c.config.Bytes/2 }
 
-// take applies those of a board's consecutive commits that it lacks, up to one that is damaged.
+// take applies a board's consecutive commits to its entry. It skips commits that the entry already has, and
+// stops at a damaged commit.
 func (c *Cache) take(key eventlog.Key, commits []*eventlog.Commit) {
 	entry := c.peek(key)
 	if entry == nil && commits[0].First == 1 && c.hasRoom() {

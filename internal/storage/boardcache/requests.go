@@ -24,7 +24,7 @@ func (c *Cache) LookUpRequest(ctx context.Context, key eventlog.Key, head eventl
 	}
 }
 
-// lookUp is not ready if the request index is behind head.
+// lookUp looks a request up in the board's index. ready is false if the index is not loaded, or is behind head.
 func (e *entry) lookUp(hash dedup.Hash, head eventlog.Mark) (_ dedup.Hit, ready bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

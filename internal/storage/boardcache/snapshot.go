@@ -16,10 +16,10 @@ import (
 
 const snapshotPartBytes = 1 << 20
 
-// chore is upkeep that can wait, or be dropped: mostly storing a snapshot.
+// chore is background work that may be delayed or dropped, usually storing a snapshot.
 type chore func(ctx context.Context) error
 
-// Run stores snapshots and packs as they fall due, until ctx ends.
+// Run stores snapshots and packs in the background, until ctx ends.
 func (c *Cache) Run(ctx context.Context) {
 	var packing sync.WaitGroup
 	defer packing.Wait()
@@ -52,14 +52,15 @@ func (c *Cache) offer(work chore) bool {
 	}
 }
 
-// snapshotDistance is how much log lies between snapshots of a given size. So snapshots take no
-// more disk than the log, and the log after one takes about as long to read as the snapshot.
+// snapshotDistance returns how many bytes of log to leave between snapshots of a given size. The distance is at
+// least the snapshot's size. So snapshots use no more disk than the log, and replaying the log after a snapshot
+// takes about as long as reading the snapshot.
 func (c *Cache) snapshotDistance(snapshotBytes int) int {
 	return max(c.config.SnapshotBytes, snapshotBytes)
 }
 
-// grew counts log that this node wrote or had to replay, and queues the snapshots that fall due.
-// Commits from the feed don't count, or every node would store the same snapshots.
+// grew counts bytes of log that this node wrote or replayed, and queues a snapshot once there are enough.
+// Commits from the feed are not counted, because every node would then store the same snapshots.
 func (c *Cache) grew(entry *entry, bytes int) {
 	entry.mu.Lock()
 	defer entry.mu.Unlock()
@@ -80,7 +81,8 @@ func (c *Cache) grew(entry *entry, bytes int) {
 	}
 }
 
-// stateSave stores a view, in which everything that now has redacted is blank.
+// stateSave returns a chore that stores view as a snapshot. now is the board's current view. All text that has
+// been redacted up to now.Head must already be blank in view.
 func (c *Cache) stateSave(key eventlog.Key, view, now View) chore {
 	return func(ctx context.Context) error {
 		if err := c.log.SaveSnapshot(ctx, key, eventlog.StateSnapshot(view.Head.Seq), view.Head, encodeState(view.State)); err != nil {
@@ -90,8 +92,8 @@ func (c *Cache) stateSave(key eventlog.Key, view, now View) chore {
 	}
 }
 
-// dropIfErased follows each save of text that was current at a view: a redaction or a purge may
-// have cleared the snapshots while it was on its way.
+// dropIfErased deletes a board's snapshots if the board has been redacted or purged since saved.Head. Call it
+// after each save: an erasure may have cleared the snapshots during the save, and missed the new snapshot.
 func (c *Cache) dropIfErased(ctx context.Context, key eventlog.Key, saved View) error {
 	erased, err := c.erasedSince(ctx, key, saved)
 	if erased {

@@ -6,19 +6,19 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// Visit asks for a board at some points, within the memory for work.
+// Visit describes a read of a board at some points in its history, within the memory budget for work.
 type Visit struct {
 	Key eventlog.Key
-	// Present returns the board's current view if the caller may see it. It is called again after
-	// a wait for memory, so that a call which waits keeps no board alive.
+	// Present returns the board's current view if the caller may see it. It is called again after a wait for
+	// memory, so that a waiting call does not keep a view in memory.
 	Present func(context.Context) (View, error)
 	Points  []Point
-	// Copies is how many times the size of the views the caller will itself allocate.
+	// Copies is how much memory the caller will allocate itself, as a multiple of the total size of the views.
 	Copies int
 }
 
-// Visit calls use with the board as it is now, and at each point. Their memory is reserved until
-// use returns, so use must not wait for a client.
+// Visit calls use with the board's current view, and its view at each point. The memory for the views is
+// reserved until use returns, so use must not wait for a client.
 func (c *Cache) Visit(ctx context.Context, visit Visit, use func(now View, views []View) error) error {
 	ctx, w, release := c.beginWork(ctx)
 	defer release()
@@ -40,8 +40,8 @@ func (c *Cache) Visit(ctx context.Context, visit Visit, use func(now View, views
 	return use(now, views)
 }
 
-// admit waits for the memory that a visit is likely to need, and returns the present and the
-// points as events. A visit that only reads what is in memory needs none.
+// admit waits for the memory that a visit is likely to need. It returns the current view, and the points with
+// any times converted to seqs. A visit that only reads cached views does not wait.
 func (c *Cache) admit(ctx context.Context, w *work, visit Visit) (View, []Point, error) {
 	now, err := visit.Present(ctx)
 	if err != nil {
@@ -51,7 +51,7 @@ func (c *Cache) admit(ctx context.Context, w *work, visit Visit) (View, []Point,
 	if c.isFree(visit, now) {
 		return now, visit.Points, nil
 	}
-	// From here on, nothing refers to the first view. The search for a time may also have to wait.
+	// The first view is not used below, so it can be garbage collected during a wait. SeqAt may also have to wait.
 	points, states := make([]Point, len(visit.Points)), 1+visit.Copies*len(visit.Points)
 	for i, point := range visit.Points {
 		seq, err := c.SeqAt(ctx, visit.Key, View{Head: head}, point)
@@ -76,7 +76,7 @@ func (c *Cache) admit(ctx context.Context, w *work, visit Visit) (View, []Point,
 	return now, points, err
 }
 
-// isFree reports whether a visit plainly needs no memory of its own.
+// isFree reports whether a visit needs no extra memory: its views are known to be cached, and it makes no copies.
 func (c *Cache) isFree(visit Visit, now View) bool {
 	for _, point := range visit.Points {
 		if point.Time != nil || point.Seq != nil && !c.atHand(visit.Key, now.Head, *point.Seq) {
@@ -86,7 +86,7 @@ func (c *Cache) isFree(visit Visit, now View) bool {
 	return visit.Copies == 0
 }
 
-// atHand reports whether a board's state after an event needs no loading.
+// atHand reports whether a board's state after event seq is available without loading it.
 func (c *Cache) atHand(key eventlog.Key, head eventlog.Mark, seq uint64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

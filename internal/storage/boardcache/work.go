@@ -10,23 +10,23 @@ import (
 // work is the memory that one call uses outside the cache.
 type work struct {
 	claim *admission.Claim
-	// used is what the call has in memory. Its claim may hold more, for what is expected.
+	// used is how many bytes the call is using. The claim may reserve more, for memory that the call expects to need.
 	used int
 }
 
 type workKey struct{}
 
-// Reserve waits for room for work that needs some bytes, or refuses it as busy. Call release, also
-// after an error, and before sending anything to a client.
+// Reserve waits until the given number of bytes is available for work, or returns a Busy refusal. Always call
+// release, even after an error, and call it before sending anything to a client.
 //
-// A Reserve under the context that it returns adds to the same work, so nesting cannot deadlock.
-// That context is for one goroutine, and the bytes come back only with the outermost release.
+// A nested Reserve that uses the returned context adds to the same reservation, so nesting cannot deadlock. Use
+// that context in only one goroutine. The memory is freed only by the outermost release.
 func (c *Cache) Reserve(ctx context.Context, bytes int) (_ context.Context, release func(), _ error) {
 	ctx, w, release := c.beginWork(ctx)
 	return ctx, release, w.add(ctx, bytes)
 }
 
-// ReserveForReport is Reserve for a report, and cannot be nested.
+// ReserveForReport is like Reserve, but uses the budget for reports. Calls cannot be nested.
 func (c *Cache) ReserveForReport(ctx context.Context, bytes int) (release func(), _ error) {
 	claim := c.reports.Claim(telemetry.TraceOf(ctx).User())
 	return claim.Release, claim.Reserve(ctx, bytes)
@@ -43,7 +43,7 @@ func (c *Cache) beginWork(ctx context.Context) (_ context.Context, _ *work, rele
 	return context.WithValue(ctx, workKey{}, w), w, w.claim.Release
 }
 
-// expect makes room for bytes that are yet to be added.
+// expect reserves memory for bytes that the call will add later.
 func (w *work) expect(ctx context.Context, bytes int) error {
 	return w.claim.Reserve(ctx, w.used+bytes)
 }
@@ -53,8 +53,8 @@ func (w *work) add(ctx context.Context, bytes int) error {
 	return w.expect(ctx, 0)
 }
 
-// offerSave queues a chore that stores a view, unless the views that wait for that are too large.
-// They stay in memory until then, even if the cache drops them.
+// offerSave queues a chore that stores a view, unless the views already queued use too much memory. A queued
+// view stays in memory until it is stored, even if the cache evicts it.
 func (c *Cache) offerSave(view View, save chore) bool {
 	size := int64(view.bytes())
 	waiting := c.unsavedBytes.Add(size)
