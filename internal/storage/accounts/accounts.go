@@ -1,7 +1,7 @@
-// Package accounts stores users and the hashes of their tokens in buckets beside the log.
+// Package accounts stores users and the hashes of their tokens in key-value buckets, outside the log.
 //
-// A read gives an account as it was last acknowledged, or an error. It never gives an older version,
-// in which a revoked token would work, and never reports a damaged account as absent.
+// A read returns the last acknowledged version of an account, or an error. It never returns an older version,
+// in which a revoked token would still work. It never reports a damaged account as absent.
 package accounts
 
 import (
@@ -28,14 +28,14 @@ const (
 // ErrDamaged is the cause of the refusal for an entry that is damaged, or has lost its last change.
 var ErrDamaged = errors.New("the store has lost its last change")
 
-// Store is the accounts of one installation.
+// Store holds the accounts of one installation.
 type Store struct {
 	users, logins checked
 	index         *natsconn.Bucket
 }
 
-// Open returns the Store, and creates its buckets if there are none. The log keeps the high-water marks that
-// show a loss. A restore has no log yet, and passes nil.
+// Open returns the Store, and creates its buckets if there are none. log stores the high-water marks that
+// reveal lost changes. A restore passes a nil log, because it has no log yet.
 func Open(ctx context.Context, conn *natsconn.Conn, log *eventlog.Log) (*Store, error) {
 	users, err := conn.EnsureBucket(ctx, jetstream.KeyValueConfig{
 		Bucket: usersBucket, Description: "Users and the hashes of their tokens.", History: 1,
@@ -69,8 +69,8 @@ func (s *Store) Get(ctx context.Context, userID string) (*stored.Account, uint64
 	return account, entry.Revision, nil
 }
 
-// Update stores an account that is still at a revision, and returns the new one. If it has changed
-// since, the error is a natsconn.IsSequenceConflict.
+// Update stores an account if it is still at the given revision, and returns the new revision. If the account
+// has changed, Update returns an error for which natsconn.IsSequenceConflict is true.
 func (s *Store) Update(ctx context.Context, userID string, account *stored.Account, revision uint64) (uint64, error) {
 	value, err := proto.Marshal(account)
 	if err != nil {
@@ -79,8 +79,9 @@ func (s *Store) Update(ctx context.Context, userID string, account *stored.Accou
 	return s.users.update(ctx, userID, value, revision, account.GetUser().GetErased())
 }
 
-// Confirm makes sure that an account cannot go back before a revision. Update does so too, but may
-// have failed after storing the account. So call this before acknowledging a change that is already there.
+// Confirm raises an account's high-water mark to a revision, so that no read returns an older revision. Update
+// does the same, but can fail between storing the account and raising the mark. So call Confirm before
+// acknowledging a change that turns out to be stored already.
 func (s *Store) Confirm(ctx context.Context, userID string, account *stored.Account, revision uint64) error {
 	mark := eventlog.Revision{Number: revision, Erased: account.GetUser().GetErased()}
 	return s.users.marks.Raise(natsconn.Essential(ctx), userID, mark)

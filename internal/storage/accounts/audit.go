@@ -11,17 +11,17 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// findings is what an audit has found, and what would repair it.
+// findings holds the faults that an audit has found, and the writes that would repair them.
 type findings struct {
 	faults        []string
 	users, logins []fix
 	unindexed     []*boardlogv1.User
-	// damagedIndex is true if an address's entry is there, but cannot be read.
+	// damagedIndex is true if the index has an entry for an email address that cannot be read.
 	damagedIndex bool
 }
 
-// Audit reads every account and outside login, and returns a sentence for each that is damaged or
-// missing from the index. With repair, it also puts each right, without giving anyone access.
+// Audit reads every account and outside login. It returns a description of each one that is damaged or missing
+// from the index. If repair is true, it also repairs them, without granting anyone access.
 func (s *Store) Audit(ctx context.Context, repair bool) ([]string, error) {
 	var found findings
 	err := s.survey(ctx, visitor{
@@ -73,15 +73,17 @@ func describeLoss(userID string, safe *stored.Account, repaired bool) string {
 	return fault + "; the user is now disabled, with no tokens and no server role, until an operator gives those back"
 }
 
-// RepairIfLockedOut repairs the first operator's account if it is damaged, since then nobody may be able
-// to ask for a repair. If it can, it leaves the other accounts for an operator to decide on.
+// RepairIfLockedOut repairs the first operator's account if it is damaged, because there may then be nobody who
+// can request a repair. If possible, it leaves other damaged accounts for an operator to decide on.
 func (s *Store) RepairIfLockedOut(ctx context.Context) ([]string, error) {
 	operator, damaged, err := s.getSafe(ctx, OperatorID)
 	if !damaged {
 		return nil, err
 	}
 	if _, err := s.users.bucket.Get(ctx, OperatorID); natsconn.IsDamaged(err) {
-		return s.Audit(ctx, true) // Dropping the record would hide what the others have lost.
+		// Repair all accounts. Dropping the unreadable record raises every revision, which would hide the
+		// changes that other accounts have lost.
+		return s.Audit(ctx, true)
 	}
 	value, err := proto.Marshal(operator)
 	if err != nil {
@@ -107,6 +109,6 @@ func (s *Store) repair(ctx context.Context, found findings) error {
 			return err
 		}
 	}
-	// This also takes an address out again if its user was erased meanwhile.
+	// Tidy also removes an address that was just indexed, if its user was erased during the repair.
 	return s.Tidy(ctx)
 }

@@ -12,8 +12,9 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// Backup gives every account to take, and then the index, which therefore covers them. For a damaged
-// entry it calls accept with a description and, unless that fails, gives what a repair would store.
+// Backup calls take for every account, and then for every index entry. In this order, the copied index covers
+// every copied account. For a damaged entry, Backup first calls accept with a description of the fault. If
+// accept returns nil, take receives the value that a repair would store.
 func (s *Store) Backup(ctx context.Context, accept func(fault string) error, take func(*stored.BackupEntry) error) error {
 	takeIndex := func(key, userID string) error {
 		return take(
@@ -45,7 +46,7 @@ func (s *Store) Backup(ctx context.Context, accept func(fault string) error, tak
 	if err != nil {
 		return err
 	}
-	// An address's key ends in its value, so not even a damaged record is lost.
+	// The key of an address entry ends in its value, the user id. So even a damaged entry can be backed up.
 	keys, err := s.index.Keys(ctx, emailPrefix+">")
 	if err != nil {
 		return err
@@ -58,7 +59,7 @@ func (s *Store) Backup(ctx context.Context, accept func(fault string) error, tak
 	return nil
 }
 
-// Restore stores an entry that Backup gave.
+// Restore stores an entry that Backup produced.
 func (s *Store) Restore(ctx context.Context, entry *stored.BackupEntry) error {
 	bucket, value := s.users.bucket, entry.GetAccount()
 	if value == nil {
@@ -73,7 +74,7 @@ func Stored(ctx context.Context, conn *natsconn.Conn) (bool, error) {
 	return conn.HasBucket(ctx, usersBucket)
 }
 
-// Discard removes every user, to clear away a restore that was cut off.
+// Discard removes every user. It is for cleaning up after an interrupted restore.
 func Discard(ctx context.Context, conn *natsconn.Conn) error {
 	for _, bucket := range []string{indexBucket, usersBucket} {
 		err := conn.JetStream.DeleteKeyValue(ctx, conn.StreamName(bucket))

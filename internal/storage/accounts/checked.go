@@ -11,18 +11,21 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
-// checked is the keys of a bucket that begin with a prefix, each checked against its high-water mark.
+// checked accesses the entries of a bucket whose keys begin with a prefix, and checks each entry against its
+// high-water mark.
 type checked struct {
 	bucket *natsconn.Bucket
 	marks  *eventlog.Revisions
 	prefix string
-	// describe names an entry in a message, given its id.
+	// describe is a format string that names an entry in an error message. Its argument is the entry's id.
 	describe string
 }
 
-// get returns an entry. With ErrDamaged it still returns whatever is left, and its high-water mark.
+// get returns an entry and its high-water mark. With ErrDamaged, it still returns the mark, and any older
+// version of the entry that is readable.
 func (c checked) get(ctx context.Context, id string) (natsconn.Entry, eventlog.Revision, error) {
-	// The mark is written after the entry, so it is read before.
+	// Writers store the entry before the mark. Reading the mark first keeps a concurrent write from looking
+	// like a loss.
 	mark, err := c.marks.Get(ctx, id)
 	if err != nil {
 		return natsconn.Entry{}, mark, err
@@ -49,7 +52,7 @@ func (c checked) update(ctx context.Context, id string, value []byte, revision u
 	return revision, c.marks.Raise(natsconn.Essential(ctx), id, eventlog.Revision{Number: revision, Erased: erased})
 }
 
-// replace stores an entry whatever it or its high-water mark holds now.
+// replace overwrites an entry and its high-water mark unconditionally.
 func (c checked) replace(ctx context.Context, id string, value []byte, erased bool) error {
 	ctx = natsconn.Essential(ctx)
 	revision, err := c.bucket.Put(ctx, c.prefix+id, value)
@@ -59,7 +62,7 @@ func (c checked) replace(ctx context.Context, id string, value []byte, erased bo
 	return c.marks.Set(ctx, id, eventlog.Revision{Number: revision, Erased: erased})
 }
 
-// ids returns the entries that the bucket counts or that have a high-water mark, in order.
+// ids returns the id of every entry that is in the bucket, readable or not, or has a high-water mark. They are sorted.
 func (c checked) ids(ctx context.Context) ([]string, error) {
 	ids, err := c.marks.IDs(ctx)
 	if err != nil {
@@ -85,7 +88,8 @@ type fix struct {
 	erased bool
 }
 
-// repair must be given every entry that has gone back, since DropDamaged raises all revisions.
+// repair stores the fixes. They must include every entry that has reverted to an older revision, because
+// DropDamaged raises all revisions, which would hide such a loss.
 func (c checked) repair(ctx context.Context, fixes []fix) error {
 	var unreadable []fix
 	for _, next := range fixes {

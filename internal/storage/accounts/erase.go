@@ -13,11 +13,11 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// An erasure first stores the Erased account, and then clears the index. The account keeps its login
-// keys until that is done, so Tidy can finish one that was cut short.
+// An erasure first stores the Erased account, and then clears the user's index entries. The account keeps its
+// login keys until the index is cleared, so that Tidy can finish an interrupted erasure.
 
-// Erased returns the account of a user who has been erased. It stays, so that no import brings the
-// name back.
+// Erased returns the account that replaces an erased user's account. It is kept, so that an import cannot bring
+// the user's name back.
 func Erased(userID string, loginKeys []string) *stored.Account {
 	return &stored.Account{
 		User:      &boardlogv1.User{Id: userID, Role: boardlogv1.ServerRole_SERVER_ROLE_USER, Disabled: true, Erased: true},
@@ -25,8 +25,8 @@ func Erased(userID string, loginKeys []string) *stored.Account {
 	}
 }
 
-// FinishErasure leaves nothing in the index that leads to an erased user. Their outside logins stay
-// barred. It does nothing to any other user.
+// FinishErasure removes an erased user's id from the index. The user's outside logins stay blocked. It does
+// nothing if the user has not been erased.
 func (s *Store) FinishErasure(ctx context.Context, userID string) error {
 	ctx = natsconn.Essential(ctx)
 	account, revision, err := s.Get(ctx, userID)
@@ -36,15 +36,15 @@ func (s *Store) FinishErasure(ctx context.Context, userID string) error {
 	if err := s.unindex(ctx, userID, account.GetLoginKeys()); err != nil || len(account.GetLoginKeys()) == 0 {
 		return err
 	}
-	// Whoever came first has done the same.
+	// A conflict is harmless: it means that another caller has already finished the erasure.
 	if _, err := s.Update(ctx, userID, Erased(userID, nil), revision); !natsconn.IsSequenceConflict(err) {
 		return err
 	}
 	return nil
 }
 
-// Tidy finishes the erasures that were cut short, or that a crash of NATS has partly undone. It also
-// stores high-water marks for entries that have come from a restore or an older build.
+// Tidy finishes the erasures that were interrupted, or that a NATS crash has partly undone. It also stores
+// high-water marks for entries that have come from a restore or an older build.
 func (s *Store) Tidy(ctx context.Context) error {
 	addresses, err := s.index.Keys(ctx, emailPrefix+">")
 	if err != nil {
@@ -76,11 +76,11 @@ func (s *Store) Tidy(ctx context.Context) error {
 func (s *Store) tidyAccount(ctx context.Context, entry natsconn.Entry, indexed bool) error {
 	account := new(stored.Account)
 	if proto.Unmarshal(entry.Value, account) != nil {
-		return nil // Each read of it fails, and says so.
+		return nil // Skip the account. Every read of it reports the error.
 	}
 	erased := account.GetUser().GetErased()
 	if erased && (indexed || len(account.GetLoginKeys()) > 0) {
-		// A damaged account must not hold up the others. Its repair tidies again.
+		// A damaged account must not block the other accounts. Repairing it runs Tidy again.
 		if err := s.FinishErasure(ctx, entry.Key); err != nil && !errors.Is(err, ErrDamaged) {
 			return err
 		}

@@ -14,10 +14,11 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
-// The index bucket leads to a user's id. Its keys hold hashes, never an address or a subject:
+// The index bucket maps email addresses and outside logins to user ids. Its keys hold hashes, never an address
+// or a login's subject:
 //
-//	email.HASH.USER   the id; written before the account, and believed only if the account agrees
-//	login.HASH        the id, or nothing once that user is erased
+//	email.HASH.USER   the user id; written before the account, and trusted only if the account has that address
+//	login.HASH        the user id, or an empty value once that user is erased
 const (
 	emailPrefix = "email."
 	loginPrefix = "login."
@@ -39,7 +40,7 @@ func LoginKey(issuer, subject string) string {
 	return loginPrefix + hashOf(fmt.Sprintf("%d:%s%s", len(issuer), issuer, subject))
 }
 
-// WithEmail returns the users who have, or once had, an address in any letter case.
+// WithEmail returns the ids of the users who have, or once had, an email address. Letter case is ignored.
 func (s *Store) WithEmail(ctx context.Context, email string) ([]string, error) {
 	keys, err := s.index.Keys(ctx, emailKey(email, "*"))
 	userIDs := keys[:min(len(keys), usersPerAddress)]
@@ -49,8 +50,8 @@ func (s *Store) WithEmail(ctx context.Context, email string) ([]string, error) {
 	return userIDs, err
 }
 
-// IndexEmail lets a user be found by address. It never writes an entry twice: after a purge, a crash
-// would bring back the earlier one.
+// IndexEmail adds a user's email address to the index. It never overwrites an entry, because a NATS crash could
+// bring back the overwritten version after the entry has been purged.
 func (s *Store) IndexEmail(ctx context.Context, user *boardlogv1.User) error {
 	if user.GetEmail() == "" {
 		return nil
@@ -65,8 +66,8 @@ func (s *Store) IndexEmail(ctx context.Context, user *boardlogv1.User) error {
 	return nil
 }
 
-// ClaimLogin returns the user whom a login key leads to, and gives it a new id on first sight. The
-// id is empty if that user has been erased.
+// ClaimLogin returns the id of the user with a login key. For a new key, it creates and stores a new user id.
+// The id is empty if the user has been erased.
 func (s *Store) ClaimLogin(ctx context.Context, key string) (string, error) {
 	const attempts = 50
 	login, _ := s.logins.idOf(key)

@@ -13,14 +13,15 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// visitor is given each entry as it is stored or, if it is damaged, as a repair would store it.
+// visitor receives each stored entry. For a damaged entry, it receives the value that a repair would store.
 type visitor struct {
 	account func(userID string, account *stored.Account, damaged bool) error
-	// login gets an empty userID for a login that is barred.
+	// login receives an empty userID for a blocked login.
 	login func(login, userID string, damaged bool) error
 }
 
-// survey visits every account, and then every outside login, that NATS counts or that has a high-water mark.
+// survey visits every account, and then every outside login. It includes unreadable entries, and lost entries
+// that still have a high-water mark.
 func (s *Store) survey(ctx context.Context, visit visitor) error {
 	userIDs, err := s.users.ids(ctx)
 	if err != nil {
@@ -63,7 +64,7 @@ func (s *Store) survey(ctx context.Context, visit visitor) error {
 	return nil
 }
 
-// getSafe is Get, but returns the safe version of an account that is damaged.
+// getSafe is like Get, but for a damaged account it returns the result of safeVersion instead of an error.
 func (s *Store) getSafe(ctx context.Context, userID string) (account *stored.Account, damaged bool, err error) {
 	entry, mark, err := s.users.get(ctx, userID)
 	damaged = errors.Is(err, ErrDamaged)
@@ -80,8 +81,9 @@ func (s *Store) getSafe(ctx context.Context, userID string) (account *stored.Acc
 	return account, damaged, nil
 }
 
-// safeVersion returns what is left of an account, as if the change that was lost had taken away
-// all access. Only the first operator stays enabled, since nobody else could enable it.
+// safeVersion returns what remains of a damaged account, with all access removed, because the lost change may
+// have revoked that access. Only the first operator stays enabled, because nobody else could enable that
+// account again.
 func safeVersion(userID string, left *stored.Account, erased bool) *stored.Account {
 	if erased {
 		return Erased(userID, left.GetLoginKeys())
