@@ -13,12 +13,12 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// erasures is what has been erased of one board. Commits may be added in any order.
+// erasures records the purge or the redactions of one board. Commits may be added in any order.
 type erasures struct {
 	purged bool
-	// redactions holds the seq of the newest note of redaction under each key.
+	// redactions maps the key of each redaction record to the seq of its newest redaction.
 	redactions map[string]uint64
-	// streamSeq is that of the newest commit with such a note.
+	// streamSeq is the stream sequence of the newest commit with a redaction.
 	streamSeq uint64
 }
 
@@ -36,7 +36,7 @@ func (e *erasures) add(commit *eventlog.Commit, notes []*boardlogv1.Record) {
 	e.streamSeq = max(e.streamSeq, commit.StreamSeq)
 }
 
-// notes returns a state that has only the board's notes of redaction.
+// notes returns a state that contains only the board's redaction records.
 func (e *erasures) notes() *board.State {
 	return board.Restore(func(yield func(board.Entry) bool) {
 		for key, seq := range e.redactions {
@@ -48,7 +48,7 @@ func (e *erasures) notes() *board.State {
 	}, 0, time.Time{})
 }
 
-// check removes what a board's erasures have left. If they have left nothing, it only reads.
+// check removes any erased data of a board that is still stored. If there is none, it writes nothing.
 func (s *Sweeper) check(ctx context.Context, key eventlog.Key) error {
 	erased, ok := s.erasuresOf(key)
 	if !ok {
@@ -69,7 +69,7 @@ func (s *Sweeper) checkPurge(ctx context.Context, key eventlog.Key, parts []even
 	if err != nil || commits <= 1 && len(parts) == 0 {
 		return err
 	}
-	// The log may have been replaced by a backup in which the board lives, so memory is not enough.
+	// Confirm the purge in the log first: the log may have been restored from a backup in which the board still exists.
 	head, err := s.log.Head(ctx, key)
 	if err != nil || head == nil || !head.Purged {
 		return err
@@ -91,7 +91,7 @@ func (s *Sweeper) checkRedactions(ctx context.Context, key eventlog.Key, erased 
 		case errors.Is(err, eventlog.ErrNoSnapshot), err == nil && !holds:
 			continue
 		}
-		// A part that is damaged goes too, since it may hold anything.
+		// A damaged part is also deleted, because it may hold redacted text.
 		if err := s.log.DeleteSnapshots(ctx, key); err != nil {
 			return err
 		}
@@ -106,7 +106,7 @@ func isTransient(err error) bool {
 	return reason == refusal.Unavailable || reason == refusal.Busy
 }
 
-// partCheck tells the snapshots that hold redacted text from those that were made without it.
+// partCheck finds out whether a part of a snapshot holds redacted text.
 type partCheck struct {
 	log       *eventlog.Log
 	key       eventlog.Key
@@ -130,7 +130,8 @@ func (c partCheck) holdsRedacted(ctx context.Context, part eventlog.Part) (bool,
 	}
 	content, err := c.log.LoadPart(ctx, part)
 	if !isState {
-		// A newer build's kind of snapshot is kept or removed by its age.
+		// This kind of snapshot comes from a newer build. Assume that it holds redacted text if it predates the
+		// redaction.
 		return content.GetStreamSeq() < c.streamSeq, err
 	}
 	return slices.ContainsFunc(content.GetRecords(), func(record *stored.StampedRecord) bool {

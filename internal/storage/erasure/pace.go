@@ -6,16 +6,17 @@ import (
 )
 
 const (
-	// restFactor is how much longer a sweep rests than it works, since it reads under the writers' lock.
+	// restFactor is how many times longer a sweep pauses than it works. Its reads hold a NATS lock that writers need.
 	restFactor = 10
-	// Shorter rests are saved up. The longest keeps a timeout from stalling the sweep.
+	// Pauses below shortestRest are added up and taken later. longestRest keeps a step that timed out from
+	// causing a very long pause.
 	shortestRest, longestRest = 10 * time.Millisecond, 2 * time.Second
 )
 
-// pacer keeps a run of steps to about a tenth of the time.
+// pacer pauses between steps, so that the steps take only about a tenth of the elapsed time.
 type pacer struct{ owed time.Duration }
 
-// rest follows a step that began at started.
+// rest pauses after a step, in proportion to the time since started.
 func (p *pacer) rest(ctx context.Context, started time.Time) {
 	p.owed += restFactor * time.Since(started)
 	if p.owed >= shortestRest {

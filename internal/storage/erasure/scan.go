@@ -9,15 +9,15 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// spanCommits is how much of the log is read forward before the scan steps back.
+// spanCommits is the length of a span. The scan reads each span forwards, and takes the spans from newest to oldest.
 const spanCommits = 16_000
 
-// span is the stream sequences after one, up to and including another.
+// span is a range of stream sequences. It excludes after, and includes until.
 type span struct{ after, until uint64 }
 
-// scan reads the log once, up to where the feed takes over, and checks each erasure that it finds.
-// It starts at the end, where the erasures lie that a crash has cut short. A span that cannot be
-// read is tried again after the others.
+// scan reads the log once, up to the feed's position, and checks each erasure that it finds. It starts at the
+// end of the log, because an erasure that a crash interrupted is most likely there. A span that cannot be read
+// is tried again after the others.
 func (s *Sweeper) scan(ctx context.Context) {
 	var spans []span
 	for until := s.feed.Reading(); until > 0; until -= min(until, spanCommits) {
@@ -46,7 +46,7 @@ func (s *Sweeper) scan(ctx context.Context) {
 	}
 }
 
-// scanSpan returns what is left of the span if it fails.
+// scanSpan checks the erasures in one span. If a read fails, it returns the unread part of the span.
 func (s *Sweeper) scanSpan(ctx context.Context, rest span) (_ span, err error) {
 	var pace pacer
 	erased := map[eventlog.Key]bool{}

@@ -1,8 +1,8 @@
-// Package erasure finishes every purge and redaction that is in the log, whatever became of the
-// request or the node that made it, and again if a crash of NATS brings back what was removed.
+// Package erasure finishes every purge and redaction that is in the log, even if the request or the node that
+// started it has failed. It also removes erased data again if a NATS crash brings it back.
 //
-// The log is the only record of what is owed. The package stores nothing, so it works on a full
-// disk, and any number of nodes may do the same work at once.
+// The log is the only record of the work to do. The package stores nothing, so it works on a full disk, and any
+// number of nodes may do the same work at once.
 package erasure
 
 import (
@@ -20,14 +20,16 @@ import (
 
 // Config sets a Sweeper's times. Zero values mean the defaults.
 type Config struct {
-	// Delay is how long a new erasure is left to the node that made it, and the wait after a failure.
+	// Delay is how long the Sweeper waits before it checks a new erasure, so that the node that started the
+	// erasure can finish it. It is also the wait before a retry.
 	Delay time.Duration
 	// Interval is the longest time between two checks of all erasures.
 	Interval time.Duration
 	Logger   *slog.Logger
 }
 
-// Sweeper removes what erasures have left. Its memory grows with the erasures, not with the log.
+// Sweeper removes erased data that is still stored. Its memory use grows with the number of erasures, not with
+// the size of the log.
 type Sweeper struct {
 	log    *eventlog.Log
 	feed   *eventlog.Feed
@@ -41,7 +43,7 @@ type Sweeper struct {
 	due map[eventlog.Key]time.Time
 }
 
-// NewSweeper returns a Sweeper. Have the feed call its Observe, and call its Run.
+// NewSweeper returns a Sweeper. The caller must register it as an observer of the feed, and call its Run method.
 func NewSweeper(log *eventlog.Log, feed *eventlog.Feed, config Config) *Sweeper {
 	config.Delay = cmp.Or(config.Delay, 20*time.Second)
 	config.Interval = cmp.Or(config.Interval, 6*time.Hour)
@@ -51,14 +53,14 @@ func NewSweeper(log *eventlog.Log, feed *eventlog.Feed, config Config) *Sweeper 
 	}
 }
 
-// Observe takes a commit from the feed.
+// Observe schedules a check if a commit from the feed contains an erasure.
 func (s *Sweeper) Observe(commit *eventlog.Commit) {
 	if s.learn(commit) {
 		s.checkLater(commit.Key)
 	}
 }
 
-// Reset forgets everything, and has the log read again.
+// Reset forgets all known erasures, and makes the Sweeper scan the log again.
 func (s *Sweeper) Reset() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -81,8 +83,9 @@ func (s *Sweeper) Run(ctx context.Context) {
 	}
 }
 
-// review finds the erasures that the feed started after. It then checks all again whenever NATS
-// may have crashed, and at intervals, since a node does not notice every crash in a cluster.
+// review scans the log for the erasures from before the feed started. It then checks all erasures again after
+// each reconnect, because NATS may have crashed. It also checks them at intervals, because a node does not
+// notice every crash in a cluster.
 func (s *Sweeper) review(ctx context.Context) {
 	reconnects := s.log.Reconnects()
 	s.scan(ctx)
@@ -101,7 +104,7 @@ func (s *Sweeper) review(ctx context.Context) {
 
 func (s *Sweeper) tick() time.Duration { return min(time.Second, s.config.Delay/2) }
 
-// checkAll removes what the erasures of some boards have left. A board that fails is checked again later.
+// checkAll runs check for each of the boards. If the check of a board fails, it is tried again later.
 func (s *Sweeper) checkAll(ctx context.Context, keys []eventlog.Key) {
 	var pace pacer
 	warned := false
@@ -155,7 +158,8 @@ func (s *Sweeper) knownKeys() []eventlog.Key {
 	return slices.Collect(maps.Keys(s.known))
 }
 
-// checkLater keeps an earlier time, so that a run of redactions cannot put the check off for ever.
+// checkLater schedules a check of a board. A check that is already scheduled keeps its time, so that a series
+// of redactions cannot postpone it for ever.
 func (s *Sweeper) checkLater(key eventlog.Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
