@@ -3,8 +3,8 @@
 // The lease is stored in the record that it protects. One compare-and-swap both checks the lease and
 // saves a change, so a process that has lost the lease can never save again.
 //
-// A lease has no expiry time, so clocks need not agree. The holder keeps raising a counter, and
-// another process takes over once it has seen that counter stay the same for long enough.
+// A lease has no expiry time, so clocks need not agree. The holder keeps incrementing a counter. Another
+// process takes the lease once it has seen the counter stay the same for long enough.
 package lease
 
 import (
@@ -20,7 +20,7 @@ import (
 const (
 	// lossMemory is how long a candidate remembers that it lost the lease.
 	lossMemory = 2 * time.Minute
-	// maxLosses bounds how many of those losses lengthen its wait.
+	// maxLosses is the most losses that count towards a longer wait. See NoteLoss.
 	maxLosses = 5
 )
 
@@ -35,24 +35,24 @@ type Timing struct {
 	Expiry time.Duration
 	// Poll is how often a waiting candidate reads the record.
 	Poll time.Duration
-	// Release is how long a candidate tries to give up the lease.
+	// Release is the timeout for releasing the lease.
 	Release time.Duration
 }
 
-// Config describes a candidate. The functions are optional.
+// Config describes a candidate. CanWork and OnWait are optional.
 type Config struct {
-	// Holder must differ from that of every other candidate. NewHolder makes one.
+	// Holder is the candidate's name, which must be unique among all candidates. NewHolder makes such a name.
 	Holder string
 	Timing Timing
-	// CanWork is called just before the lease is taken. If it fails, the lease is left to others.
+	// CanWork is called just before the lease is taken. If it fails, this candidate does not take the lease.
 	CanWork func(context.Context) error
-	// OnWait is called each time that the candidate finds the lease in other hands.
+	// OnWait is called each time that the candidate finds that another candidate holds the lease.
 	OnWait func()
 }
 
 // NewHolder returns a unique name that also tells an operator the host and the process.
 func NewHolder() string {
-	host, _ := os.Hostname() // The name is unique without it.
+	host, _ := os.Hostname() // The name is unique even without the host.
 	return fmt.Sprintf("%s/%d/%s", host, os.Getpid(), strings.ToLower(rand.Text()[:8]))
 }
 
@@ -60,7 +60,7 @@ func NewHolder() string {
 type Candidate[R Record] struct {
 	store  Store[R]
 	config Config
-	// losses counts the recent losses of the lease. The last was at lostAt.
+	// losses counts the recent losses of the lease. lostAt is the time of the last loss.
 	losses int
 	lostAt time.Time
 }
@@ -70,8 +70,8 @@ func NewCandidate[R Record](store Store[R], config Config) *Candidate[R] {
 	return &Candidate[R]{store: store, config: config}
 }
 
-// Acquire starts a new term. It waits until the lease is free, has expired, or is this candidate's
-// own from an earlier term.
+// Acquire starts a new term. It waits until the lease is free, has expired, or is still held by this candidate
+// from an earlier term.
 func (c *Candidate[R]) Acquire(ctx context.Context) (*Term[R], error) { return c.acquire(ctx, false) }
 
 // Seize starts a new term at once, even if another candidate holds the lease.
@@ -81,7 +81,7 @@ func (c *Candidate[R]) acquire(ctx context.Context, force bool) (*Term[R], error
 	var seen State
 	seenAt := time.Now()
 	for {
-		// Measuring up to the start of the read keeps a slow read from making the lease look expired.
+		// The lease's age is measured up to the start of the read, so a slow read cannot make it look expired.
 		askedAt := time.Now()
 		version, err := c.store.Load(ctx)
 		if err != nil {
@@ -105,14 +105,14 @@ func (c *Candidate[R]) acquire(ctx context.Context, force bool) (*Term[R], error
 	}
 }
 
-// take fails with ErrLost if the lease has changed since it was seen.
+// take acquires the lease. It fails with ErrLost if the stored lease no longer equals seen.
 func (c *Candidate[R]) take(ctx context.Context, version Version, seen State) (*Term[R], error) {
 	if c.config.CanWork != nil {
 		if err := c.config.CanWork(ctx); err != nil {
 			return nil, err
 		}
 	}
-	// Terms start from the time, so that they keep rising even if the record is lost.
+	// A term number is at least the current time, so term numbers keep rising even if the record is lost.
 	taken := State{Holder: c.config.Holder, Term: max(seen.Term+1, time.Now().UnixMilli())}
 	version, err := Update(ctx, c.store, version, func(record R) error {
 		if record.LeaseState() != seen {
@@ -143,8 +143,8 @@ func (c *Candidate[R]) expiry() time.Duration {
 	return c.config.Timing.Expiry << max(c.losses-1, 0)
 }
 
-// Release frees the lease if this candidate holds it, so that the next can start at once. It works
-// after ctx has ended. It reports no failure, since the lease then simply expires.
+// Release frees the lease if this candidate holds it, so that another candidate can take it at once. It works
+// even after ctx has ended. Errors are ignored, because an unreleased lease simply expires.
 func (c *Candidate[R]) Release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.config.Timing.Release)
 	defer cancel()

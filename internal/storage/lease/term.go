@@ -20,12 +20,15 @@ type Term[R Record] struct {
 	version Version
 }
 
-// Number is higher than that of every earlier term. Use it as a fencing token for writes to other places.
+// Number returns the term's number, which is higher than that of every earlier term. Use it as a fencing token
+// for writes to other stores.
 func (t *Term[R]) Number() int64 { return t.number }
 
-// Run calls work, and keeps renewing the lease until work returns. If a renewal fails, it cancels
-// work's context. It returns the first error or panic of the two, or context.Canceled if there was none.
-// It calls renewed after each renewal, which is when changes by other processes become visible.
+// Run calls work, and keeps renewing the lease until work returns. If a renewal fails, Run cancels work's
+// context. It returns the first error or panic from work or from a renewal, or context.Canceled if there was
+// none.
+//
+// Run calls renewed after each renewal, which is when changes by other processes become visible.
 func (t *Term[R]) Run(ctx context.Context, work func(context.Context) error, renewed func()) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	var renewing sync.WaitGroup
