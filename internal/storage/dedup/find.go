@@ -1,5 +1,5 @@
-// Package dedup finds a request that is already in the log, so that a retry gets its first answer
-// and is not applied twice.
+// Package dedup finds a request that is already in the log, so that a retry gets the original response and is
+// not applied twice.
 package dedup
 
 import (
@@ -10,12 +10,12 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// Request names a request. Its id is unique only for its actor and board.
+// Request identifies a request. A request id is unique only for one actor on one board.
 type Request struct {
 	Key         eventlog.Key
 	ActorID, ID string
-	// Since is where the board was when the request was made, or nil. With it, the search goes
-	// past the latest requests, which are all that an Index remembers.
+	// Since is the board's cursor when the request was made, or nil. An Index remembers only the latest
+	// requests. If Since is set, Find also searches the log for older ones.
 	Since *api.Cursor
 }
 
@@ -23,26 +23,26 @@ type Request struct {
 type Applied struct {
 	Events []*boardlogv1.Event
 	Digest []byte
-	// Commit is the end of the commit that holds it.
+	// Commit is the end of the commit that holds the request.
 	Commit eventlog.Mark
 }
 
-// Hit is what an Index knows of a request.
+// Hit is the result of looking up a request in an Index.
 type Hit struct {
-	// StreamSeq is the commit that holds the request, or zero.
+	// StreamSeq is the stream sequence of the commit that holds the request, or zero if the index lacks the request.
 	StreamSeq uint64
-	// Forgotten is the first event of the newest request that the index no longer holds.
+	// Forgotten is the seq of the first event of the newest request that was evicted from the index.
 	Forgotten uint64
 }
 
 // Indexes keeps the Index of each board.
 type Indexes interface {
-	// LookUpRequest asks an index that holds every commit up to head.
+	// LookUpRequest looks a request up in the board's index, which must include every commit up to head.
 	LookUpRequest(ctx context.Context, key eventlog.Key, head eventlog.Mark, hash Hash) (Hit, error)
 }
 
-// Find returns a request if its board holds it at head, or nil. It may also return one that came
-// later. The board must not have been purged.
+// Find returns the request if it is in the board's history up to head, and nil otherwise. It may also find a
+// request that was committed after head. The board must not have been purged.
 func Find(ctx context.Context, log *eventlog.Log, indexes Indexes, head eventlog.Mark, request Request) (*Applied, error) {
 	if head.Seq == 0 {
 		return nil, nil
@@ -67,7 +67,7 @@ func Find(ctx context.Context, log *eventlog.Log, indexes Indexes, head eventlog
 	return searchLog(ctx, log, head, eventlog.Mark{Seq: hit.Forgotten}, request)
 }
 
-// searchLog reads the commits from the request's Since up to those that are still indexed.
+// searchLog looks for the request in the commits that are newer than its Since cursor, but too old for the index.
 func searchLog(ctx context.Context, log *eventlog.Log, head, until eventlog.Mark, request Request) (*Applied, error) {
 	first, err := log.Locate(ctx, request.Key, head, request.Since.Seq+1)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// Hash stands for an actor and a request id.
+// Hash is the hash of an actor id and a request id.
 type Hash [16]byte
 
 const indexRowBytes = len(Hash{}) + 8 + 8
@@ -23,9 +23,9 @@ func hashOf(actorID, requestID string) Hash {
 // A nil index is one that has not been loaded.
 type Index struct {
 	capacity int
-	// at is the last commit that the index holds.
+	// at is the last commit that was added to the index.
 	at eventlog.Mark
-	// forgotten is the first event of the newest request that has dropped out.
+	// forgotten is the seq of the first event of the newest request that was evicted.
 	forgotten uint64
 	commits   map[Hash]uint64
 	oldest    []indexRow
@@ -36,18 +36,18 @@ type indexRow struct {
 	firstSeq uint64
 }
 
-// NewIndex returns an empty Index that remembers some number of requests.
+// NewIndex returns an empty Index that remembers up to capacity requests.
 func NewIndex(capacity int) *Index {
 	return &Index{capacity: capacity, commits: map[Hash]uint64{}}
 }
 
-// At returns the last commit that the index holds.
+// At returns the last commit that was added to the index.
 func (x *Index) At() eventlog.Mark { return x.at }
 
-// LookUp says what the index knows of a request.
+// LookUp looks a request up by its hash.
 func (x *Index) LookUp(hash Hash) Hit { return Hit{StreamSeq: x.commits[hash], Forgotten: x.forgotten} }
 
-// Add takes a decoded commit, if it comes next.
+// Add indexes the requests of a decoded commit. It ignores a commit that does not directly follow the last one added.
 func (x *Index) Add(commit *eventlog.Commit) {
 	if x == nil || !commit.Follows(x.at) {
 		return
@@ -69,7 +69,7 @@ func (x *Index) put(row indexRow, streamSeq uint64) {
 	}
 }
 
-// Bytes estimates the memory that the index holds.
+// Bytes estimates the memory that the index uses.
 func (x *Index) Bytes() int {
 	if x == nil {
 		return 0
@@ -80,7 +80,7 @@ func (x *Index) Bytes() int {
 // SnapshotBytes is the size of the encoded index.
 func (x *Index) SnapshotBytes() int { return len(x.oldest) * indexRowBytes }
 
-// Encode returns the index as a snapshot holds it.
+// Encode returns the index in the form that is stored in a snapshot.
 func (x *Index) Encode() *stored.SnapshotPart {
 	rows := make([]byte, 0, x.SnapshotBytes())
 	for _, row := range x.oldest {
@@ -90,7 +90,7 @@ func (x *Index) Encode() *stored.SnapshotPart {
 	return &stored.SnapshotPart{Requests: rows, ForgottenSeq: x.forgotten}
 }
 
-// DecodeIndex reads a snapshot. A malformed one gives an empty Index.
+// DecodeIndex reads an Index from a snapshot. If the snapshot is malformed, the Index is empty.
 func DecodeIndex(part *stored.SnapshotPart, at eventlog.Mark, capacity int) *Index {
 	index := NewIndex(capacity)
 	if len(part.GetRequests())%indexRowBytes != 0 {
