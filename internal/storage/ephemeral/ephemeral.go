@@ -1,5 +1,5 @@
-// Package ephemeral keeps short-lived secrets where every node can read them. Only a secret's
-// hash is stored, everything expires by itself, and losing it all is harmless.
+// Package ephemeral keeps short-lived secrets where every node can read them. Only the hash of a secret is
+// stored. Every entry expires automatically, and losing all entries is harmless.
 package ephemeral
 
 import (
@@ -15,12 +15,12 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
-// Lifetime is how long after its last Put an entry is gone at the latest.
+// Lifetime is the longest time that an entry is kept after its last Put.
 const Lifetime = time.Hour
 
 const bucketName = "BOARDLOG_EPHEMERAL"
 
-// Store is the bucket of one installation.
+// Store holds the short-lived secrets of one installation, in a key-value bucket.
 type Store struct {
 	conn   *natsconn.Conn
 	bucket *natsconn.Bucket
@@ -57,7 +57,7 @@ func (s *Store) Get(ctx context.Context, secret string, value proto.Message) (bo
 	return revision > 0, err
 }
 
-// Take is Get for a secret that works once. Of any callers on any nodes, at most one finds it.
+// Take is like Get, for a single-use secret. At most one caller gets the value, even across nodes.
 func (s *Store) Take(ctx context.Context, secret string, value proto.Message) (bool, error) {
 	revision, err := s.read(ctx, secret, value)
 	if revision == 0 {
@@ -70,7 +70,8 @@ func (s *Store) Take(ctx context.Context, secret string, value proto.Message) (b
 	return err == nil, err
 }
 
-// read returns a value's revision, or 0 if there is none. An empty value has been taken.
+// read decodes a secret's value and returns its revision, or 0 if there is no value. An empty value counts as
+// missing, because Take empties the entry.
 func (s *Store) read(ctx context.Context, secret string, value proto.Message) (uint64, error) {
 	entry, err := s.bucket.Get(ctx, keyOf(secret))
 	if errors.Is(err, jetstream.ErrStreamNotFound) || natsconn.IsDamaged(err) {
