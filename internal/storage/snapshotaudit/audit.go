@@ -24,18 +24,18 @@ const erasureGrace = time.Minute
 
 // Audit compares a board's snapshots with a replay of its history from the start.
 type Audit struct {
-	// Checked counts the snapshots that have been compared, and Flaws says what is wrong with them.
+	// Checked counts the snapshots that have been compared. Flaws lists the problems found in them.
 	Checked int
 	Flaws   []Flaw
-	// Unpurged is true if the board's purge has left commits.
+	// Unpurged is true if the board was purged, but some of its earlier commits are still stored.
 	Unpurged bool
 
 	log    *eventlog.Log
 	boards *boardcache.Cache
 	key    eventlog.Key
-	// due holds the seq of each snapshot of the state that is still to come, in order.
+	// due holds the seq of each state snapshot that has not been checked yet, in order.
 	due []uint64
-	// saved is the snapshot of the request index, and requests the same index made from the log.
+	// saved is the snapshot of the request index. requests is the same index, rebuilt from the log.
 	saved    *stored.SnapshotPart
 	savedAt  eventlog.Mark
 	requests *dedup.Index
@@ -48,8 +48,8 @@ type Flaw struct {
 	Detail   string
 }
 
-// Start begins an audit of the snapshots that a board has now. Show it every commit up to a head
-// that is read afterwards, then call its End.
+// Start begins an audit of the snapshots that a board has now. After Start, read the board's head, call Show
+// for every commit up to that head, and then call End.
 func Start(ctx context.Context, log *eventlog.Log, boards *boardcache.Cache, key eventlog.Key) (*Audit, error) {
 	due, err := log.StateSnapshots(ctx, key)
 	if err != nil {
@@ -68,7 +68,7 @@ func Start(ctx context.Context, log *eventlog.Log, boards *boardcache.Cache, key
 	return audit, err
 }
 
-// Show takes the next commit, and the state after it.
+// Show checks the snapshots against the board's next commit, and the state after that commit.
 func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state *board.State) error {
 	a.requests.Add(commit)
 	if a.requests != nil && commit.Seq == a.savedAt.Seq {
@@ -100,8 +100,8 @@ func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state *board.
 	return nil
 }
 
-// End takes the board's last commit, and notes the snapshots that the history never came to, and
-// what a purge has left.
+// End finishes the audit, given the board's last commit. It records a flaw for each snapshot of an event that
+// the replay never reached, and checks whether a purge has left commits behind.
 func (a *Audit) End(ctx context.Context, last *eventlog.Commit) (err error) {
 	purged := last != nil && last.Purged
 	if purged && time.Since(last.Time) < erasureGrace {
@@ -128,7 +128,7 @@ func (a *Audit) End(ctx context.Context, last *eventlog.Commit) (err error) {
 	return err
 }
 
-// load returns no parts for a snapshot that has gone or cannot be read.
+// load loads a snapshot. It returns no parts if the snapshot has been deleted or cannot be read.
 func (a *Audit) load(ctx context.Context, name eventlog.SnapshotName) (parts []*stored.SnapshotPart, at eventlog.Mark, err error) {
 	err = a.try(ctx, name, func() (err error) {
 		parts, at, err = a.log.LoadSnapshot(ctx, a.key, name)
@@ -137,11 +137,12 @@ func (a *Audit) load(ctx context.Context, name eventlog.SnapshotName) (parts []*
 	return parts, at, err
 }
 
-// try counts a snapshot that is still there, and notes it if it cannot be loaded.
+// try calls load for a snapshot, and counts the snapshot unless it has been deleted. It records a flaw if the
+// snapshot cannot be loaded.
 func (a *Audit) try(ctx context.Context, name eventlog.SnapshotName, load func() error) error {
 	err := load()
 	if err != nil && !errors.Is(err, eventlog.ErrNoSnapshot) {
-		// Another node may have been saving it just then.
+		// Try again, because another node may have been saving the snapshot during the first attempt.
 		err = load()
 	}
 	switch {
@@ -157,7 +158,7 @@ func (a *Audit) try(ctx context.Context, name eventlog.SnapshotName, load func()
 }
 
 func (a *Audit) compare(ctx context.Context, name eventlog.SnapshotName, saved, replayed *board.State) error {
-	// A snapshot of the past leaves out text that has been redacted since, so both sides must.
+	// A snapshot of a past state may omit text that was redacted later. So blank that text in both states first.
 	now, err := a.boards.Current(ctx, a.key)
 	if reason := refusal.ReasonOf(err); reason == refusal.Quarantined || reason == refusal.UpgradeNeeded || now.Purged {
 		return nil
@@ -177,7 +178,7 @@ func (a *Audit) flaw(name eventlog.SnapshotName, format string, args ...any) {
 	a.Flaws = append(a.Flaws, Flaw{name, fmt.Sprintf(format, args...)})
 }
 
-// firstDifference returns a key at which two states differ, in the record or in its stamp, or "".
+// firstDifference returns a key whose record, seq or time differs between two states, or "" if the states are equal.
 func firstDifference(a, b *board.State) string {
 	for _, pair := range [][2]*board.State{{a, b}, {b, a}} {
 		for entry := range pair[0].From("") {

@@ -11,13 +11,14 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// packAudit is how far an Audit has come in a board's packs.
+// packAudit tracks an Audit's progress through a board's packs.
 type packAudit struct {
-	// due holds the start of each pack that is still to come, in order.
+	// due holds the first seq of each pack that has not been checked yet, in order.
 	due []uint64
-	// copies are those of the pack at hand that are still to come.
+	// copies holds the commits of the current pack that have not been compared yet.
 	copies []*eventlog.Commit
-	// copiedSince is the first pack that has had a copy since the last redaction.
+	// copiedSince is the first pack with a copy of a commit made since the last redaction. If another redaction
+	// follows, that pack should have been deleted.
 	copiedSince eventlog.SnapshotName
 }
 
