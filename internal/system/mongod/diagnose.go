@@ -14,14 +14,14 @@ var (
 	errDiskFull = errors.New("the disk is full")
 )
 
-// WiredTiger's own error codes. Its positive ones are the system's.
+// WiredTiger's own error codes are negative. Its positive codes are the operating system's errno values.
 const (
 	wtError      = -31802
 	wtTrySalvage = -31809
 )
 
-// sign is what one error line says about why mongod stopped. A later one outweighs an earlier one,
-// because mongod also suspects corruption when it merely may not open or write a file.
+// sign is what one error line suggests about why mongod stopped. A higher value takes priority over a lower
+// one, because mongod also reports possible corruption when it is only unable to open or write a file.
 type sign int
 
 const (
@@ -32,10 +32,10 @@ const (
 	signOfFullDisk
 )
 
-// diagnose reads the log of a mongod that has exited. It returns the line that says most, and
-// errDamaged, errDiskFull or nil. In doubt it does not report damage, since that discards the files.
+// diagnose reads the log of a mongod that has exited. It returns the most informative line, and errDamaged,
+// errDiskFull or nil. It reports damage only when it is sure, because damaged files are discarded.
 func diagnose(lines []logLine) (evidence string, kind error) {
-	// Errors before mongod listened did not stop it.
+	// Skip the errors from before mongod started listening, because they did not stop it.
 	lines = lines[slices.IndexFunc(lines, func(line logLine) bool { return line.ID == listeningID })+1:]
 	strongest, gaveUp := noSign, false
 	for _, line := range lines {
@@ -81,7 +81,7 @@ func signOf(line logLine) sign {
 		errno == syscall.EIO && says("handle-read"),
 		errno == syscall.EINVAL && says("Error parsing", "Invalid format"):
 		return signOfDamage
-	case errno == 0, errno == syscall.EEXIST: // WiredTiger moves a file that is in its way, and goes on.
+	case errno == 0, errno == syscall.EEXIST: // On EEXIST, WiredTiger renames the existing file and continues.
 		return noSign
 	}
 	return signOfSetUp

@@ -8,7 +8,7 @@ import (
 	"os"
 )
 
-// logTailBytes is how much of a log is read. It holds a whole start, or a whole crash.
+// logTailBytes is how much of the end of a log is read. It is enough for all the lines of a startup or a crash.
 const logTailBytes = 4 << 20
 
 // The ids of log lines. MongoDB keeps them stable.
@@ -58,7 +58,7 @@ func readLog(logFile string) []logLine {
 	return parseLog(text)
 }
 
-// parseLog takes plain text, such as a complaint from the dynamic linker, for an error line.
+// parseLog parses mongod's JSON log. A plain-text line, such as an error from the dynamic linker, counts as an error.
 func parseLog(text []byte) []logLine {
 	var lines []logLine
 	for raw := range bytes.Lines(text) {

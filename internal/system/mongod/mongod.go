@@ -1,7 +1,6 @@
-// Package mongod runs a private MongoDB server under a directory. The server listens on loopback
-// only, keeps its port from one start to the next when it can, and never outlives the process that
-// started it, however that process ends. A Supervisor also brings it back after a crash, damage to
-// its files or a full disk.
+// Package mongod runs a private MongoDB server under a directory. The server listens on loopback only, and
+// keeps its port from one start to the next when it can. It never outlives the process that started it, however
+// that process ends. A Supervisor also restarts it after a crash, damage to its files or a full disk.
 package mongod
 
 import (
@@ -25,14 +24,14 @@ const Variable = "BOARDLOG_MONGOD"
 var ErrNotFound = errors.New("no mongod found: set " + Variable + " to its path, or put it on PATH")
 
 const (
-	// startTimeout leaves room to replay a journal after a crash.
+	// startTimeout is long enough for mongod to replay its journal after a crash.
 	startTimeout = 5 * time.Minute
 	pollInterval = 20 * time.Millisecond
 	anyPort      = 0
 )
 
-// Find returns the program that Variable names, or else the mongod on PATH. A variable that names
-// no program is a mistake to report, so its error is not ErrNotFound.
+// Find returns the program that Variable names, or else the mongod on PATH. If Variable is set but names no
+// program, the error is not ErrNotFound, so that callers report the mistake.
 func Find() (string, error) {
 	if named := os.Getenv(Variable); named != "" {
 		program, err := exec.LookPath(named)
@@ -89,7 +88,7 @@ func (s *Server) start(ctx context.Context) error {
 	return nil
 }
 
-// claim makes the directory and locks it, unless this server already has.
+// claim creates the directory and locks it. It succeeds if this server already holds the lock.
 func (s *Server) claim() error {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return fmt.Errorf("make MongoDB's directory: %w", err)
@@ -114,7 +113,7 @@ func (s *Server) Stop() {
 	if s.process != nil {
 		s.process.stop()
 	}
-	_ = s.owner.Unlock() // The lock ends with the process in any case.
+	_ = s.owner.Unlock() // The error is ignored, because the lock is released when the process exits.
 }
 
 // launch starts mongod and returns the port that it listens on.
@@ -145,7 +144,7 @@ func (s *Server) launch(ctx context.Context, port int) (int, error) {
 	return port, err
 }
 
-// awaitPredecessor waits for a mongod whose parent was killed to finish shutting down.
+// awaitPredecessor waits until any earlier mongod has exited. One may still be shutting down if its parent was killed.
 func (s *Server) awaitPredecessor(ctx context.Context) error {
 	if err := os.MkdirAll(s.dataDir(), 0o700); err != nil {
 		return fmt.Errorf("make MongoDB's directory: %w", err)
@@ -161,7 +160,8 @@ func (s *Server) recordPort() {
 	_ = os.WriteFile(s.portFile(), []byte(strconv.Itoa(s.port)+"\n"), 0o600) // See recordedPort.
 }
 
-// recordedPort is the port of the last start. It is only a preference, so a lost file does no harm.
+// recordedPort returns the port of the last start, or anyPort. Reusing the port is optional, so errors in
+// writing or reading the file are ignored.
 func (s *Server) recordedPort() int {
 	text, err := os.ReadFile(s.portFile())
 	if err != nil {

@@ -20,7 +20,7 @@ const (
 
 var errPortTaken = errors.New("mongod's port is taken")
 
-// process is one run of mongod. It lasts for as long as its lifeline stays open.
+// process is one run of mongod. Closing lifeline stops it. See tether.Start.
 type process struct {
 	command  *exec.Cmd
 	lifeline io.Closer
@@ -28,7 +28,7 @@ type process struct {
 }
 
 func spawn(logFile, program string, args ...string) (*process, error) {
-	command := exec.Command(program, args...) //nolint:noctx // It outlives the call that starts it.
+	command := exec.Command(program, args...) //nolint:noctx // mongod outlives the call that starts it.
 	_ = os.Rename(logFile, logFile+".1")      // Keeps the last run's log, if there was one.
 	log, err := os.Create(logFile)
 	if err != nil {
@@ -49,17 +49,17 @@ func spawn(logFile, program string, args ...string) (*process, error) {
 }
 
 func (p *process) stop() {
-	_ = p.lifeline.Close() // Fails only when closed before.
+	_ = p.lifeline.Close() // Fails only if it is already closed.
 	select {
 	case <-p.exited:
 	case <-time.After(stopTimeout):
-		_ = p.command.Process.Kill() // Fails only when it has just exited.
+		_ = p.command.Process.Kill() // Fails only if mongod has just exited.
 		<-p.exited
 	}
 }
 
-// awaitListening returns the port that this very process has bound. Its log says so, whereas a
-// probe of the port might be answered by some other server.
+// awaitListening waits until this process listens, and returns its port. It reads the port from mongod's log,
+// because a test connection to the port might reach some other server.
 func (p *process) awaitListening(ctx context.Context, logFile string) (int, error) {
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()

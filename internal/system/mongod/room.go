@@ -9,16 +9,17 @@ import (
 )
 
 const (
-	// journalBytes is what mongod allocates as it starts: one journal file, and the next.
+	// journalBytes is what mongod allocates at startup: the current journal file and the next one.
 	journalBytes = 200 << 20
 	spareBytes   = 32 << 20
 )
 
-// checkRoom fails with errDiskFull unless mongod can start and leave some of the free bytes. Started
-// with less, it would take the last of them from the log, and die with no room to say why.
+// checkRoom fails with errDiskFull unless mongod can start and still leave spareBytes free. With less space,
+// mongod would use up the space that the event log needs, and then exit without being able to log the reason.
 func (s *Server) checkRoom(free int64) error {
 	var journal int64
-	files, _ := os.ReadDir(filepath.Join(s.dataDir(), "journal")) // A new directory has none.
+	// The error is ignored, because a new data directory has no journal.
+	files, _ := os.ReadDir(filepath.Join(s.dataDir(), "journal"))
 	for _, file := range files {
 		if info, err := file.Info(); err == nil {
 			journal += info.Size()

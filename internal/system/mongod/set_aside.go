@@ -9,13 +9,13 @@ import (
 	"time"
 )
 
-// keepDamaged is how long damaged files stay. No redaction or purge reaches them, so it is short.
+// keepDamaged is how long damaged files are kept. It is short, because redactions and purges do not erase their text.
 const keepDamaged = time.Hour
 
 func (s *Server) damagedDir() string { return filepath.Join(s.dir, "damaged") }
 
-// setAside moves the data out of mongod's way, in the place of any that was set aside before.
-// It only renames and deletes, so it needs no room.
+// setAside moves the data directory to damagedDir, replacing any files that were moved there before. It only
+// renames and deletes, so it works on a full disk.
 func (s *Server) setAside(ctx context.Context) error {
 	if err := s.awaitPredecessor(ctx); err != nil {
 		return err
@@ -26,7 +26,8 @@ func (s *Server) setAside(ctx context.Context) error {
 	if err := os.Rename(s.dataDir(), s.damagedDir()); err != nil {
 		return fmt.Errorf("set MongoDB's damaged files aside: %w", err)
 	}
-	// The log goes along, since mongod dumps a damaged block into it. The move also dates the directory.
+	// Move the log too, because mongod dumps the contents of a damaged block into it. The move also updates the
+	// directory's modification time, which deleteDamaged uses as its age.
 	_ = os.Rename(s.logFile(), filepath.Join(s.damagedDir(), "mongod.log"))
 	return nil
 }

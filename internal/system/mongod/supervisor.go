@@ -18,8 +18,8 @@ const (
 	tidyInterval = time.Minute
 )
 
-// Supervisor keeps a mongod running at one address. Its data must be disposable: if mongod finds
-// that damaged, it is started again with none.
+// Supervisor keeps a mongod running at one address. The data must be disposable: if mongod finds its files
+// damaged, it is restarted with an empty data directory.
 type Supervisor struct {
 	server *Server
 	logger *slog.Logger
@@ -31,8 +31,8 @@ type Supervisor struct {
 	workers sync.WaitGroup
 }
 
-// Supervise is Start for a server that is brought back whenever it exits. If the disk is full, it
-// returns with mongod down, and starts it once there is room. ctx bounds only the start.
+// Supervise is like Start, but restarts mongod whenever it exits. If the disk is full, Supervise returns
+// without a running mongod, and starts it once there is room. ctx bounds only the start.
 func Supervise(ctx context.Context, program, dir string, logger *slog.Logger) (*Supervisor, error) {
 	s := &Supervisor{server: newServer(program, dir), logger: logger, free: freeBytes}
 	if err := s.start(ctx); err != nil {
@@ -74,7 +74,7 @@ func (s *Supervisor) start(ctx context.Context) error {
 	return nil
 }
 
-// run brings mongod back until ctx ends. down says why it is not running, if it isn't.
+// run restarts mongod whenever it exits, until ctx ends. down is why mongod is not running now, or nil if it is.
 func (s *Supervisor) run(ctx context.Context, down error) {
 	for ctx.Err() == nil {
 		if down != nil {
@@ -105,7 +105,7 @@ func (s *Supervisor) awaitExit(ctx context.Context) error {
 func (s *Supervisor) restart(ctx context.Context, down error) {
 	wasFull := false
 	for delay := firstDelay; ctx.Err() == nil; {
-		_ = s.holdPort(s.server.port) // If it is taken, the launch says so.
+		_ = s.holdPort(s.server.port) // If the port is taken, the launch below reports the error.
 		switch {
 		case errors.Is(down, errDamaged):
 			if err := s.setAside(ctx, down); err != nil {
@@ -136,7 +136,7 @@ func (s *Supervisor) restart(ctx context.Context, down error) {
 	}
 }
 
-// attempt calls launch if the directory is this process's and the disk has room.
+// attempt calls launch if this process can lock the directory and the disk has room.
 func (s *Supervisor) attempt(launch func() error) error {
 	if err := s.server.claim(); err != nil {
 		return err
@@ -152,14 +152,14 @@ func (s *Supervisor) attempt(launch func() error) error {
 	if err == nil || errors.Is(err, errDamaged) || isDiskFull(err) {
 		return err
 	}
-	// If the disk has filled meanwhile, mongod could not log that.
+	// Check the disk again: if it filled up during the launch, mongod could not log the reason.
 	return errors.Join(err, s.checkRoom())
 }
 
 func (s *Supervisor) checkRoom() error {
 	free, err := s.free(s.server.dir)
 	if err != nil {
-		return nil // Where the space cannot be measured, mongod finds out.
+		return nil // If the space cannot be measured, let mongod try to start.
 	}
 	return s.server.checkRoom(free)
 }
@@ -182,7 +182,7 @@ func (s *Supervisor) deleteDamaged(minAge time.Duration) {
 	}
 }
 
-// choosePort gives the server an address though mongod has not run.
+// choosePort picks and holds a port, so that the server has an address before mongod has run.
 func (s *Supervisor) choosePort() error {
 	err := s.holdPort(s.server.recordedPort())
 	if err != nil {
@@ -197,14 +197,14 @@ func (s *Supervisor) choosePort() error {
 
 func (s *Supervisor) holdPort(port int) (err error) {
 	if s.placeholder == nil {
-		s.placeholder, err = net.Listen("tcp", loopback(port)) //nolint:noctx // It doesn't block.
+		s.placeholder, err = net.Listen("tcp", loopback(port)) //nolint:noctx // Listen does not block.
 	}
 	return err
 }
 
 func (s *Supervisor) releasePort() {
 	if s.placeholder != nil {
-		_ = s.placeholder.Close() // It has accepted nothing.
+		_ = s.placeholder.Close() // The error is ignored, because the listener has no connections.
 		s.placeholder = nil
 	}
 }
