@@ -3,14 +3,14 @@ package broadcast
 
 import "sync"
 
-// Notifier is like sync.Cond, but its waiters can select. The zero Notifier is ready to use.
+// Notifier is like sync.Cond, but a waiter can use it in a select statement. The zero Notifier is ready to use.
 type Notifier struct {
 	mu   sync.Mutex
 	next chan struct{}
 }
 
-// Next returns a channel that the next Notify closes. To miss no change, call it before you look at
-// what may change.
+// Next returns a channel that the next Notify closes. Call Next before reading the shared state, so that you
+// miss no change.
 func (n *Notifier) Next() <-chan struct{} {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -20,7 +20,7 @@ func (n *Notifier) Next() <-chan struct{} {
 	return n.next
 }
 
-// Notify wakes the waiters. With none, it costs no allocation.
+// Notify wakes all waiters. It does not allocate.
 func (n *Notifier) Notify() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
