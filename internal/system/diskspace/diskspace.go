@@ -1,4 +1,4 @@
-// Package diskspace measures a file system's free space, and sets some of it aside.
+// Package diskspace measures a file system's free space, and reserves space by allocating a file.
 package diskspace
 
 import (
@@ -9,7 +9,7 @@ import (
 // Usage is a file system's size in bytes, and how much of it a user other than root can still use.
 type Usage struct{ Total, Free int64 }
 
-// Allocate makes a file take exactly size bytes of its disk. If it cannot grow, it stays as it was.
+// Allocate makes a file use exactly size bytes of disk space. If the file cannot grow to that size, it is unchanged.
 func Allocate(path string, size int64) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {

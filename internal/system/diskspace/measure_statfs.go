@@ -13,9 +13,9 @@ func Measure(path string) (Usage, error) {
 	if err := syscall.Statfs(path, &stat); err != nil {
 		return Usage{}, err
 	}
-	if stat.Blocks == 0 { // Some network and memory file systems state no size.
+	if stat.Blocks == 0 { // Some network and in-memory file systems report no size.
 		return Usage{}, errors.ErrUnsupported
 	}
-	block := int64(stat.Bsize) //nolint:unconvert // Its type differs between systems.
+	block := int64(stat.Bsize) //nolint:unconvert // The type of Bsize differs between systems.
 	return Usage{Total: int64(stat.Blocks) * block, Free: int64(stat.Bavail) * block}, nil
 }
