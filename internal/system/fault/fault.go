@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Panic is a panic that was recovered. Log it as an error: that is how a node counts it.
+// Panic is a recovered panic. Always log it as an error, because a node counts panics when they are logged.
 type Panic struct {
 	Value   any
 	Stack   []byte
@@ -19,7 +19,7 @@ type Panic struct {
 
 func (p *Panic) Error() string { return fmt.Sprintf("panic: %v\n%s", p.Value, p.Stack) }
 
-// Claim is true once, so that a panic which failed several requests counts as one.
+// Claim returns true only on its first call, so that a panic that failed several requests is counted once.
 func (p *Panic) Claim() bool { return p.claimed.CompareAndSwap(false, true) }
 
 // Recover stores a panic in err. It must be deferred.
@@ -35,8 +35,8 @@ func Catch(work func() error) (err error) {
 	return work()
 }
 
-// Contain runs work that has nobody to return an error to, and logs its panic. It reports whether
-// there was one.
+// Contain runs background work that has no caller to return an error to. If the work panics, Contain logs the
+// panic and returns true.
 func Contain(ctx context.Context, logger *slog.Logger, name string, work func()) (panicked bool) {
 	err := Catch(func() error { work(); return nil })
 	if err != nil {
