@@ -8,7 +8,7 @@ import (
 	"os/exec"
 )
 
-// Start fails, since only Unix has what it needs.
+// Start always fails, because this package works only on Unix.
 func Start(*exec.Cmd, string) (io.Closer, error) {
 	return nil, errors.New("running it as a child needs a Unix system: start it yourself, and pass its URI")
 }

@@ -11,14 +11,14 @@ import (
 	"syscall"
 )
 
-// script leaves a watcher behind, then becomes the program. When descriptor 3 closes, the watcher
-// ends its own process group, which holds only the two of them. Linux's parent-death signal would
-// do the same, but macOS has none.
+// script starts a watcher in the background, and then execs the program. When file descriptor 3 closes, the
+// watcher signals its own process group, which holds only the watcher and the program. Linux's parent-death
+// signal would do the same, but macOS has no such signal.
 const script = `(read -r _ <&3; kill -s "$0" 0) & exec "$@" 3<&-`
 
-// Start starts a command, which gets a signal such as "TERM" once the lifeline is closed. The kernel
-// closes it when this program ends, even by SIGKILL. Having its own process group also keeps Ctrl-C
-// from stopping the command before those who use it.
+// Start starts a command, which receives the named signal, such as "TERM", once lifeline is closed. The kernel
+// closes lifeline when this program ends, even by SIGKILL. The command has its own process group, so Ctrl-C
+// does not stop it while this program is still using it.
 func Start(command *exec.Cmd, signal string) (lifeline io.Closer, err error) {
 	childEnd, ours, err := os.Pipe()
 	if err != nil {
