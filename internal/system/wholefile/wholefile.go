@@ -1,4 +1,4 @@
-// Package wholefile writes a file that appears whole or not at all, readable only by its owner.
+// Package wholefile writes files atomically: a file appears complete or not at all. Only its owner can read it.
 package wholefile
 
 import (
@@ -36,8 +36,8 @@ func Write(path string, fill func(io.Writer) error) error {
 	return SyncDir(filepath.Dir(path))
 }
 
-// RemoveUnfinished removes what a crash in Write left in dir, for files whose names match pattern.
-// No such Write may be running.
+// RemoveUnfinished removes the temporary files that a crash during Write left in dir, for the file names that
+// match pattern. Do not call it while a Write to such a file is running.
 func RemoveUnfinished(dir, pattern string) error {
 	names, err := fs.Glob(os.DirFS(dir), "."+pattern+".*")
 	for _, name := range names {
@@ -49,7 +49,7 @@ func RemoveUnfinished(dir, pattern string) error {
 // SyncDir flushes a directory, so that a power cut cannot undo a rename or a removal in it.
 func SyncDir(path string) error {
 	if runtime.GOOS == "windows" {
-		return nil // It cannot flush a directory.
+		return nil // Windows cannot flush a directory.
 	}
 	dir, err := os.Open(path)
 	if err != nil {
