@@ -10,9 +10,10 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// Cursor is a point in a history: just after number Seq of the history that Tag identifies.
-// For a board, Seq counts events. For the whole log, where a cursor is called a position,
-// it counts commits. The zero Cursor is the beginning, and one without a Tag is taken on trust.
+// Cursor is a point in a history: the point just after number Seq. Tag identifies the commit that holds Seq.
+// For a board, Seq counts events. For the whole log, Seq counts commits, and the cursor is called a position.
+//
+// The zero Cursor is the beginning. A cursor without a Tag is accepted without checking which history it came from.
 type Cursor struct {
 	Seq uint64
 	Tag string

@@ -15,7 +15,7 @@ func ValidID(text string) bool {
 // IDOf returns the id of the record at key: the key's last part.
 func IDOf(key string) string { return key[strings.LastIndexByte(key, '/')+1:] }
 
-// CardIDOf returns the id of the card that key names or lies under, or "" if there is none.
+// CardIDOf returns the card id in the key of a card, or of a record under a card. It returns "" for any other key.
 func CardIDOf(key string) string {
 	rest, ok := strings.CutPrefix(key, CardKey(""))
 	if !ok {

@@ -9,8 +9,8 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// RefusalOf returns the typed detail of an error from a call. It is nil if the server didn't
-// refuse the call, such as when the network failed.
+// RefusalOf returns the Refusal detail of an error from an API call. It returns nil if the server
+// didn't refuse the call, such as when the network failed.
 func RefusalOf(err error) *boardlogv1.Refusal {
 	wire, ok := errors.AsType[*connect.Error](err)
 	if !ok {
