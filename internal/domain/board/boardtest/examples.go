@@ -1,5 +1,5 @@
-// Package boardtest supplies commands for tests: examples with the role that each
-// needs, the requests of a transcript, and a seeded stream of random ones that mostly apply to a given state.
+// Package boardtest supplies commands for tests. It has examples with the role that each needs, a parser
+// for transcripts, and a seeded generator of random commands, most of which are valid for a given state.
 package boardtest
 
 import (
@@ -11,30 +11,30 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// Cast is the users and boards of an access test. All the ids must differ.
+// Cast holds the ids of the users and boards in an access test. All the ids must differ.
 type Cast struct {
 	// Owner makes the boards, Actor tries the examples, and Bystander is one more member.
 	Owner, Actor, Bystander string
-	// BoardID is where the examples go. The actor is an editor of OtherBoardID.
+	// BoardID is the board that the examples are sent to. The actor is an editor of OtherBoardID.
 	BoardID, OtherBoardID string
 }
 
-// Step is one request of a set-up.
+// Step is one of the requests that Setup returns.
 type Step struct {
 	BoardID, UserID, RequestID string
 	Commands                   []*boardlogv1.Command
 }
 
-// Example is a command that changes the board that Setup leaves.
+// Example is a command that changes the board which Setup creates.
 type Example struct {
 	Name string
-	// Need is the lowest role that may do it. ROLE_UNSPECIFIED marks createBoard, which anyone may
-	// do on an id that is free.
+	// Need is the lowest role that may send the command. It is ROLE_UNSPECIFIED for createBoard, which
+	// anyone may send with an unused board id.
 	Need    boardlogv1.Role
 	Command *boardlogv1.Command
 }
 
-// Parse returns the commands in some protobuf JSON objects. It panics on a malformed one.
+// Parse decodes one command from each protobuf JSON object. It panics if an object is malformed.
 func Parse(objects ...string) []*boardlogv1.Command {
 	commands := make([]*boardlogv1.Command, len(objects))
 	for i, object := range objects {
@@ -54,8 +54,8 @@ func (c Cast) parse(objects ...string) []*boardlogv1.Command {
 	return Parse(objects...)
 }
 
-// Setup returns the requests that make two new boards on which any one example can be tried. They
-// leave the actor with the given role, or as a stranger for ROLE_UNSPECIFIED.
+// Setup returns the requests that create two new boards, on which any single example can be tried.
+// Afterwards the actor has the given role on BoardID, or is not a member if role is ROLE_UNSPECIFIED.
 func (c Cast) Setup(role boardlogv1.Role) []Step {
 	last := fmt.Sprintf(`{"setMember": {"userId": "$actor", "role": %q}}`, role)
 	if role == boardlogv1.Role_ROLE_UNSPECIFIED {

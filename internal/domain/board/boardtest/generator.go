@@ -16,14 +16,14 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board"
 )
 
-// Generator makes random commands. The same seed, fields and states give the same commands. Most
-// are accepted from an admin of a board in that state; some are refused, as real ones are.
-// It is not safe for concurrent use.
+// Generator makes random commands. The same seed, settings and states give the same commands. Most
+// commands are accepted if a board admin sends them, and some are refused, as in real use. A
+// Generator is not safe for concurrent use.
 type Generator struct {
-	// Users are those whom commands assign to cards, give roles and remove. With none, there are
-	// no such commands.
+	// Users are the user ids for commands that assign cards or change members. If it is empty, no such
+	// commands are generated.
 	Users []string
-	// Other is a board to move cards to. With none, there are no such moves.
+	// Other is a board to move cards to. If it is unset, no moves between boards are generated.
 	Other board.Other
 	// Without holds kinds of command to leave out, by JSON name, such as "redact".
 	Without []string
@@ -34,9 +34,9 @@ type Generator struct {
 	state  *board.State
 }
 
-// NewGenerator returns a generator. Those with different seeds never choose the same new id.
+// NewGenerator returns a generator. Generators with different seeds never choose the same new id.
 func NewGenerator(seed uint64) *Generator {
-	return &Generator{random: rand.New(rand.NewPCG(seed, 0)), seed: seed} // Tests must repeat.
+	return &Generator{random: rand.New(rand.NewPCG(seed, 0)), seed: seed} // Tests must be repeatable.
 }
 
 // Commands returns the commands of one request: usually one, and at most four.
@@ -66,7 +66,8 @@ func (g *Generator) oneIn(n int) bool { return g.random.IntN(n) == 0 }
 
 var placeholder = regexp.MustCompile(`\$[a-zA-Z]+`)
 
-// fill replaces each placeholder with a JSON value. It fails if the board has nothing to put there.
+// fill replaces each placeholder in body with a JSON value. It returns false if a placeholder has
+// no possible value, such as $card on a board without cards.
 func (g *Generator) fill(body string) (string, bool) {
 	chosen, ok := map[string]string{}, true
 	body = placeholder.ReplaceAllStringFunc(body, func(name string) string {
@@ -82,7 +83,7 @@ func (g *Generator) fill(body string) (string, bool) {
 	return body, ok
 }
 
-// value chooses what a placeholder stands for, given the first choice for each one before it.
+// value chooses a value for the named placeholder. chosen holds the first value of each earlier placeholder.
 func (g *Generator) value(name string, chosen map[string]string) any {
 	cardID := chosen["card"]
 	switch name {
@@ -162,7 +163,7 @@ func (g *Generator) pickID(state *board.State, prefix string) string {
 	return api.IDOf(g.pick(keysAt(state, prefix)))
 }
 
-// keysAt returns the keys that are prefix and an id.
+// keysAt returns the keys that consist of prefix and one id, without the keys nested under them.
 func keysAt(state *board.State, prefix string) []string {
 	return slices.DeleteFunc(keysOf(state.WithPrefix(prefix)), func(key string) bool { return strings.Contains(key[len(prefix):], "/") })
 }

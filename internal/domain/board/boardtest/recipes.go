@@ -1,11 +1,12 @@
 package boardtest
 
-// vocabulary is small, so that names meet, and has text that must stay text wherever it goes.
+// vocabulary is small, so that duplicate names are common. It includes strings that could be
+// mistaken for HTML, a query, a pattern or a formula.
 var vocabulary = []string{"Launch", "review", "Straße", "发布计划", "Привет", "🚀 go", `<b>"quoted"</b>`, "$where", "a.b*c", "=1+1"}
 
 const maxWeight = 10
 
-// recipe is the ways to write one kind of command. Generator.value lists the placeholders.
+// recipe holds the JSON templates for one kind of command. Generator.value lists their placeholders.
 type recipe struct {
 	kind   string
 	weight int

@@ -26,7 +26,7 @@ func TranscriptSteps(script string) iter.Seq[[]string] {
 	}
 }
 
-// TranscriptRequest returns the request id, if there is one, and the commands of a step, as JSON objects.
+// TranscriptRequest parses a transcript step. It returns the request id, if any, and the commands as JSON objects.
 func TranscriptRequest(lines []string) (requestID string, commands []string) {
 	for _, line := range lines {
 		head, body, _ := strings.Cut(strings.TrimPrefix(line, "& "), " {")
