@@ -9,8 +9,8 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// UserIDPrefix starts every user's id. A workspace with such an id is that user's personal one:
-// it has no log, and its user is its only member.
+// UserIDPrefix starts every user's id. A workspace whose id is a user's id is that user's personal
+// workspace. A personal workspace has no events, and the user is its only member.
 const UserIDPrefix = "usr_"
 
 // Short names for the roles.
@@ -22,14 +22,14 @@ const (
 	admin     = boardlogv1.Role_ROLE_ADMIN
 )
 
-// Caller is a user and what gives them roles besides a board's own members.
+// Caller is the user who makes a request, with the data besides board membership that determines their role.
 type Caller struct {
 	ID   string
 	Role boardlogv1.ServerRole
-	// Workspaces holds, by id, the current state of the workspaces that matter to the decision.
-	// One that is missing gives no role.
+	// Workspaces holds the current state of the workspaces that the decision needs, by id. A workspace
+	// that is missing from the map gives the caller no role.
 	Workspaces map[string]*State
-	// OnlyBoards, unless it is empty, holds the only boards that the caller's token reaches.
+	// OnlyBoards lists the boards that the caller's token is limited to. Empty means no limit.
 	OnlyBoards []string
 }
 
@@ -46,7 +46,8 @@ func (s *State) SharedWorkspace() string {
 	return s.Board().GetWorkspaceId()
 }
 
-// RoleOn returns the caller's role on a board or workspace: the highest that anything gives them.
+// RoleOn returns the caller's role on a board or workspace. That is the highest role that they get
+// from their membership, the board's workspace or their server role.
 func (c Caller) RoleOn(state *State) boardlogv1.Role {
 	if state.Board() == nil && state.Get(api.WorkspaceKey) == nil {
 		return noRole
@@ -71,8 +72,8 @@ func (c Caller) RoleInWorkspace(workspaceID string) boardlogv1.Role {
 	return noRole
 }
 
-// Require refuses a caller whose role on the board is below need. To one with no role at all,
-// the board doesn't exist.
+// Require refuses a caller whose role on the board is below need. A caller with no role at all
+// gets the same refusal as for a board that doesn't exist.
 func (c Caller) Require(boardID string, state *State, need boardlogv1.Role) error {
 	role := c.RoleOn(state)
 	if role == noRole || !c.Reaches(boardID) {
@@ -81,13 +82,13 @@ func (c Caller) Require(boardID string, state *State, need boardlogv1.Role) erro
 	return requireRole(role, need)
 }
 
-// MayRepeatPurge reports whether the caller is told that a board has been purged. Its members went
-// with its history, so that leaves whoever purged it, and operators.
+// MayRepeatPurge reports whether the caller may learn that a board has been purged. A purge also
+// removes the board's members, so only operators and the user who purged the board may.
 func (c Caller) MayRepeatPurge(boardID string, tombstone *boardlogv1.Event) bool {
 	return c.Reaches(boardID) && (c.ID == tombstone.GetActorId() || c.roleEverywhere() == admin)
 }
 
-// Reaches reports whether the caller's token is good for a board, whatever their role on it.
+// Reaches reports whether the caller's token may be used on a board. It does not check the caller's role.
 func (c Caller) Reaches(boardID string) bool {
 	return len(c.OnlyBoards) == 0 || slices.Contains(c.OnlyBoards, boardID)
 }
@@ -122,7 +123,7 @@ func (c Caller) roleEverywhere() boardlogv1.Role {
 	}
 }
 
-// capped keeps an auditor read-only, whatever memberships they are given.
+// capped lowers an auditor's role to viewer, so that no membership lets an auditor write.
 func (c Caller) capped(role boardlogv1.Role) boardlogv1.Role {
 	if c.Role == boardlogv1.ServerRole_SERVER_ROLE_AUDITOR {
 		return min(role, viewer)
@@ -130,7 +131,7 @@ func (c Caller) capped(role boardlogv1.Role) boardlogv1.Role {
 	return role
 }
 
-// requireWriter refuses an auditor the few changes that need no role above viewer.
+// requireWriter refuses an auditor. The role check is not enough, because a few commands need no role above viewer.
 func (c Caller) requireWriter() error {
 	if c.Role == boardlogv1.ServerRole_SERVER_ROLE_AUDITOR {
 		return refusal.New(refusal.Forbidden, "an auditor may only read")

@@ -9,8 +9,8 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// Apply returns the state after events. It only puts and removes records, so it is right for
-// types of event and kinds of record that this build doesn't know.
+// Apply returns the state after events. It only stores and removes records, so it also works for
+// event types and record kinds that this build doesn't know.
 func (s *State) Apply(events ...*boardlogv1.Event) *State {
 	next := s.fork()
 	for _, event := range events {
@@ -19,7 +19,7 @@ func (s *State) Apply(events ...*boardlogv1.Event) *State {
 	return next
 }
 
-// Restore returns the state that holds entries after event seq, which happened at the given time.
+// Restore builds a state from its saved entries. seq and at are the number and time of the last event applied.
 func Restore(entries iter.Seq[Entry], seq uint64, at time.Time) *State {
 	state := Empty()
 	state.seq, state.time = seq, at
@@ -32,7 +32,7 @@ func Restore(entries iter.Seq[Entry], seq uint64, at time.Time) *State {
 	return state
 }
 
-// fork returns a copy that may be changed until it is shared. It takes constant time.
+// fork returns a copy of the state in constant time. The caller may modify the copy until it shares it.
 func (s *State) fork() *State {
 	s.copying.Lock()
 	defer s.copying.Unlock()
@@ -69,7 +69,7 @@ func (s *State) apply(event *boardlogv1.Event) {
 	}
 }
 
-// put stores entry at key, or removes the key if entry has no record, and keeps the indexes true.
+// put stores entry at key, or removes the key if entry has no record. It also updates the indexes and totals.
 func (s *State) put(key string, entry Entry) {
 	var old Entry
 	if entry.Record == nil {

@@ -20,7 +20,7 @@ func (tx *transaction) createBoard(command *boardlogv1.CreateBoard) error {
 	}}})
 }
 
-// found emits a board's first event: its settings, and the caller as its admin.
+// found emits a board's first event, which stores the board's settings and makes the caller its admin.
 func (tx *transaction) found(settings *boardlogv1.Record) error {
 	if err := tx.caller().RequireInWorkspace(settings.GetBoard().GetWorkspaceId(), editor); err != nil {
 		return err
@@ -70,7 +70,8 @@ func (tx *transaction) transferBoard(command *boardlogv1.TransferBoard) error {
 	return tx.finish(u, api.EventBoardTransferred, record)
 }
 
-// requireMayTransfer lets a board go where the caller could create one, or to one of its admins.
+// requireMayTransfer allows a transfer to a workspace in which the caller could create a board, or
+// to the personal workspace of one of the board's admins.
 func (tx *transaction) requireMayTransfer(workspaceID string) error {
 	if workspaceID == tx.state.Board().GetWorkspaceId() {
 		return nil

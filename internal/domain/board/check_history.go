@@ -13,12 +13,14 @@ import (
 
 var eventTypeName = regexp.MustCompile(`^[a-z][a-z0-9_.]{0,63}$`)
 
-// CheckHistory returns the state after a board's whole history, if that history is one that the
-// rest of the server can rely on: gapless from seq 1, never going back in time, each change
-// starting from the record as it was, each record well formed, under a key of its kind and with
-// what it refers to, within the limits, and ending with an admin.
+// CheckHistory validates a board's whole history and returns the final state. It checks that:
 //
-// Types of event, kinds of record and fields that this build doesn't know pass.
+//   - events are numbered from 1 without gaps, and time never goes backward;
+//   - each change starts from the record that earlier events left;
+//   - each record is well formed, its key matches its kind, and the record that contains it exists;
+//   - the board stays within the limits, and ends with an admin.
+//
+// It accepts event types, record kinds and fields that this build doesn't know.
 func CheckHistory(events []*boardlogv1.Event) (*State, error) {
 	checker := NewHistoryChecker()
 	for _, event := range events {
@@ -113,7 +115,8 @@ func (s *State) checkChange(event *boardlogv1.Event, change *boardlogv1.Change) 
 	return nil
 }
 
-// checkReferences refuses a change, once applied, that leaves a record without what it lies in.
+// checkReferences refuses a change that leaves a record without its container, such as a card
+// without its list. Call it after the change has been applied.
 func (s *State) checkReferences(change *boardlogv1.Change) error {
 	key := change.GetKey()
 	if change.GetAfter() == nil {
@@ -135,7 +138,8 @@ func (s *State) checkReferences(change *boardlogv1.Change) error {
 	return nil
 }
 
-// holderOf returns the key of the record that a record cannot exist without, or "".
+// holderOf returns the key of the record's container, such as a card's list or a comment's card.
+// It returns "" if the record has no container.
 func holderOf(record *boardlogv1.Record) string {
 	if card := record.GetCard(); card != nil {
 		return api.ListKey(card.GetListId())
@@ -147,7 +151,7 @@ func holderOf(record *boardlogv1.Record) string {
 	return parent
 }
 
-// firstIn returns a record that cannot exist without the one at key, or nil if there is none.
+// firstIn returns the first record that the record at key contains, such as a card in a list, or nil.
 func (s *State) firstIn(key string) *boardlogv1.Record {
 	for card := range s.ordered(key) {
 		return card

@@ -12,8 +12,8 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// checkEvent checks an event that has just been applied: its records must be well formed, and
-// what it made larger must be within the limits. So whatever is too large can always shrink.
+// checkEvent checks an event that has just been applied. The event's records must be well formed. Board and card
+// totals are checked only if the event increased them, so a board or card that is over a limit can always shrink.
 func (s *State) checkEvent(event *boardlogv1.Event, before totals) error {
 	cardGrowth := map[string]int{}
 	onlyRedacts := true
@@ -35,7 +35,7 @@ func (s *State) checkEvent(event *boardlogv1.Event, before totals) error {
 		}
 	}
 	if onlyRedacts {
-		return nil // Even a full board can be rid of a secret.
+		return nil // Redaction must work even on a full board.
 	}
 	if err := limits.CardBytes.Check(largest); err != nil {
 		return err
@@ -59,7 +59,7 @@ func checkGrowth(limit limits.Limit, before, after int) error {
 	return limit.Check(after)
 }
 
-// checkRecord refuses content that no record may hold. Text may be empty, as redaction leaves it.
+// checkRecord refuses content that no record may hold. Empty text is allowed, because redaction produces it.
 func checkRecord(record *boardlogv1.Record) error {
 	if err := checkValues(record); err != nil {
 		return err
@@ -77,7 +77,7 @@ func checkRecord(record *boardlogv1.Record) error {
 	return nil
 }
 
-// checkValues checks each field of a message against the content that it is declared to hold.
+// checkValues checks each field of a message against the kind of content that the schema declares for the field.
 func checkValues(message proto.Message) error {
 	for value := range schema.Values(message) {
 		if err := checkValue(value); err != nil {
@@ -107,7 +107,7 @@ func checkValue(value schema.Value) error {
 		}
 	case boardlogv1.Content_CONTENT_TIME_ZONE:
 		return checkZone(value.String())
-	default: // Commands never choose a key or a rank, and checkChange checks those of an import.
+	default: // Keys and ranks are skipped: commands never choose them, and checkChange checks imported ones.
 		if at := value.Time(); at != nil && !at.IsValid() {
 			return invalid("a time must lie between the years 1 and 9999")
 		}

@@ -60,7 +60,8 @@ func (tx *transaction) addItem(command *boardlogv1.AddItem) error {
 		placement{command.GetAfterItemId(), command.GetBeforeItemId(), command.GetFirst()})
 }
 
-// requireItemAssignable lets an item go to nobody, or stay with someone who has left the board.
+// requireItemAssignable checks a checklist item's assignee. An empty or unchanged assignee is
+// always allowed, even if that user has left the board.
 func (tx *transaction) requireItemAssignable(userID string, item *boardlogv1.ChecklistItem) error {
 	if userID == "" || userID == item.GetAssigneeId() {
 		return nil

@@ -11,11 +11,11 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// A colour is stored as given, so it can hold any text. Redaction keeps a plain colour, which is a
-// name from the page's palette or a hex code, and blanks any other.
+// A colour is stored as given, so it can hold any text. A plain colour is a name from the web
+// page's palette or a hex code. Redaction keeps plain colours and blanks all others.
 //
-// The first release kept every colour. Its redactions are completed as they are read, so its events
-// and snapshots can have a colour that the state no longer has.
+// In the first release, redaction kept every colour. This build blanks those colours when it loads the
+// state, so events and snapshots from that release can hold a colour that the state no longer has.
 var plainColor = regexp.MustCompile(
 	`^((blue|green|orange|purple|red|sky|yellow|pink|lime|black)(_light|_dark)?|#([[:xdigit:]]{3}){1,2})?$`)
 
@@ -37,7 +37,7 @@ func hasTextColor(record *boardlogv1.Record) bool {
 	return false
 }
 
-// withoutTextColors returns a copy of a record that has only plain colours.
+// withoutTextColors returns a copy of a record in which every colour that is not plain is cleared.
 func withoutTextColors(record *boardlogv1.Record) *boardlogv1.Record {
 	record = proto.CloneOf(record)
 	for value := range schema.Values(record) {
@@ -48,7 +48,8 @@ func withoutTextColors(record *boardlogv1.Record) *boardlogv1.Record {
 	return record
 }
 
-// blankRedactedColors blanks the record that a note of redaction names, if text is left in its colours.
+// blankRedactedColors blanks a redacted record that still has a colour which is not plain. noteKey
+// is the key of the redaction record.
 func (s *State) blankRedactedColors(noteKey string) {
 	key, colored := coloredKey(noteKey)
 	if !colored {
@@ -60,7 +61,8 @@ func (s *State) blankRedactedColors(noteKey string) {
 	}
 }
 
-// coloredKey returns the key that a note of redaction names, if that is a label's or a field's.
+// coloredKey takes the key of a redaction record and returns the key that was redacted. It also
+// reports whether that key belongs to a label or a field, the kinds of record that have colours.
 func coloredKey(noteKey string) (string, bool) {
 	key, isNote := strings.CutPrefix(noteKey, api.RedactionKey(""))
 	return key, isNote && (strings.HasPrefix(key, api.LabelKey("")) || strings.HasPrefix(key, api.FieldKey("")))

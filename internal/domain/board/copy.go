@@ -13,11 +13,12 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/limits"
 )
 
-// copyEventBytes closes an event of a copy, far below what one message holds.
+// copyEventBytes is the size at which a board copy starts a new event. It is far below the message size limit.
 const copyEventBytes = 256 << 10
 
 // Copy returns the history of a new, private board with the content of source. The caller is its
-// only member. An empty name keeps the original's, and an empty workspace is the caller's own.
+// only member. If name is empty, the copy keeps the source's name. If workspaceID is empty, the
+// copy goes in the caller's personal workspace.
 func Copy(source *State, request Request, name, workspaceID string) (Outcome, error) {
 	if source.Board() == nil {
 		return Outcome{}, invalid("the board did not exist at that point")
@@ -54,7 +55,8 @@ func Copy(source *State, request Request, name, workspaceID string) (Outcome, er
 	return tx.outcome(), limits.BoardBytes.Check(tx.state.Bytes())
 }
 
-// content yields the records that a copy takes, each after those that it refers to.
+// content yields the records to include in a board copy. Cards come last, after the lists, labels
+// and fields that they refer to.
 func (s *State) content() iter.Seq[*boardlogv1.Record] {
 	leftOut := []string{api.MemberKey(""), api.MovedCardKey(""), api.RedactionKey(""), api.CardKey("")}
 	return func(yield func(*boardlogv1.Record) bool) {

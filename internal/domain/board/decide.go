@@ -9,8 +9,8 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// Decide returns what a request's commands do to a board: all of them, or a refusal that names
-// the first that cannot be done. Its cost follows the commands, not the size of the board.
+// Decide returns the events that a request's commands produce on a board. If any command fails, it returns only
+// a refusal that names the first failed command. Its cost depends on the commands, not on the size of the board.
 func Decide(state *State, request Request, commands []*boardlogv1.Command) (Decision, error) {
 	tx := newTransaction(request.Target, state, &request)
 	if request.Other.State != nil {
@@ -27,7 +27,7 @@ func Decide(state *State, request Request, commands []*boardlogv1.Command) (Deci
 		}
 	}
 	decision := Decision{Outcome: tx.outcome()}
-	// A request is recorded on its own board, so it changes the other only along with that one.
+	// A request is recorded on its own board, so it may change the other board only if it also changes its own.
 	if tx.other != nil && len(tx.events) > 0 {
 		decision.Other = tx.other.outcome()
 	}
@@ -41,7 +41,7 @@ func atCommand(err error, index int) error {
 	return err
 }
 
-// Needs is what must be read, besides the board itself, before commands can be decided.
+// Needs lists the other boards and the workspaces that must be loaded before commands can be decided.
 type Needs struct {
 	OtherBoards []string
 	Workspaces  []string
@@ -65,7 +65,8 @@ func withID(ids []string, id string) []string {
 	return append(ids, id)
 }
 
-// permit checks what a command declares that it needs, on the board as the commands before it left it.
+// permit checks the requirements that the schema declares for a command: the caller's role, and
+// whether the board may be archived. It uses the state after the request's earlier commands.
 func (tx *transaction) permit(command *boardlogv1.Command) error {
 	declared := schema.CommandOf(command)
 	if declared.Role == noRole {

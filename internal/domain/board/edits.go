@@ -8,15 +8,15 @@ import (
 	"github.com/sergi/go-diff/diffmatchpatch"
 )
 
-// The work of a diff is bounded by size and not by a clock, so that every node merges alike.
+// Diff work is limited by input size and not by a timeout, so that every node gets the same merge result.
 const (
-	// maxDiffPieces is the most pieces given to the quadratic diff at once.
+	// maxDiffPieces is the most sentences or words that one call of the quadratic diff algorithm compares.
 	maxDiffPieces = 128
-	// maxSplits is how many times over a longer span is cut in two.
+	// maxSplits limits the recursion depth when a span with more than maxDiffPieces is split in two.
 	maxSplits = 16
 )
 
-// side is whose edit it is.
+// side says which version an edit comes from: the current text or the proposed text.
 type side int
 
 const (
@@ -31,27 +31,28 @@ type edit struct {
 	side       side
 }
 
-// pieces is a text cut into sentences or words. Only they are compared, and not the spaces and
-// marks between them, which would match by chance and pair the wrong words.
+// pieces is a text split into sentences or words. The spaces and punctuation between the pieces
+// are not compared, because they would match by chance and align the wrong words.
 type pieces struct {
 	text   string
 	parts  []string
 	starts []int
 }
 
-// sentences cuts a text at each line and each sentence.
+// sentences splits a text at the end of each line and each sentence.
 func sentences(text string) pieces {
 	ended := false
 	return cut(text, unicode.IsSpace, func(last, next rune) bool {
 		terminal := unicode.Is(unicode.Sentence_Terminal, last)
 		ended = terminal || last == '\n' || ended && unicode.IsSpace(last)
-		// Full-width stops need no space after them; the one in 3.14 does.
+		// A non-ASCII full stop ends a sentence by itself. An ASCII one needs a space after it, so 3.14 stays whole.
 		return ended && !unicode.IsSpace(next) && (!terminal || last > unicode.MaxASCII)
 	})
 }
 
-// words cuts a text at each word. In a script written without spaces, each character is a word.
-// One mark inside 1,000 or 10:30 or a link doesn't end it, or two edits would make a third value.
+// words splits a text into words. In a script written without spaces, each character is a word. A
+// single punctuation mark inside a word, as in 1,000 or 10:30, does not split the word. Otherwise
+// two edits to one number could merge into a value that nobody wrote.
 func words(text string) pieces {
 	between := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }
 	unspaced := func(r rune) bool {
@@ -84,7 +85,7 @@ func cut(text string, between func(rune) bool, startsPiece func(last, next rune)
 	return cut
 }
 
-// editsOf returns the edits that turn base into changed, in order and apart from each other.
+// editsOf returns the edits that turn base into changed. They are in order and do not overlap.
 func editsOf(base, changed pieces, by side) []edit {
 	var edits []edit
 	inBase, inChanged := 0, 0
@@ -103,7 +104,7 @@ func editsOf(base, changed pieces, by side) []edit {
 	return edits
 }
 
-// sharedLead returns the bytes of spaces and punctuation that two texts both start with.
+// sharedLead returns the length in bytes of the spaces and punctuation that both texts start with.
 func sharedLead(a, b string) int {
 	for i, r := range a {
 		if !unicode.IsSpace(r) && !unicode.IsPunct(r) || !strings.HasPrefix(b[i:], string(r)) {
@@ -113,7 +114,7 @@ func sharedLead(a, b string) int {
 	return len(a)
 }
 
-// span is a run of pieces in each of two versions, and where the runs start.
+// span is a range of pieces in the base text and a range in the changed text, with the start index of each.
 type span struct {
 	base, changed     []string
 	inBase, inChanged int
@@ -133,9 +134,9 @@ func (s span) keep(n int, kept func(inBase, inChanged int)) {
 	}
 }
 
-// match reports the pieces that both versions have, in order. A span that is too long is cut at
-// a piece which each version has once. Failing that it counts as replaced whole, which can cause
-// a clash but never a loss.
+// match calls kept, in order, for each piece that both versions share. A span that is too long to
+// diff is split at a piece that occurs exactly once in each version. If it cannot be split, the
+// whole span counts as replaced. That can cause a conflict, but never loses text.
 func (s span) match(splits int, kept func(inBase, inChanged int)) {
 	shared := sharedPrefix(s.base, s.changed)
 	s.keep(shared, kept)
@@ -177,7 +178,8 @@ func (s span) anchor() (inBase, inChanged int, ok bool) {
 	return 0, 0, false
 }
 
-// diff lets one character stand for each distinct piece, which is how the library compares them.
+// diff calls kept for each piece that both versions share. The diff library compares characters,
+// so each distinct piece is encoded as one character.
 func (s span) diff(kept func(inBase, inChanged int)) {
 	symbols, next := map[string]rune{}, rune(0)
 	encode := func(parts []string) []rune {

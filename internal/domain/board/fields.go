@@ -31,7 +31,7 @@ func (tx *transaction) createField(command *boardlogv1.CreateField) error {
 		placement{command.GetAfterFieldId(), command.GetBeforeFieldId(), command.GetFirst()})
 }
 
-// setOptions replaces a field's options. One that stays keeps what this build doesn't know of it.
+// setOptions replaces a custom field's options. An existing option keeps any data that this build doesn't know.
 func (tx *transaction) setOptions(field *boardlogv1.Field, wanted []*boardlogv1.FieldOption) error {
 	if len(wanted) > 0 && field.GetType() != boardlogv1.FieldType_FIELD_TYPE_CHOICE {
 		return invalid("only a field of type %s has options", boardlogv1.FieldType_FIELD_TYPE_CHOICE)
@@ -111,7 +111,7 @@ func (tx *transaction) setFieldValue(command *boardlogv1.SetFieldValue) error {
 	definition, missing := tx.find(api.FieldKey(command.GetFieldId()))
 	current := u.current.GetFieldValue()
 	if !fits(current, definition.GetField()) {
-		current = nil // Readers ignore it, so the caller saw none.
+		current = nil // Readers ignore a value that doesn't fit its field, so the caller saw no value.
 	}
 	base := command.GetBase().GetValue()
 	if command.GetBase() != nil && !sameValue(current, base) && !sameValue(u.current.GetFieldValue(), base) && !sameValue(current, proposed) {

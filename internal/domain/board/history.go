@@ -7,30 +7,30 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// History builds the events of a new board from records, for imports. It applies no rules:
+// History builds the events of a new board from records, for imports. It validates nothing, so
 // pass its events to CheckHistory.
 type History struct{ journal journal }
 
-// ImportedEvent is an event before its place in a history is known.
+// ImportedEvent describes an event to add to a History, which assigns its sequence number.
 type ImportedEvent struct {
 	Type string
-	// Time is moved up to that of the event before, if it is earlier.
+	// Time is raised to the previous event's time if it is earlier than that.
 	Time    time.Time
 	ActorID string
-	// RequestID joins neighbouring events of one actor into a request, unless it is empty.
+	// RequestID groups consecutive events of one actor into a request. Events with an empty id are not grouped.
 	RequestID string
 	// CardID names the card that the event is about, if any.
 	CardID string
 	// Put is stored as given, so its records must not be changed afterwards.
 	Put []*boardlogv1.Record
-	// Remove holds keys. Each takes everything under it along.
+	// Remove holds the keys of the records to remove. All records under those keys are removed too.
 	Remove []string
 }
 
 // NewHistory returns a history with no events.
 func NewHistory() *History { return &History{journal{state: Empty()}} }
 
-// Add appends an event, unless it names records and changes none of them.
+// Add appends an event. It skips an event whose Put and Remove name records but change none of them.
 func (h *History) Add(imported ImportedEvent) {
 	changes := h.journal.state.putting(imported.Put...)
 	for _, key := range imported.Remove {
@@ -52,5 +52,5 @@ func (h *History) Add(imported ImportedEvent) {
 // State returns the board after the events so far. Later events don't change it.
 func (h *History) State() *State { return h.journal.outcome().State }
 
-// Events returns the events so far, complete but for their tag.
+// Events returns the events so far. Every field is set except the tag.
 func (h *History) Events() []*boardlogv1.Event { return h.journal.events }

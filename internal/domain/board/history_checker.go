@@ -8,7 +8,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// HistoryChecker is CheckHistory for a history that comes one event at a time. It holds only the state.
+// HistoryChecker does the checks of CheckHistory one event at a time. It keeps the state, but not the events.
 type HistoryChecker struct{ state *State }
 
 // NewHistoryChecker returns a checker that expects event 1.
@@ -24,7 +24,7 @@ func (c HistoryChecker) Add(event *boardlogv1.Event) error {
 	return err
 }
 
-// Finish returns the state after the last event, if a history may end there.
+// Finish returns the state after the last event. It refuses a history that ends without an admin.
 func (c HistoryChecker) Finish() (*State, error) {
 	if c.state.totals.admins == 0 {
 		return nil, invalid("the history ends without a board that has an admin")

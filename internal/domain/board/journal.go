@@ -13,16 +13,17 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// journal is a state and the events that were added to reach it. It is the one place where
-// events are completed, for commands, copies and imports alike.
+// journal holds new events and the state after them. It is the only place that fills in an event's
+// sequence number, time and card context, for commands, copies and imports.
 type journal struct {
 	state  *State
 	events []*boardlogv1.Event
-	// private is true while nobody else holds state, so that it can be changed in place.
+	// private is true while only the journal refers to state, so state can be modified in place.
 	private bool
 }
 
-// write completes an event from the state and applies it. cardID names the card that it is about.
+// write fills in an event's sequence number, time and card context, applies the event and adds it
+// to the journal. cardID is the card that the event is about, if any.
 func (j *journal) write(event *boardlogv1.Event, at time.Time, cardID string) {
 	if !j.private {
 		j.state, j.private = j.state.fork(), true
@@ -41,7 +42,7 @@ func (j *journal) write(event *boardlogv1.Event, at time.Time, cardID string) {
 	j.events = append(j.events, event)
 }
 
-// timeFor returns the time of the next event if the clock says now: never before the last one.
+// timeFor returns the time for the next event: now, or the previous event's time if that is later.
 func (j *journal) timeFor(now time.Time) time.Time {
 	now = now.Truncate(time.Microsecond)
 	if now.After(j.state.time) {
@@ -64,7 +65,7 @@ func (s *State) card(cardID string) *boardlogv1.Card {
 
 func (s *State) list(listID string) *boardlogv1.List { return s.Get(api.ListKey(listID)).GetList() }
 
-// cardContext describes a card as it is in s, or as it was before if it has gone.
+// cardContext describes a card as it is in s. If the card has been removed, it describes before instead.
 func (s *State) cardContext(cardID string, before *boardlogv1.Card) *boardlogv1.CardContext {
 	card := cmp.Or(s.card(cardID), before)
 	if card == nil {
@@ -85,7 +86,7 @@ func (s *State) cardContext(cardID string, before *boardlogv1.Card) *boardlogv1.
 	return context
 }
 
-// putting returns the changes that store records, leaving out those that are stored already.
+// putting returns the changes that store records. It skips a record that is equal to the stored one.
 func (s *State) putting(records ...*boardlogv1.Record) []*boardlogv1.Change {
 	changes := make([]*boardlogv1.Change, 0, len(records))
 	for _, record := range records {
@@ -114,7 +115,7 @@ func (s *State) tree(key string) []*boardlogv1.Record {
 	return slices.AppendSeq(records, s.Under(key))
 }
 
-// rekeyed returns a copy of a record that lies at or under the key from, moved to the key to.
+// rekeyed returns a copy of a record in which the key's prefix from is replaced with to.
 func rekeyed(record *boardlogv1.Record, from, to string) *boardlogv1.Record {
 	record = proto.CloneOf(record)
 	record.Key = to + strings.TrimPrefix(record.GetKey(), from)

@@ -10,7 +10,7 @@ import (
 
 const maxKeyBytes = 512
 
-// The kinds of record that have behaviour of their own.
+// The kinds of record that this package treats specially.
 const (
 	kindBoard       schema.Kind = "board"
 	kindMember      schema.Kind = "member"
@@ -25,8 +25,8 @@ const (
 	kindFieldValue  schema.Kind = "field_value"
 )
 
-// parentOf returns the key of the record that key lies directly under, or "" if there is none.
-// Keys alternate between a collection and an id, and a parent's ends in an id.
+// parentOf returns the key of the record directly above key, or "" if there is none. The parts of
+// a key alternate between a collection name and an id, and a parent's key ends in an id.
 func parentOf(key string) string {
 	if api.CardIDOf(key) == "" {
 		return ""
@@ -35,7 +35,7 @@ func parentOf(key string) string {
 	return strings.Join(parts[:(len(parts)-1)/2*2], "/")
 }
 
-// describe names the record at key in a message.
+// describe returns a name for the record at key, for use in error messages.
 func describe(key string) string {
 	switch what := schema.KindAt(key); {
 	case what == kindBoard || what == kindWorkspace:

@@ -10,14 +10,14 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// maxClashes bounds the passages that one refusal lists.
+// maxClashes is the most conflicting passages that one refusal lists.
 const maxClashes = 20
 
-// merge returns a text with both the changes from base to current and those from base to
-// proposed, or the passages that the two changed differently.
+// merge does a three-way merge of current and proposed, which are both edits of base. It returns
+// the merged text, or the conflicts if the two sides changed a passage differently.
 //
-// It compares sentences first, so that an edit is never mistaken for one of a similar sentence
-// nearby, and words only within sentences that both sides changed.
+// It compares whole sentences first, so that an edit is never matched to a similar sentence
+// nearby. It compares words only within sentences that both sides changed.
 func merge(base, current, proposed string) (string, []*boardlogv1.Conflict) {
 	var clashes []*boardlogv1.Conflict
 	merged, _ := mergeBy(sentences, base, current, proposed, func(base, current, proposed string) (string, bool) {
@@ -64,7 +64,8 @@ func mergeBy(split func(string) pieces, base, current, proposed string, resolve 
 	return merged.String(), true
 }
 
-// entangled returns the first edit with all that cannot be applied apart from it, and where they end.
+// entangled returns the first edit together with the edits that must be merged with it because
+// they collide. It also returns the offset in base at which the group ends.
 func entangled(base string, edits []edit) (group []edit, end int) {
 	furthest, n := edits[0], 1
 	for ; n < len(edits) && collide(base, furthest, edits[n]); n++ {
@@ -75,7 +76,7 @@ func entangled(base string, edits []edit) (group []edit, end int) {
 	return edits[:n], furthest.end
 }
 
-// collide reports whether two edits, in order of their start, depend on each other.
+// collide reports whether two edits cannot be applied independently. a must not start after b.
 func collide(base string, a, b edit) bool {
 	switch {
 	case b.start != a.end:
@@ -83,11 +84,11 @@ func collide(base string, a, b edit) bool {
 	case a.side == b.side:
 		return false
 	case a.start == b.end:
-		return true // Two insertions at one spot have no order.
+		return true // Two insertions at the same offset have no defined order.
 	case startsOrEnds(a.text, b.text) || startsOrEnds(b.text, a.text):
 		return true // Both may have added the same text, which must not appear twice.
 	}
-	// Edits that meet inside a word or number would together make one that nobody wrote.
+	// Edits that touch inside a word or number would combine into a word or number that nobody wrote.
 	return endsInWord(base[:a.end]) && !startsWithSpace(b.text)
 }
 
@@ -105,12 +106,12 @@ func startsWithSpace(text string) bool {
 	return unicode.IsSpace(first)
 }
 
-// mergeGroup returns what becomes of the base from the group's start on.
+// mergeGroup returns the merged text that replaces base from the start of the group to the end of base.
 func mergeGroup(base string, group []edit, resolve resolver) (string, bool) {
 	if len(group) == 1 {
 		return group[0].text, true
 	}
-	// Deletions that overlap add up, unless that would run a word into the next.
+	// Overlapping deletions are combined, unless that would join two words.
 	if !slices.ContainsFunc(group, func(e edit) bool { return e.text != "" }) && !endsInWord(base[:group[0].start]) {
 		return "", true
 	}
@@ -121,7 +122,7 @@ func mergeGroup(base string, group []edit, resolve resolver) (string, bool) {
 	return resolve(base[group[0].start:], current, proposed)
 }
 
-// edited returns the base from the group's start on, as one side has them.
+// edited returns base from the start of the group onward, with only one side's edits applied.
 func edited(base string, group []edit, by side) string {
 	var text strings.Builder
 	done := group[0].start

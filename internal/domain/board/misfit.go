@@ -9,8 +9,8 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// Misfit returns why an event cannot have come next after the state, or nil if it can. Unlike
-// CheckHistory it holds the event to no rule or limit, since another build's may differ.
+// Misfit returns an error if event cannot directly follow the state. Unlike CheckHistory, it checks
+// no validation rules or limits, because the build that wrote the event may have had different ones.
 func (s *State) Misfit(event *boardlogv1.Event) error {
 	if event.GetTime().AsTime().Before(s.time) {
 		return fmt.Errorf("event %d is dated before the event before it", event.GetSeq())
@@ -27,7 +27,7 @@ func (s *State) Misfit(event *boardlogv1.Event) error {
 	return nil
 }
 
-// precedes reports whether a change starts from the record that the state has.
+// precedes reports whether a change's Before matches the record in the state.
 func (s *State) precedes(event *boardlogv1.Event, change *boardlogv1.Change) bool {
 	current, before := s.Get(change.GetKey()), change.GetBefore()
 	redaction := event.GetType() == api.EventRecordRedacted
@@ -37,7 +37,8 @@ func (s *State) precedes(event *boardlogv1.Event, change *boardlogv1.Change) boo
 	if proto.Equal(current, before) {
 		return true
 	}
-	// The first release wrote its redactions, and the next change to each record, with every colour kept.
+	// In the first release, redaction kept every colour. So a redaction event from that release, and
+	// the next change to the same record, can have colours in Before that this build has blanked.
 	redacted := redaction || s.redacts(change.GetKey(), s.Entry(change.GetKey()).Seq)
 	return redacted && proto.Equal(current, withoutTextColors(before))
 }

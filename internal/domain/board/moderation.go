@@ -9,15 +9,15 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// Moderation says which of the comments that an undo would bring back were last deleted by someone
-// other than their author. Only an admin may bring those back, whichever event is undone.
+// Moderation tracks the comments that an undo would restore. A comment is moderated if it was last deleted by
+// someone other than its author. Only an admin may restore a moderated comment, whichever event is undone.
 type Moderation struct {
 	// moderated has an entry for each comment that the undone events removed.
 	moderated map[commentIdentity]bool
 	from      uint64
 }
 
-// commentIdentity tells a comment from a later one with the same id.
+// commentIdentity distinguishes a comment from a later comment that reuses its id.
 type commentIdentity struct {
 	key, authorID string
 	createdMicro  int64
@@ -28,12 +28,12 @@ func identityOf(record *boardlogv1.Record) commentIdentity {
 	return commentIdentity{record.GetKey(), comment.GetAuthorId(), comment.GetCreatedAt().AsTime().UnixMicro()}
 }
 
-// ModerationFor returns the Moderation for undoing some events of one board. Pass the board's
-// events to its With, starting at its From.
+// ModerationFor returns the initial Moderation for undoing some events of one board. The caller
+// must then pass the board's events to With, starting at the event that From returns.
 func ModerationFor(undone []*boardlogv1.Event) Moderation {
 	m := Moderation{moderated: map[commentIdentity]bool{}}
 	for _, event := range undone {
-		// A card that moves back takes only the comments that it has then.
+		// Undoing a move between boards restores no deleted comments: the card returns with its current ones.
 		if event.GetOtherHalf() != nil {
 			continue
 		}
@@ -50,7 +50,7 @@ func ModerationFor(undone []*boardlogv1.Event) Moderation {
 	return m
 }
 
-// From returns the first event that matters, or zero if none does.
+// From returns the sequence number of the first event that With needs, or zero if With needs no events.
 func (m Moderation) From() uint64 { return m.from }
 
 // With returns the Moderation after the board's next events. It leaves m unchanged.
@@ -71,7 +71,8 @@ func (m Moderation) With(events []*boardlogv1.Event) Moderation {
 			if change.GetAfter().GetComment() != nil {
 				note(change.GetAfter(), false)
 			} else if removesComment(change) {
-				// If the card returns from another board without it, an admin there may have deleted it.
+				// A comment that left with its card counts as moderated until it returns, because an admin of the
+				// other board may have deleted it.
 				note(change.GetBefore(), event.GetOtherHalf() != nil || moderates(event, change))
 			}
 		}
@@ -83,7 +84,7 @@ func removesComment(change *boardlogv1.Change) bool {
 	return change.GetBefore().GetComment() != nil && change.GetAfter() == nil
 }
 
-// moderates reports whether a change deletes someone else's comment and leaves its card.
+// moderates reports whether a change deletes another user's comment without deleting the comment's card.
 func moderates(event *boardlogv1.Event, change *boardlogv1.Change) bool {
 	return removesComment(change) && change.GetBefore().GetComment().GetAuthorId() != event.GetActorId() &&
 		!addsOrRemovesCard(event)
@@ -94,8 +95,8 @@ func addsOrRemovesCard(event *boardlogv1.Event) bool {
 	return card != nil && (card.GetBefore() == nil || card.GetAfter() == nil)
 }
 
-// withoutModerated returns the changes of an event that the caller may reverse. A card comes back
-// without its moderated comments, and such a comment by itself is refused.
+// withoutModerated returns the changes of an event that the caller may reverse. For a caller who is not an admin,
+// a deleted card is restored without its moderated comments, and restoring only a moderated comment is refused.
 func (u *undoing) withoutModerated(event *boardlogv1.Event) ([]*boardlogv1.Change, error) {
 	if u.held >= admin || event.GetOtherHalf() != nil {
 		return event.GetChanges(), nil

@@ -35,7 +35,7 @@ func (tx *transaction) otherBoard(boardID string) (*transaction, error) {
 	return tx.other, nil
 }
 
-// handOver moves a card into a list of another board, where rank gives it its place.
+// handOver moves a card into a list of another board. It calls rank to set the card's rank in that list.
 func (tx *transaction) handOver(to *transaction, cardID, listID string, rank func(card *boardlogv1.Record) error) error {
 	key := api.CardKey(cardID)
 	if _, err := tx.find(key); err != nil {
@@ -66,7 +66,7 @@ func (tx *transaction) handOver(to *transaction, cardID, listID string, rank fun
 
 func (tx *transaction) lastEvent() *boardlogv1.Event { return tx.events[len(tx.events)-1] }
 
-// linkHalves makes the newest events of two boards name each other.
+// linkHalves links the two events of a move between boards. They are the newest events of a and b.
 func linkHalves(a, b *transaction) {
 	a.lastEvent().OtherHalf = &boardlogv1.EventLink{BoardId: b.id, Seq: b.state.seq}
 	b.lastEvent().OtherHalf = &boardlogv1.EventLink{BoardId: a.id, Seq: a.state.seq}

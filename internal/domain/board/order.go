@@ -42,8 +42,8 @@ func (s *State) ordered(scope string) iter.Seq[*boardlogv1.Record] {
 // orderSeparator sorts before every byte of a rank, so the index sorts as the ranks do.
 const orderSeparator = "\x00"
 
-// placeOf returns the siblings that a record is ordered among, and its rank. The scope is the
-// list's key for a card, and the key without its id for the rest; it is "" for unranked records.
+// placeOf returns a record's scope and rank. A scope identifies the siblings that are ordered together. It is
+// the list's key for a card, the key without its id for other ranked records, and "" for unranked records.
 func placeOf(key string, record *boardlogv1.Record) (scope, rank string) {
 	if card := record.GetCard(); card != nil {
 		return api.ListKey(card.GetListId()), card.GetRank()

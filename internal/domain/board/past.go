@@ -10,17 +10,17 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// Past is what a request's redactions need to know of history, since the state doesn't tell.
+// Past holds the facts from a board's history that redact commands need and that the state doesn't have.
 type Past struct {
-	// unseen holds the keys to redact that no event so far has changed.
+	// unseen holds the keys to redact that are not in the state, or in any event added so far.
 	unseen map[string]bool
 	// cards holds the cards in which a checklist or an item is to be redacted.
 	cards map[string]bool
-	// moves pairs the keys of those cards' items before and after each change of checklist.
+	// moves holds the old and the new key for each move of an item between checklists of those cards.
 	moves [][2]string
 }
 
-// PastFor returns the Past of commands before any event is added.
+// PastFor returns the initial Past for commands. Pass the board's events to Add until Complete is true.
 func PastFor(state *State, commands []*boardlogv1.Command) Past {
 	past := Past{unseen: map[string]bool{}, cards: map[string]bool{}}
 	for _, command := range commands {
@@ -38,10 +38,10 @@ func PastFor(state *State, commands []*boardlogv1.Command) Past {
 	return past
 }
 
-// Complete reports whether further events could add nothing.
+// Complete reports whether the Past needs no more events.
 func (p *Past) Complete() bool { return len(p.unseen) == 0 && len(p.cards) == 0 }
 
-// Add takes note of some of the board's events.
+// Add updates the Past with some of the board's events.
 func (p *Past) Add(events []*boardlogv1.Event) {
 	for _, event := range events {
 		changes := event.GetChanges()

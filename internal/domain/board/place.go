@@ -12,7 +12,8 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// respreadRankBytes is how short a respread makes ranks, so that the next one is some way off.
+// respreadRankBytes is the longest rank that respread assigns. It is below maxRankBytes, so that
+// another respread is not needed soon.
 const respreadRankBytes = maxRankBytes - 8
 
 // placement is where a command wants a record among its siblings. The zero value is the end.
@@ -31,16 +32,16 @@ func amongCards(command cardPlacer) placement {
 	return placement{command.GetAfterCardId(), command.GetBeforeCardId(), command.GetFirst()}
 }
 
-// gap is a spot in the order of one scope, seen without the record that is being placed.
+// gap is a position between two siblings in one scope. The record that is being placed is ignored.
 type gap struct {
 	state      *State
 	scope, key string
-	// pivot sorts between the order keys on either side of the spot.
+	// pivot is an order key that sorts between the siblings on the two sides of the gap.
 	pivot string
 }
 
-// place gives record, which is not yet shared, the rank that puts it where it is wanted. A record
-// that is already there keeps its rank.
+// place sets the rank of record so that it sorts at the requested position. A record that is
+// already there keeps its rank. record is modified, so it must not be shared yet.
 func (tx *transaction) place(record *boardlogv1.Record, where placement) error {
 	if where.afterID != "" && where.beforeID != "" || where.first && where.afterID+where.beforeID != "" {
 		return invalid("give at most one of after, before and first")
@@ -58,7 +59,8 @@ func (tx *transaction) place(record *boardlogv1.Record, where placement) error {
 	return nil
 }
 
-// placeAgain keeps the rank that a returning record had, unless a sibling has taken it since.
+// placeAgain positions a record that an undo restores. The record keeps its old rank, unless a
+// sibling now has that rank. In that case the record goes just after the sibling.
 func (tx *transaction) placeAgain(record *boardlogv1.Record) error {
 	scope, rank := placeOf(record.GetKey(), record)
 	if scope == "" {
@@ -109,7 +111,8 @@ func (g gap) side(walk func(string, func(place, key string) bool), n int) []*boa
 	return siblings
 }
 
-// bounds returns the ranks that lie beyond skip siblings on each side, or "" at an end.
+// bounds returns the nearest rank below and above the gap, after skipping skip siblings on each
+// side. A rank is "" if that side has no more siblings.
 func (g gap) bounds(skip int) (low, high string) {
 	if below := g.side(g.state.order.Descend, skip+1); len(below) > skip {
 		low = rankOf(below[skip])
@@ -120,7 +123,8 @@ func (g gap) bounds(skip int) (low, high string) {
 	return low, high
 }
 
-// respread makes room for record by giving new ranks to as few neighbours as will do.
+// respread makes room for record by giving new ranks to nearby siblings. It starts with one
+// sibling on each side, and doubles that number until the new ranks are short enough.
 func (tx *transaction) respread(spot gap, record *boardlogv1.Record) error {
 	for reach := 1; ; reach *= 2 {
 		low, high := spot.bounds(reach)

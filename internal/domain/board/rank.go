@@ -4,8 +4,8 @@ import (
 	"strings"
 )
 
-// A rank is a base-62 fraction: the digits after the point, never ending in zero. So ranks sort
-// bytewise, and there is always another between two.
+// A rank is a base-62 fraction, written as the digits after the point with no trailing zero. So
+// ranks sort byte by byte, and there is always another rank between any two.
 const (
 	rankDigits   = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 	lowestDigit  = "0"
@@ -13,14 +13,14 @@ const (
 	maxRankBytes = 64
 )
 
-// Ranks returns n short ascending ranks, spread out.
+// Ranks returns n short ranks in ascending order, about evenly spaced.
 func Ranks(n int) []string { return spread(make([]string, 0, n), "", "", n) }
 
-// RankBetween returns a rank above low and below high, where "" is an open end. It returns "" if
-// they are not ranks in that order.
+// RankBetween returns a rank above low and below high, where "" means no bound. It returns "" if a
+// bound is not a valid rank, or if low is not below high.
 //
-// Adding at an end, or again and again on one side of a gap, lengthens ranks only with the
-// logarithm of the count. Halving a gap lengthens them by a byte in about six.
+// When ranks are added repeatedly at one end, or on one side of a gap, their length grows
+// logarithmically. Otherwise a gap is halved, and about every six halvings add one byte.
 func RankBetween(low, high string) string {
 	switch {
 	case !isGap(low, high):
@@ -32,7 +32,8 @@ func RankBetween(low, high string) string {
 	case low == "":
 		return stepDown(high)
 	}
-	// A run of extreme digits shows that the gap has been halved toward one side many times.
+	// Repeated lowest or highest digits mean many inserts on one side of the gap. Stepping keeps such
+	// ranks shorter than halving does.
 	if rest, ok := strings.CutPrefix(high, low); ok && strings.HasPrefix(rest, lowestDigit+lowestDigit) {
 		return low + stepDown(rest)
 	}
@@ -61,7 +62,8 @@ func digitAt(rank string, i int) int {
 func stepUp(rank string) string   { return step(rank, highestDigit, +1) }
 func stepDown(rank string) string { return step(rank, lowestDigit, -1) }
 
-// step counts by one. Each leading edge digit widens the counter, so it never runs out.
+// step treats rank as a counter and adds by, which is 1 or -1. The counter gets two more digits
+// for each leading edge digit (the highest or lowest digit), so it never overflows.
 func step(rank, edge string, by int) string {
 	const base = len(rankDigits)
 	edges := len(rank) - len(strings.TrimLeft(rank, edge))

@@ -25,13 +25,13 @@ func (tx *transaction) redact(command *boardlogv1.Redact) error {
 	}
 	changes := tx.state.putting(tx.redactionOf(key))
 	for _, other := range past.otherKeys(key) {
-		// What is there now is on show, and was not named.
+		// A record that exists at the old key now is visible and was not named by the command, so it is kept.
 		if tx.state.Get(other) == nil {
 			changes = append(changes, tx.state.putting(tx.redactionOf(other))...)
 		}
 	}
 	for _, record := range tx.state.tree(key) {
-		// Before is blank too: the event must not be one more copy of the text.
+		// Before is blanked too, so that the redaction event does not store another copy of the text.
 		if blanked := blank(record); blanked != record {
 			changes = append(changes, &boardlogv1.Change{Key: record.GetKey(), Before: blanked, After: unlessVoid(blanked)})
 		}
@@ -43,7 +43,7 @@ func isRedactable(key string) bool {
 	return isKey(key) && schema.KindAt(key).HasText() && schema.KindAt(key) != kindWorkspace
 }
 
-// redactionOf returns the note that the next event redacts key.
+// redactionOf returns the redaction record for key, with the sequence number of the next event.
 func (tx *transaction) redactionOf(key string) *boardlogv1.Record {
 	note := &boardlogv1.Record{Key: api.RedactionKey(key), Value: &boardlogv1.Record_Redaction{Redaction: new(boardlogv1.Redaction)}}
 	note = proto.CloneOf(cmp.Or(tx.state.Get(note.GetKey()), note))
@@ -51,8 +51,8 @@ func (tx *transaction) redactionOf(key string) *boardlogv1.Record {
 	return note
 }
 
-// Blank returns an event of this board without the text that has been redacted since. The event
-// given is never changed, and is itself the result if there is nothing to blank.
+// Blank returns an event of this board without the text that was redacted later. It never modifies
+// event. If there is nothing to blank, it returns event itself.
 func (s *State) Blank(event *boardlogv1.Event) *boardlogv1.Event {
 	seq := event.GetSeq()
 	if seq > s.totals.lastRedaction || !s.touchesRedacted(event) {
@@ -127,7 +127,8 @@ func (s *State) HoldsRedacted(entry Entry) bool {
 	return s.redacts(entry.Record.GetKey(), entry.Seq) && blank(entry.Record) != entry.Record
 }
 
-// MayHoldRedacted reports whether HoldsRedacted can be true in a state that was stored after event seq.
+// MayHoldRedacted reports whether a state that was saved at event seq could contain redacted text.
+// If not, HoldsRedacted is false for all of that state's entries.
 func (s *State) MayHoldRedacted(seq uint64) bool {
 	for note := range s.WithPrefix(api.RedactionKey("")) {
 		if _, colored := coloredKey(note.GetKey()); colored || seq < note.GetRedaction().GetSeq() {
@@ -148,7 +149,7 @@ func blank(record *boardlogv1.Record) *boardlogv1.Record {
 	return choose(proto.Equal(blanked, record), record, blanked)
 }
 
-// unlessVoid returns nil for a description or a field value that blanking has left with nothing.
+// unlessVoid returns record, or nil if record is a description or a field value that blanking has left empty.
 func unlessVoid(record *boardlogv1.Record) *boardlogv1.Record {
 	if record.GetDescription() != nil && proto.Size(record.GetDescription()) == 0 ||
 		record.GetFieldValue() != nil && proto.Size(record.GetFieldValue()) == 0 {
@@ -157,7 +158,7 @@ func unlessVoid(record *boardlogv1.Record) *boardlogv1.Record {
 	return record
 }
 
-// Redacts reports whether any of events erases text, which older copies of the board still hold.
+// Redacts reports whether any of events is a redaction. If so, older copies of the board still hold the erased text.
 func Redacts(events []*boardlogv1.Event) bool {
 	return slices.ContainsFunc(events, func(event *boardlogv1.Event) bool {
 		return event.GetType() == api.EventRecordRedacted

@@ -13,15 +13,15 @@ type Request struct {
 	Target string
 	Caller Caller
 	Now    time.Time
-	// NewID returns an unused id, for the ones that commands leave out.
+	// NewID returns an unused id. It is called when a command does not supply an id.
 	NewID func() string
 	// Other is the second board, if the request moves cards between two.
 	Other Other
 	// Undone holds, by command index, the request that each undo command names.
 	Undone map[int]Undone
-	// Past is for redact commands. The zero Past takes their keys on trust.
+	// Past holds the history that redact commands need. With the zero Past, their keys are not checked against it.
 	Past Past
-	// Moderation is for undo commands, by board id.
+	// Moderation tells undo commands which comments only an admin may restore, by board id.
 	Moderation map[string]Moderation
 }
 
@@ -31,15 +31,15 @@ type Other struct {
 	State *State
 }
 
-// Undone is the events of an earlier request, with redacted text blanked.
+// Undone holds the events of an earlier request that is to be undone, with redacted text blanked.
 type Undone struct {
 	Events []*boardlogv1.Event
-	// OtherEvents are its events on the other board, if it moved cards between two.
+	// OtherEvents are that request's events on the second board, if it moved cards between two boards.
 	OtherEvents []*boardlogv1.Event
 }
 
-// Outcome is the events that a request gives on one board, and the state after them.
-// The events are complete but for their tag.
+// Outcome holds the events that a request produces on one board, and the state after them. Every
+// field of the events is set except the tag.
 type Outcome struct {
 	Events []*boardlogv1.Event
 	State  *State

@@ -11,7 +11,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// reverse emits the event that undoes one event, leaving alone what is undone already.
+// reverse emits the event that undoes one event. It skips changes that have already been undone.
 func (u *undoing) reverse(event *boardlogv1.Event) error {
 	cardID := event.GetCard().GetId()
 	withCard := addsOrRemovesCard(event)
@@ -50,12 +50,12 @@ func (u *undoing) reverse(event *boardlogv1.Event) error {
 	}, cardID)
 }
 
-// restored returns what a change's key holds once the change is undone.
+// restored returns the record that a change's key should hold after the change is undone.
 func (u *undoing) restored(event *boardlogv1.Event, change *boardlogv1.Change) (*boardlogv1.Record, error) {
 	key := change.GetKey()
 	entry := u.state.Entry(key)
 	before, after, current := unlessVoid(change.GetBefore()), unlessVoid(change.GetAfter()), entry.Record
-	// A rank that only housekeeping has changed since is still the place that the event gave.
+	// If only housekeeping has changed the rank since the event, the record has not moved, so that is no conflict.
 	untouched := entry.UnixMicro == event.GetTime().AsTime().UnixMicro()
 	if untouched && after != nil && !samePlace(before, after) && scopeOf(current) == scopeOf(after) {
 		after = proto.CloneOf(after)
@@ -75,13 +75,14 @@ func (u *undoing) restored(event *boardlogv1.Event, change *boardlogv1.Change) (
 	return restored, clashes.err(key)
 }
 
-// summary stands for a whole record in a conflict, where it is no more than one value.
+// summary returns the text that represents a whole record in a conflict. It is "" unless the
+// record is a single value: a description or a field value.
 func summary(record *boardlogv1.Record) string {
 	return cmp.Or(record.GetDescription().GetText(), formatFieldValue(record.GetFieldValue()))
 }
 
-// checkWhole refuses the changes that undo an event if they would leave a broken board, or take
-// away something that was added since.
+// checkWhole refuses the changes that undo an event if they would leave the board inconsistent, or
+// remove something that was added after the event.
 func (u *undoing) checkWhole(event *boardlogv1.Event, changes []*boardlogv1.Change) error {
 	trial := u.state.Apply(&boardlogv1.Event{Changes: changes})
 	for _, change := range changes {
@@ -101,7 +102,7 @@ func (u *undoing) checkWhole(event *boardlogv1.Event, changes []*boardlogv1.Chan
 			return refused.WithCurrent(added)
 		}
 	}
-	// An item that changed checklists is two changes. Undoing one alone would lose or double it.
+	// Moving an item to another checklist is two changes. Undoing only one would lose or duplicate the item.
 	if event.GetType() == api.EventItemMoved && len(changes) > 0 && len(changes) < len(event.GetChanges()) {
 		return refusal.New(refusal.Conflict, "the item has been moved or deleted since")
 	}
@@ -124,7 +125,7 @@ func errHolderGone(key, holder string) error {
 	)
 }
 
-// settleRanks keeps the records that return to a place from sharing a rank with one that came since.
+// settleRanks gives a new rank to each restored record whose old rank now belongs to a sibling.
 func (u *undoing) settleRanks(changes []*boardlogv1.Change) error {
 	if u.rewinding {
 		return nil
@@ -137,7 +138,7 @@ func (u *undoing) settleRanks(changes []*boardlogv1.Change) error {
 			}
 		}
 	}
-	// Making room may have given other ranks to records that the changes start from.
+	// placeAgain may have changed the ranks of these records to make room, so read each Before again.
 	for _, change := range changes {
 		change.Before = u.state.Get(change.GetKey())
 	}

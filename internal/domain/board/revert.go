@@ -12,9 +12,9 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// revert returns the current record with each field that went from before to after set back, and
-// notes a conflict for each that is now neither. It finds the fields by reflection, so a new field
-// can be undone with no code of its own.
+// revert returns a copy of the current record with the change from before to after undone, field
+// by field. It records a conflict for each changed field whose current value matches neither
+// before nor after. It uses reflection, so undo works for a new field without new code.
 func (u *update) revert(before, after *boardlogv1.Record) *boardlogv1.Record {
 	restored := proto.CloneOf(u.current)
 	u.revertPlace(restored, before, after)
@@ -26,7 +26,7 @@ func (u *update) revert(before, after *boardlogv1.Record) *boardlogv1.Record {
 		case sameField(was, became, field) || sameField(is, was, field):
 		case sameField(is, became, field):
 			copyField(is, was, field)
-		case field.Name() == "edited_at": // It only follows the text.
+		case field.Name() == "edited_at": // It changes with the text, so it is no conflict by itself.
 		case field.IsList() && field.Kind() == protoreflect.StringKind:
 			revertSet(is.Mutable(field).List(), was.Get(field).List(), became.Get(field).List())
 		default:
@@ -38,7 +38,7 @@ func (u *update) revert(before, after *boardlogv1.Record) *boardlogv1.Record {
 	return restored
 }
 
-// revertPlace treats a card's list and rank as one field, since a rank means nothing in another list.
+// revertPlace undoes a move. A card's list and rank count as one field, because a rank is valid only in its list.
 func (u *update) revertPlace(restored, before, after *boardlogv1.Record) {
 	listOf := func(record *boardlogv1.Record) string { return record.GetCard().GetListId() }
 	switch {
@@ -59,7 +59,7 @@ func sameField(a, b protoreflect.Message, field protoreflect.FieldDescriptor) bo
 	return a.Has(field) == b.Has(field) && a.Get(field).Equal(b.Get(field))
 }
 
-// revertUnknown treats the fields that this build doesn't know as one.
+// revertUnknown undoes a change to the fields that this build doesn't know. It treats them all as one value.
 func (u *update) revertUnknown(current, before, after protoreflect.Message) {
 	switch {
 	case bytes.Equal(before.GetUnknown(), after.GetUnknown()), bytes.Equal(current.GetUnknown(), before.GetUnknown()):
@@ -78,8 +78,8 @@ func copyField(to, from protoreflect.Message, field protoreflect.FieldDescriptor
 	}
 }
 
-// revertSet takes out the ids that were added and puts back those that were removed. Labels and
-// assignees come and go one by one, so they never conflict.
+// revertSet removes the ids that a change added, and restores the ids that it removed. Labels and
+// assignees are added and removed one at a time, so they never conflict.
 func revertSet(current, before, after protoreflect.List) {
 	was, became, is := stringsOf(before), stringsOf(after), stringsOf(current)
 	is = slices.DeleteFunc(is, func(id string) bool { return slices.Contains(became, id) && !slices.Contains(was, id) })

@@ -1,5 +1,5 @@
-// Package board is the domain model: what a board's state is, which commands it accepts, and the
-// events that they give. It does no I/O and has no clock or randomness of its own.
+// Package board is the domain model. It defines a board's state, the commands that a board accepts,
+// and the events that they produce. It does no I/O and has no clock or randomness of its own.
 //
 // Records and events are shared between states and goroutines, and never changed in place.
 package board
@@ -18,23 +18,23 @@ import (
 // State is the records of a board or a workspace after some event. It never changes, so any
 // number of goroutines may read it; Apply gives a new State that shares most of its memory.
 type State struct {
-	// copying serialises fork, which marks the trees of the original as shared.
+	// copying serialises calls of fork, because copying a B-tree writes to the original to mark it as shared.
 	copying sync.Mutex
 
 	entries *btree.Map[string, Entry]
 	// order maps orderKey(scope, rank, id) to the key of each ranked record.
 	order *btree.Map[string, string]
-	// tallies holds each card's bytes and each list's unarchived cards, under their keys.
+	// tallies holds the size in bytes of each card and the number of unarchived cards in each list, by key.
 	tallies *btree.Map[string, int]
 	totals  totals
-	// settings is the board's own record, which every check of access reads.
+	// settings caches the board record, because every access check reads it.
 	settings *boardlogv1.Board
 
 	seq  uint64
 	time time.Time
 }
 
-// Entry is a record and when it last changed. For a card, that includes everything under it.
+// Entry is a record and when it last changed. A card also counts as changed when a record under it changes.
 type Entry struct {
 	Record *boardlogv1.Record
 	Seq    uint64
@@ -42,7 +42,7 @@ type Entry struct {
 	UnixMicro int64
 }
 
-// treeDegree is low because every request copies the nodes on the paths that it changes.
+// treeDegree is low to keep B-tree nodes small, because a request copies every node on the paths that it changes.
 const treeDegree = 8
 
 // Empty returns the state before the first event.

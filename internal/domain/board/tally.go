@@ -10,11 +10,11 @@ import (
 // totals holds running figures for the whole board, so that no command has to scan it.
 type totals struct {
 	bytes, cards, fields, members, admins int
-	// lastRedaction is the newest event that any redaction reaches, or zero.
+	// lastRedaction is the sequence number of the newest redaction, or zero.
 	lastRedaction uint64
 }
 
-// Bytes returns the size of all records, as limits count it.
+// Bytes returns the total size of all records, as counted for limits.BoardBytes.
 func (s *State) Bytes() int { return s.totals.bytes }
 
 // CardCount returns the number of cards, archived ones too.
@@ -28,8 +28,8 @@ func (s *State) tally(name string) int {
 	return total
 }
 
-// recordBytes is at least what the record takes in the event that removes it, so that
-// whatever fits in a card can be deleted in one request.
+// recordBytes returns a record's size as counted for the limits. It is at least the size of the change
+// that removes the record, so a card that is within its limit can always be deleted in one request.
 func recordBytes(key string, record *boardlogv1.Record) int {
 	const framing = 16
 	if record == nil {
@@ -86,5 +86,5 @@ func (s *State) add(name string, amount int) {
 	}
 }
 
-// RedactedThrough returns the newest event that Blank may change, or zero.
+// RedactedThrough returns the sequence number of the newest event that Blank may change, or zero.
 func (s *State) RedactedThrough() uint64 { return s.totals.lastRedaction }

@@ -12,18 +12,18 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// transaction is what a request has done so far to one board or workspace. A refusal discards it whole.
+// transaction collects a request's events for one board or workspace. A refusal discards all of them.
 type transaction struct {
 	journal
 	request *Request
-	// commandIndex is the place in the request of the command that is running.
+	// commandIndex is the index, in the request, of the command that is running.
 	commandIndex int
-	// id is the board's or the workspace's.
+	// id is the id of the board or workspace.
 	id string
 	// other is the transaction of the request's second board, if it has one.
 	other *transaction
-	// rewinding is true while the board's newest request is being undone. That returns to a state
-	// which the board has just been in, so lists take their cards back even if full or archived.
+	// rewinding is true while the board's newest request is being undone. Such an undo returns the
+	// board to its previous state, so cards may go back even to a list that is full or archived.
 	rewinding  bool
 	eventBytes int
 }
@@ -72,8 +72,8 @@ func (tx *transaction) emit(eventType, cardID string, changes []*boardlogv1.Chan
 	return tx.emitEvent(&boardlogv1.Event{Type: eventType, Changes: changes}, cardID)
 }
 
-// emitEvent adds an event, unless it changes nothing. Every event of every command passes here,
-// so the limits and invariants are checked here and only here.
+// emitEvent adds an event, unless it changes nothing. Every event of every command goes through
+// emitEvent, so it is the only place that checks the board's limits and invariants.
 func (tx *transaction) emitEvent(event *boardlogv1.Event, cardID string) error {
 	if len(event.GetChanges()) == 0 {
 		return nil
@@ -97,7 +97,8 @@ func (tx *transaction) emitEvent(event *boardlogv1.Event, cardID string) error {
 	return limits.RequestEventBytes.Check(tx.eventBytes)
 }
 
-// checkListAccepts checks a change that has been applied, if it brought a card into a list.
+// checkListAccepts refuses a change that brings a card into an archived list, or takes a list over
+// its work-in-progress limit. Call it after the change has been applied.
 func (tx *transaction) checkListAccepts(change *boardlogv1.Change) error {
 	card := change.GetAfter().GetCard()
 	if card == nil || tx.rewinding {
@@ -128,7 +129,7 @@ func (tx *transaction) requireOpen() error {
 	return nil
 }
 
-// find returns the record at key, or a refusal that names the outermost thing that is missing.
+// find returns the record at key, or a refusal. If a parent is missing too, the refusal names the outermost one.
 func (tx *transaction) find(key string) (*boardlogv1.Record, error) {
 	if record := tx.state.Get(key); record != nil {
 		return record, nil
@@ -155,13 +156,14 @@ func (tx *transaction) checkNotMoved(cardID string) error {
 	return refused
 }
 
-// edit returns a copy of the record at key to change, with whatever this build doesn't know of it.
+// edit returns a copy of the record at key for the caller to modify. The copy keeps unknown fields.
 func (tx *transaction) edit(key string) (*boardlogv1.Record, error) {
 	record, err := tx.find(key)
 	return proto.CloneOf(record), err
 }
 
-// claim returns a free key under an existing parent: prefix and the id chosen, or a new id.
+// claim returns the key for a new record: prefix followed by id, or by a generated id if id is
+// empty. It refuses if the key is in use or the parent record is missing.
 func (tx *transaction) claim(prefix, id string) (string, error) {
 	if id == "" {
 		id = tx.request.NewID()
@@ -180,7 +182,7 @@ func (tx *transaction) claim(prefix, id string) (string, error) {
 	}
 	holder := tx.state.Get(key)
 	if holder == nil && prefix == api.CardKey("") {
-		holder = tx.state.Get(api.MovedCardKey(id)) // The card may come back.
+		holder = tx.state.Get(api.MovedCardKey(id)) // A moved card keeps its id reserved, since it may come back.
 	}
 	if holder != nil {
 		return "", refusal.New(refusal.IDTaken, "the id of %s is taken; choose another", describe(key)).WithCurrent(holder)

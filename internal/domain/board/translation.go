@@ -12,20 +12,22 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// translation puts a card in terms of another board's labels and fields.
+// translation maps a card's labels and custom fields to those of the board that the card moves to.
 type translation struct {
 	from *State
 	to   *transaction
-	// definitions are the labels and fields that the other board gains or has extended.
+	// definitions are the labels and fields to create or update on the destination board.
 	definitions []*boardlogv1.Record
-	// used holds the keys matched so far, so that two namesakes don't fall into one.
+	// used holds the destination keys that are already matched, so that two labels or fields with the
+	// same name are not merged into one.
 	used map[string]bool
-	// lastFieldRank is the rank of the last field that was made.
+	// lastFieldRank is the rank of the field that was most recently created on the destination board.
 	lastFieldRank string
 }
 
-// card returns the card's record, those under it, and then the definitions that they need.
-// References to deleted labels, fields and options stay behind: there they could mean something else.
+// card returns the records to store on the destination board: the card, the records under it, and
+// the labels and fields that they need. References to deleted labels, fields and options are
+// dropped, because their ids could mean something else on the destination board.
 func (t *translation) card(cardID string) []*boardlogv1.Record {
 	t.used = map[string]bool{}
 	record := proto.CloneOf(t.from.Get(api.CardKey(cardID)))
@@ -42,7 +44,8 @@ func (t *translation) card(cardID string) []*boardlogv1.Record {
 	return append(records, t.definitions...)
 }
 
-// labels matches by name, and prefers the same colour. An unnamed label is known by its colour alone.
+// labels returns the destination board's label ids for labelIDs, and creates the labels that are
+// missing. It matches by name, and prefers the same colour. A label without a name must match in colour.
 func (t *translation) labels(labelIDs []string) []string {
 	if len(labelIDs) == 0 {
 		return nil
@@ -84,11 +87,12 @@ func (t *translation) take(candidates iter.Seq[*boardlogv1.Record], suits func(*
 	return nil
 }
 
-// fieldValue matches a value's field by name and type, and its option by name.
+// fieldValue returns a custom field value's records for the destination board. It matches the
+// field by name and type, and the option by name.
 func (t *translation) fieldValue(cardID string, value *boardlogv1.Record) []*boardlogv1.Record {
 	source := t.from.Get(api.FieldKey(api.IDOf(value.GetKey())))
 	field := source.GetField()
-	// A value of a type that this build doesn't know is carried along as it is.
+	// A value of a type that this build doesn't know is copied unchanged.
 	if field == nil || value.GetFieldValue().GetValue() != nil && !fits(value.GetFieldValue(), field) {
 		return nil
 	}
@@ -117,7 +121,7 @@ func (t *translation) newField(source *boardlogv1.Record) *boardlogv1.Record {
 	return record
 }
 
-// option returns the id of field's option with the name of the one wanted, adding it if need be.
+// option returns the id of the option in field that has the same name as wanted. It adds the option if needed.
 func (t *translation) option(field *boardlogv1.Field, wanted *boardlogv1.FieldOption) string {
 	for _, option := range append([]*boardlogv1.FieldOption{optionOf(field, wanted.GetId())}, field.GetOptions()...) {
 		if option != nil && option.GetName() == wanted.GetName() {

@@ -9,12 +9,12 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// undoing is the undo of a request's events on one board.
+// undoing is an undo in progress on one board.
 type undoing struct {
 	*transaction
 	// pending are the events still to undo, oldest first.
 	pending []*boardlogv1.Event
-	// held is the caller's role when the undo began, which may itself change that role.
+	// held is the caller's role at the start of the undo. It is saved because the undo may change that role.
 	held       boardlogv1.Role
 	moderation Moderation
 }
@@ -47,8 +47,8 @@ func whyFinal(event *boardlogv1.Event) string {
 	return ""
 }
 
-// undo reverses a request's events, newest first. If it moved cards between two boards, both are
-// walked in step from one move to the move before.
+// undo reverses a request's events, newest first. If the request moved cards between two boards,
+// it undoes each board's events back to the latest move, then undoes that move, and repeats.
 func (tx *transaction) undo(*boardlogv1.Undo) error {
 	undone := tx.request.Undone[tx.commandIndex]
 	here, err := tx.startUndo(undone.Events)
@@ -86,8 +86,8 @@ func (tx *transaction) undo(*boardlogv1.Undo) error {
 	}
 }
 
-// untilMove undoes pending events up to the next half of a move between boards, which it takes
-// and returns. It returns nil when none are left.
+// untilMove undoes pending events until it reaches this board's event of a move between boards. It
+// removes that event from pending and returns it, not yet undone. It returns nil when no events are left.
 func (u *undoing) untilMove() (*boardlogv1.Event, error) {
 	for len(u.pending) > 0 {
 		event := u.pending[len(u.pending)-1]
@@ -95,7 +95,7 @@ func (u *undoing) untilMove() (*boardlogv1.Event, error) {
 		if event.GetOtherHalf() != nil {
 			return event, nil
 		}
-		// Old ranks are in order only among the neighbours that they had.
+		// Skip housekeeping if the board has changed since: the old ranks may no longer be in the right order.
 		if event.GetHousekeeping() && !u.rewinding {
 			continue
 		}
@@ -106,8 +106,8 @@ func (u *undoing) untilMove() (*boardlogv1.Event, error) {
 	return nil, nil
 }
 
-// undoMove takes a card back to the board that it left. If neither board has changed since, both
-// return to exactly what they were. Otherwise the card goes back as it is now, with later edits.
+// undoMove returns a card to the board that it left. If neither board has changed since, both are
+// restored exactly. Otherwise the card goes back in its current form, including later edits.
 func undoMove(a, b *undoing, halfA, halfB *boardlogv1.Event) error {
 	if halfA.GetType() == api.EventCardMovedIn {
 		a, b, halfA, halfB = b, a, halfB, halfA
@@ -175,8 +175,8 @@ func changeAt(event *boardlogv1.Event, key string) *boardlogv1.Change {
 	return nil
 }
 
-// permitInverse checks what the command that reverses a change would need. A comment that comes
-// or goes with its card needs only what the card does.
+// permitInverse checks that the caller could make the opposite change with an ordinary command. A
+// comment that is restored or removed together with its card needs only the role that the card needs.
 func (u *undoing) permitInverse(change *boardlogv1.Change, withCard bool) error {
 	key, before, after := change.GetKey(), change.GetBefore(), change.GetAfter()
 	switch what := schema.KindAt(key); {
@@ -199,7 +199,7 @@ func (u *undoing) permitInverse(change *boardlogv1.Change, withCard bool) error 
 		}
 		return u.requireAuthorOrAdmin(cmp.Or(before, after).GetComment(), u.held)
 	case what == "" && api.CardIDOf(key) == "":
-		return u.permitContent(admin) // This build cannot tell what the record governs.
+		return u.permitContent(admin) // The record is of an unknown kind, so it might control access.
 	default:
 		return u.permitContent(editor)
 	}

@@ -15,10 +15,10 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// update gathers the conflicts of a command that sets fields of one record.
+// update collects the conflicts of a command that sets fields of one record.
 //
-// A field conflicts if the command sets it, the caller said what they believed it was, and it is
-// now neither that nor what the caller wants.
+// A field conflicts if the command gives both a new value and a base for it, and the current value
+// equals neither. The base is the value that the caller saw before the edit.
 type update struct {
 	current   *boardlogv1.Record
 	conflicts []*boardlogv1.Conflict
@@ -30,7 +30,8 @@ func (tx *transaction) startUpdate(key string) (*update, *boardlogv1.Record, err
 	return &update{current: current}, proto.CloneOf(current), err
 }
 
-// set stores proposed in field, if it is given.
+// set stores proposed in field, unless proposed is nil. It records a conflict if base is given and
+// the field equals neither base nor proposed.
 func set[T comparable](u *update, name string, field, proposed, base *T) {
 	if proposed == nil {
 		return
@@ -41,7 +42,7 @@ func set[T comparable](u *update, name string, field, proposed, base *T) {
 	*field = *proposed
 }
 
-// date is how a command names a date: with a value, as none, or not at all.
+// date is a date in a command. It has a value, or is explicitly "no date" (none), or is not given at all.
 type date struct {
 	value *timestamppb.Timestamp
 	none  bool
@@ -104,8 +105,8 @@ func (tx *transaction) finish(u *update, eventType string, record *boardlogv1.Re
 	return tx.put(eventType, record)
 }
 
-// toggle emits an event of its own for a flag that a command switches, so that a card which is
-// completed along with other changes still counts as completed.
+// toggle emits a separate event when a command switches a flag. For example, a command that
+// renames and completes a card still produces a card.completed event.
 func (tx *transaction) toggle(key string, flag func(*boardlogv1.Record) *bool, proposed *bool, onType, offType string) error {
 	if proposed == nil {
 		return nil
@@ -115,12 +116,12 @@ func (tx *transaction) toggle(key string, flag func(*boardlogv1.Record) *bool, p
 	return tx.put(choose(*proposed, onType, offType), record)
 }
 
-// checkFlag notes a conflict over a flag, and leaves it to toggle to store.
+// checkFlag records a conflict on a flag, if there is one. It does not store the flag, because toggle does that.
 func (u *update) checkFlag(name string, current bool, proposed, base *bool) {
 	set(u, name, &current, proposed, base)
 }
 
-// orEmpty lets the optional fields of a base that was left out be read.
+// orEmpty returns message, or an empty message if it is nil, so that the fields of an omitted base can be read.
 func orEmpty[T any](message *T) *T {
 	if message == nil {
 		return new(T)

@@ -5,13 +5,13 @@ import (
 	"regexp"
 	"sync"
 	"time"
-	_ "time/tzdata" // A machine without a zone database still knows every zone.
+	_ "time/tzdata" // Embed the time zone database, for machines that have none.
 )
 
 const defaultZone = "UTC"
 
 var (
-	// zoneName admits only the spelling of IANA names, not other paths to the same files.
+	// zoneName matches only names in IANA form. It rejects other file paths that time.LoadLocation would accept.
 	zoneName = regexp.MustCompile(`^[A-Z][\w+-]{0,31}(/[A-Z][\w+-]{0,31}){0,2}$`)
 	// zones holds the locations loaded so far, by name: a few hundred at most.
 	zones sync.Map
@@ -37,7 +37,8 @@ func zone(name string) *time.Location {
 	return location
 }
 
-// utcOffset treats a zone that only a newer build knows as UTC, so that its board stays writable.
+// utcOffset returns a time zone's offset in seconds at a given time. An unknown zone counts as
+// UTC, so a board stays writable if a newer build gave it a zone that this build doesn't know.
 func utcOffset(zoneName string, at time.Time) int32 {
 	_, seconds := at.In(cmp.Or(zone(zoneName), time.UTC)).Zone()
 	return int32(seconds) // An offset is less than a day.
