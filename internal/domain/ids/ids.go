@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// New returns 16 random lower-case letters and digits: 80 bits, and safe in a key, a subject,
-// a URL and a command line.
+// New returns a random id of 16 lower-case letters and digits (80 bits). The id is safe to use in
+// a key, a NATS subject, a URL and a command line.
 func New() string {
 	var random [10]byte
 	rand.Read(random[:])
@@ -18,7 +18,7 @@ func New() string {
 
 var lowerCase = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567")
 
-// Derived returns an id like New's that follows from parts, so that a retry picks the same one.
+// Derived returns an id of the same form as New, but computed from parts, so that a retry gets the same id.
 func Derived(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return lowerCase.EncodeToString(sum[:10])
