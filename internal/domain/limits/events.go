@@ -6,11 +6,11 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// EventBytes is what an event counts toward the size of a history: its size in protobuf, and its
-// framing in a commit. The tag and the mark that a request continues are left out, so the answer
-// is the same however the history is cut into commits.
+// EventBytes returns an event's size as counted for the limits on a history: its protobuf size
+// plus its framing in a commit. Tag and RequestContinues are not counted, so the result does not
+// depend on how the history is split into commits.
 func EventBytes(event *boardlogv1.Event) int {
-	const framing = 7 // It leaves room for that mark.
+	const framing = 7 // This includes room for RequestContinues.
 	uncounted := boardlogv1.Event{Tag: event.GetTag(), RequestContinues: event.GetRequestContinues()}
 	return proto.Size(event) - proto.Size(&uncounted) + framing
 }

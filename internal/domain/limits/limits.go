@@ -9,11 +9,11 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// Limit is a named ceiling.
+// Limit is a maximum, with a name for error messages.
 type Limit struct {
 	Name string
 	Max  int
-	// Reason is TOO_LARGE where the input alone is at fault, and FULL where what is stored counts.
+	// Reason is TOO_LARGE if the input alone exceeds the limit, and FULL if stored data counts toward it too.
 	Reason boardlogv1.Reason
 }
 
@@ -34,7 +34,7 @@ var (
 	Members      = Limit{"members of a board or workspace", 10_000, refusal.Full}
 	UserTokens   = Limit{"tokens of a user", 1_000, refusal.Full}
 
-	// UserTokenBytes keeps a user's entry small, however many boards their tokens name.
+	// UserTokenBytes keeps a user's stored entry small, however many boards the user's tokens list.
 	UserTokenBytes = Limit{"bytes in the names and scopes of a user's tokens", 512 << 10, refusal.Full}
 
 	RequestCommands   = Limit{"commands in a request", 500, refusal.TooLarge}
@@ -43,27 +43,30 @@ var (
 	RequestDepth      = Limit{"levels of nesting in a request", 32, refusal.TooLarge}
 	RequestEventBytes = Limit{"bytes of events from a request", 3 << 20, refusal.TooLarge}
 
-	// Inflation holds once a request has grown past RequestBytes, as only an import may.
+	// Inflation limits the compression ratio. It applies once the decompressed request exceeds
+	// RequestBytes, which only an import may do.
 	Inflation = Limit{"bytes for each compressed byte of a request", 100, refusal.TooLarge}
 
 	WatchBoards = Limit{"boards in a watch", 200, refusal.TooLarge}
-	// ImportBytes bounds a file that is sent in one message. A streamed export has the next two instead.
+	// ImportBytes limits a file that is sent in one message. A streamed export is limited by
+	// ExportEventBytes and ExportSpareBytes instead.
 	ImportBytes = Limit{"bytes in an import file", 256 << 20, refusal.TooLarge}
 
-	// ExportEventBytes leaves room within NewBoardEventBytes for what an import adds.
+	// ExportEventBytes is below NewBoardEventBytes, to leave room for the data that an import adds.
 	ExportEventBytes = Limit{"bytes of events in an export", 1000 << 20, refusal.TooLarge}
-	// ExportSpareBytes holds the largest event, or the most people, with every character escaped.
+	// ExportSpareBytes limits the JSON in an export beyond what ExportJSONPerByte allows for its events.
+	// It is enough for the largest event or the longest list of people, even with every character escaped.
 	ExportSpareBytes = Limit{"bytes of JSON in an export that its events don't account for", 20 << 20, refusal.TooLarge}
 
-	// NewBoardEventBytes is what one atomic batch can carry with room to spare.
+	// NewBoardEventBytes is safely below the most that one atomic batch can hold.
 	NewBoardEventBytes = Limit{"bytes of events in an imported or copied board", 1 << 30, refusal.TooLarge}
 )
 
-// ExportJSONPerByte is how many bytes of an export each byte of its events accounts for. An export
-// takes at most six, and the rest is for indentation.
+// ExportJSONPerByte is how many bytes of JSON an export may use for each protobuf byte of its
+// events. boardlog writes at most six. The rest allows for a file that has been indented.
 const ExportJSONPerByte = 16
 
-// Check refuses an amount that passes the limit, naming both.
+// Check refuses an amount that exceeds the limit. The refusal states the amount and the limit.
 func (l Limit) Check(actual int) error {
 	if actual <= l.Max {
 		return nil
@@ -73,7 +76,7 @@ func (l Limit) Check(actual int) error {
 	return err
 }
 
-// Passed refuses input whose reading was given up at the limit, so that its size is unknown.
+// Passed returns the refusal for input that exceeds the limit by an unknown amount, because reading stopped there.
 func (l Limit) Passed() error {
 	err := refusal.New(l.Reason, "too many %s: the limit is %d", l.Name, l.Max)
 	err.Detail.Limit = &boardlogv1.Limit{Name: l.Name, Max: uint64(l.Max)}
