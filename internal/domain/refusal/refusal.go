@@ -1,5 +1,5 @@
-// Package refusal is the one kind of error that callers get to see: a reason from the API,
-// a message for people, and a typed detail. Any other error stays in the server's log.
+// Package refusal defines the only error type that API callers see. A refusal has a reason code, a
+// message for people, and a typed detail. Any other error appears only in the server's log.
 package refusal
 
 import (
@@ -60,8 +60,8 @@ func New(reason boardlogv1.Reason, format string, args ...any) *Error {
 	return refused
 }
 
-// NoBoard is the one answer for a board that doesn't exist and for one that the caller may not
-// see, so that they cannot be told apart.
+// NoBoard returns the refusal for a board that doesn't exist or that the caller may not see. Both
+// cases get the same refusal, so that the caller cannot tell them apart.
 func NoBoard(boardID string) *Error {
 	return New(BoardNotFound, "board %q does not exist, or you have no access to it", boardID)
 }
@@ -72,7 +72,7 @@ func (e *Error) WithCause(cause error) *Error {
 	return e
 }
 
-// WithCurrent records the record that stood in the way.
+// WithCurrent attaches the current version of the record that caused the refusal.
 func (e *Error) WithCurrent(record *boardlogv1.Record) *Error {
 	e.Detail.Current = record
 	return e

@@ -13,7 +13,7 @@ func (e *Error) WithRetryAfter(wait time.Duration) *Error {
 	return e
 }
 
-// RetryAfter returns the Retry-After header of a refusal that passes.
+// RetryAfter returns the value of the Retry-After header for a temporary refusal.
 func (e *Error) RetryAfter() string {
 	return strconv.FormatInt(max(1, e.Detail.GetRetryAfter().GetSeconds()), 10)
 }

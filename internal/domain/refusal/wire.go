@@ -47,8 +47,8 @@ func Code(reason boardlogv1.Reason) connect.Code {
 	return connect.CodeUnknown
 }
 
-// Of returns what a caller is told of err. Anything but a refusal or a timeout is a fault of the
-// server, and its text stays in the cause.
+// Of converts err to the refusal that the caller sees. A timeout or cancellation becomes Unavailable.
+// Any other error that is not a refusal becomes Internal, and its text is kept only in Cause.
 func Of(err error) *Error {
 	if refused, ok := errors.AsType[*Error](err); ok {
 		return refused
@@ -59,13 +59,13 @@ func Of(err error) *Error {
 	return New(Internal, "the server failed; its log has the cause").WithCause(err)
 }
 
-// Passes reports whether the same call may succeed later, as it is.
+// Passes reports whether the refusal is temporary, so that the same call may succeed later.
 func (e *Error) Passes() bool {
 	code := Code(e.Detail.GetReason())
 	return code == connect.CodeUnavailable || code == connect.CodeResourceExhausted
 }
 
-// ToFailure returns the refusal as the transports other than Connect send it.
+// ToFailure returns the refusal in the form that transports other than Connect send.
 func (e *Error) ToFailure() *boardlogv1.Failure {
 	return &boardlogv1.Failure{Code: Code(e.Detail.GetReason()).String(), Message: e.Message, Refusal: e.Detail}
 }
@@ -79,8 +79,8 @@ func (e *Error) FailureJSON() []byte {
 	return encoded
 }
 
-// ToConnect returns the refusal as it goes over the wire. The detail is there as JSON too, so
-// that callers with only curl can read it.
+// ToConnect returns the refusal as a Connect error. The detail is also included as JSON, so that
+// callers who use curl can read it.
 func (e *Error) ToConnect() *connect.Error {
 	wire := connect.NewError(Code(e.Detail.GetReason()), e.Message)
 	detail, err := connectproto.NewErrorDetail(e.Detail)
