@@ -7,17 +7,17 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// Command is what a kind of command declares. The zero Command stands for an empty or unknown one.
+// Command holds what the schema declares about a kind of command. It is zero for an empty or unknown command.
 type Command struct {
 	// Name is the command's key in JSON, such as "createCard".
 	Name string
 	// Role is the lowest role that may send it. It is ROLE_UNSPECIFIED if the command needs none.
 	Role          boardlogv1.Role
 	WhileArchived bool
-	// Target is the kind of record that it is about, or "" if only the server can tell.
+	// Target is the kind of record that the command acts on, or "" if only the server can determine that.
 	Target Kind
 	Effect boardlogv1.Effect
-	// Emits holds the types of event that it gives.
+	// Emits holds the event types that the command can produce.
 	Emits []string
 
 	key pattern
@@ -45,7 +45,7 @@ func readCommands() map[protoreflect.FullName]Command {
 	return commands
 }
 
-// roleOf gives the highest role to a command that declares none, so that a mistake opens nothing.
+// roleOf converts a declared role. A command that declares none needs admin, so a forgotten option grants no access.
 func roleOf(declared boardlogv1.CommandRole) boardlogv1.Role {
 	switch declared {
 	case boardlogv1.CommandRole_COMMAND_ROLE_NONE:

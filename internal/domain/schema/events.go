@@ -22,7 +22,7 @@ func readEventKinds() map[string]*boardlogv1.EventKind {
 	return kinds
 }
 
-// declaredEvents has a type once for each command that gives it.
+// declaredEvents returns all event declarations. A type appears once for each command that produces it.
 func declaredEvents() []*boardlogv1.EventKind {
 	declared := emitsOf(eventDescriptor)
 	for _, field := range commandFields() {
@@ -41,5 +41,5 @@ func EventTypes() []string { return slices.Sorted(maps.Keys(eventKinds)) }
 // UndoneBy returns the type of the event that undoes one of the given type.
 func UndoneBy(eventType string) string { return cmp.Or(eventKinds[eventType].GetUndoneBy(), eventType) }
 
-// Sentence returns the command line's template for a type of event, or "" for an unknown type.
+// Sentence returns the template with which the command line describes an event type, or "" for an unknown type.
 func Sentence(eventType string) string { return eventKinds[eventType].GetSentence() }

@@ -10,12 +10,12 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// ContentOf returns what a field is declared to hold.
+// ContentOf returns the kind of content that the schema declares for a field.
 func ContentOf(field protoreflect.FieldDescriptor) boardlogv1.Content {
 	return option[boardlogv1.Content](field, boardlogv1.E_Holds)
 }
 
-// IsErasable reports whether users can put free text in such a field, so that redaction must reach it.
+// IsErasable reports whether redaction erases this kind of content, because users can enter it freely.
 func IsErasable(content boardlogv1.Content) bool {
 	switch content {
 	case boardlogv1.Content_CONTENT_NAME, boardlogv1.Content_CONTENT_TEXT, boardlogv1.Content_CONTENT_URL,
@@ -59,8 +59,9 @@ func (v Value) Time() *timestamppb.Timestamp {
 	return at
 }
 
-// Values yields every value with declared content and every timestamp, at any depth, of an event or of a
-// message that events hold. It includes empty strings, but not the members of a oneof that are not set.
+// Values yields every timestamp in a message, and every value whose field declares its content, at
+// any depth. The message must be an event or a type that events contain. Values includes empty
+// strings, but not the members of a oneof that are not set.
 func Values(message proto.Message) iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		if reflected := message.ProtoReflect(); reflected.IsValid() {
@@ -69,7 +70,7 @@ func Values(message proto.Message) iter.Seq[Value] {
 	}
 }
 
-// step is a field that Values yields or enters.
+// step is a field that Values either yields or descends into.
 type step struct {
 	field   protoreflect.FieldDescriptor
 	content boardlogv1.Content
@@ -79,7 +80,7 @@ type step struct {
 var (
 	eventDescriptor = new(boardlogv1.Event).ProtoReflect().Descriptor()
 	timestampName   = new(timestamppb.Timestamp).ProtoReflect().Descriptor().FullName()
-	// steps saves reading the options again for every event.
+	// steps caches the fields to visit in each message type, so that the options are not read for every event.
 	steps = readSteps()
 )
 
@@ -129,8 +130,8 @@ func (s step) visit(value Value, yield func(Value) bool) bool {
 	return yield(value)
 }
 
-// FieldsUnder yields, once each, the fields of a message and of the messages that it can hold at any
-// depth. It doesn't enter a field whose content is declared.
+// FieldsUnder yields each field of a message, and of the messages nested in it at any depth, once.
+// It does not descend into a field that declares its content.
 func FieldsUnder(root protoreflect.MessageDescriptor) iter.Seq[protoreflect.FieldDescriptor] {
 	return func(yield func(protoreflect.FieldDescriptor) bool) {
 		seen := map[protoreflect.FullName]bool{root.FullName(): true}

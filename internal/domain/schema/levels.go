@@ -6,7 +6,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// FirstLevel is the format level of a board that uses nothing which the first release would mishandle.
+// FirstLevel is the lowest format level. A board at this level uses only features that the first release handles.
 const FirstLevel = 1
 
 // levelTable holds the format_level of each field that declares one.
@@ -31,7 +31,7 @@ func readLevels(event protoreflect.MessageDescriptor) levelTable {
 // NewestLevel returns the highest format level that this build handles.
 func NewestLevel() uint32 { return levels.newest }
 
-// LevelAfter returns a board's format level once events are added. It is never below the level before.
+// LevelAfter returns a board's format level after events are added. The level never decreases.
 func LevelAfter(before uint32, events []*boardlogv1.Event) uint32 {
 	level := max(before, FirstLevel)
 	for _, event := range events {

@@ -43,7 +43,7 @@ func (p pattern) matches(key string) bool {
 	return true
 }
 
-// fill returns the key that has, for each placeholder, the message's field of that name.
+// fill builds a key by replacing each placeholder with the value of the message's field of the same name.
 func (p pattern) fill(message protoreflect.Message) string {
 	parts := make([]string, len(p))
 	for i, part := range p {

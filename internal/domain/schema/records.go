@@ -1,6 +1,6 @@
-// Package schema reads the facts that the API's .proto files declare with the options of
-// options.proto: where each kind of record lives, what each field holds, what each command needs and
-// does, and which format level an event needs. Everything is read once, at start, and never changes.
+// Package schema reads the custom options (see options.proto) in the API's .proto files. They declare
+// the key of each kind of record, the content of each field, what each command needs and does, and
+// the format level that an event needs. The options are read once, at start, and never change.
 package schema
 
 import (
@@ -12,7 +12,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// Kind is a kind of record: the name of a field of Record's value. "" is a kind that this build doesn't know.
+// Kind is a kind of record: the name of a field in Record's "value" oneof. It is "" for an unknown kind.
 type Kind string
 
 type recordKind struct {
@@ -77,7 +77,7 @@ func (k Kind) HasText() bool {
 	return false
 }
 
-// Rank returns a record's place among its siblings, and whether its kind has one.
+// Rank returns a record's rank, and whether records of its kind have a rank.
 func Rank(record *boardlogv1.Record) (rank string, ranked bool) {
 	kind := kindsByName[KindOf(record)]
 	if kind.rank == nil {
