@@ -8,12 +8,12 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// valueBytes is about what one value takes once it is decoded, besides its text.
+// valueBytes is the approximate memory that one decoded value uses, not counting its text.
 const valueBytes = 128
 
-// Weigh returns about how much memory an encoded request will take. Without decoding, it refuses
-// one that nests too deeply or has too many values: two bytes can become a hundred. Whatever else
-// is wrong with it is left for the decoder to name.
+// Weigh estimates the memory that an encoded request will use, without decoding it. It refuses a
+// request that nests too deeply or has too many values, because two encoded bytes can decode to a
+// hundred. It leaves other errors for the decoder to report.
 func Weigh(encoded []byte, binary bool, schema protoreflect.MessageDescriptor) (bytes int, err error) {
 	var measured shape
 	if binary {
@@ -43,7 +43,7 @@ func (s *shape) binary(encoded []byte, schema protoreflect.MessageDescriptor, de
 		if tagSize < 0 {
 			return nil
 		}
-		if kind == protowire.StartGroupType { // Groups nest with no schema, and the API has none.
+		if kind == protowire.StartGroupType { // The API uses no groups, and they could nest without limit.
 			return refusal.New(refusal.Invalid, "the request cannot be read: field %d of %s is a group", number, schema.Name())
 		}
 		value := encoded[tagSize:]

@@ -1,5 +1,5 @@
-// Package validate checks the form of a request before anything acts on it: the rules in the
-// API's schema, and that it holds nothing which this build would ignore.
+// Package validate checks that a request is well formed before anything acts on it. A request must
+// follow the rules in the API's schema, and must contain nothing that this build would ignore.
 package validate
 
 import (
@@ -41,7 +41,8 @@ func Request(request proto.Message) error {
 	return refused
 }
 
-// explain says in words what the schema says with a pattern. Only ids have one.
+// explain returns the message for a violation. Only ids have a pattern rule, so a pattern
+// violation is explained by describing a valid id.
 func explain(violation *protovalidate.Violation) string {
 	const form = `an id is 1 to 64 ASCII letters, digits, "_" and "-"`
 	switch {
@@ -53,7 +54,7 @@ func explain(violation *protovalidate.Violation) string {
 	return fmt.Sprintf("%.80q is not an id; %s", violation.FieldValue.String(), form)
 }
 
-// jsonPath spells a path of fields as callers write them in JSON.
+// jsonPath converts a field path from snake_case to the camelCase that callers use in JSON.
 func jsonPath(path string) string {
 	spelled := make([]byte, 0, len(path))
 	for i := 0; i < len(path); i++ {
@@ -67,8 +68,8 @@ func jsonPath(path string) string {
 	return string(spelled)
 }
 
-// checkKnown finds what the binary format lets through and JSON doesn't: unknown fields, and
-// times that no calendar has.
+// checkKnown refuses unknown fields and invalid timestamps. The JSON decoder rejects both, but the
+// binary decoder accepts them.
 func checkKnown(message protoreflect.Message) (refused *refusal.Error) {
 	if unknown := message.GetUnknown(); len(unknown) > 0 {
 		number, _, _ := protowire.ConsumeTag(unknown)
