@@ -23,18 +23,18 @@ const (
 	noteFuture   = "Events dated in the future got the time of the import."
 )
 
-// Adoption is how an export becomes a board of this server.
+// Adoption holds the options for importing an export as a board of this server.
 type Adoption struct {
 	importfile.Target
 	// KeepUsers keeps user ids and members. Only an operator may ask for that.
 	KeepUsers bool
 }
 
-// Adopt checks the export's history, and after it a board.imported that puts the board in the
-// target's workspace with the caller as an admin.
+// Adopt checks the export's history and adds a final board.imported event. That event puts the
+// board in the target's workspace and makes the caller an admin.
 //
-// Links between the halves of a move stay: the other half doesn't link back to this board, so the
-// rules refuse to undo it.
+// The events of a move between boards keep their link to the other board. That board's event does
+// not link back to the new board, so the domain model refuses to undo the move.
 func (e *Export) Adopt(ctx context.Context, adoption Adoption) (*importfile.Checked, error) {
 	var notes importfile.Notes
 	people, standIns := e.adoptPeople(adoption, &notes)
@@ -78,7 +78,7 @@ func (e *Export) adopted(adoption Adoption, standIns map[string]string, notes *i
 				return
 			}
 			replaceUsers(event, func(userID string) string { return cmp.Or(standIns[userID], userID) })
-			// Time never goes backward, so one such event would date everything that follows the import.
+			// Event times never go backward, so one event in the future would give its time to all later events.
 			if event.GetTime().AsTime().After(adoption.Now) {
 				notes.Add(noteFuture, 1, event.GetTime().AsTime().Format(time.RFC3339))
 				event.Time = timestamppb.New(adoption.Now)
@@ -93,8 +93,8 @@ func (e *Export) adopted(adoption Adoption, standIns map[string]string, notes *i
 	}
 }
 
-// adoptPeople returns the names of everyone but the caller, by the id that they will have, and the
-// new id of each who gets one.
+// adoptPeople returns two maps that cover everyone except the caller. people maps each user's id after the
+// import to their name. standIns maps each replaced id to the id of the imported user who replaces it.
 func (e *Export) adoptPeople(adoption Adoption, notes *importfile.Notes) (people, standIns map[string]string) {
 	people, standIns = map[string]string{}, map[string]string{}
 	for _, userID := range e.UserIDs {

@@ -122,7 +122,7 @@ func (s sheet) row(list *boardlogv1.List, cardID string, card *boardlogv1.Card) 
 
 func (s sheet) person(userID string) string { return cmp.Or(s.names[userID], userID) }
 
-// fieldCell is empty for a value that is left from a deleted field or option.
+// fieldCell formats a custom field value. A value left over from a deleted field or option is not shown.
 func (s sheet) fieldCell(field *boardlogv1.Field, value *boardlogv1.FieldValue) string {
 	switch field.GetType() {
 	case boardlogv1.FieldType_FIELD_TYPE_TEXT:
@@ -152,8 +152,8 @@ func (s sheet) timeCell(at *timestamppb.Timestamp) string {
 	return at.AsTime().In(s.zone).Format(time.RFC3339)
 }
 
-// textCell puts an apostrophe before text that a spreadsheet could take for a formula, once it
-// has skipped what it doesn't show. Some take the full-width signs too.
+// textCell puts an apostrophe before text that a spreadsheet could treat as a formula. It looks past leading spaces
+// and invisible characters, as spreadsheets do. Some spreadsheets also accept full-width signs in a formula.
 func textCell(text string) string {
 	shown := strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
 	if strings.IndexAny(shown, "=+-@＝＋－＠") == 0 || strings.IndexAny(text, "\t\r\n") == 0 {

@@ -26,7 +26,7 @@ var userIDPattern = regexp.MustCompile("^" + board.UserIDPrefix + "[A-Za-z0-9_-]
 type Export struct {
 	// Digest identifies the content, whatever its spacing and encoding.
 	Digest string
-	// UserIDs are the users that the events name, and People the names that the file has for them.
+	// UserIDs lists the users that the events mention. People maps their ids to the names in the file.
 	UserIDs []string
 	People  map[string]string
 
@@ -34,9 +34,8 @@ type Export struct {
 	count  uint64
 }
 
-// ReadJSON reads an export that is not compressed, holding one event at a time and the rest in a
-// spool. It refuses a field that this build doesn't know, since such a field could hold content,
-// name a user or grant access.
+// ReadJSON reads an uncompressed export. It decodes one event at a time, and keeps the events compressed in memory. It
+// refuses a field that this build doesn't know, since such a field could hold content, name a user or grant access.
 func ReadJSON(file io.Reader) (*Export, error) {
 	events, err := newSpool()
 	if err != nil {
@@ -71,7 +70,7 @@ func ReadJSON(file io.Reader) (*Export, error) {
 	return export, err
 }
 
-// reader takes an export's members in any order.
+// reader reads the members of an export's top-level JSON object, in any order.
 type reader struct {
 	stream *importfile.Stream
 	spool  *spool
@@ -79,8 +78,8 @@ type reader struct {
 	version     int
 	statedCount uint64
 	people      map[string]string
-	// unreadable is the first fault outside the events. It is reported last, since the rest of the
-	// file may show that this is a newer version, or no export at all.
+	// unreadable is the first error outside the events. It is reported only at the end, because the
+	// rest of the file may show a better cause: the file has a newer version, or is not an export.
 	unreadable error
 
 	count uint64
@@ -118,7 +117,7 @@ func (r *reader) member(key string) error {
 }
 
 func (r *reader) event(encoded json.RawMessage) (bytes int, err error) {
-	// JSON takes up to six bytes for one. Checking first bounds what a single event can allocate.
+	// An event's JSON is at most six times its protobuf size. Checking before decoding limits the memory used.
 	const mostJSONPerByte = 6
 	if err := limits.RequestEventBytes.Check(len(encoded) / mostJSONPerByte); err != nil {
 		return 0, err
@@ -131,7 +130,7 @@ func (r *reader) event(encoded json.RawMessage) (bytes int, err error) {
 	if event.GetSeq() != r.count {
 		return 0, damaged("it has event %d in place of %d", event.GetSeq(), r.count)
 	}
-	event.Tag = "" // The new board has its own.
+	event.Tag = "" // The new board gets new tags.
 	if err := limits.RequestEventBytes.Check(proto.Size(event)); err != nil {
 		return 0, err
 	}

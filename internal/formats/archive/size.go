@@ -6,14 +6,14 @@ import (
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 )
 
-// Size is what a history counts toward the limits of an import. The writer and the reader of an
-// export both count with it, so they agree on whether a file is too large.
+// Size measures a history against the import limits. The export writer and reader both use it, so
+// they agree on whether a file is too large.
 type Size struct {
 	eventBytes int
 	users      map[string]bool
 }
 
-// add returns the event's bytes.
+// add counts an event and returns its size in bytes.
 func (s *Size) add(event *boardlogv1.Event) int {
 	if s.users == nil {
 		s.users = map[string]bool{}

@@ -12,14 +12,14 @@ import (
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 )
 
-// spool keeps events compressed in memory, to be read more than once. A long history mostly repeats
-// itself, so this takes little room, and it leaves no text on a disk for erasure to miss.
+// spool keeps events compressed in memory, so that they can be read more than once. A long history compresses well,
+// so this uses little memory. A temporary file could leave text on disk that a redaction or purge would miss.
 type spool struct {
 	compressor importfile.Compressor
 	pieces     pieces
 }
 
-// pieces grows without copying what it already holds.
+// pieces is a buffer that grows without copying the data that it already holds.
 type pieces [][]byte
 
 func (p *pieces) Write(data []byte) (int, error) {
@@ -39,7 +39,7 @@ func (s *spool) add(event *boardlogv1.Event) error {
 	return err
 }
 
-// finish returns the events that were added. Each pass gets copies of its own.
+// finish returns the events that were added. Each iteration decodes new copies of them.
 func (s *spool) finish() (importfile.History, error) {
 	err := s.compressor.Close()
 	return s.pieces.events, err

@@ -5,8 +5,8 @@ import (
 	"io"
 )
 
-// WriteTable writes rows as CSV that is safe to open in a spreadsheet. Every cell is taken for text
-// from users, so none may be a negative number.
+// WriteTable writes rows as CSV that is safe to open in a spreadsheet. Every cell is escaped as
+// user text, so do not pass negative numbers: they would get an apostrophe.
 func WriteTable(w io.Writer, rows [][]string) error {
 	if _, err := io.WriteString(w, byteOrderMark); err != nil {
 		return err

@@ -13,8 +13,8 @@ func collectUsers(event *boardlogv1.Event, users map[string]bool) {
 	})
 }
 
-// replaceUsers calls replace for every mention of a user in an event. It writes to the event only
-// where the answer differs, so it can also list the users of an event that others are reading.
+// replaceUsers replaces each user id in an event with the result of replace. It writes only the ids that
+// change, so with a replace that changes nothing it is safe on an event that other goroutines are reading.
 func replaceUsers(event *boardlogv1.Event, replace func(userID string) string) {
 	for value := range schema.Values(event) {
 		var replaced string

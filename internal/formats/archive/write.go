@@ -1,8 +1,8 @@
-// Package archive writes a board to files that leave the server, and reads one of them back.
+// Package archive exports a board as JSON or CSV, and reads the JSON export back.
 //
-// The JSON export holds every event, and an import of it gives the same history. Neither side
-// drops a field that it doesn't know: both refuse, and name the cause. The CSV holds the cards, and
-// none of its cells is a formula.
+// The JSON export holds every event, and importing it gives the same history. The writer and the
+// reader never drop an unknown field: both fail with an error that names the cause. The CSV holds
+// the cards, and none of its cells is a formula.
 package archive
 
 import (
@@ -25,24 +25,24 @@ import (
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 )
 
-// version rises only if a reader of the one before would misread the file.
+// version is the export format's version. Raise it only if a reader of the previous version would misread the file.
 const version = 1
 
 // Names looks up users' names by id. It may leave out ids that have none.
 type Names func(userIDs []string) (map[string]string, error)
 
-// namesPerLookup is the most ids that a Names is asked for at once.
+// namesPerLookup is the most ids passed to one call of a Names function.
 const namesPerLookup = 200
 
-// WriteJSON writes a board's history, from its first event, as it comes. It holds one event at a
-// time, and writes the same bytes for the same history and names. After an error, what has been
-// written is not valid JSON, so it cannot pass for a whole export.
+// WriteJSON streams a board's history, from its first event, holding one event in memory at a
+// time. The same history and names always give the same bytes. After an error the output is not
+// valid JSON, so it cannot be mistaken for a complete export.
 func WriteJSON(w io.Writer, boardID string, events iter.Seq2[*boardlogv1.Event, error], names Names) error {
 	return new(Size).WriteJSON(w, boardID, events, names)
 }
 
-// WriteJSON is the function WriteJSON, and counts what it writes. A history that is too large to
-// import is still written whole.
+// WriteJSON works like the package's WriteJSON function, and also counts the events in s. A
+// history that is too large to import is still written in full.
 func (s *Size) WriteJSON(w io.Writer, boardID string, events iter.Seq2[*boardlogv1.Event, error], names Names) error {
 	out := bufio.NewWriter(w)
 	quotedID, err := json.Marshal(boardID)
@@ -96,12 +96,12 @@ func appendEvent(line *bytes.Buffer, event *boardlogv1.Event) error {
 	if err != nil {
 		return fmt.Errorf("event %d: %w", event.GetSeq(), err)
 	}
-	// protojson varies its spacing from build to build.
+	// Compact the output, because protojson varies its spacing from build to build.
 	return json.Compact(line, encoded)
 }
 
 func hasUnknownFields(message proto.Message) (found bool) {
-	_ = protorange.Range(message.ProtoReflect(), func(path protopath.Values) error { // Terminate is not returned.
+	_ = protorange.Range(message.ProtoReflect(), func(path protopath.Values) error { // Range returns nil on Terminate.
 		if inner, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok && len(inner.GetUnknown()) > 0 {
 			found = true
 			return protorange.Terminate
