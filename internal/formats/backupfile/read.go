@@ -17,20 +17,20 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// maxEntryBytes is twice the largest commit. It bounds what a damaged length can allocate.
+// maxEntryBytes is twice the size of the largest commit. It limits the memory that a corrupt length can allocate.
 const maxEntryBytes = 8 << 20
 
 var (
-	// ErrDamaged means that a file is not as it was written.
+	// ErrDamaged means that a file was changed or cut short after it was written.
 	ErrDamaged = errors.New("the backup is damaged or cut short")
 	// ErrNotBackup means that a file doesn't begin as a backup does.
 	ErrNotBackup = errors.New("this is not a file that `boardlog backup` wrote; if it was compressed or encrypted since, undo that first")
-	// ErrTooNew means that a file is sound, as far as this build can tell, but needs a newer one.
+	// ErrTooNew means that a file shows no damage, but needs a newer build to read it.
 	ErrTooNew = errors.New("the backup was made by a newer boardlog; use that one")
 )
 
-// Read gives each entry of a file to take, and stops at its first error. Entries can be trusted
-// only once Read has returned nil, since the checksum comes last.
+// Read calls take for each entry of a backup file, and stops at the first error. The entries can
+// be trusted only after Read has returned nil, because the checksum is at the end of the file.
 func Read(from io.Reader, take func(*stored.BackupEntry) error) error {
 	source := &summed{from: bufio.NewReaderSize(from, pieceBytes), sum: sha256.New()}
 	err := read(source, take)
@@ -90,11 +90,11 @@ func readVersion(content *bufio.Reader) error {
 	return nil
 }
 
-// summed gives out all but the last bytes of a file, which are the checksum, and sums what it gives.
+// summed is a reader that returns a file without its trailing checksum, and hashes the bytes that it returns.
 type summed struct {
 	from *bufio.Reader
 	sum  hash.Hash
-	// failure is an error of the reader below, which says nothing about the file.
+	// failure is an error from the underlying reader. It does not mean that the file is damaged.
 	failure error
 }
 
@@ -112,7 +112,7 @@ func (s *summed) Read(into []byte) (int, error) {
 	return s.from.Discard(n)
 }
 
-// matches reports whether all that is left is the checksum of what was given out.
+// matches reports whether the unread bytes are exactly the checksum of the bytes returned so far.
 func (s *summed) matches() bool {
 	rest, _ := s.from.Peek(sha256.Size + 1)
 	return bytes.Equal(rest, s.sum.Sum(nil))

@@ -1,10 +1,10 @@
-// Package backupfile reads and writes backup files, one entry at a time. A file is
+// Package backupfile reads and writes backup files, one entry at a time. A file consists of:
 //
 //	the line "boardlog backup 1"
 //	one gzip member that holds stored.BackupEntry messages, each after its length as a varint
 //	the 32 bytes of the SHA-256 of all the above
 //
-// so one that is cut or changed anywhere is refused. Every later build must read this version.
+// A file that is cut short or changed anywhere is refused. Every later build must be able to read this version.
 package backupfile
 
 import (
@@ -27,7 +27,7 @@ const (
 	pieceBytes = 256 << 10
 )
 
-// Writer writes a file, which is whole once Finish has returned.
+// Writer writes a backup file. The file is complete only after Finish has succeeded.
 type Writer struct {
 	out     *bufio.Writer
 	sum     hash.Hash
