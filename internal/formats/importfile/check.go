@@ -35,7 +35,8 @@ func (c *Checker) Add(event *boardlogv1.Event) error {
 	return nil
 }
 
-// Finish returns the report. history yields the events that were added, and people are names by user id.
+// Finish returns the checked history and its report. history must yield the events that were
+// passed to Add. people maps user ids to names.
 func (c *Checker) Finish(history History, people map[string]string, notes Notes) (*Checked, error) {
 	if err := PeopleLimit.Check(len(people)); err != nil {
 		return nil, err

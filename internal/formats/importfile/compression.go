@@ -15,7 +15,7 @@ import (
 // Compression is a way in which an export may be compressed.
 type Compression string
 
-// The compressions, by the names that users give.
+// The supported compressions. The values are the names that users type.
 const (
 	Plain Compression = "none"
 	Gzip  Compression = "gzip"
@@ -23,13 +23,13 @@ const (
 )
 
 const (
-	// zstdWindow holds the largest event, so that text which the next event repeats costs nothing.
+	// zstdWindow is larger than any event, so text that repeats from the previous event compresses to almost nothing.
 	zstdWindow = 4 << 20
-	// maxZstdWindow is the most memory that a file may ask for. The zstd program has the same limit.
+	// maxZstdWindow limits the memory that decompressing a file may need. The zstd program has the same limit.
 	maxZstdWindow = 128 << 20
 )
 
-// CompressionOf tells how a file is compressed, without using up any of it.
+// CompressionOf detects how a file is compressed, without consuming any bytes.
 func CompressionOf(file *bufio.Reader) (Compression, error) {
 	start, err := file.Peek(4)
 	switch {
@@ -66,8 +66,8 @@ type uncompressed struct{ io.Writer }
 func (uncompressed) Flush() error { return nil }
 func (uncompressed) Close() error { return nil }
 
-// Decompress returns the content of a file that is plain, or compressed in either way. Damage gives
-// a refusal, and a failure to read the file is passed on as it is. It starts no goroutine.
+// Decompress returns the content of a plain, gzip or zstd file. Corrupt data causes a refusal, and
+// an error from reading file is returned unchanged. Decompress starts no goroutine.
 func Decompress(file io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReader(file)
 	compression, err := CompressionOf(buffered)
@@ -108,10 +108,11 @@ func (d *decompressing) explain(err error) error {
 	return refusal.New(refusal.Invalid, "the file cannot be decompressed (%s); export the board again", err)
 }
 
-// compressedSource remembers why it failed, and refuses a file that goes on without giving content.
+// compressedSource reads the compressed bytes and remembers any read error. It refuses a file if
+// too many bytes in a row decompress to nothing.
 type compressedSource struct {
 	from io.Reader
-	// idle counts the bytes read since any content came out.
+	// idle counts the bytes read since the decompressor last produced output.
 	idle int
 	err  error
 }

@@ -6,15 +6,15 @@ import (
 	"hash"
 )
 
-// Digest identifies the content of a text from Open. Spacing and line ends don't change it.
+// Digest returns a hash of the JSON text that Kind.Open returned. Spacing and line ends don't change the hash.
 func Digest(text []byte) string {
 	digest := newDigester()
 	digest.add(text)
 	return digest.sum()
 }
 
-// digester hashes what json.Compact would make of a text that comes in pieces. A repeated import
-// is recognised by this hash, so it must never change.
+// digester hashes JSON text incrementally, ignoring the whitespace that json.Compact would remove.
+// A repeated import is recognised by this hash, so the algorithm must never change.
 type digester struct {
 	hash              hash.Hash
 	inString, escaped bool

@@ -6,8 +6,8 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// History yields a new board's events from the first, and ends after an error. It can be read any
-// number of times, so a long one need never be in memory whole.
+// History yields a new board's events from the first, and stops after an error. It can be iterated
+// more than once, so a long history never has to be in memory all at once.
 type History = iter.Seq2[*boardlogv1.Event, error]
 
 // HistoryOf returns the History of events that are in memory.

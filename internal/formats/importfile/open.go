@@ -1,6 +1,6 @@
-// Package importfile holds what the readers of import files share: telling what a file is, where
-// its board goes, and the report. A file that a reader cannot take gets a refusal that names the
-// cause and the next step. It opens no file or connection.
+// Package importfile holds the code that the readers of import files share: detecting the kind of
+// file, the import's target, and its report. An unusable file causes a refusal that names the
+// cause and the next step. The package opens no file or connection.
 package importfile
 
 import (
@@ -26,7 +26,7 @@ type Kind struct {
 	name, howToGet, howToImport string
 }
 
-// The kinds.
+// The kinds of file that can be imported.
 var (
 	Trello = Kind{
 		name:        "a Trello board export",
@@ -40,12 +40,12 @@ var (
 	}
 )
 
-// Refuse returns the refusal of a file that is not of this kind. The cause completes "the file".
+// Refuse returns the refusal for a file that is not of this kind. In the message, cause follows the words "the file".
 func (k Kind) Refuse(cause string, args ...any) error {
 	return refusal.New(refusal.Invalid, "this is not %s: the file %s; %s", k.name, fmt.Sprintf(cause, args...), k.howToGet)
 }
 
-// Open returns a file of this kind as valid JSON in UTF-8.
+// Open checks that file is of this kind, and returns its content as valid JSON in UTF-8.
 func (k Kind) Open(file []byte) ([]byte, error) {
 	if err := limits.ImportBytes.Check(len(file)); err != nil {
 		return nil, err
@@ -87,7 +87,8 @@ func (k Kind) require(top outline) error {
 	return nil
 }
 
-// outline is the keys that tell exports apart. Wekan's has lists and cards too.
+// outline holds the top-level keys that identify the kind of export. WekanFormat is needed because
+// a Wekan export has "lists" and "cards", as a Trello export does.
 type outline struct {
 	Format      any     `json:"format"`
 	Lists       present `json:"lists"`
@@ -110,7 +111,7 @@ func (o *outline) note(key string) {
 	}
 }
 
-// present is true if its key is there, whatever the value.
+// present decodes to true if its JSON key exists, whatever the value.
 type present bool
 
 func (p *present) UnmarshalJSON([]byte) error {
@@ -118,7 +119,7 @@ func (p *present) UnmarshalJSON([]byte) error {
 	return nil
 }
 
-// Causes that complete "the file".
+// Causes for Kind.Refuse. Each follows the words "the file".
 const (
 	notOneObject = "is JSON, but not one object"
 	cutOff       = "is cut off after %d bytes, as by a download that did not finish"

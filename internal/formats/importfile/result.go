@@ -13,13 +13,13 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// Target is who imports a board, when, and where to.
+// Target says who imports a board, when, and into which workspace.
 type Target struct {
 	CallerID    string
 	WorkspaceID string
-	// TimeZone is a valid IANA name, or empty for the file's own or UTC.
+	// TimeZone is a valid IANA name. If it is empty, the board gets the file's time zone, or else UTC.
 	TimeZone string
-	// RequestID goes on the last event, board.imported.
+	// RequestID is the request id of the last event, board.imported.
 	RequestID string
 	Now       time.Time
 }
@@ -67,13 +67,14 @@ func (t Target) Admin() *boardlogv1.Record {
 	return &boardlogv1.Record{Key: api.MemberKey(t.CallerID), Value: &boardlogv1.Record_Member{Member: member}}
 }
 
-// StandIn returns the id of the imported user who stands for a person of a file. A caller's imports
-// share it, and nobody else's do, so no file can add to what another importer's people said.
+// StandIn returns the id of the imported user that represents a person in a file. The id is the
+// same in all of one caller's imports, and differs between callers. So a file cannot attribute
+// content to a user that someone else imported.
 func (t Target) StandIn(idInFile, name string) string {
 	return board.UserIDPrefix + ids.Derived("imported user", t.CallerID, idInFile, name)
 }
 
-// PersonName returns the first of names that is not blank, cut to what a user's name may be.
+// PersonName returns the first of names that is not blank, truncated to the maximum length of a user's name.
 func PersonName(names ...string) string {
 	const maxCharacters = 256
 	for _, name := range names {
@@ -96,10 +97,11 @@ func Cut(text string, characters int) string {
 	return text
 }
 
-// Notes is what an import left out or changed. Messages are constants, which bounds their number.
+// Notes lists what an import left out or changed. There is one note per message, and the messages
+// are constants, so the list stays short.
 type Notes []*boardlogv1.ImportNote
 
-// Add counts things under a message. The example names one of them, and may be empty.
+// Add adds count to the note with the given message. example names one affected item, and may be empty.
 func (n *Notes) Add(message string, count int, example string) {
 	const maxExamples, exampleCharacters = 5, 100
 	if count <= 0 {

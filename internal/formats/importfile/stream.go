@@ -15,10 +15,10 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// Stream reads one of boardlog's own exports a value at a time, and refuses what Open refuses.
+// Stream reads a boardlog export one JSON value at a time. It refuses the same malformed files as Kind.Open.
 //
-// It reads at most limits.ExportSpareBytes beyond what the events so far account for. That bounds
-// its memory, and ends a decompression bomb early, however well an honest export compresses.
+// It reads at most limits.ExportJSONPerByte bytes for each byte of the events so far, plus limits.ExportSpareBytes.
+// This limits memory use and stops a decompression bomb early, without refusing a valid export that compresses well.
 type Stream struct {
 	decoder *json.Decoder
 	text    *meteredText
@@ -35,8 +35,8 @@ func NewStream(file io.Reader) *Stream {
 	return &Stream{decoder: json.NewDecoder(text), text: text}
 }
 
-// Members reads the file to its end. It gives the key of each member but "format" to read, which
-// must take the value with Value or Elements.
+// Members reads the file's top-level object to its end. It calls read with each key except
+// "format". read must consume the key's value by calling Value or Elements.
 func (s *Stream) Members(read func(key string) error) error {
 	first, err := s.decoder.Token()
 	if first != json.Delim('{') {
@@ -87,8 +87,8 @@ func (s *Stream) Value() (json.RawMessage, error) {
 	return s.value, nil
 }
 
-// Elements gives each element of the next value, an array, to read. That returns the bytes of the
-// event that it found there.
+// Elements calls read for each element of the next value, which must be an array. read returns the
+// size of the event that it decoded, which increases how much more of the file may be read.
 func (s *Stream) Elements(read func(json.RawMessage) (eventBytes int, err error)) error {
 	first, err := s.decoder.Token()
 	if err != nil {
@@ -116,7 +116,7 @@ func (s *Stream) Elements(read func(json.RawMessage) (eventBytes int, err error)
 	return nil
 }
 
-// Digest is what the function Digest gives for the file. Call it after Members.
+// Digest returns the same hash as the package's Digest function would for the file. Call it after Members.
 func (s *Stream) Digest() string { return s.text.digest.sum() }
 
 func (s *Stream) notAnObject(err error) error {
@@ -148,7 +148,8 @@ func (s *Stream) explain(err error) error {
 	return Own.Refuse("has broken JSON in what starts on line %d, at byte %d (%s)", line, offset, err)
 }
 
-// pastAllowance names the kind of file first, since a large file of another kind ends here too.
+// pastAllowance returns the refusal for exceeding the read limit. A large file of another kind
+// also exceeds that limit, so the message first says if the file is not a boardlog export.
 func (s *Stream) pastAllowance() error {
 	err := limits.ExportSpareBytes.Passed()
 	if refused, ok := errors.AsType[*refusal.Error](err); ok && s.top.Format != OwnFormat {
@@ -159,7 +160,7 @@ func (s *Stream) pastAllowance() error {
 
 var errPastAllowance = errors.New("past the allowance")
 
-// meteredText is a file in UTF-8, which it counts and hashes as it is read.
+// meteredText reads a UTF-8 file up to a byte limit, and counts and hashes the bytes that it reads.
 type meteredText struct {
 	from           io.Reader
 	bytes, allowed int64
@@ -171,7 +172,8 @@ type meteredText struct {
 	err error
 }
 
-// Read fills its buffer, since the decoder scans a run of spaces again after every read.
+// Read fills the buffer as far as it can. Short reads would be slow, because the JSON decoder
+// scans a run of spaces again after every read.
 func (t *meteredText) Read(into []byte) (int, error) {
 	if t.err == nil && t.bytes >= t.allowed {
 		t.err = errPastAllowance

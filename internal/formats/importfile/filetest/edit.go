@@ -1,5 +1,5 @@
-// Package filetest helps to fuzz the readers of import files. Changing bytes at random seldom
-// leaves valid JSON, so it changes whole values, which reach the code behind the parser.
+// Package filetest helps to fuzz the readers of import files. Random byte changes seldom leave valid JSON, so
+// this package replaces whole JSON values. The input then gets past the parser and tests the code behind it.
 package filetest
 
 import (
@@ -11,7 +11,7 @@ import (
 
 var token = regexp.MustCompile(`"(?:[^"\\]|\\.)*"\s*:?|-?[0-9][0-9.eE+-]*|true|false|null`)
 
-// Sample is a JSON text, cut so that every other piece is a value with nothing in it.
+// Sample is a JSON text split into pieces. Each piece at an odd index is a string, number, boolean or null value.
 type Sample []string
 
 // Cut returns a JSON text as a Sample.
@@ -25,8 +25,8 @@ func Cut(text string) (sample Sample) {
 	return append(sample, text[from:])
 }
 
-// Edited returns the text with one value replaced for each four bytes of edits. The first two say
-// which. The others choose what takes its place: another of the values, or else the one given.
+// Edited returns the text with one value replaced for every four bytes of edits. The first two bytes select the
+// value to replace. The last two select the replacement: another value of the sample, or the value argument.
 func (s Sample) Edited(edits []byte, value string) string {
 	if !json.Valid([]byte(value)) {
 		quoted, _ := json.Marshal(value) // Any string can be encoded.

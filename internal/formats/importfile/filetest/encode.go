@@ -9,8 +9,8 @@ import (
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 )
 
-// MustEncode fails the test unless all of an import can be sent as JSON, which is the stricter
-// format: an event that could not would break every replay of its board.
+// MustEncode fails the test unless the whole import result can be encoded as JSON, which is stricter
+// than binary protobuf. An event that cannot be encoded would break every replay of its board.
 func MustEncode(t *testing.T, result *importfile.Result) {
 	t.Helper()
 	_, eventsErr := protojson.Marshal(&boardlogv1.ReplayResponse{Events: result.Events})
