@@ -12,16 +12,16 @@ import (
 type dated struct {
 	*action
 	at time.Time
-	// used is true once the action has become an event or has a note of its own.
+	// used is true once the action has become an event, or has been reported in an import note.
 	used bool
 }
 
-// actionIndex is the file's actions, oldest first.
+// actionIndex holds the file's actions, oldest first.
 type actionIndex struct {
 	all []*dated
-	// byCard and byList hold the actions on a card, and those on a list itself.
+	// byCard holds each card's actions. byList holds each list's actions that involve no card.
 	byCard, byList map[string][]*dated
-	// latest holds the last action of a type on a checklist, an item, a field or an attachment.
+	// latest holds the last action of each type for each checklist, item, field and attachment.
 	latest map[topic]*dated
 }
 
@@ -47,7 +47,7 @@ func (c *conversion) indexActions() {
 	c.actions = index
 }
 
-// use marks an action as having become an event, and returns its moment.
+// use marks an action as converted to an event, and returns its time and author.
 func (c *conversion) use(action *dated) moment {
 	action.used = true
 	authorID := action.IDMemberCreator
@@ -57,7 +57,8 @@ func (c *conversion) use(action *dated) moment {
 	return moment{action.at, c.user(authorID)}
 }
 
-// made returns the moment of the action that made something, or else the time in its id.
+// made returns the time and author of the action that created something. If action is nil, it
+// returns the time that is encoded in trelloID, with no author.
 func (c *conversion) made(action *dated, trelloID string) moment {
 	if action == nil {
 		return moment{at: c.timeInID(trelloID)}

@@ -51,7 +51,8 @@ func (c *conversion) planLists() {
 	}
 }
 
-// listOf returns the list that a card ends in. If the file lacks it, that is one made for the purpose.
+// listOf returns a card's final list. If that list is not in the file, it returns the "Recovered
+// cards" list, which it creates on first use.
 func (c *conversion) listOf(source *card) *shared {
 	if found := c.lists[source.IDList]; found != nil {
 		return found
@@ -84,7 +85,7 @@ func (c *conversion) planLabels() {
 	if c.file.Labels != nil {
 		return
 	}
-	// An old export names its labels by colour, whether or not a card has them.
+	// An old export has only a map from colour to label name. Add its named labels, even those that no card uses.
 	for _, color := range slices.Sorted(maps.Keys(c.file.LabelNames)) {
 		if source := (label{Name: c.file.LabelNames[color], Color: color}); source.Name != "" && c.findLabel(source) == nil {
 			c.addLabel(source)

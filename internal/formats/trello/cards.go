@@ -11,14 +11,15 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/limits"
 )
 
-// placed is a card of the file, its id here, and the time from which it is on the board.
+// placed is a card from the file, with its boardlog id and the time at which it arrived on the board.
 type placed struct {
 	source *card
 	id     string
 	since  time.Time
 }
 
-// planCards ranks all cards together, so that one keeps its rank through every list and ties with none.
+// planCards plans the events of all cards. It ranks the cards of all lists together, so a card can
+// keep one rank as it moves between lists, and never has the same rank as another card.
 func (c *conversion) planCards() {
 	checklists := c.checklistsByCard()
 	for i, rank := range ranked(c.file.Cards, func(card *card) number { return card.Pos }) {
@@ -75,8 +76,8 @@ func (c *conversion) planCard(source *card, key, rank string) placed {
 	return placed{source, api.IDOf(key), arrived.at}
 }
 
-// planMoves plans a card's moves between lists, and returns the list that it starts in. Where the
-// actions don't join up or don't end in the card's list, a move with no author closes the gap.
+// planMoves plans a card's moves between lists, and returns the card's first list. If the file
+// lacks a move, so that the card would be in the wrong list, planMoves adds a move with no author.
 func (c *conversion) planMoves(source *card, key string, since time.Time) (firstListID string) {
 	var start, current *shared
 	moveTo := func(next *shared, when moment, bridged bool) {

@@ -100,7 +100,7 @@ func (c *conversion) checklistsByCard() map[string][]checklist {
 }
 
 func (c *conversion) planChecklists(on placed, checklists []checklist) {
-	// Some exports have a card's checklists on the card, instead or as well.
+	// Some exports nest checklists in their card, instead of or in addition to the board's array.
 	if checklists == nil {
 		checklists = on.source.Checklists
 	}

@@ -18,7 +18,7 @@ var fieldTypes = map[string]boardlogv1.FieldType{
 	"list":     boardlogv1.FieldType_FIELD_TYPE_CHOICE,
 }
 
-// field is a custom field, with the ids of its options by Trello's.
+// field is a custom field. options maps Trello's option ids to boardlog's.
 type field struct {
 	shared
 	fieldType boardlogv1.FieldType
@@ -85,7 +85,7 @@ func (c *conversion) planFieldValues(on placed) {
 	}
 }
 
-// fieldValue returns nil if the item doesn't fit the definition, or there is none.
+// fieldValue converts a Trello custom field value. It returns nil if definition is nil or the value doesn't fit it.
 func (c *conversion) fieldValue(definition *field, item customFieldItem) *boardlogv1.FieldValue {
 	if definition == nil {
 		return nil

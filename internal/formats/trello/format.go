@@ -14,8 +14,8 @@ import (
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 )
 
-// The parts of an export that are read. Any key may be absent or null. A card's "email" is a
-// secret, and has no field here.
+// The parts of an export that the import reads. Any key may be absent or null. A card's "email" is
+// a secret, so it is deliberately not read.
 type (
 	export struct {
 		ID, Name, Desc  string
@@ -93,14 +93,14 @@ type (
 		Card, List, ListBefore, ListAfter  reference
 		Checklist, CustomField, Attachment reference
 		CheckItem                          struct{ ID, State string }
-		// Old holds what an update replaced, by key.
+		// Old holds the values from before an update, by JSON key.
 		Old map[string]scalar
 	}
 	reference struct{ ID, Name string }
 )
 
-// scalar is a string's content, or the JSON of a number or a boolean. Anything else is empty.
-// Trello writes the same value in several of these ways.
+// scalar decodes a JSON string, number or boolean as text, because Trello uses several of these
+// types for the same value. Any other JSON value decodes to "".
 type scalar string
 
 func (s *scalar) UnmarshalJSON(value []byte) error {
@@ -120,7 +120,7 @@ func (s scalar) number() (float64, bool) {
 	return parsed, err == nil && !math.IsNaN(parsed) && !math.IsInf(parsed, 0)
 }
 
-// number is a number, quoted or not. A position may also be "top" or "bottom".
+// number decodes a JSON number, with or without quotes. It also accepts the positions "top" and "bottom".
 type number float64
 
 func (n *number) UnmarshalJSON(value []byte) error {
@@ -138,8 +138,8 @@ func (n *number) UnmarshalJSON(value []byte) error {
 
 func (n number) count() int { return int(min(max(n, 0), math.MaxInt32)) }
 
-// entriesLimit bounds memory: "{}," is three bytes in a file and hundreds once read. A real export
-// has about one entry in 400 bytes.
+// entriesLimit limits memory use: the entry "{}," is three bytes in a file, but hundreds of bytes
+// when decoded. A real export has about one entry per 400 bytes.
 var entriesLimit = limits.Limit{Name: "array entries in a Trello export", Max: 3_000_000, Reason: refusal.TooLarge}
 
 func parse(text []byte) (*export, error) {

@@ -8,11 +8,12 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/limits"
 )
 
-// An export shows how things ended, and its actions say what they replaced. So a record is
-// rewound, newest action first, to how it began. Each action becomes a change that sets what the
-// rewinding took away, and so the changes end in the export's values whatever actions are missing.
+// An export holds each record's final values, and its actions hold the values that they replaced.
+// To find a record's first version, the import "rewinds" it: it undoes the actions, newest first.
+// Each undone action becomes a change that sets the newer value again. So replaying the changes
+// always ends in the export's values, even if some actions are missing.
 
-// change is an action as an edit to the record at key.
+// change is a Trello action, converted to an edit of the record at key.
 type change struct {
 	action    *dated
 	eventType string
@@ -20,7 +21,8 @@ type change struct {
 	edit      func(*boardlogv1.Record)
 }
 
-// planChanges plans changes, given newest first, to something made at a moment.
+// planChanges adds changes, given newest first, to the timeline. No change is dated before made,
+// which is when the record was created.
 func (c *conversion) planChanges(changes []change, made moment) {
 	for _, change := range slices.Backward(changes) {
 		c.plan.add(c.use(change.action).notBefore(made.at), change.eventType, change.key, change.edit)
@@ -102,7 +104,8 @@ func (c *conversion) rewindUpdate(version *boardlogv1.Card, replaced map[string]
 	}
 }
 
-// rewindAssignee skips an action that later events contradict, as when its member has left the board.
+// rewindAssignee undoes an action that assigned or unassigned a member. It skips an action that
+// contradicts the card's later state, such as when the member has since left the board.
 func (c *conversion) rewindAssignee(version *boardlogv1.Card, action *dated, add addChange) {
 	trelloID := action.Data.IDMember
 	if trelloID == "" || len(version.GetAssigneeIds()) >= limits.CardAssignees.Max {
@@ -121,7 +124,7 @@ func (c *conversion) rewindAssignee(version *boardlogv1.Card, action *dated, add
 	}
 }
 
-// describe returns the edit that sets a description. An empty one has no record.
+// describe returns the edit that sets a card's description. Empty text removes the description record.
 func describe(text string) func(*boardlogv1.Record) {
 	return func(record *boardlogv1.Record) {
 		record.Value = nil

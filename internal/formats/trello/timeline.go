@@ -20,7 +20,7 @@ type moment struct {
 	actorID string
 }
 
-// notBefore returns the moment, put off until a time if it was earlier.
+// notBefore returns the moment with its time raised to at, if it was earlier.
 func (m moment) notBefore(at time.Time) moment {
 	if m.at.Before(at) {
 		m.at = at
@@ -28,13 +28,13 @@ func (m moment) notBefore(at time.Time) moment {
 	return m
 }
 
-// step is one event to be. Its records are made only when it is played.
+// step is a planned event. Its records are built only when timeline.play runs.
 type step struct {
 	moment
 	eventType string
 	key       string
-	// edit changes a copy of the record at key, which has no value if there is none yet.
-	// Leaving it with none removes it.
+	// edit modifies a copy of the record at key. If the record doesn't exist yet, the copy has no
+	// value. If edit leaves the copy without a value, the record is removed.
 	edit func(*boardlogv1.Record)
 	// also is a second record to put, or nil.
 	also *boardlogv1.Record
@@ -46,7 +46,7 @@ type shared struct {
 	created *step
 }
 
-// neededAt brings the creation forward to a time, if it was later, and returns the id.
+// neededAt makes sure that s is created no later than at, and returns the id of s.
 func (s *shared) neededAt(at time.Time) string {
 	if at.Before(s.created.at) {
 		s.created.at = at
@@ -54,7 +54,7 @@ func (s *shared) neededAt(at time.Time) string {
 	return s.id
 }
 
-// timeline is steps in any order, but for the board's creation, which is the first.
+// timeline holds the planned steps. The first creates the board, and the others may be in any order.
 type timeline []*step
 
 func (t *timeline) add(when moment, eventType, key string, edit func(*boardlogv1.Record)) *step {
@@ -67,8 +67,8 @@ func (t *timeline) create(when moment, eventType string, record *boardlogv1.Reco
 	return t.add(when, eventType, record.GetKey(), func(made *boardlogv1.Record) { made.Value = record.GetValue() })
 }
 
-// sort puts the steps in order of time, and those of one time in the order that they were added,
-// except that what cards share comes first. Steps of unknown time go at the start.
+// sort orders the steps by time. Among steps with the same time, steps on cards come last, and
+// otherwise the order is kept. Steps with an unknown time get the earliest time.
 func (t timeline) sort(now time.Time) {
 	start := now
 	for _, step := range t {
@@ -84,7 +84,7 @@ func (t timeline) sort(now time.Time) {
 	slices.SortStableFunc(t, func(a, b *step) int { return cmp.Or(a.at.Compare(b.at), onCard(a)-onCard(b)) })
 }
 
-// play returns the events of the steps that change something, and then the last one.
+// play turns the steps into events, and appends last. It skips steps that change nothing.
 func (t timeline) play(now time.Time, last board.ImportedEvent) ([]*boardlogv1.Event, error) {
 	t.sort(now)
 	history, records, bytes := board.NewHistory(), map[string]*boardlogv1.Record{}, 0
@@ -111,7 +111,7 @@ func (t timeline) play(now time.Time, last board.ImportedEvent) ([]*boardlogv1.E
 		if step.also != nil {
 			records[step.also.GetKey()], imported.Put = step.also, append(imported.Put, step.also)
 		}
-		// A short action can repeat a large card, so the file's size alone doesn't bound the events'.
+		// A short action can produce an event that holds a large card, so limiting the file's size is not enough.
 		bytes += proto.Size(before) + proto.Size(after) + proto.Size(records[api.CardKey(imported.CardID)])
 		if err := limits.NewBoardEventBytes.Check(bytes); err != nil {
 			return nil, err

@@ -1,9 +1,9 @@
 // Package trello turns the JSON export of a Trello board into a history of events. It does no I/O
 // and has no clock: the same file and target give the same events.
 //
-// The board ends exactly as the export shows it. Before that, things are made, moved and changed by
-// their authors at their times, as far as the file's actions and ids tell. Whatever is left out
-// has a note. People's names stay out of the events.
+// The board's final state matches the export. Earlier events have their original authors and
+// times, as far as the file's actions and ids show them. Anything that is left out is reported in
+// an import note. People's names are not stored in the events.
 package trello
 
 import (
@@ -26,12 +26,12 @@ import (
 
 const untitled = "Untitled"
 
-// dateLayouts are Trello's own, and those of scripts that rewrite an export. Each states its zone.
+// dateLayouts are the date formats of Trello, and of scripts that rewrite an export. Each includes a time zone.
 var dateLayouts = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05Z0700"}
 
 var idPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
-// conversion is one export on its way to being a history. Its maps are by Trello's ids.
+// conversion holds the state for converting one export to a history. Most of its maps are keyed by Trello id.
 type conversion struct {
 	file   *export
 	target importfile.Target
@@ -39,9 +39,9 @@ type conversion struct {
 	plan   timeline
 
 	actions actionIndex
-	// names holds everyone that the file names, and userIDs those that the events do.
+	// names holds the name of everyone in the file. userIDs holds the boardlog id of each person that events mention.
 	names, userIDs map[string]string
-	// taken holds the keys that have been given out.
+	// taken holds the record keys that are already in use.
 	taken map[string]bool
 
 	lists, labels map[string]*shared
@@ -50,7 +50,7 @@ type conversion struct {
 	fields        map[string]*field
 }
 
-// Convert returns the history of the board in a text from importfile.Trello.Open.
+// Convert returns the history of a Trello board. text must come from importfile.Trello.Open.
 func Convert(text []byte, target importfile.Target) (*importfile.Result, error) {
 	file, err := parse(text)
 	if err != nil {
@@ -102,7 +102,7 @@ func (c *conversion) learnNames() {
 	}
 }
 
-// user returns the id of the imported user who stands for one of Trello's, or "" for nobody.
+// user returns the id of the imported user that represents a Trello member, or "" if trelloID is empty.
 func (c *conversion) user(trelloID string) string {
 	if trelloID != "" && c.userIDs[trelloID] == "" {
 		c.names[trelloID] = cmp.Or(c.names[trelloID], "Unknown Trello user")
@@ -111,8 +111,8 @@ func (c *conversion) user(trelloID string) string {
 	return c.userIDs[trelloID]
 }
 
-// claim returns the key for an entry, under a prefix, unless an earlier entry has it. The key
-// keeps Trello's id wherever that is a valid one.
+// claim reserves and returns the record key for an entry of the file. It returns false if an earlier entry has
+// that key. The key is prefix followed by Trello's id, or by a derived id if Trello's is not a valid boardlog id.
 func (c *conversion) claim(prefix, trelloID, name string) (key string, ok bool) {
 	switch {
 	case trelloID == "":
@@ -130,7 +130,7 @@ func (c *conversion) claim(prefix, trelloID, name string) (key string, ok bool) 
 	return key, true
 }
 
-// name returns a name that the domain model accepts where they need one.
+// name makes a required name valid: it truncates a long name, and replaces a blank name with "Untitled".
 func (c *conversion) name(name string) string {
 	name = c.fit(name, limits.NameCharacters)
 	if strings.TrimSpace(name) == "" {
@@ -163,8 +163,8 @@ func (c *conversion) date(text string) *timestamppb.Timestamp {
 	return nil
 }
 
-// when returns the time of something that has happened: its date, or else the time in its id.
-// It is zero if neither tells.
+// when returns the time of a past action: date, or else the time encoded in trelloID, or else the
+// zero time. A date in the future becomes the time of the import.
 func (c *conversion) when(date, trelloID string) time.Time {
 	at := c.date(date)
 	switch {
@@ -177,7 +177,7 @@ func (c *conversion) when(date, trelloID string) time.Time {
 	return at.AsTime()
 }
 
-// timeInID returns when Trello made an id, or zero if it cannot be one of Trello's.
+// timeInID returns the creation time that is encoded in a Trello id, or zero if the id holds no plausible time.
 func (c *conversion) timeInID(trelloID string) time.Time {
 	const idLength, timeDigits, firstYear = 24, 8, 2010
 	if len(trelloID) != idLength {
@@ -191,7 +191,7 @@ func (c *conversion) timeInID(trelloID string) time.Time {
 	return at
 }
 
-// ranked returns the rank of each entry: by position, and among equals by the order in the file.
+// ranked returns a rank for each entry. Entries are ordered by position, and ties keep their order in the file.
 func ranked[T any](entries []T, position func(*T) number) []string {
 	order := make([]int, len(entries))
 	for i := range order {
