@@ -8,7 +8,7 @@ import (
 	"github.com/boardlog/boardlog/internal/system/fault"
 )
 
-// logHandler adds a line's trace, and tells the monitor of the panics that are logged.
+// logHandler adds the request trace's attributes to each log line, and reports logged panics to the monitor.
 type logHandler struct {
 	slog.Handler
 	monitor *Monitor

@@ -27,7 +27,7 @@ type Config struct {
 	Traces trace.TracerProvider
 	// Slow is how long a request may take without being logged.
 	Slow time.Duration
-	// Panicked is told of each panic, with the board that its work was about, if any.
+	// Panicked is called for each panic, with the id of the board that was being worked on, or "".
 	Panicked func(boardID string)
 }
 
@@ -65,14 +65,14 @@ func NewMonitor(config Config) *Monitor {
 	return m
 }
 
-// Seconds are the buckets of a histogram of times.
+// Seconds holds the bucket boundaries, in seconds, for histograms of durations.
 var Seconds = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10}
 
-// Logger returns the logger that everything in the node must use. It adds a line's trace, and
-// counts a line that has a fault.Panic as its error.
+// Logger returns the logger that everything in the node must use. It adds the request trace's
+// attributes to each line, and counts each fault.Panic that is logged.
 func (m *Monitor) Logger() *slog.Logger { return m.logger }
 
-// Begin starts the trace of a request with the given headers. Call its End.
+// Begin starts the trace of a request with the given headers. The caller must call End on the trace.
 func (m *Monitor) Begin(ctx context.Context, header http.Header) (context.Context, *RequestTrace) {
 	t := &RequestTrace{monitor: m, started: time.Now()}
 	if given := header["X-Request-Id"]; len(given) > 0 && api.ValidID(given[0]) {
@@ -86,20 +86,20 @@ func (m *Monitor) Begin(ctx context.Context, header http.Header) (context.Contex
 	return context.WithValue(ctx, traceKey{}, t), t
 }
 
-// Within starts the trace of a request that came over the connection which ctx works for.
+// Within starts the trace of a request that arrived over a long-lived connection. ctx is the connection's context.
 func Within(ctx context.Context) (context.Context, *RequestTrace) {
 	outer := TraceOf(ctx)
 	if outer == nil {
 		return ctx, nil
 	}
-	// A connection may last for days, so its requests are traces of their own.
+	// A connection may last for days, so each of its requests starts a separate trace.
 	ctx, t := outer.monitor.Begin(trace.ContextWithSpanContext(ctx, trace.SpanContext{}), nil)
 	outer.change(func() { t.user = outer.user })
 	return ctx, t
 }
 
-// Beyond starts the trace of a connection that outlives the request which ctx works for. It has
-// that request's id, and its context holds nothing else of it.
+// Beyond returns a context and trace for a connection that outlives the request that opened it.
+// ctx is that request's context. Only the request's id is carried over.
 func Beyond(ctx context.Context) context.Context {
 	opener := TraceOf(ctx)
 	if opener == nil {
@@ -110,8 +110,8 @@ func Beyond(ctx context.Context) context.Context {
 	return context.WithValue(context.Background(), traceKey{}, t)
 }
 
-// End reports on the request, as one of a bounded set of calls. Its code is the fallback unless
-// one was set. From then on, nothing may be done on its behalf.
+// End records the request's metrics, log line and span. call is a metric label, so it must come from a fixed
+// set. fallbackCode is used unless SetCode was called. After End, no more work may be done for the request.
 func (t *RequestTrace) End(ctx context.Context, call, fallbackCode string) {
 	if t == nil {
 		return
@@ -138,7 +138,7 @@ func (t *RequestTrace) End(ctx context.Context, call, fallbackCode string) {
 	t.ended.Store(true)
 }
 
-// Use must come before each use of a store. It reports a leak if ctx works for a request that has ended.
+// Use must be called before each use of NATS or MongoDB. It reports a leak if ctx belongs to a request that has ended.
 func Use(ctx context.Context, store string) {
 	if t := TraceOf(ctx); t != nil && t.ended.Load() {
 		t.monitor.leaks.Inc()

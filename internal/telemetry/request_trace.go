@@ -1,7 +1,8 @@
-// Package telemetry explains requests. A RequestTrace travels with a request's context. It puts the
-// request's id, user and board on every log line and span, and the time of each step in the answer.
+// Package telemetry provides logs, metrics and traces for requests. Each request's context carries
+// a RequestTrace. The trace adds the request's id, user and board to every log line and span, and
+// the duration of each step to the response.
 //
-// Work that no request asked for has a nil RequestTrace, on which every method does nothing.
+// Background work has a nil RequestTrace, on which the methods that record data do nothing.
 package telemetry
 
 import (
@@ -30,13 +31,13 @@ const (
 
 var stepNames = [...]string{"auth", "load", "queue", "decide", "append", "query"}
 
-// spent is when a step first began, and all the time in it.
+// spent holds when a step first began, and the total time spent in the step.
 type spent struct {
 	from time.Time
 	took time.Duration
 }
 
-// RequestTrace is what is known of one request. It is safe for concurrent use.
+// RequestTrace holds the ids and timings of one request. It is safe for concurrent use.
 type RequestTrace struct {
 	monitor *Monitor
 	started time.Time
@@ -45,7 +46,7 @@ type RequestTrace struct {
 	ended atomic.Bool
 
 	mu sync.Mutex
-	// callerID is the caller's X-Request-Id, which is also id until a write names another.
+	// callerID is the caller's X-Request-Id header. If it is given, id has the same value until SetID is called.
 	id, callerID string
 	user, board  string
 	code         string
@@ -55,21 +56,21 @@ type RequestTrace struct {
 
 type traceKey struct{}
 
-// TraceOf returns the trace of the request that ctx works for, or nil.
+// TraceOf returns the trace of the request that ctx belongs to, or nil.
 func TraceOf(ctx context.Context) *RequestTrace {
 	t, _ := ctx.Value(traceKey{}).(*RequestTrace)
 	return t
 }
 
-// Shared returns a context for work that several requests share, and that may outlast them. Its
-// log lines name the first of them. Each then takes the steps with Adopt.
+// Shared returns a context and trace for work that is done for several requests and may outlast them. The
+// work's log lines carry the ids of first. When the work is done, each request copies its timings with Adopt.
 func Shared(ctx context.Context, first *RequestTrace) (context.Context, *RequestTrace) {
 	shared := &RequestTrace{}
 	first.change(func() { shared.id, shared.user, shared.board = first.id, first.user, first.board })
 	return context.WithValue(ctx, traceKey{}, shared), shared
 }
 
-// Adopt counts the steps of shared work, which is over, as the request's own.
+// Adopt adds the step timings of shared work to the request's trace. The shared work must have finished.
 func (t *RequestTrace) Adopt(shared *RequestTrace) {
 	for step, spent := range shared.steps {
 		if !spent.from.IsZero() {
@@ -78,10 +79,12 @@ func (t *RequestTrace) Adopt(shared *RequestTrace) {
 	}
 }
 
-// Spent counts the time since from as part of a step: defer telemetry.TraceOf(ctx).Spent(telemetry.Load, time.Now()).
+// Spent adds the time since from to a step. It is typically deferred:
+//
+//	defer telemetry.TraceOf(ctx).Spent(telemetry.Load, time.Now())
 func (t *RequestTrace) Spent(step Step, from time.Time) { t.Add(step, from, time.Since(from)) }
 
-// Add counts some time as part of a step.
+// Add adds the duration took, which began at from, to a step.
 func (t *RequestTrace) Add(step Step, from time.Time, took time.Duration) {
 	t.change(func() {
 		t.steps[step].took += took
@@ -91,7 +94,7 @@ func (t *RequestTrace) Add(step Step, from time.Time, took time.Duration) {
 	})
 }
 
-// SetUser names the caller.
+// SetUser records the caller's user id.
 func (t *RequestTrace) SetUser(userID string) { t.change(func() { t.user = userID }) }
 
 // User returns the caller's id, or "" for work that no user asked for.
@@ -100,16 +103,17 @@ func (t *RequestTrace) User() (userID string) {
 	return userID
 }
 
-// SetBoard names the board that the request is about.
+// SetBoard records the board that the request is about.
 func (t *RequestTrace) SetBoard(boardID string) { t.change(func() { t.board = boardID }) }
 
-// SetID has a write go by the id that its events carry, so that a projector can name it too.
+// SetID sets the trace's id to the request id that is stored in a write's events, so that a
+// projector can report the same id.
 func (t *RequestTrace) SetID(requestID string) { t.change(func() { t.id = requestID }) }
 
 // SetCode records the Connect code with which the request was refused.
 func (t *RequestTrace) SetCode(code string) { t.change(func() { t.code = code }) }
 
-// SetStream says that the request waits by design, so it is never slow.
+// SetStream marks a request that is expected to wait, such as a stream, so that it is never reported as slow.
 func (t *RequestTrace) SetStream() { t.change(func() { t.stream = true }) }
 
 func (t *RequestTrace) change(do func()) {
@@ -120,7 +124,7 @@ func (t *RequestTrace) change(do func()) {
 	}
 }
 
-// Headers returns the values of the answer's X-Request-Id and Server-Timing, as of now.
+// Headers returns the current values for the X-Request-Id and Server-Timing response headers.
 func (t *RequestTrace) Headers() (requestID, serverTiming string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -140,7 +144,7 @@ func (t *RequestTrace) timing() string {
 	return string(appendTiming(text, "total", time.Since(t.started)))
 }
 
-// appendTiming gives milliseconds to three places.
+// appendTiming appends one Server-Timing entry, in milliseconds with three decimal places.
 func appendTiming(text []byte, name string, took time.Duration) []byte {
 	micros := took.Microseconds()
 	text = strconv.AppendInt(append(append(text, name...), ";dur="...), micros/1000, 10)
@@ -150,7 +154,7 @@ func appendTiming(text []byte, name string, took time.Duration) []byte {
 	return text
 }
 
-// attrs returns what is known of the request, as log lines and spans name it.
+// attrs returns the request's non-empty ids as attributes for log lines and spans.
 func (t *RequestTrace) attrs() []slog.Attr {
 	t.mu.Lock()
 	defer t.mu.Unlock()

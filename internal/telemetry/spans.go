@@ -24,7 +24,7 @@ func (t *RequestTrace) startSpan(ctx context.Context, header http.Header) contex
 	return ctx
 }
 
-// endSpan makes the spans of the steps only now, when the user and the board are known.
+// endSpan ends the request's span. The steps' spans are created only now, when the user and the board are known.
 func (t *RequestTrace) endSpan(ctx context.Context, call, code string) {
 	var attrs []attribute.KeyValue
 	for _, attr := range t.attrs() {
@@ -47,8 +47,8 @@ func (t *RequestTrace) endSpan(ctx context.Context, call, code string) {
 	t.span.End()
 }
 
-// Parent returns the request's W3C traceparent, to be stored with what it writes. It is empty
-// unless the request is being traced.
+// Parent returns the request's W3C traceparent, to be stored with the request's events. It is
+// empty unless the request is being traced.
 func (t *RequestTrace) Parent() string {
 	if t == nil || t.span == nil {
 		return ""
@@ -60,12 +60,12 @@ func (t *RequestTrace) Parent() string {
 
 type monitorKey struct{}
 
-// Background returns a context for a node's own workers, which lets them call Resume.
+// Background returns a context for a node's background workers. Resume works only with such a context.
 func (m *Monitor) Background(ctx context.Context) context.Context {
 	return context.WithValue(ctx, monitorKey{}, m)
 }
 
-// Resume adds a span, from a time until now, to the trace of the request that wrote an event.
+// Resume adds a span to the trace of the request that wrote an event. The span starts at from and ends now.
 func Resume(ctx context.Context, name string, from time.Time, parent, boardID string, event *boardlogv1.Event) {
 	m, _ := ctx.Value(monitorKey{}).(*Monitor)
 	if m == nil || m.tracer == nil {
