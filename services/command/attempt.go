@@ -23,19 +23,20 @@ import (
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
-// groupBytes closes a group. With the largest request on top, a commit still fits in a message.
+// groupBytes is the size at which a group commit takes no more requests. It is low enough that the
+// commit still fits in one message if its last request has the maximum size.
 const groupBytes = 256 << 10
 
-// attempt is one try at committing a group of writes. Each is decided on top of the ones before it.
+// attempt is one try at committing a group of writes. Each write is decided on the state after the earlier writes.
 type attempt struct {
 	writer      *Writer
 	now         time.Time
 	main, other *pendingCommit
 	answers     []answer
-	// decided finds a request that is in the group twice.
+	// decided holds the requests accepted in this attempt, by user and request id, to detect a duplicate in the group.
 	decided    map[[2]string]*dedup.Applied
 	workspaces map[eventlog.Key]boardcache.View
-	// current gives a view with every commit that has been acknowledged.
+	// current returns a view that includes every acknowledged commit.
 	current boardcache.Source
 }
 
@@ -47,7 +48,7 @@ type pendingCommit struct {
 	events   []*boardlogv1.Event
 	receipts []*stored.Receipt
 	bytes    int
-	// head is the base's head until the commit is stored.
+	// head is base.Head until the commit is stored, and then the position of the new commit.
 	head eventlog.Mark
 }
 
@@ -64,8 +65,8 @@ func (w *Writer) decideAttempt(ctx context.Context, writes []*pendingWrite, from
 		a.current = w.boards.Cached
 	}
 	var err error
-	// The other board is read first. An earlier try of a move may land between the two reads, and
-	// is recognised only by its receipt on the main board.
+	// Read the other board first. An earlier attempt at the same move may be stored between the two
+	// reads. Only the main board has the receipt that reveals this, so the main board must be read last.
 	if writes[0].other != "" {
 		if a.other, err = newPendingCommit(ctx, source, writes[0].other); err != nil {
 			return nil, err
@@ -80,7 +81,7 @@ func (w *Writer) decideAttempt(ctx context.Context, writes []*pendingWrite, from
 		}
 		result := a.answer(ctx, write)
 		if refusal.ReasonOf(result.err) == refusal.Unavailable {
-			return nil, result.err // Each of the other writes would wait as long to hear the same.
+			return nil, result.err // Fail the whole group: each other write would wait and fail in the same way.
 		}
 		a.answers = append(a.answers, result)
 	}
@@ -105,8 +106,8 @@ func (c *pendingCommit) add(outcome board.Outcome) {
 
 func (a *attempt) appendsNothing() bool { return len(a.main.events) == 0 }
 
-// confirmOther checks that the second board has not changed, if nothing is appended to it. No
-// conditional append covers that board then, and the decision needs both as they were at one moment.
+// confirmOther checks that the second board has not changed, if the attempt appends nothing to it. In that case
+// no conditional append checks that board, but the decision must be based on both boards at the same moment.
 func (a *attempt) confirmOther(ctx context.Context) error {
 	if a.other == nil || len(a.other.events) > 0 {
 		return nil
@@ -118,7 +119,8 @@ func (a *attempt) confirmOther(ctx context.Context) error {
 	return err
 }
 
-// answer decides one write. The tags and positions of what is not yet stored come in finish.
+// answer decides one write, or returns the earlier result if the write is a retry. For events that
+// are not stored yet, finish fills in the tag and position later.
 func (a *attempt) answer(ctx context.Context, write *pendingWrite) answer {
 	who := [2]string{write.user.GetId(), write.requestID}
 	applied := a.decided[who]
@@ -130,7 +132,7 @@ func (a *attempt) answer(ctx context.Context, write *pendingWrite) answer {
 		}
 	}
 	if applied != nil {
-		// A backup drops the digest of a request whose text was redacted.
+		// The digest can be empty, because a backup drops the digest of a request whose text was redacted.
 		if len(applied.Digest) > 0 && !bytes.Equal(applied.Digest, write.digest) {
 			return answer{err: reusedRequestID(write.requestID)}
 		}
@@ -163,7 +165,7 @@ func (a *attempt) answer(ctx context.Context, write *pendingWrite) answer {
 }
 
 func (a *attempt) decide(ctx context.Context, write *pendingWrite) (_ board.Decision, err error) {
-	// Deciding changes nothing that is shared, so a panic in it fails only its own request.
+	// Deciding modifies no shared state, so it is safe to recover from a panic and fail only this request.
 	defer fault.Recover(&err)
 	request := board.Request{
 		ID: write.requestID, Target: cmp.Or(write.key.BoardID(), write.key.WorkspaceID()), Now: a.now, NewID: ids.New,

@@ -14,7 +14,8 @@ import (
 	"github.com/boardlog/boardlog/services/auth"
 )
 
-// copyCost is how many times its size a copy takes: its state, its commits, and those on their way to the log.
+// copyCost is the memory that copying a board needs, as a multiple of the board's size. It covers
+// the new state, the commits, and the encoded commits that are being sent to the log.
 const copyCost = 3
 
 // CopyBoard implements BoardService.

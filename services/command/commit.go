@@ -20,16 +20,17 @@ import (
 // conflictTimeout bounds how long a group of writes is retried after conflicts with other nodes.
 const conflictTimeout = 2 * natsconn.Timeout
 
-// pendingWrite is one request on its way to the log.
+// pendingWrite is a request that is waiting to be decided and appended.
 type pendingWrite struct {
 	key eventlog.Key
 	// other is the second board, if the request moves cards between two.
 	other eventlog.Key
-	// alone keeps the request out of any group.
+	// alone gives the request a commit of its own, outside any group commit.
 	alone bool
-	// erases makes submit wait for the answer even if the caller has left, since a clean-up follows.
+	// erases is true for a redaction or purge. submit then waits for the answer even if the context is
+	// cancelled, because the erased data must be deleted afterwards.
 	erases bool
-	// bytes is the request's size as it came.
+	// bytes is the request's encoded size, plus the size of any events that were loaded for an undo.
 	bytes int
 
 	user      *boardlogv1.User
@@ -37,7 +38,7 @@ type pendingWrite struct {
 	digest    []byte
 	since     *api.Cursor
 	ifSeq     *uint64
-	// workspaces are those that the commands name.
+	// workspaces holds the ids of the workspaces that the commands refer to.
 	workspaces []string
 	// moderation has a reader for each board on which the request would bring back comments.
 	moderation map[eventlog.Key]*moderationReader
@@ -57,7 +58,7 @@ type answer struct {
 	err      error
 }
 
-// commit answers as many of a board's writes as fit in one commit, and returns how many that is.
+// commit decides, appends and answers as many of a board's writes as fit in one commit. It returns their number.
 func (w *Writer) commit(ctx context.Context, writes []*pendingWrite) int {
 	ctx, shared := telemetry.Shared(ctx, writes[0].trace)
 	started := time.Now()
@@ -73,12 +74,11 @@ func (w *Writer) commit(ctx context.Context, writes []*pendingWrite) int {
 	return len(answers)
 }
 
-// decideAndAppend retries until the answers are known to be right for the latest state. That is so
-// once the conditional append succeeds. Requests that write nothing skip that check, so they are
-// decided again on the latest state.
+// decideAndAppend retries until the answers are known to be right for the latest state. A successful conditional
+// append proves that. Requests that write nothing skip the append, so they are decided again on the latest state.
 //
-// An append whose outcome is unknown is retried like a conflict. If it was stored, the next attempt
-// finds its requests in the log. If it is still on its way, the expected sequence lets only one through.
+// An append whose outcome is unknown is retried like a conflict. If the append was stored, the next attempt finds
+// its requests in the log. If it is still in flight, the expected sequence lets only one of the two appends succeed.
 func (w *Writer) decideAndAppend(ctx context.Context, writes []*pendingWrite) (answers []answer, err error) {
 	defer fault.Recover(&err)
 	fromHead := writes[0].other != ""
@@ -109,10 +109,11 @@ func (w *Writer) decideAndAppend(ctx context.Context, writes []*pendingWrite) (a
 	}
 }
 
-// movedOn waits a moment for the cache to pass the commit that a failed attempt was based on.
+// movedOn reports whether the cache has a newer commit than the one that a failed attempt was
+// based on. It waits up to a millisecond for such a commit.
 func (w *Writer) movedOn(ctx context.Context, stale *pendingCommit) bool {
 	for wait := range 2 {
-		time.Sleep(time.Duration(wait) * rand.N(time.Millisecond)) // Jitter needs no secrecy.
+		time.Sleep(time.Duration(wait) * rand.N(time.Millisecond)) // Jitter needs no secure random source.
 		if view, err := w.boards.Cached(ctx, stale.key); err == nil && view.Head.Seq > stale.base.Head.Seq {
 			return true
 		}
@@ -124,7 +125,7 @@ func (w *Writer) append(ctx context.Context, try *attempt) error {
 	if try.appendsNothing() {
 		return nil
 	}
-	// The request's own board goes last, so that its position covers both.
+	// The request's own board goes last, so that the position in the answer includes both commits.
 	var pending []*pendingCommit
 	var commits []*eventlog.Commit
 	for _, changed := range []*pendingCommit{try.other, try.main} {

@@ -66,7 +66,7 @@ func (w *Writer) create(ctx context.Context, key eventlog.Key, history importfil
 	return eventlog.Mark{}, natsconn.Unavailable(ctx, appendErr)
 }
 
-// cacheCreated gives the cache each stored commit with its events, so that snapshots fall due.
+// cacheCreated passes each stored commit and its events to the cache, so that the cache can schedule snapshots.
 func (w *Writer) cacheCreated(commits []*eventlog.Commit, groups eventlog.EventGroups) {
 	for events, err := range groups {
 		if err != nil {

@@ -9,12 +9,12 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// packCommits cuts a history into few enough commits for one batch, between requests. The last
-// request gets a commit of its own, since every check of the board's head reads that message.
-// Each pass gives the same commits.
+// packCommits splits a history into commits, few enough for one atomic batch. It splits only
+// between requests. The last request gets a commit of its own, to keep that commit small: every
+// check of the board's head reads it. Each iteration yields the same commits.
 func packCommits(history importfile.History, totalBytes int) eventlog.EventGroups {
 	const leastBytes = 64 << 10
-	// Any two neighbouring commits together pass the target, which bounds their number.
+	// Any two consecutive commits together exceed target, which limits the number of commits.
 	target := max(leastBytes, totalBytes/(eventlog.MaxBatch/2-2))
 	return func(yield func([]*boardlogv1.Event, error) bool) {
 		var commit []*boardlogv1.Event
@@ -43,8 +43,8 @@ type requestEvents struct {
 	last bool
 }
 
-// splitRequests finds where requests end. One that no message could hold, such as the copy of a
-// large board, is marked as several.
+// splitRequests yields a history's events one request at a time. A request that is too large for
+// one message, such as the copy of a large board, is split into several requests.
 func splitRequests(history importfile.History) iter.Seq2[requestEvents, error] {
 	return func(yield func(requestEvents, error) bool) {
 		var request requestEvents

@@ -8,17 +8,18 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// moderationReader follows one board's log for an undo that would bring back comments. The state
-// doesn't say who deleted a comment, so only the log can.
+// moderationReader reads one board's log to find who deleted the comments that an undo would
+// restore. The board's state doesn't record that.
 type moderationReader struct {
 	log *eventlog.Log
 	key eventlog.Key
-	// found holds every commit up to read.
+	// found is the result so far, and read is the last commit that it includes.
 	found board.Moderation
 	read  eventlog.Mark
 }
 
-// readModeration does the long part of that reading before the write queues, so that no writer waits for it.
+// readModeration creates a write's moderation readers and reads the log up to the cached head. It
+// runs before the write is queued, so that this slow read does not delay other writes.
 func (s Service) readModeration(ctx context.Context, write *pendingWrite, undone undone) error {
 	if len(undone.byCommand) == 0 {
 		return nil
@@ -63,7 +64,8 @@ func (m *moderationReader) readTo(ctx context.Context, head eventlog.Mark) error
 	return nil
 }
 
-// moderation brings a write's readers up to the state that it is about to be decided on.
+// moderation updates a write's moderation readers to the state on which the write will be decided.
+// It returns their results by board id.
 func (a *attempt) moderation(ctx context.Context, write *pendingWrite) (map[string]board.Moderation, error) {
 	if len(write.moderation) == 0 {
 		return nil, nil

@@ -10,8 +10,8 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// PurgeBoard implements BoardService. The tombstone alone ends all access. The history is removed
-// even if the caller has left, and by an erasure.Sweeper if that fails.
+// PurgeBoard implements BoardService. All access ends as soon as the tombstone is stored. The history is then
+// removed, even if the caller has disconnected. If that removal fails, an erasure.Sweeper does it later.
 func (s Service) PurgeBoard(ctx context.Context, request *boardlogv1.PurgeBoardRequest) (*boardlogv1.PurgeBoardResponse, error) {
 	write, err := newWrite(ctx, "", request)
 	if err != nil {
@@ -40,8 +40,8 @@ func (s Service) PurgeBoard(ctx context.Context, request *boardlogv1.PurgeBoardR
 	return &boardlogv1.PurgeBoardResponse{Position: tombstone.Position().String()}, nil
 }
 
-// earlierPurge returns the tombstone of a board that the caller may purge again. Anyone else gets
-// the refusal for a board that never existed.
+// earlierPurge returns the tombstone of a board that is already purged, if the caller may repeat
+// the purge. Any other caller gets the refusal for a board that never existed.
 func (s Service) earlierPurge(ctx context.Context, write *pendingWrite) (eventlog.Mark, error) {
 	noBoard := refusal.NoBoard(write.key.BoardID())
 	caller, err := access.Caller(ctx, s.Writer.boards.Current, write.user)

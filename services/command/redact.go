@@ -21,7 +21,7 @@ func (s Service) findPast(ctx context.Context, write *pendingWrite, commands []*
 	}
 	view, err := access.Authorize(ctx, s.Writer.boards.Current, write.user, write.key.BoardID(), boardlogv1.Role_ROLE_ADMIN)
 	if err != nil {
-		return board.Past{}, transientOnly(err) // The decision refuses, unless the request itself makes the board.
+		return board.Past{}, transientOnly(err) // Decide refuses later, unless this request creates the board.
 	}
 	past := board.PastFor(view.State, commands)
 	if past.Complete() {

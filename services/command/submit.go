@@ -72,7 +72,7 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 	}, nil
 }
 
-// newWrite starts a write. A retry with the same request id must have the same content.
+// newWrite returns a pendingWrite with a digest of content. A retry with the same request id must match the digest.
 func newWrite(ctx context.Context, requestID string, content proto.Message) (*pendingWrite, error) {
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(content)
 	if err != nil {
@@ -86,8 +86,9 @@ func newWrite(ctx context.Context, requestID string, content proto.Message) (*pe
 	return &pendingWrite{user: auth.UserOf(ctx), requestID: requestID, digest: digest[:16], bytes: len(encoded)}, nil
 }
 
-// plan reads whatever a write's commands need, so that deciding needs no I/O. It holds back any
-// refusal until the decision, because a retry must get its first answer and a stranger must learn nothing.
+// plan loads the data that a write's commands need, so that deciding needs no I/O. Refusals found
+// while loading are delayed until the decision. That way a retry still gets its original answer,
+// and a caller without access learns nothing about the board.
 func (s Service) plan(ctx context.Context, write *pendingWrite, commands []*boardlogv1.Command) error {
 	needs := board.NeedsOf(commands)
 	undone, undoErr := s.findUndone(ctx, write, commands)
@@ -122,7 +123,7 @@ func (s Service) plan(ctx context.Context, write *pendingWrite, commands []*boar
 	return nil
 }
 
-// checkUsers refuses the first of some commands that gives a role to an id that names nobody.
+// checkUsers refuses the first command that gives a role to a user who doesn't exist.
 func (s Service) checkUsers(ctx context.Context, commands int, setMember func(int) *boardlogv1.SetMember) error {
 	for i := range commands {
 		if setMember(i) == nil {

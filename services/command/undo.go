@@ -18,10 +18,12 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// undoSearchBytes is about what the search for one request holds: a large commit, encoded and decoded.
+// undoSearchBytes is the approximate memory needed to search the log for one request. It allows
+// for one large commit, both encoded and decoded.
 const undoSearchBytes = 4 << 20
 
-// undone is the earlier requests that a request's undo commands name, and what else they touch.
+// undone holds the earlier requests that a request's undo commands refer to, and the other boards
+// and workspaces that those requests involve.
 type undone struct {
 	byCommand   map[int]board.Undone
 	otherBoards []string
@@ -57,9 +59,9 @@ func (s Service) findUndone(ctx context.Context, write *pendingWrite, commands [
 			found.note(event)
 		}
 		own, other := sizeOf(target.Events), sizeOf(target.OtherEvents)
-		// What was found stays in memory while the request waits for the log, so it counts there too.
+		// These events stay in memory while the request is queued, so they count toward the queue's byte limit.
 		bytes, write.bytes = bytes+own, write.bytes+own+other
-		// An undo is about as large as what it undoes, so this many could not be appended anyway.
+		// An undo is about as large as the events that it undoes, so this request would be too large to append.
 		if bytes > 2*limits.RequestEventBytes.Max {
 			return undone{}, limits.RequestEventBytes.Check(bytes)
 		}

@@ -73,7 +73,7 @@ func (s Service) GetWorkspace(ctx context.Context, request *boardlogv1.GetWorksp
 	return response, nil
 }
 
-// personalWorkspace makes up the records that a personal workspace would have, if it had a log.
+// personalWorkspace builds the records of a personal workspace, which has no stored events.
 func (s Service) personalWorkspace(ctx context.Context, userID string) (*boardlogv1.GetWorkspaceResponse, error) {
 	if exists, err := s.Users.Exists(ctx, userID); err != nil {
 		return nil, err

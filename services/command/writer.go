@@ -1,8 +1,8 @@
-// Package command is the only way into the log. It loads a board, has the domain model decide, and
-// appends on condition that the board has not changed. If another node came first, it decides again.
+// Package command is the only writer of new events. It loads a board, lets the domain model decide, and
+// appends on condition that the board has not changed. If another node appended first, it decides again.
 //
-// An answer means that the request is flushed and will not be applied again. Requests that queue
-// behind a board's append go out together, as one commit.
+// A successful answer means that the request is flushed and will not be applied again. Requests
+// that arrive during a board's append are queued, and are then stored together as one commit.
 package command
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
-// What may wait for the log on one node, before requests are turned away as busy.
+// Limits on the requests that wait to be appended on one node. Further requests are refused as busy.
 const (
 	maxWaitingRequests = 16_384
 	maxWaitingBytes    = 256 << 20
@@ -27,7 +27,7 @@ const (
 
 // Writer appends to the log, one commit at a time for each board.
 type Writer struct {
-	// Alone says that nothing else writes to the log, so the cache is never behind it. Set it before any write.
+	// Alone says that nothing else writes to the log, so the cache is always up to date. Set it before any write.
 	Alone bool
 
 	log    *eventlog.Log
@@ -35,8 +35,8 @@ type Writer struct {
 	logger *slog.Logger
 	now    func() time.Time
 
-	// lifetime is the context of grouped work, which no single caller may cancel.
-	lifetime context.Context // It is the Writer's own, and ends in Close.
+	// lifetime is the context for group commits, so that one caller cannot cancel the writes of others.
+	lifetime context.Context // Close cancels it.
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
 
@@ -46,19 +46,19 @@ type Writer struct {
 	closed                        bool
 }
 
-// writeQueue orders one board's writes on this node. It only saves conflicts: correctness comes from
-// the conditional append, which also works between nodes.
+// writeQueue orders one board's writes on this node. It only reduces conflicts. Correctness comes
+// from the conditional append, which also works between nodes.
 type writeQueue struct {
 	key  eventlog.Key
 	turn chan struct{}
 
-	// The Writer's mutex guards the rest.
+	// The Writer's mutex guards the fields below.
 	users    int
 	waiting  []*pendingWrite
 	draining bool
 }
 
-// NewWriter returns a Writer. Call its Close.
+// NewWriter returns a Writer. The caller must call Close when done.
 func NewWriter(log *eventlog.Log, boards *boardcache.Cache, logger *slog.Logger) *Writer {
 	lifetime, stop := context.WithCancel(context.Background())
 	return &Writer{
@@ -67,7 +67,7 @@ func NewWriter(log *eventlog.Log, boards *boardcache.Cache, logger *slog.Logger)
 	}
 }
 
-// Close refuses new requests, and returns once those that it has accepted are answered.
+// Close makes the Writer refuse new requests, and waits until all accepted requests are answered.
 func (w *Writer) Close() {
 	w.mu.Lock()
 	w.closed = true
@@ -146,8 +146,8 @@ func (w *Writer) drain(queue *writeQueue) {
 	}
 }
 
-// exclusively runs work while it has the turn of every board named. Taking them in key order
-// rules out deadlock. Empty keys are ignored.
+// exclusively runs work while holding the write lock (writeQueue.turn) of every board in keys. It
+// takes the locks in key order to prevent deadlock. Empty keys are ignored.
 func (w *Writer) exclusively(ctx context.Context, bytes int, work func(), keys ...eventlog.Key) error {
 	keys = slices.DeleteFunc(keys, func(key eventlog.Key) bool { return key == "" })
 	slices.Sort(keys)
@@ -184,7 +184,7 @@ func (w *Writer) exclusively(ctx context.Context, bytes int, work func(), keys .
 	return nil
 }
 
-// The rest need the Writer's mutex.
+// The caller of admit, dismiss, join and leave must hold the Writer's mutex.
 
 func (w *Writer) admit(bytes int) error {
 	if w.closed {
@@ -218,7 +218,7 @@ func (w *Writer) leave(queue *writeQueue) {
 	}
 }
 
-// findRequest returns a request that the board holds at view, or nil.
+// findRequest looks for an already applied request in the board's history up to view. It returns nil if there is none.
 func (w *Writer) findRequest(ctx context.Context, view boardcache.View, request dedup.Request) (*dedup.Applied, error) {
 	if view.Purged {
 		return nil, nil
