@@ -1,6 +1,5 @@
-// Command protoc-gen-boardlog writes the Go that follows from the options in the API's .proto files:
-// a constant for each type of event, a function for each pattern of keys, and the switch that calls
-// each command's function.
+// Command protoc-gen-boardlog generates Go code from the options in the API's .proto files: a constant for
+// each event type, a function for each key pattern, and the switch that calls each command's function.
 package main
 
 import (

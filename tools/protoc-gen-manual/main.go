@@ -100,7 +100,7 @@ func (p *page) paragraph(text string) {
 
 func (p *page) heading(level int, text string) { p.paragraph(strings.Repeat("#", level) + " " + text) }
 
-// table starts a table. Calls of row fill it.
+// table writes a table's header. Call row to add each row.
 func (p *page) table(columns ...string) {
 	p.file.P()
 	p.row(columns...)

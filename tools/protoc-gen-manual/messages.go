@@ -13,10 +13,10 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// requiredMark ends the comment of a field that must be set, where no validation rule says so.
+// requiredMark is the last word of a field's .proto comment if the field is required but no validation rule says so.
 const requiredMark = "Required."
 
-// types writes a section for each of the page's messages and enums that has none yet.
+// types writes a section for each message and enum that belongs on the page and has no section yet.
 func (p *page) types(files ...*protogen.File) {
 	for _, file := range files {
 		if pageOf(file.Desc) != p.name {
@@ -33,7 +33,7 @@ func (p *page) types(files ...*protogen.File) {
 	}
 }
 
-// message writes a section about a message. Facts, if any, go between its comment and its fields.
+// message writes a section about a message. The text in facts, if any, goes between the comment and the fields.
 func (p *page) message(message *protogen.Message, title, facts string) {
 	p.described[message] = true
 	p.heading(3, title)
@@ -51,7 +51,8 @@ func (p *page) message(message *protogen.Message, title, facts string) {
 	}
 }
 
-// fields writes a row for each field. The fields of a nested message follow their parent's, as in `base.title`.
+// fields writes a table row for each field. A nested message's fields follow the row of the field
+// that holds them, with names such as `base.title`.
 func (p *page) fields(message *protogen.Message, prefix string) {
 	for _, field := range message.Fields {
 		name := code(prefix + field.Desc.JSONName())

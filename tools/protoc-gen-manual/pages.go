@@ -174,7 +174,8 @@ func (p *page) service(service *protogen.Service) {
 	}
 }
 
-// limitedTokens lists the kinds of limited token that may make a call, by the rules on OpenToTokens in options.proto.
+// limitedTokens lists the kinds of limited token that may make a call. It follows the rules that
+// options.proto documents on OpenToTokens.
 func limitedTokens(method *protogen.Method) string {
 	options, _ := method.Desc.Options().(*descriptorpb.MethodOptions)
 	open := proto.GetExtension(options, boardlogv1.E_OpenToTokens).(*boardlogv1.OpenToTokens)
