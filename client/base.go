@@ -12,8 +12,8 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// fillBases gives each command that has no base the one that its author believed: the board that
-// they saw, after their own earlier commands.
+// fillBases sets the base of each command that has none. The base comes from the board that the user saw, with
+// the user's own earlier commands applied.
 func fillBases(seen *Board, earlier, commands []*boardlogv1.Command) {
 	for _, command := range commands {
 		nameOptions(command)
@@ -22,7 +22,8 @@ func fillBases(seen *Board, earlier, commands []*boardlogv1.Command) {
 	}
 }
 
-// nameOptions picks the ids that the server would, so that a later base can name them.
+// nameOptions generates the missing ids of a custom field's options. The server would otherwise generate them,
+// and then the base of a later command could not refer to them.
 func nameOptions(command *boardlogv1.Command) {
 	created, updated := command.GetCreateField().GetOptions(), command.GetUpdateField().GetOptions().GetOptions()
 	for _, options := range [][]*boardlogv1.FieldOption{created, updated} {
@@ -32,8 +33,9 @@ func nameOptions(command *boardlogv1.Command) {
 	}
 }
 
-// fillBase leaves the base out if nothing is believed of the command's record. Where a missing record
-// is itself a belief, such as an empty description, what would hold the record must be known.
+// fillBase sets a command's base, unless the client does not know the record that the command changes. A
+// missing record can also be a base, such as an empty description, but only if the client knows the card or
+// board that the record belongs to.
 func fillBase(believed belief, command *boardlogv1.Command) {
 	key, body := schema.TargetKey(command), schema.Body(command)
 	switch kind := command.GetKind().(type) {
@@ -45,7 +47,8 @@ func fillBase(believed belief, command *boardlogv1.Command) {
 		if set := kind.SetFieldValue; set.GetBase() == nil && believed.record(api.CardKey(set.GetCardId())) != nil {
 			set.Base = &boardlogv1.SetFieldValue_Base{Value: proto.CloneOf(believed.record(key).GetFieldValue())}
 		}
-	case *boardlogv1.Command_MoveCard: // Also within a list, which the card may have left since.
+	case *boardlogv1.Command_MoveCard:
+		// A move within a list needs a base too, because someone may have moved the card to another list.
 		if move, card := kind.MoveCard, believed.record(key).GetCard(); move.GetBase() == nil && card != nil {
 			move.Base = &boardlogv1.MoveCard_Base{ListId: new(card.GetListId())}
 		}
@@ -62,8 +65,9 @@ func fillBase(believed belief, command *boardlogv1.Command) {
 	}
 }
 
-// copyBase copies from a record the fields that a command sets. A command, its base and its record
-// use one name for a field; `clear_x` in a command removes x, and `no_x` in a base says it was missing.
+// copyBase copies into base the record's current value of each field that the command sets. A field has the
+// same name in all three messages. `clear_x` in a command removes x, and `no_x` in a base says that x was not
+// set.
 func copyBase(command, base, record protoreflect.Message) {
 	fields := base.Descriptor().Fields()
 	for i := range fields.Len() {
@@ -85,8 +89,8 @@ func copyBase(command, base, record protoreflect.Message) {
 	}
 }
 
-// sets reports whether a command names a field. Texts that may be emptied are always named, unless
-// the schema makes them optional; an id or a flag that is left empty is not.
+// sets reports whether a command sets the named field. An empty string counts as set, unless the field is
+// optional in the schema or is an id. A flag that is left empty does not count as set.
 func sets(command protoreflect.Message, name string) bool {
 	field := fieldOf(command, name)
 	if field == nil {
@@ -95,7 +99,7 @@ func sets(command protoreflect.Message, name string) bool {
 	return command.Has(field) || !field.HasPresence() && field.Kind() == protoreflect.StringKind && !strings.HasSuffix(name, "_id")
 }
 
-// put is Set, which cannot take an empty list.
+// put is like message.Set, but also accepts an empty list, which clears the field.
 func put(message protoreflect.Message, field protoreflect.FieldDescriptor, value protoreflect.Value) {
 	if field.IsList() && value.List().Len() == 0 {
 		message.Clear(field)

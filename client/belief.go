@@ -14,9 +14,9 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// belief is a board as its user thinks of it: a copy, and then their own commands. It follows what
-// they typed and not what the server made of it, since a merge may hold text that they never saw.
-// It is right only in the fields that a base can name.
+// belief is a board as the user expects it to be: the copy that they saw, plus their own later commands. It
+// applies what they typed, not the server's result, because a merge may contain text that they never saw. Only
+// the fields that can appear in a base are accurate.
 type belief struct {
 	seen *Board
 	own  []*boardlogv1.Command
@@ -34,7 +34,7 @@ func (b belief) record(key string) *boardlogv1.Record {
 	return record
 }
 
-// sourceOf returns the key that a command copies or moves to key, or "".
+// sourceOf returns the key of the record that a command copies or moves to key, or "" if there is none.
 func sourceOf(command *boardlogv1.Command, key string) string {
 	if copied := command.GetCopyCard(); copied != nil && copied.GetNewCardId() != "" && api.CardIDOf(key) == copied.GetNewCardId() {
 		return api.CardKey(copied.GetCardId()) + strings.TrimPrefix(key, api.CardKey(copied.GetNewCardId()))
@@ -45,7 +45,7 @@ func sourceOf(command *boardlogv1.Command, key string) string {
 	return ""
 }
 
-// applyOwn returns the record at key after a command, and may change the one it is given.
+// applyOwn returns the record at key as it is after a command. It may modify the record passed in.
 func applyOwn(record *boardlogv1.Record, key string, command *boardlogv1.Command) *boardlogv1.Record {
 	if create := command.GetCreateCard(); create != nil && key == api.DescriptionKey(create.GetCardId()) {
 		return &boardlogv1.Record{
@@ -106,8 +106,8 @@ func copyEdits(command, record protoreflect.Message) {
 	}
 }
 
-// acceptedEdits remembers the latest accepted requests, since an answer often comes before its
-// events do. Forgetting one too soon can cause a needless conflict, but never a lost edit.
+// acceptedEdits remembers the latest accepted requests, because a response often arrives before the request's
+// events do. Forgetting a request too soon can cause a needless conflict, but never a lost edit.
 type acceptedEdits struct {
 	edits []acceptedEdit
 	bytes int
@@ -134,8 +134,8 @@ func (a *acceptedEdits) add(entry *Entry, response *boardlogv1.SubmitResponse) {
 	}
 }
 
-// missingFrom returns the accepted commands that a copy doesn't show yet. Those from before a reset
-// are either in the copy or in a history that is gone.
+// missingFrom returns the accepted commands that seen does not include yet. It skips commands accepted before
+// the last reset: they are either in seen already, or in a history that no longer exists.
 func (a *acceptedEdits) missingFrom(seen *Board) (commands []*boardlogv1.Command) {
 	for _, edit := range a.edits {
 		if edit.request.GetBoardId() == seen.id && edit.seq > seen.cursor.Seq && edit.at.After(seen.resetAt) {

@@ -11,21 +11,22 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board"
 )
 
-// Board is a board's records at one cursor, between two requests. It never changes, and shares most
-// of its memory with the next one. Package api has the keys, and api.IDOf gives a record's id.
+// Board is a board's records at one cursor. It never shows a partly applied request. It is immutable, and
+// shares most of its memory with the next version. Package api builds the keys of records, and api.IDOf
+// extracts the id from a key.
 type Board struct {
 	id     string
 	state  *board.State
 	cursor api.Cursor
 	loaded bool
-	// resetAt is when this history was found to have replaced another, if it has.
+	// resetAt is when the client last received a reset for this board, or zero if it never did.
 	resetAt time.Time
 }
 
 // ID returns the board's id.
 func (b *Board) ID() string { return b.id }
 
-// Cursor returns the point that the records show. It is empty until a board has been loaded.
+// Cursor returns the point in the board's history that the records show. It is empty until the board has been loaded.
 func (b *Board) Cursor() string {
 	if !b.loaded {
 		return ""
@@ -60,17 +61,17 @@ func (b *Board) Items(cardID, checklistID string) iter.Seq[*boardlogv1.Record] {
 // Fields yields the custom fields in order.
 func (b *Board) Fields() iter.Seq[*boardlogv1.Record] { return b.state.Fields() }
 
-// Save returns the records and the cursor as one message, for [FollowOptions]. Store it with
-// proto.Marshal, which keeps what this build doesn't know.
+// Save returns the records and the cursor as one message, for [FollowOptions]. Store the message with
+// proto.Marshal, which preserves fields that this build does not know.
 func (b *Board) Save() *boardlogv1.GetBoardResponse {
 	return &boardlogv1.GetBoardResponse{Records: slices.Collect(b.Records("")), Cursor: b.Cursor()}
 }
 
-// mirror turns frames into boards. It shows only whole ones: until the last chunk of a new set of
-// records has come, it keeps the board that it had.
+// mirror builds a Board from frames. It never exposes a partly loaded board: it keeps the previous one until
+// the last chunk of a new set of records has arrived.
 type mirror struct {
 	board *Board
-	// resumable is false if the records must come first.
+	// resumable is false if the board's records must be loaded before any events can be applied.
 	resumable bool
 	receiving bool
 	received  []*boardlogv1.Record

@@ -7,13 +7,14 @@ import (
 	"github.com/boardlog/boardlog/internal/system/broadcast"
 )
 
-// changes is a mutex whose holder can wake everyone who waits for the state that it protects to change.
+// changes is a mutex plus a notifier, which wakes the goroutines that wait for the protected state to change.
 type changes struct {
 	sync.Mutex
 	changed broadcast.Notifier
 }
 
-// await calls check, under the lock, at first and after each change, until it is done or fails.
+// await calls check with the lock held: once at the start, and again after each change. It returns when check
+// reports done or an error, or when ctx ends.
 func (c *changes) await(ctx context.Context, check func() (done bool, err error)) error {
 	for {
 		changed := c.changed.Next()

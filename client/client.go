@@ -1,9 +1,10 @@
-// Package client is boardlog's Go SDK. It follows boards over any network, and lands each edit once.
+// Package client is boardlog's Go SDK. It follows boards over unreliable networks, and makes sure that each
+// edit is applied exactly once.
 //
-// [Client.Events], [Client.Follow], [Client.Home] and an [Outbox] try again for ever after a failure
-// that can pass, and resume exactly where they stopped. They end only when they are told to, or at a
-// refusal that will not pass, such as [ErrUnauthenticated]. Every type is safe for concurrent use.
-// Records and events are shared, so clone one before changing it.
+// [Client.Events], [Client.Follow], [Client.Home] and an [Outbox] retry without limit after a temporary
+// failure, and resume exactly where they stopped. They end only when the caller stops them, or on a permanent
+// refusal such as [ErrUnauthenticated]. Every type is safe for concurrent use. Records and events are shared,
+// so clone them before changing them.
 package client
 
 import (
@@ -26,8 +27,8 @@ import (
 // maxMessageBytes leaves room for the largest request's events in JSON, with every character escaped.
 const maxMessageBytes = 64 << 20
 
-// TokenSource returns the token to send. It is asked before each request, so it should cache.
-// When a token is refused it is asked once more, and a second refusal is final.
+// TokenSource returns the token to send. It is called before each request, so it should cache the token. If the
+// server refuses the token, the client calls the source again and retries. A second refusal is final.
 type TokenSource func(ctx context.Context) (string, error)
 
 // StaticToken returns a source that always gives the same token.
@@ -40,29 +41,29 @@ type Config struct {
 	// URL is the server's address with its base path, if any, such as "https://example.com/boards".
 	URL   string
 	Token TokenSource
-	// Transport carries events. Calls and edits always go as plain Connect requests.
+	// Transport selects how events are received. Other calls, including edits, are always plain Connect requests.
 	Transport Transport
-	// HTTPClient replaces the client's own. It must have no Timeout, which would cut streams.
+	// HTTPClient replaces the default HTTP client. It must have no Timeout, because that would cut off streams.
 	HTTPClient *http.Client
 
-	// Timeout is how long the server may stay silent when an answer or a heartbeat is due, before the
-	// connection is dropped and made again; 20 seconds by default.
+	// Timeout is how long the server may send nothing when a response or a heartbeat is due. After that, the
+	// client drops the connection and reconnects. The default is 20 seconds.
 	Timeout time.Duration
-	// MinBackoff and MaxBackoff bound the wait between attempts, which doubles and is cut by up to half
-	// at random; 250 milliseconds and 30 seconds by default.
+	// MinBackoff and MaxBackoff bound the wait between attempts. The wait doubles each time, and is shortened
+	// at random by up to half. The defaults are 250 milliseconds and 30 seconds.
 	MinBackoff, MaxBackoff time.Duration
 	// PollInterval is the time between short polls, and between reads of presence while polling;
 	// 2 seconds by default.
 	PollInterval time.Duration
 
-	// OnStatus hears each change in the connection to a board, or to the home channel if boardID is
-	// empty. It may be called from several goroutines, and must not block.
+	// OnStatus is called whenever the status of a connection changes. boardID is empty for the home channel.
+	// OnStatus may be called from several goroutines, and must not block.
 	OnStatus func(boardID string, status Status)
 }
 
 // Client calls one server as one user.
 type Client struct {
-	// The API's services, with the token added. A call on one of these is made once.
+	// Clients for the API's services. They add the token to each call, and do not retry.
 	Admin     boardlogv1connect.AdminServiceClient
 	Backup    boardlogv1connect.BackupServiceClient
 	Board     boardlogv1connect.BoardServiceClient
@@ -76,7 +77,7 @@ type Client struct {
 	config   Config
 	ownsHTTP bool
 	loopback bool
-	// heartbeat is the interval that the server last stated, or zero.
+	// heartbeat is the heartbeat interval that the server last announced, or zero if it is unknown.
 	heartbeat atomic.Int64
 }
 
@@ -127,7 +128,7 @@ func (c Config) withDefaults() Config {
 		c.HTTPClient = &http.Client{Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
 			TLSHandshakeTimeout: c.Timeout, ForceAttemptHTTP2: true,
-			// Without pings, every new attempt would go down the same dead connection.
+			// Pings detect a dead HTTP/2 connection. Without them, every retry would reuse that connection.
 			HTTP2: &http.HTTP2Config{SendPingTimeout: c.Timeout, PingTimeout: c.Timeout},
 		}}
 	}
@@ -138,8 +139,8 @@ type doer func(*http.Request) (*http.Response, error)
 
 func (do doer) Do(request *http.Request) (*http.Response, error) { return do(request) }
 
-// do sends a request with the token, under the watchdog of its context if there is one. The token
-// is set here and not in a RoundTripper, so that a redirect to another host doesn't carry it.
+// do adds the token to a request and sends it, using the context's watchdog if there is one. The token is set
+// here, not in a RoundTripper, so that it is not sent along on a redirect to another host.
 func (c *Client) do(request *http.Request) (*http.Response, error) {
 	dog := watchdogOf(request.Context())
 	dog.arm()

@@ -25,11 +25,12 @@ var (
 	ErrReset = errors.New("the cursor cannot be resumed")
 	// ErrClosed means that Close was called.
 	ErrClosed = errors.New("closed")
-	// ErrOutboxFull means that an outbox takes no more until some requests are sent or discarded.
+	// ErrOutboxFull means that an outbox accepts no new requests until some are sent or discarded.
 	ErrOutboxFull = errors.New("the outbox is full")
 )
 
-// finalError is a refusal that will not pass. It matches the package's error for its reason.
+// finalError is a permanent refusal. errors.Is matches it with the exported error for its reason, such as
+// ErrBoardNotFound.
 type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
@@ -51,8 +52,8 @@ func needsReset(err error) bool {
 	return reason == boardlogv1.Reason_REASON_CURSOR_AHEAD || reason == boardlogv1.Reason_REASON_CURSOR_DIVERGED
 }
 
-// isRefusal reports whether the request was refused, and would be again. A 403 or a 404 with no
-// detail comes from something in between, such as a proxy whose backend is restarting.
+// isRefusal reports whether the request was refused, and a retry would be refused too. A 403 or 404 without a
+// refusal detail does not count: it comes from an intermediary, such as a proxy whose backend is restarting.
 func isRefusal(err error) bool {
 	switch connect.CodeOf(err) {
 	case connect.CodeUnauthenticated:
@@ -109,7 +110,8 @@ func closedError(boardID string, refusal *boardlogv1.Refusal) error {
 	return refusalError(code, fmt.Sprintf("board %q %s", boardID, why), refusal)
 }
 
-// resetError returns the error for a `reset` frame, where no copy can be rebuilt.
+// resetError returns the error for a `reset` frame. It is for callers that keep no copy of the board, and so
+// cannot recover by loading the board again.
 func resetError(cursor api.Cursor, reset *boardlogv1.Reset) error {
 	code, why := connect.CodeFailedPrecondition, "comes from another history, such as another server or the time before a restore"
 	if reset.GetReason() == boardlogv1.Reason_REASON_CURSOR_AHEAD {
@@ -118,10 +120,10 @@ func resetError(cursor api.Cursor, reset *boardlogv1.Reset) error {
 	return refusalError(code, fmt.Sprintf("cursor %s %s", cursor, why), &boardlogv1.Refusal{Reason: reset.GetReason()})
 }
 
-// lenientJSON reads what a newer server sends.
+// lenientJSON ignores unknown fields, so that messages from a newer server can be read.
 var lenientJSON = protojson.UnmarshalOptions{DiscardUnknown: true}
 
-// statusError returns the error in a plain HTTP answer.
+// statusError converts a failed plain HTTP response to an error.
 func statusError(response *http.Response) error {
 	failure := new(boardlogv1.Failure)
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))

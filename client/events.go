@@ -12,11 +12,11 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// Events yields a board's events after a cursor, each once and in order, and then each new one.
-// An empty cursor starts at the first event; api.CursorAfter gives the one to resume from later.
+// Events yields a board's events after a cursor, in order and without duplicates, and then waits for new
+// events. An empty cursor starts at the first event. To resume later, pass the cursor from api.CursorAfter.
 //
-// An error is the last thing yielded: the context's, or a final refusal. With [ErrReset], what was
-// made from earlier events no longer holds, and must be made again from the first.
+// An error ends the iteration. It is the context's error or a permanent refusal. After [ErrReset], any state
+// built from earlier events is invalid, and must be rebuilt from the first event.
 func (c *Client) Events(ctx context.Context, boardID, after string) iter.Seq2[*boardlogv1.Event, error] {
 	return func(yield func(*boardlogv1.Event, error) bool) {
 		for batch, err := range c.Batches(ctx, boardID, after) {
@@ -32,8 +32,8 @@ func (c *Client) Events(ctx context.Context, boardID, after string) iter.Seq2[*b
 	}
 }
 
-// Batches is [Client.Events] for a consumer that saves its cursor, and would not do so for each
-// event. It yields them as they arrive: many at a time while behind, and never none.
+// Batches is like [Client.Events], but yields events in batches, so that a consumer can save its cursor once
+// per batch. Batches are yielded as they arrive. They are large while catching up, and never empty.
 func (c *Client) Batches(ctx context.Context, boardID, after string) iter.Seq2[[]*boardlogv1.Event, error] {
 	return func(yield func([]*boardlogv1.Event, error) bool) {
 		cursor, err := checkStart(boardID, after)
@@ -62,9 +62,9 @@ func (c *Client) Batches(ctx context.Context, boardID, after string) iter.Seq2[[
 	}
 }
 
-// Home yields a change whenever the user's boards or assigned cards should be asked for again. One
-// with both flags set comes first and after each reconnection; while polling, every Config.Timeout.
-// An error is the last thing yielded: the context's, or a final refusal.
+// Home yields a change whenever the caller should fetch the user's boards or assigned cards again. A change
+// with both flags set is yielded at the start and after each reconnection. While polling, such a change is
+// yielded every Config.Timeout. An error ends the iteration. It is the context's error or a permanent refusal.
 func (c *Client) Home(ctx context.Context) iter.Seq2[*boardlogv1.HomeChange, error] {
 	return func(yield func(*boardlogv1.HomeChange, error) bool) {
 		home := link{client: c, topic: func() topic { return topic{} }}
@@ -80,7 +80,8 @@ func (c *Client) Home(ctx context.Context) iter.Seq2[*boardlogv1.HomeChange, err
 	}
 }
 
-// checkStart refuses, as the server would, what might not even reach it as part of a URL.
+// checkStart validates a board id and a cursor, and returns the same refusal as the server would. The client
+// checks them itself, because a URL with invalid values might never reach the server.
 func checkStart(boardID, after string) (api.Cursor, error) {
 	cursor, err := api.ParseCursor(after)
 	reason := boardlogv1.Reason_REASON_CURSOR_MALFORMED
@@ -95,8 +96,8 @@ func checkStart(boardID, after string) (api.Cursor, error) {
 
 var errGap = errors.New("events are missing")
 
-// advance returns the events of a frame that are new after a cursor, and the cursor after them.
-// It skips repeats. At a gap it gives nothing of the frame, so that a request is never half applied.
+// advance returns the frame's events that come after the cursor at, and the new cursor. It skips duplicates. If
+// it finds a gap, it returns an error and no events, so that a request is never partly applied.
 func advance(at api.Cursor, next *frame) (fresh []*boardlogv1.Event, end api.Cursor, err error) {
 	fresh, end = next.GetEvents(), at
 	for len(fresh) > 0 && fresh[0].GetSeq() <= at.Seq {

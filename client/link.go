@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	// strikesToSwitch is how many connections in a row fail or stall before Auto tries the other way.
+	// strikesToSwitch is how many connections in a row must fail or stall before Auto switches between
+	// streaming and polling.
 	strikesToSwitch = 2
-	// longestHeartbeat caps the guess at a heartbeat that the server has not stated.
+	// longestHeartbeat is the upper limit for link.guess, the estimated heartbeat interval.
 	longestHeartbeat = 10 * time.Minute
 )
 
@@ -23,12 +24,12 @@ var (
 	errEnough      = errors.New("no more frames are wanted")
 )
 
-// link follows one topic through any number of connections.
+// link receives the frames of one topic, and reconnects as often as needed.
 type link struct {
 	client *Client
-	// topic is asked before each connection, for the cursor to resume from.
+	// topic is called before each connection, to get the cursor to resume from.
 	topic func() topic
-	// apply takes each frame, on the goroutine that called run. An error ends the connection.
+	// apply is called for each frame, on the goroutine that called run. An error ends the connection.
 	apply    func(*frame) error
 	onStatus func(Status)
 
@@ -37,21 +38,22 @@ type link struct {
 	retry     retry
 	health    health
 	status    Status
-	// guess stands in for the server's heartbeat until it states one, and doubles at each stall
-	// that a longer heartbeat would explain.
+	// guess is the assumed heartbeat interval until the server announces the real one. It doubles after each
+	// stall that could have been caused by a longer interval.
 	guess time.Duration
 }
 
-// connection is what became of one attempt.
+// connection is the outcome of one connection attempt.
 type connection struct {
 	err error
-	// worked is true if a frame was applied, and useful if that was events or the connection lasted.
+	// worked is true if a frame was applied. useful is true if, in addition, a frame had events or the
+	// connection stayed open for longer than Config.Timeout.
 	worked, useful bool
 	// heard is true if events or a heartbeat came.
 	heard bool
 }
 
-// run returns when ctx ends, at a final refusal, or when apply returns errEnough.
+// run connects and reconnects until ctx ends, a refusal is permanent, or apply returns errEnough.
 func (l *link) run(ctx context.Context) error {
 	config := &l.client.config
 	l.transport, l.guess, l.retry = cmp.Or(config.Transport, Connect), config.Timeout, retry{client: l.client}
@@ -68,7 +70,8 @@ func (l *link) run(ctx context.Context) error {
 	}
 }
 
-// recoverFrom returns when it is time to connect again, or else the error to end with.
+// recoverFrom handles the end of a connection. It waits for the backoff and returns nil if the link should
+// reconnect. Otherwise it returns the error that stops the link.
 func (l *link) recoverFrom(ctx context.Context, ended connection) error {
 	if ended.worked {
 		l.retry.tokenRefused, l.retry.rejections = false, 0
@@ -96,7 +99,7 @@ func (l *link) recoverFrom(ctx context.Context, ended connection) error {
 	}
 	l.observe(what, ended.err)
 	if what == dropped && !ended.heard && errors.Is(ended.err, errStalled) {
-		// The interval that was last stated may be that of a server with other settings.
+		// Forget the announced heartbeat interval, because it may have come from a server with other settings.
 		l.client.heartbeat.Store(0)
 		l.guess = min(2*l.guess, longestHeartbeat)
 	}
@@ -106,8 +109,8 @@ func (l *link) recoverFrom(ctx context.Context, ended connection) error {
 	return sleep(ctx, l.retry.delay(what == noNetwork))
 }
 
-// chooseTransport swaps streaming and polling when the one in use doesn't get through. A refusal
-// did get through.
+// chooseTransport switches between streaming and polling when the current transport keeps failing. A refusal
+// does not count as a failure, because it shows that the transport reached the server.
 func (l *link) chooseTransport(what linkEvent, err error) {
 	if what == noNetwork || api.RefusalOf(err) != nil || what == dropped && !errors.Is(err, errStalled) {
 		l.strikes = 0
@@ -216,10 +219,10 @@ func (l *link) report(state State, err error) {
 	}
 }
 
-// awaitStreams tries a stream now and then, beside the polls so that it holds nothing up, and
-// returns errStreamsWork once a frame gets through.
+// awaitStreams periodically tries to open a stream, and returns errStreamsWork once a frame arrives. It runs
+// concurrently with polling, so it does not delay events.
 func (c *Client) awaitStreams(ctx context.Context, followed topic) error {
-	var probe topic // The home channel, whose first frame is small.
+	var probe topic // The zero topic is the home channel, whose first frame is small.
 	for {
 		if err := sleep(ctx, jitter(c.config.MaxBackoff)); err != nil {
 			return err
@@ -230,7 +233,9 @@ func (c *Client) awaitStreams(ctx context.Context, followed topic) error {
 		if errors.Is(err, errStreamsWork) {
 			return err
 		}
-		// A token for only some boards has no home channel. Its refusal would pass a proxy that buffers.
+		// A token that is limited to some boards cannot open the home channel, so try the followed board
+		// instead. The refusal does not prove that streams work, because it would also get through a buffering
+		// proxy.
 		if api.RefusalOf(err).GetReason() == boardlogv1.Reason_REASON_FORBIDDEN {
 			probe = followed
 		}

@@ -17,16 +17,16 @@ import (
 const (
 	maxOutboxEntries = 10_000
 	maxOutboxBytes   = 256 << 20
-	// maxRequestBytes is the server's limit. It may cut the connection on a larger request, which
-	// would then be sent for ever.
+	// maxRequestBytes is the server's limit on the size of a request. The outbox checks it too, because the
+	// server may close the connection on a larger request, and the outbox would then retry for ever.
 	maxRequestBytes = 4 << 20
-	// maxSending bounds the requests in flight, which are all to different boards.
+	// maxSending limits the number of requests in flight. Each board has at most one in flight.
 	maxSending = 8
 )
 
-// Outbox lands edits once each, and in the order added for each board. A request is sent again,
-// unchanged, until the server accepts or refuses it. A refused one holds up no other, and is kept
-// until it is discarded.
+// Outbox sends edits so that each is applied exactly once. A board's edits are sent in the order in which they
+// were added. A request is resent, unchanged, until the server accepts or refuses it. A refused request does
+// not block later ones, and is kept until it is discarded.
 type Outbox struct {
 	client  *Client
 	store   Store
@@ -36,7 +36,7 @@ type Outbox struct {
 	slots   chan struct{}
 
 	mu changes
-	// queues holds each board's waiting entries. A board that has any has one sender.
+	// queues holds each board's waiting entries. Each non-empty queue has one goroutine that sends it.
 	queues      map[string][]*Entry
 	refused     []*Entry
 	accepted    acceptedEdits
@@ -57,9 +57,9 @@ type Entry struct {
 	err      error
 }
 
-// OpenOutbox returns an outbox that starts sending what store holds. With a nil store, entries are
-// kept only in memory. It runs until ctx ends, Close is called, the token is refused or the store
-// fails; whatever is still waiting then stays in the store.
+// OpenOutbox returns an outbox, which starts by sending the entries already in store. With a nil store, entries
+// are kept only in memory. The outbox runs until ctx ends, Close is called, the token is refused or the store
+// fails. Entries that are still waiting at that point stay in the store.
 func (c *Client) OpenOutbox(ctx context.Context, store Store) (*Outbox, error) {
 	if store == nil {
 		store = noStore{}
@@ -95,11 +95,11 @@ func (c *Client) OpenOutbox(ctx context.Context, store Store) (*Outbox, error) {
 	return o, nil
 }
 
-// Add stores commands as one request to the board that the user was looking at, and returns
-// without waiting for the network.
+// Add stores commands as one request, and returns without waiting for the network. seen is the board that the
+// user was looking at.
 //
-// A command that has no base gets one: what that copy shows, with the edits of this outbox that the
-// copy doesn't have yet on top. So the server refuses to overwrite a change that the user never saw.
+// Add fills in the base of each command that has none. The base comes from seen, plus this outbox's edits that
+// seen does not include yet. With a base, the server refuses to overwrite a change that the user never saw.
 func (o *Outbox) Add(seen *Board, commands ...*boardlogv1.Command) (*Entry, error) {
 	request := proto.CloneOf(&boardlogv1.SubmitRequest{BoardId: seen.ID(), Commands: commands, Since: seen.Cursor()})
 	o.mu.Lock()
@@ -112,8 +112,8 @@ func (o *Outbox) Add(seen *Board, commands ...*boardlogv1.Command) (*Entry, erro
 	return o.add(request)
 }
 
-// AddRequest is Add for a request that is sent as it is, such as one that creates a board. Only a
-// missing request id, or the missing id of a new board, is filled in.
+// AddRequest is like Add, but takes a whole request and adds no bases. Use it, for example, to create a board.
+// It fills in only the request id and the id of a new board, if they are missing.
 func (o *Outbox) AddRequest(request *boardlogv1.SubmitRequest) (*Entry, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -139,7 +139,8 @@ func (o *Outbox) add(request *boardlogv1.SubmitRequest) (*Entry, error) {
 		return nil, fmt.Errorf("%w: it holds %d requests of %d bytes in all", ErrOutboxFull, o.held, o.bytes)
 	}
 	if err := o.save(entry, nil); err != nil {
-		// The write may have got far enough to be loaded later, and the caller is told that it failed.
+		// The failed write may still have stored the entry. Delete it, so that a later run does not send a
+		// request that was reported as failed.
 		_ = o.store.Delete(entry.id)
 		return nil, err
 	}
@@ -168,7 +169,7 @@ func (o *Outbox) Waiting() []*Entry {
 	return oldestFirst(slices.Concat(slices.Collect(maps.Values(o.queues))...))
 }
 
-// Refused returns the entries that the server refused, oldest first, with those of earlier runs.
+// Refused returns the entries that the server refused, oldest first, including entries stored by earlier runs.
 func (o *Outbox) Refused() []*Entry {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -180,7 +181,8 @@ func oldestFirst(entries []*Entry) []*Entry {
 	return entries
 }
 
-// Discard forgets a refused entry. One that is waiting cannot be taken back, since it may have landed.
+// Discard removes a refused entry. A waiting entry cannot be discarded, because the server may already have
+// applied it.
 func (o *Outbox) Discard(entry *Entry) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -199,11 +201,12 @@ func (o *Outbox) Discard(entry *Entry) error {
 	return nil
 }
 
-// Changed returns a channel that is closed when an entry is next added, tried, answered or
-// discarded, or the outbox stops. Take it before reading the entries, and no change is missed.
+// Changed returns a channel that is closed when an entry is next added, tried, answered or discarded, or when
+// the outbox stops. Call Changed before reading the entries, so that no change is missed.
 func (o *Outbox) Changed() <-chan struct{} { return o.mu.changed.Next() }
 
-// Flush returns once nothing is waiting. Some entries may have been refused.
+// Flush blocks until no entry is waiting. A nil error does not mean that every entry was accepted: some may
+// have been refused.
 func (o *Outbox) Flush(ctx context.Context) error {
 	return o.mu.await(ctx, func() (bool, error) { return len(o.queues) == 0, o.Err() })
 }
@@ -222,15 +225,16 @@ func (o *Outbox) Close() {
 // Request returns a copy of the request as it is sent.
 func (e *Entry) Request() *boardlogv1.SubmitRequest { return proto.CloneOf(e.request) }
 
-// Err returns the refusal of a refused entry, or why the last attempt at a waiting one failed.
+// Err returns the refusal if the entry was refused. If the entry is still waiting, it returns the error of the
+// last attempt to send it.
 func (e *Entry) Err() error {
 	e.outbox.mu.Lock()
 	defer e.outbox.mu.Unlock()
 	return e.err
 }
 
-// Wait returns the server's answer or its refusal. If ctx ends or the outbox stops first, it
-// returns the reason, and the entry goes on waiting.
+// Wait blocks until the server accepts or refuses the entry, and returns the response or the refusal. If ctx
+// ends or the outbox stops first, Wait returns the cause, and the entry stays in the outbox.
 func (e *Entry) Wait(ctx context.Context) (*boardlogv1.SubmitResponse, error) {
 	if err := e.outbox.mu.await(ctx, func() (bool, error) { return e.settled, e.outbox.Err() }); err != nil {
 		return nil, err

@@ -9,7 +9,8 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// uploadPerTimeout is how much of a request the slowest link is taken to carry in Config.Timeout.
+// uploadPerTimeout is how many bytes the slowest connection is assumed to upload within Config.Timeout. Larger
+// requests get a longer timeout.
 const uploadPerTimeout = 128 << 10
 
 // sendFrom sends a board's queue, from its first entry, until it is empty or the outbox stops.
@@ -26,8 +27,8 @@ func (o *Outbox) sendFrom(entry *Entry) {
 	}
 }
 
-// deliver returns the server's verdict on an entry, or else the error that stops the outbox.
-// A refused token says nothing about the request, so it is no verdict.
+// deliver sends an entry until the server accepts or refuses it, or until an error stops the outbox. A refused
+// token stops the outbox and leaves the entry waiting, because the request itself may be valid.
 func (o *Outbox) deliver(entry *Entry) (response *boardlogv1.SubmitResponse, refusal, stop error) {
 	again := retry{client: o.client}
 	for {
@@ -68,8 +69,8 @@ func (o *Outbox) submit(entry *Entry) (response *boardlogv1.SubmitResponse, err 
 	return response, err
 }
 
-// settle records a verdict and returns the board's next entry, if any. The store has the verdict
-// before the next request goes out, so a crash cannot change the order.
+// settle records that an entry was accepted or refused, and returns the board's next entry, if any. The store
+// is updated before the next request is sent, so a crash cannot change the order of requests.
 func (o *Outbox) settle(entry *Entry, response *boardlogv1.SubmitResponse, refusal error) (*Entry, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -13,12 +13,13 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// leaveTimeout bounds how long Close spends on a goodbye. Presence expires without one.
+// leaveTimeout limits how long Close spends telling the server that the user has left. If that call fails, the
+// presence expires by itself.
 const leaveTimeout = time.Second
 
-// SetPresence shows the user on the board, and on a card unless cardID is empty. It returns at
-// once. The replica renews the presence until it is set again, and withdraws it when it stops.
-// It fails only for a state or an id that the server would refuse.
+// SetPresence shows the user as present on the board, and on a card unless cardID is empty. It does not wait
+// for the network. The replica keeps renewing the presence until the next SetPresence, and removes it when the
+// replica stops. SetPresence fails only for a state or card id that the server would refuse.
 func (r *Replica) SetPresence(state boardlogv1.PresenceState, cardID string) error {
 	if _, known := boardlogv1.PresenceState_name[int32(state)]; !known {
 		return fmt.Errorf("there is no presence state number %d", state)
@@ -36,7 +37,7 @@ func (r *Replica) SetPresence(state boardlogv1.PresenceState, cardID string) err
 	return nil
 }
 
-// keepPresence sends the newest of visits, and renews it until ctx ends.
+// keepPresence sends the latest presence received from visits, and keeps renewing it until ctx ends.
 func (c *Client) keepPresence(ctx context.Context, visits <-chan *boardlogv1.SetPresenceRequest) {
 	var visit *boardlogv1.SetPresenceRequest
 	var renew <-chan time.Time

@@ -11,19 +11,19 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// rejectionsToEnd is how often a proxy may call a request malformed before that is final. It is
-// enough for Auto to try both transports, and to ride out a request that was damaged on its way.
+// rejectionsToEnd is how many times a proxy may reject a request as malformed before the client gives up. The
+// number lets Auto try both transports, and lets a request that was corrupted in transit be retried.
 const rejectionsToEnd = 5
 
-// tooLargeParts names the part of a request that each status finds too large.
+// tooLargeParts maps each "too large" HTTP status to the part of the request that was too large.
 var tooLargeParts = map[int]string{
 	http.StatusRequestEntityTooLarge:       "body",
 	http.StatusRequestURITooLong:           "URL",
 	http.StatusRequestHeaderFieldsTooLarge: "headers",
 }
 
-// proxyError returns the error for an answer in which a proxy rejects the request itself, so that
-// sending it again will not help. For any other answer it returns nil.
+// proxyError returns an error if the response shows that a proxy rejected the request as too large or
+// malformed, so a retry is unlikely to help. For any other response it returns nil.
 func proxyError(response *http.Response) error {
 	status := response.StatusCode
 	if part, ok := tooLargeParts[status]; ok {
@@ -31,7 +31,8 @@ func proxyError(response *http.Response) error {
 			"send less, or have the proxy's limit raised", part, status)
 		return refusalError(connect.CodeInvalidArgument, message, &boardlogv1.Refusal{Reason: boardlogv1.Reason_REASON_TOO_LARGE})
 	}
-	// The server's own 400 is JSON. HAProxy and nginx answer 400 to headers that are too large.
+	// A 400 that is not JSON comes from a proxy, because the server always sends its 400 as JSON. HAProxy and
+	// nginx answer 400 when headers are too large.
 	malformed := status == http.StatusBadRequest && !strings.HasPrefix(response.Header.Get("Content-Type"), "application/json")
 	if malformed || status == http.StatusLengthRequired || status == http.StatusUnsupportedMediaType {
 		return connect.Errorf(connect.CodeInvalidArgument,
@@ -40,7 +41,7 @@ func proxyError(response *http.Response) error {
 	return nil
 }
 
-// isRejection reports whether a proxy, and not the server, called a request malformed.
+// isRejection reports whether a proxy, and not the server, rejected a request as malformed.
 func isRejection(err error) bool {
 	return connect.CodeOf(err) == connect.CodeInvalidArgument && api.RefusalOf(err) == nil
 }

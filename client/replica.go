@@ -10,18 +10,18 @@ import (
 
 // FollowOptions changes how a board is followed. The zero value loads it from the server.
 type FollowOptions struct {
-	// Saved is what [Board.Save] returned. It is shown at once, and only what it lacks is fetched.
+	// Saved is a copy from [Board.Save]. The replica shows it at once, and fetches only the events after it.
 	Saved *boardlogv1.GetBoardResponse
-	// Presence also follows who is on the board.
+	// Presence makes the replica also track who is on the board.
 	Presence bool
 }
 
-// Replica is a live copy of one board. After a reset it loads the board again by itself, and shows
-// the old copy until the new one is whole.
+// Replica is a live copy of one board. After a reset it reloads the board automatically, and shows the old copy
+// until the new one is fully loaded.
 type Replica struct {
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
-	// visits holds the newest presence that is still to be sent.
+	// visits holds the latest presence update that has not been sent yet.
 	visits chan *boardlogv1.SetPresenceRequest
 
 	mu       changes
@@ -30,8 +30,9 @@ type Replica struct {
 	presence *boardlogv1.Presence
 }
 
-// Follow starts a replica, and returns without waiting for the network. It runs until ctx ends,
-// Close is called, or a final refusal comes; its state is then [Stopped], and its last board stays.
+// Follow starts a replica, and returns without waiting for the network. The replica runs until ctx ends, Close
+// is called, or the server refuses it permanently. Its state is then [Stopped], and its last copy of the board
+// can still be read.
 func (c *Client) Follow(ctx context.Context, boardID string, options FollowOptions) (*Replica, error) {
 	copied, err := newMirror(boardID, options.Saved)
 	if err != nil {
@@ -54,14 +55,14 @@ func (c *Client) Follow(ctx context.Context, boardID string, options FollowOptio
 	return r, nil
 }
 
-// Board returns the newest copy. It is empty until the first has been loaded.
+// Board returns the latest copy of the board. The copy is empty until the board has been loaded.
 func (r *Replica) Board() *Board {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.board
 }
 
-// Status returns the state of the connection. Once that is [Stopped], its Err says why.
+// Status returns the status of the connection. If the state is [Stopped], the Err field says why.
 func (r *Replica) Status() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -76,12 +77,13 @@ func (r *Replica) Presence() *boardlogv1.Presence {
 	return r.presence
 }
 
-// Changed returns a channel that is closed when the board, the status or the presence next
-// changes. Take it before reading them, and no change is missed.
+// Changed returns a channel that is closed when the board, the status or the presence next changes. Call
+// Changed before reading them, so that no change is missed.
 func (r *Replica) Changed() <-chan struct{} { return r.mu.changed.Next() }
 
-// Wait returns the board once it is [Live] and has reached a cursor, such as that of an edit's
-// answer. The cursor may be empty. If the replica stops first, Wait returns the reason.
+// Wait blocks until the replica is [Live] and has reached cursor, and returns the board. The cursor may be
+// empty, or come from the response to an edit, for example. If the replica stops first, Wait returns the
+// reason.
 func (r *Replica) Wait(ctx context.Context, cursor string) (*Board, error) {
 	wanted, err := api.ParseCursor(cursor)
 	if err != nil {
@@ -100,7 +102,7 @@ func (r *Replica) Wait(ctx context.Context, cursor string) (*Board, error) {
 	return reached, err
 }
 
-// Close stops the replica, and waits until it has.
+// Close stops the replica, and waits for its goroutines to finish.
 func (r *Replica) Close() {
 	r.stop(ErrClosed)
 	r.running.Wait()

@@ -13,22 +13,22 @@ import (
 	"connectrpc.com/connect/v2"
 )
 
-// offlineBackoff caps the wait while there is no network. Such attempts cost the server nothing,
-// and the network's return should be noticed soon.
+// offlineBackoff is the longest wait between attempts while there is no network. It is short, because such
+// attempts cost the server nothing, and the client should reconnect soon after the network is back.
 const offlineBackoff = 5 * time.Second
 
 // retry decides whether a loop tries again, and when.
 type retry struct {
 	client *Client
-	// ceiling is the longest that the last wait could have been.
+	// ceiling is the length of the last wait before jitter was applied.
 	ceiling      time.Duration
 	tokenRefused bool
-	// rejections counts a proxy's rejections since anything last got through.
+	// rejections counts how often a proxy has rejected a request since the last success.
 	rejections int
 }
 
-// final returns the error to end with, or nil to try again. A refused token gets one more try,
-// since its source may have another by now.
+// final returns the error to stop with, or nil to retry. A refused token is retried once, because the
+// TokenSource may have a new token by now.
 func (r *retry) final(err error) error {
 	if connect.CodeOf(err) == connect.CodeUnauthenticated && !r.tokenRefused {
 		r.tokenRefused = true
@@ -53,7 +53,7 @@ func (r *retry) delay(offline bool) time.Duration {
 	return jitter(r.ceiling)
 }
 
-// jitter cuts a wait by up to half, so that clients that failed together don't return together.
+// jitter shortens a wait at random by up to half, so that clients that failed together don't retry together.
 func jitter(wait time.Duration) time.Duration { return wait - rand.N(wait/2+1) }
 
 func sleep(ctx context.Context, wait time.Duration) error {
@@ -70,8 +70,8 @@ func (c *Client) offline(err error) bool {
 	return isOffline(err, func() bool { return c.loopback || hasNetwork() })
 }
 
-// isOffline blames the machine only if nothing answered. Without a network, a name lookup or an
-// open connection fails just as it does when the far end is at fault, so the interfaces decide.
+// isOffline reports whether err means that this machine has no network. A failed name lookup, a stall or a
+// socket error could also be the server's fault, so for these errors it asks hasNetwork.
 func isOffline(err error, hasNetwork func() bool) bool {
 	if errors.Is(err, syscall.ENETUNREACH) || errors.Is(err, syscall.ENETDOWN) {
 		return true
@@ -82,7 +82,7 @@ func isOffline(err error, hasNetwork func() bool) bool {
 	return unanswered && !hasNetwork()
 }
 
-// hasNetwork reports whether any interface is connected and has an address that leads off the machine.
+// hasNetwork reports whether any interface is running and has an address that can reach other machines.
 func hasNetwork() bool {
 	interfaces, err := net.Interfaces()
 	return err != nil || slices.ContainsFunc(interfaces, func(each net.Interface) bool {

@@ -5,23 +5,23 @@ import (
 	"time"
 )
 
-// State is what a user interface says about a connection.
+// State is the state of a connection, in a form that a user interface can show.
 type State int
 
 // The states.
 const (
-	// CatchingUp is connecting for the first time, or receiving what was missed.
+	// CatchingUp means that the client is connecting for the first time, or receiving events that it missed.
 	CatchingUp State = iota
-	// Live is connected and current.
+	// Live means that the client is connected and up to date.
 	Live
-	// Reconnecting has lost its connection, and is trying again.
+	// Reconnecting means that the client has lost its connection, and is retrying.
 	Reconnecting
-	// Offline is trying again on a machine that has no network.
+	// Offline means that this machine has no network. The client keeps retrying.
 	Offline
-	// Trouble is trying again after three failed attempts in five minutes, or ten in a row.
+	// Trouble means that three attempts failed within five minutes, or ten in a row. The client keeps retrying.
 	// Attempts made while offline don't count.
 	Trouble
-	// Stopped has ended for good.
+	// Stopped means that the client will not connect again.
 	Stopped
 )
 
@@ -39,7 +39,7 @@ func nameOf(value int, names ...string) string {
 // Status describes a connection.
 type Status struct {
 	State State
-	// Transport is the one in use or last tried; never Auto.
+	// Transport is the transport in use, or the last one tried. It is never Auto.
 	Transport Transport
 	// Err is why the last connection or attempt ended. It is nil while connected.
 	Err error
@@ -49,13 +49,14 @@ type Status struct {
 type linkEvent int
 
 const (
-	// behind and current are frames, after which more is or is not known to be missing.
+	// behind and current both mean that a frame arrived. behind means that the client is still catching up, and
+	// current that it is up to date.
 	behind linkEvent = iota
 	current
-	// dropped is the end of a connection that worked, and failed that of one that never did.
+	// dropped means that a working connection ended. failed means that a connection never worked.
 	dropped
 	failed
-	// noNetwork is either end, on a machine that is offline.
+	// noNetwork replaces dropped and failed when this machine is offline.
 	noNetwork
 )
 
@@ -68,7 +69,7 @@ const (
 type health struct {
 	state  State
 	inARow int
-	// failures are the times of the last three, oldest first. A success doesn't clear them.
+	// failures holds the times of the last three failures, oldest first. A success doesn't clear them.
 	failures [3]time.Time
 }
 

@@ -18,8 +18,8 @@ import (
 	"github.com/boardlog/boardlog/internal/system/wholefile"
 )
 
-// Store keeps one outbox's entries between runs. It gets one call at a time. Put and Delete must
-// take effect wholly or not at all, and survive a crash once they have returned.
+// Store keeps one outbox's entries between runs. The outbox never calls it concurrently. Put and Delete must be
+// atomic, and their effect must survive a crash once they have returned.
 type Store interface {
 	// Load returns every entry by its id.
 	Load() (map[uint64][]byte, error)
@@ -35,7 +35,7 @@ func (noStore) Load() (map[uint64][]byte, error) { return nil, nil }
 func (noStore) Put(uint64, []byte) error         { return nil }
 func (noStore) Delete(uint64) error              { return nil }
 
-// storedEntry is JSON, so that a person can always get their text back out.
+// storedEntry is the stored form of an entry. It is JSON, so that a user can always recover their text by hand.
 type storedEntry struct {
 	Request json.RawMessage `json:"request"`
 	Refused json.RawMessage `json:"refused,omitempty"`
@@ -52,7 +52,8 @@ func encodeEntry(request *boardlogv1.SubmitRequest, refusal *boardlogv1.Failure)
 	return json.Marshal(stored)
 }
 
-// decodeEntry fails at a field of the request that it doesn't know, rather than send less than was meant.
+// decodeEntry parses a stored entry. An unknown field in the request is an error, because ignoring the field
+// would send an incomplete request.
 func decodeEntry(data []byte) (request *boardlogv1.SubmitRequest, refusal *boardlogv1.Failure, err error) {
 	var stored storedEntry
 	if err := json.Unmarshal(data, &stored); err != nil {
@@ -83,7 +84,7 @@ func OpenFileStore(dir string) (*FileStore, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("the outbox in %s is already open; close it, or use another directory", dir)
 	}
-	// The first release wrote each entry to the file "partial" first.
+	// Remove the temporary file "partial", which the first release may have left behind.
 	_ = os.Remove(filepath.Join(dir, "partial"))
 	if err := wholefile.RemoveUnfinished(dir, "*.json"); err != nil {
 		return nil, errors.Join(err, lock.Close())
@@ -94,7 +95,7 @@ func OpenFileStore(dir string) (*FileStore, error) {
 // Close unlocks the directory. Close the outbox first.
 func (s *FileStore) Close() error { return s.lock.Close() }
 
-// Load implements Store. It ignores files that Put didn't name.
+// Load implements Store. It ignores files whose names Put would not have produced.
 func (s *FileStore) Load() (map[uint64][]byte, error) {
 	files, err := os.ReadDir(s.dir)
 	if err != nil {
@@ -114,7 +115,7 @@ func (s *FileStore) Load() (map[uint64][]byte, error) {
 	return entries, nil
 }
 
-// Put implements Store. An entry gets its name only once all of it is on disk.
+// Put implements Store. The entry's file gets its final name only after it is completely on disk.
 func (s *FileStore) Put(id uint64, entry []byte) error {
 	return wholefile.Write(s.path(id), func(file io.Writer) error {
 		_, err := file.Write(entry)

@@ -11,17 +11,17 @@ type Transport int
 
 // The transports.
 const (
-	// Auto uses Connect, falls back to LongPoll while streams don't get through, and returns once they do.
+	// Auto uses Connect. It falls back to LongPoll while streaming fails, and switches back once streaming works.
 	Auto Transport = iota
 	// Connect uses the stream of ReplayService.Watch.
 	Connect
 	// WebSocket uses binary messages on /v1/socket.
 	WebSocket
-	// SSE uses server-sent events. They don't carry the home channel, which goes by Connect.
+	// SSE uses server-sent events. The home channel is not available over SSE, so it uses Connect.
 	SSE
 	// LongPoll uses requests that wait for an event.
 	LongPoll
-	// ShortPoll asks every Config.PollInterval.
+	// ShortPoll sends a request for new events every Config.PollInterval.
 	ShortPoll
 )
 
@@ -46,8 +46,8 @@ func (t topic) request() *boardlogv1.WatchRequest {
 	return &boardlogv1.WatchRequest{Boards: []*boardlogv1.WatchedBoard{{BoardId: t.boardID, After: t.after}}, Presence: t.presence}
 }
 
-// receive makes one connection, and emits its frames until that or emit fails. It never returns
-// nil. The context must have a watchdog.
+// receive opens one connection, and calls emit for each frame until the connection or emit fails. It never
+// returns nil. The context must have a watchdog.
 func (c *Client) receive(ctx context.Context, transport Transport, topic topic, emit func(*frame) error) error {
 	switch {
 	case transport == WebSocket:

@@ -14,14 +14,15 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// poller turns plain requests into the frames that a stream would send.
+// poller polls with plain requests, and converts the responses to the frames that a stream would send.
 type poller struct {
 	client *Client
 	topic  topic
 	long   bool
 	emit   func(*frame) error
 
-	// caughtUp starts false, so the first request never waits and shows at once that polling works.
+	// caughtUp starts as false, so that the first poll returns without waiting. That quickly confirms that
+	// polling works.
 	caughtUp bool
 	etag     string
 
@@ -97,7 +98,7 @@ func (p *poller) nextPage(ctx context.Context) (*boardlogv1.ReplayResponse, erro
 			wait = min(wait, p.client.config.PollInterval)
 		}
 		query.Set("wait", wait.String())
-		// Then a 504 can only be a gateway's, which is a failure.
+		// Ask for status 204 when there are no new events. A 504 then always means that a gateway failed.
 		query.Set("idle", "204")
 	} else if p.etag != "" {
 		header.Set("If-None-Match", p.etag)
@@ -125,7 +126,7 @@ func (p *poller) nextPage(ctx context.Context) (*boardlogv1.ReplayResponse, erro
 	if page.GetCursor() == "" {
 		return nil, errors.New("the answer to a poll has no cursor; the URL may not be a boardlog server's")
 	}
-	// An ETag belongs to one URL, and the URL stays the same only while the cursor does.
+	// Keep the ETag only if the cursor is unchanged. An ETag is valid for one URL, and the URL contains the cursor.
 	p.etag = ""
 	if page.GetCursor() == p.topic.after {
 		p.etag = response.Header.Get("ETag")
@@ -140,7 +141,8 @@ func (p *poller) pollPresence(ctx context.Context) error {
 	p.presenceRead = time.Now()
 	answer, err := p.client.Presence.GetPresence(ctx, &boardlogv1.GetPresenceRequest{BoardId: p.topic.boardID})
 	if api.RefusalOf(err) != nil {
-		return nil // Events go on without presence. If the refusal concerns them, the next poll gets it too.
+		// Continue without presence. If the refusal also applies to events, the next poll for events will get it.
+		return nil
 	}
 	if err != nil || proto.Equal(answer.GetPresence(), p.presence) {
 		return err
@@ -149,8 +151,9 @@ func (p *poller) pollPresence(ctx context.Context) error {
 	return p.emit(&frame{BoardId: p.topic.boardID, Presence: p.presence})
 }
 
-// pollHome has nothing to wait on, so it says that anything may have changed, as often as a long
-// poll would end. The call shows that the server is there and still takes the token.
+// pollHome emulates the home channel, which cannot be polled. Every Config.Timeout, it reports that boards and
+// cards may have changed. Each time, it first calls GetCaller to check that the server is reachable and still
+// accepts the token.
 func (p *poller) pollHome(ctx context.Context) error {
 	for {
 		if _, err := p.client.User.GetCaller(ctx, &boardlogv1.GetCallerRequest{}); err != nil {

@@ -43,7 +43,7 @@ func (c *Client) getEvents(ctx context.Context, boardID string, query url.Values
 	return c.do(request)
 }
 
-// readSSE emits each whole message. One that is cut off has no blank line, and is never emitted.
+// readSSE emits each complete message. A truncated message lacks the final blank line, so it is never emitted.
 func readSSE(stream io.Reader, emit func(*frame) error) error {
 	lines := bufio.NewScanner(stream)
 	lines.Buffer(nil, maxMessageBytes)

@@ -10,9 +10,9 @@ import (
 
 var errStalled = errors.New("the server has been silent for too long")
 
-// watchdog cancels a context when the network is waited on for too long. It runs only during a
-// wait and any byte ends the wait, so neither a slow link nor a slow reader sets it off.
-// A nil watchdog does nothing.
+// watchdog cancels a context when a wait for the network takes too long. Its timer runs only during a wait, and
+// any received byte ends the wait. So neither a slow connection nor a slow consumer triggers it. A nil watchdog
+// does nothing.
 type watchdog struct {
 	limit atomic.Int64
 	timer *time.Timer
@@ -20,7 +20,7 @@ type watchdog struct {
 
 type watchdogKey struct{}
 
-// withWatchdog runs work, and returns errStalled if the watchdog cut it short.
+// withWatchdog runs work, and returns errStalled if the watchdog cancelled it.
 func withWatchdog(ctx context.Context, limit time.Duration, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -39,7 +39,7 @@ func watchdogOf(ctx context.Context) *watchdog {
 	return dog
 }
 
-// allow sets how long the next waits may last.
+// allow sets the time limit for later waits.
 func (w *watchdog) allow(limit time.Duration) { w.limit.Store(int64(limit)) }
 
 func (w *watchdog) arm() {
