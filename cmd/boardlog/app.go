@@ -20,7 +20,7 @@ import (
 
 const defaultDataDir = ".data"
 
-// process is what a run takes from the operating system.
+// process holds the standard streams and the environment of one run of the program.
 type process struct {
 	stdin  io.Reader
 	stdout io.Writer
@@ -28,17 +28,17 @@ type process struct {
 	getenv func(name string) string
 }
 
-// app is what the commands of one run share.
+// app holds the state that all commands share during one run of the program.
 type app struct {
 	process
-	// out buffers stdout and keeps its first error, which run reports.
+	// out buffers stdout. It remembers the first write error, which run reports at the end.
 	out *bufio.Writer
 
 	dataDir  string
 	json     bool
 	zoneName string
 
-	// started is false until the command line has been understood.
+	// started is false until the command line has been parsed and the command's action begins.
 	started    bool
 	connection remote.Connection
 	client     *remote.Client
@@ -49,7 +49,7 @@ func newApp(in process) *app { return &app{process: in, out: bufio.NewWriter(in.
 // action is the body of a command.
 type action func(ctx context.Context, args []string) error
 
-// local completes a command that calls no server. Its Use line says which arguments it takes.
+// local attaches act to a command that calls no server. The arguments are checked against the command's Use line.
 func (a *app) local(command *cobra.Command, act action) *cobra.Command {
 	command.Args = checkArguments
 	if command.ValidArgsFunction == nil {
@@ -62,7 +62,7 @@ func (a *app) local(command *cobra.Command, act action) *cobra.Command {
 	return command
 }
 
-// calling completes a command that calls a server through a.client.
+// calling attaches act to a command that calls a server. a.client is set before act runs.
 func (a *app) calling(command *cobra.Command, act action) *cobra.Command {
 	return a.local(command, func(ctx context.Context, args []string) error {
 		if err := a.dial(command); err != nil {
@@ -72,7 +72,7 @@ func (a *app) calling(command *cobra.Command, act action) *cobra.Command {
 	})
 }
 
-// onBoard completes a command whose first argument is a board. act gets the other arguments.
+// onBoard attaches act to a command whose first argument is a board. act gets the board and the other arguments.
 func (a *app) onBoard(command *cobra.Command, act func(ctx context.Context, on target, args []string) error) *cobra.Command {
 	return a.calling(command, func(ctx context.Context, args []string) error {
 		on, err := a.findBoard(ctx, args[0])
@@ -96,7 +96,8 @@ func (a *app) dial(command *cobra.Command) (err error) {
 	return nil
 }
 
-// checkArguments holds a command to its Use line, in which [WORD] may be left out and WORD... repeated.
+// checkArguments checks the number of arguments against the command's Use line. In that line, [WORD] is
+// optional and WORD... may be repeated.
 func checkArguments(command *cobra.Command, args []string) error {
 	words := strings.Fields(command.Use)[1:]
 	if len(args) < len(words) && !strings.HasPrefix(words[len(args)], "[") {
@@ -108,7 +109,7 @@ func checkArguments(command *cobra.Command, args []string) error {
 	return nil
 }
 
-// target is a board, and how to show what is on it.
+// target is the board that a command works on, with the names and time zone needed to display its content.
 type target struct {
 	remote.Board
 	names terminal.Names
@@ -116,7 +117,7 @@ type target struct {
 
 func (t target) String() string { return fmt.Sprintf("%s (%s)", terminal.Quote(t.Name), t.ID) }
 
-// now returns the present in the zone that the board's times are read in.
+// now returns the current time, in the time zone used to parse and print the board's times.
 func (t target) now() time.Time { return time.Now().In(t.names.Zone) }
 
 func (a *app) findBoard(ctx context.Context, ref string) (target, error) {
@@ -151,7 +152,8 @@ func (a *app) zone(byDefault string) (*time.Location, error) {
 	return zone, nil
 }
 
-// print prints value with --json, and otherwise text, whose parts from users must be clean.
+// print prints value as JSON if --json is set, and the formatted text otherwise. The caller must pass any
+// user-written text in args through terminal.Clean first.
 func (a *app) print(value any, format string, args ...any) error {
 	if a.json {
 		return a.printJSON(value)
@@ -191,13 +193,13 @@ func printList[Item proto.Message](a *app, name string, items []Item, header []s
 
 const incompleteNote = "This list may be incomplete: a board on the server is damaged or parked. `boardlog projections` shows which."
 
-// note tells a person something beside the result.
+// note prints a message for the user to standard error, apart from the command's result.
 func (a *app) note(format string, args ...any) {
-	_ = a.out.Flush() // Keeps the two streams in order; run reports a failure.
+	_ = a.out.Flush() // Keeps stdout and stderr in order. run reports any write error.
 	fmt.Fprintf(a.stderr, format+"\n", args...)
 }
 
-// settle shows what has been printed, then lets the documents catch up with a write.
+// settle flushes the output, then waits briefly for the projections to include a write.
 func (a *app) settle(ctx context.Context, boardID, position string) error {
 	err := a.out.Flush()
 	a.client.Settle(ctx, boardID, position)
@@ -234,7 +236,7 @@ func enumOf[Enum ~int32](what, word string, names map[int32]string) (Enum, error
 	return 0, usagef("%s is %q, and must be one of: %s", what, word, strings.Join(words, ", "))
 }
 
-// confirm refuses something that cannot be taken back, unless --yes was given.
+// confirm returns an error unless --yes was given. It is for actions that cannot be undone.
 func confirm(yes bool, format string, args ...any) error {
 	if yes {
 		return nil

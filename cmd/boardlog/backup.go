@@ -100,7 +100,8 @@ It reads the same variables as serve: --nats is BOARDLOG_NATS. The flag wins.`,
 	completeNATS := addStreamFlags(flags, &into)
 	only := flags.Bool("check", false, "only check the file, and say what it holds")
 	return a.local(command, func(ctx context.Context, args []string) error {
-		checkOnly := *only // No variable may turn a restore into a check.
+		// Read --check before the environment is applied, so that a variable cannot turn a restore into a check.
+		checkOnly := *only
 		if err := a.flagsFromEnvironment(flags); err != nil {
 			return usageError{err}
 		}

@@ -13,8 +13,9 @@ import (
 	"github.com/boardlog/boardlog/internal/cli/terminal"
 )
 
-// printBanner says that the server is ready, and where things are. It shows no lasting secret,
-// since it often lands in a log. A server goes on even if nobody reads it.
+// printBanner announces that the server is ready, and where its data and token are. It prints no long-lived
+// secret, because the output often goes to a log. Write errors are ignored, so the server keeps running even if
+// nobody reads its output.
 func (a *app) printBanner(url, link string, documents documents, flags serveFlags) {
 	if a.json {
 		banner := map[string]string{"url": url, "connectionFile": remote.ConnectionFile(a.dataDir), "mongo": documents.kind}
@@ -78,7 +79,7 @@ Try these in another terminal, from this directory:
 // withoutSecrets returns a connection string's hosts, without the credentials before or the options after.
 func withoutSecrets(uri string) string {
 	if at := strings.LastIndexByte(uri, '@'); at >= 0 {
-		// An @ after a ? may lie within a secret on either side of the hosts.
+		// With a ? before the @, the hosts cannot be located safely: either character may be part of a secret.
 		if strings.Contains(uri[:at], "?") {
 			return "the given address"
 		}

@@ -20,14 +20,14 @@ const cursorFileHelp = `With --cursor-file, each run goes on where the last one 
 say where the first one starts. The cursor is saved after the events are printed, so a run that
 is killed may repeat its last few.`
 
-// maxCursorFileBytes keeps a large file that was named by mistake from being read.
+// maxCursorFileBytes limits how much of a cursor file is read, in case the user names a large file by mistake.
 const maxCursorFileBytes = 1 << 10
 
-// cursorFile is the path of a file that holds one cursor. The empty path holds and keeps nothing.
+// cursorFile is the path of a file that holds one cursor. If the path is empty, load and save do nothing.
 type cursorFile string
 
-// load returns the saved cursor, or "" if there is none yet. It fails now if saving would fail
-// later, when events have been printed already.
+// load returns the saved cursor, or "" if there is none yet. It also writes the file back, so that an
+// unwritable file is reported before any events are printed.
 func (path cursorFile) load() (string, error) {
 	if path == "" {
 		return "", nil
@@ -62,7 +62,7 @@ func (path cursorFile) save(cursor string) error {
 	})
 }
 
-// explain adds the next step to a refusal of a cursor that came from the file.
+// explain adds advice on how to recover, if err says that the server cannot resume from the saved cursor.
 func (path cursorFile) explain(err error, saved string) error {
 	reason := api.RefusalOf(err).GetReason()
 	if path == "" || saved == "" || reason != refusal.CursorAhead && reason != refusal.CursorDiverged {

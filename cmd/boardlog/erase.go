@@ -44,7 +44,8 @@ func (a *app) purgeCommand() *cobra.Command {
 	yes := yesFlag(command)
 	return a.calling(command, func(ctx context.Context, args []string) error {
 		found, err := a.client.FindBoard(ctx, args[0])
-		if err != nil && api.RefusalOf(err).GetReason() != refusal.Quarantined { // The server decides about a board that cannot be read.
+		// A quarantined board cannot be read, but continue anyway: the server decides whether it can be purged.
+		if err != nil && api.RefusalOf(err).GetReason() != refusal.Quarantined {
 			return err
 		}
 		on := target{Board: found}

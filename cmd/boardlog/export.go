@@ -63,7 +63,7 @@ FILE appears whole or not at all.`,
 	})
 }
 
-// exportJob is what to write. Its size counts what has been written.
+// exportJob describes one export. Its size field counts what has been written so far.
 type exportJob struct {
 	boardID, format string
 	compression     importfile.Compression

@@ -20,7 +20,7 @@ type upload struct {
 	to   remote.Destination
 }
 
-// imported is the answer to either kind of import.
+// imported is the server's response to a Trello import or a board import.
 type imported interface {
 	GetBoardId() string
 	GetName() string

@@ -38,8 +38,8 @@ func (a *app) loginURL(made *boardlogv1.CreateLoginLinkResponse) string {
 	return cmp.Or(made.GetUrl(), a.connection.URL+"/#login="+made.GetCode())
 }
 
-// firstLoginLink returns the operator's link for the banner. A server that others can reach gets
-// none, since whoever reads its log could use it.
+// firstLoginLink returns the operator's login link for the banner. It returns "" if other machines can reach
+// the server, because anyone who reads the server's log could then use the link.
 func (a *app) firstLoginLink(ctx context.Context, listener net.Listener, flags serveFlags) (string, error) {
 	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() || flags.config.PublicURL != "" || flags.config.Role == services.RoleProjector {
 		return "", nil
@@ -50,7 +50,7 @@ func (a *app) firstLoginLink(ctx context.Context, listener net.Listener, flags s
 	return a.loginURL(made), err
 }
 
-// scopeFlags adds the flags that limit a new token. It returns what applies them.
+// scopeFlags adds the flags that restrict a new token. It returns a function that applies them to a request.
 func (a *app) scopeFlags(command *cobra.Command) func(context.Context, *boardlogv1.CreateTokenRequest) error {
 	flags := command.Flags()
 	readOnly := flags.Bool("read-only", false, "let it change nothing")
@@ -78,7 +78,7 @@ func (a *app) scopeFlags(command *cobra.Command) func(context.Context, *boardlog
 
 var inDays = regexp.MustCompile(`^([0-9]{1,5})([dw])$`)
 
-// parseLifetime reads one of Go's durations, or days or weeks. It returns 0 for anything else.
+// parseLifetime parses a Go duration, or a number of days or weeks such as 30d or 2w. It returns 0 for anything else.
 func parseLifetime(text string) time.Duration {
 	if parts := inDays.FindStringSubmatch(text); parts != nil {
 		count, _ := strconv.Atoi(parts[1])

@@ -1,5 +1,5 @@
 // Command boardlog runs a boardlog server, and reads and changes its boards from a terminal.
-// It holds flags and printing only. Results go to standard output, and all else to standard error.
+// This package only parses flags and prints. Results go to standard output, and everything else to standard error.
 package main
 
 import (
@@ -9,7 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	_ "time/tzdata" // Time zones must work where the system has none.
+	_ "time/tzdata" // Embeds time zone data, for systems that have none.
 
 	"connectrpc.com/connect/v2"
 	"github.com/spf13/cobra"
@@ -27,7 +27,8 @@ const (
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the program at once.
-	// A write to a closed pipe then fails, instead of killing a server whose log reader has gone.
+	// Handle SIGPIPE, so that a write to a closed pipe returns an error. Otherwise the server would be killed
+	// when the program that reads its log exits.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(run(ctx, os.Args[1:], process{os.Stdin, os.Stdout, os.Stderr, os.Getenv}))
 }
@@ -44,7 +45,7 @@ func run(ctx context.Context, args []string, in process) int {
 	outputErr := a.out.Flush()
 	switch {
 	case errors.Is(outputErr, syscall.EPIPE) && (err == nil || errors.Is(err, outputErr)):
-		return 0 // The reader has all that it wanted.
+		return 0 // The reader closed the pipe early, as head does. That is not a failure.
 	case err == nil && outputErr == nil:
 		return 0
 	case err == nil:
@@ -53,7 +54,7 @@ func run(ctx context.Context, args []string, in process) int {
 		return exitInterrupted
 	}
 	if _, ok := errors.AsType[usageError](err); ok || !a.started && outputErr == nil {
-		//nolint:staticcheck // It is the whole message.
+		//nolint:staticcheck // The user sees this text as it is, so it ends with a full stop.
 		a.complain(fmt.Errorf("%w\nRun `%s --help` for usage and examples.", err, command.CommandPath()))
 		return exitUsage
 	}
@@ -139,8 +140,8 @@ a board, give its id or its name.`,
 	return root
 }
 
-// group makes command a heading over others. Alone it prints its help; with a word that is none of
-// them it fails, which cobra does only at the top.
+// group makes command the parent of the subcommands in members. Without arguments, the parent prints its help.
+// With an unknown subcommand it fails, which cobra by default does only for the root command.
 func group(command *cobra.Command, members ...*cobra.Command) *cobra.Command {
 	command.AddCommand(members...)
 	command.Args = cobra.ArbitraryArgs

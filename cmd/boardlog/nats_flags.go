@@ -6,8 +6,7 @@ import (
 	"github.com/boardlog/boardlog/services"
 )
 
-// addNATSFlags adds the flags that say how to reach an installation on an external NATS, but for
-// --nats itself.
+// addNATSFlags adds the flags for connecting to an external NATS server, except --nats itself.
 func addNATSFlags(flags *pflag.FlagSet, nats *services.NATSConfig) {
 	flags.StringVar(&nats.Credentials, "nats-credentials", "", "a NATS .creds `file`")
 	flags.StringVar(&nats.TLSCA, "nats-tls-ca", "", "a PEM `file` with the authority that signed the NATS server's certificate")
@@ -22,8 +21,8 @@ func addNATSFlags(flags *pflag.FlagSet, nats *services.NATSConfig) {
 	flags.StringVar(&nats.Domain, "nats-domain", "", "the JetStream `domain`, for a connection through a leaf node")
 }
 
-// addStreamFlags adds the flags of a command that creates streams. Once the flags are read,
-// complete finishes the configuration and checks it.
+// addStreamFlags adds the flags for a command that creates NATS streams. Call complete after the flags are
+// parsed, to finish and validate the configuration.
 func addStreamFlags(flags *pflag.FlagSet, nats *services.NATSConfig) (complete func() error) {
 	flags.IntVar(&nats.Replicas, "nats-replicas", 0, "how many copies of the log NATS keeps (default as many as it has, or 1)")
 	maxMiB := flags.Uint32("nats-max-mib", 0, "the `MiB` that one copy of all streams may take, for an account that requires max_bytes")

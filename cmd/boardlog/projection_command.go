@@ -19,12 +19,12 @@ import (
 )
 
 const (
-	// exitDiffers says that the work was done, and found differences or left boards parked.
+	// exitDiffers means that the command finished, but found differences or left boards parked.
 	exitDiffers   = 3
 	exitCancelled = 4
 )
 
-// operations is what can be done to the projections, by a server or by this process.
+// operations is the set of admin operations on projections. Either a server or this process carries them out.
 type operations interface {
 	Status(context.Context) ([]*boardlogv1.Projection, error)
 	Rebuild(context.Context, *boardlogv1.RebuildRequest, func(*boardlogv1.RebuildResponse) error) error
@@ -34,18 +34,19 @@ type operations interface {
 	Verify(context.Context, *boardlogv1.VerifyRequest, func(*boardlogv1.VerifyResponse) error) error
 }
 
-// projectionRun is one run of a command about the projections.
+// projectionRun holds what a projection command needs while it runs.
 type projectionRun struct {
 	operations
 	// boardID is the value of --board, as an id.
 	boardID string
-	// takeOver has this process do the work of a projection or, given "", of all, if it has
-	// connections of its own. Call it at most once.
+	// takeOver makes this process take over the work of the named projection, or of all projections if the name
+	// is "". It does nothing if the command goes through a server. Call it at most once.
 	takeOver func(projection string) error
 }
 
-// projectionCommand completes a command that goes through a server or, given --nats or --mongo, straight to
-// those. If boardUsage is not empty, the command gets --board.
+// projectionCommand attaches act to a command that works on projections. The command calls a server by default,
+// and connects directly to NATS and MongoDB if --nats or --mongo is given. If boardUsage is not empty, the
+// command also gets a --board flag.
 func (a *app) projectionCommand(
 	command *cobra.Command,
 	boardUsage string,
@@ -74,7 +75,8 @@ func (a *app) projectionCommand(
 		if command.Flags().Changed("board") && board == "" {
 			return usagef("--board is empty")
 		}
-		// A server's variables alone don't count, or a command run beside it would pass it by.
+		// Only flags select a direct connection, not environment variables. Otherwise a command run in a
+		// server's environment would bypass that server.
 		if !own.Changed("nats") && !own.Changed("mongo") {
 			return a.throughServer(ctx, command, own, board, start)
 		}
@@ -112,7 +114,8 @@ func (a *app) throughServer(
 	return run(projectionRun{operations: adminClient{a.client.Admin}, boardID: board, takeOver: func(string) error { return nil }})
 }
 
-// boardIDOf is findBoard for a board that may be purged or unreadable, and so not found by its id.
+// boardIDOf returns the id of the board that ref names. If the lookup fails and ref is a valid id, it returns
+// ref, because the board may be purged or unreadable.
 func (a *app) boardIDOf(ctx context.Context, ref string) (string, error) {
 	found, err := a.client.FindBoard(ctx, ref)
 	if err != nil && api.ValidID(ref) {
@@ -152,7 +155,7 @@ func (a *app) inThisProcess(ctx context.Context, config standalone.Config, newDa
 	}})
 }
 
-// adminClient has a server do the work.
+// adminClient implements operations by calling a server's admin API.
 type adminClient struct {
 	admin boardlogv1connect.AdminServiceClient
 }

@@ -51,7 +51,7 @@ func (a *app) replayCommand() *cobra.Command {
 	return a.onBoard(a.withZone(command, boardsZone), func(ctx context.Context, on target, _ []string) error {
 		err := a.replay(ctx, on, f)
 		if f.follow && ctx.Err() != nil {
-			return nil // An interrupt is how following ends.
+			return nil // An interrupt is the normal way to stop --follow.
 		}
 		return err
 	})
@@ -85,7 +85,7 @@ func (a *app) replay(ctx context.Context, on target, f replayFlags) error {
 		if err := printer.printAndMark(page.GetEvents(), page.GetCursor(), bookmark); err != nil {
 			return err
 		}
-		if f.follow { // One page shows that the start is valid, and where --since lies.
+		if f.follow { // One page is enough to validate the starting point and to turn --since into a cursor.
 			return bookmark.explain(a.follow(ctx, on.ID, page.GetCursor(), printer, bookmark), page.GetCursor())
 		}
 		if printer.passed {
@@ -98,7 +98,7 @@ func (a *app) replay(ctx context.Context, on target, f replayFlags) error {
 	return nil
 }
 
-// follow prints a board's events after a cursor until ctx ends, or the server refuses for good.
+// follow prints a board's events after a cursor, until ctx ends or the server refuses permanently.
 func (a *app) follow(ctx context.Context, boardID, after string, printer *eventPrinter, bookmark cursorFile) error {
 	follower, err := a.client.Follower(a.outageNotes())
 	if err != nil {
@@ -115,7 +115,8 @@ func (a *app) follow(ctx context.Context, boardID, after string, printer *eventP
 	return nil
 }
 
-// outageNotes returns a listener that tells a person once that the server has gone, and once that it is back.
+// outageNotes returns a status callback that prints one message when the connection to the server is lost, and
+// one when it is restored.
 func (a *app) outageNotes() func(string, client.Status) {
 	wasAway := false
 	return func(_ string, status client.Status) {
@@ -162,7 +163,8 @@ func (a *app) replayFilter(ctx context.Context, on target, f replayFlags) (termi
 		return filter, err
 	}
 	if f.actor != "" {
-		// Comparing names needs no list of users, which only operators may have.
+		// Compare each actor's name. Looking up the name's id would need the list of users, which ordinary
+		// users may not read.
 		filter.Actor = func(userID string) bool {
 			return userID == f.actor || strings.EqualFold(on.names.User(userID), f.actor)
 		}
@@ -176,7 +178,7 @@ type eventPrinter struct {
 	filter   terminal.Filter
 	narrator *terminal.Narrator
 	printed  int
-	// passed is true once no later event can pass the filter.
+	// passed is true once an event is later than --until, so no later event can match the filter.
 	passed bool
 }
 
@@ -201,8 +203,8 @@ func (p *eventPrinter) print(events []*boardlogv1.Event) error {
 	return p.out.Flush()
 }
 
-// printAndMark prints events, which end at cursor, and only then moves the bookmark past them.
-// It leaves the bookmark before those that come after --until, for the next run.
+// printAndMark prints events, and only then saves cursor, which points at their end. If some events are later
+// than --until, it saves the cursor just before them instead, so that the next run prints them.
 func (p *eventPrinter) printAndMark(events []*boardlogv1.Event, cursor string, bookmark cursorFile) error {
 	if err := p.print(events); err != nil {
 		return err

@@ -163,13 +163,15 @@ func (a *app) reportFlow(ctx context.Context, on target, asked *boardlogv1.Count
 		BoardId: on.ID, CardId: asked.GetCardId(), FromDate: asked.GetFromDate(), ToDate: asked.GetToDate(),
 		Period: asked.GetPeriod(), StartListIds: start, DoneListIds: done,
 	}
-	// A drawing of more than three months is easier to read by month.
+	// Without --per, the chart is by day if it covers at most this many months. A longer chart is easier to
+	// read by month.
 	const monthsByDay = 3
 	choosing := f.per == "" && !f.csv && !a.json
 	if choosing {
 		request.Period = boardlogv1.Period_PERIOD_MONTH
 	} else if f.csv && f.times {
-		// This table has no periods, so their limit should not refuse it.
+		// This table is not divided by period. Ask for years, so that the server's limit on the number of
+		// periods does not reject the request.
 		request.Period = boardlogv1.Period_PERIOD_YEAR
 	}
 	answer, err := a.client.Query.GetFlow(ctx, request)

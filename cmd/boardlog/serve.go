@@ -31,11 +31,12 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	config := flags.config
 	config.DataDir, config.Logger = a.dataDir, logger
 
-	// The collector runs whenever the heap has doubled, which a small one does many times a second.
-	// These bytes count towards it, but are never touched, and so take no memory.
+	// This allocation makes garbage collection less frequent. The collector runs whenever the heap has doubled,
+	// which for a small heap is many times a second. These bytes count as heap, but are never touched, so they
+	// use no physical memory.
 	defer runtime.KeepAlive(make([]byte, 64<<20))
 
-	// The port comes first: if it is taken, say so before the slow steps.
+	// Listen first, so that a port that is in use is reported before the slow steps.
 	listener, err := listen(flags, logger)
 	if err != nil {
 		return err
@@ -107,7 +108,7 @@ func listen(flags serveFlags, logger *slog.Logger) (net.Listener, error) {
 	return services.LimitConnections(listener, logger), nil
 }
 
-// urlOf returns where programs on this machine reach listener.
+// urlOf returns the URL at which programs on this machine can reach listener.
 func urlOf(listener net.Listener, flags serveFlags) string {
 	address := *listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
@@ -120,8 +121,8 @@ func urlOf(listener net.Listener, flags serveFlags) string {
 	return strings.TrimRight(scheme+address.String()+"/"+strings.Trim(flags.config.BasePath, "/"), "/")
 }
 
-// newHTTPServer sets no timeout on whole requests or answers, since streams last for ever. The
-// handler bounds each write.
+// newHTTPServer sets no timeout on a whole request or response, because streams stay open indefinitely.
+// Instead, the handler sets a deadline for each write.
 func newHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
@@ -138,9 +139,10 @@ func newHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	}
 }
 
-// prepare seeds the sample board if asked to, then writes the connection file, which says "ready".
+// prepare creates the sample board if --sample is set. It then writes the connection file, which signals that
+// the server is ready.
 func (a *app) prepare(ctx context.Context, server *services.Server, url string, flags serveFlags) error {
-	previous, _ := remote.Load(a.dataDir) // Without a usable file there is no token to keep.
+	previous, _ := remote.Load(a.dataDir) // The error is ignored: without a readable file, a new token is created.
 	token, err := server.OperatorToken(ctx, previous.Token)
 	if err != nil {
 		return fmt.Errorf("make the operator's token: %w", err)
@@ -154,13 +156,13 @@ func (a *app) prepare(ctx context.Context, server *services.Server, url string, 
 	if flags.sample {
 		client := remote.Dial(a.connection)
 		defer client.Close()
-		// A server whose disk is full must still start.
+		// Ignore the error if the server is not ready, because a server with a full disk must still start.
 		if err := sample.Seed(ctx, client, time.Now()); err != nil && client.Ready(ctx) == nil {
 			return fmt.Errorf("make the sample board: %w", err)
 		}
 	}
 	if a.connection == previous {
-		return nil // Saving it again would take room on a disk that may have none.
+		return nil // Don't rewrite an unchanged file, because the disk may be full.
 	}
 	err = a.connection.Save(a.dataDir)
 	if errors.Is(err, syscall.ENOSPC) && a.connection.Token == previous.Token {

@@ -12,7 +12,7 @@ import (
 
 // documents is where the projections are kept.
 type documents struct {
-	// uri is empty for memory.
+	// uri is empty if the documents are kept in memory.
 	uri string
 	// kind is mongoLocal, mongoMemory or mongoExternal.
 	kind string

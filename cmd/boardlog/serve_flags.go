@@ -89,7 +89,7 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	})
 }
 
-// check refuses settings that would be passed over in silence.
+// check rejects settings that would otherwise be silently ignored.
 func (f serveFlags) check() error {
 	switch {
 	case (f.tlsCert == "") != (f.tlsKey == ""):
@@ -102,7 +102,7 @@ func (f serveFlags) check() error {
 	return nil
 }
 
-// flagsFromEnvironment gives each flag that is not on the command line the value of its variable.
+// flagsFromEnvironment sets each flag that is not on the command line from its BOARDLOG_* environment variable.
 func (a *app) flagsFromEnvironment(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {

@@ -26,8 +26,8 @@ func (a *app) serverLogger(flags serveFlags) *slog.Logger {
 	return slog.New(slog.NewTextHandler(a.stderr, options))
 }
 
-// addTelemetry gives a server profiles and, if OpenTelemetry's variables name a collector, traces.
-// The function that it returns sends the last spans.
+// addTelemetry enables the pprof endpoints. It also enables tracing if OpenTelemetry's environment variables
+// name a collector. The returned function sends any remaining spans.
 func (a *app) addTelemetry(ctx context.Context, config *services.Config) (flush func(), err error) {
 	profiles := http.NewServeMux()
 	profiles.HandleFunc("/debug/pprof/", pprof.Index)
@@ -64,8 +64,8 @@ func (a *app) addTelemetry(ctx context.Context, config *services.Config) (flush 
 	}, nil
 }
 
-// wantsTraces reads the variables that turn tracing on and off, which OpenTelemetry's Go SDK leaves
-// to the program. As its specification asks, a value that is not understood is ignored with a warning.
+// wantsTraces reads the environment variables that turn tracing on and off, because OpenTelemetry's Go SDK does
+// not read them. An invalid value is ignored with a warning, as the OpenTelemetry specification requires.
 func wantsTraces(getenv func(string) string) (send bool, warnings []string) {
 	switch value := getenv("OTEL_SDK_DISABLED"); strings.ToLower(strings.TrimSpace(value)) {
 	case "true":

@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// certificate is a pair of files that a renewal may replace while the server runs.
+// certificate is a TLS certificate that is reloaded when its files change, so it can be renewed while the
+// server runs.
 type certificate struct {
 	certFile, keyFile string
 	logger            *slog.Logger

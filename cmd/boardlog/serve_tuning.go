@@ -34,12 +34,12 @@ func (f *serveFlags) addWebFlags(flags *pflag.FlagSet) {
 		"how long a browser stays signed in")
 }
 
-// addLimitFlags adds the sizes and times. It returns what completes the configuration once they
-// are read.
+// addLimitFlags adds the flags for size limits and timeouts. Call complete after the flags are parsed, to
+// finish and validate the configuration.
 func (f *serveFlags) addLimitFlags(flags *pflag.FlagSet) (complete func() error) {
 	config := &f.config
 	var steps []func() error
-	// To services.Config, zero means the default; on a command line it would read as "none".
+	// Reject 0: a user would expect it to mean "none", but services.Config treats it as "use the default".
 	positive := func(name string, holds func() bool) {
 		steps = append(steps, func() error {
 			if !holds() {

@@ -77,7 +77,7 @@ func (a *app) completionCommand() *cobra.Command {
 	})
 }
 
-// completeArgument offers what the command's Use line asks for next.
+// completeArgument returns shell completions for the next argument in the command's Use line.
 func (a *app) completeArgument(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	switch strings.Trim(optional(strings.Fields(command.Use), len(args)+1), "[]") {
 	case "BOARD":
@@ -92,14 +92,16 @@ func (a *app) completeArgument(command *cobra.Command, args []string, typed stri
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }
 
-// completeBoard offers ids, which are safe in any shell, with names as their descriptions.
+// completeBoard completes board ids, with board names as their descriptions. Ids are safe in any shell without
+// quoting.
 func (a *app) completeBoard(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	if a.dial(command) != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 	defer cancel()
-	page, _ := a.client.Query.ListBoards(ctx, &boardlogv1.ListBoardsRequest{PageSize: 500}) // Without an answer there is nothing to offer.
+	// The error is ignored: if the call fails, there are no completions.
+	page, _ := a.client.Query.ListBoards(ctx, &boardlogv1.ListBoardsRequest{PageSize: 500})
 	var offers []string
 	for _, board := range page.GetBoards() {
 		if strings.HasPrefix(board.GetId(), typed) {

@@ -57,7 +57,7 @@ func (a *app) boardsCommand() *cobra.Command {
 		}
 		header := []string{"ID", "NAME", "CARDS", "ROLE", "LAST CHANGE", ""}
 		return printList(a, "boards", boards, header, func(board *boardlogv1.BoardView) []string {
-			zone, _ := a.zone(board.GetTimeZone()) // One that this build doesn't know shows as UTC.
+			zone, _ := a.zone(board.GetTimeZone()) // A time zone that this build doesn't know is shown as UTC.
 			return []string{
 				board.GetId(), board.GetName(), fmt.Sprint(board.GetCardCount()), terminal.Word(board.GetRole()),
 				terminal.Time(board.GetLastActivityAt(), cmp.Or(zone, time.UTC)), wordIf(board.GetArchived(), "archived"),
@@ -165,7 +165,7 @@ func (t target) point(what, text string) (terminal.Point, error) {
 	return point, nil
 }
 
-// span reads a flag's time. It gives the zero Span for "".
+// span parses the value of a time flag. It returns the zero Span for "".
 func span(flag, text string, now time.Time) (terminal.Span, error) {
 	if text == "" {
 		return terminal.Span{}, nil
@@ -183,7 +183,7 @@ func (a *app) width() int {
 			return width
 		}
 	}
-	columns, _ := strconv.Atoi(a.getenv("COLUMNS")) // Zero unless it is a number.
+	columns, _ := strconv.Atoi(a.getenv("COLUMNS")) // Zero if COLUMNS is not a number.
 	return cmp.Or(columns, defaultWidth)
 }
 

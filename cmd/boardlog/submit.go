@@ -64,13 +64,14 @@ func (a *app) submitTarget(ctx context.Context, ref string, create *boardlogv1.C
 		return target{}, usagef("with createBoard, BOARD is the new id: up to 64 letters, digits, - and _, which %q is not", ref)
 	}
 	on, err := a.target(ctx, remote.Board{ID: ref})
-	if zone, unknown := a.zone(create.GetTimeZone()); unknown == nil { // The server refuses an unknown one.
+	// An unknown time zone is ignored here, because the server will refuse it.
+	if zone, unknown := a.zone(create.GetTimeZone()); unknown == nil {
 		on.names.Zone = zone
 	}
 	return on, err
 }
 
-// submit sends a request to a board, and prints what it did.
+// submit sends a request to a board, and prints the resulting events.
 func (a *app) submit(ctx context.Context, on target, request *boardlogv1.SubmitRequest) error {
 	request.BoardId = on.ID
 	answer, err := a.client.Board.Submit(ctx, request)

@@ -30,7 +30,7 @@ auditors may also give a name. Only operators may change other users.`,
 		a.userEraseCommand(), a.userTokenCommand(), a.userTokensCommand(), a.userRevokeCommand(), a.userLoginLinkCommand())
 }
 
-// onUser completes a command whose first argument is a user, or the caller if it is left out.
+// onUser attaches act to a command whose first argument is a user. Without that argument, the user is the caller.
 func (a *app) onUser(command *cobra.Command, act func(ctx context.Context, userID string, args []string) error) *cobra.Command {
 	return a.calling(command, func(ctx context.Context, args []string) error {
 		if len(args) == 0 {
