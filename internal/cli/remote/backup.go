@@ -9,7 +9,7 @@ import (
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 )
 
-// Backup returns a backup file as the server makes it.
+// Backup starts a backup, and returns a reader that streams the file while the server produces it.
 func (c *Client) Backup(ctx context.Context, request *boardlogv1.BackupRequest) (*Download, error) {
 	stream, err := c.backups.Backup(ctx, request)
 	if err != nil {
@@ -18,10 +18,10 @@ func (c *Client) Backup(ctx context.Context, request *boardlogv1.BackupRequest) 
 	return &Download{BackupServiceBackupClientStream: stream}, nil
 }
 
-// Download is a backup file on its way.
+// Download is a backup file that is being received from the server.
 type Download struct {
 	boardlogv1connect.BackupServiceBackupClientStream
-	// Losses describes the damage that the server has accepted into the file so far.
+	// Losses lists the data losses that the server has reported so far, and has allowed in this backup.
 	Losses []string
 
 	unread []byte
@@ -36,7 +36,7 @@ func (d *Download) Read(into []byte) (int, error) {
 		var piece *boardlogv1.BackupResponse
 		piece, d.err = d.Receive()
 		if errors.Is(d.err, io.EOF) {
-			d.err = io.EOF // Readers compare it with ==.
+			d.err = io.EOF // Callers of Read compare with ==, so io.EOF must not be wrapped.
 		}
 		d.unread = piece.GetData()
 		if loss := piece.GetAcceptedLoss(); loss != "" {

@@ -23,10 +23,10 @@ type Connection struct {
 	CertificateFile string `json:"certificateFile,omitempty"`
 }
 
-// ConnectionFile returns the file in which the server of a data directory leaves its Connection.
+// ConnectionFile returns the path of the file in which a server saves its Connection, given its data directory.
 func ConnectionFile(dir string) string { return filepath.Join(dir, "connection.json") }
 
-// Save writes the connection file, for its owner's eyes only.
+// Save writes the connection file. Only the file's owner can read it.
 func (c Connection) Save(dir string) error {
 	return wholefile.Write(ConnectionFile(dir), func(w io.Writer) error { return json.NewEncoder(w).Encode(c) })
 }
@@ -49,9 +49,9 @@ func Load(dir string) (Connection, error) {
 	return saved, nil
 }
 
-// Locate chooses between the connection in the environment and the one saved in dir. A URL in the
-// environment needs its own token, and gives way to a directory that the user has named. A token
-// alone replaces the saved one.
+// Locate chooses between the connection from the environment and the one saved in dir. If the user named dir
+// explicitly, the saved URL wins. Otherwise a URL in the environment wins, and must come with a token. A token
+// in the environment without a URL replaces the saved token.
 func Locate(env Connection, dir string, dirNamed bool) (Connection, error) {
 	env.URL, env.Token = strings.TrimSpace(env.URL), strings.TrimSpace(env.Token)
 	switch {

@@ -1,5 +1,5 @@
-// Package remote is the command line's side of the API: it finds a server, calls it, turns names
-// into ids and reads every page. A token goes only to the server that it was given with.
+// Package remote is the command line's API client. It finds a server, calls it, resolves names to ids and reads
+// all pages of a result. A token is sent only to the server that it was configured for.
 package remote
 
 import (
@@ -15,10 +15,11 @@ import (
 )
 
 const (
-	// answerTimeout leaves room for the largest import.
+	// answerTimeout is long enough for the largest import.
 	answerTimeout  = 10 * time.Minute
 	maxAnswerBytes = 64 << 20
-	// followBackoff is short, since someone is watching the terminal for the server's return.
+	// followBackoff is the longest wait between attempts to reconnect. It is short, because a user is watching
+	// the terminal and waiting for the server to come back.
 	followBackoff = 5 * time.Second
 )
 
@@ -37,7 +38,7 @@ type Client struct {
 	transport *http.Transport
 }
 
-// Dial returns a client. It connects with the first call.
+// Dial returns a client. The client does not connect until its first call.
 func Dial(to Connection) *Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = answerTimeout
@@ -98,7 +99,8 @@ func statusError(status int) error {
 		return refusal.New(refusal.TooLarge, "a proxy refused the request for its size (HTTP status 413); "+
 			"have its limit raised, or connect to the server directly").ToConnect()
 	case http.StatusHTTPVersionNotSupported:
-		// A server takes a call that it doesn't know for a two-way stream, which needs HTTP/2.
+		// This status means an unknown method: the server treats such a call as a bidirectional stream, which
+		// needs HTTP/2.
 		return connect.NewError(connect.CodeUnimplemented, "the server does not have this call")
 	}
 	return nil

@@ -12,8 +12,8 @@ import (
 var errRedactedMeanwhile = errors.New("text was redacted while the board was being read, so the export " +
 	"might hold it and could not be imported; export the board again")
 
-// EventsToExport is Events, but fails at a redaction that was made after it began. The events
-// before that could hold the text in one page and not in the next, which no import accepts.
+// EventsToExport is like Events, but fails if text is redacted during the export. Pages read before the
+// redaction could contain the text while later pages do not, and an import would reject that file.
 func (c *Client) EventsToExport(ctx context.Context, boardID string) iter.Seq2[*boardlogv1.Event, error] {
 	return func(yield func(*boardlogv1.Event, error) bool) {
 		start, err := c.Replay.GetBoard(ctx, &boardlogv1.GetBoardRequest{

@@ -15,7 +15,7 @@ import (
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 )
 
-// pieceBytes is the most of a file that is read before it is sent on.
+// pieceBytes is the size of the buffer through which a file is read and sent.
 const pieceBytes = 1 << 20
 
 // Destination is where an imported board goes. Empty fields mean the server's defaults.
@@ -32,10 +32,11 @@ func (c *Client) ImportTrello(ctx context.Context, file io.Reader, to Destinatio
 	})
 }
 
-// ImportBoard makes a board from boardlog's own export, which it streams compressed. An older
-// server gets the file plain and in one message.
+// ImportBoard creates a board from boardlog's own export. It sends the file as a compressed stream. If the
+// server is too old for that, it sends the file uncompressed in one message.
 func (c *Client) ImportBoard(ctx context.Context, file io.Reader, to Destination) (*boardlogv1.ImportBoardResponse, error) {
-	// An empty stream comes first, because a pipe cannot be read again for an older server.
+	// Check with an empty stream whether the server supports streamed imports. The file cannot be used for this
+	// check, because it may be a pipe, which can be read only once.
 	_, err := c.streamImport(ctx, func(importStream) error { return nil })
 	if connect.CodeOf(err) == connect.CodeUnimplemented {
 		return c.importInOneMessage(ctx, file, to)
@@ -55,10 +56,11 @@ func (c *Client) streamImport(ctx context.Context, send func(importStream) error
 	if err != nil {
 		return nil, err
 	}
-	// Sending gives io.EOF once the server has answered, and the answer says why.
+	// io.EOF from send means that the server has already responded. CloseAndReceive below returns that response.
 	if err := send(stream); err != nil && !errors.Is(err, io.EOF) {
 		cancel()
-		_, _ = stream.CloseAndReceive() // Cancelling alone leaves the request waiting for more of its body.
+		// Close the stream too. If it is only cancelled, the request keeps waiting for the rest of its body.
+		_, _ = stream.CloseAndReceive()
 		return nil, err
 	}
 	response, err := stream.CloseAndReceive()
@@ -83,7 +85,8 @@ func sendFile(stream importStream, file io.Reader, to Destination) error {
 	if err != nil {
 		return err
 	}
-	// The compressor sends each block of 128 KiB as it fills, so the server sees a slow pipe's progress.
+	// The compressor sends each 128 KiB block as soon as it is full, so the server keeps receiving data even if
+	// the input is a slow pipe.
 	piece := make([]byte, pieceBytes)
 	if _, err := io.CopyBuffer(struct{ io.Writer }{compressor}, struct{ io.Reader }{buffered}, piece); err != nil {
 		return err

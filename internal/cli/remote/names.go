@@ -10,7 +10,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board"
 )
 
-// namesPerCall is the most ids that GetUserNames takes.
+// namesPerCall is the maximum number of ids in one GetUserNames call.
 const namesPerCall = 1000
 
 // UserNames returns the names of users by id. Unknown and erased users are left out.
@@ -26,8 +26,8 @@ func (c *Client) UserNames(ctx context.Context, userIDs []string) (map[string]st
 	return names, nil
 }
 
-// UserLookup returns a function that gives a user's name, asking the server once for each. It is
-// for display, so a name that cannot be had is just "".
+// UserLookup returns a function that looks up a user's name and caches it. The name is only for display, so the
+// function returns "" if the lookup fails.
 func (c *Client) UserLookup(ctx context.Context) func(userID string) string {
 	known := map[string]string{"": ""}
 	return func(userID string) string {
@@ -40,8 +40,8 @@ func (c *Client) UserLookup(ctx context.Context) func(userID string) string {
 	}
 }
 
-// RecordLookup returns a function that gives a board's present records, reading the board when it is
-// first called. It is for display, so a record that cannot be had is just nil.
+// RecordLookup returns a function that looks up a board's current records. The board is read once, on the first
+// call. The records are only for display, so the function returns nil if the lookup fails.
 func (c *Client) RecordLookup(ctx context.Context, boardID string) func(key string) *boardlogv1.Record {
 	outline := sync.OnceValue(func() *board.State {
 		state, _ := c.Outline(ctx, boardID)

@@ -8,11 +8,11 @@ import (
 	"os"
 )
 
-// pinnedTo trusts only the server that holds a certificate in a file. The connection file gives
-// the server's address, which its certificate need not name.
+// pinnedTo returns a TLS configuration that accepts only a certificate found in certificateFile. It does not
+// check the host name, because the address in the connection file may not appear in the certificate.
 func pinnedTo(certificateFile string) *tls.Config {
 	return &tls.Config{
-		InsecureSkipVerify: true, // VerifyConnection is stricter.
+		InsecureSkipVerify: true, // VerifyConnection below does a stricter check.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			text, err := os.ReadFile(certificateFile)
 			if err != nil {

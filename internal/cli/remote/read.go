@@ -9,12 +9,13 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board"
 )
 
-// settleTimeout is the most that Settle adds to a command while the documents lag or MongoDB is down.
+// settleTimeout is the longest that Settle delays a command when the projections lag or MongoDB is down.
 const settleTimeout = 2 * time.Second
 
 type page interface{ GetNextPageToken() string }
 
-// eachPage makes a paged call until its last page, or until take returns false. token points into request.
+// eachPage calls take with each page of a paginated call, until the last page or until take returns false.
+// token must point to the page token field of request.
 func eachPage[Request any, Page page](ctx context.Context, call func(context.Context, Request) (Page, error),
 	request Request, token *string, take func(Page) bool,
 ) error {
@@ -30,7 +31,7 @@ func eachPage[Request any, Page page](ctx context.Context, call func(context.Con
 	}
 }
 
-// All returns the items of every page of a call. token points into request.
+// All returns the items from all pages of a paginated call. token must point to the page token field of request.
 func All[Request any, Page page, Item any](ctx context.Context, call func(context.Context, Request) (Page, error),
 	request Request, token *string, items func(Page) []Item,
 ) ([]Item, error) {
@@ -42,7 +43,7 @@ func All[Request any, Page page, Item any](ctx context.Context, call func(contex
 	return all, err
 }
 
-// Records is GetBoard with all pages in one.
+// Records calls GetBoard, and merges all pages into one response.
 func (c *Client) Records(ctx context.Context, request *boardlogv1.GetBoardRequest) (*boardlogv1.GetBoardResponse, error) {
 	whole := new(boardlogv1.GetBoardResponse)
 	err := eachPage(ctx, c.Replay.GetBoard, request, &request.PageToken, func(page *boardlogv1.GetBoardResponse) bool {
@@ -52,7 +53,7 @@ func (c *Client) Records(ctx context.Context, request *boardlogv1.GetBoardReques
 	return whole, err
 }
 
-// Diff is DiffBoard with all pages in one.
+// Diff calls DiffBoard, and merges all pages into one response.
 func (c *Client) Diff(ctx context.Context, request *boardlogv1.DiffBoardRequest) (*boardlogv1.DiffBoardResponse, error) {
 	whole := new(boardlogv1.DiffBoardResponse)
 	err := eachPage(ctx, c.Replay.DiffBoard, request, &request.PageToken, func(page *boardlogv1.DiffBoardResponse) bool {
@@ -63,13 +64,13 @@ func (c *Client) Diff(ctx context.Context, request *boardlogv1.DiffBoardRequest)
 	return whole, err
 }
 
-// Outline returns a board as it is now, without its comments: enough to name everything on it.
+// Outline returns a board's current state without its comments. That is enough to look up any name on the board.
 func (c *Client) Outline(ctx context.Context, boardID string) (*board.State, error) {
 	whole, err := c.Records(ctx, &boardlogv1.GetBoardRequest{BoardId: boardID, Filter: &boardlogv1.RecordFilter{WithoutComments: true}})
 	return StateOf(whole), err
 }
 
-// StateOf returns the state that holds a board's records.
+// StateOf builds a board.State from the records in a GetBoard response.
 func StateOf(whole *boardlogv1.GetBoardResponse) *board.State {
 	return board.Restore(func(yield func(board.Entry) bool) {
 		for _, record := range whole.GetRecords() {
@@ -80,7 +81,7 @@ func StateOf(whole *boardlogv1.GetBoardResponse) *board.State {
 	}, SeqOf(whole.GetCursor()), whole.GetTime().AsTime())
 }
 
-// History yields each page of events from request on, up to the board's newest.
+// History yields pages of events, from the start given in request up to the board's newest event.
 func (c *Client) History(ctx context.Context, request *boardlogv1.ReplayRequest) iter.Seq2[*boardlogv1.ReplayResponse, error] {
 	return func(yield func(*boardlogv1.ReplayResponse, error) bool) {
 		for next := request; ; {
@@ -109,9 +110,9 @@ func (c *Client) Events(ctx context.Context, boardID string) iter.Seq2[*boardlog
 	}
 }
 
-// Settle gives the documents a moment to include a write, so that the next command finds it by name
-// or by search. boardID is empty after a write to a workspace. The write is stored already, so
-// nothing that goes wrong here is a failure.
+// Settle waits briefly for the projections to include a write, so that the next command can find the result by
+// name or by search. boardID is empty after a write to a workspace. Errors are ignored, because the write is
+// already stored.
 func (c *Client) Settle(ctx context.Context, boardID, position string) {
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()

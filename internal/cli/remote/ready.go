@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Ready fails unless the server says that it should get traffic.
+// Ready returns an error unless the server's /readyz says that it is ready for traffic.
 func (c *Client) Ready(ctx context.Context) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimRight(c.to.URL, "/")+"/readyz", nil)
 	if err != nil {

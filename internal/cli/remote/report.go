@@ -11,7 +11,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board"
 )
 
-// CountEvents returns a report whose buckets name users too.
+// CountEvents returns a report of event counts. If the report is grouped by user, it adds each user's name.
 func (c *Client) CountEvents(ctx context.Context, request *boardlogv1.CountEventsRequest) (*boardlogv1.CountEventsResponse, error) {
 	answer, err := c.Query.CountEvents(ctx, request)
 	if by := request.GetGroupBy(); err != nil || by != boardlogv1.GroupBy_GROUP_BY_ACTOR && by != boardlogv1.GroupBy_GROUP_BY_ASSIGNEE {
@@ -31,20 +31,20 @@ func (c *Client) CountEvents(ctx context.Context, request *boardlogv1.CountEvent
 	return answer, err
 }
 
-// Counted finds the ids of what a board's reports count: by id or name while it is on the board,
-// and by id once it has gone. "" stays "".
+// Counted resolves the cards, lists and labels named in a report's filters to ids. A record that is still on
+// the board can be given by id or name, and a removed record only by id. An empty reference resolves to "".
 type Counted struct {
 	client  *Client
 	boardID string
 	outline func() (*board.State, error)
 }
 
-// Counted reads the board when something is first looked for.
+// Counted returns a resolver for one board. The board is read on the first lookup.
 func (c *Client) Counted(ctx context.Context, boardID string) Counted {
 	return Counted{c, boardID, sync.OnceValues(func() (*board.State, error) { return c.Outline(ctx, boardID) })}
 }
 
-// Card finds a card.
+// Card returns the id of the card with the given id or title.
 func (c Counted) Card(ctx context.Context, ref string) (string, error) {
 	return c.find(ctx, "card", ref, &boardlogv1.CountEventsRequest{CardId: ref}, func(state *board.State) iter.Seq[*boardlogv1.Record] {
 		records := slices.Collect(state.WithPrefix(api.CardKey("")))
@@ -52,19 +52,19 @@ func (c Counted) Card(ctx context.Context, ref string) (string, error) {
 	})
 }
 
-// Label finds a label.
+// Label returns the id of the label with the given id or name.
 func (c Counted) Label(ctx context.Context, ref string) (string, error) {
 	return c.find(ctx, "label", ref, &boardlogv1.CountEventsRequest{LabelId: ref}, func(state *board.State) iter.Seq[*boardlogv1.Record] {
 		return state.WithPrefix(api.LabelKey(""))
 	})
 }
 
-// List finds a list.
+// List returns the id of the list with the given id or name.
 func (c Counted) List(ctx context.Context, ref string) (string, error) {
 	return c.find(ctx, "list", ref, &boardlogv1.CountEventsRequest{ListId: ref}, (*board.State).Lists)
 }
 
-// Lists finds several.
+// Lists calls List for each of refs, and returns the ids.
 func (c Counted) Lists(ctx context.Context, refs []string) (ids []string, err error) {
 	ids = make([]string, len(refs))
 	for i := 0; i < len(refs) && err == nil; i++ {
@@ -73,8 +73,8 @@ func (c Counted) Lists(ctx context.Context, refs []string) (ids []string, err er
 	return ids, err
 }
 
-// find takes ref for the id of something that has gone only if it has events, so that a typing
-// mistake is not answered with an empty report.
+// find resolves ref to an id. If nothing on the board matches, ref is accepted as the id of a removed record
+// only if there are events for that id. A typing mistake therefore gives an error, not an empty report.
 func (c Counted) find(ctx context.Context, kind, ref string, itsEvents *boardlogv1.CountEventsRequest,
 	among func(*board.State) iter.Seq[*boardlogv1.Record],
 ) (string, error) {

@@ -13,7 +13,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// Me stands for the caller wherever a user is named.
+// Me can be given in place of a user's id or name, and means the caller.
 const Me = "me"
 
 const (
@@ -21,20 +21,21 @@ const (
 	allOnTheBoard = "`boardlog show BOARD --json` has them all"
 )
 
-// SeqOf returns the number in a cursor that a server gave.
+// SeqOf returns the event number in a cursor that came from the server.
 func SeqOf(cursor string) uint64 {
-	parsed, _ := api.ParseCursor(cursor) // Anything malformed gives zero, the beginning.
+	parsed, _ := api.ParseCursor(cursor) // A malformed cursor gives zero, which is the start of the history.
 	return parsed.Seq
 }
 
-// Board is a board that was found.
+// Board identifies a board that FindBoard has found.
 type Board struct {
 	ID       string
 	Name     string
 	TimeZone string
 }
 
-// FindBoard returns the board with the given id or, failing that, name. An id needs only the log.
+// FindBoard returns the board with the given id or, if there is none, with the given name. A lookup by id reads
+// only the log, so it works while MongoDB is down.
 func (c *Client) FindBoard(ctx context.Context, ref string) (Board, error) {
 	if api.ValidID(ref) {
 		page, err := c.Replay.GetBoard(ctx, &boardlogv1.GetBoardRequest{
@@ -62,8 +63,8 @@ func (c *Client) FindBoard(ctx context.Context, ref string) (Board, error) {
 	return only(found, "board", ref, "`boardlog boards` lists those that you may see")
 }
 
-// FindWorkspace returns the id of the workspace with the given id or name. Me is the caller's
-// personal workspace, and "" stays "".
+// FindWorkspace returns the id of the workspace with the given id or name. Me means the caller's personal
+// workspace. An empty ref returns "".
 func (c *Client) FindWorkspace(ctx context.Context, ref string) (string, error) {
 	if ref == "" {
 		return "", nil
@@ -96,7 +97,7 @@ func (c *Client) Workspaces(ctx context.Context) ([]*boardlogv1.WorkspaceView, e
 	return All(ctx, c.Query.ListWorkspaces, request, &request.PageToken, (*boardlogv1.ListWorkspacesResponse).GetWorkspaces)
 }
 
-// Users returns all users, to operators and auditors.
+// Users returns all users. Only operators and auditors may call it.
 func (c *Client) Users(ctx context.Context) ([]*boardlogv1.User, error) {
 	request := new(boardlogv1.ListUsersRequest)
 	return All(ctx, c.User.ListUsers, request, &request.PageToken, (*boardlogv1.ListUsersResponse).GetUsers)
@@ -133,8 +134,8 @@ func (c *Client) FindUser(ctx context.Context, ref string) (string, error) {
 	return only(found, "user", ref, "`boardlog user list` lists them")
 }
 
-// FindRecord returns the one of records, all of the given kind, that has the given id or, failing
-// that, the given name or title.
+// FindRecord returns the record with the given id or, if there is none, with the given name or title. kind says
+// what the records are, for error messages.
 func FindRecord(records iter.Seq[*boardlogv1.Record], kind, ref string) (*boardlogv1.Record, error) {
 	var found []candidate[*boardlogv1.Record]
 	for record := range records {
@@ -149,8 +150,8 @@ func FindRecord(records iter.Seq[*boardlogv1.Record], kind, ref string) (*boardl
 	return only(found, kind, ref, allOnTheBoard)
 }
 
-// FindCard returns the id of the card with the given id or title. A card that has left the board
-// can be named by its id alone.
+// FindCard returns the id of the card with the given id or title. A card that is no longer on the board can be
+// found only by its id.
 func FindCard(state *board.State, ref string) (string, error) {
 	var cards []*boardlogv1.Record
 	titled := false
@@ -166,7 +167,7 @@ func FindCard(state *board.State, ref string) (string, error) {
 	return api.IDOf(card.GetKey()), err
 }
 
-// candidate is something that a name may mean, and the line that tells it from the others.
+// candidate is one possible match for a name. line describes the match in the error for an ambiguous name.
 type candidate[T any] struct {
 	value T
 	line  string

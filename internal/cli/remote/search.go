@@ -19,15 +19,16 @@ import (
 // Found is the result of a search.
 type Found struct {
 	Cards []*boardlogv1.CardView
-	// More is true if the limit cut the result short, and Incomplete if a parked board may have.
+	// More is true if the limit cut off some cards. Incomplete is true if cards may be missing because a board
+	// is parked.
 	More, Incomplete bool
 }
 
-// Search returns up to limit cards or, given zero, all.
+// Search returns up to limit cards, or all matching cards if limit is zero.
 func (c *Client) Search(ctx context.Context, request *boardlogv1.SearchCardsRequest, limit uint32) (Found, error) {
 	var found Found
 	most := cmp.Or(int(limit), math.MaxInt)
-	request.PageSize = cmp.Or(limit, math.MaxUint32) // The server lowers it to its own most.
+	request.PageSize = cmp.Or(limit, math.MaxUint32) // The server reduces this to its maximum page size.
 	err := eachPage(ctx, c.Query.SearchCards, request, &request.PageToken, func(page *boardlogv1.SearchCardsResponse) bool {
 		found.Cards = append(found.Cards, page.GetCards()...)
 		found.Incomplete = found.Incomplete || page.GetIncomplete()
@@ -38,8 +39,8 @@ func (c *Client) Search(ctx context.Context, request *boardlogv1.SearchCardsRequ
 	return found, err
 }
 
-// FieldFilter selects the cards that have a value, as someone typed it, in the custom field with the
-// given id or name. An empty value selects those that have any.
+// FieldFilter returns a filter for cards whose custom field has the value typed by the user. ref is the field's
+// id or name. If typed is empty, the filter matches cards with any value in that field.
 func FieldFilter(state *board.State, ref, typed string, now time.Time) (*boardlogv1.FieldFilter, error) {
 	record, err := FindRecord(state.Fields(), "field", ref)
 	if err != nil {
