@@ -1,5 +1,5 @@
-// Package sample makes a small board to try things on. It goes through the public API like any
-// client, in one request, so the board is whole or absent.
+// Package sample creates a small board for trying boardlog out. It uses the public API like any other client.
+// It sends a single request, so the board is created completely or not at all.
 package sample
 
 import (
@@ -21,7 +21,7 @@ const BoardID = "sample"
 // MoveCommand is a command for a newcomer to try on the board.
 const MoveCommand = `{"moveCard":{"cardId":"move-me","listId":"done"}}`
 
-// request takes the caller's id and a due date.
+// request is a format string. Its arguments are the caller's id and a due date.
 const request = `{"commands": [
 	{"createBoard": {"name": "Sample board", "description": "A board to try boardlog on."}},
 	{"createList": {"listId": "todo", "name": "To do"}},
@@ -52,7 +52,7 @@ const request = `{"commands": [
 	{"addComment": {"cardId": "move-me", "text": "Keep boardlog replay sample --follow running to see it move."}}
 ]}`
 
-// Seed makes the board, unless there has ever been one with its id.
+// Seed creates the sample board, unless a board with the same id exists or has existed.
 func Seed(ctx context.Context, client *remote.Client, now time.Time) error {
 	caller, err := client.FindUser(ctx, remote.Me)
 	if err != nil {
@@ -66,7 +66,7 @@ func Seed(ctx context.Context, client *remote.Client, now time.Time) error {
 	submit.BoardId = BoardID
 	answer, err := client.Board.Submit(ctx, submit)
 	switch api.RefusalOf(err).GetReason() {
-	case refusal.IDTaken, refusal.BoardNotFound: // It is there, or was purged.
+	case refusal.IDTaken, refusal.BoardNotFound: // The board already exists, or was purged.
 		return nil
 	}
 	if err == nil {
