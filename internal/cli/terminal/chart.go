@@ -10,19 +10,20 @@ import (
 )
 
 const (
-	// nameWidth is the most that a chart shows of a name.
+	// nameWidth is the maximum width of a name in a chart.
 	nameWidth = 40
-	// A bar takes the room that its table leaves, within these bounds.
+	// A bar uses the width that is left beside its table, within these limits.
 	shortestBar, longestBar = 10, 60
 )
 
-// shades tell the parts of a stacked bar apart without colour. They repeat after the last.
+// shades are the characters that distinguish the parts of a stacked bar without colour. They are reused if a
+// bar has more parts.
 var shades = []rune("█░▓▒#=+o*x")
 
 func shade(index int) string { return string(shades[index%len(shades)]) }
 
-// chart returns a table with a bar after each row, made of that row's parts. The largest fills
-// what is left of width.
+// chart returns a table with a stacked bar after each row. parts[i] holds the values for the bar of row i. The
+// longest bar fills the width that the table leaves free.
 func chart(header []string, rows [][]string, parts [][]uint64, width int) string {
 	lines := strings.Split(strings.TrimSuffix(Table(header, rows), "\n"), "\n")
 	taken, largest := 0, uint64(1)
@@ -39,7 +40,8 @@ func chart(header []string, rows [][]string, parts [][]uint64, width int) string
 	return strings.Join(lines, "\n") + "\n"
 }
 
-// bar rounds where each part ends, so that the errors don't add up. It is empty only for nothing.
+// bar draws one stacked bar. It rounds the end position of each part, not its length, so that rounding errors
+// don't add up. The bar is empty only if all parts are zero.
 func bar(parts []uint64, largest, cells uint64) string {
 	var drawn strings.Builder
 	var sum, used uint64
@@ -59,12 +61,12 @@ func sumOf[N uint32 | uint64](numbers []N) (sum uint64) {
 	return sum
 }
 
-// under returns a number aligned to the right of a column's title.
+// under formats a number right-aligned, to the width of its column's title.
 func under[N uint32 | uint64](title string, number N) string {
 	return fmt.Sprintf("%*d", len(title), number)
 }
 
-// length returns a duration in its two largest units, such as "3d 4h", or "-" for none.
+// length formats a duration in its two largest units, such as "3d 4h". It returns "-" for nil.
 func length(duration *durationpb.Duration) string {
 	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
 	switch seconds := duration.GetSeconds(); {
@@ -87,7 +89,7 @@ var periodForms = []struct {
 	years, months, days int
 }{{time.DateOnly, 0, 0, 1}, {"2006-01", 0, 1, 0}, {"2006", 1, 0, 0}}
 
-// periodAfter returns the day, month or year that follows another, or "" if that is none.
+// periodAfter returns the day, month or year that follows period, or "" if period cannot be parsed.
 func periodAfter(period string) string {
 	for _, form := range periodForms {
 		if start, err := time.Parse(form.layout, period); err == nil {
@@ -97,8 +99,8 @@ func periodAfter(period string) string {
 	return ""
 }
 
-// ParseDates reads a year, a month or a time, and returns the first and the last date of it.
-// "" gives "".
+// ParseDates parses a year, a month or a time, and returns the first and the last date that it covers. For
+// empty text, both dates are empty.
 func ParseDates(text string, now time.Time) (first, last string, err error) {
 	text = strings.TrimSpace(text)
 	if text == "" {

@@ -22,7 +22,7 @@ const (
 
 // Layout says how to draw a board.
 type Layout struct {
-	// Width is the terminal's, in cells. Anything below MinWidth counts as that.
+	// Width is the terminal's width, in cells. A value below MinWidth is treated as MinWidth.
 	Width int
 	// Archived adds archived lists and cards.
 	Archived bool
@@ -30,8 +30,8 @@ type Layout struct {
 	IDs bool
 }
 
-// Columns draws a board's lists side by side. Those that don't fit go on below. It looks up records
-// in state, not in names.
+// Columns draws a board's lists side by side. Lists that don't fit continue below. Records are looked up in
+// state, and names.Record is ignored.
 func Columns(state *board.State, names Names, layout Layout) string {
 	names.Record = state.Get
 	var lists []*boardlogv1.Record

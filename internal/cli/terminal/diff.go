@@ -68,7 +68,7 @@ func (n Names) details(change *boardlogv1.Change) []string {
 	return lines
 }
 
-// lineDiff returns the lines that only one of two texts has, whole.
+// lineDiff returns the lines that were removed or added between two texts. Long lines are not shortened.
 func lineDiff(before, after string) []string {
 	endLine := func(text string) string {
 		if text == "" || strings.HasSuffix(text, "\n") {

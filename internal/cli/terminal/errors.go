@@ -11,7 +11,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// nextSteps adds to a server's message what only the command line can advise.
+// nextSteps holds advice that is specific to the command line. Explain adds it to the server's error message.
 var nextSteps = map[boardlogv1.Reason]string{
 	refusal.Unauthenticated: "The token comes from BOARDLOG_TOKEN or, if that is not set, from connection.json in the data directory.",
 	refusal.Forbidden:       "`boardlog user whoami` says who you are, and `boardlog member list BOARD` who has which role.",
@@ -20,8 +20,8 @@ var nextSteps = map[boardlogv1.Reason]string{
 	refusal.CursorDiverged:  "`boardlog replay BOARD --json` shows this history's tags.",
 }
 
-// Explain returns an error's cause and the next step, in one or more lines. refused is the error's
-// typed detail, if it has one, and url the server that was called.
+// Explain describes an error's cause and what to do next, in one or more lines. refused is the error's typed
+// detail, if it has one. url is the address of the server that was called.
 func Explain(err error, refused *boardlogv1.Refusal, url string) string {
 	text := err.Error()
 	var advice []string

@@ -24,7 +24,8 @@ func (c fieldChange) String() string {
 	return c.name + ": " + c.before + " → " + c.after
 }
 
-// fieldChanges compares a record before and after. It goes by the schema, so a new field needs no code here.
+// fieldChanges returns the fields of a record that a change modified. It uses protobuf reflection, so a new
+// field needs no code here.
 func (n Names) fieldChanges(change *boardlogv1.Change) []fieldChange {
 	if recordOf(change).GetFieldValue() != nil {
 		return []fieldChange{{"value", n.fieldValue(change.GetBefore()), n.fieldValue(change.GetAfter())}}

@@ -22,8 +22,8 @@ type Message struct{ proto.Message }
 // MarshalJSON gives standard protobuf JSON.
 func (m Message) MarshalJSON() ([]byte, error) { return protojson.Marshal(m.Message) }
 
-// JSON returns value as one line. Characters that a terminal would act on are escaped, so the text
-// reads back exactly.
+// JSON encodes value as one line of JSON. Characters that would control a terminal are escaped, not removed, so
+// decoding gives back the exact text.
 func JSON(value any) ([]byte, error) {
 	if message, ok := value.(proto.Message); ok {
 		value = Message{message}

@@ -10,7 +10,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// Names is what it takes to show ids and instants as people know them. An id whose name is unknown
+// Names holds what is needed to display ids as names, and times in the right zone. An id whose name is unknown
 // is shown as it is.
 type Names struct {
 	Zone *time.Location
@@ -33,11 +33,11 @@ func (n Names) name(key string) string {
 	return Fit(cmp.Or(nameOf(n.Record(key)), api.IDOf(key)), quoteWidth)
 }
 
-// nameOf returns the text that stands for a record: its first text field that is not empty.
+// nameOf returns a record's display name: its first text field that is not empty.
 func nameOf(record *boardlogv1.Record) string {
 	switch value := record.GetValue().(type) {
 	case *boardlogv1.Record_Description, *boardlogv1.Record_FieldValue:
-		return "" // These go by the card that they are on.
+		return "" // These records have no name. They are described by the card that they belong to.
 	case *boardlogv1.Record_Board:
 		return value.Board.GetName()
 	case *boardlogv1.Record_Field:
@@ -53,7 +53,7 @@ func nameOf(record *boardlogv1.Record) string {
 	return ""
 }
 
-// recordOf returns a change's record as it was left, or as it last stood.
+// recordOf returns the record after a change or, if the change deleted it, the record before.
 func recordOf(change *boardlogv1.Change) *boardlogv1.Record {
 	return cmp.Or(change.GetAfter(), change.GetBefore())
 }

@@ -11,19 +11,19 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// Narrator tells a board's events, in order, as lines. It remembers the names that it has seen, so
-// that a label is called what it was called at the time, even if it has gone since.
+// Narrator formats a board's events, in order, as lines of text. It remembers names from earlier events, so a
+// label is shown with the name that it had at the time, even if it has been deleted since.
 type Narrator struct {
 	names Names
 	seen  map[string]*boardlogv1.Record
 }
 
-// NewNarrator returns a Narrator that falls back on names for what no event has named.
+// NewNarrator returns a Narrator. It uses names to look up any name that it has not seen in an event.
 func NewNarrator(names Names) *Narrator {
 	return &Narrator{names: names, seen: map[string]*boardlogv1.Record{}}
 }
 
-// Skip takes note of an event that is not to be told.
+// Skip remembers the names in an event, without formatting the event. Call it for events that are not printed.
 func (n *Narrator) Skip(event *boardlogv1.Event) {
 	for _, change := range event.GetChanges() {
 		if record := recordOf(change); record.GetList() != nil || record.GetLabel() != nil || record.GetField() != nil {
@@ -32,7 +32,7 @@ func (n *Narrator) Skip(event *boardlogv1.Event) {
 	}
 }
 
-// Line returns an event's number, time, actor and deed.
+// Line formats an event as one line: its number, time, actor, and what happened.
 func (n *Narrator) Line(event *boardlogv1.Event) string {
 	n.Skip(event)
 	names := n.names
@@ -53,8 +53,9 @@ func (n *Narrator) Line(event *boardlogv1.Event) string {
 	return line
 }
 
-// mainChange picks the change that an event is about: that to the kind of record which its type
-// names. Others, such as the items of a deleted checklist, go with it.
+// mainChange returns the change that an event is mainly about: the first change to the kind of record named in
+// the event's type. For example, for a deleted checklist it returns the change to the checklist, not to its
+// items.
 func mainChange(event *boardlogv1.Event) *boardlogv1.Change {
 	kind, _, _ := strings.Cut(event.GetType(), ".")
 	kind = cmp.Or(map[string]string{api.EventCardFieldSet: "fieldvalue", api.EventRecordRedacted: "redaction"}[event.GetType()], kind)
@@ -69,12 +70,12 @@ func mainChange(event *boardlogv1.Event) *boardlogv1.Change {
 	return changes[max(at, 0)]
 }
 
-// Filter selects events. Every part that is set must hold.
+// Filter selects events. An event must match every field that is set.
 type Filter struct {
 	CardID string
-	// Actor reports whether a user is the one looked for.
+	// Actor reports whether the events of a user should be selected.
 	Actor func(userID string) bool
-	// Types are whole types, such as "card.moved", or their first parts, such as "comment".
+	// Types holds full event types, such as "card.moved", or prefixes before the dot, such as "comment".
 	Types []string
 	// Since and Until are both included.
 	Since, Until time.Time

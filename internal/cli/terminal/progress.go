@@ -10,12 +10,12 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// Progress shows how rebuilds are getting on, one after another, or how a check is.
+// Progress displays the progress of a verification, or of rebuilds that run one after another.
 type Progress struct {
 	Out io.Writer
-	// Bar draws a bar that moves, for a terminal. Otherwise there is a line for each tenth of the way.
+	// Bar selects an animated bar, for a terminal. Otherwise a line is printed for every 10% of progress.
 	Bar bool
-	// Verb says what has happened once a projection has switched: "rebuilt" or "reverted".
+	// Verb is the word printed when a projection has switched generations: "rebuilt" or "reverted".
 	Verb string
 
 	bar       *progressbar.ProgressBar
@@ -23,7 +23,7 @@ type Progress struct {
 	differing int
 }
 
-// Show takes the next message of a rebuild.
+// Show displays the next progress message of a rebuild.
 func (p *Progress) Show(step *boardlogv1.RebuildResponse) {
 	name, events := Clean(step.GetProjection()), Count(step.GetEvents(), "event")
 	p.list(step.GetDifferences())
@@ -58,7 +58,7 @@ func (p *Progress) Show(step *boardlogv1.RebuildResponse) {
 	}
 }
 
-// ShowCheck takes the next message of a verification.
+// ShowCheck displays the next progress message of a verification.
 func (p *Progress) ShowCheck(step *boardlogv1.VerifyResponse) {
 	p.list(step.GetDifferences())
 	if !step.GetDone() {
@@ -77,7 +77,7 @@ func (p *Progress) ShowCheck(step *boardlogv1.VerifyResponse) {
 }
 
 func (p *Progress) advance(name string, done, total uint64, detail string) {
-	// The log grows meanwhile, so only the last message means the end.
+	// Stop at 99%: the log may still grow, so only the final message means that the work is done.
 	percent := min(100*done/max(total, done, 1), 99)
 	if !p.Bar {
 		if percent/10 > p.tenths {
@@ -91,7 +91,7 @@ func (p *Progress) advance(name string, done, total uint64, detail string) {
 			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd())
 	}
 	p.bar.Describe(name + ": " + detail)
-	_ = p.bar.Set(int(percent)) // A bar is decoration, and may fail.
+	_ = p.bar.Set(int(percent)) // The error is ignored, because the bar is only decoration.
 }
 
 func (p *Progress) list(differences []*boardlogv1.Difference) {

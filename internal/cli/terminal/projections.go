@@ -86,7 +86,7 @@ func describeThrottle(job *boardlogv1.RebuildJob) string {
 	return fmt.Sprintf(", at up to %s a second", Count(job.GetMaxEventsPerSecond(), "event"))
 }
 
-// owned is something of a board or of a workspace.
+// owned is a message that belongs to a board or to a workspace.
 type owned interface {
 	GetBoardId() string
 	GetWorkspaceId() string

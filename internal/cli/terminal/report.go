@@ -12,7 +12,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// longestGap is the most empty periods in a row that a chart shows one by one.
+// longestGap is the maximum number of consecutive empty periods that a chart lists. A longer gap becomes one row.
 const longestGap = 31
 
 // Counts is a report of events, with the request that it answers.
@@ -21,7 +21,7 @@ type Counts struct {
 	Buckets []*boardlogv1.Bucket
 }
 
-// Draw returns a bar for each bucket: by period, and the largest group first.
+// Draw returns a bar for each bucket, sorted by period and then by count, largest first.
 func (c Counts) Draw(width int) string {
 	divided, grouped := c.Request.GetPeriod() != 0, c.Request.GetGroupBy() != 0
 	buckets := slices.Clone(c.Buckets)
@@ -54,7 +54,7 @@ func cellIf(shown bool, cell string) []string {
 	return []string{cell}
 }
 
-// withGaps adds the empty periods between buckets, so that a chart's shape is true.
+// withGaps inserts buckets for the periods that have no events, so that the chart does not hide them.
 func withGaps(buckets []*boardlogv1.Bucket) (all []*boardlogv1.Bucket) {
 	for i, bucket := range buckets {
 		var gap []*boardlogv1.Bucket
@@ -82,7 +82,7 @@ func (c Counts) Rows() [][]string {
 // Flow is a report of cards in each list, and of throughput.
 type Flow struct{ *boardlogv1.GetFlowResponse }
 
-// Draw returns a stacked bar for each period, and a key to the lists.
+// Draw returns a stacked bar for each period, and a legend of the lists.
 func (f Flow) Draw(width int) string {
 	var rows, key [][]string
 	var parts [][]uint64

@@ -11,17 +11,17 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
-// unknownSentence is for the types that a newer server writes.
+// unknownSentence describes an event whose type this build does not know, because a newer server wrote it.
 const unknownSentence = "did {type} to {it}{fields}"
 
 var sentencePart = regexp.MustCompile(`\{[a-z ]+\}`)
 
-// KnownType reports whether name is a type of event that this build writes, or the first part of one.
+// KnownType reports whether name is an event type that this build writes, or the part of such a type before the dot.
 func KnownType(name string) bool {
 	return slices.ContainsFunc(schema.EventTypes(), func(known string) bool { return known == name || strings.HasPrefix(known, name+".") })
 }
 
-// telling is one event being put into words.
+// telling holds what is needed to describe one event in a sentence.
 type telling struct {
 	Names
 	event  *boardlogv1.Event
@@ -32,7 +32,8 @@ func (t telling) sentence() string {
 	return sentencePart.ReplaceAllStringFunc(cmp.Or(schema.Sentence(t.event.GetType()), unknownSentence), t.part)
 }
 
-// part fills in one placeholder of a sentence. The `emits` options in the .proto files have the sentences.
+// part returns the text for one placeholder in a sentence. The sentences are defined by the `emits` options in
+// the .proto files.
 func (t telling) part(name string) string {
 	before, after, card := t.change.GetBefore(), t.change.GetAfter(), t.event.GetCard()
 	switch name {
@@ -90,7 +91,7 @@ func (t telling) fields() string {
 	return " (" + strings.Join(parts, "; ") + ")"
 }
 
-// differing names the ids that only one of two sets has.
+// differing returns the names of the ids that are in before or in after, but not in both.
 func differing(before, after []string, name func(id string) string) string {
 	var names []string
 	for _, id := range slices.Concat(before, after) {

@@ -1,6 +1,7 @@
-// Package terminal turns boards, events and errors into text for people, and reads the times that
-// they type. Whatever users wrote, nothing that it returns holds a control character other than its
-// own line breaks, or one that changes the direction of text. Widths count terminal cells.
+// Package terminal formats boards, events and errors as text for people, and parses the times that people type.
+// Its output is safe to print, whatever users wrote: it has no characters that change the direction of text,
+// and no control characters except the line breaks that this package adds. Widths are measured in terminal
+// cells.
 package terminal
 
 import (
@@ -15,10 +16,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// quoteWidth is the most that a line shows of one piece of users' text.
+// quoteWidth is the maximum width of one piece of user-written text in a line.
 const quoteWidth = 72
 
-// Clean returns text on one line, with nothing that a terminal would act on.
+// Clean returns text as one line, without any characters that would control a terminal.
 func Clean(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
@@ -33,8 +34,8 @@ func Clean(text string) string {
 	}, text)
 }
 
-// Guard returns a writer that keeps line breaks and replaces every other character that a terminal
-// would act on. It is for a file's content that is shown on one. Close it.
+// Guard returns a writer that keeps line breaks, and replaces all other characters that would control a
+// terminal. Use it to show a file's content in a terminal. The caller must close the writer.
 func Guard(w io.Writer) io.WriteCloser {
 	return transform.NewWriter(w, transform.Chain(
 		runes.Remove(runes.Predicate(func(r rune) bool { return r == '\r' })),
@@ -50,7 +51,7 @@ func acts(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// Quote returns the start of users' text, clean and in quotation marks.
+// Quote cleans user-written text, shortens it if it is long, and puts it in quotation marks.
 func Quote(text string) string { return `"` + Fit(text, quoteWidth) + `"` }
 
 // Fit cleans text and, if it is wider than width, cuts it between characters and adds an ellipsis.
@@ -134,7 +135,7 @@ func lastWord(name string) string { return strings.ToLower(name[strings.LastInde
 
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-]+$`)
 
-// ShellWord returns text as one word of a POSIX shell.
+// ShellWord quotes text, if needed, so that a POSIX shell reads it as one word.
 func ShellWord(text string) string {
 	if plainWord.MatchString(text) {
 		return text

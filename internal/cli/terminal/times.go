@@ -15,8 +15,8 @@ import (
 
 const minuteLayout = "2006-01-02 15:04"
 
-// Zone returns the IANA time zone of the first name that is not empty, or else UTC.
-// "local" is this machine's.
+// Zone returns the IANA time zone for the first name that is not empty, or UTC if all are empty. The name
+// "local" means this machine's time zone.
 func Zone(names ...string) (*time.Location, error) {
 	name := cmp.Or(names...)
 	if strings.EqualFold(name, "local") {
@@ -29,7 +29,7 @@ func Zone(names ...string) (*time.Location, error) {
 	return zone, nil
 }
 
-// Time prints an instant to the second, with its zone. It gives "" for none.
+// Time formats a timestamp to the second, with its zone. It returns "" for nil.
 func Time(at *timestamppb.Timestamp, zone *time.Location) string {
 	if at == nil {
 		return ""
@@ -37,8 +37,8 @@ func Time(at *timestamppb.Timestamp, zone *time.Location) string {
 	return at.AsTime().In(zone).Format(time.DateTime + " MST")
 }
 
-// Span is the instants that a typed time covers, both ends included: a date is a whole day, and
-// 14:30 a whole minute. A time with an offset, and one relative to now, is a single instant.
+// Span is the range of time that the user's input covers, including both ends. A date covers a whole day, and
+// 14:30 a whole minute. A time with a UTC offset, or a time relative to now, is a single instant.
 type Span struct{ First, Last time.Time }
 
 var (
@@ -47,7 +47,7 @@ var (
 	dayWords = map[string]int{"yesterday": -1, "today": 0, "tomorrow": 1}
 )
 
-// ParseTime reads a time that someone typed, in the zone of now unless it has an offset.
+// ParseTime parses a time that a user typed. A time without a UTC offset is read in the time zone of now.
 func ParseTime(text string, now time.Time) (Span, error) {
 	text = strings.TrimSpace(text)
 	if at, ok := instant(text, now); ok {
@@ -74,7 +74,7 @@ func instant(text string, now time.Time) (time.Time, bool) {
 		return now, true
 	}
 	if parts := agoForm.FindStringSubmatch(text); parts != nil {
-		n, _ := strconv.Atoi(parts[1]) // The form allows only a few digits.
+		n, _ := strconv.Atoi(parts[1]) // Cannot fail: agoForm matches at most five digits.
 		switch parts[2] {
 		case "d":
 			return now.AddDate(0, 0, -n), true
@@ -94,7 +94,8 @@ func instant(text string, now time.Time) (time.Time, bool) {
 func day(year int, month time.Month, date int, zone *time.Location) Span {
 	start := func(date int) time.Time {
 		at := time.Date(year, month, date, 0, 0, 0, 0, zone)
-		if at.Hour() > 12 { // The clocks skipped this midnight, and at is on the evening before.
+		// A clock change skipped this midnight, so time.Date returned a time on the previous evening.
+		if at.Hour() > 12 {
 			_, at = at.ZoneBounds()
 		}
 		return at
@@ -102,7 +103,8 @@ func day(year int, month time.Month, date int, zone *time.Location) Span {
 	return Span{start(date), start(date + 1).Add(-1)}
 }
 
-// onTheClock returns the one instant at which the clocks of zone show wall, which is given in UTC.
+// onTheClock returns the instant at which clocks in zone show the date and time in wall, which is given as UTC.
+// It fails if a clock change skipped or repeated that time.
 func onTheClock(wall time.Time, zone *time.Location) (time.Time, error) {
 	var found []time.Time
 	for _, nearby := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {
@@ -129,7 +131,7 @@ type Point struct {
 	Time *timestamppb.Timestamp
 }
 
-// ParsePoint reads an event's number, a cursor or a time. "" is the present.
+// ParsePoint parses an event's number, a cursor or a time. Empty text means the present.
 func ParsePoint(text string, now time.Time) (Point, error) {
 	if text == "" || text == "now" {
 		return Point{}, nil
