@@ -8,8 +8,8 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
-// AfterCrash returns a connection to what a kill would leave of an idle embedded NATS in dir: its
-// blocks, without the indexes that a clean stop brings up to date.
+// AfterCrash simulates a crash of the idle embedded NATS server in dir. It copies the server's files, removes
+// the indexes that a clean shutdown would update, and returns a connection to a new server on the copy.
 func AfterCrash(t testing.TB, dir string) *natsconn.Conn {
 	t.Helper()
 	left := t.TempDir()

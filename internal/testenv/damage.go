@@ -11,12 +11,12 @@ import (
 	"testing"
 )
 
-// StreamFiles is the directory in which a NATS server keeps one stream's blocks. A server that runs
-// sees damage to a block only once that has left its cache.
+// StreamFiles is the directory in which a NATS server keeps one stream's blocks. A running server notices
+// damage to a block only after the block has left its cache.
 type StreamFiles string
 
-// FilesOf returns the files of a stream, given the server's store directory. An embedded server's
-// is "nats" in the data directory. A bucket's stream is "KV_" and the bucket's name.
+// FilesOf returns the files of a stream, given the server's store directory. For an embedded server, that is
+// "nats" in the data directory. The stream of a key-value bucket is named "KV_" plus the bucket's name.
 func FilesOf(storeDir, stream string) StreamFiles {
 	return StreamFiles(filepath.Join(storeDir, "jetstream", "$G", "streams", stream, "msgs"))
 }
@@ -24,7 +24,7 @@ func FilesOf(storeDir, stream string) StreamFiles {
 // Files returns the files of one of the server's streams.
 func (n *NATS) Files(stream string) StreamFiles { return FilesOf(n.options.StoreDir, stream) }
 
-// FlipBit changes one bit in the newest record that holds some text.
+// FlipBit changes one bit in the newest record that contains text.
 func (s StreamFiles) FlipBit(t testing.TB, text string) {
 	t.Helper()
 	path, block, at := s.find(t, text)
@@ -38,8 +38,8 @@ func (s StreamFiles) FlipBit(t testing.TB, text string) {
 	}
 }
 
-// CutOff removes the newest record that holds some text, and the rest of its block. It cuts between
-// two records, so what is left looks whole.
+// CutOff removes the newest record that contains text, and the rest of its block. It cuts between two records,
+// so the remaining block looks undamaged.
 func (s StreamFiles) CutOff(t testing.TB, text string) {
 	t.Helper()
 	path, block, at := s.find(t, text)
@@ -48,8 +48,8 @@ func (s StreamFiles) CutOff(t testing.TB, text string) {
 	}
 }
 
-// RemoveIndex makes a stopped server start as after a crash: it reads every block again, and
-// truncates one at its first damaged record.
+// RemoveIndex makes a stopped server start as it would after a crash. The server then reads every block again,
+// and truncates a damaged block at its first damaged record.
 func (s StreamFiles) RemoveIndex(t testing.TB) {
 	t.Helper()
 	if err := os.Remove(filepath.Join(string(s), "index.db")); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -57,11 +57,11 @@ func (s StreamFiles) RemoveIndex(t testing.TB) {
 	}
 }
 
-// find returns the newest block that holds some text, and the last offset of the text in it.
+// find returns the newest block that contains text, and the offset of the last match in that block.
 func (s StreamFiles) find(t testing.TB, text string) (path string, block []byte, at int) {
 	t.Helper()
 	paths, _ := filepath.Glob(filepath.Join(string(s), "*.blk"))
-	// Blocks are numbered without leading zeros.
+	// Block numbers have no leading zeros, so sorting the names by length puts them in numeric order.
 	slices.SortStableFunc(paths, func(a, b string) int { return len(a) - len(b) })
 	for _, path := range slices.Backward(paths) {
 		block, err := os.ReadFile(path)
@@ -76,8 +76,8 @@ func (s StreamFiles) find(t testing.TB, text string) (path string, block []byte,
 	return "", nil, 0
 }
 
-// recordStart returns where the record begins that covers an offset. A record opens with its
-// length, whose top bit says whether it has headers.
+// recordStart returns the start of the record that contains offset. Each record begins with its length. The top
+// bit of the length is a flag that says whether the record has headers.
 func recordStart(block []byte, offset int) int {
 	for start := 0; ; {
 		next := start + int(binary.LittleEndian.Uint32(block[start:])&^(1<<31))

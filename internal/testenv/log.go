@@ -21,7 +21,8 @@ type LogEnv struct {
 	Boards *boardcache.Cache
 }
 
-// Logger writes warnings and errors to the test's output, and fails the test at a leak.
+// Logger returns a logger that writes warnings and errors to the test's output. It fails the test if the server
+// logs a leak, that is, work that continued after its request ended.
 func Logger(t testing.TB) *slog.Logger {
 	return slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 		if attr.Key == slog.MessageKey && attr.Value.String() == telemetry.LeakMessage {
@@ -31,13 +32,13 @@ func Logger(t testing.TB) *slog.Logger {
 	}}))
 }
 
-// Log returns a log of the test's own, in an embedded NATS server that flushes every write.
+// Log returns a new log for this test only, in an embedded NATS server that flushes every write.
 func Log(t testing.TB) *LogEnv {
 	t.Helper()
 	return Join(t, Connect(t, natsconn.Config{Dir: t.TempDir()}), boardcache.Config{})
 }
 
-// Connect returns a connection that ends with the test.
+// Connect returns a NATS connection that is closed when the test ends.
 func Connect(t testing.TB, config natsconn.Config) *natsconn.Conn {
 	t.Helper()
 	config.Logger = Logger(t)
@@ -49,7 +50,7 @@ func Connect(t testing.TB, config natsconn.Config) *natsconn.Conn {
 	return conn
 }
 
-// Join returns another node on the log that conn reaches.
+// Join simulates another node: it opens the log through conn, with a separate feed and cache.
 func Join(t testing.TB, conn *natsconn.Conn, cache boardcache.Config) *LogEnv {
 	t.Helper()
 	cache.Logger = Logger(t)
@@ -66,7 +67,7 @@ func Join(t testing.TB, conn *natsconn.Conn, cache boardcache.Config) *LogEnv {
 	return env
 }
 
-// Background runs workers until the test ends, and waits for them then.
+// Background runs workers until the test ends. The test's cleanup waits for them to return.
 func Background(t testing.TB, workers ...func(context.Context)) {
 	var running sync.WaitGroup
 	for _, work := range workers {

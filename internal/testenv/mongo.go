@@ -14,7 +14,7 @@ import (
 	"github.com/boardlog/boardlog/internal/system/mongod"
 )
 
-// sharedMongo is the test binary's one mongod. The first test that asks for it starts it.
+// sharedMongo is the mongod that all tests in the binary share. It is started by the first test that needs it.
 var sharedMongo struct {
 	sync.Mutex
 
@@ -56,8 +56,8 @@ func startMongo() error {
 	return err
 }
 
-// Main is the body of a TestMain. It runs the tests, stops the mongod if one was started, and exits,
-// with a failure if a goroutine is left running.
+// Main is the body of a TestMain. It runs the tests, stops the mongod if one was started, and exits. It exits
+// with a failure if a goroutine is still running.
 func Main(m *testing.M, leakOptions ...goleak.Option) {
 	sharedMongo.inMain = true
 	code := m.Run()

@@ -14,7 +14,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
-// Patience bounds each wait for a signal. Passing tests never use it up.
+// Patience is the timeout for each wait in a test. A passing test never reaches it.
 const Patience = time.Minute
 
 // NATS is a NATS server on loopback that a test can stop and start.
@@ -24,7 +24,7 @@ type NATS struct {
 	server  *server.Server
 }
 
-// StartNATS starts a server with JetStream, after any changes to its options.
+// StartNATS starts a server with JetStream. The functions in changes can modify its options first.
 func StartNATS(t testing.TB, changes ...func(*server.Options)) *NATS {
 	t.Helper()
 	nats := &NATS{t: t, options: &server.Options{
@@ -39,7 +39,7 @@ func StartNATS(t testing.TB, changes ...func(*server.Options)) *NATS {
 	return nats
 }
 
-// URL stays the same across restarts.
+// URL returns the server's address, which stays the same across restarts.
 func (n *NATS) URL() string { return fmt.Sprintf("nats://127.0.0.1:%d", n.options.Port) }
 
 // Start starts a stopped server again, on the same port and files.
@@ -67,10 +67,10 @@ func (n *NATS) Stop() {
 	}
 }
 
-// Wipe removes the files of a stopped server.
+// Wipe makes a stopped server lose its data: it will start again with an empty store directory.
 func (n *NATS) Wipe() { n.options.StoreDir = n.t.TempDir() }
 
-// StartCluster starts three servers, and returns their URLs once they can place a stream.
+// StartCluster starts three servers, and returns their URLs once the cluster is ready to create streams.
 func StartCluster(t testing.TB) string {
 	t.Helper()
 	ports := []int{FreePort(t), FreePort(t), FreePort(t)}
@@ -110,7 +110,8 @@ func FreePort(t testing.TB) int {
 	return address.Port
 }
 
-// Eventually asks until a condition holds, for those that give no signal.
+// Eventually polls until holds returns true, and fails the test after Patience. Use it only when there is no
+// signal to wait on.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)

@@ -14,7 +14,8 @@ import (
 // Rewrite may change the subject and body of a message that a client sends to NATS.
 type Rewrite func(subject, body string) (newSubject, newBody string)
 
-// Proxy returns a URL that leads to the server through rewrite. Messages with headers pass as they are.
+// Proxy starts a proxy in front of the server, and returns its URL. The proxy calls rewrite on each message
+// that a client publishes. Messages with headers are forwarded unchanged.
 func (n *NATS) Proxy(t testing.TB, rewrite Rewrite) string {
 	t.Helper()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -51,7 +52,7 @@ func (n *NATS) Proxy(t testing.TB, rewrite Rewrite) string {
 	return "nats://" + listener.Addr().String()
 }
 
-// forward passes on a client's side of the NATS protocol until either side closes.
+// forward copies the NATS protocol from a client to the server, applying rewrite, until either side closes.
 func forward(from *bufio.Reader, to io.Writer, rewrite Rewrite) {
 	for {
 		line, err := from.ReadString('\n')
@@ -76,8 +77,8 @@ func forward(from *bufio.Reader, to io.Writer, rewrite Rewrite) {
 	}
 }
 
-// AskForNothing turns a read of a message into one that NATS answers with "no such message", as it
-// does when it cannot read its files. It reports false for any other message.
+// AskForNothing rewrites a request to read a message, so that NATS answers "no such message". NATS gives the
+// same answer when it cannot read its files. isRead is false if the request is not such a read.
 func AskForNothing(subject string) (newSubject, newBody string, isRead bool) {
 	const body = `{"seq":9000000000000}`
 	if rest, ok := strings.CutPrefix(subject, "$JS.API.DIRECT.GET."); ok {

@@ -16,7 +16,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// Parse reads a message from JSON, filled in as by fmt.Sprintf.
+// Parse formats its arguments with fmt.Sprintf, and parses the result as a protobuf message in JSON.
 func Parse[T any, M interface {
 	*T
 	proto.Message
@@ -40,7 +40,7 @@ func (c *Client) Try(t testing.TB, boardID, commands string, args ...any) (*boar
 	return c.Board.Submit(t.Context(), Request(boardID, commands, args...))
 }
 
-// Do is Try for commands that must be accepted.
+// Do is like Try, but fails the test on an error.
 func (c *Client) Do(t testing.TB, boardID, commands string, args ...any) *boardlogv1.SubmitResponse {
 	t.Helper()
 	response, err := c.Try(t, boardID, commands, args...)
@@ -105,7 +105,7 @@ func (c *Client) RecordsAt(t testing.TB, request *boardlogv1.GetBoardRequest) (R
 	}
 }
 
-// Records is a client's copy of a board. It shares no code with the server's.
+// Records is a client's copy of a board. It shares no code with the server's board state.
 type Records map[string]*boardlogv1.Record
 
 // Put adds records.
@@ -139,7 +139,7 @@ func (r Records) MustEqual(t testing.TB, want Records) {
 	}
 }
 
-// Must returns a call's answer, and panics at its error.
+// Must returns answer, or panics if err is not nil.
 func Must[T any](answer T, err error) T {
 	if err != nil {
 		panic(err)
@@ -147,7 +147,7 @@ func Must[T any](answer T, err error) T {
 	return answer
 }
 
-// Refused fails the test unless err is a refusal for the reason, under that reason's code.
+// Refused fails the test unless err is a refusal with the given reason and the matching Connect code.
 func Refused(t testing.TB, err error, reason boardlogv1.Reason) *boardlogv1.Refusal {
 	t.Helper()
 	detail := api.RefusalOf(err)

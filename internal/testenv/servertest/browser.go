@@ -18,7 +18,7 @@ func Browser(t testing.TB, transport *http.Transport, url string) *Client {
 	return browser
 }
 
-// Front is an HTTPS proxy that sends each request to the next node, under that node's own Host.
+// Front is an HTTPS proxy that sends requests to its nodes in turn. It sets the Host header to the node's address.
 type Front struct {
 	*httptest.Server
 
@@ -27,7 +27,7 @@ type Front struct {
 	turn  int
 }
 
-// StartFront starts a Front with no nodes, so that they can be told its URL.
+// StartFront starts a Front with no nodes. Add them later, so that they can be configured with the Front's URL.
 func StartFront(t testing.TB) *Front {
 	front := new(Front)
 	front.Server = httptest.NewTLSServer(&httputil.ReverseProxy{
@@ -52,7 +52,7 @@ func (f *Front) Add(nodes ...*Server) {
 	}
 }
 
-// Browser returns a browser that trusts the proxy, for the site under a base path.
+// Browser returns a browser client for the site at basePath. The client trusts the proxy's certificate.
 func (f *Front) Browser(t testing.TB, basePath string) *Client {
 	t.Helper()
 	trusting, _ := f.Client().Transport.(*http.Transport)

@@ -58,7 +58,7 @@ func DialOver(t testing.TB, transport *http.Transport, url, token string, option
 	}
 }
 
-// NewUser has an operator's client add a user.
+// NewUser creates a user, and returns a client for that user. c must be an operator's client.
 func (c *Client) NewUser(t testing.TB, name string, role boardlogv1.ServerRole) *Client {
 	t.Helper()
 	created, err := c.User.CreateUser(t.Context(), &boardlogv1.CreateUserRequest{Name: name, Role: role})

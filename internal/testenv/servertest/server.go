@@ -15,7 +15,7 @@ import (
 // Option changes a server's configuration.
 type Option func(t testing.TB, config *services.Config)
 
-// WithMongo keeps the projections in a real MongoDB database of the test's own.
+// WithMongo stores the projections in a real MongoDB database that only this test uses.
 func WithMongo() Option {
 	return func(t testing.TB, config *services.Config) { config.MongoURI, config.MongoDatabase = testenv.Mongo(t) }
 }
@@ -25,7 +25,7 @@ func WithNATS(url string) Option {
 	return func(_ testing.TB, config *services.Config) { config.NATS.URL = url }
 }
 
-// WithoutProjectors is for tests that write much and query nothing.
+// WithoutProjectors starts a node that runs no projectors. Use it in tests that write a lot and make no queries.
 func WithoutProjectors() Option {
 	return func(t testing.TB, config *services.Config) {
 		WithMongo()(t, config)
@@ -33,7 +33,7 @@ func WithoutProjectors() Option {
 	}
 }
 
-// With makes any other change.
+// With returns an Option that applies any change to the configuration.
 func With(change func(*services.Config)) Option {
 	return func(_ testing.TB, config *services.Config) { change(config) }
 }
@@ -48,7 +48,7 @@ type Server struct {
 	http *httptest.Server
 }
 
-// Start starts a node that stops with the test.
+// Start starts a node, which is stopped when the test ends.
 func Start(t testing.TB, options ...Option) *Server {
 	t.Helper()
 	config := services.Config{DataDir: t.TempDir(), Logger: testenv.Logger(t)}
@@ -74,8 +74,8 @@ func Start(t testing.TB, options ...Option) *Server {
 	return server
 }
 
-// Another starts a node with the same configuration: a second one if the log is outside, or the
-// same one again after Stop.
+// Another starts a node with the same configuration. With an external NATS server, this adds a second node.
+// After Stop, it acts as a restart of this node.
 func (s *Server) Another(t testing.TB) *Server {
 	t.Helper()
 	return Start(t, With(func(config *services.Config) { *config = s.Config }))
@@ -103,7 +103,7 @@ func (s *Server) NewUser(t testing.TB, name string) *Client {
 	return s.Operator.NewUser(t, name, boardlogv1.ServerRole_SERVER_ROLE_USER)
 }
 
-// As returns the same user's client for this node.
+// As returns a client that calls this node as the given user.
 func (s *Server) As(t testing.TB, user *Client) *Client {
 	t.Helper()
 	return Dial(t, s.URL, user.Token)
