@@ -1,8 +1,8 @@
 //go:build cluster
 
-// Package cluster runs the services of a Compose file from docker/ as processes on loopback, with
-// the commands, variables and configuration files that it gives them. Only addresses and paths
-// differ. No process outlives this one.
+// Package cluster runs the services of a Compose file from docker/ as local processes on loopback. It uses the
+// commands, environment variables and configuration files from the Compose file, and changes only addresses and
+// paths. All the processes end when the calling process ends.
 package cluster
 
 import (
@@ -24,7 +24,7 @@ import (
 	"github.com/boardlog/boardlog/internal/system/mongod"
 )
 
-// Kind is a node's program, named as its image is.
+// Kind is the program that a node runs. Its value is the name of the Docker image.
 type Kind string
 
 // The kinds, in the order in which they start.
@@ -47,17 +47,17 @@ type Config struct {
 	Root string
 	// Compose is the Compose file.
 	Compose string
-	// Dir holds each node's data and log, and a connection.json for the whole.
+	// Dir holds each node's data and log, and a connection.json for the whole cluster.
 	Dir string
-	// Listen is HAProxy's address; any free one by default.
+	// Listen is HAProxy's address. The default is a free port on loopback.
 	Listen string
-	// SmallDisks keeps each NATS server's data on a tmpfs, where one can be mounted. Stop discards it.
+	// SmallDisks keeps each NATS server's data on a tmpfs, if mounting is possible. Stop discards that data.
 	SmallDisks bool
 }
 
 // Cluster is a running Compose file. Its methods must not be called concurrently.
 type Cluster struct {
-	// Operator reaches the API as its users do.
+	// Operator is the operator's connection to the API. It goes through HAProxy if there is one, as users do.
 	Operator remote.Connection
 	// Nodes are in the order of their names.
 	Nodes []*Node
@@ -65,13 +65,13 @@ type Cluster struct {
 	config    Config
 	owner     *flock.Flock
 	addresses addresses
-	// links carry the routes between NATS servers, by the names of their two ends.
+	// links are the proxies on the routes between NATS servers. The key holds the names of the two servers.
 	links map[[2]string]*Link
-	// mountErr is why a NATS server has no small disk.
+	// mountErr is the error from mounting the tmpfs disks, if that failed.
 	mountErr error
 }
 
-// Start returns once every node is ready. Call Stop.
+// Start starts the cluster, and returns once every node is ready. The caller must call Stop.
 func Start(ctx context.Context, config Config) (*Cluster, error) {
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (c *Cluster) plan() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(services)) {
 		if slices.Contains(services[name].Entrypoint, "mongosh") {
-			continue // It needs mongosh; initiateReplicaSet does its work.
+			continue // Skip this service, which needs mongosh. initiateReplicaSet does the same work.
 		}
 		if err := c.add(name, services[name]); err != nil {
 			return err
@@ -124,7 +124,8 @@ func (c *Cluster) plan() error {
 
 func (c *Cluster) add(name string, spec service) error {
 	image, _, _ := strings.Cut(spec.Image, ":")
-	path := filepath.Join(c.config.Root, ".tools/bin") + ":" + os.Getenv("PATH") // The watchdog looks for nats-server.
+	// The NATS watchdog script looks for nats-server in PATH.
+	path := filepath.Join(c.config.Root, ".tools/bin") + ":" + os.Getenv("PATH")
 	node := &Node{Name: name, Kind: Kind(image), cluster: c, env: []string{"PATH=" + path}}
 	local, err := c.localize(name, spec)
 	if err != nil {
@@ -148,7 +149,8 @@ func (c *Cluster) add(name string, spec service) error {
 		}
 		value = local(value)
 		if variable == "NATS_STORE" {
-			value = strconv.Quote(value) // NATS parses a variable as it would the same text in its file.
+			// Quote the path, because NATS parses a variable's value with the syntax of its configuration file.
+			value = strconv.Quote(value)
 		}
 		node.env = append(node.env, variable+"="+value)
 	}
@@ -176,7 +178,7 @@ func (c *Cluster) program(kind Kind) (string, error) {
 }
 
 func (c *Cluster) start(ctx context.Context) error {
-	// MongoDB takes longest, and the others don't wait for it.
+	// Start MongoDB in parallel: it takes the longest, and the other nodes can start without it.
 	var mongoErr error
 	var mongo sync.WaitGroup
 	mongo.Go(func() {
@@ -222,12 +224,12 @@ func (c *Cluster) APIs() []*Node {
 	return slices.DeleteFunc(c.Of(Boardlog), func(node *Node) bool { return slices.Contains(node.args, "projector") })
 }
 
-// Command returns a command line of boardlog that calls the cluster as its operator.
+// Command returns a boardlog command that calls the cluster as its operator.
 func (c *Cluster) Command(ctx context.Context, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, c.Of(Boardlog)[0].program, append(args, "--data", c.config.Dir)...)
 }
 
-// Stop kills every node. They flush what they acknowledge, so nothing is lost.
+// Stop kills every node. No acknowledged write is lost, because the nodes flush a write before they acknowledge it.
 func (c *Cluster) Stop() {
 	for _, node := range c.Nodes {
 		node.Kill()
@@ -238,5 +240,5 @@ func (c *Cluster) Stop() {
 	for _, link := range c.links {
 		link.Close()
 	}
-	_ = c.owner.Unlock() // The lock ends with the process in any case.
+	_ = c.owner.Unlock() // The error is ignored, because the lock is also released when the process exits.
 }

@@ -33,7 +33,8 @@ type service struct {
 // withDefault matches ${VARIABLE:-default}.
 var withDefault = regexp.MustCompile(`\$\{\w+:-([^}]*)\}`)
 
-// readCompose gives each variable its default. They choose images and published ports, and a process has neither.
+// readCompose parses a Compose file, and replaces each variable with its default value. The variables only
+// choose images and published ports, which do not apply to local processes.
 func readCompose(path string) (map[string]service, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -46,8 +47,8 @@ func readCompose(path string) (map[string]service, error) {
 	return file.Services, nil
 }
 
-// addresses maps each "service:port" to an address on loopback. They are kept from one run to the
-// next, since a replica set stores those of its members.
+// addresses maps each "service:port" to an address on loopback. The addresses are saved between runs, because a
+// MongoDB replica set stores the addresses of its members.
 type addresses map[string]string
 
 func loadAddresses(dir string) (addresses, error) {
@@ -63,8 +64,8 @@ func (a addresses) save(dir string) error {
 	return wholefile.Write(filepath.Join(dir, "addresses.json"), func(to io.Writer) error { return json.NewEncoder(to).Encode(a) })
 }
 
-// of picks ports below the range that outgoing connections use, so that a node that is down
-// finds its own still free.
+// of returns the address for hostPort, and picks a new address if needed. It picks a port below the range that
+// outgoing connections use, so that the port stays free while its node is down.
 func (a addresses) of(hostPort string) string {
 	for a[hostPort] == "" {
 		candidate := fmt.Sprint("127.0.0.1:", 20000+rand.N(12000))
@@ -85,7 +86,8 @@ func checkFree(address string) error {
 
 var hostPort = regexp.MustCompile(`(0\.0\.0\.0|\b[a-z]+\d?):\d+`)
 
-// localize returns what turns a word of a service's command or environment into its like on this machine.
+// localize returns a function that rewrites one argument or environment value of a service. The function
+// replaces container addresses and paths with local ones.
 func (c *Cluster) localize(name string, spec service) (func(string) string, error) {
 	var paths []string
 	for _, volume := range spec.Volumes {

@@ -10,10 +10,10 @@ import (
 	"syscall"
 )
 
-// diskBytes is ample for an hour of chaos. Only what is stored takes memory.
+// diskBytes is enough for an hour of chaos testing. A tmpfs uses memory only for the data stored in it.
 const diskBytes = 2 << 30
 
-// disk is a tmpfs. It is unmounted by close, or when this process ends, however it ends.
+// disk is a tmpfs. It is unmounted by close, or when this process ends, even if the process is killed.
 type disk struct {
 	dir       string
 	unmounter *exec.Cmd
@@ -22,7 +22,7 @@ type disk struct {
 
 func mountDisk(dir string) (*disk, error) {
 	unmounter := exec.Command("sh", "-c", `read -r _; umount -l "$0"`, dir) //nolint:noctx // It outlives the call.
-	unmounter.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}             // Ctrl-C must not reach it.
+	unmounter.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}             // Ctrl-C must not kill the unmounter.
 	lifeline, err := unmounter.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -47,8 +47,8 @@ func (d *disk) resize(bytes uint64) error {
 	return err
 }
 
-// fill shrinks the disk to what it holds. That fails if it has grown meanwhile, so each attempt
-// leaves more room.
+// fill makes the disk full by shrinking it to its used size. Shrinking fails if more data was written in the
+// meantime, so each retry leaves more free space.
 func (d *disk) fill() (err error) {
 	for spare := uint64(4 << 10); spare <= 32<<20; spare *= 2 {
 		var usage syscall.Statfs_t
@@ -62,7 +62,7 @@ func (d *disk) fill() (err error) {
 	return err
 }
 
-// mountDisks gives each NATS server a disk of its own, if this user may.
+// mountDisks mounts a separate tmpfs for each NATS server, if this user is allowed to mount.
 func (c *Cluster) mountDisks() {
 	for _, node := range c.Of(NATS) {
 		var err error
@@ -71,7 +71,7 @@ func (c *Cluster) mountDisks() {
 	}
 }
 
-// HowDisksFill says what FillDisk does on this machine.
+// HowDisksFill describes how FillDisk makes writes fail on this machine.
 func (c *Cluster) HowDisksFill() string {
 	if c.Of(NATS)[0].disk != nil {
 		return "ENOSPC, on a tmpfs"
@@ -79,7 +79,7 @@ func (c *Cluster) HowDisksFill() string {
 	return fmt.Sprintf("EFBIG, by RLIMIT_FSIZE, since no tmpfs was mounted (%.120v)", c.mountErr)
 }
 
-// FillDisk makes a NATS server's writes fail, and its watchdog's, until lift is called. It needs Linux.
+// FillDisk makes all writes by a NATS server and its watchdog fail, until lift is called. It needs Linux.
 func (n *Node) FillDisk() (lift func() error, err error) {
 	if n.disk == nil {
 		return n.limit("fsize", "0", func(string) bool { return true })

@@ -17,13 +17,14 @@ import (
 // LimitDescriptors keeps the node's server from opening any file or connection, until lift is
 // called. It needs Linux.
 func (n *Node) LimitDescriptors() (lift func() error, err error) {
-	// A watchdog is spared, since each process has descriptors of its own.
+	// The watchdog is not limited, because a real shortage of descriptors affects only one process.
 	return n.limit("nofile", "3", func(program string) bool { return program == "nats-server" || program == "boardlog" })
 }
 
-// limit sets a soft limit, as prlimit(1) names it, on those of the node's processes that match.
+// limit sets a soft resource limit on each of the node's processes whose program matches. resource is a name
+// that prlimit(1) accepts.
 func (n *Node) limit(resource, value string, matches func(program string) bool) (lift func() error, err error) {
-	// Lifting sets the soft limit to the hard one, as Go programs do for descriptors at their start.
+	// lift raises the soft limit to the hard limit. Go programs do the same for file descriptors when they start.
 	hard, err := run("prlimit", "--"+resource, "--raw", "--noheadings", "--output", "HARD")
 	if err != nil {
 		return nil, err
@@ -46,12 +47,12 @@ func (n *Node) limit(resource, value string, matches func(program string) bool) 
 			return final{err}
 		}
 		if count == 0 {
-			return errors.New("it has no such process") // Its watchdog may be restarting it.
+			return errors.New("it has no such process") // The watchdog may be restarting the server.
 		}
 		return nil
 	})
 	return func() error {
-		// The second pass finds a child that inherited the limit during the first.
+		// Do it twice, because a child process may have started and inherited the limit during the first pass.
 		_, first := set(hard)
 		_, second := set(hard)
 		return errors.Join(first, second)
@@ -60,7 +61,7 @@ func (n *Node) limit(resource, value string, matches func(program string) bool) 
 
 // processesOf returns the members of a process group whose programs match.
 func processesOf(group int, matches func(program string) bool) (pids []int) {
-	entries, _ := os.ReadDir("/proc") // Without it there are none.
+	entries, _ := os.ReadDir("/proc") // If /proc cannot be read, no processes are found.
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {

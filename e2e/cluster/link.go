@@ -18,13 +18,14 @@ type Link struct {
 	work     sync.WaitGroup
 
 	mu sync.Mutex
-	// period ends, and its connections with it, when the link is healed or closed.
+	// period is cancelled when the link is healed or closed, which closes all current connections.
 	period context.Context
 	end    context.CancelFunc
 	cut    bool
 }
 
-// NewLink forwards to a target. If change is not nil, it may alter each piece that goes there.
+// NewLink starts a proxy that forwards to target. If change is not nil, it is called on each chunk of data sent
+// to target, and may modify the chunk.
 func NewLink(target string, change func([]byte)) (*Link, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0") //nolint:noctx // It doesn't block.
 	if err != nil {
@@ -89,7 +90,7 @@ func (l *Link) carry(from net.Conn) {
 	<-open.Done()
 }
 
-// setCut makes the link swallow everything in silence, as a failed network does, or heals it.
+// setCut cuts or heals the link. A cut link silently drops all data, as a failed network does.
 func (l *Link) setCut(cut bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -109,8 +110,9 @@ func (l *Link) Close() {
 	l.work.Wait()
 }
 
-// throughLink puts a link in the place of a NATS server's route to a peer. The address that it
-// advertises leads nowhere, or its peers would find a way around the links.
+// throughLink replaces a NATS server's route to a peer with the address of a new Link. The address that the
+// server advertises gets a link that is always cut. Otherwise its peers would use that address to bypass the
+// links.
 func (c *Cluster) throughLink(name, variable, value string) (string, error) {
 	advertised := variable == "NATS_CLUSTER_ADVERTISE"
 	if !advertised && !strings.HasPrefix(variable, "NATS_PEER_") {

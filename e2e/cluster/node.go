@@ -15,7 +15,7 @@ import (
 	"github.com/boardlog/boardlog/internal/system/tether"
 )
 
-// patience bounds each wait for a node.
+// patience is the timeout for each wait on a node.
 const patience = 2 * time.Minute
 
 // Node is one service. It keeps its addresses and data from one start to the next.
@@ -32,7 +32,7 @@ type Node struct {
 	disk    *disk
 }
 
-// LogFile holds the output of all of the node's runs.
+// LogFile returns the path of the file that holds the node's output, across restarts.
 func (n *Node) LogFile() string { return n.dataDir() + ".log" }
 
 // NATSURL is where clients reach a NATS server.
@@ -42,8 +42,8 @@ func (n *Node) dataDir() string { return filepath.Join(n.cluster.config.Dir, n.N
 
 func (n *Node) address(port string) string { return n.cluster.addresses[n.Name+":"+port] }
 
-// Start starts the node unless it runs, and waits until it is ready. Like Compose, it starts a
-// boardlog again that exits, as one does that finds NATS without a leader.
+// Start starts the node if it is not running, and waits until it is ready. Like Compose, it restarts a boardlog
+// node that exits, which happens when NATS has no leader yet.
 func (n *Node) Start(ctx context.Context) error {
 	if !n.Running() {
 		if err := n.spawn(); err != nil {
@@ -80,7 +80,7 @@ func (n *Node) spawn() error {
 	defer log.Close()
 	command := exec.Command(n.program, n.args...) //nolint:noctx // It outlives the call that starts it.
 	command.Dir, command.Env, command.Stdout, command.Stderr = n.cluster.config.Dir, n.env, log, log
-	lifeline, err := tether.Start(command, "KILL") // No other signal ends a paused node.
+	lifeline, err := tether.Start(command, "KILL") // Only SIGKILL ends a paused node.
 	if err != nil {
 		return err
 	}
@@ -108,10 +108,11 @@ func (n *Node) Kill() {
 	if !n.Running() {
 		return
 	}
-	_ = syscall.Kill(-n.command.Process.Pid, syscall.SIGKILL) // Fails only when they have just exited.
+	_ = syscall.Kill(-n.command.Process.Pid, syscall.SIGKILL) // Fails only if the processes have just exited.
 	<-n.exited
 	if n.Kind == NATS {
-		// The server may outlast its watchdog by a moment. If it lasts longer, the next start says so.
+		// The NATS server may exit slightly later than its watchdog, so wait for its port to be free. The error
+		// is ignored, because the next start reports a port that is still in use.
 		_ = Await(context.Background(), "its port is free", func(context.Context) error { return checkFree(n.address(natsPort)) })
 	}
 }
@@ -145,13 +146,13 @@ func (n *Node) Pause() (resume func()) {
 }
 
 func (n *Node) signal(signal os.Signal) {
-	_ = n.command.Process.Signal(signal) // Fails only when it has just exited.
+	_ = n.command.Process.Signal(signal) // Fails only if the process has just exited.
 }
 
-// final is an error that waiting will not heal.
+// final wraps a permanent error, so that Await stops retrying.
 type final struct{ error }
 
-// Await asks until a condition holds, for those that give no signal.
+// Await polls check until it returns nil. Use it only when there is no signal to wait on.
 func Await(ctx context.Context, what string, check func(context.Context) error) error {
 	for giveUp := time.Now().Add(patience); ; {
 		bounded, cancel := context.WithTimeout(ctx, 5*time.Second)

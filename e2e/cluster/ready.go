@@ -33,7 +33,7 @@ func (n *Node) ready(ctx context.Context) error {
 	if _, err := get(ctx, n.address(apiPort)+"/readyz"); err != nil {
 		return err
 	}
-	// The image's health check, which also needs the connection file.
+	// Also run the Docker image's health check, which passes only once the connection file exists.
 	if output, err := exec.CommandContext(ctx, n.program, "health", "--data", n.dataDir()).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}
@@ -45,7 +45,7 @@ func (n *Node) ready(ctx context.Context) error {
 	return nil
 }
 
-// hasUp fails unless this HAProxy sends requests to the nodes.
+// hasUp returns an error unless this HAProxy considers all the given nodes up.
 func (n *Node) hasUp(ctx context.Context, nodes ...*Node) error {
 	stats, err := get(ctx, n.address("8404")+"/stats;csv")
 	for _, node := range nodes {
@@ -127,7 +127,8 @@ func (c *Cluster) MongoPrimary(ctx context.Context) (primary *Node, err error) {
 // LogLeader waits until the log has a leader, and its other replicas are current.
 func (c *Cluster) LogLeader(ctx context.Context) (leader *Node, err error) {
 	nodes := c.Of(NATS)
-	conn, err := nats.Connect(nodes[0].address(natsPort), nats.RetryOnFailedConnect(true)) // Its watchdog may be restarting it.
+	// Retry the connection, because the watchdog may be restarting the NATS server.
+	conn, err := nats.Connect(nodes[0].address(natsPort), nats.RetryOnFailedConnect(true))
 	if err != nil {
 		return nil, err
 	}

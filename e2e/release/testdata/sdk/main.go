@@ -1,5 +1,6 @@
-// Command sdk is built inside a released commit. Through that release's Go SDK, it follows a board
-// on each transport, adds a card, and prints the cards that its copy then has.
+// Command sdk is built in a checkout of an earlier release, so that it uses that release's Go SDK. On each
+// transport, it follows a board, adds a card, and prints how many cards its replica then has in the list
+// "todo".
 package main
 
 import (
