@@ -37,7 +37,7 @@ func run(ctx context.Context, listen, data string, out io.Writer) error {
 		return err
 	}
 	defer boards.Close()
-	// A real program keeps this token, and passes it in at its next start.
+	// A real program saves this token, and passes it to OperatorToken the next time it starts.
 	token, err := boards.OperatorToken(ctx, "")
 	if err != nil {
 		return err
@@ -63,6 +63,6 @@ func run(ctx context.Context, listen, data string, out io.Writer) error {
 
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	boards.Drain(grace) // Shutdown waits for streams, but does not end them.
+	boards.Drain(grace) // Drain ends the open streams. Shutdown would only wait for them.
 	return errors.Join(server.Shutdown(grace), server.Close())
 }

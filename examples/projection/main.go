@@ -1,5 +1,5 @@
-// Command comments keeps a MongoDB view named "comments", with a document for each comment on
-// every board. Run as many as you like: one works, and another takes over if it dies.
+// Command comments maintains a MongoDB view named "comments", with a document for each comment on every board.
+// You can run several copies: one does the work, and another takes over if that copy dies.
 package main
 
 import (
@@ -29,7 +29,7 @@ func (comments) Project(_ context.Context, batch projections.Batch) iter.Seq2[st
 				if change.GetBefore().GetComment() == nil && change.GetAfter().GetComment() == nil {
 					continue
 				}
-				write := store.Write{ID: batch.BoardID + "/" + change.GetKey()} // With no document, it deletes.
+				write := store.Write{ID: batch.BoardID + "/" + change.GetKey()} // A write with no Document is a delete.
 				if comment := batch.State.Get(change.GetKey()).GetComment(); comment != nil {
 					write.Document = map[string]any{
 						"board": batch.BoardID, "card": api.CardIDOf(change.GetKey()),
