@@ -12,15 +12,15 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// spareFiles is what a process needs open besides its sockets.
+// spareFiles is how many file descriptors are reserved for uses other than sockets.
 const spareFiles = 1000
 
-// hub is a server that sends each channel's numbered events to its WebSocket subscribers.
-// In each call, n picks the user.
+// hub is a server that sends each channel's numbered events to its WebSocket subscribers. In its methods, n
+// selects the user who makes the call.
 type hub interface {
 	host() *process
-	// subscribe returns once the subscriber is at the channel's end. Even with an error it may
-	// return one, which must be closed.
+	// subscribe returns once the subscriber has caught up with the channel. It may return a subscriber together
+	// with an error, and the caller must still close that subscriber.
 	subscribe(ctx context.Context, channel, n int) (*subscriber, error)
 	// publish sends one event in one request, and returns its number.
 	publish(ctx context.Context, channel, n int) (uint64, error)
@@ -34,9 +34,9 @@ type subscriber struct {
 
 var readBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// receive reads the next events, checks their order, and tells arrived of each, counting from 0.
+// receive reads the next count events and checks their order. It calls arrived with the index of each, starting at 0.
 func (s *subscriber) receive(ctx context.Context, count int, arrived func(event int, at time.Time)) error {
-	// One watcher costs less than a context on every read.
+	// Watching ctx once is cheaper than passing a cancellable context to every read.
 	defer context.AfterFunc(ctx, s.close)()
 	for first := s.last + 1; s.last+1 < first+uint64(count); {
 		_, message, err := s.conn.Reader(context.WithoutCancel(ctx))
@@ -71,7 +71,7 @@ func (s *subscriber) close() {
 
 type audience []*subscriber
 
-// gather connects subscribers, to each channel in turn.
+// gather connects size subscribers, spread evenly over the channels.
 func gather(ctx context.Context, to hub, size, channels int) (audience, error) {
 	if err := checkRoomFor(size); err != nil {
 		return nil, err
@@ -95,7 +95,8 @@ func checkRoomFor(sockets int) error {
 	return nil
 }
 
-// mostSockets is how many the open-file limit allows. Go has raised it as far as it may.
+// mostSockets returns how many sockets the open-file limit allows. The Go runtime has already raised that limit
+// as far as it can.
 func mostSockets() int {
 	var limit syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // It fails only for an unknown resource.
@@ -128,8 +129,9 @@ func (a audience) receiveWhile(
 	return group.Wait()
 }
 
-// pace sends events to channel 0 at a steady rate, and returns how long each took to reach each
-// subscriber. Times count from when an event was due, so a server that holds up the sender gains nothing.
+// pace sends events to channel 0 at a steady rate, and returns how long each took to reach each subscriber.
+// Times are measured from when an event was scheduled, so they include any time for which the server blocked
+// the sender.
 func (a audience) pace(ctx context.Context, through hub, count int, interval time.Duration) ([]time.Duration, error) {
 	first, start := a[0].last+1, time.Now().Add(100*time.Millisecond)
 	due, times := make([]time.Duration, count), make([]time.Duration, len(a)*count)

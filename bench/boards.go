@@ -16,7 +16,7 @@ const (
 
 	boardLists  = 5
 	boardLabels = 4
-	// firstCards is how many cards a board starts with, and setupEvents its seq then.
+	// firstCards is how many cards a board starts with. setupEvents is the board's seq after its setup.
 	firstCards  = 10
 	setupEvents = 1 + boardLists + boardLabels + firstCards
 )
@@ -25,7 +25,8 @@ func listID(n int) string  { return fmt.Sprint("list-", n%boardLists) }
 func labelID(n int) string { return fmt.Sprint("label-", n%boardLabels) }
 func cardID(n int) string  { return fmt.Sprint("card-", n) }
 
-// titles starts from the clock, so that a rename changes the card in a kept fixture too.
+// titles numbers the card titles. It starts at the current time, so that a rename always changes the title,
+// even in a fixture kept from an earlier run.
 var titles atomic.Int64
 
 func init() { titles.Store(time.Now().UnixMicro()) }
@@ -109,7 +110,8 @@ func (s *server) addBoards(ctx context.Context, count, cards int) ([]string, err
 	return boardIDs, s.settle(ctx)
 }
 
-// renameRequest is the write that every row makes: one request with its own id, one command, one event.
+// renameRequest returns the write that all benchmarks use: a request with a new id and one command, which
+// produces one event.
 func renameRequest(boardID string, card int) *boardlogv1.SubmitRequest {
 	return &boardlogv1.SubmitRequest{BoardId: boardID, RequestId: ids.New(), Commands: []*boardlogv1.Command{renameCard(card)}}
 }

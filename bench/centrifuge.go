@@ -13,11 +13,12 @@ import (
 	"github.com/coder/websocket"
 )
 
-// tunedDelay is the write delay that gives Centrifuge the most deliveries for its CPU.
+// tunedDelay is the write delay at which Centrifuge makes the most deliveries per CPU second.
 const tunedDelay = 50 * time.Millisecond
 
-// mountCentrifuge serves the Centrifuge library, tuned, with its history in memory. It stores
-// nothing on disk and checks no token. A connection's name is the channel that it gets.
+// mountCentrifuge serves the Centrifuge library, tuned for speed, with its history in memory. It stores nothing
+// on disk and checks no token. Each connection is subscribed to the channel named in its connect request's Name
+// field.
 func mountCentrifuge(mux *http.ServeMux, writeDelay time.Duration) error {
 	node, err := centrifuge.New(centrifuge.Config{ClientQueueMaxSize: 64 * mib})
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// measure is something that a turn gives a figure for.
+// measure is a quantity that a benchmark measures, such as a rate or a latency.
 type measure struct {
 	name, unit   string
 	lessIsBetter bool
@@ -19,19 +19,19 @@ type measure struct {
 
 type figures map[measure]float64
 
-// turn runs one side once.
+// turn runs one side of a comparison once, and returns its measurements.
 type turn func(context.Context) (figures, error)
 
-// contest is the two sides of a row.
+// contest holds the two sides of a comparison: boardlog and its baseline.
 type contest struct{ ours, baseline turn }
 
-// outcome holds the median of each side's turns.
+// outcome holds the median measurements of each side of a comparison.
 type outcome struct {
 	row            row
 	ours, baseline figures
 }
 
-// alternate lets the sides take turns, so that a slow spell of the machine falls on both.
+// alternate runs the two sides in turn, so that a temporary slowdown of the machine affects both.
 func (c contest) alternate(ctx context.Context, of row, runs int) (outcome, error) {
 	var ours, baseline []figures
 	for run := 1; run <= runs; run++ {
@@ -71,7 +71,7 @@ func (f figures) String() string {
 	return strings.Join(parts, "; ")
 }
 
-// percentile returns the time in milliseconds that a share of times don't pass. It sorts them.
+// percentile returns a percentile of times in milliseconds, such as p99 for share 0.99. It sorts times in place.
 func percentile(times []time.Duration, share float64) float64 {
 	slices.Sort(times)
 	return milliseconds(times[int(math.Ceil(share*float64(len(times))))-1])

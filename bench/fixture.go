@@ -11,11 +11,11 @@ import (
 	"time"
 )
 
-// fixture starts a server on the data that fill makes, once all of it is projected. The data is made
-// once for each name, so the name must state its sizes.
+// fixture starts a server on the data that fill creates, and returns once all the data is projected. The data
+// is created once per name and then reused, so the name must include the data's sizes.
 func (s *stage) fixture(ctx context.Context, name string, fill func(context.Context, *server) error) (*server, error) {
 	ours := s.newServer(filepath.Join(s.keep, name), name)
-	// The users are saved last, so their file also says that the rest is whole.
+	// The users file is written last, so if it exists, the fixture is complete.
 	usersFile := filepath.Join(ours.dir, "users.json")
 	saved, err := os.ReadFile(usersFile)
 	if err == nil {
@@ -55,5 +55,5 @@ func (s *server) makeAnew(ctx context.Context, fill func(context.Context, *serve
 	return s.settle(ctx)
 }
 
-// logDir is where the server's embedded NATS stores.
+// logDir returns the store directory of the server's embedded NATS.
 func (s *server) logDir() string { return filepath.Join(s.dir, "nats") }

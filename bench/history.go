@@ -23,29 +23,30 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// A history fills this year evenly.
+// The events of a generated history are spread evenly over this year.
 var (
 	yearStart = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 	yearEnd   = yearStart.AddDate(1, 0, 0)
 )
 
-// history describes a year of work by the team, on boards that take turns. After a board's setup,
-// each event is a request and a commit of its own: the shape that costs the most to read.
+// history describes a generated year of work by the team. Events go to the boards in turn. After a board's
+// setup, each event has its own request and commit, which is the most expensive layout to read.
 type history struct {
 	boards int
-	// cards and events are each board's, with those of its setup. The cards come evenly over the year.
+	// cards and events are counts per board, including its setup. Cards are created evenly over the year.
 	cards, events int
-	// comments makes a board's state grow with its history. Without them, only its cards do that.
+	// comments adds comments, so that a board's state grows with its history. Otherwise only new cards make it grow.
 	comments bool
-	// snapshots has those stored that a node would, had it written the history.
+	// snapshots also stores the snapshots that a node would have stored while writing this history.
 	snapshots bool
-	// packs has each whole segment packed. Loading outruns a node's own packing, which writing doesn't.
+	// packs also stores a pack for each complete segment. A node keeps up with packing during normal writes,
+	// but not when a history is loaded in bulk.
 	packs bool
 }
 
 func historyBoard(n int) string { return fmt.Sprint("board-", n) }
 
-// atLeastSetup keeps a history that has been scaled down possible.
+// atLeastSetup raises the counts of a scaled-down history, so that they still cover a board's setup and cards.
 func (h history) atLeastSetup() history {
 	h.cards = max(h.cards, firstCards)
 	h.events = max(h.events, setupEvents+h.cards)
@@ -66,7 +67,7 @@ func (s *stage) serverWith(ctx context.Context, h history) (*server, error) {
 	}
 	return s.fixture(ctx, name, func(ctx context.Context, ours *server) error {
 		ours.stop()
-		// Filling the documents afresh is quicker than following a year of edits.
+		// Drop the database, because rebuilding the documents is quicker than applying a year of edits to them.
 		if err := errors.Join(h.write(ctx, ours.logDir(), ours.users), s.mongo.Database(name).Drop(ctx)); err != nil {
 			return err
 		}
@@ -74,7 +75,7 @@ func (s *stage) serverWith(ctx context.Context, h history) (*server, error) {
 	})
 }
 
-// write has the real rules decide each event, and appends them in large batches with no flush.
+// write generates the events with the real domain model, and appends them in large batches without flushing.
 func (h history) write(ctx context.Context, dir string, users []*user) error {
 	nats, err := natsserver.NewServer(&natsserver.Options{
 		Host: "127.0.0.1", Port: natsserver.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: dir, MaxPayload: 2 * natsconn.MinPayload,
@@ -112,7 +113,7 @@ func (h history) write(ctx context.Context, dir string, users []*user) error {
 	return group.Wait()
 }
 
-// request is the events that one request gave on a board.
+// request holds the events that one request produced on a board, and the board's state after them.
 type request struct {
 	key    eventlog.Key
 	events []*boardlogv1.Event
@@ -160,7 +161,8 @@ func (h history) decide(ctx context.Context, users []*user, batches chan<- []req
 	return nil
 }
 
-// next returns a board's next request: its setup, a card that has fallen due, or an edit of any card.
+// next returns the commands of a board's next request: the setup, a new card if it is time for one, or else an
+// edit of a random card.
 func (h history) next(state *board.State, random *rand.Rand) []*boardlogv1.Command {
 	if state.Seq() == 0 {
 		return setupCommands()
@@ -210,7 +212,7 @@ func (h history) appendAll(ctx context.Context, log *eventlog.Log, boards *board
 			return err
 		}
 		for i, commit := range commits {
-			heads[commit.Key] = commit.Mark // Only now has it its stream sequence.
+			heads[commit.Key] = commit.Mark // The mark has its stream sequence only after Append.
 			if !h.snapshots {
 				continue
 			}

@@ -12,15 +12,15 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
-// openJetStream embeds NATS just as boardlog does: the same version, flushing every write, and
-// reached with no socket in between.
+// openJetStream embeds NATS exactly as boardlog does: the same version, a flush after every write, and an
+// in-process connection.
 func openJetStream(dir string) (*natsconn.Conn, error) {
 	return natsconn.Open(natsconn.Config{Dir: dir, Logger: slog.Default()})
 }
 
-// barePublisher appends one message for each event, to its subjects in turn, and guards each by
-// its subject's last sequence. As the stream's only writer it knows every guard beforehand, so
-// it needn't wait for an answer before it sends the next.
+// barePublisher writes directly to JetStream, one message per event, using its subjects in turn. Each append is
+// conditional on the subject's last sequence. The publisher is the stream's only writer, so it knows each
+// expected sequence in advance, and can send the next message without waiting for an acknowledgement.
 type barePublisher struct {
 	stream   jetstream.JetStream
 	subjects []string
@@ -62,7 +62,8 @@ func (p *barePublisher) publishOne(ctx context.Context) error {
 	return p.stored.accept(ack.Sequence)
 }
 
-// publishFor keeps as many messages under way as boardlog has callers, and counts those stored.
+// publishFor publishes for the given time, and returns how many messages were stored. It keeps as many messages
+// in flight as the boardlog side has callers.
 func (p *barePublisher) publishFor(ctx context.Context, span time.Duration) (int, error) {
 	before, underWay := p.stored.last, make(chan jetstream.PubAckFuture, callers)
 	group, ctx := errgroup.WithContext(ctx)

@@ -14,14 +14,15 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// line is one caller's connection. It writes ready bytes, since an http.Client would take about as
-// much of the shared cores as the server does, and hide much of the difference between two.
+// line is one caller's TCP connection, on which it writes preformatted HTTP requests. An http.Client would use
+// about as much of the shared CPU as the server does, and that would hide much of the difference between two
+// servers.
 type line struct {
 	net.Conn
 	answers *bufio.Reader
 }
 
-// onLines opens some lines to a server for as long as use runs.
+// onLines opens count connections to a server, calls use with them, and then closes them.
 func onLines(ctx context.Context, to *process, count int, use func([]line) error) error {
 	lines := make([]line, count)
 	for n := range lines {
@@ -36,7 +37,7 @@ func onLines(ctx context.Context, to *process, count int, use func([]line) error
 	return use(lines)
 }
 
-// ask returns the body of the answer to a request.
+// ask sends a request, and returns the body of the response.
 func (l line) ask(request []byte, wantStatus int) ([]byte, error) {
 	if _, err := l.Write(request); err != nil {
 		return nil, err
@@ -56,7 +57,7 @@ func (l line) ask(request []byte, wantStatus int) ([]byte, error) {
 	return body, err
 }
 
-// rename is a user's rename, as a unary call in the Connect protocol.
+// rename renames a card, with a unary call in the Connect protocol.
 func (l line) rename(token, boardID string, card int) (*boardlogv1.Event, error) {
 	body, err := proto.Marshal(renameRequest(boardID, card))
 	if err != nil {
@@ -72,7 +73,8 @@ func (l line) rename(token, boardID string, card int) (*boardlogv1.Event, error)
 	return onlyEvent(answer, err)
 }
 
-// callRate has each caller make one call after another on its own line, and returns the calls a second.
+// callRate runs concurrent callers, each making calls in a loop on its own connection. It returns the total
+// calls per second.
 func (s *stage) callRate(
 	ctx context.Context,
 	to *process,

@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// callers is how many requests are under way at once in a row that measures a rate.
+// callers is the number of concurrent requests in a benchmark that measures a rate.
 const callers = 256
 
-// inParallel does jobs 0 to count-1, some at once, and stops at the first error.
+// inParallel runs jobs 0 to count-1, at most atOnce at a time, and stops at the first error.
 func inParallel(ctx context.Context, atOnce, count int, do func(ctx context.Context, job int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var next atomic.Int64
@@ -30,7 +30,7 @@ func inParallel(ctx context.Context, atOnce, count int, do func(ctx context.Cont
 	return group.Wait()
 }
 
-// repeatFor has each caller make one call after another for a while, and counts the calls.
+// repeatFor runs concurrent callers, each making calls in a loop for the given time. It returns the number of calls.
 func repeatFor(ctx context.Context, span time.Duration, callers int, call func(ctx context.Context, caller int) error) (int, error) {
 	var calls atomic.Int64
 	deadline := time.Now().Add(span)

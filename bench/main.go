@@ -1,5 +1,6 @@
-// Command bench measures the boardlog binary beside what a team would otherwise use. Each row and its
-// baseline take turns within one run, and every receiver checks what it gets. See README.md.
+// Command bench compares the boardlog binary with what a team would otherwise use. Each comparison is called a
+// row. Within a run, boardlog and the row's baseline take turns, and every receiver checks what it gets. See
+// README.md.
 package main
 
 import (
@@ -57,7 +58,8 @@ func printHelp() {
 	flag.PrintDefaults()
 }
 
-// run reports the rows that worked even if others failed. A missed target is not a failure.
+// run runs the chosen benchmarks. It prints the results of those that succeeded, even if others failed. A
+// missed target is not a failure.
 func run(ctx context.Context, o options, args []string) error {
 	if len(args) > 0 && args[0] == peerCommand {
 		return servePeer(ctx, args[1:])
@@ -69,7 +71,7 @@ func run(ctx context.Context, o options, args []string) error {
 	if o.runs < 1 || !(o.scale > 0 && o.scale <= 10) {
 		return errors.New("-runs must be at least 1, and -scale above 0 and at most 10")
 	}
-	// As in boardlog, these bytes only keep the collector from running many times a second.
+	// As in the boardlog server, this unused allocation keeps the garbage collector from running many times a second.
 	defer runtime.KeepAlive(make([]byte, 64<<20))
 	b, err := openBench(ctx, o)
 	if err != nil {

@@ -19,7 +19,7 @@ import (
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 )
 
-// A baseline that is a server runs in a process of its own: this program again, as `peer KIND`.
+// A baseline server, called a peer, runs in a separate process: this same program, started as `peer KIND`.
 const (
 	peerCommand    = "peer"
 	emptyPeer      = "empty"

@@ -12,7 +12,7 @@ import (
 	"text/tabwriter"
 )
 
-// result is one line of the output. A higher ratio is better for us.
+// result is one line of the output. A higher ratio is better for boardlog.
 type result struct {
 	Name     string  `json:"name"`
 	Ours     float64 `json:"ours"`
@@ -29,7 +29,7 @@ func (o outcome) results() []result {
 			r.Name += "/" + what.name
 		}
 		switch {
-		case r.Ours <= 0 || r.Baseline <= 0: // Too small a scale to measure anything.
+		case r.Ours <= 0 || r.Baseline <= 0: // The scale was too small to measure anything, so the ratio stays 0.
 		case what.lessIsBetter:
 			r.Ratio = r.Baseline / r.Ours
 		default:
@@ -40,7 +40,7 @@ func (o outcome) results() []result {
 	return results
 }
 
-// verdict says how a ratio stands to the row's target.
+// verdict returns the row's target, and whether ratio meets it.
 func (r row) verdict(ratio float64) string {
 	switch {
 	case r.isExtra():
@@ -107,7 +107,7 @@ func printOthers(table io.Writer, of row, side string, all figures) {
 	}
 }
 
-// rounded keeps the whole part, and at least three digits.
+// rounded formats a value with three significant digits, or as a whole number if it is 100 or more.
 func rounded(value float64) string {
 	if math.Abs(value) >= 100 {
 		return strconv.FormatFloat(value, 'f', 0, 64)

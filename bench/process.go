@@ -23,16 +23,16 @@ const (
 	mib         = 1 << 20
 )
 
-// web keeps a connection for each caller, as that many separate clients would.
+// web is an HTTP client that keeps a connection open for each concurrent caller, as separate clients would.
 var web = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}
 
 // process is a server in a process of its own: boardlog, or a peer. Both kinds print their URL as
 // JSON once they are ready, and serve /metrics and /debug/pprof/, so they are measured alike.
 type process struct {
 	URL string `json:"url"`
-	// token is the operator's, which a peer ignores.
+	// token is the operator's token. A peer ignores it.
 	token string
-	// stop returns once the process has ended. It may be called again.
+	// stop ends the process, and waits for it to exit. It is safe to call more than once.
 	stop func()
 }
 
@@ -41,11 +41,11 @@ func startProcess(ctx context.Context, program string, args ...string) (*process
 	command := exec.CommandContext(ctx, program, args...)
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	command.WaitDelay, command.Stderr = stopTimeout, os.Stderr
-	// The user's own settings must not point the server at their data.
+	// Remove the BOARDLOG_* variables, so that the server cannot be pointed at the user's real data.
 	command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "BOARDLOG_") })
 	p := &process{stop: func() {
 		cancel()
-		_ = command.Wait() // It was told to end, so its status says nothing.
+		_ = command.Wait() // The exit status is ignored, because the process was told to stop.
 	}}
 	banner, err := command.StdoutPipe()
 	if err == nil {
@@ -92,10 +92,10 @@ func bodyOf(response *http.Response) ([]byte, error) {
 	return body, err
 }
 
-// usage is what a process has used so far, and holds now.
+// usage is a process's CPU time so far, and its current memory use.
 type usage struct {
 	cpuSeconds float64
-	// inUse is the bytes of Go's heap and stacks, and resident those that the system counts.
+	// inUse is the size of Go's heap and stacks, and resident is the resident set size. Both are in bytes.
 	inUse, resident float64
 }
 
@@ -122,7 +122,8 @@ func (p *process) usage(ctx context.Context) (usage, error) {
 	return used, nil
 }
 
-// usageAtRest is usage without the garbage. Pools empty and stacks shrink over several collections.
+// usageAtRest is like usage, but forces garbage collection first. It does so three times, because pools empty
+// and stacks shrink only over several collections.
 func (p *process) usageAtRest(ctx context.Context) (usage, error) {
 	for range 3 {
 		if _, err := p.call(ctx, http.MethodGet, heapProfilePath, nil); err != nil {

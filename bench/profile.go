@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// cpuProfilePath asks for longer than any turn takes.
+	// cpuProfilePath asks for a profile that is longer than any measurement. endCPUProfile stops it early.
 	cpuProfilePath  = "/debug/pprof/profile?seconds=3600"
 	heapProfilePath = "/debug/pprof/heap?gc=1"
 )
@@ -33,7 +33,7 @@ func (s *stage) timed(ctx context.Context, of *process, work func() error) (time
 	return took, errors.Join(err, finish())
 }
 
-// startProfiles starts a CPU profile. finish saves it, and the heap as it then is.
+// startProfiles starts a CPU profile. finish saves that profile, and also takes and saves a heap profile.
 func (s *stage) startProfiles(ctx context.Context, of *process) (finish func() error, err error) {
 	request, err := of.request(ctx, http.MethodGet, cpuProfilePath, nil)
 	if err != nil {
@@ -46,7 +46,7 @@ func (s *stage) startProfiles(ctx context.Context, of *process) (finish func() e
 	if err := errors.Join(os.MkdirAll(s.profiles, 0o750), request.Write(conn)); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	time.Sleep(100 * time.Millisecond) // Nothing says when the profiler has started.
+	time.Sleep(100 * time.Millisecond) // Sleep, because there is no signal that the profiler has started.
 	s.profiled++
 	stem := filepath.Join(s.profiles, fmt.Sprintf("%s-%d", s.row, s.profiled))
 	return func() error {
@@ -60,8 +60,8 @@ func (s *stage) startProfiles(ctx context.Context, of *process) (finish func() e
 	}, nil
 }
 
-// endCPUProfile closes the sending half of a connection. That cancels its request, so the handler
-// stops early and sends what it has.
+// endCPUProfile closes the sending half of the connection, and reads the profile. Closing cancels the request,
+// so the pprof handler stops early and sends the profile collected so far.
 func endCPUProfile(conn *net.TCPConn, request *http.Request) ([]byte, error) {
 	if err := errors.Join(conn.CloseWrite(), conn.SetReadDeadline(time.Now().Add(stopTimeout))); err != nil {
 		return nil, err

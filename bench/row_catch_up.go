@@ -27,8 +27,8 @@ var (
 	catchUpTime = measure{"time", "ms", true}
 )
 
-// absence is the events of one board that a client has missed. Both sides read them from the same
-// messages in the same files, so only one side may have the log open at a time.
+// absence describes the events of one board that a client has missed. boardlog and the baseline read them from
+// the same files, so only one of the two may have the log open at a time.
 type absence struct {
 	*stage
 	ours    *server
@@ -37,7 +37,7 @@ type absence struct {
 	missed  int
 }
 
-// absenceSinceSetup is that of a client which saw a board being set up, and nothing since.
+// absenceSinceSetup returns the absence of a client that has seen only a board's setup events.
 func (s *stage) absenceSinceSetup(ctx context.Context, ours *server, boardID string, missed int) (absence, error) {
 	after, err := ours.cursorAt(ctx, boardID, setupEvents)
 	return absence{s, ours, boardID, after, missed}, err
@@ -53,7 +53,8 @@ func catchUp(ctx context.Context, s *stage) (contest, error) {
 	return contest{away.ourRate, away.bareRate}, err
 }
 
-// ourRate reads twice, and times the second: the board is in use, and only this client was away.
+// ourRate reads the events twice, and times only the second read. This models a board that is in use, so the
+// server's caches are warm, and only this client was away.
 func (a absence) ourRate(ctx context.Context) (figures, error) {
 	if err := a.ours.restart(ctx); err != nil {
 		return nil, err
@@ -85,8 +86,9 @@ func catchUpQuiet(ctx context.Context, s *stage) (contest, error) {
 	return contest{away.ourColdTime, away.bareColdTime}, err
 }
 
-// writeAroundQuietBoard goes through the API, since a server notes how far apart its own writes
-// fall. The other boards' events come in large requests.
+// writeAroundQuietBoard writes to one quiet board, with many events on other boards between its writes. It uses
+// the API, because the server records how far apart in the log a board's commits are when it writes them. The
+// other boards' events are sent in large requests.
 func (s *server) writeAroundQuietBoard(ctx context.Context, between int) error {
 	const perRequest = 250
 	requests := (between + perRequest - 1) / perRequest
@@ -150,7 +152,8 @@ func (a absence) readOurs(ctx context.Context) error {
 	return nil
 }
 
-// readBare takes the log from the server, and times one pass over the board for each way of reading it.
+// readBare stops the server and opens its log directly. It reads the board once with each of passes, and
+// returns how long each read took.
 func (a absence) readBare(ctx context.Context, passes ...numberReader) ([]time.Duration, error) {
 	a.ours.stop()
 	conn, err := openJetStream(a.ours.logDir())
@@ -161,7 +164,7 @@ func (a absence) readBare(ctx context.Context, passes ...numberReader) ([]time.D
 	return timeEach(len(passes), func(n int) error { return a.consume(ctx, conn.JetStream, passes[n]) })
 }
 
-// consume reads the board's subject with an ordered consumer, whose pulls are large.
+// consume reads the board's subject with an ordered consumer that pulls large batches.
 func (a absence) consume(ctx context.Context, js jetstream.JetStream, seqsIn numberReader) error {
 	consumer, err := js.OrderedConsumer(
 		ctx,

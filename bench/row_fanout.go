@@ -119,7 +119,7 @@ func (s *stage) paced(span time.Duration) hubTurn {
 			return nil, err
 		}
 		defer all.close()
-		// The first events pay for buffers and stacks that the others find ready.
+		// Warm up first, because the first events are slowed by allocating buffers and growing stacks.
 		if _, err := all.pace(ctx, through, 10, pacedInterval); err != nil {
 			return nil, err
 		}
@@ -143,7 +143,8 @@ func idleMemory(ctx context.Context, s *stage) (contest, error) {
 }
 
 func (s *stage) idle(ctx context.Context, through hub, size, channels int) (figures, error) {
-	// One subscriber for each channel comes first, so that only the sockets are measured.
+	// Connect one subscriber to each channel first, so that the memory per channel is not counted as memory per
+	// socket.
 	firsts, err := gather(ctx, through, channels, channels)
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// The caches are small, so that the larger sizes press on them.
+	// The caches are small, so that the larger data sets fill them.
 	cacheMiB, ringMiB = 128, 16
 	resumedEvents     = 100
 	// boardsInUse is how many boards get the timed writes and resumes.
@@ -27,7 +27,8 @@ var (
 	growthMeasures = []measure{startUp, firstWrite, writeP50, resumeP50, memoryHeld}
 )
 
-// holding is what a server holds. In these rows, the baseline is boardlog holding a tenth as much.
+// holding is the data and the open sockets that a server holds. In the ten-times benchmarks, the baseline is
+// boardlog itself, holding a tenth as much.
 type holding struct {
 	history
 	sockets int
@@ -51,7 +52,8 @@ func tenTimesBoards(ctx context.Context, s *stage) (contest, error) {
 	return s.compareSizes(ctx, with(10_000), with(1000))
 }
 
-// tenTimesConnections stops short of 20,000 if the open-file limit does.
+// tenTimesConnections compares 20,000 connections with a tenth as many. It uses fewer if the open-file limit is
+// too low.
 func tenTimesConnections(ctx context.Context, s *stage) (contest, error) {
 	boards, most := history{boards: s.size(100), cards: 30, events: 1000}, min(s.size(10*fanoutSubscribers), mostSockets())
 	return s.compareSizes(ctx, holding{boards, most}, holding{boards, most / 10})
@@ -79,7 +81,7 @@ func (s *stage) costsOf(ctx context.Context, held holding) (turn, error) {
 	}, nil
 }
 
-// life is one run of a server: it starts, takes writes and resumes, and has every board read.
+// life is one measured run of a server: start it, time writes and resumes, and then read every board.
 type life struct {
 	*stage
 	ours     *server
@@ -94,7 +96,8 @@ func (l life) run(ctx context.Context) error {
 	if err := l.timeMedian(firstWrite, l.inUse(), func(n int) error { return l.write(ctx, n) }); err != nil {
 		return err
 	}
-	// The sockets watch another board, so that the writes show what merely holding them costs.
+	// The sockets watch a board that gets no writes, so the timed writes show only the cost of keeping the
+	// sockets open.
 	other, err := l.ours.addBoards(ctx, 1, firstCards)
 	if err != nil {
 		return err
@@ -132,7 +135,8 @@ func (l life) write(ctx context.Context, n int) error {
 	return err
 }
 
-// timeWritesAndResumes resumes from anywhere in history, so that the events come from the log.
+// timeWritesAndResumes times writes, and then resumes. Each resume starts at a random point in the history, so
+// that its events are read from the log and not from memory.
 func (l life) timeWritesAndResumes(ctx context.Context) error {
 	if err := l.timeMedian(writeP50, l.size(500), func(n int) error { return l.write(ctx, n) }); err != nil {
 		return err

@@ -34,7 +34,7 @@ func emptyPoll(ctx context.Context, s *stage) (contest, error) {
 	return contest{s.poll(ours.process, requests, http.StatusNotModified), s.poll(empty, requests, http.StatusOK)}, ours.settle(ctx)
 }
 
-// poll sends each request again and again, on a line of its own.
+// poll sends each request repeatedly, on a separate connection.
 func (s *stage) poll(to *process, requests [][]byte, wantStatus int) turn {
 	return func(ctx context.Context) (figures, error) {
 		rate, err := s.callRate(ctx, to, len(requests), 4*time.Second, func(on line, n int) error {

@@ -17,7 +17,7 @@ import (
 
 const cardsProjection = "cards"
 
-// busyYear is 1,000,000 events over 1,000 boards, ten for each card.
+// busyYear returns a history of 1,000,000 events on 1,000 boards, with ten events per card.
 func (s *stage) busyYear() history {
 	return history{boards: s.size(1000), cards: 100, events: 1000, comments: true, snapshots: true}
 }
@@ -46,7 +46,7 @@ func rebuild(ctx context.Context, s *stage) (contest, error) {
 	}, nil
 }
 
-// rebuildCards starts with no board in memory.
+// rebuildCards times a rebuild of the cards projection. It restarts the server first, so that no board is cached.
 func (s *stage) rebuildCards(ctx context.Context, ours *server, of history) (figures, error) {
 	if err := ours.restart(ctx); err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func (s *server) wholeLog(ctx context.Context) iter.Seq2[loggedEvent, error] {
 	}
 }
 
-// cardUpdate is the least that a projector can write for one event.
+// cardUpdate is the smallest MongoDB update that a projector could make for one event.
 type cardUpdate struct {
 	id     string
 	change bson.M
@@ -124,7 +124,8 @@ func updateFor(event loggedEvent) cardUpdate {
 	return cardUpdate{event.boardID + "/" + card.GetId(), change}
 }
 
-// updateOneByOne has no log to read, no index but the id's, and doesn't wait for the disk.
+// updateOneByOne is the baseline for a rebuild: one MongoDB update per event. It reads no log, maintains only
+// the id index, and doesn't wait for the disk.
 func updateOneByOne(ctx context.Context, database *mongo.Database, updates []cardUpdate) (figures, error) {
 	cards, upsert, start := database.Collection(cardsProjection), mongooptions.UpdateOne().SetUpsert(true), time.Now()
 	for _, update := range updates {

@@ -21,7 +21,7 @@ var (
 // monthly is the report: how many cards the team moved to one list, in each month of the year.
 type monthly map[string]uint64
 
-// rawEvent holds only what a report can ask about.
+// rawEvent is an event as the baseline stores it in MongoDB, with only the fields that a report can filter on.
 type rawEvent struct {
 	WorkspaceID string    `bson:"workspaceId"`
 	BoardID     string    `bson:"boardId"`
@@ -57,7 +57,8 @@ func report(ctx context.Context, s *stage) (contest, error) {
 	}, nil
 }
 
-// askEachList times the report for each list in turn, after once that warms the caches, and checks every answer.
+// askEachList times the report for each list in turn, and checks every answer. One extra call first warms the
+// caches, and is not counted.
 func askEachList(want map[string]monthly, count int, ask func(ctx context.Context, listID string) (monthly, error)) turn {
 	return func(ctx context.Context) (figures, error) {
 		times, err := timeEach(1+count, func(n int) error {
@@ -110,8 +111,8 @@ func aggregateMoves(ctx context.Context, raw *mongo.Collection, listID string) (
 
 func monthOf(at time.Time) string { return at.Format("2006-01") }
 
-// copyRawEvents stores each event of the log, with an index for each criterion. It returns the
-// right report for each list.
+// copyRawEvents copies every event from the log to MongoDB, and creates an index for each report filter. It
+// returns the expected report for each list.
 func copyRawEvents(ctx context.Context, from *server, raw *mongo.Collection) (map[string]monthly, error) {
 	want := map[string]monthly{}
 	for n := range boardLists {

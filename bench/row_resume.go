@@ -18,7 +18,7 @@ var (
 	retries    = measure{"failed", "attempts", true}
 )
 
-// longBoard is one board whose history grows and whose state doesn't.
+// longBoard returns a history of one board, whose state has the same size however many events it has.
 func (s *stage) longBoard(events int) history {
 	return history{boards: 1, cards: s.size(1000), events: s.size(events), packs: true}.atLeastSetup()
 }
@@ -102,7 +102,8 @@ func reconnect(ctx context.Context, s *stage) (contest, error) {
 	return contest{s.stampede(ours, s.size(10_000)), s.stampede(ours, s.size(1000))}, err
 }
 
-// stampede has clients miss some events and a restart, and then all resume in the same instant.
+// stampede measures many clients resuming at the same moment, after they have missed some events and a server
+// restart.
 func (s *stage) stampede(ours ourHub, clients int) turn {
 	const missed = 20
 	return func(ctx context.Context) (figures, error) {
@@ -140,7 +141,7 @@ func (s *stage) stampede(ours ourHub, clients int) turn {
 	}
 }
 
-// moveOn writes some events to each board, and returns the cursors from before.
+// moveOn writes events to each board, and returns each board's cursor from before those writes.
 func (h ourHub) moveOn(ctx context.Context, events int) ([]api.Cursor, error) {
 	cursors := make([]api.Cursor, len(h.boards))
 	return cursors, inParallel(ctx, 16, len(cursors), func(ctx context.Context, channel int) (err error) {
@@ -152,7 +153,7 @@ func (h ourHub) moveOn(ctx context.Context, events int) ([]api.Cursor, error) {
 	})
 }
 
-// patiently tries again when a busy server turns a client away or leaves it waiting, as the SDKs do.
+// patiently retries with backoff when a busy server rejects an attempt or the attempt times out, as the SDKs do.
 func patiently(ctx context.Context, failures *atomic.Int64, attempt func(context.Context) error) error {
 	const firstWait, longestWait = 250 * time.Millisecond, 30 * time.Second
 	for wait := firstWait; ; wait *= 2 {

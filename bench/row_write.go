@@ -16,7 +16,7 @@ var (
 	projectorsLag = measure{"projected", "s later", true}
 	writeP50      = measure{"write", "ms", true}
 	writeP99      = measure{"write-p99", "ms", true}
-	// The same calls to a server that does nothing with them, which no server on Connect can beat.
+	// These measure the same calls against a server that does no work. No server that uses Connect can be faster.
 	echoRate = measure{name: "connect-alone", unit: "calls/s"}
 	echoP50  = measure{"connect-alone", "ms", true}
 )
@@ -36,13 +36,14 @@ func writeLatency(ctx context.Context, s *stage) (contest, error) {
 	return contest{w.ourLatency, w.bareLatency}, err
 }
 
-// writing is a server with some boards, and a bare stream with as many subjects.
+// writing is the setup of a write benchmark: a server with some boards, and a plain JetStream stream with one
+// subject per board.
 type writing struct {
 	*stage
 	ours   *server
 	boards []string
 	cards  int
-	// written follows the seqs that each board's answers have given.
+	// written tracks, for each board, the last seq returned by a write.
 	written []sequence
 	bare    *barePublisher
 	echo    *process
@@ -75,7 +76,7 @@ func newWriting(ctx context.Context, s *stage, boards, cards int) (w *writing, e
 	return w, err
 }
 
-// sampleEvent returns the bytes of a rename's event, which is what the baselines carry.
+// sampleEvent returns the encoded event of a rename. The baselines use it as their payload.
 func sampleEvent(ctx context.Context, ours *server, boardID string) ([]byte, error) {
 	event, err := ours.user(0).rename(ctx, boardID, 0)
 	if err != nil {
@@ -84,7 +85,7 @@ func sampleEvent(ctx context.Context, ours *server, boardID string) ([]byte, err
 	return proto.Marshal(event)
 }
 
-// receipt is where an answer put a write.
+// receipt is the board and the seq of one acknowledged write.
 type receipt struct {
 	board int
 	seq   uint64
@@ -120,7 +121,7 @@ func (w *writing) ourRate(ctx context.Context) (figures, error) {
 	}, w.check(all)
 }
 
-// check fails unless the answers gave each of a board's next seqs exactly once.
+// check returns an error unless each board's seqs in receipts continue its sequence, with no gap and no duplicate.
 func (w *writing) check(receipts []receipt) error {
 	slices.SortFunc(receipts, func(a, b receipt) int { return int(a.seq) - int(b.seq) })
 	for _, r := range receipts {

@@ -7,12 +7,12 @@ import (
 	"slices"
 )
 
-// row is one comparison.
+// row is one benchmark: a comparison of boardlog with a baseline.
 type row struct {
 	name string
-	// prepare sets both sides up. The stage takes down what it starts.
+	// prepare sets up boardlog and the baseline. The stage stops whatever prepare starts, when the row ends.
 	prepare func(context.Context, *stage) (contest, error)
-	// judged are the measures that get a ratio. Any others are printed beside them.
+	// judged lists the measures for which a ratio to the baseline is computed. Other measures are only printed.
 	judged []measure
 	// target is the ratio to reach. An extra row has none, and runs only when it is named.
 	target float64

@@ -13,18 +13,19 @@ import (
 	"github.com/boardlog/boardlog/internal/cli/remote"
 )
 
-// quotas are still counted, but a few users may do the work of thousands.
+// quotas raises the per-user limits, so that a few users can do the work of thousands. The server still does
+// the work of checking the limits.
 var quotas = []string{"--requests-per-second", "1000000", "--request-burst", "1000000", "--connections-per-user", "100000"}
 
-// server is the real binary with its defaults: an embedded log that flushes every write, a token
-// on every call, and its projectors running into MongoDB.
+// server is the real boardlog binary with its defaults: an embedded log that flushes every write, a token check
+// on every call, and projectors that write to MongoDB.
 type server struct {
 	*process
 	stage         *stage
 	dir, database string
 	flags         []string
 	operator      *client.Client
-	// users are ordinary ones, and editors of every board through their workspace.
+	// users have no special server role. They can edit every board, through their workspace.
 	users []*user
 }
 
@@ -77,7 +78,7 @@ func (s *server) start(ctx context.Context) error {
 	return err
 }
 
-// restart leaves the server with nothing in memory and nothing to do.
+// restart restarts the server to empty its caches, and waits until the projections have caught up.
 func (s *server) restart(ctx context.Context) error {
 	s.stop()
 	if err := s.start(ctx); err != nil {
@@ -90,7 +91,7 @@ func (s *server) dial(token string) (*client.Client, error) {
 	return client.New(client.Config{URL: s.URL, Token: client.StaticToken(token), HTTPClient: web})
 }
 
-// user spreads numbered work over the users.
+// user returns the user for job n, so that jobs are spread evenly over the users.
 func (s *server) user(n int) *user { return s.users[n%len(s.users)] }
 
 // settle waits until every projection has reached the end of the log.

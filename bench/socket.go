@@ -18,7 +18,7 @@ type ourHub struct {
 	boards []string
 }
 
-// newHub starts a server with some boards. It also returns the payload for a baseline to carry.
+// newHub starts a server with some boards. It also returns a sample event, which a baseline uses as its payload.
 func (s *stage) newHub(ctx context.Context, boards int) (h ourHub, payload []byte, err error) {
 	if h.server, err = s.emptyServer(ctx); err != nil {
 		return h, nil, err
@@ -89,5 +89,6 @@ func dialSocket(ctx context.Context, url string, options *websocket.DialOptions,
 	return conn, nil
 }
 
-// sockets has no idle connections, so each socket costs the server a new one.
+// sockets is the HTTP client for WebSockets. It has no idle connections to reuse, so the server must accept a
+// new connection for each socket.
 var sockets = &http.Client{Transport: new(http.Transport)}

@@ -21,11 +21,12 @@ import (
 const (
 	// rowTimeout ends a row that hangs.
 	rowTimeout = 30 * time.Minute
-	// mongoCache holds the indexes of the largest fixture, which the cache of a local mongod doesn't.
+	// mongoCache is large enough for the indexes of the largest fixture. The usual cache of a local mongod is
+	// too small.
 	mongoCache = "cache_size=2G"
 )
 
-// cleanups are run last first.
+// cleanups are functions that run in reverse order, like deferred calls.
 type cleanups []func()
 
 func (c *cleanups) atEnd(cleanup func()) { *c = append(*c, cleanup) }
@@ -40,7 +41,7 @@ func (c *cleanups) close() {
 type bench struct {
 	options
 	cleanups
-	// scratch goes when the run ends. So do the fixtures in keep, unless it was named.
+	// scratch is a directory that is removed when the run ends. It also holds the fixtures, unless -keep is given.
 	scratch  string
 	mongoURI string
 	mongo    *mongo.Client
@@ -105,15 +106,15 @@ func outputOf(ctx context.Context, program string, args ...string) (string, erro
 	return strings.TrimSpace(string(output)), nil
 }
 
-// size returns a count at the run's scale.
+// size multiplies a count by the -scale flag. The result is at least 2.
 func (b *bench) size(full int) int { return max(int(float64(full)*b.scale), 2) }
 
-// span returns a time at the run's scale.
+// span multiplies a duration by the -scale flag. The result is at least 200 milliseconds.
 func (b *bench) span(full time.Duration) time.Duration {
 	return max(time.Duration(float64(full)*b.scale), 200*time.Millisecond)
 }
 
-// stage is what one row starts, and takes down when it ends.
+// stage tracks the servers and files that one benchmark creates, and cleans them up when the benchmark ends.
 type stage struct {
 	*bench
 	cleanups
@@ -134,14 +135,15 @@ func (b *bench) runRow(ctx context.Context, r row) (outcome, error) {
 	return sides.alternate(ctx, r, b.runs)
 }
 
-// scratchDatabase returns an empty MongoDB database that goes when the row ends.
+// scratchDatabase returns an empty MongoDB database that is dropped when the benchmark ends.
 func (s *stage) scratchDatabase(ctx context.Context) *mongo.Database {
 	database := s.mongo.Database("scratch-" + bson.NewObjectID().Hex())
 	s.atEnd(func() { _ = database.Drop(context.WithoutCancel(ctx)) })
 	return database
 }
 
-// scratchDir returns an empty directory that goes when the row ends. It is on the fixtures' disk.
+// scratchDir returns an empty directory that is removed when the benchmark ends. It is on the same disk as the
+// fixtures.
 func (s *stage) scratchDir() (string, error) {
 	dir, err := os.MkdirTemp(s.keep, "scratch-")
 	s.atEnd(func() { _ = os.RemoveAll(dir) })

@@ -2,21 +2,21 @@ package main
 
 import "google.golang.org/protobuf/encoding/protowire"
 
-// numberReader visits the sequence numbers in a message, until visit fails.
+// numberReader calls visit for each sequence number in a message, and stops if visit returns an error.
 type numberReader func(message []byte, visit func(uint64) error) error
 
-// fieldPath leads through nested protobuf messages to a number.
+// fieldPath is a list of protobuf field numbers that leads through nested messages to an integer field.
 type fieldPath []protowire.Number
 
-// Where the sequence numbers lie in what each server sends.
+// The paths to the sequence numbers in each server's messages.
 var (
 	seqsInSocketResponse = fieldPath{2, 2, 1} // watch.events.seq
 	seqsInCommit         = fieldPath{1, 1}    // events.seq
 	offsetInReply        = fieldPath{4, 4, 6} // Centrifuge's push.pub.offset
 )
 
-// each visits the numbers at the path, and decodes nothing else. So thousands of receivers fit
-// beside a server, and cost the same whichever server it is.
+// each calls visit for each number at the path, and decodes nothing else. This keeps receivers cheap enough to
+// run thousands on the server's machine, and makes their cost the same for every server.
 func (path fieldPath) each(message []byte, visit func(uint64) error) error {
 	for len(message) > 0 {
 		number, kind, length := protowire.ConsumeField(message)
@@ -42,7 +42,7 @@ func (path fieldPath) each(message []byte, visit func(uint64) error) error {
 	return nil
 }
 
-// eachDelimited is each for several messages, each after its length.
+// eachDelimited calls each on every message in a series of length-prefixed messages.
 func (path fieldPath) eachDelimited(messages []byte, visit func(uint64) error) error {
 	for len(messages) > 0 {
 		message, length := protowire.ConsumeBytes(messages)
