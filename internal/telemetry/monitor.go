@@ -51,7 +51,7 @@ func NewMonitor(config Config) *Monitor {
 			Name: "boardlog_requests_total", Help: "Requests that have ended, by call and Connect code.",
 		}, []string{"call", "code"}),
 		seconds: with.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "boardlog_request_seconds", Help: "How long requests took, but for streams and waiting polls.", Buckets: Seconds,
+			Name: "boardlog_request_seconds", Help: "How long requests took, except streams and waiting polls.", Buckets: Seconds,
 		}, []string{"call"}),
 		leaks: with.NewCounter(prometheus.CounterOpts{
 			Name: "boardlog_leaks_total", Help: "Uses of NATS or MongoDB on behalf of a request that had ended.",

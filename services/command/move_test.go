@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board/boardtest"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/testenv"
 )
 
@@ -68,5 +70,27 @@ func TestAMoveNeverSeesACardOnBothBoards(t *testing.T) {
 		if back != nil {
 			at = 1 - at
 		}
+	}
+}
+
+func TestAnImportedMoveToTheBoardItselfCannotBeUndone(t *testing.T) {
+	nodes, move := twoBoardsAndACard(t)
+	if err := move(nodes[0], "move", 0); err != nil {
+		t.Fatal(err)
+	}
+	var events []*boardlogv1.Event
+	for commit, err := range nodes[0].Writer.log.ReadOriginals(t.Context(), eventlog.Board("b"), eventlog.Mark{}, 4) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		events = append(events, commit.Events...)
+	}
+	elsewhere := node(t, testenv.Log(t))
+	if _, err := elsewhere.Writer.Create(t.Context(), "other", events); err != nil {
+		t.Fatal(err)
+	}
+	_, err := elsewhere.Submit(asUser(t), &boardlogv1.SubmitRequest{BoardId: "other", Commands: boardtest.Parse(`{"undo":{"seq":4}}`)})
+	if err == nil || !strings.Contains(err.Error(), "cannot be undone") {
+		t.Errorf("the undo gives %v", err)
 	}
 }

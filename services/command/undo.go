@@ -111,7 +111,8 @@ func (s Service) findTarget(
 		return target, err
 	}
 	for _, event := range target.Events {
-		if half := event.GetOtherHalf(); half != nil {
+		// An imported board can have the id of the board that its cards once moved to.
+		if half := event.GetOtherHalf(); half != nil && half.GetBoardId() != write.key.BoardID() {
 			other, err := access.Authorize(ctx, s.Writer.boards.Current, write.user, half.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
 			if err == nil {
 				target.OtherEvents, err = s.requestAt(ctx, eventlog.Board(half.GetBoardId()), other, half.GetSeq())

@@ -60,6 +60,9 @@ func (tx *transaction) undo(*boardlogv1.Undo) error {
 	if half == nil || err != nil {
 		return err
 	}
+	if half.GetOtherHalf().GetBoardId() == tx.id {
+		return invalid("event %d cannot be undone: it was imported, and moved a card to or from another board", half.GetSeq())
+	}
 	other, err := tx.otherBoard(half.GetOtherHalf().GetBoardId())
 	if err != nil {
 		return err
