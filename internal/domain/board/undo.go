@@ -61,7 +61,7 @@ func (tx *transaction) undo(*boardlogv1.Undo) error {
 		return err
 	}
 	if half.GetOtherHalf().GetBoardId() == tx.id {
-		return invalid("event %d cannot be undone: it was imported, and moved a card to or from another board", half.GetSeq())
+		return importedMove()
 	}
 	other, err := tx.otherBoard(half.GetOtherHalf().GetBoardId())
 	if err != nil {
@@ -119,7 +119,7 @@ func undoMove(a, b *undoing, halfA, halfB *boardlogv1.Event) error {
 	cardID := out.GetCard().GetId()
 	left, arrived := changeAt(out, api.CardKey(cardID)).GetBefore(), changeAt(in, api.CardKey(cardID)).GetAfter()
 	if left == nil || arrived == nil || !linksTo(out, destination.id, in) || !linksTo(in, origin.id, out) {
-		return refusal.New(refusal.NotUndoable, "this move was made between other boards, before an import, and cannot be undone")
+		return importedMove()
 	}
 	if err := origin.permitContent(editor); err != nil {
 		return err
@@ -213,4 +213,8 @@ func (u *undoing) permitContent(need boardlogv1.Role) error {
 		return err
 	}
 	return u.requireOpen()
+}
+
+func importedMove() error {
+	return refusal.New(refusal.NotUndoable, "this move was made between other boards, before an import, and cannot be undone")
 }
