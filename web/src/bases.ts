@@ -6,20 +6,20 @@ import type { Refused } from "./outbox.js";
 import { clears, type Fields, prefixed, sets, targetOf } from "./targets.js";
 
 /**
- * Gives a command that has no base the one that its author saw, so that the server refuses to
- * overwrite a change that they never saw. It leaves the base out if the record is unknown.
+ * If a command has no base, sets the base to the value that its author saw. The server then refuses to
+ * overwrite a change that the author never saw. The base stays unset if the record is unknown.
  */
 export function fillBase(seen: ReadonlyMap<string, api.Record>, command: api.Command): void {
   const key = targetOf(command)?.key ?? "";
-  // That a description, a value or a member is missing is known only where its card or board is.
+  // A description, field value or member is known to be absent only if its card or board has been loaded.
   if (seen.has(/^cards\/[^/]+/.exec(key)?.[0] ?? "board")) {
     baseOn(seen.get(key), command);
   }
 }
 
 /**
- * Returns the edits of a refused request, to send again. Those of a conflict then replace the
- * version that the refusal showed, and still no later one.
+ * Returns the edits of a refused request, so that they can be sent again. After a conflict, the conflicting
+ * edit may overwrite the version that the refusal reported, but not a later version.
  */
 export function editsToRetry({ request, error }: Refused): [Edit, ...Edit[]] {
   const refusal = refusalOf(error);
@@ -60,7 +60,10 @@ function baseOn(seen: api.Record | undefined, command: api.Command): void {
   }
 }
 
-/** Copies from a record the fields that a command sets. `noX` in a base says that x was missing. */
+/**
+ * Builds a command's base from the record's values for the fields that the command sets or clears. In a base,
+ * `noX` means that the field x had no value.
+ */
 function copyBase({ kind }: api.Command, record: Fields): void {
   const body = kind.value as Fields;
   const schema = api.CommandSchema.fields.find((field) => field.localName === kind.case)?.message?.field.base?.message;

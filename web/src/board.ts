@@ -1,6 +1,6 @@
 import type * as api from "./api.js";
 
-/** The content of a record, with the last part of its key. */
+/** The content of a record. `id` is the last part of the record's key. */
 export type Identified<T> = T & { readonly id: string };
 
 type Kind = NonNullable<api.Record["value"]["case"]>;
@@ -10,7 +10,8 @@ export function seqOf(cursor: string): bigint {
   return BigInt(cursor.split("-")[0] ?? 0);
 }
 
-// An unchanged record keeps one view across boards, so a user interface can skip it by identity.
+// An unchanged record has the same view object in every version of a board. A user interface can therefore
+// compare by identity and skip rendering it.
 const views = new WeakMap<api.Record, Identified<object>>();
 
 function viewOf(record: api.Record): Identified<object> {
@@ -22,7 +23,10 @@ function viewOf(record: api.Record): Identified<object> {
   return view;
 }
 
-/** Names the records that are listed together: a list's cards, or those whose keys differ only in the id. */
+/**
+ * Returns the name of the group in which a record is listed. A card's group is the cards of its list. Other
+ * records share a group if their keys differ only in the id.
+ */
 export function groupOf(record: api.Record): string {
   const { key, value } = record;
   return value.case === "card" ? `lists/${value.value.listId}/cards` : key.slice(0, key.lastIndexOf("/"));
@@ -45,16 +49,16 @@ function inOrder(a: api.Record, b: api.Record): number {
   return compare(rankOf(a), rankOf(b)) || ageOf(a) - ageOf(b) || compare(a.key, b.key);
 }
 
-/** A board's records at one cursor. It never changes. Lists and cards include archived ones. */
+/** An immutable set of a board's records at one cursor. Archived lists and cards are included. */
 export class Board {
   #groups: Map<string, api.Record[]> | undefined;
   readonly #sorted = new Map<string, Identified<object>[]>();
 
   constructor(
     readonly id: string,
-    /** The point that the records show. Empty until the board has been loaded. */
+    /** The point in the board's history that the records show. Empty until the board has been loaded. */
     readonly cursor: string = "",
-    /** Every record by key, also those of kinds that this build doesn't know. */
+    /** Every record by key, including records of kinds that this build doesn't know. */
     readonly records: ReadonlyMap<string, api.Record> = new Map(),
   ) {}
 
@@ -63,7 +67,7 @@ export class Board {
     return seqOf(this.cursor);
   }
 
-  /** @internal Returns the board after some changes, such as those of events or of DiffBoard. */
+  /** @internal Returns a new board with the changes applied. They come from events or from DiffBoard. */
   apply(changes: Iterable<api.Change>, cursor: string): Board {
     const records = new Map(this.records);
     for (const { key, after } of changes) {

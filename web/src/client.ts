@@ -14,27 +14,27 @@ export interface ClientOptions {
   /** The server's address with its base path, if any, such as `https://example.com/boards`. */
   readonly url: string;
   /**
-   * A token, or a function that is asked for one before each request and once more after a refusal.
-   * A page on the server's own origin may leave it out, and use the sign-in cookie.
+   * A token, or a function that returns one. The function is called before each request, and once more if the
+   * server refuses the token. A page on the server's own origin may omit this and use the sign-in cookie.
    */
   readonly token?: string | (() => string | Promise<string>);
-  /** Where boards and unsent edits outlive this client. Without one they are only in memory. */
+  /** Saves boards and unsent edits for the next run. Without a store, they are kept only in memory. */
   readonly store?: Store;
   /** The user's id, to show as the author of their edits until the server has answered. */
   readonly userId?: string;
   /** How long the server may stay silent when an answer or a heartbeat is due; 20,000 by default. */
   readonly timeoutMs?: number;
-  /** The bounds of the wait between attempts, which doubles; 250 and 30,000 by default. */
+  /** The shortest and longest wait between attempts; 250 and 30,000 by default. The wait doubles each time. */
   readonly minBackoffMs?: number;
   readonly maxBackoffMs?: number;
 }
 
-/** Something that is followed until it is closed. */
+/** A subscription that runs until it is closed. */
 export interface Following {
   close(): Promise<void>;
 }
 
-/** Calls one server as one user. It starts by sending the edits that its store holds. */
+/** A client for one server and one user. When created, it sends any unsent edits that are in its store. */
 export class Client {
   readonly api: Services;
   readonly outbox: Outbox;
@@ -63,7 +63,10 @@ export class Client {
     this.outbox = new Outbox(this.#context, this.#store, this.#stop.signal);
   }
 
-  /** Starts following a board, and returns without waiting. `presence` shows the user there, and who else is. */
+  /**
+   * Starts following a board, and returns without waiting. With `presence`, others see that the user is on the
+   * board, and the board's state lists who else is there.
+   */
   follow(boardId: string, { presence = false }: { presence?: boolean } = {}): LiveBoard {
     const { signal } = this.#stop;
     signal.throwIfAborted();
@@ -73,7 +76,7 @@ export class Client {
     return live;
   }
 
-  /** Calls onChange whenever queries about the user may have new answers, and after each reconnection. */
+  /** Calls onChange when the results of queries about the user may have changed, and after each reconnection. */
   followHome(onChange: (change: api.HomeChange) => void, onStatus: (status: Status) => void = () => {}): Following {
     this.#stop.signal.throwIfAborted();
     const stop = new AbortController();
@@ -93,7 +96,10 @@ export class Client {
     };
   }
 
-  /** Sends edits through the outbox as they are, with no bases added. An empty id makes one for a new board. */
+  /**
+   * Sends edits through the outbox without adding bases. If `boardId` is empty and the first edit is
+   * `createBoard`, a new id is generated.
+   */
   submit(boardId: string, ...edits: [Edit, ...Edit[]]): Pending {
     const commands = edits.map(commandOf);
     const id = boardId || (commands[0]?.kind.case === "createBoard" ? newId() : "");
@@ -101,7 +107,10 @@ export class Client {
     return this.outbox.add(create(api.SubmitRequestSchema, { boardId: id, commands, requestId: newId() }));
   }
 
-  /** Returns a board as it was just after an event, fetching only how that differs from a confirmed copy. */
+  /**
+   * Returns the board as it was just after event `seq`. Only the differences from `known` are fetched, so
+   * `known` must be a board that the server has confirmed.
+   */
   async boardAt(known: Board, seq: bigint, options: { signal?: AbortSignal; timeoutMs?: number } = {}): Promise<Board> {
     const span = { from: { case: "fromSeq", value: known.seq }, to: { case: "toSeq", value: seq } } as const;
     const pages: api.Change[][] = [];
@@ -115,7 +124,7 @@ export class Client {
     }
   }
 
-  /** Stops everything. Edits that still wait stay in the store; call `outbox.flush` first to see them land. */
+  /** Stops the client. Unsent edits stay in the store. To wait until they are sent, call `outbox.flush` first. */
   async close(): Promise<void> {
     this.#stop.abort(new Error("the client was closed"));
     await Promise.allSettled([...this.#running, ...this.outbox.entries.map((entry) => entry.saved)]);

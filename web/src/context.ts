@@ -4,7 +4,7 @@ import * as api from "./api.js";
 import type { Network } from "./network.js";
 import { fetchChecked } from "./proxy-errors.js";
 
-/** The API's services, with the token added. A call on one of these is made once. */
+/** The API's services. They add the token to each call, and do not retry. */
 export interface Services {
   readonly admin: Client<typeof api.AdminService>;
   readonly backup: Client<typeof api.BackupService>;
@@ -17,11 +17,11 @@ export interface Services {
   readonly workspace: Client<typeof api.WorkspaceService>;
 }
 
-/** What the parts of one client share. */
+/** The settings and services that all parts of one client share. */
 export interface Context {
-  /** With no slash at its end. */
+  /** The server's URL, with no trailing slash. */
   readonly url: string;
-  /** Gives "" where the browser's cookie stands in. */
+  /** Returns "" if the browser's cookie is used instead of a token. */
   readonly token: () => Promise<string>;
   readonly services: Services;
   readonly network: Network;

@@ -5,7 +5,7 @@ import { newIdField } from "./targets.js";
 type KindInit = Exclude<NonNullable<MessageInitShape<typeof CommandSchema>["kind"]>, { case: undefined }>;
 type CommandName = KindInit["case"];
 
-/** One command under its name, as in the API's JSON: `{ moveCard: { cardId, listId } }`. */
+/** One command, keyed by its name as in the API's JSON: `{ moveCard: { cardId, listId } }`. */
 export type Edit = {
   [Name in CommandName]: { [_ in Name]: Extract<KindInit, { case: Name }>["value"] };
 }[CommandName];
@@ -22,7 +22,10 @@ export function checkId(what: string, id: string): void {
   }
 }
 
-/** Returns an edit as a command. It picks the ids that the server would, so that later edits can name them. */
+/**
+ * Converts an edit to a command. It generates any missing ids of new records instead of leaving that to the
+ * server, so that later edits can refer to those records.
+ */
 export function commandOf(edit: Edit): Command {
   const names = Object.keys(edit) as CommandName[];
   const [name] = names;

@@ -50,17 +50,20 @@ const passing = [
   Code.Canceled,
 ];
 
-/** Whether the request was refused, and would be again. A 404 with no detail is some proxy's. */
+/**
+ * Whether the request was refused and a retry would be refused too. A 404 with no refusal details is not final,
+ * because it comes from a proxy.
+ */
 export function isFinal(error: ConnectError): boolean {
   return error.code === Code.Unauthenticated || (!passing.includes(error.code) && refusalOf(error) !== undefined);
 }
 
-/** Whether nothing at all answered. That is the one case in which fetch throws a TypeError. */
+/** Whether the request got no response at all. This is the only case in which fetch throws a TypeError. */
 export function isUnanswered(error: ConnectError): boolean {
   return error.cause instanceof TypeError;
 }
 
-/** Whether a machine answered that nothing listens there. Only Node can tell. */
+/** Whether the host refused the connection, because nothing listens on the port. Only Node reports this. */
 export function isConnectionRefused(error: ConnectError): boolean {
   const { cause } = (error.cause ?? {}) as { cause?: { code?: string } };
   return cause?.code === "ECONNREFUSED";

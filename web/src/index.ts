@@ -1,5 +1,5 @@
-// A client for boardlog. A followed board shows its user's edits at once, and ends up equal to the
-// server's whatever happens to the connection. Each edit lands once, or is kept with its refusal.
+// A client for boardlog. A followed board shows its user's edits at once, and becomes equal to the server's
+// board whatever happens to the connection. Each edit is either applied exactly once or kept with its refusal.
 
 export { editsToRetry } from "./bases.js";
 export type { Board, Identified } from "./board.js";

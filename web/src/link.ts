@@ -14,9 +14,9 @@ const strikesToSwitch = 2;
 const socketsWork = new ConnectError("WebSockets get through again", Code.Canceled);
 
 export interface Follower {
-  /** Asked before each connection, for the cursor to resume from. */
+  /** Called before each connection, to get the topic and the cursor to resume from. */
   topic(): Topic;
-  /** Takes each frame. Throwing ends the connection. */
+  /** Called with each frame. If it throws, the connection ends. */
   apply(frame: WatchResponse): void;
   onStatus(status: Status): void;
 }
@@ -36,14 +36,17 @@ export function firstStatus(): Status {
   return { state: "catching-up", transport: hasSockets() ? "websocket" : "long-poll" };
 }
 
-/** Follows one topic through any number of connections, until its signal ends or a refusal is final. */
+/** Follows one topic and reconnects as needed, until the signal is aborted or the server's refusal is final. */
 export class Link {
   readonly #health = new Health();
   readonly #retry: Retry;
   #status = firstStatus();
   #transport = this.#status.transport;
   #strikes = 0;
-  /** Spaces the tries at a socket while polling. The first comes soon, since a restart may have caused the switch. */
+  /**
+   * The backoff between attempts to open a WebSocket while polling. The first attempt comes soon, because a
+   * server restart may have caused the switch to polling.
+   */
   readonly #probes: Retry;
 
   constructor(
@@ -66,7 +69,7 @@ export class Link {
     this.#report("stopped");
   }
 
-  /** Reports what happened, picks the next transport, and returns how long to wait. */
+  /** Reports why a connection ended, picks the next transport, and returns how long to wait. */
   #recover({ attempt, error, worked }: Ended): number {
     if (error === socketsWork) {
       this.#switch();
@@ -79,7 +82,7 @@ export class Link {
     }
     const answered = refusalOf(error) !== undefined;
     const instant = !worked && !answered && attempt.elapsedMs < instantMs;
-    // A browser never says why a socket failed. A poll tells a blocked one from a lost network.
+    // A browser never says why a WebSocket failed. Polling shows whether sockets are blocked or the network is down.
     if (instant && this.#transport === "websocket") {
       this.#switch();
       return 0;
@@ -116,7 +119,7 @@ export class Link {
       }
     };
     const receive = polling ? receiveByPolling : receiveBySocket;
-    // The first reason to end an attempt is the one that it keeps.
+    // If the attempt has already ended, it keeps its first reason and ignores this error.
     await receive(this.context, this.follower.topic(), attempt, take).catch((error: unknown) => attempt.end(error));
     if (worked && attempt.elapsedMs > this.context.timeoutMs) {
       this.#retry.ceilingMs = 0;
@@ -140,7 +143,7 @@ export class Link {
     }
   }
 
-  /** Tries a socket now and then, beside the polls so that it holds nothing up. */
+  /** Tries to open a WebSocket from time to time. Polling continues meanwhile, so no events are delayed. */
   async #awaitSockets(polls: Attempt): Promise<void> {
     while (!polls.signal.aborted) {
       await this.context.network.pause(this.#probes.delayMs(false), polls.signal);
@@ -148,7 +151,8 @@ export class Link {
       const home = { boardId: "", after: "" };
       await receiveBySocket(this.context, home, probe, () => polls.end(socketsWork)).catch((error: unknown) => {
         probe.end();
-        // A token for only some boards has no home channel, but its refusal came by a socket.
+        // A token that is limited to some boards may not use the home channel. But the refusal arrived over a
+        // WebSocket, which proves that WebSockets work.
         if (refusalOf(error)?.reason === Reason.FORBIDDEN) {
           polls.end(socketsWork);
         }

@@ -20,12 +20,12 @@ const saveDelayMs = 500;
 const leaveTimeoutMs = 1_000;
 
 export interface BoardState {
-  /** What to show: `confirmed`, with the edits that it doesn't have yet on top. */
+  /** The board to show: `confirmed`, plus the user's edits that `confirmed` does not include yet. */
   readonly board: Board;
-  /** What the server has sent. */
+  /** The board as the server has sent it. */
   readonly confirmed: Board;
   readonly status: Status;
-  /** Who is on the board, if that was asked for and there is a connection. */
+  /** Who is on the board. Set only while connected, and only if `follow` was called with `presence`. */
   readonly presence?: api.Presence;
 }
 
@@ -39,18 +39,18 @@ interface Parts {
 
 /** A board that stays current, and shows its user's edits at once. */
 export class LiveBoard extends Observable<BoardState> {
-  /** Tells this follower from the user's other windows among the visitors in `presence`. */
+  /** Identifies this follower among the visitors in `presence`, where the user may have other windows too. */
   readonly clientId = newId();
   readonly #stop = new AbortController();
   readonly #parts: Parts;
   readonly #visit: Visit | undefined;
   #mirror: Mirror;
-  /** The requests that are guessed at on top of the mirror, oldest first. */
+  /** The requests whose predicted effects are shown on top of the confirmed board, oldest first. */
   #guessed: Entry[] = [];
-  /** The ids of waiting requests whose events have come before their answers. */
+  /** The ids of waiting requests whose events arrived before the server's response. */
   #landed = new Set<string>();
   #saving: ReturnType<typeof setTimeout> | undefined;
-  /** @internal Resolves once it has stopped, and no longer uses the store. */
+  /** @internal Resolves once this board has stopped and no longer uses the store. */
   readonly done: Promise<void>;
 
   /** @internal */
@@ -68,8 +68,8 @@ export class LiveBoard extends Observable<BoardState> {
   }
 
   /**
-   * Shows edits at once, and sends them as one request: all land, or none. An edit with no base
-   * gets the one on show, so that it cannot overwrite a change that the user never saw.
+   * Shows edits at once, and sends them as one request, so either all of them apply or none does. An edit with
+   * no base gets the value now shown as its base, so that it cannot overwrite a change that the user never saw.
    */
   edit(...edits: [Edit, ...Edit[]]): Pending {
     if (this.#stop.signal.aborted || edits.length === 0) {
@@ -85,7 +85,7 @@ export class LiveBoard extends Observable<BoardState> {
     return this.#parts.outbox.add(create(api.SubmitRequestSchema, { boardId, commands, since, requestId: newId() }));
   }
 
-  /** Tells the others what the user is doing, and which card they have open. It needs `presence` in `follow`. */
+  /** Tells other visitors what the user is doing and which card is open. Requires `presence` in `follow`. */
   setPresence(state: api.PresenceState, cardId = ""): void {
     if (!this.#visit) {
       throw new Error("follow the board with { presence: true } first");
@@ -97,7 +97,7 @@ export class LiveBoard extends Observable<BoardState> {
     this.#visit.onChange?.();
   }
 
-  /** Stops following. Edits that wait are still sent, for as long as the client is open. */
+  /** Stops following. Waiting edits are still sent while the client is open. */
   close(): Promise<void> {
     this.#stop.abort();
     return this.done;
@@ -106,7 +106,7 @@ export class LiveBoard extends Observable<BoardState> {
   async #run(boardId: string): Promise<void> {
     const { context, outbox, store } = this.#parts;
     const unsubscribe = outbox.subscribe(() => this.#reconcile());
-    // A saved board only spares a download, so one that cannot be read is passed over.
+    // The error is ignored, because a saved board is only a cache. Without it, the board is downloaded.
     await store
       .get(boardPrefix + boardId)
       .then((bytes) => {
@@ -132,7 +132,10 @@ export class LiveBoard extends Observable<BoardState> {
     await leaving;
   }
 
-  /** A socket's presence ends with it. One that was set by polling would stay until it expires. */
+  /**
+   * Removes the user's presence if it was set by polling, because it would otherwise stay until it expires.
+   * Presence that was set over a WebSocket ends when the socket closes.
+   */
   async #leave(): Promise<void> {
     if (this.#visit && this.current.status.transport === "long-poll") {
       const gone = { ...this.#visit.request, state: api.PresenceState.GONE };
@@ -143,7 +146,8 @@ export class LiveBoard extends Observable<BoardState> {
   #apply(frame: api.WatchResponse): void {
     this.#mirror.apply(frame);
     if (frame.reset) {
-      // What was accepted is either in the new records or in a history that is gone.
+      // Stop predicting accepted requests. Their effects are either in the new records or in a history that no
+      // longer exists.
       this.#guessed = this.#guessed.filter((entry) => !entry.response);
       this.#landed.clear();
     }
@@ -159,7 +163,10 @@ export class LiveBoard extends Observable<BoardState> {
     }
   }
 
-  /** Keeps guessing at a request until its events have come, the board has passed its answer, or it is refused. */
+  /**
+   * Recomputes the board to show. A request's predicted effect stays until its events arrive, the confirmed
+   * board reaches the cursor in its response, or the request is refused.
+   */
   #reconcile(): void {
     const confirmed = this.#mirror.board;
     const waiting = this.#parts.outbox.entries.filter(({ request }) => request.boardId === confirmed.id);

@@ -1,7 +1,7 @@
 import type * as api from "./api.js";
 import { Board, seqOf } from "./board.js";
 
-/** Turns frames into boards. It shows only whole ones: until new records have all come, it keeps the old. */
+/** Builds boards from frames. It never shows a partial board: the old one stays until all new records arrive. */
 export class Mirror {
   #resumable: boolean;
   #arriving: Map<string, api.Record> | undefined;
@@ -10,12 +10,12 @@ export class Mirror {
     this.#resumable = board.cursor !== "";
   }
 
-  /** The cursor to connect with. It is empty if the records must come first. */
+  /** The cursor to resume from. Empty if the board's records must be loaded first. */
   get after(): string {
     return this.#resumable ? this.board.cursor : "";
   }
 
-  /** Applies a frame whole, or throws at a gap and applies none of it. */
+  /** Applies a whole frame. If events are missing, it throws and applies nothing. */
   apply(frame: api.WatchResponse): void {
     if (frame.reset || frame.firstRecords) {
       this.#resumable = false;

@@ -1,14 +1,17 @@
 import type { ConnectError } from "@connectrpc/connect";
 import { isConnectionRefused, isUnanswered } from "./errors.js";
 
-/** A failure this quick never left the machine. */
+/** A request that fails faster than this is assumed never to have left the machine. */
 export const instantMs = 250;
 
 const tickMs = 2_000;
-/** A tick this late shows that the machine slept. A hidden tab's timers may wait a minute anyway. */
+/**
+ * A tick that is this late means that the machine was asleep. The limit is higher for a hidden tab, because
+ * browsers may delay its timers by a minute.
+ */
 const lateMs = { visible: 10_000, hidden: 90_000 };
 
-/** Whether an attempt failed for want of a network. */
+/** Whether an attempt failed because there is no network. */
 export function isOffline(error: ConnectError, elapsedMs: number): boolean {
   return isUnplugged() || (isUnanswered(error) && !isConnectionRefused(error) && elapsedMs < instantMs);
 }
@@ -18,8 +21,9 @@ export function isUnplugged(): boolean {
 }
 
 /**
- * Says when waiting is pointless. `change` means that the network came or went or the machine woke,
- * so open connections are suspect. `retry` comes then too, and when the user returns to the page.
+ * Emits events that tell the client to stop waiting.
+ * `change`: the network went up or down, or the machine woke from sleep, so open connections may be dead.
+ * `retry`: follows every `change`, and also fires when the page becomes visible or hidden.
  */
 export class Network extends EventTarget {
   constructor(signal: AbortSignal) {
@@ -46,7 +50,7 @@ export class Network extends EventTarget {
     signal.addEventListener("abort", () => clearInterval(ticker));
   }
 
-  /** Waits, but not past a `retry` or the signal's end. */
+  /** Waits for `ms`. A `retry` event or an aborted signal ends the wait early. */
   pause(ms: number, signal: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
       const end = (): void => {

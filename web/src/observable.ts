@@ -1,4 +1,4 @@
-/** Holds an immutable value, and tells listeners when another replaces it. */
+/** Holds an immutable value, and notifies listeners when the value is replaced. */
 export class Observable<T> {
   #current: T;
   readonly #listeners = new Set<(current: T) => void>();
@@ -18,7 +18,7 @@ export class Observable<T> {
     return () => this.#listeners.delete(listener);
   };
 
-  /** Resolves with the first value, from the current one on, that passes a test. */
+  /** Resolves with the first value that passes `test`, starting with the current value. */
   until(test: (current: T) => boolean): Promise<T> {
     return new Promise((resolve) => {
       const check = (current: T): void => {
@@ -38,7 +38,7 @@ export class Observable<T> {
       try {
         listener(this.#current);
       } catch (error) {
-        // Reported as uncaught, but not from within the work that made the change.
+        // Rethrow later as an uncaught error, so that it does not interrupt the code that made the change.
         queueMicrotask(() => {
           throw error;
         });

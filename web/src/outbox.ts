@@ -9,17 +9,23 @@ import type { Store } from "./store.js";
 
 const maxEntries = 10_000;
 const maxBytes = 256 << 20;
-/** The server's limit. It may cut the connection on a larger request, which would then be sent for ever. */
+/**
+ * The server's limit. The server may drop the connection on a larger request, and the outbox would then retry
+ * that request forever.
+ */
 const maxRequestBytes = 4 << 20;
-/** How much of a request the slowest link is taken to carry in one timeout. */
+/** How many bytes the slowest connection is assumed to upload within one timeout. */
 const uploadPerTimeout = 128 << 10;
 
 /** A request that has no answer yet. */
 export interface Pending {
   readonly request: SubmitRequest;
-  /** Resolves once the request would outlive this client. */
+  /** Resolves once the request has been saved in the store. */
   readonly saved: Promise<void>;
-  /** Settles with the server's verdict, or rejects if the outbox stops first. It need not be awaited. */
+  /**
+   * Resolves if the server accepts the request. Rejects if the server refuses it or the outbox stops first. You
+   * do not have to await it.
+   */
   readonly answer: Promise<SubmitResponse>;
 }
 
@@ -32,11 +38,14 @@ export interface Refused {
 export interface OutboxState {
   /** Oldest first. */
   readonly waiting: readonly Pending[];
-  /** Oldest first, with those of earlier runs. Each stays until it is discarded. */
+  /** Oldest first, including requests from earlier runs. Each stays until it is discarded. */
   readonly refused: readonly Refused[];
-  /** Set while the store fails. Edits are still sent, but may not outlive this client. */
+  /** Set while the store is failing. Edits are still sent, but unsent edits may be lost when this client ends. */
   readonly storeError?: unknown;
-  /** Set once the outbox has stopped: it was closed, or the token was refused. What waits stays in the store. */
+  /**
+   * Set once the outbox has stopped, because the client was closed or the token was refused. Waiting requests
+   * stay in the store.
+   */
   readonly stopped?: ConnectError;
 }
 
@@ -56,23 +65,23 @@ export class Entry implements Pending {
     this.answer.catch(() => {});
   }
 
-  /** When it was added, in milliseconds. */
+  /** When the entry was added, in milliseconds since the Unix epoch. */
   get time(): number {
     return Number.parseInt(this.key.slice(outboxPrefix.length), 10);
   }
 }
 
 /**
- * Lands edits once each, and in order for each board. A request is sent again, unchanged, until
- * the server accepts or refuses it. A refused one holds up no other.
+ * Delivers edits so that each applies once, in order for each board. A request is sent again, unchanged, until
+ * the server accepts or refuses it. A refused request does not block later requests.
  */
 export class Outbox extends Observable<OutboxState> {
   readonly #stop = new AbortController();
   readonly #refusedKeys = new Map<Refused, string>();
-  /** The boards that have a sender. */
+  /** The ids of the boards whose requests are being sent. */
   readonly #sending = new Set<string>();
   #lastTime = 0;
-  /** @internal Resolves once the entries of earlier runs have been taken up. */
+  /** @internal Resolves once the entries of earlier runs have been loaded from the store. */
   readonly loaded: Promise<void>;
 
   /** @internal */
@@ -83,14 +92,15 @@ export class Outbox extends Observable<OutboxState> {
   ) {
     super({ waiting: [], refused: [] });
     this.loaded = this.#adopt(true);
-    // Another tab may have been closed with edits unsent. If it is alive, the server spots the repeat.
+    // Check the store regularly, because another tab may have been closed with unsent edits. If that tab is
+    // still open and sends them too, the server detects the duplicates.
     const sweeper = setInterval(() => isUnplugged() || void this.#adopt(false), context.timeoutMs);
     background(sweeper);
     this.#stop.signal.addEventListener("abort", () => clearInterval(sweeper));
     signal.addEventListener("abort", () => this.#halt(new ConnectError("the client was closed", Code.Canceled)));
   }
 
-  /** Resolves once nothing waits, though some requests may have been refused. Rejects if the outbox stops first. */
+  /** Resolves once no request is waiting, even if some were refused. Rejects if the outbox stops first. */
   async flush(): Promise<void> {
     await this.loaded;
     const { waiting, stopped } = await this.until((state) => state.waiting.length === 0 || !!state.stopped);
@@ -99,7 +109,7 @@ export class Outbox extends Observable<OutboxState> {
     }
   }
 
-  /** Forgets a refused request. One that waits cannot be taken back, since it may have landed. */
+  /** Removes a refused request. A waiting request cannot be removed, because the server may have applied it. */
   async discard(refused: Refused): Promise<void> {
     const key = this.#refusedKeys.get(refused);
     if (key) {
@@ -140,7 +150,7 @@ export class Outbox extends Observable<OutboxState> {
   async #adopt(first: boolean): Promise<void> {
     const before = this.current;
     const stored = await this.store.list(outboxPrefix).catch((storeError: unknown) => this.update({ storeError }));
-    // Whatever happened meanwhile may have been read half done.
+    // If the outbox was active while the store was read, the list may be out of date. A later check reads it again.
     if (!stored || (!first && (this.current !== before || this.#sending.size > 0))) {
       return;
     }
@@ -184,7 +194,10 @@ export class Outbox extends Observable<OutboxState> {
     this.#sending.delete(boardId);
   }
 
-  /** Returns the server's verdict, or nothing if the outbox stops. A refused token is no verdict on the request. */
+  /**
+   * Returns the server's response or refusal, or undefined if the outbox stops. A refused token stops the
+   * outbox, and does not count as a refusal of the request.
+   */
   async #deliver({ request, bytes }: Entry): Promise<SubmitResponse | ConnectError | undefined> {
     const { context } = this;
     const { signal } = this.#stop;
@@ -209,7 +222,7 @@ export class Outbox extends Observable<OutboxState> {
     return undefined;
   }
 
-  /** The store has the verdict before the board's next request goes out, so a crash cannot change the order. */
+  /** Saves the result before the board's next request is sent, so that a crash cannot reorder requests. */
   async #settle(entry: Entry, verdict: SubmitResponse | ConnectError): Promise<void> {
     if (verdict instanceof ConnectError) {
       await this.#write(this.store.put(entry.key, encodeEntry(entry.request, verdict)));

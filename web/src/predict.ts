@@ -1,6 +1,6 @@
-// Guesses what the server will make of commands, to show until it answers. It checks no rules:
-// a refused command's guess is dropped. Guessing twice is harmless, since a board that was loaded
-// again may already hold an edit whose answer was lost.
+// Predicts the effect of commands, so that it can be shown until the server responds. Commands are not
+// validated: if the server refuses one, its prediction is dropped. Applying a prediction twice must be
+// harmless, because a reloaded board may already contain an edit whose response was lost.
 
 import { create, type DescMessage } from "@bufbuild/protobuf";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
@@ -15,7 +15,7 @@ export interface Author {
   readonly time: Timestamp;
 }
 
-/** Applies a command to records, which it changes. */
+/** Applies a command's predicted effect to `records`, in place. */
 export function predict(records: Records, command: api.Command, author: Author): void {
   const target = targetOf(command);
   if (!target || !isPossible(records, target)) {
@@ -123,7 +123,7 @@ function edit(records: Records, { kind }: api.Command, target: Target, { userId,
   }
 }
 
-/** Gives a record, which is not among the others yet, a rank that sorts where the command wants it. */
+/** Gives a record a rank that sorts it where the command asks. The record must not be in `records` yet. */
 function place(records: Records, record: api.Record, body: Fields): void {
   const content = record.value.value;
   if (!content || !("rank" in content)) {
@@ -144,7 +144,7 @@ function place(records: Records, record: api.Record, body: Fields): void {
   content.rank = between(ranks[index - 1] ?? "", ranks[index]);
 }
 
-/** Returns a text that sorts between two ranks. It is never sent, so any characters will do. */
+/** Returns a string that sorts between two ranks. It is never sent to the server, so it may use any characters. */
 function between(low: string, high: string | undefined): string {
   const top = 0x7f;
   let rank = "";

@@ -3,10 +3,10 @@ import { Code, ConnectError } from "@connectrpc/connect";
 import { Reason, RefusalSchema } from "./api.js";
 import { refusalError, refusalOf } from "./errors.js";
 
-/** The part of a request that each status finds too large. */
+/** For each HTTP status, the part of the request that was too large. */
 const tooLargeParts: Readonly<Record<number, string>> = { 413: "body", 414: "URL", 431: "headers" };
 
-/** Is fetch, but throws if a proxy rejects the request itself, so that sending it again will not help. */
+/** Like fetch, but throws if a proxy rejects the request as too large or malformed, which a retry will not fix. */
 export const fetchChecked: typeof fetch = async (input, init) => {
   const response = await fetch(input, init);
   const error = proxyError(response);
@@ -24,7 +24,8 @@ function proxyError({ status, headers }: Response): ConnectError | undefined {
     const refusal = create(RefusalSchema, { reason: Reason.TOO_LARGE });
     return refusalError(Code.InvalidArgument, `${cause}; send less, or have the proxy's limit raised`, refusal);
   }
-  // The server's own 400 is JSON. HAProxy and nginx answer 400 to headers that are too large.
+  // A 400 that is not JSON comes from a proxy, because the server's own 400 is always JSON. HAProxy and nginx
+  // answer 400 when the headers are too large.
   const malformed = status === 400 && !headers.get("Content-Type")?.startsWith("application/json");
   if (malformed || status === 411 || status === 415) {
     const advice = "check its rules, and its limit on headers and cookies";
@@ -33,7 +34,7 @@ function proxyError({ status, headers }: Response): ConnectError | undefined {
   return undefined;
 }
 
-/** Whether a proxy, and not the server, called a request malformed. */
+/** Whether a proxy, and not the server, rejected the request as malformed. */
 export function isRejection(error: ConnectError): boolean {
   return error.code === Code.InvalidArgument && refusalOf(error) === undefined;
 }

@@ -3,12 +3,18 @@ import type { Context } from "./context.js";
 import { isFinal, stalledError } from "./errors.js";
 import { isRejection } from "./proxy-errors.js";
 
-/** Attempts without a network cost the server nothing, and its return should be noticed soon. */
+/**
+ * The longest wait while offline. It is short so that the client reconnects soon after the network returns.
+ * Offline attempts put no load on the server.
+ */
 const offlineBackoffMs = 5_000;
-/** How often a proxy may call a request malformed before that is final. One may be damaged on its way. */
+/**
+ * How many times a proxy may reject a request as malformed before the client gives up. A single rejection may
+ * only mean that the request was damaged in transit.
+ */
 const rejectionsToEnd = 5;
 
-/** Cuts a wait by up to half, so that clients that failed together don't return together. */
+/** Shortens a wait randomly by up to half, so that clients that failed together don't retry together. */
 function jitter(ms: number): number {
   return ms * (1 - Math.random() / 2);
 }
@@ -17,12 +23,12 @@ function jitter(ms: number): number {
 export class Retry {
   ceilingMs = 0;
   tokenRefused = false;
-  /** A proxy's rejections since anything last got through. */
+  /** The number of rejections by a proxy since the last success. */
   rejections = 0;
 
   constructor(private readonly limits: Pick<Context, "minBackoffMs" | "maxBackoffMs">) {}
 
-  /** A refused token gets one more try, since its source may have another by now. */
+  /** Whether to stop retrying. A refused token is retried once, because the token function may return a new one. */
   givesUp(error: ConnectError): boolean {
     if (error.code === Code.Unauthenticated && !this.tokenRefused) {
       this.tokenRefused = true;
@@ -42,12 +48,15 @@ export class Retry {
   }
 }
 
-/** One use of the network. It is cut short by silence, by a change of network, or by its owner's end. */
+/**
+ * One request or connection. It is aborted if the server is silent for too long, if the network changes, or if
+ * the owner's signal is aborted.
+ */
 export class Attempt {
   readonly #controller = new AbortController();
   readonly #started = Date.now();
   #watchdog: ReturnType<typeof setTimeout> | undefined;
-  /** Whether a change of network ended it. */
+  /** Whether a network change ended the attempt. */
   interrupted = false;
 
   constructor(context: Context, owner: AbortSignal) {

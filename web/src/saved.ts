@@ -1,5 +1,6 @@
-// The stored forms. A board is a GetBoardResponse at `boards/{id}`. An outbox entry is at
-// `outbox/{time}-{request id}`: its SubmitRequest and then, once refused, a Failure, each with its size first.
+// The formats used in the store. A board is a GetBoardResponse under the key `boards/{id}`.
+// An outbox entry is under `outbox/{time}-{request id}`. It holds a SubmitRequest, followed by a Failure if the
+// request was refused. Each of these two messages is prefixed with its size.
 
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { BinaryReader, BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
@@ -11,7 +12,8 @@ import { codeName, failureError, refusalOf } from "./errors.js";
 export const boardPrefix = "boards/";
 export const outboxPrefix = "outbox/";
 
-// Encoding only the records that have changed keeps saving a large board from holding up its page.
+// Caches each record's encoding. Only changed records are encoded again, so saving a large board does not
+// freeze the page.
 const encoded = new WeakMap<api.Record, Uint8Array>();
 
 export function encodeBoard({ cursor, records }: Board): Uint8Array {

@@ -1,23 +1,27 @@
 import type { ConnectError } from "@connectrpc/connect";
 
 /**
- * What a user interface says about a connection. `trouble` is trying again after three failed
- * attempts in five minutes, or ten in a row; attempts made while offline don't count.
- * Only `stopped` is final.
+ * The state of a connection, for display in a user interface. `trouble` means that the client is still retrying
+ * after three failed attempts in five minutes, or ten in a row. Attempts made while offline don't count. Only
+ * `stopped` is final.
  */
 export type ConnectionState = "catching-up" | "live" | "reconnecting" | "offline" | "trouble" | "stopped";
 
 export interface Status {
   readonly state: ConnectionState;
-  /** The one in use, or last tried. */
+  /** The transport that is in use, or that was tried last. */
   readonly transport: "websocket" | "long-poll";
   /** Why the last connection or attempt ended. Absent while connected, and after `close`. */
   readonly error?: ConnectError;
 }
 
 /**
- * `behind` and `current` are frames, after which more is or is not known to be missing.
- * `dropped` ends a connection that worked, `failed` one that never did, and `no-network` either.
+ * The inputs to the Health state machine.
+ * `behind`: a frame arrived, and the client has not caught up yet.
+ * `current`: a frame arrived, and nothing is known to be missing.
+ * `dropped`: a connection that had worked ended.
+ * `failed`: a connection ended without ever working.
+ * `no-network`: a connection of either kind ended because there is no network.
  */
 export type Signal = "behind" | "current" | "dropped" | "failed" | "no-network";
 

@@ -6,7 +6,7 @@ import { type IDBPDatabase, type IDBPObjectStore, openDB } from "idb";
  */
 export interface Store {
   get(key: string): Promise<Uint8Array | undefined>;
-  /** Returns the values whose keys start with prefix, by key, in key order. */
+  /** Returns the entries whose keys start with prefix, in key order. */
   list(prefix: string): Promise<Map<string, Uint8Array>>;
   put(key: string, value: Uint8Array): Promise<void>;
   delete(key: string): Promise<void>;
@@ -22,7 +22,7 @@ export const noStore: Store = {
 const table = "values";
 type Writable = IDBPObjectStore<unknown, [typeof table], typeof table, "readwrite">;
 
-/** Returns a store in the browser's IndexedDB. The name should tell users and servers apart. */
+/** Returns a store in the browser's IndexedDB. Use a different name for each user and server. */
 export function indexedDbStore(name: string): Store {
   let opening: Promise<IDBPDatabase> | undefined;
   const forget = (): void => {
@@ -40,7 +40,7 @@ export function indexedDbStore(name: string): Store {
     });
     return opening;
   };
-  // By default a browser reports a write before it has reached the disk.
+  // Strict durability is needed, because by default a browser reports success before a write reaches the disk.
   const write = async (change: (store: Writable) => Promise<unknown>): Promise<void> => {
     const { store, done } = (await open()).transaction(table, "readwrite", { durability: "strict" });
     await Promise.all([change(store), done]);

@@ -7,7 +7,7 @@ type Kind = NonNullable<api.Record["value"]["case"]>;
 export interface Target {
   readonly key: string;
   readonly kind: Kind;
-  /** `put` makes the record or changes it. `move` changes its place, and maybe more. */
+  /** `put` creates or updates the record. `move` changes its position, and may change other fields too. */
   readonly effect: "create" | "put" | "update" | "move" | "delete";
 }
 
@@ -28,7 +28,7 @@ const recordKinds = new Map(
   ),
 );
 
-/** What each command declares in its .proto file. The keys are still patterns. */
+/** The target that each command declares in its .proto file. The keys still contain placeholders. */
 const targets = new Map(api.CommandSchema.fields.map(({ localName, message }) => [localName, declared(message)]));
 
 function declared(command: DescMessage | undefined): Target | undefined {
@@ -38,24 +38,24 @@ function declared(command: DescMessage | undefined): Target | undefined {
   return record && effect && { kind: record.kind, key: options.targetKey || record.key, effect };
 }
 
-/** A message's fields by name. A command, its base and its record use one name for a field. */
+/** A message's fields by name. A field has the same name in a command, in its base and in its record. */
 export type Fields = Record<string, unknown>;
 
-/** Returns nothing for a command whose effect only the server knows, such as an undo. */
+/** Returns a command's target, or undefined if only the server knows the command's effect, as with an undo. */
 export function targetOf({ kind: command }: api.Command): Target | undefined {
   const target = targets.get(command.case ?? "");
   const fieldValue = (_: string, name: string): string => String((command.value as Fields)[camelCase(name)]);
   return target && { ...target, key: target.key.replace(placeholder, fieldValue) };
 }
 
-/** Returns the field in which a command gives the id of the record that it creates, if it has one. */
+/** Returns the name of the command's field that holds the id of the record it creates, if there is such a field. */
 export function newIdField(commandName: string): string | undefined {
   const target = targets.get(commandName);
   const last = target?.effect === "create" ? /\{(\w+)\}$/.exec(target.key)?.[1] : undefined;
   return last && camelCase(last);
 }
 
-/** Returns the key of the record that holds a target, such as a comment's card, if there is one. */
+/** Returns the key of the target's parent record, such as a comment's card, or undefined if it has no parent. */
 export function parentOf({ key, kind }: Target): string | undefined {
   const patterns = [...recordKinds.values()];
   const own = patterns.find((each) => each.kind === kind)?.key ?? "";
@@ -71,7 +71,7 @@ export function prefixed(prefix: string, name: string): string {
   return prefix + name.charAt(0).toUpperCase() + name.slice(1);
 }
 
-/** Whether a command sets a field. An empty list id means the card's own list. */
+/** Whether a command sets a field. An empty `listId` does not count, because it means the card's current list. */
 export function sets(command: Fields, name: string): boolean {
   return command[name] !== undefined && !(name === "listId" && command[name] === "");
 }

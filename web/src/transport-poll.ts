@@ -11,11 +11,14 @@ import type { Transport, Visit } from "./transport.js";
 type Emit = (frame: MessageInitShape<typeof WatchResponseSchema>) => void;
 
 const presenceIntervalMs = 2_000;
-/** A page of records, about 1 MiB before compression, gets time for a slow link. */
+/**
+ * How many timeouts a page of records may take. A page is about 1 MiB before compression, so a slow connection
+ * needs extra time.
+ */
 const pageTimeouts = 4;
 const lenient = { ignoreUnknownFields: true };
 
-/** Turns plain requests into the frames that a socket would send. */
+/** Polls with plain HTTP requests, and converts the responses into the frames that a WebSocket would send. */
 export const receiveByPolling: Transport = async (context, { boardId, after, visit }, attempt, take) => {
   const emit: Emit = (frame) => {
     attempt.signal.throwIfAborted();
@@ -24,7 +27,7 @@ export const receiveByPolling: Transport = async (context, { boardId, after, vis
   if (!boardId) {
     return pollHome(context, attempt, emit);
   }
-  // The first request never waits, and so shows at once that polling works.
+  // The first request does not wait for new events, so it shows at once whether polling works.
   let caughtUp = false;
   let visiting = false;
   for (let cursor = after; ; ) {
@@ -65,7 +68,10 @@ async function readRecords(context: Context, boardId: string, attempt: Attempt, 
   }
 }
 
-/** Returns nothing if the wait ran out. With `idle=204`, a 504 can only be a gateway's. */
+/**
+ * Returns undefined if the wait ended with no events. `idle=204` makes the server answer 204 in that case, so a
+ * 504 always comes from a gateway.
+ */
 async function readEvents(
   context: Context,
   boardId: string,
@@ -76,7 +82,7 @@ async function readEvents(
   const query = new URLSearchParams({ after, ...(wait && { wait: `${context.timeoutMs}ms`, idle: "204" }) });
   const token = await context.token();
   attempt.allowSilence(context.timeoutMs * (wait ? 2 : 1));
-  // Two tabs may ask for one URL, and a browser's cache would make the second wait for the first.
+  // Bypass the browser's cache. If two tabs request the same URL, the cache makes the second wait for the first.
   const response = await fetchChecked(`${context.url}/v1/boards/${boardId}/events?${query}`, {
     headers: { Accept: "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
     cache: "no-store",
@@ -96,7 +102,10 @@ async function readEvents(
   return page;
 }
 
-/** Calls beforeWait before each chunk, so that only silence ends a large answer on a slow link. */
+/**
+ * Reads the body, and calls beforeWait before each chunk so that the caller can restart its timeout. A large
+ * response on a slow connection then times out only if data stops arriving.
+ */
 async function readBody(response: Response, beforeWait: () => void): Promise<string> {
   const reader = response.body?.getReader();
   const decoder = new TextDecoder();
@@ -117,7 +126,7 @@ function statusError(status: number, body: string): ConnectError {
       return failureError(failure);
     }
   } catch {
-    // The answer is some proxy's.
+    // The body is not a Failure, so the response came from a proxy.
   }
   return new ConnectError(`HTTP status ${status}`, status === 401 ? Code.Unauthenticated : Code.Unavailable);
 }
@@ -135,13 +144,17 @@ async function pollPresence(context: Context, visit: Visit, signal: AbortSignal,
       }
       emit({ presence: (await presence.getPresence({ boardId: request.boardId }, options)).presence });
     } catch {
-      // Events go on without presence. If the fault concerns them, their poll meets it too.
+      // The error is ignored, because events work without presence. If the fault affects events too, the poll
+      // for events reports it.
     }
     await context.network.pause(presenceIntervalMs, signal);
   }
 }
 
-/** Has nothing to wait on, so it says that anything may have changed, as often as a long poll would end. */
+/**
+ * The home channel has no long poll. So this function reports that anything may have changed, once per timeout,
+ * which is as often as an idle long poll would return.
+ */
 async function pollHome(context: Context, attempt: Attempt, emit: Emit): Promise<never> {
   for (;;) {
     await context.services.user.getCaller({}, { signal: attempt.signal });

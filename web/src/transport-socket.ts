@@ -7,7 +7,10 @@ import type { Transport } from "./transport.js";
 
 type Request = NonNullable<MessageInitShape<typeof SocketRequestSchema>["kind"]>;
 
-/** A browser shows nothing of a frame until it is whole, so a large one gets time for a slow link. */
+/**
+ * How many timeouts a frame may take while catching up. A browser delivers only complete frames, so a large
+ * frame on a slow connection needs extra time.
+ */
 const catchUpTimeouts = 4;
 
 export const receiveBySocket: Transport = async (context, { boardId, after, visit }, attempt, take) => {
@@ -17,7 +20,7 @@ export const receiveBySocket: Transport = async (context, { boardId, after, visi
   socket.binaryType = "arraybuffer";
   const send = (kind: Request): void =>
     socket.send(toBinary(SocketRequestSchema, create(SocketRequestSchema, { id: kind.case ?? "", kind })));
-  // Until the server states its heartbeat, a ping stands in for it.
+  // Until the server announces its heartbeat interval, the client sends pings to check the connection.
   let heartbeatMs = 0;
   let caughtUp = !boardId;
   let pinger: ReturnType<typeof setInterval> | undefined;
@@ -35,7 +38,7 @@ export const receiveBySocket: Transport = async (context, { boardId, after, visi
   };
   const receive = (data: ArrayBuffer): void => {
     const { id, kind } = fromBinary(SocketResponseSchema, new Uint8Array(data));
-    // Events go on without presence.
+    // A refused setPresence does not end the connection, because events work without presence.
     if (kind.case === "closing" || (kind.case === "refused" && id !== "setPresence")) {
       throw failureError(kind.value);
     }
