@@ -7,12 +7,12 @@ import { checkSessionAfter, queries, sessionKey } from "./queries";
 import { endSession } from "./session";
 import { basePath, serverUrl } from "./urls";
 
-/** What the page holds for the user who is signed in. */
+/** The page's state for the signed-in user. */
 export interface Account {
   readonly user: User;
   readonly client: Client;
   readonly names: Names;
-  /** Ends the session and forgets the boards on this device. Edits that wait stay for the user's return. */
+  /** Ends the session and deletes the boards saved on this device. Unsent edits stay until the user returns. */
   signOut(): Promise<void>;
   close(): void;
 }

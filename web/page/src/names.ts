@@ -6,7 +6,7 @@ const namesPerCall = 1000;
 const retryMs = 5000;
 const timeoutMs = 20_000;
 
-/** Users' names by id. Those that are missing are fetched together. */
+/** Users' names by id. Missing names are fetched in batches. */
 export class Names extends Cell<ReadonlyMap<string, string>> {
   readonly #asked = new Set<string>();
   readonly #wanted: string[] = [];
@@ -18,7 +18,7 @@ export class Names extends Cell<ReadonlyMap<string, string>> {
     super(new Map([[user.id, user.name]]).set("", "Someone"));
   }
 
-  /** Returns a stand-in until the name has come. */
+  /** Returns a user's name, or a placeholder until the name has been fetched. */
   of(userId: string): string {
     if (!this.current.has(userId) && !this.#asked.has(userId)) {
       this.#asked.add(userId);

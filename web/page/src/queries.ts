@@ -10,11 +10,11 @@ export const queries: QueryClient = new QueryClient({
   queryCache: new QueryCache({ onError: checkSessionAfter }),
   defaultOptions: {
     queries: {
-      // A server on this machine is in reach with no network.
+      // Send requests even when the browser is offline, because a server on this machine is still reachable.
       networkMode: "always",
       refetchOnReconnect: true,
       retry: false,
-      // A query that failed in passing says so at once, and mends itself.
+      // After a transient failure, a query shows its error at once and is refetched until it recovers.
       refetchInterval: ({ state }) =>
         state.error && passing.includes(ConnectError.from(state.error).code) ? 3000 : false,
     },
@@ -22,7 +22,7 @@ export const queries: QueryClient = new QueryClient({
   },
 });
 
-/** Leads to the sign-in screen if an error says that the session has ended. */
+/** Rechecks the session after an Unauthenticated error. If the session has ended, the sign-in screen appears. */
 export function checkSessionAfter(error: unknown): void {
   if (error instanceof ConnectError && error.code === Code.Unauthenticated) {
     void queries.invalidateQueries({ queryKey: sessionKey });
@@ -37,7 +37,7 @@ export function messageOf(error: unknown): string {
   return `${rawMessage.charAt(0).toUpperCase()}${rawMessage.slice(1)}`.replace(/[^.]$/, "$&.");
 }
 
-/** Keeps a query's error on show while it is asked again. By itself, one with no data goes back to loading. */
+/** Keeps a query's error visible during a refetch. By default, a query with no data returns to loading. */
 export function useSteadyError<Result extends UseQueryResult>(result: Result): Result {
   const last = useRef(result.error);
   const failing = result.errorUpdatedAt > result.dataUpdatedAt;
@@ -45,7 +45,7 @@ export function useSteadyError<Result extends UseQueryResult>(result: Result): R
   return last.current ? { ...result, error: last.current, isPending: false } : result;
 }
 
-/** Reads a call's pages one at a time. */
+/** Reads the pages of a paginated call, one at a time. */
 export function usePages<Page extends { nextPageToken: string }>(
   queryKey: QueryKey,
   read: (pageToken: string) => Promise<Page>,
@@ -60,8 +60,8 @@ export function usePages<Page extends { nextPageToken: string }>(
 }
 
 /**
- * Asks a board's queries again as it changes, at most twice a second. Documents follow the log by
- * a moment, so they are asked once more when it has gone quiet.
+ * Refetches a board's queries when the board changes, at most twice a second. Projections lag slightly behind
+ * the log, so the queries are refetched once more after the changes stop.
  */
 export function useRefreshWith(boardId: string, seq: bigint): void {
   const soon = useRef(0);

@@ -12,7 +12,7 @@ export interface Session {
   readonly linkRefused?: boolean;
 }
 
-// Tabs share one cookie, so each must hear when it becomes another user's.
+// All tabs share one cookie, so every tab must be notified when the signed-in user changes.
 const tabs = new BroadcastChannel("boardlog-session");
 const recheck = () => queries.invalidateQueries({ queryKey: sessionKey });
 tabs.onmessage = recheck;

@@ -4,7 +4,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useMemo } from "react";
 import { useAccount } from "../account";
 
-/** Works out everyone's role as the server does. It only decides which controls to show. */
+/** Computes each user's role as the server does. The result only decides which controls to show. */
 export function useAccess(board: Board): { role: Role; people: string[] } {
   const { user, client } = useAccount();
   const settings = board.settings();

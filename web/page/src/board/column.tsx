@@ -23,7 +23,7 @@ interface Props {
 
 const typicalCardHeight = 72;
 
-/** A list. Only its cards in view are in the document, so its length costs nothing. */
+/** Shows one list. Only the visible cards are in the DOM, so a long list renders as fast as a short one. */
 export const Column = memo(({ lane, filtered, isHeld, heldCardId, focusedCardId }: Props) => {
   const { list, cards } = lane;
   const { canEdit, edit } = useBoard();
@@ -120,7 +120,8 @@ function Heading({ lane: { list, cards, total }, filtered }: { lane: Lane; filte
     data: { kind: "list", id: list.id },
     disabled: !canEdit,
   });
-  // Dragging within the name's editor selects text, and React passes a popover's events up to here.
+  // Don't start a drag from the name's editor, where dragging selects text. Don't start one from a popover
+  // either, whose events React bubbles up to this element.
   const start = (name: string) => (event: { target: EventTarget }) =>
     (event.target as Element).closest("[data-editor], .popover") || listeners?.[name]?.(event);
   const handlers = { onMouseDown: start("onMouseDown"), onTouchStart: start("onTouchStart") };

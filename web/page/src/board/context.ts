@@ -5,20 +5,20 @@ import { createContext, use } from "react";
 export type Card = Identified<CardRecord>;
 export type List = Identified<ListRecord>;
 
-/** The board on show, and what the user may do with it. Nobody may change its past. */
+/** The board being shown, and what the user may do with it. A past version is always read-only. */
 export interface Shown {
   readonly board: Board;
   readonly role: Role;
   readonly canEdit: boolean;
   readonly canComment: boolean;
-  /** Set while the past is shown: its time in milliseconds, and the card that its last event was about. */
+  /** Set while a past version is shown. It holds the time (in milliseconds) and card of that version's last event. */
   readonly past?: { readonly time?: number; readonly cardId?: string };
-  /** Every other window that is here, the user's own too. */
+  /** Every other window that has this board open, including the user's own other windows. */
   readonly others: readonly Visitor[];
   /** Everyone who may be assigned a card. */
   readonly people: readonly string[];
   edit(...edits: [Edit, ...Edit[]]): void;
-  /** Makes an edit that takes something away, and says so with an offer to undo it. */
+  /** Makes an edit that removes something, and shows the message `said` with an Undo button. */
   remove(said: string, edit: Edit): void;
 }
 

@@ -4,7 +4,7 @@ import { dismissToast, toast } from "../shell/toast";
 
 const depth = 200;
 
-/** Makes a board's edits, and remembers this tab's so that they can be undone. Redoing undoes the undo. */
+/** Sends edits to a board, and remembers this tab's edits so that they can be undone. A redo undoes the undo. */
 export class Editor {
   readonly #done: Pending[] = [];
   readonly #undone: Pending[] = [];

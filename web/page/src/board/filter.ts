@@ -4,7 +4,10 @@ import { useMemo } from "react";
 import { useParam, useRapidParam } from "../urls";
 import { type Card, itemsOf } from "./context";
 
-/** Which cards to show. It lives in the URL. A card needs every word, and one choice of each kind. */
+/**
+ * Selects the cards to show, and is stored in the URL. A card must contain every word of the text. For each of
+ * label, assignee and due date, it must also match at least one of the chosen values, if there are any.
+ */
 export interface Filter {
   readonly text: string;
   readonly label: string[];
@@ -34,7 +37,7 @@ function fold(text: string): string {
     .toLowerCase();
 }
 
-// Records never change, so each is folded once however often the board does.
+// Caches each record's text without case and accents. Records are immutable, so the cache is never out of date.
 const folded = new WeakMap<object, string>();
 
 function textsOf(board: Board, card: Card): string[] {

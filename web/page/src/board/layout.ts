@@ -1,21 +1,21 @@
-// Where things stand on the board, and where something that is being moved would land. All pure.
+// Pure functions that compute where cards and lists are on the board, and where a moved one would be dropped.
 
 import type { Edit } from "@boardlog/client";
 import type { Card, List } from "./context";
 
-/** An open list with the cards of it that the filter shows. */
+/** A list that is not archived, with the cards in it that match the filter. */
 export interface Lane {
   readonly list: List;
   readonly cards: readonly Card[];
-  /** How many open cards it has, shown or not. */
+  /** The number of unarchived cards in the list, including those that the filter hides. */
   readonly total: number;
 }
 
-/** A card or a list, and its place among the others of its kind. */
+/** A card and its position in a list, or a list and its position on the board. */
 export interface Spot {
   readonly kind: "card" | "list";
   readonly id: string;
-  /** The list that holds a card. */
+  /** For a card, the list that contains it. */
   readonly listId: string;
   readonly index: number;
 }
@@ -34,7 +34,7 @@ export function isSameSpot(a: Spot | undefined, b: Spot | undefined): boolean {
   return a?.id === b?.id && a?.listId === b?.listId && a?.index === b?.index;
 }
 
-/** Returns the lanes as they would be with the held card or list put down. */
+/** Returns the lanes as they would be if the held card or list were dropped. */
 export function withHeld(lanes: readonly Lane[], held: Spot | undefined): readonly Lane[] {
   const from = held && spotOf(lanes, held.kind, held.id);
   const source = lanes.find(({ list }) => list.id === from?.listId);
@@ -52,7 +52,7 @@ export function withHeld(lanes: readonly Lane[], held: Spot | undefined): readon
   });
 }
 
-/** Returns the edit that puts something down, or nothing if it has not moved. */
+/** Returns the edit that moves the held card or list to its new position, or undefined if it has not moved. */
 export function moveTo(lanes: readonly Lane[], held: Spot): Edit | undefined {
   const moved = withHeld(lanes, held);
   const to = spotOf(moved, held.kind, held.id);
@@ -76,7 +76,7 @@ const arrows = new Map([
 
 const clamp = (value: number, most: number) => Math.max(0, Math.min(value, most));
 
-/** Returns where an arrow key takes something that is held. */
+/** Returns the position to which an arrow key moves the held card or list. */
 export function stepped(lanes: readonly Lane[], spot: Spot, key: string): Spot | undefined {
   const arrow = arrows.get(key);
   const at = clamp(lanes.findIndex(({ list }) => list.id === spot.listId) + (arrow?.across ?? 0), lanes.length - 1);
@@ -91,7 +91,7 @@ export function stepped(lanes: readonly Lane[], spot: Spot, key: string): Spot |
   return { ...spot, listId: lane.list.id, index: clamp(spot.index + arrow.down, others) };
 }
 
-/** Returns the card that an arrow key leads to from another, passing over empty lists. */
+/** Returns the card to which an arrow key moves the focus from `spot`. Empty lists are skipped. */
 export function neighbour(lanes: readonly Lane[], spot: Spot, key: string): Card | undefined {
   const arrow = arrows.get(key);
   const filled = lanes.filter(({ cards }) => cards.length > 0);

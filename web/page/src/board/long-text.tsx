@@ -5,7 +5,7 @@ import { Markdown } from "../ui/markdown";
 import { useBoard } from "./context";
 
 interface Props {
-  /** Tells this text from the board's others. */
+  /** Identifies this text's draft. It must be unique within the board. */
   draftKey: string;
   title: string;
   text: string;

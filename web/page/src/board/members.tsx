@@ -53,7 +53,7 @@ function Invite() {
   const invite = useMutation({
     mutationFn: async ({ who, role }: { who: string; role: Role }) => {
       const userId = /^usr_[\w-]+$/.test(who) ? who : (await client.api.user.findUser({ email: who })).user?.id;
-      // An invitation must not take an admin's role away.
+      // Inviting an existing member would overwrite their role, and could demote an admin.
       if (board.members().some(({ id }) => id === userId)) {
         throw new Error("they are a member already; change their role below");
       }

@@ -1,5 +1,5 @@
-// Moves cards and lists by mouse, touch and keyboard. All three hold a Spot, which the board shows
-// in place, and which becomes one edit when it is put down.
+// Moves cards and lists by mouse, touch and keyboard. In each case a Spot holds the current position, and the
+// board shows the card or list there. Dropping it sends one edit.
 
 import {
   type CollisionDetection,
@@ -17,7 +17,7 @@ type Thing = Pick<Spot, "kind" | "id">;
 type Point = { x: number; y: number };
 
 const byMouse = { activationConstraint: { distance: 5 } };
-/** A finger that moves at once is scrolling. */
+/** A touch starts a drag only after a delay, because a finger that moves at once is scrolling. */
 const byTouch = { activationConstraint: { delay: 250, tolerance: 8 } };
 const autoScroll = { threshold: { x: 0.08, y: 0.12 }, layoutShiftCompensation: false };
 const silence = () => undefined;
@@ -33,7 +33,10 @@ function columnAt(area: HTMLElement | null, { x }: Point): { column?: HTMLElemen
   return { column: columns[index], index };
 }
 
-/** Only the cards in view are in the document, so a place is read from their indexes. */
+/**
+ * Returns the drop position at a point. It reads each card's index from `data-index`, because only the visible
+ * cards are in the DOM.
+ */
 function spotAt(area: HTMLElement | null, lanes: readonly Lane[], held: Spot, point: Point): Spot {
   const { column, index: columnIndex } = columnAt(area, point);
   if (!column || held.kind === "list") {
@@ -63,7 +66,7 @@ export function useMoving(resting: readonly Lane[], area: RefObject<HTMLElement 
   const [focused, setFocused] = useState<Thing>();
   const [announcement, announce] = useState("");
   const point = useRef<Point | null>(null);
-  // Someone else may take away what is held.
+  // Another user may remove the card or list while it is held, so check that it still exists.
   const held = canEdit && holding && spotOf(resting, holding.kind, holding.id) ? holding : undefined;
   const lanes = useMemo(() => withHeld(resting, held), [resting, held]);
 

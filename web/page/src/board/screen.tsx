@@ -77,7 +77,7 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
   const [atText, setAt] = useRapidParam("at");
   const at = /^\d+$/.test(atText) && !reports ? Math.max(1, Math.min(Number(atText), Number(confirmed.seq))) : 0;
   const past = usePast(live, at);
-  // The present must not pass for an earlier point that has yet to come.
+  // While a past version is loading, the current board must not be shown in its place.
   const awaited = at > 0 && at < confirmed.seq && !past.board;
   const { role, people } = useAccess(present);
   const filter = useFilter();
@@ -146,7 +146,7 @@ function usePresence(live: LiveBoard, cardId: string | undefined): void {
   }, [live, cardId]);
 }
 
-/** In a text field, the keys keep their meaning for the text. */
+/** Handles the undo and redo shortcuts, except in a text field, where they apply to the text. */
 function useUndoKeys(editor: Editor | undefined): void {
   useEffect(() => {
     const listener = (event: KeyboardEvent) => {

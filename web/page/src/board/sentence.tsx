@@ -6,7 +6,10 @@ import { useBoard } from "./context";
 
 const longest = 48;
 
-/** Types that are missing here, such as a newer server's, are told by their two words. */
+/**
+ * The sentence for each event type. For any other type, such as one from a newer server, a sentence is built
+ * from the two parts of the type's name.
+ */
 const sentences: Record<string, string> = {
   "board.created": "created the board",
   "board.updated": "changed the board's settings",
@@ -61,7 +64,7 @@ function nameOf(record: BoardRecord | undefined): string {
   return title || name || text || url || "";
 }
 
-/** Returns the id that an event put into, or took out of, one of a card's sets. */
+/** Returns the id that an event added to or removed from a card's labels or assignees. */
 function toggled({ changes: [change] }: BoardEvent, set: "labelIds" | "assigneeIds"): string {
   const [before = [], after = []] = [change?.before, change?.after].map((record) =>
     record?.value.case === "card" ? record.value.value[set] : [],
@@ -69,7 +72,7 @@ function toggled({ changes: [change] }: BoardEvent, set: "labelIds" | "assigneeI
   return [...before, ...after].find((id) => before.includes(id) !== after.includes(id)) ?? "";
 }
 
-/** Tells an event in words. `onCard` says "this card" for its card. */
+/** Describes an event in a sentence. With `onCard`, it says "this card" instead of the card's title. */
 export function Sentence({ event, onCard }: { event: BoardEvent; onCard?: boolean }) {
   const { board } = useBoard();
   const person = useNames();

@@ -23,8 +23,8 @@ const timeoutMs = 60_000;
 const playMs = { step: 350, fastestStep: 80, whole: 30_000 };
 
 /**
- * Returns the board just after event `at`, or the last one fetched while that is on its way. One
- * request is out at a time, for the newest point wanted, so scrubbing builds no queue.
+ * Returns the board just after event `at`. While that version is loading, it returns the last version fetched.
+ * Only one fetch runs at a time, for the latest value of `at`, so dragging the slider does not queue requests.
  */
 export function usePast(live: LiveBoard, at: number): Past {
   const { client } = useAccount();
@@ -60,7 +60,7 @@ interface Props {
   at: number;
   last: number;
   past: Past;
-  /** An empty text returns to the present. */
+  /** An empty string returns to the present. */
   onChange(at: string): void;
 }
 

@@ -7,7 +7,7 @@ import { OutsideLink } from "../ui/markdown";
 export function Links({ cardId }: { cardId: string }) {
   const { board, canEdit, edit, remove } = useBoard();
   const links = board.attachments(cardId);
-  // People leave the scheme out.
+  // Add https:// if the URL has no scheme, because people often leave it out.
   const add = (url: string) =>
     edit({ addAttachment: { cardId, url: /^[a-z]+:(?!\d)/i.test(url) ? url : `https://${url}` } });
   return (

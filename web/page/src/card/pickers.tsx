@@ -10,7 +10,7 @@ import { Line } from "../ui/editors";
 import { Options } from "../ui/form";
 import { Closes, Popover } from "../ui/layers";
 
-/** Shows a value, which opens into its choices for those who may change it. */
+/** Shows a value. If the user may edit it, a click opens a popover with the choices. */
 export function Picker({ name, shown, children }: { name: string; shown: ReactNode; children: ReactNode }) {
   const content = shown || <span className="muted">None</span>;
   const trigger = (

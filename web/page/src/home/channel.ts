@@ -4,7 +4,7 @@ import { useEffect, useState } from "react";
 import { useAccount } from "../account";
 import { checkSessionAfter, queries } from "../queries";
 
-/** The place in the log that queries about the user must have reached. */
+/** The log position that queries about the user wait for, so that they include the latest change. */
 export const home = { minPosition: "" };
 
 /** Keeps the queries under the key "home" current. */
@@ -15,7 +15,7 @@ export function useHomeChannel(): Status | undefined {
     const following = client.followHome(
       ({ position }) => {
         home.minPosition = position;
-        // A first fetch that is under way would be joined, and it may be older than this change.
+        // Cancel first. Otherwise a query's first fetch, if still running, would be reused and could miss this change.
         void queries
           .cancelQueries({ queryKey: ["home"] })
           .then(() => queries.invalidateQueries({ queryKey: ["home"] }));

@@ -11,7 +11,7 @@ import { boardPath } from "../urls";
 
 const maxBytes = 256 << 20;
 
-/** Imports a Trello export that is picked, or dropped anywhere on the page. */
+/** Imports a Trello export that the user chooses in a dialog or drops anywhere on the page. */
 export function useImporter() {
   const { client } = useAccount();
   const [isOpen, setOpen] = useState(false);

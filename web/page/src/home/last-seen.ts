@@ -1,6 +1,6 @@
 import { useEffect } from "react";
 
-// Boards work while MongoDB is down, but their list does not. So the last one seen stands in for it.
+// While MongoDB is down, boards still work but cannot be listed. The page then shows the last list that it saw.
 
 interface Seen {
   readonly id: string;
@@ -9,7 +9,7 @@ interface Seen {
 
 const keyOf = (userId: string) => `boards ${userId}`;
 
-/** Keeps a list of boards on this device, once there is one. */
+/** Saves the list of boards on this device, once the list has loaded. */
 export function useRemember(userId: string, boards: readonly Seen[] | undefined): void {
   const text = boards && JSON.stringify(boards.slice(0, 200).map(({ id, name }) => ({ id, name: name.slice(0, 200) })));
   useEffect(() => {

@@ -40,7 +40,7 @@ export function Operations() {
   );
 }
 
-/** Starts a rebuild and follows it. Leaving the screen stops only the following. */
+/** Starts a rebuild and tracks its progress. If the user leaves the screen, the rebuild continues. */
 function useRebuild(projection: string) {
   const { client } = useAccount();
   const [progress, setProgress] = useState<RebuildResponse>();
@@ -58,7 +58,7 @@ function useRebuild(projection: string) {
   return { progress, rebuild };
 }
 
-/** A position starts with its number in the log. */
+/** Returns the number of commits up to a position, which is the number that the position starts with. */
 function commitsAt(position: string): number {
   return Number.parseInt(position, 10) || 0;
 }
@@ -80,7 +80,7 @@ function ProjectionRow({ projection: { name, version, live, building, leaseHolde
   const cancel = useMutation({ mutationFn: () => client.api.admin.cancelRebuild({ projection: name }) });
   const retry = useMutation({ mutationFn: () => client.api.admin.retryParked({ projection: name }) });
   const isOperator = user.role === ServerRole.OPERATOR;
-  // Someone else's rebuild shows only in the list of projections.
+  // Only a rebuild started here streams its progress. For any other, progress comes from the list of projections.
   const own = rebuild.isPending ? progress : undefined;
   const done = Number(own?.commitsDone ?? commitsAt(building?.position ?? ""));
   const total = Number(own?.commitsTotal ?? done + Number(building?.lag ?? 0));

@@ -12,7 +12,7 @@ import { type Series, StackedChart } from "./chart";
 import { Choice } from "./choice";
 import { periodsOf, type Span } from "./periods";
 
-/** The five criteria, by their parameters in the URL. */
+/** The five criteria for filtering or splitting events, keyed by their URL parameters. */
 const criteria = new Map([
   ["type", { label: "Event", groupBy: GroupBy.TYPE }],
   ["actor", { label: "Done by", groupBy: GroupBy.ACTOR }],
@@ -41,7 +41,7 @@ function useBucketNames(): (groupBy: GroupBy, bucket: Pick<Bucket, "key" | "name
   };
 }
 
-/** Makes a series of each group, the largest first. The smallest are summed. */
+/** Makes one series for each group, largest first. Groups beyond `mostSeries` are summed as "Others". */
 function seriesOf(buckets: Bucket[], periods: string[], nameOf: (bucket: Bucket) => string): Series[] {
   const sum = (some: Bucket[]) => some.reduce((total, bucket) => total + Number(bucket.count), 0);
   const series = (name: string, group: Bucket[]) => {
@@ -104,7 +104,7 @@ export function ActivityReport({ span }: { span: Span }) {
   );
 }
 
-/** Offers the values that the board's events have had. */
+/** A filter for one criterion. Its options are the values that occur in the board's events. */
 function Criterion({ param, label, groupBy }: { param: string; label: string; groupBy: GroupBy }) {
   const { client } = useAccount();
   const boardId = useBoard().board.id;

@@ -18,7 +18,7 @@ import { daysOf, formatPeriod } from "./periods";
 
 Chart.register(BarController, BarElement, CategoryScale, Filler, Legend, LinearScale);
 Chart.register(LineController, LineElement, PointElement, Tooltip);
-// These read well on both themes.
+// These colours are readable on both the light and the dark theme.
 Chart.defaults.color = "#7f8798";
 Chart.defaults.borderColor = "#7f879826";
 Chart.defaults.font.family = "Inter, system-ui, sans-serif";
@@ -35,19 +35,19 @@ export interface Series {
 
 interface Props {
   kind: "bar" | "line";
-  /** What it shows, for those who cannot see it. */
+  /** A description of the chart for screen readers. */
   summary: string;
-  /** As the API names them. */
+  /** The periods in the API's format, such as "2024", "2024-05" or "2024-05-31". */
   periods: string[];
   series: Series[];
   legend?: boolean;
 }
 
-/** Stacked bars or areas over time. A click on a month or a year opens it. */
+/** Stacked bars or areas over time. A click on a month or a year zooms in to that period. */
 export function StackedChart({ kind, summary, periods, series, legend = false }: Props) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const chart = useRef<Chart>(undefined);
-  // One period makes no area.
+  // An area needs at least two points, so a single period is drawn as a bar.
   const type = periods.length > 1 ? kind : "bar";
   useEffect(() => {
     const made = new Chart(canvas.current as HTMLCanvasElement, {

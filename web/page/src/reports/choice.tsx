@@ -5,7 +5,7 @@ interface Props {
   /** The URL's parameter that holds the choice. */
   param: string;
   label: string;
-  /** What choosing nothing means. */
+  /** The label of the empty option. */
   none: string;
   options: Iterable<readonly [string, string]>;
 }

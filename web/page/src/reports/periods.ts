@@ -2,7 +2,7 @@ import { Period } from "@boardlog/client/api";
 
 const dayMs = 24 * 3_600_000;
 
-/** The days that a report covers, as the API names them. */
+/** The days that a report covers, in the API's format. */
 export interface Span {
   readonly fromDate: string;
   readonly toDate: string;
@@ -20,7 +20,7 @@ export function today(timeZone: string): string {
   return ["year", "month", "day"].map((name) => parts.find(({ type }) => type === name)?.value).join("-");
 }
 
-/** The server may know a zone that this browser doesn't. */
+/** Whether this browser supports a time zone. The server may know zones that the browser doesn't. */
 function isZone(timeZone: string): boolean {
   try {
     return !!new Intl.DateTimeFormat("en", { timeZone });
@@ -33,13 +33,13 @@ export function daysBefore(date: string, days: number): string {
   return dayName(Date.parse(date) - days * dayMs);
 }
 
-/** Divides a range so that a chart of it has a readable number of points. */
+/** Picks days, months or years as the period, so that a chart of the range has a readable number of points. */
 export function spanOf(fromDate: string, toDate: string): Span {
   const days = (Date.parse(toDate) - Date.parse(fromDate)) / dayMs;
   return { fromDate, toDate, period: days <= 400 ? Period.DAY : days <= 15 * 366 ? Period.MONTH : Period.YEAR };
 }
 
-/** Names every period of a span, since counts leave the empty ones out. */
+/** Lists every period of a span. The API's counts leave out periods with no events, but a chart needs them. */
 export function periodsOf({ fromDate, toDate, period }: Span): string[] {
   const length = period === Period.DAY ? 10 : period === Period.MONTH ? 7 : 4;
   const stride = period === Period.DAY ? dayMs : 28 * dayMs;
@@ -50,7 +50,7 @@ export function periodsOf({ fromDate, toDate, period }: Span): string[] {
   return [...names.add(toDate.slice(0, length))];
 }
 
-/** Returns the first and last day of a month or a year, and nothing for a day. */
+/** Returns the first and last day of a month or a year, or undefined if the period is a day. */
 export function daysOf(period: string): { from: string; to: string } | undefined {
   const [year = 0, month = 12, day] = period.split("-").map(Number);
   return day ? undefined : { from: dayName(Date.parse(period)), to: dayName(Date.UTC(year, month, 0)) };

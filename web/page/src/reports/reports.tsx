@@ -19,7 +19,7 @@ const presets = new Map([
 
 const isDate = (text: string) => /^[12]\d{3}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text));
 
-/** Returns the first and the last day on which anything but an import happened, or empty texts. */
+/** Returns the first and last day with an event other than `board.imported`, or empty strings if there is none. */
 async function activeDays(client: Client, boardId: string): Promise<{ first: string; last: string }> {
   const periods = async (period: Period, year = "") => {
     const dates = year ? { fromDate: `${year}-01-01`, toDate: `${year}-12-31` } : {};
@@ -40,10 +40,11 @@ export function Reports() {
   const query = useQuery({ queryKey: ["board", board.id, "active-days"], queryFn: () => activeDays(client, board.id) });
   const { data: active, error } = useSteadyError(query);
   const now = today(timeZone);
-  // Years of silence after an imported board's last day would squeeze its history into one bar.
+  // For a board that has long been inactive, such as an imported one, the range ends on its last active day.
+  // Otherwise the empty years could squeeze its history into one bar.
   const dormant = !from && active?.last && active.last < daysBefore(now, 90);
   const toDate = isDate(to) ? to : dormant ? active.last : now;
-  // A new board shows a week, so that its charts have a shape.
+  // The default range is at least a week, so that a new board's charts have more than one point.
   const fromDate = isDate(from) ? from : ([active?.first || toDate, daysBefore(toDate, 6)].sort()[0] ?? toDate);
   const span = spanOf(fromDate, toDate);
   const preset = (name: string, first: string) => (
@@ -90,7 +91,7 @@ export function Reports() {
   );
 }
 
-/** Keeps a date that is half typed out of the URL. */
+/** A date input that updates the URL only when the typed date is complete. */
 function DateField({ label, param, value }: { label: string; param: string; value: string }) {
   const [typed, setTyped] = useState<string>();
   return (

@@ -12,7 +12,7 @@ const words: Record<Exclude<ConnectionState, "stopped">, [string, string]> = {
   trouble: ["Still trying", "The server doesn't answer. Your edits are kept, and will be sent."],
 };
 
-/** Whether something has been so for long enough to be worth a word. */
+/** Whether `isSo` has been true for long enough to tell the user. This keeps brief states from flickering. */
 function useLasting(isSo: boolean): boolean {
   const [lasted, setLasted] = useState(false);
   useEffect(() => {
@@ -26,7 +26,7 @@ export function Connection({ status }: { status: Status | undefined }) {
   const { waiting, storeError } = useCurrent(useAccount().client.outbox);
   const state = status?.state ?? "catching-up";
   const slow = useLasting(waiting.length > 0);
-  // The screen itself says why.
+  // Show nothing here, because the screen itself explains why the connection stopped.
   if (state === "stopped") {
     return null;
   }

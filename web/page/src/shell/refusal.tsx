@@ -15,7 +15,10 @@ type Fields = Record<string, unknown>;
 
 const typedFields = ["title", "text", "name", "description", "url"];
 
-/** Returns what clashed. A refused undo has no version of the user's to offer. */
+/**
+ * Returns the conflict that caused a refusal, if any. A refused undo is not treated as a conflict, because the
+ * user has no version of their own to choose.
+ */
 export function conflictOf({ request, error }: Refused): Conflict | undefined {
   const refusal = refusalOf(error);
   const undoes = request.commands.some(({ kind }) => kind.case === "undo");
@@ -32,7 +35,7 @@ function textOf(record: BoardRecord | undefined, field: string): string {
   return String((record?.value.value as Fields | undefined)?.[field] ?? "");
 }
 
-/** Shows why an edit was refused with all that it held. Closing it decides nothing. */
+/** Shows why an edit was refused, and what the edit contained. Closing the dialog neither retries nor discards it. */
 export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(): void }) {
   const { client } = useAccount();
   const { boardId, commands } = refused.request;
@@ -122,7 +125,7 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
   );
 }
 
-/** A conflict over a move names its lists by id. */
+/** Returns a function that maps list ids to names, because a conflict over a move contains only the ids. */
 function useListNames(boardId: string, conflict: Conflict | undefined): (value: string) => string {
   const { client } = useAccount();
   const { data: names } = useQuery({

@@ -40,7 +40,7 @@ export function Header({ status, children }: { status: Status | undefined; child
   );
 }
 
-/** Any screen but a board's. */
+/** The layout of every screen except the board screen. */
 export function PlainScreen({ title, children }: { title: string; children: ReactNode }) {
   useTitle(title);
   return (

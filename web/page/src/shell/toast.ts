@@ -9,7 +9,7 @@ export const toasts = new Cell<Toast | undefined>(undefined);
 
 let timer = 0;
 
-/** Says something briefly, in place of what was said before. */
+/** Shows a message for a few seconds, replacing any previous message. */
 export function toast(text: string, action?: Toast["action"]): void {
   toasts.set({ text, action });
   clearTimeout(timer);

@@ -8,7 +8,7 @@ import { Button } from "../ui/buttons";
 import { conflictOf, RefusalDialog, typedIn } from "./refusal";
 import { dismissToast, toasts } from "./toast";
 
-/** Shows passing messages, and the oldest refused edit until its author has dealt with it. */
+/** Shows temporary messages. It also shows the oldest refused edit until the user retries or discards it. */
 export function Tray() {
   const { outbox } = useAccount().client;
   const { refused } = useCurrent(outbox);

@@ -6,7 +6,7 @@ import { useAccount } from "../account";
 import { useCurrent } from "../cell";
 import { formatAge, formatDay, formatMoment } from "../format";
 
-/** The colours that labels name, which are also Trello's. */
+/** The label colours by name. Trello uses the same names. */
 export const colors = new Map([
   ["blue", "#4c8bf5"],
   ["green", "#2fb170"],
@@ -20,13 +20,13 @@ export const colors = new Map([
   ["black", "#6b7385"],
 ]);
 
-/** Sets `--tint` from a colour's name or code. Anything else is grey. */
+/** Sets `--tint` from a colour's name or hex code. Any other value gives grey. */
 export function tint(color: string): CSSProperties {
   const code = /^#[0-9a-f]{3}([0-9a-f]{3})?$/i.test(color) ? color : colors.get(color.split("_")[0] ?? "");
   return { "--tint": code ?? "#a0a6b4" } as CSSProperties;
 }
 
-/** Gives each id a colour of its own, the same on every device. */
+/** Picks a colour from a hash of the id, so that an id has the same colour on every device. */
 export function tintOf(id: string): CSSProperties {
   const hash = [...id].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 0);
   return tint([...colors.keys()][hash % (colors.size - 1)] ?? "");

@@ -1,5 +1,5 @@
-// Each editor hands back the text that the typing started from. Sent as the base, that keeps an
-// edit from overwriting what someone else wrote meanwhile.
+// When it saves, each editor also passes the text as it was before the user started typing. The caller sends
+// that text as the base, so that the edit cannot overwrite what someone else wrote meanwhile.
 
 import { Plus } from "lucide-react";
 import { type KeyboardEvent, useRef, useState } from "react";
@@ -11,12 +11,15 @@ function focusAtEnd(field: HTMLTextAreaElement | null): void {
   field?.setSelectionRange(field.value.length, field.value.length);
 }
 
-/** Enter also ends the composing of a Chinese, Japanese or Korean word, which is not a submission. */
+/** Whether the user pressed Enter to submit, and not to finish composing a Chinese, Japanese or Korean word. */
 function isEnter(event: KeyboardEvent): boolean {
   return event.key === "Enter" && !event.nativeEvent.isComposing;
 }
 
-/** Returns a ref for the button that opened an editor, which takes the focus back once `arm` was called. */
+/**
+ * Returns a ref for the button that opens an editor. After `arm` is called, the button gets the focus when it
+ * is next rendered.
+ */
 function useRefocus() {
   const armed = useRef(false);
   const ref = (button: HTMLButtonElement | null) => {
@@ -34,13 +37,13 @@ function useRefocus() {
 interface LineProps {
   value: string;
   label: string;
-  /** Shown for an empty value. With it, the value may be emptied. */
+  /** Shown when the value is empty. The user may save an empty value only if this is set. */
   placeholder?: string;
   readOnly?: boolean;
   onSave(text: string, base: string): void;
 }
 
-/** One line of text that is edited in place. Enter or leaving it saves, and Escape cancels. */
+/** One line of text that is edited in place. Enter or moving the focus away saves, and Escape cancels. */
 export function Line({ value, label, placeholder, readOnly, onSave }: LineProps) {
   const [base, setBase] = useState<string>();
   const opener = useRefocus();
@@ -89,7 +92,7 @@ export function Line({ value, label, placeholder, readOnly, onSave }: LineProps)
   );
 }
 
-/** A button that opens into a field for adding one thing after another. What was typed outlasts its closing. */
+/** A button that opens a field for adding several items in a row. Typed text is kept when the field closes. */
 export function Adder({
   label,
   placeholder,
@@ -155,7 +158,7 @@ export interface Draft {
   readonly base: string;
 }
 
-/** A long text being written. It outlasts closing its card, and reloading the tab. */
+/** Holds the draft of a long text. The draft survives closing the card and reloading the tab. */
 export function useDraft(key: string): [Draft | undefined, (draft?: Draft) => void] {
   const name = `draft ${useAccount().user.id} ${key}`;
   const [draft, setDraft] = useState<Draft | undefined>(

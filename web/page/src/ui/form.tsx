@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 
 interface Props {
   className?: string;
-  /** `field` returns what a named field holds, trimmed. */
+  /** `field` returns the trimmed value of the field with the given name. */
   onSubmit(field: (name: string) => string, form: HTMLFormElement): void;
   children: ReactNode;
 }

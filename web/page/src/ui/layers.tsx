@@ -4,14 +4,17 @@ import { type LucideIcon, X } from "lucide-react";
 import { type ReactElement, type ReactNode, useRef, useState } from "react";
 import { Button, IconButton } from "./buttons";
 
-/** Escape in an editor leaves the editor, and not the layer around it. */
+/** Escape in an editor closes only the editor, and not the dialog or popover around it. */
 function spareEditors(event: KeyboardEvent): void {
   if ((event.target as Element).closest("[data-editor]")) {
     event.preventDefault();
   }
 }
 
-/** Answering a notice doesn't close a dialog. Any other click outside does, and first saves a line being edited. */
+/**
+ * Handles a click outside a dialog. A click on a notice or on another dialog leaves it open. Any other click
+ * saves the line being edited and then closes the dialog.
+ */
 function leave(event: Event): void {
   if ((event.target as Element).closest(".notice, .dialog")) {
     event.preventDefault();
@@ -27,7 +30,10 @@ interface DialogProps {
   children: ReactNode;
 }
 
-/** A modal layer. It leaves out Radix's overlay, which writes a style element that the page's policy forbids. */
+/**
+ * A modal dialog. It does not use Radix's overlay, because the overlay adds a style element that the page's
+ * Content-Security-Policy forbids.
+ */
 export function Dialog({ title, shape = "narrow", onClose, children }: DialogProps) {
   const [opener] = useState(document.activeElement as HTMLElement | null);
   const content = useRef<HTMLDivElement>(null);
@@ -79,7 +85,7 @@ export function Popover({ label, trigger, children }: { label: string; trigger: 
   );
 }
 
-/** Makes its one child close the popover that it is in. */
+/** Makes a click on its child close the surrounding popover. */
 export function Closes({ children }: { children: ReactElement }) {
   return <RadixPopover.Close asChild>{children}</RadixPopover.Close>;
 }

@@ -2,7 +2,7 @@ import { Component, memo, type ReactNode } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import remarkGfm from "remark-gfm";
 
-/** A link to another site. An address of any other kind stays text. */
+/** A link to another site. An address that is not http, https or mailto is not linked, and shows as plain text. */
 export function OutsideLink({ href = "", children }: { href?: string; children?: ReactNode }) {
   return /^(https?:\/\/|mailto:)/i.test(href) ? (
     <a href={href} target="_blank" rel="noopener noreferrer">
@@ -15,7 +15,7 @@ export function OutsideLink({ href = "", children }: { href?: string; children?:
 
 const components: Components = {
   a: OutsideLink,
-  // Loading an image would tell its host who reads the card.
+  // Images are shown as links, because loading an image would tell its host who is reading the card.
   img: ({ src, alt }) => <OutsideLink href={src}>{alt || src}</OutsideLink>,
   input: ({ checked }) => <input type="checkbox" checked={checked} disabled aria-label="Task" />,
 };
@@ -31,7 +31,7 @@ export const Markdown = memo(({ text }: { text: string }) => (
   </div>
 ));
 
-/** Markdown that is nested deeply enough overflows the parser's stack. */
+/** Shows plain text if rendering fails. Very deeply nested Markdown overflows the parser's stack. */
 class Fallback extends Component<{ instead: string; children: ReactNode }> {
   override state = { failed: false };
 

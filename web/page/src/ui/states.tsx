@@ -29,7 +29,7 @@ export function Problem({ error }: { error: unknown }) {
   ) : null;
 }
 
-/** Ends a list of pages: with its error, its wait, or a way to the next page. */
+/** The end of a paginated list. It shows an error, a loading indicator or a button for the next page. */
 export function PagesEnd({ query }: { query: UseInfiniteQueryResult }) {
   return (
     <>
