@@ -1,6 +1,6 @@
 # Three API nodes behind HAProxy, two projectors, three NATS servers and a MongoDB replica set.
-# Further BOARDLOG_ variables go in boardlog.env beside this file. NATS and MongoDB have no
-# passwords, and publish no ports. `make cluster` runs this very file as processes.
+# Further BOARDLOG_ variables go in boardlog.env beside this file. NATS and MongoDB have no passwords, and
+# publish no ports. `make cluster` runs this same file as local processes, without Docker.
 # MONGO_IMAGE replaces MongoDB's image.
 name: boardlog-cluster
 
@@ -96,7 +96,7 @@ services:
     depends_on: [mongo1, mongo2, mongo3]
     restart: on-failure
 
-  # It builds the image that the other nodes run too.
+  # api1 builds the image, and the other nodes use it too.
   api1:
     <<: *api
     build: {context: .., dockerfile: docker/Dockerfile}
@@ -117,7 +117,7 @@ services:
       API_3: api3:8080
     volumes: [./haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro]
     ports: ["${PUBLISH:-127.0.0.1:8080}:8080"]
-    # HAProxy takes half as many connections as it may open files.
+    # HAProxy's connection limit is half of its limit on open files.
     ulimits: {nofile: 65536}
     restart: unless-stopped
 

@@ -1,4 +1,4 @@
-# docs/guides/incident.md says what to do about each.
+# docs/guides/incident.md says what to do about each alert.
 groups:
   - name: boardlog
     rules:
@@ -22,8 +22,9 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "The log's store is full or has failed a write, so writes are refused."}
       - alert: BoardlogDiskFilling
-        # Under 256 MiB, or none within a day at the rate of the last six hours. A trend needs an hour
-        # of samples. NaN, from a NATS that states no limit, passes no comparison.
+        # Fires if less than 256 MiB is free, or if the store will be full within a day at the rate of the last
+        # six hours. The prediction needs an hour of samples. A NATS server that states no limit gives NaN,
+        # which fails every comparison and so never fires.
         expr: >-
           min(
             boardlog_store_free_bytes < 256 * 1024 * 1024
@@ -35,7 +36,7 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The log's store has {{ $value | humanize1024 }}B left, and is nearly full or will be within a day."}
       - alert: BoardlogErrors
-        # In quiet hours, probes and scrapes far outnumber real calls.
+        # The total leaves out probes and scrapes, because in quiet hours they far outnumber real calls.
         expr: >-
           sum(rate(boardlog_requests_total{code=~"internal|unknown|unavailable"}[5m]))
           / sum(rate(boardlog_requests_total{call!~"GET /(readyz|readyz/reads|healthz|metrics)|/grpc.health.*"}[5m])) > 0.02
@@ -66,7 +67,8 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "Queries of {{ $labels.projection }} are refused."}
       - alert: BoardlogNoProjector
-        # A job in a process of its own holds the lease unseen, and keeps the lag low.
+        # A job in a separate process can hold the lease without reporting this metric. Such a job keeps the lag
+        # low, so the alert also requires a high lag.
         expr: sum by (projection) (boardlog_projection_lease_held) == 0 and max by (projection) (boardlog_projection_lag_seconds) > 30
         for: 3m
         labels: {severity: critical}

@@ -1,4 +1,4 @@
-# For a Prometheus on the network of compose.cluster.yaml. The alerts need the job's name.
+# For a Prometheus on the network of compose.cluster.yaml. The alerts depend on the job name "boardlog".
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

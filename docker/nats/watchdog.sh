@@ -1,9 +1,9 @@
 #!/bin/sh
-# Runs nats-server with these arguments. After one failed write, NATS refuses all writes until it is
-# restarted, so this restarts it once its store takes writes again. A server that is only starting,
-# catching up or without a quorum is left alone. If the server ends for another reason, so does this.
+# Runs nats-server with the given arguments. After one failed write, NATS refuses all writes until it is
+# restarted. This script restarts it once its store is writable again. A server that is only starting, catching
+# up or without a quorum is left alone. If the server exits for another reason, the script exits too.
 #
-# It reads NATS_STORE and NATS_MONITOR, as single.conf does, and needs nc.
+# The script reads NATS_STORE and NATS_MONITOR, as single.conf does, and needs nc.
 set -u
 
 # NATS allows quotes around a variable's value.
@@ -11,17 +11,17 @@ store=${NATS_STORE#\"}
 store=${store%\"}
 port=${NATS_MONITOR##*:}
 
-# The error is in the body of a 503, which BusyBox's wget would discard.
+# This uses nc, because the error is in the body of a 503 response, which BusyBox's wget would discard.
 health() {
 	printf 'GET /healthz?details=true HTTP/1.0\r\n\r\n' | nc -w 5 127.0.0.1 "$port" 2>/dev/null
 }
 
-# The last two are what remains of a failure that made JetStream shut itself down.
+# The last two messages appear after a failure has made JetStream shut itself down.
 has_failed() {
 	health | grep -Eq 'write error|meta layer apply error|meta layer is not running|JetStream not enabled'
 }
 
-# It asks for room for two of NATS's 8 MB blocks, so that a restart doesn't fail again at once.
+# Tests that there is room for two of NATS's 8 MB blocks, so that NATS doesn't fail again just after a restart.
 store_works() {
 	dd if=/dev/zero of="$store/.watchdog" bs=1048576 count=16 conv=fsync 2>/dev/null
 	written=$?
@@ -46,7 +46,7 @@ trap 'stopping=yes; kill "$server" 2>/dev/null' TERM INT
 trap 'kill -HUP "$server"' HUP
 trap 'kill -USR2 "$server"' USR2
 trap 'restarting=yes' ALRM
-# Under a limit on file sizes, a write should fail and not end the writer.
+# Ignore SIGXFSZ, so that a write beyond the file size limit fails instead of killing the process.
 trap '' XFSZ
 
 while [ -z "$stopping" ]; do
@@ -57,13 +57,13 @@ while [ -z "$stopping" ]; do
 	stop_when_restart_helps &
 	watcher=$!
 
-	# A trapped signal ends a wait early.
+	# A trapped signal ends `wait` early, so wait again until the server has exited.
 	while wait "$server"; status=$?; kill -0 "$server" 2>/dev/null; do :; done
 	kill -KILL "$watcher" 2>/dev/null
 	wait "$watcher" 2>/dev/null
 	[ -n "$restarting" ] || exit "$status"
 
-	# Restarts that don't help come less and less often.
+	# If the server fails again soon after a restart, wait longer before the next restart.
 	if [ $(($(date +%s) - started)) -gt $((delay + 5)) ]; then
 		delay=1
 	elif [ "$delay" -lt 60 ]; then
