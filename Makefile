@@ -6,7 +6,7 @@ LISTEN ?= $(or $(BOARDLOG_LISTEN),127.0.0.1:8080)
 PACKAGES ?= ./...
 TESTFLAGS ?=
 
-# What `make chaos` does: make chaos FAULTS=6 SEED=1. A seed of 0 picks one.
+# Options for `make chaos`: make chaos FAULTS=6 SEED=1. With SEED=0, the test picks a seed.
 FAULTS ?= 100
 SEED ?= 0
 
@@ -32,7 +32,7 @@ build:
 run: build
 	@exec scripts/run.sh --data "$(DATA)" --listen "$(LISTEN)"
 
-# `make lint` runs vet. The race detector would sleep a second as each process ends.
+# Vet is off, because `make lint` runs it. GORACE stops the race detector from sleeping for a second at each exit.
 test:
 	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
 		set -x && GORACE=atexit_sleep_ms=0 go test -race -vet=off $(TESTFLAGS) $(PACKAGES)
@@ -46,7 +46,7 @@ chaos: build $(NATS_SERVER)
 	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
 		set -x && go test -vet=off -tags cluster -count=1 -timeout=$$(($(FAULTS) + 5))m -v ./e2e/chaos -faults=$(FAULTS) -seed=$(SEED) $(TESTFLAGS)
 
-# The test builds that version of NATS into .tools.
+# The test builds the oldest supported version of NATS into .tools.
 oldest-nats:
 	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
 		set -x && go test -vet=off -tags cluster -count=1 -v ./e2e -run OldestNATS
@@ -70,7 +70,7 @@ check-generated: $(BUF) $(PLUGINS) $(VALIDATE_PROTO)
 $(BUF) $(GOLANGCI_LINT): scripts/install-tool.sh
 	scripts/install-tool.sh $(@F)
 
-# go build leaves a current binary untouched, hence each touch.
+# go build does not rewrite a binary that is up to date, so each rule touches its target to update the timestamp.
 $(PLUGINS): go.mod go.sum
 	go build -o $(TOOLS)/ tool
 	@touch $@

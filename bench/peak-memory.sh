@@ -33,14 +33,14 @@ stop() {
 	server=
 }
 
-# call METHOD [CURL OPTION...] sends its input as the request.
+# call METHOD [CURL OPTION...] sends its standard input as the request.
 call() {
 	curl -sS --noproxy '*' --max-time 120 "$url/boardlog.v1.$1" -H "Authorization: Bearer $token" \
 		-H 'Content-Type: application/json' --data-binary @- "${@:2}"
 }
 
 # Board b0 has 350 cards with descriptions of 60,000 characters, and b1 to b31 are copies of it.
-# Board h has one card, with 60 such descriptions in turn.
+# Board h has one card, whose description has 60 versions of that size.
 make_boards() {
 	start "$boards"
 	token=$(field token <"$boards/connection.json")
@@ -70,7 +70,8 @@ make_boards() {
 	echo "$token" >"$boards/token"
 }
 
-# flood COUNT METHOD REQUEST makes the calls at once. In the request, %N is the call's number and %S a late event.
+# flood COUNT METHOD REQUEST makes COUNT calls in parallel. In the request, %N becomes the call's number, and %S
+# becomes the seq of a recent event, which differs for each call.
 flood() {
 	for i in $(seq 0 $(($1 - 1))); do
 		request=${3//%N/$i}

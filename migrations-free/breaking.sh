@@ -1,6 +1,6 @@
 #!/bin/sh
-# Fails if the .proto files of the API or of the stored formats break what the baseline has.
-# With --refresh, the baseline then takes in what has been added.
+# Fails if the .proto files of the API or of the stored formats are incompatible with the baseline.
+# With --refresh, the baseline is updated after the check passes.
 set -eu
 cd "$(dirname "$0")/.."
 

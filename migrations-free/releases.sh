@@ -6,7 +6,8 @@ cd "$(dirname "$0")/.."
 root=$PWD
 module=$(go list -m)
 
-# Public packages, as in docs/reference/compatibility.md. After a colon, the names that are public in part of one.
+# Public packages, as in docs/reference/compatibility.md. If only part of a package is public, its public names
+# follow a colon.
 public='
 api
 api/boardlog/v1
@@ -19,8 +20,8 @@ projections/standalone
 projections/store:Write|Update|Document|Index|Query|Condition|Op|Plan|ErrBadQuery
 projections/runner:Read|Runner
 '
-# The manual says that these interfaces may gain methods. A streaming one differs between a service's
-# client and its handler, so that neither is the other any more.
+# The manual says that these interfaces may gain methods. A streaming method has different signatures in a
+# service's client and handler, so after one is added the two interfaces no longer implement each other.
 allowed='^- ([A-Za-z]+Service(Client|Handler)|State)\.[A-Za-z]+: added$|: no longer implements [A-Za-z]+Service(Client|Handler)$'
 
 check_go_api() {
@@ -30,7 +31,7 @@ check_go_api() {
 		case $entry in *:*) names=${entry#*:} ;; esac
 		(cd "$1" && "$root/.tools/bin/apidiff" -w api.export "$package")
 		changes=$(.tools/bin/apidiff -incompatible "$1/api.export" "$package")
-		# A constant is public in every package.
+		# A changed constant always counts as a break, even in a package that is only partly public.
 		if printf '%s\n' "$changes" | grep -E "^- \(?\*?($names)\b|: value changed" | grep -Ev "$allowed"; then
 			echo "these changes to $package break programs written against $(basename "$1")" >&2
 			return 1
@@ -42,7 +43,7 @@ make --silent build .tools/bin/apidiff
 BOARDLOG_MONGOD=$(scripts/mongod.sh)
 export BOARDLOG_MONGOD
 
-# A stand-in for a later build, in which some boards need a higher format level.
+# This binary simulates a later build, in which some boards need a higher format level.
 echo '{"Replace": {"internal/domain/schema/levels_future.go": "e2e/release/testdata/future/levels.go"}}' >.tools/future.json
 go build -overlay .tools/future.json -o bin/boardlog-future ./cmd/boardlog
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Fails unless the generated Go and reference pages are exactly what the .proto files give. It changes nothing.
+# Fails unless the generated Go code and reference pages match the .proto files exactly. It changes no files.
 # The command line's reference page is checked by a test in cmd/boardlog.
 set -eu
 cd "$(dirname "$0")/.."

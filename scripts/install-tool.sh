@@ -1,6 +1,6 @@
 #!/bin/sh
-# Puts the pinned version of buf or golangci-lint into .tools/bin. It takes conda-forge's build if
-# micromamba can fetch that, and otherwise compiles it, which takes minutes.
+# Puts the pinned version of buf or golangci-lint into .tools/bin. It uses conda-forge's build if micromamba can
+# fetch it. Otherwise it compiles the tool, which takes minutes.
 set -eu
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prints the absolute path of a mongod that runs, or fails with the cause. It takes the first of:
+# Prints the absolute path of a working mongod, or fails with the cause. It uses the first of these that works:
 #
 #   1. BOARDLOG_MONGOD, or the mongod on PATH
 #   2. the one that an earlier run put under .tools/mongod
@@ -18,7 +18,7 @@ say() { echo "mongod: $*" >&2; }
 have() { command -v "$1" >/dev/null 2>&1; }
 runs() { "$1" --version >/dev/null 2>&1; }
 
-# answer PROGRAM prints its absolute path and ends the script.
+# answer PROGRAM prints the program's absolute path and ends the script.
 answer() {
 	path=$(command -v "$1")
 	case $path in
@@ -71,7 +71,8 @@ sha256() {
 	if have sha256sum; then sha256sum; else shasum -a 256; fi <"$1" | cut -d ' ' -f 1
 }
 
-# Only a verified mongod that runs reaches its final place, so an interrupted run leaves no broken one.
+# The download is moved into place only after its checksum matches and mongod runs. An interrupted run therefore
+# leaves no broken mongod.
 install_archive() {
 	have curl || { say "curl is needed to download MongoDB" && return 1; }
 	url=$mirror/$(archive_path) || return 1

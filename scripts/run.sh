@@ -1,5 +1,5 @@
 #!/bin/sh
-# Starts bin/boardlog with the sample board, on a real MongoDB if one can be had.
+# Starts bin/boardlog with the sample board, on a real MongoDB if one can be found or fetched.
 # Run it from the top of the repository. Its arguments go to `boardlog serve`.
 set -eu
 

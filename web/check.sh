@@ -1,5 +1,5 @@
 #!/bin/sh
-# Everything that a change to web/ or to the API must pass. Needs Go, make, Node 20 and Chromium.
+# Runs every check that a change to web/ or to the API must pass. Needs Go, make, Node 20 and Chromium.
 # It changes no tracked file.
 set -eu
 cd "$(dirname "$0")"
