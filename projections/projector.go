@@ -1,6 +1,6 @@
-// Package projections says what a projection is. A Projector is given every event, in order, and
-// turns them into documents; one that says FromState starts from the boards' states instead.
-// Package standalone runs one, and package projectiontest tries one.
+// Package projections defines the interface of a projection. A Projector receives every event, in order, and turns
+// the events into documents. If its Spec sets FromState, a rebuild starts from the boards' current states instead
+// of their history. Use package standalone to run a Projector, and package projectiontest to test one.
 package projections
 
 import (
@@ -16,9 +16,9 @@ import (
 type Projector interface {
 	// Spec describes the collection. It is the same on every call.
 	Spec() Spec
-	// Project yields the writes that a batch calls for. The documents that result must depend
-	// only on the log, not on where batches are cut. A batch may come more than once.
-	// An error or a panic parks the board; its events are never skipped. Calls may overlap.
+	// Project yields the document writes for a batch. The resulting documents must depend only on the log, not on
+	// how it is split into batches. A batch may be delivered more than once. An error or a panic parks the board:
+	// its documents stop changing, and its events are never skipped. Project may be called concurrently.
 	Project(ctx context.Context, batch Batch) iter.Seq2[store.Write, error]
 }
 
@@ -31,8 +31,8 @@ type Spec struct {
 	Indexes []store.Index
 	// MostlyInserts says that nearly every write is of a new document, which is faster to store.
 	MostlyInserts bool
-	// FromState says that the documents depend on the records alone, so that a rebuild need not go
-	// through the events. Given a Batch with none, Project must yield every document of its State.
+	// FromState says that the documents depend only on the current records, so a rebuild does not need to replay
+	// the events. When a Batch has no events, Project must yield every document for the Batch's State.
 	FromState bool
 }
 
@@ -64,8 +64,8 @@ type State interface {
 	// Cards yields a list's cards in order, and CardCount counts the board's, archived ones too.
 	Cards(listID string) iter.Seq[*boardlogv1.Record]
 	CardCount() int
-	// LastChange returns the last event that changed the record at key, or anything under it if
-	// it is a card, and the time of the last such event that was not housekeeping.
+	// LastChange returns the seq of the last event that changed the record at key. For a card, changes to the
+	// records under it count too. It also returns the time of the last such event that was not housekeeping.
 	LastChange(key string) (seq uint64, at time.Time)
 	// Blank returns an event of this board without the text that has been redacted since.
 	Blank(event *boardlogv1.Event) *boardlogv1.Event

@@ -20,7 +20,7 @@ import (
 
 // Config says where a Server keeps things, and how much. Zero values mean the defaults.
 type Config struct {
-	// Role is the node's share of the work; all of it by default.
+	// Role says whether the node serves the API, runs the projections, or both. The default is both.
 	Role Role
 	// DataDir holds the embedded NATS server's files. It is not used with an external server.
 	DataDir string
@@ -62,8 +62,9 @@ type Config struct {
 	// 50,000 by default. Operators are exempt.
 	RequestsPerSecond int
 	RequestBurst      int
-	// CallsInFlight and BytesInFlight bound the calls under way and their requests; 8,192 and
-	// 256 MiB by default. More are refused at once. A user gets half, and an operator all.
+	// CallsInFlight limits the calls in progress, and BytesInFlight the total size of their requests; 8,192 and 256
+	// MiB by default. Further calls are refused at once. One user may use half of each limit, and an operator all
+	// of it.
 	CallsInFlight int
 	BytesInFlight int
 	// AnonymousConnections bounds the sockets that have not yet authenticated, and likewise the
@@ -85,8 +86,8 @@ type Config struct {
 	// PresenceLifetime is how long a presence lasts unless it is set again; 45 seconds by default.
 	PresenceLifetime time.Duration
 
-	// DrainDelay is how long Drain goes on serving after it has failed readiness, so that a proxy
-	// notices, and DrainSpread how long it may then take to end the streams. Neither by default.
+	// DrainDelay is how long Drain keeps serving after the readiness check starts to fail, so that a proxy has time
+	// to notice. DrainSpread is how long Drain may then take to end the streams. Both are zero by default.
 	DrainDelay  time.Duration
 	DrainSpread time.Duration
 
@@ -100,7 +101,7 @@ type Config struct {
 	Debug http.Handler
 }
 
-// Role is a node's share of the work.
+// Role says whether a node serves the API, runs the projections, or both.
 type Role string
 
 const (
@@ -180,7 +181,8 @@ func (c Config) check() error {
 		min(c.DrainDelay, c.DrainSpread, c.SlowRequest) < 0 {
 		return errors.New("no size, count or time in the configuration may be negative")
 	}
-	// One user gets half. The largest request must fit in that, or retrying it would never succeed.
+	// One user may use only half of the bytes in flight. The largest request must fit in that half, or retrying it
+	// would never succeed.
 	if c.BytesInFlight != 0 && c.BytesInFlight < 40<<20 {
 		return errors.New("the bytes in flight must be at least 40 MiB")
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// Drain fails readiness, goes on serving for Config.DrainDelay, and then tells every stream to
-// reconnect, over Config.DrainSpread. Once ctx ends it waits no more. Call it before
-// http.Server.Shutdown, which waits for streams but doesn't end them.
+// Drain prepares the node to stop. It makes the readiness check fail, and keeps serving for Config.DrainDelay. Then
+// it tells every stream to reconnect, spreading them over Config.DrainSpread. It stops waiting when ctx ends. Call
+// it before http.Server.Shutdown, which waits for streams but does not end them.
 func (s *Server) Drain(ctx context.Context) {
 	s.ending.Store(true)
 	select {
@@ -39,8 +39,8 @@ func (s *Server) Close() {
 	})
 }
 
-// ready refuses while this node cannot both read and write the log. MongoDB doesn't count: without
-// it, writes and replay go on.
+// ready returns an error unless this node can both read and write the log. It does not check MongoDB, because
+// writes and replay work without it.
 func (s *Server) ready() error {
 	if err := s.storage.Writable(); err != nil {
 		return err

@@ -17,11 +17,11 @@ import (
 	"github.com/boardlog/boardlog/services/users"
 )
 
-// OIDCConfig names an OpenID Connect issuer. Everyone whom it vouches for becomes a user.
+// OIDCConfig names an OpenID Connect issuer. Everyone who can sign in at that issuer becomes a user.
 type OIDCConfig struct {
 	// Issuer is the issuer's URL, exactly as its tokens spell it.
 	Issuer string
-	// Audience is what a bearer JWT must be for; ClientID by default.
+	// Audience is the value that a bearer JWT must have in its aud claim; ClientID by default.
 	Audience string
 	// ClientID lets browsers sign in through the issuer. A public client has no ClientSecret.
 	ClientID     string

@@ -91,8 +91,8 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	return s, nil
 }
 
-// awaitEmptyProjections lets a new install answer its first query. With anything in the log it
-// waits for nothing, since a start must not take longer as the log grows.
+// awaitEmptyProjections waits until the projections of a new installation are ready, so that its first query
+// succeeds. If the log is not empty, it returns at once, because starting must not take longer as the log grows.
 func (s *Server) awaitEmptyProjections(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()

@@ -1,7 +1,7 @@
-// Package activity projects one document per event of a board, housekeeping aside.
+// Package activity projects one document for each event of a board, except housekeeping events.
 //
-// When text is redacted, the documents of earlier events are rendered again without it, so they
-// are the same as a rebuild would make them.
+// When text is redacted, the documents of earlier events are rendered again without it, so they are the same as a
+// rebuild would make them.
 package activity
 
 import (

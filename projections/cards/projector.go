@@ -1,8 +1,8 @@
-// Package cards projects one document per card, with all that it takes to show and find it.
+// Package cards projects one document per card, with everything needed to display the card and to search for it.
 //
-// A document is rendered whole from the board's state, so it depends on the log alone. It is
-// rendered again whenever the card changes, or anything that it borrows from its board does.
-// A card that is deleted or moved to another board leaves a tombstone.
+// A document is rendered whole from the board's state, so it depends only on the log. It is rendered again whenever
+// the card changes, or when something that it copies from the board changes, such as a label's name. A card that is
+// deleted or moved to another board leaves a tombstone.
 package cards
 
 import (
@@ -55,9 +55,9 @@ type changed struct {
 	cards, lists, labels, fields map[string]bool
 }
 
-// staleCards returns the ids of the cards whose documents a batch makes out of date. It finds the cards of a
-// list or a label in a state that may be later than the batch. That is safe, because a card that has left
-// since has an event of its own.
+// staleCards returns the ids of the cards whose documents a batch makes out of date. When a list or a label has
+// changed, it looks for the affected cards in a state that may be newer than the batch. That is safe: a card that
+// has since left the list or lost the label has its own event, which updates its document.
 func staleCards(batch projections.Batch) []string {
 	c := changed{cards: map[string]bool{}, lists: map[string]bool{}, labels: map[string]bool{}, fields: map[string]bool{}}
 	c.board = len(batch.Events) == 0
@@ -81,7 +81,7 @@ func staleCards(batch projections.Batch) []string {
 	return slices.Sorted(maps.Keys(c.cards))
 }
 
-// container is what a card shows of its board and of its list.
+// container holds the fields of a board or a list that are copied into card documents.
 type container interface {
 	GetName() string
 	GetArchived() bool

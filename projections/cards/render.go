@@ -130,7 +130,8 @@ func attachments(state projections.State, cardID string) []documents.Attachment 
 	return attachments
 }
 
-// shortenBorrowed cuts borrowed texts to equal shares, if together they pass borrowedBytes.
+// shortenBorrowed shortens the texts that a card copies from labels and fields, if their total size exceeds
+// borrowedBytes. Each text gets an equal share of that limit.
 func shortenBorrowed(card *documents.Card) {
 	var texts []*string
 	for i := range card.Labels {

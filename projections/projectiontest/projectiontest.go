@@ -1,8 +1,8 @@
-// Package projectiontest tries a projector on the real domain model, log and runner, with the documents
-// in memory. It needs no server.
+// Package projectiontest tests a projector with the real domain model, log and runner, and keeps the documents in
+// memory. It needs no server.
 //
-// It also holds the projector to its contract: the documents must be the same however the events
-// are cut into batches, and when a batch comes twice.
+// It also checks the projector's contract: the documents must be the same however the events are split into
+// batches, and when a batch is delivered twice.
 package projectiontest
 
 import (
@@ -25,8 +25,8 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-// Bench is a log of a test's own, and one projector that follows it. Its methods fail the test
-// at any error.
+// Bench is a private event log for one test, with one projector that follows it. Its methods fail the test on any
+// error.
 type Bench struct {
 	// UserID and Now are the actor and the time of the requests that follow. The actor is an
 	// admin of every board.
@@ -38,7 +38,7 @@ type Bench struct {
 	runner *runner.Runner
 	name   string
 	read   runner.Read
-	// repeat has the next batch come twice.
+	// repeat causes the next batch to be delivered twice.
 	repeat atomic.Bool
 }
 

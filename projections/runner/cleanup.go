@@ -20,15 +20,16 @@ type seenRevision struct {
 	at       time.Time
 }
 
-// cleanUp drops the collections that nobody keeps up to date, since they would keep text that
-// is later redacted or purged. It also repairs the view.
+// cleanUp drops the collections that no runner updates any more, because later redactions and purges would not
+// remove text from them. It also repairs the view.
 func (w *worker) cleanUp(ctx context.Context) error {
 	p := w.projection
 	names, err := p.store.Collections(ctx, p.spec.Name+".v")
 	if err != nil {
 		return err
 	}
-	// This save proves that the lease was held throughout the listing. So no name in the list belongs to a later holder.
+	// If this save succeeds, the lease was held while the collections were listed. So none of the listed
+	// collections was created by a later lease holder.
 	if err := w.term.Save(ctx, expireGenerations); err != nil {
 		return err
 	}

@@ -165,8 +165,9 @@ type logMatch struct {
 	at           time.Time
 }
 
-// matchLogCached is matchLog, unless that succeeded a moment ago. Queries must check for themselves:
-// a log that loses its end reuses those stream sequences, and the lease holder may not know yet.
+// matchLogCached calls matchLog, unless that succeeded a moment ago. Queries cannot leave this check to the lease
+// holder. If the log loses its last commits, their stream sequences are reused, and the lease holder may not have
+// noticed yet.
 func (p *projection) matchLogCached(ctx context.Context, live *checkpoint.Generation) error {
 	last := p.lastMatch.Load()
 	if last != nil && last.generationID == live.ID && live.LogID == p.log.ID() && time.Since(last.at) < p.timing.cacheAge {

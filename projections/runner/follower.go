@@ -27,7 +27,8 @@ type follower struct {
 	scanned uint64
 	// prefetched is the next batch, if a backfill has read it already.
 	prefetched *logBatch
-	// preloading is set while many boards are loaded in one scan. That happens at most once, as preloaded records.
+	// preloading is set while many boards are being loaded in one scan of the log. preloaded ensures that this
+	// happens at most once.
 	preloading *boardcache.Preload
 	preloaded  bool
 	// owners lists every board and workspace, during a sweep.
@@ -44,8 +45,8 @@ type logBatch struct {
 	err     error
 }
 
-// follow returns the follower of a generation, or nil for nil. It fences the generation's
-// collection, so that late writes from earlier terms are refused.
+// follow returns a follower for a generation, or nil if the generation is nil. It fences the generation's
+// collection, so that late writes from earlier lease terms are refused.
 func (w *worker) follow(ctx context.Context, g *checkpoint.Generation) (*follower, error) {
 	if g == nil {
 		return nil, nil
@@ -117,8 +118,8 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	return nil
 }
 
-// startPreloading reports whether so many of a batch's boards are out of memory that they are loaded
-// first. The batch is then read again afterwards.
+// startPreloading reports whether so many of a batch's boards are missing from the cache that they must be loaded
+// together first. If so, the batch is read again afterwards.
 func (f *follower) startPreloading(commits []*eventlog.Commit, end uint64) bool {
 	if f.preloaded {
 		return false

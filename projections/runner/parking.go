@@ -12,7 +12,8 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-// maxErased is how many boards may be erased from the previous generation. At one more, it is dropped.
+// maxErased is how many boards may be erased from the previous generation. If more are erased, that generation is
+// dropped.
 const maxErased = 100
 
 // markParked finds which of a batch's boards are parked already.
@@ -71,7 +72,8 @@ func (b *batchWriter) purge(ctx context.Context, part *boardBatch) error {
 
 func (b *batchWriter) park(ctx context.Context, part *boardBatch) error {
 	f := b.follower
-	// The save also checks the lease and the log. If either is lost, the board is not to blame.
+	// Saving the checkpoint also checks that the lease is still held and the log has not been replaced. If either
+	// check fails, the error is not the board's fault, so the board must not be parked.
 	if err := f.save(ctx, func(g *checkpoint.Generation) { g.Horizon, g.MayHaveParked = b.horizon, true }); err != nil {
 		return err
 	}

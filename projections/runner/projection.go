@@ -54,7 +54,7 @@ type projection struct {
 	// lastWorkspaces caches the workspace of each board whose history cannot be read to its end.
 	lastWorkspaces *lru.Cache[boardInGeneration, string]
 
-	// Only the goroutine in run uses the rest.
+	// Only the goroutine that calls run uses the fields below.
 
 	// hasServed is true once this runner has had a live generation.
 	hasServed bool
@@ -64,7 +64,7 @@ type projection struct {
 
 func newProjection(config Config, projector projections.Projector, holder string, window *eventlog.Window) *projection {
 	spec := projector.Spec()
-	lastWorkspaces, _ := lru.New[boardInGeneration, string](maxParkedCounted) // It fails only on a size below 1.
+	lastWorkspaces, _ := lru.New[boardInGeneration, string](maxParkedCounted) // New fails only if the size is below 1.
 	return &projection{
 		projector:      projector,
 		spec:           spec,
@@ -135,7 +135,8 @@ func (p *projection) serve(ctx context.Context, term *leaseTerm) error {
 	p.holdsLease.Store(true)
 	defer p.holdsLease.Store(false)
 	return term.Run(ctx, newWorker(p, term).run, func() {
-		// Requests that other processes have made become visible with a renewal.
+		// Renewing the lease also reloads the checkpoint, which reveals the requests that other processes have
+		// stored.
 		if current := term.Record(); current.Job != nil || len(current.Redo) > 0 {
 			p.workArrived.Notify()
 		}

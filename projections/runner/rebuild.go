@@ -172,8 +172,8 @@ func (r *Runner) Cancel(ctx context.Context, name string) (cancelled []string, e
 	return cancelled, nil
 }
 
-// cancelJob cancels the job with an id, or any job if jobID is "". It reports whether there was such
-// a job, and it ended without a switch.
+// cancelJob cancels the rebuild or revert with the given id, or whichever is running if jobID is "". It returns
+// true only if there was such a job, and it stopped before queries switched to its generation.
 func (p *projection) cancelJob(ctx context.Context, jobID string) (inTime bool, err error) {
 	errNoJob := errors.New("there is nothing to cancel")
 	cancelled, err := p.requestJob(func(c *checkpoint.Checkpoint) error {

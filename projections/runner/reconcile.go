@@ -88,7 +88,8 @@ func (r *reconciliation) run(ctx context.Context, g checkpoint.Generation, tally
 	switch {
 	case tally != nil:
 		err = r.log.Reconcile(ctx, tally, r.noteBroken)
-		// Without a cause, the refusal means that the counts differ. With one, a read failed, and the next term tries again.
+		// A refusal with no cause means that the commit counts differ. A refusal with a cause means that a read
+		// failed, so the next lease term tries again.
 		if refusal.ReasonOf(err) == refusal.Unavailable && errors.Unwrap(err) == nil {
 			err = fmt.Errorf("%w: %w", errIncomplete, err)
 		}

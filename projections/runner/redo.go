@@ -19,7 +19,7 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-// maxRedos bounds the boards that may wait to be made again in one projection.
+// maxRedos limits how many boards may be queued for a rebuild of their documents in one projection.
 const maxRedos = 200
 
 // RetryParked projects parked boards again from their first event, and returns the result for each.

@@ -31,8 +31,8 @@ type timing struct {
 
 	// progress is how often an operator's call reads the checkpoint, and so the longest between two reports.
 	progress time.Duration
-	// An operator's call gives up once no runner has renewed the lease for unattended, the runner has
-	// kept failing for failing, or it has made no progress for stalled.
+	// These say when an operator's call stops waiting. unattended is how long the lease may go without a renewal,
+	// failing is how long the runner may keep failing, and stalled is how long it may make no progress.
 	unattended, failing, stalled time.Duration
 }
 

@@ -48,7 +48,8 @@ func (w *worker) run(ctx context.Context) error {
 	if w.building, err = w.follow(ctx, start.Building); err != nil {
 		return err
 	}
-	// feedAt is where the feed was when it last woke the worker, and lastEnd where the log ended at the last rest.
+	// feedAt is the feed's position when it last woke the worker. lastEnd is where the log ended when the worker
+	// was last idle.
 	var feedAt, lastEnd uint64
 	if w.live != nil {
 		lastEnd = w.live.scanned
@@ -86,7 +87,7 @@ func (w *worker) run(ctx context.Context) error {
 	}
 }
 
-// restTime returns how long the worker has nothing to do, unless the log grows past end.
+// restTime returns how long the worker can sleep, provided that the log does not grow past end.
 func (w *worker) restTime(end uint64) time.Duration {
 	current, longest := w.term.Record(), w.projection.timing.lease.Renew
 	job := current.JobOrZero()

@@ -1,6 +1,5 @@
-// Package standalone runs projections in a process of their own, straight on the NATS and the
-// MongoDB of a boardlog server. They get what the server's own do: checkpoints, leases, rebuilds
-// and verification.
+// Package standalone runs projections in a separate process, which connects directly to the NATS and the MongoDB of
+// a boardlog server. Like the built-in projections, they get checkpoints, leases, rebuilds and verification.
 package standalone
 
 import (

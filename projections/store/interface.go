@@ -49,8 +49,8 @@ type Store interface {
 
 // Collection is one generation of one projection.
 //
-// Writing to a collection that was dropped makes a new one, which holds only part of the
-// documents. So ask Intact after writing or reading, before relying on either.
+// Writing to a collection that was dropped creates a new one, which holds only some of the documents. So call
+// Intact after a write or a read, before you rely on the result.
 type Collection interface {
 	// Create makes the collection. A name must never be used twice.
 	Create(ctx context.Context, indexes []Index) error
@@ -58,8 +58,9 @@ type Collection interface {
 	Intact(ctx context.Context) (bool, error)
 	// Drop removes the collection, if there is one.
 	Drop(ctx context.Context) error
-	// Fence refuses new documents from terms before this one. A source seq protects a document that exists
-	// from late writes. The fence is needed so that they cannot bring back a purged one.
+	// Fence makes the collection refuse new documents from earlier lease terms. An existing document is protected
+	// from late writes by its source seq. A purged document has no source seq, so without the fence a late write
+	// could bring it back.
 	Fence(ctx context.Context, term int64) error
 
 	// Apply stores rows durably. It skips a row if the stored document has a higher source seq. The rows' ids

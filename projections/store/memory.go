@@ -16,7 +16,7 @@ type memoryStore struct {
 	views       map[string]string
 }
 
-// NewMemory returns an empty Store that lives and dies with the process.
+// NewMemory returns an empty Store that keeps everything in memory, so it is lost when the process exits.
 func NewMemory() Store {
 	return &memoryStore{checkpoints: map[string]Checkpoint{}, tables: map[string]*table{}, views: map[string]string{}}
 }

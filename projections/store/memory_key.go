@@ -64,7 +64,7 @@ func keyOfStored(value bson.RawValue) string {
 
 func stringKey(text string) string { return prefixKey(text) + "\x00\x00" }
 
-// prefixKey returns what the key of every string that starts with text starts with.
+// prefixKey returns the prefix that is shared by the keys of all strings that start with text.
 func prefixKey(text string) string { return kindString + strings.ReplaceAll(text, "\x00", "\x00\x01") }
 
 func boolKey(value bool) string {
@@ -117,7 +117,7 @@ func anyElement(value bson.RawValue, test func(bson.RawValue) bool) bool {
 	if !ok {
 		return test(value)
 	}
-	elements, _ := array.Values() // Rows are well formed.
+	elements, _ := array.Values() // Stored rows are valid BSON, so this cannot fail.
 	for _, element := range elements {
 		if test(element) {
 			return true

@@ -8,7 +8,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 )
 
-// maxSeeks bounds how many places of an index one query seeks to, when In conditions multiply.
+// maxSeeks limits the index seeks of one query. Several In conditions need one seek for each combination of their
+// values.
 const maxSeeks = 100_000
 
 // indexPlan is how one index would answer a query. Without indexes, each page would take time in proportion to
@@ -162,8 +163,8 @@ func (r *indexPlan) spanFrom(start string, query Query) span {
 	if !r.inOrder || len(query.After) == 0 {
 		return allowed
 	}
-	// Every entry under a start has the same values in the pinned fields, so any one shows
-	// whether the page before ended here.
+	// All entries under this key prefix have the same values in the index's first fields. So one entry is enough to
+	// tell whether the previous page ended under this prefix.
 	endedHere := false
 	r.index.scan(allowed, false, func(row *storedRow) bool {
 		endedHere = sortKeyOf(row.document, query.Sort[:r.sortPinned]) == keyOfValues(query.After[:r.sortPinned])
@@ -224,7 +225,7 @@ func sortKeyOf(document Document, sort []string) string {
 
 // without returns a copy of a document that lacks some top-level fields.
 func without(document Document, omit []string) Document {
-	elements, _ := document.Elements() // Rows are well formed.
+	elements, _ := document.Elements() // Stored rows are valid BSON, so this cannot fail.
 	var kept [][]byte
 	for _, element := range elements {
 		if !slices.Contains(omit, element.Key()) {

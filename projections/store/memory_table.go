@@ -80,7 +80,8 @@ func (t *table) purge(owner string) {
 	}
 }
 
-// entriesOf returns a row's entries in order. Like MongoDB, it refuses to multiply two arrays.
+// entriesOf returns a row's index entries in order. Like MongoDB, it refuses a row in which two of the indexed
+// fields are arrays.
 func (x *memoryIndex) entriesOf(row Row) ([]string, bool) {
 	if row.document == nil {
 		return nil, true

@@ -14,8 +14,8 @@ import (
 const (
 	checkpointCollection = "boardlog.checkpoints"
 
-	// selectTimeout is how long a call waits for a server that is known to be down, and
-	// lookupTimeout how long a read by id waits for one that has gone silent.
+	// selectTimeout is how long a call waits for a server that is known to be down. lookupTimeout is how long a
+	// read by id waits for a server that has stopped answering.
 	selectTimeout = time.Second
 	lookupTimeout = 3 * time.Second
 	queryTimeout  = 15 * time.Second

@@ -18,8 +18,8 @@ import (
 // marked as tombstones, so no query finds them. Their ids are not strings, so they never clash with a
 // projector's.
 var (
-	// sealID is written only by Create. If MongoDB recreates a dropped collection because of a write, it is
-	// missing.
+	// sealID is the id of a marker document that only Create writes. If a write makes MongoDB recreate a dropped
+	// collection, the marker is missing.
 	sealID    = bson.D{{Key: "note", Value: "created"}}
 	isDeleted = bson.E{Key: fieldDeleted, Value: true}
 )
@@ -47,7 +47,8 @@ func (c mongoCollection) Create(ctx context.Context, indexes []Index) error {
 	if _, err := c.documents().InsertOne(ctx, append(byID(sealID), isDeleted)); err != nil {
 		return err
 	}
-	// A drop between those two steps would leave a seal and no indexes. Otherwise this changes nothing.
+	// If the collection was dropped between the two steps above, it now has the marker document but no indexes. So
+	// create the indexes again. Normally this changes nothing.
 	_, err := c.documents().Indexes().CreateMany(ctx, models)
 	return err
 }

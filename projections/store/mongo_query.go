@@ -63,9 +63,9 @@ func (c mongoCollection) Explain(ctx context.Context, query Query) (Plan, error)
 	return plan, err
 }
 
-// inParts runs find commands until a page is full. After (a, b) come first the documents with the
-// same a and a later b, then those with a later a. Each part is one seek in an index, whereas
-// MongoDB may answer the same thing as one $or by sorting all that is left.
+// inParts runs several find commands until a page is full. For example, to continue after the sort key (a, b), it
+// first finds the documents with the same a and a later b, and then those with a later a. Each command is one seek
+// in an index. With a single $or query, MongoDB might sort all the remaining documents.
 func (c mongoCollection) inParts(
 	ctx context.Context, query Query, run func(context.Context, bson.D) (found int, err error),
 ) error {
@@ -144,7 +144,8 @@ func (c mongoCollection) findCommand(query Query) bson.D {
 	return command
 }
 
-// clausesOf translates conditions that have been checked. Every value goes behind an operator.
+// clausesOf translates validated conditions into MongoDB's filter syntax. Every value is wrapped in an operator, so
+// MongoDB never reads it as query syntax.
 func clausesOf(conditions []Condition) bson.A {
 	clauses := make(bson.A, len(conditions))
 	for i, condition := range conditions {

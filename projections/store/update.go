@@ -45,8 +45,8 @@ func storeRows(ctx context.Context, c Collection, rows []Row, write func([]Row) 
 	if len(rejections) == 0 {
 		return nil, nil
 	}
-	// If the whole collection was dropped, an update may have failed only for that reason. Don't park its
-	// board.
+	// Some rows were rejected. If the whole collection has been dropped, that may be the only reason. Then report
+	// no rejections, because the runner would park their boards although they are not at fault.
 	if intact, err := c.Intact(ctx); !intact {
 		return nil, err
 	}

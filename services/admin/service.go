@@ -1,5 +1,6 @@
-// Package admin lets operators see, rebuild and verify the projections. What it reads and asks for lies
-// in the store, so every node gives the same answers, whichever of them does the work.
+// Package admin lets operators inspect, rebuild and verify the projections. The projections' status and the
+// operators' requests are kept in the shared document store. So every node gives the same answers, whichever node
+// does the work.
 package admin
 
 import (
@@ -40,7 +41,7 @@ func (s Service) Rebuild(
 	return s.Runner.Rebuild(ctx, request, stream.Send)
 }
 
-// CancelRebuild gives up rebuilds.
+// CancelRebuild cancels running rebuilds.
 func (s Service) CancelRebuild(
 	ctx context.Context, request *boardlogv1.CancelRebuildRequest,
 ) (*boardlogv1.CancelRebuildResponse, error) {

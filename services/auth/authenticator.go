@@ -80,7 +80,8 @@ func (a *Authenticator) Verify(ctx context.Context, presented Credential) (Grant
 	if err == nil && fresh {
 		return granted, nil
 	}
-	// A credential that was valid when last seen has slots of its own, so a flood of bad ones can't block it.
+	// Credentials that were valid when last seen have a separate concurrency limit, so that a flood of invalid
+	// credentials cannot block them.
 	slots := a.lookups
 	if err == nil {
 		slots = a.rechecks

@@ -29,7 +29,7 @@ type Credential struct {
 	userID string
 	hash   [sha256.Size]byte
 	ticket *ticket
-	// jwt is a JWT that is yet to be verified. That sets userID and jwtExpiry.
+	// jwt holds a JWT that has not been verified yet. Verifying it sets userID and jwtExpiry.
 	jwt       string
 	jwtExpiry time.Time
 }

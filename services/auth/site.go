@@ -13,7 +13,7 @@ const sessionCookie = "boardlog_session"
 
 // Site is where browsers find the server.
 type Site struct {
-	// Origin is the scheme and host of the public URL. If it is empty, each request tells.
+	// Origin is the scheme and host of the public URL. If it is empty, it is taken from each request.
 	Origin string
 	// BasePath is empty, or starts with a slash and doesn't end with one.
 	BasePath string
@@ -39,9 +39,11 @@ func (s Site) RequireOwnOrigin(r *http.Request) error {
 	if origin != "" && strings.EqualFold(origin, s.Origin) {
 		return nil
 	}
-	// With no Sec-Fetch-Site, as on a WebSocket, the check below would overlook the scheme.
+	// Without a Sec-Fetch-Site header, as on a WebSocket, the cross-origin check below ignores the scheme. So
+	// detect an http page that calls an https server here.
 	downgraded := s.secure(r) && strings.HasPrefix(origin, "http://")
-	// The check lets every GET pass, and a WebSocket starts with a GET, so it is given a POST.
+	// The cross-origin check allows every GET, and a WebSocket starts with a GET. So check the request as if it
+	// were a POST.
 	asPost := &http.Request{Method: http.MethodPost, Host: r.Host, URL: new(url.URL), Header: r.Header}
 	if downgraded || crossOrigin.Check(asPost) != nil {
 		return refusal.New(refusal.Forbidden, "only the server's own pages may use a session; "+

@@ -20,8 +20,8 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// OperatorToken returns previous if it is still a token of the first operator, or else a new one.
-// It revokes nothing, unless the account is damaged: a revocation may then have been lost.
+// OperatorToken returns previous if it is still a valid token of the first operator. Otherwise it creates a new
+// token. It revokes existing tokens only if the account is damaged, because the damage may have lost a revocation.
 func (a *Authenticator) OperatorToken(ctx context.Context, previous string) (string, error) {
 	ctx = natsconn.Essential(ctx)
 	repaired, err := a.users.Store().RepairIfLockedOut(ctx)
@@ -47,7 +47,7 @@ func (a *Authenticator) OperatorToken(ctx context.Context, previous string) (str
 				CreatedAt: timestamppb.Now(),
 			}
 		}
-		// No limit applies: a server must be able to start.
+		// Ignore the limit on tokens per user, because a server must always be able to start.
 		token = addToken(operator, &boardlogv1.TokenInfo{Name: "made by serve"})
 		return nil
 	})
@@ -171,7 +171,7 @@ func (s Service) RevokeToken(
 	return &boardlogv1.RevokeTokenResponse{}, err
 }
 
-// tokenOwner returns whose tokens a call is about. Only operators reach those of others.
+// tokenOwner returns the user whose tokens a call is about. Only operators may access other users' tokens.
 func tokenOwner(ctx context.Context, named string) (string, error) {
 	if caller := UserOf(ctx).GetId(); named == "" || named == caller {
 		return caller, nil

@@ -12,8 +12,9 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// Restore fills a NATS in which boardlog has never run. It checks the whole file before it
-// connects. No server starts on a restore that was cut off, and running it again starts over.
+// Restore restores a backup into a NATS in which boardlog has never run. It checks the whole file before it
+// connects. If a restore is interrupted, no server can start on that NATS, and the next Restore starts from the
+// beginning.
 func Restore(ctx context.Context, file io.ReadSeeker, into natsconn.Config) (Summary, error) {
 	summary, err := Check(untilDone{ctx, file})
 	if err != nil {

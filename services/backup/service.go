@@ -1,6 +1,6 @@
-// Package backup copies a running installation into one file, and restores such a file into an
-// empty one. The file holds the log up to one point, which splits no request, without the text
-// that was redacted or purged before the backup began. Every commit keeps its cursor and position.
+// Package backup copies a running installation into one file, and restores such a file into an empty installation.
+// The file holds the log up to one point, and never holds only part of a request. It leaves out text that was
+// redacted or purged before the backup began. Every commit keeps its cursor and position.
 package backup
 
 import (
@@ -48,8 +48,9 @@ func (s Service) Backup(
 	return s.write(ctx, out, request, out.keepAlive)
 }
 
-// requireHistory refuses an id that names no board or workspace. Otherwise a typo would let into the file what
-// was meant to stay out. It accepts a history that is damaged or wholly lost.
+// requireHistory refuses an id that names no board or workspace. Otherwise a mistyped id would go unnoticed, and
+// the backup would include a board that the operator meant to leave out. It accepts a history that is damaged or
+// completely lost.
 func (s Service) requireHistory(ctx context.Context, id string) error {
 	for _, key := range []eventlog.Key{eventlog.Board(id), eventlog.Workspace(id)} {
 		head, err := s.Log.Head(ctx, key)

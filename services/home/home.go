@@ -26,7 +26,8 @@ type Notifier struct {
 	byUser map[string]map[*Channel]struct{}
 }
 
-// boardChange concerns everyone who may see a board or a workspace, or could just before.
+// boardChange is a notice for everyone who may see a board or a workspace, or who could see it just before the
+// change.
 type boardChange struct {
 	key        eventlog.Key
 	position   api.Cursor
@@ -38,7 +39,8 @@ type homeNotice struct{ boards, cards bool }
 
 var everything = homeNotice{boards: true, cards: true}
 
-// Channel is one subscriber's notices. Those not yet taken merge into one, so it needs no queue.
+// Channel holds one subscriber's pending notice. New notices are merged into it until it is taken, so no queue is
+// needed.
 type Channel struct {
 	notifier *Notifier
 	user     *boardlogv1.User
@@ -49,7 +51,7 @@ type Channel struct {
 	position api.Cursor
 }
 
-// New returns a Notifier. Have the Feed call its Observe, after the board cache's, and call its Run.
+// New returns a Notifier. Register its Observe method with the Feed, after the board cache's Observe, and call Run.
 func New(feed *eventlog.Feed, boards *boardcache.Cache) *Notifier {
 	return &Notifier{
 		feed: feed, boards: boards,
@@ -147,7 +149,8 @@ func (n *Notifier) Observe(commit *eventlog.Commit) {
 	}
 }
 
-// concerned returns the users whom a commit names, and what it means for the rest of its audience.
+// concerned returns a notice for each user who is a member or an assignee in the commit's events. It also returns
+// the notice for everyone else who may see the board.
 func concerned(commit *eventlog.Commit) (map[string]homeNotice, boardChange) {
 	users, change := map[string]homeNotice{}, boardChange{key: commit.Key, position: commit.Position()}
 	assigned := func(userIDs []string) {

@@ -1,5 +1,5 @@
-// Package importer serves ImportService. A file is read and checked in full before anything is
-// written, its board is stored in one atomic batch, and the same request again finds that board.
+// Package importer serves ImportService. It reads and checks the whole file before it writes anything, and stores
+// the board in one atomic batch. Repeating an import returns the same board.
 package importer
 
 import (
@@ -33,11 +33,12 @@ type Service struct {
 	Writer *command.Writer
 	Boards *boardcache.Cache
 	Users  *users.Directory
-	// Progress hears how many more bytes of a streamed file have been read, after decompression.
+	// Progress is called with the number of bytes of a streamed file that were read since the last call, counted
+	// after decompression.
 	Progress func(ctx context.Context, bytes int)
 }
 
-// request is what every call takes.
+// request holds the fields that all import calls have in common.
 type request interface {
 	GetBoardId() string
 	GetWorkspaceId() string
@@ -109,7 +110,8 @@ func (s Service) importBoard(ctx context.Context, request request, file io.Reade
 	if err != nil {
 		return nil, err
 	}
-	// An upload can take long, so access is checked again, and the import dated, at its end.
+	// An upload can take a long time. So check access again now that it has ended, and use this moment as the time
+	// of the import.
 	target, err := s.target(ctx, request)
 	if err != nil {
 		return nil, err
@@ -144,14 +146,15 @@ func requestID(target importfile.Target, digest string) string {
 	return "import-" + ids.Derived(target.CallerID, target.WorkspaceID, target.TimeZone, digest)
 }
 
-// place stores a history under the id that the caller chose, or else under one that follows from the import.
+// place stores an imported history under the board id that the caller chose. If the caller chose none, it derives
+// an id from the import's request id.
 func (s Service) place(
 	ctx context.Context, boardID string, result *importfile.Checked,
 ) (*boardlogv1.ImportBoardResponse, error) {
 	if boardID != "" {
 		return s.store(ctx, boardID, result)
 	}
-	// A purged board keeps its id, so the same import then goes on to the next.
+	// The id of a purged board cannot be used again. If the derived id is taken, derive the next one.
 	const attempts = 1000
 	for attempt := range attempts {
 		response, err := s.store(ctx, ids.Derived(result.Last.GetRequestId(), strconv.Itoa(attempt)), result)
@@ -211,8 +214,9 @@ func (s Service) store(
 	return response, nil
 }
 
-// earlierImport returns where an import that ends in the same event ended. If the board holds
-// none, or the caller may no longer see it, its id is taken.
+// earlierImport checks whether the board already holds this import, by looking for the import's last event. If so,
+// it returns where that import ended. If not, or if the caller may no longer see the board, it refuses with
+// IDTaken.
 func (s Service) earlierImport(ctx context.Context, boardID string, last *boardlogv1.Event) (eventlog.Mark, error) {
 	taken := refusal.New(refusal.IDTaken, "the board id %q is taken; choose another, or leave it out", boardID)
 	view, err := access.Authorize(ctx, s.Boards.Current, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)

@@ -11,7 +11,7 @@ import (
 
 type uploadStream = boardlogv1connect.ImportServiceImportBoardStreamServerStream
 
-// upload reads a file from the messages that follow a stream's first.
+// upload reads a file from a stream's messages, starting with the second message.
 type upload struct {
 	stream uploadStream
 	unread []byte
@@ -34,7 +34,7 @@ func (u *upload) next() ([]byte, error) {
 	piece, err := u.stream.Receive()
 	switch {
 	case errors.Is(err, io.EOF):
-		return nil, io.EOF // Readers compare it with ==.
+		return nil, io.EOF // Don't wrap io.EOF: callers compare it with ==.
 	case err != nil:
 		return nil, err
 	case piece.GetBoardId() != "" || piece.GetWorkspaceId() != "" || piece.GetTimeZone() != "":

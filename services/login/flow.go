@@ -75,7 +75,7 @@ func (l Routes) begin(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	if err := l.Keys.Put(ctx, attemptKey(browser, state), attempt); err != nil {
 		return err
 	}
-	// Lax, since it must come back with the redirect from the issuer.
+	// The cookie is SameSite=Lax, because the browser must send it when the issuer redirects back to this server.
 	l.Site.SetCookie(w, r, browserCookie, browser, attemptLifetime, http.SameSiteLaxMode)
 	to := l.client(r, known).AuthCodeURL(state, oauth2.S256ChallengeOption(attempt.GetVerifier()),
 		oidc.Nonce(attempt.GetNonce()))
@@ -134,7 +134,7 @@ func (l Routes) exchange(r *http.Request, attempt *stored.LoginAttempt) (users.I
 	return l.describe(ctx, known, token, tokens), nil
 }
 
-// describe asks for the name and address if the ID token lacks them, as it may.
+// describe asks the issuer for the user's name and e-mail address if the ID token does not include them.
 func (l Routes) describe(ctx context.Context, known *published, token *oidc.IDToken, tokens *oauth2.Token) users.Identity {
 	identity := l.Issuer.identity(token, token)
 	if identity.Email != "" && identity.Name != "" || known.provider.UserInfoEndpoint() == "" {

@@ -22,29 +22,30 @@ const (
 	issuerTimeout = 5 * time.Second
 	// keysLastFor is how long a key that the issuer has withdrawn is still accepted.
 	keysLastFor = 10 * time.Minute
-	// askEvery keeps callers with bad tokens from flooding the issuer through this server.
+	// askEvery is the shortest time between two fetches of the issuer's keys. It stops callers with invalid tokens
+	// from flooding the issuer through this server.
 	askEvery    = time.Second
 	keySetBytes = 1 << 20
 )
 
-// IssuerConfig names an OpenID Connect issuer, and this server to it.
+// IssuerConfig says where an OpenID Connect issuer is, and how this server identifies itself there.
 type IssuerConfig struct {
 	URL string
-	// Audience is what a bearer JWT must be for. It is ClientID if it is empty.
+	// Audience is the value that a bearer JWT must have in its aud claim. If it is empty, ClientID is used.
 	Audience string
 	// ClientID is empty if browsers don't sign in through the issuer.
 	ClientID, ClientSecret string
 	Logger                 *slog.Logger
 }
 
-// Issuer is an OpenID Connect issuer. It is first asked when it is first needed, and its last
-// known keys serve while it is down.
+// Issuer is a client of an OpenID Connect issuer. It fetches the issuer's settings and keys on first use. While the
+// issuer is down, it uses the last keys that it fetched.
 type Issuer struct {
 	config IssuerConfig
 	client *http.Client
 	known  atomic.Pointer[published]
 
-	// asking is held to ask the issuer, and guards askedAt.
+	// asking is a lock that is held while fetching the issuer's keys. It also guards askedAt.
 	asking  chan struct{}
 	askedAt time.Time
 }
@@ -71,7 +72,7 @@ func (i *Issuer) signsIn() bool { return i != nil && i.config.ClientID != "" }
 
 func (i *Issuer) current(ctx context.Context) (*published, error) {
 	known := i.known.Load()
-	// Old keys will do while someone else asks for new ones.
+	// If another goroutine is already fetching new keys, use the old keys instead of waiting.
 	if known == nil || time.Since(known.readAt) > keysLastFor && len(i.asking) == 0 {
 		known = i.refresh(ctx)
 	}
@@ -85,7 +86,8 @@ func issuerDown(cause error) error {
 	return refusal.New(refusal.Unavailable, "the OpenID Connect issuer cannot be reached; try again shortly").WithCause(cause)
 }
 
-// refresh asks the issuer unless it has just been asked, and returns the latest that is known.
+// refresh fetches the issuer's settings and keys, unless that was tried a moment ago. It returns the latest known
+// ones.
 func (i *Issuer) refresh(ctx context.Context) *published {
 	select {
 	case i.asking <- struct{}{}:
@@ -94,7 +96,8 @@ func (i *Issuer) refresh(ctx context.Context) *published {
 		return i.known.Load()
 	}
 	if time.Since(i.askedAt) >= askEvery {
-		// Others wait for this answer, so it outlives a caller who leaves.
+		// Other requests are waiting for the issuer's keys too, so keep fetching them even if this caller's context
+		// is cancelled.
 		if fresh, err := i.read(context.WithoutCancel(ctx)); err != nil {
 			i.config.Logger.WarnContext(ctx, "could not read the OpenID Connect issuer's settings and keys",
 				"issuer", i.config.URL, "error", err)
@@ -124,8 +127,8 @@ func (i *Issuer) read(ctx context.Context) (*published, error) {
 	return &published{provider: provider, keys: keys, readAt: time.Now()}, nil
 }
 
-// readKeys stands in for oidc.RemoteKeySet, which asks again for every bad token, and never for
-// a key that has been withdrawn.
+// readKeys fetches the issuer's signing keys. It replaces oidc.RemoteKeySet, which fetches them again for every
+// invalid token, but never to find out that a key has been withdrawn.
 func (i *Issuer) readKeys(ctx context.Context, url string) (*oidc.StaticKeySet, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
@@ -147,7 +150,7 @@ func (i *Issuer) readKeys(ctx context.Context, url string) (*oidc.StaticKeySet, 
 	}
 	keys := new(oidc.StaticKeySet)
 	for _, encoded := range set.Keys {
-		// A key of an unknown kind must not spoil the others.
+		// Skip a key of an unknown type, so that the other keys can still be used.
 		var key jose.JSONWebKey
 		if key.UnmarshalJSON(encoded) == nil && key.IsPublic() && key.Use != "enc" {
 			keys.PublicKeys = append(keys.PublicKeys, key.Key)

@@ -18,7 +18,7 @@ var algorithms = []string{
 	oidc.RS256, oidc.RS384, oidc.RS512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.EdDSA,
 }
 
-// VerifyJWT returns whom a bearer JWT stands for.
+// VerifyJWT verifies a bearer JWT, and returns the identity of its subject.
 func (i *Issuer) VerifyJWT(ctx context.Context, jwt string) (users.Identity, error) {
 	token, err := i.verify(ctx, jwt, i.config.Audience)
 	if err != nil {
@@ -43,7 +43,7 @@ func (i *Issuer) verify(ctx context.Context, jwt, audience string) (*oidc.IDToke
 	return token, nil
 }
 
-// rotatingKeys looks for a new key when no known one fits.
+// rotatingKeys fetches the issuer's keys again when no known key matches a signature.
 type rotatingKeys struct{ issuer *Issuer }
 
 func (k rotatingKeys) VerifySignature(ctx context.Context, jwt string) ([]byte, error) {
@@ -60,8 +60,8 @@ func (k rotatingKeys) VerifySignature(ctx context.Context, jwt string) ([]byte, 
 // claimer is an ID token, or the issuer's user info.
 type claimer interface{ Claims(into any) error }
 
-// identity describes a token's subject by the first source that has each detail. It takes only an
-// address that the issuer has verified, since people are invited by theirs.
+// identity returns the identity of a token's subject. It takes each detail from the first source that has it. It
+// accepts an e-mail address only if the issuer has verified it, because people are invited to boards by address.
 func (i *Issuer) identity(token *oidc.IDToken, sources ...claimer) users.Identity {
 	identity := users.Identity{Issuer: i.config.URL, Subject: token.Subject, Expiry: token.Expiry}
 	var username string
@@ -72,7 +72,7 @@ func (i *Issuer) identity(token *oidc.IDToken, sources ...claimer) users.Identit
 			Email    string `json:"email"`
 			Verified any    `json:"email_verified"` // Some issuers send a string.
 		}
-		_ = source.Claims(&claims) // A claim of another type is passed over.
+		_ = source.Claims(&claims) // Ignore a claim that has an unexpected type.
 		identity.Name = cmp.Or(identity.Name, strings.TrimSpace(claims.Name))
 		username = cmp.Or(username, strings.TrimSpace(claims.Username))
 		if fmt.Sprint(claims.Verified) == "true" && len(claims.Email) <= 256 {

@@ -1,6 +1,6 @@
-// Package login signs browsers in, by one-time link or by OpenID Connect, and verifies an issuer's
-// JWTs. No other origin can start, read or end a session, and the server needs its issuer only
-// for those who come through it.
+// Package login signs browsers in, by one-time link or by OpenID Connect, and verifies an issuer's JWTs. A page
+// from another origin cannot start, read or end a session. If the issuer is down, that affects only the people who
+// sign in through it.
 package login
 
 import (

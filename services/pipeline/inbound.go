@@ -20,7 +20,7 @@ type inbound struct {
 	body     io.ReadCloser
 	deadline *http.ResponseController
 	timeout  time.Duration
-	// stride counts the bytes since the deadline last moved.
+	// stride counts the bytes received since the read deadline was last extended.
 	stride int
 	// endBy, if set, is when the whole body must have arrived. ended is true once it has.
 	endBy time.Time
@@ -64,8 +64,8 @@ func inboundOf(ctx context.Context) *inbound {
 
 func (in *inbound) startClock() { in.setDeadline(time.Now().Add(in.timeout)) }
 
-// advance counts bytes toward the pace. An import also counts what its file decompresses to, since
-// a stride of a well-compressed file can take longer than the timeout to make and to check.
+// advance counts received bytes toward the minimum upload speed. An import also counts its decompressed bytes,
+// because creating and checking 64 KiB of a highly compressed file can take longer than the timeout.
 func (in *inbound) advance(bytes int) {
 	in.stride += bytes
 	if in.stride >= admission.Stride && !in.ended {
@@ -119,6 +119,6 @@ func (in *inbound) grow(bytes int) error {
 	return in.refused
 }
 
-// CountProgress counts bytes of work toward the pace that the request in ctx must keep. A streamed
-// import calls it with what its file decompresses to.
+// CountProgress counts processed bytes toward the minimum upload speed of the request in ctx. A streamed import
+// calls it with the number of bytes that it has decompressed.
 func CountProgress(ctx context.Context, bytes int) { inboundOf(ctx).advance(bytes) }

@@ -98,7 +98,7 @@ func (s openingStream) Receive(request any) error {
 func admitImports() connect.ServerInterceptor {
 	const atOnce, wait = 2, 30 * time.Second
 	running := make(admission.Slots, atOnce)
-	byUser, _ := lru.New[string, admission.Slots](16_384) // It fails only for a size of zero.
+	byUser, _ := lru.New[string, admission.Slots](16_384) // New fails only if the size is below 1.
 	return func(next connect.ServerFunc) connect.ServerFunc {
 		return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
 			if !isImport(spec) {

@@ -11,9 +11,9 @@ import (
 
 // origins says which pages may use the API from a browser.
 type origins struct {
-	// others is nil if only the server's own pages may.
+	// others is nil if only the server's own pages may use the API.
 	others *cors.Cors
-	// public is the origin of the public URL, which a proxy may hide.
+	// public is the origin of the public URL. Behind a proxy, it may differ from the request's Host header.
 	public string
 }
 
@@ -38,7 +38,8 @@ func (o origins) withCORS(next http.Handler) http.Handler {
 	return o.others.Handler(next)
 }
 
-// allow is for WebSockets, to which browsers don't apply CORS. Other clients send no origin.
+// allow checks the origin of a WebSocket request, since browsers do not apply CORS to WebSockets. Clients that are
+// not browsers send no origin, and are allowed.
 func (o origins) allow(r *http.Request) bool {
 	header := r.Header.Get("Origin")
 	origin, err := url.Parse(header)

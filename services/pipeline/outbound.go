@@ -8,9 +8,9 @@ import (
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
-// outbound wraps a response. It records the status, and drops a client that stops reading.
-// The write deadline runs only from a write to its flush, so a quiet stream may stay open for ever.
-// It restarts after each stride, so a large frame still gets through a slow link.
+// outbound wraps a response. It records the status, and disconnects a client that stops reading. The write deadline
+// applies only between a write and its flush, so an idle stream may stay open for ever. The deadline is extended
+// after each 64 KiB, so a large frame still gets through a slow link.
 type outbound struct {
 	http.ResponseWriter
 	trace *telemetry.RequestTrace
@@ -24,8 +24,8 @@ type outbound struct {
 
 var noStore, noSniff = []string{"no-store"}, []string{"nosniff"}
 
-// WriteHeader keeps the answer out of caches unless its route has said otherwise, and keeps
-// browsers from taking it for a page.
+// WriteHeader disables caching, unless the route has set its own cache header. It also stops browsers from treating
+// the response as a web page.
 func (w *outbound) WriteHeader(status int) {
 	if w.status == 0 {
 		w.status = status

@@ -151,7 +151,8 @@ func (p *Pipeline) limitRate(ctx context.Context) error {
 	return nil
 }
 
-// enter counts one of the caller's calls as in flight until its pass leaves, or refuses it.
+// enter counts one of the caller's calls as in flight, or refuses it. The call counts until Leave is called on the
+// returned pass.
 func (p *Pipeline) enter(ctx context.Context) (*admission.Pass, error) {
 	user := auth.UserOf(ctx)
 	return p.gate.Enter(user.GetId(), auth.IsOperator(user))

@@ -45,7 +45,8 @@ func (p *Pipeline) HandlePublicRPCs(register func(*connect.Server)) {
 func optionsFor(spec connect.Spec) []connecthttp.Option {
 	options := []connecthttp.Option{connecthttp.WithReadMaxBytes(requestLimit(spec).Max)}
 	if streamsAnswer(spec) {
-		// Each subscriber's frames would be compressed anew, at many times the cost of sending them.
+		// In effect, turn compression off. Frames would be compressed again for each subscriber, which costs many
+		// times more than sending them.
 		options = append(options, connecthttp.WithCompressMinBytes(1<<30))
 	}
 	return options
@@ -60,8 +61,8 @@ func streamsAnswer(spec connect.Spec) bool {
 	return spec.StreamType == connect.StreamTypeServer || spec.StreamType == connect.StreamTypeBidi
 }
 
-// requestLimit bounds a message as it is read. An import in one message has room for its file in
-// base64; the importer checks the file itself.
+// requestLimit returns the most bytes to read for one message. For an import that is sent in one message, the limit
+// allows for the file in base64. The importer checks the size of the file itself.
 func requestLimit(spec connect.Spec) limits.Limit {
 	limit := limits.RequestBytes
 	if isImport(spec) && spec.StreamType == connect.StreamTypeUnary {

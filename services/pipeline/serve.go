@@ -48,7 +48,8 @@ func callName(r *http.Request) string {
 	return cmp.Or(strings.TrimPrefix(r.Pattern, "/boardlog.v1."), "unknown")
 }
 
-// codeOfStatus is the code of a request that no refusal has given one. A 504 is an idle long poll.
+// codeOfStatus returns the result code to record for a request that had no refusal. Status 504 counts as "ok",
+// because it means that a long poll ended with no events.
 func codeOfStatus(status int) string {
 	if status < http.StatusBadRequest || status == http.StatusGatewayTimeout {
 		return "ok"

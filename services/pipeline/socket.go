@@ -77,7 +77,7 @@ type Message interface {
 // Greeting admits a socket that authenticates in its first message.
 type Greeting struct{ pipeline *Pipeline }
 
-// Read reads and validates the first message. It has no user to be counted against.
+// Read reads and validates the first message. The user is not known yet, so no user's limits apply to it.
 func (Greeting) Read(message Message) (*boardlogv1.SocketRequest, error) {
 	return readRequest(message, SmallMessageBytes, func(int) error { return nil })
 }
@@ -137,7 +137,8 @@ func (c *Connection) Reauthenticate(token string) error {
 func (c *Connection) Serve(
 	message Message, handle func(context.Context, *boardlogv1.SocketRequest) error,
 ) (*boardlogv1.SocketRequest, error) {
-	// A small message is read before it counts as in flight, so that it can be refused by its id.
+	// Read a small message before applying the limit on calls in flight. If the call is then refused, the refusal
+	// can include the request's id.
 	var pass *admission.Pass
 	defer func() {
 		if pass != nil {

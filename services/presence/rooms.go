@@ -22,7 +22,7 @@ var (
 	visitsOfUser = limits.Limit{Name: "presences of a user", Max: 1_000, Reason: refusal.Busy}
 )
 
-// rooms is who is on each board, and who follows that.
+// rooms records who is present on each board, and who subscribes to changes of that.
 type rooms struct {
 	mu      sync.Mutex
 	byBoard map[string]*room
@@ -36,7 +36,7 @@ type rooms struct {
 type room struct {
 	visits    map[visitKey]visit
 	followers map[*func()]struct{}
-	// listed is nil when visits has changed since it was made.
+	// listed caches the list of visitors. It is reset to nil whenever visits changes.
 	listed *boardlogv1.Presence
 }
 
@@ -182,7 +182,7 @@ func (r *rooms) tellFollowers() {
 	clear(r.changed)
 }
 
-// The rest need the mutex.
+// The caller of any method below must hold the mutex.
 
 func (r *rooms) open(boardID string) *room {
 	if r.byBoard[boardID] == nil {

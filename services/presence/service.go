@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// A subject ends in the id of the node that sends it, so that it can skip its own notes.
+	// Each subject ends with the id of the sending node, so that a node can ignore its own messages.
 	notePrefix = "boardlog.presence.note."
 	askPrefix  = "boardlog.presence.ask."
 
@@ -67,7 +67,7 @@ func (s *Service) SetPresence(
 			State: cmp.Or(request.GetState(), boardlogv1.PresenceState_PRESENCE_STATE_ACTIVE),
 		},
 	}
-	// Someone who has lost a board may still leave it.
+	// A user who has lost access to a board may still remove their presence from it.
 	if !isGone(note) || !s.rooms.has(note) {
 		if err := s.authorize(ctx, request.GetBoardId()); err != nil {
 			return nil, err
@@ -142,7 +142,7 @@ func (s *Service) hear(message *nats.Msg) {
 	case len(message.Data) == 0:
 		s.repeatOwn()
 	case proto.Unmarshal(message.Data, note) == nil:
-		_ = s.rooms.put(note, false, time.Now()) // A node that is full shows fewer visitors.
+		_ = s.rooms.put(note, false, time.Now()) // A node that is at its limit just shows fewer visitors.
 	}
 }
 

@@ -81,8 +81,8 @@ func (c *call) hideBroken(ctx context.Context, projection string, found []store.
 	return err
 }
 
-// mayBeIncomplete reports whether a query across boards may lack a parked one. Who may see such a
-// board is often unknown, so every caller is told.
+// mayBeIncomplete reports whether the results of a query across boards may be missing a parked board. It is often
+// unknown who may see such a board, so the answer is the same for every caller.
 func (c *call) mayBeIncomplete(ctx context.Context, projection string) (bool, error) {
 	if c.oneBoard {
 		return false, nil

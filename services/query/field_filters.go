@@ -13,8 +13,8 @@ import (
 // fieldFilters is a request's filters on custom fields.
 type fieldFilters struct {
 	where []store.Condition
-	// unchecked names checkboxes that must be false or not filled in. An index cannot find missing values, so
-	// keep tests these.
+	// unchecked names the checkboxes that must be false or have no value. An index cannot find missing values, so
+	// the keep method checks these after the documents are read.
 	unchecked []string
 }
 

@@ -23,13 +23,14 @@ import (
 )
 
 const (
-	// pagesAtOnce bounds the pages of counters that a part has in memory. They take some kilobytes each.
+	// pagesAtOnce limits the pages of counters that each concurrent part of a report holds in memory. A page takes
+	// a few kilobytes.
 	pagesAtOnce = 1000
 	// A report splits its boards into parts of up to partBoards, and reads partsAtOnce parts concurrently.
 	partsAtOnce, partBoards = 2, 256
-	// partBytes is about what a part holds: its pages, and its share of the sums.
+	// partBytes estimates the memory for one part of a report: its pages, and its share of the sums.
 	partBytes = 4 << 20
-	// nameCharacters is the most that a report repeats of a name.
+	// nameCharacters is the longest name that a report includes. Longer names are shortened.
 	nameCharacters = 100
 )
 

@@ -62,8 +62,8 @@ func compareKeys(a, b []any) int {
 	})
 }
 
-// encodeToken returns the token for the page after key. It holds a digest of the request's
-// filters and the key, and nothing that the caller has not been given.
+// encodeToken returns the token for the page after key. The token holds the key and a digest of the request's
+// filters, so it reveals nothing that the caller has not already seen.
 func encodeToken(request pagedRequest, key []any) string {
 	parts := []string{digestOf(request)}
 	for _, value := range key {

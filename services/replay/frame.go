@@ -15,7 +15,7 @@ import (
 // is encoded once for each format however many receive it.
 type Frame struct {
 	message *boardlogv1.WatchResponse
-	// Its events are in a ring or come from the log.
+	// A frame's events come either from a board's ring buffer (events) or from the log (logged).
 	events []*sharedEvent
 	logged loggedEvents
 }

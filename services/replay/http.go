@@ -71,7 +71,7 @@ func (s *Service) report(ctx context.Context, call string, err error) *refusal.E
 // notModified answers 304 if the caller has this version already.
 func notModified(w http.ResponseWriter, r *http.Request, version string) bool {
 	for held := range strings.SplitSeq(r.Header.Get("If-None-Match"), ",") {
-		// A proxy that compresses makes tags weak.
+		// A proxy that compresses a response turns its ETag into a weak one, with the prefix W/.
 		if strings.Trim(strings.TrimPrefix(strings.TrimSpace(held), "W/"), `"`) == version {
 			setETag(w, version)
 			w.WriteHeader(http.StatusNotModified)

@@ -14,7 +14,7 @@ import (
 const (
 	// memoryPerStoredByte estimates an event's cost in a ring: decoded, and encoded in both formats.
 	memoryPerStoredByte = 8
-	// ringLinger is how long a ring outlives its last subscriber, at the least.
+	// ringLinger is the minimum time that a board's ring buffer is kept after its last subscriber leaves.
 	ringLinger = time.Minute
 )
 
@@ -86,8 +86,8 @@ func (h *hub) eachRing(do func(*ring)) {
 	}
 }
 
-// join gives each of one user's subscriptions its board's ring, which gets every commit that the
-// feed brings from now on. It takes all of them or none.
+// join attaches each of one user's subscriptions to its board's ring buffer, which receives every commit from the
+// feed from now on. It attaches all of the subscriptions or none.
 func (h *hub) join(subscribers []*subscription) error {
 	if len(subscribers) == 0 {
 		return nil

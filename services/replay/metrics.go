@@ -45,7 +45,7 @@ func newMetrics(registry prometheus.Registerer) metrics {
 			Name: "boardlog_resets_total", Help: "Cursors that could not be resumed.",
 		}, []string{"reason"}),
 	}
-	// A series that starts at zero shows its first rise.
+	// Create each series with the value zero, so that Prometheus can see its first increase.
 	for _, transport := range []string{overConnect, overWebSocket, overSSE, overLongPoll} {
 		made.connections.WithLabelValues(transport)
 	}

@@ -44,8 +44,8 @@ func (l loggedEvents) blank(now *board.State) error {
 	return nil
 }
 
-// page reads the events after a cursor from the log, up to now, and returns where they end.
-// It splits a request only to keep to a limit, if there is one.
+// page reads from the log the events after a cursor, up to the head of the view now. It also returns the cursor of
+// the last event. It splits the events of one request only if that is needed to stay within limit.
 func (s *Service) page(
 	ctx context.Context, key eventlog.Key, now boardcache.View, after api.Cursor, limit int,
 ) (loggedEvents, api.Cursor, error) {
@@ -75,7 +75,8 @@ func (s *Service) page(
 	return page.events, api.Cursor{Seq: last.Seq, Tag: last.Tag}, page.events.blank(now.State)
 }
 
-// eventsAfter returns a commit's events after a cursor, whose tag it checks if the commit can tell.
+// eventsAfter returns a commit's events that come after a cursor. If the cursor points into the commit or just
+// before it, it also checks the cursor's tag.
 func eventsAfter(commit *eventlog.Commit, after api.Cursor, now boardcache.View) ([]eventlog.EncodedEvent, error) {
 	if commit.Purged {
 		return nil, refusal.NoBoard(commit.Key.BoardID())
@@ -113,6 +114,7 @@ func (p *eventPage) add(events []eventlog.EncodedEvent, endsFetch bool) bool {
 			whole = len(p.events)
 		}
 	}
-	// A page that is more than half full ends with a fetch, rather than use only part of the next.
+	// At the end of a fetch from NATS, stop if the page is at least half full. Most of another fetch might be
+	// wasted.
 	return p.bytes < p.maxBytes && (!endsFetch || p.bytes < p.maxBytes/2)
 }

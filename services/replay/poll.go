@@ -41,7 +41,8 @@ func (e eventsRequest) serveShortPoll(ctx context.Context, w http.ResponseWriter
 	if err != nil {
 		return err
 	}
-	// An answer's version is its cursor, so a caller who holds the head's has seen everything.
+	// The ETag of an answer is its cursor. So a caller whose ETag is the board's latest cursor has seen every
+	// event.
 	version, current := head.String(), asked.after.Seq == head.Seq && history.HasTag(asked.after, head.Tag)
 	if (current || asked.after.Seq < head.Seq) && notModified(w, r, version) {
 		return nil
@@ -139,5 +140,5 @@ func (p poll) pageOf(frame *Frame) (*boardlogv1.ReplayResponse, []*sharedEvent) 
 
 func writePage(w http.ResponseWriter, page *boardlogv1.ReplayResponse, events []*sharedEvent) {
 	w.Header().Set("Content-Type", jsonType)
-	_ = writeWithEvents(w, page, events) // The status is out, and cut JSON does not parse.
+	_ = writeWithEvents(w, page, events) // Too late for an error status. The client will fail to parse the JSON.
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// ring is the recent events of one board, with no gap, and who is watching.
+// ring is a buffer of one board's recent events, with no gaps. It also tracks the board's subscribers.
 type ring struct {
 	mu          sync.RWMutex
 	subscribers map[*subscription]struct{}
@@ -19,7 +19,8 @@ type ring struct {
 	// head is the last commit that the feed brought, even if its events have been dropped.
 	head eventlog.Mark
 	ringEpochs
-	// keepUntil keeps a ring that nobody watches, for polls and reconnects.
+	// keepUntil is how long the ring is kept if it has no subscribers, so that polls and reconnects can still use
+	// it.
 	keepUntil time.Time
 }
 
@@ -88,9 +89,10 @@ func (r *ring) wake() {
 	}
 }
 
-// ringRead is what a ring had after some event.
+// ringRead is the result of reading a ring from a given seq.
 type ringRead struct {
-	// events are whole requests, up to a frame. There are none if the ring has dropped the next.
+	// events holds the events of whole requests, up to the size of one frame. It is empty if the ring no longer has
+	// the next event.
 	events []*sharedEvent
 	last   uint64
 	ringEpochs

@@ -55,7 +55,7 @@ type Service struct {
 	metrics metrics
 }
 
-// New returns a Service. Have the Feed call its Observe, after the board cache's, and call its Run.
+// New returns a Service. Register its Observe method with the Feed, after the board cache's Observe, and call Run.
 func New(config Config) *Service {
 	config.RingBytes = cmp.Or(config.RingBytes, defaults.RingBytes)
 	config.FrameBytes = cmp.Or(config.FrameBytes, defaults.FrameBytes)

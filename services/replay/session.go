@@ -36,7 +36,7 @@ type Session struct {
 	notify func()
 	woken  chan struct{}
 	mu     sync.Mutex
-	// ready are those that may have something to send. They take turns, a frame each.
+	// ready lists the sources that may have something to send. They take turns, sending one frame each.
 	ready []*source
 }
 
@@ -185,7 +185,8 @@ func (s *Session) wait(ctx context.Context, deadline time.Time) (*Frame, error) 
 	}
 }
 
-// fail ends one subscription if the fault is its board's alone and others remain, or else the session.
+// fail handles an error of one subscription. If the error concerns only that board and the session can continue
+// without it, fail ends just that subscription. Otherwise it returns the error, which ends the session.
 func (s *Session) fail(key eventlog.Key, err error) (*Frame, error) {
 	refused := aboutBoard(err)
 	if refused == nil || len(s.subscriptions) == 1 && s.home == nil && !s.mayBeEmpty {
@@ -195,7 +196,8 @@ func (s *Session) fail(key eventlog.Key, err error) (*Frame, error) {
 	return &Frame{message: &boardlogv1.WatchResponse{BoardId: key.BoardID(), Closed: refused}}, nil
 }
 
-// aboutBoard returns the detail of a refusal that concerns one board and will not pass by itself.
+// aboutBoard returns the detail of a refusal that concerns only one board and is not temporary. For any other error
+// it returns nil.
 func aboutBoard(err error) *boardlogv1.Refusal {
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		switch refused.Detail.GetReason() {

@@ -21,14 +21,15 @@ type subscription struct {
 	filter *boardlogv1.RecordFilter
 
 	cursor api.Cursor
-	// checked is true once the cursor has been compared with the board. The ring was joined
-	// before that, so from then on an empty ring means that there is nothing new.
+	// checked is true once the cursor has been validated against the board. The subscription joined the ring buffer
+	// before that. So from then on, an empty ring means that there are no new events.
 	checked bool
-	// head is the board's newest seq when it was last looked at. A ring knows of nothing older than itself.
+	// head is the board's newest seq when it was last read. It is needed because a ring buffer does not know about
+	// commits from before it was created.
 	head uint64
 
 	wantsRecords bool
-	// sending is nil unless some of the records have gone out.
+	// sending is set only while the board's records are being sent in chunks.
 	sending *sending
 
 	// The epochs and the count of workspace commits when access was last checked.
@@ -166,8 +167,9 @@ func (s *subscription) fromRing(read ringRead) *Frame {
 	return frame
 }
 
-// fromLog returns records if they are due, or else a page of events, which is empty if it only
-// confirms the cursor, or a reset.
+// fromLog returns the next frame without using the ring buffer. If the subscriber needs the board's records, that
+// is a chunk of records. If its cursor does not match the log, it is a reset. Otherwise it is a page of events,
+// which is empty if the cursor is up to date.
 func (s *subscription) fromLog(ctx context.Context, now boardcache.View) (*Frame, error) {
 	if s.wantsRecords {
 		return s.nextRecords(ctx, now)

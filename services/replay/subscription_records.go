@@ -10,8 +10,8 @@ import (
 	"github.com/boardlog/boardlog/services/history"
 )
 
-// sending is how far a board's records have gone out. It doesn't own the state that they come
-// from, since a client may take any time over each chunk.
+// sending tracks how many of a board's records have been sent. It does not keep the board's state in memory,
+// because a client may take any amount of time to read each chunk.
 type sending struct {
 	at      api.Cursor
 	hold    *boardcache.Hold

@@ -32,7 +32,7 @@ func (s *Service) Watch(
 	return s.stream(ctx, request, func(frame *Frame) error { return stream.Send(frame) })
 }
 
-// stream sends the frames of a watch until either fails.
+// stream sends the frames of a watch until the session or send returns an error.
 func (s *Service) stream(ctx context.Context, request *boardlogv1.WatchRequest, send func(*Frame) error) error {
 	session := s.newSession(ctx)
 	defer session.Close()

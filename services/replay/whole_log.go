@@ -89,7 +89,8 @@ func (r *logReader) preload(ctx context.Context, commits []*eventlog.Commit, end
 }
 
 func (r *logReader) send(ctx context.Context, commit *eventlog.Commit) error {
-	// Only the board as it is now knows what has been redacted or purged.
+	// Load the board's current state, because an old commit does not show whether its text was later redacted or
+	// purged.
 	now, err := boardcache.View{}, commit.Err
 	if err == nil {
 		now, err = r.service.config.Boards.AtLeast(ctx, commit.Key, commit.StreamSeq)

@@ -36,14 +36,15 @@ var frameBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // gatherer joins the pieces of a message in a pooled buffer, and sends them with one system call.
 type gatherer struct {
 	conn net.Conn
-	// progressed is called between the strides of a large piece.
+	// progressed is called after each part of a large write has been sent.
 	progressed func()
 
 	mu       sync.Mutex
 	gathered *bytes.Buffer
 }
 
-// gather sends what write writes. It is for one caller at a time.
+// gather calls write, collects the bytes that it writes to the connection, and then sends them. It must not be
+// called concurrently.
 func (g *gatherer) gather(write func() error) error {
 	buffer, _ := frameBuffers.Get().(*bytes.Buffer)
 	defer frameBuffers.Put(buffer)

@@ -14,7 +14,7 @@ import (
 	"github.com/boardlog/boardlog/services/presence"
 )
 
-// presences keeps the presences that were set on a socket alive while the socket is.
+// presences renews the presence entries that were set through a socket, for as long as the socket is open.
 type presences struct {
 	logger  *slog.Logger
 	service *presence.Service
@@ -78,7 +78,8 @@ func (p *presences) setAgain(ctx context.Context) {
 	}
 }
 
-// leaveAll is called once the context that set was given has ended.
+// leaveAll removes every presence entry that was set through this socket. Call it only after the context that was
+// passed to set has ended.
 func (p *presences) leaveAll(ctx context.Context) {
 	p.renewer.Wait()
 	for key := range p.held {

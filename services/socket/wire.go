@@ -23,7 +23,8 @@ const (
 	binaryProtocol = "boardlog.v1.proto"
 	// watchField is the number of SocketResponse.watch.
 	watchField = 2
-	// Copying a message of more than gatheredBytes costs more than a second system call.
+	// gatheredBytes is the largest message that is copied into one buffer before it is sent. Copying a larger
+	// message would cost more than a second system call.
 	gatheredBytes = 32 << 10
 )
 
@@ -36,7 +37,8 @@ type wire struct {
 	receiveTimeout time.Duration
 
 	writing sync.Mutex
-	// stuck drops the client. One timer costs less than a context for each message.
+	// stuck disconnects a client that has stopped reading. Reusing one timer is cheaper than creating a context for
+	// each message.
 	stuck *time.Timer
 }
 
@@ -75,7 +77,7 @@ func (w *wire) write(response *boardlogv1.SocketResponse) error {
 	return w.send(message)
 }
 
-// writeFrame writes a SocketResponse around a frame's ready bytes.
+// writeFrame writes a SocketResponse that wraps a frame, reusing the frame's already encoded events.
 func (w *wire) writeFrame(frame *replay.Frame) (err error) {
 	buffer, _ := frameBuffers.Get().(*bytes.Buffer)
 	defer frameBuffers.Put(buffer)

@@ -28,7 +28,7 @@ type Registry struct {
 
 	mu     sync.Mutex
 	byUser map[string]map[*Stream]struct{}
-	// ending is why no stream may open any more. It is nil until EndAll.
+	// ending is the reason why new streams are refused. It is nil until EndAll is called.
 	ending error
 }
 
@@ -82,8 +82,8 @@ func (r *Registry) Open(ctx context.Context, grant auth.Grant) (context.Context,
 	return ctx, stream, nil
 }
 
-// EndAll refuses new streams for the reason given, and ends the open ones one by one, so that they
-// don't all reconnect at once. It takes as long as spread at most, and no longer than ctx.
+// EndAll refuses new streams with the given reason. It ends the open streams one by one, so that their clients do
+// not all reconnect at once. This takes at most spread, and it stops pausing when ctx ends.
 func (r *Registry) EndAll(ctx context.Context, reason error, spread time.Duration) {
 	const widestGap = 10 * time.Millisecond
 	r.mu.Lock()
@@ -171,7 +171,7 @@ func (s *Stream) Close() {
 	r.open.Done()
 }
 
-// The rest need the registry's mutex.
+// The caller of any method below must hold the registry's mutex.
 
 // endAt replaces the time at which the stream ends. Zero is never.
 func (s *Stream) endAt(expiry time.Time) {

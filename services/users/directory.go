@@ -65,7 +65,7 @@ func NewDirectory(config Config) *Directory {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	cache, _ := simplelru.NewLRU[string, Account](cachedAccounts, nil) // It fails only for a size of zero.
+	cache, _ := simplelru.NewLRU[string, Account](cachedAccounts, nil) // New fails only if the size is below 1.
 	return &Directory{config: config, cache: cache}
 }
 

@@ -23,8 +23,9 @@ type Identity struct {
 	Expiry      time.Time
 }
 
-// UserFor returns the id of an identity's user, and adds the user on first sight. Nodes that race
-// agree on one, and a sign-in that was cut short is finished by the next.
+// UserFor returns the id of the user for an identity, and creates that user if there is none yet. If several nodes
+// do this at once, they all get the same user. If a sign-in is interrupted, the next one finishes creating the
+// user.
 func (d *Directory) UserFor(ctx context.Context, identity Identity) (string, error) {
 	key := accounts.LoginKey(identity.Issuer, identity.Subject)
 	userID, err := d.config.Store.ClaimLogin(ctx, key)
@@ -48,8 +49,9 @@ func (d *Directory) UserFor(ctx context.Context, identity Identity) (string, err
 	return userID, err
 }
 
-// describe returns a user, who may be new, with what the issuer says of them. The address follows
-// the issuer's. A name is taken only once, so that an operator's change to it stays.
+// describe returns a new or existing user, updated with the name and e-mail address from the issuer. The address is
+// updated every time. The name is set only while the user still has the placeholder name, so it does not overwrite
+// a name that an operator has set.
 func (i Identity) describe(userID string, known *boardlogv1.User) *boardlogv1.User {
 	if known.GetErased() {
 		return known

@@ -40,7 +40,8 @@ func (d *Directory) KeepTidy(ctx context.Context) {
 	}
 }
 
-// watch follows the bucket until the client reconnects to NATS, since its consumer may then be gone.
+// watch follows changes to the users' bucket. It returns when the client reconnects to NATS, because the watch's
+// consumer may have been lost.
 func (d *Directory) watch(ctx context.Context) error {
 	client := d.config.Conn.JetStream.Conn()
 	reconnects := client.Stats().Reconnects

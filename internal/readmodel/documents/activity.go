@@ -23,8 +23,8 @@ type Activity struct {
 	// Keys names the records that the event changed.
 	Keys []string `bson:"keys,omitempty"`
 
-	// Describes names the cards that the event gave a new version of their description.
-	// The events that copy a board are about no one card, and describe many.
+	// Describes lists the cards whose description the event changed. It is a list because an event that copies a
+	// board belongs to no single card, but sets the descriptions of many.
 	Describes []string `bson:"_describes,omitempty"`
 	// Encoded is the whole event in protobuf, which keeps what this build doesn't know.
 	Encoded []byte `bson:"_event"`

@@ -25,8 +25,8 @@ type Board struct {
 	Seq            int64     `bson:"seq"`
 
 	SortName string `bson:"_sortName"`
-	// Viewers holds the members' ids, and the workspace's if its members may see the board.
-	// It finds candidates; only the log grants access.
+	// Viewers holds the members' ids, and also the workspace's id if its members may see the board. Queries use it
+	// to find the boards that a user might see. Access is then checked against the log.
 	Viewers []string `bson:"_viewers,omitempty"`
 }
 
@@ -38,11 +38,12 @@ type Workspace struct {
 	MemberCount int      `bson:"memberCount"`
 
 	SortName string `bson:"_sortName"`
-	// Viewers holds the members' ids. It finds candidates; only the log grants access.
+	// Viewers holds the members' ids. Queries use it to find the workspaces that a user might see. Access is then
+	// checked against the log.
 	Viewers []string `bson:"_viewers,omitempty"`
 }
 
-// Member is a user's place on a board or in a workspace.
+// Member is a user and their role on a board or in a workspace.
 type Member struct {
 	UserID string `bson:"userId"`
 	// Role is the name of a boardlogv1.Role.

@@ -7,7 +7,7 @@ package documents
 
 import "time"
 
-// Card is a card with all that it takes to show it. Empty lists are left out.
+// Card is the document of one card. It holds everything needed to display the card. Empty lists are left out.
 type Card struct {
 	ID        string `bson:"id"`
 	Title     string `bson:"title"`

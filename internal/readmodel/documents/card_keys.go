@@ -12,8 +12,8 @@ import (
 // CardID returns the id of a card's document. A card's own id is unique only on its board.
 func CardID(boardID, cardID string) string { return boardID + "/" + cardID }
 
-// CardStatus joins two flags into one indexed value, so that a query reads only the cards that
-// it wants. Archived is true if the card or its list is.
+// CardStatus combines the done and archived flags into one indexed value, so that a query reads only the cards that
+// it wants. A card counts as archived if the card or its list is archived.
 func CardStatus(archived, done bool) string {
 	status := "open"
 	if done {
@@ -25,8 +25,8 @@ func CardStatus(archived, done bool) string {
 	return status
 }
 
-// FieldKey returns the short key by which cards with a value of a custom field are found.
-// With no value, it is the key of every card that fills the field in.
+// FieldKey returns a short index key for finding the cards that have a given value in a custom field. If no value
+// is given, the key finds every card that has any value in that field.
 func FieldKey(fieldID string, value *boardlogv1.FieldValue) string {
 	switch value := value.GetValue().(type) {
 	case *boardlogv1.FieldValue_Text:

@@ -9,8 +9,8 @@ const (
 	Stats      = "stats"
 )
 
-// Every index starts with what a query holds equal and ends with what it sorts by, so a page
-// costs the same however large the collection is.
+// Every index starts with the fields that a query compares for equality, and ends with the fields that it sorts by.
+// So reading a page of results costs the same however large the collection is.
 var (
 	CardsByStatus   = []string{"boardId", "_status", "createdAt", "_id"}
 	CardsByList     = []string{"boardId", "listId", "_status", "createdAt", "_id"}
@@ -32,9 +32,11 @@ var (
 	ActivityByCard        = []string{"boardId", "cardId", "seq"}
 	ActivityByActor       = []string{"boardId", "actorId", "seq"}
 	ActivityByDescription = []string{"boardId", "_describes", "seq"}
-	// ActivityOfUser follows seq within each board, since a board's time never goes backward.
+	// ActivityOfUser sorts by time. Within one board that is also the order of seq, since a board's time never goes
+	// backward.
 	ActivityOfUser = []string{"actorId", "time", "boardId", "seq"}
 
-	// StatsByBoard ends with a page's last day, so earlier pages are passed over without being read.
+	// StatsByBoard ends with the last day that a page of counters covers. So a report skips the pages before its
+	// date range without reading them.
 	StatsByBoard = []string{"boardId", "_id", "to"}
 )

@@ -10,12 +10,12 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/limits"
 )
 
-// Needs says which pages a report must be given, and which of their fields it can do without.
-// More pages and more fields do no harm.
+// Needs says which pages of counters a report must read, and which of their fields it does not use. Reading more
+// pages or more fields does not change the result.
 type Needs struct {
 	// From and To, unless empty, are the dates that a page must overlap.
 	From, To string
-	// Containing holds, by field, text that a page must have there.
+	// Containing maps a field name to text. Only the pages whose field contains that text are needed.
 	Containing map[string]string
 	Without    []string
 }
@@ -26,7 +26,7 @@ type Count struct {
 	days     days
 	calendar calendar
 	filters  [criteriaCount]string
-	// by is the criterion to group by, if it is one of the five.
+	// by is the criterion to group by, if the request groups by type, actor, list, label or assignee.
 	by int
 
 	total  uint64
@@ -71,7 +71,8 @@ func (c *Count) Needs() Needs {
 			needs.Without = append(needs.Without, field)
 		}
 	}
-	// Most pages lack a given card, or another board's list or label. Few lack a type or a user.
+	// Filtering pages by a card, a list or a label skips most of them. Filtering by a type or a user would skip
+	// few.
 	for field, id := range map[string]string{
 		"card": c.request.GetCardId(), "list": c.filters[byList], "label": c.filters[byLabel],
 	} {

@@ -2,9 +2,9 @@ package reports
 
 import "go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-// ReadPage decodes what a report or an Addition needs of a stored page, and shares its memory.
-// A report reads thousands of pages, and bson.Unmarshal would take most of its time. Nil gives
-// the zero Page.
+// ReadPage decodes the fields of a stored page that a report or an Addition needs. The result shares memory with
+// the input, and a nil input gives the zero Page. It avoids bson.Unmarshal, which would take most of the time of a
+// report that reads thousands of pages.
 func ReadPage(stored []byte) (*Page, error) {
 	page := new(Page)
 	if stored == nil {

@@ -29,7 +29,8 @@ type Flow struct {
 }
 
 type listFlow struct {
-	// changes holds, by period, how many more cards the list has than at the end of the one before.
+	// changes holds, for each period, the change in the list's number of cards since the end of the previous
+	// period.
 	changes map[int]int
 	stays   []int64
 }

@@ -91,8 +91,8 @@ type finish struct {
 	started bool
 }
 
-// eachFinish visits a card's last finish, unless it was reopened. A card that leaves the board
-// and comes back begins afresh.
+// eachFinish visits the last time that a card was finished, unless the card was reopened afterwards. A card that
+// leaves the board and comes back is treated as a new card.
 func (w workflow) eachFinish(steps []step, visit func(finish)) {
 	var at place
 	var start *step

@@ -1,8 +1,8 @@
-// Package reports adds a board's events up into pages of counters, and answers reports from such
-// pages. It does no I/O.
+// Package reports counts a board's events into documents called pages, and computes reports from those pages. It
+// does no I/O.
 //
-// A page depends only on its events, however they were cut into batches and however often they
-// came. Its size is bounded whatever the board holds.
+// A page depends only on its events. It does not matter how they were split into batches, or whether some were
+// delivered twice. A page's size is bounded, whatever the board holds.
 package reports
 
 import (
@@ -16,26 +16,28 @@ const (
 	// PageEvents is how many consecutive events of a board share a page. Every batch rewrites a board's newest
 	// page, so larger pages make writes slower. Smaller pages make reports slower.
 	PageEvents = 512
-	// sharedIDs is the most labels, assignees and steps that an event may add to a shared page,
-	// which keeps that below 4 MiB. An event with more has a page of its own.
+	// sharedIDs is the most labels, assignees and steps that one event may add to a page that it shares with other
+	// events. This keeps the page below 4 MiB. An event with more gets a page of its own.
 	sharedIDs = 48
 )
 
-// Page counts some of a board's events, as it is stored.
+// Page is the stored document that counts some of a board's events.
 //
-// A cell is the events of one day that agree on all five criteria. Cells lie in columns, so that
-// a report reads only the criteria that it asks about.
+// Events are counted in cells. A cell holds the events of one day that have the same five criteria: type, actor,
+// list, labels and assignees. Each criterion is stored as a separate column, so that a report reads only those that
+// it needs.
 type Page struct {
 	BoardID string `bson:"boardId"`
 	// Seq is the last event that the page has seen.
 	Seq int64 `bson:"seq"`
-	// From and To are the first and the last date that it has counted on.
+	// From and To are the first and the last date on which the page has counted an event.
 	From  string `bson:"from"`
 	To    string `bson:"to"`
 	Total int    `bson:"total"`
-	// Days holds a run for each day. A day has two if a change of time zone went back to it.
+	// Days divides the cells into runs of consecutive cells, one run for each day. A day has two runs if a change
+	// of time zone moved the date back to it.
 	Days runs `bson:"days"`
-	// Counts holds the events of each cell.
+	// Counts holds the number of events in each cell.
 	Counts column `bson:"counts"`
 
 	Type     Criterion `bson:"type"`
@@ -46,11 +48,12 @@ type Page struct {
 	// Card's Cells holds triples of two-byte numbers: a card, a cell, and the card's number of events in that
 	// cell.
 	Card Criterion `bson:"card"`
-	// Steps holds where cards went, for flow.
+	// Steps records the movements of cards, for flow reports.
 	Steps []byte `bson:"steps"`
 }
 
-// Criterion is the values that a page has met, and which of them each cell has.
+// Criterion is one column of a page, such as the event type. It lists the distinct values that occur in the page,
+// and says which value each cell has.
 type Criterion struct {
 	// Values is separated by commas, and starts with the empty value. A card's labels or
 	// assignees make one value, separated by spaces, so its events are in one cell only.
@@ -128,7 +131,7 @@ func (c column) unpack(into []uint16, count, limit int) ([]uint16, error) {
 	return into, nil
 }
 
-// share is one card's part of a cell.
+// share is the number of events that one card has in one cell.
 type share struct{ card, cell, events uint16 }
 
 func (p *Page) shares(cards, cells int) ([]share, error) {

@@ -20,7 +20,8 @@ const (
 	inList
 )
 
-// place is all that flow knows of a card at one time. One that is not on the board has the zero place.
+// place is the state of a card at one time, as far as flow reports need it. A card that is not on the board has the
+// zero place.
 type place struct {
 	listID string
 	traits traits

@@ -18,8 +18,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// maxGrowth bounds how many times longer folding makes a character, and so a document.
-// The few that stand for a whole phrase, such as U+FDFA, stay as they are.
+// maxGrowth is the largest factor by which folding may lengthen a character, and therefore a document. The few
+// characters that expand to a whole phrase, such as U+FDFA, are left unchanged.
 const maxGrowth = 3
 
 // ignorable holds the marks that people leave out when they type: accents, Hebrew and Arabic
@@ -45,7 +45,7 @@ var ignorable = &unicode.RangeTable{
 	R32: []unicode.Range32{{Lo: 0xe0100, Hi: 0xe01ef, Stride: 1}},
 }
 
-// plainer spells the characters that Unicode doesn't decompose as people type them.
+// plainer maps the characters that Unicode does not decompose to the plain letters that people type for them.
 var plainer = map[rune]string{
 	'ı': "i", 'ø': "o", 'ł': "l", 'đ': "d", 'ð': "d", 'ħ': "h", 'ŧ': "t", 'æ': "ae", 'œ': "oe", 'þ': "th",
 	'‘': "'", '’': "'", 'ʼ': "'", '“': `"`, '”': `"`, '„': `"`,
@@ -53,8 +53,9 @@ var plainer = map[rune]string{
 
 const blockSize = 256
 
-// foldedBlocks holds each character folded, a block at a time from its first use. Working a
-// character out takes three passes over Unicode's tables, too slow for every character of a text.
+// foldedBlocks caches the folded form of each character. A block of characters is computed when one of them is
+// first needed. Folding a character takes three passes over Unicode's tables, which is too slow to repeat for every
+// character of a text.
 var foldedBlocks = sync.OnceValue(func() []func() *[blockSize]string {
 	blocks := make([]func() *[blockSize]string, unicode.MaxRune/blockSize+1)
 	for number := range blocks {
@@ -92,7 +93,7 @@ func foldRune(original rune) string {
 		case unicode.Is(unicode.Pd, r):
 			folded.WriteByte('-')
 		case !unicode.In(r, ignorable, unicode.Cf):
-			// Case folding swaps the cases of Cherokee; lowering settles on one.
+			// Case folding swaps upper and lower case in Cherokee. Converting to lower case makes both forms equal.
 			folded.WriteRune(unicode.ToLower(r))
 		}
 	}

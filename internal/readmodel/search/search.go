@@ -7,7 +7,7 @@ import (
 
 // Index is the searchable form of a document's text.
 type Index struct {
-	// Text holds each distinct blank-separated chunk of the folded text, a line each.
+	// Text holds the distinct whitespace-separated chunks of the folded text, one on each line.
 	Text string
 	// Terms holds at most 65,536 numbers, ascending.
 	Terms []int64
@@ -71,7 +71,7 @@ func Parse(text string) Query {
 }
 
 const (
-	// enclosing is the punctuation of a sentence, which is not part of the word that it touches.
+	// enclosing lists sentence punctuation. At the start or end of a word, it is not part of that word.
 	enclosing = `"'()[]{}.,;:!?¡¿«»‹›「」『』【】《》،؟।`
 	// separating is the punctuation that stands between words in place of a blank.
 	separating = "-,、。"

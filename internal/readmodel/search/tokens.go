@@ -20,11 +20,12 @@ const (
 	unspaced
 )
 
-// wordStart goes before each word, which turns "begins a word" into "is contained".
+// wordStart is a marker that is written before each word. A plain substring search can then match the start of a
+// word.
 const wordStart = " "
 
-// The lengths of the beginnings of a word that are indexed. Every length would narrow a search
-// little more, and cost several times the index entries.
+// These are the lengths of the word prefixes that are indexed. Indexing every length would need several times as
+// many index entries, and would narrow a search only a little more.
 const (
 	shortPrefix = 3
 	longPrefix  = 6

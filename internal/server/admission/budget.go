@@ -9,12 +9,12 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-// Budget bounds the bytes that work holds at once. Work that doesn't fit waits, for a limited time.
-// One user gets at most half, and room that comes free goes to the user who holds least.
+// Budget limits the total memory that work in progress may reserve. Work that does not fit waits, for a limited
+// time. One user gets at most half of the budget. Memory that is released goes to the waiting user who holds the
+// least.
 //
-// One claim at a time may overdraw: it runs outside the budget, however large it grows. So work
-// that is larger than the budget still runs, and claims that all need more cannot deadlock. Users
-// take turns to overdraw.
+// One claim at a time may overdraw: it runs outside the budget, however large it grows. So work that is larger than
+// the budget still runs, and claims that all need more memory cannot deadlock. Users take turns to overdraw.
 type Budget struct {
 	limit int
 	wait  time.Duration
@@ -25,18 +25,19 @@ type Budget struct {
 	overdrawn *Claim
 	accounts  map[string]*account
 	waiting   []*Claim
-	// clock orders claims by age, and accounts by turn.
+	// clock is a logical clock. It orders claims by age, and decides which user may overdraw next.
 	clock uint64
 }
 
 // account is one user's part of a Budget. It lasts while they have claims.
 type account struct {
 	claims, used int
-	// turn is when the user arrived or last overdrew. The lowest overdraws next.
+	// turn is the clock's value when the user arrived or last exceeded the budget. The user with the lowest value
+	// may exceed it next.
 	turn uint64
 }
 
-// NewBudget returns a Budget of some bytes, in which each claim waits for so long in all.
+// NewBudget returns a Budget of the given size in bytes. wait limits the total time that each claim may wait.
 func NewBudget(bytes int, wait time.Duration) *Budget {
 	return &Budget{limit: bytes, wait: wait, accounts: map[string]*account{}}
 }
@@ -66,7 +67,8 @@ func (b *Budget) Waiting() int {
 	return len(b.waiting)
 }
 
-// Reserve waits until the claim holds at least the given bytes. Once it has failed, it always does.
+// Reserve waits until the claim holds at least the given number of bytes. After one call has failed, every later
+// call on this claim returns the same error.
 func (c *Claim) Reserve(ctx context.Context, bytes int) error {
 	if c.refused != nil {
 		return c.refused
@@ -138,7 +140,7 @@ func (c *Claim) Release() {
 	b.admitWaiting()
 }
 
-// The rest need the Budget's mutex.
+// The caller of any method below must hold the Budget's mutex.
 
 func (b *Budget) open(c *Claim) {
 	b.clock++
@@ -167,7 +169,8 @@ func (b *Budget) overdraw(c *Claim) {
 	b.overdrawn, c.account.turn = c, b.clock
 }
 
-// admitWaiting lets claims in until none that waits fits, and one overdraws.
+// admitWaiting grants waiting claims for as long as one fits in the budget. If no claim is running outside the
+// budget, it also lets a waiting one do so.
 func (b *Budget) admitWaiting() {
 	for len(b.waiting) > 0 {
 		next := b.nextToFit()
@@ -185,7 +188,8 @@ func (b *Budget) admitWaiting() {
 	}
 }
 
-// nextToFit returns, of the waiting claims that fit, the oldest of the user who holds least.
+// nextToFit picks the next waiting claim to grant. Among the claims that fit, it takes the user who holds the
+// fewest bytes, and returns that user's oldest claim.
 func (b *Budget) nextToFit() (next *Claim) {
 	for _, c := range b.waiting {
 		if !b.fits(c) {

@@ -33,7 +33,8 @@ type Pass struct {
 	held   load
 }
 
-// Enter admits a call, which must Leave. An exempt user may take more than half.
+// Enter admits a call and returns its Pass. Call the Pass's Leave when the call ends. An exempt user may use more
+// than half of the Gate's limits.
 func (g *Gate) Enter(userID string, exempt bool) (*Pass, error) {
 	pass := &Pass{gate: g, userID: userID, share: g.limit}
 	if !exempt {
@@ -77,10 +78,10 @@ func (p *Pass) Leave() {
 	}
 }
 
-// Slots bounds how many of something there are at once.
+// Slots is a counting semaphore that never blocks.
 type Slots chan struct{}
 
-// Take reports whether a slot was free. If so, Free it.
+// Take takes a slot if one is free, and reports whether it did. If it returns true, call Free later.
 func (s Slots) Take() bool {
 	select {
 	case s <- struct{}{}:

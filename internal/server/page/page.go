@@ -23,7 +23,7 @@ var build embed.FS
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'self'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// screens are the paths that the page's router knows. Any other stays free for the API.
+// screens are the paths that the web page's router handles. All other paths stay available for the API.
 var screens = []string{"/{$}", "/b/", "/search", "/operations"}
 
 // mediaTypes is used instead of the host's table, which may list scripts as plain text.
@@ -47,7 +47,7 @@ func Mount(mux Mux, basePath string) {
 		mux.Handle("GET "+screen, index)
 	}
 	mux.Handle("GET /licenses.txt", newFile("licenses.txt", "no-cache", bytes.Clone))
-	assets, _ := fs.Glob(build, "build/assets/*") // The pattern is well formed.
+	assets, _ := fs.Glob(build, "build/assets/*") // Glob fails only if the pattern is malformed.
 	for _, asset := range assets {
 		// An asset's name holds a hash of its content.
 		name := strings.TrimPrefix(asset, "build/")
@@ -63,11 +63,11 @@ type encoded struct {
 // newFile serves one file of the build. It is compressed once, when it is first asked for.
 func newFile(name, caching string, prepare func([]byte) []byte) http.Handler {
 	load := sync.OnceValue(func() encoded {
-		content, _ := build.ReadFile("build/" + name) // The name is one of the build's.
+		content, _ := build.ReadFile("build/" + name) // The file is embedded, so reading it cannot fail.
 		content = prepare(content)
 		var zipped bytes.Buffer
 		zipper := gzip.NewWriter(&zipped)
-		_, _ = zipper.Write(content) // A buffer takes every write.
+		_, _ = zipper.Write(content) // Writing to a buffer cannot fail.
 		_ = zipper.Close()
 		return encoded{plain: content, zipped: zipped.Bytes(), hash: sha256.Sum256(content)}
 	})

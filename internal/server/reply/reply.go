@@ -1,5 +1,5 @@
-// Package reply tells a caller of a refusal, and logs what the caller is not told. It is apart from
-// package refusal so that the domain model and the SDK depend on no telemetry.
+// Package reply sends a refusal to the caller, and logs the internal cause, which the caller does not see. It is
+// separate from package refusal so that the domain model and the SDK do not depend on telemetry.
 package reply
 
 import (

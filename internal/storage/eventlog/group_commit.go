@@ -49,7 +49,7 @@ type outcome struct {
 }
 
 func newGroupCommitter(send func(context.Context, []*nats.Msg) (uint64, error)) *groupCommitter {
-	conflicted, _ := simplelru.NewLRU[string, time.Time](4096, nil) // It fails only for a size of zero.
+	conflicted, _ := simplelru.NewLRU[string, time.Time](4096, nil) // NewLRU fails only if the size is below 1.
 	return &groupCommitter{send: send, conflicted: conflicted}
 }
 

@@ -80,7 +80,8 @@ func (l *Log) search(ctx context.Context, key Key, head Mark, want goal) (*Commi
 	}
 	defer release()
 
-	// Invariant: the goal is either the commit in found, or is after low and at or before high.StreamSeq.
+	// Loop invariant: the commit being searched for is either already in found, or has a stream sequence above
+	// low.StreamSeq and no higher than high.StreamSeq.
 	var found *Commit
 	low, high := Mark{}, head
 	for guess := true; low.StreamSeq < high.StreamSeq; guess = !guess {

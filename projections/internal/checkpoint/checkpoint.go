@@ -157,7 +157,7 @@ func (c *Checkpoint) Generations() []*Generation {
 // IsThrottled reports whether the job's rate limit applies. It ends once the generation has caught up.
 func (j RebuildJob) IsThrottled() bool { return j.EventsPerSecond > 0 && j.ReadyAt.IsZero() }
 
-// Is reports whether two values are the same request.
+// Is reports whether two values describe the same request from an operator.
 func (r Redo) Is(other Redo) bool { return r.ID == other.ID }
 
 // CommitsDone says how far a generation has come, for progress reports.

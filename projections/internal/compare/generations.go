@@ -19,7 +19,7 @@ const maxRereads = 3
 // Generations compares a projection's live generation with a new one, while both follow the log.
 type Generations struct {
 	Projection string
-	// Fresh is taken to be right.
+	// Fresh is the new generation. The comparison assumes that it is correct.
 	Live, Fresh store.Collection
 	// CatchUp waits until both generations have every commit that is in the log when it is called.
 	CatchUp func(context.Context) error
@@ -28,7 +28,8 @@ type Generations struct {
 	Report func(*boardlogv1.RebuildResponse) error
 }
 
-// Run reports the differences. A document that never stops changing is only counted.
+// Run reports the differences. A document that keeps changing cannot be compared, so it is counted but not reported
+// as a difference.
 func (g Generations) Run(ctx context.Context) error {
 	g.Totals.DocumentsCompared = new(uint64)
 	var suspects []Pair

@@ -62,7 +62,7 @@ type Model struct {
 	projector projections.Projector
 }
 
-// NewReplay returns a Replay that stands before a board's first event.
+// NewReplay returns a Replay that is positioned before a board's first event.
 func NewReplay(log *eventlog.Log, key eventlog.Key) *Replay {
 	return &Replay{log: log, Key: key, State: board.Empty()}
 }

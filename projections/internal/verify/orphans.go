@@ -70,7 +70,7 @@ func (v *verification) findOrphans(
 		if _, listed := slices.BinarySearch(keys, eventlog.Key(owner)); listed {
 			continue
 		}
-		// The board may be newer than the list.
+		// The board may have been created after the boards were listed.
 		if key := eventlog.Key(owner); api.ValidID(key.BoardID() + key.WorkspaceID()) {
 			if head, err := v.target.Log.Head(ctx, key); head != nil || failure.IsUnreadable(err) {
 				continue
