@@ -59,7 +59,8 @@ func (n *Node) limit(resource, value string, matches func(program string) bool) 
 	}, err
 }
 
-// processesOf returns the members of a process group whose programs match.
+// processesOf returns the ids of the processes in a process group. It includes a process only if matches returns
+// true for its program name.
 func processesOf(group int, matches func(program string) bool) (pids []int) {
 	entries, _ := os.ReadDir("/proc") // If /proc cannot be read, no processes are found.
 	for _, entry := range entries {

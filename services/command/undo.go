@@ -111,7 +111,8 @@ func (s Service) findTarget(
 		return target, err
 	}
 	for _, event := range target.Events {
-		// An imported board can have the id of the board that its cards once moved to.
+		// For a move between boards, also load the events on the other board. Skip a move that names this same
+		// board. That can happen if the board was imported under the id of a board that its cards once moved to.
 		if half := event.GetOtherHalf(); half != nil && half.GetBoardId() != write.key.BoardID() {
 			other, err := access.Authorize(ctx, s.Writer.boards.Current, write.user, half.GetBoardId(), boardlogv1.Role_ROLE_VIEWER)
 			if err == nil {

@@ -106,7 +106,8 @@ func (p *Pipeline) connect(ctx context.Context, presented auth.Credential) (*Con
 	return &Connection{pipeline: p, ctx: lifetime, stream: stream}, nil
 }
 
-// Context carries the caller. It ends when the socket must, with the reason as its cause.
+// Context returns a context that carries the caller. It is cancelled when the socket has to close, and
+// context.Cause gives the reason.
 func (c *Connection) Context() context.Context { return c.ctx }
 
 // End ends the connection's context, unless it has ended for another cause.

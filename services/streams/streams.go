@@ -58,8 +58,8 @@ func NewRegistry(directory *users.Directory, perUser int) *Registry {
 	return r
 }
 
-// Open adds a stream, or refuses it. The context that it returns ends when the stream must, with the
-// reason as its cause. Call the stream's Close.
+// Open registers a stream, or refuses it. The returned context is cancelled when the stream has to end, and
+// context.Cause gives the reason. Call the stream's Close when it is done.
 func (r *Registry) Open(ctx context.Context, grant auth.Grant) (context.Context, *Stream, error) {
 	userID := grant.User().GetId()
 	r.mu.Lock()

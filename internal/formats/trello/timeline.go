@@ -36,7 +36,7 @@ type step struct {
 	// edit modifies a copy of the record at key. If the record doesn't exist yet, the copy has no
 	// value. If edit leaves the copy without a value, the record is removed.
 	edit func(*boardlogv1.Record)
-	// also is a second record to put, or nil.
+	// also is a second record that the event stores, such as a new card's description. It is nil if there is none.
 	also *boardlogv1.Record
 }
 

@@ -30,7 +30,7 @@ type entry struct {
 	inspected bool
 	// seen is the stream sequence of the board's newest known commit. The view is stale until it includes that commit.
 	seen uint64
-	// requests is nil until the board is written to.
+	// requests indexes the board's recent requests, to recognise retries. It is nil until the board is written to.
 	requests *dedup.Index
 	// The bytes of log added since the last snapshot of the state, and since the last snapshot of the request index.
 	unsavedState, unsavedRequests int

@@ -69,8 +69,8 @@ func (c *Conn) recountSubjects(ctx context.Context, stream string) error {
 	return nil
 }
 
-// finishRecount lowers the per-subject limit again. It also runs when a stream is opened, in case a crash
-// interrupted recountSubjects.
+// finishRecount sets a stream's limit of messages per subject back to 1, if recountSubjects has raised it. It also
+// runs when a stream is opened, in case a crash interrupted recountSubjects.
 func (c *Conn) finishRecount(ctx context.Context, stream jetstream.Stream) (jetstream.Stream, error) {
 	config := stream.CachedInfo().Config
 	if config.Metadata[recountingMetadata] == "" {
