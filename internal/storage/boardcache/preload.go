@@ -140,7 +140,9 @@ func (p *Preload) scan(ctx context.Context, end uint64) (err error) {
 	byKey := map[eventlog.Key][]*eventlog.Commit{}
 	for size := 0; p.next != nil && err == nil && size < preloadBytes; {
 		var commits []*eventlog.Commit
-		if commits, err = p.scanner.Next(ctx, end); len(commits) == 0 && err == nil {
+		commits, err = p.scanner.Next(ctx, end)
+		// A failed scan ends the preload too. The remaining boards are then loaded one by one.
+		if len(commits) == 0 && ctx.Err() == nil {
 			p.end()
 		}
 		for _, commit := range commits {

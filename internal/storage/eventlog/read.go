@@ -79,6 +79,10 @@ func (r boardReader) after(ctx context.Context, mark Mark, atHand []*Commit) ite
 			}
 			commits[len(commits)-1].EndsFetch = true
 			for _, commit := range commits {
+				if err := r.log.checkNotSkipped(ctx, commit, at); err != nil {
+					yield(nil, err)
+					return
+				}
 				if err := r.check(commit, at); err != nil {
 					yield(nil, r.log.report(ctx, err))
 					return
@@ -90,6 +94,22 @@ func (r boardReader) after(ctx context.Context, mark Mark, atHand []*Commit) ite
 			}
 		}
 	}
+}
+
+// checkNotSkipped tells a gap in a read from a gap in the log. If a commit does not follow the mark, it asks the
+// stream's leader for the commit that does. If that commit exists, the read skipped it, and can be tried again.
+func (l *Log) checkNotSkipped(ctx context.Context, commit *Commit, after Mark) error {
+	if commit.Err != nil || commit.Purged || commit.First <= after.Seq+1 {
+		return nil
+	}
+	next, err := l.conn.Next(ctx, l.names.log, l.names.subject(commit.Key), after.StreamSeq+1)
+	switch {
+	case natsconn.IsDamaged(err):
+		return nil
+	case next != nil && l.names.parse(next).Follows(after):
+		return refusal.New(refusal.Unavailable, "NATS left a commit of %s out of a read; try again", commit.Key)
+	}
+	return err
 }
 
 // fetchPacked returns the next commits from a pack if possible, and otherwise from the log.

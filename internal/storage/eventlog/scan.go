@@ -17,15 +17,21 @@ type Scanner struct {
 	fetch func(ctx context.Context, after, count uint64) ([]*Commit, error)
 	sound func(*Commit, Mark) error
 	at    uint64
-	last  *simplelru.LRU[Key, Mark]
+	last  *simplelru.LRU[Key, scanned]
 	// seenAll is true while s.last has every board that was seen since the start of the log. A board that is
 	// missing from s.last then has no earlier commit.
 	seenAll bool
 }
 
+// scanned is a board's last good commit, and whether a bad one has followed it.
+type scanned struct {
+	Mark
+	broken bool
+}
+
 // Scan returns a Scanner that starts after a stream sequence, and decodes each commit.
 func (l *Log) Scan(afterStreamSeq uint64) *Scanner {
-	last, _ := simplelru.NewLRU[Key, Mark](scannedBoards, nil) // It fails only on a size below 1.
+	last, _ := simplelru.NewLRU[Key, scanned](scannedBoards, nil) // It fails only on a size below 1.
 	return &Scanner{log: l, fetch: l.fetchAll, sound: (*Commit).check, at: afterStreamSeq, last: last, seenAll: afterStreamSeq == 0}
 }
 
@@ -41,7 +47,7 @@ func (l *Log) Skim(afterStreamSeq uint64) *Scanner {
 //
 // A commit that is damaged, or does not follow its board's previous commit, has Err set. So do all later
 // commits of that board, but other boards are not affected. Next skips only commits that were purged, or that
-// NATS dropped as damaged. Use a Tally to detect dropped commits.
+// NATS dropped as damaged. Use a Tally to detect dropped commits. After an error, use a new Scanner.
 func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, error) {
 	if s.at >= untilStreamSeq {
 		return nil, nil
@@ -61,8 +67,13 @@ func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, e
 			s.at = untilStreamSeq
 			return commits[:i], nil
 		}
+		if err := s.check(ctx, commit); err != nil {
+			if i > 0 {
+				return commits[:i], nil // The next call meets the same commit, and reports the error.
+			}
+			return nil, err
+		}
 		s.at = commit.StreamSeq
-		s.check(commit)
 	}
 	return commits, nil
 }
@@ -80,15 +91,23 @@ func (l *Log) fetchAll(ctx context.Context, after, count uint64) ([]*Commit, err
 	return l.fetch(ctx, everyKey, after, count, logFetchBytes)
 }
 
-func (s *Scanner) check(commit *Commit) {
+// check sets the Err of a commit that is damaged or does not follow. It fails only if the read was at fault.
+func (s *Scanner) check(ctx context.Context, commit *Commit) error {
 	last, known := s.last.Get(commit.Key)
 	if !known && !s.seenAll {
-		last = Mark{Seq: commit.First - 1, Tag: commit.Prev}
+		last.Mark = Mark{Seq: commit.First - 1, Tag: commit.Prev}
 	}
-	if s.sound(commit, last) == nil {
-		last = commit.Mark
+	if !last.broken {
+		if err := s.log.checkNotSkipped(ctx, commit, last.Mark); err != nil {
+			return err
+		}
+	}
+	last.broken = s.sound(commit, last.Mark) != nil
+	if !last.broken {
+		last.Mark = commit.Mark
 	}
 	if evicted := s.last.Add(commit.Key, last); evicted {
 		s.seenAll = false
 	}
+	return nil
 }

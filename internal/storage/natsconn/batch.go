@@ -3,6 +3,8 @@ package natsconn
 import (
 	"context"
 	"encoding/json"
+	"iter"
+	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -40,13 +42,22 @@ func (c *Conn) fetchDirect(ctx context.Context, batch Batch, visit func(*jetstre
 	if err != nil {
 		return err
 	}
+	visitUntilGap(messages, visit)
+	return nil
+}
+
+// visitUntilGap stops at the first error, or where a message is missing. NATS sends a batch as separate
+// messages, and can lose some of them when a connection between its servers breaks. Each message names the
+// sequence of the message before it in the batch.
+func visitUntilGap(messages iter.Seq2[*jetstream.RawStreamMsg, error], visit func(*jetstream.RawStreamMsg)) {
+	var previous uint64
 	for message, err := range messages {
-		if err != nil {
-			break
+		if err != nil || message.Header.Get(jetstream.LastSequenceHeader) != strconv.FormatUint(previous, 10) {
+			return
 		}
+		previous = message.Sequence
 		visit(message)
 	}
-	return nil
 }
 
 func (c *Conn) fetchByConsumer(ctx context.Context, batch Batch, visit func(*jetstream.RawStreamMsg)) error {
