@@ -39,9 +39,6 @@ type history struct {
 	comments bool
 	// snapshots also stores the snapshots that a node would have stored while writing this history.
 	snapshots bool
-	// packs also stores a pack for each complete segment. A node keeps up with packing during normal writes,
-	// but not when a history is loaded in bulk.
-	packs bool
 }
 
 func historyBoard(n int) string { return fmt.Sprint("board-", n) }
@@ -61,9 +58,6 @@ func (s *stage) serverWith(ctx context.Context, h history) (*server, error) {
 	}
 	if h.snapshots {
 		name += "-snapshots"
-	}
-	if h.packs {
-		name += "-packs"
 	}
 	return s.fixture(ctx, name, func(ctx context.Context, ours *server) error {
 		ours.stop()
@@ -221,32 +215,6 @@ func (h history) appendAll(ctx context.Context, log *eventlog.Log, boards *board
 				return err
 			}
 		}
-	}
-	if !h.packs {
-		return nil
-	}
-	for key, head := range heads {
-		if err := packAll(ctx, log, key, head); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func packAll(ctx context.Context, log *eventlog.Log, key eventlog.Key, head eventlog.Mark) error {
-	var segment []*eventlog.Commit
-	for commit, err := range log.ReadEncoded(ctx, key, head, 1, head.Seq) {
-		if err != nil {
-			return err
-		}
-		segment = append(segment, commit)
-		if commit.Seq%eventlog.PackEvents != 0 {
-			continue
-		}
-		if err := log.SavePack(ctx, segment); err != nil {
-			return err
-		}
-		segment = nil
 	}
 	return nil
 }

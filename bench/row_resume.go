@@ -20,7 +20,7 @@ var (
 
 // longBoard returns a history of one board, whose state has the same size however many events it has.
 func (s *stage) longBoard(events int) history {
-	return history{boards: 1, cards: s.size(1000), events: s.size(events), packs: true}.atLeastSetup()
+	return history{boards: 1, cards: s.size(1000), events: s.size(events)}.atLeastSetup()
 }
 
 // farBehind compares a client that is 1,000,000 events behind with one that is a tenth as far.

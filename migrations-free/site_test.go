@@ -47,7 +47,7 @@ func (s site) snapshot(t *testing.T, boardID string) {
 	view := servertest.Must(eager.Current(t.Context(), key))
 	servertest.Must(eager.LookUpRequest(t.Context(), key, view.Head, dedup.Hash{}))
 	head := servertest.Must(s.Log.Head(t.Context(), key))
-	must(t, s.Log.SavePack(t.Context(), []*eventlog.Commit{head}))
+	testenv.SavePack(t, s.Conn, s.Log, key, head.First)
 	must(t, head.Decode())
 	eager.Appended(head, view.State)
 	for _, name := range []eventlog.SnapshotName{eventlog.StateSnapshot(head.Seq), eventlog.RequestsSnapshot} {

@@ -22,7 +22,8 @@ import (
 type Config struct {
 	// Role says whether the node serves the API, runs the projections, or both. The default is both.
 	Role Role
-	// DataDir holds the embedded NATS server's files. It is not used with an external server.
+	// DataDir holds the embedded NATS server's files and the node's board index. With an external server it may be
+	// empty. The index is then kept in a temporary directory, and filled from the log at each start.
 	DataDir string
 	NATS    NATSConfig
 	// MongoURI names the MongoDB that holds the projections. If it is empty they are kept in
@@ -190,6 +191,13 @@ func (c Config) check() error {
 		return err
 	}
 	return c.OIDC.check()
+}
+
+func (c Config) indexDir() string {
+	if c.DataDir == "" {
+		return ""
+	}
+	return filepath.Join(c.DataDir, "index")
 }
 
 func (c Config) natsConn() natsconn.Config {

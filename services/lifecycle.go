@@ -34,6 +34,7 @@ func (s *Server) Close() {
 		s.writer.Close()
 		s.stopWorkers()
 		s.workers.Wait()
+		s.indexer.Close()
 		s.store.Close()
 		s.conn.Close()
 	})

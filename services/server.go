@@ -43,6 +43,7 @@ type Server struct {
 	log           *eventlog.Log
 	storage       *natsconn.Monitor
 	feed          *eventlog.Feed
+	indexer       *eventlog.Indexer
 	boards        *boardcache.Cache
 	replay        *replay.Service
 	presence      *presence.Service
@@ -125,6 +126,7 @@ func (s *Server) openStores(ctx context.Context) (err error) {
 
 func (s *Server) start(ctx context.Context) {
 	logger := s.config.Logger
+	s.indexer = s.log.OpenIndex(ctx, s.feed, eventlog.IndexConfig{Dir: s.config.indexDir()})
 	s.boards = boardcache.New(s.log, boardcache.Config{
 		Bytes: s.config.CacheBytes, WorkBytes: s.config.WorkBytes, Logger: logger,
 	})
@@ -145,6 +147,7 @@ func (s *Server) start(ctx context.Context) {
 	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger})
 	workers := map[string]func(context.Context){
 		"feed":      func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.replay, homes, sweeper) },
+		"index":     s.indexer.Run,
 		"replay":    s.replay.Run,
 		"home":      homes.Run,
 		"presence":  s.presence.Run,

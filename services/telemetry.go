@@ -38,6 +38,7 @@ func (s *Server) mountTelemetry(p *pipeline.Pipeline) {
 		return math.NaN()
 	})
 	s.metrics.MustRegister(s.log.Metrics()...)
+	s.metrics.MustRegister(s.indexer.Metrics()...)
 	p.Public().Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{Timeout: 10 * time.Second}))
 	if s.config.Debug != nil {
 		p.Handle("/debug/", pipeline.Always(pipeline.Endpoint{Kind: pipeline.Control, Serve: s.serveDebug}))

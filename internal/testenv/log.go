@@ -13,11 +13,12 @@ import (
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
-// LogEnv is one node's view of a real log, with its feed and its cache running.
+// LogEnv is one node's view of a real log, with its feed, its board index and its cache running.
 type LogEnv struct {
 	Conn   *natsconn.Conn
 	Log    *eventlog.Log
 	Feed   *eventlog.Feed
+	Index  *eventlog.Indexer
 	Boards *boardcache.Cache
 }
 
@@ -50,8 +51,14 @@ func Connect(t testing.TB, config natsconn.Config) *natsconn.Conn {
 	return conn
 }
 
-// Join simulates another node: it opens the log through conn, with a separate feed and cache.
+// Join simulates another node: it opens the log through conn, with a separate feed, index and cache.
 func Join(t testing.TB, conn *natsconn.Conn, cache boardcache.Config) *LogEnv {
+	t.Helper()
+	return JoinWithIndex(t, conn, cache, t.TempDir())
+}
+
+// JoinWithIndex is like Join, for a node that keeps its board index in a given directory.
+func JoinWithIndex(t testing.TB, conn *natsconn.Conn, cache boardcache.Config, indexDir string) *LogEnv {
 	t.Helper()
 	cache.Logger = Logger(t)
 	log, err := eventlog.Open(t.Context(), conn, cache.Logger)
@@ -62,9 +69,21 @@ func Join(t testing.TB, conn *natsconn.Conn, cache boardcache.Config) *LogEnv {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env := &LogEnv{Conn: conn, Log: log, Feed: feed, Boards: boardcache.New(log, cache)}
-	Background(t, func(ctx context.Context) { feed.Run(ctx, env.Boards) }, env.Boards.Run)
+	index := log.OpenIndex(t.Context(), feed, eventlog.IndexConfig{Dir: indexDir})
+	t.Cleanup(index.Close)
+	env := &LogEnv{Conn: conn, Log: log, Feed: feed, Index: index, Boards: boardcache.New(log, cache)}
+	Background(t, func(ctx context.Context) { feed.Run(ctx, env.Boards) }, index.Run, env.Boards.Run)
 	return env
+}
+
+// AwaitIndex waits until the node's board index has every commit that is now in the log.
+func (e *LogEnv) AwaitIndex(t testing.TB) {
+	t.Helper()
+	end, err := e.Log.End(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	Eventually(t, "the board index is up to date", func() bool { return e.Feed.Reading() >= end && e.Index.Behind() == 0 })
 }
 
 // Background runs workers until the test ends. The test's cleanup waits for them to return.

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/system/fault"
 	"github.com/boardlog/boardlog/internal/telemetry"
@@ -27,10 +26,6 @@ type follower struct {
 	scanned uint64
 	// prefetched is the next batch, if a backfill has read it already.
 	prefetched *logBatch
-	// preloading is set while many boards are being loaded in one scan of the log. preloaded ensures that this
-	// happens at most once.
-	preloading *boardcache.Preload
-	preloaded  bool
 	// owners lists every board and workspace, during a sweep.
 	owners []eventlog.Key
 	// tally counts the commits of a rebuild. It is nil unless this follower has read the log from its start.
@@ -66,19 +61,15 @@ func (w *worker) follow(ctx context.Context, g *checkpoint.Generation) (*followe
 	return f, f.republish(ctx)
 }
 
-// advance does the next piece of work before end: a step of preloading, a step of a sweep, or a batch
+// advance does the next piece of work before end: a wait for the board index, a step of a sweep, or a batch
 // of up to limit commits. With nothing to do, it checks that the generation is not lost.
 func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	p, g := f.projection, &f.generation
 	if end < g.BackfillUntil {
 		return errOtherLog
 	}
-	if f.preloading != nil {
-		more, err := f.preloading.Step(ctx, end)
-		if !more {
-			f.preloading = nil
-		}
-		return err
+	if !p.log.AwaitIndex(ctx, end-min(f.scanned, end)) {
+		return ctx.Err()
 	}
 	if g.Sweep != nil {
 		return f.continueSweep(ctx, limit)
@@ -92,9 +83,6 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	}
 	if batch.err != nil {
 		return batch.err
-	}
-	if f.startPreloading(batch.commits, end) {
-		return nil
 	}
 	f.scanned = batch.scanned
 	if len(batch.commits) == 0 {
@@ -116,23 +104,6 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 		f.trace(ctx, batch.commits, startedAt)
 	}
 	return nil
-}
-
-// startPreloading reports whether so many of a batch's boards are missing from the cache that they must be loaded
-// together first. If so, the batch is read again afterwards.
-func (f *follower) startPreloading(commits []*eventlog.Commit, end uint64) bool {
-	if f.preloaded {
-		return false
-	}
-	f.preloading = f.projection.boards.PreloadFor(commits, end)
-	if f.preloading == nil {
-		return false
-	}
-	f.scanner, f.preloaded = f.projection.window.Scan(f.scanned), true
-	if f.scanned > 0 {
-		f.tally = nil
-	}
-	return true
 }
 
 // project stores the documents for some commits. It saves the horizon before them, and the position after.
@@ -164,7 +135,7 @@ func (f *follower) project(ctx context.Context, commits []*eventlog.Commit, back
 }
 
 func (f *follower) caughtUp(end uint64) bool {
-	return f.preloading == nil && f.generation.Sweep == nil && f.scanned >= end
+	return f.generation.Sweep == nil && f.scanned >= end
 }
 
 func (f *follower) isLive() bool {

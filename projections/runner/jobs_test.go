@@ -432,30 +432,6 @@ func TestJobsOutlastFailingBetweenAnyTwoSteps(t *testing.T) {
 	}
 }
 
-func TestARebuildLoadsManyColdBoardsInOneScan(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, testenv.Log(t))
-	var commits []*eventlog.Commit
-	for i := range 3 * boardcache.ManyColdBoards {
-		boardID := fmt.Sprint(i % boardcache.ManyColdBoards)
-		commits = append(commits, w.commit(boardID, w.titled(boardID, fmt.Sprint(i%2), fmt.Sprint(i))))
-	}
-	w.append(commits...)
-	for name, fromState := range map[string]bool{"replayed": false, "swept": true} {
-		w.Boards.Reset()
-		var cold atomic.Bool
-		n := w.start(titles{name: name, fromState: fromState, before: func(projections.Batch) error {
-			cold.CompareAndSwap(false, !w.Boards.Holds(eventlog.Board(fmt.Sprint(boardcache.ManyColdBoards-1))))
-			return nil
-		}}, batchesOf(boardcache.ManyColdBoards))
-		n.agrees()
-		n.stop()
-		if cold.Load() {
-			t.Errorf("%s, the first board was projected before the last was loaded", name)
-		}
-	}
-}
-
 func TestARefusedRebuildSaysWhatIsUnderWay(t *testing.T) {
 	p := &projection{spec: titles{}.Spec()}
 	for want, running := range map[string]*checkpoint.RebuildJob{

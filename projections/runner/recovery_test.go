@@ -81,28 +81,6 @@ func TestARebuildOutlastsTheLossOfItsCollection(t *testing.T) {
 	n.agrees()
 }
 
-func TestAProjectionFarBehindLoadsItsBoardsInOneScan(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, testenv.Log(t))
-	first := w.start(titles{})
-	w.put("early", "c", "title")
-	first.agrees()
-	first.stop()
-	for n := range boardcache.ManyColdBoards + 1 {
-		w.put(fmt.Sprint("b", n), "c", "title")
-	}
-	w.Boards.Reset()
-
-	var oneByOne atomic.Bool
-	w.start(titles{before: func(projections.Batch) error {
-		oneByOne.CompareAndSwap(false, !w.Boards.Holds(eventlog.Board(fmt.Sprint("b", boardcache.ManyColdBoards))))
-		return nil
-	}}).agrees()
-	if oneByOne.Load() {
-		t.Error("the last board was not in memory when the first was projected")
-	}
-}
-
 func TestMongoDownAndBack(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testenv.Log(t))

@@ -27,8 +27,8 @@ func (p *projection) startSweep(ctx context.Context, g *checkpoint.Generation) e
 
 // continueSweep projects the next boards, which have about limit records between them.
 func (f *follower) continueSweep(ctx context.Context, limit int) (err error) {
-	p, firstStep := f.projection, f.owners == nil
-	if firstStep {
+	p := f.projection
+	if f.owners == nil {
 		if f.owners, err = p.log.Histories(ctx); err != nil {
 			return err
 		}
@@ -39,12 +39,6 @@ func (f *follower) continueSweep(ctx context.Context, limit int) (err error) {
 	}
 	if next == len(f.owners) {
 		return f.endSweep(ctx)
-	}
-	if firstStep {
-		f.preloading, f.preloaded = p.boards.PreloadOf(f.owners[next:]), true
-		if f.preloading != nil {
-			return nil
-		}
 	}
 
 	boards, events, err := p.loadForSweep(ctx, f.owners[next:], limit)

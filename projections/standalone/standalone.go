@@ -36,6 +36,9 @@ type Config struct {
 	// VerifyUsers has Verify check the users' accounts too, which needs access to their buckets.
 	VerifyUsers bool
 
+	// IndexDir holds this process's board index, a copy of the log that is sorted by board. If it is empty, the
+	// index is kept in a temporary directory, and filled from the log at each start.
+	IndexDir string
 	// CacheBytes bounds the boards held in memory; 512 MiB by default.
 	CacheBytes int
 	// Logger is slog's default unless one is given.
@@ -110,6 +113,12 @@ func Open(ctx context.Context, config Config, projectors ...projections.Projecto
 	if err != nil {
 		return nil, err
 	}
+	// Only a process that loads boards needs the index, and Verify loads none.
+	indexer := log.OpenIndex(ctx, feed, eventlog.IndexConfig{Dir: config.IndexDir, Lazy: config.IndexDir == ""})
+	workers.Go(func() {
+		defer indexer.Close()
+		fault.Supervise(background, logger, "index", indexer.Run)
+	})
 	boards := boardcache.New(log, boardcache.Config{Bytes: config.CacheBytes, Logger: logger})
 	workers.Go(func() {
 		fault.Supervise(background, logger, "feed", func(ctx context.Context) { feed.Run(ctx, boards) })

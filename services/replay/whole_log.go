@@ -50,12 +50,11 @@ func (s *Service) ReplayLog(
 }
 
 type logReader struct {
-	service   *Service
-	stream    boardlogv1connect.ReplayServiceReplayLogServerStream
-	scanner   *eventlog.Scanner
-	position  api.Cursor
-	logID     string
-	preloaded bool
+	service  *Service
+	stream   boardlogv1connect.ReplayServiceReplayLogServerStream
+	scanner  *eventlog.Scanner
+	position api.Cursor
+	logID    string
 }
 
 func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
@@ -64,8 +63,10 @@ func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
 		if len(commits) == 0 {
 			return err
 		}
-		if err := r.preload(ctx, commits, end); err != nil {
-			return err
+		for !r.service.config.Log.AwaitIndex(ctx, end-commits[0].StreamSeq) {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 		}
 		for _, commit := range commits {
 			if err := r.send(ctx, commit); err != nil {
@@ -73,19 +74,6 @@ func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
 			}
 		}
 	}
-}
-
-// preload loads the boards together, once, if many are not in memory.
-func (r *logReader) preload(ctx context.Context, commits []*eventlog.Commit, end uint64) (err error) {
-	if r.preloaded {
-		return nil
-	}
-	scan := r.service.config.Boards.PreloadFor(commits, end)
-	r.preloaded = scan != nil
-	for more := r.preloaded; more; {
-		more, err = scan.Step(ctx, end)
-	}
-	return err
 }
 
 func (r *logReader) send(ctx context.Context, commit *eventlog.Commit) error {

@@ -62,16 +62,10 @@ type Cache struct {
 	chores chan chore
 	// unsavedBytes is the total size of the views that are queued to be saved as snapshots.
 	unsavedBytes atomic.Int64
-	// fedBytes is the total size of the commits received from the feed. It measures how far apart a board's
-	// commits are in the log.
-	fedBytes atomic.Int64
-	packsDue chan eventlog.Key
 
 	mu      sync.Mutex
 	entries *sizedLRU[eventlog.Key, *entry]
 	pasts   *sizedLRU[pastKey, View]
-	// preloading is the Preload in progress, if any.
-	preloading *Preload
 }
 
 // New returns an empty Cache. The caller must register it as an observer of a Feed, and call its Run method.
@@ -89,7 +83,7 @@ func New(log *eventlog.Log, config Config) *Cache {
 	config.WorkWait = cmp.Or(config.WorkWait, 30*time.Second)
 	forPasts := config.Bytes / 8
 	return &Cache{
-		log: meteredLog{log}, config: config, chores: make(chan chore, 32), packsDue: make(chan eventlog.Key, packsWaiting),
+		log: meteredLog{log}, config: config, chores: make(chan chore, 32),
 		loads:   admission.NewBudget(config.WorkBytes/3, config.WorkWait),
 		work:    admission.NewBudget(config.WorkBytes/3, config.WorkWait),
 		reports: admission.NewBudget(config.WorkBytes/3, config.WorkWait),
@@ -118,6 +112,10 @@ func (c *Cache) AtLeast(ctx context.Context, key eventlog.Key, streamSeq uint64)
 	return c.load(ctx, entry)
 }
 
+// ExpectWrite says that a board is about to be written to. If it is not in memory, its requests are then indexed
+// while it loads, and not in a second read of its history.
+func (c *Cache) ExpectWrite(key eventlog.Key) { c.entry(key).written.Store(true) }
+
 // Appended updates the cache with a commit that this node has stored, and the board's state after that commit.
 func (c *Cache) Appended(commit *eventlog.Commit, state *board.State) {
 	entry := c.peek(commit.Key)
@@ -127,12 +125,10 @@ func (c *Cache) Appended(commit *eventlog.Commit, state *board.State) {
 	entry.advance([]*eventlog.Commit{commit}, state)
 	c.resize(entry)
 	c.grew(entry, commit.Size)
-	c.owePacks(entry, unpacked{after: commit.First - 1, commits: 1, spread: c.spreadSince(entry)})
 }
 
 // Observe updates the cache with a commit from the feed.
 func (c *Cache) Observe(commit *eventlog.Commit) {
-	c.fedBytes.Add(int64(commit.Size))
 	if entry := c.peek(commit.Key); entry != nil && entry.needs(commit) && commit.Decode() == nil {
 		entry.advance([]*eventlog.Commit{commit}, nil)
 		c.resize(entry)
@@ -145,7 +141,6 @@ func (c *Cache) Reset() {
 	defer c.mu.Unlock()
 	c.entries.clear()
 	c.pasts.clear()
-	c.preloading = nil
 }
 
 // Forget evicts a board, so that it is loaded from the log again on its next use.

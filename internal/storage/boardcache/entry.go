@@ -18,15 +18,15 @@ type entry struct {
 	// reading allows only one reader of the log at a time, so an uncached board is loaded only once.
 	reading   chan struct{}
 	refreshes refreshes
-	// fedAtLastCommit is the value of Cache.fedBytes when this node last wrote to the board.
-	fedAtLastCommit atomic.Int64
+	// written is set once this node has begun a write to the board.
+	written atomic.Bool
 
 	mu   sync.Mutex
 	view View
 	// loaded is false until the view has been compared with the board's newest commit in the log at least once.
 	loaded bool
 	// inspected is false until the board has been checked against its high-water mark, to detect lost commits.
-	// The check is needed even if the feed or a preload filled the entry.
+	// The check is needed even if the feed filled the entry.
 	inspected bool
 	// seen is the stream sequence of the board's newest known commit. The view is stale until it includes that commit.
 	seen uint64
@@ -34,7 +34,6 @@ type entry struct {
 	requests *dedup.Index
 	// The bytes of log added since the last snapshot of the state, and since the last snapshot of the request index.
 	unsavedState, unsavedRequests int
-	unpacked                      unpacked
 	held                          heldViews
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/dedup"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
@@ -39,7 +40,11 @@ func (c *Cache) refresh(ctx context.Context, entry *entry) (View, error) {
 
 func (c *Cache) readHead(ctx context.Context, entry *entry) (View, error) {
 	before, _ := entry.upToDate()
-	head, err := c.log.Head(ctx, entry.key)
+	known := before.Head
+	if !entry.isInspected() {
+		known = eventlog.Mark{}
+	}
+	head, err := c.log.HeadSince(ctx, entry.key, known)
 	if err == nil && before.Head.Seq > 0 && (head == nil || head.StreamSeq < before.Head.StreamSeq) {
 		if err = c.log.ConfirmLeader(ctx); err == nil {
 			head, err = c.log.Head(ctx, entry.key)
@@ -97,25 +102,26 @@ func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit
 		return nil
 	}
 	cold := view.Head.Seq == 0
-	if cold && head.First > 1 {
+	tooShortForSnapshots := head.First == 1 || head.HistoryBytes > 0 && head.HistoryBytes < uint64(c.config.SnapshotBytes)
+	if cold && !tooShortForSnapshots {
 		view = entry.startFrom(c.nearestSnapshot(ctx, entry.key, head.Seq))
 	}
-	read, last, replayed := 0, view.Head, unpacked{after: view.Head.Seq}
+	if view.Head.Seq == 0 && entry.written.Load() {
+		entry.startRequests(dedup.NewIndex(c.config.RememberedRequests))
+	}
+	read := 0
 	for commits, err := range inBatches(c.log.Read(ctx, entry.key, view.Head, head.Mark)) {
 		if err != nil {
 			return err
 		}
 		entry.advance(commits, nil)
 		for _, commit := range commits {
-			replayed.addReplayed(commit, last)
-			read, last = read+commit.Size, commit.Mark
+			read += commit.Size
 		}
 	}
-	if !cold {
-		return nil
+	if cold {
+		c.grew(entry, read)
 	}
-	c.grew(entry, read)
-	c.owePacks(entry, replayed)
 	return nil
 }
 
@@ -158,7 +164,7 @@ func (e *entry) forget(wrong View) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.view.Head.Tag == wrong.Head.Tag {
-		e.view, e.loaded, e.seen, e.requests, e.unpacked = emptyView(), false, 0, nil, unpacked{}
+		e.view, e.loaded, e.seen, e.requests = emptyView(), false, 0, nil
 		e.inspected = false
 	}
 }
@@ -171,6 +177,15 @@ func (e *entry) startFrom(snapshot View) View {
 		e.view = snapshot
 	}
 	return e.view
+}
+
+// startRequests gives the entry an empty request index, unless it has one.
+func (e *entry) startRequests(empty *dedup.Index) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.requests == nil {
+		e.requests = empty
+	}
 }
 
 func (e *entry) isInspected() bool {

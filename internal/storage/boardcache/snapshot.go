@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/stored"
-	"github.com/boardlog/boardlog/internal/system/fault"
 )
 
 const snapshotPartBytes = 1 << 20
@@ -19,13 +17,8 @@ const snapshotPartBytes = 1 << 20
 // chore is background work that may be delayed or dropped, usually storing a snapshot.
 type chore func(ctx context.Context) error
 
-// Run stores snapshots and packs in the background, until ctx ends.
+// Run stores snapshots in the background, until ctx ends.
 func (c *Cache) Run(ctx context.Context) {
-	var packing sync.WaitGroup
-	defer packing.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	packing.Go(func() { fault.Supervise(ctx, c.config.Logger, "packs", c.keepPacks) })
 	for {
 		select {
 		case chore := <-c.chores:

@@ -159,14 +159,7 @@ func (h *history) snapshot(record *boardlogv1.Record) {
 }
 
 // pack stores a pack of the commits from event first on.
-func (h *history) pack(first uint64) {
-	var commits []*eventlog.Commit
-	for commit, err := range h.log.ReadEncoded(h.t.Context(), h.key, h.head, first, h.head.Seq) {
-		h.check(err)
-		commits = append(commits, commit)
-	}
-	h.check(h.log.SavePack(h.t.Context(), commits))
-}
+func (h *history) pack(first uint64) { testenv.SavePack(h.t, h.conn, h.log, h.key, first) }
 
 func (h *history) commits() uint64 { return must(h.log.CountCommits(h.t.Context(), h.key)) }
 

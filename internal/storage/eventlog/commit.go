@@ -51,10 +51,10 @@ type Commit struct {
 	// Err is the refusal for a commit that is damaged, does not follow the previous one, or is too new for this build.
 	Err error
 
-	// EndsFetch is true for the last commit of a fetch: reading the next commit needs another round trip to NATS.
+	// EndsFetch is true for the last commit of a fetch: reading the next commit needs another fetch.
 	EndsFetch bool
-	// Copied is true if the commit came from a pack.
-	Copied bool
+	// HistoryBytes is the size of the board's commits up to this one, or zero if that is not known.
+	HistoryBytes uint64
 
 	header string
 	body   []byte

@@ -172,6 +172,7 @@ func (f *Feed) probe(ctx context.Context, observers []Observer) (probe, error) {
 	if id := f.log.ID(); id != f.logID || end < f.at || rewritten {
 		f.log.logger.Error("the log was replaced, or has lost commits", "read_up_to", f.at, "ends_at", end)
 		f.logID, f.lastTag = id, ""
+		f.log.resets.Add(1)
 		f.advance(end)
 		for _, observer := range observers {
 			observer.Reset()

@@ -12,29 +12,20 @@ func (l *Log) Locate(ctx context.Context, key Key, head Mark, seq uint64) (*Comm
 	if err != nil {
 		return nil, err
 	}
-	return found[0], l.report(ctx, found[0].Decode())
+	return found, l.report(ctx, found.Decode())
 }
 
-// locate returns the commit that holds event seq, not yet decoded. If that commit is in a pack, locate also
-// returns the pack's later commits.
-func (l *Log) locate(ctx context.Context, key Key, head Mark, seq uint64) ([]*Commit, error) {
-	// Estimate the event's stream sequence by assuming that the board's events are spread evenly over the log.
-	guess := Mark{Seq: seq - 1, StreamSeq: head.StreamSeq / max(head.Seq, 1) * (seq - 1)}
-	pack, err := l.packAfter(ctx, key, guess, head)
-	if copies := from(pack, seq); copies != nil || err != nil {
-		return copies, err
-	}
+// locate returns the commit that holds event seq, not yet decoded.
+func (l *Log) locate(ctx context.Context, key Key, head Mark, seq uint64) (*Commit, error) {
 	commit, err := l.search(ctx, key, head, goal{
-		reached: func(mark Mark) bool { return mark.Seq >= seq },
-		share: func(low, high Mark) float64 {
-			return float64(seq-low.Seq) / float64(high.Seq-low.Seq)
-		},
-		exact: func(commit *Commit) bool { return commit.First <= seq },
+		reached:   func(mark Mark) bool { return mark.Seq >= seq },
+		exact:     func(commit *Commit) bool { return commit.First <= seq },
+		likelySeq: seq,
 	})
 	if err == nil && !commit.Purged && commit.First > seq {
 		return nil, l.report(ctx, broken(key, "event %d is missing", seq))
 	}
-	return []*Commit{commit}, err
+	return commit, err
 }
 
 // SeqAt returns the seq of a board's last event at or before a time, or zero if there is no such event.
@@ -44,7 +35,6 @@ func (l *Log) SeqAt(ctx context.Context, key Key, head Mark, at time.Time) (uint
 	}
 	commit, err := l.search(ctx, key, head, goal{
 		reached: func(mark Mark) bool { return mark.Time.After(at) },
-		share:   func(Mark, Mark) float64 { return 0.5 },
 		exact:   func(commit *Commit) bool { return commit.First == 1 },
 	})
 	if err == nil {
@@ -65,15 +55,22 @@ func (l *Log) SeqAt(ctx context.Context, key Key, head Mark, at time.Time) (uint
 // goal describes what search looks for: a board's first commit for which reached is true.
 type goal struct {
 	reached func(Mark) bool
-	// share estimates where the goal is between two marks, as a fraction from 0 to 1.
-	share func(low, high Mark) float64
 	// exact reports whether a commit for which reached is true is known to be the first such commit.
 	exact func(*Commit) bool
+	// likelySeq is an event that is probably in the commit, or zero.
+	likelySeq uint64
 }
 
-// search finds the goal by narrowing a range of stream sequences, alternating interpolation and binary search.
-// It needs a few reads if the board's commits are spread evenly, and at most 2*log2(n) reads otherwise.
 func (l *Log) search(ctx context.Context, key Key, head Mark, want goal) (*Commit, error) {
+	found, before := l.searchIndex(key, head.Seq, want)
+	if found != nil {
+		return found, nil
+	}
+	return l.searchStream(ctx, key, before, head, want)
+}
+
+// searchStream finds the goal in JetStream, by a binary search of the stream sequences between two marks.
+func (l *Log) searchStream(ctx context.Context, key Key, low, high Mark, want goal) (*Commit, error) {
 	release, err := l.admitColdRead(ctx)
 	if err != nil {
 		return nil, err
@@ -83,14 +80,11 @@ func (l *Log) search(ctx context.Context, key Key, head Mark, want goal) (*Commi
 	// Loop invariant: the commit being searched for is either already in found, or has a stream sequence above
 	// low.StreamSeq and no higher than high.StreamSeq.
 	var found *Commit
-	low, high := Mark{}, head
-	for guess := true; low.StreamSeq < high.StreamSeq; guess = !guess {
-		share := 0.5
-		if guess {
-			share = want.share(low, high)
+	// The goal is usually the board's first commit that the index has not read, so the search starts there.
+	for probe := l.index.through.Load() + 1; low.StreamSeq < high.StreamSeq; probe = 0 {
+		if probe <= low.StreamSeq || probe > high.StreamSeq {
+			probe = low.StreamSeq + (high.StreamSeq-low.StreamSeq+1)/2
 		}
-		span := high.StreamSeq - low.StreamSeq
-		probe := low.StreamSeq + min(max(uint64(share*float64(span)), 1), span)
 		commit, err := l.next(ctx, key, probe)
 		switch {
 		case err != nil:
@@ -104,7 +98,7 @@ func (l *Log) search(ctx context.Context, key Key, head Mark, want goal) (*Commi
 		case commit.Purged || want.exact(commit) || commit.Follows(low):
 			return commit, nil
 		default:
-			found, high = commit, Mark{Seq: commit.First - 1, StreamSeq: probe - 1}
+			found, high.StreamSeq = commit, probe-1
 		}
 	}
 	if found == nil {

@@ -42,6 +42,9 @@ type Log struct {
 	// damagedMark is set when a read finds a damaged high-water mark.
 	damagedMark atomic.Bool
 	lastEnd     atomic.Uint64
+	// resets counts how often a Feed has found the log replaced or shortened.
+	resets atomic.Uint64
+	index  indexReader
 	// snapshots is used only to get messages. That is safe for concurrent use, because it does not change the handle.
 	snapshots jetstream.Stream
 }
@@ -136,7 +139,7 @@ func (l *Log) ID() string {
 	return id
 }
 
-// Head returns the newest commit of a board, not yet decoded, or nil if it has none.
+// Head returns the newest commit of a board, not yet decoded, or nil if it has none. It never uses the board index.
 func (l *Log) Head(ctx context.Context, key Key) (*Commit, error) {
 	message, err := l.conn.Last(ctx, l.names.log, l.names.subject(key))
 	if message == nil {
@@ -148,6 +151,9 @@ func (l *Log) Head(ctx context.Context, key Key) (*Commit, error) {
 
 // CommitAt returns a board's commit at a stream sequence, not yet decoded, or nil if the board has no commit there.
 func (l *Log) CommitAt(ctx context.Context, key Key, streamSeq uint64) (*Commit, error) {
+	if commit := l.indexedAt(key, streamSeq); commit != nil {
+		return commit, nil
+	}
 	commit, err := l.next(ctx, key, streamSeq)
 	if commit == nil || commit.StreamSeq != streamSeq {
 		return nil, err

@@ -25,12 +25,13 @@ const (
 )
 
 // Read yields a board's decoded commits after one mark, up to and including another. It ends
-// with an error at a break. If the board is purged meanwhile, it ends with the tombstone.
+// with an error at a break. If the board is purged meanwhile, it may end with the tombstone. Redacted text
+// may or may not be blank, so the caller must blank it.
 func (l *Log) Read(ctx context.Context, key Key, after, until Mark) iter.Seq2[*Commit, error] {
-	return boardReader{log: l, key: key, until: until, fetch: l.fetchPacked, check: (*Commit).check}.after(ctx, after, nil)
+	return boardReader{log: l, key: key, until: until, fetch: l.fetchIndexed, check: (*Commit).check}.after(ctx, after, nil)
 }
 
-// ReadOriginals is like Read, but reads up to event seq and never uses packs.
+// ReadOriginals is like Read, but reads up to event seq and never uses the board index.
 func (l *Log) ReadOriginals(ctx context.Context, key Key, after Mark, seq uint64) iter.Seq2[*Commit, error] {
 	return boardReader{log: l, key: key, until: Mark{Seq: seq}, fetch: l.fetchBoard, check: (*Commit).check}.after(ctx, after, nil)
 }
@@ -47,9 +48,10 @@ func (l *Log) ReadEncoded(ctx context.Context, key Key, head Mark, first, last u
 			yield(nil, err)
 			return
 		}
-		before := Mark{Seq: min(found[0].First, first) - 1, Tag: found[0].Prev}
+		before := Mark{Seq: min(found.First, first) - 1, Tag: found.Prev}
 		until := Mark{Seq: last, StreamSeq: head.StreamSeq}
-		boardReader{log: l, key: key, until: until, fetch: l.fetchPacked, check: (*Commit).checkFollows}.after(ctx, before, found)(yield)
+		reader := boardReader{log: l, key: key, until: until, fetch: l.fetchIndexed, check: (*Commit).checkFollows}
+		reader.after(ctx, before, []*Commit{found})(yield)
 	}
 }
 
@@ -112,14 +114,18 @@ func (l *Log) checkNotSkipped(ctx context.Context, commit *Commit, after Mark) e
 	return err
 }
 
-// fetchPacked returns the next commits from a pack if possible, and otherwise from the log.
-func (l *Log) fetchPacked(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
-	pack, err := l.packAfter(ctx, key, after, until)
-	if copies := from(pack, after.Seq+1); copies != nil || err != nil {
-		return copies, err
+// fetchIndexed returns the next commits from the board index if it has them, and otherwise from JetStream.
+func (l *Log) fetchIndexed(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
+	through := l.index.through.Load()
+	if commits := l.indexedAfter(key, after, until); len(commits) > 0 {
+		return commits, ctx.Err()
 	}
-	if len(pack) > 0 && after.Seq < pack[0].First {
-		until.Seq = min(until.Seq, pack[0].First-1)
+	// The next commit is probably one that the index has not read yet, so JetStream need not search before those.
+	if after.StreamSeq < through && (until.StreamSeq == 0 || through < until.StreamSeq) {
+		commits, err := l.fetchBoard(ctx, key, Mark{Seq: after.Seq, StreamSeq: through}, until)
+		if err != nil || len(commits) > 0 && commits[0].Follows(after) {
+			return commits, err
+		}
 	}
 	return l.fetchBoard(ctx, key, after, until)
 }

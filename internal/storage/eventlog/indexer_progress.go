@@ -1,0 +1,83 @@
+package eventlog
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+const (
+	progressInterval = 10 * time.Second
+	// indexWait is the longest that one call to AwaitIndex blocks.
+	indexWait = 250 * time.Millisecond
+)
+
+// fillProgress is zero unless the index is filling.
+type fillProgress struct{ startedAt, reportedAt time.Time }
+
+// Behind returns how many stream sequences of the log the index has not read.
+func (x *Indexer) Behind() uint64 {
+	end := x.feed.Reading()
+	if x.log.usableIndex() == nil {
+		return end
+	}
+	return end - min(x.log.index.through.Load(), end)
+}
+
+// Bytes returns the disk space that the index uses.
+func (x *Indexer) Bytes() int64 { return x.bytes.Load() }
+
+// isFilling reports whether the index is so far behind that reading the rest from JetStream is slow.
+func (x *Indexer) isFilling() bool { return x.Behind() > warmSpan }
+
+func (x *Indexer) reportProgress(ctx context.Context) {
+	const worthReporting = 10 * warmSpan
+	now, logger, progress := time.Now(), x.log.logger, &x.progress
+	switch {
+	case x.Behind() > worthReporting && now.Sub(progress.reportedAt) > progressInterval:
+		if progress.startedAt.IsZero() {
+			progress.startedAt = now
+		}
+		progress.reportedAt = now
+		logger.InfoContext(ctx, "filling the board index; boards that are not in memory load slowly meanwhile",
+			"percent", 100*x.position.StreamSeq/max(x.feed.Reading(), 1), "commits_left", x.Behind(), "dir", x.index.Dir())
+	case !x.isFilling() && !progress.startedAt.IsZero():
+		logger.InfoContext(ctx, "the board index is up to date", "took", now.Sub(progress.startedAt).Round(time.Second))
+		*progress = fillProgress{}
+	}
+}
+
+// AwaitIndex is for a job that will load the boards of many commits. While the index is filling, each load may search
+// the whole log, so waiting is quicker. AwaitIndex waits briefly, and returns false if the job should call it again.
+//
+// A job does not wait if the index has far more commits to read than the job has, or is not working.
+func (l *Log) AwaitIndex(ctx context.Context, commits uint64) (ready bool) {
+	x := l.index.indexer.Load()
+	if x == nil {
+		return true
+	}
+	x.start()
+	ctx, cancel := context.WithTimeout(ctx, indexWait)
+	defer cancel()
+	for {
+		stepped := x.stepped.Next()
+		if !x.isFilling() || commits < x.Behind()/4 || x.failing.Load() {
+			return true
+		}
+		select {
+		case <-stepped:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// Metrics returns the index's Prometheus collectors.
+func (x *Indexer) Metrics() []prometheus.Collector {
+	return []prometheus.Collector{
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "boardlog_index_lag_commits", Help: "The commits that this node's board index has yet to copy from the log.",
+		}, func() float64 { return float64(x.Behind()) }),
+	}
+}
