@@ -13,7 +13,8 @@ COPY --from=build --chown=65532:65532 /out/data /data
 USER 65532:65532
 WORKDIR /data
 VOLUME /data
-ENV PATH=/usr/local/bin BOARDLOG_DATA=/data BOARDLOG_LISTEN=0.0.0.0:8080
+# Temporary files can be as large as the board index, so they go on the volume too.
+ENV PATH=/usr/local/bin TMPDIR=/data BOARDLOG_DATA=/data BOARDLOG_LISTEN=0.0.0.0:8080
 EXPOSE 8080
 HEALTHCHECK --interval=5s --timeout=3s --start-period=60s CMD ["boardlog", "health"]
 ENTRYPOINT ["boardlog"]

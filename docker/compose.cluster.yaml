@@ -1,4 +1,5 @@
 # Three API nodes behind HAProxy, two projectors, three NATS servers and a MongoDB replica set.
+# Each node's volume holds its board index, which needs about a third of the log's size.
 # Further BOARDLOG_ variables go in boardlog.env beside this file. NATS and MongoDB have no passwords, and
 # publish no ports. `make cluster` runs this same file as local processes, without Docker.
 # MONGO_IMAGE replaces MongoDB's image.
@@ -112,6 +113,7 @@ services:
     environment:
       HAPROXY_LISTEN: 0.0.0.0:8080
       HAPROXY_STATS: 0.0.0.0:8404
+      READY_PATH: /readyz/reads
       API_1: api1:8080
       API_2: api2:8080
       API_3: api3:8080

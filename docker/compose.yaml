@@ -1,4 +1,5 @@
 # One node, with NATS and MongoDB. Further BOARDLOG_ variables go in boardlog.env beside this file.
+# The node's volume holds its board index, which needs about a third of the log's size.
 # NATS and MongoDB have no passwords, and publish no ports. MONGO_IMAGE replaces MongoDB's image.
 name: boardlog
 

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -30,11 +29,7 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	logger := a.serverLogger(flags)
 	config := flags.config
 	config.DataDir, config.Logger = a.dataDir, logger
-
-	// This allocation makes garbage collection less frequent. The collector runs whenever the heap has doubled,
-	// which for a small heap is many times a second. These bytes count as heap, but are never touched, so they
-	// use no physical memory.
-	defer runtime.KeepAlive(make([]byte, 64<<20))
+	defer a.tuneCollector(ctx, config)()
 
 	// Listen first, so that a port that is in use is reported before the slow steps.
 	listener, err := listen(flags, logger)

@@ -32,6 +32,7 @@ import (
 var (
 	faultCount = flag.Int("faults", 100, "how many faults to inflict")
 	seedFlag   = flag.Uint64("seed", 0, "the seed of the faults and the load; 0 picks one")
+	released   = flag.String("released", "", "the absolute path of a released binary, for two of the nodes to run")
 )
 
 // start keeps the nodes' logs if the test fails.
@@ -45,7 +46,7 @@ func start(t *testing.T, composeFile string) *cluster.Cluster {
 		}
 	})
 	running, err := cluster.Start(t.Context(), cluster.Config{
-		Root: root, Compose: filepath.Join(root, "docker", composeFile), Dir: dir, SmallDisks: true,
+		Root: root, Compose: filepath.Join(root, "docker", composeFile), Dir: dir, SmallDisks: true, Released: *released,
 	})
 	must(t, err)
 	t.Cleanup(running.Stop)
@@ -73,7 +74,11 @@ func TestTheClusterKeepsItsPromises(t *testing.T) {
 	t.Run("a rolling restart fails no request", func(t *testing.T) { rollingRestart(t, running, work.dial(0, client.Config{})) })
 
 	harm := newNemesis(t, running, work, seed)
-	harm.run(deal(harm.random, *faultCount))
+	if *released == "" {
+		harm.run(deal(harm.random, *faultCount))
+	} else {
+		harm.run(dealOutages(harm.random, *faultCount))
+	}
 	work.stop(testenv.Patience)
 	work.awaitReadable()
 	work.mustHold()

@@ -69,6 +69,14 @@ func deal(random *rand.Rand, count int) (dealt []step) {
 	return dealt
 }
 
+// dealOutages is like deal, but leaves out the shortages, which the first release does not survive.
+func dealOutages(random *rand.Rand, count int) (dealt []step) {
+	for len(dealt) < count {
+		dealt = append(dealt, alone(shuffled(random, outages))...)
+	}
+	return dealt[:count]
+}
+
 func dealRound(random *rand.Rand) []step {
 	short, out := shuffled(random, shortages), shuffled(random, outages)
 	round := alone(slices.Concat(short[pairsPerRound:], out[pairsPerRound:]))

@@ -53,6 +53,8 @@ type Config struct {
 	Listen string
 	// SmallDisks keeps each NATS server's data on a tmpfs, if mounting is possible. Stop discards that data.
 	SmallDisks bool
+	// Released is the binary of an earlier release, for one API node and one projector to run. It may be empty.
+	Released string
 }
 
 // Cluster is a running Compose file. Its methods must not be called concurrently.
@@ -133,6 +135,12 @@ func (c *Cluster) add(name string, spec service) error {
 	}
 	if node.program, err = c.program(node.Kind); err != nil {
 		return err
+	}
+	if c.config.Released != "" && (name == "api3" || name == "projector2") {
+		node.program = c.config.Released
+	}
+	if c.config.Released != "" && node.Kind == HAProxy {
+		spec.Environment["READY_PATH"] = "/readyz"
 	}
 	for _, word := range slices.Concat(spec.Entrypoint, spec.Command) {
 		node.args = append(node.args, local(word))

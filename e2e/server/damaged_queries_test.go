@@ -180,6 +180,8 @@ func TestDamageToOneBoardFailsOnlyItsQueries(t *testing.T) {
 			s.nats.Stop()
 			test.damage(s.nats.Files("BOARDLOG"), t, fmt.Sprint("commit ", test.damaged))
 			s.nats.Start()
+			// A new node has no board index, which would still have a sound copy of the commit.
+			s.server.Config.DataDir = t.TempDir()
 			s.user = s.server.Another(t).Operator
 
 			// A board's first commit names its workspace.
@@ -200,6 +202,24 @@ func TestDamageToOneBoardFailsOnlyItsQueries(t *testing.T) {
 				t.Errorf("a retry gives %v, %v", retried, err)
 			}
 		})
+	}
+}
+
+func TestANodeServesItsSoundCopyOfADamagedCommitAndVerifyStillNamesIt(t *testing.T) {
+	t.Parallel()
+	s := newDamagedSite(t, 3)
+	want := s.user.History(t, "victim", "")
+	s.server.AwaitIndex(t)
+	s.server.Stop()
+	s.nats.Stop()
+	flip(s.nats.Files("BOARDLOG"), t, "commit 2")
+	s.nats.Start()
+	s.user = s.server.Another(t).Operator
+	if found := verified(t, s.user); !slices.Equal(found, []string{"victim"}) {
+		t.Errorf("verify names %v", found)
+	}
+	if got := s.user.History(t, "victim", ""); fmt.Sprint(got) != fmt.Sprint(want) {
+		t.Errorf("got %v", got)
 	}
 }
 

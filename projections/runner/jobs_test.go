@@ -20,7 +20,6 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
-	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections"

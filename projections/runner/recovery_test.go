@@ -19,10 +19,8 @@ import (
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
-	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/testenv"
-	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/store"
 )
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -79,6 +80,16 @@ func Start(t testing.TB, options ...Option) *Server {
 func (s *Server) Another(t testing.TB) *Server {
 	t.Helper()
 	return Start(t, With(func(config *services.Config) { *config = s.Config }))
+}
+
+// AwaitIndex waits until the node's board index has every commit that the node has seen.
+func (s *Server) AwaitIndex(t testing.TB) {
+	t.Helper()
+	testenv.Eventually(t, "the board index is up to date", func() bool {
+		metrics := httptest.NewRecorder()
+		s.node.ServeHTTP(metrics, httptest.NewRequestWithContext(t.Context(), http.MethodGet, s.Config.BasePath+"/metrics", nil))
+		return strings.Contains(metrics.Body.String(), "\nboardlog_index_lag_commits 0\n")
+	})
 }
 
 // Drain starts the node's shutdown.
