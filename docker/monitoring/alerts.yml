@@ -57,6 +57,12 @@ groups:
         expr: sum(increase(boardlog_resets_total[15m])) > 20
         labels: {severity: warning}
         annotations: {summary: "Clients hold cursors that this log does not."}
+      - alert: BoardlogIndexStuck
+        # A fill lowers the lag, so only an index that is not being filled raises the alert.
+        expr: boardlog_index_lag_commits > 10000 and deriv(boardlog_index_lag_commits[5m]) >= 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has no usable board index, so boards load slowly."}
       - alert: BoardlogBug
         expr: increase(boardlog_panics_total[15m]) + increase(boardlog_leaks_total[15m]) > 0
         labels: {severity: warning}

@@ -87,3 +87,15 @@ tests:
       - {series: boardlog_store_free_bytes, values: NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN}
     alert_rule_test:
       - {eval_time: 75m, alertname: BoardlogDiskFilling}
+
+  - name: an index that falls behind is an alarm, and one that fills is none
+    interval: 1m
+    input_series:
+      - {series: 'boardlog_index_lag_commits{instance="stuck"}', values: 50000+100x30}
+      - {series: 'boardlog_index_lag_commits{instance="filling"}', values: 90000000-1000000x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: BoardlogIndexStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: stuck}
+            exp_annotations: {summary: "stuck has no usable board index, so boards load slowly."}
