@@ -92,22 +92,37 @@ func (s *server) addUsers(ctx context.Context) error {
 	return err
 }
 
-// addBoards makes boards through the API, and returns their ids once they are projected.
-func (s *server) addBoards(ctx context.Context, count, cards int) ([]string, error) {
-	boardIDs := make([]string, count)
-	err := inParallel(ctx, teamSize, count, func(ctx context.Context, n int) error {
+// boardIDs returns count ids. They look like those that the server picks, and are the same in every run.
+func boardIDs(count int) []string {
+	boards := make([]string, count)
+	for n := range boards {
+		boards[n] = ids.Derived("board", fmt.Sprint(n))
+	}
+	return boards
+}
+
+// createBoards makes boards through the API.
+func createBoards(ctx context.Context, on backend, boards []string, cards int) error {
+	return inParallel(ctx, teamSize, len(boards), func(ctx context.Context, n int) error {
 		commands := setupCommands()
 		for card := firstCards; card < cards; card++ {
 			commands = append(commands, createCard(card))
 		}
-		answer, err := s.user(n).api.Board.Submit(ctx, &boardlogv1.SubmitRequest{Commands: commands})
-		boardIDs[n] = answer.GetBoardId()
+		_, err := on.user(n).api.Board.Submit(ctx, &boardlogv1.SubmitRequest{BoardId: boards[n], Commands: commands})
 		return err
 	})
-	if err != nil {
+}
+
+// addBoards makes new boards through the API, and returns their ids once they are projected.
+func (s *server) addBoards(ctx context.Context, count, cards int) ([]string, error) {
+	boards := make([]string, count)
+	for n := range boards {
+		boards[n] = ids.New()
+	}
+	if err := createBoards(ctx, s, boards, cards); err != nil {
 		return nil, err
 	}
-	return boardIDs, s.settle(ctx)
+	return boards, s.settle(ctx)
 }
 
 // renameRequest returns the write that all benchmarks use: a request with a new id and one command, which

@@ -62,8 +62,6 @@ func startCentrifuge(ctx context.Context, writeDelay time.Duration, payload []by
 	return centrifugeHub{peer, payload}, err
 }
 
-func (h centrifugeHub) host() *process { return h.process }
-
 func (h centrifugeHub) publish(ctx context.Context, channel, _ int) (uint64, error) {
 	offset, err := h.call(ctx, http.MethodPost, fmt.Sprint("/publish/", channel), h.payload)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log"
 	"os"
@@ -27,9 +28,13 @@ func (s *stage) fixture(ctx context.Context, name string, fill func(context.Cont
 	if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	if err := s.failedFixtures[name]; err != nil {
+		return nil, fmt.Errorf("the fixture %s failed earlier: %w", name, err)
+	}
 	log.Printf("making the fixture %s", name)
 	start := time.Now()
 	if err := ours.makeAnew(ctx, fill); err != nil {
+		s.failedFixtures[name] = err
 		return nil, err
 	}
 	log.Printf("%s took %v to make", name, time.Since(start).Round(time.Second))
@@ -57,3 +62,6 @@ func (s *server) makeAnew(ctx context.Context, fill func(context.Context, *serve
 
 // logDir returns the store directory of the server's embedded NATS.
 func (s *server) logDir() string { return filepath.Join(s.dir, "nats") }
+
+// indexDir returns the directory of the server's board index.
+func (s *server) indexDir() string { return filepath.Join(s.dir, "index") }

@@ -18,6 +18,39 @@ func openJetStream(dir string) (*natsconn.Conn, error) {
 	return natsconn.Open(natsconn.Config{Dir: dir, Logger: slog.Default()})
 }
 
+// consumeLog reads boardlog's log with an ordered consumer that pulls large batches, until visit is done or fails.
+// With no subjects, it reads all of them.
+func consumeLog(
+	ctx context.Context,
+	js jetstream.JetStream,
+	subjects []string,
+	visit func(jetstream.Msg) (done bool, err error),
+) error {
+	consumer, err := js.OrderedConsumer(ctx, logStream, jetstream.OrderedConsumerConfig{FilterSubjects: subjects})
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	consuming, err := consumer.Consume(func(message jetstream.Msg) {
+		if done, err := visit(message); err != nil || done {
+			select {
+			case ended <- err:
+			default:
+			}
+		}
+	}, jetstream.PullMaxMessages(5000))
+	if err != nil {
+		return err
+	}
+	defer consuming.Stop()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // barePublisher writes directly to JetStream, one message per event, using its subjects in turn. Each append is
 // conditional on the subject's last sequence. The publisher is the stream's only writer, so it knows each
 // expected sequence in advance, and can send the next message without waiting for an acknowledgement.

@@ -15,12 +15,17 @@ const callers = 256
 
 // inParallel runs jobs 0 to count-1, at most atOnce at a time, and stops at the first error.
 func inParallel(ctx context.Context, atOnce, count int, do func(ctx context.Context, job int) error) error {
+	return shareJobs(ctx, atOnce, count, func(ctx context.Context, _, job int) error { return do(ctx, job) })
+}
+
+// shareJobs is like inParallel, but also tells each job which of the workers runs it.
+func shareJobs(ctx context.Context, workers, count int, do func(ctx context.Context, worker, job int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var next atomic.Int64
-	for range min(atOnce, count) {
+	for worker := range min(workers, count) {
 		group.Go(func() error {
 			for job := int(next.Add(1)) - 1; job < count; job = int(next.Add(1)) - 1 {
-				if err := do(ctx, job); err != nil {
+				if err := do(ctx, worker, job); err != nil {
 					return err
 				}
 			}

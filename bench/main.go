@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 )
 
 type options struct {
@@ -26,7 +27,7 @@ type options struct {
 func main() {
 	log.SetFlags(log.Ltime)
 	var o options
-	flag.IntVar(&o.runs, "runs", 3, "how many turns each side takes; a figure is their median")
+	flag.IntVar(&o.runs, "runs", 0, "how many turns each side takes, by default 3, or 1 in a slow row; a figure is their median")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies every size and time; 0.01 only checks that the rows work")
 	flag.StringVar(&o.profiles, "profiles", "", "write the server's CPU and heap profiles of each turn to this `directory`")
 	flag.StringVar(&o.keep, "keep", "", "keep the fixtures in this `directory`, and use those that it has")
@@ -68,8 +69,8 @@ func run(ctx context.Context, o options, args []string) error {
 	if err != nil {
 		return err
 	}
-	if o.runs < 1 || !(o.scale > 0 && o.scale <= 10) {
-		return errors.New("-runs must be at least 1, and -scale above 0 and at most 10")
+	if o.runs < 0 || !(o.scale > 0 && o.scale <= 10) {
+		return errors.New("-runs must not be negative, and -scale must be above 0 and at most 10")
 	}
 	// As in the boardlog server, this unused allocation keeps the garbage collector from running many times a second.
 	defer runtime.KeepAlive(make([]byte, 64<<20))
@@ -82,8 +83,10 @@ func run(ctx context.Context, o options, args []string) error {
 	var outcomes []outcome
 	var failures []error
 	for _, row := range chosen {
+		start := time.Now()
 		measured, err := b.runRow(ctx, row)
 		if err == nil {
+			logOutcome(measured, time.Since(start))
 			outcomes = append(outcomes, measured)
 			continue
 		}

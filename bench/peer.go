@@ -25,6 +25,7 @@ const (
 	emptyPeer      = "empty"
 	echoPeer       = "echo"
 	centrifugePeer = "centrifuge"
+	postgresKind   = "postgres"
 )
 
 func startPeer(ctx context.Context, args ...string) (*process, error) {
@@ -32,11 +33,11 @@ func startPeer(ctx context.Context, args ...string) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startProcess(ctx, self, append([]string{peerCommand}, args...)...)
+	return startProcess(ctx, nil, self, append([]string{peerCommand}, args...)...)
 }
 
 func servePeer(ctx context.Context, args []string) error {
-	handler, err := peerHandler(args)
+	handler, err := peerHandler(ctx, args)
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func servePeer(ctx context.Context, args []string) error {
 	return nil
 }
 
-func peerHandler(args []string) (http.Handler, error) {
+func peerHandler(ctx context.Context, args []string) (http.Handler, error) {
 	switch {
 	case len(args) == 1 && args[0] == emptyPeer:
 		return http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), nil
@@ -64,6 +65,8 @@ func peerHandler(args []string) (http.Handler, error) {
 		boardlogv1connect.RegisterBoardServiceHandler(service, echo{})
 		connecthttp.Mount(mux, service)
 		return mux, nil
+	case len(args) == 3 && args[0] == postgresKind:
+		return postgresHandler(ctx, args[1], args[2])
 	case len(args) == 2 && args[0] == centrifugePeer:
 		writeDelay, err := time.ParseDuration(args[1])
 		if err != nil {

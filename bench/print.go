@@ -4,12 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 	"maps"
 	"math"
 	"runtime"
 	"slices"
 	"strconv"
 	"text/tabwriter"
+	"time"
 )
 
 // result is one line of the output. A higher ratio is better for boardlog.
@@ -52,32 +54,33 @@ func (r row) verdict(ratio float64) string {
 	}
 }
 
+// logOutcome logs a row's results as soon as the row ends.
+func logOutcome(o outcome, took time.Duration) {
+	for _, r := range o.results() {
+		log.Printf("RESULT %s: %s against %s %s, ratio %.2f, target %s; the row took %v", r.Name,
+			rounded(r.Ours), rounded(r.Baseline), r.Unit, r.Ratio, o.row.verdict(r.Ratio), took.Round(time.Second))
+	}
+}
+
 // printOutcomes prints a table, the figures that have no ratio, and then a JSON line for each result.
 func printOutcomes(to io.Writer, o options, outcomes []outcome) error {
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(
-		table,
-		"%s %s/%s, %d CPUs, scale %v, median of %d\n\n",
-		runtime.Version(),
-		runtime.GOOS,
-		runtime.GOARCH,
-		runtime.NumCPU(),
-		o.scale,
-		o.runs,
-	)
-	fmt.Fprintln(table, "row\tours\tbaseline\tunit\tratio\ttarget")
+	fmt.Fprintf(table, "%s %s/%s, %d CPUs, scale %v\n\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), o.scale)
+	fmt.Fprintln(table, "row\tours\tbaseline\tunit\tratio\ttarget\tturns")
 	var all []result
 	for _, outcome := range outcomes {
 		for _, r := range outcome.results() {
 			fmt.Fprintf(
 				table,
-				"%s\t%s\t%s\t%s\t%.2f\t%s\n",
+				"%s\t%s\t%s\t%s\t%.2f\t%s\t%d\n",
 				r.Name,
 				rounded(r.Ours),
 				rounded(r.Baseline),
 				r.Unit,
 				r.Ratio,
 				outcome.row.verdict(r.Ratio),
+				outcome.row.turns(o.runs),
 			)
 			all = append(all, r)
 		}

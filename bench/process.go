@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,17 +33,18 @@ type process struct {
 	URL string `json:"url"`
 	// token is the operator's token. A peer ignores it.
 	token string
+	pid   int
 	// stop ends the process, and waits for it to exit. It is safe to call more than once.
 	stop func()
 }
 
-func startProcess(ctx context.Context, program string, args ...string) (*process, error) {
+// startProcess starts a server, with the variables of env added to its environment.
+func startProcess(ctx context.Context, env []string, program string, args ...string) (*process, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	command := exec.CommandContext(ctx, program, args...)
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	command.WaitDelay, command.Stderr = stopTimeout, os.Stderr
-	// Remove the BOARDLOG_* variables, so that the server cannot be pointed at the user's real data.
-	command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "BOARDLOG_") })
+	command.Env = append(slices.DeleteFunc(os.Environ(), isSetting), env...)
 	p := &process{stop: func() {
 		cancel()
 		_ = command.Wait() // The exit status is ignored, because the process was told to stop.
@@ -58,7 +60,15 @@ func startProcess(ctx context.Context, program string, args ...string) (*process
 		p.stop()
 		return nil, fmt.Errorf("%s did not start: %w", command, err)
 	}
+	p.pid = command.Process.Pid
 	return p, nil
+}
+
+// isSetting reports whether an environment entry would change a server's defaults. Servers don't inherit these. A
+// BOARDLOG_* variable could even point one at the user's real data.
+func isSetting(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return strings.HasPrefix(name, "BOARDLOG_") || name == "GOGC" || name == "GOMEMLIMIT"
 }
 
 func (p *process) address() string { return strings.TrimPrefix(p.URL, "http://") }
@@ -99,10 +109,11 @@ type usage struct {
 	inUse, resident float64
 }
 
-func (p *process) usage(ctx context.Context) (usage, error) {
+// metrics returns the process's Prometheus metrics by name.
+func (p *process) metrics(ctx context.Context) (map[string]float64, error) {
 	page, err := p.call(ctx, http.MethodGet, "/metrics", nil)
 	if err != nil {
-		return usage{}, err
+		return nil, err
 	}
 	metrics := map[string]float64{}
 	for lines := bufio.NewScanner(bytes.NewReader(page)); lines.Scan(); {
@@ -110,6 +121,14 @@ func (p *process) usage(ctx context.Context) (usage, error) {
 		if value, err := strconv.ParseFloat(text, 64); err == nil {
 			metrics[name] = value
 		}
+	}
+	return metrics, nil
+}
+
+func (p *process) usage(ctx context.Context) (usage, error) {
+	metrics, err := p.metrics(ctx)
+	if err != nil {
+		return usage{}, err
 	}
 	used := usage{
 		cpuSeconds: metrics["process_cpu_seconds_total"],
@@ -131,4 +150,24 @@ func (p *process) usageAtRest(ctx context.Context) (usage, error) {
 		}
 	}
 	return p.usage(ctx)
+}
+
+var peakResident = measure{"peak-resident", "MiB", true}
+
+// notePeakResident adds the process's highest resident memory so far to measured. Only Linux reports it.
+func (p *process) notePeakResident(measured figures) error {
+	if runtime.GOOS != "linux" {
+		return nil
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid))
+	if err != nil {
+		return err
+	}
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var peakKiB float64
+	if _, err := fmt.Sscan(peak, &peakKiB); err != nil {
+		return fmt.Errorf("read the peak memory of process %d: %w", p.pid, err)
+	}
+	measured[peakResident] = peakKiB / kib
+	return nil
 }

@@ -75,6 +75,16 @@ func (a absence) bareRate(ctx context.Context) (figures, error) {
 }
 
 func catchUpQuiet(ctx context.Context, s *stage) (contest, error) {
+	ours, err := s.serverAfter(ctx, s.largeInstall())
+	if err != nil {
+		return contest{}, err
+	}
+	away, err := s.absenceSinceSetup(ctx, ours, quietBoard, quietEvents)
+	return contest{away.ourColdTime, away.bareColdTime}, err
+}
+
+// catchUpQuietBatched has the other boards' events in a few large commits, which JetStream skips quickly.
+func catchUpQuietBatched(ctx context.Context, s *stage) (contest, error) {
 	between := s.size(2_000_000 / quietEvents)
 	ours, err := s.fixture(ctx, fmt.Sprint("quiet-among-", between*quietEvents), func(ctx context.Context, ours *server) error {
 		return ours.writeAroundQuietBoard(ctx, between)
@@ -86,9 +96,8 @@ func catchUpQuiet(ctx context.Context, s *stage) (contest, error) {
 	return contest{away.ourColdTime, away.bareColdTime}, err
 }
 
-// writeAroundQuietBoard writes to one quiet board, with many events on other boards between its writes. It uses
-// the API, because the server records how far apart in the log a board's commits are when it writes them. The
-// other boards' events are sent in large requests.
+// writeAroundQuietBoard writes to one quiet board, with many events on other boards between its writes. The other
+// boards' events are sent in large requests.
 func (s *server) writeAroundQuietBoard(ctx context.Context, between int) error {
 	const perRequest = 250
 	requests := (between + perRequest - 1) / perRequest
@@ -164,36 +173,13 @@ func (a absence) readBare(ctx context.Context, passes ...numberReader) ([]time.D
 	return timeEach(len(passes), func(n int) error { return a.consume(ctx, conn.JetStream, passes[n]) })
 }
 
-// consume reads the board's subject with an ordered consumer that pulls large batches.
+// consume reads the board's subject, and checks the order of its events.
 func (a absence) consume(ctx context.Context, js jetstream.JetStream, seqsIn numberReader) error {
-	consumer, err := js.OrderedConsumer(
-		ctx,
-		logStream,
-		jetstream.OrderedConsumerConfig{FilterSubjects: []string{boardSubjectPrefix + a.boardID}},
-	)
-	if err != nil {
-		return err
-	}
 	var received sequence
-	ended := make(chan error, 1)
-	consuming, err := consumer.Consume(func(message jetstream.Msg) {
-		if err := seqsIn(message.Data(), received.accept); err != nil || received.last == a.end() {
-			select {
-			case ended <- err:
-			default:
-			}
-		}
-	}, jetstream.PullMaxMessages(5000))
-	if err != nil {
-		return err
-	}
-	defer consuming.Stop()
-	select {
-	case err := <-ended:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return consumeLog(ctx, js, []string{boardSubjectPrefix + a.boardID}, func(message jetstream.Msg) (bool, error) {
+		err := seqsIn(message.Data(), received.accept)
+		return received.last == a.end(), err
+	})
 }
 
 // decodeCommit reads whole events, as the Go client does.

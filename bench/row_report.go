@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -111,8 +112,8 @@ func aggregateMoves(ctx context.Context, raw *mongo.Collection, listID string) (
 
 func monthOf(at time.Time) string { return at.Format("2006-01") }
 
-// copyRawEvents copies every event from the log to MongoDB, and creates an index for each report filter. It
-// returns the expected report for each list.
+// copyRawEvents copies every event from the log to MongoDB, and creates an index for each report filter, and one for
+// the pair of filters that the row uses. It returns the expected report for each list.
 func copyRawEvents(ctx context.Context, from *server, raw *mongo.Collection) (map[string]monthly, error) {
 	want := map[string]monthly{}
 	for n := range boardLists {
@@ -140,11 +141,12 @@ func copyRawEvents(ctx context.Context, from *server, raw *mongo.Collection) (ma
 		return nil, err
 	}
 	var indexes []mongo.IndexModel
-	for _, criterion := range []string{"type", "actorId", "listId", "labelIds"} {
-		indexes = append(
-			indexes,
-			mongo.IndexModel{Keys: bson.D{{Key: "workspaceId", Value: 1}, {Key: criterion, Value: 1}, {Key: "time", Value: 1}}},
-		)
+	for _, criteria := range [][]string{{"type"}, {"actorId"}, {"listId"}, {"labelIds"}, {"type", "listId"}} {
+		var keys bson.D
+		for _, field := range slices.Concat([]string{"workspaceId"}, criteria, []string{"time"}) {
+			keys = append(keys, bson.E{Key: field, Value: 1})
+		}
+		indexes = append(indexes, mongo.IndexModel{Keys: keys})
 	}
 	_, err := raw.Indexes().CreateMany(ctx, indexes)
 	return want, err

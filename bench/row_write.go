@@ -2,71 +2,56 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"math/rand/v2"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 )
 
+const writeSpan = 5 * time.Second
+
+// These figures are for reference. JetStream alone has no socket and no documents, and Connect alone does no work.
 var (
-	writeRate     = measure{name: "rate", unit: "commands/s"}
-	writeCPU      = measure{"cpu", "µs/command", true}
-	projectorsLag = measure{"projected", "s later", true}
-	writeP50      = measure{"write", "ms", true}
-	writeP99      = measure{"write-p99", "ms", true}
-	// These measure the same calls against a server that does no work. No server that uses Connect can be faster.
+	bareRate = measure{name: "jetstream-alone", unit: "publishes/s"}
+	bareP50  = measure{"jetstream-alone", "ms", true}
 	echoRate = measure{name: "connect-alone", unit: "calls/s"}
 	echoP50  = measure{"connect-alone", "ms", true}
 )
 
 func writeOneBoard(ctx context.Context, s *stage) (contest, error) {
 	w, err := newWriting(ctx, s, 1, callers)
-	return contest{w.ourRate, w.bareRate}, err
+	return contest{w.ourRate, w.baselineRate}, err
 }
 
 func writeManyBoards(ctx context.Context, s *stage) (contest, error) {
 	w, err := newWriting(ctx, s, s.size(1000), firstCards)
-	return contest{w.ourRate, w.bareRate}, err
+	return contest{w.ourRate, w.baselineRate}, err
 }
 
 func writeLatency(ctx context.Context, s *stage) (contest, error) {
 	w, err := newWriting(ctx, s, 1, callers)
-	return contest{w.ourLatency, w.bareLatency}, err
+	if err != nil {
+		return contest{}, err
+	}
+	return contest{w.ours.latency, w.baselineLatency}, nil
 }
 
-// writing is the setup of a write benchmark: a server with some boards, and a plain JetStream stream with one
-// subject per board.
+// writing is the setup of a write benchmark: boardlog and the PostgreSQL peer with the same boards, a plain JetStream
+// stream with one subject per board, and a Connect server that does nothing.
 type writing struct {
 	*stage
-	ours   *server
-	boards []string
-	cards  int
-	// written tracks, for each board, the last seq returned by a write.
-	written []sequence
-	bare    *barePublisher
-	echo    *process
+	ours, postgres *writers
+	bare           *barePublisher
+	echo           *process
 }
 
 func newWriting(ctx context.Context, s *stage, boards, cards int) (w *writing, err error) {
-	w = &writing{stage: s, cards: cards, written: make([]sequence, boards)}
-	if w.ours, err = s.emptyServer(ctx); err != nil {
+	w = &writing{stage: s}
+	if w.ours, w.postgres, err = s.rivals(ctx, boards, cards); err != nil {
 		return nil, err
 	}
-	if w.boards, err = w.ours.addBoards(ctx, boards, cards); err != nil {
-		return nil, err
-	}
-	payload, err := sampleEvent(ctx, w.ours, w.boards[0])
+	payload, err := sampleEvent(ctx, w.ours.on, w.ours.boards[0])
 	if err != nil {
 		return nil, err
-	}
-	for n, boardID := range w.boards {
-		head, err := w.ours.head(ctx, boardID)
-		if err != nil {
-			return nil, err
-		}
-		w.written[n].last = head.Seq
 	}
 	if w.echo, err = startPeer(ctx, echoPeer); err != nil {
 		return nil, err
@@ -76,8 +61,31 @@ func newWriting(ctx context.Context, s *stage, boards, cards int) (w *writing, e
 	return w, err
 }
 
+// rivals starts boardlog and the PostgreSQL peer, makes the same boards on both, and tunes the peer for them.
+func (s *stage) rivals(ctx context.Context, count, cards int) (ours, postgres *writers, err error) {
+	peer, err := s.emptyPostgresPeer(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	server, err := s.emptyServer(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	boards := boardIDs(count)
+	for _, on := range []backend{server, peer} {
+		if err := createBoards(ctx, on, boards, cards); err != nil {
+			return nil, nil, err
+		}
+		if err := on.settle(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	ours, postgres = s.writers(server, boards, cards), s.writers(peer, boards, cards)
+	return ours, postgres, peer.tunePool(ctx, postgres)
+}
+
 // sampleEvent returns the encoded event of a rename. The baselines use it as their payload.
-func sampleEvent(ctx context.Context, ours *server, boardID string) ([]byte, error) {
+func sampleEvent(ctx context.Context, ours backend, boardID string) ([]byte, error) {
 	event, err := ours.user(0).rename(ctx, boardID, 0)
 	if err != nil {
 		return nil, err
@@ -85,108 +93,43 @@ func sampleEvent(ctx context.Context, ours *server, boardID string) ([]byte, err
 	return proto.Marshal(event)
 }
 
-// receipt is the board and the seq of one acknowledged write.
-type receipt struct {
-	board int
-	seq   uint64
-}
-
 func (w *writing) ourRate(ctx context.Context) (figures, error) {
-	before, err := w.ours.usage(ctx)
-	if err != nil {
-		return nil, err
-	}
-	receipts := make([][]receipt, callers)
-	rate, err := w.callRate(ctx, w.ours.process, callers, 5*time.Second, func(on line, caller int) error {
-		board := rand.N(len(w.boards))
-		event, err := on.rename(w.ours.user(caller).Token, w.boards[board], rand.N(w.cards))
-		receipts[caller] = append(receipts[caller], receipt{board, event.GetSeq()})
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	ended := time.Now()
-	if err := w.ours.settle(ctx); err != nil {
-		return nil, err
-	}
-	after, err := w.ours.usage(ctx)
-	if err != nil {
-		return nil, err
-	}
-	all := slices.Concat(receipts...)
-	return figures{
-		writeRate: rate, projectorsLag: time.Since(ended).Seconds(),
-		writeCPU: (after.cpuSeconds - before.cpuSeconds) * 1e6 / float64(len(all)),
-	}, w.check(all)
+	return w.ours.rateAndCost(ctx, writeSpan)
 }
 
-// check returns an error unless each board's seqs in receipts continue its sequence, with no gap and no duplicate.
-func (w *writing) check(receipts []receipt) error {
-	slices.SortFunc(receipts, func(a, b receipt) int { return int(a.seq) - int(b.seq) })
-	for _, r := range receipts {
-		if err := w.written[r.board].accept(r.seq); err != nil {
-			return fmt.Errorf("board %s: %w", w.boards[r.board], err)
-		}
+func (w *writing) baselineRate(ctx context.Context) (figures, error) {
+	rate, _, err := w.postgres.rate(ctx, writeSpan)
+	if err != nil {
+		return nil, err
 	}
-	return nil
-}
-
-func (w *writing) bareRate(ctx context.Context) (figures, error) {
+	if err := w.postgres.on.settle(ctx); err != nil {
+		return nil, err
+	}
 	start := time.Now()
-	stored, err := w.bare.publishFor(ctx, w.span(5*time.Second))
+	stored, err := w.bare.publishFor(ctx, w.span(time.Second))
 	if err != nil {
 		return nil, err
 	}
-	rate := perSecond(stored, time.Since(start))
-	echoed, err := w.callRate(ctx, w.echo, callers, time.Second, w.callEcho)
-	return figures{writeRate: rate, echoRate: echoed}, err
+	published := perSecond(stored, time.Since(start))
+	echoed, err := w.callRate(ctx, w.echo, callers, time.Second, func(on line, _ int) error { return w.callEcho(on) })
+	return figures{writeRate: rate, bareRate: published, echoRate: echoed}, err
 }
 
-func (w *writing) callEcho(on line, n int) error {
-	_, err := on.rename(w.ours.user(0).Token, w.boards[0], n)
+func (w *writing) callEcho(on line) error {
+	_, err := on.rename(w.ours.on.user(0).Token, w.ours.boards[0], 0)
 	return err
 }
 
-func (w *writing) ourLatency(ctx context.Context) (figures, error) {
-	measured, err := w.callLatency(ctx, w.ours.process, func(on line, n int) error {
-		event, err := on.rename(w.ours.user(0).Token, w.boards[0], n%w.cards)
-		if err != nil {
-			return err
-		}
-		return w.written[0].accept(event.GetSeq())
-	})
+func (w *writing) baselineLatency(ctx context.Context) (figures, error) {
+	measured, err := w.postgres.latency(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return measured, w.ours.settle(ctx)
-}
-
-func (w *writing) bareLatency(ctx context.Context) (figures, error) {
-	measured, err := w.latency(func(int) error { return w.bare.publishOne(ctx) })
+	published, err := w.latencyOf(func() error { return w.bare.publishOne(ctx) })
 	if err != nil {
 		return nil, err
 	}
 	echoed, err := w.callLatency(ctx, w.echo, w.callEcho)
-	measured[echoP50] = echoed[writeP50]
+	measured[bareP50], measured[echoP50] = published[writeP50], echoed[writeP50]
 	return measured, err
-}
-
-func (w *writing) callLatency(ctx context.Context, to *process, call func(on line, n int) error) (measured figures, err error) {
-	err = onLines(ctx, to, 1, func(lines []line) error {
-		_, err := w.timed(ctx, to, func() (err error) {
-			measured, err = w.latency(func(n int) error { return call(lines[0], n) })
-			return err
-		})
-		return err
-	})
-	return measured, err
-}
-
-func (w *writing) latency(write func(n int) error) (figures, error) {
-	times, err := timeEach(w.size(2000), write)
-	if err != nil {
-		return nil, err
-	}
-	return figures{writeP50: percentile(times, 0.5), writeP99: percentile(times, 0.99)}, nil
 }

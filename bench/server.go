@@ -17,17 +17,30 @@ import (
 // the work of checking the limits.
 var quotas = []string{"--requests-per-second", "1000000", "--request-burst", "1000000", "--connections-per-user", "100000"}
 
+// A wait for a server to settle asks after each pause, and logs its progress now and then.
+const pause, pausesPerNote = 100 * time.Millisecond, 150
+
 // server is the real boardlog binary with its defaults: an embedded log that flushes every write, a token check
 // on every call, and projectors that write to MongoDB.
 type server struct {
 	*process
 	stage         *stage
 	dir, database string
-	flags         []string
+	flags, env    []string
 	operator      *client.Client
 	// users have no special server role. They can edit every board, through their workspace.
 	users []*user
 }
+
+// backend is a server of boardlog's API: boardlog itself, or the PostgreSQL peer.
+type backend interface {
+	host() *process
+	user(n int) *user
+	// settle waits until the background work that follows writes is done.
+	settle(ctx context.Context) error
+}
+
+func (p *process) host() *process { return p }
 
 type user struct {
 	ID, Token string
@@ -55,8 +68,9 @@ func (s *stage) newServer(dir, database string) *server {
 
 // start starts the server, at the address that it had before, if any.
 func (s *server) start(ctx context.Context) error {
-	started, err := startProcess(ctx, s.stage.program, slices.Concat([]string{
-		"serve", "--json", "--log-level", "warn", "--data", s.dir, "--listen", s.address(),
+	started, err := startProcess(ctx, s.env, s.stage.program, slices.Concat([]string{
+		"serve", "--json", "--log-level", "warn", "--slow-request", "1m",
+		"--data", s.dir, "--listen", s.address(),
 		"--mongo", s.stage.mongoURI, "--mongo-database", s.database,
 	}, quotas, s.flags)...)
 	if err != nil {
@@ -78,7 +92,7 @@ func (s *server) start(ctx context.Context) error {
 	return err
 }
 
-// restart restarts the server to empty its caches, and waits until the projections have caught up.
+// restart restarts the server to empty its caches, and waits until it has settled.
 func (s *server) restart(ctx context.Context) error {
 	s.stop()
 	if err := s.start(ctx); err != nil {
@@ -87,16 +101,38 @@ func (s *server) restart(ctx context.Context) error {
 	return s.settle(ctx)
 }
 
-func (s *server) dial(token string) (*client.Client, error) {
-	return client.New(client.Config{URL: s.URL, Token: client.StaticToken(token), HTTPClient: web})
+func (p *process) dial(token string) (*client.Client, error) {
+	return client.New(client.Config{URL: p.URL, Token: client.StaticToken(token), HTTPClient: web})
 }
 
 // user returns the user for job n, so that jobs are spread evenly over the users.
 func (s *server) user(n int) *user { return s.users[n%len(s.users)] }
 
-// settle waits until every projection has reached the end of the log.
+// settle waits until every projection and the board index have reached the end of the log.
 func (s *server) settle(ctx context.Context) error {
-	const pause, pausesPerNote = 100 * time.Millisecond, 150
+	if err := s.awaitProjections(ctx); err != nil {
+		return err
+	}
+	return s.awaitIndex(ctx)
+}
+
+func (s *server) awaitIndex(ctx context.Context) error {
+	for pauses := 1; ; pauses++ {
+		metrics, err := s.metrics(ctx)
+		lag := metrics["boardlog_index_lag_commits"]
+		if err != nil || lag == 0 {
+			return err
+		}
+		if pauses%pausesPerNote == 0 {
+			log.Printf("commits still to index: %.0f", lag)
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *server) awaitProjections(ctx context.Context) error {
 	for pauses := 1; ; pauses++ {
 		listed, err := s.operator.Admin.ListProjections(ctx, &boardlogv1.ListProjectionsRequest{})
 		if err != nil {

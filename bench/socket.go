@@ -30,8 +30,6 @@ func (s *stage) newHub(ctx context.Context, boards int) (h ourHub, payload []byt
 	return h, payload, err
 }
 
-func (h ourHub) host() *process { return h.process }
-
 func (h ourHub) publish(ctx context.Context, channel, n int) (uint64, error) {
 	event, err := h.user(n).rename(ctx, h.boards[channel], n%firstCards)
 	return event.GetSeq(), err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -45,6 +46,8 @@ type bench struct {
 	scratch  string
 	mongoURI string
 	mongo    *mongo.Client
+	// failedFixtures holds why a fixture could not be made, so that the next row doesn't spend minutes on it again.
+	failedFixtures map[string]error
 }
 
 func openBench(ctx context.Context, o options) (*bench, error) {
@@ -52,12 +55,17 @@ func openBench(ctx context.Context, o options) (*bench, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &bench{options: o, scratch: scratch}
+	b := &bench{options: o, scratch: scratch, failedFixtures: map[string]error{}}
 	b.atEnd(func() { _ = os.RemoveAll(scratch) })
 	if b.keep == "" {
 		b.keep = scratch
 	}
-	if err = b.build(ctx); err == nil {
+	// PostgreSQL may run as another user, who must be able to reach its directory.
+	err = errors.Join(os.Chmod(scratch, 0o711), os.MkdirAll(b.keep, 0o711))
+	if err == nil {
+		err = b.build(ctx)
+	}
+	if err == nil {
 		err = b.startMongo(ctx)
 	}
 	if err != nil {
@@ -132,7 +140,7 @@ func (b *bench) runRow(ctx context.Context, r row) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	return sides.alternate(ctx, r, b.runs)
+	return sides.alternate(ctx, r, r.turns(b.runs))
 }
 
 // scratchDatabase returns an empty MongoDB database that is dropped when the benchmark ends.

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+)
+
+func diskPart(name string) measure { return measure{name, "bytes/event", true} }
+
+var diskTotal = diskPart("disk")
+
+func disk(_ context.Context, s *stage) (contest, error) {
+	// The boards are long enough to get snapshots.
+	written := install{boardIDs(s.size(250)), 500}
+	return contest{
+		ours:     func(ctx context.Context) (figures, error) { return written.bytesPerEvent(s.ourBytes(ctx, written)) },
+		baseline: func(ctx context.Context) (figures, error) { return written.bytesPerEvent(s.peerBytes(ctx, written)) },
+	}, nil
+}
+
+// bytesPerEvent divides the bytes of each part by the install's events, and adds their total.
+func (i install) bytesPerEvent(parts figures, err error) (figures, error) {
+	measured := figures{}
+	for part, bytes := range parts {
+		measured[part] = bytes / float64(len(i.boards)*i.events)
+		measured[diskTotal] += measured[part]
+	}
+	return measured, err
+}
+
+// ourBytes writes an install to a new server while its projectors follow. It returns the size of every file in the
+// data directory, and of MongoDB's collections and indexes with their free space.
+func (s *stage) ourBytes(ctx context.Context, written install) (figures, error) {
+	ours, err := s.emptyServer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := written.write(ctx, ours, nil); err != nil {
+		return nil, err
+	}
+	if err := ours.settle(ctx); err != nil {
+		return nil, err
+	}
+	ours.stop() // The board index writes what it has in memory to its files.
+	if err := s.mongo.Database("admin").RunCommand(ctx, bson.D{{Key: "fsync", Value: 1}}).Err(); err != nil {
+		return nil, err
+	}
+	var stats struct {
+		Documents float64 `bson:"storageSize"`
+		Indexes   float64 `bson:"indexSize"`
+	}
+	if err := s.mongo.Database(ours.database).RunCommand(ctx, bson.D{{Key: "dbStats", Value: 1}}).Decode(&stats); err != nil {
+		return nil, err
+	}
+	parts := figures{diskPart("mongodb-documents"): stats.Documents, diskPart("mongodb-indexes"): stats.Indexes}
+	return parts, filepath.WalkDir(ours.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil {
+			parts[diskPart(storeOf(strings.TrimPrefix(path, ours.dir)))] += float64(info.Size())
+		}
+		return err
+	})
+}
+
+// storeOf returns the store that a file belongs to, given its path within the data directory.
+func storeOf(path string) string {
+	switch folders := strings.Split(filepath.ToSlash(path), "/"); {
+	case slices.Contains(folders, logStream):
+		return "log"
+	case slices.Contains(folders, logStream+"_SNAPSHOTS"):
+		return "snapshots"
+	case slices.Contains(folders, "index"):
+		return "board-index"
+	default:
+		return "other"
+	}
+}
+
+// peerBytes writes an install to a new PostgreSQL peer. It returns the size of the tables and indexes with their free
+// space. The WAL is left out, as MongoDB's journal is, because neither grows with the history.
+func (s *stage) peerBytes(ctx context.Context, written install) (figures, error) {
+	peer, err := s.emptyPostgresPeer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// This short history is over before autovacuum would run, so vacuum along the way, to let dead rows be reused.
+	if err := written.write(ctx, peer, func(round, rounds int) error {
+		if round%(rounds/8) != 0 && round != rounds {
+			return nil
+		}
+		return peer.settle(ctx)
+	}); err != nil {
+		return nil, err
+	}
+	var tables, indexes float64
+	const sizes = "SELECT sum(pg_table_size(relid)), sum(pg_indexes_size(relid)) FROM pg_stat_user_tables"
+	err = peer.database.QueryRow(ctx, sizes).Scan(&tables, &indexes)
+	return figures{diskPart("tables"): tables, diskPart("indexes"): indexes}, err
+}
