@@ -127,8 +127,7 @@ func (a *attempt) answer(ctx context.Context, write *pendingWrite) answer {
 	applied := a.decided[who]
 	if applied == nil {
 		var err error
-		request := dedup.Request{Key: write.key, ActorID: who[0], ID: who[1], Since: write.since}
-		if applied, err = a.writer.findRequest(ctx, a.main.base, request); err != nil {
+		if applied, err = a.writer.findOriginal(ctx, a.main.base, write); err != nil {
 			return answer{err: err}
 		}
 	}

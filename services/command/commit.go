@@ -11,6 +11,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/dedup"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/system/fault"
@@ -30,14 +31,17 @@ type pendingWrite struct {
 	// erases is true for a redaction or purge. submit then waits for the answer even if the context is
 	// cancelled, because the erased data must be deleted afterwards.
 	erases bool
-	// bytes is the request's encoded size, plus the size of any events that were loaded for an undo.
+	// bytes is the request's encoded size, plus the size of any events that were loaded for an undo or a retry.
 	bytes int
 
 	user      *boardlogv1.User
 	requestID string
 	digest    []byte
-	since     *api.Cursor
 	ifSeq     *uint64
+	// since, if it is set, is a cursor up to which the board's history is known to lack this request.
+	since *api.Cursor
+	// original is set if searchOldHistory has found that this request is a retry.
+	original *dedup.Applied
 	// workspaces holds the ids of the workspaces that the commands refer to.
 	workspaces []string
 	// moderation has a reader for each board on which the request would bring back comments.

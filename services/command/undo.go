@@ -18,10 +18,6 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// undoSearchBytes is the approximate memory needed to search the log for one request. It allows
-// for one large commit, both encoded and decoded.
-const undoSearchBytes = 4 << 20
-
 // undone holds the earlier requests that a request's undo commands refer to, and the other boards
 // and workspaces that those requests involve.
 type undone struct {
@@ -34,7 +30,7 @@ func (s Service) findUndone(ctx context.Context, write *pendingWrite, commands [
 	if !slices.ContainsFunc(commands, func(command *boardlogv1.Command) bool { return command.GetUndo() != nil }) {
 		return undone{}, nil
 	}
-	ctx, release, err := s.Writer.boards.Reserve(ctx, undoSearchBytes)
+	ctx, release, err := s.Writer.boards.Reserve(ctx, searchBytes)
 	defer release()
 	if err != nil {
 		return undone{}, err

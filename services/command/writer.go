@@ -14,7 +14,6 @@ import (
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
-	"github.com/boardlog/boardlog/internal/storage/dedup"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
@@ -78,6 +77,9 @@ func (w *Writer) Close() {
 
 // submit returns the answer to a write. If ctx ends first, the write may still be applied.
 func (w *Writer) submit(ctx context.Context, request *pendingWrite) (answer, error) {
+	if err := w.searchOldHistory(ctx, request); err != nil {
+		return answer{}, err
+	}
 	request.trace, request.queuedAt = telemetry.TraceOf(ctx), time.Now()
 	request.gone, request.done = ctx.Done(), make(chan answer, 1)
 	if request.other != "" || request.alone {
@@ -216,12 +218,4 @@ func (w *Writer) leave(queue *writeQueue) {
 	if queue.users == 0 {
 		delete(w.queues, queue.key)
 	}
-}
-
-// findRequest looks for an already applied request in the board's history up to view. It returns nil if there is none.
-func (w *Writer) findRequest(ctx context.Context, view boardcache.View, request dedup.Request) (*dedup.Applied, error) {
-	if view.Purged {
-		return nil, nil
-	}
-	return dedup.Find(ctx, w.log, w.boards, view.Head, request)
 }

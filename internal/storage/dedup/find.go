@@ -61,10 +61,24 @@ func Find(ctx context.Context, log *eventlog.Log, indexes Indexes, head eventlog
 		}
 		return request.in(commit), nil
 	}
-	if request.Since == nil || request.Since.Seq >= min(hit.Forgotten, head.Seq) {
+	if !request.isOlderThan(hit, head) {
 		return nil, nil
 	}
 	return searchLog(ctx, log, head, eventlog.Mark{Seq: hit.Forgotten}, request)
+}
+
+// MaySearchLog reports whether the request's Since cursor is older than the board's index, so that Find may have to
+// read a long history. The board must not have been purged.
+func MaySearchLog(ctx context.Context, indexes Indexes, head eventlog.Mark, request Request) (bool, error) {
+	if request.Since == nil || request.Since.Seq >= head.Seq {
+		return false, nil
+	}
+	hit, err := indexes.LookUpRequest(ctx, request.Key, head, hashOf(request.ActorID, request.ID))
+	return err == nil && request.isOlderThan(hit, head), err
+}
+
+func (r Request) isOlderThan(index Hit, head eventlog.Mark) bool {
+	return r.Since != nil && r.Since.Seq < min(index.Forgotten, head.Seq)
 }
 
 // searchLog looks for the request in the commits that are newer than its Since cursor, but too old for the index.
