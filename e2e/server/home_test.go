@@ -58,3 +58,30 @@ func TestTheHomeChannelSaysWhenBoardsOrAssignedCardsChange(t *testing.T) {
 	}
 	expect("a board made private", true, do(`{"updateBoard":{"visibility":"VISIBILITY_PRIVATE"}}`))
 }
+
+func TestARenamedWorkspaceIsToldOnlyToThoseWhoSeeIt(t *testing.T) {
+	t.Parallel()
+	server := servertest.Start(t, servertest.WithoutProjectors())
+	member, outsider := server.NewUser(t, "member"), server.NewUser(t, "outsider")
+	onWorkspace := func(command string) string {
+		request := servertest.Parse[boardlogv1.SubmitWorkspaceRequest](`{"workspaceId":"w","commands":[%s]}`, command)
+		return servertest.Must(member.Workspace.SubmitWorkspace(t.Context(), request)).GetPosition()
+	}
+	watch := func(user *servertest.Client) (next func() *boardlogv1.HomeChange) {
+		stream := servertest.Must(user.Replay.Watch(patient(t), &boardlogv1.WatchRequest{Home: true}))
+		t.Cleanup(func() { _ = stream.Close() })
+		servertest.Must(stream.Receive())
+		return func() *boardlogv1.HomeChange { return servertest.Must(stream.Receive()).GetHome() }
+	}
+	ofMember, ofOperator, ofOutsider := watch(member), watch(server.Operator), watch(outsider)
+	onWorkspace(`{"createWorkspace":{"name":"Team"}}`)
+	renamed := onWorkspace(`{"renameWorkspace":{"name":"Crew"}}`)
+	for _, next := range []func() *boardlogv1.HomeChange{ofMember, ofOperator} {
+		for told := ""; told != renamed; {
+			told = next().GetPosition()
+		}
+	}
+	if own, first := outsider.NewBoard(t, "own").GetPosition(), ofOutsider(); first.GetPosition() != own {
+		t.Errorf("the outsider's first notice is %v, and their own board is at %s", first, own)
+	}
+}

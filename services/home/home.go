@@ -4,6 +4,7 @@ package home
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -24,6 +25,8 @@ type Notifier struct {
 
 	mu     sync.Mutex
 	byUser map[string]map[*Channel]struct{}
+	// withServerRole holds the channels of users who may see boards without being members.
+	withServerRole map[*Channel]struct{}
 }
 
 // boardChange is a notice for everyone who may see a board or a workspace, or who could see it just before the
@@ -56,6 +59,7 @@ func New(feed *eventlog.Feed, boards *boardcache.Cache) *Notifier {
 	return &Notifier{
 		feed: feed, boards: boards,
 		boardChanges: make(chan boardChange, 1024), byUser: map[string]map[*Channel]struct{}{},
+		withServerRole: map[*Channel]struct{}{},
 	}
 }
 
@@ -84,6 +88,9 @@ func (n *Notifier) Join(user *boardlogv1.User, wake func()) *Channel {
 		n.byUser[userID] = map[*Channel]struct{}{}
 	}
 	n.byUser[userID][channel] = struct{}{}
+	if (board.Caller{Role: user.GetRole()}).SeesEveryBoard() {
+		n.withServerRole[channel] = struct{}{}
+	}
 	channel.tell(everything, api.Cursor{Seq: n.feed.Reading()})
 	return channel
 }
@@ -93,6 +100,7 @@ func (c *Channel) Leave() {
 	n, userID := c.notifier, c.user.GetId()
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	delete(n.withServerRole, c)
 	delete(n.byUser[userID], c)
 	if len(n.byUser[userID]) == 0 {
 		delete(n.byUser, userID)
@@ -186,33 +194,53 @@ func concerned(commit *eventlog.Commit) (map[string]homeNotice, boardChange) {
 	return users, change
 }
 
+// tellAudience looks up the channels of the members, so that its cost does not grow with other users' channels.
 func (n *Notifier) tellAudience(ctx context.Context, change boardChange) {
-	view, err := n.boards.Cached(ctx, change.key)
+	userIDs, err := n.audienceOf(ctx, change)
 	if err != nil {
 		n.tellAll(change.position)
 		return
 	}
-	workspaceIDs := append(change.workspaces, view.State.SharedWorkspace()) //nolint:gocritic // The change is used up here.
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, userID := range userIDs {
+		for channel := range n.byUser[userID] {
+			channel.tell(change.notice, change.position)
+		}
+	}
+	for channel := range n.withServerRole {
+		channel.tell(change.notice, change.position)
+	}
+}
+
+// audienceOf returns the members of the changed board or workspace, and those of each workspace that the board is
+// shared with, or was shared with just before the change.
+func (n *Notifier) audienceOf(ctx context.Context, change boardChange) ([]string, error) {
+	view, err := n.boards.Cached(ctx, change.key)
+	if err != nil {
+		return nil, err
+	}
+	workspaceIDs := slices.Concat(change.workspaces, []string{view.State.SharedWorkspace()})
 	anyone, err := access.Caller(ctx, n.boards.Cached, nil, workspaceIDs...)
-	n.tellWhere(change.notice, change.position, func(user *boardlogv1.User) bool {
-		caller := board.Caller{ID: user.GetId(), Role: user.GetRole(), Workspaces: anyone.Workspaces}
-		return err != nil || caller.RoleOn(view.State) > 0 ||
-			slices.ContainsFunc(change.workspaces, func(id string) bool { return caller.RoleInWorkspace(id) > 0 })
-	})
+	if err != nil {
+		return nil, err
+	}
+	// A personal workspace has its user's id.
+	userIDs := slices.DeleteFunc(workspaceIDs, func(id string) bool { return !board.IsPersonalWorkspace(id) })
+	for _, state := range append(slices.Collect(maps.Values(anyone.Workspaces)), view.State) {
+		for member := range state.WithPrefix(api.MemberKey("")) {
+			userIDs = append(userIDs, api.IDOf(member.GetKey()))
+		}
+	}
+	return userIDs, nil
 }
 
 func (n *Notifier) tellAll(position api.Cursor) {
-	n.tellWhere(everything, position, func(*boardlogv1.User) bool { return true })
-}
-
-func (n *Notifier) tellWhere(notice homeNotice, position api.Cursor, concerns func(*boardlogv1.User) bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, channels := range n.byUser {
 		for channel := range channels {
-			if concerns(channel.user) {
-				channel.tell(notice, position)
-			}
+			channel.tell(everything, position)
 		}
 	}
 }

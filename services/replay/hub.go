@@ -2,7 +2,6 @@ package replay
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/boardlog/boardlog/internal/domain/limits"
@@ -23,8 +22,7 @@ const (
 type hub struct {
 	ringBytes    int
 	perUserLimit limits.Limit
-	// workspaceChanges counts commits to workspaces, any of which may end someone's access.
-	workspaceChanges atomic.Uint64
+	workspaces   workspaceFollowers
 
 	mu      sync.Mutex
 	rings   map[eventlog.Key]*ring
@@ -49,9 +47,8 @@ func newHub(ringBytes, subscriptionsPerUser int) *hub {
 }
 
 func (h *hub) observe(commit *eventlog.Commit) {
-	if commit.Key.WorkspaceID() != "" {
-		h.workspaceChanges.Add(1)
-		h.eachRing((*ring).wake)
+	if workspaceID := commit.Key.WorkspaceID(); workspaceID != "" {
+		h.workspaces.changed(workspaceID)
 		return
 	}
 	h.mu.Lock()
@@ -75,14 +72,10 @@ func (h *hub) observe(commit *eventlog.Commit) {
 
 func (h *hub) reset() {
 	h.held, h.heldBytes = nil, 0
-	h.eachRing((*ring).reset)
-}
-
-func (h *hub) eachRing(do func(*ring)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, watched := range h.rings {
-		do(watched)
+		watched.reset()
 	}
 }
 
@@ -112,6 +105,7 @@ func (h *hub) join(subscribers []*subscription) error {
 }
 
 func (h *hub) leave(subscriber *subscription) {
+	h.workspaces.follow(subscriber, "")
 	userID, watched, now := subscriber.session.user.GetId(), subscriber.ring, time.Now()
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -32,10 +32,11 @@ type subscription struct {
 	// sending is set only while the board's records are being sent in chunks.
 	sending *sending
 
-	// The epochs and the count of workspace commits when access was last checked.
-	authorizedAt         ringEpochs
-	authorizedWorkspaces uint64
-	shared               bool
+	// authorizedAt holds the ring's epochs when access was last checked.
+	authorizedAt ringEpochs
+	// workspaceID is the workspace that the board is shared with, or empty. A commit to it sets workspaceChanged.
+	workspaceID      string
+	workspaceChanged atomic.Bool
 
 	presenceChanged atomic.Bool
 	stopPresence    func()
@@ -84,13 +85,13 @@ func (s *subscription) end() {
 func (s *subscription) nextFrame(ctx context.Context) (*Frame, error) {
 	service := s.session.service
 	read := s.ring.after(s.cursor.Seq, service.config.FrameBytes)
-	workspaces := service.hub.workspaceChanges.Load()
+	workspaceChanged := s.workspaceChanged.Swap(false)
 	if read.history != s.authorizedAt.history {
 		s.checked = false
 		s.stopSending()
 	}
-	stale := read.access != s.authorizedAt.access || s.shared && workspaces != s.authorizedWorkspaces
-	s.authorizedAt, s.authorizedWorkspaces = read.ringEpochs, workspaces
+	stale := read.access != s.authorizedAt.access || workspaceChanged
+	s.authorizedAt = read.ringEpochs
 	if !s.checked {
 		s.wake()
 		return s.resume(ctx, read)
@@ -145,10 +146,19 @@ func (s *subscription) resume(ctx context.Context, read ringRead) (*Frame, error
 	return frame, err
 }
 
+// authorize checks the user's access. It follows the board's workspace before that workspace is read. So each commit
+// to the workspace is either seen by this check, or causes another one.
 func (s *subscription) authorize(ctx context.Context, from boardcache.Source) (boardcache.View, error) {
-	now, err := access.Authorize(ctx, from, s.session.user, s.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
+	following := func(ctx context.Context, key eventlog.Key) (boardcache.View, error) {
+		view, err := from(ctx, key)
+		if err == nil && key == s.key {
+			s.session.service.hub.workspaces.follow(s, view.State.SharedWorkspace())
+		}
+		return view, err
+	}
+	now, err := access.Authorize(ctx, following, s.session.user, s.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
 	if err == nil {
-		s.shared, s.head = now.State.SharedWorkspace() != "", now.Head.Seq
+		s.head = now.Head.Seq
 	}
 	return now, err
 }

@@ -112,6 +112,9 @@ func requireRole(role, need boardlogv1.Role) error {
 	return nil
 }
 
+// SeesEveryBoard reports whether the caller's server role lets them see boards without being a member.
+func (c Caller) SeesEveryBoard() bool { return c.roleEverywhere() != noRole }
+
 func (c Caller) roleEverywhere() boardlogv1.Role {
 	switch c.Role {
 	case boardlogv1.ServerRole_SERVER_ROLE_OPERATOR:
