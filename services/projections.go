@@ -19,4 +19,6 @@ func (s *Server) newRunner() *runner.Runner {
 	return engine
 }
 
-func (s *Server) adminService() *admin.Service { return &admin.Service{Runner: s.runner} }
+func (s *Server) adminService() *admin.Service {
+	return &admin.Service{Runner: s.runner, Usage: s.usage}
+}

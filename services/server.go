@@ -28,6 +28,7 @@ import (
 	"github.com/boardlog/boardlog/services/presence"
 	"github.com/boardlog/boardlog/services/replay"
 	"github.com/boardlog/boardlog/services/streams"
+	"github.com/boardlog/boardlog/services/usage"
 	"github.com/boardlog/boardlog/services/users"
 )
 
@@ -55,6 +56,7 @@ type Server struct {
 	writer        *command.Writer
 	store         store.Store
 	runner        *runner.Runner
+	usage         *usage.Meter
 
 	ending      atomic.Bool
 	panics      recentPanics
@@ -142,6 +144,7 @@ func (s *Server) start(ctx context.Context) {
 	s.writer = command.NewWriter(s.log, s.boards, logger)
 	s.writer.Alone = s.config.NATS.URL == ""
 	s.runner = s.newRunner()
+	s.usage = s.newUsageMeter()
 	s.pipeline = s.newPipeline()
 
 	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger})

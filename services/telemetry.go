@@ -39,7 +39,9 @@ func (s *Server) mountTelemetry(p *pipeline.Pipeline) {
 	})
 	s.metrics.MustRegister(s.log.Metrics()...)
 	s.metrics.MustRegister(s.indexer.Metrics()...)
+	s.metrics.MustRegister(s.usage.StoreMetrics())
 	p.Public().Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{Timeout: 10 * time.Second}))
+	p.Handle("GET /metrics/usage", pipeline.Always(pipeline.Endpoint{Kind: pipeline.Call, Serve: s.serveUsageMetrics}))
 	if s.config.Debug != nil {
 		p.Handle("/debug/", pipeline.Always(pipeline.Endpoint{Kind: pipeline.Control, Serve: s.serveDebug}))
 	}

@@ -127,7 +127,9 @@ a board, give its id or its name.`,
 		}},
 		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand()}},
 		{"Projections:", a.projectionCommands()},
-		{"The server:", []*cobra.Command{a.serveCommand(), a.envCommand(), a.healthCommand(), a.backupCommand(), a.restoreCommand()}},
+		{"The server:", []*cobra.Command{
+			a.serveCommand(), a.envCommand(), a.healthCommand(), a.usageCommand(), a.backupCommand(), a.restoreCommand(),
+		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

@@ -7,4 +7,5 @@ var adminCalls = map[string]callRow{
 	"AdminService/Revert":          {operator, `{}`},
 	"AdminService/RetryParked":     {operator, `{}`},
 	"AdminService/Verify":          {operator, `{"boardId":"BOARD"}`},
+	"AdminService/GetUsage":        {operator, `{}`},
 }

@@ -1,6 +1,6 @@
-// Package admin lets operators inspect, rebuild and verify the projections. The projections' status and the
-// operators' requests are kept in the shared document store. So every node gives the same answers, whichever node
-// does the work.
+// Package admin lets operators see disk use, and inspect, rebuild and verify the projections. The projections' status
+// and the operators' requests are kept in the shared document store. So every node gives the same answers about
+// them, whichever node does the work.
 package admin
 
 import (
@@ -10,11 +10,13 @@ import (
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/usage"
 )
 
 // Service implements AdminService.
 type Service struct {
 	Runner *runner.Runner
+	Usage  *usage.Meter
 }
 
 // ListProjections says how far each projection has got.
@@ -89,4 +91,14 @@ func (s Service) Verify(
 		return err
 	}
 	return s.Runner.Verify(ctx, request, stream.Send)
+}
+
+// GetUsage says what takes the disk space.
+func (s Service) GetUsage(
+	ctx context.Context, request *boardlogv1.GetUsageRequest,
+) (*boardlogv1.GetUsageResponse, error) {
+	if err := auth.RequireOperator(ctx); err != nil {
+		return nil, err
+	}
+	return s.Usage.Report(ctx, request)
 }

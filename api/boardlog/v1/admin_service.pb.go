@@ -1385,6 +1385,392 @@ func (x *VerifyResponse) GetDone() bool {
 	return false
 }
 
+// GetUsageRequest says which workspaces and boards to list.
+type GetUsageRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most workspaces, and the most boards, to list. The default is 10.
+	Limit uint32 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Lists only this workspace and its boards.
+	WorkspaceId   string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetUsageRequest) Reset() {
+	*x = GetUsageRequest{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetUsageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetUsageRequest) ProtoMessage() {}
+
+func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
+func (*GetUsageRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *GetUsageRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *GetUsageRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+// GetUsageResponse says what takes the disk space. Each list has the largest first.
+type GetUsageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every store. Those that could not be measured come last.
+	Stores []*StoreUsage `protobuf:"bytes,1,rep,name=stores,proto3" json:"stores,omitempty"`
+	// The largest workspaces, personal ones too.
+	Workspaces []*WorkspaceUsage `protobuf:"bytes,2,rep,name=workspaces,proto3" json:"workspaces,omitempty"`
+	// The largest boards. Purged boards are left out.
+	Boards []*BoardUsage `protobuf:"bytes,3,rep,name=boards,proto3" json:"boards,omitempty"`
+	// How many workspaces were found before the limit was applied.
+	WorkspaceCount uint64 `protobuf:"varint,4,opt,name=workspace_count,json=workspaceCount,proto3" json:"workspace_count,omitempty"`
+	// How many boards were found before the limit was applied.
+	BoardCount uint64 `protobuf:"varint,5,opt,name=board_count,json=boardCount,proto3" json:"board_count,omitempty"`
+	// True while the node's board index is filling. Workspaces and boards are then too small, or missing.
+	IndexFilling bool `protobuf:"varint,6,opt,name=index_filling,json=indexFilling,proto3" json:"index_filling,omitempty"`
+	// How many of the log's commits are in no board's or workspace's figures. If the index is not filling, they
+	// belong to a board that is damaged, needs a newer build, or is being purged.
+	UncountedCommits uint64 `protobuf:"varint,7,opt,name=uncounted_commits,json=uncountedCommits,proto3" json:"uncounted_commits,omitempty"`
+	// Why the boards could not be measured. If it is set, no boards or workspaces are listed.
+	BoardsFault string `protobuf:"bytes,8,opt,name=boards_fault,json=boardsFault,proto3" json:"boards_fault,omitempty"`
+	// Why the boards' workspaces could not be found. If it is set, no workspaces are listed.
+	WorkspacesFault string `protobuf:"bytes,9,opt,name=workspaces_fault,json=workspacesFault,proto3" json:"workspaces_fault,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *GetUsageResponse) Reset() {
+	*x = GetUsageResponse{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetUsageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetUsageResponse) ProtoMessage() {}
+
+func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetUsageResponse.ProtoReflect.Descriptor instead.
+func (*GetUsageResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *GetUsageResponse) GetStores() []*StoreUsage {
+	if x != nil {
+		return x.Stores
+	}
+	return nil
+}
+
+func (x *GetUsageResponse) GetWorkspaces() []*WorkspaceUsage {
+	if x != nil {
+		return x.Workspaces
+	}
+	return nil
+}
+
+func (x *GetUsageResponse) GetBoards() []*BoardUsage {
+	if x != nil {
+		return x.Boards
+	}
+	return nil
+}
+
+func (x *GetUsageResponse) GetWorkspaceCount() uint64 {
+	if x != nil {
+		return x.WorkspaceCount
+	}
+	return 0
+}
+
+func (x *GetUsageResponse) GetBoardCount() uint64 {
+	if x != nil {
+		return x.BoardCount
+	}
+	return 0
+}
+
+func (x *GetUsageResponse) GetIndexFilling() bool {
+	if x != nil {
+		return x.IndexFilling
+	}
+	return false
+}
+
+func (x *GetUsageResponse) GetUncountedCommits() uint64 {
+	if x != nil {
+		return x.UncountedCommits
+	}
+	return 0
+}
+
+func (x *GetUsageResponse) GetBoardsFault() string {
+	if x != nil {
+		return x.BoardsFault
+	}
+	return ""
+}
+
+func (x *GetUsageResponse) GetWorkspacesFault() string {
+	if x != nil {
+		return x.WorkspacesFault
+	}
+	return ""
+}
+
+// StoreUsage is the size of one store.
+type StoreUsage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// `log`, `snapshots`, `heads`, `accounts`, `index` or `mongodb`. A server with no MongoDB leaves that one out.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The size of one copy of the store. For `index`, that is the copy on the node that answers. Missing if the store
+	// could not be measured.
+	Bytes *uint64 `protobuf:"varint,2,opt,name=bytes,proto3,oneof" json:"bytes,omitempty"`
+	// Why the store could not be measured.
+	Fault         string `protobuf:"bytes,3,opt,name=fault,proto3" json:"fault,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoreUsage) Reset() {
+	*x = StoreUsage{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoreUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoreUsage) ProtoMessage() {}
+
+func (x *StoreUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoreUsage.ProtoReflect.Descriptor instead.
+func (*StoreUsage) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *StoreUsage) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *StoreUsage) GetBytes() uint64 {
+	if x != nil && x.Bytes != nil {
+		return *x.Bytes
+	}
+	return 0
+}
+
+func (x *StoreUsage) GetFault() string {
+	if x != nil {
+		return x.Fault
+	}
+	return ""
+}
+
+// WorkspaceUsage is the size in the log of a workspace's own history and those of its boards.
+type WorkspaceUsage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The workspace. A personal workspace has its user's id. Empty for the boards whose workspace is not known,
+	// because the `boards` projection has not reached them.
+	WorkspaceId string `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// The size of the commits, without what NATS adds to each message.
+	Bytes uint64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The number of commits.
+	Commits uint64 `protobuf:"varint,3,opt,name=commits,proto3" json:"commits,omitempty"`
+	// The number of boards.
+	Boards        uint64 `protobuf:"varint,4,opt,name=boards,proto3" json:"boards,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WorkspaceUsage) Reset() {
+	*x = WorkspaceUsage{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WorkspaceUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WorkspaceUsage) ProtoMessage() {}
+
+func (x *WorkspaceUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WorkspaceUsage.ProtoReflect.Descriptor instead.
+func (*WorkspaceUsage) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *WorkspaceUsage) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *WorkspaceUsage) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *WorkspaceUsage) GetCommits() uint64 {
+	if x != nil {
+		return x.Commits
+	}
+	return 0
+}
+
+func (x *WorkspaceUsage) GetBoards() uint64 {
+	if x != nil {
+		return x.Boards
+	}
+	return 0
+}
+
+// BoardUsage is the size in the log of a board's history.
+type BoardUsage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The board.
+	BoardId string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	// Its workspace. Empty if that is not known.
+	WorkspaceId string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// The size of its commits, without what NATS adds to each message.
+	Bytes uint64 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The number of its commits.
+	Commits       uint64 `protobuf:"varint,4,opt,name=commits,proto3" json:"commits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BoardUsage) Reset() {
+	*x = BoardUsage{}
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BoardUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BoardUsage) ProtoMessage() {}
+
+func (x *BoardUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_admin_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BoardUsage.ProtoReflect.Descriptor instead.
+func (*BoardUsage) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_admin_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *BoardUsage) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+func (x *BoardUsage) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *BoardUsage) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *BoardUsage) GetCommits() uint64 {
+	if x != nil {
+		return x.Commits
+	}
+	return 0
+}
+
 var File_boardlog_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_admin_service_proto_rawDesc = "" +
@@ -1504,20 +1890,54 @@ const file_boardlog_v1_admin_service_proto_rawDesc = "" +
 	"\tdocuments\x18\x06 \x01(\x04R\tdocuments\x12\x14\n" +
 	"\x05found\x18\a \x01(\x04R\x05found\x12\x1a\n" +
 	"\brepaired\x18\b \x01(\x04R\brepaired\x12\x12\n" +
-	"\x04done\x18\t \x01(\bR\x04done*\xa2\x01\n" +
+	"\x04done\x18\t \x01(\bR\x04done\"r\n" +
+	"\x0fGetUsageRequest\x12\x1e\n" +
+	"\x05limit\x18\x01 \x01(\rB\b\xbaH\x05*\x03\x18\xe8\aR\x05limit\x12?\n" +
+	"\fworkspace_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\"\x9b\x03\n" +
+	"\x10GetUsageResponse\x12/\n" +
+	"\x06stores\x18\x01 \x03(\v2\x17.boardlog.v1.StoreUsageR\x06stores\x12;\n" +
+	"\n" +
+	"workspaces\x18\x02 \x03(\v2\x1b.boardlog.v1.WorkspaceUsageR\n" +
+	"workspaces\x12/\n" +
+	"\x06boards\x18\x03 \x03(\v2\x17.boardlog.v1.BoardUsageR\x06boards\x12'\n" +
+	"\x0fworkspace_count\x18\x04 \x01(\x04R\x0eworkspaceCount\x12\x1f\n" +
+	"\vboard_count\x18\x05 \x01(\x04R\n" +
+	"boardCount\x12#\n" +
+	"\rindex_filling\x18\x06 \x01(\bR\findexFilling\x12+\n" +
+	"\x11uncounted_commits\x18\a \x01(\x04R\x10uncountedCommits\x12!\n" +
+	"\fboards_fault\x18\b \x01(\tR\vboardsFault\x12)\n" +
+	"\x10workspaces_fault\x18\t \x01(\tR\x0fworkspacesFault\"[\n" +
+	"\n" +
+	"StoreUsage\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\x05bytes\x18\x02 \x01(\x04H\x00R\x05bytes\x88\x01\x01\x12\x14\n" +
+	"\x05fault\x18\x03 \x01(\tR\x05faultB\b\n" +
+	"\x06_bytes\"{\n" +
+	"\x0eWorkspaceUsage\x12!\n" +
+	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\x12\x18\n" +
+	"\acommits\x18\x03 \x01(\x04R\acommits\x12\x16\n" +
+	"\x06boards\x18\x04 \x01(\x04R\x06boards\"z\n" +
+	"\n" +
+	"BoardUsage\x12\x19\n" +
+	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12!\n" +
+	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\x12\x18\n" +
+	"\acommits\x18\x04 \x01(\x04R\acommits*\xa2\x01\n" +
 	"\x0eDifferenceKind\x12\x1f\n" +
 	"\x1bDIFFERENCE_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13DIFFERENCE_KIND_LOG\x10\x01\x12\x1c\n" +
 	"\x18DIFFERENCE_KIND_SNAPSHOT\x10\x02\x12\x1c\n" +
 	"\x18DIFFERENCE_KIND_DOCUMENT\x10\x03\x12\x1a\n" +
-	"\x16DIFFERENCE_KIND_PARKED\x10\x042\xed\x03\n" +
+	"\x16DIFFERENCE_KIND_PARKED\x10\x042\xbb\x04\n" +
 	"\fAdminService\x12a\n" +
 	"\x0fListProjections\x12#.boardlog.v1.ListProjectionsRequest\x1a$.boardlog.v1.ListProjectionsResponse\"\x03\x90\x02\x01\x12F\n" +
 	"\aRebuild\x12\x1b.boardlog.v1.RebuildRequest\x1a\x1c.boardlog.v1.RebuildResponse0\x01\x12V\n" +
 	"\rCancelRebuild\x12!.boardlog.v1.CancelRebuildRequest\x1a\".boardlog.v1.CancelRebuildResponse\x12C\n" +
 	"\x06Revert\x12\x1a.boardlog.v1.RevertRequest\x1a\x1b.boardlog.v1.RevertResponse0\x01\x12P\n" +
 	"\vRetryParked\x12\x1f.boardlog.v1.RetryParkedRequest\x1a .boardlog.v1.RetryParkedResponse\x12C\n" +
-	"\x06Verify\x12\x1a.boardlog.v1.VerifyRequest\x1a\x1b.boardlog.v1.VerifyResponse0\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\x06Verify\x12\x1a.boardlog.v1.VerifyRequest\x1a\x1b.boardlog.v1.VerifyResponse0\x01\x12L\n" +
+	"\bGetUsage\x12\x1c.boardlog.v1.GetUsageRequest\x1a\x1d.boardlog.v1.GetUsageResponse\"\x03\x90\x02\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_admin_service_proto_rawDescOnce sync.Once
@@ -1532,7 +1952,7 @@ func file_boardlog_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_boardlog_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_boardlog_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_boardlog_v1_admin_service_proto_goTypes = []any{
 	(DifferenceKind)(0),             // 0: boardlog.v1.DifferenceKind
 	(*Projection)(nil),              // 1: boardlog.v1.Projection
@@ -1553,43 +1973,53 @@ var file_boardlog_v1_admin_service_proto_goTypes = []any{
 	(*Retry)(nil),                   // 16: boardlog.v1.Retry
 	(*VerifyRequest)(nil),           // 17: boardlog.v1.VerifyRequest
 	(*VerifyResponse)(nil),          // 18: boardlog.v1.VerifyResponse
-	(*timestamppb.Timestamp)(nil),   // 19: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),     // 20: google.protobuf.Duration
+	(*GetUsageRequest)(nil),         // 19: boardlog.v1.GetUsageRequest
+	(*GetUsageResponse)(nil),        // 20: boardlog.v1.GetUsageResponse
+	(*StoreUsage)(nil),              // 21: boardlog.v1.StoreUsage
+	(*WorkspaceUsage)(nil),          // 22: boardlog.v1.WorkspaceUsage
+	(*BoardUsage)(nil),              // 23: boardlog.v1.BoardUsage
+	(*timestamppb.Timestamp)(nil),   // 24: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 25: google.protobuf.Duration
 }
 var file_boardlog_v1_admin_service_proto_depIdxs = []int32{
 	3,  // 0: boardlog.v1.Projection.live:type_name -> boardlog.v1.Generation
 	3,  // 1: boardlog.v1.Projection.building:type_name -> boardlog.v1.Generation
 	3,  // 2: boardlog.v1.Projection.previous:type_name -> boardlog.v1.Generation
-	19, // 3: boardlog.v1.Projection.previous_kept_until:type_name -> google.protobuf.Timestamp
+	24, // 3: boardlog.v1.Projection.previous_kept_until:type_name -> google.protobuf.Timestamp
 	2,  // 4: boardlog.v1.Projection.job:type_name -> boardlog.v1.RebuildJob
 	4,  // 5: boardlog.v1.Generation.parked:type_name -> boardlog.v1.ParkedBoard
 	1,  // 6: boardlog.v1.ListProjectionsResponse.projections:type_name -> boardlog.v1.Projection
-	20, // 7: boardlog.v1.RebuildRequest.keep:type_name -> google.protobuf.Duration
+	25, // 7: boardlog.v1.RebuildRequest.keep:type_name -> google.protobuf.Duration
 	4,  // 8: boardlog.v1.RebuildResponse.parked:type_name -> boardlog.v1.ParkedBoard
-	20, // 9: boardlog.v1.RebuildResponse.time_left:type_name -> google.protobuf.Duration
+	25, // 9: boardlog.v1.RebuildResponse.time_left:type_name -> google.protobuf.Duration
 	9,  // 10: boardlog.v1.RebuildResponse.differences:type_name -> boardlog.v1.Difference
 	0,  // 11: boardlog.v1.Difference.kind:type_name -> boardlog.v1.DifferenceKind
 	8,  // 12: boardlog.v1.RevertResponse.progress:type_name -> boardlog.v1.RebuildResponse
 	16, // 13: boardlog.v1.RetryParkedResponse.retries:type_name -> boardlog.v1.Retry
 	4,  // 14: boardlog.v1.Retry.board:type_name -> boardlog.v1.ParkedBoard
 	9,  // 15: boardlog.v1.VerifyResponse.differences:type_name -> boardlog.v1.Difference
-	5,  // 16: boardlog.v1.AdminService.ListProjections:input_type -> boardlog.v1.ListProjectionsRequest
-	7,  // 17: boardlog.v1.AdminService.Rebuild:input_type -> boardlog.v1.RebuildRequest
-	10, // 18: boardlog.v1.AdminService.CancelRebuild:input_type -> boardlog.v1.CancelRebuildRequest
-	12, // 19: boardlog.v1.AdminService.Revert:input_type -> boardlog.v1.RevertRequest
-	14, // 20: boardlog.v1.AdminService.RetryParked:input_type -> boardlog.v1.RetryParkedRequest
-	17, // 21: boardlog.v1.AdminService.Verify:input_type -> boardlog.v1.VerifyRequest
-	6,  // 22: boardlog.v1.AdminService.ListProjections:output_type -> boardlog.v1.ListProjectionsResponse
-	8,  // 23: boardlog.v1.AdminService.Rebuild:output_type -> boardlog.v1.RebuildResponse
-	11, // 24: boardlog.v1.AdminService.CancelRebuild:output_type -> boardlog.v1.CancelRebuildResponse
-	13, // 25: boardlog.v1.AdminService.Revert:output_type -> boardlog.v1.RevertResponse
-	15, // 26: boardlog.v1.AdminService.RetryParked:output_type -> boardlog.v1.RetryParkedResponse
-	18, // 27: boardlog.v1.AdminService.Verify:output_type -> boardlog.v1.VerifyResponse
-	22, // [22:28] is the sub-list for method output_type
-	16, // [16:22] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	21, // 16: boardlog.v1.GetUsageResponse.stores:type_name -> boardlog.v1.StoreUsage
+	22, // 17: boardlog.v1.GetUsageResponse.workspaces:type_name -> boardlog.v1.WorkspaceUsage
+	23, // 18: boardlog.v1.GetUsageResponse.boards:type_name -> boardlog.v1.BoardUsage
+	5,  // 19: boardlog.v1.AdminService.ListProjections:input_type -> boardlog.v1.ListProjectionsRequest
+	7,  // 20: boardlog.v1.AdminService.Rebuild:input_type -> boardlog.v1.RebuildRequest
+	10, // 21: boardlog.v1.AdminService.CancelRebuild:input_type -> boardlog.v1.CancelRebuildRequest
+	12, // 22: boardlog.v1.AdminService.Revert:input_type -> boardlog.v1.RevertRequest
+	14, // 23: boardlog.v1.AdminService.RetryParked:input_type -> boardlog.v1.RetryParkedRequest
+	17, // 24: boardlog.v1.AdminService.Verify:input_type -> boardlog.v1.VerifyRequest
+	19, // 25: boardlog.v1.AdminService.GetUsage:input_type -> boardlog.v1.GetUsageRequest
+	6,  // 26: boardlog.v1.AdminService.ListProjections:output_type -> boardlog.v1.ListProjectionsResponse
+	8,  // 27: boardlog.v1.AdminService.Rebuild:output_type -> boardlog.v1.RebuildResponse
+	11, // 28: boardlog.v1.AdminService.CancelRebuild:output_type -> boardlog.v1.CancelRebuildResponse
+	13, // 29: boardlog.v1.AdminService.Revert:output_type -> boardlog.v1.RevertResponse
+	15, // 30: boardlog.v1.AdminService.RetryParked:output_type -> boardlog.v1.RetryParkedResponse
+	18, // 31: boardlog.v1.AdminService.Verify:output_type -> boardlog.v1.VerifyResponse
+	20, // 32: boardlog.v1.AdminService.GetUsage:output_type -> boardlog.v1.GetUsageResponse
+	26, // [26:33] is the sub-list for method output_type
+	19, // [19:26] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_admin_service_proto_init() }
@@ -1599,13 +2029,14 @@ func file_boardlog_v1_admin_service_proto_init() {
 	}
 	file_boardlog_v1_admin_service_proto_msgTypes[6].OneofWrappers = []any{}
 	file_boardlog_v1_admin_service_proto_msgTypes[7].OneofWrappers = []any{}
+	file_boardlog_v1_admin_service_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_admin_service_proto_rawDesc), len(file_boardlog_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

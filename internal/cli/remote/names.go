@@ -49,3 +49,32 @@ func (c *Client) RecordLookup(ctx context.Context, boardID string) func(key stri
 	})
 	return func(key string) *boardlogv1.Record { return outline().Get(key) }
 }
+
+// BoardLookup returns a function that looks up a board's name. The name is only for display, so the function returns
+// "" if the lookup fails.
+func (c *Client) BoardLookup(ctx context.Context) func(boardID string) string {
+	return func(boardID string) string {
+		found, err := c.FindBoard(ctx, boardID)
+		if err != nil || found.ID != boardID {
+			return ""
+		}
+		return found.Name
+	}
+}
+
+// WorkspaceLookup is like BoardLookup, for a workspace. A personal workspace gets its user's name.
+func (c *Client) WorkspaceLookup(ctx context.Context) func(workspaceID string) string {
+	userName := c.UserLookup(ctx)
+	return func(workspaceID string) string {
+		if workspaceID == "" || board.IsPersonalWorkspace(workspaceID) {
+			return userName(workspaceID)
+		}
+		answer, _ := c.Workspace.GetWorkspace(ctx, &boardlogv1.GetWorkspaceRequest{WorkspaceId: workspaceID})
+		for _, record := range answer.GetRecords() {
+			if workspace := record.GetWorkspace(); workspace != nil {
+				return workspace.GetName()
+			}
+		}
+		return ""
+	}
+}

@@ -37,6 +37,8 @@ const (
 	AdminServiceRetryParkedProcedure = "/boardlog.v1.AdminService/RetryParked"
 	// AdminServiceVerifyProcedure is the procedure name of the AdminService's Verify RPC.
 	AdminServiceVerifyProcedure = "/boardlog.v1.AdminService/Verify"
+	// AdminServiceGetUsageProcedure is the procedure name of the AdminService's GetUsage RPC.
+	AdminServiceGetUsageProcedure = "/boardlog.v1.AdminService/GetUsage"
 )
 
 var (
@@ -83,6 +85,14 @@ var (
 			Procedure:  AdminServiceVerifyProcedure,
 		}
 	})
+	adminServiceGetUsageSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeUnary,
+			Schema:           v1.File_boardlog_v1_admin_service_proto.Services().ByName("AdminService").Methods().ByName("GetUsage"),
+			Procedure:        AdminServiceGetUsageProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
 )
 
 // AdminServiceClient is a client for the boardlog.v1.AdminService service.
@@ -104,6 +114,9 @@ type AdminServiceClient interface {
 	// Verify replays the log, and compares every snapshot and document with it. Writes may continue meanwhile.
 	// Closing the stream stops the check.
 	Verify(context.Context, *v1.VerifyRequest) (AdminServiceVerifyClientStream, error)
+	// GetUsage returns the size of each store, and the workspaces and boards with the largest histories. It loads no
+	// board. The call succeeds even if some figures cannot be measured, and then says which.
+	GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error)
 }
 
 // NewAdminServiceClient constructs a client for the boardlog.v1.AdminService service. Multiple
@@ -191,6 +204,9 @@ type AdminServiceHandler interface {
 	// Verify replays the log, and compares every snapshot and document with it. Writes may continue meanwhile.
 	// Closing the stream stops the check.
 	Verify(context.Context, *v1.VerifyRequest, AdminServiceVerifyServerStream) error
+	// GetUsage returns the size of each store, and the workspaces and boards with the largest histories. It loads no
+	// board. The call succeeds even if some figures cannot be measured, and then says which.
+	GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error)
 }
 
 // RegisterAdminServiceHandler registers svc as the boardlog.v1.AdminService implementation on
@@ -204,6 +220,7 @@ func RegisterAdminServiceHandler(server *connect.Server, svc AdminServiceHandler
 		connect.Method{Spec: adminServiceRevertSpec(), Handler: adapter.revert},
 		connect.Method{Spec: adminServiceRetryParkedSpec(), Handler: adapter.retryParked},
 		connect.Method{Spec: adminServiceVerifySpec(), Handler: adapter.verify},
+		connect.Method{Spec: adminServiceGetUsageSpec(), Handler: adapter.getUsage},
 	)
 }
 
@@ -279,6 +296,10 @@ func (UnimplementedAdminServiceHandler) Verify(context.Context, *v1.VerifyReques
 	return connect.NewError(connect.CodeUnimplemented, "boardlog.v1.AdminService.Verify is not implemented")
 }
 
+func (UnimplementedAdminServiceHandler) GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.AdminService.GetUsage is not implemented")
+}
+
 type adminServiceClient struct {
 	client *connect.Client
 }
@@ -329,6 +350,14 @@ func (c *adminServiceClient) Verify(ctx context.Context, req *v1.VerifyRequest) 
 		return AdminServiceVerifyClientStream{}, err
 	}
 	return AdminServiceVerifyClientStream{stream: stream}, nil
+}
+
+func (c *adminServiceClient) GetUsage(ctx context.Context, req *v1.GetUsageRequest) (*v1.GetUsageResponse, error) {
+	var res v1.GetUsageResponse
+	if err := c.client.CallUnary(ctx, adminServiceGetUsageSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
 }
 
 type adminServiceHandler struct{ svc AdminServiceHandler }
@@ -391,4 +420,16 @@ func (h adminServiceHandler) verify(ctx context.Context, _ connect.Spec, stream 
 		return err
 	}
 	return h.svc.Verify(ctx, &req, AdminServiceVerifyServerStream{stream: stream})
+}
+
+func (h adminServiceHandler) getUsage(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetUsageRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetUsage(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/admin_service.proto.
  */
 export const file_boardlog_v1_admin_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch9ib2FyZGxvZy92MS9hZG1pbl9zZXJ2aWNlLnByb3RvEgtib2FyZGxvZy52MSKdAgoKUHJvamVjdGlvbhIMCgRuYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKA0SJQoEbGl2ZRgDIAEoCzIXLmJvYXJkbG9nLnYxLkdlbmVyYXRpb24SKQoIYnVpbGRpbmcYBCABKAsyFy5ib2FyZGxvZy52MS5HZW5lcmF0aW9uEhQKDGxlYXNlX2hvbGRlchgFIAEoCRIpCghwcmV2aW91cxgGIAEoCzIXLmJvYXJkbG9nLnYxLkdlbmVyYXRpb24SNwoTcHJldmlvdXNfa2VwdF91bnRpbBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASJAoDam9iGAggASgLMhcuYm9hcmRsb2cudjEuUmVidWlsZEpvYiJOCgpSZWJ1aWxkSm9iEg4KBnJldmVydBgBIAEoCBIRCglub19zd2l0Y2gYAiABKAgSHQoVbWF4X2V2ZW50c19wZXJfc2Vjb25kGAMgASgNIrABCgpHZW5lcmF0aW9uEgoKAmlkGAEgASgJEhIKCmNvbGxlY3Rpb24YAiABKAkSEAoIcG9zaXRpb24YAyABKAkSCwoDbGFnGAQgASgEEg4KBmV2ZW50cxgFIAEoBBIoCgZwYXJrZWQYBiADKAsyGC5ib2FyZGxvZy52MS5QYXJrZWRCb2FyZBITCgtsYWdfc2Vjb25kcxgHIAEoARIUCgxwYXJrZWRfY291bnQYCCABKA0iUQoLUGFya2VkQm9hcmQSEAoIYm9hcmRfaWQYASABKAkSFAoMd29ya3NwYWNlX2lkGAIgASgJEgsKA3NlcRgDIAEoBBINCgVjYXVzZRgEIAEoCSIYChZMaXN0UHJvamVjdGlvbnNSZXF1ZXN0IkcKF0xpc3RQcm9qZWN0aW9uc1Jlc3BvbnNlEiwKC3Byb2plY3Rpb25zGAEgAygLMhcuYm9hcmRsb2cudjEuUHJvamVjdGlvbiKwAQoOUmVidWlsZFJlcXVlc3QSEgoKcHJvamVjdGlvbhgBIAEoCRIQCghib2FyZF9pZBgCIAEoCRIRCglub19zd2l0Y2gYAyABKAgSIgoVbWF4X2V2ZW50c19wZXJfc2Vjb25kGAQgASgNSACIAQESJwoEa2VlcBgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIYChZfbWF4X2V2ZW50c19wZXJfc2Vjb25kIowDCg9SZWJ1aWxkUmVzcG9uc2USEgoKcHJvamVjdGlvbhgBIAEoCRISCgpnZW5lcmF0aW9uGAIgASgJEhQKDGNvbW1pdHNfZG9uZRgDIAEoBBIVCg1jb21taXRzX3RvdGFsGAQgASgEEg4KBmV2ZW50cxgFIAEoBBIMCgRkb25lGAYgASgIEigKBnBhcmtlZBgHIAMoCzIYLmJvYXJkbG9nLnYxLlBhcmtlZEJvYXJkEhkKEWV2ZW50c19wZXJfc2Vjb25kGAggASgBEiwKCXRpbWVfbGVmdBgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIsCgtkaWZmZXJlbmNlcxgKIAMoCzIXLmJvYXJkbG9nLnYxLkRpZmZlcmVuY2USHwoSZG9jdW1lbnRzX2NvbXBhcmVkGAsgASgESACIAQESEQoJY2FuY2VsbGVkGAwgASgIEhoKEmRvY3VtZW50c19jaGFuZ2luZxgNIAEoBEIVChNfZG9jdW1lbnRzX2NvbXBhcmVkIqEBCgpEaWZmZXJlbmNlEikKBGtpbmQYASABKA4yGy5ib2FyZGxvZy52MS5EaWZmZXJlbmNlS2luZBIQCghib2FyZF9pZBgCIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAyABKAkSEgoKcHJvamVjdGlvbhgEIAEoCRIKCgJpZBgFIAEoCRIOCgZkZXRhaWwYBiABKAkSEAoIcmVwYWlyZWQYByABKAgiKgoUQ2FuY2VsUmVidWlsZFJlcXVlc3QSEgoKcHJvamVjdGlvbhgBIAEoCSIsChVDYW5jZWxSZWJ1aWxkUmVzcG9uc2USEwoLcHJvamVjdGlvbnMYASADKAkiIwoNUmV2ZXJ0UmVxdWVzdBISCgpwcm9qZWN0aW9uGAEgASgJIkAKDlJldmVydFJlc3BvbnNlEi4KCHByb2dyZXNzGAEgASgLMhwuYm9hcmRsb2cudjEuUmVidWlsZFJlc3BvbnNlIjoKElJldHJ5UGFya2VkUmVxdWVzdBISCgpwcm9qZWN0aW9uGAEgASgJEhAKCGJvYXJkX2lkGAIgASgJIjoKE1JldHJ5UGFya2VkUmVzcG9uc2USIwoHcmV0cmllcxgBIAMoCzISLmJvYXJkbG9nLnYxLlJldHJ5IlQKBVJldHJ5EhIKCnByb2plY3Rpb24YASABKAkSJwoFYm9hcmQYAiABKAsyGC5ib2FyZGxvZy52MS5QYXJrZWRCb2FyZBIOCgZtZW5kZWQYAyABKAgiMQoNVmVyaWZ5UmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIOCgZyZXBhaXIYAiABKAgi1AEKDlZlcmlmeVJlc3BvbnNlEiwKC2RpZmZlcmVuY2VzGAEgAygLMhcuYm9hcmRsb2cudjEuRGlmZmVyZW5jZRIWCg5oaXN0b3JpZXNfZG9uZRgCIAEoBBIXCg9oaXN0b3JpZXNfdG90YWwYAyABKAQSDgoGZXZlbnRzGAQgASgEEhEKCXNuYXBzaG90cxgFIAEoBBIRCglkb2N1bWVudHMYBiABKAQSDQoFZm91bmQYByABKAQSEAoIcmVwYWlyZWQYCCABKAQSDAoEZG9uZRgJIAEoCCqiAQoORGlmZmVyZW5jZUtpbmQSHwobRElGRkVSRU5DRV9LSU5EX1VOU1BFQ0lGSUVEEAASFwoTRElGRkVSRU5DRV9LSU5EX0xPRxABEhwKGERJRkZFUkVOQ0VfS0lORF9TTkFQU0hPVBACEhwKGERJRkZFUkVOQ0VfS0lORF9ET0NVTUVOVBADEhoKFkRJRkZFUkVOQ0VfS0lORF9QQVJLRUQQBDLtAwoMQWRtaW5TZXJ2aWNlEmEKD0xpc3RQcm9qZWN0aW9ucxIjLmJvYXJkbG9nLnYxLkxpc3RQcm9qZWN0aW9uc1JlcXVlc3QaJC5ib2FyZGxvZy52MS5MaXN0UHJvamVjdGlvbnNSZXNwb25zZSIDkAIBEkYKB1JlYnVpbGQSGy5ib2FyZGxvZy52MS5SZWJ1aWxkUmVxdWVzdBocLmJvYXJkbG9nLnYxLlJlYnVpbGRSZXNwb25zZTABElYKDUNhbmNlbFJlYnVpbGQSIS5ib2FyZGxvZy52MS5DYW5jZWxSZWJ1aWxkUmVxdWVzdBoiLmJvYXJkbG9nLnYxLkNhbmNlbFJlYnVpbGRSZXNwb25zZRJDCgZSZXZlcnQSGi5ib2FyZGxvZy52MS5SZXZlcnRSZXF1ZXN0GhsuYm9hcmRsb2cudjEuUmV2ZXJ0UmVzcG9uc2UwARJQCgtSZXRyeVBhcmtlZBIfLmJvYXJkbG9nLnYxLlJldHJ5UGFya2VkUmVxdWVzdBogLmJvYXJkbG9nLnYxLlJldHJ5UGFya2VkUmVzcG9uc2USQwoGVmVyaWZ5EhouYm9hcmRsb2cudjEuVmVyaWZ5UmVxdWVzdBobLmJvYXJkbG9nLnYxLlZlcmlmeVJlc3BvbnNlMAFCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("Ch9ib2FyZGxvZy92MS9hZG1pbl9zZXJ2aWNlLnByb3RvEgtib2FyZGxvZy52MSKdAgoKUHJvamVjdGlvbhIMCgRuYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKA0SJQoEbGl2ZRgDIAEoCzIXLmJvYXJkbG9nLnYxLkdlbmVyYXRpb24SKQoIYnVpbGRpbmcYBCABKAsyFy5ib2FyZGxvZy52MS5HZW5lcmF0aW9uEhQKDGxlYXNlX2hvbGRlchgFIAEoCRIpCghwcmV2aW91cxgGIAEoCzIXLmJvYXJkbG9nLnYxLkdlbmVyYXRpb24SNwoTcHJldmlvdXNfa2VwdF91bnRpbBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASJAoDam9iGAggASgLMhcuYm9hcmRsb2cudjEuUmVidWlsZEpvYiJOCgpSZWJ1aWxkSm9iEg4KBnJldmVydBgBIAEoCBIRCglub19zd2l0Y2gYAiABKAgSHQoVbWF4X2V2ZW50c19wZXJfc2Vjb25kGAMgASgNIrABCgpHZW5lcmF0aW9uEgoKAmlkGAEgASgJEhIKCmNvbGxlY3Rpb24YAiABKAkSEAoIcG9zaXRpb24YAyABKAkSCwoDbGFnGAQgASgEEg4KBmV2ZW50cxgFIAEoBBIoCgZwYXJrZWQYBiADKAsyGC5ib2FyZGxvZy52MS5QYXJrZWRCb2FyZBITCgtsYWdfc2Vjb25kcxgHIAEoARIUCgxwYXJrZWRfY291bnQYCCABKA0iUQoLUGFya2VkQm9hcmQSEAoIYm9hcmRfaWQYASABKAkSFAoMd29ya3NwYWNlX2lkGAIgASgJEgsKA3NlcRgDIAEoBBINCgVjYXVzZRgEIAEoCSIYChZMaXN0UHJvamVjdGlvbnNSZXF1ZXN0IkcKF0xpc3RQcm9qZWN0aW9uc1Jlc3BvbnNlEiwKC3Byb2plY3Rpb25zGAEgAygLMhcuYm9hcmRsb2cudjEuUHJvamVjdGlvbiKwAQoOUmVidWlsZFJlcXVlc3QSEgoKcHJvamVjdGlvbhgBIAEoCRIQCghib2FyZF9pZBgCIAEoCRIRCglub19zd2l0Y2gYAyABKAgSIgoVbWF4X2V2ZW50c19wZXJfc2Vjb25kGAQgASgNSACIAQESJwoEa2VlcBgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIYChZfbWF4X2V2ZW50c19wZXJfc2Vjb25kIowDCg9SZWJ1aWxkUmVzcG9uc2USEgoKcHJvamVjdGlvbhgBIAEoCRISCgpnZW5lcmF0aW9uGAIgASgJEhQKDGNvbW1pdHNfZG9uZRgDIAEoBBIVCg1jb21taXRzX3RvdGFsGAQgASgEEg4KBmV2ZW50cxgFIAEoBBIMCgRkb25lGAYgASgIEigKBnBhcmtlZBgHIAMoCzIYLmJvYXJkbG9nLnYxLlBhcmtlZEJvYXJkEhkKEWV2ZW50c19wZXJfc2Vjb25kGAggASgBEiwKCXRpbWVfbGVmdBgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIsCgtkaWZmZXJlbmNlcxgKIAMoCzIXLmJvYXJkbG9nLnYxLkRpZmZlcmVuY2USHwoSZG9jdW1lbnRzX2NvbXBhcmVkGAsgASgESACIAQESEQoJY2FuY2VsbGVkGAwgASgIEhoKEmRvY3VtZW50c19jaGFuZ2luZxgNIAEoBEIVChNfZG9jdW1lbnRzX2NvbXBhcmVkIqEBCgpEaWZmZXJlbmNlEikKBGtpbmQYASABKA4yGy5ib2FyZGxvZy52MS5EaWZmZXJlbmNlS2luZBIQCghib2FyZF9pZBgCIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAyABKAkSEgoKcHJvamVjdGlvbhgEIAEoCRIKCgJpZBgFIAEoCRIOCgZkZXRhaWwYBiABKAkSEAoIcmVwYWlyZWQYByABKAgiKgoUQ2FuY2VsUmVidWlsZFJlcXVlc3QSEgoKcHJvamVjdGlvbhgBIAEoCSIsChVDYW5jZWxSZWJ1aWxkUmVzcG9uc2USEwoLcHJvamVjdGlvbnMYASADKAkiIwoNUmV2ZXJ0UmVxdWVzdBISCgpwcm9qZWN0aW9uGAEgASgJIkAKDlJldmVydFJlc3BvbnNlEi4KCHByb2dyZXNzGAEgASgLMhwuYm9hcmRsb2cudjEuUmVidWlsZFJlc3BvbnNlIjoKElJldHJ5UGFya2VkUmVxdWVzdBISCgpwcm9qZWN0aW9uGAEgASgJEhAKCGJvYXJkX2lkGAIgASgJIjoKE1JldHJ5UGFya2VkUmVzcG9uc2USIwoHcmV0cmllcxgBIAMoCzISLmJvYXJkbG9nLnYxLlJldHJ5IlQKBVJldHJ5EhIKCnByb2plY3Rpb24YASABKAkSJwoFYm9hcmQYAiABKAsyGC5ib2FyZGxvZy52MS5QYXJrZWRCb2FyZBIOCgZtZW5kZWQYAyABKAgiMQoNVmVyaWZ5UmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIOCgZyZXBhaXIYAiABKAgi1AEKDlZlcmlmeVJlc3BvbnNlEiwKC2RpZmZlcmVuY2VzGAEgAygLMhcuYm9hcmRsb2cudjEuRGlmZmVyZW5jZRIWCg5oaXN0b3JpZXNfZG9uZRgCIAEoBBIXCg9oaXN0b3JpZXNfdG90YWwYAyABKAQSDgoGZXZlbnRzGAQgASgEEhEKCXNuYXBzaG90cxgFIAEoBBIRCglkb2N1bWVudHMYBiABKAQSDQoFZm91bmQYByABKAQSEAoIcmVwYWlyZWQYCCABKAQSDAoEZG9uZRgJIAEoCCI2Cg9HZXRVc2FnZVJlcXVlc3QSDQoFbGltaXQYASABKA0SFAoMd29ya3NwYWNlX2lkGAIgASgJIqUCChBHZXRVc2FnZVJlc3BvbnNlEicKBnN0b3JlcxgBIAMoCzIXLmJvYXJkbG9nLnYxLlN0b3JlVXNhZ2USLwoKd29ya3NwYWNlcxgCIAMoCzIbLmJvYXJkbG9nLnYxLldvcmtzcGFjZVVzYWdlEicKBmJvYXJkcxgDIAMoCzIXLmJvYXJkbG9nLnYxLkJvYXJkVXNhZ2USFwoPd29ya3NwYWNlX2NvdW50GAQgASgEEhMKC2JvYXJkX2NvdW50GAUgASgEEhUKDWluZGV4X2ZpbGxpbmcYBiABKAgSGQoRdW5jb3VudGVkX2NvbW1pdHMYByABKAQSFAoMYm9hcmRzX2ZhdWx0GAggASgJEhgKEHdvcmtzcGFjZXNfZmF1bHQYCSABKAkiRwoKU3RvcmVVc2FnZRIMCgRuYW1lGAEgASgJEhIKBWJ5dGVzGAIgASgESACIAQESDQoFZmF1bHQYAyABKAlCCAoGX2J5dGVzIlYKDldvcmtzcGFjZVVzYWdlEhQKDHdvcmtzcGFjZV9pZBgBIAEoCRINCgVieXRlcxgCIAEoBBIPCgdjb21taXRzGAMgASgEEg4KBmJvYXJkcxgEIAEoBCJUCgpCb2FyZFVzYWdlEhAKCGJvYXJkX2lkGAEgASgJEhQKDHdvcmtzcGFjZV9pZBgCIAEoCRINCgVieXRlcxgDIAEoBBIPCgdjb21taXRzGAQgASgEKqIBCg5EaWZmZXJlbmNlS2luZBIfChtESUZGRVJFTkNFX0tJTkRfVU5TUEVDSUZJRUQQABIXChNESUZGRVJFTkNFX0tJTkRfTE9HEAESHAoYRElGRkVSRU5DRV9LSU5EX1NOQVBTSE9UEAISHAoYRElGRkVSRU5DRV9LSU5EX0RPQ1VNRU5UEAMSGgoWRElGRkVSRU5DRV9LSU5EX1BBUktFRBAEMrsECgxBZG1pblNlcnZpY2USYQoPTGlzdFByb2plY3Rpb25zEiMuYm9hcmRsb2cudjEuTGlzdFByb2plY3Rpb25zUmVxdWVzdBokLmJvYXJkbG9nLnYxLkxpc3RQcm9qZWN0aW9uc1Jlc3BvbnNlIgOQAgESRgoHUmVidWlsZBIbLmJvYXJkbG9nLnYxLlJlYnVpbGRSZXF1ZXN0GhwuYm9hcmRsb2cudjEuUmVidWlsZFJlc3BvbnNlMAESVgoNQ2FuY2VsUmVidWlsZBIhLmJvYXJkbG9nLnYxLkNhbmNlbFJlYnVpbGRSZXF1ZXN0GiIuYm9hcmRsb2cudjEuQ2FuY2VsUmVidWlsZFJlc3BvbnNlEkMKBlJldmVydBIaLmJvYXJkbG9nLnYxLlJldmVydFJlcXVlc3QaGy5ib2FyZGxvZy52MS5SZXZlcnRSZXNwb25zZTABElAKC1JldHJ5UGFya2VkEh8uYm9hcmRsb2cudjEuUmV0cnlQYXJrZWRSZXF1ZXN0GiAuYm9hcmRsb2cudjEuUmV0cnlQYXJrZWRSZXNwb25zZRJDCgZWZXJpZnkSGi5ib2FyZGxvZy52MS5WZXJpZnlSZXF1ZXN0GhsuYm9hcmRsb2cudjEuVmVyaWZ5UmVzcG9uc2UwARJMCghHZXRVc2FnZRIcLmJvYXJkbG9nLnYxLkdldFVzYWdlUmVxdWVzdBodLmJvYXJkbG9nLnYxLkdldFVzYWdlUmVzcG9uc2UiA5ACAUI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * Projection is the state of one projection.
@@ -761,6 +761,233 @@ export const VerifyResponseSchema: GenMessage<VerifyResponse> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_admin_service, 17);
 
 /**
+ * GetUsageRequest says which workspaces and boards to list.
+ *
+ * @generated from message boardlog.v1.GetUsageRequest
+ */
+export type GetUsageRequest = Message<"boardlog.v1.GetUsageRequest"> & {
+  /**
+   * The most workspaces, and the most boards, to list. The default is 10.
+   *
+   * @generated from field: uint32 limit = 1;
+   */
+  limit: number;
+
+  /**
+   * Lists only this workspace and its boards.
+   *
+   * @generated from field: string workspace_id = 2;
+   */
+  workspaceId: string;
+};
+
+/**
+ * Describes the message boardlog.v1.GetUsageRequest.
+ * Use `create(GetUsageRequestSchema)` to create a new message.
+ */
+export const GetUsageRequestSchema: GenMessage<GetUsageRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 18);
+
+/**
+ * GetUsageResponse says what takes the disk space. Each list has the largest first.
+ *
+ * @generated from message boardlog.v1.GetUsageResponse
+ */
+export type GetUsageResponse = Message<"boardlog.v1.GetUsageResponse"> & {
+  /**
+   * Every store. Those that could not be measured come last.
+   *
+   * @generated from field: repeated boardlog.v1.StoreUsage stores = 1;
+   */
+  stores: StoreUsage[];
+
+  /**
+   * The largest workspaces, personal ones too.
+   *
+   * @generated from field: repeated boardlog.v1.WorkspaceUsage workspaces = 2;
+   */
+  workspaces: WorkspaceUsage[];
+
+  /**
+   * The largest boards. Purged boards are left out.
+   *
+   * @generated from field: repeated boardlog.v1.BoardUsage boards = 3;
+   */
+  boards: BoardUsage[];
+
+  /**
+   * How many workspaces were found before the limit was applied.
+   *
+   * @generated from field: uint64 workspace_count = 4;
+   */
+  workspaceCount: bigint;
+
+  /**
+   * How many boards were found before the limit was applied.
+   *
+   * @generated from field: uint64 board_count = 5;
+   */
+  boardCount: bigint;
+
+  /**
+   * True while the node's board index is filling. Workspaces and boards are then too small, or missing.
+   *
+   * @generated from field: bool index_filling = 6;
+   */
+  indexFilling: boolean;
+
+  /**
+   * How many of the log's commits are in no board's or workspace's figures. If the index is not filling, they
+   * belong to a board that is damaged, needs a newer build, or is being purged.
+   *
+   * @generated from field: uint64 uncounted_commits = 7;
+   */
+  uncountedCommits: bigint;
+
+  /**
+   * Why the boards could not be measured. If it is set, no boards or workspaces are listed.
+   *
+   * @generated from field: string boards_fault = 8;
+   */
+  boardsFault: string;
+
+  /**
+   * Why the boards' workspaces could not be found. If it is set, no workspaces are listed.
+   *
+   * @generated from field: string workspaces_fault = 9;
+   */
+  workspacesFault: string;
+};
+
+/**
+ * Describes the message boardlog.v1.GetUsageResponse.
+ * Use `create(GetUsageResponseSchema)` to create a new message.
+ */
+export const GetUsageResponseSchema: GenMessage<GetUsageResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 19);
+
+/**
+ * StoreUsage is the size of one store.
+ *
+ * @generated from message boardlog.v1.StoreUsage
+ */
+export type StoreUsage = Message<"boardlog.v1.StoreUsage"> & {
+  /**
+   * `log`, `snapshots`, `heads`, `accounts`, `index` or `mongodb`. A server with no MongoDB leaves that one out.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The size of one copy of the store. For `index`, that is the copy on the node that answers. Missing if the store
+   * could not be measured.
+   *
+   * @generated from field: optional uint64 bytes = 2;
+   */
+  bytes?: bigint | undefined;
+
+  /**
+   * Why the store could not be measured.
+   *
+   * @generated from field: string fault = 3;
+   */
+  fault: string;
+};
+
+/**
+ * Describes the message boardlog.v1.StoreUsage.
+ * Use `create(StoreUsageSchema)` to create a new message.
+ */
+export const StoreUsageSchema: GenMessage<StoreUsage> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 20);
+
+/**
+ * WorkspaceUsage is the size in the log of a workspace's own history and those of its boards.
+ *
+ * @generated from message boardlog.v1.WorkspaceUsage
+ */
+export type WorkspaceUsage = Message<"boardlog.v1.WorkspaceUsage"> & {
+  /**
+   * The workspace. A personal workspace has its user's id. Empty for the boards whose workspace is not known,
+   * because the `boards` projection has not reached them.
+   *
+   * @generated from field: string workspace_id = 1;
+   */
+  workspaceId: string;
+
+  /**
+   * The size of the commits, without what NATS adds to each message.
+   *
+   * @generated from field: uint64 bytes = 2;
+   */
+  bytes: bigint;
+
+  /**
+   * The number of commits.
+   *
+   * @generated from field: uint64 commits = 3;
+   */
+  commits: bigint;
+
+  /**
+   * The number of boards.
+   *
+   * @generated from field: uint64 boards = 4;
+   */
+  boards: bigint;
+};
+
+/**
+ * Describes the message boardlog.v1.WorkspaceUsage.
+ * Use `create(WorkspaceUsageSchema)` to create a new message.
+ */
+export const WorkspaceUsageSchema: GenMessage<WorkspaceUsage> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 21);
+
+/**
+ * BoardUsage is the size in the log of a board's history.
+ *
+ * @generated from message boardlog.v1.BoardUsage
+ */
+export type BoardUsage = Message<"boardlog.v1.BoardUsage"> & {
+  /**
+   * The board.
+   *
+   * @generated from field: string board_id = 1;
+   */
+  boardId: string;
+
+  /**
+   * Its workspace. Empty if that is not known.
+   *
+   * @generated from field: string workspace_id = 2;
+   */
+  workspaceId: string;
+
+  /**
+   * The size of its commits, without what NATS adds to each message.
+   *
+   * @generated from field: uint64 bytes = 3;
+   */
+  bytes: bigint;
+
+  /**
+   * The number of its commits.
+   *
+   * @generated from field: uint64 commits = 4;
+   */
+  commits: bigint;
+};
+
+/**
+ * Describes the message boardlog.v1.BoardUsage.
+ * Use `create(BoardUsageSchema)` to create a new message.
+ */
+export const BoardUsageSchema: GenMessage<BoardUsage> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_admin_service, 22);
+
+/**
  * DifferenceKind says where a Difference lies.
  *
  * @generated from enum boardlog.v1.DifferenceKind
@@ -810,8 +1037,8 @@ export const DifferenceKindSchema: GenEnum<DifferenceKind> = /*@__PURE__*/
   enumDesc(file_boardlog_v1_admin_service, 0);
 
 /**
- * AdminService manages the projections. Every node gives the same answers. Only operators may call it, except
- * that auditors may call ListProjections.
+ * AdminService manages the projections, and reports disk use. Every node gives the same answers, apart from the
+ * figures of its own board index. Only operators may call it, except that auditors may call ListProjections.
  *
  * @generated from service boardlog.v1.AdminService
  */
@@ -880,6 +1107,17 @@ export const AdminService: GenService<{
     methodKind: "server_streaming";
     input: typeof VerifyRequestSchema;
     output: typeof VerifyResponseSchema;
+  },
+  /**
+   * GetUsage returns the size of each store, and the workspaces and boards with the largest histories. It loads no
+   * board. The call succeeds even if some figures cannot be measured, and then says which.
+   *
+   * @generated from rpc boardlog.v1.AdminService.GetUsage
+   */
+  getUsage: {
+    methodKind: "unary";
+    input: typeof GetUsageRequestSchema;
+    output: typeof GetUsageResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_boardlog_v1_admin_service, 0);
