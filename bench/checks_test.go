@@ -75,3 +75,50 @@ func TestPercentile(t *testing.T) {
 		t.Errorf("got %v, %v and %v", p50, p99, most)
 	}
 }
+
+func TestWritersAcceptOnlyAnUnbrokenSequenceOnEachBoard(t *testing.T) {
+	for _, c := range []struct {
+		later []receipt
+		whole bool
+	}{
+		{[]receipt{{board: 1, seq: 42}, {board: 0, seq: 31}, {board: 1, seq: 41}}, true},
+		{[]receipt{{board: 0, seq: 32}}, false},
+		{[]receipt{{board: 1, seq: 41}, {board: 1, seq: 41}}, false},
+		{[]receipt{{board: 2, seq: setupEvents}}, false},
+	} {
+		w := new(stage).writers(nil, boardIDs(3), firstCards)
+		if err := w.check([]receipt{{board: 0, seq: 30}, {board: 1, seq: 40}}); err != nil {
+			t.Fatal(err)
+		}
+		if err := w.check(c.later); (err == nil) != c.whole {
+			t.Errorf("%v: got %v", c.later, err)
+		}
+	}
+}
+
+func TestAHoldAllowsOneLateSampleInAHundred(t *testing.T) {
+	s := &stage{bench: &bench{options: options{scale: 1}}}
+	h := s.writers(nil, nil, 0).newHold(3000)
+	if h.count != 180_000 || h.samples != 1200 {
+		t.Fatalf("a hold has %d writes and %d samples", h.count, h.samples)
+	}
+	// A write that is answered after its deadline is late without any query.
+	for late := 1; late <= 13; late++ {
+		if err := h.sample(t.Context(), receipt{}, time.Time{}); err != nil || h.failed() != (late == 13) {
+			t.Errorf("after %d late samples: failed is %v, and the error %v", late, h.failed(), err)
+		}
+	}
+}
+
+func TestAQuickFailureLowersTheRateMost(t *testing.T) {
+	for _, c := range []struct {
+		failedAfter, searched time.Duration
+		want                  string
+	}{
+		{time.Second, 0, "750"}, {5 * time.Second, 0, "800"}, {time.Minute, 0, "900"}, {time.Minute, time.Hour, "800"},
+	} {
+		if got := rounded(lowerRate(1000, c.failedAfter, c.searched)); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}

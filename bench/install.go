@@ -36,11 +36,12 @@ func (s *stage) installOf(commits int) install {
 func (s *stage) serverAfter(ctx context.Context, of install) (*server, error) {
 	name := fmt.Sprintf("install-%d-boards-%d-events", len(of.boards), of.events)
 	return s.fixture(ctx, name, func(ctx context.Context, ours *server) error {
-		// Only the speed of making the fixture depends on these settings, and on projecting after the writes.
+		// To save time, the server gets more memory, and projects the events only after all are written.
 		ours.flags, ours.env = []string{"--cache-mib", "2048"}, []string{"GOGC=400"}
 		if err := ours.withoutMongo(ctx, func() error { return of.writeWithQuietBoard(ctx, ours) }); err != nil {
 			return err
 		}
+		log.Printf("%s is written; projecting it", name)
 		if err := s.mongo.Database(name).Drop(ctx); err != nil {
 			return err
 		}

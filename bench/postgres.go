@@ -80,7 +80,8 @@ func (s *stage) startPostgres(ctx context.Context) (*pgx.Conn, error) {
 		stop(nil)
 		<-exited
 	})
-	return s.connectPostgres(running, "postgres://bench@:5432/postgres?sslmode=disable&host="+url.QueryEscape(socketDir))
+	uri := "postgres://bench@:5432/postgres?sslmode=disable&host=" + url.QueryEscape(socketDir)
+	return s.connectPostgres(running, uri)
 }
 
 // postgresOwner returns the user that PostgreSQL runs as, or nil for the current one. PostgreSQL refuses to run as

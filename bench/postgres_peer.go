@@ -81,8 +81,8 @@ func (p *postgresPeer) settle(ctx context.Context) error {
 func (p *postgresPeer) tunePool(ctx context.Context, w *writers) error {
 	var best int
 	rates := map[int]int{}
-	for _, pool := range []int{1, 2, 4, 8, 16, 32} {
-		if err := p.restart(ctx, pool); err != nil {
+	for _, pool := range []int{2, 4, 8, 16, 32} {
+		if err := p.warmPool(ctx, w, pool); err != nil {
 			return err
 		}
 		rate, _, err := w.rate(ctx, time.Second)
@@ -98,5 +98,14 @@ func (p *postgresPeer) tunePool(ctx context.Context, w *writers) error {
 		}
 	}
 	log.Printf("%s, PostgreSQL gets %d connections; writes a second by connections: %v", w.row, best, rates)
-	return p.restart(ctx, best)
+	return p.warmPool(ctx, w, best)
+}
+
+// warmPool restarts the peer with a pool, and writes briefly, so that each connection has prepared its statement.
+func (p *postgresPeer) warmPool(ctx context.Context, w *writers, pool int) error {
+	if err := p.restart(ctx, pool); err != nil {
+		return err
+	}
+	_, _, err := w.rate(ctx, 200*time.Millisecond)
+	return err
 }

@@ -2,7 +2,7 @@
 CREATE EXTENSION btree_gin;
 
 CREATE TABLE tokens (sha256 bytea PRIMARY KEY, user_id text NOT NULL);
-CREATE TABLE editors (workspace_id text, user_id text, PRIMARY KEY (workspace_id, user_id));
+CREATE TABLE editors (workspace_id text, user_id text, PRIMARY KEY (user_id, workspace_id));
 
 -- Every write updates its board. Room in each page lets that update skip the indexes.
 CREATE TABLE boards (

@@ -87,7 +87,10 @@ const mayEdit = `EXISTS (SELECT FROM editors e WHERE e.workspace_id = boards.wor
 // mayRead is true if user $2 may read board $1.
 const mayRead = `EXISTS (SELECT FROM boards WHERE boards.id = $1 AND ` + mayEdit + `)`
 
-func (p *postgresService) GetCard(ctx context.Context, r *boardlogv1.GetCardRequest) (*boardlogv1.GetCardResponse, error) {
+func (p *postgresService) GetCard(
+	ctx context.Context,
+	r *boardlogv1.GetCardRequest,
+) (*boardlogv1.GetCardResponse, error) {
 	card := &boardlogv1.CardView{BoardId: r.GetBoardId(), Id: r.GetCardId()}
 	err := validate.Request(r)
 	if err == nil {

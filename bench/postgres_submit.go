@@ -106,7 +106,8 @@ func scanEvent(row pgx.Row, command *boardlogv1.Command, event *boardlogv1.Event
 	}
 	var oldTitle, rank, creatorID string
 	card := &boardlogv1.CardContext{Id: rename.GetCardId(), Title: rename.GetTitle()}
-	err := row.Scan(&event.Seq, &at, &card.ListName, &oldTitle, &card.ListId, &rank, &card.LabelIds, &createdAt, &creatorID)
+	err := row.Scan(&event.Seq, &at, &card.ListName, &oldTitle,
+		&card.ListId, &rank, &card.LabelIds, &createdAt, &creatorID)
 	key := api.CardKey(card.GetId())
 	titled := func(title string) *boardlogv1.Record {
 		return &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Card{Card: &boardlogv1.Card{

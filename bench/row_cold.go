@@ -12,13 +12,13 @@ import (
 )
 
 var (
-	openP50     = measure{"time", "ms", true}
-	openFirst   = measure{"first", "ms", true}
-	openP99     = measure{"p99", "ms", true}
-	refillRate  = measure{name: "rate", unit: "commits/s"}
-	refillTime  = measure{"time", "s", true}
-	cacheSize   = measure{name: "cache", unit: "MiB"}
-	cachedBytes = measure{name: "cached", unit: "MiB"}
+	openP50    = measure{"time", "ms", true}
+	openFirst  = measure{"first", "ms", true}
+	openP99    = measure{"p99", "ms", true}
+	refillRate = measure{name: "rate", unit: "commits/s"}
+	refillTime = measure{"time", "s", true}
+	cacheSize  = measure{name: "cache", unit: "MiB"}
+	cacheUsed  = measure{name: "cached", unit: "MiB"}
 )
 
 // split returns the boards that cold-open reads, and the rest, which cold-writes writes to. They are kept apart so
@@ -118,11 +118,14 @@ func coldWrites(ctx context.Context, s *stage) (contest, error) {
 	}
 	_, boards := large.split()
 	sample := boards[:min(len(boards), 200)]
-	sampleBytes, err := ours.load(ctx, sample)
+	if err := ours.load(ctx, sample); err != nil {
+		return contest{}, err
+	}
+	sampleMiB, err := ours.cachedMiB(ctx)
 	if err != nil {
 		return contest{}, err
 	}
-	allMiB := sampleBytes / mib * float64(len(boards)) / float64(len(sample))
+	allMiB := sampleMiB * float64(len(boards)) / float64(len(sample))
 	// Each side starts with a full cache. The baseline's has room to spare, because the writes make the boards grow.
 	return contest{
 		ours:     s.writeWithCache(ours, boards, boards[:len(boards)/10+1], max(math.Floor(allMiB/10), 1)),
@@ -130,19 +133,24 @@ func coldWrites(ctx context.Context, s *stage) (contest, error) {
 	}, nil
 }
 
-// load brings boards into the cache, by writing to each. It returns the bytes that the cache then holds.
-func (s *server) load(ctx context.Context, boards []string) (cached float64, err error) {
+// load brings boards into the cache, by writing to each.
+func (s *server) load(ctx context.Context, boards []string) error {
 	if err := onLines(ctx, s.process, teamSize, func(lines []line) error {
 		_, err := renameOnEach(ctx, s, lines, boards)
 		return err
 	}); err != nil {
-		return 0, err
+		return err
 	}
-	if err := s.settle(ctx); err != nil {
-		return 0, err
-	}
+	return s.settle(ctx)
+}
+
+func (s *server) cachedMiB(ctx context.Context) (float64, error) {
 	metrics, err := s.metrics(ctx)
-	return metrics["boardlog_cache_bytes"], err
+	cached := metrics["boardlog_cache_bytes"]
+	if err == nil && cached == 0 {
+		return 0, fmt.Errorf("%s/metrics doesn't say what the cache holds", s.URL)
+	}
+	return cached / mib, err
 }
 
 // writeWithCache returns a turn that restarts the server with a cache of some size, loads the boards of first, and
@@ -153,15 +161,17 @@ func (s *stage) writeWithCache(ours *server, boards, first []string, sizeMiB flo
 		if err := ours.restart(ctx); err != nil {
 			return nil, err
 		}
-		cached, err := ours.load(ctx, first)
-		if err != nil {
+		if err := ours.load(ctx, first); err != nil {
 			return nil, err
 		}
 		measured, err := s.writers(ours, boards, firstCards).rateAndCost(ctx, 10*time.Second)
 		if err != nil {
 			return nil, err
 		}
-		measured[cacheSize], measured[cachedBytes] = sizeMiB, cached/mib
+		measured[cacheSize] = sizeMiB
+		if measured[cacheUsed], err = ours.cachedMiB(ctx); err != nil {
+			return nil, err
+		}
 		return measured, ours.notePeakResident(measured)
 	}
 }

@@ -17,20 +17,20 @@ var diskTotal = diskPart("disk")
 func disk(_ context.Context, s *stage) (contest, error) {
 	// The boards are long enough to get snapshots.
 	written := install{boardIDs(s.size(250)), 500}
-	return contest{
-		ours:     func(ctx context.Context) (figures, error) { return written.bytesPerEvent(s.ourBytes(ctx, written)) },
-		baseline: func(ctx context.Context) (figures, error) { return written.bytesPerEvent(s.peerBytes(ctx, written)) },
-	}, nil
+	return contest{written.bytesPerEvent(s.ourBytes), written.bytesPerEvent(s.peerBytes)}, nil
 }
 
-// bytesPerEvent divides the bytes of each part by the install's events, and adds their total.
-func (i install) bytesPerEvent(parts figures, err error) (figures, error) {
-	measured := figures{}
-	for part, bytes := range parts {
-		measured[part] = bytes / float64(len(i.boards)*i.events)
-		measured[diskTotal] += measured[part]
+// bytesPerEvent returns a turn that divides the bytes of each part by the install's events, and adds their total.
+func (i install) bytesPerEvent(bytesOf func(context.Context, install) (figures, error)) turn {
+	return func(ctx context.Context) (figures, error) {
+		parts, err := bytesOf(ctx, i)
+		measured := figures{}
+		for part, bytes := range parts {
+			measured[part] = bytes / float64(len(i.boards)*i.events)
+			measured[diskTotal] += measured[part]
+		}
+		return measured, err
 	}
-	return measured, err
 }
 
 // ourBytes writes an install to a new server while its projectors follow. It returns the size of every file in the
@@ -54,12 +54,14 @@ func (s *stage) ourBytes(ctx context.Context, written install) (figures, error) 
 		Documents float64 `bson:"storageSize"`
 		Indexes   float64 `bson:"indexSize"`
 	}
-	if err := s.mongo.Database(ours.database).RunCommand(ctx, bson.D{{Key: "dbStats", Value: 1}}).Decode(&stats); err != nil {
+	database := s.mongo.Database(ours.database)
+	if err := database.RunCommand(ctx, bson.D{{Key: "dbStats", Value: 1}}).Decode(&stats); err != nil {
 		return nil, err
 	}
 	parts := figures{diskPart("mongodb-documents"): stats.Documents, diskPart("mongodb-indexes"): stats.Indexes}
 	return parts, filepath.WalkDir(ours.dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		// The reserve is a file of a fixed size, which keeps some space free for a full disk.
+		if err != nil || entry.IsDir() || entry.Name() == "reserve" {
 			return err
 		}
 		info, err := entry.Info()
@@ -91,12 +93,14 @@ func (s *stage) peerBytes(ctx context.Context, written install) (figures, error)
 	if err != nil {
 		return nil, err
 	}
-	// This short history is over before autovacuum would run, so vacuum along the way, to let dead rows be reused.
-	if err := written.write(ctx, peer, func(round, rounds int) error {
-		if round%(rounds/8) != 0 && round != rounds {
-			return nil
+	// Vacuum often, so that dead rows don't count for more in this short history than they would in a long one.
+	if err := written.write(ctx, peer, func(round, _ int) (err error) {
+		if round == 1 {
+			err = peer.settle(ctx)
+		} else if round%5 == 0 {
+			_, err = peer.database.Exec(ctx, "VACUUM boards, cards")
 		}
-		return peer.settle(ctx)
+		return err
 	}); err != nil {
 		return nil, err
 	}

@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,9 +37,10 @@ func steady(ctx context.Context, s *stage) (contest, error) {
 }
 
 // steadyRate finds the highest rate that the backend holds with current queries. It starts at the rate of writing
-// flat out, and lowers it after each failure. A rate that is much too high fails within seconds.
+// flat out, and lowers it after each failure. A rate that is much too high fails within seconds. The result is
+// zero if every rate fails.
 func (w *writers) steadyRate(ctx context.Context) (figures, error) {
-	const lowestRate = 20
+	const lowestRate = 100
 	rate, _, err := w.rate(ctx, 3*time.Second)
 	if err != nil {
 		return nil, err
@@ -58,11 +59,11 @@ func (w *writers) steadyRate(ctx context.Context) (figures, error) {
 			measured[writeRate], measured[lateShare] = rate, 100*float64(h.late.Load())/float64(h.samples)
 			return measured, w.on.settle(ctx)
 		}
-		log.Printf("%s, %.0f writes a second failed after %v", w.row, rate, took.Round(100*time.Millisecond))
+		log.Printf("%s, %.0f writes a second failed after %.1f s; late: %v", w.row, rate, took.Seconds(), h.causes)
 		measured[failedRate] = rate
 		rate = lowerRate(rate, took, time.Since(start))
 	}
-	return nil, fmt.Errorf("queries fall behind even at %d writes a second", lowestRate)
+	return measured, w.on.settle(ctx)
 }
 
 // lowerRate returns the rate to try after one that failed. If the lag grew to allowedLag in a time T, the backend did
@@ -82,17 +83,33 @@ type hold struct {
 	// Of the count writes, one in every is a sample.
 	count, every, samples int
 	late                  atomic.Int64
+
+	mu sync.Mutex
+	// causes counts the late samples by what was late.
+	causes map[string]int
 }
 
 func (w *writers) newHold(rate float64) *hold {
 	count, every := max(int(rate*w.span(holdSpan).Seconds()), 1), max(int(rate/samplesPerSecond), 1)
 	return &hold{
 		writers: w, interval: time.Duration(float64(time.Second) / rate),
-		count: count, every: every, samples: (count + every - 1) / every,
+		count: count, every: every, samples: (count + every - 1) / every, causes: map[string]int{},
 	}
 }
 
 func (h *hold) failed() bool { return int(h.late.Load())*100 > h.samples }
+
+func (h *hold) noteLate(causes ...string) {
+	if len(causes) == 0 {
+		return
+	}
+	h.late.Add(1)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, cause := range causes {
+		h.causes[cause]++
+	}
+}
 
 func (h *hold) run(ctx context.Context) error {
 	receipts := make([][]receipt, callers)
@@ -128,22 +145,23 @@ func (h *hold) run(ctx context.Context) error {
 // Queries that themselves take longer than allowedLag count as late too.
 func (h *hold) sample(ctx context.Context, r receipt, deadline time.Time) error {
 	if time.Now().After(deadline) {
-		h.late.Add(1)
+		h.noteLate("write")
 		return nil
 	}
 	if err := sleep(ctx, time.Until(deadline)); err != nil {
 		return err
 	}
-	seen, err := h.on.user(r.board).sees(ctx, h.boards[r.board], r)
-	if !seen || time.Since(deadline) > allowedLag {
-		h.late.Add(1)
+	causes, err := h.on.user(r.board).staleQueries(ctx, h.boards[r.board], r)
+	if time.Since(deadline) > allowedLag {
+		causes = append(causes, "answer")
 	}
+	h.noteLate(causes...)
 	return err
 }
 
-// sees reports whether the card, the board's activity and its counts all include a rename. The queries have no
+// staleQueries returns which of the card, the board's activity and its counts lack a rename. The queries have no
 // minPosition, so they neither wait for the projectors nor hurry them.
-func (u *user) sees(ctx context.Context, boardID string, r receipt) (bool, error) {
+func (u *user) staleQueries(ctx context.Context, boardID string, r receipt) (stale []string, err error) {
 	var cardSeq, activitySeq, renames uint64
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -164,6 +182,11 @@ func (u *user) sees(ctx context.Context, boardID string, r receipt) (bool, error
 		renames = answer.GetTotal()
 		return err
 	})
-	err := group.Wait()
-	return min(cardSeq, activitySeq, setupEvents+renames) >= r.seq, err
+	err = group.Wait()
+	for query, seq := range map[string]uint64{"card": cardSeq, "activity": activitySeq, "counts": setupEvents + renames} {
+		if seq < r.seq {
+			stale = append(stale, query)
+		}
+	}
+	return stale, err
 }
