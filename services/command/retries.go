@@ -61,7 +61,9 @@ func (w *Writer) findOriginal(ctx context.Context, view boardcache.View, write *
 }
 
 // findRequest looks for an already applied request in the board's history up to view. It returns nil if there is none.
-func (w *Writer) findRequest(ctx context.Context, view boardcache.View, request dedup.Request) (*dedup.Applied, error) {
+func (w *Writer) findRequest(
+	ctx context.Context, view boardcache.View, request dedup.Request,
+) (*dedup.Applied, error) {
 	if view.Purged {
 		return nil, nil
 	}

@@ -57,7 +57,9 @@ func (n sharingNode) onWorkspace(t *testing.T, id, commands string) {
 		t.Fatal(err)
 	}
 	view := must(n.env.Boards.Current(t.Context(), key))
-	request := board.Request{ID: ids.New(), Target: id, Now: time.Now(), NewID: ids.New, Caller: board.Caller{ID: "usr_a"}}
+	request := board.Request{
+		ID: ids.New(), Target: id, Now: time.Now(), NewID: ids.New, Caller: board.Caller{ID: "usr_a"},
+	}
 	events := must(board.DecideWorkspace(view.State, request, parsed.GetCommands())).Events
 	commit := must(eventlog.NewCommit(key, view.Head, events, []*stored.Receipt{{FirstSeq: events[0].GetSeq()}}))
 	if err := n.env.Log.Append(t.Context(), commit); err != nil {
@@ -107,7 +109,8 @@ func TestAWorkspaceWakesOnlyTheSubscribersOfItsSharedBoards(t *testing.T) {
 	n.newBoard(t, "private", "w1", "VISIBILITY_PRIVATE")
 	n.newBoard(t, "moved", "w1", "VISIBILITY_WORKSPACE")
 	shared, private, moved := n.watch(t, "usr_b", "shared"), n.watch(t, "usr_a", "private"), n.watch(t, "usr_b", "moved")
-	n.onBoard(t, "moved", `{"transferBoard":{"workspaceId":"w2"}}`, `{"updateBoard":{"visibility":"VISIBILITY_WORKSPACE"}}`)
+	n.onBoard(t, "moved", `{"transferBoard":{"workspaceId":"w2"}}`,
+		`{"updateBoard":{"visibility":"VISIBILITY_WORKSPACE"}}`)
 	moved.catchUp(t)
 
 	for workspaceID, removed := range map[string]*watcher{"w1": shared, "w2": moved} {
@@ -131,7 +134,8 @@ func TestARemovalDuringTheAccessCheckIsNotMissed(t *testing.T) {
 	n.newBoard(t, "b", "w1", "VISIBILITY_WORKSPACE")
 	session := n.newSession(auth.WithUser(t.Context(), &boardlogv1.User{Id: "usr_b"}))
 	defer session.Close()
-	if err := session.Subscribe(&boardlogv1.WatchRequest{Boards: []*boardlogv1.WatchedBoard{{BoardId: "b"}}}); err != nil {
+	request := &boardlogv1.WatchRequest{Boards: []*boardlogv1.WatchedBoard{{BoardId: "b"}}}
+	if err := session.Subscribe(request); err != nil {
 		t.Fatal(err)
 	}
 	subscriber := session.subscriptions[eventlog.Board("b")]

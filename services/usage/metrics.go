@@ -73,10 +73,11 @@ func MetricsOf(report *boardlogv1.GetUsageResponse) prometheus.Gatherer {
 	for _, board := range report.GetBoards() {
 		boards.WithLabelValues(board.GetBoardId(), board.GetWorkspaceId()).Set(float64(board.GetBytes()))
 	}
-	complete := gauge("boardlog_usage_complete", "0 if some workspaces or boards are missing or too small.").WithLabelValues()
+	complete := gauge("boardlog_usage_complete", "0 if some workspaces or boards are missing or too small.")
+	complete.WithLabelValues().Set(0)
 	faulty := report.GetBoardsFault() != "" || report.GetWorkspacesFault() != ""
 	if !faulty && !report.GetIndexFilling() && report.GetUncountedCommits() == 0 {
-		complete.Set(1)
+		complete.WithLabelValues().Set(1)
 	}
 	return registry
 }

@@ -36,7 +36,9 @@ type Meter struct {
 func New(config Config) *Meter { return &Meter{config: config, turn: make(chan struct{}, 1)} }
 
 // Report measures the stores, workspaces and boards. It fails only if ctx ends.
-func (m *Meter) Report(ctx context.Context, request *boardlogv1.GetUsageRequest) (*boardlogv1.GetUsageResponse, error) {
+func (m *Meter) Report(
+	ctx context.Context, request *boardlogv1.GetUsageRequest,
+) (*boardlogv1.GetUsageResponse, error) {
 	select {
 	case m.turn <- struct{}{}:
 		defer func() { <-m.turn }()
@@ -51,7 +53,9 @@ func (m *Meter) Report(ctx context.Context, request *boardlogv1.GetUsageRequest)
 	return report, nil
 }
 
-func (m *Meter) measureHistories(ctx context.Context, request *boardlogv1.GetUsageRequest) *boardlogv1.GetUsageResponse {
+func (m *Meter) measureHistories(
+	ctx context.Context, request *boardlogv1.GetUsageRequest,
+) *boardlogv1.GetUsageResponse {
 	ranked := newRanking(int(cmp.Or(request.GetLimit(), defaultLimit)), request.GetWorkspaceId())
 	var workspacesErr error
 	coverage, err := m.config.Sizes(ctx, func(page []eventlog.HistorySize) error {

@@ -80,8 +80,8 @@ func TestTheLargestComeFirstWithTheirSizesInTheLog(t *testing.T) {
 	servertest.Must(user.Query.ListBoards(t.Context(), &boardlogv1.ListBoardsRequest{MinPosition: last}))
 
 	stored := storedSizes(t, nats)
-	large, medium, small := stored[eventlog.Board("large")], stored[eventlog.Board("medium")], stored[eventlog.Board("small")]
-	team := stored[eventlog.Workspace("team")] + medium + small
+	large, medium := stored[eventlog.Board("large")], stored[eventlog.Board("medium")]
+	team := stored[eventlog.Workspace("team")] + medium + stored[eventlog.Board("small")]
 	got := reportOf(t, server, `{"limit":2}`)
 	var names []string
 	for i, store := range got.GetStores() {
@@ -121,7 +121,9 @@ func TestTheLargestComeFirstWithTheirSizesInTheLog(t *testing.T) {
 	}
 	get(t, server.Operator, route+"?limit=1001", http.StatusBadRequest)
 	get(t, user, route, http.StatusForbidden)
-	for scope, status := range map[string]int{`"readOnly":true`: http.StatusOK, `"boardIds":["large"]`: http.StatusForbidden} {
+	for scope, status := range map[string]int{
+		`"readOnly":true`: http.StatusOK, `"boardIds":["large"]`: http.StatusForbidden,
+	} {
 		request := servertest.Parse[boardlogv1.CreateTokenRequest](`{"name":"limited","scope":{%s}}`, scope)
 		token := servertest.Must(server.Operator.User.CreateToken(t.Context(), request)).GetToken()
 		get(t, servertest.Dial(t, server.URL, token), route, status)
@@ -134,7 +136,8 @@ func TestTheLargestComeFirstWithTheirSizesInTheLog(t *testing.T) {
 
 func TestBoardsAreListedWhileMongoDBIsDown(t *testing.T) {
 	t.Parallel()
-	server := servertest.Start(t, servertest.WithNATS(testenv.StartNATS(t).URL()), servertest.With(func(c *services.Config) {
+	nats := testenv.StartNATS(t)
+	server := servertest.Start(t, servertest.WithNATS(nats.URL()), servertest.With(func(c *services.Config) {
 		c.MongoURI, c.Role = fmt.Sprintf("mongodb://127.0.0.1:%d", testenv.FreePort(t)), services.RoleAPI
 	}))
 	server.Operator.NewBoard(t, "b")
@@ -157,12 +160,14 @@ func TestCommitsThatTheIndexLacksAreReported(t *testing.T) {
 	first.Operator.AddCards(t, "damaged", 2)
 	first.Stop()
 	conn := testenv.Connect(t, natsconn.Config{URL: nats.URL()})
-	if err := servertest.Must(conn.JetStream.Stream(t.Context(), "BOARDLOG")).DeleteMsg(t.Context(), lost.Seq); err != nil {
+	stream := servertest.Must(conn.JetStream.Stream(t.Context(), "BOARDLOG"))
+	if err := stream.DeleteMsg(t.Context(), lost.Seq); err != nil {
 		t.Fatal(err)
 	}
 
 	log := servertest.Must(eventlog.Open(t.Context(), conn, testenv.Logger(t)))
-	indexer := log.OpenIndex(t.Context(), servertest.Must(log.Follow(t.Context())), eventlog.IndexConfig{Dir: t.TempDir()})
+	feed := servertest.Must(log.Follow(t.Context()))
+	indexer := log.OpenIndex(t.Context(), feed, eventlog.IndexConfig{Dir: t.TempDir()})
 	t.Cleanup(indexer.Close)
 	meter := usage.New(usage.Config{
 		Sizes: indexer.Sizes,
@@ -177,7 +182,8 @@ func TestCommitsThatTheIndexLacksAreReported(t *testing.T) {
 	if got.GetIndexFilling() || got.GetUncountedCommits() != 2 || !slices.Equal(boardsIn(got), []string{"whole"}) {
 		t.Errorf("with a damaged board: %v", got)
 	}
-	if unknown := got.GetWorkspaces(); len(unknown) != 1 || unknown[0].GetWorkspaceId() != "" || unknown[0].GetBoards() != 1 {
+	unknown := got.GetWorkspaces()
+	if len(unknown) != 1 || unknown[0].GetWorkspaceId() != "" || unknown[0].GetBoards() != 1 {
 		t.Errorf("a board that has no document is in %v", unknown)
 	}
 }
