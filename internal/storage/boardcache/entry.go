@@ -34,7 +34,9 @@ type entry struct {
 	requests *dedup.Index
 	// The bytes of log added since the last snapshot of the state, and since the last snapshot of the request index.
 	unsavedState, unsavedRequests int
-	held                          heldViews
+	// unsavedLocally is the same for the local snapshot.
+	unsavedLocally int
+	held           heldViews
 }
 
 func newEntry(key eventlog.Key) *entry {

@@ -102,12 +102,8 @@ func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit
 		return nil
 	}
 	cold := view.Head.Seq == 0
-	tooShortForSnapshots := head.First == 1 || head.HistoryBytes > 0 && head.HistoryBytes < uint64(c.config.SnapshotBytes)
-	if cold && !tooShortForSnapshots {
-		view = entry.startFrom(c.nearestSnapshot(ctx, entry.key, head.Seq))
-	}
-	if view.Head.Seq == 0 && entry.written.Load() {
-		entry.startRequests(dedup.NewIndex(c.config.RememberedRequests))
+	if cold {
+		view = c.startFromSnapshot(ctx, entry, head)
 	}
 	read := 0
 	for commits, err := range inBatches(c.log.Read(ctx, entry.key, view.Head, head.Mark)) {
@@ -123,6 +119,20 @@ func (c *Cache) catchUp(ctx context.Context, entry *entry, head *eventlog.Commit
 		c.grew(entry, read)
 	}
 	return nil
+}
+
+// startFromSnapshot moves an empty entry forward to the best snapshot of its board, and returns its view.
+func (c *Cache) startFromSnapshot(ctx context.Context, entry *entry, head *eventlog.Commit) View {
+	view := c.startLocally(entry)
+	hasRecentLocal := view.Head.Seq > 0 && view.Head.Seq+staleLocalEvents >= head.Seq
+	isTooShort := head.First == 1 || head.HistoryBytes > 0 && head.HistoryBytes < uint64(c.config.SnapshotBytes)
+	if !hasRecentLocal && !isTooShort {
+		view = entry.startFrom(c.nearestSnapshot(ctx, entry.key, head.Seq))
+	}
+	if view.Head.Seq == 0 && entry.written.Load() {
+		entry.startRequests(dedup.NewIndex(c.config.RememberedRequests))
+	}
+	return view
 }
 
 // inBatches groups commits into batches, because each call to State.Apply copies the state.

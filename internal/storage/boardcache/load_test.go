@@ -1,10 +1,12 @@
 package boardcache_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/dedup"
 	"github.com/boardlog/boardlog/internal/testenv"
 )
 
@@ -29,5 +31,39 @@ func TestAFirstLoadNoticesALostEnd(t *testing.T) {
 	}
 	if _, err := coldCache(t, env).Cached(t.Context(), shortened.key); refusal.ReasonOf(err) != refusal.Quarantined {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestABoardLoadedFromALocalSnapshotIsTheSameAndKnowsItsRequests(t *testing.T) {
+	env := testenv.Log(t)
+	written := newHistory(t, env, "b", 7)
+	find := func(cache *boardcache.Cache, seq uint64) *dedup.Applied {
+		request := dedup.Request{Key: written.key, ActorID: "usr_a", ID: fmt.Sprint("r", seq)}
+		return must(dedup.Find(t.Context(), env.Log, cache, written.view.Head, request))
+	}
+	for round := range 6 {
+		written.commit(t, 1)
+		env.AwaitIndex(t)
+		find(env.Boards, 1)
+		written.commit(t, 40)
+		saved := written.view.Head
+		testenv.Eventually(t, "a local snapshot is saved", func() bool {
+			_, at := env.Log.LoadLocalSnapshot(written.key)
+			return at.Tag == saved.Tag
+		})
+		for range round / 2 {
+			written.commit(t, 1)
+		}
+		cold := coldCache(t, env)
+		if round%2 == 0 {
+			cold.ExpectWrite(written.key)
+		}
+		if !sameState(must(cold.Current(t.Context(), written.key)).State, written.view.State) {
+			t.Fatalf("in round %d, the state differs", round)
+		}
+		head := written.view.Head.Seq
+		if find(cold, 1) == nil || find(cold, saved.Seq) == nil || find(cold, head) == nil || find(cold, head+1) != nil {
+			t.Fatalf("in round %d, the requests differ", round)
+		}
 	}
 }

@@ -48,6 +48,9 @@ func (c *Cache) loadRequests(ctx context.Context, entry *entry, head eventlog.Ma
 	index := entry.requests
 	entry.mu.Unlock()
 	if index == nil {
+		index = c.localRequests(entry.key, head)
+	}
+	if index == nil {
 		index = dedup.NewIndex(c.config.RememberedRequests)
 		if parts, at, err := c.log.LoadSnapshot(ctx, entry.key, eventlog.RequestsSnapshot); err == nil {
 			index = dedup.DecodeIndex(parts[0], at, c.config.RememberedRequests)
@@ -70,6 +73,7 @@ func (c *Cache) loadRequests(ctx context.Context, entry *entry, head eventlog.Ma
 		entry.mu.Lock()
 		index.Add(commit)
 		entry.unsavedRequests += commit.Size
+		entry.unsavedLocally += commit.Size
 		entry.mu.Unlock()
 	}
 	return nil

@@ -55,6 +55,7 @@ func (c *Cache) snapshotDistance(snapshotBytes int) int {
 // grew counts bytes of log that this node wrote or replayed, and queues a snapshot once there are enough.
 // Commits from the feed are not counted, because every node would then store the same snapshots.
 func (c *Cache) grew(entry *entry, bytes int) {
+	defer c.grewLocally(entry, bytes)
 	entry.mu.Lock()
 	defer entry.mu.Unlock()
 	view := entry.view

@@ -17,8 +17,10 @@ type Erasure struct {
 	Notes [][]byte
 }
 
-// BeginErasure records that a board has text to erase. A note replaces an earlier one of the same name.
+// BeginErasure records that a board has text to erase, and removes its snapshot. A note replaces an earlier one of the
+// same name.
 func (b *Batch) BeginErasure(board, name string, note []byte) {
+	_ = b.batch.Delete(appendCommitKey(nil, board, snapshotSeq), nil)
 	start, _ := span(erasureKind, board)
 	_ = b.batch.Set(append(start, name...), note, nil)
 }

@@ -9,15 +9,17 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// The database has three kinds of keys. A board's name never holds a zero byte.
+// The database has these keys. A board's name never holds a zero byte.
 //
 //	c BOARD 0 FIRST   a commit, by the seq of its first event
+//	c BOARD 0 0       the board's snapshot, which sorts before its commits
 //	e BOARD 0 NAME    an erasure that is not finished
 //	p                 the position
 const (
 	commitKind  = 'c'
 	erasureKind = 'e'
 	positionKey = "p"
+	snapshotSeq = 0
 )
 
 // Position says how much of which log the index holds.
@@ -34,8 +36,10 @@ type Entry struct {
 	First, StreamSeq uint64
 	// Totals covers the board's history up to and including this commit.
 	Totals Totals
-	Header string
-	Body   []byte
+	// ErasedAt is the last seq of the board's newest commit up to this one that redacts or purges, or zero.
+	ErasedAt uint64
+	Header   string
+	Body     []byte
 }
 
 // Totals is the size of a board's history in the log.
@@ -58,7 +62,7 @@ func appendCommitKey(key []byte, board string, first uint64) []byte {
 }
 
 func (e Entry) appendValue(value []byte) []byte {
-	for _, number := range [...]uint64{e.StreamSeq, e.Totals.Commits, e.Totals.Bytes, uint64(len(e.Header))} {
+	for _, number := range [...]uint64{e.StreamSeq, e.Totals.Commits, e.Totals.Bytes, e.ErasedAt, uint64(len(e.Header))} {
 		value = binary.AppendUvarint(value, number)
 	}
 	return append(append(value, e.Header...), e.Body...)
@@ -66,7 +70,7 @@ func (e Entry) appendValue(value []byte) []byte {
 
 // parseEntry copies what it needs from key and value.
 func parseEntry(key, value []byte) (Entry, error) {
-	var numbers [4]uint64
+	var numbers [5]uint64
 	for i := range numbers {
 		number, length := binary.Uvarint(value)
 		if length <= 0 {
@@ -74,13 +78,13 @@ func parseEntry(key, value []byte) (Entry, error) {
 		}
 		numbers[i], value = number, value[length:]
 	}
-	headerLength := numbers[3]
+	headerLength := numbers[4]
 	if len(key) < 8 || headerLength > uint64(len(value)) {
 		return Entry{}, errMalformed
 	}
 	return Entry{
 		First: binary.BigEndian.Uint64(key[len(key)-8:]), StreamSeq: numbers[0],
-		Totals: Totals{Commits: numbers[1], Bytes: numbers[2]},
+		Totals: Totals{Commits: numbers[1], Bytes: numbers[2]}, ErasedAt: numbers[3],
 		Header: string(value[:headerLength]), Body: bytes.Clone(value[headerLength:]),
 	}, nil
 }

@@ -137,8 +137,11 @@ func TestAnErasureOutlivesARestartAndLeavesNoBytes(t *testing.T) {
 		return x.Write(t.Context(), func(batch *Batch) error { batch.Drop("gone"); return nil })
 	})
 	withIndex(func(x *Index) error { return x.FinishErasure(t.Context(), must(x.Erasures(10))[0].Board) })
+	if onDisk() {
+		t.Error("the text is still on disk")
+	}
 	withIndex(func(x *Index) error {
-		if onDisk() || len(must(x.Erasures(10))) > 0 || len(must(firsts(x, "kept"))) != 1 {
+		if len(must(x.Erasures(10))) > 0 || len(must(firsts(x, "kept"))) != 1 {
 			t.Error("the erasure is not finished, or reached another board")
 		}
 		return nil

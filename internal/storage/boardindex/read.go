@@ -52,14 +52,21 @@ func (x *Index) iterate(start, end []byte, use func(*pebble.Iterator) error) (er
 	return use(iterator)
 }
 
-// From moves to the first commit that begins at or after event seq.
+// From moves to the first commit that begins at or after event seq, which must be at least 1.
 func (c *Cursor) From(seq uint64) (Entry, bool) {
 	return c.entry(c.iterator.SeekGE(appendCommitKey(nil, c.board, seq)))
 }
 
 // UpTo moves to the last commit that begins at or before event seq.
 func (c *Cursor) UpTo(seq uint64) (Entry, bool) {
-	return c.entry(c.iterator.SeekLT(append(appendCommitKey(nil, c.board, seq), 0)))
+	entry, ok := c.entry(c.iterator.SeekLT(append(appendCommitKey(nil, c.board, seq), 0)))
+	return entry, ok && entry.First != snapshotSeq
+}
+
+// Snapshot moves to the board's snapshot.
+func (c *Cursor) Snapshot() (Entry, bool) {
+	entry, ok := c.entry(c.iterator.SeekGE(appendCommitKey(nil, c.board, snapshotSeq)))
+	return entry, ok && entry.First == snapshotSeq
 }
 
 // Last moves to the board's last commit.

@@ -42,7 +42,13 @@ func (b *Batch) Put(board string, entry Entry) {
 	_ = b.batch.Set(b.key, b.value, nil)
 }
 
-// Drop removes a board's commits. FinishErasure removes their bytes from the disk.
+// PutSnapshot adds or replaces a board's snapshot. The board must have commits.
+func (b *Batch) PutSnapshot(board string, snapshot Entry) {
+	snapshot.First = snapshotSeq
+	b.Put(board, snapshot)
+}
+
+// Drop removes a board's commits and its snapshot. FinishErasure removes their bytes from the disk.
 func (b *Batch) Drop(board string) {
 	start, end := span(commitKind, board)
 	_ = b.batch.DeleteRange(start, end, nil)

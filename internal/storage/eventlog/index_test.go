@@ -115,6 +115,11 @@ func (n *node) runUntil(done func() bool) *node {
 
 func (n *node) catchUp() *node { return n.runUntil(func() bool { return true }) }
 
+func (n *node) hasSnapshot(key eventlog.Key) bool {
+	content, _ := n.LoadLocalSnapshot(key)
+	return content != nil
+}
+
 func describe(commit *eventlog.Commit, err error) string {
 	if commit == nil || err != nil {
 		return fmt.Sprint("nothing: ", refusal.ReasonOf(err))
@@ -304,7 +309,13 @@ func TestErasuresReachTheIndexOfANodeThatWasOffline(t *testing.T) {
 	}
 	s.append(two, api.EventCardCreated, titled("c", purged))
 	s.append(one, api.EventCardCreated, titled("c", redacted), titled("c2", kept))
-	s.start(dir).catchUp().stop()
+	before, n := maps.Clone(s.heads), s.start(dir)
+	saveSnapshots := func() {
+		n.SaveLocalSnapshot(one, before[one], []byte(redacted))
+		n.SaveLocalSnapshot(two, before[two], []byte(purged))
+	}
+	saveSnapshots()
+	n.runUntil(func() bool { return n.hasSnapshot(one) && n.hasSnapshot(two) }).stop()
 	if !holds(dir, redacted) || !holds(dir, purged) {
 		t.Fatal("the test cannot see the texts")
 	}
@@ -314,7 +325,20 @@ func TestErasuresReachTheIndexOfANodeThatWasOffline(t *testing.T) {
 	}
 	s.append(one, api.EventRecordRedacted, &boardlogv1.Change{Key: note.GetKey(), After: note})
 	s.purge(two)
-	n := s.start(dir).runUntil(func() bool { return !holds(dir, redacted) && !holds(dir, purged) })
+	isErased := func() bool { return !holds(dir, redacted) && !holds(dir, purged) }
+	s.start(dir).runUntil(isErased).stop()
+
+	// Snapshots from before the erasures may still be on their way.
+	n, other := s.start(dir), eventlog.Board("other")
+	s.append(other, api.EventCardCreated)
+	n.catchUp()
+	saveSnapshots()
+	n.SaveLocalSnapshot(other, s.heads[other], []byte(kept))
+	n.runUntil(func() bool { return n.hasSnapshot(other) }).stop()
+	if !isErased() {
+		t.Error("a late snapshot brought the text back")
+	}
+	n = s.start(dir)
 	n.LimitColdReads(0)
 	changes := must(n.Locate(t.Context(), one, s.heads[one], 1)).Events[0].GetChanges()
 	if changes[0].GetAfter().GetCard().GetTitle() != "" || changes[1].GetAfter().GetCard().GetTitle() != kept {

@@ -53,6 +53,7 @@ type Indexer struct {
 	erasuresDue bool
 	nextErasure time.Time
 	progress    fillProgress
+	snapshots   snapshotQueue
 
 	// failing is true from a fault until the next step that succeeds.
 	failing atomic.Bool
@@ -122,6 +123,9 @@ func (x *Indexer) step(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	if more, err = x.copyNext(ctx); err != nil {
+		return false, err
+	}
+	if err := x.storeSnapshots(ctx, x.snapshots.take()); err != nil {
 		return false, err
 	}
 	x.reportProgress(ctx)

@@ -14,7 +14,8 @@ import (
 // indexedEnd is a board's last commit in the index. The zero indexedEnd is that of a board with no commits there.
 type indexedEnd struct {
 	Mark
-	totals boardindex.Totals
+	totals   boardindex.Totals
+	erasedAt uint64
 }
 
 // after returns a board's end once the log's next commit of that board has been copied. keepsEarlier is false if the
@@ -25,9 +26,10 @@ func (end indexedEnd) after(commit *Commit) (next indexedEnd, keepsEarlier bool)
 	case commit.Err != nil:
 		return indexedEnd{}, false
 	case commit.Purged:
-		return indexedEnd{commit.Mark, own}, false
+		return indexedEnd{commit.Mark, own, commit.Seq}, false
 	case commit.Follows(end.Mark):
-		return indexedEnd{commit.Mark, boardindex.Totals{Commits: end.totals.Commits + 1, Bytes: end.totals.Bytes + own.Bytes}}, true
+		totals := boardindex.Totals{Commits: end.totals.Commits + 1, Bytes: end.totals.Bytes + own.Bytes}
+		return indexedEnd{commit.Mark, totals, end.erasedAt}, true
 	default:
 		return indexedEnd{}, false
 	}
@@ -76,6 +78,10 @@ func (x *Indexer) copy(batch *boardindex.Batch, commit *Commit) error {
 		return err
 	}
 	next, keepsEarlier := end.after(commit)
+	redactions := commit.Redactions()
+	if len(redactions) > 0 {
+		next.erasedAt = commit.Seq
+	}
 	x.ends.Add(commit.Key, next)
 	if !keepsEarlier && end.Seq > 0 {
 		batch.Drop(board)
@@ -85,9 +91,10 @@ func (x *Indexer) copy(batch *boardindex.Batch, commit *Commit) error {
 		return nil
 	}
 	batch.Put(board, boardindex.Entry{
-		First: commit.First, StreamSeq: commit.StreamSeq, Totals: next.totals, Header: commit.header, Body: commit.body,
+		First: commit.First, StreamSeq: commit.StreamSeq, Totals: next.totals, ErasedAt: next.erasedAt,
+		Header: commit.header, Body: commit.body,
 	})
-	for _, redaction := range commit.Redactions() {
+	for _, redaction := range redactions {
 		note, err := proto.Marshal(redaction)
 		if err != nil {
 			return err
@@ -105,7 +112,7 @@ func (x *Indexer) endOf(key Key) (indexedEnd, error) {
 	}
 	err := x.index.Read(string(key), func(cursor *boardindex.Cursor) {
 		if entry, ok := cursor.Last(); ok {
-			end = indexedEnd{parseEntry(key, entry).Mark, entry.Totals}
+			end = indexedEnd{parseEntry(key, entry).Mark, entry.Totals, entry.ErasedAt}
 		}
 	})
 	return end, err
