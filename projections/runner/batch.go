@@ -29,13 +29,19 @@ type batchWriter struct {
 	// horizon and hidden must be in the checkpoint before the rows are written.
 	horizon checkpoint.Position
 	hidden  []string
+	// hidesMore is true while hidden has a field that this writer has yet to publish.
+	hidesMore bool
 
 	// boards holds the owner of every row, by key.
 	boards map[string]*boardBatch
 	rows   []store.Row
+	ids    []string
 	// rowIndex finds a row by its id, so that the last write to a document wins.
 	rowIndex map[string]int
 	bytes    int
+
+	// onLarge, if set, is called for each row once the rows are too many for one turn. That is before any flush.
+	onLarge func()
 
 	// outage is an error of the store or the log. It ends the batch, and parks no board.
 	outage error
@@ -48,6 +54,8 @@ type boardBatch struct {
 	last   eventlog.Mark
 	events []*boardlogv1.Event
 	purged bool
+	// span describes the commits, if they came from a scan of the log and none is damaged.
+	span checkpoint.Span
 	// parked is set once the board is parked, perhaps by an earlier batch.
 	parked *store.Parked
 	// fault says why the board must be parked.
@@ -62,46 +70,78 @@ func (f *follower) newBatchWriter() *batchWriter {
 	}
 }
 
-func groupByBoard(commits []*eventlog.Commit) []*boardBatch {
+// groupByBoard splits the commits that follow a position.
+func groupByBoard(since checkpoint.Position, commits []*eventlog.Commit) []*boardBatch {
 	var boards []*boardBatch
 	byKey := map[eventlog.Key]*boardBatch{}
 	for _, commit := range commits {
-		board := byKey[commit.Key]
+		board, span := byKey[commit.Key], spanOf(commit, since)
 		if board == nil {
-			board = &boardBatch{key: commit.Key, first: commit.First}
+			board = &boardBatch{key: commit.Key, first: commit.First, span: span}
 			boards = append(boards, board)
 			byKey[commit.Key] = board
 		}
-		board.last = commit.Mark
-		board.events = append(board.events, commit.Events...)
-		board.purged = board.purged || commit.Purged && commit.Err == nil
-		board.fault = cmp.Or(board.fault, commit.Err)
+		board.add(commit)
+		board.span, since = board.span.Through(span), span.Last
 	}
 	return boards
 }
 
+func (b *boardBatch) add(commit *eventlog.Commit) {
+	b.last = commit.Mark
+	b.events = append(b.events, commit.Events...)
+	b.purged = b.purged || commit.Purged && commit.Err == nil
+	b.fault = cmp.Or(b.fault, commit.Err)
+}
+
 // write projects the boards and stores their rows. It then purges or parks the boards that need it.
 func (b *batchWriter) write(ctx context.Context, boards []*boardBatch) error {
+	if err := b.begin(ctx, boards); err != nil {
+		return err
+	}
+	for _, board := range boards {
+		if err := b.render(ctx, board); err != nil {
+			return err
+		}
+	}
+	return b.finish(ctx, boards)
+}
+
+func (b *batchWriter) begin(ctx context.Context, boards []*boardBatch) error {
 	b.boards = make(map[string]*boardBatch, len(boards))
 	for _, board := range boards {
 		b.boards[string(board.key)] = board
 	}
-	if err := b.markParked(ctx); err != nil {
-		return err
+	return b.markParked(ctx)
+}
+
+// render adds a board's rows, unless it is purged, parked or at fault. It fails only on an outage.
+func (b *batchWriter) render(ctx context.Context, board *boardBatch) error {
+	if board.purged {
+		b.horizon = b.horizon.Max(checkpoint.Position(board.last.Position()))
+	} else if board.parked == nil && board.fault == nil {
+		// A flush during the call may set the board's fault too. The first fault is kept.
+		fault := b.project(ctx, board)
+		board.fault = cmp.Or(board.fault, fault)
 	}
-	for _, board := range boards {
-		if !board.purged && board.parked == nil && board.fault == nil {
-			// A flush during the call may set the board's fault too. The first fault is kept.
-			fault := b.project(ctx, board)
-			board.fault = cmp.Or(board.fault, fault)
-		}
-		if b.outage != nil {
-			return b.outage
-		}
-		if err := ctx.Err(); err != nil {
-			return err
+	if b.outage != nil {
+		return b.outage
+	}
+	return ctx.Err()
+}
+
+// take adds the rows that another writer has rendered.
+func (b *batchWriter) take(ctx context.Context, other *batchWriter) error {
+	b.horizon = b.horizon.Max(other.horizon)
+	for i, row := range other.rows {
+		if !b.add(ctx, other.ids[i], row) {
+			break
 		}
 	}
+	return b.outage
+}
+
+func (b *batchWriter) finish(ctx context.Context, boards []*boardBatch) error {
 	if err := b.flush(ctx); err != nil {
 		return err
 	}
@@ -145,14 +185,18 @@ func (b *batchWriter) add(ctx context.Context, id string, row store.Row) bool {
 		b.rows[at] = row
 	} else {
 		b.rowIndex[id] = len(b.rows)
-		b.rows = append(b.rows, row)
+		b.rows, b.ids = append(b.rows, row), append(b.ids, id)
 	}
 	for _, field := range row.Hidden() {
 		if !slices.Contains(b.hidden, field) {
-			b.hidden = append(b.hidden, field)
+			b.hidden, b.hidesMore = append(b.hidden, field), true
 		}
 	}
-	if len(b.rows) >= flushRows || b.bytes >= flushBytes {
+	holds := func(rows, bytes int) bool { return len(b.rows) >= rows || b.bytes >= bytes }
+	if b.onLarge != nil && holds(turnRows, turnBytes) {
+		b.onLarge()
+	}
+	if holds(flushRows, flushBytes) || b.follower.background && holds(backgroundRows, backgroundBytes) {
 		b.outage = b.flush(ctx)
 	}
 	return b.outage == nil
@@ -166,6 +210,14 @@ func (b *batchWriter) flush(ctx context.Context) error {
 		return err
 	}
 	f := b.follower
+	if f.background {
+		select {
+		case f.writeSlots <- struct{}{}:
+			defer func() { <-f.writeSlots }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	write := f.documents.Apply
 	if b.overwrite {
 		write = f.documents.Overwrite
@@ -177,7 +229,7 @@ func (b *batchWriter) flush(ctx context.Context) error {
 		board := b.boards[rejection.Owner]
 		board.fault = cmp.Or(board.fault, rejection.Err)
 	}
-	b.rows, b.bytes = nil, 0
+	b.rows, b.ids, b.bytes = nil, nil, 0
 	clear(b.rowIndex)
 	return err
 }
@@ -186,12 +238,12 @@ func (b *batchWriter) flush(ctx context.Context) error {
 // Call it before any change to the documents.
 func (b *batchWriter) saveHorizon(ctx context.Context) error {
 	f := b.follower
-	hidesMore := len(b.hidden) > len(f.generation.Hidden)
-	if b.horizon == f.generation.Horizon && !hidesMore {
+	if b.horizon.Seq <= f.generation.Horizon.Seq && !b.hidesMore {
 		return nil
 	}
 	err := f.save(ctx, func(g *checkpoint.Generation) { g.Horizon, g.Hidden = b.horizon, slices.Clone(b.hidden) })
-	if err == nil && hidesMore {
+	if err == nil && b.hidesMore {
+		b.hidesMore = false
 		return f.republish(ctx)
 	}
 	return err

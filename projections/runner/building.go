@@ -39,19 +39,21 @@ func (w *worker) build(ctx context.Context, end uint64) error {
 	}
 
 	built := &w.building.generation
-	startedAt, eventsBefore, limit := time.Now(), built.Events, w.projection.batchCommits
+	startedAt, eventsBefore, limit := time.Now(), built.EventsDone(), w.projection.batchCommits
 	if job.IsThrottled() {
 		limit = min(limit, int(job.EventsPerSecond/4)+1)
 	}
-	if err := w.step(ctx, w.building, end, limit); err != nil || w.building == nil {
+	if err := w.stepBuilding(ctx, w.pastLive(end), limit); err != nil || w.building == nil {
 		return err
 	}
-	w.lastBuilt = builtBatch{at: startedAt, events: built.Events - eventsBefore}
+	w.lastBuilt = builtBatch{at: startedAt, events: built.EventsDone() - eventsBefore}
 
 	// The job may have been cancelled during the step.
 	job = w.term.Record().JobOrZero()
 	switch {
-	case !w.building.caughtUp(end), built.Unreconciled, w.live != nil && (job.Cancelled || !job.ReadyAt.IsZero()):
+	case !w.building.caughtUp(w.pastLive(end)), built.Unreconciled:
+		return nil
+	case w.live != nil && (job.Cancelled || !job.ReadyAt.IsZero()):
 		return nil
 	case len(built.Erased) > 0:
 		return w.restoreErased(ctx)
@@ -59,6 +61,39 @@ func (w *worker) build(ctx context.Context, end uint64) error {
 		return w.term.Save(ctx, func(c *checkpoint.Checkpoint) { cmp.Or(c.Job, &job).ReadyAt = time.Now() })
 	}
 	return w.switchOver(ctx)
+}
+
+// pastLive returns end, or how far the live generation has read if that is further.
+func (w *worker) pastLive(end uint64) uint64 {
+	if w.live == nil {
+		return end
+	}
+	return max(end, w.live.scanned)
+}
+
+// stepBuilding advances the building generation by one batch, while the live one goes on.
+//
+// The switch needs both at the same position, so the live generation waits a little for a batch that can get there.
+// The wait doubles each time that it was too short, so a rebuild also ends under heavy load.
+func (w *worker) stepBuilding(ctx context.Context, end uint64, limit int) error {
+	const longestHold = time.Minute
+	f := w.building
+	mayCatchUp := !f.generation.Unreconciled && f.caughtUp(end-min(end, uint64(limit)))
+	step := w.spawn(ctx, func(ctx context.Context) error { return f.advance(ctx, end, limit) })
+	if mayCatchUp {
+		if err := pause(ctx, w.hold, step.done); err != nil {
+			return err
+		}
+		if isClosed(step.done) {
+			w.hold = w.projection.timing.switchHold
+		} else {
+			w.hold = min(2*w.hold, longestHold)
+		}
+	}
+	if err := w.followUntil(ctx, step); err != nil {
+		return err
+	}
+	return w.afterStep(ctx, f, end, step.err)
 }
 
 func (w *worker) startRebuild(ctx context.Context, end uint64) error {
@@ -123,6 +158,12 @@ func (w *worker) abandonJob(ctx context.Context) error {
 // switchOver makes the building generation the live one.
 func (w *worker) switchOver(ctx context.Context) error {
 	p, built := w.projection, &w.building.generation
+	if w.live != nil {
+		// The generation that is replaced may be kept, and must not be left with an erasure half done.
+		if err := w.live.takeAllBack(ctx); err != nil {
+			return err
+		}
+	}
 	// The view moves before the checkpoint, so anyone who sees the switch also gets the new view. Both
 	// generations are complete, so a crash between the two steps shows no wrong documents.
 	if err := p.store.Publish(ctx, p.spec.Name, built.Collection, built.Hidden); err != nil {

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/projections/internal/checkpoint"
 	"github.com/boardlog/boardlog/projections/internal/failure"
@@ -19,12 +22,31 @@ type Read struct {
 	// MinPosition is a position from a write's answer. The documents will reflect that write.
 	MinPosition string
 	// BoardIDs are the boards that the query is about. It is refused if one of them is parked.
+	// If there are any, MinPosition is awaited only for these boards, and for those that Covers names.
 	BoardIDs []string
+	// Covers, if set, reports whether the answer can depend on another board. It is asked only about a board that
+	// is behind the others, so that the query need not wait for it. With neither BoardIDs nor Covers, a query
+	// covers every board.
+	Covers func(ctx context.Context, boardID string) (bool, error)
+}
+
+func (r Read) covers(ctx context.Context, key eventlog.Key) (bool, error) {
+	switch boardID := key.BoardID(); {
+	case slices.Contains(r.BoardIDs, boardID), len(r.BoardIDs) == 0 && r.Covers == nil:
+		return true, nil
+	case boardID == "":
+		return r.Covers != nil, nil // A query across boards may also read the documents of workspaces.
+	case r.Covers == nil:
+		return false, nil
+	default:
+		return r.Covers(ctx, boardID)
+	}
 }
 
 var (
 	errNoGeneration = errors.New("no generation is complete")
 	errBehind       = errors.New("the position has not been reached")
+	errDeferred     = fmt.Errorf("%w by a deferred board", errBehind)
 )
 
 // Find answers a query from a complete generation, or refuses. It waits up to ten seconds for a
@@ -75,7 +97,7 @@ func (r *Runner) read(ctx context.Context, name string, read Read, use func(stor
 		return err
 	}
 	if cached, age := p.checkpoints.Cached(); cached != nil && age < p.timing.cacheAge {
-		err := p.tryRead(ctx, cached, wanted.Seq, read.BoardIDs, use)
+		err := p.tryRead(ctx, cached, wanted.Seq, read, use)
 		if !errors.Is(err, errBehind) && !needsRebuild(err) {
 			return failure.Unavailable(ctx, err)
 		}
@@ -94,7 +116,7 @@ func (p *projection) waitAndRead(ctx context.Context, read Read, wanted api.Curs
 		changed := p.checkpoints.Changed()
 		current, err := p.checkpoints.Read(ctx)
 		if err == nil {
-			err = p.tryRead(ctx, current, minSeq, read.BoardIDs, use)
+			err = p.tryRead(ctx, current, minSeq, read, use)
 		}
 		if errors.Is(err, errBehind) && !adjusted {
 			// If the wanted commit is damaged, no projection will reach it. Wait for the last readable one instead.
@@ -102,7 +124,7 @@ func (p *projection) waitAndRead(ctx context.Context, read Read, wanted api.Curs
 			if minSeq, err = p.log.LastUpTo(ctx, minSeq); err != nil {
 				return err
 			}
-			err = p.tryRead(ctx, current, minSeq, read.BoardIDs, use)
+			err = p.tryRead(ctx, current, minSeq, read, use)
 		}
 		behind, late := errors.Is(err, errBehind), time.Now().After(deadline)
 		switch {
@@ -113,6 +135,7 @@ func (p *projection) waitAndRead(ctx context.Context, read Read, wanted api.Curs
 				"the %s projection has not reached position %s yet; try again", p.spec.Name, wanted)
 		case late:
 			return p.beingRebuilt()
+		case errors.Is(err, errDeferred): // An early batch would not help.
 		case behind:
 			p.queryWaiting.Notify()
 		default:
@@ -135,7 +158,7 @@ func needsRebuild(err error) bool {
 
 // tryRead calls use if the checkpoint's live generation can answer now. It does not wait.
 func (p *projection) tryRead(
-	ctx context.Context, current *checkpoint.Checkpoint, minSeq uint64, boardIDs []string, use func(store.Collection) error,
+	ctx context.Context, current *checkpoint.Checkpoint, minSeq uint64, read Read, use func(store.Collection) error,
 ) error {
 	live := current.Live
 	if live == nil {
@@ -144,10 +167,16 @@ func (p *projection) tryRead(
 	if err := p.matchLogCached(ctx, live); err != nil {
 		return err
 	}
-	if live.Position.Seq < minSeq {
+	deferred, reached := current.LiveReaches(minSeq)
+	if !reached {
 		return errBehind
 	}
-	if err := p.refuseParked(ctx, live, boardIDs); err != nil {
+	for _, owner := range deferred {
+		if covered, err := read.covers(ctx, eventlog.Key(owner)); covered || err != nil {
+			return cmp.Or(err, errDeferred)
+		}
+	}
+	if err := p.refuseParked(ctx, live, read.BoardIDs); err != nil {
 		return err
 	}
 	documents := p.store.Collection(live.Collection)

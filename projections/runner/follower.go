@@ -20,6 +20,13 @@ type follower struct {
 	// generation is the follower's own copy. Method save writes it to the checkpoint.
 	generation checkpoint.Generation
 	documents  store.Collection
+	spawn      func(context.Context, func(context.Context) error) *task
+
+	// deferred holds the boards that are left to background tasks. Only a live generation has any.
+	deferred map[eventlog.Key]*deferral
+	// background is true in a task's fork of the follower. The forks share writeSlots.
+	background bool
+	writeSlots chan struct{}
 
 	scanner *eventlog.Scanner
 	// scanned is how far the log has been read. It is past the generation's position if the last commits were purged.
@@ -27,7 +34,8 @@ type follower struct {
 	// prefetched is the next batch, if a backfill has read it already.
 	prefetched *logBatch
 	// owners lists every board and workspace, during a sweep.
-	owners []eventlog.Key
+	owners  []eventlog.Key
+	backlog *backlog
 	// tally counts the commits of a rebuild. It is nil unless this follower has read the log from its start.
 	tally       *eventlog.Tally
 	reconciling *reconciliation
@@ -49,9 +57,15 @@ func (w *worker) follow(ctx context.Context, g *checkpoint.Generation) (*followe
 	p := w.projection
 	f := &follower{
 		projection: p, term: w.term, generation: *g, documents: p.store.Collection(g.Collection),
-		scanner: p.window.Scan(g.Position.Seq), scanned: g.Position.Seq,
+		spawn: w.spawn, deferred: map[eventlog.Key]*deferral{}, writeSlots: make(chan struct{}, backgroundWrites),
 	}
-	if g.Unreconciled && g.BackfillUntil > 0 && g.Position.Seq == 0 && g.Sweep == nil {
+	f.scanner, f.scanned = p.window.Scan(g.Reached().Seq), g.Reached().Seq
+	if g.Ahead != nil {
+		for _, span := range g.Ahead.Deferred {
+			f.deferred[eventlog.Key(span.Owner)] = &deferral{waiting: &span}
+		}
+	}
+	if g.Unreconciled && g.BackfillUntil > 0 && g.Position.Seq == 0 && g.Sweep == nil && g.Backlog == nil {
 		f.tally = new(eventlog.Tally)
 	}
 	if err := f.documents.Fence(ctx, w.term.Number()); err != nil {
@@ -61,8 +75,8 @@ func (w *worker) follow(ctx context.Context, g *checkpoint.Generation) (*followe
 	return f, f.republish(ctx)
 }
 
-// advance does the next piece of work before end: a wait for the board index, a step of a sweep, or a batch
-// of up to limit commits. With nothing to do, it checks that the generation is not lost.
+// advance does the next piece of work before end: a wait for the board index, a step of a sweep or of a
+// backlog, or a batch of up to limit commits. With nothing to do, it checks that the generation is not lost.
 func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	p, g := f.projection, &f.generation
 	if end < g.BackfillUntil {
@@ -71,8 +85,16 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 	if !p.log.AwaitIndex(ctx, end-min(f.scanned, end)) {
 		return ctx.Err()
 	}
-	if g.Sweep != nil {
+	if err := f.settle(ctx); err != nil {
+		return err
+	}
+	switch {
+	case g.Sweep != nil:
 		return f.continueSweep(ctx, limit)
+	case g.Backlog != nil:
+		return f.continueBacklog(ctx, limit)
+	case f.isFarBehind(end):
+		return f.startBacklog(ctx, end)
 	}
 
 	from, startedAt := f.scanned, time.Now()
@@ -108,10 +130,16 @@ func (f *follower) advance(ctx context.Context, end uint64, limit int) error {
 
 // project stores the documents for some commits. It saves the horizon before them, and the position after.
 func (f *follower) project(ctx context.Context, commits []*eventlog.Commit, backfill bool) error {
-	last := checkpoint.Position(commits[len(commits)-1].Position())
+	since, last := f.generation.Reached(), checkpoint.Position(commits[len(commits)-1].Position())
 	writer := f.newBatchWriter()
 	writer.backfill, writer.horizon = backfill, f.generation.Horizon.Max(last)
-	if err := writer.write(ctx, groupByBoard(commits)); err != nil {
+	var err error
+	if parts := groupByBoard(since, commits); f.isLive() {
+		err = f.writeLive(ctx, writer, parts)
+	} else {
+		err = writer.write(ctx, parts)
+	}
+	if err != nil {
 		return err
 	}
 	if err := f.checkIntact(ctx); err != nil {
@@ -122,20 +150,27 @@ func (f *follower) project(ctx context.Context, commits []*eventlog.Commit, back
 			f.tally.Add(commit)
 		}
 	}
-	if hasUnexplainedGap(f.generation.Position.Seq, commits, backfill) {
+	if hasUnexplainedGap(since.Seq, commits, backfill) {
 		f.stopReconciling()
 		f.generation.Unreconciled, f.generation.HasGaps = true, true
 	}
+	for key := range f.deferred {
+		if err := f.tend(ctx, key); err != nil {
+			return err
+		}
+	}
 	return f.save(ctx, func(g *checkpoint.Generation) {
-		g.Position, g.Horizon = last, writer.horizon
+		g.Horizon = writer.horizon
+		g.Advance(last, f.deferredSpans())
 		for _, commit := range commits {
 			g.Events += int64(len(commit.Events))
 		}
 	})
 }
 
+// caughtUp reports whether the follower has passed every commit up to end. Deferred boards may still be behind.
 func (f *follower) caughtUp(end uint64) bool {
-	return f.generation.Sweep == nil && f.scanned >= end
+	return f.generation.Sweep == nil && f.generation.Backlog == nil && f.scanned >= end
 }
 
 func (f *follower) isLive() bool {
@@ -177,17 +212,33 @@ func (f *follower) read(ctx context.Context, until uint64) (batch *logBatch) {
 // save changes the generation, and writes it to the checkpoint. It matches the old horizon with the
 // log first. If the log had been replaced, saving a new horizon would hide that.
 func (f *follower) save(ctx context.Context, change func(*checkpoint.Generation)) error {
+	f.refresh()
 	if err := f.projection.matchLog(ctx, &f.generation); err != nil {
 		return err
 	}
 	change(&f.generation)
+	f.generation.Term = f.term.Number()
 	return f.term.Save(ctx, func(c *checkpoint.Checkpoint) {
 		for _, g := range c.Generations() {
-			if g.ID == f.generation.ID {
+			switch {
+			case g.ID != f.generation.ID:
+			case f.background:
+				g.Absorb(&f.generation)
+			default:
+				f.generation.Absorb(g) // A fork may have saved since the refresh.
 				*g = f.generation
 			}
 		}
 	})
+}
+
+// refresh picks up what the follower and its forks have saved. It does no I/O.
+func (f *follower) refresh() {
+	for _, g := range f.term.Record().Generations() {
+		if g.ID == f.generation.ID {
+			f.generation.Absorb(g)
+		}
+	}
 }
 
 func (f *follower) checkIntact(ctx context.Context) error {
@@ -201,6 +252,9 @@ func (f *follower) checkIntact(ctx context.Context) error {
 // republish brings the view's hidden fields up to date, if the view shows this generation.
 func (f *follower) republish(ctx context.Context) error {
 	p, g := f.projection, &f.generation
+	p.publishing.Lock()
+	defer p.publishing.Unlock()
+	f.refresh()
 	published, err := p.store.Published(ctx, p.spec.Name)
 	if err != nil || published != g.Collection {
 		return err

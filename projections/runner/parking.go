@@ -18,7 +18,7 @@ const maxErased = 100
 
 // markParked finds which of a batch's boards are parked already.
 func (b *batchWriter) markParked(ctx context.Context) error {
-	if !b.follower.generation.MayHaveParked {
+	if !b.follower.generation.MayHaveParked || len(b.boards) == 0 {
 		return nil
 	}
 	notes, err := b.follower.documents.Parked(ctx, slices.Collect(maps.Keys(b.boards)), len(b.boards))

@@ -100,7 +100,8 @@ func (j pendingJob) progress(ctx context.Context, c *checkpoint.Checkpoint) (pro
 		progress.CommitsTotal, err = p.log.ReadableEnd(ctx)
 	}
 	if filled != nil {
-		progress.Generation, progress.CommitsDone, progress.Events = filled.ID, filled.CommitsDone(), uint64(filled.Events)
+		progress.Generation, progress.CommitsDone = filled.ID, filled.CommitsDone()
+		progress.Events = uint64(filled.EventsDone())
 	}
 	return progress, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,8 +35,10 @@ type projection struct {
 	// holder names this runner in the lease.
 	holder       string
 	batchCommits int
-	timing       timing
-	logger       *slog.Logger
+	// backlogCommits is how far behind a generation must be to catch up board by board.
+	backlogCommits uint64
+	timing         timing
+	logger         *slog.Logger
 
 	log  *eventlog.Log
 	feed *eventlog.Feed
@@ -49,6 +52,8 @@ type projection struct {
 	// process, so every wait for them also has a timeout.
 	workArrived, queryWaiting broadcast.Notifier
 	holdsLease                atomic.Bool
+	// publishing keeps a task from replacing the view with one that hides fewer fields.
+	publishing sync.Mutex
 	// lastMatch saves queries from matching the live generation with the log every time.
 	lastMatch atomic.Pointer[logMatch]
 	// lastWorkspaces caches the workspace of each board whose history cannot be read to its end.
@@ -70,6 +75,7 @@ func newProjection(config Config, projector projections.Projector, holder string
 		spec:           spec,
 		holder:         holder,
 		batchCommits:   config.BatchCommits,
+		backlogCommits: defaultBacklogCommits,
 		timing:         defaultTiming,
 		logger:         config.Logger.With("projection", spec.Name),
 		log:            config.Log,

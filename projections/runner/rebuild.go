@@ -201,7 +201,7 @@ func (p *projection) cancelJob(ctx context.Context, jobID string) (inTime bool, 
 // board whose last commit is damaged or lost, it may return zero, but no error: that board may be parked.
 func (r *Runner) lastSeqOf(ctx context.Context, boardID string) (uint64, error) {
 	key := eventlog.Board(boardID)
-	head, err := r.config.Log.Head(ctx, key)
+	head, err := r.config.Log.HeadSince(ctx, key, eventlog.Mark{})
 	if head != nil {
 		return head.Seq, nil
 	}

@@ -95,7 +95,7 @@ func (r *reconciliation) run(ctx context.Context, g checkpoint.Generation, tally
 		}
 	case g.HasGaps:
 		var events int64
-		events, err = r.scanAgain(ctx, g.Position.Seq)
+		events, err = r.scanAgain(ctx, g.Reached().Seq)
 		if err == nil && fromEvents && g.BackfillUntil > 0 && events > g.Events {
 			err = fmt.Errorf("%w: it took %d events of %d", errIncomplete, g.Events, events)
 		}

@@ -110,34 +110,68 @@ func (w *worker) redoNext(ctx context.Context) error {
 	if len(waiting) == 0 || w.live == nil {
 		return nil
 	}
-	for _, f := range []*follower{w.live, w.building} {
-		if f != nil {
-			if err := f.redo(ctx, eventlog.Key(waiting[0].Owner)); err != nil {
-				return err
-			}
+	key := eventlog.Key(waiting[0].Owner)
+	if done, err := w.redoLive(ctx, key); err != nil || !done {
+		return err
+	}
+	if w.building != nil {
+		if err := w.redoBuilding(ctx, key); err != nil {
+			return err
 		}
 	}
 	return w.term.Save(ctx, func(c *checkpoint.Checkpoint) { c.Redo = slices.DeleteFunc(c.Redo, waiting[0].Is) })
 }
 
+// redoLive defers a board while its documents are made again, so that the other boards go on. It returns false if
+// the worker must try again.
+func (w *worker) redoLive(ctx context.Context, key eventlog.Key) (done bool, _ error) {
+	f := w.live
+	d := cmp.Or(f.deferred[key], new(deferral))
+	f.deferred[key], d.reserved = d, true
+	if d.task != nil {
+		if err := w.followUntil(ctx, d.task); err != nil || w.live != f || f.deferred[key] != d {
+			return false, err
+		}
+		if err := f.tend(ctx, key); err != nil {
+			return false, err
+		}
+	}
+	forked, position := f.fork(), f.followsFrom()
+	redo := w.spawn(ctx, func(ctx context.Context) error { return forked.redo(ctx, key, position) })
+	d.start(redo, nil)
+	d.reserved = false
+	if err := w.followUntil(ctx, redo); err != nil || w.live != f {
+		return false, err
+	}
+	if redo.err != nil {
+		return false, redo.err
+	}
+	return true, f.settle(ctx)
+}
+
+func (w *worker) redoBuilding(ctx context.Context, key eventlog.Key) error {
+	f := w.building
+	return w.besideLive(ctx, func(ctx context.Context) error { return f.redo(ctx, key, f.followsFrom()) })
+}
+
 // restoreErased is a step of a revert. It makes the documents again for one board that was erased
 // from the previous generation.
 func (w *worker) restoreErased(ctx context.Context) error {
-	if err := w.building.redo(ctx, eventlog.Key(w.building.generation.Erased[0])); err != nil {
+	if err := w.redoBuilding(ctx, eventlog.Key(w.building.generation.Erased[0])); err != nil {
 		return err
 	}
 	return w.building.save(ctx, func(g *checkpoint.Generation) { g.Erased = g.Erased[1:] })
 }
 
-// redo replays a board up to the follower's position, corrects its documents, and unparks it. It
+// redo replays a board up to a stream sequence, corrects its documents, and unparks it. It
 // replaces only the documents that differ, each atomically, so queries can go on meanwhile.
-func (f *follower) redo(ctx context.Context, key eventlog.Key) error {
+func (f *follower) redo(ctx context.Context, key eventlog.Key, position uint64) error {
 	replay := render.NewReplay(f.projection.log, key)
 	expected, err := replay.AddModel(ctx, f.projection.projector)
 	if err != nil {
 		return err
 	}
-	board, position := &boardBatch{key: key}, f.followsFrom()
+	board := &boardBatch{key: key}
 	err = replay.UpTo(ctx, position)
 	switch failed := expected.Failed; {
 	case failure.IsUnreadable(err):

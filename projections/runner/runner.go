@@ -7,6 +7,9 @@
 //   - A worker runs for one lease term. It decides which generation gets the next turn.
 //   - A follower takes one generation through the log.
 //   - A batchWriter projects one batch of commits, and stores the documents.
+//
+// Work that may take long runs as a task beside the worker, so that the live generation keeps up: a deferred board,
+// a rebuild of one board, and each step of a building generation.
 package runner
 
 import (

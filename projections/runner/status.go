@@ -34,7 +34,7 @@ func (p *projection) status(ctx context.Context) (*boardlogv1.Projection, error)
 	}
 	status := &boardlogv1.Projection{Name: p.spec.Name, Version: uint32(p.spec.Version), LeaseHolder: current.Lease.Holder}
 	for _, g := range current.Generations() {
-		described := &boardlogv1.Generation{Id: g.ID, Collection: g.Collection, Events: uint64(g.Events)}
+		described := &boardlogv1.Generation{Id: g.ID, Collection: g.Collection, Events: uint64(g.EventsDone())}
 		if g.Position.Seq > 0 {
 			described.Position = g.Position.Cursor().String()
 		}

@@ -101,5 +101,8 @@ func (f *follower) followsFrom() uint64 {
 	if sweep := f.generation.Sweep; sweep != nil {
 		return sweep.Until.Seq
 	}
+	if backlog := f.generation.Backlog; backlog != nil {
+		return backlog.Until.Seq
+	}
 	return f.scanned
 }

@@ -15,6 +15,10 @@ type timing struct {
 	retry time.Duration
 	// batchDelay is the longest that new commits wait to form a larger batch. A waiting query ends the delay.
 	batchDelay time.Duration
+	// boardTurn is how long one board may hold up a batch of the live generation, before it is deferred.
+	boardTurn time.Duration
+	// switchHold is how long the live generation first waits for a rebuild's last batch.
+	switchHold time.Duration
 	// cleanup is how often unused collections are dropped.
 	cleanup time.Duration
 	// abandoned is how long another version of a projection keeps its collections while nobody runs it.
@@ -45,6 +49,8 @@ var defaultTiming = timing{
 	},
 	retry:      500 * time.Millisecond,
 	batchDelay: 300 * time.Millisecond,
+	boardTurn:  100 * time.Millisecond,
+	switchHold: 300 * time.Millisecond,
 	cleanup:    10 * time.Second,
 	abandoned:  10 * time.Minute,
 

@@ -53,7 +53,7 @@ func (p *projection) awaitLive(ctx context.Context, streamSeq uint64) (live *che
 	watchdog := p.newWatchdog()
 	err = p.watch(ctx, func(c *checkpoint.Checkpoint) (bool, error) {
 		live = c.Live
-		err := p.tryRead(ctx, c, streamSeq, nil, func(store.Collection) error { return nil })
+		err := p.tryRead(ctx, c, streamSeq, Read{}, func(store.Collection) error { return nil })
 		if !errors.Is(err, errBehind) && !needsRebuild(err) {
 			return true, failure.Unavailable(ctx, err)
 		}

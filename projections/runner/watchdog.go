@@ -69,9 +69,12 @@ func workDoneIn(c *checkpoint.Checkpoint) workDone {
 	work := workDone{redos: len(c.Redo)}
 	if c.Live != nil {
 		work.live = c.Live.Position.Seq
+		if backlog := c.Live.Backlog; backlog != nil {
+			work.live += backlog.Commits
+		}
 	}
 	if g := c.Building; g != nil {
-		work.building, work.erased = g.Position.Seq, len(g.Erased)
+		work.building, work.erased = g.CommitsDone(), len(g.Erased)
 		if g.Sweep != nil {
 			work.sweptThrough = g.Sweep.Through
 		}

@@ -16,8 +16,8 @@ var (
 	errIncomplete = errors.New("it may have missed commits that the log has")
 )
 
-// worker is the one goroutine that writes a projection during a lease term. The live and the
-// building generation take turns in it, so it can switch when both are at the same position.
+// worker is the goroutine that writes a projection during a lease term. It follows the log with the live
+// generation, and starts the building generation's steps, so it can switch when both are at the same position.
 type worker struct {
 	projection *projection
 	term       *leaseTerm
@@ -25,6 +25,10 @@ type worker struct {
 	live, building *follower
 	lastBuilt      builtBatch
 	cleanedAt      time.Time
+	// hold is how long the live generation waits for a rebuild's last batch.
+	hold time.Duration
+	// tasks waits for the goroutines that spawn starts.
+	tasks sync.WaitGroup
 	// otherVersions holds, by id, when the checkpoints of other versions were last seen to change.
 	otherVersions map[string]seenRevision
 	// reconcilers waits for the goroutines that reconcile generations.
@@ -32,13 +36,14 @@ type worker struct {
 }
 
 func newWorker(p *projection, term *leaseTerm) *worker {
-	return &worker{projection: p, term: term, otherVersions: map[string]seenRevision{}}
+	return &worker{projection: p, term: term, hold: p.timing.switchHold, otherVersions: map[string]seenRevision{}}
 }
 
 // run returns only with an error.
 func (w *worker) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer w.reconcilers.Wait()
+	defer w.tasks.Wait()
 	defer stop()
 	p, start := w.projection, w.term.Record()
 	var err error
@@ -129,14 +134,8 @@ func (w *worker) awaitCommit(ctx context.Context, after uint64, timeout time.Dur
 // operators have asked for.
 func (w *worker) workUpTo(ctx context.Context, end uint64) error {
 	p := w.projection
-	for w.live != nil {
-		p.hasServed = true
-		if err := w.step(ctx, w.live, end, p.batchCommits); err != nil {
-			return err
-		}
-		if w.live != nil && w.live.scanned >= end {
-			break
-		}
+	if err := w.followLive(ctx, end); err != nil {
+		return err
 	}
 	if time.Since(w.cleanedAt) >= p.timing.cleanup {
 		if err := w.cleanUp(ctx); err != nil {
@@ -149,10 +148,23 @@ func (w *worker) workUpTo(ctx context.Context, end uint64) error {
 	return w.build(ctx, end)
 }
 
-// step advances w.live or w.building by one batch. If the generation turns out to be lost, step
+// followLive brings the live generation, if there is one, to a stream sequence.
+func (w *worker) followLive(ctx context.Context, end uint64) error {
+	for w.live != nil {
+		w.projection.hasServed = true
+		if err := w.afterStep(ctx, w.live, end, w.live.advance(ctx, end, w.projection.batchCommits)); err != nil {
+			return err
+		}
+		if w.live != nil && w.live.caughtUp(end) {
+			break
+		}
+	}
+	return nil
+}
+
+// afterStep takes the result of advancing w.live or w.building. If the generation turns out to be lost, afterStep
 // sets that field to nil.
-func (w *worker) step(ctx context.Context, f *follower, end uint64, limit int) error {
-	err := f.advance(ctx, end, limit)
+func (w *worker) afterStep(ctx context.Context, f *follower, end uint64, err error) error {
 	if err == nil && f.caughtUp(end) {
 		err = w.reconcile(ctx, f)
 	}
@@ -166,6 +178,7 @@ func (w *worker) step(ctx context.Context, f *follower, end uint64, limit int) e
 func (w *worker) discard(ctx context.Context, f *follower, cause error) error {
 	p, lostID := w.projection, f.generation.ID
 	f.stopReconciling()
+	f.stopDeferred()
 	p.logger.Warn("a generation is lost, and the projection will be rebuilt", "generation", lostID, "cause", cause)
 	if errors.Is(cause, errOtherLog) {
 		// The feed may not have noticed yet, and the rebuild must not use states from the old log.

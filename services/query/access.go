@@ -34,7 +34,7 @@ func (c *call) open(ctx context.Context, boardID string) (*board.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.read.BoardIDs, c.oneBoard = []string{boardID}, true
+	c.read.BoardIDs, c.read.Covers, c.oneBoard = []string{boardID}, nil, true
 	c.grants[eventlog.Board(boardID)] = newGrant(view, boardlogv1.Role_ROLE_VIEWER)
 	return view.State, nil
 }
@@ -61,6 +61,15 @@ func (c *call) grantOn(ctx context.Context, key eventlog.Key) (*grant, error) {
 		c.grants[key] = newGrant(view, caller.RoleOn(view.State))
 	}
 	return c.grants[key], nil
+}
+
+// covers reports whether a query across boards can return a board's documents, and so must wait for them.
+func (c *call) covers(ctx context.Context, boardID string) (bool, error) {
+	if c.candidates != nil && !slices.Contains(c.candidates, boardID) {
+		return false, nil
+	}
+	granted, err := c.grantOn(ctx, eventlog.Board(boardID))
+	return err == nil && granted.role != noRole, err
 }
 
 // hideBroken removes the caller's role on the documents' boards that are parked because their log is damaged.
@@ -139,7 +148,8 @@ func (c *call) candidateBoards(ctx context.Context, workspaceID string) ([]strin
 	if err != nil {
 		return nil, err
 	}
-	return c.allIDs(ctx, documents.Boards, query)
+	c.candidates, err = c.allIDs(ctx, documents.Boards, query)
+	return c.candidates, err
 }
 
 // onCandidateBoards returns the conditions that keep a query to those boards.

@@ -37,15 +37,19 @@ type call struct {
 	read   runner.Read
 	// oneBoard is set for a query of one board, which is refused if that is parked.
 	oneBoard bool
+	// candidates, unless nil, are the only boards whose documents the call goes on to read.
+	candidates []string
 	// grants caches the caller's access to each board and workspace.
 	grants map[eventlog.Key]*grant
 }
 
 func (s Service) newCall(ctx context.Context, minPosition string) *call {
-	return &call{
+	c := &call{
 		find: s.Runner.Find, runner: s.Runner, boards: s.Boards, user: auth.UserOf(ctx),
 		read: runner.Read{MinPosition: minPosition}, grants: map[eventlog.Key]*grant{},
 	}
+	c.read.Covers = c.covers
+	return c
 }
 
 func equal(field string, value any) store.Condition {

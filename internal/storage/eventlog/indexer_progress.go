@@ -73,6 +73,11 @@ func (l *Log) AwaitIndex(ctx context.Context, commits uint64) (ready bool) {
 	}
 }
 
+// HasIndexed reports whether the board index can be read, and has the log up to a stream sequence.
+func (l *Log) HasIndexed(streamSeq uint64) bool {
+	return l.usableIndex() != nil && l.index.through.Load() >= streamSeq
+}
+
 // Metrics returns the index's Prometheus collectors.
 func (x *Indexer) Metrics() []prometheus.Collector {
 	return []prometheus.Collector{

@@ -82,6 +82,12 @@ type Generation struct {
 	BackfillUntil uint64 `bson:"backfillUntil"`
 	// Sweep is set while the generation is filled from the boards' states. Position does not move meanwhile.
 	Sweep *Sweep `bson:"sweep,omitempty"`
+	// Backlog is set while the generation catches up board by board. Position does not move meanwhile.
+	Backlog *Backlog `bson:"backlog,omitempty"`
+	// Ahead is set while some boards are deferred. They hold back Position, but not the other boards.
+	Ahead *Ahead `bson:"ahead,omitempty"`
+	// Term is the last lease term whose holder kept Backlog and Ahead true.
+	Term int64 `bson:"term,omitempty"`
 	// Hidden lists the fields that the view leaves out.
 	Hidden []string `bson:"hidden,omitempty"`
 	// MayHaveParked is set before the first board is parked. Until then, nobody needs to look for parked boards.
@@ -124,8 +130,16 @@ func NewGenerationID() string {
 // LeaseState implements lease.Record.
 func (c *Checkpoint) LeaseState() lease.State { return lease.State(c.Lease) }
 
-// SetLeaseState implements lease.Record.
-func (c *Checkpoint) SetLeaseState(state lease.State) { c.Lease = Lease(state) }
+// SetLeaseState implements lease.Record. A new term inherits Ahead and Backlog only if the last one kept them true.
+func (c *Checkpoint) SetLeaseState(state lease.State) {
+	for _, g := range c.Generations() {
+		if g.Term != c.Lease.Term {
+			g.Ahead, g.Backlog = nil, nil
+		}
+		g.Term = state.Term
+	}
+	c.Lease = Lease(state)
+}
 
 // Kept returns the previous generation, or nil.
 func (c *Checkpoint) Kept() *Generation {
@@ -159,14 +173,6 @@ func (j RebuildJob) IsThrottled() bool { return j.EventsPerSecond > 0 && j.Ready
 
 // Is reports whether two values describe the same request from an operator.
 func (r Redo) Is(other Redo) bool { return r.ID == other.ID }
-
-// CommitsDone says how far a generation has come, for progress reports.
-func (g *Generation) CommitsDone() uint64 {
-	if g.Sweep != nil {
-		return g.Sweep.Commits
-	}
-	return g.Position.Seq
-}
 
 // Cursor returns the position as the API has it.
 func (p Position) Cursor() api.Cursor { return api.Cursor(p) }
