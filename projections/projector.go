@@ -1,5 +1,5 @@
-// Package projections defines the interface of a projection. A Projector receives every event, in order, and turns
-// the events into documents. If its Spec sets FromState, a rebuild starts from the boards' current states instead
+// Package projections defines the interface of a projection. A Projector receives each board's events, in order, and
+// turns them into documents. If its Spec sets FromState, a rebuild starts from the boards' current states instead
 // of their history. Use package standalone to run a Projector, and package projectiontest to test one.
 package projections
 

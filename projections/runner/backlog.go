@@ -63,8 +63,10 @@ func (f *follower) startBacklog(ctx context.Context, end uint64) error {
 	if err != nil {
 		return err
 	}
-	// The skim notes any gap, and the reconciliation then counts for itself.
-	f.tally, f.prefetched = nil, nil
+	f.prefetched = nil
+	if f.generation.Position.Seq > 0 {
+		f.tally = nil // The skim cannot check that its first commits follow the earlier ones.
+	}
 	return f.save(ctx, func(g *checkpoint.Generation) {
 		g.Backlog = &checkpoint.Backlog{Until: checkpoint.Position(until)}
 		g.Horizon = g.Horizon.Max(g.Backlog.Until)
@@ -136,6 +138,9 @@ func (f *follower) skimBacklog(ctx context.Context) error {
 		}
 		for _, commit := range commits {
 			b.note(commit)
+			if f.tally != nil {
+				f.tally.Add(commit)
+			}
 		}
 	}
 	b.skimmed = until
@@ -205,6 +210,6 @@ func (b *backlog) read(ctx context.Context, log *eventlog.Log, limit int) (batch
 func (f *follower) endBacklog(ctx context.Context) error {
 	until := f.generation.Backlog.Until
 	f.backlog = nil
-	f.scanner, f.scanned = f.projection.window.Scan(until.Seq), until.Seq
+	f.scanAfter(until.Seq)
 	return f.save(ctx, func(g *checkpoint.Generation) { g.Position, g.Events, g.Backlog = until, g.EventsDone(), nil })
 }

@@ -81,7 +81,10 @@ func TestABreakThatTheScannerCannotSeeParksItsBoard(t *testing.T) {
 
 func TestARebuildThatMissedACommitDoesNotSwitch(t *testing.T) {
 	t.Parallel()
-	for name, resumed := range map[string]bool{"in one term": false, "resumed": true} {
+	for name, run := range map[string]struct{ resumed, byBoard bool }{
+		"in one term": {}, "resumed": {resumed: true},
+		"by board": {byBoard: true}, "by board, resumed": {resumed: true, byBoard: true},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w, filling := newDamageable(t), newGate(t)
@@ -94,9 +97,13 @@ func TestARebuildThatMissedACommitDoesNotSwitch(t *testing.T) {
 			filling.armed.Store(true)
 			var dying atomic.Bool
 			n := w.start(titles{}, filling.at("fill"), func(p *projection) {
+				if run.byBoard {
+					testenv.Eventually(t, "the index is usable", func() bool { return w.Log.HasIndexed(1) })
+					p.backlogCommits = 1
+				}
 				tapping(func(ctx context.Context, step string) error {
 					seen, _ := p.checkpoints.Cached()
-					if step == "swap" && seen.Building != nil && seen.Building.Position.Seq > 0 && dying.Swap(false) {
+					if step == "swap" && seen.Building != nil && seen.Building.CommitsDone() > 0 && dying.Swap(false) {
 						return errors.New("killed")
 					}
 					return nil
@@ -105,7 +112,7 @@ func TestARebuildThatMissedACommitDoesNotSwitch(t *testing.T) {
 			filling.await()
 			// The scan has passed over the commit, which can now be read again.
 			w.restart(func(files testenv.StreamFiles) { files.FlipBit(t, "lissed") })
-			dying.Store(resumed)
+			dying.Store(run.resumed)
 			close(filling.released)
 			n.agrees()
 		})

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,6 +32,8 @@ type follower struct {
 	scanner *eventlog.Scanner
 	// scanned is how far the log has been read. It is past the generation's position if the last commits were purged.
 	scanned uint64
+	// scannedFrom is where the scanner began.
+	scannedFrom uint64
 	// prefetched is the next batch, if a backfill has read it already.
 	prefetched *logBatch
 	// owners lists every board and workspace, during a sweep.
@@ -59,7 +62,7 @@ func (w *worker) follow(ctx context.Context, g *checkpoint.Generation) (*followe
 		projection: p, term: w.term, generation: *g, documents: p.store.Collection(g.Collection),
 		spawn: w.spawn, deferred: map[eventlog.Key]*deferral{}, writeSlots: make(chan struct{}, backgroundWrites),
 	}
-	f.scanner, f.scanned = p.window.Scan(g.Reached().Seq), g.Reached().Seq
+	f.scanAfter(g.Reached().Seq)
 	if g.Ahead != nil {
 		for _, span := range g.Ahead.Deferred {
 			f.deferred[eventlog.Key(span.Owner)] = &deferral{waiting: &span}
@@ -73,6 +76,14 @@ func (w *worker) follow(ctx context.Context, g *checkpoint.Generation) (*followe
 	}
 	// The last holder may have saved a new hidden field, and died before it updated the view.
 	return f, f.republish(ctx)
+}
+
+// scanAfter moves the follower to a stream sequence. It will not decode the commits of deferred boards, so it passes
+// a large import quickly.
+func (f *follower) scanAfter(streamSeq uint64) {
+	isDeferred := func(key eventlog.Key) bool { return f.deferred[key] != nil }
+	f.scanner = f.projection.window.Scan(streamSeq).SkimWhere(isDeferred)
+	f.scanned, f.scannedFrom = streamSeq, streamSeq
 }
 
 // advance does the next piece of work before end: a wait for the board index, a step of a sweep or of a
@@ -133,6 +144,12 @@ func (f *follower) project(ctx context.Context, commits []*eventlog.Commit, back
 	since, last := f.generation.Reached(), checkpoint.Position(commits[len(commits)-1].Position())
 	writer := f.newBatchWriter()
 	writer.backfill, writer.horizon = backfill, f.generation.Horizon.Max(last)
+	if slices.ContainsFunc(commits, func(commit *eventlog.Commit) bool { return commit.Err != nil }) {
+		// A deferred board may be taken back to be parked, and its events are then needed.
+		for _, commit := range commits {
+			_ = commit.Decode() // Decode keeps any error in the commit's Err.
+		}
+	}
 	var err error
 	if parts := groupByBoard(since, commits); f.isLive() {
 		err = f.writeLive(ctx, writer, parts)
@@ -153,6 +170,9 @@ func (f *follower) project(ctx context.Context, commits []*eventlog.Commit, back
 	if hasUnexplainedGap(since.Seq, commits, backfill) {
 		f.stopReconciling()
 		f.generation.Unreconciled, f.generation.HasGaps = true, true
+		if f.scannedFrom > 0 {
+			f.tally = nil // The scanner may not have noticed a break, so the reconciliation must scan for itself.
+		}
 	}
 	for key := range f.deferred {
 		if err := f.tend(ctx, key); err != nil {
@@ -163,7 +183,9 @@ func (f *follower) project(ctx context.Context, commits []*eventlog.Commit, back
 		g.Horizon = writer.horizon
 		g.Advance(last, f.deferredSpans())
 		for _, commit := range commits {
-			g.Events += int64(len(commit.Events))
+			if commit.Err == nil {
+				g.Events += int64(commit.Seq - commit.First + 1)
+			}
 		}
 	})
 }

@@ -92,7 +92,7 @@ func (p *projection) loadForSweep(
 func (f *follower) endSweep(ctx context.Context) error {
 	until := f.generation.Sweep.Until
 	f.owners = nil
-	f.scanner, f.scanned = f.projection.window.Scan(until.Seq), until.Seq
+	f.scanAfter(until.Seq)
 	return f.save(ctx, func(g *checkpoint.Generation) { g.Sweep, g.Position = nil, until })
 }
 

@@ -42,6 +42,17 @@ func (l *Log) Skim(afterStreamSeq uint64) *Scanner {
 	return scanner
 }
 
+// SkimWhere makes the Scanner leave the commits of some boards for the caller to decode, as Skim does for all.
+func (s *Scanner) SkimWhere(skim func(Key) bool) *Scanner {
+	s.sound = func(commit *Commit, after Mark) error {
+		if skim(commit.Key) {
+			return commit.checkFollows(after)
+		}
+		return commit.check(after)
+	}
+	return s
+}
+
 // Next returns the next batch of commits, at most about 1,000 commits or 4 MiB. It returns an empty batch once
 // it has reached untilStreamSeq.
 //
