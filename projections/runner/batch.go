@@ -66,7 +66,8 @@ type boardBatch struct {
 
 func (f *follower) newBatchWriter() *batchWriter {
 	return &batchWriter{
-		follower: f, horizon: f.generation.Horizon, hidden: slices.Clone(f.generation.Hidden), rowIndex: map[string]int{},
+		follower: f, horizon: f.generation.Horizon, hidden: slices.Clone(f.generation.Hidden),
+		rowIndex: map[string]int{},
 	}
 }
 

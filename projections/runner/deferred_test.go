@@ -143,7 +143,8 @@ func TestDeferredWorkOutlastsItsLeaseHolder(t *testing.T) {
 				}
 				return nil
 			}))
-			if err := w.readNow(Read{MinPosition: w.position, BoardIDs: []string{"other"}}); (err != nil) != olderBuild {
+			err := w.readNow(Read{MinPosition: w.position, BoardIDs: []string{"other"}})
+			if (err != nil) != olderBuild {
 				t.Fatalf("a query of the other board gives %v", err)
 			}
 			var repeated atomic.Bool
@@ -207,7 +208,8 @@ func TestARebuildHoldsUpNoOtherBoard(t *testing.T) {
 			var rebuilding sync.WaitGroup
 			rebuilding.Go(func() {
 				request := &boardlogv1.RebuildRequest{BoardId: boardID}
-				if err := n.Rebuild(t.Context(), request, func(*boardlogv1.RebuildResponse) error { return nil }); err != nil {
+				err := n.Rebuild(t.Context(), request, func(*boardlogv1.RebuildResponse) error { return nil })
+				if err != nil {
 					t.Error(err)
 				}
 			})

@@ -68,7 +68,9 @@ type renderer struct {
 }
 
 func (f *follower) startRenderer(ctx context.Context, parts []*boardBatch) *renderer {
-	r := &renderer{parts: parts, decided: make([]atomic.Bool, len(parts)), results: make(chan *batchWriter, renderAhead)}
+	r := &renderer{
+		parts: parts, decided: make([]atomic.Bool, len(parts)), results: make(chan *batchWriter, renderAhead),
+	}
 	forked := f.fork()
 	r.task = f.spawn(ctx, func(ctx context.Context) error { return r.run(ctx, forked) })
 	return r

@@ -36,7 +36,8 @@ func TestASearchWaitsOnlyForTheBoardsThatItCovers(t *testing.T) {
 	t.Parallel()
 	r, release := newRig(t), make(chan struct{})
 	bob := r.newUser(t, "bob")
-	service, _ := r.projectOnly(t, store.NewMemory(), 0, heldCards{release: release}, boards.Projector{}, workspaces.Projector{})
+	service, _ := r.projectOnly(t, store.NewMemory(), 0,
+		heldCards{release: release}, boards.Projector{}, workspaces.Projector{})
 	for _, boardID := range []string{"slow", "other"} {
 		r.do(t, boardID, `{"createBoard":{"name":"B"}}, {"createList":{"listId":"l","name":"L"}},
 			{"createCard":{"listId":"l","title":"C"}}`)
