@@ -10,6 +10,7 @@ import (
 	osuser "os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -65,6 +66,8 @@ func (s *stage) startPostgres(ctx context.Context) (*pgx.Conn, error) {
 	}
 	running, stop := context.WithCancelCause(ctx)
 	server := command(running, "postgres", args...)
+	var logged strings.Builder
+	server.Stderr = &logged
 	// SIGQUIT stops it without a checkpoint, since the data is thrown away.
 	server.Cancel, server.WaitDelay = func() error { return server.Process.Signal(syscall.SIGQUIT) }, stopTimeout
 	if err := server.Start(); err != nil {
@@ -74,7 +77,8 @@ func (s *stage) startPostgres(ctx context.Context) (*pgx.Conn, error) {
 	exited := make(chan struct{})
 	go func() {
 		defer close(exited)
-		stop(errors.Join(errors.New("PostgreSQL has exited"), server.Wait()))
+		err := server.Wait()
+		stop(errors.Join(err, fmt.Errorf("PostgreSQL has exited, and logged: %s", logged.String())))
 	}()
 	s.atEnd(func() {
 		stop(nil)

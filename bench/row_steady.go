@@ -51,14 +51,14 @@ func (w *writers) steadyRate(ctx context.Context) (figures, error) {
 			return nil, err
 		}
 		h := w.newHold(rate)
-		took, err := w.timed(ctx, w.on.host(), func() error { return h.run(ctx) })
-		if err != nil {
+		if _, err := w.timed(ctx, w.on.host(), func() error { return h.run(ctx) }); err != nil {
 			return nil, err
 		}
 		if !h.failed() {
 			measured[writeRate], measured[lateShare] = rate, 100*float64(h.late.Load())/float64(h.samples)
 			return measured, w.on.settle(ctx)
 		}
+		took := h.failedAt.Sub(h.start)
 		log.Printf("%s, %.0f writes a second failed after %.1f s; late: %v", w.row, rate, took.Seconds(), h.causes)
 		measured[failedRate] = rate
 		rate = lowerRate(rate, took, time.Since(start))
@@ -79,6 +79,7 @@ func lowerRate(rate float64, failedAfter, searched time.Duration) float64 {
 // hold is one attempt to keep up a rate. It fails, and ends early, once over 1% of its sampled writes are late.
 type hold struct {
 	*writers
+	start    time.Time
 	interval time.Duration
 	// Of the count writes, one in every is a sample.
 	count, every, samples int
@@ -86,7 +87,8 @@ type hold struct {
 
 	mu sync.Mutex
 	// causes counts the late samples by what was late.
-	causes map[string]int
+	causes   map[string]int
+	failedAt time.Time
 }
 
 func (w *writers) newHold(rate float64) *hold {
@@ -103,9 +105,12 @@ func (h *hold) noteLate(causes ...string) {
 	if len(causes) == 0 {
 		return
 	}
-	h.late.Add(1)
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.late.Add(1)
+	if h.failed() && h.failedAt.IsZero() {
+		h.failedAt = time.Now()
+	}
 	for _, cause := range causes {
 		h.causes[cause]++
 	}
@@ -115,12 +120,12 @@ func (h *hold) run(ctx context.Context) error {
 	receipts := make([][]receipt, callers)
 	checks, checking := errgroup.WithContext(ctx)
 	err := onLines(ctx, h.on.host(), callers, func(lines []line) error {
-		start := time.Now()
+		h.start = time.Now()
 		return shareJobs(checking, callers, h.count, func(ctx context.Context, caller, n int) error {
 			if h.failed() {
 				return nil
 			}
-			due := start.Add(time.Duration(n) * h.interval)
+			due := h.start.Add(time.Duration(n) * h.interval)
 			if err := sleep(ctx, time.Until(due)); err != nil {
 				return err
 			}
