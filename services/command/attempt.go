@@ -64,7 +64,6 @@ func (w *Writer) decideAttempt(ctx context.Context, writes []*pendingWrite, from
 	if w.Alone && !fromHead {
 		a.current = w.boards.Cached
 	}
-	w.boards.ExpectWrite(writes[0].key)
 	var err error
 	// Read the other board first. An earlier attempt at the same move may be stored between the two
 	// reads. Only the main board has the receipt that reveals this, so the main board must be read last.

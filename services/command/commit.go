@@ -65,6 +65,7 @@ type answer struct {
 // commit decides, appends and answers as many of a board's writes as fit in one commit. It returns their number.
 func (w *Writer) commit(ctx context.Context, writes []*pendingWrite) int {
 	ctx, shared := telemetry.Shared(ctx, writes[0].trace)
+	defer w.boards.BeginWrite(writes[0].key)()
 	started := time.Now()
 	answers, err := w.decideAndAppend(ctx, writes)
 	if err != nil {

@@ -23,7 +23,7 @@ func (w *Writer) searchOldHistory(ctx context.Context, write *pendingWrite) erro
 	if write.since == nil {
 		return nil
 	}
-	w.boards.ExpectWrite(write.key)
+	defer w.boards.BeginWrite(write.key)()
 	for write.original == nil {
 		view, err := w.boards.Cached(ctx, write.key)
 		if err != nil || view.Purged {

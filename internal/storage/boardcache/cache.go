@@ -66,6 +66,8 @@ type Cache struct {
 	mu      sync.Mutex
 	entries *sizedLRU[eventlog.Key, *entry]
 	pasts   *sizedLRU[pastKey, View]
+	// pinned holds the entries that are being written to, even if they have been evicted from entries.
+	pinned map[eventlog.Key]*entry
 }
 
 // New returns an empty Cache. The caller must register it as an observer of a Feed, and call its Run method.
@@ -89,6 +91,7 @@ func New(log *eventlog.Log, config Config) *Cache {
 		reports: admission.NewBudget(config.WorkBytes/3, config.WorkWait),
 		entries: newSizedLRU[eventlog.Key, *entry](config.Bytes - forPasts),
 		pasts:   newSizedLRU[pastKey, View](forPasts),
+		pinned:  map[eventlog.Key]*entry{},
 	}
 }
 
@@ -112,9 +115,24 @@ func (c *Cache) AtLeast(ctx context.Context, key eventlog.Key, streamSeq uint64)
 	return c.load(ctx, entry)
 }
 
-// ExpectWrite says that a board is about to be written to. If it is not in memory, its requests are then indexed
-// while it loads, and not in a second read of its history.
-func (c *Cache) ExpectWrite(key eventlog.Key) { c.entry(key).written.Store(true) }
+// BeginWrite keeps a board in memory until done is called, so that one write loads it at most once. If the board must
+// be loaded, its requests are indexed in the same read of its history.
+func (c *Cache) BeginWrite(key eventlog.Key) (done func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entry := c.entryLocked(key)
+	entry.written.Store(true)
+	entry.writers++
+	c.pinned[key] = entry
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		entry.writers--
+		if entry.writers == 0 && c.pinned[key] == entry {
+			delete(c.pinned, key)
+		}
+	}
+}
 
 // Appended updates the cache with a commit that this node has stored, and the board's state after that commit.
 func (c *Cache) Appended(commit *eventlog.Commit, state *board.State) {
@@ -141,6 +159,7 @@ func (c *Cache) Reset() {
 	defer c.mu.Unlock()
 	c.entries.clear()
 	c.pasts.clear()
+	clear(c.pinned)
 }
 
 // Forget evicts a board, so that it is loaded from the log again on its next use.
@@ -148,6 +167,7 @@ func (c *Cache) Forget(key eventlog.Key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.entries.remove(key)
+	delete(c.pinned, key)
 }
 
 // Bytes estimates the memory that the cache holds.
@@ -162,11 +182,18 @@ func (c *Cache) Bytes() int {
 func (c *Cache) entry(key eventlog.Key) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	found, ok := c.entries.get(key)
-	if !ok {
-		found = newEntry(key)
-		c.entries.put(key, found, found.bytes())
+	return c.entryLocked(key)
+}
+
+func (c *Cache) entryLocked(key eventlog.Key) *entry {
+	if found, ok := c.entries.get(key); ok {
+		return found
 	}
+	found := c.pinned[key]
+	if found == nil {
+		found = newEntry(key)
+	}
+	c.entries.put(key, found, found.bytes())
 	return found
 }
 
@@ -174,7 +201,7 @@ func (c *Cache) peek(key eventlog.Key) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	found, _ := c.entries.peek(key)
-	return found
+	return cmp.Or(found, c.pinned[key])
 }
 
 func (c *Cache) resize(changed *entry) {

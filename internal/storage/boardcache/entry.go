@@ -20,6 +20,8 @@ type entry struct {
 	refreshes refreshes
 	// written is set once this node has begun a write to the board.
 	written atomic.Bool
+	// writers counts the writes in progress. Cache.mu guards it.
+	writers int
 
 	mu   sync.Mutex
 	view View

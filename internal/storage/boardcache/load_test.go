@@ -56,7 +56,7 @@ func TestABoardLoadedFromALocalSnapshotIsTheSameAndKnowsItsRequests(t *testing.T
 		}
 		cold := coldCache(t, env)
 		if round%2 == 0 {
-			cold.ExpectWrite(written.key)
+			cold.BeginWrite(written.key)()
 		}
 		if !sameState(must(cold.Current(t.Context(), written.key)).State, written.view.State) {
 			t.Fatalf("in round %d, the state differs", round)
@@ -65,5 +65,26 @@ func TestABoardLoadedFromALocalSnapshotIsTheSameAndKnowsItsRequests(t *testing.T
 		if find(cold, 1) == nil || find(cold, saved.Seq) == nil || find(cold, head) == nil || find(cold, head+1) != nil {
 			t.Fatalf("in round %d, the requests differ", round)
 		}
+	}
+}
+
+func TestABoardIsNotEvictedDuringAWrite(t *testing.T) {
+	env := testenv.Log(t)
+	written, other := newHistory(t, env, "written", 7), newHistory(t, env, "other", 7)
+	written.commit(t, 3)
+	other.commit(t, 3)
+	cache := boardcache.New(env.Log, boardcache.Config{Bytes: 1, Logger: testenv.Logger(t)})
+	survives := func() bool {
+		before := must(cache.Cached(t.Context(), written.key))
+		must(cache.Cached(t.Context(), other.key))
+		return must(cache.Cached(t.Context(), written.key)).State == before.State
+	}
+	done := cache.BeginWrite(written.key)
+	if !survives() {
+		t.Error("the board was loaded twice")
+	}
+	done()
+	if survives() {
+		t.Error("the board stayed in a full cache after the write")
 	}
 }
