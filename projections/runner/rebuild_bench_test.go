@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"context"
+	cryptorand "crypto/rand"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -80,17 +81,26 @@ func BenchmarkRebuild(b *testing.B) {
 }
 
 // BenchmarkKeepUp has every projection follow 3,000 one-event commits a second over 1,000 boards,
-// for ten seconds. It leaves out the API and the writer.
+// for ten seconds. It leaves out the API and the writer. It also reports MongoDB's CPU time and disk space for
+// each event. The sub-benchmarks named after a projection run that one alone.
 func BenchmarkKeepUp(b *testing.B) {
+	b.Run("all", func(b *testing.B) { keepUp(b, services.Projectors()...) })
+	for _, projector := range services.Projectors() {
+		b.Run(projector.Spec().Name, func(b *testing.B) { keepUp(b, projector) })
+	}
+}
+
+func keepUp(b *testing.B, projectors ...projections.Projector) {
 	const boards, rate, perAppend, seconds = 1000, 3000, 60, 10
 	env := testenv.Join(b, testenv.Connect(b, natsconn.Config{URL: outsideNATS(b)}), boardcache.Config{})
 	uri, database := testenv.Mongo(b)
-	engine, edits := benchRunner(b, env, uri, database, services.Projectors()...), newEditor(b, env.Log, boards)
+	engine, edits := benchRunner(b, env, uri, database, projectors...), newEditor(b, env.Log, boards)
 	testenv.Background(b, engine.Run)
 	edits.write(10 * boards)
 	awaitEnd(b, engine, edits)
 	ticker, lag := time.NewTicker(time.Second*perAppend/rate), 0.0
 	defer ticker.Stop()
+	cpuBefore, _ := mongoUsage(b, uri, database)
 	for b.Loop() {
 		for i := range seconds * rate / perAppend {
 			<-ticker.C
@@ -106,6 +116,26 @@ func BenchmarkKeepUp(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.N*seconds*rate)/b.Elapsed().Seconds(), "commits/s")
 	b.ReportMetric(lag, "max-lag-s")
+	cpu, bytes := mongoUsage(b, uri, database)
+	b.ReportMetric((cpu-cpuBefore)/float64(b.N*seconds*rate), "mongod-µs/event")
+	b.ReportMetric(bytes/float64(edits.written), "mongod-B/event")
+}
+
+// mongoUsage has MongoDB write its data to disk. It returns the CPU time that MongoDB has used, and the size of a
+// database's files.
+func mongoUsage(b *testing.B, uri, database string) (microseconds, bytes float64) {
+	client, err := mongo.Connect(options.Client().ApplyURI(uri))
+	must(b, err)
+	defer func() { must(b, client.Disconnect(context.Background())) }()
+	run := func(database, command string) bson.Raw {
+		answer, err := client.Database(database).RunCommand(b.Context(), bson.M{command: 1}).Raw()
+		must(b, err)
+		return answer
+	}
+	run("admin", "fsync")
+	times := run("admin", "serverStatus").Lookup("extra_info").Document()
+	return float64(times.Lookup("user_time_us").AsInt64() + times.Lookup("system_time_us").AsInt64()),
+		float64(run(database, "dbStats").Lookup("totalSize").AsInt64())
 }
 
 func benchRunner(b *testing.B, env *testenv.LogEnv, uri, database string, projectors ...projections.Projector) *runner.Runner {
@@ -173,6 +203,7 @@ func (e *editor) event(board eventlog.Key) *boardlogv1.Event {
 	e.written++
 	event := &boardlogv1.Event{
 		Seq: e.heads[board].Seq + 1, Type: api.EventBoardCreated, Time: timestamppb.Now(), ActorId: "usr_editor",
+		RequestId: cryptorand.Text(),
 	}
 	after := &boardlogv1.Record{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: &boardlogv1.Board{Name: "Plans"}}}
 	if event.GetSeq() > 1 {
