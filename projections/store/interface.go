@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -122,9 +121,6 @@ type Plan struct {
 	DocumentsExamined int
 }
 
-// ownerIndex is in every collection, for purges and for reading one board's documents.
-var ownerIndex = Index{FieldOwner, FieldID}
-
 // check refuses a query that the stores could answer differently.
 func (q Query) check() error {
 	if len(q.After) > 0 && len(q.After) != len(q.Sort) {
@@ -137,6 +133,9 @@ func (q Query) check() error {
 		if _, ok := keyOfValue(value); !ok || value == nil {
 			return fmt.Errorf("%w: it cannot start after a %T", ErrBadQuery, value)
 		}
+	}
+	if !q.Hint.covers(q.Where) {
+		return fmt.Errorf("%w: the index on %v may lack documents that it selects", ErrBadQuery, q.Hint)
 	}
 	return checkConditions(q.Where)
 }
@@ -167,15 +166,4 @@ func checkConditions(conditions []Condition) error {
 		}
 	}
 	return nil
-}
-
-// withOwnerIndex returns the indexes to make besides the one on FieldID.
-func withOwnerIndex(indexes []Index) []Index {
-	all := []Index{ownerIndex}
-	for _, index := range indexes {
-		if !slices.Equal(index, ownerIndex) && !slices.Equal(index, Index{FieldID}) {
-			all = append(all, index)
-		}
-	}
-	return all
 }

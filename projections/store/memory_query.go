@@ -67,7 +67,7 @@ func (t *table) search(query Query) ([]hit, Plan, error) {
 	}
 	plan := Plan{SortedInMemory: !best.inOrder}
 	if best.score() > 0 || len(query.Hint) > 0 {
-		plan.Indexes = []Index{best.index.fields}
+		plan.Indexes = []Index{best.index.declared}
 	}
 	matches, wanted := matcherOf(query.Where), pastOf(query.After, query.Descending)
 	seen := map[*storedRow]bool{}
@@ -98,7 +98,7 @@ func (t *table) bestPlan(query Query) (*indexPlan, error) {
 	where := flattened("", query.Where)
 	var best *indexPlan
 	for _, index := range t.indexes {
-		if len(query.Hint) > 0 && !slices.Equal(query.Hint, index.fields) {
+		if len(query.Hint) > 0 && !slices.Equal(query.Hint.paths(), index.fields) || !index.declared.covers(query.Where) {
 			continue
 		}
 		if plan := index.plan(where, query.Sort); best == nil || plan.score() > best.score() {

@@ -28,16 +28,18 @@ type storedRow struct {
 
 // memoryIndex maps the keys of a document's fields, and then of its id, to the document.
 type memoryIndex struct {
-	fields  Index
-	entries btree.Map[string, *storedRow]
+	// declared may mark fields as required, but the index holds every document anyway.
+	declared Index
+	fields   []string
+	entries  btree.Map[string, *storedRow]
 	// many marks the fields in which some document has had several values.
 	many []bool
 }
 
 func newTable(indexes []Index) *table {
 	t := &table{rows: map[string]*storedRow{}, parked: map[string]Parked{}}
-	for _, fields := range append([]Index{{FieldID}}, withOwnerIndex(indexes)...) {
-		t.indexes = append(t.indexes, &memoryIndex{fields: fields, many: make([]bool, len(fields))})
+	for _, index := range append([]Index{{FieldID}}, withOwnerIndex(indexes)...) {
+		t.indexes = append(t.indexes, &memoryIndex{declared: index, fields: index.paths(), many: make([]bool, len(index))})
 	}
 	return t
 }

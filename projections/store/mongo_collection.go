@@ -3,15 +3,11 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"golang.org/x/sync/errgroup"
-
-	"github.com/boardlog/boardlog/internal/system/fault"
 )
 
 // A collection's own notes are stored among its documents, so that both are lost together. The notes are
@@ -23,6 +19,8 @@ var (
 	sealID    = bson.D{{Key: "note", Value: "created"}}
 	isDeleted = bson.E{Key: fieldDeleted, Value: true}
 )
+
+const indexNameSeparator = ","
 
 func parkedID(owner string) bson.D { return bson.D{{Key: "parked", Value: owner}} }
 
@@ -38,7 +36,7 @@ func (c mongoCollection) Create(ctx context.Context, indexes []Index) error {
 	defer cancel()
 	var models []mongo.IndexModel
 	for _, index := range withOwnerIndex(indexes) {
-		models = append(models, mongo.IndexModel{Keys: ordered(index, false)})
+		models = append(models, indexModel(index))
 	}
 	// With under 500 MB of disk free, MongoDB builds indexes only on an empty collection.
 	if _, err := c.documents().Indexes().CreateMany(ctx, models); err != nil {
@@ -51,6 +49,19 @@ func (c mongoCollection) Create(ctx context.Context, indexes []Index) error {
 	// create the indexes again. Normally this changes nothing.
 	_, err := c.documents().Indexes().CreateMany(ctx, models)
 	return err
+}
+
+// indexModel names a partial index after its fields and their marks, so that a plan can tell which Index it is.
+func indexModel(index Index) mongo.IndexModel {
+	model := mongo.IndexModel{Keys: ordered(index.paths(), false)}
+	var filter bson.D
+	for _, path := range index.required() {
+		filter = append(filter, compare(path, "$exists", true))
+	}
+	if filter != nil {
+		model.Options = options.Index().SetPartialFilterExpression(filter).SetName(strings.Join(index, indexNameSeparator))
+	}
+	return model
 }
 
 func (c mongoCollection) Intact(ctx context.Context) (bool, error) {
@@ -81,97 +92,6 @@ func (c mongoCollection) Fence(ctx context.Context, term int64) error {
 		return nil
 	}
 	return err
-}
-
-func (c mongoCollection) Apply(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
-	return storeRows(ctx, c, rows, func(rows []Row) ([]Rejection, error) { return c.replace(ctx, term, rows) })
-}
-
-func (c mongoCollection) replace(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
-	if len(rows) == 0 {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	models := make([]mongo.WriteModel, len(rows))
-	for i, row := range rows {
-		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).
-			SetFilter(append(byID(row.id), compare(FieldGuard, "$lte", row.sourceSeq)))
-	}
-	_, err := c.documents().BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
-	// If the stored document is newer, the upsert fails with a duplicate key. That is expected, and ignored.
-	_, rejections, err := splitBulkError(rows, err)
-	return rejections, err
-}
-
-func (c mongoCollection) Fill(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
-	if len(rows) == 0 || slices.ContainsFunc(rows, Row.isUpdate) {
-		return c.Apply(ctx, term, rows)
-	}
-	// MongoDB runs each command on one thread, so a large batch is sent as a few concurrent commands.
-	const fewRows, atOnce = 250, 4
-	parts := slices.Collect(slices.Chunk(rows, max(fewRows, (len(rows)+atOnce-1)/atOnce)))
-	rejections := make([][]Rejection, len(parts))
-	var inserts errgroup.Group
-	for i, part := range parts {
-		inserts.Go(func() (err error) {
-			defer fault.Recover(&err)
-			rejections[i], err = c.insert(ctx, term, part)
-			return err
-		})
-	}
-	err := inserts.Wait()
-	return slices.Concat(rejections...), err
-}
-
-// insert tries a plain insert first, and falls back to Apply for the documents that exist already.
-func (c mongoCollection) insert(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	documents := make([]any, len(rows))
-	for i, row := range rows {
-		documents[i] = row.withTerm(term)
-	}
-	_, err := c.documents().InsertMany(ctx, documents, options.InsertMany().SetOrdered(false))
-	taken, rejections, err := splitBulkError(rows, err)
-	if err != nil {
-		return nil, err
-	}
-	more, err := c.Apply(ctx, term, taken)
-	return append(rejections, more...), err
-}
-
-// splitBulkError splits a bulk write's error into the rows whose ids were taken, the rows that can never
-// be stored, and a failure of the write as a whole.
-func splitBulkError(rows []Row, err error) (taken []Row, rejections []Rejection, failure error) {
-	bulk, ok := errors.AsType[mongo.BulkWriteException](err)
-	if !ok || bulk.WriteConcernError != nil {
-		return nil, nil, err
-	}
-	for _, failed := range bulk.WriteErrors {
-		switch row := rows[failed.Index]; {
-		case failed.Code == codeDuplicateKey:
-			taken = append(taken, row)
-		case failed.Code == codeValidationFailed:
-			return nil, nil, ErrFenced
-		case documentFaults[failed.Code] != "":
-			rejections = append(rejections, Rejection{
-				row.owner, fmt.Errorf("document %q %s", row.id, documentFaults[failed.Code]),
-			})
-		default:
-			return nil, nil, failed.WriteError
-		}
-	}
-	return taken, rejections, nil
-}
-
-// documentFaults are the errors that the same document would meet every time.
-var documentFaults = map[int]string{
-	2:     "holds a value that MongoDB refuses",
-	15:    "is nested too deeply",
-	52:    "has a field whose name starts with $",
-	171:   "has arrays in two fields of one index",
-	10334: "is too large",
 }
 
 func (c mongoCollection) Purge(ctx context.Context, owner string) error {

@@ -99,10 +99,12 @@ func (c mongoCollection) inParts(
 
 // stage is a step of one of MongoDB's plans.
 type stage struct {
-	Name   string  `bson:"stage"`
-	Keys   any     `bson:"keyPattern"`
-	Input  *stage  `bson:"inputStage"`
-	Inputs []stage `bson:"inputStages"`
+	Name      string  `bson:"stage"`
+	IndexName string  `bson:"indexName"`
+	Partial   bool    `bson:"isPartial"`
+	Keys      any     `bson:"keyPattern"`
+	Input     *stage  `bson:"inputStage"`
+	Inputs    []stage `bson:"inputStages"`
 }
 
 func (s stage) describe(plan *Plan) {
@@ -111,6 +113,9 @@ func (s stage) describe(plan *Plan) {
 	keys, _ := s.Keys.(bson.D)
 	for _, key := range keys {
 		index = append(index, key.Key)
+	}
+	if s.Partial {
+		index = strings.Split(s.IndexName, indexNameSeparator)
 	}
 	if index != nil && !slices.ContainsFunc(plan.Indexes, func(known Index) bool { return slices.Equal(known, index) }) {
 		plan.Indexes = append(plan.Indexes, index)
@@ -139,7 +144,7 @@ func (c mongoCollection) findCommand(query Query) bson.D {
 		command = append(command, bson.E{Key: "limit", Value: query.Limit}, bson.E{Key: "batchSize", Value: query.Limit + 1})
 	}
 	if len(query.Hint) > 0 {
-		command = append(command, bson.E{Key: "hint", Value: ordered(query.Hint, false)})
+		command = append(command, bson.E{Key: "hint", Value: ordered(query.Hint.paths(), false)})
 	}
 	return command
 }

@@ -30,6 +30,9 @@ type Write struct {
 
 // Index is an ordered list of fields, as dotted paths, all ascending. A query that sorts the
 // other way reads it backward. At most one of the fields may pass through an array.
+//
+// Put "?" after a field that few documents have, as in "due?". MongoDB then leaves the other documents out of the
+// index, which saves time and space. A query can use such an index only if it compares that field with a value.
 type Index []string
 
 // Op is how a Condition compares.

@@ -10,18 +10,19 @@ const (
 )
 
 // Every index starts with the fields that a query compares for equality, and ends with the fields that it sorts by.
-// So reading a page of results costs the same however large the collection is.
+// So reading a page of results costs the same however large the collection is. An index leaves out the documents that
+// lack a field marked with "?".
 var (
 	CardsByStatus   = []string{"boardId", "_status", "createdAt", "_id"}
 	CardsByList     = []string{"boardId", "listId", "_status", "createdAt", "_id"}
-	CardsByLabel    = []string{"boardId", "labels.id", "createdAt", "_id"}
-	CardsByAssignee = []string{"boardId", "assigneeIds", "createdAt", "_id"}
-	CardsByField    = []string{"boardId", "_fieldKeys", "createdAt", "_id"}
+	CardsByLabel    = []string{"boardId", "labels.id?", "createdAt", "_id"}
+	CardsByAssignee = []string{"boardId", "assigneeIds?", "createdAt", "_id"}
+	CardsByField    = []string{"boardId", "_fieldKeys?", "createdAt", "_id"}
 	CardsByTerm     = []string{"boardId", "_terms", "createdAt", "_id"}
-	CardsByDue      = []string{"boardId", "due", "_id"}
+	CardsByDue      = []string{"boardId", "due?", "_id"}
 	// CardsOfUser and CardsOfUserByDue serve "my cards" across boards.
-	CardsOfUser      = []string{"assigneeIds", "createdAt", "_id"}
-	CardsOfUserByDue = []string{"assigneeIds", "due", "_id"}
+	CardsOfUser      = []string{"assigneeIds?", "createdAt", "_id"}
+	CardsOfUserByDue = []string{"assigneeIds?", "due?", "_id"}
 
 	// ByName and ByViewer are on both boards and workspaces.
 	ByName            = []string{"_sortName", "_id"}
@@ -31,7 +32,7 @@ var (
 	ActivityByBoard       = []string{"boardId", "seq"}
 	ActivityByCard        = []string{"boardId", "cardId", "seq"}
 	ActivityByActor       = []string{"boardId", "actorId", "seq"}
-	ActivityByDescription = []string{"boardId", "_describes", "seq"}
+	ActivityByDescription = []string{"boardId", "_describes?", "seq"}
 	// ActivityOfUser sorts by time. Within one board that is also the order of seq, since a board's time never goes
 	// backward.
 	ActivityOfUser = []string{"actorId", "time", "boardId", "seq"}
