@@ -29,7 +29,8 @@ type Spec struct {
 	// Version changes whenever the documents or indexes do. Each version has its own collections.
 	Version int
 	Indexes []store.Index
-	// MostlyInserts says that nearly every write is of a new document, which is faster to store.
+	// MostlyInserts says that nearly every write is of a new document. Such documents are stored faster, and
+	// are compressed more.
 	MostlyInserts bool
 	// FromState says that the documents depend only on the current records, so a rebuild does not need to replay
 	// the events. When a Batch has no events, Project must yield every document for the Batch's State.

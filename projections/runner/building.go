@@ -96,6 +96,13 @@ func (w *worker) stepBuilding(ctx context.Context, end uint64, limit int) error 
 	return w.afterStep(ctx, f, end, step.err)
 }
 
+func (p *projection) createCollection(ctx context.Context, name string) error {
+	if p.spec.MostlyInserts {
+		return p.store.CreateCompressed(ctx, name, p.spec.Indexes)
+	}
+	return p.store.Collection(name).Create(ctx, p.spec.Indexes)
+}
+
 func (w *worker) startRebuild(ctx context.Context, end uint64) error {
 	p, id := w.projection, checkpoint.NewGenerationID()
 	started := &checkpoint.Generation{
@@ -106,7 +113,7 @@ func (w *worker) startRebuild(ctx context.Context, end uint64) error {
 			return err
 		}
 	}
-	if err := p.store.Collection(started.Collection).Create(ctx, p.spec.Indexes); err != nil {
+	if err := p.createCollection(ctx, started.Collection); err != nil {
 		return err
 	}
 	err := w.term.Save(ctx, func(c *checkpoint.Checkpoint) {

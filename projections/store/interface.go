@@ -32,6 +32,9 @@ type Store interface {
 
 	// Collection returns a handle, whether or not the collection exists.
 	Collection(name string) Collection
+	// CreateCompressed is Collection(name).Create with stronger compression. The collection takes less disk, but
+	// replacing its documents takes longer.
+	CreateCompressed(ctx context.Context, name string, indexes []Index) error
 	// Collections returns the names of the collections that start with prefix, in order.
 	Collections(ctx context.Context, prefix string) ([]string, error)
 	// Publish points a view at a collection. The view shows no tombstones, none of the store's

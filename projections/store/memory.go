@@ -60,6 +60,10 @@ func (s *memoryStore) OtherDatabases(context.Context, string, string) ([]string,
 
 func (s *memoryStore) Collection(name string) Collection { return memoryCollection{s, name} }
 
+func (s *memoryStore) CreateCompressed(ctx context.Context, name string, indexes []Index) error {
+	return s.Collection(name).Create(ctx, indexes)
+}
+
 func (s *memoryStore) Collections(_ context.Context, prefix string) ([]string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 )
 
 const (
@@ -76,6 +77,18 @@ func (s *mongoStore) Collection(name string) Collection {
 	return mongoCollection{s, name}
 }
 
+func (s *mongoStore) CreateCompressed(ctx context.Context, name string, indexes []Index) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	zstd := bson.M{"wiredTiger": bson.M{"configString": "block_compressor=zstd"}}
+	err := s.database().CreateCollection(ctx, name, options.CreateCollection().SetStorageEngine(zstd))
+	// Some hosted services refuse storage options. Create then makes the collection with the server's defaults.
+	if err != nil && !isRefusal(err) {
+		return err
+	}
+	return s.Collection(name).Create(ctx, indexes)
+}
+
 func (s *mongoStore) Collections(ctx context.Context, prefix string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
@@ -121,6 +134,12 @@ func modify(ctx context.Context, database *mongo.Database, name string, changes 
 }
 
 func byID(id any) bson.D { return bson.D{{Key: FieldID, Value: id}} }
+
+// isRefusal reports whether MongoDB answered a command with an error. A network error or a timeout is no refusal.
+func isRefusal(err error) bool {
+	_, answered := errors.AsType[mongo.ServerError](err)
+	return answered && !mongo.IsNetworkError(err) && !mongo.IsTimeout(err)
+}
 
 func hasCode(err error, code int) bool {
 	failure, ok := errors.AsType[mongo.ServerError](err)

@@ -1,6 +1,8 @@
 package store_test
 
 import (
+	"context"
+	"strings"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -10,6 +12,33 @@ import (
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections/store"
 )
+
+func TestACompressedCollectionUsesZstd(t *testing.T) {
+	t.Parallel()
+	opened, database := openMongoDatabase(t)
+	check(t, opened.CreateCompressed(t.Context(), "things", []store.Index{{"n"}}))
+	intact, err := opened.Collection("things").Intact(t.Context())
+	check(t, err)
+	same(t, intact, true)
+	stats, err := database.RunCommand(t.Context(), bson.M{"collStats": "things"}).Raw()
+	check(t, err)
+	same(t, stats.Lookup("nindexes").AsInt64(), int64(3))
+	if settings := stats.Lookup("wiredTiger", "creationString").StringValue(); !strings.Contains(settings, "compressor=zstd") {
+		t.Fatalf("the collection was created with %s", settings)
+	}
+}
+
+// openMongoDatabase returns a store, and direct access to its database.
+func openMongoDatabase(t *testing.T) (store.Store, *mongo.Database) {
+	uri, name := testenv.Mongo(t)
+	opened, err := store.OpenMongo(t.Context(), uri, name)
+	check(t, err)
+	t.Cleanup(func() { check(t, opened.Close()) })
+	client, err := mongo.Connect(options.Client().ApplyURI(uri))
+	check(t, err)
+	t.Cleanup(func() { check(t, client.Disconnect(context.Background())) })
+	return opened, client.Database(name)
+}
 
 // It changes a setting of the shared server, so it does not run in parallel.
 func TestACollectionIsCreatedOnADiskTooFullForIndexBuilds(t *testing.T) {

@@ -26,8 +26,6 @@ const (
 )
 
 func (c mongoCollection) Apply(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
 	return storeRows(ctx, c, rows, func(rows []Row) ([]Rejection, error) { return c.put(ctx, term, rows) })
 }
 
@@ -35,8 +33,6 @@ func (c mongoCollection) Fill(ctx context.Context, term int64, rows []Row) ([]Re
 	if len(rows) == 0 || slices.ContainsFunc(rows, Row.isUpdate) {
 		return c.Apply(ctx, term, rows)
 	}
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
 	// MongoDB runs each command on one thread, so a large batch is sent as a few concurrent commands.
 	const fewRows, atOnce = 250, 4
 	parts := slices.Collect(slices.Chunk(rows, max(fewRows, (len(rows)+atOnce-1)/atOnce)))
@@ -74,12 +70,11 @@ func (c mongoCollection) put(ctx context.Context, term int64, rows []Row) ([]Rej
 	if err != nil {
 		return nil, err
 	}
-	left := slices.Concat(large, taken)
-	if !c.replaceInGroups(ctx, term, existing) {
-		// A group's error does not say which row caused it. Writing the rows again, one by one, does.
-		left = append(left, existing...)
+	unsure, err := c.replaceInGroups(ctx, term, existing)
+	if err != nil {
+		return nil, err
 	}
-	more, err := c.upsertEach(ctx, term, left)
+	more, err := c.upsertEach(ctx, term, slices.Concat(large, taken, unsure))
 	return append(refused, more...), err
 }
 
@@ -96,6 +91,8 @@ func partition(rows []Row, test func(Row) bool) (passed, failed []Row) {
 
 // storedIDs returns the ids of the rows that have a document or a tombstone.
 func (c mongoCollection) storedIDs(ctx context.Context, rows []Row) (map[string]bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
 	stored := make(map[string]bool, len(rows))
 	for some := range slices.Chunk(rows, idsAtOnce) {
 		cursor, err := c.documents().Find(ctx, bson.D{compare(FieldID, "$in", idsOf(some))},
@@ -119,16 +116,20 @@ func (c mongoCollection) insert(ctx context.Context, term int64, rows []Row) ([]
 	if len(rows) == 0 {
 		return nil, nil, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
 	_, err := c.documents().InsertMany(ctx, documentsOf(rows, term), options.InsertMany().SetOrdered(false))
 	return splitBulkError(rows, err)
 }
 
-// replaceInGroups replaces stored documents, except those with a higher source seq. It reports whether it found every
-// row's document and met no error. If not, any of the rows may or may not have been written.
-func (c mongoCollection) replaceInGroups(ctx context.Context, term int64, rows []Row) bool {
+// replaceInGroups replaces stored documents, except those with a higher source seq. If a document has gone, or
+// MongoDB refuses one, the answer does not say which. All the rows are then returned, to be written one by one.
+func (c mongoCollection) replaceInGroups(ctx context.Context, term int64, rows []Row) ([]Row, error) {
 	if len(rows) == 0 {
-		return true
+		return nil, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
 	var models []mongo.WriteModel
 	for group := range slices.Chunk(rows, maxGroupRows) {
 		ids := idsOf(group)
@@ -136,7 +137,10 @@ func (c mongoCollection) replaceInGroups(ctx context.Context, term int64, rows [
 			SetUpdate(replacingPipeline(ids, documentsOf(group, term))))
 	}
 	result, err := c.documents().BulkWrite(ctx, models)
-	return err == nil && result.MatchedCount == int64(len(rows))
+	if isRefusal(err) || err == nil && result.MatchedCount < int64(len(rows)) {
+		return rows, nil
+	}
+	return nil, err
 }
 
 // replacingPipeline returns an update that replaces the document that has ids[i] with documents[i], unless the stored
@@ -155,6 +159,8 @@ func (c mongoCollection) upsertEach(ctx context.Context, term int64, rows []Row)
 	if len(rows) == 0 {
 		return nil, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
 	models := make([]mongo.WriteModel, len(rows))
 	for i, row := range rows {
 		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).

@@ -8,10 +8,7 @@ import (
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -68,14 +65,8 @@ func TestBatchesLeaveTheSameBytesInBothStores(t *testing.T) {
 
 func TestABatchTakesOneStatementForEachHundredDocuments(t *testing.T) {
 	t.Parallel()
-	uri, name := testenv.Mongo(t)
-	opened, err := store.OpenMongo(t.Context(), uri, name)
-	check(t, err)
-	defer func() { check(t, opened.Close()) }()
-	client, err := mongo.Connect(options.Client().ApplyURI(uri))
-	check(t, err)
-	defer func() { check(t, client.Disconnect(t.Context())) }()
-	things, database := create(t, opened), client.Database(name)
+	opened, database := openMongoDatabase(t)
+	things := create(t, opened)
 	check(t, database.RunCommand(t.Context(), bson.M{"profile": 2}).Err())
 
 	apply(t, things, manyRows(t, 300, 1, bson.M{"text": "new"})...)

@@ -2,7 +2,8 @@
 // the one contract between the projectors, which write documents, and the queries that read them.
 //
 // Fields whose names start with "_" serve queries, and are hidden from outside readers.
-// Any change here needs a new version of the projection.
+// Any change here needs a new version of the projection, unless older and newer builds can both use the collections
+// that the other one creates.
 package documents
 
 import "time"
