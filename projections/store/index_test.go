@@ -29,6 +29,9 @@ func TestAPartialIndexServesOnlyQueriesThatNeedItsField(t *testing.T) {
 			same(t, values(t, things, store.FieldID, query(hint, onBoard, tagged)), []string{"tagged"})
 			noBoard := store.Condition{Field: "board", Op: store.In, Value: []string{}}
 			same(t, values(t, things, store.FieldID, query(hint, noBoard, tagged)), []string{})
+			from := store.Condition{Field: "tags.id", Op: store.AtLeast, Value: "y"}
+			below := store.Condition{Field: "tags.id", Op: store.Below, Value: "b"}
+			same(t, values(t, things, store.FieldID, query(hint, onBoard, from, below)), []string{})
 		}
 		same(t, values(t, things, store.FieldID, query(nil, onBoard)), []string{"plain", "tagged"})
 		for _, where := range [][]store.Condition{{onBoard}, {onBoard, {Field: "tags.id"}}} {
