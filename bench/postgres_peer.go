@@ -39,12 +39,12 @@ func (s *stage) emptyPostgresPeer(ctx context.Context) (*postgresPeer, error) {
 	}
 	p, inserts := &postgresPeer{database: database, process: &process{stop: func() {}}}, new(pgx.Batch)
 	s.atEnd(func() { p.stop() })
-	for range teamSize {
+	for n := range teamSize {
 		u := &user{ID: ids.New()}
 		u.Token = "blt." + u.ID + "." + rand.Text()
 		hash := sha256.Sum256([]byte(u.Token))
 		inserts.Queue("INSERT INTO tokens VALUES ($1, $2)", hash[:], u.ID)
-		inserts.Queue("INSERT INTO editors VALUES ($1, $2)", workspaceID, u.ID)
+		inserts.Queue("INSERT INTO editors VALUES ($1, $2, $3)", workspaceID, u.ID, n)
 		p.users = append(p.users, u)
 	}
 	if err := database.SendBatch(ctx, inserts).Close(); err != nil {

@@ -81,11 +81,8 @@ func answered[T any](answer *T, err error) (*T, error) {
 	return answer, nil
 }
 
-// mayEdit is true for a row of boards if user $2 is an editor of its workspace.
-const mayEdit = `EXISTS (SELECT FROM editors e WHERE e.workspace_id = boards.workspace_id AND e.user_id = $2)`
-
-// mayRead is true if user $2 may read board $1.
-const mayRead = `EXISTS (SELECT FROM boards WHERE boards.id = $1 AND ` + mayEdit + `)`
+// readableBoard is the number of board $1 if user $2 may read it, and otherwise null.
+const readableBoard = `(SELECT number FROM boards JOIN editors USING (workspace_id) WHERE id = $1 AND user_id = $2)`
 
 func (p *postgresService) GetCard(
 	ctx context.Context,
@@ -94,7 +91,8 @@ func (p *postgresService) GetCard(
 	card := &boardlogv1.CardView{BoardId: r.GetBoardId(), Id: r.GetCardId()}
 	err := validate.Request(r)
 	if err == nil {
-		const query = `SELECT seq, title, list_id, rank FROM cards WHERE board_id = $1 AND id = $3 AND ` + mayRead
+		const query = `SELECT seq, title, list_id, rank FROM cards WHERE board_id = $1 AND id = $3 AND ` +
+			readableBoard + ` IS NOT NULL`
 		err = p.reads.QueryRow(ctx, query, r.GetBoardId(), callerOf(ctx), r.GetCardId()).
 			Scan(&card.Seq, &card.Title, &card.ListId, &card.Rank)
 	}
@@ -109,8 +107,8 @@ func (p *postgresService) ListActivity(
 	if err := validate.Request(r); err != nil {
 		return answered(answer, err)
 	}
-	const query = `SELECT seq, time, type, actor_id FROM events WHERE board_id = $1 AND ` + mayRead +
-		` ORDER BY seq DESC LIMIT $3`
+	const query = `SELECT seq, time, type, (SELECT user_id FROM editors WHERE user_number = actor LIMIT 1)
+		FROM events WHERE board = ` + readableBoard + ` ORDER BY seq DESC LIMIT $3`
 	rows, err := p.reads.Query(ctx, query, r.GetBoardId(), callerOf(ctx), r.GetPageSize())
 	if err == nil {
 		answer.Activities, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (*boardlogv1.Activity, error) {
@@ -131,7 +129,7 @@ func (p *postgresService) CountEvents(
 	answer := new(boardlogv1.CountEventsResponse)
 	err := validate.Request(r)
 	if err == nil {
-		const query = `SELECT count(*) FROM events WHERE board_id = $1 AND type = $3 AND ` + mayRead
+		const query = `SELECT count(*) FROM events WHERE type = $3 AND board = ` + readableBoard
 		err = p.reads.QueryRow(ctx, query, r.GetBoardId(), callerOf(ctx), r.GetType()).Scan(&answer.Total)
 	}
 	return answered(answer, err)

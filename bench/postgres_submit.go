@@ -19,21 +19,23 @@ const (
 	// raiseSeq also locks the board's row, which puts the board's events in one order.
 	raiseSeq = `WITH b AS (
 		UPDATE boards SET seq = seq + 1, last_activity_at = greatest(last_activity_at, now())
-		WHERE id = $1 AND ` + mayEdit + ` RETURNING seq, last_activity_at AS time)`
+		FROM editors e WHERE id = $1 AND e.workspace_id = boards.workspace_id AND e.user_id = $2
+		RETURNING seq, last_activity_at AS time, number AS board, e.user_number AS actor)`
 
-	createBoardSQL = `WITH b AS (
-		INSERT INTO boards SELECT 1, now(), $1, workspace_id, $6 FROM editors WHERE workspace_id = $5 AND user_id = $2
-		RETURNING seq, last_activity_at AS time)
-	INSERT INTO events SELECT seq, time, $1, $4, $2, $3, 'board', $6 FROM b RETURNING seq, time`
+	createBoardSQL = `WITH e AS (SELECT user_number AS actor FROM editors WHERE workspace_id = $5 AND user_id = $2),
+	b AS (
+		INSERT INTO boards (seq, last_activity_at, id, workspace_id, name) SELECT 1, now(), $1, $5, $6 FROM e
+		RETURNING seq, last_activity_at AS time, number AS board)
+	INSERT INTO events SELECT seq, time, board, actor, $4, $3, 'board', $6 FROM b, e RETURNING seq, time`
 
 	createPartSQL = raiseSeq + `, p AS (INSERT INTO parts SELECT $1, $5, $6 FROM b)
-	INSERT INTO events SELECT seq, time, $1, $4, $2, $3, $5, $6 FROM b RETURNING seq, time`
+	INSERT INTO events SELECT seq, time, board, actor, $4, $3, $5, $6 FROM b RETURNING seq, time`
 
 	createCardSQL = raiseSeq + `, c AS (
 		INSERT INTO cards (seq, created_at, updated_at, board_id, id, title, list_id, rank, creator_id, label_ids)
 		SELECT seq, time, time, $1, $5, $6, $7, to_hex(seq), $2, $8 FROM b RETURNING record_of(cards) AS after
 	), l AS (INSERT INTO card_labels SELECT $1, unnest($8::text[]), $5 FROM b)
-	INSERT INTO events SELECT seq, time, $1, $4, $2, $3, 'cards/' || $5,
+	INSERT INTO events SELECT seq, time, board, actor, $4, $3, 'cards/' || $5,
 		(SELECT name FROM parts WHERE board_id = $1 AND key = 'lists/' || $7), NULL, after
 	FROM b, c RETURNING seq, time`
 
@@ -41,7 +43,7 @@ const (
 	renameCardSQL = raiseSeq + `, c AS (
 		UPDATE cards SET title = $6, seq = b.seq, updated_at = b.time FROM b WHERE board_id = $1 AND id = $5
 		RETURNING id, list_id, record_of(old) AS before, record_of(new) AS after)
-	INSERT INTO events SELECT seq, time, $1, $4, $2, $3, 'cards/' || c.id,
+	INSERT INTO events SELECT seq, time, board, actor, $4, $3, 'cards/' || c.id,
 		(SELECT name FROM parts WHERE board_id = $1 AND key = 'lists/' || c.list_id), before, after
 	FROM b LEFT JOIN c ON true
 	RETURNING seq, time, name, (before).title,

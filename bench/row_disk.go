@@ -104,6 +104,10 @@ func (s *stage) peerBytes(ctx context.Context, written install) (figures, error)
 	}); err != nil {
 		return nil, err
 	}
+	// A text index keeps every word that it has ever held, and each of these titles has a new one.
+	if _, err := peer.database.Exec(ctx, "REINDEX INDEX cards_by_text"); err != nil {
+		return nil, err
+	}
 	var tables, indexes float64
 	const sizes = "SELECT sum(pg_table_size(relid)), sum(pg_indexes_size(relid)) FROM pg_stat_user_tables"
 	err = peer.database.QueryRow(ctx, sizes).Scan(&tables, &indexes)
