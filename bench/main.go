@@ -27,7 +27,7 @@ type options struct {
 func main() {
 	log.SetFlags(log.Ltime)
 	var o options
-	flag.IntVar(&o.runs, "runs", 0, "how many turns each side takes (default 3, or 1 if slow); a figure is their median")
+	flag.IntVar(&o.runs, "runs", 0, "the turns of each side (default 3, or 1 if slow); a figure is their median")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies every size and time; 0.01 only checks that the rows work")
 	flag.StringVar(&o.profiles, "profiles", "", "write the server's CPU and heap profiles of each turn to this `directory`")
 	flag.StringVar(&o.keep, "keep", "", "keep the fixtures in this `directory`, and use those that it has")

@@ -188,7 +188,8 @@ func (u *user) staleQueries(ctx context.Context, boardID string, r receipt) (sta
 		return err
 	})
 	err = group.Wait()
-	for query, seq := range map[string]uint64{"card": cardSeq, "activity": activitySeq, "counts": setupEvents + renames} {
+	seen := map[string]uint64{"card": cardSeq, "activity": activitySeq, "counts": setupEvents + renames}
+	for query, seq := range seen {
 		if seq < r.seq {
 			stale = append(stale, query)
 		}
