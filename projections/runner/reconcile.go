@@ -95,7 +95,8 @@ func (r *reconciliation) run(ctx context.Context, g checkpoint.Generation, tally
 		}
 	case g.HasGaps:
 		var events int64
-		events, err = r.scanAgain(ctx, g.Reached().Seq)
+		tally = new(eventlog.Tally)
+		events, err = r.scanAgain(ctx, tally, g.Reached().Seq)
 		if err == nil && fromEvents && g.BackfillUntil > 0 && events > g.Events {
 			err = fmt.Errorf("%w: it took %d events of %d", errIncomplete, g.Events, events)
 		}
@@ -103,12 +104,11 @@ func (r *reconciliation) run(ctx context.Context, g checkpoint.Generation, tally
 	if err != nil {
 		return err
 	}
-	return r.log.CheckHeads(ctx, r.noteBroken)
+	return r.log.CheckHeads(ctx, tally, r.noteBroken)
 }
 
 // scanAgain scans the log up to a stream sequence and reconciles that scan. It returns the number of events.
-func (r *reconciliation) scanAgain(ctx context.Context, until uint64) (events int64, err error) {
-	var tally eventlog.Tally
+func (r *reconciliation) scanAgain(ctx context.Context, tally *eventlog.Tally, until uint64) (events int64, err error) {
 	scanner := r.log.Scan(0)
 	for {
 		commits, err := scanner.Next(ctx, until)
@@ -116,7 +116,7 @@ func (r *reconciliation) scanAgain(ctx context.Context, until uint64) (events in
 			return 0, err
 		}
 		if len(commits) == 0 {
-			return events, r.log.Reconcile(ctx, &tally, r.noteBroken)
+			return events, r.log.Reconcile(ctx, tally, r.noteBroken)
 		}
 		for _, commit := range commits {
 			tally.Add(commit)

@@ -30,7 +30,9 @@ func (r *Runner) Verify(
 			return err
 		}
 	}
-	target := verify.Target{Log: r.config.Log, Boards: r.config.Boards, Store: r.config.Store, Audits: r.config.Audits}
+	target := verify.Target{
+		Log: r.config.Log, Boards: r.config.Boards, Store: r.config.Store, Logger: r.config.Logger, Audits: r.config.Audits,
+	}
 	for _, p := range r.projections {
 		target.Projections = append(target.Projections, verify.Projection{
 			Name: p.spec.Name, Projector: p.projector, Logger: p.logger, Checkpoints: p.checkpoints,

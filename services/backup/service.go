@@ -77,7 +77,7 @@ func (s Service) write(ctx context.Context, to *streamWriter, request *boardlogv
 		log: s.Log, file: file, out: to, afterBatch: afterBatch, erased: newErasures(request.GetWithout()),
 		acceptShortened: request.GetAcceptShortened(), accepted: map[eventlog.Key]bool{},
 	}
-	if err := s.Log.CheckHeads(ctx, log.onHeadChecked); err != nil {
+	if err := s.Log.CheckHeads(ctx, nil, log.onHeadChecked); err != nil {
 		return err
 	}
 	if err := log.run(ctx); err != nil {

@@ -27,6 +27,18 @@ func (s *State) Misfit(event *boardlogv1.Event) error {
 	return nil
 }
 
+// ApplyChecked is like Apply, but calls report with the Misfit of each event that has one.
+func (s *State) ApplyChecked(events []*boardlogv1.Event, report func(error)) *State {
+	next := s.fork()
+	for _, event := range events {
+		if err := next.Misfit(event); err != nil {
+			report(err)
+		}
+		next.apply(event)
+	}
+	return next
+}
+
 // precedes reports whether a change's Before matches the record in the state.
 func (s *State) precedes(event *boardlogv1.Event, change *boardlogv1.Change) bool {
 	current, before := s.Get(change.GetKey()), change.GetBefore()

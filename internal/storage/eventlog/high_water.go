@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -145,29 +144,6 @@ func (l *Log) CheckHead(ctx context.Context, key Key, head uint64) error {
 		return err
 	}
 	return l.checkHighWater(ctx, key, message.Data, head)
-}
-
-// CheckHeads runs the check of CheckHead for every board and workspace, and calls take with each result.
-func (l *Log) CheckHeads(ctx context.Context, take func(Key, error) error) error {
-	marks, err := l.conn.Info(ctx, l.names.heads, "")
-	if err != nil {
-		return err
-	}
-	for from := uint64(1); from <= marks.State.LastSeq; {
-		message, err := l.conn.Next(ctx, l.names.heads, natsconn.AllSubjects, from)
-		if message == nil {
-			return err
-		}
-		key := Key(strings.TrimPrefix(message.Subject, l.names.headPrefix))
-		from = message.Sequence + 1
-		if key.BoardID() == "" && key.WorkspaceID() == "" {
-			continue
-		}
-		if err := take(key, l.checkHighWater(ctx, key, message.Data, 0)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (l *Log) checkHighWater(ctx context.Context, key Key, stored []byte, head uint64) error {

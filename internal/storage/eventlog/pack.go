@@ -23,14 +23,13 @@ const (
 // PackSnapshot names the pack for the segment that holds event seq.
 func PackSnapshot(seq uint64) SnapshotName { return numbered(packKind, seq-(seq-1)%packEvents) }
 
-// Packs returns the first seq of each segment of a board that has a pack, in order.
-func (l *Log) Packs(ctx context.Context, key Key) ([]uint64, error) {
-	return l.snapshotNumbers(ctx, key, packKind)
-}
-
 // LoadPack returns the commits, not yet decoded, of the pack for the segment that holds event seq.
 func (l *Log) LoadPack(ctx context.Context, key Key, seq uint64) ([]*Commit, error) {
-	parts, end, err := l.LoadSnapshot(ctx, key, PackSnapshot(seq))
+	return l.loadPack(ctx, key, seq, l.CommitAt)
+}
+
+func (l *Log) loadPack(ctx context.Context, key Key, seq uint64, commitAt commitFinder) ([]*Commit, error) {
+	parts, end, err := l.loadSnapshot(ctx, key, PackSnapshot(seq), commitAt)
 	if err != nil {
 		return nil, err
 	}

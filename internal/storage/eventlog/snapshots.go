@@ -108,6 +108,12 @@ var ErrNoSnapshot = errors.New("there is no such snapshot")
 // LoadSnapshot returns a snapshot's parts, and the mark of the commit at which it was taken. It fails unless
 // the parts were saved together, and the log still has that commit with the same tag.
 func (l *Log) LoadSnapshot(ctx context.Context, key Key, name SnapshotName) ([]*stored.SnapshotPart, Mark, error) {
+	return l.loadSnapshot(ctx, key, name, l.CommitAt)
+}
+
+func (l *Log) loadSnapshot(
+	ctx context.Context, key Key, name SnapshotName, commitAt commitFinder,
+) ([]*stored.SnapshotPart, Mark, error) {
 	var parts []*stored.SnapshotPart
 	for len(parts) == 0 || len(parts) < int(parts[0].GetParts()) {
 		part, err := l.loadPart(ctx, l.names.snapshotSubject(key, name, len(parts)))
@@ -119,7 +125,7 @@ func (l *Log) LoadSnapshot(ctx context.Context, key Key, name SnapshotName) ([]*
 			return nil, Mark{}, errors.New("its parts were not saved together")
 		}
 	}
-	commit, err := l.CommitAt(ctx, key, max(parts[0].GetStreamSeq(), 1))
+	commit, err := commitAt(ctx, key, max(parts[0].GetStreamSeq(), 1))
 	if err != nil {
 		return nil, Mark{}, err
 	}

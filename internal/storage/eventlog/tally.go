@@ -11,18 +11,21 @@ import (
 // Tally counts the commits that a scan from the start of the log has read, to compare them with
 // the stream's own counts. It grows with the number of boards. The zero Tally is ready to use.
 type Tally struct {
-	read map[Key]uint64
+	read map[Key]tallied
 	// through is the stream sequence of the last commit counted.
 	through uint64
 }
 
+// tallied is how many of a board's commits were read, and the stream sequence of the last one.
+type tallied struct{ commits, last uint64 }
+
 // Add counts a commit, even a damaged one. Commits must be added in order. A repeated commit is ignored.
 func (t *Tally) Add(commit *Commit) {
 	if t.read == nil {
-		t.read = map[Key]uint64{}
+		t.read = map[Key]tallied{}
 	}
 	if commit.StreamSeq > t.through {
-		t.read[commit.Key]++
+		t.read[commit.Key] = tallied{commits: t.read[commit.Key].commits + 1, last: commit.StreamSeq}
 		t.through = commit.StreamSeq
 	}
 }
@@ -52,7 +55,7 @@ func (l *Log) Reconcile(ctx context.Context, tally *Tally, damaged func(Key, err
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(counted)) {
-		if tally.read[key] >= counted[key] {
+		if tally.read[key].commits >= counted[key] {
 			continue
 		}
 		err := l.explainShortfall(ctx, key)

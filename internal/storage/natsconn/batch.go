@@ -17,6 +17,8 @@ type Batch struct {
 	From            uint64
 	// Count is at most MaxFetch.
 	Count, MaxBytes int
+	// ByConsumer must be set for a stream that allows no direct reads.
+	ByConsumer bool
 }
 
 // Fetch calls visit with the first messages of a batch, in order. Any replica may answer. Fetch may return no
@@ -27,7 +29,7 @@ func (c *Conn) Fetch(ctx context.Context, batch Batch, visit func(*jetstream.Raw
 	fetch := c.fetchDirect
 	// Reading through a consumer costs a third as much per message. It is used only with the embedded server,
 	// because in a cluster, creating a consumer needs a Raft round.
-	if batch.Count == MaxFetch && c.embedded != nil {
+	if batch.Count == MaxFetch && c.embedded != nil || batch.ByConsumer {
 		fetch = c.fetchByConsumer
 	}
 	if err := fetch(bounded, batch, visit); err != nil {

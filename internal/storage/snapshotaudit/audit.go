@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -30,9 +31,7 @@ type Audit struct {
 	// Unpurged is true if the board was purged, but some of its earlier commits are still stored.
 	Unpurged bool
 
-	log    *eventlog.Log
-	boards *boardcache.Cache
-	key    eventlog.Key
+	history *eventlog.History
 	// due holds the seq of each state snapshot that has not been checked yet, in order.
 	due []uint64
 	// saved is the snapshot of the request index. requests is the same index, rebuilt from the log.
@@ -50,26 +49,35 @@ type Flaw struct {
 
 // Start begins an audit of the snapshots that a board has now. After Start, read the board's head, call Show
 // for every commit up to that head, and then call End.
-func Start(ctx context.Context, log *eventlog.Log, boards *boardcache.Cache, key eventlog.Key) (*Audit, error) {
-	due, err := log.StateSnapshots(ctx, key)
+func Start(ctx context.Context, history *eventlog.History) (*Audit, error) {
+	names, err := history.Snapshots(ctx)
 	if err != nil {
 		return nil, err
 	}
-	audit := &Audit{log: log, boards: boards, key: key, due: due}
+	audit := &Audit{history: history}
+	for _, name := range names {
+		if seq, ok := name.StateSeq(); ok {
+			audit.due = append(audit.due, seq)
+		} else if start, ok := name.PackStart(); ok {
+			audit.packs.due = append(audit.packs.due, start)
+		}
+	}
+	slices.Sort(audit.due)
+	slices.Sort(audit.packs.due)
+	if !slices.Contains(names, eventlog.RequestsSnapshot) {
+		return audit, nil
+	}
 	parts, at, err := audit.load(ctx, eventlog.RequestsSnapshot)
 	if parts != nil {
 		audit.saved, audit.savedAt = parts[0], at
 		audit.requests = dedup.NewIndex(dedup.Rows(audit.saved))
 	}
-	if err != nil {
-		return nil, err
-	}
-	audit.packs.due, err = log.Packs(ctx, key)
 	return audit, err
 }
 
-// Show checks the snapshots against the board's next commit, and the state after that commit.
-func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state *board.State) error {
+// Show checks the snapshots against the board's next commit, and the state after that commit. It calls state
+// only if it needs to.
+func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state func() *board.State) error {
 	a.requests.Add(commit)
 	if a.requests != nil && commit.Seq == a.savedAt.Seq {
 		want := a.requests.Encode()
@@ -92,7 +100,7 @@ func (a *Audit) Show(ctx context.Context, commit *eventlog.Commit, state *board.
 		case at.Seq != commit.Seq || name != eventlog.StateSnapshot(at.Seq):
 			a.flaw(name, "it was taken after event %d", at.Seq)
 		default:
-			if err := a.compare(ctx, name, boardcache.DecodeState(parts, at), state); err != nil {
+			if err := a.compare(ctx, name, boardcache.DecodeState(parts, at), state()); err != nil {
 				return err
 			}
 		}
@@ -123,7 +131,7 @@ func (a *Audit) End(ctx context.Context, last *eventlog.Commit) (err error) {
 		neverCame(eventlog.PackSnapshot(seq), seq)
 	}
 	if purged {
-		a.Unpurged, err = a.log.HoldsHistory(ctx, a.key)
+		a.Unpurged, err = a.history.IsUnpurged(ctx)
 	}
 	return err
 }
@@ -131,7 +139,7 @@ func (a *Audit) End(ctx context.Context, last *eventlog.Commit) (err error) {
 // load loads a snapshot. It returns no parts if the snapshot has been deleted or cannot be read.
 func (a *Audit) load(ctx context.Context, name eventlog.SnapshotName) (parts []*stored.SnapshotPart, at eventlog.Mark, err error) {
 	err = a.try(ctx, name, func() (err error) {
-		parts, at, err = a.log.LoadSnapshot(ctx, a.key, name)
+		parts, at, err = a.history.LoadSnapshot(ctx, name)
 		return err
 	})
 	return parts, at, err
@@ -159,16 +167,17 @@ func (a *Audit) try(ctx context.Context, name eventlog.SnapshotName, load func()
 
 func (a *Audit) compare(ctx context.Context, name eventlog.SnapshotName, saved, replayed *board.State) error {
 	// A snapshot of a past state may omit text that was redacted later. So blank that text in both states first.
-	now, err := a.boards.Current(ctx, a.key)
-	if reason := refusal.ReasonOf(err); reason == refusal.Quarantined || reason == refusal.UpgradeNeeded || now.Purged {
-		return nil
-	} else if err != nil {
+	redactions, err := a.history.Redactions(ctx)
+	if reason := refusal.ReasonOf(err); reason == refusal.Quarantined || reason == refusal.UpgradeNeeded {
+		return nil // The replay reports the break.
+	}
+	if redactions == nil {
 		return err
 	}
-	blanked := now.State.BlankPast(saved)
-	if key := firstDifference(blanked, now.State.BlankPast(replayed)); key != "" {
+	blanked := redactions.BlankPast(saved)
+	if key := firstDifference(blanked, redactions.BlankPast(replayed)); key != "" {
 		a.flaw(name, "its record %s is not what the log gives", key)
-	} else if key := firstDifference(saved, blanked); key != "" && !redactedLately(now.State) {
+	} else if key := firstDifference(saved, blanked); key != "" && !redactedLately(redactions) {
 		a.flaw(name, "its record %s holds text that has been redacted", key)
 	}
 	return nil
@@ -180,6 +189,9 @@ func (a *Audit) flaw(name eventlog.SnapshotName, format string, args ...any) {
 
 // firstDifference returns a key whose record, seq or time differs between two states, or "" if the states are equal.
 func firstDifference(a, b *board.State) string {
+	if a == b {
+		return ""
+	}
 	for _, pair := range [][2]*board.State{{a, b}, {b, a}} {
 		for entry := range pair[0].From("") {
 			other := pair[1].Entry(entry.Record.GetKey())

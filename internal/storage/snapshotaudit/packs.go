@@ -28,7 +28,7 @@ func (a *Audit) compareCopy(ctx context.Context, commit *eventlog.Commit) error 
 		start := packs.due[0]
 		packs.due = packs.due[1:]
 		if err := a.try(ctx, eventlog.PackSnapshot(start), func() (err error) {
-			packs.copies, err = a.log.LoadPack(ctx, a.key, start)
+			packs.copies, err = a.history.LoadPack(ctx, start)
 			return err
 		}); err != nil {
 			return err

@@ -30,23 +30,23 @@ type Replay struct {
 	Key eventlog.Key
 	// Models are the projections that take the events.
 	Models []*Model
-	// OnCommit, if set, is called after each commit has been applied to State.
+	// OnCommit, if set, is called after each commit has been replayed.
 	OnCommit func(context.Context, *eventlog.Commit) error
 
 	// Head is the board's newest commit, as of the last look at the log.
 	Head *eventlog.Commit
-	// At is the last commit replayed, and State the board after it.
-	At    eventlog.Mark
-	State *board.State
-	// Misfits describes the events that did not fit the state before them.
+	// At is the last commit replayed.
+	At eventlog.Mark
+	// Misfits describes the events that did not fit the state before them. It is complete once UpTo has returned.
 	Misfits []error
 	// Redacted is true once a redaction has been replayed.
 	Redacted bool
 
-	log *eventlog.Log
-	// pending are the events that the models have yet to take.
-	pending      []*boardlogv1.Event
-	pendingBytes int
+	history *eventlog.History
+	state   *board.State
+	// pending are the events that the models have yet to take. The first applied of them are in state.
+	pending               []*boardlogv1.Event
+	applied, pendingBytes int
 }
 
 // Model holds, in memory, the documents that one board should have in one projection.
@@ -63,8 +63,25 @@ type Model struct {
 }
 
 // NewReplay returns a Replay that is positioned before a board's first event.
-func NewReplay(log *eventlog.Log, key eventlog.Key) *Replay {
-	return &Replay{log: log, Key: key, State: board.Empty()}
+func NewReplay(log *eventlog.Log, key eventlog.Key) *Replay { return NewReplayOf(log.History(key)) }
+
+// NewReplayOf is like NewReplay, but reads the commits from a given History.
+func NewReplayOf(history *eventlog.History) *Replay {
+	return &Replay{history: history, Key: history.Key, state: board.Empty()}
+}
+
+// State returns the board after the last commit replayed. Events are applied only now, because applying many at
+// once is much cheaper.
+func (r *Replay) State() *board.State {
+	if r.applied < len(r.pending) {
+		r.state = r.state.ApplyChecked(r.pending[r.applied:], func(misfit error) {
+			if len(r.Misfits) < maxMisfits {
+				r.Misfits = append(r.Misfits, misfit)
+			}
+		})
+		r.applied = len(r.pending)
+	}
+	return r.state
 }
 
 // AddModel adds a projector. Call it before any commit is replayed.
@@ -75,15 +92,15 @@ func (r *Replay) AddModel(ctx context.Context, projector projections.Projector) 
 }
 
 // UpTo replays the commits at or before a stream sequence. It stops short if the board is purged.
-func (r *Replay) UpTo(ctx context.Context, streamSeq uint64) error {
-	if err := r.RefreshHead(ctx); err != nil {
+func (r *Replay) UpTo(ctx context.Context, streamSeq uint64) (err error) {
+	if r.Head, err = r.history.Head(ctx, streamSeq); err != nil {
 		return err
 	}
 	head := cmp.Or(r.Head, &eventlog.Commit{})
-	if err := r.log.CheckHead(ctx, r.Key, head.StreamSeq); err != nil || head.Purged {
+	if err := r.history.CheckHead(ctx, head.StreamSeq); err != nil || head.Purged {
 		return err
 	}
-	for commit, err := range r.log.ReadOriginals(ctx, r.Key, r.At, head.Seq) {
+	for commit, err := range r.history.Read(ctx, r.At, head.Seq) {
 		if err != nil {
 			return err
 		}
@@ -102,7 +119,7 @@ func (r *Replay) UpTo(ctx context.Context, streamSeq uint64) error {
 
 // RefreshHead looks for the board's newest commit again.
 func (r *Replay) RefreshHead(ctx context.Context) (err error) {
-	r.Head, err = r.log.Head(ctx, r.Key)
+	r.Head, err = r.history.Head(ctx, ToTheEnd)
 	return err
 }
 
@@ -112,12 +129,6 @@ func (r *Replay) PurgedAfter(streamSeq uint64) bool {
 }
 
 func (r *Replay) apply(ctx context.Context, commit *eventlog.Commit) error {
-	for _, event := range commit.Events {
-		if err := r.State.Misfit(event); err != nil && len(r.Misfits) < maxMisfits {
-			r.Misfits = append(r.Misfits, err)
-		}
-		r.State = r.State.Apply(event)
-	}
 	r.At, r.Redacted = commit.Mark, r.Redacted || board.Redacts(commit.Events)
 	r.pending, r.pendingBytes = append(r.pending, commit.Events...), r.pendingBytes+commit.Size
 	if r.OnCommit != nil {
@@ -133,11 +144,11 @@ func (r *Replay) apply(ctx context.Context, commit *eventlog.Commit) error {
 
 // Flush projects the pending events into the models, as one batch.
 func (r *Replay) Flush(ctx context.Context) error {
-	events := r.pending
-	r.pending, r.pendingBytes = nil, 0
+	state, events := r.State(), r.pending
+	r.pending, r.applied, r.pendingBytes = nil, 0, 0
 	for _, m := range r.Models {
 		if len(events) > 0 && m.Failed == nil {
-			if err := m.project(ctx, r.State, events); err != nil {
+			if err := m.project(ctx, state, events); err != nil {
 				return err
 			}
 		}

@@ -26,14 +26,23 @@ import (
 type boardCheck struct {
 	target      Target
 	lives       []*checkpoint.Generation
+	history     *eventlog.History
 	replay      *render.Replay
 	audit       *snapshotaudit.Audit
 	projections []*projectionCheck
 
-	documents   uint64
-	differences []*boardlogv1.Difference
+	findings
+}
+
+// findings is the outcome of a boardCheck. It holds none of the board's records or documents.
+type findings struct {
+	key                          eventlog.Key
+	events, snapshots, documents uint64
+	differences                  []*boardlogv1.Difference
 	// broken is true if the history could not be read to its end.
 	broken bool
+	// unpurged is the board's tombstone, if commits from before it are still stored.
+	unpurged *eventlog.Mark
 }
 
 // projectionCheck is the part of a boardCheck that concerns one projection.
@@ -65,7 +74,7 @@ func (c *boardCheck) run(ctx context.Context) (valid bool, err error) {
 		})
 	}
 	valid, err = c.examine(ctx, position)
-	c.broken = failure.IsUnreadable(err)
+	c.events, c.snapshots, c.broken = c.replay.At.Seq, uint64(c.audit.Checked), failure.IsUnreadable(err)
 	if !c.broken {
 		return valid, err
 	}
@@ -77,7 +86,7 @@ func (c *boardCheck) run(ctx context.Context) (valid bool, err error) {
 
 // examine does the work of run, but returns a break in the history as an error.
 func (c *boardCheck) examine(ctx context.Context, position uint64) (valid bool, err error) {
-	if c.audit, err = snapshotaudit.Start(ctx, c.target.Log, c.target.Boards, c.replay.Key); err != nil {
+	if c.audit, err = snapshotaudit.Start(ctx, c.history); err != nil {
 		c.audit = new(snapshotaudit.Audit)
 		return false, err
 	}
@@ -185,6 +194,7 @@ func (c *boardCheck) conclude(ctx context.Context) (err error) {
 		return err
 	}
 	if c.audit.Unpurged {
+		c.unpurged = new(c.replay.Head.Mark)
 		c.note(kindLog, "", "", "it was purged, but earlier commits are still stored")
 	}
 	for _, flaw := range c.audit.Flaws {

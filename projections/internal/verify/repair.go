@@ -8,10 +8,10 @@ import (
 )
 
 // repairHistory repairs what it can, checks again, and marks the differences that have gone.
-func (v *verification) repairHistory(ctx context.Context, checked *boardCheck) error {
-	key, differences := checked.replay.Key, checked.differences
-	if checked.audit.Unpurged {
-		if err := v.target.Log.Purge(ctx, key, checked.replay.Head.Mark); err != nil {
+func (v *verification) repairHistory(ctx context.Context, checked *findings) error {
+	key, differences := checked.key, checked.differences
+	if checked.unpurged != nil {
+		if err := v.target.Log.Purge(ctx, key, *checked.unpurged); err != nil {
 			return err
 		}
 	}
@@ -30,7 +30,7 @@ func (v *verification) repairHistory(ctx context.Context, checked *boardCheck) e
 			}
 		}
 	}
-	again, err := v.check(ctx, key)
+	again, err := v.checkAgain(ctx, key)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -19,8 +18,6 @@ import (
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/internal/checkpoint"
 	"github.com/boardlog/boardlog/projections/internal/compare"
-	"github.com/boardlog/boardlog/projections/internal/failure"
-	"github.com/boardlog/boardlog/projections/internal/render"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -39,6 +36,7 @@ type Target struct {
 	Log         *eventlog.Log
 	Boards      *boardcache.Cache
 	Store       store.Store
+	Logger      *slog.Logger
 	Projections []Projection
 	Audits      []Audit
 }
@@ -69,6 +67,7 @@ type Audit struct {
 type verification struct {
 	target Target
 	repair bool
+	source source
 	// lives holds each projection's live generation, as it was at livesAt.
 	lives   []*checkpoint.Generation
 	livesAt time.Time
@@ -85,16 +84,19 @@ type verification struct {
 func Run(
 	ctx context.Context, target Target, request *boardlogv1.VerifyRequest, report func(*boardlogv1.VerifyResponse) error,
 ) error {
-	keys, err := histories(ctx, target.Log, request.GetBoardId())
-	if err != nil {
-		return err
-	}
 	v := &verification{target: target, repair: request.GetRepair(), report: report}
-	v.totals = &boardlogv1.VerifyResponse{HistoriesTotal: uint64(len(keys))}
+	keys, everything := []eventlog.Key{eventlog.Board(request.GetBoardId())}, request.GetBoardId() == ""
+	v.totals = &boardlogv1.VerifyResponse{HistoriesTotal: 1}
+	defer v.source.close()
+	if everything {
+		var err error
+		if keys, err = v.survey(ctx); err != nil {
+			return err
+		}
+	}
 	if err := v.send(nil); err != nil {
 		return err
 	}
-	everything := request.GetBoardId() == ""
 	if everything {
 		if err := v.runAudits(ctx); err != nil {
 			return err
@@ -103,10 +105,8 @@ func Run(
 	if err := v.catchUp(ctx); err != nil {
 		return err
 	}
-	for _, key := range keys {
-		if err := v.history(ctx, key); err != nil {
-			return err
-		}
+	if err := v.histories(ctx, keys); err != nil {
+		return err
 	}
 	if v.unreachable != nil {
 		return prefixed("the log and the snapshots were checked, but not all documents", v.unreachable)
@@ -141,24 +141,6 @@ func (v *verification) runAudits(ctx context.Context) error {
 	return nil
 }
 
-// histories returns the keys to check, in order. It includes boards that have lost all their commits.
-func histories(ctx context.Context, log *eventlog.Log, boardID string) ([]eventlog.Key, error) {
-	if boardID != "" {
-		return []eventlog.Key{eventlog.Board(boardID)}, nil
-	}
-	keys, err := log.Histories(ctx)
-	if err == nil {
-		err = log.CheckHeads(ctx, func(key eventlog.Key, err error) error {
-			if failure.IsUnreadable(err) {
-				keys, err = append(keys, key), nil
-			}
-			return err
-		})
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys), err
-}
-
 // catchUp waits for every projection to reach the present end of the log. Once one has failed to, it no longer
 // tries.
 func (v *verification) catchUp(ctx context.Context) error {
@@ -181,47 +163,6 @@ func (v *verification) catchUp(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// history checks one board or workspace and, if asked to, repairs it.
-func (v *verification) history(ctx context.Context, key eventlog.Key) error {
-	checked, err := v.check(ctx, key)
-	if err != nil {
-		return err
-	}
-	if v.repair && len(checked.differences) > 0 {
-		if err := v.repairHistory(ctx, checked); err != nil {
-			return err
-		}
-	}
-	v.totals.HistoriesDone++
-	v.totals.Events += checked.replay.At.Seq
-	v.totals.Snapshots += uint64(checked.audit.Checked)
-	v.totals.Documents += checked.documents
-	return v.send(checked.differences)
-}
-
-// check compares one history. It starts again if the board was purged or a generation was replaced meanwhile.
-func (v *verification) check(ctx context.Context, key eventlog.Key) (*boardCheck, error) {
-	// Commits after the generations' positions are replayed one at a time, which is slow. So keep those positions
-	// recent.
-	const attempts, maxAge = 5, 5 * time.Second
-	for attempt := range attempts {
-		if attempt > 0 || time.Since(v.livesAt) > maxAge {
-			if err := v.catchUp(ctx); err != nil {
-				return nil, err
-			}
-		}
-		checked := &boardCheck{target: v.target, lives: v.lives, replay: render.NewReplay(v.target.Log, key)}
-		valid, err := checked.run(ctx)
-		if err != nil {
-			return nil, prefixed(key.String()+" could not be checked", failure.Unavailable(ctx, err))
-		}
-		if valid {
-			return checked, nil
-		}
-	}
-	return nil, refusal.New(refusal.Unavailable, "the projections kept being replaced while %s was checked; try again", key)
 }
 
 // prefixed puts some words before a refusal's message, and leaves other errors as they are.
