@@ -13,6 +13,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/storage/accounts"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/boardsummary"
 	"github.com/boardlog/boardlog/internal/storage/erasure"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
@@ -46,6 +47,7 @@ type Server struct {
 	feed          *eventlog.Feed
 	indexer       *eventlog.Indexer
 	boards        *boardcache.Cache
+	summaries     *boardsummary.Cache
 	replay        *replay.Service
 	presence      *presence.Service
 	accounts      *accounts.Store
@@ -132,6 +134,7 @@ func (s *Server) start(ctx context.Context) {
 	s.boards = boardcache.New(s.log, boardcache.Config{
 		Bytes: s.config.CacheBytes, WorkBytes: s.config.WorkBytes, Logger: logger,
 	})
+	s.summaries = boardsummary.New(s.log, s.feed, s.boards)
 	s.presence = presence.New(presence.Config{
 		Conn: s.conn, Boards: s.boards, Lifetime: s.config.PresenceLifetime, Logger: logger,
 	})
@@ -139,7 +142,7 @@ func (s *Server) start(ctx context.Context) {
 	s.replay = replay.New(replay.Config{
 		Log: s.log, Feed: s.feed, Boards: s.boards, Home: homes, Presence: s.presence, Metrics: s.metrics, Logger: logger,
 		RingBytes: s.config.RingBytes, FrameBytes: s.config.FrameBytes, SubscriptionsPerUser: s.config.SubscriptionsPerUser,
-		Heartbeat: s.config.Heartbeat, MaxWait: s.config.MaxWait,
+		Heartbeat: s.config.Heartbeat, MaxWait: s.config.MaxWait, Summaries: s.summaries,
 	})
 	s.writer = command.NewWriter(s.log, s.boards, logger)
 	s.writer.Alone = s.config.NATS.URL == ""
@@ -149,7 +152,7 @@ func (s *Server) start(ctx context.Context) {
 
 	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger})
 	workers := map[string]func(context.Context){
-		"feed":      func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.replay, homes, sweeper) },
+		"feed":      func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper) },
 		"index":     s.indexer.Run,
 		"replay":    s.replay.Run,
 		"home":      homes.Run,

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/boardsummary"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/telemetry"
@@ -15,11 +16,12 @@ import (
 
 // LogEnv is one node's view of a real log, with its feed, its board index and its cache running.
 type LogEnv struct {
-	Conn   *natsconn.Conn
-	Log    *eventlog.Log
-	Feed   *eventlog.Feed
-	Index  *eventlog.Indexer
-	Boards *boardcache.Cache
+	Conn      *natsconn.Conn
+	Log       *eventlog.Log
+	Feed      *eventlog.Feed
+	Index     *eventlog.Indexer
+	Boards    *boardcache.Cache
+	Summaries *boardsummary.Cache
 }
 
 // Logger returns a logger that writes warnings and errors to the test's output. It fails the test if the server
@@ -72,7 +74,8 @@ func JoinWithIndex(t testing.TB, conn *natsconn.Conn, cache boardcache.Config, i
 	index := log.OpenIndex(t.Context(), feed, eventlog.IndexConfig{Dir: indexDir})
 	t.Cleanup(index.Close)
 	env := &LogEnv{Conn: conn, Log: log, Feed: feed, Index: index, Boards: boardcache.New(log, cache)}
-	Background(t, func(ctx context.Context) { feed.Run(ctx, env.Boards) }, index.Run, env.Boards.Run)
+	env.Summaries = boardsummary.New(log, feed, env.Boards)
+	Background(t, func(ctx context.Context) { feed.Run(ctx, env.Boards, env.Summaries) }, index.Run, env.Boards.Run)
 	return env
 }
 

@@ -23,6 +23,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/boardsummary"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/lease"
 	"github.com/boardlog/boardlog/projections"
@@ -45,6 +46,8 @@ type Config struct {
 	BatchCommits int
 	// Audits check what is stored beside the log, as part of a Verify of the whole install.
 	Audits []Audit
+	// Summaries, if set, is emptied when Verify repairs a snapshot.
+	Summaries *boardsummary.Cache
 }
 
 // Runner keeps projections up to date, and answers queries from them. Any number of runners may

@@ -31,7 +31,8 @@ func (r *Runner) Verify(
 		}
 	}
 	target := verify.Target{
-		Log: r.config.Log, Boards: r.config.Boards, Store: r.config.Store, Logger: r.config.Logger, Audits: r.config.Audits,
+		Log: r.config.Log, Store: r.config.Store, Logger: r.config.Logger, Audits: r.config.Audits,
+		ResetCaches: r.resetCaches,
 	}
 	for _, p := range r.projections {
 		target.Projections = append(target.Projections, verify.Projection{
@@ -47,6 +48,13 @@ func (r *Runner) Verify(
 		})
 	}
 	return verify.Run(ctx, target, request, report)
+}
+
+func (r *Runner) resetCaches() {
+	r.config.Boards.Reset()
+	if r.config.Summaries != nil {
+		r.config.Summaries.Reset()
+	}
 }
 
 // awaitLive returns the live generation once it has every commit up to a stream sequence. It waits

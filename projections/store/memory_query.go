@@ -225,6 +225,9 @@ func sortKeyOf(document Document, sort []string) string {
 
 // without returns a copy of a document that lacks some top-level fields.
 func without(document Document, omit []string) Document {
+	if len(omit) == 0 {
+		return slices.Clone(document)
+	}
 	elements, _ := document.Elements() // Stored rows are valid BSON, so this cannot fail.
 	var kept [][]byte
 	for _, element := range elements {

@@ -189,6 +189,46 @@ func TestVerifyNamesEachDamageAndRepairsIt(t *testing.T) {
 	allAgree(t, s.Operator)
 }
 
+func TestVerifyFindsRedactedTextInASnapshot(t *testing.T) {
+	t.Parallel()
+	s, ctx, key := newSite(t), t.Context(), eventlog.Board("b")
+	longAgo := timestamppb.New(time.Now().Add(-time.Hour))
+	var head eventlog.Mark
+	write := func(kind string, changes ...*boardlogv1.Change) {
+		event := &boardlogv1.Event{Seq: head.Seq + 1, Type: kind, Time: longAgo, Changes: changes}
+		commit := servertest.Must(eventlog.NewCommit(key, head, []*boardlogv1.Event{event}, nil))
+		must(t, s.Log.Append(ctx, commit))
+		head = commit.Mark
+	}
+	named := func(name string) *boardlogv1.Record {
+		return &boardlogv1.Record{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: &boardlogv1.Board{Name: name}}}
+	}
+	write(api.EventBoardCreated, &boardlogv1.Change{Key: api.BoardKey, After: named("Secret")})
+	first, note := head, api.RedactionKey(api.BoardKey)
+	write(api.EventRecordRedacted, &boardlogv1.Change{Key: api.BoardKey, Before: named(""), After: named("")},
+		&boardlogv1.Change{Key: note, After: &boardlogv1.Record{
+			Key: note, Value: &boardlogv1.Record_Redaction{Redaction: &boardlogv1.Redaction{Seq: 2}},
+		}})
+	save := func(name string) {
+		must(t, s.Log.SaveSnapshot(ctx, key, eventlog.StateSnapshot(1), first, []*stored.SnapshotPart{{
+			Records: []*stored.StampedRecord{{Record: named(name), Seq: 1, UnixMicro: longAgo.AsTime().UnixMicro()}},
+		}}))
+	}
+	// The server deletes such snapshots after a redaction, so save each one until verify has seen it.
+	for name, want := range map[string][]string{
+		"": nil, "Secret": {`SNAPSHOT b state.1 its record "board" holds text that has been redacted`},
+	} {
+		testenv.Eventually(t, "the snapshot is checked", func() bool {
+			save(name)
+			last, got := verify(t, s.Operator, false)
+			if last.GetSnapshots() == 1 && !slices.Equal(got, want) {
+				t.Fatalf("with the name %q, verify found %q", name, got)
+			}
+			return last.GetSnapshots() == 1
+		})
+	}
+}
+
 func TestVerifyNamesFaultsInTheLog(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

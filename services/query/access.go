@@ -45,7 +45,7 @@ func (c *call) grantOn(ctx context.Context, key eventlog.Key) (*grant, error) {
 	if known := c.grants[key]; known != nil {
 		return known, nil
 	}
-	view, err := c.boards.Current(ctx, key)
+	view, err := c.summaries.Current(ctx, key)
 	var caller board.Caller
 	if err == nil {
 		caller, err = access.Caller(ctx, c.boards.Current, c.user, view.State.SharedWorkspace())

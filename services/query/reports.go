@@ -182,30 +182,37 @@ func pagesQuery(boardIDs []string, needs reports.Needs) store.Query {
 	return query
 }
 
-// nameBuckets takes names from the log, so that counters hold no text to redact.
+// nameBuckets takes names from the log, so that counters hold no text to redact. It loads each board at most once.
 func (c *call) nameBuckets(ctx context.Context, by boardlogv1.GroupBy, buckets []*boardlogv1.Bucket) error {
-	type record struct{ boardID, key string }
-	names := map[record]string{}
+	source, boardOf := c.boards.Cached, (*boardlogv1.Bucket).GetBoardId
+	var recordKey func(id string) string
+	switch by {
+	case boardlogv1.GroupBy_GROUP_BY_LIST:
+		recordKey = api.ListKey
+	case boardlogv1.GroupBy_GROUP_BY_LABEL:
+		recordKey = api.LabelKey
+	case boardlogv1.GroupBy_GROUP_BY_BOARD:
+		boardOf, recordKey = (*boardlogv1.Bucket).GetKey, func(string) string { return api.BoardKey }
+		if c.workspaceViews != nil {
+			source = c.workspaceViews
+		}
+	default:
+		return nil
+	}
+	byBoard := map[string][]*boardlogv1.Bucket{}
 	for _, bucket := range buckets {
-		var named record
-		switch by {
-		case boardlogv1.GroupBy_GROUP_BY_LIST:
-			named = record{bucket.GetBoardId(), api.ListKey(bucket.GetKey())}
-		case boardlogv1.GroupBy_GROUP_BY_LABEL:
-			named = record{bucket.GetBoardId(), api.LabelKey(bucket.GetKey())}
-		case boardlogv1.GroupBy_GROUP_BY_BOARD:
-			named = record{bucket.GetKey(), api.BoardKey}
-		default:
-			return nil
+		if boardID := boardOf(bucket); boardID != "" {
+			byBoard[boardID] = append(byBoard[boardID], bucket)
 		}
-		if _, known := names[named]; !known && named.boardID != "" {
-			view, err := c.boards.Cached(ctx, eventlog.Board(named.boardID))
-			if err != nil {
-				return err
-			}
-			names[named] = nameAt(view.State, named.key)
+	}
+	for boardID, buckets := range byBoard {
+		view, err := source(ctx, eventlog.Board(boardID))
+		if err != nil {
+			return err
 		}
-		bucket.Name = names[named]
+		for _, bucket := range buckets {
+			bucket.Name = nameAt(view.State, recordKey(bucket.GetKey()))
+		}
 	}
 	return nil
 }

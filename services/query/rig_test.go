@@ -140,7 +140,7 @@ func (r *rig) startRunner(
 	running.Go(func() { engine.Run(ctx) })
 	stop = func() { cancel(); running.Wait() }
 	t.Cleanup(stop)
-	return Service{Runner: engine, Log: r.Log, Feed: r.Feed, Boards: r.Boards}, stop
+	return Service{Runner: engine, Log: r.Log, Boards: r.Boards, Summaries: r.Summaries}, stop
 }
 
 // stored waits for a projection to reach the last write, and returns up to limit documents.

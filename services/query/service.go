@@ -10,6 +10,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/boardsummary"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
@@ -21,8 +22,9 @@ import (
 type Service struct {
 	Runner *runner.Runner
 	Log    *eventlog.Log
-	Feed   *eventlog.Feed
 	Boards *boardcache.Cache
+	// Summaries checks access for queries across boards, so that they need not load each board.
+	Summaries *boardsummary.Cache
 }
 
 // finder reads the projections.
@@ -30,22 +32,25 @@ type finder func(context.Context, string, runner.Read, store.Query) ([]store.Doc
 
 // call is one caller's query.
 type call struct {
-	find   finder
-	runner *runner.Runner
-	boards *boardcache.Cache
-	user   *boardlogv1.User
-	read   runner.Read
+	find      finder
+	runner    *runner.Runner
+	boards    *boardcache.Cache
+	summaries *boardsummary.Cache
+	user      *boardlogv1.User
+	read      runner.Read
 	// oneBoard is set for a query of one board, which is refused if that is parked.
 	oneBoard bool
 	// candidates, unless nil, are the only boards whose documents the call goes on to read.
 	candidates []string
+	// workspaceViews is set by openWorkspace. Its summaries include every commit from before the call.
+	workspaceViews boardcache.Source
 	// grants caches the caller's access to each board and workspace.
 	grants map[eventlog.Key]*grant
 }
 
 func (s Service) newCall(ctx context.Context, minPosition string) *call {
 	c := &call{
-		find: s.Runner.Find, runner: s.Runner, boards: s.Boards, user: auth.UserOf(ctx),
+		find: s.Runner.Find, runner: s.Runner, boards: s.Boards, summaries: s.Summaries, user: auth.UserOf(ctx),
 		read: runner.Read{MinPosition: minPosition}, grants: map[eventlog.Key]*grant{},
 	}
 	c.read.Covers = c.covers

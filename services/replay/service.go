@@ -19,6 +19,7 @@ import (
 	"github.com/boardlog/boardlog/internal/server/access"
 	"github.com/boardlog/boardlog/internal/server/defaults"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/boardsummary"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/history"
@@ -28,13 +29,14 @@ import (
 
 // Config is what a Service reads from, and its limits. Zero limits mean the defaults.
 type Config struct {
-	Log      *eventlog.Log
-	Feed     *eventlog.Feed
-	Boards   *boardcache.Cache
-	Home     *home.Notifier
-	Presence *presence.Service
-	Metrics  prometheus.Registerer
-	Logger   *slog.Logger
+	Log       *eventlog.Log
+	Feed      *eventlog.Feed
+	Boards    *boardcache.Cache
+	Summaries *boardsummary.Cache
+	Home      *home.Notifier
+	Presence  *presence.Service
+	Metrics   prometheus.Registerer
+	Logger    *slog.Logger
 
 	// RingBytes is the memory for all rings together.
 	RingBytes int

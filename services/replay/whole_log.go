@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
 )
+
+// maxUnreadable bounds logReader.unreadable.
+const maxUnreadable = 10_000
 
 // ReplayLog implements ReplayService. It reads in batches at the client's pace.
 func (s *Service) ReplayLog(
@@ -37,7 +41,7 @@ func (s *Service) ReplayLog(
 	}
 	reader := &logReader{
 		service: s, stream: stream, scanner: s.config.Log.Scan(position.Seq), position: position,
-		logID: s.config.Log.ID(),
+		logID: s.config.Log.ID(), unreadable: map[eventlog.Key]error{},
 	}
 	for {
 		if err := reader.sendUpTo(ctx, end); err != nil || !request.GetFollow() {
@@ -55,9 +59,12 @@ type logReader struct {
 	scanner  *eventlog.Scanner
 	position api.Cursor
 	logID    string
+	// unreadable holds the error of each board that could not be loaded, so that it is not tried for every commit.
+	unreadable map[eventlog.Key]error
 }
 
 func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
+	clear(r.unreadable)
 	for {
 		commits, err := r.scanner.Next(ctx, end)
 		if len(commits) == 0 {
@@ -68,21 +75,35 @@ func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
 				return err
 			}
 		}
+		summaries := r.service.config.Summaries.AsOf(ctx, end)
 		for _, commit := range commits {
-			if err := r.send(ctx, commit); err != nil {
+			if err := r.send(ctx, commit, summaries); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (r *logReader) send(ctx context.Context, commit *eventlog.Commit) error {
-	// Load the board's current state, because an old commit does not show whether its text was later redacted or
-	// purged.
-	now, err := boardcache.View{}, commit.Err
-	if err == nil {
-		now, err = r.service.config.Boards.AtLeast(ctx, commit.Key, commit.StreamSeq)
+// summaryOf returns the present summary of a commit's board, because an old commit does not show whether its text was
+// later redacted or purged.
+func (r *logReader) summaryOf(
+	ctx context.Context, commit *eventlog.Commit, summaries boardcache.Source,
+) (boardcache.View, error) {
+	if err := cmp.Or(commit.Err, r.unreadable[commit.Key]); err != nil {
+		return boardcache.View{}, err
 	}
+	now, err := summaries(ctx, commit.Key)
+	if err == nil && now.Head.StreamSeq < commit.StreamSeq { // The feed has skipped the commit.
+		now, err = r.service.config.Summaries.Current(ctx, commit.Key)
+	}
+	if aboutBoard(err) != nil && len(r.unreadable) < maxUnreadable {
+		r.unreadable[commit.Key] = err
+	}
+	return now, err
+}
+
+func (r *logReader) send(ctx context.Context, commit *eventlog.Commit, summaries boardcache.Source) error {
+	now, err := r.summaryOf(ctx, commit, summaries)
 	r.position = commit.Position()
 	frame := &boardlogv1.ReplayLogResponse{
 		BoardId: commit.Key.BoardID(), WorkspaceId: commit.Key.WorkspaceID(), Position: r.position.String(),

@@ -21,7 +21,7 @@ func (v *verification) repairHistory(ctx context.Context, checked *findings) err
 		if err := v.target.Log.DeleteSnapshots(ctx, key); err != nil {
 			return err
 		}
-		v.target.Boards.Reset()
+		v.target.ResetCaches()
 	}
 	for _, p := range v.target.Projections {
 		if slices.ContainsFunc(differences, func(d *boardlogv1.Difference) bool { return d.GetProjection() == p.Name }) {

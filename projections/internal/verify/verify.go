@@ -13,7 +13,6 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
-	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/internal/checkpoint"
@@ -34,11 +33,12 @@ const (
 // Target is what Run checks.
 type Target struct {
 	Log         *eventlog.Log
-	Boards      *boardcache.Cache
 	Store       store.Store
 	Logger      *slog.Logger
 	Projections []Projection
 	Audits      []Audit
+	// ResetCaches makes the process forget what it may have loaded from a wrong snapshot.
+	ResetCaches func()
 }
 
 // Projection is one projection to check. Only its lease holder may write it, so repairs go through the functions.
