@@ -108,7 +108,9 @@ func (r *reconciliation) run(ctx context.Context, g checkpoint.Generation, tally
 }
 
 // scanAgain scans the log up to a stream sequence and reconciles that scan. It returns the number of events.
-func (r *reconciliation) scanAgain(ctx context.Context, tally *eventlog.Tally, until uint64) (events int64, err error) {
+func (r *reconciliation) scanAgain(
+	ctx context.Context, tally *eventlog.Tally, until uint64,
+) (events int64, err error) {
 	scanner := r.log.Scan(0)
 	for {
 		commits, err := scanner.Next(ctx, until)

@@ -15,6 +15,9 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
+// verifySortBytes is the memory in which Verify sorts the log by board.
+const verifySortBytes = 32 << 20
+
 // Audit checks a store that is not made from the log.
 type Audit = verify.Audit
 
@@ -32,7 +35,7 @@ func (r *Runner) Verify(
 	}
 	target := verify.Target{
 		Log: r.config.Log, Store: r.config.Store, Logger: r.config.Logger, Audits: r.config.Audits,
-		ResetCaches: r.resetCaches,
+		SortBytes: verifySortBytes, ResetCaches: r.resetCaches,
 	}
 	for _, p := range r.projections {
 		target.Projections = append(target.Projections, verify.Projection{

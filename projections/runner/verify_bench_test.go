@@ -13,7 +13,8 @@ import (
 func BenchmarkVerify(b *testing.B) {
 	env := testenv.Log(b)
 	uri, database := testenv.Mongo(b)
-	engine, edits := benchRunner(b, env, uri, database, services.Projectors()...), newEditor(b, env.Log, *benchEvents/250)
+	engine := benchRunner(b, env, uri, database, services.Projectors()...)
+	edits := newEditor(b, env.Log, *benchEvents/250)
 	edits.write(*benchEvents)
 	testenv.Background(b, engine.Run)
 	awaitEnd(b, engine, edits)

@@ -48,7 +48,8 @@ func TestVerifyAsksJetStreamOnlyAboutTheBoardThatLostItsEnd(t *testing.T) {
 	}
 	s.snapshot(t, "b1", func(*boardlogv1.Record) {})
 	testenv.Eventually(t, "every board has a high-water mark", func() bool {
-		return len(servertest.Must(s.Conn.Info(ctx, "BOARDLOG_HEADS", "boardlog.head.board.*")).State.Subjects) == boards
+		marks := servertest.Must(s.Conn.Info(ctx, "BOARDLOG_HEADS", "boardlog.head.board.*"))
+		return len(marks.State.Subjects) == boards
 	})
 	allAgree(t, s.Operator)
 
@@ -77,7 +78,8 @@ func TestReplayLogLoadsEachBoardOnceAndStillErases(t *testing.T) {
 		s.Operator.NewBoard(t, fmt.Sprint("b", i))
 	}
 	for i := range boards * edits {
-		s.Operator.Do(t, fmt.Sprint("b", i%boards), `{"renameList":{"listId":"todo","name":"secret-%d-%d"}}`, i%boards, i)
+		n := i % boards
+		s.Operator.Do(t, fmt.Sprint("b", n), `{"renameList":{"listId":"todo","name":"secret-%d-%d"}}`, n, i)
 	}
 	replay := func() (text string) {
 		stream := servertest.Must(s.Operator.Replay.ReplayLog(t.Context(), &boardlogv1.ReplayLogRequest{}))

@@ -201,7 +201,8 @@ func TestVerifyFindsRedactedTextInASnapshot(t *testing.T) {
 		head = commit.Mark
 	}
 	named := func(name string) *boardlogv1.Record {
-		return &boardlogv1.Record{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: &boardlogv1.Board{Name: name}}}
+		settings := &boardlogv1.Board{Name: name}
+		return &boardlogv1.Record{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: settings}}
 	}
 	write(api.EventBoardCreated, &boardlogv1.Change{Key: api.BoardKey, After: named("Secret")})
 	first, note := head, api.RedactionKey(api.BoardKey)

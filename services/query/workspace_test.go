@@ -26,7 +26,8 @@ func TestQueriesAcrossBoardsLoadNoBoardAgainAndSeeARemovalAtOnce(t *testing.T) {
 		if len(counted.GetBuckets()) != boards || counted.GetBuckets()[0].GetName() != "Name" {
 			t.Fatalf("the report is %v, %v", counted, err)
 		}
-		if found, err := service.SearchCards(as(t, bob), &boardlogv1.SearchCardsRequest{}); len(found.GetCards()) != boards {
+		found, err := service.SearchCards(as(t, bob), &boardlogv1.SearchCardsRequest{})
+		if len(found.GetCards()) != boards {
 			t.Fatalf("the search finds %v, %v", found, err)
 		}
 	}

@@ -97,7 +97,9 @@ func (c *Cache) lookUp(key eventlog.Key) (*entry, boardcache.View) {
 }
 
 // load makes a summary, and keeps it unless it is already out of date.
-func (c *Cache) load(ctx context.Context, key eventlog.Key, e *entry, from boardcache.Source) (boardcache.View, error) {
+func (c *Cache) load(
+	ctx context.Context, key eventlog.Key, e *entry, from boardcache.Source,
+) (boardcache.View, error) {
 	view, err := from(ctx, key)
 	if err != nil {
 		return boardcache.View{}, err

@@ -9,9 +9,6 @@ import (
 	"github.com/boardlog/boardlog/internal/system/spool"
 )
 
-// sortBufferBytes is the memory that a Sorted fills before it uses the disk.
-const sortBufferBytes = 32 << 20
-
 // Sorted is a private copy of the log, grouped by board, for a job that reads every board and must not trust the
 // board index. It is filled by one sequential scan. It is safe for concurrent use.
 type Sorted struct {
@@ -37,15 +34,16 @@ type sortedBoard struct {
 	redacted      bool
 }
 
-// Sort copies the log, and calls progress after each batch. The copy goes beside the board index, or else in the
-// system's temporary directory. If it cannot be written, the error wraps spool.ErrDisk. The caller must call Close.
-func (l *Log) Sort(ctx context.Context, progress func() error) (*Sorted, error) {
+// Sort copies the log, and calls progress after each batch. A copy of more than bufferBytes goes in a file beside the
+// board index, or else in the system's temporary directory. If that cannot be written, the error wraps spool.ErrDisk.
+// The caller must call Close.
+func (l *Log) Sort(ctx context.Context, bufferBytes int, progress func() error) (*Sorted, error) {
 	counted, err := l.counts(ctx)
 	if err != nil {
 		return nil, err
 	}
 	s := &Sorted{
-		log: l, logID: l.ID(), spool: spool.New(l.scratchDir(), sortBufferBytes), counted: counted,
+		log: l, logID: l.ID(), spool: spool.New(l.scratchDir(), bufferBytes), counted: counted,
 		scanner: l.Skim(0), boards: map[Key]*sortedBoard{},
 	}
 	if err := s.catchUp(ctx, progress); err != nil {
@@ -113,7 +111,8 @@ func (s *Sorted) add(commit *Commit) error {
 		lastHeader: commit.header, lastStreamSeq: commit.StreamSeq,
 		redacted: board.redacted || len(commit.Redactions()) > 0,
 	}
-	return s.spool.Add(string(commit.Key), spool.Record{Number: commit.StreamSeq, Header: commit.header, Body: commit.body})
+	record := spool.Record{Number: commit.StreamSeq, Header: commit.header, Body: commit.body}
+	return s.spool.Add(string(commit.Key), record)
 }
 
 func (s *Sorted) board(key Key) sortedBoard {

@@ -50,7 +50,8 @@ func recordsAfter(records []byte, number uint64) (found []Record) {
 		own, headerEnd := varint(), varint()
 		end := headerEnd + varint()
 		if own > number {
-			found = append(found, Record{Number: own, Header: string(records[:headerEnd]), Body: records[headerEnd:end:end]})
+			header, body := string(records[:headerEnd]), records[headerEnd:end:end]
+			found = append(found, Record{Number: own, Header: header, Body: body})
 		}
 		records = records[end:]
 	}

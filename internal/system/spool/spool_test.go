@@ -27,8 +27,8 @@ func TestEachKeyGetsItsRecordsBackWhateverTheBuffer(t *testing.T) {
 		s, added, readers := New(dir, bufferBytes), map[string][]Record{}, map[string]*Reader{}
 		for number := uint64(1); number <= 400; number++ {
 			key := fmt.Sprint(random.IntN(5))
-			size := []int{0, 10, 300, 40_000}[random.IntN(4)]
-			record := Record{Number: number, Header: fmt.Sprint("h", number), Body: bytes.Repeat([]byte{byte(number)}, size)}
+			body := bytes.Repeat([]byte{byte(number)}, []int{0, 10, 300, 40_000}[random.IntN(4)])
+			record := Record{Number: number, Header: fmt.Sprint("h", number), Body: body}
 			if err := s.Add(key, record); err != nil {
 				t.Fatal(err)
 			}

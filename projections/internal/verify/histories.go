@@ -118,14 +118,16 @@ func (v *verification) checkAgain(ctx context.Context, key eventlog.Key) (*findi
 			return found, err
 		}
 	}
-	return nil, refusal.New(refusal.Unavailable, "the projections kept being replaced while %s was checked; try again", key)
+	return nil, refusal.New(refusal.Unavailable,
+		"the projections kept being replaced while %s was checked; try again", key)
 }
 
 // attempt compares one history. It returns nil if the board was purged or a generation was replaced meanwhile.
 func (v *verification) attempt(ctx context.Context, key eventlog.Key) (*findings, error) {
 	history := v.source.history(v.target.Log, key)
 	check := &boardCheck{
-		target: v.target, lives: v.lives, history: history, replay: render.NewReplayOf(history), findings: findings{key: key},
+		target: v.target, lives: v.lives, history: history, replay: render.NewReplayOf(history),
+		findings: findings{key: key},
 	}
 	valid, err := check.run(ctx)
 	if err != nil {

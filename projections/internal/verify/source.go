@@ -53,13 +53,13 @@ func (v *verification) survey(ctx context.Context) ([]eventlog.Key, error) {
 		keys, v.source.shortened[key] = append(keys, key), true
 		return nil
 	}
-	v.source.sorted, err = log.Sort(ctx, func() error { return v.send(nil) })
+	v.source.sorted, err = log.Sort(ctx, v.target.SortBytes, func() error { return v.send(nil) })
 	switch {
 	case err == nil:
 		err = v.source.sorted.CheckHeads(ctx, noteLoss)
 	case errors.Is(err, spool.ErrDisk):
-		v.target.Logger.WarnContext(ctx, "verify cannot copy the log, so it searches the log for each board, which is slow",
-			"error", err)
+		v.target.Logger.WarnContext(ctx,
+			"verify cannot copy the log, so it searches the log for each board, which is slow", "error", err)
 		err = log.CheckHeads(ctx, nil, noteLoss)
 	}
 	slices.Sort(keys)

@@ -37,6 +37,8 @@ type Target struct {
 	Logger      *slog.Logger
 	Projections []Projection
 	Audits      []Audit
+	// SortBytes is the memory for sorting the log by board. A longer log also needs a temporary file.
+	SortBytes int
 	// ResetCaches makes the process forget what it may have loaded from a wrong snapshot.
 	ResetCaches func()
 }
