@@ -1,9 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -75,20 +76,26 @@ func (r Row) withTerm(term int64) Document {
 	return bsoncore.BuildDocument(nil, elementsOf(r.document), bsoncore.AppendInt64Element(nil, fieldTerm, term))
 }
 
-func hiddenFields(body Document) ([]string, error) {
-	elements, err := body.Elements()
-	var hidden []string
-	for _, element := range elements {
-		switch name := element.Key(); {
-		case name == FieldID, name == FieldOwner, name == FieldGuard, name == fieldDeleted, name == fieldTerm:
-			return nil, fmt.Errorf("field %q belongs to the store", name)
-		case strings.HasPrefix(name, "$"), strings.Contains(name, "."):
+// hiddenFields runs for every row, so it allocates only for the names that it returns.
+func hiddenFields(body Document) (hidden []string, _ error) {
+	for rest := elementsOf(body); len(rest) > 0; {
+		element, after, ok := bsoncore.ReadElement(rest)
+		if !ok {
+			return nil, errors.New("it is not valid BSON")
+		}
+		rest = after
+		switch name := element.KeyBytes(); {
+		case bytes.HasPrefix(name, []byte("$")), bytes.IndexByte(name, '.') >= 0:
 			return nil, fmt.Errorf("field %q cannot be queried, because of its $ or its dot", name)
-		case strings.HasPrefix(name, "_"):
-			hidden = append(hidden, name)
+		case bytes.HasPrefix(name, []byte("_")):
+			field := string(name)
+			if slices.Contains([]string{FieldID, FieldOwner, FieldGuard, fieldDeleted, fieldTerm}, field) {
+				return nil, fmt.Errorf("field %q belongs to the store", field)
+			}
+			hidden = append(hidden, field)
 		}
 	}
-	return hidden, err
+	return hidden, nil
 }
 
 // elementsOf returns a document without its length and its final zero.
