@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// sparseMark ends the name of a field that a document must have to be in an Index.
-const sparseMark = "?"
+// requiredMark ends the name of a field that a document must have to be in an Index.
+const requiredMark = "?"
 
 // ownerIndex is in every collection, for purges and for reading one board's documents.
 var ownerIndex = Index{FieldOwner, FieldID}
@@ -26,7 +26,7 @@ func withOwnerIndex(indexes []Index) []Index {
 func (x Index) paths() []string {
 	paths := make([]string, len(x))
 	for i, field := range x {
-		paths[i] = strings.TrimSuffix(field, sparseMark)
+		paths[i] = strings.TrimSuffix(field, requiredMark)
 	}
 	return paths
 }
@@ -35,7 +35,7 @@ func (x Index) paths() []string {
 func (x Index) required() []string {
 	var paths []string
 	for _, field := range x {
-		if path, marked := strings.CutSuffix(field, sparseMark); marked {
+		if path, marked := strings.CutSuffix(field, requiredMark); marked {
 			paths = append(paths, path)
 		}
 	}
@@ -46,7 +46,8 @@ func (x Index) required() []string {
 func (x Index) covers(where []Condition) bool {
 	for _, path := range x.required() {
 		needsValue := func(c Condition) bool {
-			return c.Field == path && c.Value != nil && slices.Contains([]Op{Equal, AtLeast, Above, AtMost, Below}, c.Op)
+			compares := slices.Contains([]Op{Equal, AtLeast, Above, AtMost, Below}, c.Op)
+			return c.Field == path && compares && c.Value != nil
 		}
 		if !slices.ContainsFunc(where, needsValue) {
 			return false

@@ -98,7 +98,8 @@ func (t *table) bestPlan(query Query) (*indexPlan, error) {
 	where := flattened("", query.Where)
 	var best *indexPlan
 	for _, index := range t.indexes {
-		if len(query.Hint) > 0 && !slices.Equal(query.Hint.paths(), index.fields) || !index.declared.covers(query.Where) {
+		otherHinted := len(query.Hint) > 0 && !slices.Equal(query.Hint.paths(), index.fields)
+		if otherHinted || !index.declared.covers(query.Where) {
 			continue
 		}
 		if plan := index.plan(where, query.Sort); best == nil || plan.score() > best.score() {

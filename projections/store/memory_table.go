@@ -39,7 +39,8 @@ type memoryIndex struct {
 func newTable(indexes []Index) *table {
 	t := &table{rows: map[string]*storedRow{}, parked: map[string]Parked{}}
 	for _, index := range append([]Index{{FieldID}}, withOwnerIndex(indexes)...) {
-		t.indexes = append(t.indexes, &memoryIndex{declared: index, fields: index.paths(), many: make([]bool, len(index))})
+		many := make([]bool, len(index))
+		t.indexes = append(t.indexes, &memoryIndex{declared: index, fields: index.paths(), many: many})
 	}
 	return t
 }

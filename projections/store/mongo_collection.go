@@ -59,7 +59,8 @@ func indexModel(index Index) mongo.IndexModel {
 		filter = append(filter, compare(path, "$exists", true))
 	}
 	if filter != nil {
-		model.Options = options.Index().SetPartialFilterExpression(filter).SetName(strings.Join(index, indexNameSeparator))
+		name := strings.Join(index, indexNameSeparator)
+		model.Options = options.Index().SetPartialFilterExpression(filter).SetName(name)
 	}
 	return model
 }

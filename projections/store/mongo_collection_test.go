@@ -23,7 +23,8 @@ func TestACompressedCollectionUsesZstd(t *testing.T) {
 	stats, err := database.RunCommand(t.Context(), bson.M{"collStats": "things"}).Raw()
 	check(t, err)
 	same(t, stats.Lookup("nindexes").AsInt64(), int64(3))
-	if settings := stats.Lookup("wiredTiger", "creationString").StringValue(); !strings.Contains(settings, "compressor=zstd") {
+	settings := stats.Lookup("wiredTiger", "creationString").StringValue()
+	if !strings.Contains(settings, "compressor=zstd") {
 		t.Fatalf("the collection was created with %s", settings)
 	}
 }

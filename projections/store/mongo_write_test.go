@@ -21,6 +21,10 @@ func manyRows(t *testing.T, count int, sourceSeq uint64, document any) []store.R
 	return rows
 }
 
+func idsWithText(t *testing.T, collection store.Collection, text string) []string {
+	return values(t, collection, store.FieldID, store.Query{Where: []store.Condition{{Field: "text", Value: text}}})
+}
+
 // The batches mix new, newer, repeated, late, deleted and large documents. Their ids and texts look like expressions.
 func TestBatchesLeaveTheSameBytesInBothStores(t *testing.T) {
 	t.Parallel()
@@ -36,7 +40,7 @@ func TestBatchesLeaveTheSameBytesInBothStores(t *testing.T) {
 				bson.D{text, {Key: "n", Value: int32(number)}},
 				bson.D{text, {Key: "n", Value: float64(number)}},
 				bson.D{{Key: "n", Value: nil}, text, {Key: "tags", Value: bson.A{"$$ROOT", number}}},
-				bson.D{{Key: "n", Value: bson.D{{Key: "$add", Value: bson.A{1, number}}, {Key: "a.b", Value: bson.D{}}}}},
+				bson.D{{Key: "n", Value: bson.D{{Key: "$abs", Value: number}, {Key: "a.b", Value: bson.D{}}}}},
 				bson.D{text, {Key: "n", Value: strings.Repeat("x", number*20_000)}},
 			}[random.IntN(6)]))
 		}
@@ -74,7 +78,7 @@ func TestABatchTakesOneStatementForEachHundredDocuments(t *testing.T) {
 	updates, err := database.Collection("system.profile").CountDocuments(t.Context(), bson.M{"op": "update"})
 	check(t, err)
 	same(t, updates, int64(3))
-	same(t, len(values(t, things, "text", store.Query{Where: []store.Condition{{Field: "text", Value: "changed"}}})), 350)
+	same(t, len(idsWithText(t, things, "changed")), 350)
 }
 
 func TestARejectedReplacementLeavesTheRestOfItsBatch(t *testing.T) {
@@ -88,8 +92,7 @@ func TestARejectedReplacementLeavesTheRestOfItsBatch(t *testing.T) {
 		if len(rejections) != 1 || rejections[0].Owner != "12" {
 			t.Fatalf("rejections: %v", rejections)
 		}
-		old := store.Query{Where: []store.Condition{{Field: "text", Value: "old"}}}
-		same(t, values(t, things, store.FieldID, old), []string{"12"})
+		same(t, idsWithText(t, things, "old"), []string{"12"})
 	})
 }
 
@@ -104,6 +107,6 @@ func TestABatchOfAnEarlierTermIsRefused(t *testing.T) {
 				t.Fatalf("a batch of %d gave %v", count, err)
 			}
 		}
-		same(t, values(t, things, "text", store.Query{Where: []store.Condition{{Field: "text", Value: "late"}}}), []string{})
+		same(t, idsWithText(t, things, "late"), []string{})
 	})
 }
