@@ -29,9 +29,9 @@ type Sorted struct {
 type sortedBoard struct {
 	commits, bytes uint64
 	// lastHeader and lastStreamSeq are those of the last commit.
-	lastHeader    string
-	lastStreamSeq uint64
-	redacted      bool
+	lastHeader       string
+	lastStreamSeq    uint64
+	redacted, broken bool
 }
 
 // Sort copies the log, and calls progress after each batch. A copy of more than bufferBytes goes in a file beside the
@@ -109,7 +109,7 @@ func (s *Sorted) add(commit *Commit) error {
 	*board = sortedBoard{
 		commits: board.commits + 1, bytes: board.bytes + commit.storedBytes(),
 		lastHeader: commit.header, lastStreamSeq: commit.StreamSeq,
-		redacted: board.redacted || len(commit.Redactions()) > 0,
+		redacted: board.redacted || len(commit.Redactions()) > 0, broken: board.broken || commit.Err != nil,
 	}
 	record := spool.Record{Number: commit.StreamSeq, Header: commit.header, Body: commit.body}
 	return s.spool.Add(string(commit.Key), record)
@@ -132,11 +132,12 @@ func (s *Sorted) CheckHeads(ctx context.Context, take func(Key, error) error) er
 	return s.log.checkHeads(ctx, func(key Key) uint64 { return s.board(key).lastStreamSeq }, take)
 }
 
-// History returns a reader of one board. If the scan found fewer commits than NATS counts, it reads from JetStream,
-// which can say what is wrong. Otherwise it reads the copy, and does not check the high-water mark: use CheckHeads.
+// History returns a reader of one board. If the scan found fewer commits than NATS counts, and no break, it reads from
+// JetStream, which can say what is wrong. Otherwise it reads the copy, and does not check the high-water mark: use
+// CheckHeads for that.
 func (s *Sorted) History(key Key) *History {
 	history := s.log.History(key)
-	if s.board(key).commits >= max(s.counted[key], 1) {
+	if board := s.board(key); board.broken || board.commits >= max(s.counted[key], 1) {
 		history.source = &sortedSource{sorted: s, key: key, reader: s.spool.Reader(string(key))}
 	}
 	return history

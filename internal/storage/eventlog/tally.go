@@ -16,8 +16,14 @@ type Tally struct {
 	through uint64
 }
 
-// tallied is how many of a board's commits were read, and the stream sequence of the last one.
-type tallied struct{ commits, last uint64 }
+// tallied is what a scan has read of one board.
+type tallied struct {
+	commits uint64
+	// last is the stream sequence of the last commit.
+	last uint64
+	// unbroken is the last commit before the first gap.
+	unbroken Mark
+}
 
 // Add counts a commit, even a damaged one. Commits must be added in order. A repeated commit is ignored.
 func (t *Tally) Add(commit *Commit) {
@@ -25,7 +31,12 @@ func (t *Tally) Add(commit *Commit) {
 		t.read = map[Key]tallied{}
 	}
 	if commit.StreamSeq > t.through {
-		t.read[commit.Key] = tallied{commits: t.read[commit.Key].commits + 1, last: commit.StreamSeq}
+		read := t.read[commit.Key]
+		read.commits, read.last = read.commits+1, commit.StreamSeq
+		if commit.Follows(read.unbroken) {
+			read.unbroken = commit.Mark
+		}
+		t.read[commit.Key] = read
 		t.through = commit.StreamSeq
 	}
 }
@@ -58,7 +69,7 @@ func (l *Log) Reconcile(ctx context.Context, tally *Tally, damaged func(Key, err
 		if tally.read[key].commits >= counted[key] {
 			continue
 		}
-		err := l.explainShortfall(ctx, key)
+		err := l.explainShortfall(ctx, key, tally.read[key].unbroken)
 		if refusal.ReasonOf(err) == refusal.Quarantined {
 			err = damaged(key, err)
 		}
@@ -70,14 +81,14 @@ func (l *Log) Reconcile(ctx context.Context, tally *Tally, damaged func(Key, err
 }
 
 // explainShortfall returns why a scan read fewer of a board's commits than NATS counted, or nil if the board
-// has been purged.
-func (l *Log) explainShortfall(ctx context.Context, key Key) error {
+// has been purged. It reads only the commit after unbroken, which is the first one that the scan missed.
+func (l *Log) explainShortfall(ctx context.Context, key Key, unbroken Mark) error {
 	head, err := l.Head(ctx, key)
 	if err != nil || head != nil && head.Purged {
 		return err
 	}
 	if head != nil {
-		for _, err := range l.ReadOriginals(ctx, key, Mark{}, head.Seq) {
+		for _, err := range l.ReadOriginals(ctx, key, unbroken, min(unbroken.Seq+1, head.Seq)) {
 			if err != nil {
 				return err
 			}
