@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections"
@@ -93,6 +95,32 @@ func TestTheIndexHidesNoLostCommitFromABacklog(t *testing.T) {
 	w.forget("b0001")
 	n.agrees()
 	n.awaitParked("b0001")
+}
+
+func TestARebuildOfOneBoardReadsNoOldCommitFromNATS(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, testenv.Log(t))
+	w.inTurn(2, 3)
+	n := w.start(titles{})
+	n.agrees()
+	n.damage("b0000", "b0000/c1", "wrong", 3)
+	requests, err := w.Conn.JetStream.Conn().SubscribeSync("$JS.API.>")
+	check(t, err)
+	n.rebuildAs(&boardlogv1.RebuildRequest{BoardId: "b0000"})
+	n.agrees()
+	check(t, w.Conn.JetStream.Conn().Flush())
+	seen, _, err := requests.Pending()
+	if err != nil || seen == 0 {
+		t.Fatalf("saw %d requests: %v", seen, err)
+	}
+	for range seen {
+		request, err := requests.NextMsg(testenv.Patience)
+		check(t, err)
+		asked := request.Subject + string(request.Data)
+		if strings.Contains(asked, "log.board.b0000") && !strings.Contains(asked, "STREAM.INFO") {
+			t.Errorf("the rebuild asked NATS for %s", asked)
+		}
+	}
 }
 
 func TestABoardThatIsMadeAgainDuringABacklogKeepsItsDocuments(t *testing.T) {

@@ -224,7 +224,7 @@ func (r *Runner) rebuildBoard(ctx context.Context, chosen []*projection, boardID
 		return err
 	}
 	for _, p := range chosen {
-		live, parked, err := p.redoAndWait(ctx, eventlog.Board(boardID))
+		live, parked, err := p.redoAndWait(ctx, checkpoint.Redo{Owner: string(eventlog.Board(boardID)), Indexed: true})
 		if err != nil {
 			return err
 		}

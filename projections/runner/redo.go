@@ -40,7 +40,7 @@ func (r *Runner) RetryParked(ctx context.Context, request *boardlogv1.RetryParke
 			return nil, failure.Unavailable(ctx, err)
 		}
 		for _, board := range parked {
-			_, stillParked, err := p.redoAndWait(ctx, keyOf(board))
+			_, stillParked, err := p.redoAndWait(ctx, checkpoint.Redo{Owner: string(keyOf(board))})
 			if err != nil {
 				return nil, err
 			}
@@ -79,9 +79,9 @@ func keyOf(parked *boardlogv1.ParkedBoard) eventlog.Key {
 // redoAndWait asks the lease holder to make one board's documents again, and waits for that. It
 // returns the live generation, and the board's note if the board is parked there afterwards.
 func (p *projection) redoAndWait(
-	ctx context.Context, key eventlog.Key,
+	ctx context.Context, asked checkpoint.Redo,
 ) (live *checkpoint.Generation, parked *boardlogv1.ParkedBoard, err error) {
-	asked := checkpoint.Redo{ID: ids.New(), Owner: string(key)}
+	asked.ID = ids.New()
 	err = p.requestWork(func(c *checkpoint.Checkpoint) error {
 		if len(c.Redo) >= maxRedos {
 			return refusal.New(refusal.Busy,
@@ -99,7 +99,7 @@ func (p *projection) redoAndWait(
 		return live != nil && !slices.ContainsFunc(c.Redo, asked.Is), watchdog.check(c, time.Now())
 	})
 	if err == nil {
-		parked, err = failure.FindParked(ctx, p.store.Collection(live.Collection), key)
+		parked, err = failure.FindParked(ctx, p.store.Collection(live.Collection), eventlog.Key(asked.Owner))
 	}
 	return live, parked, failure.Unavailable(ctx, err)
 }
@@ -110,12 +110,11 @@ func (w *worker) redoNext(ctx context.Context) error {
 	if len(waiting) == 0 || w.live == nil {
 		return nil
 	}
-	key := eventlog.Key(waiting[0].Owner)
-	if done, err := w.redoLive(ctx, key); err != nil || !done {
+	if done, err := w.redoLive(ctx, waiting[0]); err != nil || !done {
 		return err
 	}
 	if w.building != nil {
-		if err := w.redoBuilding(ctx, key); err != nil {
+		if err := w.redoBuilding(ctx, waiting[0]); err != nil {
 			return err
 		}
 	}
@@ -124,8 +123,8 @@ func (w *worker) redoNext(ctx context.Context) error {
 
 // redoLive defers a board while its documents are made again, so that the other boards go on. It returns false if
 // the worker must try again.
-func (w *worker) redoLive(ctx context.Context, key eventlog.Key) (done bool, _ error) {
-	f := w.live
+func (w *worker) redoLive(ctx context.Context, asked checkpoint.Redo) (done bool, _ error) {
+	f, key := w.live, eventlog.Key(asked.Owner)
 	d := cmp.Or(f.deferred[key], new(deferral))
 	f.deferred[key], d.reserved = d, true
 	if d.task != nil {
@@ -137,7 +136,7 @@ func (w *worker) redoLive(ctx context.Context, key eventlog.Key) (done bool, _ e
 		}
 	}
 	forked, position := f.fork(), f.followsFrom()
-	redo := w.spawn(ctx, func(ctx context.Context) error { return forked.redo(ctx, key, position) })
+	redo := w.spawn(ctx, func(ctx context.Context) error { return forked.redo(ctx, asked, position) })
 	d.start(redo, nil)
 	d.reserved = false
 	if err := w.followUntil(ctx, redo); err != nil || w.live != f {
@@ -149,15 +148,16 @@ func (w *worker) redoLive(ctx context.Context, key eventlog.Key) (done bool, _ e
 	return true, f.settle(ctx)
 }
 
-func (w *worker) redoBuilding(ctx context.Context, key eventlog.Key) error {
+func (w *worker) redoBuilding(ctx context.Context, asked checkpoint.Redo) error {
 	f := w.building
-	return w.besideLive(ctx, func(ctx context.Context) error { return f.redo(ctx, key, f.followsFrom()) })
+	return w.besideLive(ctx, func(ctx context.Context) error { return f.redo(ctx, asked, f.followsFrom()) })
 }
 
 // restoreErased is a step of a revert. It makes the documents again for one board that was erased
 // from the previous generation.
 func (w *worker) restoreErased(ctx context.Context) error {
-	if err := w.redoBuilding(ctx, eventlog.Key(w.building.generation.Erased[0])); err != nil {
+	erased := checkpoint.Redo{Owner: w.building.generation.Erased[0]}
+	if err := w.redoBuilding(ctx, erased); err != nil {
 		return err
 	}
 	return w.building.save(ctx, func(g *checkpoint.Generation) { g.Erased = g.Erased[1:] })
@@ -165,8 +165,17 @@ func (w *worker) restoreErased(ctx context.Context) error {
 
 // redo replays a board up to a stream sequence, corrects its documents, and unparks it. It
 // replaces only the documents that differ, each atomically, so queries can go on meanwhile.
-func (f *follower) redo(ctx context.Context, key eventlog.Key, position uint64) error {
-	replay := render.NewReplay(f.projection.log, key)
+func (f *follower) redo(ctx context.Context, asked checkpoint.Redo, position uint64) error {
+	log, key := f.projection.log, eventlog.Key(asked.Owner)
+	parked, err := failure.FindParked(ctx, f.documents, key)
+	if err != nil {
+		return err
+	}
+	replay := render.NewReplay(log, key)
+	// The index may still have a commit that is damaged in the log, so it cannot show that a parked board is repaired.
+	if asked.Indexed && parked == nil {
+		replay = render.NewReplayOf(log.IndexedHistory(key))
+	}
 	expected, err := replay.AddModel(ctx, f.projection.projector)
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ func (r *Runner) Verify(
 			Name: p.spec.Name, Projector: p.projector, Logger: p.logger, Checkpoints: p.checkpoints,
 			AwaitLive: p.awaitLive,
 			Redo: func(ctx context.Context, key eventlog.Key) error {
-				_, _, err := p.redoAndWait(ctx, key)
+				_, _, err := p.redoAndWait(ctx, checkpoint.Redo{Owner: string(key)})
 				return err
 			},
 			Rebuild: func(ctx context.Context, report func(*boardlogv1.RebuildResponse) error) error {

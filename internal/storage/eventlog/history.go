@@ -11,8 +11,8 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// History reads one board's commits as JetStream has them, and never uses the board index. It is for checks and
-// repairs, and is not safe for concurrent use.
+// History reads one board's commits as JetStream has them. It is for checks and repairs, and is not safe for
+// concurrent use. Only one from IndexedHistory uses the board index.
 type History struct {
 	Key Key
 
@@ -38,6 +38,12 @@ type historySource interface {
 // History returns a reader of one board. Each pass over it searches the log, so use Sort to read many boards.
 func (l *Log) History(key Key) *History {
 	return &History{Key: key, log: l, source: streamSource{log: l, key: key}}
+}
+
+// IndexedHistory is like History, but reads from the board index where it can. So it costs only the board's own
+// commits, but may not notice one that is damaged in JetStream.
+func (l *Log) IndexedHistory(key Key) *History {
+	return &History{Key: key, log: l, source: indexedSource{streamSource{log: l, key: key}}}
 }
 
 // Head returns the board's newest commit as of a stream sequence or later, or nil if it has none. Only the fields
@@ -151,3 +157,14 @@ func (s streamSource) from(ctx context.Context, streamSeq uint64) (*Commit, erro
 
 func (streamSource) mayHaveRedactions() bool     { return true }
 func (streamSource) mayHaveSeveralCommits() bool { return true }
+
+// indexedSource reads one board from the board index, and the rest from JetStream.
+type indexedSource struct{ streamSource }
+
+func (s indexedSource) head(ctx context.Context, _ uint64) (*Commit, error) {
+	return s.log.HeadSince(ctx, s.key, Mark{})
+}
+
+func (s indexedSource) fetch(ctx context.Context, key Key, after, until Mark) ([]*Commit, error) {
+	return s.log.fetchIndexed(ctx, key, after, until)
+}

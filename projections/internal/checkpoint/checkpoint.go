@@ -63,8 +63,10 @@ type RebuildJob struct {
 
 // Redo asks for one board's documents to be made again.
 type Redo struct {
-	ID      string `bson:"id"`
-	Owner   string `bson:"owner"`
+	ID    string `bson:"id"`
+	Owner string `bson:"owner"`
+	// Indexed allows the board's commits to be read from the board index.
+	Indexed bool   `bson:"indexed,omitempty"`
 	Unknown bson.M `bson:",inline"`
 }
 
