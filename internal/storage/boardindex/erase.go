@@ -2,6 +2,7 @@ package boardindex
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -51,7 +52,7 @@ func (x *Index) FinishErasure(ctx context.Context, board string) error {
 	defer context.AfterFunc(x.db.healthy, stop)()
 	start, end := span(commitKind, board)
 	if err := x.db.Compact(ctx, start, end, false); err != nil {
-		return err
+		return cmp.Or(context.Cause(x.db.healthy), err)
 	}
 	return x.Write(ctx, func(b *Batch) error {
 		start, end := span(erasureKind, board)

@@ -26,9 +26,28 @@ const (
 type Position struct {
 	// Source names the log, and the rules by which its commits were copied.
 	Source string
-	// StreamSeq and Tag identify the last commit that was read from the log.
+	// Point is the last commit that was read from the log, and Board is the board of that commit.
+	Point
+	Board string
+	// Earlier is the last commit of any other board. It takes the place of Point if Board is purged.
+	Earlier Point
+	// Absent is how many stream sequences the log lacked when a read last stepped over some.
+	Absent uint64
+}
+
+// Point identifies a commit in the log.
+type Point struct {
 	StreamSeq uint64
 	Tag       string
+}
+
+// After returns the position once a board's commit has been read.
+func (p Position) After(board string, commit Point) Position {
+	if board != p.Board {
+		p.Earlier = p.Point
+	}
+	p.Point, p.Board = commit, board
+	return p
 }
 
 // Entry is a copy of one commit.

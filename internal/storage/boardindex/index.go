@@ -80,10 +80,14 @@ func (x *Index) IsOpen() bool { return x.db != nil }
 
 // Open opens the database, and returns the position that it has reached. After an error, call Discard.
 func (x *Index) Open() (_ Position, err error) {
-	// Ask for more room than Check does, so that a disk that stays nearly full does not cause endless refills.
-	if x.lacks(leastFreeBytes + 2*x.discardedBytes) {
-		return Position{}, ErrNoRoom
+	if err := x.place.lockAgainIfDeleted(); err != nil {
+		return Position{}, err
 	}
+	// Ask for more room than Check does, so that a disk that stays nearly full does not cause endless refills.
+	if err := x.checkRoom(leastFreeBytes + x.discardedBytes*5/4); err != nil {
+		return Position{}, err
+	}
+	x.discardedBytes = 0
 	defer func() {
 		if cause := recover(); cause != nil { // Pebble panics at some faults of the disk.
 			err = fmt.Errorf("%v", cause)
@@ -128,16 +132,21 @@ func (x *Index) Check() error {
 		return err
 	}
 	x.bytes.Store(int64(x.db.Metrics().DiskSpaceUsage()))
-	if x.lacks(leastFreeBytes) {
-		x.discardedBytes = x.bytes.Load() + flushBytes
-		return ErrNoRoom
+	if x.place.wasDeleted() {
+		return errors.New("its directory was deleted")
 	}
-	return nil
+	err := x.checkRoom(leastFreeBytes)
+	if err != nil {
+		x.discardedBytes = x.bytes.Load() + flushBytes
+	}
+	return err
 }
 
-func (x *Index) lacks(bytes int64) bool {
-	free, err := x.freeBytes()
-	return err == nil && free < bytes
+func (x *Index) checkRoom(bytes int64) error {
+	if free, err := x.freeBytes(); err == nil && free < bytes {
+		return fmt.Errorf("%w: %s has %d MiB free, and needs %d", ErrNoRoom, x.place.dir, free>>20, bytes>>20)
+	}
+	return nil
 }
 
 // Discard closes the database and deletes its files.
@@ -146,6 +155,9 @@ func (x *Index) Discard() error {
 		_ = db.Close() // Its files are deleted next.
 	}
 	x.bytes.Store(0)
+	if err := x.place.lockAgainIfDeleted(); err != nil {
+		return err // The files may be another node's.
+	}
 	return os.RemoveAll(filepath.Join(x.place.dir, databaseDir))
 }
 

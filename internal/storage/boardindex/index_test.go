@@ -25,7 +25,7 @@ func must[T any](value T, err error) T {
 func put(t *testing.T, x *Index, board string, first uint64, body []byte) error {
 	return x.Write(t.Context(), func(batch *Batch) error {
 		batch.Put(board, Entry{First: first, StreamSeq: first, Header: "header", Body: body})
-		batch.MoveTo(Position{Source: "log", StreamSeq: first, Tag: "tag"})
+		batch.MoveTo(Position{Source: "log", Point: Point{first, "tag"}})
 		return nil
 	})
 }
@@ -53,7 +53,7 @@ func TestBoardsWithASharedPrefixStayApartAcrossARestart(t *testing.T) {
 
 	x = must(New(dir))
 	defer x.Close()
-	if position := must(x.Open()); position != (Position{Source: "log", StreamSeq: 256, Tag: "tag"}) {
+	if position := must(x.Open()); position != (Position{Source: "log", Point: Point{256, "tag"}}) {
 		t.Errorf("got the position %v", position)
 	}
 	if got := fmt.Sprint(must(firsts(x, "b")), must(firsts(x, "b1"))); got != "[1 256] [2]" {
@@ -163,5 +163,19 @@ func TestATemporaryIndexIsRemovedEvenAfterAKill(t *testing.T) {
 	running.Close()
 	if left := must(os.ReadDir(os.TempDir())); len(left) > 0 {
 		t.Errorf("got %v", left)
+	}
+}
+
+func TestADirectoryThatIsDeletedInUseIsClaimedAgain(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "index")
+	x := must(New(dir))
+	defer x.Close()
+	must(x.Open())
+	if os.RemoveAll(dir) != nil || x.Check() == nil || x.Discard() != nil {
+		t.Fatal("the deletion went unnoticed")
+	}
+	must(x.Open())
+	if _, err := New(dir); !errors.Is(err, ErrInUse) || must(os.Stat(dir)).Mode().Perm() != 0o700 {
+		t.Errorf("a second index got %v, and the mode is %v", err, must(os.Stat(dir)).Mode())
 	}
 }

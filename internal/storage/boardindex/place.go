@@ -2,6 +2,7 @@ package boardindex
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -28,19 +29,35 @@ func claim(dir string) (_ *place, err error) {
 	p := &place{dir: dir, temporary: dir == ""}
 	if p.temporary {
 		removeAbandoned()
-		p.dir, err = os.MkdirTemp("", temporaryPattern)
-	} else {
-		err = os.MkdirAll(dir, 0o700)
-	}
-	if err != nil {
-		return nil, err
+		if p.dir, err = os.MkdirTemp("", temporaryPattern); err != nil {
+			return nil, err
+		}
 	}
 	p.lock = flock.New(filepath.Join(p.dir, lockFile))
+	return p, p.takeLock()
+}
+
+func (p *place) takeLock() error {
+	if err := os.MkdirAll(p.dir, 0o700); err != nil {
+		return err
+	}
 	locked, err := p.lock.TryLock()
 	if err == nil && !locked {
-		err = ErrInUse
+		return ErrInUse
 	}
-	return p, err
+	return err
+}
+
+func (p *place) wasDeleted() bool {
+	_, err := os.Stat(p.lock.Path())
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func (p *place) lockAgainIfDeleted() error {
+	if p.wasDeleted() {
+		_ = p.lock.Close() // It locks a file that is gone.
+	}
+	return p.takeLock()
 }
 
 func (p *place) release() {

@@ -18,13 +18,13 @@ type erasures struct {
 	purged bool
 	// redactions maps the key of each redaction record to the seq of its newest redaction.
 	redactions map[string]uint64
-	// streamSeq is the stream sequence of the newest commit with a redaction.
+	// streamSeq is the stream sequence of the newest commit that erases.
 	streamSeq uint64
 }
 
 func (e *erasures) add(commit *eventlog.Commit, notes []*boardlogv1.Record) {
 	if e.purged || commit.Purged {
-		*e = erasures{purged: true}
+		*e = erasures{purged: true, streamSeq: max(e.streamSeq, commit.StreamSeq)}
 		return
 	}
 	if e.redactions == nil {
@@ -54,6 +54,7 @@ func (s *Sweeper) check(ctx context.Context, key eventlog.Key) error {
 	if !ok {
 		return nil
 	}
+	s.log.CheckIndexed(key, erased.streamSeq)
 	parts, err := s.log.Parts(ctx, key)
 	if err != nil {
 		return err

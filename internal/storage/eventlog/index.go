@@ -18,7 +18,7 @@ type indexReader struct {
 	confirmed atomic.Pointer[confirmedIndex]
 	// through is the stream sequence up to which the index has read the log.
 	through atomic.Uint64
-	// distrusted holds the key of each board of which the log has lost commits that the index still has. The
+	// distrusted holds the key of each board on which the log and the index are known to disagree. The
 	// Indexer drops those boards, so that every node sees the same log.
 	distrusted sync.Map
 	indexer    atomic.Pointer[Indexer]
@@ -134,6 +134,17 @@ func (l *Log) indexedAt(key Key, streamSeq uint64) *Commit {
 		return nil
 	}
 	return found
+}
+
+// CheckIndexed has the index drop a board if it stepped over the board's commit at a stream sequence. Call it for a
+// commit that erases, which NATS may have been unable to read when the index passed it.
+func (l *Log) CheckIndexed(key Key, streamSeq uint64) {
+	if streamSeq > l.index.through.Load() {
+		return
+	}
+	if last, _ := l.lastIndexed(key); last != nil && last.StreamSeq < streamSeq {
+		l.index.distrusted.Store(key, nil)
+	}
 }
 
 // HeadSince is like Head, for a caller that has the board up to a mark. It avoids making NATS load an old block: if

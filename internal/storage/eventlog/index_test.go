@@ -360,3 +360,48 @@ func TestOnlyALargeJobWaitsForTheIndexToFill(t *testing.T) {
 		t.Error("a job waited for an index that is up to date")
 	}
 }
+
+func TestAPurgeOfTheLastIndexedCommitDoesNotCostTheIndex(t *testing.T) {
+	t.Parallel()
+	s, dir := newSite(t, t.TempDir(), 9), t.TempDir()
+	s.write(20)
+	s.append(two, api.EventCardCreated)
+	s.append(two, api.EventCardCreated)
+	s.start(dir).catchUp().stop()
+	s.purge(two)
+	n := s.start(dir)
+	if must(n.HeadSince(t.Context(), eventlog.Board("b0"), eventlog.Mark{})).HistoryBytes == 0 {
+		t.Error("the index was discarded")
+	}
+	n.agrees().catchUp().agrees()
+}
+
+func TestCommitsThatComeBackReachTheIndex(t *testing.T) {
+	t.Parallel()
+	const secret = "qzWk7Jx2VbN9"
+	for _, stillCounted := range []bool{false, true} {
+		whole, harmed, dir := t.TempDir(), t.TempDir(), t.TempDir()
+		s := newSite(t, whole, 10)
+		s.append(one, api.EventCardCreated, &boardlogv1.Change{Key: secret})
+		s.append(one, api.EventBoardPurged, &boardlogv1.Change{Key: "the tombstone"})
+		s.append(two, api.EventCardCreated)
+		s.conn.Close()
+		s.check(os.CopyFS(harmed, os.DirFS(whole)))
+		if stillCounted {
+			testenv.FilesOf(harmed, "BOARDLOG").FlipBit(t, "the tombstone")
+		}
+		s = newSite(t, harmed, 10)
+		if !stillCounted {
+			s.check(must(s.conn.JetStream.Stream(t.Context(), "BOARDLOG")).DeleteMsg(t.Context(), 2))
+		}
+		s.start(dir).catchUp().stop()
+		if !holds(dir, secret) {
+			t.Fatal("the index did not miss the tombstone")
+		}
+		n := newSite(t, whole, 10).start(dir)
+		if stillCounted {
+			n.CheckIndexed(one, 2)
+		}
+		n.runUntil(func() bool { return !holds(dir, secret) })
+	}
+}

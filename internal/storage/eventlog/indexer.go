@@ -3,7 +3,6 @@ package eventlog
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
-	"github.com/boardlog/boardlog/internal/domain/schema"
 	"github.com/boardlog/boardlog/internal/storage/boardindex"
 	"github.com/boardlog/boardlog/internal/system/broadcast"
 )
@@ -181,50 +179,6 @@ func (x *Indexer) claim(ctx context.Context) (err error) {
 		x.index, err = boardindex.New("")
 	}
 	return err
-}
-
-// confirm compares the index's position with the log, and empties the index if they differ. Tags are random, so if
-// the last commit that the index read is in the log, the earlier ones came from this log too.
-func (x *Indexer) confirm(ctx context.Context) error {
-	l := x.log
-	confirmed := &confirmedIndex{Index: x.index, epoch: l.epoch()}
-	if _, err := l.End(ctx); err != nil { // This refreshes the log's id.
-		return err
-	}
-	confirmed.logID = l.ID()
-	// The index leaves out boards that are too new for the build that filled it, so the level is part of its source.
-	source := fmt.Sprintf("format %d, level %d, log %s", indexFormat, schema.NewestLevel(), confirmed.logID)
-	matches := x.position.StreamSeq == 0
-	if !matches && x.position.Source == source {
-		var err error
-		if matches, err = x.logHasPosition(ctx); err != nil {
-			return err
-		}
-	}
-	if !matches {
-		l.logger.InfoContext(ctx, "the board index does not match the log, and will be filled again")
-		err := x.discard()
-		if err == nil {
-			_, err = x.index.Open()
-		}
-		if err != nil {
-			return errors.Join(err, x.discard())
-		}
-	}
-	x.position.Source = source
-	l.index.through.Store(x.position.StreamSeq)
-	l.index.confirmed.Store(confirmed)
-	return nil
-}
-
-func (x *Indexer) logHasPosition(ctx context.Context) (bool, error) {
-	at, err := x.log.PositionAt(ctx, x.position.StreamSeq)
-	if err == nil && at.Tag == "" {
-		if err = x.log.ConfirmLeader(ctx); err == nil {
-			at, err = x.log.PositionAt(ctx, x.position.StreamSeq)
-		}
-	}
-	return at.Tag != "" && at.Tag == x.position.Tag, err
 }
 
 func (x *Indexer) discard() error {

@@ -43,7 +43,7 @@ func (x *Indexer) copyNext(ctx context.Context) (more bool, _ error) {
 	if l.index.through.Load() >= end {
 		return false, nil
 	}
-	commits, err := l.fetchAll(ctx, x.position.StreamSeq, min(end-x.position.StreamSeq, fetchCommits))
+	commits, err := l.fetchAllUpTo(ctx, l.fetchAll, x.position.StreamSeq, end)
 	if err != nil || l.usableIndex() == nil { // The commits may be from another history than the index.
 		return false, err
 	}
@@ -51,13 +51,18 @@ func (x *Indexer) copyNext(ctx context.Context) (more bool, _ error) {
 		l.index.through.Store(end)
 		return false, nil
 	}
-	last := commits[len(commits)-1]
-	position := boardindex.Position{Source: x.position.Source, StreamSeq: last.StreamSeq, Tag: last.Tag}
+	position := x.position
+	if commits[len(commits)-1].StreamSeq-position.StreamSeq > uint64(len(commits)) {
+		if position.Absent, err = l.countAbsent(ctx); err != nil {
+			return false, err
+		}
+	}
 	err = x.index.Write(ctx, func(batch *boardindex.Batch) error {
 		for _, commit := range commits {
-			if err := x.copy(batch, commit); err != nil {
+			if err := x.copy(ctx, batch, commit); err != nil {
 				return err
 			}
+			position = position.After(string(commit.Key), boardindex.Point{StreamSeq: commit.StreamSeq, Tag: commit.Tag})
 		}
 		batch.MoveTo(position)
 		return nil
@@ -71,11 +76,18 @@ func (x *Indexer) copyNext(ctx context.Context) (more bool, _ error) {
 	return position.StreamSeq < end, nil
 }
 
-func (x *Indexer) copy(batch *boardindex.Batch, commit *Commit) error {
+func (x *Indexer) copy(ctx context.Context, batch *boardindex.Batch, commit *Commit) error {
 	board := string(commit.Key)
 	end, err := x.endOf(commit.Key)
 	if err != nil {
 		return err
+	}
+	if end.Seq > 0 {
+		// Only a commit that this fetch skipped can be read again.
+		read := Mark{Seq: end.Seq, Tag: end.Tag, StreamSeq: max(end.StreamSeq, x.position.StreamSeq)}
+		if err := x.log.checkNotSkipped(ctx, commit, read); err != nil {
+			return err
+		}
 	}
 	next, keepsEarlier := end.after(commit)
 	redactions := commit.Redactions()
@@ -118,19 +130,29 @@ func (x *Indexer) endOf(key Key) (indexedEnd, error) {
 	return end, err
 }
 
-// dropDistrusted removes the boards of which the log has lost commits.
+// dropDistrusted removes the boards on which the log and the index disagree.
 func (x *Indexer) dropDistrusted(ctx context.Context) error {
 	for distrusted := range x.log.index.distrusted.Range {
 		key, _ := distrusted.(Key)
-		if err := x.index.Write(ctx, func(batch *boardindex.Batch) error {
-			batch.Drop(string(key))
-			return nil
-		}); err != nil {
+		end, err := x.endOf(key)
+		// A purge also makes the counts differ, until the index has read the tombstone.
+		if isTombstone := end.totals.Commits == 1 && end.erasedAt > 0; err == nil && !isTombstone {
+			err = x.drop(ctx, key)
+		}
+		if err != nil {
 			return err
 		}
-		x.ends.Remove(key)
-		x.erasuresDue = true
 		x.log.index.distrusted.Delete(key)
 	}
 	return nil
+}
+
+func (x *Indexer) drop(ctx context.Context, key Key) error {
+	x.ends.Remove(key)
+	x.erasuresDue = true
+	return x.index.Write(ctx, func(batch *boardindex.Batch) error {
+		batch.Drop(string(key))
+		batch.MoveTo(x.position)
+		return nil
+	})
 }

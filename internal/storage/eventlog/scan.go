@@ -63,13 +63,7 @@ func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, e
 	if s.at >= untilStreamSeq {
 		return nil, nil
 	}
-	commits, err := s.fetch(ctx, s.at, min(untilStreamSeq-s.at, fetchCommits))
-	if err == nil && len(commits) == 0 {
-		// The empty answer may have come from a stale leader, so check the end of the log and read again.
-		if err = s.log.checkReaches(ctx, untilStreamSeq); err == nil {
-			commits, err = s.fetch(ctx, s.at, min(untilStreamSeq-s.at, fetchCommits))
-		}
-	}
+	commits, err := s.log.fetchAllUpTo(ctx, s.fetch, s.at, untilStreamSeq)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +81,21 @@ func (s *Scanner) Next(ctx context.Context, untilStreamSeq uint64) ([]*Commit, e
 		s.at = commit.StreamSeq
 	}
 	return commits, nil
+}
+
+// fetchAllUpTo fetches the next commits of a log that is known to reach a stream sequence.
+func (l *Log) fetchAllUpTo(
+	ctx context.Context, fetch func(ctx context.Context, after, count uint64) ([]*Commit, error), after, until uint64,
+) ([]*Commit, error) {
+	commits, err := fetch(ctx, after, min(until-after, fetchCommits))
+	if err != nil || len(commits) > 0 {
+		return commits, err
+	}
+	// The empty answer may have come from a stale leader, so check the end of the log and read again.
+	if err := l.checkReaches(ctx, until); err != nil {
+		return nil, err
+	}
+	return fetch(ctx, after, min(until-after, fetchCommits))
 }
 
 // checkReaches fails if the log ends before streamSeq, so that a scan does not mistake a short log for a complete read.
