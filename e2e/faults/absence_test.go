@@ -157,6 +157,7 @@ func TestALogThatNATSCannotReadIsNeitherEmptyNorDamaged(t *testing.T) {
 	block := filepath.Join(string(nats.Files("BOARDLOG")), "1.blk")
 	must(0, errors.Join(os.Rename(block, block+".away"), os.Mkdir(block, 0o700)))
 
+	server.Config.DataDir = t.TempDir() // A new node has no board index to answer from.
 	operator := server.Another(t).Operator
 	for _, board := range []string{"a", "b"} {
 		_, err := operator.Replay.GetBoard(t.Context(), &boardlogv1.GetBoardRequest{BoardId: board})

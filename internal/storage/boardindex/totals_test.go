@@ -23,7 +23,7 @@ func indexOfBoards(t testing.TB, boards []string, commits uint64) *Index {
 					batch.Put(board, Entry{First: seq, Totals: Totals{Commits: seq}, Body: body})
 				}
 				batch.BeginErasure(some[0], "note", nil)
-				batch.MoveTo(Position{StreamSeq: seq})
+				batch.MoveTo(Position{Point: Point{StreamSeq: seq}})
 				return nil
 			})
 		}
