@@ -54,6 +54,8 @@ type boardBatch struct {
 	last   eventlog.Mark
 	events []*boardlogv1.Event
 	purged bool
+	// encoded is true if events lacks those of a commit that was not decoded.
+	encoded bool
 	// span describes the commits, if they came from a scan of the log and none is damaged.
 	span checkpoint.Span
 	// parked is set once the board is parked, perhaps by an earlier batch.
@@ -92,6 +94,7 @@ func (b *boardBatch) add(commit *eventlog.Commit) {
 	b.last = commit.Mark
 	b.events = append(b.events, commit.Events...)
 	b.purged = b.purged || commit.Purged && commit.Err == nil
+	b.encoded = b.encoded || commit.Events == nil && commit.Err == nil
 	b.fault = cmp.Or(b.fault, commit.Err)
 }
 

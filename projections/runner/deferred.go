@@ -48,10 +48,15 @@ func (f *follower) fork() *follower {
 	return forked
 }
 
-// skipDeferred notes the parts of deferred boards for later, and returns the other parts.
+// skipDeferred notes the parts of deferred boards for later, and returns the other parts. It also defers the boards
+// whose commits were too large to decode.
 func (f *follower) skipDeferred(ctx context.Context, parts []*boardBatch) (others []*boardBatch, _ error) {
 	for _, part := range parts {
 		switch d := f.deferred[part.key]; {
+		case d == nil && part.encoded:
+			if err := f.deferBoard(ctx, part.key, &deferral{waiting: new(part.span)}); err != nil {
+				return nil, err
+			}
 		case d == nil:
 			others = append(others, part)
 		case part.fault != nil:
@@ -67,6 +72,15 @@ func (f *follower) skipDeferred(ctx context.Context, parts []*boardBatch) (other
 		}
 	}
 	return others, nil
+}
+
+// deferBoard adds a deferred board. If that makes too many, it waits for the board instead.
+func (f *follower) deferBoard(ctx context.Context, key eventlog.Key, d *deferral) error {
+	f.deferred[key] = d
+	if len(f.deferred) > maxDeferred {
+		return f.takeBack(ctx, key)
+	}
+	return nil
 }
 
 // settle takes back the boards whose tasks have caught up, and saves the position that this allows.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/internal/checkpoint"
@@ -116,6 +118,26 @@ func TestABoardWithManyRowsIsDeferredWithoutWaitingForItsTurnToEnd(t *testing.T)
 			n.agrees()
 		})
 	}
+}
+
+func TestLargeCommitsAreProjectedHoweverManyBoardsHaveThem(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, testenv.Log(t))
+	n := w.start(titles{})
+	n.agrees()
+	var commits []*eventlog.Commit
+	for i := range maxDeferred + 2 {
+		boardID := fmt.Sprint("b", i)
+		large := w.titled(boardID, "c", "title")
+		large.RequestId = strings.Repeat("x", 256<<10)
+		commits = append(commits, w.commit(boardID, large), w.commit(boardID, w.titled(boardID, "small", "title")))
+	}
+	w.append(commits...)
+	n.agrees()
+	if last := n.rebuild(); last.GetEvents() != uint64(len(commits)) {
+		t.Errorf("the rebuild ended with %v", last)
+	}
+	n.agrees()
 }
 
 func TestDeferredWorkOutlastsItsLeaseHolder(t *testing.T) {

@@ -78,11 +78,12 @@ func (w *worker) follow(ctx context.Context, g *checkpoint.Generation) (*followe
 	return f, f.republish(ctx)
 }
 
-// scanAfter moves the follower to a stream sequence. It will not decode the commits of deferred boards, so it passes
-// a large import quickly.
+// scanAfter moves the follower to a stream sequence. Its scanner decodes neither large commits nor those of deferred
+// boards, so a live generation passes an import quickly.
 func (f *follower) scanAfter(streamSeq uint64) {
-	isDeferred := func(key eventlog.Key) bool { return f.deferred[key] != nil }
-	f.scanner = f.projection.window.Scan(streamSeq).SkimWhere(isDeferred)
+	f.scanner = f.projection.window.Scan(streamSeq).SkimWhere(func(commit *eventlog.Commit) bool {
+		return commit.IsLarge() || f.deferred[commit.Key] != nil
+	})
 	f.scanned, f.scannedFrom = streamSeq, streamSeq
 }
 
@@ -144,14 +145,15 @@ func (f *follower) project(ctx context.Context, commits []*eventlog.Commit, back
 	since, last := f.generation.Reached(), checkpoint.Position(commits[len(commits)-1].Position())
 	writer := f.newBatchWriter()
 	writer.backfill, writer.horizon = backfill, f.generation.Horizon.Max(last)
-	if slices.ContainsFunc(commits, func(commit *eventlog.Commit) bool { return commit.Err != nil }) {
-		// A deferred board may be taken back to be parked, and its events are then needed.
+	live := f.isLive()
+	// Only a live generation defers boards, and never a damaged one. Otherwise all of the events are needed here.
+	if !live || slices.ContainsFunc(commits, func(commit *eventlog.Commit) bool { return commit.Err != nil }) {
 		for _, commit := range commits {
 			_ = commit.Decode() // Decode keeps any error in the commit's Err.
 		}
 	}
 	var err error
-	if parts := groupByBoard(since, commits); f.isLive() {
+	if parts := groupByBoard(since, commits); live {
 		err = f.writeLive(ctx, writer, parts)
 	} else {
 		err = writer.write(ctx, parts)

@@ -45,12 +45,10 @@ func (f *follower) writeLive(ctx context.Context, writer *batchWriter, parts []*
 		}
 		slow, d := parts[taken], new(deferral)
 		d.start(r.task, new(slow.span))
-		f.deferred[slow.key], parts = d, parts[taken+1:]
-		if len(f.deferred) > maxDeferred {
-			if err := f.takeBack(ctx, slow.key); err != nil {
-				return err
-			}
+		if err := f.deferBoard(ctx, slow.key, d); err != nil {
+			return err
 		}
+		parts = parts[taken+1:]
 	}
 	return writer.finish(ctx, kept)
 }

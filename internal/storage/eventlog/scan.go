@@ -42,10 +42,10 @@ func (l *Log) Skim(afterStreamSeq uint64) *Scanner {
 	return scanner
 }
 
-// SkimWhere makes the Scanner leave the commits of some boards for the caller to decode, as Skim does for all.
-func (s *Scanner) SkimWhere(skim func(Key) bool) *Scanner {
+// SkimWhere makes the Scanner leave some commits for the caller to decode, as Skim does for all.
+func (s *Scanner) SkimWhere(skim func(*Commit) bool) *Scanner {
 	s.sound = func(commit *Commit, after Mark) error {
-		if skim(commit.Key) {
+		if skim(commit) {
 			return commit.checkFollows(after)
 		}
 		return commit.check(after)

@@ -77,7 +77,10 @@ func (w *Window) extend(ctx context.Context, after, count uint64) error {
 	commits, err := w.log.fetchAll(ctx, after, count)
 	now := time.Now()
 	for _, commit := range commits {
-		_ = commit.Decode() // Decode keeps any error in the commit's Err, which each Scanner checks.
+		// A Scanner may not need a large commit decoded, and decoding it here would hold up all of them.
+		if !commit.IsLarge() {
+			_ = commit.Decode() // Decode keeps any error in the commit's Err, which each Scanner checks.
+		}
 		w.commits, w.bytes = append(w.commits, windowed{commit, now}), w.bytes+commit.Size
 	}
 	return err
