@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -156,8 +157,9 @@ func TestALogThatNATSCannotReadIsNeitherEmptyNorDamaged(t *testing.T) {
 	// A directory in its place fails every read of the block, as a failing disk would.
 	block := filepath.Join(string(nats.Files("BOARDLOG")), "1.blk")
 	must(0, errors.Join(os.Rename(block, block+".away"), os.Mkdir(block, 0o700)))
+	runtime.GC() // NATS keeps the block that it read at its start until the next collection.
 
-	server.Config.DataDir = t.TempDir() // A new node has no board index to answer from.
+	server.DeleteIndex(t)
 	operator := server.Another(t).Operator
 	for _, board := range []string{"a", "b"} {
 		_, err := operator.Replay.GetBoard(t.Context(), &boardlogv1.GetBoardRequest{BoardId: board})

@@ -38,6 +38,7 @@ func TestADamagedBlockIsNeverServedAsAShorterHistory(t *testing.T) {
 					files.RemoveIndex(t)
 				}
 
+				server.DeleteIndex(t)
 				user = server.Another(t).Operator
 				user.NewBoard(t, "new")
 				var refused []string

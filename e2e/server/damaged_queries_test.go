@@ -180,8 +180,7 @@ func TestDamageToOneBoardFailsOnlyItsQueries(t *testing.T) {
 			s.nats.Stop()
 			test.damage(s.nats.Files("BOARDLOG"), t, fmt.Sprint("commit ", test.damaged))
 			s.nats.Start()
-			// A new node has no board index, which would still have a sound copy of the commit.
-			s.server.Config.DataDir = t.TempDir()
+			s.server.DeleteIndex(t)
 			s.user = s.server.Another(t).Operator
 
 			// A board's first commit names its workspace.

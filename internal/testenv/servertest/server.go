@@ -5,6 +5,8 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -90,6 +92,14 @@ func (s *Server) AwaitIndex(t testing.TB) {
 		s.node.ServeHTTP(metrics, httptest.NewRequestWithContext(t.Context(), http.MethodGet, s.Config.BasePath+"/metrics", nil))
 		return strings.Contains(metrics.Body.String(), "\nboardlog_index_lag_commits 0\n")
 	})
+}
+
+// DeleteIndex deletes a stopped node's board index, which would still have sound copies of commits that a test damages.
+func (s *Server) DeleteIndex(t testing.TB) {
+	t.Helper()
+	if err := os.RemoveAll(filepath.Join(s.Config.DataDir, "index")); err != nil {
+		t.Fatal(err)
+	}
 }
 
 // Drain starts the node's shutdown.
