@@ -129,7 +129,7 @@ func TestLargeCommitsAreProjectedHoweverManyBoardsHaveThem(t *testing.T) {
 	for i := range maxDeferred + 2 {
 		boardID := fmt.Sprint("b", i)
 		large := w.titled(boardID, "c", "title")
-		large.RequestId = strings.Repeat("x", 256<<10)
+		large.RequestId = strings.Repeat("x", 64<<10)
 		commits = append(commits, w.commit(boardID, large), w.commit(boardID, w.titled(boardID, "small", "title")))
 	}
 	w.append(commits...)

@@ -87,8 +87,8 @@ func NewCommit(key Key, after Mark, events []*boardlogv1.Event, receipts []*stor
 // Follows reports whether the commit comes straight after a mark.
 func (c *Commit) Follows(mark Mark) bool { return c.First == mark.Seq+1 && c.Prev == mark.Tag }
 
-// IsLarge reports whether the commit takes milliseconds to decode, as those of an import do.
-func (c *Commit) IsLarge() bool { return c.Size >= 256<<10 }
+// IsLarge reports whether the commit is about as large as those of an import, which are filled to 64 KiB or more.
+func (c *Commit) IsLarge() bool { return c.Size >= 48<<10 }
 
 // erases reports whether a decoded commit purges its board or redacts some of it.
 func (c *Commit) erases() bool {
