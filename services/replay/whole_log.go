@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -41,7 +42,7 @@ func (s *Service) ReplayLog(
 	}
 	reader := &logReader{
 		service: s, stream: stream, scanner: s.config.Log.Scan(position.Seq), position: position,
-		logID: s.config.Log.ID(), unreadable: map[eventlog.Key]error{},
+		logID: s.config.Log.ID(), follows: request.GetFollow(), unreadable: map[eventlog.Key]error{},
 	}
 	for {
 		if err := reader.sendUpTo(ctx, end); err != nil || !request.GetFollow() {
@@ -59,6 +60,7 @@ type logReader struct {
 	scanner  *eventlog.Scanner
 	position api.Cursor
 	logID    string
+	follows  bool
 	// unreadable holds the error of each board that could not be loaded, so that it is not tried for every commit.
 	unreadable map[eventlog.Key]error
 }
@@ -70,10 +72,8 @@ func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
 		if len(commits) == 0 {
 			return err
 		}
-		for !r.service.config.Log.AwaitIndex(ctx, end-commits[0].StreamSeq) {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
+		if err := r.awaitIndex(ctx, end-commits[0].StreamSeq); err != nil {
+			return err
 		}
 		summaries := r.service.config.Summaries.AsOf(ctx, end)
 		for _, commit := range commits {
@@ -82,6 +82,23 @@ func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
 			}
 		}
 	}
+}
+
+// awaitIndex waits while the board index fills, and sends heartbeats meanwhile if the client follows the log.
+func (r *logReader) awaitIndex(ctx context.Context, commits uint64) error {
+	for quietSince := time.Now(); !r.service.config.Log.AwaitIndex(ctx, commits) && ctx.Err() == nil; {
+		if r.follows && time.Since(quietSince) >= r.service.config.Heartbeat {
+			if err := r.sendHeartbeat(); err != nil {
+				return err
+			}
+			quietSince = time.Now()
+		}
+	}
+	return ctx.Err()
+}
+
+func (r *logReader) sendHeartbeat() error {
+	return r.stream.Send(&boardlogv1.ReplayLogResponse{Position: r.position.String(), Heartbeat: r.service.heartbeat()})
 }
 
 // summaryOf returns the present summary of a commit's board, because an old commit does not show whether its text was
@@ -141,8 +158,7 @@ func (r *logReader) waitPast(ctx context.Context, end uint64) (uint64, error) {
 		if err := service.config.Log.CheckPosition(ctx, r.position); err != nil {
 			return 0, err
 		}
-		heartbeat := &boardlogv1.ReplayLogResponse{Position: r.position.String(), Heartbeat: service.heartbeat()}
-		if err := r.stream.Send(heartbeat); err != nil {
+		if err := r.sendHeartbeat(); err != nil {
 			return 0, err
 		}
 	}

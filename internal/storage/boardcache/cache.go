@@ -153,10 +153,11 @@ func (c *Cache) Observe(commit *eventlog.Commit) {
 	}
 }
 
-// Reset empties the cache.
+// Reset empties the cache. It also voids the local snapshots, because they were made from the cached boards.
 func (c *Cache) Reset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.log.VoidLocalSnapshots()
 	c.entries.clear()
 	c.pasts.clear()
 	clear(c.pinned)
@@ -192,6 +193,7 @@ func (c *Cache) entryLocked(key eventlog.Key) *entry {
 	found := c.pinned[key]
 	if found == nil {
 		found = newEntry(key)
+		found.era = c.log.LocalSnapshotEra()
 	}
 	c.entries.put(key, found, found.bytes())
 	return found

@@ -15,6 +15,8 @@ import (
 // commit. The commit is applied once, when it first arrives.
 type entry struct {
 	key eventlog.Key
+	// era is the era of local snapshots in which the entry was made.
+	era uint64
 	// reading allows only one reader of the log at a time, so an uncached board is loaded only once.
 	reading   chan struct{}
 	refreshes refreshes

@@ -66,6 +66,11 @@ func TestABoardLoadedFromALocalSnapshotIsTheSameAndKnowsItsRequests(t *testing.T
 			t.Fatalf("in round %d, the requests differ", round)
 		}
 	}
+	// A repair resets the cache, to forget what may have come from a wrong snapshot.
+	env.Boards.Reset()
+	if content, _ := env.Log.LoadLocalSnapshot(written.key); content != nil {
+		t.Error("a local snapshot has outlived a reset")
+	}
 }
 
 func TestABoardIsNotEvictedDuringAWrite(t *testing.T) {

@@ -37,7 +37,7 @@ func (c *Cache) grewLocally(entry *entry, bytes int) {
 	due.part.Records = encodeState(view.State)[0].GetRecords() // A small state has only one part.
 	prefix := binary.AppendUvarint(nil, uint64(due.unsavedState))
 	if content, err := (proto.MarshalOptions{}).MarshalAppend(prefix, due.part); err == nil {
-		c.log.SaveLocalSnapshot(entry.key, view.Head, content)
+		c.log.SaveLocalSnapshot(entry.key, view.Head, entry.era, content)
 	}
 }
 

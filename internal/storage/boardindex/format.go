@@ -33,6 +33,8 @@ type Position struct {
 	Earlier Point
 	// Absent is how many stream sequences the log lacked when a read last stepped over some.
 	Absent uint64
+	// SnapshotEra is raised to make all the stored snapshots void.
+	SnapshotEra uint64
 }
 
 // Point identifies a commit in the log.

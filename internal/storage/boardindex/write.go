@@ -79,6 +79,9 @@ func (db *database) throttle(ctx context.Context) (err error) {
 	return err
 }
 
+// Flush returns once the batches written so far would survive a crash.
+func (x *Index) Flush(ctx context.Context) error { return x.db.flush(ctx) }
+
 func (db *database) flush(ctx context.Context) error {
 	flushed, err := db.AsyncFlush()
 	if err != nil {

@@ -311,8 +311,8 @@ func TestErasuresReachTheIndexOfANodeThatWasOffline(t *testing.T) {
 	s.append(one, api.EventCardCreated, titled("c", redacted), titled("c2", kept))
 	before, n := maps.Clone(s.heads), s.start(dir)
 	saveSnapshots := func() {
-		n.SaveLocalSnapshot(one, before[one], []byte(redacted))
-		n.SaveLocalSnapshot(two, before[two], []byte(purged))
+		n.SaveLocalSnapshot(one, before[one], 0, []byte(redacted))
+		n.SaveLocalSnapshot(two, before[two], 0, []byte(purged))
 	}
 	saveSnapshots()
 	n.runUntil(func() bool { return n.hasSnapshot(one) && n.hasSnapshot(two) }).stop()
@@ -333,7 +333,7 @@ func TestErasuresReachTheIndexOfANodeThatWasOffline(t *testing.T) {
 	s.append(other, api.EventCardCreated)
 	n.catchUp()
 	saveSnapshots()
-	n.SaveLocalSnapshot(other, s.heads[other], []byte(kept))
+	n.SaveLocalSnapshot(other, s.heads[other], 0, []byte(kept))
 	n.runUntil(func() bool { return n.hasSnapshot(other) }).stop()
 	if !isErased() {
 		t.Error("a late snapshot brought the text back")
@@ -403,5 +403,21 @@ func TestCommitsThatComeBackReachTheIndex(t *testing.T) {
 			n.CheckIndexed(one, 2)
 		}
 		n.runUntil(func() bool { return !holds(dir, secret) })
+	}
+}
+
+func TestVoidSnapshotsStayVoidAfterARestart(t *testing.T) {
+	t.Parallel()
+	s, dir := newSite(t, t.TempDir(), 11), t.TempDir()
+	s.append(one, api.EventCardCreated)
+	s.append(two, api.EventCardCreated)
+	n := s.start(dir).catchUp()
+	n.SaveLocalSnapshot(one, s.heads[one], n.LocalSnapshotEra(), []byte("wrong"))
+	n.runUntil(func() bool { return n.hasSnapshot(one) })
+	n.VoidLocalSnapshots()
+	n.SaveLocalSnapshot(two, s.heads[two], n.LocalSnapshotEra(), []byte("right"))
+	n.runUntil(func() bool { return n.hasSnapshot(two) }).stop()
+	if n = s.start(dir); n.hasSnapshot(one) || !n.hasSnapshot(two) {
+		t.Errorf("the old snapshot is there: %t; the new one: %t", n.hasSnapshot(one), n.hasSnapshot(two))
 	}
 }

@@ -107,14 +107,21 @@ func (x *Indexer) Run(ctx context.Context) {
 // Close saves the index and releases its directory.
 func (x *Indexer) Close() {
 	x.log.index.confirmed.Store(nil)
-	if x.index != nil {
-		x.index.Close()
+	if x.index == nil {
+		return
 	}
+	if x.index.IsOpen() && x.storeEra(context.Background()) != nil {
+		_ = x.index.Discard() // The next start finds any damage.
+	}
+	x.index.Close()
 }
 
 // step copies one batch of commits, and reports whether more are waiting.
 func (x *Indexer) step(ctx context.Context) (more bool, err error) {
 	if err := x.prepare(ctx); err != nil {
+		return false, err
+	}
+	if err := x.storeEra(ctx); err != nil {
 		return false, err
 	}
 	if err := x.dropDistrusted(ctx); err != nil {
@@ -155,6 +162,7 @@ func (x *Indexer) prepare(ctx context.Context) (err error) {
 	}
 	if !x.index.IsOpen() {
 		x.position, err = x.index.Open()
+		x.snapshots.era.Add(x.position.SnapshotEra)
 		x.erasuresDue = true
 	}
 	if err == nil {

@@ -61,7 +61,7 @@ func (x *Indexer) matchesLog(ctx context.Context) (bool, error) {
 	if has, err := x.log.has(ctx, x.position.Earlier); !has {
 		return false, err
 	}
-	x.position = boardindex.Position{Source: x.position.Source, Point: x.position.Earlier, Absent: x.position.Absent}
+	x.position.Point, x.position.Board, x.position.Earlier = x.position.Earlier, "", boardindex.Point{}
 	return true, x.drop(ctx, key)
 }
 
