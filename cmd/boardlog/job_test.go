@@ -30,7 +30,8 @@ func TestJobsRunWithNoServer(t *testing.T) {
 			t.Fatalf("%v exited with %d:\n%s%s", args, code, &stdout, &stderr)
 		}
 	}
-	exits(0, "boards: rebuilt from 3 events", "rebuild")
+	// The job's first fill may end before the request is stored, and would then become the previous generation.
+	exits(0, "boards: rebuilt from 3 events", "rebuild", "--keep", "0s")
 	exits(0, "all agree", "verify")
 	exits(0, "nobody", "projections")
 

@@ -60,15 +60,6 @@ func (h *history) commit(t testing.TB, count int) (events []*boardlogv1.Event) {
 	return events
 }
 
-// redact appends a redaction and, like a node that dies just then, deletes no snapshot.
-func (h *history) redact(t testing.TB) {
-	key, seq := api.RedactionKey(api.CardKey("c1")), h.view.Head.Seq+1
-	after := &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Redaction{Redaction: &boardlogv1.Redaction{Seq: seq}}}
-	h.append(t, []*boardlogv1.Event{{
-		Seq: seq, Type: api.EventRecordRedacted, Time: timestamppb.Now(), Changes: []*boardlogv1.Change{{Key: key, After: after}},
-	}}, nil)
-}
-
 func (h *history) append(t testing.TB, events []*boardlogv1.Event, receipts []*stored.Receipt) {
 	commit := must(eventlog.NewCommit(h.key, h.view.Head, events, receipts))
 	if err := h.env.Log.Append(t.Context(), commit); err != nil {

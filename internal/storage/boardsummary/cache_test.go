@@ -77,7 +77,8 @@ func card(title any) *boardlogv1.Change {
 func randomChange(random *rand.Rand, seq uint64) *boardlogv1.Change {
 	member := api.MemberKey(fmt.Sprint("usr_", random.IntN(2)))
 	return []*boardlogv1.Change{
-		card(seq), card(seq), {Key: member},
+		card(seq), card(seq),
+		{Key: member},
 		put(&boardlogv1.Record{Key: member, Value: &boardlogv1.Record_Member{
 			Member: &boardlogv1.Member{Role: boardlogv1.Role(1 + random.IntN(4))},
 		}}),
