@@ -66,7 +66,10 @@ func (p *process) mustBeFull() {
 
 func TestOnAFullDiskAServerStartsAndAnOperatorCanMakeRoom(t *testing.T) {
 	t.Parallel()
-	p := serveIn(t, smallDisk(t), "--mongo", "memory", "--sample")
+	dir := smallDisk(t)
+	// Other data takes half of the disk, so that the log fills it sooner. The log still gets several blocks.
+	servertest.Must(0, os.WriteFile(filepath.Join(dir, "other"), make([]byte, diskBytes/2), 0o600))
+	p := serveIn(t, dir, "--mongo", "memory", "--sample")
 	leaver := p.operator.NewUser(t, "leaver", 0)
 	p.operator.NewBoard(t, "kept")
 	p.operator.NewBoard(t, "large")

@@ -64,7 +64,6 @@ func start(t *testing.T, composeFile string) *cluster.Cluster {
 }
 
 func TestTheClusterKeepsItsPromises(t *testing.T) {
-	t.Parallel()
 	seed := cmp.Or(*seedFlag, rand.Uint64N(1e9)+1)
 	t.Log("seed", seed)
 	running := start(t, "compose.cluster.yaml")
@@ -72,6 +71,8 @@ func TestTheClusterKeepsItsPromises(t *testing.T) {
 	work.awaitProgress()
 
 	t.Run("a rolling restart fails no request", func(t *testing.T) { rollingRestart(t, running, work.dial(0, client.Config{})) })
+	// The other tests start only now, because the rolling restart allows no call to time out on a busy machine.
+	t.Parallel()
 
 	harm := newNemesis(t, running, work, seed)
 	if *released == "" {
