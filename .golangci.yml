@@ -1,7 +1,8 @@
 version: "2"
 
 run:
-  timeout: 10m
+  # CI runs the linter at low priority beside the tests, so it can take as long as they do.
+  timeout: 25m
   build-tags: [cluster, oidc, release, root]
 
 issues:
