@@ -129,7 +129,8 @@ func rollingRestart(t *testing.T, running *cluster.Cluster, sdk *client.Client) 
 	t.Logf("%d calls during %d restarts", 3*rounds.Load(), len(running.Of(cluster.Boardlog)))
 }
 
-var misbehaviour = regexp.MustCompile(`(?m)^.*(panic|leak|found a break|log was replaced).*$`)
+// misbehaviour matches whole words, because a random id can contain one of them.
+var misbehaviour = regexp.MustCompile(`(?m)^.*\b(panic(s|ked)?|leak(s|ed)?|found a break|log was replaced)\b.*$`)
 
 // mustBeSound fails unless the documents agree with the log, and no node has died or found fault.
 func mustBeSound(t *testing.T, running *cluster.Cluster) {
