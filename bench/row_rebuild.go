@@ -57,10 +57,7 @@ func (s *stage) rebuildCards(ctx context.Context, ours *server, of history) (fig
 		if err != nil {
 			return err
 		}
-		defer progress.Close()
-		for err == nil && !last.GetDone() {
-			last, err = progress.Receive()
-		}
+		last, err = finalReport(progress)
 		return err
 	})
 	if err != nil {
@@ -75,6 +72,19 @@ func (s *stage) rebuildCards(ctx context.Context, ours *server, of history) (fig
 		return nil, fmt.Errorf("the rebuild made %d of %d cards, and ended with %v", cards, of.boards*of.cards, last)
 	}
 	return figures{eventRate: perSecond(events, took)}, ours.settle(ctx)
+}
+
+// finalReport reads a job's reports until the job is done, and closes their stream.
+func finalReport[Report interface{ GetDone() bool }](progress interface {
+	Receive() (Report, error)
+	Close() error
+},
+) (last Report, err error) {
+	defer progress.Close()
+	for err == nil && !last.GetDone() {
+		last, err = progress.Receive()
+	}
+	return last, err
 }
 
 // loggedEvent is an event with its board.

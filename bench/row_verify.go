@@ -36,10 +36,7 @@ func (s *stage) verifyAll(ctx context.Context, ours *server, leastEvents int) (f
 		if err != nil {
 			return err
 		}
-		defer progress.Close()
-		for err == nil && !last.GetDone() {
-			last, err = progress.Receive()
-		}
+		last, err = finalReport(progress)
 		return err
 	})
 	if err != nil {

@@ -56,12 +56,6 @@ func Connect(t testing.TB, config natsconn.Config) *natsconn.Conn {
 // Join simulates another node: it opens the log through conn, with a separate feed, index and cache.
 func Join(t testing.TB, conn *natsconn.Conn, cache boardcache.Config) *LogEnv {
 	t.Helper()
-	return JoinWithIndex(t, conn, cache, t.TempDir())
-}
-
-// JoinWithIndex is like Join, for a node that keeps its board index in a given directory.
-func JoinWithIndex(t testing.TB, conn *natsconn.Conn, cache boardcache.Config, indexDir string) *LogEnv {
-	t.Helper()
 	cache.Logger = Logger(t)
 	log, err := eventlog.Open(t.Context(), conn, cache.Logger)
 	if err != nil {
@@ -71,7 +65,7 @@ func JoinWithIndex(t testing.TB, conn *natsconn.Conn, cache boardcache.Config, i
 	if err != nil {
 		t.Fatal(err)
 	}
-	index := log.OpenIndex(t.Context(), feed, eventlog.IndexConfig{Dir: indexDir})
+	index := log.OpenIndex(t.Context(), feed, eventlog.IndexConfig{Dir: t.TempDir()})
 	t.Cleanup(index.Close)
 	env := &LogEnv{Conn: conn, Log: log, Feed: feed, Index: index, Boards: boardcache.New(log, cache)}
 	env.Summaries = boardsummary.New(log, feed, env.Boards)

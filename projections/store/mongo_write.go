@@ -59,7 +59,7 @@ func (c mongoCollection) Fill(ctx context.Context, term int64, rows []Row) ([]Re
 func (c mongoCollection) put(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
 	large, small := partition(rows, func(row Row) bool { return row.Size() > maxGroupedBytes })
 	if len(small) < minGroupRows {
-		return c.upsertEach(ctx, term, rows)
+		return c.upsertEach(ctx, term, rows, notNewer)
 	}
 	stored, err := c.storedIDs(ctx, small)
 	if err != nil {
@@ -74,7 +74,7 @@ func (c mongoCollection) put(ctx context.Context, term int64, rows []Row) ([]Rej
 	if err != nil {
 		return nil, err
 	}
-	more, err := c.upsertEach(ctx, term, slices.Concat(large, taken, unsure))
+	more, err := c.upsertEach(ctx, term, slices.Concat(large, taken, unsure), notNewer)
 	return append(refused, more...), err
 }
 
@@ -154,8 +154,13 @@ func replacingPipeline(ids []string, documents bson.A) bson.A {
 	}}}}
 }
 
-// upsertEach stores rows with one statement each, whether or not their documents exist.
-func (c mongoCollection) upsertEach(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
+// notNewer matches a stored document unless it comes from a later event than the row.
+func notNewer(row Row) bson.E { return compare(FieldGuard, "$lte", row.sourceSeq) }
+
+// upsertEach stores rows with one statement each. It leaves alone a stored document that replaces does not match.
+func (c mongoCollection) upsertEach(
+	ctx context.Context, term int64, rows []Row, replaces func(Row) bson.E,
+) ([]Rejection, error) {
 	if len(rows) == 0 {
 		return nil, nil
 	}
@@ -164,10 +169,10 @@ func (c mongoCollection) upsertEach(ctx context.Context, term int64, rows []Row)
 	models := make([]mongo.WriteModel, len(rows))
 	for i, row := range rows {
 		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).
-			SetFilter(append(byID(row.id), compare(FieldGuard, "$lte", row.sourceSeq)))
+			SetFilter(append(byID(row.id), replaces(row)))
 	}
 	_, err := c.documents().BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
-	// If the stored document is newer, the upsert fails with a duplicate key. That is expected, and ignored.
+	// If a stored document does not match, the upsert fails with a duplicate key. That is expected, and ignored.
 	_, rejections, err := splitBulkError(rows, err)
 	return rejections, err
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 )
 
@@ -29,19 +27,7 @@ func RowOf(document Document) (Row, error) {
 }
 
 func (c mongoCollection) Overwrite(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
-	if len(rows) == 0 {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	models := make([]mongo.WriteModel, len(rows))
-	for i, row := range rows {
-		models[i] = mongo.NewReplaceOneModel().SetUpsert(true).SetReplacement(row.withTerm(term)).
-			SetFilter(append(byID(row.id), notAfter(term)))
-	}
-	_, err := c.documents().BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
-	_, rejections, err := splitBulkError(rows, err)
-	return rejections, err
+	return c.upsertEach(ctx, term, rows, func(Row) bson.E { return notAfter(term) })
 }
 
 func (c mongoCollection) Erase(ctx context.Context, term int64, owner string) error {

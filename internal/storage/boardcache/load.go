@@ -189,12 +189,12 @@ func (e *entry) startFrom(snapshot View) View {
 	return e.view
 }
 
-// startRequests gives the entry an empty request index, unless it has one.
-func (e *entry) startRequests(empty *dedup.Index) {
+// startRequests gives the entry a request index, unless it has one.
+func (e *entry) startRequests(index *dedup.Index) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.requests == nil {
-		e.requests = empty
+		e.requests = index
 	}
 }
 

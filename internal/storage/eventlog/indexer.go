@@ -55,7 +55,6 @@ type Indexer struct {
 
 	// failing is true from a fault until the next step that succeeds.
 	failing atomic.Bool
-	bytes   atomic.Int64
 	stepped broadcast.Notifier
 }
 
@@ -168,7 +167,6 @@ func (x *Indexer) prepare(ctx context.Context) (err error) {
 	if err == nil {
 		err = x.index.Check()
 	}
-	x.bytes.Store(x.index.Bytes())
 	if err != nil {
 		return errors.Join(err, x.discard())
 	}
@@ -194,6 +192,5 @@ func (x *Indexer) discard() error {
 	x.log.index.through.Store(0)
 	x.position = boardindex.Position{}
 	x.ends.Purge()
-	x.bytes.Store(0)
 	return x.index.Discard()
 }

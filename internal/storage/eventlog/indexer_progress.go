@@ -25,9 +25,6 @@ func (x *Indexer) Behind() uint64 {
 	return end - min(x.log.index.through.Load(), end)
 }
 
-// Bytes returns the disk space that the index uses.
-func (x *Indexer) Bytes() int64 { return x.bytes.Load() }
-
 // isFilling reports whether the index is so far behind that reading the rest from JetStream is slow.
 func (x *Indexer) isFilling() bool { return x.Behind() > warmSpan }
 
@@ -57,12 +54,17 @@ func (l *Log) AwaitIndex(ctx context.Context, commits uint64) (ready bool) {
 	if x == nil {
 		return true
 	}
+	return x.await(ctx, indexWait, func() bool { return !x.isFilling() || commits < x.Behind()/4 || x.failing.Load() })
+}
+
+// await starts a lazy Indexer, and reports whether done became true within the timeout.
+func (x *Indexer) await(ctx context.Context, timeout time.Duration, done func() bool) bool {
 	x.start()
-	ctx, cancel := context.WithTimeout(ctx, indexWait)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		stepped := x.stepped.Next()
-		if !x.isFilling() || commits < x.Behind()/4 || x.failing.Load() {
+		if done() {
 			return true
 		}
 		select {

@@ -83,11 +83,7 @@ func (l *Log) SaveSnapshot(ctx context.Context, key Key, name SnapshotName, at M
 
 // StateSnapshots returns the seq of each snapshot of a board's records, in order.
 func (l *Log) StateSnapshots(ctx context.Context, key Key) ([]uint64, error) {
-	return l.snapshotNumbers(ctx, key, stateKind)
-}
-
-func (l *Log) snapshotNumbers(ctx context.Context, key Key, kind string) ([]uint64, error) {
-	prefix := l.names.snapshotPrefix + string(key) + "." + kind + "."
+	prefix := l.names.snapshotPrefix + string(key) + "." + stateKind + "."
 	info, err := l.conn.Info(ctx, l.names.snapshots, prefix+"*.0")
 	if err != nil {
 		return nil, err

@@ -28,12 +28,13 @@ func (l *Log) SnapshotBytes(ctx context.Context) (uint64, error) {
 // HeadBytes returns the size of one copy of the stream of high-water marks.
 func (l *Log) HeadBytes(ctx context.Context) (uint64, error) { return l.conn.Bytes(ctx, l.names.heads) }
 
-// UsedBytes is like Bytes, but fails while the index is not usable.
+// UsedBytes returns the disk space that the index uses. It fails while the index is not usable.
 func (x *Indexer) UsedBytes(context.Context) (uint64, error) {
-	if x.log.usableIndex() == nil {
+	index := x.log.usableIndex()
+	if index == nil {
 		return 0, errIndexUnusable
 	}
-	return uint64(x.Bytes()), nil
+	return uint64(index.Bytes()), nil
 }
 
 // HistorySize is the size in the log of one board's or workspace's commits, without what NATS adds to each message.
@@ -57,7 +58,8 @@ func (x *Indexer) Sizes(ctx context.Context, use func(page []HistorySize) error)
 	if err != nil {
 		return Coverage{}, err
 	}
-	coverage := Coverage{Filling: !x.awaitCommit(ctx, info.State.LastSeq), Uncounted: info.State.Msgs}
+	caughtUp := x.await(ctx, sizesWait, func() bool { return x.log.HasIndexed(info.State.LastSeq) })
+	coverage := Coverage{Filling: !caughtUp, Uncounted: info.State.Msgs}
 	index := x.log.usableIndex()
 	if index == nil {
 		return Coverage{}, errIndexUnusable
@@ -84,22 +86,4 @@ func (x *Indexer) Sizes(ctx context.Context, use func(page []HistorySize) error)
 		}
 	}
 	return coverage, nil
-}
-
-// awaitCommit waits briefly until the index has read the log up to a stream sequence, and reports whether it has.
-func (x *Indexer) awaitCommit(ctx context.Context, streamSeq uint64) bool {
-	x.start()
-	ctx, cancel := context.WithTimeout(ctx, sizesWait)
-	defer cancel()
-	for {
-		stepped := x.stepped.Next()
-		if x.log.usableIndex() != nil && x.log.index.through.Load() >= streamSeq {
-			return true
-		}
-		select {
-		case <-stepped:
-		case <-ctx.Done():
-			return false
-		}
-	}
 }
