@@ -897,7 +897,7 @@ func (x *WatchResponse) GetHome() *HomeChange {
 	return nil
 }
 
-// HomeChange says that queries about the caller may have new answers. One with both flags set
+// HomeChange says that queries about the caller may have new answers. One with every flag set
 // comes first, so a client that reconnects misses nothing.
 type HomeChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -906,7 +906,9 @@ type HomeChange struct {
 	// A card that is or was assigned to the caller has changed.
 	Cards bool `protobuf:"varint,2,opt,name=cards,proto3" json:"cards,omitempty"`
 	// Pass it to those queries as `minPosition`.
-	Position      string `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"`
+	Position string `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"`
+	// The caller's inbox has changed.
+	Notifications bool `protobuf:"varint,4,opt,name=notifications,proto3" json:"notifications,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -960,6 +962,13 @@ func (x *HomeChange) GetPosition() string {
 		return x.Position
 	}
 	return ""
+}
+
+func (x *HomeChange) GetNotifications() bool {
+	if x != nil {
+		return x.Notifications
+	}
+	return false
 }
 
 // GetCursorsRequest names boards to check.
@@ -1219,13 +1228,24 @@ func (x *Heartbeat) GetInterval() *durationpb.Duration {
 	return nil
 }
 
-// ReplayLogRequest asks for the whole log after a position.
+// ReplayLogRequest asks for the log after a position.
 type ReplayLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The position to resume from. Empty starts at the beginning.
 	AfterPosition string `protobuf:"bytes,1,opt,name=after_position,json=afterPosition,proto3" json:"after_position,omitempty"`
 	// Keeps the stream open for new events instead of ending at the end of the log.
-	Follow        bool `protobuf:"varint,2,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,2,opt,name=follow,proto3" json:"follow,omitempty"`
+	// Only the boards that are in this workspace now.
+	WorkspaceId string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Only events of these types, at most 100. `card` or `card.*` stands for all the types of that kind.
+	Types []string `protobuf:"bytes,4,rep,name=types,proto3" json:"types,omitempty"`
+	// Instead of `afterPosition`: starts at the end of the log. The first frame is a heartbeat with that position.
+	FromNow bool `protobuf:"varint,5,opt,name=from_now,json=fromNow,proto3" json:"from_now,omitempty"`
+	// Leaves out the events that an import or a copy of a board made.
+	SkipImported bool `protobuf:"varint,6,opt,name=skip_imported,json=skipImported,proto3" json:"skip_imported,omitempty"`
+	// Asks for `workspaceId` in the frames of boards. Only an operator or an auditor who sets no field besides
+	// `afterPosition` and `follow` needs to ask: every other call gets it anyway.
+	WithWorkspace bool `protobuf:"varint,7,opt,name=with_workspace,json=withWorkspace,proto3" json:"with_workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1274,21 +1294,59 @@ func (x *ReplayLogRequest) GetFollow() bool {
 	return false
 }
 
+func (x *ReplayLogRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *ReplayLogRequest) GetTypes() []string {
+	if x != nil {
+		return x.Types
+	}
+	return nil
+}
+
+func (x *ReplayLogRequest) GetFromNow() bool {
+	if x != nil {
+		return x.FromNow
+	}
+	return false
+}
+
+func (x *ReplayLogRequest) GetSkipImported() bool {
+	if x != nil {
+		return x.SkipImported
+	}
+	return false
+}
+
+func (x *ReplayLogRequest) GetWithWorkspace() bool {
+	if x != nil {
+		return x.WithWorkspace
+	}
+	return false
+}
+
 // ReplayLogResponse is one commit of the log, or a heartbeat.
 type ReplayLogResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The board that the events belong to, unless they belong to a workspace.
 	BoardId string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
-	// The workspace that the events belong to, unless they belong to a board.
+	// The workspace that the board is in now. Without `boardId`, the workspace that the events belong to.
 	WorkspaceId string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
-	// The events, as whole requests.
+	// The events. They are whole requests, unless `types` has left some out.
 	Events []*Event `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
 	// Where to resume once this frame is applied.
 	Position string `protobuf:"bytes,4,opt,name=position,proto3" json:"position,omitempty"`
-	// Sent instead of events when a followed log has been quiet for a while.
+	// Sent instead of events when the stream has been quiet for a while, or ends with events that were left
+	// out. Save its position too.
 	Heartbeat *Heartbeat `protobuf:"bytes,5,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	// Sent instead of events for a board that cannot be read. Other boards go on.
-	Unreadable    *Refusal `protobuf:"bytes,6,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	Unreadable *Refusal `protobuf:"bytes,6,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	// An import or a copy of a board made these events. Their times and actors may be years old.
+	Imported      bool `protobuf:"varint,7,opt,name=imported,proto3" json:"imported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1365,6 +1423,13 @@ func (x *ReplayLogResponse) GetUnreadable() *Refusal {
 	return nil
 }
 
+func (x *ReplayLogResponse) GetImported() bool {
+	if x != nil {
+		return x.Imported
+	}
+	return false
+}
+
 var File_boardlog_v1_replay_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_replay_service_proto_rawDesc = "" +
@@ -1435,12 +1500,13 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\rfirst_records\x18\t \x01(\bR\ffirstRecords\x121\n" +
 	"\bpresence\x18\n" +
 	" \x01(\v2\x15.boardlog.v1.PresenceR\bpresence\x12+\n" +
-	"\x04home\x18\v \x01(\v2\x17.boardlog.v1.HomeChangeR\x04home\"V\n" +
+	"\x04home\x18\v \x01(\v2\x17.boardlog.v1.HomeChangeR\x04home\"|\n" +
 	"\n" +
 	"HomeChange\x12\x16\n" +
 	"\x06boards\x18\x01 \x01(\bR\x06boards\x12\x14\n" +
 	"\x05cards\x18\x02 \x01(\bR\x05cards\x12\x1a\n" +
-	"\bposition\x18\x03 \x01(\tR\bposition\"U\n" +
+	"\bposition\x18\x03 \x01(\tR\bposition\x12$\n" +
+	"\rnotifications\x18\x04 \x01(\bR\rnotifications\"U\n" +
 	"\x11GetCursorsRequest\x12@\n" +
 	"\tboard_ids\x18\x01 \x03(\tB#\xbaH \x92\x01\x1d\b\x01\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\bboardIds\"F\n" +
 	"\x12GetCursorsResponse\x120\n" +
@@ -1453,10 +1519,17 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\x06reason\x18\x01 \x01(\x0e2\x13.boardlog.v1.ReasonR\x06reason\"r\n" +
 	"\tHeartbeat\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x125\n" +
-	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\"Q\n" +
+	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xba\x02\n" +
 	"\x10ReplayLogRequest\x12%\n" +
 	"\x0eafter_position\x18\x01 \x01(\tR\rafterPosition\x12\x16\n" +
-	"\x06follow\x18\x02 \x01(\bR\x06follow\"\x85\x02\n" +
+	"\x06follow\x18\x02 \x01(\bR\x06follow\x12?\n" +
+	"\fworkspace_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12\x1e\n" +
+	"\x05types\x18\x04 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x05types\x12\x19\n" +
+	"\bfrom_now\x18\x05 \x01(\bR\afromNow\x12#\n" +
+	"\rskip_imported\x18\x06 \x01(\bR\fskipImported\x12%\n" +
+	"\x0ewith_workspace\x18\a \x01(\bR\rwithWorkspace:\x1f\xbaH\x1c\"\x1a\n" +
+	"\x0eafter_position\n" +
+	"\bfrom_now\"\xa1\x02\n" +
 	"\x11ReplayLogResponse\x12\x19\n" +
 	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12!\n" +
 	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12*\n" +
@@ -1465,15 +1538,16 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\theartbeat\x18\x05 \x01(\v2\x16.boardlog.v1.HeartbeatR\theartbeat\x124\n" +
 	"\n" +
 	"unreadable\x18\x06 \x01(\v2\x14.boardlog.v1.RefusalR\n" +
-	"unreadable2\x84\x04\n" +
+	"unreadable\x12\x1a\n" +
+	"\bimported\x18\a \x01(\bR\bimported2\x86\x04\n" +
 	"\rReplayService\x12R\n" +
 	"\bGetBoard\x12\x1c.boardlog.v1.GetBoardRequest\x1a\x1d.boardlog.v1.GetBoardResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12U\n" +
 	"\tDiffBoard\x12\x1d.boardlog.v1.DiffBoardRequest\x1a\x1e.boardlog.v1.DiffBoardResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12L\n" +
 	"\x06Replay\x12\x1a.boardlog.v1.ReplayRequest\x1a\x1b.boardlog.v1.ReplayResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12J\n" +
 	"\x05Watch\x12\x19.boardlog.v1.WatchRequest\x1a\x1a.boardlog.v1.WatchResponse\"\b\x9a\xd7*\x04\b\x01\x10\x010\x01\x12X\n" +
 	"\n" +
-	"GetCursors\x12\x1e.boardlog.v1.GetCursorsRequest\x1a\x1f.boardlog.v1.GetCursorsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12T\n" +
-	"\tReplayLog\x12\x1d.boardlog.v1.ReplayLogRequest\x1a\x1e.boardlog.v1.ReplayLogResponse\"\x06\x9a\xd7*\x02\b\x010\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"GetCursors\x12\x1e.boardlog.v1.GetCursorsRequest\x1a\x1f.boardlog.v1.GetCursorsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12V\n" +
+	"\tReplayLog\x12\x1d.boardlog.v1.ReplayLogRequest\x1a\x1e.boardlog.v1.ReplayLogResponse\"\b\x9a\xd7*\x04\b\x01\x10\x010\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_replay_service_proto_rawDescOnce sync.Once

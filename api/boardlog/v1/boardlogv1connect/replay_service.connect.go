@@ -100,8 +100,8 @@ type ReplayServiceClient interface {
 	Watch(context.Context, *v1.WatchRequest) (ReplayServiceWatchClientStream, error)
 	// GetCursors answers "anything new?" for many boards at once, from memory.
 	GetCursors(context.Context, *v1.GetCursorsRequest) (*v1.GetCursorsResponse, error)
-	// ReplayLog streams the events of every board and workspace, in the log's order.
-	// Only operators and auditors may call it.
+	// ReplayLog streams the events of every board that the caller may see, in the log's order.
+	// Operators and auditors also get the workspaces' own events, unless they name a workspace.
 	ReplayLog(context.Context, *v1.ReplayLogRequest) (ReplayServiceReplayLogClientStream, error)
 }
 
@@ -164,8 +164,8 @@ type ReplayServiceHandler interface {
 	Watch(context.Context, *v1.WatchRequest, ReplayServiceWatchServerStream) error
 	// GetCursors answers "anything new?" for many boards at once, from memory.
 	GetCursors(context.Context, *v1.GetCursorsRequest) (*v1.GetCursorsResponse, error)
-	// ReplayLog streams the events of every board and workspace, in the log's order.
-	// Only operators and auditors may call it.
+	// ReplayLog streams the events of every board that the caller may see, in the log's order.
+	// Operators and auditors also get the workspaces' own events, unless they name a workspace.
 	ReplayLog(context.Context, *v1.ReplayLogRequest, ReplayServiceReplayLogServerStream) error
 }
 
