@@ -65,6 +65,13 @@ const (
 	EventMemberRoleChanged     = "member.role_changed"
 	EventRanksRespread         = "ranks.respread"
 	EventRecordRedacted        = "record.redacted"
+	EventRuleCreated           = "rule.created"
+	EventRuleDeleted           = "rule.deleted"
+	EventRuleFailed            = "rule.failed"
+	EventRulePaused            = "rule.paused"
+	EventRuleResumed           = "rule.resumed"
+	EventRuleSkipped           = "rule.skipped"
+	EventRuleUpdated           = "rule.updated"
 	EventWorkspaceCreated      = "workspace.created"
 	EventWorkspaceRenamed      = "workspace.renamed"
 )

@@ -72,3 +72,13 @@ func RedactionKey(key string) string {
 
 // WorkspaceKey is the key of the only Workspace record.
 const WorkspaceKey = "workspace"
+
+// RuleKey returns the key rules/{rule_id}, which holds a record of kind rule.
+func RuleKey(ruleID string) string {
+	return "rules/" + ruleID
+}
+
+// RuleFailureKey returns the key rules/{rule_id}/failure, which holds a record of kind rule_failure.
+func RuleFailureKey(ruleID string) string {
+	return "rules/" + ruleID + "/failure"
+}

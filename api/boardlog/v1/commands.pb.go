@@ -10,6 +10,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -81,6 +82,10 @@ type Command struct {
 	//	*Command_SetFieldValue
 	//	*Command_Undo
 	//	*Command_Redact
+	//	*Command_SetRule
+	//	*Command_PauseRule
+	//	*Command_ResumeRule
+	//	*Command_DeleteRule
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -528,6 +533,42 @@ func (x *Command) GetRedact() *Redact {
 	return nil
 }
 
+func (x *Command) GetSetRule() *SetRule {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetRule); ok {
+			return x.SetRule
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetPauseRule() *PauseRule {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_PauseRule); ok {
+			return x.PauseRule
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetResumeRule() *ResumeRule {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ResumeRule); ok {
+			return x.ResumeRule
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteRule() *DeleteRule {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteRule); ok {
+			return x.DeleteRule
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -757,6 +798,26 @@ type Command_Redact struct {
 	Redact *Redact `protobuf:"bytes,45,opt,name=redact,proto3,oneof"`
 }
 
+type Command_SetRule struct {
+	// Adds or replaces a rule, which then acts as the caller.
+	SetRule *SetRule `protobuf:"bytes,46,opt,name=set_rule,json=setRule,proto3,oneof"`
+}
+
+type Command_PauseRule struct {
+	// Stops a rule from running.
+	PauseRule *PauseRule `protobuf:"bytes,47,opt,name=pause_rule,json=pauseRule,proto3,oneof"`
+}
+
+type Command_ResumeRule struct {
+	// Lets a paused rule run again. It then acts as the caller.
+	ResumeRule *ResumeRule `protobuf:"bytes,48,opt,name=resume_rule,json=resumeRule,proto3,oneof"`
+}
+
+type Command_DeleteRule struct {
+	// Removes a rule.
+	DeleteRule *DeleteRule `protobuf:"bytes,49,opt,name=delete_rule,json=deleteRule,proto3,oneof"`
+}
+
 func (*Command_CreateBoard) isCommand_Kind() {}
 
 func (*Command_UpdateBoard) isCommand_Kind() {}
@@ -846,6 +907,14 @@ func (*Command_SetFieldValue) isCommand_Kind() {}
 func (*Command_Undo) isCommand_Kind() {}
 
 func (*Command_Redact) isCommand_Kind() {}
+
+func (*Command_SetRule) isCommand_Kind() {}
+
+func (*Command_PauseRule) isCommand_Kind() {}
+
+func (*Command_ResumeRule) isCommand_Kind() {}
+
+func (*Command_DeleteRule) isCommand_Kind() {}
 
 // CreateBoard makes the board that the request names, with the caller as its admin.
 type CreateBoard struct {
@@ -4223,6 +4292,264 @@ func (x *Redact) GetKey() string {
 	return ""
 }
 
+// SetRule adds or replaces a rule, which then acts as the caller. A rule has one kind of trigger: `on`,
+// `schedule` or `dueOffset`. [Rules](rules.md) explains them.
+type SetRule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rule's id. The server picks one if it is empty.
+	RuleId string `protobuf:"bytes,1,opt,name=rule_id,json=ruleId,proto3" json:"rule_id,omitempty"`
+	// The rule's name. May be empty.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Triggers it on events of these types, such as `card.moved`. A kind, such as `comment`, names all its types.
+	On []string `protobuf:"bytes,3,rep,name=on,proto3" json:"on,omitempty"`
+	// A condition in CEL over `event`, with the field names of the `.proto` files. Empty means always.
+	When string `protobuf:"bytes,4,opt,name=when,proto3" json:"when,omitempty"`
+	// What to do, all or none. At most 20. A missing `cardId` means the event's card. Required.
+	Then []*Command `protobuf:"bytes,5,rep,name=then,proto3" json:"then,omitempty"`
+	// Triggers it at the times of a cron expression, such as `0 9 * * mon`, in the board's time zone.
+	Schedule string `protobuf:"bytes,6,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	// Triggers it for each open card, this long after the card's due date. `0s` is the due date itself, and
+	// `-3600s` an hour before it.
+	DueOffset *durationpb.Duration `protobuf:"bytes,7,opt,name=due_offset,json=dueOffset,proto3" json:"due_offset,omitempty"`
+	// Makes the cards that the rule creates or copies due this long after the trigger.
+	DueIn *durationpb.Duration `protobuf:"bytes,8,opt,name=due_in,json=dueIn,proto3" json:"due_in,omitempty"`
+	// Saves the rule without letting it run.
+	Paused        bool `protobuf:"varint,9,opt,name=paused,proto3" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetRule) Reset() {
+	*x = SetRule{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetRule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetRule) ProtoMessage() {}
+
+func (x *SetRule) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetRule.ProtoReflect.Descriptor instead.
+func (*SetRule) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *SetRule) GetRuleId() string {
+	if x != nil {
+		return x.RuleId
+	}
+	return ""
+}
+
+func (x *SetRule) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SetRule) GetOn() []string {
+	if x != nil {
+		return x.On
+	}
+	return nil
+}
+
+func (x *SetRule) GetWhen() string {
+	if x != nil {
+		return x.When
+	}
+	return ""
+}
+
+func (x *SetRule) GetThen() []*Command {
+	if x != nil {
+		return x.Then
+	}
+	return nil
+}
+
+func (x *SetRule) GetSchedule() string {
+	if x != nil {
+		return x.Schedule
+	}
+	return ""
+}
+
+func (x *SetRule) GetDueOffset() *durationpb.Duration {
+	if x != nil {
+		return x.DueOffset
+	}
+	return nil
+}
+
+func (x *SetRule) GetDueIn() *durationpb.Duration {
+	if x != nil {
+		return x.DueIn
+	}
+	return nil
+}
+
+func (x *SetRule) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+// PauseRule stops a rule from running. What happens while it is paused never triggers it.
+type PauseRule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rule.
+	RuleId        string `protobuf:"bytes,1,opt,name=rule_id,json=ruleId,proto3" json:"rule_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseRule) Reset() {
+	*x = PauseRule{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseRule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseRule) ProtoMessage() {}
+
+func (x *PauseRule) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseRule.ProtoReflect.Descriptor instead.
+func (*PauseRule) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *PauseRule) GetRuleId() string {
+	if x != nil {
+		return x.RuleId
+	}
+	return ""
+}
+
+// ResumeRule lets a paused rule run again. It then acts as the caller, so read it first.
+type ResumeRule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rule.
+	RuleId        string `protobuf:"bytes,1,opt,name=rule_id,json=ruleId,proto3" json:"rule_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeRule) Reset() {
+	*x = ResumeRule{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeRule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeRule) ProtoMessage() {}
+
+func (x *ResumeRule) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeRule.ProtoReflect.Descriptor instead.
+func (*ResumeRule) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *ResumeRule) GetRuleId() string {
+	if x != nil {
+		return x.RuleId
+	}
+	return ""
+}
+
+// DeleteRule removes a rule. What it has done stays.
+type DeleteRule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rule.
+	RuleId        string `protobuf:"bytes,1,opt,name=rule_id,json=ruleId,proto3" json:"rule_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteRule) Reset() {
+	*x = DeleteRule{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteRule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteRule) ProtoMessage() {}
+
+func (x *DeleteRule) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteRule.ProtoReflect.Descriptor instead.
+func (*DeleteRule) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *DeleteRule) GetRuleId() string {
+	if x != nil {
+		return x.RuleId
+	}
+	return ""
+}
+
 // FieldOptionList is all of a choice field's options.
 type FieldOptionList struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4234,7 +4561,7 @@ type FieldOptionList struct {
 
 func (x *FieldOptionList) Reset() {
 	*x = FieldOptionList{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4246,7 +4573,7 @@ func (x *FieldOptionList) String() string {
 func (*FieldOptionList) ProtoMessage() {}
 
 func (x *FieldOptionList) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4259,7 +4586,7 @@ func (x *FieldOptionList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldOptionList.ProtoReflect.Descriptor instead.
 func (*FieldOptionList) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{46}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *FieldOptionList) GetOptions() []*FieldOption {
@@ -4287,7 +4614,7 @@ type WorkspaceCommand struct {
 
 func (x *WorkspaceCommand) Reset() {
 	*x = WorkspaceCommand{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4299,7 +4626,7 @@ func (x *WorkspaceCommand) String() string {
 func (*WorkspaceCommand) ProtoMessage() {}
 
 func (x *WorkspaceCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4312,7 +4639,7 @@ func (x *WorkspaceCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkspaceCommand.ProtoReflect.Descriptor instead.
 func (*WorkspaceCommand) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{47}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *WorkspaceCommand) GetKind() isWorkspaceCommand_Kind {
@@ -4401,7 +4728,7 @@ type CreateWorkspace struct {
 
 func (x *CreateWorkspace) Reset() {
 	*x = CreateWorkspace{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4413,7 +4740,7 @@ func (x *CreateWorkspace) String() string {
 func (*CreateWorkspace) ProtoMessage() {}
 
 func (x *CreateWorkspace) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4426,7 +4753,7 @@ func (x *CreateWorkspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateWorkspace.ProtoReflect.Descriptor instead.
 func (*CreateWorkspace) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{48}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *CreateWorkspace) GetName() string {
@@ -4450,7 +4777,7 @@ type RenameWorkspace struct {
 
 func (x *RenameWorkspace) Reset() {
 	*x = RenameWorkspace{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4462,7 +4789,7 @@ func (x *RenameWorkspace) String() string {
 func (*RenameWorkspace) ProtoMessage() {}
 
 func (x *RenameWorkspace) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4475,7 +4802,7 @@ func (x *RenameWorkspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameWorkspace.ProtoReflect.Descriptor instead.
 func (*RenameWorkspace) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{49}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *RenameWorkspace) GetName() string {
@@ -4511,7 +4838,7 @@ type UpdateBoard_Base struct {
 
 func (x *UpdateBoard_Base) Reset() {
 	*x = UpdateBoard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4523,7 +4850,7 @@ func (x *UpdateBoard_Base) String() string {
 func (*UpdateBoard_Base) ProtoMessage() {}
 
 func (x *UpdateBoard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4585,7 +4912,7 @@ type TransferBoard_Base struct {
 
 func (x *TransferBoard_Base) Reset() {
 	*x = TransferBoard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4597,7 +4924,7 @@ func (x *TransferBoard_Base) String() string {
 func (*TransferBoard_Base) ProtoMessage() {}
 
 func (x *TransferBoard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4631,7 +4958,7 @@ type SetMember_Base struct {
 
 func (x *SetMember_Base) Reset() {
 	*x = SetMember_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4643,7 +4970,7 @@ func (x *SetMember_Base) String() string {
 func (*SetMember_Base) ProtoMessage() {}
 
 func (x *SetMember_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4677,7 +5004,7 @@ type RenameList_Base struct {
 
 func (x *RenameList_Base) Reset() {
 	*x = RenameList_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4689,7 +5016,7 @@ func (x *RenameList_Base) String() string {
 func (*RenameList_Base) ProtoMessage() {}
 
 func (x *RenameList_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4727,7 +5054,7 @@ type UpdateList_Base struct {
 
 func (x *UpdateList_Base) Reset() {
 	*x = UpdateList_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4739,7 +5066,7 @@ func (x *UpdateList_Base) String() string {
 func (*UpdateList_Base) ProtoMessage() {}
 
 func (x *UpdateList_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4799,7 +5126,7 @@ type UpdateCard_Base struct {
 
 func (x *UpdateCard_Base) Reset() {
 	*x = UpdateCard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4811,7 +5138,7 @@ func (x *UpdateCard_Base) String() string {
 func (*UpdateCard_Base) ProtoMessage() {}
 
 func (x *UpdateCard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4887,7 +5214,7 @@ type MoveCard_Base struct {
 
 func (x *MoveCard_Base) Reset() {
 	*x = MoveCard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4899,7 +5226,7 @@ func (x *MoveCard_Base) String() string {
 func (*MoveCard_Base) ProtoMessage() {}
 
 func (x *MoveCard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4935,7 +5262,7 @@ type UpdateLabel_Base struct {
 
 func (x *UpdateLabel_Base) Reset() {
 	*x = UpdateLabel_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4947,7 +5274,7 @@ func (x *UpdateLabel_Base) String() string {
 func (*UpdateLabel_Base) ProtoMessage() {}
 
 func (x *UpdateLabel_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4988,7 +5315,7 @@ type RenameChecklist_Base struct {
 
 func (x *RenameChecklist_Base) Reset() {
 	*x = RenameChecklist_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5000,7 +5327,7 @@ func (x *RenameChecklist_Base) String() string {
 func (*RenameChecklist_Base) ProtoMessage() {}
 
 func (x *RenameChecklist_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5042,7 +5369,7 @@ type UpdateItem_Base struct {
 
 func (x *UpdateItem_Base) Reset() {
 	*x = UpdateItem_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5054,7 +5381,7 @@ func (x *UpdateItem_Base) String() string {
 func (*UpdateItem_Base) ProtoMessage() {}
 
 func (x *UpdateItem_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5116,7 +5443,7 @@ type EditComment_Base struct {
 
 func (x *EditComment_Base) Reset() {
 	*x = EditComment_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5128,7 +5455,7 @@ func (x *EditComment_Base) String() string {
 func (*EditComment_Base) ProtoMessage() {}
 
 func (x *EditComment_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5164,7 +5491,7 @@ type UpdateAttachment_Base struct {
 
 func (x *UpdateAttachment_Base) Reset() {
 	*x = UpdateAttachment_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5176,7 +5503,7 @@ func (x *UpdateAttachment_Base) String() string {
 func (*UpdateAttachment_Base) ProtoMessage() {}
 
 func (x *UpdateAttachment_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5219,7 +5546,7 @@ type UpdateField_Base struct {
 
 func (x *UpdateField_Base) Reset() {
 	*x = UpdateField_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5231,7 +5558,7 @@ func (x *UpdateField_Base) String() string {
 func (*UpdateField_Base) ProtoMessage() {}
 
 func (x *UpdateField_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5272,7 +5599,7 @@ type SetFieldValue_Base struct {
 
 func (x *SetFieldValue_Base) Reset() {
 	*x = SetFieldValue_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5284,7 +5611,7 @@ func (x *SetFieldValue_Base) String() string {
 func (*SetFieldValue_Base) ProtoMessage() {}
 
 func (x *SetFieldValue_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5318,7 +5645,7 @@ type RenameWorkspace_Base struct {
 
 func (x *RenameWorkspace_Base) Reset() {
 	*x = RenameWorkspace_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5330,7 +5657,7 @@ func (x *RenameWorkspace_Base) String() string {
 func (*RenameWorkspace_Base) ProtoMessage() {}
 
 func (x *RenameWorkspace_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5343,7 +5670,7 @@ func (x *RenameWorkspace_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameWorkspace_Base.ProtoReflect.Descriptor instead.
 func (*RenameWorkspace_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{49, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{53, 0}
 }
 
 func (x *RenameWorkspace_Base) GetName() string {
@@ -5357,7 +5684,7 @@ var File_boardlog_v1_commands_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1aboardlog/v1/commands.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\x16\n" +
+	"\x1aboardlog/v1/commands.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9e\x18\n" +
 	"\aCommand\x12=\n" +
 	"\fcreate_board\x18\x01 \x01(\v2\x18.boardlog.v1.CreateBoardH\x00R\vcreateBoard\x12=\n" +
 	"\fupdate_board\x18\x02 \x01(\v2\x18.boardlog.v1.UpdateBoardH\x00R\vupdateBoard\x12C\n" +
@@ -5416,7 +5743,14 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\fdelete_field\x18* \x01(\v2\x18.boardlog.v1.DeleteFieldH\x00R\vdeleteField\x12D\n" +
 	"\x0fset_field_value\x18+ \x01(\v2\x1a.boardlog.v1.SetFieldValueH\x00R\rsetFieldValue\x12'\n" +
 	"\x04undo\x18, \x01(\v2\x11.boardlog.v1.UndoH\x00R\x04undo\x12-\n" +
-	"\x06redact\x18- \x01(\v2\x13.boardlog.v1.RedactH\x00R\x06redactB\r\n" +
+	"\x06redact\x18- \x01(\v2\x13.boardlog.v1.RedactH\x00R\x06redact\x121\n" +
+	"\bset_rule\x18. \x01(\v2\x14.boardlog.v1.SetRuleH\x00R\asetRule\x127\n" +
+	"\n" +
+	"pause_rule\x18/ \x01(\v2\x16.boardlog.v1.PauseRuleH\x00R\tpauseRule\x12:\n" +
+	"\vresume_rule\x180 \x01(\v2\x17.boardlog.v1.ResumeRuleH\x00R\n" +
+	"resumeRule\x12:\n" +
+	"\vdelete_rule\x181 \x01(\v2\x17.boardlog.v1.DeleteRuleH\x00R\n" +
+	"deleteRuleB\r\n" +
 	"\x04kind\x12\x05\xbaH\x02\b\x01\"\x96\x02\n" +
 	"\vCreateBoard\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
@@ -5864,7 +6198,36 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x06target\x12\x05\xbaH\x02\b\x01\"I\n" +
 	"\x06Redact\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key:-\xa2\xd7*\x04\b\x04\x10\x01\xaa\xd7*!\n" +
-	"\x0frecord.redacted\x1a\x0eredacted {key}\"E\n" +
+	"\x0frecord.redacted\x1a\x0eredacted {key}\"\xae\x03\n" +
+	"\aSetRule\x125\n" +
+	"\arule_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06ruleId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02on\x18\x03 \x03(\tR\x02on\x12\x12\n" +
+	"\x04when\x18\x04 \x01(\tR\x04when\x120\n" +
+	"\x04then\x18\x05 \x03(\v2\x14.boardlog.v1.CommandB\x06\xbaH\x03\xd8\x01\x03R\x04then\x12\x1a\n" +
+	"\bschedule\x18\x06 \x01(\tR\bschedule\x128\n" +
+	"\n" +
+	"due_offset\x18\a \x01(\v2\x19.google.protobuf.DurationR\tdueOffset\x120\n" +
+	"\x06due_in\x18\b \x01(\v2\x19.google.protobuf.DurationR\x05dueIn\x12\x16\n" +
+	"\x06paused\x18\t \x01(\bR\x06paused:b\xa2\xd7*\n" +
+	"\b\x03\x1a\x04rule(\x02\xaa\xd7*(\n" +
+	"\frule.created\x12\frule.deleted\x1a\n" +
+	"added {it}\xaa\xd7*$\n" +
+	"\frule.updated\x1a\x14changed {it}{fields}\"~\n" +
+	"\tPauseRule\x125\n" +
+	"\arule_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06ruleId::\xa2\xd7*\n" +
+	"\b\x03\x1a\x04rule(\x03\xaa\xd7*(\n" +
+	"\vrule.paused\x12\frule.resumed\x1a\vpaused {it}\"\x80\x01\n" +
+	"\n" +
+	"ResumeRule\x125\n" +
+	"\arule_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06ruleId:;\xa2\xd7*\n" +
+	"\b\x03\x1a\x04rule(\x03\xaa\xd7*)\n" +
+	"\frule.resumed\x12\vrule.paused\x1a\fresumed {it}\"\x81\x01\n" +
+	"\n" +
+	"DeleteRule\x125\n" +
+	"\arule_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06ruleId:<\xa2\xd7*\n" +
+	"\b\x03\x1a\x04rule(\x05\xaa\xd7**\n" +
+	"\frule.deleted\x12\frule.created\x1a\fdeleted {it}\"E\n" +
 	"\x0fFieldOptionList\x122\n" +
 	"\aoptions\x18\x01 \x03(\v2\x18.boardlog.v1.FieldOptionR\aoptions\"\xb2\x02\n" +
 	"\x10WorkspaceCommand\x12I\n" +
@@ -5897,7 +6260,7 @@ func file_boardlog_v1_commands_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_commands_proto_rawDescData
 }
 
-var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 65)
+var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 69)
 var file_boardlog_v1_commands_proto_goTypes = []any{
 	(*Command)(nil),               // 0: boardlog.v1.Command
 	(*CreateBoard)(nil),           // 1: boardlog.v1.CreateBoard
@@ -5945,31 +6308,36 @@ var file_boardlog_v1_commands_proto_goTypes = []any{
 	(*SetFieldValue)(nil),         // 43: boardlog.v1.SetFieldValue
 	(*Undo)(nil),                  // 44: boardlog.v1.Undo
 	(*Redact)(nil),                // 45: boardlog.v1.Redact
-	(*FieldOptionList)(nil),       // 46: boardlog.v1.FieldOptionList
-	(*WorkspaceCommand)(nil),      // 47: boardlog.v1.WorkspaceCommand
-	(*CreateWorkspace)(nil),       // 48: boardlog.v1.CreateWorkspace
-	(*RenameWorkspace)(nil),       // 49: boardlog.v1.RenameWorkspace
-	(*UpdateBoard_Base)(nil),      // 50: boardlog.v1.UpdateBoard.Base
-	(*TransferBoard_Base)(nil),    // 51: boardlog.v1.TransferBoard.Base
-	(*SetMember_Base)(nil),        // 52: boardlog.v1.SetMember.Base
-	(*RenameList_Base)(nil),       // 53: boardlog.v1.RenameList.Base
-	(*UpdateList_Base)(nil),       // 54: boardlog.v1.UpdateList.Base
-	(*UpdateCard_Base)(nil),       // 55: boardlog.v1.UpdateCard.Base
-	(*MoveCard_Base)(nil),         // 56: boardlog.v1.MoveCard.Base
-	(*UpdateLabel_Base)(nil),      // 57: boardlog.v1.UpdateLabel.Base
-	(*RenameChecklist_Base)(nil),  // 58: boardlog.v1.RenameChecklist.Base
-	(*UpdateItem_Base)(nil),       // 59: boardlog.v1.UpdateItem.Base
-	(*EditComment_Base)(nil),      // 60: boardlog.v1.EditComment.Base
-	(*UpdateAttachment_Base)(nil), // 61: boardlog.v1.UpdateAttachment.Base
-	(*UpdateField_Base)(nil),      // 62: boardlog.v1.UpdateField.Base
-	(*SetFieldValue_Base)(nil),    // 63: boardlog.v1.SetFieldValue.Base
-	(*RenameWorkspace_Base)(nil),  // 64: boardlog.v1.RenameWorkspace.Base
-	(Visibility)(0),               // 65: boardlog.v1.Visibility
-	(Role)(0),                     // 66: boardlog.v1.Role
-	(*timestamppb.Timestamp)(nil), // 67: google.protobuf.Timestamp
-	(FieldType)(0),                // 68: boardlog.v1.FieldType
-	(*FieldOption)(nil),           // 69: boardlog.v1.FieldOption
-	(*FieldValue)(nil),            // 70: boardlog.v1.FieldValue
+	(*SetRule)(nil),               // 46: boardlog.v1.SetRule
+	(*PauseRule)(nil),             // 47: boardlog.v1.PauseRule
+	(*ResumeRule)(nil),            // 48: boardlog.v1.ResumeRule
+	(*DeleteRule)(nil),            // 49: boardlog.v1.DeleteRule
+	(*FieldOptionList)(nil),       // 50: boardlog.v1.FieldOptionList
+	(*WorkspaceCommand)(nil),      // 51: boardlog.v1.WorkspaceCommand
+	(*CreateWorkspace)(nil),       // 52: boardlog.v1.CreateWorkspace
+	(*RenameWorkspace)(nil),       // 53: boardlog.v1.RenameWorkspace
+	(*UpdateBoard_Base)(nil),      // 54: boardlog.v1.UpdateBoard.Base
+	(*TransferBoard_Base)(nil),    // 55: boardlog.v1.TransferBoard.Base
+	(*SetMember_Base)(nil),        // 56: boardlog.v1.SetMember.Base
+	(*RenameList_Base)(nil),       // 57: boardlog.v1.RenameList.Base
+	(*UpdateList_Base)(nil),       // 58: boardlog.v1.UpdateList.Base
+	(*UpdateCard_Base)(nil),       // 59: boardlog.v1.UpdateCard.Base
+	(*MoveCard_Base)(nil),         // 60: boardlog.v1.MoveCard.Base
+	(*UpdateLabel_Base)(nil),      // 61: boardlog.v1.UpdateLabel.Base
+	(*RenameChecklist_Base)(nil),  // 62: boardlog.v1.RenameChecklist.Base
+	(*UpdateItem_Base)(nil),       // 63: boardlog.v1.UpdateItem.Base
+	(*EditComment_Base)(nil),      // 64: boardlog.v1.EditComment.Base
+	(*UpdateAttachment_Base)(nil), // 65: boardlog.v1.UpdateAttachment.Base
+	(*UpdateField_Base)(nil),      // 66: boardlog.v1.UpdateField.Base
+	(*SetFieldValue_Base)(nil),    // 67: boardlog.v1.SetFieldValue.Base
+	(*RenameWorkspace_Base)(nil),  // 68: boardlog.v1.RenameWorkspace.Base
+	(Visibility)(0),               // 69: boardlog.v1.Visibility
+	(Role)(0),                     // 70: boardlog.v1.Role
+	(*timestamppb.Timestamp)(nil), // 71: google.protobuf.Timestamp
+	(FieldType)(0),                // 72: boardlog.v1.FieldType
+	(*FieldOption)(nil),           // 73: boardlog.v1.FieldOption
+	(*FieldValue)(nil),            // 74: boardlog.v1.FieldValue
+	(*durationpb.Duration)(nil),   // 75: google.protobuf.Duration
 }
 var file_boardlog_v1_commands_proto_depIdxs = []int32{
 	1,  // 0: boardlog.v1.Command.create_board:type_name -> boardlog.v1.CreateBoard
@@ -6017,51 +6385,58 @@ var file_boardlog_v1_commands_proto_depIdxs = []int32{
 	43, // 42: boardlog.v1.Command.set_field_value:type_name -> boardlog.v1.SetFieldValue
 	44, // 43: boardlog.v1.Command.undo:type_name -> boardlog.v1.Undo
 	45, // 44: boardlog.v1.Command.redact:type_name -> boardlog.v1.Redact
-	65, // 45: boardlog.v1.CreateBoard.visibility:type_name -> boardlog.v1.Visibility
-	65, // 46: boardlog.v1.UpdateBoard.visibility:type_name -> boardlog.v1.Visibility
-	50, // 47: boardlog.v1.UpdateBoard.base:type_name -> boardlog.v1.UpdateBoard.Base
-	51, // 48: boardlog.v1.TransferBoard.base:type_name -> boardlog.v1.TransferBoard.Base
-	66, // 49: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
-	52, // 50: boardlog.v1.SetMember.base:type_name -> boardlog.v1.SetMember.Base
-	53, // 51: boardlog.v1.RenameList.base:type_name -> boardlog.v1.RenameList.Base
-	54, // 52: boardlog.v1.UpdateList.base:type_name -> boardlog.v1.UpdateList.Base
-	67, // 53: boardlog.v1.CreateCard.start:type_name -> google.protobuf.Timestamp
-	67, // 54: boardlog.v1.CreateCard.due:type_name -> google.protobuf.Timestamp
-	67, // 55: boardlog.v1.UpdateCard.start:type_name -> google.protobuf.Timestamp
-	67, // 56: boardlog.v1.UpdateCard.due:type_name -> google.protobuf.Timestamp
-	55, // 57: boardlog.v1.UpdateCard.base:type_name -> boardlog.v1.UpdateCard.Base
-	56, // 58: boardlog.v1.MoveCard.base:type_name -> boardlog.v1.MoveCard.Base
-	57, // 59: boardlog.v1.UpdateLabel.base:type_name -> boardlog.v1.UpdateLabel.Base
-	58, // 60: boardlog.v1.RenameChecklist.base:type_name -> boardlog.v1.RenameChecklist.Base
-	67, // 61: boardlog.v1.AddItem.due:type_name -> google.protobuf.Timestamp
-	67, // 62: boardlog.v1.UpdateItem.due:type_name -> google.protobuf.Timestamp
-	59, // 63: boardlog.v1.UpdateItem.base:type_name -> boardlog.v1.UpdateItem.Base
-	60, // 64: boardlog.v1.EditComment.base:type_name -> boardlog.v1.EditComment.Base
-	61, // 65: boardlog.v1.UpdateAttachment.base:type_name -> boardlog.v1.UpdateAttachment.Base
-	68, // 66: boardlog.v1.CreateField.type:type_name -> boardlog.v1.FieldType
-	69, // 67: boardlog.v1.CreateField.options:type_name -> boardlog.v1.FieldOption
-	46, // 68: boardlog.v1.UpdateField.options:type_name -> boardlog.v1.FieldOptionList
-	62, // 69: boardlog.v1.UpdateField.base:type_name -> boardlog.v1.UpdateField.Base
-	70, // 70: boardlog.v1.SetFieldValue.value:type_name -> boardlog.v1.FieldValue
-	63, // 71: boardlog.v1.SetFieldValue.base:type_name -> boardlog.v1.SetFieldValue.Base
-	69, // 72: boardlog.v1.FieldOptionList.options:type_name -> boardlog.v1.FieldOption
-	48, // 73: boardlog.v1.WorkspaceCommand.create_workspace:type_name -> boardlog.v1.CreateWorkspace
-	49, // 74: boardlog.v1.WorkspaceCommand.rename_workspace:type_name -> boardlog.v1.RenameWorkspace
-	4,  // 75: boardlog.v1.WorkspaceCommand.set_member:type_name -> boardlog.v1.SetMember
-	5,  // 76: boardlog.v1.WorkspaceCommand.remove_member:type_name -> boardlog.v1.RemoveMember
-	64, // 77: boardlog.v1.RenameWorkspace.base:type_name -> boardlog.v1.RenameWorkspace.Base
-	65, // 78: boardlog.v1.UpdateBoard.Base.visibility:type_name -> boardlog.v1.Visibility
-	66, // 79: boardlog.v1.SetMember.Base.role:type_name -> boardlog.v1.Role
-	67, // 80: boardlog.v1.UpdateCard.Base.start:type_name -> google.protobuf.Timestamp
-	67, // 81: boardlog.v1.UpdateCard.Base.due:type_name -> google.protobuf.Timestamp
-	67, // 82: boardlog.v1.UpdateItem.Base.due:type_name -> google.protobuf.Timestamp
-	46, // 83: boardlog.v1.UpdateField.Base.options:type_name -> boardlog.v1.FieldOptionList
-	70, // 84: boardlog.v1.SetFieldValue.Base.value:type_name -> boardlog.v1.FieldValue
-	85, // [85:85] is the sub-list for method output_type
-	85, // [85:85] is the sub-list for method input_type
-	85, // [85:85] is the sub-list for extension type_name
-	85, // [85:85] is the sub-list for extension extendee
-	0,  // [0:85] is the sub-list for field type_name
+	46, // 45: boardlog.v1.Command.set_rule:type_name -> boardlog.v1.SetRule
+	47, // 46: boardlog.v1.Command.pause_rule:type_name -> boardlog.v1.PauseRule
+	48, // 47: boardlog.v1.Command.resume_rule:type_name -> boardlog.v1.ResumeRule
+	49, // 48: boardlog.v1.Command.delete_rule:type_name -> boardlog.v1.DeleteRule
+	69, // 49: boardlog.v1.CreateBoard.visibility:type_name -> boardlog.v1.Visibility
+	69, // 50: boardlog.v1.UpdateBoard.visibility:type_name -> boardlog.v1.Visibility
+	54, // 51: boardlog.v1.UpdateBoard.base:type_name -> boardlog.v1.UpdateBoard.Base
+	55, // 52: boardlog.v1.TransferBoard.base:type_name -> boardlog.v1.TransferBoard.Base
+	70, // 53: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
+	56, // 54: boardlog.v1.SetMember.base:type_name -> boardlog.v1.SetMember.Base
+	57, // 55: boardlog.v1.RenameList.base:type_name -> boardlog.v1.RenameList.Base
+	58, // 56: boardlog.v1.UpdateList.base:type_name -> boardlog.v1.UpdateList.Base
+	71, // 57: boardlog.v1.CreateCard.start:type_name -> google.protobuf.Timestamp
+	71, // 58: boardlog.v1.CreateCard.due:type_name -> google.protobuf.Timestamp
+	71, // 59: boardlog.v1.UpdateCard.start:type_name -> google.protobuf.Timestamp
+	71, // 60: boardlog.v1.UpdateCard.due:type_name -> google.protobuf.Timestamp
+	59, // 61: boardlog.v1.UpdateCard.base:type_name -> boardlog.v1.UpdateCard.Base
+	60, // 62: boardlog.v1.MoveCard.base:type_name -> boardlog.v1.MoveCard.Base
+	61, // 63: boardlog.v1.UpdateLabel.base:type_name -> boardlog.v1.UpdateLabel.Base
+	62, // 64: boardlog.v1.RenameChecklist.base:type_name -> boardlog.v1.RenameChecklist.Base
+	71, // 65: boardlog.v1.AddItem.due:type_name -> google.protobuf.Timestamp
+	71, // 66: boardlog.v1.UpdateItem.due:type_name -> google.protobuf.Timestamp
+	63, // 67: boardlog.v1.UpdateItem.base:type_name -> boardlog.v1.UpdateItem.Base
+	64, // 68: boardlog.v1.EditComment.base:type_name -> boardlog.v1.EditComment.Base
+	65, // 69: boardlog.v1.UpdateAttachment.base:type_name -> boardlog.v1.UpdateAttachment.Base
+	72, // 70: boardlog.v1.CreateField.type:type_name -> boardlog.v1.FieldType
+	73, // 71: boardlog.v1.CreateField.options:type_name -> boardlog.v1.FieldOption
+	50, // 72: boardlog.v1.UpdateField.options:type_name -> boardlog.v1.FieldOptionList
+	66, // 73: boardlog.v1.UpdateField.base:type_name -> boardlog.v1.UpdateField.Base
+	74, // 74: boardlog.v1.SetFieldValue.value:type_name -> boardlog.v1.FieldValue
+	67, // 75: boardlog.v1.SetFieldValue.base:type_name -> boardlog.v1.SetFieldValue.Base
+	0,  // 76: boardlog.v1.SetRule.then:type_name -> boardlog.v1.Command
+	75, // 77: boardlog.v1.SetRule.due_offset:type_name -> google.protobuf.Duration
+	75, // 78: boardlog.v1.SetRule.due_in:type_name -> google.protobuf.Duration
+	73, // 79: boardlog.v1.FieldOptionList.options:type_name -> boardlog.v1.FieldOption
+	52, // 80: boardlog.v1.WorkspaceCommand.create_workspace:type_name -> boardlog.v1.CreateWorkspace
+	53, // 81: boardlog.v1.WorkspaceCommand.rename_workspace:type_name -> boardlog.v1.RenameWorkspace
+	4,  // 82: boardlog.v1.WorkspaceCommand.set_member:type_name -> boardlog.v1.SetMember
+	5,  // 83: boardlog.v1.WorkspaceCommand.remove_member:type_name -> boardlog.v1.RemoveMember
+	68, // 84: boardlog.v1.RenameWorkspace.base:type_name -> boardlog.v1.RenameWorkspace.Base
+	69, // 85: boardlog.v1.UpdateBoard.Base.visibility:type_name -> boardlog.v1.Visibility
+	70, // 86: boardlog.v1.SetMember.Base.role:type_name -> boardlog.v1.Role
+	71, // 87: boardlog.v1.UpdateCard.Base.start:type_name -> google.protobuf.Timestamp
+	71, // 88: boardlog.v1.UpdateCard.Base.due:type_name -> google.protobuf.Timestamp
+	71, // 89: boardlog.v1.UpdateItem.Base.due:type_name -> google.protobuf.Timestamp
+	50, // 90: boardlog.v1.UpdateField.Base.options:type_name -> boardlog.v1.FieldOptionList
+	74, // 91: boardlog.v1.SetFieldValue.Base.value:type_name -> boardlog.v1.FieldValue
+	92, // [92:92] is the sub-list for method output_type
+	92, // [92:92] is the sub-list for method input_type
+	92, // [92:92] is the sub-list for extension type_name
+	92, // [92:92] is the sub-list for extension extendee
+	0,  // [0:92] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_commands_proto_init() }
@@ -6117,6 +6492,10 @@ func file_boardlog_v1_commands_proto_init() {
 		(*Command_SetFieldValue)(nil),
 		(*Command_Undo)(nil),
 		(*Command_Redact)(nil),
+		(*Command_SetRule)(nil),
+		(*Command_PauseRule)(nil),
+		(*Command_ResumeRule)(nil),
+		(*Command_DeleteRule)(nil),
 	}
 	file_boardlog_v1_commands_proto_msgTypes[2].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[8].OneofWrappers = []any{}
@@ -6130,16 +6509,12 @@ func file_boardlog_v1_commands_proto_init() {
 		(*Undo_RequestId)(nil),
 		(*Undo_Seq)(nil),
 	}
-	file_boardlog_v1_commands_proto_msgTypes[47].OneofWrappers = []any{
+	file_boardlog_v1_commands_proto_msgTypes[51].OneofWrappers = []any{
 		(*WorkspaceCommand_CreateWorkspace)(nil),
 		(*WorkspaceCommand_RenameWorkspace)(nil),
 		(*WorkspaceCommand_SetMember)(nil),
 		(*WorkspaceCommand_RemoveMember)(nil),
 	}
-	file_boardlog_v1_commands_proto_msgTypes[50].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[51].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[52].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[53].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[54].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[55].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[56].OneofWrappers = []any{}
@@ -6149,14 +6524,18 @@ func file_boardlog_v1_commands_proto_init() {
 	file_boardlog_v1_commands_proto_msgTypes[60].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[61].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[62].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[63].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[64].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[65].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[66].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[68].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_commands_proto_rawDesc), len(file_boardlog_v1_commands_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   65,
+			NumMessages:   69,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -32,6 +32,9 @@ const (
 //   - `board.purged` is the tombstone that `PurgeBoard` leaves. Only `ReplayLog` shows it.
 //   - `ranks.respread` gives a few neighbours new ranks, in the same order. It happens when something
 //     is placed between two ranks that have no room left. It is marked `housekeeping`.
+//   - `rule.failed` says why a rule's commands were not applied. It has no actor.
+//   - `rule.skipped` notes that a rule was triggered and had nothing to change. It has no actor and no
+//     changes, and is marked `housekeeping`.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The event's number on its board, counted from 1 with no gaps.
@@ -42,7 +45,7 @@ type Event struct {
 	Type string `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
 	// When it happened. It never goes backward within a board.
 	Time *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
-	// Who did it. Empty if an import doesn't say.
+	// Who did it. For a rule's event, that is the rule's author. Empty if an import doesn't say.
 	ActorId string `protobuf:"bytes,5,opt,name=actor_id,json=actorId,proto3" json:"actor_id,omitempty"`
 	// The request that made the event.
 	RequestId string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -60,7 +63,9 @@ type Event struct {
 	// The event of this board that this one undoes, or zero.
 	UndoesSeq uint64 `protobuf:"varint,12,opt,name=undoes_seq,json=undoesSeq,proto3" json:"undoes_seq,omitempty"`
 	// For a move between boards, the matching event on the other board.
-	OtherHalf     *EventLink `protobuf:"bytes,13,opt,name=other_half,json=otherHalf,proto3" json:"other_half,omitempty"`
+	OtherHalf *EventLink `protobuf:"bytes,13,opt,name=other_half,json=otherHalf,proto3" json:"other_half,omitempty"`
+	// Set if a rule made the event.
+	Cause         *Cause `protobuf:"bytes,14,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +191,114 @@ func (x *Event) GetOtherHalf() *EventLink {
 	return nil
 }
 
+func (x *Event) GetCause() *Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
+// Cause names the rule that made an event, and what triggered that rule.
+type Cause struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rule.
+	RuleId string `protobuf:"bytes,1,opt,name=rule_id,json=ruleId,proto3" json:"rule_id,omitempty"`
+	// The event that triggered it. Zero if a schedule or a due date did.
+	Seq uint64 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	// The board of that rule and event. Empty unless the rule moved a card here from another board.
+	BoardId string `protobuf:"bytes,3,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	// The scheduled time, or the due date plus the rule's offset, if that triggered it.
+	Time *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	// The run's place in a chain of rules that trigger each other, counted from 1.
+	Depth uint32 `protobuf:"varint,5,opt,name=depth,proto3" json:"depth,omitempty"`
+	// The request id of the chain's first run.
+	ChainId string `protobuf:"bytes,6,opt,name=chain_id,json=chainId,proto3" json:"chain_id,omitempty"`
+	// How widely the chain has branched. It is the product, over each run of the chain up to this one, of the
+	// rules that its trigger set off and the events that it made.
+	FanOut        uint32 `protobuf:"varint,7,opt,name=fan_out,json=fanOut,proto3" json:"fan_out,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cause) Reset() {
+	*x = Cause{}
+	mi := &file_boardlog_v1_events_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cause) ProtoMessage() {}
+
+func (x *Cause) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_events_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cause.ProtoReflect.Descriptor instead.
+func (*Cause) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_events_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Cause) GetRuleId() string {
+	if x != nil {
+		return x.RuleId
+	}
+	return ""
+}
+
+func (x *Cause) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Cause) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+func (x *Cause) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Cause) GetDepth() uint32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
+}
+
+func (x *Cause) GetChainId() string {
+	if x != nil {
+		return x.ChainId
+	}
+	return ""
+}
+
+func (x *Cause) GetFanOut() uint32 {
+	if x != nil {
+		return x.FanOut
+	}
+	return 0
+}
+
 // Change is one record before and after an event.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -201,7 +314,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_boardlog_v1_events_proto_msgTypes[1]
+	mi := &file_boardlog_v1_events_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -213,7 +326,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_events_proto_msgTypes[1]
+	mi := &file_boardlog_v1_events_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -226,7 +339,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_events_proto_rawDescGZIP(), []int{1}
+	return file_boardlog_v1_events_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Change) GetKey() string {
@@ -276,7 +389,7 @@ type CardContext struct {
 
 func (x *CardContext) Reset() {
 	*x = CardContext{}
-	mi := &file_boardlog_v1_events_proto_msgTypes[2]
+	mi := &file_boardlog_v1_events_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -288,7 +401,7 @@ func (x *CardContext) String() string {
 func (*CardContext) ProtoMessage() {}
 
 func (x *CardContext) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_events_proto_msgTypes[2]
+	mi := &file_boardlog_v1_events_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -301,7 +414,7 @@ func (x *CardContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CardContext.ProtoReflect.Descriptor instead.
 func (*CardContext) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_events_proto_rawDescGZIP(), []int{2}
+	return file_boardlog_v1_events_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CardContext) GetId() string {
@@ -373,7 +486,7 @@ type EventLink struct {
 
 func (x *EventLink) Reset() {
 	*x = EventLink{}
-	mi := &file_boardlog_v1_events_proto_msgTypes[3]
+	mi := &file_boardlog_v1_events_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +498,7 @@ func (x *EventLink) String() string {
 func (*EventLink) ProtoMessage() {}
 
 func (x *EventLink) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_events_proto_msgTypes[3]
+	mi := &file_boardlog_v1_events_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +511,7 @@ func (x *EventLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventLink.ProtoReflect.Descriptor instead.
 func (*EventLink) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_events_proto_rawDescGZIP(), []int{3}
+	return file_boardlog_v1_events_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *EventLink) GetBoardId() string {
@@ -419,7 +532,7 @@ var File_boardlog_v1_events_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x18boardlog/v1/events.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\x05\n" +
+	"\x18boardlog/v1/events.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa1\x06\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x16\n" +
 	"\x03tag\x18\x02 \x01(\tB\x04\x98\xd7*\rR\x03tag\x12\x18\n" +
@@ -437,11 +550,22 @@ const file_boardlog_v1_events_proto_rawDesc = "" +
 	"\n" +
 	"undoes_seq\x18\f \x01(\x04R\tundoesSeq\x125\n" +
 	"\n" +
-	"other_half\x18\r \x01(\v2\x16.boardlog.v1.EventLinkR\totherHalf:\xb4\x01\xaa\xd7*$\n" +
+	"other_half\x18\r \x01(\v2\x16.boardlog.v1.EventLinkR\totherHalf\x12(\n" +
+	"\x05cause\x18\x0e \x01(\v2\x12.boardlog.v1.CauseR\x05cause:\x81\x02\xaa\xd7*$\n" +
 	"\x0eboard.imported\x1a\x12imported the board\xaa\xd7* \n" +
 	"\fboard.copied\x1a\x10copied the board\xaa\xd7* \n" +
 	"\fboard.purged\x1a\x10purged the board\xaa\xd7*@\n" +
-	"\x0eranks.respread\x1a.made room among {records}, keeping their order\"x\n" +
+	"\x0eranks.respread\x1a.made room among {records}, keeping their order\xaa\xd7* \n" +
+	"\vrule.failed\x1a\x11failed: {failure}\xaa\xd7*%\n" +
+	"\frule.skipped\x1a\x15had nothing to change\"\xd9\x01\n" +
+	"\x05Cause\x12\x1d\n" +
+	"\arule_id\x18\x01 \x01(\tB\x04\x98\xd7*\x06R\x06ruleId\x12\x10\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x1f\n" +
+	"\bboard_id\x18\x03 \x01(\tB\x04\x98\xd7*\aR\aboardId\x12.\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
+	"\x05depth\x18\x05 \x01(\rR\x05depth\x12\x1f\n" +
+	"\bchain_id\x18\x06 \x01(\tB\x04\x98\xd7*\aR\achainId\x12\x17\n" +
+	"\afan_out\x18\a \x01(\rR\x06fanOut\"x\n" +
 	"\x06Change\x12\x16\n" +
 	"\x03key\x18\x01 \x01(\tB\x04\x98\xd7*\vR\x03key\x12+\n" +
 	"\x06before\x18\x02 \x01(\v2\x13.boardlog.v1.RecordR\x06before\x12)\n" +
@@ -472,27 +596,30 @@ func file_boardlog_v1_events_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_events_proto_rawDescData
 }
 
-var file_boardlog_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_boardlog_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_boardlog_v1_events_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: boardlog.v1.Event
-	(*Change)(nil),                // 1: boardlog.v1.Change
-	(*CardContext)(nil),           // 2: boardlog.v1.CardContext
-	(*EventLink)(nil),             // 3: boardlog.v1.EventLink
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(*Record)(nil),                // 5: boardlog.v1.Record
+	(*Cause)(nil),                 // 1: boardlog.v1.Cause
+	(*Change)(nil),                // 2: boardlog.v1.Change
+	(*CardContext)(nil),           // 3: boardlog.v1.CardContext
+	(*EventLink)(nil),             // 4: boardlog.v1.EventLink
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*Record)(nil),                // 6: boardlog.v1.Record
 }
 var file_boardlog_v1_events_proto_depIdxs = []int32{
-	4, // 0: boardlog.v1.Event.time:type_name -> google.protobuf.Timestamp
-	1, // 1: boardlog.v1.Event.changes:type_name -> boardlog.v1.Change
-	2, // 2: boardlog.v1.Event.card:type_name -> boardlog.v1.CardContext
-	3, // 3: boardlog.v1.Event.other_half:type_name -> boardlog.v1.EventLink
-	5, // 4: boardlog.v1.Change.before:type_name -> boardlog.v1.Record
-	5, // 5: boardlog.v1.Change.after:type_name -> boardlog.v1.Record
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 0: boardlog.v1.Event.time:type_name -> google.protobuf.Timestamp
+	2, // 1: boardlog.v1.Event.changes:type_name -> boardlog.v1.Change
+	3, // 2: boardlog.v1.Event.card:type_name -> boardlog.v1.CardContext
+	4, // 3: boardlog.v1.Event.other_half:type_name -> boardlog.v1.EventLink
+	1, // 4: boardlog.v1.Event.cause:type_name -> boardlog.v1.Cause
+	5, // 5: boardlog.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	6, // 6: boardlog.v1.Change.before:type_name -> boardlog.v1.Record
+	6, // 7: boardlog.v1.Change.after:type_name -> boardlog.v1.Record
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_events_proto_init() }
@@ -508,7 +635,7 @@ func file_boardlog_v1_events_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_events_proto_rawDesc), len(file_boardlog_v1_events_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -226,6 +226,8 @@ type Record struct {
 	//	*Record_MovedCard
 	//	*Record_Redaction
 	//	*Record_Workspace
+	//	*Record_Rule
+	//	*Record_RuleFailure
 	Value         isRecord_Value `protobuf_oneof:"value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -410,6 +412,24 @@ func (x *Record) GetWorkspace() *Workspace {
 	return nil
 }
 
+func (x *Record) GetRule() *Rule {
+	if x != nil {
+		if x, ok := x.Value.(*Record_Rule); ok {
+			return x.Rule
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRuleFailure() *RuleFailure {
+	if x != nil {
+		if x, ok := x.Value.(*Record_RuleFailure); ok {
+			return x.RuleFailure
+		}
+	}
+	return nil
+}
+
 type isRecord_Value interface {
 	isRecord_Value()
 }
@@ -489,6 +509,16 @@ type Record_Workspace struct {
 	Workspace *Workspace `protobuf:"bytes,16,opt,name=workspace,proto3,oneof"`
 }
 
+type Record_Rule struct {
+	// A rule. The key of its last failure starts with its key.
+	Rule *Rule `protobuf:"bytes,17,opt,name=rule,proto3,oneof"`
+}
+
+type Record_RuleFailure struct {
+	// Why a rule last failed.
+	RuleFailure *RuleFailure `protobuf:"bytes,18,opt,name=rule_failure,json=ruleFailure,proto3,oneof"`
+}
+
 func (*Record_Board) isRecord_Value() {}
 
 func (*Record_Member) isRecord_Value() {}
@@ -518,6 +548,10 @@ func (*Record_MovedCard) isRecord_Value() {}
 func (*Record_Redaction) isRecord_Value() {}
 
 func (*Record_Workspace) isRecord_Value() {}
+
+func (*Record_Rule) isRecord_Value() {}
+
+func (*Record_RuleFailure) isRecord_Value() {}
 
 // Board holds a board's settings.
 type Board struct {
@@ -1664,11 +1698,193 @@ func (x *Redaction) GetSeq() uint64 {
 	return 0
 }
 
+// Rule runs commands when an event, a scheduled time or a due date comes. `setRule` explains its fields.
+type Rule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rule's name. May be empty.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The types of event that trigger it.
+	On []string `protobuf:"bytes,2,rep,name=on,proto3" json:"on,omitempty"`
+	// The cron expression that triggers it.
+	Schedule string `protobuf:"bytes,3,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	// If set, each card's due date plus this many seconds triggers it.
+	DueOffsetSeconds *int32 `protobuf:"zigzag32,4,opt,name=due_offset_seconds,json=dueOffsetSeconds,proto3,oneof" json:"due_offset_seconds,omitempty"`
+	// Its condition, in CEL.
+	When string `protobuf:"bytes,5,opt,name=when,proto3" json:"when,omitempty"`
+	// Its commands, each as JSON. A rule with none, as after a redaction, never runs.
+	Commands []string `protobuf:"bytes,6,rep,name=commands,proto3" json:"commands,omitempty"`
+	// If not zero, the cards that it creates are due this many seconds after the trigger.
+	DueInSeconds uint32 `protobuf:"varint,7,opt,name=due_in_seconds,json=dueInSeconds,proto3" json:"due_in_seconds,omitempty"`
+	// A paused rule does not run.
+	Paused bool `protobuf:"varint,8,opt,name=paused,proto3" json:"paused,omitempty"`
+	// The user that it acts as: whoever last set or resumed it.
+	AuthorId      string `protobuf:"bytes,9,opt,name=author_id,json=authorId,proto3" json:"author_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rule) Reset() {
+	*x = Rule{}
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rule) ProtoMessage() {}
+
+func (x *Rule) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rule.ProtoReflect.Descriptor instead.
+func (*Rule) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Rule) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Rule) GetOn() []string {
+	if x != nil {
+		return x.On
+	}
+	return nil
+}
+
+func (x *Rule) GetSchedule() string {
+	if x != nil {
+		return x.Schedule
+	}
+	return ""
+}
+
+func (x *Rule) GetDueOffsetSeconds() int32 {
+	if x != nil && x.DueOffsetSeconds != nil {
+		return *x.DueOffsetSeconds
+	}
+	return 0
+}
+
+func (x *Rule) GetWhen() string {
+	if x != nil {
+		return x.When
+	}
+	return ""
+}
+
+func (x *Rule) GetCommands() []string {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+func (x *Rule) GetDueInSeconds() uint32 {
+	if x != nil {
+		return x.DueInSeconds
+	}
+	return 0
+}
+
+func (x *Rule) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *Rule) GetAuthorId() string {
+	if x != nil {
+		return x.AuthorId
+	}
+	return ""
+}
+
+// RuleFailure says why a rule last failed. Setting the rule again removes it.
+type RuleFailure struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cause, for people.
+	Message string `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// When it failed.
+	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// The user that the rule would have acted as.
+	AuthorId      string `protobuf:"bytes,3,opt,name=author_id,json=authorId,proto3" json:"author_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RuleFailure) Reset() {
+	*x = RuleFailure{}
+	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RuleFailure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RuleFailure) ProtoMessage() {}
+
+func (x *RuleFailure) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RuleFailure.ProtoReflect.Descriptor instead.
+func (*RuleFailure) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *RuleFailure) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *RuleFailure) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *RuleFailure) GetAuthorId() string {
+	if x != nil {
+		return x.AuthorId
+	}
+	return ""
+}
+
 var File_boardlog_v1_records_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"\x19boardlog/v1/records.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa8\x06\n" +
+	"\x19boardlog/v1/records.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9c\a\n" +
 	"\x06Record\x12\x16\n" +
 	"\x03key\x18\x01 \x01(\tB\x04\x98\xd7*\vR\x03key\x12*\n" +
 	"\x05board\x18\x02 \x01(\v2\x12.boardlog.v1.BoardH\x00R\x05board\x12-\n" +
@@ -1690,7 +1906,9 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\n" +
 	"moved_card\x18\x0e \x01(\v2\x16.boardlog.v1.MovedCardH\x00R\tmovedCard\x126\n" +
 	"\tredaction\x18\x0f \x01(\v2\x16.boardlog.v1.RedactionH\x00R\tredaction\x126\n" +
-	"\tworkspace\x18\x10 \x01(\v2\x16.boardlog.v1.WorkspaceH\x00R\tworkspaceB\a\n" +
+	"\tworkspace\x18\x10 \x01(\v2\x16.boardlog.v1.WorkspaceH\x00R\tworkspace\x12-\n" +
+	"\x04rule\x18\x11 \x01(\v2\x11.boardlog.v1.RuleB\x04\xa0\xd7*\x02H\x00R\x04rule\x12C\n" +
+	"\frule_failure\x18\x12 \x01(\v2\x18.boardlog.v1.RuleFailureB\x04\xa0\xd7*\x02H\x00R\vruleFailureB\a\n" +
 	"\x05value\"\xf7\x01\n" +
 	"\x05Board\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12&\n" +
@@ -1790,7 +2008,24 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\x0fmoved/{card_id}\"8\n" +
 	"\tRedaction\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq:\x19\x9a\xd7*\x15\n" +
-	"\x13redactions/{key...}*b\n" +
+	"\x13redactions/{key...}\"\xd6\x02\n" +
+	"\x04Rule\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12\x14\n" +
+	"\x02on\x18\x02 \x03(\tB\x04\x98\xd7*\fR\x02on\x12 \n" +
+	"\bschedule\x18\x03 \x01(\tB\x04\x98\xd7*\x01R\bschedule\x121\n" +
+	"\x12due_offset_seconds\x18\x04 \x01(\x11H\x00R\x10dueOffsetSeconds\x88\x01\x01\x12\x18\n" +
+	"\x04when\x18\x05 \x01(\tB\x04\x98\xd7*\x02R\x04when\x12 \n" +
+	"\bcommands\x18\x06 \x03(\tB\x04\x98\xd7*\x02R\bcommands\x12$\n" +
+	"\x0edue_in_seconds\x18\a \x01(\rR\fdueInSeconds\x12\x16\n" +
+	"\x06paused\x18\b \x01(\bR\x06paused\x12!\n" +
+	"\tauthor_id\x18\t \x01(\tB\x04\x98\xd7*\bR\bauthorId:\x15\x9a\xd7*\x11\n" +
+	"\x0frules/{rule_id}B\x15\n" +
+	"\x13_due_offset_seconds\"\x9f\x01\n" +
+	"\vRuleFailure\x12\x1e\n" +
+	"\amessage\x18\x01 \x01(\tB\x04\x98\xd7*\x02R\amessage\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12!\n" +
+	"\tauthor_id\x18\x03 \x01(\tB\x04\x98\xd7*\bR\bauthorId:\x1d\x9a\xd7*\x19\n" +
+	"\x17rules/{rule_id}/failure*b\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x12\n" +
@@ -1824,7 +2059,7 @@ func file_boardlog_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_boardlog_v1_records_proto_goTypes = []any{
 	(Role)(0),                     // 0: boardlog.v1.Role
 	(Visibility)(0),               // 1: boardlog.v1.Visibility
@@ -1846,7 +2081,9 @@ var file_boardlog_v1_records_proto_goTypes = []any{
 	(*ChecklistItem)(nil),         // 17: boardlog.v1.ChecklistItem
 	(*MovedCard)(nil),             // 18: boardlog.v1.MovedCard
 	(*Redaction)(nil),             // 19: boardlog.v1.Redaction
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Rule)(nil),                  // 20: boardlog.v1.Rule
+	(*RuleFailure)(nil),           // 21: boardlog.v1.RuleFailure
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
 }
 var file_boardlog_v1_records_proto_depIdxs = []int32{
 	4,  // 0: boardlog.v1.Record.board:type_name -> boardlog.v1.Board
@@ -1864,23 +2101,26 @@ var file_boardlog_v1_records_proto_depIdxs = []int32{
 	18, // 12: boardlog.v1.Record.moved_card:type_name -> boardlog.v1.MovedCard
 	19, // 13: boardlog.v1.Record.redaction:type_name -> boardlog.v1.Redaction
 	5,  // 14: boardlog.v1.Record.workspace:type_name -> boardlog.v1.Workspace
-	1,  // 15: boardlog.v1.Board.visibility:type_name -> boardlog.v1.Visibility
-	0,  // 16: boardlog.v1.Member.role:type_name -> boardlog.v1.Role
-	2,  // 17: boardlog.v1.Field.type:type_name -> boardlog.v1.FieldType
-	10, // 18: boardlog.v1.Field.options:type_name -> boardlog.v1.FieldOption
-	20, // 19: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
-	20, // 20: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
-	20, // 21: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
-	20, // 22: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
-	20, // 23: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
-	20, // 24: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
-	20, // 25: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
-	20, // 26: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	20, // 15: boardlog.v1.Record.rule:type_name -> boardlog.v1.Rule
+	21, // 16: boardlog.v1.Record.rule_failure:type_name -> boardlog.v1.RuleFailure
+	1,  // 17: boardlog.v1.Board.visibility:type_name -> boardlog.v1.Visibility
+	0,  // 18: boardlog.v1.Member.role:type_name -> boardlog.v1.Role
+	2,  // 19: boardlog.v1.Field.type:type_name -> boardlog.v1.FieldType
+	10, // 20: boardlog.v1.Field.options:type_name -> boardlog.v1.FieldOption
+	22, // 21: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
+	22, // 22: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
+	22, // 23: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
+	22, // 24: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
+	22, // 25: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
+	22, // 26: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
+	22, // 27: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
+	22, // 28: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
+	22, // 29: boardlog.v1.RuleFailure.time:type_name -> google.protobuf.Timestamp
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_records_proto_init() }
@@ -1905,6 +2145,8 @@ func file_boardlog_v1_records_proto_init() {
 		(*Record_MovedCard)(nil),
 		(*Record_Redaction)(nil),
 		(*Record_Workspace)(nil),
+		(*Record_Rule)(nil),
+		(*Record_RuleFailure)(nil),
 	}
 	file_boardlog_v1_records_proto_msgTypes[8].OneofWrappers = []any{
 		(*FieldValue_Text)(nil),
@@ -1913,13 +2155,14 @@ func file_boardlog_v1_records_proto_init() {
 		(*FieldValue_Checked)(nil),
 		(*FieldValue_OptionId)(nil),
 	}
+	file_boardlog_v1_records_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_records_proto_rawDesc), len(file_boardlog_v1_records_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

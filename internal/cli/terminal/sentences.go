@@ -74,6 +74,8 @@ func (t telling) part(name string) string {
 		return Clean(strings.TrimPrefix(t.change.GetKey(), api.RedactionKey("")))
 	case "{records}":
 		return Count(len(t.event.GetChanges()), "record")
+	case "{failure}":
+		return Clean(after.GetRuleFailure().GetMessage())
 	case "{type}":
 		return Quote(t.event.GetType())
 	}

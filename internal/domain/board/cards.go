@@ -30,8 +30,8 @@ func (tx *transaction) createCard(command *boardlogv1.CreateCard) error {
 		return err
 	}
 	card := &boardlogv1.Card{
-		Title: command.GetTitle(), ListId: command.GetListId(), Start: command.GetStart(), Due: command.GetDue(),
-		CreatedAt: tx.now(), CreatorId: tx.caller().ID,
+		Title: command.GetTitle(), ListId: command.GetListId(), Start: command.GetStart(),
+		Due: cmp.Or(tx.newCardDue, command.GetDue()), CreatedAt: tx.now(), CreatorId: tx.caller().ID,
 	}
 	for _, labelID := range command.GetLabelIds() {
 		if _, err := tx.find(api.LabelKey(labelID)); err != nil {
@@ -133,6 +133,7 @@ func (tx *transaction) copyCard(command *boardlogv1.CopyCard) error {
 		card.Title = command.GetTitle()
 	}
 	card.ListId, card.Archived, card.CreatedAt, card.CreatorId = listID, false, tx.now(), tx.caller().ID
+	card.Due = cmp.Or(tx.newCardDue, card.GetDue())
 	if err := tx.place(records[0], amongCards(command)); err != nil {
 		return err
 	}

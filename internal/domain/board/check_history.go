@@ -38,6 +38,9 @@ func (s *State) checkAndApply(event *boardlogv1.Event) error {
 	if err := checkContext(event.GetCard()); err != nil {
 		return err
 	}
+	if err := checkValues(event.GetCause()); err != nil {
+		return err
+	}
 	seen := make(map[string]bool, len(event.GetChanges()))
 	for _, change := range event.GetChanges() {
 		if seen[change.GetKey()] {

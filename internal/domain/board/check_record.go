@@ -49,6 +49,9 @@ func (s *State) checkEvent(event *boardlogv1.Event, before totals) error {
 	if err := checkGrowth(limits.Members, before.members, s.totals.members); err != nil {
 		return err
 	}
+	if err := checkGrowth(limits.BoardRules, before.rules, s.totals.rules); err != nil {
+		return err
+	}
 	return checkGrowth(limits.BoardBytes, before.bytes, s.totals.bytes)
 }
 
@@ -71,6 +74,8 @@ func checkRecord(record *boardlogv1.Record) error {
 		}
 	case *boardlogv1.Record_Field:
 		return checkField(value.Field)
+	case *boardlogv1.Record_Rule:
+		return checkRuleRecord(value.Rule)
 	case *boardlogv1.Record_Card:
 		return checkCardSets(value.Card.GetLabelIds(), value.Card.GetAssigneeIds())
 	}

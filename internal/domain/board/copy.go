@@ -56,14 +56,14 @@ func Copy(source *State, request Request, name, workspaceID string) (Outcome, er
 }
 
 // content yields the records to include in a board copy. Cards come last, after the lists, labels
-// and fields that they refer to.
+// and fields that they refer to. Rules are paused, because their authors have no role on the copy.
 func (s *State) content() iter.Seq[*boardlogv1.Record] {
 	leftOut := []string{api.MemberKey(""), api.MovedCardKey(""), api.RedactionKey(""), api.CardKey("")}
 	return func(yield func(*boardlogv1.Record) bool) {
 		for record := range s.WithPrefix("") {
 			key := record.GetKey()
 			skip := key == api.BoardKey || slices.ContainsFunc(leftOut, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-			if !skip && !yield(record) {
+			if !skip && record.GetRuleFailure() == nil && !yield(PausedIfRule(record)) {
 				return
 			}
 		}

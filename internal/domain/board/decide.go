@@ -26,12 +26,16 @@ func Decide(state *State, request Request, commands []*boardlogv1.Command) (Deci
 			return Decision{}, atCommand(err, i)
 		}
 	}
+	return tx.decision(), nil
+}
+
+func (tx *transaction) decision() Decision {
 	decision := Decision{Outcome: tx.outcome()}
 	// A request is recorded on its own board, so it may change the other board only if it also changes its own.
 	if tx.other != nil && len(tx.events) > 0 {
 		decision.Other = tx.other.outcome()
 	}
-	return decision, nil
+	return decision
 }
 
 func atCommand(err error, index int) error {

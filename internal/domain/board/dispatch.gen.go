@@ -98,6 +98,14 @@ func (tx *transaction) run(command *v1.Command) error {
 		return tx.undo(kind.Undo)
 	case *v1.Command_Redact:
 		return tx.redact(kind.Redact)
+	case *v1.Command_SetRule:
+		return tx.setRule(kind.SetRule)
+	case *v1.Command_PauseRule:
+		return tx.pauseRule(kind.PauseRule)
+	case *v1.Command_ResumeRule:
+		return tx.resumeRule(kind.ResumeRule)
+	case *v1.Command_DeleteRule:
+		return tx.deleteRule(kind.DeleteRule)
 	}
 	return errNoCommand()
 }

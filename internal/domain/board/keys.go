@@ -23,6 +23,8 @@ const (
 	kindRedaction   schema.Kind = "redaction"
 	kindWorkspace   schema.Kind = "workspace"
 	kindFieldValue  schema.Kind = "field_value"
+	kindRule        schema.Kind = "rule"
+	kindRuleFailure schema.Kind = "rule_failure"
 )
 
 // parentOf returns the key of the record directly above key, or "" if there is none. The parts of

@@ -31,6 +31,9 @@ func (u *undoing) reverse(event *boardlogv1.Event) error {
 	}
 	var changes []*boardlogv1.Change
 	for _, change := range reversible {
+		if !u.rewinding && schema.KindAt(change.GetKey()) == kindRuleFailure {
+			continue // The rule may have failed again since, which is no conflict.
+		}
 		restored, err := u.restored(event, change)
 		if err != nil {
 			return err
@@ -39,6 +42,7 @@ func (u *undoing) reverse(event *boardlogv1.Event) error {
 			changes = append(changes, &boardlogv1.Change{Key: change.GetKey(), Before: current, After: restored})
 		}
 	}
+	changes = u.settleRules(changes)
 	if err := u.checkWhole(event, changes); err != nil {
 		return err
 	}
@@ -67,12 +71,18 @@ func (u *undoing) restored(event *boardlogv1.Event, change *boardlogv1.Change) (
 		return before, nil
 	case proto.Equal(before, after):
 		return current, nil // Only text changed, and it has been redacted.
-	case before == nil || after == nil || current == nil || schema.KindOf(current) == "" || schema.KindOf(current) == kindFieldValue:
+	case before == nil || after == nil || current == nil || isOneValue(schema.KindOf(current)):
 		clashes.clash("", summary(after), summary(current), summary(before))
 		return nil, clashes.err(key)
 	}
 	restored := clashes.revert(before, after)
 	return restored, clashes.err(key)
+}
+
+// isOneValue reports whether undo treats a kind of record as a whole, and not field by field. A rule is one value
+// because a mix of two people's edits would be a rule that neither of them wrote.
+func isOneValue(kind schema.Kind) bool {
+	return kind == "" || kind == kindFieldValue || kind == kindRule || kind == kindRuleFailure
 }
 
 // summary returns the text that represents a whole record in a conflict. It is "" unless the

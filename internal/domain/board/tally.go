@@ -9,7 +9,7 @@ import (
 
 // totals holds running figures for the whole board, so that no command has to scan it.
 type totals struct {
-	bytes, cards, fields, members, admins int
+	bytes, cards, fields, members, admins, rules int
 	// lastRedaction is the sequence number of the newest redaction, or zero.
 	lastRedaction uint64
 }
@@ -67,6 +67,8 @@ func (t *totals) count(record *boardlogv1.Record, step int) {
 		t.cards += step
 	case *boardlogv1.Record_Field:
 		t.fields += step
+	case *boardlogv1.Record_Rule:
+		t.rules += step
 	case *boardlogv1.Record_Member:
 		t.members += step
 		if value.Member.GetRole() == admin {

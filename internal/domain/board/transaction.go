@@ -26,6 +26,8 @@ type transaction struct {
 	// board to its previous state, so cards may go back even to a list that is full or archived.
 	rewinding  bool
 	eventBytes int
+	// newCardDue, if a rule has set it, is the due date of a card that is created or copied.
+	newCardDue *timestamppb.Timestamp
 }
 
 func newTransaction(id string, state *State, request *Request) *transaction {

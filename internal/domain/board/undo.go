@@ -36,6 +36,9 @@ func whyFinal(event *boardlogv1.Event) string {
 	if event.GetType() == api.EventBoardImported || event.GetType() == api.EventBoardCopied {
 		return "the import or copy that made a board"
 	}
+	if event.GetType() == api.EventRuleFailed {
+		return "a rule's failure"
+	}
 	for _, change := range event.GetChanges() {
 		if change.GetKey() == api.BoardKey && change.GetBefore() == nil {
 			return "the request that created a board"

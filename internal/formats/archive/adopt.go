@@ -13,6 +13,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 )
 
@@ -20,6 +21,7 @@ const (
 	noteStandIns = "Other people became imported users, who have no access. Only an operator's import keeps user ids."
 	noteMembers  = "Members were removed. Add them again to give them access."
 	notePrivate  = "The board was visible to another workspace, and is now private."
+	noteRules    = "Rules were paused. Read each one, and resume it to have it act as you."
 	noteFuture   = "Events dated in the future got the time of the import."
 )
 
@@ -139,7 +141,12 @@ func (e *Export) importedEvent(current accessRecords, adoption Adoption, notes *
 	change(api.BoardKey, &boardlogv1.Record{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: settings}})
 	change(admin.GetKey(), admin)
 	for _, key := range slices.Sorted(maps.Keys(current)) {
-		if !adoption.KeepUsers && key != api.BoardKey && key != admin.GetKey() {
+		switch rule := current[key].GetRule(); {
+		case rule != nil && !rule.GetPaused():
+			// Anyone can write a file, so it does not prove that the rule's author wrote the rule.
+			notes.Add(noteRules, 1, rule.GetName())
+			change(key, board.PausedIfRule(current[key]))
+		case !adoption.KeepUsers && current[key].GetMember() != nil && key != admin.GetKey():
 			notes.Add(noteMembers, 1, "")
 			change(key, nil)
 		}
@@ -147,7 +154,7 @@ func (e *Export) importedEvent(current accessRecords, adoption Adoption, notes *
 	return event, nil
 }
 
-// accessRecords holds the records that decide access, by key: the board's settings and its members.
+// accessRecords holds the records that decide access, by key: the board's settings, its members and its rules.
 type accessRecords map[string]*boardlogv1.Record
 
 func (a accessRecords) apply(event *boardlogv1.Event) {
@@ -155,7 +162,7 @@ func (a accessRecords) apply(event *boardlogv1.Event) {
 		switch key := change.GetKey(); {
 		case change.GetAfter() == nil:
 			delete(a, key)
-		case key == api.BoardKey || strings.HasPrefix(key, api.MemberKey("")):
+		case key == api.BoardKey || strings.HasPrefix(key, api.MemberKey("")) || change.GetAfter().GetRule() != nil:
 			a[key] = change.GetAfter()
 		}
 	}
