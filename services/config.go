@@ -41,6 +41,7 @@ type Config struct {
 	// a proxy. If it has no path, BasePath follows it.
 	PublicURL string
 	OIDC      OIDCConfig
+	Mail      MailConfig
 	// SessionLifetime is how long a browser stays signed in; 7 days by default.
 	SessionLifetime time.Duration
 
@@ -188,6 +189,9 @@ func (c Config) check() error {
 		return errors.New("the bytes in flight must be at least 40 MiB")
 	}
 	if _, err := c.site(); err != nil {
+		return err
+	}
+	if _, err := c.mailSender(); err != nil {
 		return err
 	}
 	return c.OIDC.check()

@@ -32,6 +32,9 @@ func (f *serveFlags) addWebFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&config.OIDC.Audience, "oidc-audience", "", "the `audience` that a bearer JWT must name (default the client id)")
 	flags.DurationVar(&config.SessionLifetime, "session-lifetime", defaults.SessionLifetime,
 		"how long a browser stays signed in")
+	flags.StringVar(&config.Mail.URL, "smtp", "",
+		"send e-mail through this `URL`, such as smtp://USER:PASSWORD@HOST:587; best given by its variable")
+	flags.StringVar(&config.Mail.From, "mail-from", "", "the `address` that e-mail comes from")
 }
 
 // addLimitFlags adds the flags for size limits and timeouts. Call complete after the flags are parsed, to
@@ -79,6 +82,8 @@ func (f *serveFlags) addLimitFlags(flags *pflag.FlagSet) (complete func() error)
 		"the `KiB` at which a page or a frame is cut")
 	count(&config.ColdReads, "cold-reads", defaults.ColdReads, 1,
 		"the `number` of reads of old history that run at once")
+	duration(&config.Mail.Delay, "mail-delay", defaults.MailDelay,
+		"how long a notification waits to be read, or joined by others, before it is mailed")
 	duration(&config.Heartbeat, "heartbeat", defaults.Heartbeat,
 		"how long a stream may be silent")
 	duration(&config.MaxWait, "max-wait", defaults.MaxWait,

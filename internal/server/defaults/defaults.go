@@ -36,4 +36,5 @@ const (
 	SessionLifetime  = 7 * 24 * time.Hour
 	TicketLifetime   = 5 * time.Minute
 	PresenceLifetime = 45 * time.Second
+	MailDelay        = 5 * time.Minute
 )
