@@ -1,7 +1,7 @@
 // Package client is boardlog's Go SDK. It follows boards over unreliable networks, and makes sure that each
 // edit is applied exactly once.
 //
-// [Client.Events], [Client.Follow], [Client.Home] and an [Outbox] retry without limit after a temporary
+// [Client.Events], [Client.Follow], [Client.Feed], [Client.Home] and an [Outbox] retry without limit after a temporary
 // failure, and resume exactly where they stopped. They end only when the caller stops them, or on a permanent
 // refusal such as [ErrUnauthenticated]. Every type is safe for concurrent use. Records and events are shared,
 // so clone them before changing them.
@@ -56,7 +56,7 @@ type Config struct {
 	// 2 seconds by default.
 	PollInterval time.Duration
 
-	// OnStatus is called whenever the status of a connection changes. boardID is empty for the home channel.
+	// OnStatus is called whenever the status of a connection changes. boardID is empty for the home channel and the feed.
 	// OnStatus may be called from several goroutines, and must not block.
 	OnStatus func(boardID string, status Status)
 }
@@ -73,6 +73,8 @@ type Client struct {
 	Replay    boardlogv1connect.ReplayServiceClient
 	User      boardlogv1connect.UserServiceClient
 	Workspace boardlogv1connect.WorkspaceServiceClient
+
+	Notification boardlogv1connect.NotificationServiceClient
 
 	config   Config
 	ownsHTTP bool
@@ -103,6 +105,7 @@ func New(config Config) (*Client, error) {
 	c.Backup = boardlogv1connect.NewBackupServiceClient(rpc)
 	c.Board = boardlogv1connect.NewBoardServiceClient(rpc)
 	c.Import = boardlogv1connect.NewImportServiceClient(rpc)
+	c.Notification = boardlogv1connect.NewNotificationServiceClient(rpc)
 	c.Presence = boardlogv1connect.NewPresenceServiceClient(rpc)
 	c.Query = boardlogv1connect.NewQueryServiceClient(rpc)
 	c.Replay = boardlogv1connect.NewReplayServiceClient(rpc)

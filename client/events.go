@@ -62,8 +62,8 @@ func (c *Client) Batches(ctx context.Context, boardID, after string) iter.Seq2[[
 	}
 }
 
-// Home yields a change whenever the caller should fetch the user's boards or assigned cards again. A change
-// with both flags set is yielded at the start and after each reconnection. While polling, such a change is
+// Home yields a change whenever the caller should fetch the user's boards, assigned cards or inbox again. A change
+// with every flag set is yielded at the start and after each reconnection. While polling, such a change is
 // yielded every Config.Timeout. An error ends the iteration. It is the context's error or a permanent refusal.
 func (c *Client) Home(ctx context.Context) iter.Seq2[*boardlogv1.HomeChange, error] {
 	return func(yield func(*boardlogv1.HomeChange, error) bool) {

@@ -53,6 +53,29 @@ func Example() {
 	// To do: Ship
 }
 
+// Read the events of every board that the user may see. With Follow, the loop would wait for more.
+func ExampleClient_Feed() {
+	url, token, _, stop := startExampleServer()
+	defer stop()
+	c, err := client.New(client.Config{URL: url, Token: client.StaticToken(token)})
+	check(err)
+	defer c.Close()
+
+	saved := ""
+	for run := 1; run <= 2; run++ {
+		request := &boardlogv1.ReplayLogRequest{AfterPosition: saved, Types: []string{"card.created"}, SkipImported: true}
+		for frame, err := range c.Feed(context.Background(), request) {
+			check(err)
+			for _, event := range frame.GetEvents() {
+				fmt.Printf("run %d: %s on %s\n", run, event.GetCard().GetTitle(), frame.GetBoardId())
+			}
+			saved = frame.GetPosition()
+		}
+	}
+	// Output:
+	// run 1: Write on launch
+}
+
 func ExampleClient_Events() {
 	url, token, _, stop := startExampleServer()
 	defer stop()

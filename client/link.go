@@ -33,6 +33,8 @@ type link struct {
 	apply    func(*frame) error
 	onStatus func(Status)
 
+	// choosing is true if the link may switch between streaming and polling.
+	choosing  bool
 	transport Transport
 	strikes   int
 	retry     retry
@@ -55,11 +57,16 @@ type connection struct {
 
 // run connects and reconnects until ctx ends, a refusal is permanent, or apply returns errEnough.
 func (l *link) run(ctx context.Context) error {
-	config := &l.client.config
-	l.transport, l.guess, l.retry = cmp.Or(config.Transport, Connect), config.Timeout, retry{client: l.client}
+	l.choosing = l.client.config.Transport == Auto
+	return l.keepConnecting(ctx, cmp.Or(l.client.config.Transport, Connect), l.connect)
+}
+
+// keepConnecting is run, with the first transport and the function that makes one connection.
+func (l *link) keepConnecting(ctx context.Context, first Transport, connect func(context.Context) connection) error {
+	l.transport, l.guess, l.retry = first, l.client.config.Timeout, retry{client: l.client}
 	l.report(CatchingUp, nil)
 	for {
-		if err := l.recoverFrom(ctx, l.connect(ctx)); err != nil {
+		if err := l.recoverFrom(ctx, connect(ctx)); err != nil {
 			if errors.Is(err, errEnough) {
 				l.report(Stopped, nil)
 			} else {
@@ -103,7 +110,7 @@ func (l *link) recoverFrom(ctx context.Context, ended connection) error {
 		l.client.heartbeat.Store(0)
 		l.guess = min(2*l.guess, longestHeartbeat)
 	}
-	if l.client.config.Transport == Auto {
+	if l.choosing {
 		l.chooseTransport(what, ended.err)
 	}
 	return sleep(ctx, l.retry.delay(what == noNetwork))
@@ -148,7 +155,7 @@ func (l *link) connect(ctx context.Context) (result connection) {
 		}
 		if !result.worked {
 			result.worked, first = true, time.Now()
-			if l.client.config.Transport == Auto && l.transport == LongPoll {
+			if l.choosing && l.transport == LongPoll {
 				followed := l.topic()
 				helpers.Go(func() { cancel(l.client.awaitStreams(ctx, followed)) })
 			}

@@ -159,7 +159,7 @@ func (p *poller) pollHome(ctx context.Context) error {
 		if _, err := p.client.User.GetCaller(ctx, &boardlogv1.GetCallerRequest{}); err != nil {
 			return err
 		}
-		if err := p.emit(&frame{Home: &boardlogv1.HomeChange{Boards: true, Cards: true}}); err != nil {
+		if err := p.emit(&frame{Home: &boardlogv1.HomeChange{Boards: true, Cards: true, Notifications: true}}); err != nil {
 			return err
 		}
 		if err := sleep(ctx, p.client.config.Timeout); err != nil {

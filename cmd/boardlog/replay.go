@@ -20,26 +20,58 @@ import (
 
 type replayFlags struct {
 	after, cursorFile, card, actor, since, until string
+	workspace                                    string
 	types                                        []string
-	follow                                       bool
+	follow, all, skipImported                    bool
+}
+
+const feedHelp = `With --workspace or --all instead of a board, it prints the events of every board that you may
+see, in the order in which they were stored. Cursors are then positions in the whole log, --card
+takes an id, and each line of JSON also has boardId, workspaceId and position.`
+
+func (f replayFlags) check(oneBoard bool) error {
+	switch {
+	case !oneBoard && !f.all && f.workspace == "":
+		return usagef("BOARD is missing; for many boards, give --workspace or --all")
+	case oneBoard && (f.all || f.workspace != ""), f.all && f.workspace != "":
+		return usagef("give only one of BOARD, --workspace and --all")
+	case oneBoard && f.skipImported:
+		return usagef("--skip-imported needs --workspace or --all")
+	case f.follow && f.until != "":
+		return usagef("--follow never ends, so it cannot go with --until")
+	}
+	return nil
+}
+
+// resume replaces the starting point with the one in the cursor file, if there is one, and returns that.
+func (f *replayFlags) resume() (saved string, err error) {
+	if saved, err = cursorFile(f.cursorFile).load(); saved != "" {
+		f.after, f.since = saved, ""
+	}
+	return saved, err
 }
 
 func (a *app) replayCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "replay BOARD",
+		Use:   "replay [BOARD]",
 		Short: "Print a board's history, and what happens next",
-		Long:  "Print a board's events, one a line, oldest first. It works while MongoDB is down.\n\n" + cursorFileHelp + "\n\n" + timesHelp,
+		Long: "Print a board's events, one a line, oldest first. It works while MongoDB is down.\n\n" +
+			feedHelp + "\n\n" + cursorFileHelp + "\n\n" + timesHelp,
 		Example: `  boardlog replay sample --follow
   boardlog replay sample --after 12 --json
   boardlog replay sample --cursor-file sample.cursor --json
   boardlog replay sample --card "Start the server" --type card.moved
-  boardlog replay sample --actor me --since yesterday --until today`,
+  boardlog replay sample --actor me --since yesterday --until today
+  boardlog replay --all --type card.moved --since now --follow --json`,
 	}
 	var f replayFlags
 	flags := command.Flags()
 	flags.StringVar(&f.after, "after", "", "start after this `cursor`, or this event's number")
 	flags.BoolVarP(&f.follow, "follow", "f", false, "go on printing events as they happen, across restarts of the server")
 	flags.StringVar(&f.cursorFile, "cursor-file", "", "resume from the cursor in this `file`, and keep it up to date")
+	flags.StringVar(&f.workspace, "workspace", "", "instead of one board, all that you may see in this `workspace`")
+	flags.BoolVar(&f.all, "all", false, "instead of one board, all that you may see")
+	flags.BoolVar(&f.skipImported, "skip-imported", false, "with many boards, leave out the events that an import or a copy made")
 	flags.StringVar(&f.card, "card", "", "only events about the card with this id or `title`")
 	flags.StringVar(&f.actor, "actor", "", "only what this `user` did: an id, a name, an e-mail address or me")
 	flags.StringSliceVar(&f.types, "type", nil, "only these `types`, such as card.moved, or comment for all of its kind")
@@ -48,8 +80,13 @@ func (a *app) replayCommand() *cobra.Command {
 	cobra.CheckErr(
 		command.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(schema.EventTypes(), cobra.ShellCompDirectiveNoFileComp)),
 	)
-	return a.onBoard(a.withZone(command, boardsZone), func(ctx context.Context, on target, _ []string) error {
-		err := a.replay(ctx, on, f)
+	command.PreRunE = func(_ *cobra.Command, args []string) error { return f.check(len(args) > 0) }
+	return a.calling(a.withZone(command, boardsZone), func(ctx context.Context, args []string) (err error) {
+		if len(args) == 0 {
+			err = a.replayFeed(ctx, f)
+		} else {
+			err = a.replay(ctx, args[0], f)
+		}
 		if f.follow && ctx.Err() != nil {
 			return nil // An interrupt is the normal way to stop --follow.
 		}
@@ -57,17 +94,15 @@ func (a *app) replayCommand() *cobra.Command {
 	})
 }
 
-func (a *app) replay(ctx context.Context, on target, f replayFlags) error {
-	if f.follow && f.until != "" {
-		return usagef("--follow never ends, so it cannot go with --until")
-	}
-	bookmark := cursorFile(f.cursorFile)
-	saved, err := bookmark.load()
+func (a *app) replay(ctx context.Context, boardRef string, f replayFlags) error {
+	on, err := a.findBoard(ctx, boardRef)
 	if err != nil {
 		return err
 	}
-	if saved != "" {
-		f.after, f.since = saved, ""
+	bookmark := cursorFile(f.cursorFile)
+	saved, err := f.resume()
+	if err != nil {
+		return err
 	}
 	filter, err := a.replayFilter(ctx, on, f)
 	if err != nil {
@@ -144,7 +179,7 @@ func (a *app) replayFilter(ctx context.Context, on target, f replayFlags) (termi
 		return filter, usagef("--until comes before --since")
 	}
 	for _, name := range f.types {
-		if !terminal.KnownType(name) {
+		if !schema.KnownType(name) {
 			a.note("This build knows no event type %q; a newer server may. It knows: %s.", name, strings.Join(schema.EventTypes(), ", "))
 		}
 	}

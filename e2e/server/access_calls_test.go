@@ -13,7 +13,7 @@ var boardCalls = map[string]callRow{
 	"ReplayService/Replay":     {viewer, `{"boardId":"BOARD"}`},
 	"ReplayService/Watch":      {viewer, `{"boards":[{"boardId":"BOARD"}],"presence":true}`},
 	"ReplayService/GetCursors": {stranger, `{"boardIds":["BOARD"]}`},
-	"ReplayService/ReplayLog":  {auditor, `{}`},
+	"ReplayService/ReplayLog":  {stranger, `{}`},
 
 	"PresenceService/SetPresence": {viewer, `{"boardId":"BOARD"}`},
 	"PresenceService/GetPresence": {viewer, `{"boardId":"BOARD"}`},

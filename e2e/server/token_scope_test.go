@@ -66,7 +66,7 @@ func TestLimitedTokensOnEveryCall(t *testing.T) {
 		outsider := tokenOf(t, server.Operator, `"scope":{"boardIds":["open"]}`)
 		aboutNoBoard := []string{
 			"UserService/GetCaller", "UserService/GetUserNames", "UserService/CreateTicket", "ReplayService/GetCursors",
-			"QueryService/ListBoards",
+			"QueryService/ListBoards", "ReplayService/ReplayLog",
 		}
 		eachCall(t, outsider, fill, func(name string, _ protoreflect.MethodDescriptor, answer string, err error) {
 			refused := reasonOf(err) == refusal.Forbidden || reasonOf(err) == refusal.BoardNotFound

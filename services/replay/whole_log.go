@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -15,25 +14,24 @@ import (
 	"github.com/boardlog/boardlog/services/auth"
 )
 
-// maxUnreadable bounds logReader.unreadable.
-const maxUnreadable = 10_000
+const (
+	// maxUnreadable bounds logReader.unreadable.
+	maxUnreadable = 10_000
+	// idleRest is how long a follower rests after commits that were all for others. It then reads the next ones
+	// in one batch, so that an idle follower does not cost a read for every write on the server.
+	idleRest = 50 * time.Millisecond
+)
 
 // ReplayLog implements ReplayService. It reads in batches at the client's pace.
 func (s *Service) ReplayLog(
 	ctx context.Context, request *boardlogv1.ReplayLogRequest,
 	stream boardlogv1connect.ReplayServiceReplayLogServerStream,
 ) error {
-	if err := auth.RequireAuditor(ctx); err != nil {
-		return err
-	}
-	position, err := parseCursor("afterPosition", request.GetAfterPosition())
+	filter, err := newLogFilter(request, auth.UserOf(ctx))
 	if err != nil {
 		return err
 	}
-	if err := s.config.Log.CheckPosition(ctx, position); err != nil {
-		return err
-	}
-	end, err := s.config.Log.End(ctx)
+	position, end, err := s.logRange(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -41,28 +39,67 @@ func (s *Service) ReplayLog(
 		return err
 	}
 	reader := &logReader{
-		service: s, stream: stream, scanner: s.config.Log.Scan(position.Seq), position: position,
-		logID: s.config.Log.ID(), follows: request.GetFollow(), unreadable: map[eventlog.Key]error{},
+		service: s, stream: stream, filter: filter, scanner: s.config.Log.Skim(position.Seq), logID: s.config.Log.ID(),
+		position: position, sent: position, sentAt: time.Now(), unreadable: map[eventlog.Key]error{},
 	}
-	for {
-		if err := reader.sendUpTo(ctx, end); err != nil || !request.GetFollow() {
-			return err
-		}
-		if end, err = reader.waitPast(ctx, end); err != nil {
+	if request.GetFromNow() {
+		if err := reader.sendHeartbeat(); err != nil {
 			return err
 		}
 	}
+	return reader.run(ctx, end)
+}
+
+// logRange returns the position that a call starts after, and where the log ends now.
+func (s *Service) logRange(ctx context.Context, request *boardlogv1.ReplayLogRequest) (after api.Cursor, end uint64, err error) {
+	if after, err = parseCursor("afterPosition", request.GetAfterPosition()); err != nil {
+		return after, 0, err
+	}
+	if err := s.config.Log.CheckPosition(ctx, after); err != nil {
+		return after, 0, err
+	}
+	if end, err = s.config.Log.End(ctx); err == nil && end > 0 && request.GetFromNow() {
+		after, err = s.config.Log.PositionAt(ctx, end)
+	}
+	return after, end, err
 }
 
 type logReader struct {
-	service  *Service
-	stream   boardlogv1connect.ReplayServiceReplayLogServerStream
-	scanner  *eventlog.Scanner
-	position api.Cursor
-	logID    string
-	follows  bool
+	service *Service
+	stream  boardlogv1connect.ReplayServiceReplayLogServerStream
+	filter  logFilter
+	scanner *eventlog.Scanner
+	logID   string
+	// position is how far the log has been read. sent is the position in the last frame, which was sent at sentAt.
+	position, sent api.Cursor
+	sentAt         time.Time
 	// unreadable holds the error of each board that could not be loaded, so that it is not tried for every commit.
 	unreadable map[eventlog.Key]error
+	// warned is true once the caller has been told that a board, which they may or may not see, is unreadable.
+	warned bool
+}
+
+func (r *logReader) run(ctx context.Context, end uint64) error {
+	for {
+		readBefore, sentBefore := r.position, r.sent
+		err := r.sendUpTo(ctx, end)
+		switch {
+		case err != nil:
+			return err
+		case !r.filter.GetFollow() && (r.filter.plain || r.sent == r.position):
+			return nil
+		case !r.filter.GetFollow():
+			return r.sendHeartbeat()
+		case r.position != readBefore && r.sent == sentBefore:
+			select {
+			case <-time.After(idleRest):
+			case <-ctx.Done():
+			}
+		}
+		if end, err = r.waitPast(ctx, end); err != nil {
+			return err
+		}
+	}
 }
 
 func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
@@ -72,41 +109,104 @@ func (r *logReader) sendUpTo(ctx context.Context, end uint64) error {
 		if len(commits) == 0 {
 			return err
 		}
-		if err := r.awaitIndex(ctx, end-commits[0].StreamSeq); err != nil {
+		for !r.service.config.Log.AwaitIndex(ctx, end-commits[0].StreamSeq) && ctx.Err() == nil {
+			if err := r.keepAlive(); err != nil {
+				return err
+			}
+		}
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 		summaries := r.service.config.Summaries.AsOf(ctx, end)
 		for _, commit := range commits {
-			if err := r.send(ctx, commit, summaries); err != nil {
+			frame, err := r.frameOf(ctx, commit, summaries)
+			if err != nil {
+				return err
+			}
+			r.position = commit.Position()
+			if frame == nil {
+				err = r.keepAlive()
+			} else {
+				err = r.send(frame)
+			}
+			if err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// awaitIndex waits while the board index fills, and sends heartbeats meanwhile if the client follows the log.
-func (r *logReader) awaitIndex(ctx context.Context, commits uint64) error {
-	for quietSince := time.Now(); !r.service.config.Log.AwaitIndex(ctx, commits) && ctx.Err() == nil; {
-		if r.follows && time.Since(quietSince) >= r.service.config.Heartbeat {
-			if err := r.sendHeartbeat(); err != nil {
-				return err
-			}
-			quietSince = time.Now()
-		}
-	}
-	return ctx.Err()
+func (r *logReader) send(frame *boardlogv1.ReplayLogResponse) error {
+	frame.Position = r.position.String()
+	err := r.stream.Send(frame)
+	r.sent, r.sentAt = r.position, time.Now()
+	return err
 }
 
 func (r *logReader) sendHeartbeat() error {
-	return r.stream.Send(&boardlogv1.ReplayLogResponse{Position: r.position.String(), Heartbeat: r.service.heartbeat()})
+	return r.send(&boardlogv1.ReplayLogResponse{Heartbeat: r.service.heartbeat()})
 }
 
-// summaryOf returns the present summary of a commit's board, because an old commit does not show whether its text was
-// later redacted or purged.
+// keepAlive sends a heartbeat if one is due, while the reader waits for the index or passes over commits.
+func (r *logReader) keepAlive() error {
+	if r.filter.plain && !r.filter.GetFollow() || time.Since(r.sentAt) < r.service.config.Heartbeat {
+		return nil
+	}
+	return r.sendHeartbeat()
+}
+
+// frameOf returns what the caller gets of a commit, or nil.
+func (r *logReader) frameOf(
+	ctx context.Context, commit *eventlog.Commit, summaries boardcache.Source,
+) (*boardlogv1.ReplayLogResponse, error) {
+	if !r.filter.considers(commit.Key) {
+		return nil, nil
+	}
+	frame := &boardlogv1.ReplayLogResponse{BoardId: commit.Key.BoardID(), WorkspaceId: commit.Key.WorkspaceID()}
+	admitted := false
+	now, err := r.summaryOf(ctx, commit, summaries)
+	if err == nil {
+		admitted, err = r.filter.admits(ctx, commit.Key, now, summaries)
+	}
+	if admitted {
+		err = commit.Decode()
+	}
+	frame.Unreadable = aboutBoard(err)
+	switch {
+	case frame.GetUnreadable() != nil && (admitted || r.filter.seesAll):
+		return frame, nil
+	case frame.GetUnreadable() != nil:
+		return r.warning(frame.GetUnreadable().GetReason()), nil
+	case err != nil:
+		return nil, err
+	case !admitted, now.Purged && !commit.Purged:
+		return nil, nil
+	}
+	if frame.Events = r.filter.events(commit, now.State); len(frame.GetEvents()) == 0 {
+		return nil, nil
+	}
+	frame.Imported = commit.Imported()
+	if frame.GetBoardId() != "" && !r.filter.plain {
+		frame.WorkspaceId = now.State.Board().GetWorkspaceId()
+	}
+	return frame, nil
+}
+
+// warning says, once, that some board cannot be read. The board's members are unknown, so it is not named.
+func (r *logReader) warning(reason boardlogv1.Reason) *boardlogv1.ReplayLogResponse {
+	if r.warned {
+		return nil
+	}
+	r.warned = true
+	return &boardlogv1.ReplayLogResponse{Unreadable: &boardlogv1.Refusal{Reason: reason}}
+}
+
+// summaryOf returns the present summary of a commit's board, because an old commit does not show who may see it,
+// or whether its text was later redacted or purged.
 func (r *logReader) summaryOf(
 	ctx context.Context, commit *eventlog.Commit, summaries boardcache.Source,
 ) (boardcache.View, error) {
-	if err := cmp.Or(commit.Err, r.unreadable[commit.Key]); err != nil {
+	if err := r.unreadable[commit.Key]; err != nil {
 		return boardcache.View{}, err
 	}
 	now, err := summaries(ctx, commit.Key)
@@ -119,30 +219,11 @@ func (r *logReader) summaryOf(
 	return now, err
 }
 
-func (r *logReader) send(ctx context.Context, commit *eventlog.Commit, summaries boardcache.Source) error {
-	now, err := r.summaryOf(ctx, commit, summaries)
-	r.position = commit.Position()
-	frame := &boardlogv1.ReplayLogResponse{
-		BoardId: commit.Key.BoardID(), WorkspaceId: commit.Key.WorkspaceID(), Position: r.position.String(),
-		Unreadable: aboutBoard(err),
-	}
-	switch {
-	case frame.GetUnreadable() != nil:
-	case err != nil:
-		return err
-	case now.Purged && !commit.Purged:
-		return nil
-	default:
-		frame.Events = now.State.BlankAll(commit.Events)
-	}
-	return r.stream.Send(frame)
-}
-
 // waitPast sends heartbeats until the log has grown, and returns its new end.
 func (r *logReader) waitPast(ctx context.Context, end uint64) (uint64, error) {
 	service := r.service
 	for {
-		quiet, cancel := context.WithTimeout(ctx, service.config.Heartbeat)
+		quiet, cancel := context.WithDeadline(ctx, r.sentAt.Add(service.config.Heartbeat))
 		grown, err := service.config.Feed.Wait(quiet, end)
 		cancel()
 		if service.config.Log.ID() != r.logID {

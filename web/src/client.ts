@@ -3,6 +3,7 @@ import * as api from "./api.js";
 import type { Board } from "./board.js";
 import { type Context, connectServices, type Services } from "./context.js";
 import { checkId, commandOf, type Edit, newId } from "./edits.js";
+import { type FeedOptions, readFeed } from "./feed.js";
 import { Link } from "./link.js";
 import { LiveBoard } from "./live-board.js";
 import { Network } from "./network.js";
@@ -94,6 +95,15 @@ export class Client {
         return done;
       },
     };
+  }
+
+  /**
+   * Yields the events of every board that the user may see, in the log's order, and resumes after a failure. A
+   * frame may have no events. To resume in a later run, save each frame's `position` once it is handled.
+   */
+  feed(options: FeedOptions = {}): AsyncGenerator<api.ReplayLogResponse, void> {
+    this.#stop.signal.throwIfAborted();
+    return readFeed(this.#context, options, this.#stop.signal);
   }
 
   /**

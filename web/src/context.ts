@@ -10,6 +10,7 @@ export interface Services {
   readonly backup: Client<typeof api.BackupService>;
   readonly board: Client<typeof api.BoardService>;
   readonly import: Client<typeof api.ImportService>;
+  readonly notification: Client<typeof api.NotificationService>;
   readonly presence: Client<typeof api.PresenceService>;
   readonly query: Client<typeof api.QueryService>;
   readonly replay: Client<typeof api.ReplayService>;
@@ -49,6 +50,7 @@ export function connectServices(url: string, token: Context["token"]): Services 
     backup: createClient(api.BackupService, transport),
     board: createClient(api.BoardService, transport),
     import: createClient(api.ImportService, transport),
+    notification: createClient(api.NotificationService, transport),
     presence: createClient(api.PresenceService, transport),
     query: createClient(api.QueryService, transport),
     replay: createClient(api.ReplayService, transport),

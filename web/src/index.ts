@@ -7,6 +7,7 @@ export { Client, type ClientOptions, type Following } from "./client.js";
 export type { Services } from "./context.js";
 export { type Edit, newId } from "./edits.js";
 export { refusalOf } from "./errors.js";
+export type { FeedOptions } from "./feed.js";
 export type { BoardState, LiveBoard } from "./live-board.js";
 export type { Outbox, OutboxState, Pending, Refused } from "./outbox.js";
 export type { ConnectionState, Status } from "./status.js";

@@ -88,6 +88,11 @@ export class Attempt {
     }
   }
 
+  /** Stops timing the silence, until the next `allowSilence`. */
+  pause(): void {
+    clearTimeout(this.#watchdog);
+  }
+
   end(reason?: unknown): void {
     clearTimeout(this.#watchdog);
     this.#controller.abort(reason);

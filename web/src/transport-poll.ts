@@ -158,7 +158,7 @@ async function pollPresence(context: Context, visit: Visit, signal: AbortSignal,
 async function pollHome(context: Context, attempt: Attempt, emit: Emit): Promise<never> {
   for (;;) {
     await context.services.user.getCaller({}, { signal: attempt.signal });
-    emit({ home: { boards: true, cards: true } });
+    emit({ home: { boards: true, cards: true, notifications: true } });
     attempt.allowSilence(2 * context.timeoutMs);
     await context.network.pause(context.timeoutMs, attempt.signal);
   }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // Narrator formats a board's events, in order, as lines of text. It remembers names from earlier events, so a
@@ -83,9 +84,8 @@ type Filter struct {
 
 // Match reports whether event is selected.
 func (f Filter) Match(event *boardlogv1.Event) bool {
-	kind, _, _ := strings.Cut(event.GetType(), ".")
 	return (f.CardID == "" || isAbout(event, f.CardID)) &&
-		(len(f.Types) == 0 || slices.Contains(f.Types, event.GetType()) || slices.Contains(f.Types, kind)) &&
+		schema.AnyTypeMatches(f.Types, event.GetType()) &&
 		!event.GetTime().AsTime().Before(f.Since) && !f.Passed(event) &&
 		(f.Actor == nil || f.Actor(event.GetActorId()))
 }

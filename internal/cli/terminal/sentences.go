@@ -16,11 +16,6 @@ const unknownSentence = "did {type} to {it}{fields}"
 
 var sentencePart = regexp.MustCompile(`\{[a-z ]+\}`)
 
-// KnownType reports whether name is an event type that this build writes, or the part of such a type before the dot.
-func KnownType(name string) bool {
-	return slices.ContainsFunc(schema.EventTypes(), func(known string) bool { return known == name || strings.HasPrefix(known, name+".") })
-}
-
 // telling holds what is needed to describe one event in a sentence.
 type telling struct {
 	Names

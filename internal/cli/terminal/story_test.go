@@ -98,7 +98,7 @@ func TestEverySentenceUsesKnownPlaceholders(t *testing.T) {
 	for _, name := range schema.EventTypes() {
 		names := Names{Record: func(string) *boardlogv1.Record { return nil }, User: func(string) string { return "" }}
 		told := telling{Names: names, event: &boardlogv1.Event{Type: name}}.sentence()
-		if sentencePart.MatchString(told) || !KnownType(name) {
+		if sentencePart.MatchString(told) || !schema.KnownType(name) {
 			t.Errorf("%s is told as %q", name, told)
 		}
 	}

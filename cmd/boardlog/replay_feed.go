@@ -1,0 +1,168 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/client"
+	"github.com/boardlog/boardlog/internal/cli/remote"
+	"github.com/boardlog/boardlog/internal/cli/terminal"
+)
+
+// narratedBoards bounds the boards whose names a feedPrinter remembers.
+const narratedBoards = 100
+
+// replayFeed prints the events of many boards, in the log's order.
+func (a *app) replayFeed(ctx context.Context, f replayFlags) error {
+	if f.until != "" && f.cursorFile != "" {
+		return usagef("--until cannot go with --cursor-file across boards, whose events are not in order of time")
+	}
+	saved, err := f.resume()
+	if err != nil {
+		return err
+	}
+	request := &boardlogv1.ReplayLogRequest{AfterPosition: f.after, Follow: f.follow, Types: f.types, SkipImported: f.skipImported}
+	if strings.EqualFold(f.since, "now") && f.after == "" {
+		request.FromNow, f.since = true, ""
+	}
+	if request.WorkspaceId, err = a.client.FindWorkspace(ctx, f.workspace); err != nil {
+		return err
+	}
+	printer, err := a.newFeedPrinter(ctx, f)
+	if err != nil {
+		return err
+	}
+	bookmark, position := cursorFile(f.cursorFile), f.after
+	var savedAt time.Time
+	err = a.eachFrame(ctx, request, func(frame *boardlogv1.ReplayLogResponse) error {
+		if err := printer.print(ctx, frame); err != nil {
+			return err
+		}
+		// A saved position replaces --since, so none is kept until that time has been reached.
+		if f.since != "" && printer.printed == 0 {
+			return nil
+		}
+		position = frame.GetPosition()
+		if isOld(frame) && time.Since(savedAt) < time.Second { // Saving flushes the disk, which would slow catching up.
+			return nil
+		}
+		savedAt = time.Now()
+		return bookmark.save(position)
+	})
+	if err == nil && printer.printed == 0 && !a.json && bookmark == "" {
+		a.note("No events match.")
+	}
+	return cmp.Or(bookmark.save(position), bookmark.explain(err, saved), printer.missed)
+}
+
+func isOld(frame *boardlogv1.ReplayLogResponse) bool {
+	events := frame.GetEvents()
+	return len(events) > 0 && time.Since(events[0].GetTime().AsTime()) > time.Minute
+}
+
+// eachFrame reads the feed. Only a feed that is followed outlasts a failure, and only once the server has answered.
+func (a *app) eachFrame(
+	ctx context.Context, request *boardlogv1.ReplayLogRequest, take func(*boardlogv1.ReplayLogResponse) error,
+) error {
+	if _, err := a.client.FindUser(ctx, remote.Me); err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	onStatus := a.outageNotes()
+	if !request.GetFollow() {
+		onStatus = func(_ string, status client.Status) {
+			if status.Err != nil {
+				fail(status.Err)
+			}
+		}
+	}
+	follower, err := a.client.Follower(onStatus)
+	if err != nil {
+		return err
+	}
+	for frame, err := range follower.Feed(ctx, request) {
+		if err == nil {
+			err = take(frame)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// feedPrinter prints the events of many boards that pass a filter.
+type feedPrinter struct {
+	*app
+	names     terminal.Names
+	filter    terminal.Filter
+	narrators map[string]*terminal.Narrator
+	printed   int
+	// missed is set once a board could not be read.
+	missed error
+}
+
+func (a *app) newFeedPrinter(ctx context.Context, f replayFlags) (*feedPrinter, error) {
+	zone, err := a.zone(time.UTC.String())
+	if err != nil {
+		return nil, err
+	}
+	p := &feedPrinter{app: a, names: terminal.Names{Zone: zone, User: a.client.UserLookup(ctx)}, narrators: map[string]*terminal.Narrator{}}
+	cardID := f.card
+	f.card, f.types = "", nil // There is no board to look a title up on, and the server filters by type.
+	p.filter, err = a.replayFilter(ctx, target{names: p.names}, f)
+	p.filter.CardID = cardID
+	return p, err
+}
+
+func (p *feedPrinter) print(ctx context.Context, frame *boardlogv1.ReplayLogResponse) error {
+	if unreadable := frame.GetUnreadable(); unreadable != nil && p.missed == nil {
+		p.missed = fmt.Errorf("some events may be missing, because a board cannot be read (%s); "+
+			"an operator can find it with `boardlog verify`", unreadable.GetReason())
+		p.note("A board cannot be read, so its events are left out.")
+	}
+	for _, event := range frame.GetEvents() {
+		if frame.GetBoardId() == "" || !p.filter.Match(event) {
+			continue
+		}
+		p.printed++
+		if !p.json {
+			fmt.Fprintf(p.out, "%s %s\n", frame.GetBoardId(), p.narrator(ctx, frame.GetBoardId()).Line(event))
+		} else if err := p.printLine(frame, event); err != nil {
+			return err
+		}
+	}
+	return p.out.Flush()
+}
+
+// printLine prints one JSON object, which has the fields of an event and those of its frame.
+func (p *feedPrinter) printLine(frame *boardlogv1.ReplayLogResponse, event *boardlogv1.Event) error {
+	where, err := terminal.JSON(&boardlogv1.ReplayLogResponse{
+		BoardId: frame.GetBoardId(), WorkspaceId: frame.GetWorkspaceId(), Position: frame.GetPosition(), Imported: frame.GetImported(),
+	})
+	if err != nil {
+		return err
+	}
+	what, err := terminal.JSON(event)
+	if err == nil {
+		_, err = fmt.Fprintf(p.out, "%s,%s", where[:len(where)-len("}\n")], what[len("{"):])
+	}
+	return err
+}
+
+func (p *feedPrinter) narrator(ctx context.Context, boardID string) *terminal.Narrator {
+	if p.narrators[boardID] == nil {
+		if len(p.narrators) >= narratedBoards {
+			clear(p.narrators)
+		}
+		names := p.names
+		names.Record = p.client.RecordLookup(ctx, boardID)
+		p.narrators[boardID] = terminal.NewNarrator(names)
+	}
+	return p.narrators[boardID]
+}
