@@ -13,7 +13,7 @@ func Projectors() []projections.Projector { return builtInProjectors() }
 func (s *Server) newRunner() *runner.Runner {
 	engine := runner.New(runner.Config{
 		Log: s.log, Feed: s.feed, Boards: s.boards, Store: s.store, Logger: s.config.Logger, Projectors: builtInProjectors(),
-		Audits: []runner.Audit{{Name: "users", Run: s.accounts.Audit}}, Summaries: s.summaries,
+		Audits: []runner.Audit{{Name: "users", Run: s.accounts.Audit}, {Name: "state", Run: s.state.Audit}}, Summaries: s.summaries,
 	})
 	s.metrics.MustRegister(engine.Metrics())
 	return engine

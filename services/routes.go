@@ -63,7 +63,7 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 			Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users, Progress: pipeline.CountProgress,
 		})
 		boardlogv1connect.RegisterAdminServiceHandler(server, s.adminService())
-		boardlogv1connect.RegisterBackupServiceHandler(server, backup.Service{Log: s.log, Users: s.accounts})
+		boardlogv1connect.RegisterBackupServiceHandler(server, backup.Service{Log: s.log, Users: s.accounts, State: s.state})
 	}, replay.KeepStream)
 
 	s.login.Mount(p)

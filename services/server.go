@@ -14,9 +14,11 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/accounts"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/boardsummary"
+	"github.com/boardlog/boardlog/internal/storage/consumer"
 	"github.com/boardlog/boardlog/internal/storage/erasure"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/system/fault"
 	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/projections/runner"
@@ -48,6 +50,8 @@ type Server struct {
 	indexer       *eventlog.Indexer
 	boards        *boardcache.Cache
 	summaries     *boardsummary.Cache
+	state         *statestore.Store
+	consumers     *consumer.Runner
 	replay        *replay.Service
 	presence      *presence.Service
 	accounts      *accounts.Store
@@ -116,6 +120,9 @@ func (s *Server) openStores(ctx context.Context) (err error) {
 	if s.feed, err = s.log.Follow(ctx); err != nil {
 		return err
 	}
+	if s.state, err = statestore.Open(ctx, s.conn); err != nil {
+		return err
+	}
 	if err := s.openUsers(ctx); err != nil {
 		return err
 	}
@@ -135,6 +142,10 @@ func (s *Server) start(ctx context.Context) {
 		Bytes: s.config.CacheBytes, WorkBytes: s.config.WorkBytes, Logger: logger,
 	})
 	s.summaries = boardsummary.New(s.log, s.feed, s.boards)
+	s.consumers = consumer.NewRunner(consumer.Config{
+		Log: s.log, Feed: s.feed, Summaries: s.summaries, State: s.state, Alone: s.conn.Embedded(), Logger: logger,
+	})
+	s.metrics.MustRegister(s.consumers.Metrics())
 	s.presence = presence.New(presence.Config{
 		Conn: s.conn, Boards: s.boards, Lifetime: s.config.PresenceLifetime, Logger: logger,
 	})
@@ -152,7 +163,9 @@ func (s *Server) start(ctx context.Context) {
 
 	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger})
 	workers := map[string]func(context.Context){
-		"feed":      func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper) },
+		"feed": func(ctx context.Context) {
+			s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper, s.consumers)
+		},
 		"index":     s.indexer.Run,
 		"replay":    s.replay.Run,
 		"home":      homes.Run,
@@ -162,6 +175,7 @@ func (s *Server) start(ctx context.Context) {
 		"accounts":  s.users.KeepTidy,
 		"heads":     s.log.KeepHighWaterMarks,
 		"erasures":  sweeper.Run,
+		"consumers": s.consumers.Run,
 		"storage":   s.storage.Run,
 	}
 	if s.config.Role != RoleAPI {

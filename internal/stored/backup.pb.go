@@ -34,7 +34,11 @@ type BackupEntry struct {
 	//	*BackupEntry_Commit
 	//	*BackupEntry_Account
 	//	*BackupEntry_UserIndex
-	Kind          isBackupEntry_Kind `protobuf_oneof:"kind"`
+	//	*BackupEntry_RequiredState
+	Kind isBackupEntry_Kind `protobuf_oneof:"kind"`
+	// An entry of the state store that a build may drop. It is sent beside another copy of `start`, so that a build
+	// that knows no state store passes over it.
+	OptionalState *BackupValue `protobuf:"bytes,6,opt,name=optional_state,json=optionalState,proto3" json:"optional_state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -112,6 +116,22 @@ func (x *BackupEntry) GetUserIndex() *BackupValue {
 	return nil
 }
 
+func (x *BackupEntry) GetRequiredState() *BackupValue {
+	if x != nil {
+		if x, ok := x.Kind.(*BackupEntry_RequiredState); ok {
+			return x.RequiredState
+		}
+	}
+	return nil
+}
+
+func (x *BackupEntry) GetOptionalState() *BackupValue {
+	if x != nil {
+		return x.OptionalState
+	}
+	return nil
+}
+
 type isBackupEntry_Kind interface {
 	isBackupEntry_Kind()
 }
@@ -136,6 +156,11 @@ type BackupEntry_UserIndex struct {
 	UserIndex *BackupValue `protobuf:"bytes,4,opt,name=user_index,json=userIndex,proto3,oneof"`
 }
 
+type BackupEntry_RequiredState struct {
+	// An entry of the state store that a build must not drop, such as a subscription. It comes before the commits.
+	RequiredState *BackupValue `protobuf:"bytes,5,opt,name=required_state,json=requiredState,proto3,oneof"`
+}
+
 func (*BackupEntry_Start) isBackupEntry_Kind() {}
 
 func (*BackupEntry_Commit) isBackupEntry_Kind() {}
@@ -143,6 +168,8 @@ func (*BackupEntry_Commit) isBackupEntry_Kind() {}
 func (*BackupEntry_Account) isBackupEntry_Kind() {}
 
 func (*BackupEntry_UserIndex) isBackupEntry_Kind() {}
+
+func (*BackupEntry_RequiredState) isBackupEntry_Kind() {}
 
 // BackupCommit is a commit with its place in the log.
 type BackupCommit struct {
@@ -294,13 +321,15 @@ var File_boardlog_stored_v1_backup_proto protoreflect.FileDescriptor
 
 const file_boardlog_stored_v1_backup_proto_rawDesc = "" +
 	"\n" +
-	"\x1fboardlog/stored/v1/backup.proto\x12\x12boardlog.stored.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x84\x02\n" +
+	"\x1fboardlog/stored/v1/backup.proto\x12\x12boardlog.stored.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x96\x03\n" +
 	"\vBackupEntry\x122\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x05start\x12:\n" +
 	"\x06commit\x18\x02 \x01(\v2 .boardlog.stored.v1.BackupCommitH\x00R\x06commit\x12;\n" +
 	"\aaccount\x18\x03 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\aaccount\x12@\n" +
 	"\n" +
-	"user_index\x18\x04 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\tuserIndexB\x06\n" +
+	"user_index\x18\x04 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\tuserIndex\x12H\n" +
+	"\x0erequired_state\x18\x05 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\rrequiredState\x12F\n" +
+	"\x0eoptional_state\x18\x06 \x01(\v2\x1f.boardlog.stored.v1.BackupValueR\roptionalStateB\x06\n" +
 	"\x04kind\"\x8f\x01\n" +
 	"\fBackupCommit\x12\x1d\n" +
 	"\n" +
@@ -338,11 +367,13 @@ var file_boardlog_stored_v1_backup_proto_depIdxs = []int32{
 	1, // 1: boardlog.stored.v1.BackupEntry.commit:type_name -> boardlog.stored.v1.BackupCommit
 	2, // 2: boardlog.stored.v1.BackupEntry.account:type_name -> boardlog.stored.v1.BackupValue
 	2, // 3: boardlog.stored.v1.BackupEntry.user_index:type_name -> boardlog.stored.v1.BackupValue
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	2, // 4: boardlog.stored.v1.BackupEntry.required_state:type_name -> boardlog.stored.v1.BackupValue
+	2, // 5: boardlog.stored.v1.BackupEntry.optional_state:type_name -> boardlog.stored.v1.BackupValue
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_stored_v1_backup_proto_init() }
@@ -355,6 +386,7 @@ func file_boardlog_stored_v1_backup_proto_init() {
 		(*BackupEntry_Commit)(nil),
 		(*BackupEntry_Account)(nil),
 		(*BackupEntry_UserIndex)(nil),
+		(*BackupEntry_RequiredState)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -22,6 +22,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/accounts"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
@@ -185,6 +186,7 @@ func outside(t *testing.T) (*servertest.Server, *natsconn.Conn, backup.Service) 
 	return server, conn, backup.Service{
 		Log:   servertest.Must(eventlog.Open(t.Context(), conn, testenv.Logger(t))),
 		Users: servertest.Must(accounts.Open(t.Context(), conn, nil)),
+		State: servertest.Must(statestore.Open(t.Context(), conn)),
 	}
 }
 

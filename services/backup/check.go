@@ -11,6 +11,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/formats/backupfile"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
@@ -63,6 +64,11 @@ func (c *contents) take(entry *stored.BackupEntry) (commit *eventlog.Commit, err
 	switch kind := entry.GetKind().(type) {
 	case *stored.BackupEntry_Start:
 		c.StartedAt, err = kind.Start.AsTime(), kind.Start.CheckValid()
+		if value := entry.GetOptionalState(); value != nil && err == nil {
+			err = statestore.CheckKey(value.GetKey())
+		}
+	case *stored.BackupEntry_RequiredState:
+		err = statestore.CheckKey(kind.RequiredState.GetKey())
 	case *stored.BackupEntry_Commit:
 		if commit, err = eventlog.FromBackup(kind.Commit); err == nil {
 			err = c.count(commit)

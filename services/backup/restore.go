@@ -2,13 +2,16 @@ package backup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/boardlog/boardlog/internal/formats/backupfile"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/consumer"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
@@ -39,7 +42,8 @@ func Restore(ctx context.Context, file io.ReadSeeker, into natsconn.Config) (Sum
 }
 
 func start(ctx context.Context, conn *natsconn.Conn) (*eventlog.Restoration, error) {
-	if err := eventlog.DiscardUnfinished(ctx, conn, func() error { return accounts.Discard(ctx, conn) }); err != nil {
+	discardRest := func() error { return errors.Join(accounts.Discard(ctx, conn), statestore.Discard(ctx, conn)) }
+	if err := eventlog.DiscardUnfinished(ctx, conn, discardRest); err != nil {
 		return nil, fmt.Errorf("look for an earlier restore in JetStream: %w", err)
 	}
 	used, err := accounts.Stored(ctx, conn)
@@ -57,11 +61,20 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 	if err != nil {
 		return err
 	}
+	state, err := statestore.Open(ctx, conn)
+	if err != nil {
+		return err
+	}
+	entries := state.Batch()
 	var contents contents
 	err = backupfile.Read(file, func(entry *stored.BackupEntry) error {
 		switch commit, err := contents.take(entry); {
-		case err != nil || entry.GetStart() != nil:
+		case err != nil:
 			return err
+		case stateIn(entry) != nil:
+			return entries.Add(ctx, statestore.Write{Key: stateIn(entry).GetKey(), Value: stateIn(entry).GetValue()})
+		case entry.GetStart() != nil:
+			return nil
 		case commit != nil:
 			return log.Add(ctx, commit)
 		}
@@ -73,6 +86,13 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 		return users.Restore(ctx, entry)
 	})
 	if err != nil {
+		return err
+	}
+	if err := entries.Flush(ctx); err != nil {
+		return err
+	}
+	// Otherwise a trial restore would call the receivers of the installation that was backed up.
+	if err := consumer.PauseOutbound(ctx, state); err != nil {
 		return err
 	}
 	return log.Finish(ctx)

@@ -15,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/internal/formats/backupfile"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/services/auth"
 )
@@ -30,6 +31,7 @@ const (
 type Service struct {
 	Log   *eventlog.Log
 	Users *accounts.Store
+	State *statestore.Store
 }
 
 // Backup implements BackupService.
@@ -70,7 +72,12 @@ func (s Service) requireHistory(ctx context.Context, id string) error {
 // write writes the whole backup. It calls afterBatch after each batch of commits that it has read.
 func (s Service) write(ctx context.Context, to *streamWriter, request *boardlogv1.BackupRequest, afterBatch func() error) error {
 	file := backupfile.NewWriter(to)
-	if err := file.Write(&stored.BackupEntry{Kind: &stored.BackupEntry_Start{Start: timestamppb.Now()}}); err != nil {
+	start := &stored.BackupEntry_Start{Start: timestamppb.Now()}
+	if err := file.Write(&stored.BackupEntry{Kind: start}); err != nil {
+		return err
+	}
+	// The state is read before the log, so that no consumer in the backup is ahead of the backup's log.
+	if err := s.writeState(ctx, file, to, start, request.GetAcceptShortened()); err != nil {
 		return err
 	}
 	log := &logCopy{
