@@ -35,10 +35,7 @@ type batchWriter struct {
 	// boards holds the owner of every row, by key.
 	boards map[string]*boardBatch
 	rows   []store.Row
-	ids    []string
-	// rowIndex finds a row by its id, so that the last write to a document wins.
-	rowIndex map[string]int
-	bytes    int
+	bytes  int
 
 	// onLarge, if set, is called for each row once the rows are too many for one turn. That is before any flush.
 	onLarge func()
@@ -67,16 +64,13 @@ type boardBatch struct {
 }
 
 func (f *follower) newBatchWriter() *batchWriter {
-	return &batchWriter{
-		follower: f, horizon: f.generation.Horizon, hidden: slices.Clone(f.generation.Hidden),
-		rowIndex: map[string]int{},
-	}
+	return &batchWriter{follower: f, horizon: f.generation.Horizon, hidden: slices.Clip(f.generation.Hidden)}
 }
 
 // groupByBoard splits the commits that follow a position.
 func groupByBoard(since checkpoint.Position, commits []*eventlog.Commit) []*boardBatch {
 	var boards []*boardBatch
-	byKey := map[eventlog.Key]*boardBatch{}
+	byKey := make(map[eventlog.Key]*boardBatch, len(commits))
 	for _, commit := range commits {
 		board, span := byKey[commit.Key], spanOf(commit, since)
 		if board == nil {
@@ -112,6 +106,7 @@ func (b *batchWriter) write(ctx context.Context, boards []*boardBatch) error {
 }
 
 func (b *batchWriter) begin(ctx context.Context, boards []*boardBatch) error {
+	b.rows = slices.Grow(b.rows, 2*len(boards))
 	b.boards = make(map[string]*boardBatch, len(boards))
 	for _, board := range boards {
 		b.boards[string(board.key)] = board
@@ -137,8 +132,8 @@ func (b *batchWriter) render(ctx context.Context, board *boardBatch) error {
 // take adds the rows that another writer has rendered.
 func (b *batchWriter) take(ctx context.Context, other *batchWriter) error {
 	b.horizon = b.horizon.Max(other.horizon)
-	for i, row := range other.rows {
-		if !b.add(ctx, other.ids[i], row) {
+	for _, row := range other.rows {
+		if !b.add(ctx, row) {
 			break
 		}
 	}
@@ -179,18 +174,12 @@ func (b *batchWriter) project(ctx context.Context, board *boardBatch) error {
 		Key: board.key, State: view.State, Events: board.events, Documents: b.follower.documents,
 		OnStoreError: func(err error) { b.outage = cmp.Or(b.outage, err) },
 	}
-	return render.Rows(ctx, p.projector, input, func(id string, row store.Row) bool { return b.add(ctx, id, row) })
+	return render.Rows(ctx, p.projector, input, func(_ string, row store.Row) bool { return b.add(ctx, row) })
 }
 
 // add queues a row, and reports whether the batch can go on.
-func (b *batchWriter) add(ctx context.Context, id string, row store.Row) bool {
-	b.bytes += row.Size()
-	if at, again := b.rowIndex[id]; again {
-		b.rows[at] = row
-	} else {
-		b.rowIndex[id] = len(b.rows)
-		b.rows, b.ids = append(b.rows, row), append(b.ids, id)
-	}
+func (b *batchWriter) add(ctx context.Context, row store.Row) bool {
+	b.rows, b.bytes = append(b.rows, row), b.bytes+row.Size()
 	for _, field := range row.Hidden() {
 		if !slices.Contains(b.hidden, field) {
 			b.hidden, b.hidesMore = append(b.hidden, field), true
@@ -228,14 +217,26 @@ func (b *batchWriter) flush(ctx context.Context) error {
 	} else if b.backfill || f.projection.spec.MostlyInserts {
 		write = f.documents.Fill
 	}
-	rejections, err := write(ctx, f.term.Number(), b.rows)
+	rejections, err := write(ctx, f.term.Number(), lastOfEach(b.rows))
 	for _, rejection := range rejections {
 		board := b.boards[rejection.Owner]
 		board.fault = cmp.Or(board.fault, rejection.Err)
 	}
-	b.rows, b.ids, b.bytes = nil, nil, 0
-	clear(b.rowIndex)
+	b.rows, b.bytes = nil, 0
 	return err
+}
+
+// lastOfEach keeps only the last row for each document. It reuses the memory of rows.
+func lastOfEach(rows []store.Row) []store.Row {
+	places, kept := make(map[string]int, len(rows)), rows[:0]
+	for _, row := range rows {
+		if place, again := places[row.ID()]; again {
+			kept[place] = row
+		} else {
+			places[row.ID()], kept = len(kept), append(kept, row)
+		}
+	}
+	return kept
 }
 
 // saveHorizon writes the horizon and the hidden fields to the checkpoint, if they have changed.

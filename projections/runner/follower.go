@@ -81,8 +81,8 @@ func (w *worker) follow(ctx context.Context, g *checkpoint.Generation) (*followe
 // scanAfter moves the follower to a stream sequence. Its scanner decodes neither large commits nor those of deferred
 // boards, so a live generation passes an import quickly.
 func (f *follower) scanAfter(streamSeq uint64) {
-	f.scanner = f.projection.window.Scan(streamSeq).SkimWhere(func(commit *eventlog.Commit) bool {
-		return commit.IsLarge() || f.deferred[commit.Key] != nil
+	f.scanner = f.projection.window.Scan(streamSeq, func(commit *eventlog.Commit) bool {
+		return f.deferred[commit.Key] != nil
 	})
 	f.scanned, f.scannedFrom = streamSeq, streamSeq
 }
@@ -149,7 +149,9 @@ func (f *follower) project(ctx context.Context, commits []*eventlog.Commit, back
 	// Only a live generation defers boards, and never a damaged one. Otherwise all of the events are needed here.
 	if !live || slices.ContainsFunc(commits, func(commit *eventlog.Commit) bool { return commit.Err != nil }) {
 		for _, commit := range commits {
-			_ = commit.Decode() // Decode keeps any error in the commit's Err.
+			if err := f.projection.log.Decode(ctx, commit); err != nil {
+				return err
+			}
 		}
 	}
 	var err error

@@ -229,7 +229,7 @@ func (b *batchWriter) repair(ctx context.Context, expected *render.Model) error 
 		if pair.Want != nil {
 			row, err = store.RowOf(pair.Want)
 		}
-		if err != nil || !b.add(ctx, pair.ID, row) {
+		if err != nil || !b.add(ctx, row) {
 			return errors.Join(err, b.outage)
 		}
 	}

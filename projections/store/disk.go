@@ -15,7 +15,7 @@ type OnDisk interface {
 }
 
 func (s *mongoStore) DiskBytes(ctx context.Context) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := begin(ctx, queryTimeout)
 	defer cancel()
 	var stats struct {
 		Documents *float64 `bson:"storageSize"`

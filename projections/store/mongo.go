@@ -10,6 +10,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 const (
@@ -32,10 +34,16 @@ const (
 	codeDuplicateKey      = 11000
 )
 
+// begin returns the context for one call to MongoDB. Every call must use it.
+func begin(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	telemetry.Use(ctx, "MongoDB")
+	return context.WithTimeout(ctx, timeout)
+}
+
 func (s *mongoStore) sealed() {}
 
 func (s *mongoStore) Checkpoint(ctx context.Context, id string) (Checkpoint, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	ctx, cancel := begin(ctx, lookupTimeout)
 	defer cancel()
 	checkpoint := Checkpoint{ID: id}
 	err := s.database().Collection(checkpointCollection).FindOne(ctx, byID(id)).Decode(&checkpoint)
@@ -46,7 +54,7 @@ func (s *mongoStore) Checkpoint(ctx context.Context, id string) (Checkpoint, err
 }
 
 func (s *mongoStore) Swap(ctx context.Context, old Checkpoint, state Document) (Checkpoint, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := begin(ctx, queryTimeout)
 	defer cancel()
 	checkpoints := s.database().Collection(checkpointCollection)
 	unchanged := append(byID(old.ID), bson.E{Key: "revision", Value: old.Revision})
@@ -78,7 +86,7 @@ func (s *mongoStore) Collection(name string) Collection {
 }
 
 func (s *mongoStore) CreateCompressed(ctx context.Context, name string, indexes []Index) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := begin(ctx, writeTimeout)
 	defer cancel()
 	zstd := bson.M{"wiredTiger": bson.M{"configString": "block_compressor=zstd"}}
 	err := s.database().CreateCollection(ctx, name, options.CreateCollection().SetStorageEngine(zstd))
@@ -90,7 +98,7 @@ func (s *mongoStore) CreateCompressed(ctx context.Context, name string, indexes 
 }
 
 func (s *mongoStore) Collections(ctx context.Context, prefix string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := begin(ctx, queryTimeout)
 	defer cancel()
 	names, err := s.database().ListCollectionNames(ctx, bson.D{
 		{Key: "type", Value: "collection"}, {Key: "name", Value: bson.Regex{Pattern: "^" + literal(prefix)}},
@@ -100,7 +108,7 @@ func (s *mongoStore) Collections(ctx context.Context, prefix string) ([]string, 
 }
 
 func (s *mongoStore) Publish(ctx context.Context, view, collection string, hidden []string) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := begin(ctx, writeTimeout)
 	defer cancel()
 	// Fields are removed by name, since that leaves a reader's filters free to use the indexes.
 	pipeline := bson.A{
@@ -115,7 +123,7 @@ func (s *mongoStore) Publish(ctx context.Context, view, collection string, hidde
 }
 
 func (s *mongoStore) Published(ctx context.Context, view string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := begin(ctx, queryTimeout)
 	defer cancel()
 	found, err := s.database().ListCollectionSpecifications(ctx, bson.D{{Key: "name", Value: view}})
 	if err != nil || len(found) == 0 {
@@ -127,11 +135,11 @@ func (s *mongoStore) Published(ctx context.Context, view string) (string, error)
 
 // modify changes the options of a collection or a view.
 func modify(ctx context.Context, database *mongo.Database, name string, changes bson.D) error {
-	return database.RunCommand(ctx, slices.Concat(
-		bson.D{{Key: "collMod", Value: name}}, changes,
-		bson.D{{Key: "writeConcern", Value: bson.D{{Key: "w", Value: "majority"}}}},
-	)).Err()
+	return database.RunCommand(ctx, slices.Concat(bson.D{{Key: "collMod", Value: name}}, changes, bson.D{toMajority})).Err()
 }
+
+// toMajority must be in each command that writes, because RunCommand does not add the client's write concern.
+var toMajority = bson.E{Key: "writeConcern", Value: bson.D{{Key: "w", Value: "majority"}}}
 
 func byID(id any) bson.D { return bson.D{{Key: FieldID, Value: id}} }
 

@@ -32,7 +32,7 @@ type mongoCollection struct {
 func (c mongoCollection) documents() *mongo.Collection { return c.store.database().Collection(c.name) }
 
 func (c mongoCollection) Create(ctx context.Context, indexes []Index) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := begin(ctx, writeTimeout)
 	defer cancel()
 	var models []mongo.IndexModel
 	for _, index := range withOwnerIndex(indexes) {
@@ -66,7 +66,7 @@ func indexModel(index Index) mongo.IndexModel {
 }
 
 func (c mongoCollection) Intact(ctx context.Context) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	ctx, cancel := begin(ctx, lookupTimeout)
 	defer cancel()
 	err := c.documents().FindOne(ctx, byID(sealID)).Err()
 	if errors.Is(err, mongo.ErrNoDocuments) {
@@ -76,14 +76,14 @@ func (c mongoCollection) Intact(ctx context.Context) (bool, error) {
 }
 
 func (c mongoCollection) Drop(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := begin(ctx, writeTimeout)
 	defer cancel()
 	return c.documents().Drop(ctx)
 }
 
 // Fence sets a validator, so MongoDB itself refuses a late write, however long it was on its way.
 func (c mongoCollection) Fence(ctx context.Context, term int64) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := begin(ctx, writeTimeout)
 	defer cancel()
 	err := modify(ctx, c.store.database(), c.name, bson.D{
 		{Key: "validator", Value: bson.D{compare(fieldTerm, "$not", bson.D{{Key: "$lt", Value: term}})}},
@@ -96,14 +96,14 @@ func (c mongoCollection) Fence(ctx context.Context, term int64) error {
 }
 
 func (c mongoCollection) Purge(ctx context.Context, owner string) error {
-	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
+	ctx, cancel := begin(ctx, purgeTimeout)
 	defer cancel()
 	_, err := c.documents().DeleteMany(ctx, bson.D{{Key: FieldOwner, Value: owner}})
 	return err
 }
 
 func (c mongoCollection) Park(ctx context.Context, parked Parked) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := begin(ctx, writeTimeout)
 	defer cancel()
 	note := bson.D{isDeleted, {Key: "_parked", Value: parked}}
 	_, err := c.documents().ReplaceOne(ctx, byID(parkedID(parked.Owner)), note, options.Replace().SetUpsert(true))
@@ -111,14 +111,14 @@ func (c mongoCollection) Park(ctx context.Context, parked Parked) error {
 }
 
 func (c mongoCollection) Unpark(ctx context.Context, owner string) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := begin(ctx, writeTimeout)
 	defer cancel()
 	_, err := c.documents().DeleteOne(ctx, byID(parkedID(owner)))
 	return err
 }
 
 func (c mongoCollection) Parked(ctx context.Context, owners []string, limit int) ([]Parked, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := begin(ctx, queryTimeout)
 	defer cancel()
 	filter := compare(FieldID, "$gte", parkedID(""))
 	if owners != nil {

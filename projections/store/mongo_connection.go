@@ -11,14 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.mongodb.org/mongo-driver/v2/event"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
-
-	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
 const (
@@ -120,9 +117,6 @@ func (u mongoURI) connect(ctx context.Context) (*mongo.Client, error) {
 	client, err := mongo.Connect(options.Client().
 		SetAppName("boardlog").SetServerSelectionTimeout(selectTimeout).SetConnectTimeout(5 * time.Second).
 		ApplyURI(u.text).
-		SetMonitor(&event.CommandMonitor{Started: func(ctx context.Context, _ *event.CommandStartedEvent) {
-			telemetry.Use(ctx, "MongoDB")
-		}}).
 		SetReadPreference(readpref.Primary()).SetWriteConcern(writeconcern.Majority()))
 	if u.srvHost != "" && errors.Is(err, connstring.ErrInvalidConnString) { // The syntax has been checked.
 		return nil, fmt.Errorf("%w: the SRV or TXT records of %s are missing or not valid", errUnresolved, u.srvHost)

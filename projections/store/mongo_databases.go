@@ -11,13 +11,13 @@ import (
 )
 
 func (s *mongoStore) HasCheckpoints(ctx context.Context) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := begin(ctx, queryTimeout)
 	defer cancel()
 	return hasCheckpoint(ctx, s.database(), bson.D{})
 }
 
 func (s *mongoStore) OtherDatabases(ctx context.Context, field, value string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := begin(ctx, queryTimeout)
 	defer cancel()
 	own := s.database()
 	names, err := own.Client().ListDatabaseNames(ctx, bson.D{}, options.ListDatabases().SetAuthorizedDatabases(true))

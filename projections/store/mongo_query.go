@@ -72,7 +72,7 @@ func (c mongoCollection) inParts(
 	if err := query.check(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := begin(ctx, queryTimeout)
 	defer cancel()
 	if len(query.After) == 0 {
 		_, err := run(ctx, c.findCommand(query))

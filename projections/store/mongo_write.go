@@ -21,9 +21,11 @@ const (
 	minGroupRows, maxGroupRows = 8, 100
 	// maxGroupedBytes is the largest row that joins a group. It keeps a statement far below MongoDB's limit.
 	maxGroupedBytes = 16 << 10
-	// idsAtOnce does the same for a lookup.
-	idsAtOnce = 500
+	// rowsAtOnce does the same for a lookup or an insert.
+	rowsAtOnce = 500
 )
+
+func (r Row) isLarge() bool { return r.Size() > maxGroupedBytes }
 
 func (c mongoCollection) Apply(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
 	return storeRows(ctx, c, rows, func(rows []Row) ([]Rejection, error) { return c.put(ctx, term, rows) })
@@ -57,15 +59,16 @@ func (c mongoCollection) Fill(ctx context.Context, term int64, rows []Row) ([]Re
 // put stores each row in the cheapest way. The lookup of ids only chooses that way: if another writer adds or removes
 // a document after it, the row is upserted instead.
 func (c mongoCollection) put(ctx context.Context, term int64, rows []Row) ([]Rejection, error) {
-	large, small := partition(rows, func(row Row) bool { return row.Size() > maxGroupedBytes })
+	large, small := partition(rows, Row.isLarge)
 	if len(small) < minGroupRows {
 		return c.upsertEach(ctx, term, rows, notNewer)
 	}
-	stored, err := c.storedIDs(ctx, small)
+	_, unknown := partition(small, func(row Row) bool { return row.replaces })
+	stored, err := c.storedIDs(ctx, unknown)
 	if err != nil {
 		return nil, err
 	}
-	existing, missing := partition(small, func(row Row) bool { return stored[row.id] })
+	existing, missing := partition(small, func(row Row) bool { return row.replaces || stored[row.id] })
 	taken, refused, err := c.insert(ctx, term, missing)
 	if err != nil {
 		return nil, err
@@ -78,7 +81,14 @@ func (c mongoCollection) put(ctx context.Context, term int64, rows []Row) ([]Rej
 	return append(refused, more...), err
 }
 
+// partition keeps the rows' order. If all go to one side, that side is rows itself.
 func partition(rows []Row, test func(Row) bool) (passed, failed []Row) {
+	if !slices.ContainsFunc(rows, test) {
+		return nil, rows
+	}
+	if !slices.ContainsFunc(rows, func(row Row) bool { return !test(row) }) {
+		return rows, nil
+	}
 	for _, row := range rows {
 		if test(row) {
 			passed = append(passed, row)
@@ -91,12 +101,12 @@ func partition(rows []Row, test func(Row) bool) (passed, failed []Row) {
 
 // storedIDs returns the ids of the rows that have a document or a tombstone.
 func (c mongoCollection) storedIDs(ctx context.Context, rows []Row) (map[string]bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := begin(ctx, writeTimeout)
 	defer cancel()
 	stored := make(map[string]bool, len(rows))
-	for some := range slices.Chunk(rows, idsAtOnce) {
-		cursor, err := c.documents().Find(ctx, bson.D{compare(FieldID, "$in", idsOf(some))},
-			options.Find().SetProjection(byID(1)).SetBatchSize(idsAtOnce+1))
+	for some := range slices.Chunk(rows, rowsAtOnce) {
+		cursor, err := c.documents().Find(ctx, bson.D{compare(FieldID, "$in", encodedIDs(some))},
+			options.Find().SetProjection(byID(1)).SetBatchSize(rowsAtOnce+1))
 		if err != nil {
 			return nil, err
 		}
@@ -111,15 +121,25 @@ func (c mongoCollection) storedIDs(ctx context.Context, rows []Row) (map[string]
 	return stored, nil
 }
 
-// insert adds new documents. It returns the rows whose ids were taken, and those that can never be stored.
+// insert adds new documents. It returns the rows that must be upserted instead, because their ids were taken or they
+// are large, and the rows that can never be stored.
 func (c mongoCollection) insert(ctx context.Context, term int64, rows []Row) ([]Row, []Rejection, error) {
-	if len(rows) == 0 {
-		return nil, nil, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := begin(ctx, writeTimeout)
 	defer cancel()
-	_, err := c.documents().InsertMany(ctx, documentsOf(rows, term), options.InsertMany().SetOrdered(false))
-	return splitBulkError(rows, err)
+	large, small := partition(rows, Row.isLarge)
+	left, rejections := slices.Clone(large), []Rejection(nil)
+	for some := range slices.Chunk(small, rowsAtOnce) {
+		// InsertMany would decode each document to find its id.
+		taken, refused, err := splitWriteError(some, c.store.database().RunCommand(ctx, bson.D{
+			{Key: "insert", Value: c.name}, {Key: "documents", Value: encodedDocuments(some, term)},
+			{Key: "ordered", Value: false}, toMajority,
+		}).Err())
+		if err != nil {
+			return nil, nil, err
+		}
+		left, rejections = append(left, taken...), append(rejections, refused...)
+	}
+	return left, rejections, nil
 }
 
 // replaceInGroups replaces stored documents, except those with a higher source seq. If a document has gone, or
@@ -128,30 +148,19 @@ func (c mongoCollection) replaceInGroups(ctx context.Context, term int64, rows [
 	if len(rows) == 0 {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := begin(ctx, writeTimeout)
 	defer cancel()
 	var models []mongo.WriteModel
 	for group := range slices.Chunk(rows, maxGroupRows) {
-		ids := idsOf(group)
+		ids := encodedIDs(group)
 		models = append(models, mongo.NewUpdateManyModel().SetFilter(bson.D{compare(FieldID, "$in", ids)}).
-			SetUpdate(replacingPipeline(ids, documentsOf(group, term))))
+			SetUpdate(replacingPipeline(ids, encodedDocuments(group, term))))
 	}
 	result, err := c.documents().BulkWrite(ctx, models)
 	if isRefusal(err) || err == nil && result.MatchedCount < int64(len(rows)) {
 		return rows, nil
 	}
 	return nil, err
-}
-
-// replacingPipeline returns an update that replaces the document that has ids[i] with documents[i], unless the stored
-// one has a higher source seq. Both lists are literals, so MongoDB never reads their text as an expression.
-func replacingPipeline(ids []string, documents bson.A) bson.A {
-	place := bson.M{"$indexOfArray": bson.A{bson.M{"$literal": ids}, "$" + FieldID}}
-	notOlder := bson.M{"$lte": bson.A{"$" + FieldGuard, "$$next." + FieldGuard}}
-	return bson.A{bson.M{"$replaceWith": bson.M{"$let": bson.M{
-		"vars": bson.M{"next": bson.M{"$arrayElemAt": bson.A{bson.M{"$literal": documents}, place}}},
-		"in":   bson.M{"$cond": bson.A{notOlder, "$$next", "$$ROOT"}},
-	}}}}
 }
 
 // notNewer matches a stored document unless it comes from a later event than the row.
@@ -164,7 +173,7 @@ func (c mongoCollection) upsertEach(
 	if len(rows) == 0 {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := begin(ctx, writeTimeout)
 	defer cancel()
 	models := make([]mongo.WriteModel, len(rows))
 	for i, row := range rows {
@@ -173,34 +182,24 @@ func (c mongoCollection) upsertEach(
 	}
 	_, err := c.documents().BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
 	// If a stored document does not match, the upsert fails with a duplicate key. That is expected, and ignored.
-	_, rejections, err := splitBulkError(rows, err)
+	_, rejections, err := splitWriteError(rows, err)
 	return rejections, err
 }
 
-func idsOf(rows []Row) []string {
-	ids := make([]string, len(rows))
-	for i, row := range rows {
-		ids[i] = row.id
-	}
-	return ids
-}
-
-func documentsOf(rows []Row, term int64) bson.A {
-	documents := make(bson.A, len(rows))
-	for i, row := range rows {
-		documents[i] = row.withTerm(term)
-	}
-	return documents
-}
-
-// splitBulkError splits a bulk write's error into the rows whose ids were taken, the rows that can never
+// splitWriteError splits the error of a write of many rows into the rows whose ids were taken, the rows that can never
 // be stored, and a failure of the write as a whole.
-func splitBulkError(rows []Row, err error) (taken []Row, rejections []Rejection, failure error) {
-	bulk, ok := errors.AsType[mongo.BulkWriteException](err)
-	if !ok || bulk.WriteConcernError != nil {
+func splitWriteError(rows []Row, err error) (taken []Row, rejections []Rejection, failure error) {
+	write, ok := errors.AsType[mongo.WriteException](err)
+	if bulk, isBulk := errors.AsType[mongo.BulkWriteException](err); isBulk {
+		ok, write.WriteConcernError = true, bulk.WriteConcernError
+		for _, failed := range bulk.WriteErrors {
+			write.WriteErrors = append(write.WriteErrors, failed.WriteError)
+		}
+	}
+	if !ok || write.WriteConcernError != nil {
 		return nil, nil, err
 	}
-	for _, failed := range bulk.WriteErrors {
+	for _, failed := range write.WriteErrors {
 		switch row := rows[failed.Index]; {
 		case failed.Code == codeDuplicateKey:
 			taken = append(taken, row)
@@ -211,7 +210,7 @@ func splitBulkError(rows []Row, err error) (taken []Row, rejections []Rejection,
 				row.owner, fmt.Errorf("document %q %s", row.id, documentFaults[failed.Code]),
 			})
 		default:
-			return nil, nil, failed.WriteError
+			return nil, nil, failed
 		}
 	}
 	return taken, rejections, nil

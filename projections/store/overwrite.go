@@ -31,7 +31,7 @@ func (c mongoCollection) Overwrite(ctx context.Context, term int64, rows []Row) 
 }
 
 func (c mongoCollection) Erase(ctx context.Context, term int64, owner string) error {
-	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
+	ctx, cancel := begin(ctx, purgeTimeout)
 	defer cancel()
 	_, err := c.documents().DeleteMany(ctx, bson.D{{Key: FieldOwner, Value: owner}, notAfter(term)})
 	return err

@@ -22,8 +22,10 @@ type Row struct {
 	id, owner string
 	sourceSeq int64
 	deleted   bool
-	document  Document
-	hidden    []string
+	// replaces is true if the document was stored when the row was made.
+	replaces bool
+	document Document
+	hidden   []string
 	// next is set, and document is not, for an Update.
 	next func(stored Document) (any, error)
 }
@@ -66,14 +68,30 @@ func NewRow(write Write, owner string, sourceSeq uint64) (Row, error) {
 	return row, err
 }
 
+// ID returns the id of the row's document.
+func (r Row) ID() string { return r.id }
+
 // Size returns the row's length in bytes, which is zero for an Update.
 func (r Row) Size() int { return len(r.document) }
 
 // Hidden returns the projector's fields that outside readers are not to see.
 func (r Row) Hidden() []string { return r.hidden }
 
+// termBytes is the size of the element fieldTerm.
+const termBytes = len(fieldTerm) + 10
+
 func (r Row) withTerm(term int64) Document {
-	return bsoncore.BuildDocument(nil, elementsOf(r.document), bsoncore.AppendInt64Element(nil, fieldTerm, term))
+	return r.appendWithTerm(make([]byte, 0, len(r.document)+termBytes), term)
+}
+
+func (r Row) appendWithTerm(to []byte, term int64) []byte {
+	start, to := bsoncore.AppendDocumentStart(to)
+	return endDocument(bsoncore.AppendInt64Element(append(to, elementsOf(r.document)...), fieldTerm, term), start)
+}
+
+// endDocument closes the document or the array that was opened at an offset.
+func endDocument(encoded []byte, start int32) []byte {
+	return bsoncore.UpdateLength(append(encoded, 0), start, int32(len(encoded)+1)-start)
 }
 
 // hiddenFields runs for every row, so it allocates only for the names that it returns.

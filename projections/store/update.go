@@ -55,7 +55,7 @@ func storeRows(ctx context.Context, c Collection, rows []Row, write func([]Row) 
 
 // resolve turns each Update into the row that replaces its document.
 func resolve(ctx context.Context, c Collection, rows []Row) (ready []Row, failed []Rejection, err error) {
-	ids := []string{}
+	ready, ids := make([]Row, 0, len(rows)), make([]string, 0, len(rows))
 	for _, row := range rows {
 		if row.isUpdate() {
 			ids = append(ids, row.id)
@@ -93,6 +93,7 @@ func (r Row) updating(stored Document) (updated Row, err error) {
 	}
 	storedSeq, _ := stored.Lookup(FieldGuard).AsInt64OK()
 	updated, err = NewRow(Write{ID: r.id, Document: document}, r.owner, uint64(max(r.sourceSeq, storedSeq)))
+	updated.replaces = stored != nil
 	if err == nil && (len(updated.hidden) > 0 || updated.isUpdate()) {
 		err = errors.New(`an update must give a document with no field that starts with "_"`)
 	}

@@ -86,9 +86,21 @@ func (a Addition) To(page *Page) (*Page, error) {
 type dictionary struct {
 	values  []string
 	numbers map[string]int
+	lookups int
 }
 
+const searchesBeforeMap = 16
+
 func (d *dictionary) number(value string) int {
+	// Most pages get only a few events at a time, so a map would cost more than it saves.
+	d.lookups++
+	if d.lookups <= searchesBeforeMap {
+		if number := slices.Index(d.values, value); number >= 0 {
+			return number
+		}
+		d.values = append(d.values, value)
+		return len(d.values) - 1
+	}
 	if d.numbers == nil {
 		d.numbers = make(map[string]int, len(d.values))
 		for number, known := range d.values {

@@ -87,8 +87,11 @@ func NewCommit(key Key, after Mark, events []*boardlogv1.Event, receipts []*stor
 // Follows reports whether the commit comes straight after a mark.
 func (c *Commit) Follows(mark Mark) bool { return c.First == mark.Seq+1 && c.Prev == mark.Tag }
 
-// IsLarge reports whether the commit is about as large as those of an import, which are filled to 64 KiB or more.
-func (c *Commit) IsLarge() bool { return c.Size >= 48<<10 }
+// isLarge reports whether the commit is about as large as those of an import, which are filled to 64 KiB or more.
+func (c *Commit) isLarge() bool { return c.Size >= 48<<10 }
+
+// hasContent reports whether the commit holds its events, decoded or not.
+func (c *Commit) hasContent() bool { return c.body != nil || c.Events != nil }
 
 // erases reports whether a decoded commit purges its board or redacts some of it.
 func (c *Commit) erases() bool {

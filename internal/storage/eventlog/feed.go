@@ -143,6 +143,7 @@ func (f *Feed) consume(ctx context.Context, observers []Observer, working func()
 				return err
 			}
 		case <-ticker.C:
+			f.log.recent.expire()
 			if f.at >= pending.end {
 				working()
 				f.confirm(pending.at)
@@ -235,6 +236,7 @@ func (f *Feed) deliver(ctx context.Context, message jetstream.Msg, observers []O
 	commit := f.log.names.parse(&jetstream.RawStreamMsg{
 		Subject: message.Subject(), Sequence: metadata.Sequence.Stream, Header: message.Headers(), Data: message.Data(),
 	})
+	f.log.recent.add(f.logID, f.reconnects+f.log.resets.Load(), f.at, commit)
 	f.reading.Store(commit.StreamSeq)
 	observe := func() {
 		for _, observer := range observers {

@@ -43,7 +43,7 @@ func (x *Indexer) copyNext(ctx context.Context) (more bool, _ error) {
 	if l.index.through.Load() >= end {
 		return false, nil
 	}
-	commits, err := l.fetchAllUpTo(ctx, l.fetchAll, x.position.StreamSeq, end)
+	commits, err := l.fetchAllUpTo(ctx, l.fetchRecent, x.position.StreamSeq, end)
 	if err != nil || l.usableIndex() == nil { // The commits may be from another history than the index.
 		return false, err
 	}

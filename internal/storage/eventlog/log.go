@@ -45,6 +45,7 @@ type Log struct {
 	// resets counts how often a Feed has found the log replaced or shortened.
 	resets atomic.Uint64
 	index  indexReader
+	recent recentCommits
 	// snapshots is used only to get messages. That is safe for concurrent use, because it does not change the handle.
 	snapshots jetstream.Stream
 }

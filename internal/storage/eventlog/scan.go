@@ -42,17 +42,6 @@ func (l *Log) Skim(afterStreamSeq uint64) *Scanner {
 	return scanner
 }
 
-// SkimWhere makes the Scanner leave some commits for the caller to decode, as Skim does for all.
-func (s *Scanner) SkimWhere(skim func(*Commit) bool) *Scanner {
-	s.sound = func(commit *Commit, after Mark) error {
-		if skim(commit) {
-			return commit.checkFollows(after)
-		}
-		return commit.check(after)
-	}
-	return s
-}
-
 // Next returns the next batch of commits, at most about 1,000 commits or 4 MiB. It returns an empty batch once
 // it has reached untilStreamSeq.
 //

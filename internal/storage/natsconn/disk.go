@@ -19,6 +19,8 @@ const (
 	// reserveLoan is how long the reserve stays released after its last use. The space is still needed for a
 	// while: NATS compacts its blocks after a purge, and a starting server writes its connection file.
 	reserveLoan = 3 * compactInterval
+	// A disk with ampleBytes free is measured only once in ampleFor, and not for each write.
+	ampleBytes, ampleFor = 4 << 30, 10 * time.Millisecond
 )
 
 // disk tracks the free space of the embedded server. The reserve is allocated as a file, so that other programs
@@ -34,6 +36,9 @@ type disk struct {
 	held, claimed int64
 	borrowers     int
 	lentAt        time.Time
+	// measured is the free space at the last measurement.
+	measured   int64
+	measuredAt time.Time
 }
 
 func openDisk(dir string) *disk {
@@ -58,8 +63,14 @@ func (d *disk) free() (int64, bool) {
 
 // freeLocked returns the space left for ordinary writes. The reserve never counts as free, even while it is released.
 func (d *disk) freeLocked() (int64, bool) {
-	usage, err := diskspace.Measure(d.dir)
-	return usage.Free + d.held - d.reserve - d.margin, err == nil
+	if d.measured < ampleBytes || time.Since(d.measuredAt) > ampleFor {
+		usage, err := diskspace.Measure(d.dir)
+		d.measured, d.measuredAt = usage.Free, time.Now()
+		if err != nil {
+			return 0, false
+		}
+	}
+	return d.measured + d.held - d.reserve - d.margin, true
 }
 
 func (d *disk) full() bool {
@@ -116,7 +127,7 @@ func (d *disk) borrow(bytes int64, write func() error) error {
 	return write()
 }
 
-// refused does nothing, because the disk is measured before every write.
+// refused does nothing, because a disk that is nearly full is measured before every write.
 func (d *disk) refused() {}
 
 func (d *disk) refresh(context.Context) error {
