@@ -12,7 +12,7 @@ import (
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 
-// future is this build, except that checklists need format level 2.
+// future is this build, except that checklists need format level 100.
 func future() build { return build(filepath.Join(*presentDir, "boardlog-future")) }
 
 func TestOnlyTheBoardsThatUseANewerFormatRiseAndNoneFalls(t *testing.T) {
@@ -68,7 +68,7 @@ func requireTooNew(t *testing.T, on *server, boardIDs ...string) {
 		_, readErr := caller.Replay.GetBoard(t.Context(), &boardlogv1.GetBoardRequest{BoardId: boardID})
 		_, writeErr := caller.Try(t, boardID, `{"createList":{"name":"More"}}`)
 		for _, err := range []error{readErr, writeErr} {
-			if err == nil || !strings.Contains(err.Error(), "needs format level 2") {
+			if err == nil || !strings.Contains(err.Error(), "needs format level 100") {
 				t.Errorf("board %s gives %v", boardID, err)
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/rule"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/services/auth"
@@ -90,6 +91,9 @@ func newWrite(ctx context.Context, requestID string, content proto.Message) (*pe
 // while loading are delayed until the decision. That way a retry still gets its original answer,
 // and a caller without access learns nothing about the board.
 func (s Service) plan(ctx context.Context, write *pendingWrite, commands []*boardlogv1.Command) error {
+	if err := rule.CheckCommands(commands); err != nil {
+		return err
+	}
 	needs := board.NeedsOf(commands)
 	undone, undoErr := s.findUndone(ctx, write, commands)
 	userErr := s.checkUsers(ctx, len(commands), func(i int) *boardlogv1.SetMember { return commands[i].GetSetMember() })

@@ -65,6 +65,9 @@ func (s *State) card(cardID string) *boardlogv1.Card {
 
 func (s *State) list(listID string) *boardlogv1.List { return s.Get(api.ListKey(listID)).GetList() }
 
+// CardContext describes a card as an event about it would. It returns nil if there is no such card.
+func (s *State) CardContext(cardID string) *boardlogv1.CardContext { return s.cardContext(cardID, nil) }
+
 // cardContext describes a card as it is in s. If the card has been removed, it describes before instead.
 func (s *State) cardContext(cardID string, before *boardlogv1.Card) *boardlogv1.CardContext {
 	card := cmp.Or(s.card(cardID), before)

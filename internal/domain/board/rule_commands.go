@@ -89,6 +89,15 @@ func atRuleCommand(err error, index int, command *boardlogv1.Command) error {
 	return err
 }
 
+// TryRule refuses a rule that the caller could not set for its commands, or for lack of a role. It changes nothing.
+func TryRule(state *State, request Request, rule *boardlogv1.SetRule) error {
+	tx := newTransaction(request.Target, state, &request)
+	if err := tx.require(editor); err != nil {
+		return err
+	}
+	return tx.tryRule(rule)
+}
+
 // tryRule refuses a rule whose commands could not work for the caller. It runs them on a scratch card in a copy of
 // the board, so that the checks are those of the commands themselves.
 func (tx *transaction) tryRule(rule *boardlogv1.SetRule) error {

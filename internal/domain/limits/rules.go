@@ -19,6 +19,6 @@ var (
 	// card would make three million of them within the depth limit.
 	ChainFanOut = Limit{"branches in a chain of rules", 1_000, refusal.Full}
 
-	// BacktestTriggers counts the runs, and the scheduled times and due dates at which the condition was false.
+	// BacktestTriggers counts the runs that events set off, and every scheduled time and due date.
 	BacktestTriggers = Limit{"triggers in a backtest", 100_000, refusal.TooLarge}
 )

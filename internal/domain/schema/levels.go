@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -12,17 +14,32 @@ const FirstLevel = 1
 // levelTable holds the format_level of each field that declares one.
 type levelTable struct {
 	fields map[protoreflect.FullName]uint32
+	// paths holds, for each type of message, the fields that have a level or lead to one. Every commit is checked,
+	// so the other fields are not visited.
+	paths  map[protoreflect.FullName][]protoreflect.FieldDescriptor
 	newest uint32
 }
 
-var levels = readLevels(eventDescriptor)
+var levels = readLevels(eventDescriptor, declaredLevel)
 
-func readLevels(event protoreflect.MessageDescriptor) levelTable {
-	table := levelTable{fields: map[protoreflect.FullName]uint32{}, newest: FirstLevel}
+func declaredLevel(field protoreflect.FieldDescriptor) uint32 {
+	return option[uint32](field, boardlogv1.E_FormatLevel)
+}
+
+func readLevels(event protoreflect.MessageDescriptor, levelOf func(protoreflect.FieldDescriptor) uint32) levelTable {
+	table := levelTable{
+		fields: map[protoreflect.FullName]uint32{}, paths: map[protoreflect.FullName][]protoreflect.FieldDescriptor{},
+		newest: FirstLevel,
+	}
+	hasLevel := func(field protoreflect.FieldDescriptor) bool { return levelOf(field) > FirstLevel }
 	for field := range FieldsUnder(event) {
-		if level := option[uint32](field, boardlogv1.E_FormatLevel); level > FirstLevel {
-			table.fields[field.FullName()] = level
-			table.newest = max(table.newest, level)
+		if hasLevel(field) {
+			table.fields[field.FullName()] = levelOf(field)
+			table.newest = max(table.newest, levelOf(field))
+		}
+		if hasLevel(field) || field.Message() != nil && slices.ContainsFunc(slices.Collect(FieldsUnder(field.Message())), hasLevel) {
+			owner := field.ContainingMessage().FullName()
+			table.paths[owner] = append(table.paths[owner], field)
 		}
 	}
 	return table
@@ -45,9 +62,12 @@ func LevelAfter(before uint32, events []*boardlogv1.Event) uint32 {
 
 func (t levelTable) neededBy(message protoreflect.Message) uint32 {
 	level := uint32(FirstLevel)
-	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+	for _, field := range t.paths[message.Descriptor().FullName()] {
+		if !message.Has(field) {
+			continue
+		}
 		level = max(level, t.fields[field.FullName()])
-		switch {
+		switch value := message.Get(field); {
 		case field.Message() == nil || field.IsMap():
 		case field.IsList():
 			for i := range value.List().Len() {
@@ -56,7 +76,6 @@ func (t levelTable) neededBy(message protoreflect.Message) uint32 {
 		default:
 			level = max(level, t.neededBy(value.Message()))
 		}
-		return true
-	})
+	}
 	return level
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 )
 
-// Request identifies a request. A request id is unique only for one actor on one board.
+// Request identifies a request. A request id is unique only for one actor on one board. The runs of rules
+// have no ActorID.
 type Request struct {
 	Key         eventlog.Key
 	ActorID, ID string
@@ -104,9 +105,18 @@ func searchLog(ctx context.Context, log *eventlog.Log, head, until eventlog.Mark
 func (r Request) in(commit *eventlog.Commit) *Applied {
 	for _, receipt := range commit.Receipts {
 		events := commit.Request(receipt.GetFirstSeq())
-		if events[0].GetActorId() == r.ActorID && events[0].GetRequestId() == r.ID {
+		if senderOf(events[0]) == r.ActorID && events[0].GetRequestId() == r.ID {
 			return &Applied{Events: events, Digest: receipt.GetDigest(), Commit: commit.Mark}
 		}
 	}
 	return nil
+}
+
+// senderOf returns the actor under whom an event's request is remembered. A rule's run is remembered under nobody,
+// so that no user's request can be mistaken for it.
+func senderOf(event *boardlogv1.Event) string {
+	if event.GetCause() != nil {
+		return ""
+	}
+	return event.GetActorId()
 }

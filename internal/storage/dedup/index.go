@@ -55,7 +55,7 @@ func (x *Index) Add(commit *eventlog.Commit) {
 	x.at = commit.Mark
 	for _, receipt := range commit.Receipts {
 		first := commit.Events[receipt.GetFirstSeq()-commit.First]
-		x.put(indexRow{hashOf(first.GetActorId(), first.GetRequestId()), first.GetSeq()}, commit.StreamSeq)
+		x.put(indexRow{hashOf(senderOf(first), first.GetRequestId()), first.GetSeq()}, commit.StreamSeq)
 	}
 }
 
