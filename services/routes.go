@@ -17,6 +17,7 @@ import (
 	"github.com/boardlog/boardlog/services/importer"
 	"github.com/boardlog/boardlog/services/pipeline"
 	"github.com/boardlog/boardlog/services/replay"
+	"github.com/boardlog/boardlog/services/rules"
 	"github.com/boardlog/boardlog/services/socket"
 )
 
@@ -58,6 +59,7 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 		})
 		boardlogv1connect.RegisterPresenceServiceHandler(server, s.presence)
 		boardlogv1connect.RegisterQueryServiceHandler(server, s.queryService())
+		boardlogv1connect.RegisterRuleServiceHandler(server, rules.Service{Log: s.log, Boards: s.boards})
 		boardlogv1connect.RegisterUserServiceHandler(server, auth.Service{Users: s.users, Authenticator: s.authenticator})
 		boardlogv1connect.RegisterImportServiceHandler(server, &importer.Service{
 			Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users, Progress: pipeline.CountProgress,

@@ -124,6 +124,7 @@ a board, give its id or its name.`,
 		{"Ask across boards:", a.queryCommands()},
 		{"Change boards:", []*cobra.Command{
 			a.submitCommand(), a.undoCommand(), a.importCommand(), a.copyCommand(), a.redactCommand(), a.purgeCommand(),
+			a.ruleCommand(),
 		}},
 		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand()}},
 		{"Projections:", a.projectionCommands()},

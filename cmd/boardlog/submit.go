@@ -30,13 +30,7 @@ If the first is createBoard, BOARD is the new board's id.`,
 	requestID := command.Flags().String("request-id", "", "an `id` that makes it safe to send the request again")
 	ifSeq := command.Flags().Uint64("if-seq", 0, "only if the board's newest event has this `number`")
 	return a.calling(a.withZone(command, boardsZone), func(ctx context.Context, args []string) error {
-		input := a.stdin
-		if text := cmp.Or(optional(args, 1), "-"); text != "-" {
-			input = strings.NewReader(text)
-		} else if _, typed := terminalOf(input); typed && len(args) == 1 {
-			return usagef("COMMANDS is missing: give them as an argument, or pipe them in")
-		}
-		commands, err := terminal.ReadCommands(input)
+		commands, err := a.readCommands(args[1:])
 		if err != nil {
 			return err
 		}
@@ -54,6 +48,17 @@ If the first is createBoard, BOARD is the new board's id.`,
 		}
 		return err
 	})
+}
+
+// readCommands reads the optional argument COMMANDS, or else standard input.
+func (a *app) readCommands(args []string) ([]*boardlogv1.Command, error) {
+	input := a.stdin
+	if text := cmp.Or(optional(args, 0), "-"); text != "-" {
+		input = strings.NewReader(text)
+	} else if _, typed := terminalOf(input); typed && len(args) == 0 {
+		return nil, usagef("COMMANDS is missing: give them as an argument, or pipe them in")
+	}
+	return terminal.ReadCommands(input)
 }
 
 func (a *app) submitTarget(ctx context.Context, ref string, create *boardlogv1.CreateBoard) (target, error) {

@@ -18,6 +18,9 @@ var boardCalls = map[string]callRow{
 	"PresenceService/SetPresence": {viewer, `{"boardId":"BOARD"}`},
 	"PresenceService/GetPresence": {viewer, `{"boardId":"BOARD"}`},
 
+	"RuleService/ListRules":    {viewer, `{"boardId":"BOARD"}`},
+	"RuleService/BacktestRule": {editor, `{"boardId":"BOARD","rule":{"on":["card"],"then":[{"updateCard":{"done":true}}]}}`},
+
 	"ImportService/ImportTrello": {editor, `{"workspaceId":"WORKSPACE","file":"TRELLO"}`},
 	"ImportService/ImportBoard":  {editor, `{"workspaceId":"WORKSPACE","file":"EXPORT"}`},
 

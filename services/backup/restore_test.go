@@ -59,8 +59,8 @@ func TestARefusalNamesItsCauseAndWritesNothing(t *testing.T) {
 		"text mode":        strings.ReplaceAll(file, "\n", "\r\n"),
 		"it has format 2":  strings.Replace(file, "1", "2", 1),
 		"a newer boardlog": string(sealed(new(stored.BackupEntry))),
-		"format level 2": string(sealed(&stored.BackupEntry{
-			Kind: &stored.BackupEntry_Commit{Commit: &stored.BackupCommit{Level: 2}},
+		"format level 100": string(sealed(&stored.BackupEntry{
+			Kind: &stored.BackupEntry_Commit{Commit: &stored.BackupCommit{Level: 100}},
 		})),
 		`key "board.>"`: string(sealed(&stored.BackupEntry{
 			Kind: &stored.BackupEntry_Commit{Commit: &stored.BackupCommit{Key: "board.>"}},

@@ -42,6 +42,8 @@ func nameOf(record *boardlogv1.Record) string {
 		return value.Board.GetName()
 	case *boardlogv1.Record_Field:
 		return value.Field.GetName()
+	case *boardlogv1.Record_Rule:
+		return value.Rule.GetName()
 	case *boardlogv1.Record_Attachment:
 		return cmp.Or(value.Attachment.GetName(), value.Attachment.GetUrl())
 	}

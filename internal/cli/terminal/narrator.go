@@ -27,7 +27,8 @@ func NewNarrator(names Names) *Narrator {
 // Skip remembers the names in an event, without formatting the event. Call it for events that are not printed.
 func (n *Narrator) Skip(event *boardlogv1.Event) {
 	for _, change := range event.GetChanges() {
-		if record := recordOf(change); record.GetList() != nil || record.GetLabel() != nil || record.GetField() != nil {
+		record := recordOf(change)
+		if record.GetList() != nil || record.GetLabel() != nil || record.GetField() != nil || record.GetRule() != nil {
 			n.seen[change.GetKey()] = record
 		}
 	}
@@ -38,20 +39,32 @@ func (n *Narrator) Line(event *boardlogv1.Event) string {
 	n.Skip(event)
 	names := n.names
 	names.Record = func(key string) *boardlogv1.Record {
-		if card := event.GetCard(); card != nil && key == api.CardKey(card.GetId()) {
-			return &boardlogv1.Record{Value: &boardlogv1.Record_Card{Card: &boardlogv1.Card{Title: card.GetTitle()}}}
-		}
 		if record, ok := n.seen[key]; ok {
 			return record
 		}
 		return n.names.Record(key)
 	}
 	line := fmt.Sprintf("%4d  %s  %s %s", event.GetSeq(), Time(event.GetTime(), names.Zone),
-		names.Person(event.GetActorId()), telling{names, event, mainChange(event)}.sentence())
+		names.doer(event), names.telling(event).sentence())
 	if event.GetUndoesSeq() != 0 {
 		line += fmt.Sprintf(" (undoes %d)", event.GetUndoesSeq())
 	}
+	if cause := event.GetCause(); cause.GetSeq() != 0 && cause.GetBoardId() == "" {
+		line += fmt.Sprintf(" (after %d)", cause.GetSeq())
+	}
 	return line
+}
+
+// telling prepares to describe an event, in which its card has the title that it had then.
+func (n Names) telling(event *boardlogv1.Event) telling {
+	names := n
+	names.Record = func(key string) *boardlogv1.Record {
+		if card := event.GetCard(); card != nil && key == api.CardKey(card.GetId()) {
+			return &boardlogv1.Record{Value: &boardlogv1.Record_Card{Card: &boardlogv1.Card{Title: card.GetTitle()}}}
+		}
+		return n.Record(key)
+	}
+	return telling{names, event, mainChange(event)}
 }
 
 // mainChange returns the change that an event is mainly about: the first change to the kind of record named in

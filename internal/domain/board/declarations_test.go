@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
@@ -76,6 +78,10 @@ func (p *player) checkUndo(before *board.State, events []*boardlogv1.Event) {
 		return
 	}
 	for change := range board.Diff(before, trial.state(p.target), "") {
+		if rule := change.GetBefore().GetRule(); rule != nil && rule.GetAuthorId() != p.caller.ID &&
+			proto.Equal(change.GetAfter(), board.PausedIfRule(change.GetBefore())) {
+			continue // Someone else's rule comes back paused.
+		}
 		p.t.Errorf("undoing event %d leaves %s as %v, want %v", events[0].GetSeq(), change.GetKey(), change.GetAfter(), change.GetBefore())
 	}
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/board/boardtest"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/rule"
 )
 
 var rewrite = flag.Bool("update", false, "rewrite the transcripts in testdata with what the commands do now")
@@ -40,6 +41,7 @@ var rewrite = flag.Bool("update", false, "rewrite the transcripts in testdata wi
 //	replay SEQ        an event as readers get it now
 //	past SEQ PREFIX   show, at an earlier point
 //	copy SEQ ID       copies the board as it was at a point
+//	fire SEQ          runs the rules that an event sets off
 func TestTranscripts(t *testing.T) {
 	for _, path := range transcriptPaths(t) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
@@ -133,12 +135,28 @@ func (p *player) do(lines []string) {
 		p.order(p.state(p.target))
 	case "replay":
 		p.report("", p.replay(p.target)[seq-1:seq])
+	case "fire":
+		p.fire(p.logs[p.target][seq-1])
 	case "copy":
 		outcome, err := board.Copy(past(), p.request(p.caller, words[2], ""), "", "")
 		p.keep(words[2], outcome)
 		p.answer(board.Decision{Outcome: outcome}, err)
 	default:
 		p.answer(p.send(lines))
+	}
+}
+
+func (p *player) fire(trigger *boardlogv1.Event) {
+	then := board.Empty().Apply(p.logs[p.target][:trigger.GetSeq()-1]...)
+	for _, firing := range rule.SetOf(p.target, then).OnEvent(trigger) {
+		request := p.request(board.Caller{ID: firing.AuthorID}, p.target, "")
+		for _, otherID := range board.NeedsOf(firing.Commands).OtherBoards {
+			request.Other = board.Other{ID: otherID, State: p.state(otherID)}
+		}
+		decision, err := board.DecideRun(p.state(p.target), request, firing.Run)
+		p.keep(p.target, decision.Outcome)
+		p.keep(request.Other.ID, decision.Other)
+		p.answer(decision, err)
 	}
 }
 
@@ -195,6 +213,9 @@ func (p *player) report(prefix string, events []*boardlogv1.Event) {
 		}
 		if event.GetUndoesSeq() != 0 {
 			line += fmt.Sprintf(", undoes %d", event.GetUndoesSeq())
+		}
+		if cause := event.GetCause(); cause != nil {
+			line += fmt.Sprintf(", by rule %s as %q after %d", cause.GetRuleId(), event.GetActorId(), cause.GetSeq())
 		}
 		if half := event.GetOtherHalf(); half != nil {
 			line += fmt.Sprintf(", with %s %d", half.GetBoardId(), half.GetSeq())

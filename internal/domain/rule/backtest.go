@@ -24,6 +24,7 @@ type Backtest struct {
 	// member gives the author their present role, whatever role they had at the time.
 	member *boardlogv1.Record
 	report func(*boardlogv1.RuleRun) error
+	stop   func() error
 
 	wake     time.Time
 	done     map[string]bool
@@ -39,6 +40,8 @@ type Trial struct {
 	Rule    *boardlogv1.SetRule
 	// Report gets each run, in order. An error from it stops the backtest.
 	Report func(*boardlogv1.RuleRun) error
+	// Stop is called before each step. An error from it stops the backtest.
+	Stop func() error
 }
 
 // NewBacktest starts a backtest on a state of the board. Pass it each later request in turn, and then call Until.
@@ -50,7 +53,7 @@ func NewBacktest(start *board.State, trial Trial) (*Backtest, error) {
 	}
 	content.Paused = false
 	b := &Backtest{
-		request: trial.Request, state: start, ruleID: ruleID, report: trial.Report, done: map[string]bool{},
+		request: trial.Request, state: start, ruleID: ruleID, report: trial.Report, stop: trial.Stop, done: map[string]bool{},
 		member: &boardlogv1.Record{Key: api.MemberKey(author), Value: &boardlogv1.Record_Member{Member: &boardlogv1.Member{Role: trial.Role}}},
 	}
 	b.assume(&boardlogv1.Record{Key: api.RuleKey(ruleID), Value: &boardlogv1.Record_Rule{Rule: content}}, trial.Request.Now)
@@ -121,6 +124,9 @@ func (b *Backtest) Until(end time.Time) error {
 // drain shows events to the rule in order, followed by the events that the rule makes.
 func (b *Backtest) drain(queue []pending, now time.Time) error {
 	for ; len(queue) > 0; queue = queue[1:] {
+		if err := b.stop(); err != nil {
+			return err
+		}
 		overdue, wake := b.set.Retime(b.state, queue[0].event, now)
 		b.wake = Earliest(b.wake, wake)
 		made, err := b.run(append(b.set.OnEvent(queue[0].event), overdue...), queue[0].origin, now)
@@ -176,7 +182,7 @@ func (b *Backtest) count() error {
 	if b.triggers > limits.BacktestTriggers.Max {
 		return limits.BacktestTriggers.Passed()
 	}
-	return nil
+	return b.stop()
 }
 
 func reportOf(firing Firing, events []*boardlogv1.Event, origin uint64, now time.Time) *boardlogv1.RuleRun {

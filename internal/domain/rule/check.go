@@ -79,7 +79,9 @@ func checkTrigger(rule *boardlogv1.SetRule) error {
 		if !schema.KnownType(pattern) {
 			return invalid("on[%d]: %.80q is not a type of event, such as card.moved", i, pattern)
 		}
-		triggers := func(known string) bool { return schema.TypeMatches(pattern, known) && !slices.Contains(neverTriggers, known) }
+		triggers := func(known string) bool {
+			return schema.TypeMatches(pattern, known) && !slices.Contains(neverTriggers, known)
+		}
 		if !slices.ContainsFunc(schema.EventTypes(), triggers) {
 			return invalid("on[%d]: %s cannot trigger a rule", i, pattern)
 		}

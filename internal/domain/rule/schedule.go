@@ -74,6 +74,9 @@ func (s schedule) next(after time.Time, zone *time.Location) time.Time {
 	// Each turn searches one period in which the zone's offset stays the same.
 	for within := after.In(zone); ; {
 		start, end := within.ZoneBounds()
+		if !end.IsZero() && !end.After(within) {
+			end = within.Add(24 * time.Hour) // ZoneBounds ends the last period of a leap year a day early.
+		}
 		offset, from := offsetAt(within), after
 		if !start.IsZero() {
 			first := start

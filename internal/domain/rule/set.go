@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -25,12 +26,12 @@ type Set struct {
 
 type rule struct {
 	*boardlogv1.Rule
-	record *boardlogv1.Record
+	id string
+	// commands decodes and checks the rule's commands, the first time that they are needed.
+	commands func() ([]*boardlogv1.Command, error)
 	// since is when the record last changed. No earlier time triggers the rule.
 	since time.Time
 }
-
-func (r rule) id() string { return api.IDOf(r.record.GetKey()) }
 
 // Firing is a run that a trigger has set off.
 type Firing struct {
@@ -44,7 +45,10 @@ func SetOf(boardID string, state *board.State) Set {
 	set := Set{boardID: boardID}
 	for entry := range state.Rules() {
 		if content := entry.Record.GetRule(); board.IsRunning(content) {
-			set.rules = append(set.rules, rule{content, entry.Record, time.UnixMicro(entry.UnixMicro)})
+			set.rules = append(set.rules, rule{
+				Rule: content, id: api.IDOf(entry.Record.GetKey()), since: time.UnixMicro(entry.UnixMicro),
+				commands: sync.OnceValues(func() ([]*boardlogv1.Command, error) { return commandsOf(entry.Record) }),
+			})
 		}
 	}
 	return set
@@ -52,7 +56,7 @@ func SetOf(boardID string, state *board.State) Set {
 
 // Only returns the set without any rule but one.
 func (s Set) Only(ruleID string) Set {
-	s.rules = slices.DeleteFunc(slices.Clone(s.rules), func(r rule) bool { return r.id() != ruleID })
+	s.rules = slices.DeleteFunc(slices.Clone(s.rules), func(r rule) bool { return r.id != ruleID })
 	return s
 }
 
@@ -84,13 +88,13 @@ func (s Set) fire(r rule, trigger *boardlogv1.Event, name string) (Firing, bool)
 			return Firing{}, false
 		}
 	}
-	requestID := s.requestID(r.id(), trigger.GetType(), name)
+	requestID := s.requestID(r.id, trigger.GetType(), name)
 	run := board.Run{
 		RequestID: requestID, AuthorID: r.GetAuthorId(), CardID: trigger.GetCard().GetId(), Failure: err,
-		Cause: &boardlogv1.Cause{RuleId: r.id(), Depth: 1, ChainId: requestID, FanOut: 1},
+		Cause: &boardlogv1.Cause{RuleId: r.id, Depth: 1, ChainId: requestID, FanOut: 1},
 	}
 	if run.Failure == nil {
-		run.Commands, run.Failure = commandsOf(r.record)
+		run.Commands, run.Failure = r.commands()
 	}
 	if seconds := r.GetDueInSeconds(); seconds > 0 {
 		run.NewCardDue = trigger.GetTime().AsTime().Add(time.Duration(seconds) * time.Second)

@@ -45,6 +45,7 @@ const sentences: Record<string, string> = {
   "comment.edited": "edited a comment on {card}",
   "comment.deleted": "deleted a comment on {card}",
   "ranks.respread": "made room among cards, keeping their order",
+  "rule.failed": "failed",
   "record.redacted": "redacted some text",
 };
 
@@ -81,6 +82,7 @@ export function Sentence({ event, onCard }: { event: BoardEvent; onCard?: boolea
   const after = change?.after?.value;
   const parts: Record<string, () => string | undefined> = {
     actor: () => person(event.actorId),
+    rule: () => event.cause?.ruleId,
     card: () => event.card?.title,
     list: () => event.card?.listName,
     from: () => event.card?.fromListName,
@@ -95,9 +97,10 @@ export function Sentence({ event, onCard }: { event: BoardEvent; onCard?: boolea
       return label?.name || label?.color;
     },
   };
-  const template = `{actor} ${templateOf(event)}${event.undoesSeq ? ", as an undo" : ""}`;
+  const doer = event.cause ? (event.actorId ? "{actor}, by the rule {rule}," : "The rule {rule}") : "{actor}";
+  const template = `${doer} ${templateOf(event)}${event.undoesSeq ? ", as an undo" : ""}`;
   const pieces = (onCard ? template.replace("{card}", "this card") : template).matchAll(/\{(\w+)\}|[^{]+/g);
-  return [...pieces].map(({ 0: words, 1: part, index }) => {
+  const sentence = [...pieces].map(({ 0: words, 1: part, index }) => {
     const value = [...((part && parts[part]?.()) ?? "").slice(0, 200)];
     return (
       <Fragment key={index}>
@@ -111,4 +114,10 @@ export function Sentence({ event, onCard }: { event: BoardEvent; onCard?: boolea
       </Fragment>
     );
   });
+  return (
+    <>
+      {sentence}
+      {after?.case === "ruleFailure" && <bdi>: {after.value.message}</bdi>}
+    </>
+  );
 }
