@@ -30,6 +30,7 @@ import (
 	"github.com/boardlog/boardlog/services/pipeline"
 	"github.com/boardlog/boardlog/services/presence"
 	"github.com/boardlog/boardlog/services/replay"
+	"github.com/boardlog/boardlog/services/rules"
 	"github.com/boardlog/boardlog/services/streams"
 	"github.com/boardlog/boardlog/services/usage"
 	"github.com/boardlog/boardlog/services/users"
@@ -157,6 +158,9 @@ func (s *Server) start(ctx context.Context) {
 	})
 	s.writer = command.NewWriter(s.log, s.boards, logger)
 	s.writer.Alone = s.config.NATS.URL == ""
+	s.consumers.Lead(rules.Name, rules.Engine{
+		Log: s.log, Boards: s.boards, State: s.state, Writer: s.writer, Users: s.users, Logger: logger,
+	}.Run)
 	s.runner = s.newRunner()
 	s.usage = s.newUsageMeter()
 	s.pipeline = s.newPipeline()

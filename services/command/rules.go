@@ -21,8 +21,8 @@ type RuleRun struct {
 }
 
 // Run stores what a rule's run does, unless the board's history already holds that run. So any number of nodes may
-// call it for the same trigger, at any time, and the rule acts once. It returns the run's events on its own board.
-func (w *Writer) Run(ctx context.Context, run RuleRun) ([]*boardlogv1.Event, error) {
+// call it for the same trigger, at any time, and the rule acts once.
+func (w *Writer) Run(ctx context.Context, run RuleRun) error {
 	// The write has no user, because the log remembers a rule's run by its request id alone.
 	write := &pendingWrite{key: eventlog.Board(run.BoardID), requestID: run.RequestID, since: &api.Cursor{Seq: run.NotBefore}}
 	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
@@ -32,11 +32,17 @@ func (w *Writer) Run(ctx context.Context, run RuleRun) ([]*boardlogv1.Event, err
 	if others := board.NeedsOf(run.Commands).OtherBoards; run.Failure == nil && len(others) > 0 && others[0] != run.BoardID {
 		write.other = eventlog.Board(others[0])
 	}
-	result, err := w.submit(ctx, write)
-	if reason := refusal.ReasonOf(err); write.other != "" && (reason == refusal.Quarantined || reason == refusal.UpgradeNeeded) {
-		// The other board may stay unreadable, which must not hold up this board's rules.
+	_, err := w.submit(ctx, write)
+	// These faults would last, and must not hold up the board's other runs. So the run is stored as a failure.
+	switch reason := refusal.ReasonOf(err); {
+	case run.Failure != nil:
+		return err
+	case write.other != "" && (reason == refusal.Quarantined || reason == refusal.UpgradeNeeded):
 		run.Failure = refusal.New(reason, "board %q cannot be read now", write.other.BoardID())
-		return w.Run(ctx, run)
+	case reason == refusal.TooLarge:
+		run.Failure = err
+	default:
+		return err
 	}
-	return result.events, err
+	return w.Run(ctx, run)
 }

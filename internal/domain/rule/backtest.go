@@ -12,6 +12,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/system/deadline"
 )
 
 // Backtest plays a board's history with one more rule running. What the rule does stays on the board that it plays
@@ -128,7 +129,7 @@ func (b *Backtest) drain(queue []pending, now time.Time) error {
 			return err
 		}
 		overdue, wake := b.set.Retime(b.state, queue[0].event, now)
-		b.wake = Earliest(b.wake, wake)
+		b.wake = deadline.Earliest(b.wake, wake)
 		made, err := b.run(append(b.set.OnEvent(queue[0].event), overdue...), queue[0].origin, now)
 		if err != nil {
 			return err

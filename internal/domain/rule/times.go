@@ -12,6 +12,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/system/deadline"
 )
 
 // The types of the events that a condition sees when a time triggers its rule.
@@ -29,11 +30,11 @@ func (s Set) NextTime(state *board.State, after time.Time) time.Time {
 	for _, r := range s.timed(state) {
 		after := latest(after, r.since)
 		if times, err := parseSchedule(r.GetSchedule()); err == nil {
-			next = Earliest(next, times.next(after, state.Zone()))
+			next = deadline.Earliest(next, times.next(after, state.Zone()))
 		}
 		for _, at := range r.dueTimes(state) {
 			if at.After(after) {
-				next = Earliest(next, at)
+				next = deadline.Earliest(next, at)
 			}
 		}
 	}
@@ -87,7 +88,7 @@ func (s Set) Retime(state *board.State, event *boardlogv1.Event, now time.Time) 
 		switch at := r.dueTime(card); {
 		case at.IsZero():
 		case at.After(now):
-			wake = Earliest(wake, at)
+			wake = deadline.Earliest(wake, at)
 		case at.After(happened) || !proto.Equal(before.GetDue(), after.GetDue()):
 			if firing, ok := s.onDue(r, state, card, now); ok {
 				firings = append(firings, firing)
@@ -185,14 +186,6 @@ func (r rule) dueTime(card *boardlogv1.Record) time.Time {
 }
 
 func isOpen(card *boardlogv1.Card) bool { return card != nil && !card.GetDone() && !card.GetArchived() }
-
-// Earliest returns the earlier of two times, where the zero time means never.
-func Earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
 
 func latest(a, b time.Time) time.Time {
 	if b.After(a) {

@@ -36,6 +36,8 @@ type Spec struct {
 	After *uint64
 	// WithImported also delivers the events of imports and copies.
 	WithImported bool
+	// MinLevel leaves out the events from before their board rose to this format level.
+	MinLevel uint32
 	// Wants, unless it is nil, leaves out events before they cost anything. It runs under the lock that all
 	// consumers share, so it must be quick and must not call this package. It may be asked twice about one event,
 	// and the event may still have text that has been redacted.
@@ -95,7 +97,7 @@ func (s Spec) kind() string {
 }
 
 func (s Spec) wants(boardID string, from logged) bool {
-	return (s.WithImported || !from.imported) && (s.Wants == nil || s.Wants(boardID, from.event))
+	return (s.WithImported || !from.imported) && from.level >= s.MinLevel && (s.Wants == nil || s.Wants(boardID, from.event))
 }
 
 // scope returns the key under which the consumer is found for a commit.

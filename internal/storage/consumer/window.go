@@ -25,6 +25,7 @@ type logged struct {
 	event     *boardlogv1.Event
 	streamSeq uint64
 	imported  bool
+	level     uint32
 	// bytes is the event's share of its commit.
 	bytes int
 }
@@ -32,7 +33,9 @@ type logged struct {
 func eventsOf(commit *eventlog.Commit) []logged {
 	events, imported := make([]logged, len(commit.Events)), commit.Imported()
 	for i, event := range commit.Events {
-		events[i] = logged{event: event, streamSeq: commit.StreamSeq, imported: imported, bytes: commit.Size / len(events)}
+		events[i] = logged{
+			event: event, streamSeq: commit.StreamSeq, imported: imported, level: commit.Level, bytes: commit.Size / len(events),
+		}
 	}
 	return events
 }
