@@ -71,6 +71,7 @@ type Client struct {
 	Presence  boardlogv1connect.PresenceServiceClient
 	Query     boardlogv1connect.QueryServiceClient
 	Replay    boardlogv1connect.ReplayServiceClient
+	Rule      boardlogv1connect.RuleServiceClient
 	User      boardlogv1connect.UserServiceClient
 	Workspace boardlogv1connect.WorkspaceServiceClient
 
@@ -109,6 +110,7 @@ func New(config Config) (*Client, error) {
 	c.Presence = boardlogv1connect.NewPresenceServiceClient(rpc)
 	c.Query = boardlogv1connect.NewQueryServiceClient(rpc)
 	c.Replay = boardlogv1connect.NewReplayServiceClient(rpc)
+	c.Rule = boardlogv1connect.NewRuleServiceClient(rpc)
 	c.User = boardlogv1connect.NewUserServiceClient(rpc)
 	c.Workspace = boardlogv1connect.NewWorkspaceServiceClient(rpc)
 	return c, nil

@@ -14,6 +14,7 @@ export interface Services {
   readonly presence: Client<typeof api.PresenceService>;
   readonly query: Client<typeof api.QueryService>;
   readonly replay: Client<typeof api.ReplayService>;
+  readonly rule: Client<typeof api.RuleService>;
   readonly user: Client<typeof api.UserService>;
   readonly workspace: Client<typeof api.WorkspaceService>;
 }
@@ -54,6 +55,7 @@ export function connectServices(url: string, token: Context["token"]): Services 
     presence: createClient(api.PresenceService, transport),
     query: createClient(api.QueryService, transport),
     replay: createClient(api.ReplayService, transport),
+    rule: createClient(api.RuleService, transport),
     user: createClient(api.UserService, transport),
     workspace: createClient(api.WorkspaceService, transport),
   };

@@ -49,7 +49,14 @@ func (tx *transaction) setRule(command *boardlogv1.SetRule) error {
 		return err
 	}
 	record := &boardlogv1.Record{Key: api.RuleKey(ruleID), Value: &boardlogv1.Record_Rule{Rule: rule}}
-	return tx.putRule(choose(tx.state.Get(record.GetKey()) == nil, api.EventRuleCreated, api.EventRuleUpdated), record)
+	current := tx.state.Get(record.GetKey())
+	if current == nil {
+		return tx.putRule(api.EventRuleCreated, record)
+	}
+	// Keep the fields that a newer build has added.
+	record.ProtoReflect().SetUnknown(current.ProtoReflect().GetUnknown())
+	rule.ProtoReflect().SetUnknown(current.GetRule().ProtoReflect().GetUnknown())
+	return tx.putRule(api.EventRuleUpdated, record)
 }
 
 // putRule stores a rule and removes its last failure.

@@ -125,7 +125,7 @@ func TestAChainStopsAtItsDepthAndAtItsWidth(t *testing.T) {
 		stop string
 	}{
 		1:  {5, "one after another: 6, and the limit is 5"},
-		20: {1 + 20 + 400, "branches in a chain of rules: 8000, and the limit is 1000"},
+		11: {1 + 11 + 121, "branches in a chain of rules: 1331, and the limit is 1000"},
 	} {
 		lines := s.backtest(`"on": ["card.created"], "then": [`+strings.Repeat(create+",", copies-1)+create+`]`, 3)
 		if last := lines[len(lines)-1]; len(lines) != want.runs+1 || !strings.Contains(last, want.stop) {

@@ -82,13 +82,15 @@ func (c Cast) Setup(role boardlogv1.Role) []Step {
 			`{"addChecklist": {"cardId": "c1", "checklistId": "k2", "name": "Second"}}`,
 			`{"addItem": {"cardId": "c1", "checklistId": "k1", "itemId": "i1", "text": "Step"}}`,
 			`{"addAttachment": {"cardId": "c1", "attachmentId": "a1", "url": "https://example.com/a"}}`,
-			`{"setRule": {"ruleId": "on", "on": ["card.reopened"], "then": [{"moveCard": {"listId": "todo"}}]}}`,
-			`{"setRule": {"ruleId": "off", "on": ["card.reopened"], "then": [{"moveCard": {"listId": "todo"}}], "paused": true}}`,
 			`{"addComment": {"cardId": "c1", "commentId": "owners", "text": "By the owner"}}`,
 		)},
 		{c.BoardID, c.Actor, "commented", c.parse(`{"addComment": {"cardId": "c1", "commentId": "own", "text": "By the actor"}}`)},
 		{c.BoardID, c.Actor, "edited", c.parse(`{"updateLabel": {"labelId": "idea", "color": "green"}}`)},
 		{c.BoardID, c.Actor, "administered", c.parse(`{"updateBoard": {"description": "Described"}}`)},
+		{c.BoardID, c.Actor, "automated", c.parse(
+			`{"setRule": {"ruleId": "on", "on": ["card.reopened"], "then": [{"moveCard": {"listId": "todo"}}]}}`,
+			`{"setRule": {"ruleId": "off", "on": ["card.reopened"], "then": [{"moveCard": {"listId": "todo"}}], "paused": true}}`,
+		)},
 		{c.BoardID, c.Owner, "cast", c.parse(last)},
 	}
 }
