@@ -1,7 +1,7 @@
 // Package client is boardlog's Go SDK. It follows boards over unreliable networks, and makes sure that each
 // edit is applied exactly once.
 //
-// [Client.Events], [Client.Follow], [Client.Feed], [Client.Home] and an [Outbox] retry without limit after a temporary
+// [Client.Events], [Client.Follow], [Client.Feed], [Client.Home], [Client.Work] and an [Outbox] retry without limit after a temporary
 // failure, and resume exactly where they stopped. They end only when the caller stops them, or on a permanent
 // refusal such as [ErrUnauthenticated]. Every type is safe for concurrent use. Records and events are shared,
 // so clone them before changing them.
@@ -76,6 +76,7 @@ type Client struct {
 	Workspace boardlogv1connect.WorkspaceServiceClient
 
 	Notification boardlogv1connect.NotificationServiceClient
+	Subscription boardlogv1connect.SubscriptionServiceClient
 
 	config   Config
 	ownsHTTP bool
@@ -111,6 +112,7 @@ func New(config Config) (*Client, error) {
 	c.Query = boardlogv1connect.NewQueryServiceClient(rpc)
 	c.Replay = boardlogv1connect.NewReplayServiceClient(rpc)
 	c.Rule = boardlogv1connect.NewRuleServiceClient(rpc)
+	c.Subscription = boardlogv1connect.NewSubscriptionServiceClient(rpc)
 	c.User = boardlogv1connect.NewUserServiceClient(rpc)
 	c.Workspace = boardlogv1connect.NewWorkspaceServiceClient(rpc)
 	return c, nil

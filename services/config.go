@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -87,6 +88,14 @@ type Config struct {
 	TicketLifetime time.Duration
 	// PresenceLifetime is how long a presence lasts unless it is set again; 45 seconds by default.
 	PresenceLifetime time.Duration
+
+	// WebhookAllow lists the loopback, private and link-local ranges that webhooks may call. Any node may send
+	// them, so give every node the same list.
+	WebhookAllow []netip.Prefix
+	// WebhookPauseAfter is how long a receiver may fail every attempt before its webhook is paused; a day by default.
+	WebhookPauseAfter time.Duration
+	// FirstRetry is the wait after a delivery's first failure, which then doubles; a second by default.
+	FirstRetry time.Duration
 
 	// DrainDelay is how long Drain keeps serving after the readiness check starts to fail, so that a proxy has time
 	// to notice. DrainSpread is how long Drain may then take to end the streams. Both are zero by default.
@@ -180,7 +189,7 @@ func (c Config) check() error {
 		min(c.RequestsPerSecond, c.RequestBurst, c.CallsInFlight, c.BytesInFlight, c.AnonymousConnections) < 0 ||
 		min(c.Heartbeat, c.MaxWait, c.ReceiveTimeout, c.SendTimeout) < 0 ||
 		min(c.TicketLifetime, c.PresenceLifetime, c.SessionLifetime) < 0 ||
-		min(c.DrainDelay, c.DrainSpread, c.SlowRequest) < 0 {
+		min(c.DrainDelay, c.DrainSpread, c.SlowRequest, c.WebhookPauseAfter, c.FirstRetry) < 0 {
 		return errors.New("no size, count or time in the configuration may be negative")
 	}
 	// One user may use only half of the bytes in flight. The largest request must fit in that half, or retrying it

@@ -57,6 +57,7 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 		boardlogv1connect.RegisterReplayServiceHandler(server, replayService{
 			s.replay, history.Reader{Boards: s.boards, PageBytes: s.config.FrameBytes},
 		})
+		boardlogv1connect.RegisterSubscriptionServiceHandler(server, s.subscriptions)
 		boardlogv1connect.RegisterPresenceServiceHandler(server, s.presence)
 		boardlogv1connect.RegisterQueryServiceHandler(server, s.queryService())
 		boardlogv1connect.RegisterRuleServiceHandler(server, rules.Service{Log: s.log, Boards: s.boards})

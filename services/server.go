@@ -32,6 +32,7 @@ import (
 	"github.com/boardlog/boardlog/services/replay"
 	"github.com/boardlog/boardlog/services/rules"
 	"github.com/boardlog/boardlog/services/streams"
+	"github.com/boardlog/boardlog/services/subscriptions"
 	"github.com/boardlog/boardlog/services/usage"
 	"github.com/boardlog/boardlog/services/users"
 )
@@ -53,6 +54,7 @@ type Server struct {
 	summaries     *boardsummary.Cache
 	state         *statestore.Store
 	consumers     *consumer.Runner
+	subscriptions *subscriptions.Service
 	replay        *replay.Service
 	presence      *presence.Service
 	accounts      *accounts.Store
@@ -145,8 +147,10 @@ func (s *Server) start(ctx context.Context) {
 	s.summaries = boardsummary.New(s.log, s.feed, s.boards)
 	s.consumers = consumer.NewRunner(consumer.Config{
 		Log: s.log, Feed: s.feed, Summaries: s.summaries, State: s.state, Alone: s.conn.Embedded(), Logger: logger,
+		FirstRetry: s.config.FirstRetry,
 	})
 	s.metrics.MustRegister(s.consumers.Metrics())
+	s.subscriptions = s.newSubscriptions()
 	s.presence = presence.New(presence.Config{
 		Conn: s.conn, Boards: s.boards, Lifetime: s.config.PresenceLifetime, Logger: logger,
 	})

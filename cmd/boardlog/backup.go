@@ -148,7 +148,11 @@ func (a *app) restore(ctx context.Context, file io.ReadSeeker, into services.NAT
 	if err != nil {
 		return err
 	}
-	return a.print(summary, "Restored %s into %s, as of %s.\n", describeBackup(summary), place, startOf(summary))
+	if err := a.print(summary, "Restored %s into %s, as of %s.\n", describeBackup(summary), place, startOf(summary)); err != nil || a.json {
+		return err
+	}
+	a.note(outboundPausedNote)
+	return nil
 }
 
 func describeBackup(summary backup.Summary) string {

@@ -126,6 +126,7 @@ a board, give its id or its name.`,
 			a.submitCommand(), a.undoCommand(), a.importCommand(), a.copyCommand(), a.redactCommand(), a.purgeCommand(),
 			a.ruleCommand(),
 		}},
+		{"React to events:", []*cobra.Command{a.subscriptionCommand(), a.outboundCommand()}},
 		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand()}},
 		{"Projections:", a.projectionCommands()},
 		{"The server:", []*cobra.Command{

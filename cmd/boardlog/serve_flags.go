@@ -74,6 +74,8 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	)
 	flags.DurationVar(&f.config.DrainSpread, "drain-spread", 5*time.Second, "then end the streams over this long at most")
 	flags.BoolVar(&f.sample, "sample", false, "make a sample board on the first start, and print commands to try")
+	flags.Var((*addressRanges)(&f.config.WebhookAllow), "webhook-allow",
+		"let webhooks call this loopback, private or link-local `CIDR`; may be repeated")
 	f.addWebFlags(flags)
 	completeLimits := f.addLimitFlags(flags)
 	return a.local(command, func(ctx context.Context, _ []string) error {

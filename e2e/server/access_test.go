@@ -82,7 +82,7 @@ func callerWith(t *testing.T, server *servertest.Server, s standing) *servertest
 
 func TestEveryCallAndCommandAsEachRole(t *testing.T) {
 	t.Parallel()
-	server := servertest.Start(t)
+	server := servertest.Start(t, allowLoopbackWebhooks)
 	owner := server.NewUser(t, "owner")
 	for s := nobody; s <= operator; s++ {
 		t.Run("calls as "+standings[s], func(t *testing.T) { tryCalls(t, server, owner, callerWith(t, server, s), s) })
@@ -107,19 +107,19 @@ func methods() (all []protoreflect.MethodDescriptor) {
 }
 
 func tryCalls(t *testing.T, server *servertest.Server, owner, caller *servertest.Client, s standing) {
-	fill := stage(t, server, owner, caller, s)
+	fill, subscriptions := stage(t, server, owner, caller, s), stageSubscriptions(t, owner, standings[s])
 	for _, method := range methods() {
 		name := fmt.Sprint(method.Parent().Name(), "/", method.Name())
-		row := cmp.Or(boardCalls[name], queryCalls[name], adminCalls[name])
+		row := cmp.Or(boardCalls[name], queryCalls[name], adminCalls[name], subscriptionCalls[name])
 		if row.request == "" {
 			t.Errorf("%s has no row", name)
 			continue
 		}
-		want := s.answerTo(row.need)
+		want := s.hideSubscription(row.request, s.answerTo(row.need))
 		if s == auditor && changesThings[name] {
 			want = connect.CodePermissionDenied
 		}
-		answer, err := call(t, caller, method, fill.Replace(row.request))
+		answer, err := call(t, caller, method, subscriptions.Replace(fill.Replace(row.request)))
 		if err == nil && want != 0 || err != nil && connect.CodeOf(err) != want {
 			t.Errorf("%s: got %v, want %v", name, err, want)
 		}

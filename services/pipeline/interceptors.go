@@ -61,9 +61,11 @@ func (p *Pipeline) admitCalls(next connect.ServerFunc) connect.ServerFunc {
 		if streamsAnswer(spec) {
 			info, _ := connect.CallInfoForServerContext(ctx)
 			info.ResponseHeader().Set("X-Accel-Buffering", "no")
+		}
+		if staysOpen(spec) {
 			stream = openingStream{stream, in}
 		}
-		applied := terms{call: &spec, stream: streamsAnswer(spec), inFlight: true}
+		applied := terms{call: &spec, stream: staysOpen(spec), inFlight: true}
 		return p.run(ctx, presented, applied, func(ctx context.Context, pass *admission.Pass) error {
 			if spec.StreamType == connect.StreamTypeUnary || spec.StreamType == connect.StreamTypeServer {
 				in.limit = new(limit)

@@ -61,6 +61,11 @@ func streamsAnswer(spec connect.Spec) bool {
 	return spec.StreamType == connect.StreamTypeServer || spec.StreamType == connect.StreamTypeBidi
 }
 
+// staysOpen reports whether a call may wait for long, so that it must end with its credential or when the node drains.
+func staysOpen(spec connect.Spec) bool {
+	return streamsAnswer(spec) || spec.Procedure == boardlogv1connect.SubscriptionServicePullProcedure
+}
+
 // requestLimit returns the most bytes to read for one message. For an import that is sent in one message, the limit
 // allows for the file in base64. The importer checks the size of the file itself.
 func requestLimit(spec connect.Spec) limits.Limit {

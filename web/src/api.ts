@@ -16,5 +16,6 @@ export * from "./gen/boardlog/v1/replay_service_pb.js";
 export * from "./gen/boardlog/v1/reports_pb.js";
 export * from "./gen/boardlog/v1/rule_service_pb.js";
 export * from "./gen/boardlog/v1/socket_pb.js";
+export * from "./gen/boardlog/v1/subscription_service_pb.js";
 export * from "./gen/boardlog/v1/user_service_pb.js";
 export * from "./gen/boardlog/v1/workspace_service_pb.js";

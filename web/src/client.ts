@@ -10,6 +10,7 @@ import { Network } from "./network.js";
 import { Outbox, type Pending } from "./outbox.js";
 import type { Status } from "./status.js";
 import { noStore, type Store } from "./store.js";
+import { type Handler, Worker, type WorkOptions } from "./worker.js";
 
 export interface ClientOptions {
   /** The server's address with its base path, if any, such as `https://example.com/boards`. */
@@ -104,6 +105,19 @@ export class Client {
   feed(options: FeedOptions = {}): AsyncGenerator<api.ReplayLogResponse, void> {
     this.#stop.signal.throwIfAborted();
     return readFeed(this.#context, options, this.#stop.signal);
+  }
+
+  /**
+   * Pulls from a subscription, calls `handle` with each delivery in turn, and acknowledges it unless `handle` throws.
+   * If it throws, the delivery returns after the subscription's ack wait, and its board's later events wait for it.
+   * After a crash, a delivery may come again with the same id. The promise resolves once the worker is stopped, and
+   * rejects only with a permanent refusal.
+   */
+  work(subscriptionId: string, handle: Handler, options: WorkOptions = {}): Promise<void> {
+    this.#stop.signal.throwIfAborted();
+    const done = new Worker(this.#context, subscriptionId, handle, options, this.#stop.signal).run();
+    this.#track(done.catch(() => {}));
+    return done;
   }
 
   /**

@@ -15,6 +15,7 @@ export interface Services {
   readonly query: Client<typeof api.QueryService>;
   readonly replay: Client<typeof api.ReplayService>;
   readonly rule: Client<typeof api.RuleService>;
+  readonly subscription: Client<typeof api.SubscriptionService>;
   readonly user: Client<typeof api.UserService>;
   readonly workspace: Client<typeof api.WorkspaceService>;
 }
@@ -56,6 +57,7 @@ export function connectServices(url: string, token: Context["token"]): Services 
     query: createClient(api.QueryService, transport),
     replay: createClient(api.ReplayService, transport),
     rule: createClient(api.RuleService, transport),
+    subscription: createClient(api.SubscriptionService, transport),
     user: createClient(api.UserService, transport),
     workspace: createClient(api.WorkspaceService, transport),
   };

@@ -12,3 +12,4 @@ export type { BoardState, LiveBoard } from "./live-board.js";
 export type { Outbox, OutboxState, Pending, Refused } from "./outbox.js";
 export type { ConnectionState, Status } from "./status.js";
 export { indexedDbStore, type Store } from "./store.js";
+export type { Handler, WorkOptions } from "./worker.js";

@@ -34,6 +34,8 @@ type Client struct {
 	Import    boardlogv1connect.ImportServiceClient
 	Admin     boardlogv1connect.AdminServiceClient
 
+	Subscription boardlogv1connect.SubscriptionServiceClient
+
 	to        Connection
 	backups   boardlogv1connect.BackupServiceClient
 	transport *http.Transport
@@ -60,6 +62,8 @@ func Dial(to Connection) *Client {
 		to:        to,
 		backups:   boardlogv1connect.NewBackupServiceClient(rpc),
 		transport: transport,
+
+		Subscription: boardlogv1connect.NewSubscriptionServiceClient(rpc),
 	}
 }
 

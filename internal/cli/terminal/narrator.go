@@ -36,6 +36,11 @@ func (n *Narrator) Skip(event *boardlogv1.Event) {
 
 // Line formats an event as one line: its number, time, actor, and what happened.
 func (n *Narrator) Line(event *boardlogv1.Event) string {
+	return fmt.Sprintf("%4d  %s  %s", event.GetSeq(), Time(event.GetTime(), n.names.Zone), n.Sentence(event))
+}
+
+// Sentence says who did what in an event.
+func (n *Narrator) Sentence(event *boardlogv1.Event) string {
 	n.Skip(event)
 	names := n.names
 	names.Record = func(key string) *boardlogv1.Record {
@@ -44,8 +49,7 @@ func (n *Narrator) Line(event *boardlogv1.Event) string {
 		}
 		return n.names.Record(key)
 	}
-	line := fmt.Sprintf("%4d  %s  %s %s", event.GetSeq(), Time(event.GetTime(), names.Zone),
-		names.doer(event), names.telling(event).sentence())
+	line := names.doer(event) + " " + names.telling(event).sentence()
 	if event.GetUndoesSeq() != 0 {
 		line += fmt.Sprintf(" (undoes %d)", event.GetUndoesSeq())
 	}

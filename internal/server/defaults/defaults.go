@@ -36,5 +36,7 @@ const (
 	SessionLifetime  = 7 * 24 * time.Hour
 	TicketLifetime   = 5 * time.Minute
 	PresenceLifetime = 45 * time.Second
+
+	WebhookPauseAfter = 24 * time.Hour
 	MailDelay        = 5 * time.Minute
 )

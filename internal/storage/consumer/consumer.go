@@ -16,7 +16,7 @@ type Consumer struct {
 	// control is held while the consumer is started, stopped or moved.
 	control sync.Mutex
 	workers sync.WaitGroup
-	// changed is notified when Take may have something to return.
+	// changed is notified when Take may have something to return, and when the consumer has caught up.
 	changed broadcast.Notifier
 
 	// The term's lock guards the rest.
@@ -156,6 +156,7 @@ func (c *Consumer) follow() {
 	t.followers[where] = append(t.followers[where], c)
 	c.following = true
 	c.touch()
+	c.changed.Notify()
 }
 
 func (c *Consumer) unfollow() {

@@ -74,31 +74,39 @@ func (c *Consumer) Take(ctx context.Context, ackWait time.Duration, visit func(c
 	}
 }
 
-// Await waits until Take may have events, or the consumer has stopped. It returns false if ctx ends first.
-func (c *Consumer) Await(ctx context.Context) bool {
+// Await waits until Take may have events, the consumer has stopped, or ctx ends.
+func (c *Consumer) Await(ctx context.Context) { c.awaitUntil(ctx, c.claimable) }
+
+// AwaitRead waits until the consumer has read the log as far as it can, has stopped, or ctx ends.
+func (c *Consumer) AwaitRead(ctx context.Context) {
+	c.awaitUntil(ctx, func() bool { return c.following || !c.hasRoom() })
+}
+
+func (c *Consumer) awaitUntil(ctx context.Context, holds func() bool) {
 	for {
 		changed := c.changed.Next()
 		c.term.mu.Lock()
-		ready := c.claimable() || c.run == nil
+		over := c.run == nil || holds()
 		c.term.mu.Unlock()
-		if ready {
-			return true
+		if over {
+			return
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return false
+			return
 		}
 	}
 }
 
-// Ack marks an event as done, whether or not it has been delivered. Term.Flush stores that.
-func (c *Consumer) Ack(boardID string, seq uint64) {
+// Ack marks an event as done, whether or not it has been delivered. Term.Flush stores that. Ack reports whether the
+// event was waiting.
+func (c *Consumer) Ack(boardID string, seq uint64) bool {
 	c.term.mu.Lock()
 	defer c.term.mu.Unlock()
 	b := c.behind[boardID]
-	if b == nil {
-		return
+	if b == nil || b.isDone(seq) {
+		return false
 	}
 	b.markDone(seq)
 	c.touch()
@@ -106,6 +114,7 @@ func (c *Consumer) Ack(boardID string, seq uint64) {
 		c.enqueue(b)
 		c.dispatch()
 	}
+	return b.isDone(seq)
 }
 
 // serve visits a window of a board's events, and ends the claim.

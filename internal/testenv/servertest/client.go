@@ -30,6 +30,8 @@ type Client struct {
 	Import    boardlogv1connect.ImportServiceClient
 	Admin     boardlogv1connect.AdminServiceClient
 	Presence  boardlogv1connect.PresenceServiceClient
+
+	Subscription boardlogv1connect.SubscriptionServiceClient
 }
 
 // Dial returns a client that speaks Connect over HTTP/1.1.
@@ -57,6 +59,8 @@ func DialOver(t testing.TB, transport *http.Transport, url, token string, option
 		Import:    boardlogv1connect.NewImportServiceClient(rpc),
 		Admin:     boardlogv1connect.NewAdminServiceClient(rpc),
 		Presence:  boardlogv1connect.NewPresenceServiceClient(rpc),
+
+		Subscription: boardlogv1connect.NewSubscriptionServiceClient(rpc),
 	}
 }
 
