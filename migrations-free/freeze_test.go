@@ -56,6 +56,7 @@ func freeze(t *testing.T, dir string) {
 	s := newSite(t, nil)
 	expected := s.tellStory(t)
 	s.runRules(t)
+	expected = append(expected, s.fillInbox(t))
 	if *transcript != "" {
 		s.playTranscript(t, *transcript)
 	}

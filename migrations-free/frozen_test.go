@@ -84,6 +84,8 @@ func open(t *testing.T, dir string, seen map[string]bool) {
 			record := records[line.Of][key].ProtoReflect()
 			seen[string(record.WhichOneof(record.Descriptor().Oneofs().ByName("value")).Name())] = true
 			delete(records[line.Of], key)
+		case line.Inbox != nil:
+			s.checkInbox(t, line)
 		default:
 			s.checkUser(t, line)
 		}

@@ -38,6 +38,10 @@ type expectation struct {
 	// Request was made with Token, and given Cursor.
 	Request json.RawMessage `json:"request,omitempty"`
 	Cursor  string          `json:"cursor,omitempty"`
+	// Inbox, Watches and Settings are what NotificationService answered to Token.
+	Inbox    json.RawMessage `json:"inbox,omitempty"`
+	Watches  json.RawMessage `json:"watches,omitempty"`
+	Settings json.RawMessage `json:"settings,omitempty"`
 }
 
 func must(t testing.TB, err error) {

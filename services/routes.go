@@ -61,7 +61,10 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 		boardlogv1connect.RegisterPresenceServiceHandler(server, s.presence)
 		boardlogv1connect.RegisterQueryServiceHandler(server, s.queryService())
 		boardlogv1connect.RegisterRuleServiceHandler(server, rules.Service{Log: s.log, Boards: s.boards})
-		boardlogv1connect.RegisterUserServiceHandler(server, auth.Service{Users: s.users, Authenticator: s.authenticator})
+		boardlogv1connect.RegisterUserServiceHandler(server, auth.Service{
+			Users: s.users, Authenticator: s.authenticator, EraseMore: s.notifications.Erase,
+		})
+		boardlogv1connect.RegisterNotificationServiceHandler(server, s.notifications)
 		boardlogv1connect.RegisterImportServiceHandler(server, &importer.Service{
 			Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users, Progress: pipeline.CountProgress,
 		})
@@ -71,6 +74,7 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 
 	s.login.Mount(p)
 	s.replay.Mount(p)
+	s.notifications.Mount(p)
 	p.HandleSocket("GET /v1/socket", &socket.Server{
 		Replay: s.replay, Presence: s.presence, Submit: commands.Submit, Logger: s.config.Logger,
 		SendTimeout: s.config.SendTimeout, ReceiveTimeout: s.config.ReceiveTimeout,

@@ -26,7 +26,9 @@ var publicRoutes = regexp.MustCompile(`^(/|/grpc\.(health|reflection)\..*|` +
 	`GET /(healthz|readyz|readyz/reads|metrics|\{\$\}|b/|search|operations|licenses\.txt|assets/.*))$`)
 
 // signInRoutes are in the pipeline, but are for callers who have no credential yet.
-var signInRoutes = []string{"POST /v1/session", "DELETE /v1/session", "GET /v1/login", "GET /v1/login/callback"}
+var signInRoutes = []string{
+	"POST /v1/session", "DELETE /v1/session", "GET /v1/login", "GET /v1/login/callback", "GET /v1/unsubscribe", "POST /v1/unsubscribe",
+}
 
 func TestEveryRouteAuthenticatesAndAdmitsItsCaller(t *testing.T) {
 	t.Parallel()

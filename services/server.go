@@ -27,6 +27,7 @@ import (
 	"github.com/boardlog/boardlog/services/command"
 	"github.com/boardlog/boardlog/services/home"
 	"github.com/boardlog/boardlog/services/login"
+	"github.com/boardlog/boardlog/services/notification"
 	"github.com/boardlog/boardlog/services/pipeline"
 	"github.com/boardlog/boardlog/services/presence"
 	"github.com/boardlog/boardlog/services/replay"
@@ -57,6 +58,7 @@ type Server struct {
 	subscriptions *subscriptions.Service
 	replay        *replay.Service
 	presence      *presence.Service
+	notifications *notification.Service
 	accounts      *accounts.Store
 	users         *users.Directory
 	authenticator *auth.Authenticator
@@ -155,6 +157,7 @@ func (s *Server) start(ctx context.Context) {
 		Conn: s.conn, Boards: s.boards, Lifetime: s.config.PresenceLifetime, Logger: logger,
 	})
 	homes := home.New(s.feed, s.boards)
+	s.notifications = s.newNotifications(homes)
 	s.replay = replay.New(replay.Config{
 		Log: s.log, Feed: s.feed, Boards: s.boards, Home: homes, Presence: s.presence, Metrics: s.metrics, Logger: logger,
 		RingBytes: s.config.RingBytes, FrameBytes: s.config.FrameBytes, SubscriptionsPerUser: s.config.SubscriptionsPerUser,
@@ -177,6 +180,7 @@ func (s *Server) start(ctx context.Context) {
 		"index":     s.indexer.Run,
 		"replay":    s.replay.Run,
 		"home":      homes.Run,
+		"inboxes":   s.notifications.Run,
 		"presence":  s.presence.Run,
 		"snapshots": s.boards.Run,
 		"users":     s.users.Run,

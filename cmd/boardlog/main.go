@@ -127,6 +127,7 @@ a board, give its id or its name.`,
 			a.ruleCommand(),
 		}},
 		{"React to events:", []*cobra.Command{a.subscriptionCommand(), a.outboundCommand()}},
+		{"Notifications:", []*cobra.Command{a.inboxCommand(), a.watchCommand()}},
 		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand()}},
 		{"Projections:", a.projectionCommands()},
 		{"The server:", []*cobra.Command{

@@ -29,7 +29,7 @@ func (a *app) replayFeed(ctx context.Context, f replayFlags) error {
 	if strings.EqualFold(f.since, "now") && f.after == "" {
 		request.FromNow, f.since = true, ""
 	}
-	if request.WorkspaceId, err = a.client.FindWorkspace(ctx, f.workspace); err != nil {
+	if request.WorkspaceId, err = a.client.FindWorkspaceOfBoards(ctx, f.workspace); err != nil {
 		return err
 	}
 	printer, err := a.newFeedPrinter(ctx, f)

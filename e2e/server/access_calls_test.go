@@ -15,6 +15,13 @@ var boardCalls = map[string]callRow{
 	"ReplayService/GetCursors": {stranger, `{"boardIds":["BOARD"]}`},
 	"ReplayService/ReplayLog":  {stranger, `{}`},
 
+	"NotificationService/ListNotifications":          {stranger, `{}`},
+	"NotificationService/MarkNotifications":          {stranger, `{"all":true}`},
+	"NotificationService/SetWatch":                   {viewer, `{"boardId":"BOARD","cardId":"c"}`},
+	"NotificationService/ListWatches":                {stranger, `{}`},
+	"NotificationService/GetNotificationSettings":    {stranger, `{}`},
+	"NotificationService/UpdateNotificationSettings": {stranger, `{"email":"EMAIL_SETTING_OFF"}`},
+
 	"PresenceService/SetPresence": {viewer, `{"boardId":"BOARD"}`},
 	"PresenceService/GetPresence": {viewer, `{"boardId":"BOARD"}`},
 

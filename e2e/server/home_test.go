@@ -21,6 +21,9 @@ func TestTheHomeChannelSaysWhenBoardsOrAssignedCardsChange(t *testing.T) {
 	expect := func(what string, boards bool, position string) {
 		t.Helper()
 		notice := servertest.Must(stream.Receive()).GetHome()
+		for !notice.GetBoards() && !notice.GetCards() && notice.GetNotifications() {
+			notice = servertest.Must(stream.Receive()).GetHome()
+		}
 		if notice.GetBoards() != boards || !notice.GetCards() || notice.GetPosition() != position {
 			t.Fatalf("%s at %s: %v", what, position, notice)
 		}
@@ -52,6 +55,9 @@ func TestTheHomeChannelSaysWhenBoardsOrAssignedCardsChange(t *testing.T) {
 	shared := do(`{"transferBoard":{"workspaceId":"w"}}, {"updateBoard":{"visibility":"VISIBILITY_WORKSPACE"}}`)
 	for notice := new(boardlogv1.HomeChange); notice.GetPosition() != shared; {
 		notice = servertest.Must(stream.Receive()).GetHome()
+		if !notice.GetBoards() && !notice.GetCards() && notice.GetNotifications() {
+			continue
+		}
 		if !notice.GetBoards() || servertest.Must(api.ParseCursor(notice.GetPosition())).Seq < joined.Seq {
 			t.Fatalf("joining a workspace: %v", notice)
 		}

@@ -96,7 +96,7 @@ func TestLimitedTokensOnEveryCall(t *testing.T) {
 		eachCall(t, insider, fill, func(name string, _ protoreflect.MethodDescriptor, _ string, err error) {
 			row := rowOf(name)
 			onTheBoard := row.need <= admin && (strings.Contains(row.request, "BOARD") ||
-				strings.Contains(row.request, "SPARE")) && name != "BoardService/CopyBoard"
+				strings.Contains(row.request, "SPARE")) && name != "BoardService/CopyBoard" && name != "NotificationService/SetWatch"
 			if onTheBoard && err != nil ||
 				(row.need > admin || strings.Contains(row.request, "WORKSPACE")) && reasonOf(err) != refusal.Forbidden {
 				t.Errorf("%s: %v", name, err)

@@ -296,61 +296,6 @@ func (x *BoardWatches) GetAfterSeq() map[string]uint64 {
 	return nil
 }
 
-// BoardReminders says how far a board's reminders have come.
-type BoardReminders struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Every reminder up to this time has been given.
-	GivenThrough *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=given_through,json=givenThrough,proto3" json:"given_through,omitempty"`
-	// No reminder is due before this time.
-	Next          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=next,proto3" json:"next,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *BoardReminders) Reset() {
-	*x = BoardReminders{}
-	mi := &file_boardlog_stored_v1_notifications_proto_msgTypes[3]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *BoardReminders) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*BoardReminders) ProtoMessage() {}
-
-func (x *BoardReminders) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_stored_v1_notifications_proto_msgTypes[3]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use BoardReminders.ProtoReflect.Descriptor instead.
-func (*BoardReminders) Descriptor() ([]byte, []int) {
-	return file_boardlog_stored_v1_notifications_proto_rawDescGZIP(), []int{3}
-}
-
-func (x *BoardReminders) GetGivenThrough() *timestamppb.Timestamp {
-	if x != nil {
-		return x.GivenThrough
-	}
-	return nil
-}
-
-func (x *BoardReminders) GetNext() *timestamppb.Timestamp {
-	if x != nil {
-		return x.Next
-	}
-	return nil
-}
-
 var File_boardlog_stored_v1_notifications_proto protoreflect.FileDescriptor
 
 const file_boardlog_stored_v1_notifications_proto_rawDesc = "" +
@@ -382,10 +327,7 @@ const file_boardlog_stored_v1_notifications_proto_rawDesc = "" +
 	"\tafter_seq\x18\x01 \x03(\v2..boardlog.stored.v1.BoardWatches.AfterSeqEntryR\bafterSeq\x1a;\n" +
 	"\rAfterSeqEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x81\x01\n" +
-	"\x0eBoardReminders\x12?\n" +
-	"\rgiven_through\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\fgivenThrough\x12.\n" +
-	"\x04next\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04nextB.Z,github.com/boardlog/boardlog/internal/storedb\x06proto3"
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B.Z,github.com/boardlog/boardlog/internal/storedb\x06proto3"
 
 var (
 	file_boardlog_stored_v1_notifications_proto_rawDescOnce sync.Once
@@ -399,30 +341,27 @@ func file_boardlog_stored_v1_notifications_proto_rawDescGZIP() []byte {
 	return file_boardlog_stored_v1_notifications_proto_rawDescData
 }
 
-var file_boardlog_stored_v1_notifications_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_boardlog_stored_v1_notifications_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_boardlog_stored_v1_notifications_proto_goTypes = []any{
 	(*Inbox)(nil),                 // 0: boardlog.stored.v1.Inbox
 	(*InboxEntry)(nil),            // 1: boardlog.stored.v1.InboxEntry
 	(*BoardWatches)(nil),          // 2: boardlog.stored.v1.BoardWatches
-	(*BoardReminders)(nil),        // 3: boardlog.stored.v1.BoardReminders
-	nil,                           // 4: boardlog.stored.v1.BoardWatches.AfterSeqEntry
-	(v1.EmailSetting)(0),          // 5: boardlog.v1.EmailSetting
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	nil,                           // 3: boardlog.stored.v1.BoardWatches.AfterSeqEntry
+	(v1.EmailSetting)(0),          // 4: boardlog.v1.EmailSetting
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
 }
 var file_boardlog_stored_v1_notifications_proto_depIdxs = []int32{
 	1, // 0: boardlog.stored.v1.Inbox.entries:type_name -> boardlog.stored.v1.InboxEntry
-	5, // 1: boardlog.stored.v1.Inbox.email:type_name -> boardlog.v1.EmailSetting
-	6, // 2: boardlog.stored.v1.InboxEntry.time:type_name -> google.protobuf.Timestamp
-	6, // 3: boardlog.stored.v1.InboxEntry.due:type_name -> google.protobuf.Timestamp
-	6, // 4: boardlog.stored.v1.InboxEntry.mail_at:type_name -> google.protobuf.Timestamp
-	4, // 5: boardlog.stored.v1.BoardWatches.after_seq:type_name -> boardlog.stored.v1.BoardWatches.AfterSeqEntry
-	6, // 6: boardlog.stored.v1.BoardReminders.given_through:type_name -> google.protobuf.Timestamp
-	6, // 7: boardlog.stored.v1.BoardReminders.next:type_name -> google.protobuf.Timestamp
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	4, // 1: boardlog.stored.v1.Inbox.email:type_name -> boardlog.v1.EmailSetting
+	5, // 2: boardlog.stored.v1.InboxEntry.time:type_name -> google.protobuf.Timestamp
+	5, // 3: boardlog.stored.v1.InboxEntry.due:type_name -> google.protobuf.Timestamp
+	5, // 4: boardlog.stored.v1.InboxEntry.mail_at:type_name -> google.protobuf.Timestamp
+	3, // 5: boardlog.stored.v1.BoardWatches.after_seq:type_name -> boardlog.stored.v1.BoardWatches.AfterSeqEntry
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_stored_v1_notifications_proto_init() }
@@ -436,7 +375,7 @@ func file_boardlog_stored_v1_notifications_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_stored_v1_notifications_proto_rawDesc), len(file_boardlog_stored_v1_notifications_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,6 +25,8 @@ const usersPerPage = 500
 type Service struct {
 	Users         *users.Directory
 	Authenticator *Authenticator
+	// EraseMore removes what other services keep of a user, once the account is erased.
+	EraseMore func(ctx context.Context, userID string) error
 }
 
 // NoUser is the refusal for an id that names no user.
@@ -159,7 +161,10 @@ func (s Service) EraseUser(ctx context.Context, request *boardlogv1.EraseUserReq
 	if err != nil {
 		return nil, err
 	}
-	return &boardlogv1.EraseUserResponse{}, s.Users.Store().FinishErasure(ctx, request.GetUserId())
+	if err := s.Users.Store().FinishErasure(ctx, request.GetUserId()); err != nil || s.EraseMore == nil {
+		return &boardlogv1.EraseUserResponse{}, err
+	}
+	return &boardlogv1.EraseUserResponse{}, s.EraseMore(ctx, request.GetUserId())
 }
 
 func (s Service) updateExisting(

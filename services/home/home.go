@@ -1,4 +1,4 @@
-// Package home tells users that their list of boards or their assigned cards have changed, so that
+// Package home tells users that their list of boards, their assigned cards or their inbox have changed, so that
 // they query again. It may notify a user needlessly, but never misses one.
 package home
 
@@ -38,9 +38,9 @@ type boardChange struct {
 	workspaces []string
 }
 
-type homeNotice struct{ boards, cards bool }
+type homeNotice struct{ boards, cards, inbox bool }
 
-var everything = homeNotice{boards: true, cards: true}
+var everything = homeNotice{boards: true, cards: true, inbox: true}
 
 // Channel holds one subscriber's pending notice. New notices are merged into it until it is taken, so no queue is
 // needed.
@@ -77,6 +77,25 @@ func (n *Notifier) Run(ctx context.Context) {
 
 // Reset notifies everyone, because the log has been replaced.
 func (n *Notifier) Reset() { n.tellAll(api.Cursor{}) }
+
+// InboxChanged tells a user that their inbox has changed.
+func (n *Notifier) InboxChanged(userID string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for channel := range n.byUser[userID] {
+		channel.tell(homeNotice{inbox: true}, channel.position)
+	}
+}
+
+// InboxesChanged tells every user that their inbox may have changed.
+func (n *Notifier) InboxesChanged() {
+	n.mu.Lock()
+	userIDs := slices.Collect(maps.Keys(n.byUser))
+	n.mu.Unlock()
+	for _, userID := range userIDs {
+		n.InboxChanged(userID)
+	}
+}
 
 // Join opens a channel, whose first notice says that everything has changed. wake is called whenever
 // there is a notice to take, and must not block. Call the channel's Leave.
@@ -116,11 +135,13 @@ func (c *Channel) Take() *boardlogv1.HomeChange {
 		return nil
 	}
 	c.pending = homeNotice{}
-	return &boardlogv1.HomeChange{Boards: taken.boards, Cards: taken.cards, Position: c.position.String()}
+	return &boardlogv1.HomeChange{Boards: taken.boards, Cards: taken.cards, Notifications: taken.inbox, Position: c.position.String()}
 }
 
 func (c *Channel) tell(notice homeNotice, position api.Cursor) {
-	c.pending = homeNotice{boards: c.pending.boards || notice.boards, cards: c.pending.cards || notice.cards}
+	c.pending = homeNotice{
+		boards: c.pending.boards || notice.boards, cards: c.pending.cards || notice.cards, inbox: c.pending.inbox || notice.inbox,
+	}
 	// The zero position says that the log was replaced.
 	if position.Seq > c.position.Seq || position.Seq == 0 {
 		c.position = position
@@ -163,7 +184,9 @@ func concerned(commit *eventlog.Commit) (map[string]homeNotice, boardChange) {
 	users, change := map[string]homeNotice{}, boardChange{key: commit.Key, position: commit.Position()}
 	assigned := func(userIDs []string) {
 		for _, userID := range userIDs {
-			users[userID] = homeNotice{boards: users[userID].boards, cards: true}
+			notice := users[userID]
+			notice.cards = true
+			users[userID] = notice
 		}
 	}
 	for _, event := range commit.Events {

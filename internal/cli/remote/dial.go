@@ -35,6 +35,7 @@ type Client struct {
 	Admin     boardlogv1connect.AdminServiceClient
 
 	Subscription boardlogv1connect.SubscriptionServiceClient
+	Notification boardlogv1connect.NotificationServiceClient
 
 	to        Connection
 	backups   boardlogv1connect.BackupServiceClient
@@ -64,6 +65,7 @@ func Dial(to Connection) *Client {
 		transport: transport,
 
 		Subscription: boardlogv1connect.NewSubscriptionServiceClient(rpc),
+		Notification: boardlogv1connect.NewNotificationServiceClient(rpc),
 	}
 }
 

@@ -91,6 +91,21 @@ func (c *Client) FindWorkspace(ctx context.Context, ref string) (string, error) 
 	return only(found, "workspace", ref, "`boardlog workspace list` lists yours")
 }
 
+// FindWorkspaceOfBoards is like FindWorkspace. It also accepts the id of a workspace in which the caller is only a
+// member of some boards.
+func (c *Client) FindWorkspaceOfBoards(ctx context.Context, ref string) (string, error) {
+	id, err := c.FindWorkspace(ctx, ref)
+	if err == nil {
+		return id, nil
+	}
+	request := &boardlogv1.ListBoardsRequest{PageSize: 500}
+	boards, _ := All(ctx, c.Query.ListBoards, request, &request.PageToken, (*boardlogv1.ListBoardsResponse).GetBoards)
+	if slices.ContainsFunc(boards, func(view *boardlogv1.BoardView) bool { return view.GetWorkspaceId() == ref }) {
+		return ref, nil
+	}
+	return "", err
+}
+
 // Workspaces returns all shared workspaces that the caller may see.
 func (c *Client) Workspaces(ctx context.Context) ([]*boardlogv1.WorkspaceView, error) {
 	request := &boardlogv1.ListWorkspacesRequest{PageSize: 500}

@@ -67,13 +67,14 @@ func (s *Sender) Send(ctx context.Context, message Message) error {
 		return err
 	}
 	err = client.DialAndSendWithContext(ctx, composed)
-	switch {
-	case composed.IsDelivered(): // A failure to say goodbye must not cause a second copy.
+	if err == nil || composed.IsDelivered() { // A failure to say goodbye must not cause a second copy.
 		return nil
-	case isRejection(err):
-		return fmt.Errorf("%w: %w", ErrRejected, err)
 	}
-	return err
+	cause := strings.ReplaceAll(err.Error(), message.To, "RECIPIENT") // Errors are logged, and an address is personal.
+	if isRejection(err) {
+		return fmt.Errorf("%w: %s", ErrRejected, cause)
+	}
+	return errors.New(cause)
 }
 
 // dialUntil returns a dialler whose connection closes when lifetime ends. The library neither watches a context

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -65,6 +66,22 @@ func (c *Client) AddCards(t testing.TB, boardID string, count int) (last *boardl
 		last = c.Do(t, boardID, "%s", strings.Join(commands, ","))
 	}
 	return last
+}
+
+// DueSoon makes cards due a moment from now, each plus its offset. If the request took longer than that moment, it
+// tries again with a longer one.
+func (c *Client) DueSoon(t testing.TB, boardID string, offsets map[string]time.Duration) {
+	t.Helper()
+	for moment := 250 * time.Millisecond; ; moment *= 2 {
+		var commands []string
+		soon := time.Now().Add(moment)
+		for cardID, offset := range offsets {
+			commands = append(commands, fmt.Sprintf(`{"updateCard":{"cardId":%q,"due":%q}}`, cardID, soon.Add(offset).Format(time.RFC3339Nano)))
+		}
+		if c.Do(t, boardID, "%s", strings.Join(commands, ",")).GetEvents()[0].GetTime().AsTime().Before(soon) {
+			return
+		}
+	}
 }
 
 // History returns every event after a cursor.

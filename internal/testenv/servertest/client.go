@@ -32,6 +32,7 @@ type Client struct {
 	Presence  boardlogv1connect.PresenceServiceClient
 
 	Subscription boardlogv1connect.SubscriptionServiceClient
+	Notification boardlogv1connect.NotificationServiceClient
 }
 
 // Dial returns a client that speaks Connect over HTTP/1.1.
@@ -61,6 +62,7 @@ func DialOver(t testing.TB, transport *http.Transport, url, token string, option
 		Presence:  boardlogv1connect.NewPresenceServiceClient(rpc),
 
 		Subscription: boardlogv1connect.NewSubscriptionServiceClient(rpc),
+		Notification: boardlogv1connect.NewNotificationServiceClient(rpc),
 	}
 }
 
