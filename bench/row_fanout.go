@@ -92,7 +92,7 @@ func fanoutPaced(ctx context.Context, s *stage) (contest, error) {
 	}
 	ours.stop()
 	best, err := s.bestWriteDelay(ctx, payload)
-	paced := s.paced(10 * time.Second)
+	paced := s.paced(5 * time.Second)
 	return contest{paced.ofOurs(ours), paced.ofCentrifuge(best, payload)}, err
 }
 
@@ -100,7 +100,7 @@ func fanoutPaced(ctx context.Context, s *stage) (contest, error) {
 func (s *stage) bestWriteDelay(ctx context.Context, payload []byte) (best time.Duration, _ error) {
 	lowest := math.Inf(1)
 	for _, delay := range []time.Duration{0, 2 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond, tunedDelay} {
-		got, err := s.paced(5*time.Second).ofCentrifuge(delay, payload)(ctx)
+		got, err := s.paced(2*time.Second).ofCentrifuge(delay, payload)(ctx)
 		if err != nil {
 			return 0, err
 		}

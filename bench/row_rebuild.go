@@ -36,7 +36,7 @@ func rebuild(ctx context.Context, s *stage) (contest, error) {
 		if event.GetCard() != nil {
 			sample = append(sample, updateFor(event))
 		}
-		if len(sample) == s.size(50_000) {
+		if len(sample) == s.size(20_000) {
 			break
 		}
 	}

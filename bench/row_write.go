@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-const writeSpan = 5 * time.Second
+const writeSpan = 3 * time.Second
 
 // These figures are for reference. JetStream alone has no socket and no documents, and Connect alone does no work.
 var (

@@ -33,7 +33,7 @@ var rows = []row{
 	{"disk", disk, []measure{diskTotal}, 0.6, 1},
 	{"fanout-burst", fanoutBurst, []measure{deliveriesPerCPU}, 3, 3},
 	{"fanout-paced", fanoutPaced, []measure{deliveryP99}, 1, 3},
-	{"idle-memory", idleMemory, []measure{socketMemory}, 1, 3},
+	{"idle-memory", idleMemory, []measure{socketMemory}, 1, 1},
 	{"catch-up", catchUp, []measure{eventRate}, 1.5, 3},
 	{"empty-poll", emptyPoll, []measure{answerRate}, 0.7, 3},
 	{"rebuild", rebuild, []measure{eventRate}, 25, 3},

@@ -11,11 +11,13 @@ import (
 // maxRestarts is how many new terms and new generations a watchdog accepts.
 const maxRestarts = 10
 
-// watchdog tells a caller who waits for a projection when to give up. It sees only the checkpoint,
+// watchdog tells a caller who waits for a projection when to give up. It goes by the checkpoint,
 // so it works wherever the lease holder runs.
 type watchdog struct {
 	name   string
 	timing timing
+	// indexFill says how far this node's board index has been filled. A job waits for that, so it counts as progress.
+	indexFill func() uint64
 
 	lease            checkpoint.Lease
 	work             workDone
@@ -30,11 +32,14 @@ type workDone struct {
 	live, building uint64
 	sweptThrough   string
 	erased, redos  int
+	indexed        uint64
 }
 
 func (p *projection) newWatchdog() *watchdog {
 	now := time.Now()
-	return &watchdog{name: p.spec.Name, timing: p.timing, startedAt: now, renewedAt: now, movedAt: now}
+	return &watchdog{
+		name: p.spec.Name, timing: p.timing, indexFill: p.log.IndexFillProgress, startedAt: now, renewedAt: now, movedAt: now,
+	}
 }
 
 // check fails if no runner renews the lease, or if the holder keeps failing or makes no progress.
@@ -47,8 +52,10 @@ func (w *watchdog) check(c *checkpoint.Checkpoint, now time.Time) error {
 	if c.Lease != w.lease {
 		w.lease, w.renewedAt = c.Lease, now
 	}
+	work := workDoneIn(c)
+	work.indexed = w.indexFill()
 	// A throttled rebuild may pause for any length of time.
-	if work := workDoneIn(c); work != w.work || c.JobOrZero().IsThrottled() {
+	if work != w.work || c.JobOrZero().IsThrottled() {
 		w.work, w.movedAt = work, now
 	}
 	switch {

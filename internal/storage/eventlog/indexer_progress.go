@@ -75,6 +75,14 @@ func (x *Indexer) await(ctx context.Context, timeout time.Duration, done func() 
 	}
 }
 
+// IndexFillProgress returns how far the board index has read the log while it is filling, and otherwise zero.
+func (l *Log) IndexFillProgress() uint64 {
+	if x := l.index.indexer.Load(); x == nil || !x.isFilling() {
+		return 0
+	}
+	return l.index.through.Load()
+}
+
 // HasIndexed reports whether the board index can be read, and has the log up to a stream sequence.
 func (l *Log) HasIndexed(streamSeq uint64) bool {
 	return l.usableIndex() != nil && l.index.through.Load() >= streamSeq
