@@ -94,6 +94,13 @@ func (b *boardBatch) add(commit *eventlog.Commit) {
 
 // write projects the boards and stores their rows. It then purges or parks the boards that need it.
 func (b *batchWriter) write(ctx context.Context, boards []*boardBatch) error {
+	if err := b.renderAll(ctx, boards); err != nil {
+		return err
+	}
+	return b.finish(ctx, boards)
+}
+
+func (b *batchWriter) renderAll(ctx context.Context, boards []*boardBatch) error {
 	if err := b.begin(ctx, boards); err != nil {
 		return err
 	}
@@ -102,7 +109,7 @@ func (b *batchWriter) write(ctx context.Context, boards []*boardBatch) error {
 			return err
 		}
 	}
-	return b.finish(ctx, boards)
+	return nil
 }
 
 func (b *batchWriter) begin(ctx context.Context, boards []*boardBatch) error {

@@ -37,8 +37,10 @@ type follower struct {
 	// prefetched is the next batch, if a backfill has read it already.
 	prefetched *logBatch
 	// owners lists every board and workspace, during a sweep.
-	owners  []eventlog.Key
-	backlog *backlog
+	owners []eventlog.Key
+	// nextSweepStep is set if the sweep has loaded its next boards already.
+	nextSweepStep *sweepStep
+	backlog       *backlog
 	// tally counts the commits of a rebuild. It is nil unless this follower has read the log from its start.
 	tally       *eventlog.Tally
 	reconciling *reconciliation

@@ -3,9 +3,11 @@ package runner
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/system/fault"
 	"github.com/boardlog/boardlog/projections/internal/checkpoint"
 	"github.com/boardlog/boardlog/projections/internal/failure"
 )
@@ -41,52 +43,72 @@ func (f *follower) continueSweep(ctx context.Context, limit int) (err error) {
 		return f.endSweep(ctx)
 	}
 
-	boards, events, err := p.loadForSweep(ctx, f.owners[next:], limit)
-	if err != nil {
-		return err
+	step := f.nextSweepStep
+	f.nextSweepStep = nil
+	if step == nil {
+		step = p.loadForSweep(ctx, f.owners[next:], limit)
+	}
+	if step.err != nil {
+		return step.err
 	}
 	writer := f.newBatchWriter()
 	writer.backfill = true
-	if err := writer.write(ctx, boards); err != nil {
+	if err := writer.renderAll(ctx, step.boards); err != nil {
+		return err
+	}
+	done := next + len(step.boards)
+	if done < len(f.owners) && limit == p.batchCommits {
+		// Load the next boards while the store writes. Any earlier, they could push these boards out of the cache.
+		var loader sync.WaitGroup
+		loader.Go(func() { f.nextSweepStep = p.loadForSweep(ctx, f.owners[done:], limit) })
+		defer loader.Wait()
+	}
+	if err := writer.finish(ctx, step.boards); err != nil {
 		return err
 	}
 	if err := f.checkIntact(ctx); err != nil {
 		return err
 	}
-	done := next + len(boards)
 	return f.save(ctx, func(g *checkpoint.Generation) {
 		g.Horizon = writer.horizon
-		g.Events += int64(events)
+		g.Events += int64(step.events)
 		g.Sweep.Through = string(f.owners[done-1])
 		g.Sweep.Commits = g.BackfillUntil * uint64(done) / uint64(len(f.owners))
 	})
 }
 
-// loadForSweep loads boards in order until they have limit records. It also counts their events.
-func (p *projection) loadForSweep(
-	ctx context.Context, keys []eventlog.Key, limit int,
-) (boards []*boardBatch, events uint64, err error) {
+// sweepStep is the boards of one step, and the number of their events.
+type sweepStep struct {
+	boards []*boardBatch
+	events uint64
+	err    error
+}
+
+// loadForSweep loads boards in order until they have limit records.
+func (p *projection) loadForSweep(ctx context.Context, keys []eventlog.Key, limit int) (step *sweepStep) {
+	step = new(sweepStep)
+	defer fault.Recover(&step.err)
 	records := 0
 	for _, key := range keys {
-		if records >= limit || len(boards) == maxSweepBoards {
+		if records >= limit || len(step.boards) == maxSweepBoards {
 			break
 		}
 		view, err := p.boards.Current(ctx, key)
 		if err != nil && !failure.IsUnreadable(err) {
-			return nil, 0, err
+			return &sweepStep{err: err}
 		}
 		if err == nil && view.Head.Seq == 0 {
-			return nil, 0, refusal.New(refusal.Unavailable, "NATS counts commits of %s, but returned none", key)
+			return &sweepStep{err: refusal.New(refusal.Unavailable, "NATS counts commits of %s, but returned none", key)}
 		}
-		boards = append(boards, &boardBatch{
+		step.boards = append(step.boards, &boardBatch{
 			key: key, first: 1, last: view.Head, fault: err, redacted: err == nil && view.State.RedactedThrough() > 0,
 		})
 		if err == nil && !view.Purged {
 			records += view.State.Len()
-			events += view.Head.Seq
+			step.events += view.Head.Seq
 		}
 	}
-	return boards, events, nil
+	return step
 }
 
 func (f *follower) endSweep(ctx context.Context) error {
