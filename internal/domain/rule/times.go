@@ -69,8 +69,8 @@ func (s Set) OnTime(state *board.State, from, now time.Time) []Firing {
 // instant from which OnTime must be called.
 func (s Set) Retime(state *board.State, event *boardlogv1.Event, now time.Time) (firings []Firing, wake time.Time) {
 	happened := event.GetTime().AsTime()
-	if slices.ContainsFunc(event.GetChanges(), changesAllTimes) {
-		wake = SetOf(s.boardID, state).NextTime(state, happened)
+	if slices.ContainsFunc(event.GetChanges(), changesAllTimes) && len(SetOf(s.boardID, state).timed(state)) > 0 {
+		wake = happened // Finding the next time reads every card, so many such events share one search.
 	}
 	card := state.Get(api.CardKey(event.GetCard().GetId()))
 	if !isOpen(card.GetCard()) || state.Get(api.ListKey(card.GetCard().GetListId())).GetList().GetArchived() {
