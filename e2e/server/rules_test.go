@@ -99,9 +99,16 @@ func aRuleActsAsItsAuthorIsNow(t *testing.T, server *servertest.Server, owner *s
 		t.Errorf("the failure is %v", failure)
 	}
 
+	owner.Do(t, boardID, moveC+","+moveC, "todo", "done")
+	testenv.Eventually(t, "the author has one notification of both failures", func() bool {
+		inbox := servertest.Must(author.Notification.ListNotifications(t.Context(), &boardlogv1.ListNotificationsRequest{})).GetNotifications()
+		return len(inbox) == 1 && inbox[0].GetReason() == "rule_failed" && inbox[0].GetCount() == 2 &&
+			strings.Contains(inbox[0].GetExcerpt(), "this needs ROLE_EDITOR")
+	})
+
 	servertest.Must(server.Operator.User.UpdateUser(t.Context(), &boardlogv1.UpdateUserRequest{UserId: author.UserID, Disabled: new(true)}))
 	owner.Do(t, boardID, setRole+","+moveC+","+moveC, author.UserID, "ROLE_EDITOR", "todo", "done")
-	awaitRuleEvents(t, owner, boardID, api.EventCardMoved, api.EventRuleFailed, api.EventRuleFailed)
+	awaitRuleEvents(t, owner, boardID, api.EventCardMoved, api.EventRuleFailed, api.EventRuleFailed, api.EventRuleFailed)
 	if failure := statusOf(t, owner, boardID, "r").GetFailure(); !strings.Contains(failure.GetMessage(), "can no longer sign in") {
 		t.Errorf("the failure is %v", failure)
 	}

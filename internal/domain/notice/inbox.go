@@ -29,7 +29,7 @@ func Add(inbox *stored.Inbox, entry *stored.InboxEntry, mailAt *timestamppb.Time
 		entry.MailAt = mailAt
 	}
 	joins := func(old *stored.InboxEntry) bool {
-		return old.GetReason() == Watching && !old.GetRead() && sameSubject(old, entry)
+		return isJoined(old) && !old.GetRead() && sameSubject(old, entry)
 	}
 	if at := slices.IndexFunc(inbox.GetEntries(), joins); at >= 0 {
 		old := inbox.GetEntries()[at]
@@ -43,8 +43,14 @@ func Add(inbox *stored.Inbox, entry *stored.InboxEntry, mailAt *timestamppb.Time
 	inbox.Entries = append(inbox.Entries, entry)
 }
 
+// isJoined reports whether unread entries like this one become one entry.
+func isJoined(entry *stored.InboxEntry) bool {
+	return entry.GetReason() == Watching || entry.GetReason() == RuleFailed
+}
+
 func sameSubject(a, b *stored.InboxEntry) bool {
-	return a.GetReason() == b.GetReason() && a.GetCardId() == b.GetCardId() && a.GetBoardId() == b.GetBoardId()
+	return a.GetReason() == b.GetReason() && a.GetCardId() == b.GetCardId() && a.GetBoardId() == b.GetBoardId() &&
+		(a.GetReason() != RuleFailed || a.GetKey() == b.GetKey())
 }
 
 // covers reports whether an old entry already stands for a new one. A board's events come in order.
@@ -52,7 +58,7 @@ func covers(old, entry *stored.InboxEntry) bool {
 	switch {
 	case !sameSubject(old, entry):
 		return false
-	case entry.GetReason() == Watching:
+	case isJoined(entry):
 		return old.GetSeq() >= entry.GetSeq()
 	}
 	return old.GetSeq() == entry.GetSeq() && old.GetKey() == entry.GetKey() && proto.Equal(old.GetDue(), entry.GetDue())

@@ -18,6 +18,7 @@ const (
 	Watching   = "watching"
 	DueSoon    = "due_soon"
 	Due        = "due"
+	RuleFailed = "rule_failed"
 )
 
 // Notice is an entry for one user's inbox. The entry has no id yet.
@@ -59,6 +60,12 @@ func OfEvent(boardID string, event *boardlogv1.Event, watchers Watchers) (notice
 		tell(newAssignees(event, change), Assignment, change.GetKey())
 		tell(newMentions(event, change), Mention, change.GetKey())
 	}
+	if event.GetType() == api.EventRuleFailed { // Nothing has changed for the watchers.
+		cardID = ""
+		failure := event.GetChanges()[0]
+		tell([]string{failure.GetAfter().GetRuleFailure().GetAuthorId()}, RuleFailed, api.RuleKey(event.GetCause().GetRuleId()))
+		return notices
+	}
 	key := event.GetChanges()[0].GetKey()
 	tell(watchers.Of(cardID, event.GetSeq()), Watching, key)
 	tell(watchers.Of("", event.GetSeq()), Watching, key)
@@ -71,9 +78,10 @@ func IsChange(event *boardlogv1.Event) bool {
 		event.GetType() != api.EventRecordRedacted && event.GetType() != api.EventBoardPurged
 }
 
-// MayAddress reports whether an event may mention or assign someone. It is quick enough to ask about every event.
+// MayAddress reports whether an event may mention or assign someone, or is a failure of their rule. It is quick
+// enough to ask about every event.
 func MayAddress(event *boardlogv1.Event) bool {
-	return slices.ContainsFunc(event.GetChanges(), func(change *boardlogv1.Change) bool {
+	return event.GetType() == api.EventRuleFailed || slices.ContainsFunc(event.GetChanges(), func(change *boardlogv1.Change) bool {
 		return len(newAssignees(event, change)) > 0 || mayMention(event, change)
 	})
 }

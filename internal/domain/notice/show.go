@@ -22,6 +22,9 @@ func Show(entry *stored.InboxEntry, userID string, now *board.State) *boardlogv1
 	if record := now.Get(entry.GetKey()); entry.GetKey() != api.BoardKey || entry.GetReason() == Mention {
 		shown.Excerpt = excerpt(markdownOf(record)+record.GetItem().GetText(), userID)
 	}
+	if entry.GetReason() == RuleFailed {
+		shown.Excerpt = excerpt(now.Get(api.RuleFailureKey(api.IDOf(entry.GetKey()))).GetRuleFailure().GetMessage(), userID)
+	}
 	return shown
 }
 
@@ -48,6 +51,8 @@ func Sentence(n *boardlogv1.Notification, actor string, quote func(string) strin
 		return "Due within a day: " + part
 	case reason == Due:
 		return "Due: " + part
+	case reason == RuleFailed:
+		return "Your rule " + quote(api.IDOf(n.GetKey())) + " failed"
 	case n.GetCount() > 1:
 		return fmt.Sprintf("%d changes to %s, the last by %s", n.GetCount(), subject, actor)
 	}
