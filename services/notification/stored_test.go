@@ -9,10 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/cli/remote"
 	"github.com/boardlog/boardlog/internal/formats/archive"
 	"github.com/boardlog/boardlog/internal/formats/importfile"
+	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/stored"
@@ -108,4 +112,53 @@ func TestWhatIsStored(t *testing.T) {
 			t.Errorf("200 events took %d writes", writes)
 		}
 	})
+}
+
+func TestDatesThatAnEarlierBuildStoredGetReminders(t *testing.T) {
+	t.Parallel()
+	url := testenv.StartNATS(t).URL()
+	server := servertest.Start(t, servertest.WithNATS(url))
+	p := newPair(t, server, "b")
+	p.do(`{"addAssignee":{"cardId":"c","userId":"PAT"}}`)
+	p.owner.DueSoon(t, p.id, map[string]time.Duration{"c": 0})
+	server.Stop()
+	if err := statestore.Discard(t.Context(), testenv.Connect(t, natsconn.Config{URL: url})); err != nil {
+		t.Fatal(err)
+	}
+	p.pat = server.Another(t).As(t, p.pat)
+	p.await("due b/c x1")
+}
+
+func TestAnUnreadableBoardIsNotTakenForNothing(t *testing.T) {
+	t.Parallel()
+	url := testenv.StartNATS(t).URL()
+	server := servertest.Start(t, servertest.WithNATS(url))
+	p, other := newPair(t, server, "broken"), newPair(t, server, "sound")
+	p.expect()
+	log := testenv.Join(t, testenv.Connect(t, natsconn.Config{URL: url}), boardcache.Config{}).Log
+	head := servertest.Must(log.Head(t.Context(), eventlog.Board(p.id))).Mark
+	head.Tag = strings.Repeat("0", len(head.Tag))
+	stray := []*boardlogv1.Event{{Seq: head.Seq + 1, Type: "card.updated", Time: timestamppb.Now()}}
+	if err := log.Append(t.Context(), servertest.Must(eventlog.NewCommit(eventlog.Board(p.id), head, stray, nil))); err != nil {
+		t.Fatal(err)
+	}
+	other.expect()
+
+	if kept := inboxOf(t, p.pat, `{}`).GetNotifications(); len(kept) != 1 || kept[0].GetExcerpt() != "" {
+		t.Errorf("the inbox is %v", kept)
+	}
+	feed := servertest.Must(other.pat.Replay.ReplayLog(t.Context(), new(boardlogv1.ReplayLogRequest)))
+	defer feed.Close()
+	warnings := 0
+	for frame, err := feed.Receive(); !errors.Is(err, io.EOF); frame, err = feed.Receive() {
+		if err != nil || strings.Contains(frame.String(), p.id) {
+			t.Fatalf("a stranger to the board gets %v, %v", frame, err)
+		}
+		if frame.GetUnreadable() != nil {
+			warnings++
+		}
+	}
+	if warnings != 1 {
+		t.Errorf("the feed has %d warnings", warnings)
+	}
 }

@@ -19,13 +19,13 @@ var start = time.Date(2030, 3, 1, 12, 0, 0, 0, time.UTC)
 
 // story is a board on which usr_own acts, and whose other members are usr_a and usr_b.
 type story struct {
-	*testing.T
+	testing.TB
 	state *board.State
 	last  []*boardlogv1.Event
 }
 
-func newStory(t *testing.T) *story {
-	s := &story{T: t, state: board.Empty()}
+func newStory(t testing.TB) *story {
+	s := &story{TB: t, state: board.Empty()}
 	s.do(`{"createBoard":{"name":"Plans"}}`, `{"createList":{"listId":"todo","name":"To do"}}`,
 		`{"setMember":{"userId":"usr_a","role":"ROLE_EDITOR"}}`, `{"setMember":{"userId":"usr_b","role":"ROLE_EDITOR"}}`)
 	return s
@@ -170,5 +170,17 @@ func TestAnInboxJoinsChangesAndKeepsWhatMatters(t *testing.T) {
 	if entries := inbox.GetEntries(); len(entries) != InboxEntries || entries[0].GetReason() != Mention ||
 		slices.ContainsFunc(entries, (*stored.InboxEntry).GetRead) {
 		t.Errorf("a full inbox has %d entries, and starts with %v", len(entries), entries[:2])
+	}
+}
+
+// BenchmarkPassingOver measures what the consumers spend on an event that notifies nobody.
+func BenchmarkPassingOver(b *testing.B) {
+	s := newStory(b)
+	s.do(`{"createCard":{"cardId":"c","listId":"todo","title":"T","assigneeIds":["usr_a"],"due":"2031-01-01T00:00:00Z"}}`)
+	event := s.do(`{"updateCard":{"cardId":"c","title":"Renamed"}}`)[0]
+	for b.Loop() {
+		if MayAddress(event) || !FirstReminder(event, start).IsZero() {
+			b.Fatal("the event is wanted")
+		}
 	}
 }
