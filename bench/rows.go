@@ -38,6 +38,9 @@ var rows = []row{
 	{"empty-poll", emptyPoll, []measure{answerRate}, 0.7, 3},
 	{"rebuild", rebuild, []measure{eventRate}, 25, 3},
 	{"report", report, []measure{reportP50}, 20, 3},
+	{"webhooks", webhooks, []measure{postRate}, 0.25, 3},
+	{"webhook-latency", webhookLatency, []measure{arrivalP99}, 0.2, 3},
+	{"idle-subscriptions", idleSubscriptions, []measure{writeRate}, 0.9, 3},
 	// These four share one log. The row that writes to it comes last.
 	{"cold-open", coldOpen, []measure{openP50}, 0.8, 3},
 	{"catch-up-quiet", catchUpQuiet, []measure{catchUpTime}, 30, 3},
