@@ -47,6 +47,7 @@ func start(t *testing.T, composeFile string) *cluster.Cluster {
 	})
 	running, err := cluster.Start(t.Context(), cluster.Config{
 		Root: root, Compose: filepath.Join(root, "docker", composeFile), Dir: dir, SmallDisks: true, Released: *released,
+		WebhookAllow: "127.0.0.1",
 	})
 	must(t, err)
 	t.Cleanup(running.Stop)
@@ -75,14 +76,19 @@ func TestTheClusterKeepsItsPromises(t *testing.T) {
 	t.Parallel()
 
 	harm := newNemesis(t, running, work, seed)
+	var acting *consumers
 	if *released == "" {
+		acting = work.startConsumers()
 		harm.run(deal(harm.random, *faultCount))
-	} else {
+	} else { // A released node has no subscriptions, and refuses a board with a rule.
 		harm.run(dealOutages(harm.random, *faultCount))
 	}
 	work.stop(testenv.Patience)
 	work.awaitReadable()
 	work.mustHold()
+	if acting != nil {
+		acting.mustHold(t)
+	}
 	mustBeSound(t, running)
 }
 

@@ -55,6 +55,8 @@ type Config struct {
 	SmallDisks bool
 	// Released is the binary of an earlier release, for one API node and one projector to run. It may be empty.
 	Released string
+	// WebhookAllow is the private range that webhooks may call. It may be empty.
+	WebhookAllow string
 }
 
 // Cluster is a running Compose file. Its methods must not be called concurrently.
@@ -150,6 +152,9 @@ func (c *Cluster) add(name string, spec service) error {
 	}
 	if node.Kind == Mongo {
 		node.args = append(node.args, "--nounixsocket")
+	}
+	if node.Kind == Boardlog {
+		node.env = append(node.env, "BOARDLOG_WEBHOOK_ALLOW="+c.config.WebhookAllow)
 	}
 	for variable, value := range spec.Environment {
 		if value, err = c.throughLink(name, variable, value); err != nil {
