@@ -53,6 +53,36 @@ func TestAnyNodeAnswersAndAnotherTakesOverWithoutMongoDB(t *testing.T) {
 		t.Errorf("the ids were %q, and then %q", ids, again)
 	}
 	to.expect("after")
+	attempts := servertest.Must(hooked.bot.Subscription.ListWebhookAttempts(t.Context(),
+		&boardlogv1.ListWebhookAttemptsRequest{SubscriptionId: hooked.id})).GetAttempts()
+	if len(attempts) == 0 || attempts[len(attempts)-1].GetSeq() != 3 {
+		t.Errorf("the first node's attempt is not among %v", attempts)
+	}
+}
+
+func TestADamagedBoardFailsVisiblyAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	url := testenv.StartNATS(t).URL()
+	server := servertest.Start(t, servertest.WithNATS(url))
+	m := newTeam(t, server)
+	m.subscribe("")
+	servertest.Must(m.bot.Subscription.CreateSubscription(t.Context(),
+		&boardlogv1.CreateSubscriptionRequest{SubscriptionId: "one", BoardId: m.board("a")}))
+	lost := m.add("a", "lost")
+	m.add("a", "after")
+	server.Stop()
+	server.DeleteIndex(t)
+	log := servertest.Must(testenv.Connect(t, natsconn.Config{URL: url}).JetStream.Stream(t.Context(), "BOARDLOG"))
+	servertest.Must(0, log.DeleteMsg(t.Context(), seqOf(lost)))
+
+	m = m.on(server.Another(t))
+	m.add("b", "b1")
+	m.pull(0, "b1")
+	if state := m.awaitState(failing); strings.Contains(state.String(), m.board("a")) {
+		t.Errorf("nobody can tell whether the owner may see the board, but the state names it: %v", state)
+	}
+	_, err := m.bot.Subscription.Pull(t.Context(), &boardlogv1.PullRequest{SubscriptionId: "one"})
+	servertest.Refused(t, err, refusal.Quarantined)
 }
 
 func download(t *testing.T, server *servertest.Server) (file []byte) {

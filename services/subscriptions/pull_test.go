@@ -1,14 +1,19 @@
 package subscriptions_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/client"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
@@ -20,6 +25,7 @@ func TestOnOneNode(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *team){
 		"workers share boards in order":        workersShareBoards,
 		"unacknowledged deliveries return":     deliveriesReturn,
+		"the SDK's workers":                    sdkWorkers,
 		"filters":                              filters,
 		"a condition with no answer waits":     conditionWithNoAnswer,
 		"pause and seek":                       pauseAndSeek,
@@ -72,6 +78,42 @@ func deliveriesReturn(t *testing.T, m *team) {
 	m.ack(first[1])
 	if again := m.pull(0, "a1", "a3"); again[0] != first[0] || again[1] != first[2] {
 		t.Errorf("the ids were %q, and then %q", first, again)
+	}
+}
+
+func sdkWorkers(t *testing.T, m *team) {
+	m.subscribe(`"ackWait":"1s"`)
+	m.add("a", "a1", "a2")
+	m.add("b", "b1")
+	sdk := servertest.Must(client.New(client.Config{URL: m.bot.URL, Token: client.StaticToken(m.bot.Token)}))
+	defer sdk.Close()
+	var failed atomic.Bool
+	handled := make(chan string, 100)
+	ctx, stop := context.WithCancel(t.Context())
+	var workers sync.WaitGroup
+	for range 2 {
+		workers.Go(func() {
+			_ = sdk.Work(ctx, m.id, func(_ context.Context, delivery *boardlogv1.Delivery) error {
+				card := delivery.GetEvent().GetCard().GetId()
+				if card == "a1" && !failed.Swap(true) {
+					return errors.New("not yet")
+				}
+				handled <- card
+				return nil
+			})
+		})
+	}
+	var got []string
+	for !slices.Contains(got, "a2") || !slices.Contains(got, "b1") {
+		got = append(got, <-handled)
+	}
+	stop()
+	workers.Wait()
+	if first := slices.Index(got, "a1"); first < 0 || first > slices.Index(got, "a2") || m.get().GetLag().GetEvents() != 0 {
+		t.Errorf("the workers handled %q, and left %v", got, m.get())
+	}
+	if err := sdk.Work(t.Context(), "unknown", nil); api.RefusalOf(err).GetReason() != refusal.NotFound {
+		t.Errorf("an unknown subscription gives %v", err)
 	}
 }
 

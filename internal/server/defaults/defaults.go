@@ -38,5 +38,5 @@ const (
 	PresenceLifetime = 45 * time.Second
 
 	WebhookPauseAfter = 24 * time.Hour
-	MailDelay        = 5 * time.Minute
+	MailDelay         = 5 * time.Minute
 )
