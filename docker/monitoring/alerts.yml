@@ -89,3 +89,13 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} boards are parked in {{ $labels.projection }}."}
+      - alert: BoardlogNoConsumers
+        expr: sum(boardlog_consumers_leader) == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations: {summary: "No node runs the subscriptions, webhooks, rules and notifications."}
+      - alert: BoardlogOutboundPaused
+        expr: max(boardlog_outbound_paused) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "Webhooks and e-mail are paused."}
