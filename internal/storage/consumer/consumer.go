@@ -66,8 +66,9 @@ func (c *Consumer) Seek(ctx context.Context, afterStreamSeq uint64) error {
 	c.term.mu.Lock()
 	clear(c.behind)
 	c.position, c.following, c.storedAsCurrent = afterStreamSeq, false, false
-	was.spec.Paused = was.paused
-	c.begin(was.parent, was.spec)
+	spec := was.spec // A caller of Take may still be reading the old one.
+	spec.Paused = was.paused
+	c.begin(was.parent, spec)
 	c.term.mu.Unlock()
 	return c.term.Flush(ctx)
 }
