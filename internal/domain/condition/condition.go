@@ -64,6 +64,9 @@ func Compile(field, source string) (*Condition, error) {
 	if gives := checked.OutputType(); !gives.IsExactType(cel.BoolType) {
 		return nil, mistake(field, common.NewLocation(1, 0), fmt.Sprintf("it must give true or false, and this gives %s", gives))
 	}
+	if err := checkGrowth(field, checked.NativeRep()); err != nil {
+		return nil, err
+	}
 	estimate, err := env.EstimateCost(checked, smallEvent{})
 	if err != nil {
 		return nil, mistake(field, common.NoLocation, err.Error())

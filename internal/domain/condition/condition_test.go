@@ -32,6 +32,17 @@ func TestConditions(t *testing.T) {
 		strings.Repeat("(", 2000):          "refused: when: ",
 		strings.Repeat(ten+".all(a, ", 6) + "true" + strings.Repeat(")", 6): "refused: " + tooCostly,
 
+		`event.type.replace("", event.type) == ""`:                  "refused: when: line 1, column 19: the new text for replace must be",
+		`event.type.split("").join(event.type) == ""`:               "refused: when: line 1, column 26: a condition cannot use join",
+		`[event.changes].all(a, [a + a].all(b, size(b) > 0))`:       "refused: when: line 1, column 1: a condition cannot put a list",
+		`event.changes.map(c, dyn(event.changes)).size() > 0`:       "refused: when: ",
+		`{"a": event.changes}.a.size() > 0`:                         "refused: when: line 1, column 1: a condition cannot put a list",
+		`[Card{label_ids: event.card.label_ids}].all(c, c.done)`:    "refused: when: line 1, column 6: a condition cannot make a message",
+		`event.changes.filter(c, has(c.after)).map(c, c.key) != []`: "true",
+		`event.card.list_id in ["todo", "done", event.card.title]`:  "true",
+
+		"event.type" + strings.Repeat(`.replace("", "0123456789")`, 9) + ` == ""`: "refused: " + tooCostly,
+
 		`event.changes[3].key == ""`:                                  "failed: when: line 1, column 17: index out of bounds",
 		`{"a": true}[event.card.title]`:                               "failed: when: line 1, column 12: no such key",
 		`timestamp(event.card.title) > event.time`:                    "failed: when: line 1, column 10: ",
