@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/board/boardtest"
+	"github.com/boardlog/boardlog/internal/domain/rule"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/storage/statestore"
@@ -63,4 +65,37 @@ func TestARuleActsOnceAcrossDowntimeAndACrash(t *testing.T) {
 	awaitRuleEvents(t, owner, "b", runs...)
 	testenv.Eventually(t, "the timer has rung again", func() bool { return servertest.Must(timers.Get(ctx, "old")).Value.AsTime().After(now) })
 	awaitRuleEvents(t, owner, "old", api.EventCardCreated)
+}
+
+// No node runs while the board is written, and none has stored any progress, as after a crash in the first second.
+func TestRulesCatchUpWithoutStoredProgress(t *testing.T) {
+	t.Parallel()
+	ctx, url := t.Context(), testenv.StartNATS(t).URL()
+	first := servertest.Start(t, servertest.WithNATS(url))
+	owner, conn := first.NewUser(t, "owner"), testenv.Connect(t, natsconn.Config{URL: url})
+	first.Stop()
+	if err := statestore.Discard(ctx, conn); err != nil {
+		t.Fatal(err)
+	}
+
+	// The schedule failed half an hour ago, and each of its later times fails for the same reason.
+	then := board.Request{ID: "r1", Target: "b", Caller: board.Caller{ID: owner.UserID}, Now: time.Now().Add(-time.Hour)}
+	made := servertest.Must(board.Decide(board.Empty(), then, boardtest.Parse(
+		`{"createBoard":{"name":"B"}}`, `{"createList":{"listId":"todo","name":"To do"}}`,
+		`{"setRule":{"ruleId":"greet","on":["card.created"],"then":[{"addComment":{"text":"Hello"}}]}}`,
+		`{"setRule":{"ruleId":"stuck","schedule":"* * * * *","then":[{"deleteCard":{"cardId":"gone"}}]}}`, cardC)))
+	then.Now = then.Now.Add(30 * time.Minute)
+	run := rule.SetOf("b", made.State).OnTime(made.State, then.Now.Add(-time.Minute), then.Now)[0].Run
+	failed := servertest.Must(board.DecideRun(made.State, then, run)).Events
+	receipts := []*stored.Receipt{{FirstSeq: 1}, {FirstSeq: failed[0].GetSeq()}}
+	commit := servertest.Must(eventlog.NewCommit(eventlog.Board("b"), eventlog.Mark{}, slices.Concat(made.Events, failed), receipts))
+	if err := servertest.Must(eventlog.Open(ctx, conn, testenv.Logger(t))).Append(ctx, commit); err != nil {
+		t.Fatal(err)
+	}
+
+	started, second := time.Now(), first.Another(t)
+	owner = second.As(t, owner)
+	timers := statestore.NewTable[*timestamppb.Timestamp](servertest.Must(statestore.Open(ctx, conn)), statestore.Optional, "timer-"+rules.Name)
+	testenv.Eventually(t, "the timer has rung", func() bool { return servertest.Must(timers.Get(ctx, "b")).Value.AsTime().After(started) })
+	awaitRuleEvents(t, owner, "b", api.EventRuleFailed, api.EventCommentAdded)
 }

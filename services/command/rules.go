@@ -27,7 +27,11 @@ func (w *Writer) Run(ctx context.Context, run RuleRun) error {
 	write := &pendingWrite{key: eventlog.Board(run.BoardID), requestID: run.RequestID, since: &api.Cursor{Seq: run.NotBefore}}
 	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		request.Caller.ID, request.Caller.Role = run.AuthorID, run.ServerRole
-		return board.DecideRun(state, request, run.Run)
+		decision, err := board.DecideRun(state, request, run.Run)
+		if err == nil && run.Repeats(state, decision) {
+			return board.Decision{Outcome: board.Outcome{State: state}}, nil
+		}
+		return decision, err
 	}
 	if others := board.NeedsOf(run.Commands).OtherBoards; run.Failure == nil && len(others) > 0 && others[0] != run.BoardID {
 		write.other = eventlog.Board(others[0])

@@ -37,50 +37,67 @@ type Engine struct {
 	Logger *slog.Logger
 }
 
-// Run runs rules for one term of the consumers' lease. Each board that waits for a time has one timer.
-func (e Engine) Run(ctx context.Context, term *consumer.Term) error {
-	timers, err := timer.Load(ctx, term, e.State, timer.Spec{Name: Name, Ring: e.onTime, Logger: e.Logger})
-	if err != nil {
-		return err
-	}
-	past := newPastRules(e.Boards)
-	defer term.Start(ctx, consumer.Spec{
-		Name: Name, MinLevel: rulesLevel, Workers: boardsAtOnce,
-		Handle: func(ctx context.Context, delivery consumer.Delivery) error {
-			return e.onEvent(ctx, delivery, past, timers)
-		},
-	}).Stop()
-	return timers.Run(ctx)
+// engineTerm is an Engine during one term of the consumers' lease.
+type engineTerm struct {
+	Engine
+	past   *pastRules
+	shares *shares
+	timers *timer.Set
 }
 
-func (e Engine) onEvent(ctx context.Context, delivery consumer.Delivery, past *pastRules, timers *timer.Set) error {
+// Run runs rules for one term of the consumers' lease. Each board that waits for a time has one timer.
+func (e Engine) Run(ctx context.Context, term *consumer.Term) (err error) {
+	t := &engineTerm{Engine: e, past: newPastRules(e.Boards), shares: newShares(time.Now)}
+	if t.timers, err = timer.Load(ctx, term, e.State, timer.Spec{Name: Name, Ring: t.onTime, Logger: e.Logger}); err != nil {
+		return err
+	}
+	// Without stored progress, as after a crash in the first second, the end of the log may be past some triggers.
+	// Reading from the start is safe, because no run is stored twice.
+	defer term.Start(ctx, consumer.Spec{
+		Name: Name, After: new(uint64), MinLevel: rulesLevel, Workers: boardsAtOnce, Handle: t.onEvent,
+	}).Stop()
+	return t.timers.Run(ctx)
+}
+
+func (e *engineTerm) onEvent(ctx context.Context, delivery consumer.Delivery) error {
 	boardID, event := delivery.BoardID, delivery.Event
 	view, err := e.Boards.AtLeast(ctx, eventlog.Board(boardID), delivery.Position.Seq)
 	if err != nil {
 		return err
 	}
 	if view.Purged {
-		return timers.NoLaterThan(ctx, boardID, time.Now()) // Ringing removes the board's timer.
+		return e.timers.NoLaterThan(ctx, boardID, time.Now()) // Ringing removes the board's timer.
 	}
-	rules, err := past.before(ctx, boardID, view, event)
+	rules, err := e.past.before(ctx, boardID, view, event)
 	if err != nil {
 		return err
 	}
-	overdue, wake := rules.Retime(view.State, event, time.Now())
-	if err := timers.NoLaterThan(ctx, boardID, wake); err != nil {
+	var firings, overdue []rule.Firing
+	var wake time.Time
+	if err := e.shares.spend(boardID, func() {
+		firings = rules.OnEvent(event)
+		overdue, wake = rules.Retime(view.State, event, time.Now())
+	}); err != nil {
 		return err
 	}
-	return e.run(ctx, boardID, append(rules.OnEvent(event), overdue...), event.GetSeq())
+	if err := e.timers.NoLaterThan(ctx, boardID, wake); err != nil {
+		return err
+	}
+	return e.run(ctx, boardID, append(firings, overdue...), event.GetSeq())
 }
 
-func (e Engine) onTime(ctx context.Context, boardID string, from, now time.Time) (next time.Time, _ error) {
+func (e *engineTerm) onTime(ctx context.Context, boardID string, from, now time.Time) (next time.Time, _ error) {
 	key := eventlog.Board(boardID)
 	view, err := e.Boards.Current(ctx, key)
 	if err != nil {
 		return next, err
 	}
 	rules := rule.SetOf(boardID, view.State)
-	if firings := rules.OnTime(view.State, from, now); len(firings) > 0 {
+	var firings []rule.Firing
+	if err := e.shares.spend(boardID, func() { firings = rules.OnTime(view.State, from, now) }); err != nil {
+		return next, err
+	}
+	if len(firings) > 0 {
 		notBefore, err := e.Log.SeqAt(ctx, key, view.Head, from.Add(-clockSkew))
 		if err != nil {
 			return next, err

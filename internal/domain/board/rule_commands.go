@@ -3,7 +3,9 @@ package board
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -108,11 +110,11 @@ func (tx *transaction) tryRule(rule *boardlogv1.SetRule) error {
 		return invalid("then: a rule may move cards to one other board, and this one names %d", len(others))
 	}
 	trial, scratchID := tx.scratch()
-	hasCard := rule.GetSchedule() == ""
+	hasCard := rule.GetSchedule() == "" && (len(rule.GetOn()) == 0 || slices.ContainsFunc(rule.GetOn(), mayHaveCard))
 	for i, command := range rule.GetThen() {
 		err := permitInRule(command)
 		if err == nil && lacksCard(command) && !hasCard {
-			err = invalid("cardId is missing, and a schedule has no card until the rule has created one")
+			err = invalid("cardId is missing, and this trigger has no card until the rule has created one")
 		}
 		if err == nil {
 			err = trial.tryInRule(command, scratchID)
@@ -123,6 +125,12 @@ func (tx *transaction) tryRule(rule *boardlogv1.SetRule) error {
 		hasCard = hasCard || makesCard(command)
 	}
 	return nil
+}
+
+// mayHaveCard reports whether an event of some type or kind can be about a card.
+func mayHaveCard(eventType string) bool {
+	kind, _, _ := strings.Cut(eventType, ".")
+	return !slices.Contains([]string{"board", "member", "list", "label", "field", "rule"}, kind)
 }
 
 // scratch returns a transaction on a copy of the board, and the id of a card that only the copy has.

@@ -58,6 +58,19 @@ func DecideRun(state *State, request Request, run Run) (Decision, error) {
 	return decision, nil
 }
 
+// Repeats reports whether a decision only says that a schedule has failed again, for the reason that it gave a few
+// hours ago. Such a decision is not stored, or a forgotten rule would fill the log and its author's mail. The rule
+// still acts at most once for that time: after a crash, a retry is like a first attempt after downtime.
+func (r Run) Repeats(state *State, decision Decision) bool {
+	const quietFor = 12 * time.Hour
+	first := decision.Events[0]
+	if r.Cause.GetSeq() != 0 || r.CardID != "" || first.GetType() != api.EventRuleFailed {
+		return false
+	}
+	last, next := state.Get(first.GetChanges()[0].GetKey()).GetRuleFailure(), first.GetChanges()[0].GetAfter().GetRuleFailure()
+	return last.GetMessage() == next.GetMessage() && next.GetTime().AsTime().Sub(last.GetTime().AsTime()) < quietFor
+}
+
 // IsRunning reports whether triggers set a rule off. They don't if it is missing, paused or redacted.
 func IsRunning(rule *boardlogv1.Rule) bool { return !rule.GetPaused() && len(rule.GetCommands()) > 0 }
 

@@ -174,7 +174,9 @@ func (b *Backtest) decide(run board.Run, now time.Time) ([]*boardlogv1.Event, er
 	if err != nil {
 		return nil, err
 	}
-	b.state, b.request.Other.State = decision.State, cmp.Or(decision.Other.State, b.request.Other.State)
+	if !run.Repeats(b.state, decision) {
+		b.state, b.request.Other.State = decision.State, cmp.Or(decision.Other.State, b.request.Other.State)
+	}
 	return decision.Events, nil
 }
 

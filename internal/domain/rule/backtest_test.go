@@ -148,3 +148,22 @@ func TestAScheduleRunsOnceAfterDowntime(t *testing.T) {
 		t.Error("a retry for the same time has another request id")
 	}
 }
+
+func TestAScheduleThatKeepsFailingSaysSoTwiceADay(t *testing.T) {
+	s := newStory(t).on(1, `{"setRule": {"ruleId": "r", "schedule": "@hourly", "then": [{"deleteCard": {"cardId": "gone"}}]}}`)
+	var stored []string
+	for at := day(2); at.Before(day(3)); at = at.Add(time.Hour) {
+		if at.Hour() == 15 {
+			s.on(2.6, card("gone", "04-01T00"))
+		}
+		run := rule.SetOf("b", s.state).OnTime(s.state, at, at)[0]
+		decision, err := board.DecideRun(s.state, as(at), run.Run)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !run.Repeats(s.state, decision) {
+			s.state, stored = decision.State, append(stored, at.Format("15 ")+decision.Events[0].GetType())
+		}
+	}
+	same(t, stored, "00 rule.failed", "12 rule.failed", "15 card.deleted")
+}
