@@ -97,6 +97,12 @@ func TestTheFeed(t *testing.T) {
 				return owner.Do(t, "shared", addCard).GetPosition()
 			},
 			func() string { return owner.Do(t, "invited", addCard).GetPosition() },
+			func() string {
+				for _, id := range []string{"hidden", "shared", "invited"} {
+					servertest.Must(owner.Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: id}))
+				}
+				return owner.NewBoard(t, "last").GetPosition()
+			},
 		}
 		var boards []string
 		awaited := ""
@@ -105,7 +111,7 @@ func TestTheFeed(t *testing.T) {
 				t.Fatal(err)
 			}
 			if len(frame.GetEvents()) > 0 {
-				boards = append(boards, frame.GetBoardId())
+				boards = append(boards, frame.GetBoardId()+" "+frame.GetEvents()[0].GetType())
 			}
 			if awaited != "" && frame.GetPosition() != awaited {
 				continue
@@ -115,7 +121,7 @@ func TestTheFeed(t *testing.T) {
 			}
 			awaited, steps = steps[0](), steps[1:]
 		}
-		if !slices.Equal(boards, []string{"shared", "invited"}) {
+		if !slices.Equal(boards, []string{"shared card.created", "invited card.created", "invited board.purged"}) {
 			t.Errorf("got events of %q", boards)
 		}
 	})

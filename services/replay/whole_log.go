@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// maxUnreadable bounds logReader.unreadable.
-	maxUnreadable = 10_000
+	// maxRemembered bounds logReader.unreadable and logReader.seen.
+	maxRemembered = 10_000
 	// idleRest is how long a follower rests after commits that were all for others. It then reads the next ones
 	// in one batch, so that an idle follower does not cost a read for every write on the server.
 	idleRest = 50 * time.Millisecond
@@ -40,7 +40,7 @@ func (s *Service) ReplayLog(
 	}
 	reader := &logReader{
 		service: s, stream: stream, filter: filter, scanner: s.config.Log.Skim(position.Seq), logID: s.config.Log.ID(),
-		position: position, sent: position, sentAt: time.Now(), unreadable: map[eventlog.Key]error{},
+		position: position, sent: position, sentAt: time.Now(), unreadable: map[eventlog.Key]error{}, seen: map[eventlog.Key]bool{},
 	}
 	if request.GetFromNow() {
 		if err := reader.sendHeartbeat(); err != nil {
@@ -75,6 +75,8 @@ type logReader struct {
 	sentAt         time.Time
 	// unreadable holds the error of each board that could not be loaded, so that it is not tried for every commit.
 	unreadable map[eventlog.Key]error
+	// seen holds the boards whose last commit the caller was allowed to see.
+	seen map[eventlog.Key]bool
 	// warned is true once the caller has been told that a board, which they may or may not see, is unreadable.
 	warned bool
 }
@@ -166,7 +168,7 @@ func (r *logReader) frameOf(
 	admitted := false
 	now, err := r.summaryOf(ctx, commit, summaries)
 	if err == nil {
-		admitted, err = r.filter.admits(ctx, commit.Key, now, summaries)
+		admitted, err = r.admits(ctx, commit.Key, now, summaries)
 	}
 	if admitted {
 		err = commit.Decode()
@@ -192,6 +194,20 @@ func (r *logReader) frameOf(
 	return frame, nil
 }
 
+// admits is like logFilter.admits. A purged board has no members or workspace, so the last answer holds for it.
+func (r *logReader) admits(ctx context.Context, key eventlog.Key, now boardcache.View, summaries boardcache.Source) (bool, error) {
+	if now.Purged && r.seen[key] {
+		return true, nil
+	}
+	admitted, err := r.filter.admits(ctx, key, now, summaries)
+	if !admitted {
+		delete(r.seen, key)
+	} else if len(r.seen) < maxRemembered && !r.filter.plain {
+		r.seen[key] = true
+	}
+	return admitted, err
+}
+
 // warning says, once, that some board cannot be read. The board's members are unknown, so it is not named.
 func (r *logReader) warning(reason boardlogv1.Reason) *boardlogv1.ReplayLogResponse {
 	if r.warned {
@@ -213,7 +229,7 @@ func (r *logReader) summaryOf(
 	if err == nil && now.Head.StreamSeq < commit.StreamSeq { // The feed has skipped the commit.
 		now, err = r.service.config.Summaries.Current(ctx, commit.Key)
 	}
-	if aboutBoard(err) != nil && len(r.unreadable) < maxUnreadable {
+	if aboutBoard(err) != nil && len(r.unreadable) < maxRemembered {
 		r.unreadable[commit.Key] = err
 	}
 	return now, err
