@@ -13,7 +13,10 @@ export function useHomeChannel(): Status | undefined {
   const [status, setStatus] = useState<Status>();
   useEffect(() => {
     const following = client.followHome(
-      ({ position }) => {
+      ({ boards, cards, position }) => {
+        if (!boards && !cards) {
+          return; // Only the inbox has changed.
+        }
         home.minPosition = position;
         // Cancel first. Otherwise a query's first fetch, if still running, would be reused and could miss this change.
         void queries
