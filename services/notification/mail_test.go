@@ -113,3 +113,22 @@ func TestWaitingMailOutlastsARestartAndFollowsTheBoard(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestARestoredServerHoldsItsMailUntilItIsResumed(t *testing.T) {
+	t.Parallel()
+	const delay = 20 * time.Millisecond
+	receiver, server := smtptest.Start(t), servertest.Start(t)
+	p := newPair(t, server, "b")
+	restored := restore(t, server, withMail(receiver, delay))
+	p.owner, p.pat = restored.As(t, p.owner), restored.As(t, p.pat)
+
+	// A message that was not held would be sent well before the reminder comes, and so without it.
+	p.do(`{"addAssignee":{"cardId":"c","userId":"PAT"}}`)
+	p.await("assignment b/c x1")
+	p.owner.DueSoon(t, p.id, map[string]time.Duration{"c": 10 * delay})
+	p.await("assignment b/c x1", "due b/c x1")
+	servertest.Must(restored.As(t, server.Operator).Subscription.SetOutbound(t.Context(), new(boardlogv1.SetOutboundRequest)))
+	if got := receiver.Next(t).Text; !strings.Contains(got, "assigned you") || !strings.Contains(got, "Due: ") {
+		t.Errorf("got %s", got)
+	}
+}

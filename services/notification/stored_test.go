@@ -35,30 +35,37 @@ func (p *pair) export() []byte {
 	return file.Bytes()
 }
 
-func TestARebuildRepeatsNothingAndABackupKeepsEverything(t *testing.T) {
-	t.Parallel()
-	server := servertest.Start(t)
-	p := newPair(t, server, "b")
-	p.watch(`,"cardId":"c"`)
-	p.do(`{"addComment":{"cardId":"c","text":"Read, <@PAT>"}}`)
-	p.expect("mention b/c x1")
-	rebuild := servertest.Must(server.Operator.Admin.Rebuild(t.Context(), new(boardlogv1.RebuildRequest)))
-	defer rebuild.Close()
-	for _, err := rebuild.Receive(); !errors.Is(err, io.EOF); _, err = rebuild.Receive() {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	p.expect()
-	p.owner.DueSoon(t, p.id, map[string]time.Duration{"c": 0})
-
+// restore starts a server from a backup of another.
+func restore(t *testing.T, server *servertest.Server, options ...servertest.Option) *servertest.Server {
 	client := remote.Dial(remote.Connection{URL: server.URL, Token: server.Operator.Token})
 	defer client.Close()
 	file, dir := servertest.Must(client.Backup(t.Context(), new(boardlogv1.BackupRequest))), t.TempDir()
 	defer file.Close()
 	content := bytes.NewReader(servertest.Must(io.ReadAll(file)))
 	servertest.Must(backup.Restore(t.Context(), content, natsconn.Config{Dir: filepath.Join(dir, "nats"), Logger: testenv.Logger(t)}))
-	restored := servertest.Start(t, servertest.With(func(config *services.Config) { config.DataDir = dir }))
+	return servertest.Start(t, append(options, servertest.With(func(config *services.Config) { config.DataDir = dir }))...)
+}
+
+func TestARebuildRepeatsNothingAndABackupKeepsEverything(t *testing.T) {
+	t.Parallel()
+	server := servertest.Start(t)
+	p := newPair(t, server, "b")
+	p.watch(`,"cardId":"c"`)
+	p.do(`{"setRule":{"on":["label.created"],"then":[{"addComment":{"cardId":"c","text":"Read, <@PAT>"}}]}}, {"createLabel":{}}`)
+	p.await("mention b/c x1")
+	rebuild := servertest.Must(server.Operator.Admin.Rebuild(t.Context(), new(boardlogv1.RebuildRequest)))
+	defer rebuild.Close()
+	p.do(`{"createLabel":{}}`)
+	for _, err := rebuild.Receive(); !errors.Is(err, io.EOF); _, err = rebuild.Receive() {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	p.await("mention b/c x1", "mention b/c x1")
+	p.expect("mention b/c x1", "mention b/c x1")
+	p.owner.DueSoon(t, p.id, map[string]time.Duration{"c": 0})
+
+	restored := restore(t, server)
 	p.pat = restored.As(t, p.pat)
 	testenv.Eventually(t, "the change and the reminder have arrived", func() bool { return len(p.unread()) == 2 })
 	if all := inboxOf(t, p.pat, `{}`); len(all.GetNotifications()) != 5 {

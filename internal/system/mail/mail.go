@@ -36,6 +36,7 @@ type Message struct {
 type Sender struct {
 	server server
 	from   *netmail.Address
+	tls    *tls.Config
 }
 
 // NewSender checks its arguments, and makes no connection. from is an address, with or without a name.
@@ -51,7 +52,7 @@ func NewSender(serverURL, from string) (*Sender, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the sender of e-mail is %q, and must be like \"Boards <boards@example.com>\"", from)
 	}
-	return &Sender{server: server, from: address}, nil
+	return &Sender{server: server, from: address, tls: &tls.Config{ServerName: server.host}}, nil
 }
 
 // Send returns nil once the server has accepted a message. After any error but ErrRejected, try again later.
@@ -62,7 +63,8 @@ func (s *Sender) Send(ctx context.Context, message Message) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	client, err := gomail.NewClient(s.server.host, append(s.server.options(), gomail.WithDialContextFunc(s.dialUntil(ctx)))...)
+	options := append(s.server.options(), gomail.WithTLSConfig(s.tls), gomail.WithDialContextFunc(s.dialUntil(ctx)))
+	client, err := gomail.NewClient(s.server.host, options...)
 	if err != nil {
 		return err
 	}
@@ -82,7 +84,7 @@ func (s *Sender) Send(ctx context.Context, message Message) error {
 func (s *Sender) dialUntil(lifetime context.Context) gomail.DialContextFunc {
 	dial := new(net.Dialer).DialContext
 	if s.server.security == implicitTLS {
-		dial = new(tls.Dialer).DialContext
+		dial = (&tls.Dialer{Config: s.tls}).DialContext
 	}
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)

@@ -1,7 +1,10 @@
 package mail
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -67,5 +70,32 @@ func TestSending(t *testing.T) {
 	if !slices.Equal(got.Recipients, []string{message.To}) || got.Subject != "Grüße Bcc: other@example.com" ||
 		got.Header.Get("Bcc") != "" || got.Text != message.Text || got.Header.Get("List-Unsubscribe") != "<https://boards.example/stop>" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTLS(t *testing.T) {
+	certified := httptest.NewTLSServer(nil) // It is started only for its certificate.
+	certified.Close()
+	config, trusted := &tls.Config{Certificates: certified.TLS.Certificates}, x509.NewCertPool()
+	trusted.AddCert(certified.Certificate())
+	send := func(receiver *smtptest.Server, security security, roots *x509.CertPool) error {
+		sender, err := NewSender(receiver.URL, "boards@example.com")
+		if err != nil {
+			t.Fatal(err)
+		}
+		sender.server.security, sender.tls.RootCAs = security, roots // No URL asks for STARTTLS on loopback.
+		return sender.Send(t.Context(), Message{To: "pat@example.com", Subject: "Hello"})
+	}
+	for _, security := range []security{startTLS, implicitTLS} {
+		receiver := smtptest.StartTLS(t, config, security == implicitTLS)
+		if err := send(receiver, security, x509.NewCertPool()); err == nil || !strings.Contains(err.Error(), "certificate") {
+			t.Errorf("with security %d, an unknown certificate gives %v", security, err)
+		}
+		if err := send(receiver, security, trusted); err != nil || receiver.Next(t).Subject != "Hello" {
+			t.Errorf("security %d gives %v", security, err)
+		}
+	}
+	if err := send(smtptest.Start(t), startTLS, trusted); err == nil || errors.Is(err, ErrRejected) {
+		t.Errorf("a server without STARTTLS gives %v", err)
 	}
 }

@@ -2,6 +2,7 @@
 package smtptest
 
 import (
+	"crypto/tls"
 	"io"
 	"mime"
 	"mime/quotedprintable"
@@ -40,15 +41,22 @@ type Server struct {
 }
 
 // Start starts a server, which is stopped when the test ends.
-func Start(t testing.TB) *Server {
+func Start(t testing.TB) *Server { return StartTLS(t, nil, false) }
+
+// StartTLS starts a server that takes a password only over TLS, unless config is nil. It offers STARTTLS or, if
+// implicit is true, begins each connection with TLS.
+func StartTLS(t testing.TB, config *tls.Config, implicit bool) *Server {
 	t.Helper()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
+	if implicit {
+		listener = tls.NewListener(listener, config)
+	}
 	s := &Server{URL: "smtp://" + user + ":" + password + "@" + listener.Addr().String(), received: make(chan Mail, 100)}
 	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &session{server: s}, nil }))
-	server.Domain, server.AllowInsecureAuth = "localhost", true
+	server.Domain, server.TLSConfig, server.AllowInsecureAuth = "localhost", config, config == nil
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
