@@ -7,6 +7,8 @@ var (
 	ConditionBytes = Limit{"bytes in a condition", 4 << 10, refusal.TooLarge}
 	// ConditionCost is in CEL's units: about one for each operation, or for ten characters that it reads.
 	ConditionCost = Limit{"steps in a condition", 100_000, refusal.TooLarge}
+	// RequestConditionBytes bounds the time that one request takes to compile.
+	RequestConditionBytes = Limit{"bytes in a request's conditions", 64 << 10, refusal.TooLarge}
 
 	BoardRules       = Limit{"rules on a board", 100, refusal.Full}
 	RuleTypes        = Limit{"types of event in a rule", 100, refusal.TooLarge}

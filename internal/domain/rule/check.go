@@ -35,6 +35,14 @@ var neverTriggers = []string{
 
 // CheckCommands refuses the first setRule command of a request that Check refuses.
 func CheckCommands(commands []*boardlogv1.Command) error {
+	bytes := 0
+	for _, command := range commands {
+		// A condition that is too long by itself gets the refusal that names its command.
+		bytes += min(len(command.GetSetRule().GetWhen()), limits.ConditionBytes.Max)
+	}
+	if err := limits.RequestConditionBytes.Check(bytes); err != nil {
+		return err
+	}
 	for i, command := range commands {
 		if command.GetSetRule() == nil {
 			continue

@@ -2,6 +2,7 @@ package rule_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,5 +42,15 @@ func TestAMalformedRuleIsRefusedWithThePlaceOfTheMistake(t *testing.T) {
 		if got := fmt.Sprint(rule.CheckCommands(boardtest.Parse(`{"setRule": {` + fields + `}}`))); !strings.Contains(got, want) {
 			t.Errorf("%.100s gives %q, want %q", fields, got, want)
 		}
+	}
+}
+
+func TestTheConditionsOfARequestAreLimitedTogether(t *testing.T) {
+	set := boardtest.Parse(`{"setRule": {"on": ["card"], "when": "true` + strings.Repeat(" ", 4092) + `", "then": [{"deleteCard": {}}]}}`)
+	if err := rule.CheckCommands(slices.Repeat(set, 16)); err != nil {
+		t.Error(err)
+	}
+	if err := rule.CheckCommands(slices.Repeat(set, 17)); err == nil || !strings.Contains(err.Error(), "a request's conditions") {
+		t.Errorf("got %v", err)
 	}
 }
