@@ -236,3 +236,36 @@ func TestANodeThatHasLostTheLeaseStoresNothing(t *testing.T) {
 		t.Errorf("the old holder got %v, and the keys are %v", err, keys)
 	}
 }
+
+func TestNewEventsThatReuseTheSeqsOfLostOnesAreDelivered(t *testing.T) {
+	w := newWorld(t)
+	first := w.start(alone, consumer.Spec{Name: "c", Handle: func(ctx context.Context, delivery consumer.Delivery) error {
+		if delivery.Event.GetSeq() == 2 {
+			return errors.New("no")
+		}
+		return w.record(ctx, delivery)
+	}})
+	w.write("b", "lost", "lost")
+	w.await(map[string][]uint64{"b": {1}})
+	first.stop()
+
+	must(0, w.conn.JetStream.DeleteStream(t.Context(), "BOARDLOG"))
+	w.log, w.heads = must(eventlog.Open(t.Context(), w.conn, testenv.Logger(t))), map[string]eventlog.Mark{}
+	w.write("b", "new", "new")
+	w.start(alone, consumer.Spec{Name: "c", Handle: w.record})
+	w.await(map[string][]uint64{"b": {1, 1, 2}})
+}
+
+func TestARunningNodeFollowsAShorterLogThatReplacesItsOwn(t *testing.T) {
+	w := newWorld(t)
+	w.write("old", "a")
+	w.write("old", "a")
+	running := w.start(alone, consumer.Spec{Name: "c", Handle: w.record})
+	<-running.terms
+	must(0, errors.Join(w.conn.JetStream.DeleteStream(t.Context(), "BOARDLOG"), statestore.Discard(t.Context(), w.conn)))
+	w.log = must(eventlog.Open(t.Context(), w.conn, testenv.Logger(t)))
+	must(statestore.Open(t.Context(), w.conn))
+	<-running.terms
+	w.write("new", "a")
+	w.await(map[string][]uint64{"new": {1}})
+}

@@ -41,10 +41,13 @@ func (t *Term) load(ctx context.Context) error {
 			c.position = max(c.position, t.at.Seq)
 		}
 		if limit != nil {
-			c.position = min(c.position, *limit)
+			c.position, c.storedAsCurrent = min(c.position, *limit), false
 		}
 		for _, board := range entry.Value.GetBehind() {
-			c.behind[board.GetBoardId()] = backlogFrom(board, c.position)
+			// A cursor into the part of the log that is read again could pass over new events that reuse lost seqs.
+			if limit == nil || board.GetSinceStreamSeq() <= *limit {
+				c.behind[board.GetBoardId()] = backlogFrom(board, c.position)
+			}
 		}
 		// Unless the consumer starts first, the next save gives it a position of its own before the shared one moves.
 		t.consumers[c.name], t.touched[c] = c, struct{}{}
@@ -59,6 +62,11 @@ func (t *Term) load(ctx context.Context) error {
 
 // loadPosition sets the shared position. If the log has lost commits, it returns how far back all consumers must go.
 func (t *Term) loadPosition(ctx context.Context) (limit *uint64, err error) {
+	end, err := t.config.Log.End(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t.runner.startedAt = min(t.runner.startedAt, end) // A shorter log may have replaced the one that the node started on.
 	position := t.held.Record().GetPosition()
 	if position == "" {
 		t.at = api.Cursor{Seq: t.runner.startedAt}
@@ -71,10 +79,6 @@ func (t *Term) loadPosition(ctx context.Context) (limit *uint64, err error) {
 	t.saved = t.at
 	err = t.config.Log.CheckPosition(ctx, t.at)
 	if reason := refusal.ReasonOf(err); reason != refusal.CursorAhead && reason != refusal.CursorDiverged {
-		return nil, err
-	}
-	end, err := t.config.Log.End(ctx)
-	if err != nil {
 		return nil, err
 	}
 	// A power cut loses one batch at most. New commits may have taken its place, so that much is read again.

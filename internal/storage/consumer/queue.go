@@ -26,7 +26,13 @@ func (c *Consumer) offer(s *span) bool {
 		return true
 	}
 	if b := c.behind[s.boardID]; b != nil {
-		// This needs no save: a stored cursor covers all of its board's commits up to the consumer's position.
+		// A stored cursor covers all of its board's commits up to the consumer's position, so this needs no save.
+		// But a finished backlog has no stored cursor.
+		if b.finished() {
+			b.skipTo(first)
+			b.since, b.sinceTime = s.streamSeq, s.time
+			c.touch()
+		}
 		b.last, b.searchUpTo, s.taken = last, 0, true
 		return true
 	}

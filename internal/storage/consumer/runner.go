@@ -38,7 +38,7 @@ type Config struct {
 type Runner struct {
 	config Config
 	tables tables
-	// startedAt is where the log ended when the Runner was made.
+	// startedAt is where the log ended when the Runner was made. It changes only while no term is running.
 	startedAt uint64
 	features  map[string]func(context.Context, *Term) error
 	metrics   *metrics

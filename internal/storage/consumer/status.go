@@ -10,7 +10,7 @@ import (
 type Status struct {
 	// ReadUpTo is the stream sequence up to which the log has been read for it. Unread counts the commits after that.
 	ReadUpTo, Unread uint64
-	// Behind lists the boards that have events left, in no order.
+	// Behind lists the boards that may have events left, in no order.
 	Behind []BoardStatus
 }
 
@@ -19,6 +19,9 @@ type BoardStatus struct {
 	BoardID string
 	// Events may count some that the consumer does not want.
 	Events uint64
+	// CountedUpTo is zero unless the board has not been read since its cursor was loaded. The board's events after
+	// this seq may then be waiting too, although Events does not count them.
+	CountedUpTo uint64
 	// Since is the time of the oldest of them, and SinceStreamSeq is not past its commit.
 	Since          time.Time
 	SinceStreamSeq uint64
@@ -44,11 +47,14 @@ func (c *Consumer) Status() Status {
 	status := Status{ReadUpTo: c.readUpTo()}
 	status.Unread = max(end, status.ReadUpTo) - status.ReadUpTo
 	for _, b := range c.behind {
-		if b.waiting() > 0 {
-			status.Behind = append(status.Behind, BoardStatus{
-				BoardID: b.boardID, Events: b.waiting(), Since: b.sinceTime, SinceStreamSeq: b.since, Failure: b.failure,
-			})
+		if b.finished() {
+			continue
 		}
+		board := BoardStatus{BoardID: b.boardID, Events: b.waiting(), Since: b.sinceTime, SinceStreamSeq: b.since, Failure: b.failure}
+		if b.searchUpTo > 0 {
+			board.CountedUpTo = max(b.last, b.next-1)
+		}
+		status.Behind = append(status.Behind, board)
 	}
 	return status
 }
