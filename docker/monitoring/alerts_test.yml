@@ -99,3 +99,30 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: stuck}
             exp_annotations: {summary: "stuck has no usable board index, so boards load slowly."}
+
+  - name: consumers that move to another node are no alarm, and consumers that no node runs are one
+    interval: 1m
+    input_series:
+      - {series: 'boardlog_consumers_leader{instance="a"}', values: 1x4 0x25}
+      - {series: 'boardlog_consumers_leader{instance="b"}', values: 0x5 1x9 0x14}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: BoardlogNoConsumers}
+      - {eval_time: 10m, alertname: BoardlogNoConsumers}
+      - eval_time: 20m
+        alertname: BoardlogNoConsumers
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No node runs the subscriptions, webhooks, rules and notifications."}
+
+  - name: outbound delivery that stays paused for an hour is an alarm
+    interval: 1m
+    input_series:
+      - {series: boardlog_outbound_paused, values: 1x70 0x10}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: BoardlogOutboundPaused}
+      - eval_time: 65m
+        alertname: BoardlogOutboundPaused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Webhooks and e-mail are paused."}
+      - {eval_time: 75m, alertname: BoardlogOutboundPaused}
