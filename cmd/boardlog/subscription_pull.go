@@ -45,13 +45,25 @@ return after the subscription's ack wait.`,
 			printed = append(printed, delivery.GetId())
 		}
 		if len(printed) == 0 && !a.json {
-			a.note("No deliveries are ready.")
+			return a.explainEmptyPull(ctx, args[0])
 		}
 		if *ack && len(printed) > 0 {
 			_, err = a.client.Subscription.Ack(ctx, &boardlogv1.AckRequest{SubscriptionId: args[0], Ids: printed})
 		}
 		return err
 	})
+}
+
+func (a *app) explainEmptyPull(ctx context.Context, id string) error {
+	found, err := a.client.Subscription.GetSubscription(ctx, &boardlogv1.GetSubscriptionRequest{SubscriptionId: id})
+	if err != nil {
+		return err
+	}
+	a.note("No deliveries are ready.")
+	if sub := found.GetSubscription(); sub.GetStateReason() != "" {
+		a.note("The subscription is %s.", terminal.Clean(terminal.SubscriptionState(sub)))
+	}
+	return nil
 }
 
 func (a *app) followSubscription(ctx context.Context, id string) error {

@@ -2,6 +2,7 @@ package subscriptions
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -19,6 +20,12 @@ func notFound(id string) error {
 // controls reports whether a user may do everything with a subscription.
 func controls(user *boardlogv1.User, settings *boardlogv1.Subscription) bool {
 	return (user.GetId() == settings.GetOwnerId() || auth.IsOperator(user)) && inScope(user, settings)
+}
+
+// mayKnowURL reports whether a user may see all of a webhook's URL. A read-only token may not, because the URL often
+// lets anyone post to the receiver.
+func mayKnowURL(user *boardlogv1.User, settings *boardlogv1.Subscription) bool {
+	return controls(user, settings) && !user.GetTokenScope().GetReadOnly()
 }
 
 // inScope reports whether a user's token reaches a subscription. One that is limited to some boards reaches only the
@@ -57,6 +64,9 @@ func (h *host) administers(ctx context.Context, workspaceID, boardID string) (bo
 
 // visible returns a subscription that the caller controls, or whose board or workspace they administer.
 func (h *host) visible(ctx context.Context, id string) (*subscription, error) {
+	if err := h.checkUndamaged(ctx, id); err != nil {
+		return nil, err
+	}
 	sub, user := h.lookUp(id), auth.UserOf(ctx)
 	if sub == nil || !inScope(user, sub.settings()) {
 		return nil, notFound(id)
@@ -103,7 +113,8 @@ func (h *host) sees(ctx context.Context, user *boardlogv1.User, summary *board.S
 
 // admits reports whether an event is to be delivered: the owner may see its board now, and the condition holds. An
 // error leaves the event waiting.
-func (h *host) admits(ctx context.Context, now *version, delivery consumer.Delivery) (bool, error) {
+func (h *host) admits(ctx context.Context, sub *subscription, delivery consumer.Delivery) (bool, error) {
+	now := sub.current.Load()
 	account, err := h.config.Users.Recent(ctx, now.GetSubscription().GetOwnerId())
 	if err != nil {
 		return false, err
@@ -119,5 +130,12 @@ func (h *host) admits(ctx context.Context, now *version, delivery consumer.Deliv
 	if err != nil {
 		return false, err
 	}
-	return condition.Holds(delivery.Event)
+	holds, err := condition.Holds(delivery.Event)
+	if refusal.ReasonOf(err) != refusal.Invalid {
+		return holds, err // A condition that costs too much might be true, so its event waits.
+	}
+	// The condition has no answer. No retry would change that, so the event must not hold up its board.
+	sub.warning.Store(new(fmt.Sprintf("event %d of board %s was left out; %s",
+		delivery.Event.GetSeq(), delivery.BoardID, refusal.Of(err).Message)))
+	return false, nil
 }

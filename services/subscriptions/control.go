@@ -50,7 +50,13 @@ func (h *host) seek(ctx context.Context, request *boardlogv1.SeekSubscriptionReq
 		if err != nil {
 			return err
 		}
-		return h.changing(ctx, sub, func() error { return sub.consumer.Seek(ctx, after) })
+		sub.history.forgive()
+		return h.changing(ctx, sub, func() error {
+			err := sub.consumer.Seek(ctx, after)
+			// The seek may have stopped a delivery that had paused the consumer, but had not yet stored that.
+			sub.consumer.SetPaused(sub.current.Load().GetPausedBecause() != "")
+			return err
+		})
 	})
 	return &boardlogv1.SeekSubscriptionResponse{Subscription: described}, err
 }
@@ -72,6 +78,7 @@ func (h *host) skip(ctx context.Context, request *boardlogv1.SkipDeliveryRequest
 		if err != nil {
 			return err
 		}
+		sub.history.forgive()
 		waited, err := h.markDone(ctx, sub, []eventRef{event})
 		if err == nil && waited == 0 {
 			return refusal.New(refusal.NotFound, "delivery %q is not waiting: it has been delivered or skipped", request.GetDeliveryId())

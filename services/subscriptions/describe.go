@@ -42,6 +42,9 @@ func (h *host) list(ctx context.Context, request *boardlogv1.ListSubscriptionsRe
 			return nil, err
 		}
 	}
+	if err := h.checkUndamaged(ctx, h.damaged...); err != nil {
+		return nil, err
+	}
 	if err := h.term.Sync(ctx); err != nil {
 		return nil, err
 	}
@@ -92,6 +95,11 @@ func (h *host) describe(ctx context.Context, sub *subscription) (*boardlogv1.Sub
 	described.State, described.StateReason = stateOf(now, h.term.OutboundPaused(), described.GetFailures())
 	if !controls(auth.UserOf(ctx), described) {
 		withoutSecrets(described)
+	} else if warning := sub.warning.Load(); warning != nil && described.GetStateReason() == "" {
+		described.StateReason = *warning
+	}
+	if hook := described.GetWebhook(); hook != nil && !mayKnowURL(auth.UserOf(ctx), described) {
+		hook.Url = webhook.Origin(hook.GetUrl())
 	}
 	return described, nil
 }
@@ -101,9 +109,6 @@ func withoutSecrets(described *boardlogv1.Subscription) {
 	described.Failures, described.Condition = nil, ""
 	if described.GetState() == boardlogv1.SubscriptionState_SUBSCRIPTION_STATE_FAILING {
 		described.StateReason = "some deliveries have failed"
-	}
-	if hook := described.GetWebhook(); hook != nil {
-		hook.Url = webhook.Origin(hook.GetUrl())
 	}
 }
 
@@ -125,10 +130,13 @@ func (h *host) seenByOwner(
 		if err == nil && (settings.GetBoardId() != "" || settings.GetWorkspaceId() == summary.State.Board().GetWorkspaceId()) {
 			sees, err = h.sees(ctx, owner.GetUser(), summary.State)
 		}
+		if sees && board.CountedUpTo > 0 {
+			board.Events += max(summary.Head.Seq, board.CountedUpTo) - board.CountedUpTo
+		}
 		if err != nil && settings.GetBoardId() == "" && !auth.IsOperator(owner.GetUser()) {
 			board = anonymous(board)
 		}
-		if sees || err != nil {
+		if sees && board.Events > 0 || err != nil {
 			seen = append(seen, board)
 		}
 	}

@@ -3,6 +3,7 @@ package subscriptions
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -98,6 +99,11 @@ func (s *Service) forward(ctx context.Context, m method, request, response proto
 		return err
 	}
 	message, err := s.exchange(ctx, encoded, m.timeout+time.Second)
+	if errors.Is(err, nats.ErrPermissionViolation) {
+		return refusal.New(refusal.Unavailable,
+			"this node cannot reach the one that runs the subscriptions; an operator must let the NATS user subscribe to %s",
+			s.config.Conn.Subject("boardlog.consumers.>")).WithCause(err)
+	}
 	if err != nil {
 		return consumer.Moving().WithCause(err)
 	}
@@ -122,6 +128,13 @@ func (s *Service) exchange(ctx context.Context, data []byte, timeout time.Durati
 	defer func() { _ = answers.Unsubscribe() }()
 	if err := conn.JetStream.Conn().PublishRequest(conn.Subject(callSubject), answers.Subject, data); err != nil {
 		return nil, err
+	}
+	// NATS reports a missing permission only on the connection, and has done so by the end of a flush.
+	if err := conn.JetStream.Conn().FlushWithContext(ctx); err != nil {
+		return nil, err
+	}
+	if denied := conn.JetStream.Conn().LastError(); denied != nil && strings.Contains(denied.Error(), answers.Subject) {
+		return nil, denied
 	}
 	return answers.NextMsgWithContext(ctx)
 }

@@ -37,6 +37,8 @@ type host struct {
 	sharedRequests chan struct{}
 	// changeTurn is held while anything is stored or deleted.
 	changeTurn chan struct{}
+	// damaged holds the ids of the entries that could not be loaded. Only load changes it.
+	damaged []string
 
 	mu   sync.Mutex
 	byID map[string]*subscription
@@ -47,6 +49,8 @@ type subscription struct {
 	id       string
 	current  atomic.Pointer[version]
 	consumer *consumer.Consumer
+	// warning names the last event for which the condition had no answer. It is not stored.
+	warning atomic.Pointer[string]
 	// These are for a webhook. ownRequest is the one request that it may always have under way.
 	history    history
 	ownRequest chan struct{}
@@ -94,40 +98,6 @@ func (s *Service) Lead(ctx context.Context, term *consumer.Term) error {
 		work.Go(func() error { return fault.Catch(func() error { return job(ctx) }) })
 	}
 	return work.Wait()
-}
-
-// load starts every stored subscription, and removes what a deletion that was interrupted has left.
-func (h *host) load(ctx context.Context) error {
-	var loaded []*subscription
-	byConsumer := map[string]*subscription{}
-	for entry, err := range h.entries.All(ctx, ">") {
-		if err != nil {
-			return err
-		}
-		sub := newSubscription(entry.Value)
-		loaded, byConsumer[entry.Value.GetConsumer()] = append(loaded, sub), sub
-	}
-	for entry, err := range h.attempts.All(ctx, ">") {
-		if sub := byConsumer[entry.Key]; sub != nil && err == nil {
-			sub.history.attempts = entry.Value.GetAttempts()
-		} else if err == nil {
-			err = h.attempts.Delete(ctx, entry.Key)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for _, sub := range loaded {
-		h.add(sub)
-	}
-	for _, name := range h.term.Names() {
-		if byConsumer[name] == nil && (strings.HasPrefix(name, pullKind) || strings.HasPrefix(name, webhookKind)) {
-			if err := h.term.Remove(ctx, name); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 func newSubscription(entry *stored.SubscriptionEntry) *subscription {

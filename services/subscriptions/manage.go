@@ -94,6 +94,9 @@ func (h *host) create(ctx context.Context, request *boardlogv1.CreateSubscriptio
 // insert stores and starts a new subscription, or returns the one that an equal request has made.
 func (h *host) insert(ctx context.Context, entry *stored.SubscriptionEntry) (*subscription, error) {
 	settings := entry.GetSubscription()
+	if err := h.checkUndamaged(ctx, settings.GetId()); err != nil {
+		return nil, err
+	}
 	if existing := h.lookUp(settings.GetId()); existing != nil {
 		settings.CreatedAt = existing.settings().GetCreatedAt()
 		if proto.Equal(settings, existing.settings()) {
@@ -159,6 +162,8 @@ func (h *host) update(ctx context.Context, request *boardlogv1.UpdateSubscriptio
 		if err := h.edit(ctx, sub, func(entry *stored.SubscriptionEntry) { entry.Subscription = settings }); err != nil {
 			return err
 		}
+		sub.warning.Store(nil)
+		sub.history.forgive()
 		h.term.Start(h.running, h.specOf(sub))
 		return nil
 	})

@@ -59,13 +59,12 @@ func awaitRead(ctx context.Context, sub *subscription) {
 }
 
 func (h *host) take(ctx context.Context, sub *subscription, limit int) (deliveries []*boardlogv1.Delivery) {
-	now, bytes, until := sub.current.Load(), 0, time.Now().Add(takeTime)
-	ackWait := now.GetSubscription().GetAckWait().AsDuration()
+	bytes, until, ackWait := 0, time.Now().Add(takeTime), sub.settings().GetAckWait().AsDuration()
 	sub.consumer.Take(ctx, ackWait, func(ctx context.Context, next consumer.Delivery) (consumer.Verdict, error) {
 		if len(deliveries) == limit || time.Now().After(until) {
 			return consumer.Left, nil
 		}
-		if admitted, err := h.admits(ctx, now, next); !admitted {
+		if admitted, err := h.admits(ctx, sub, next); !admitted {
 			return consumer.Done, err
 		}
 		delivery := &boardlogv1.Delivery{

@@ -27,7 +27,7 @@ func TestOnOneNode(t *testing.T) {
 		"unacknowledged deliveries return":     deliveriesReturn,
 		"the SDK's workers":                    sdkWorkers,
 		"filters":                              filters,
-		"a condition with no answer waits":     conditionWithNoAnswer,
+		"a condition with no answer warns":     conditionWithNoAnswer,
 		"pause and seek":                       pauseAndSeek,
 		"access and redaction at delivery":     accessAtDelivery,
 		"bad input":                            badInput,
@@ -138,16 +138,21 @@ func filters(t *testing.T, m *team) {
 }
 
 func conditionWithNoAnswer(t *testing.T, m *team) {
-	m.subscribe(`"condition":"event.changes[5].key != ''"`)
-	m.add("a", "a1")
-	m.pull(0)
-	if reason := m.awaitState(failing).GetStateReason(); !strings.Contains(reason, "condition: line 1") {
+	m.subscribe(`"condition":"event.card.title.split('-')[1] == 'yes'"`)
+	before := m.add("b", "b-no")
+	m.add("a", "a1", "a-yes")
+	m.ack(m.pull(0, "a-yes")...)
+	if reason := m.awaitState(active).GetStateReason(); !strings.Contains(reason, "event 3 of board "+m.board("a")+" was left out; condition: line 1") {
 		t.Errorf("the reason is %q", reason)
 	}
+	seen := servertest.Must(m.admin.Subscription.GetSubscription(t.Context(), &boardlogv1.GetSubscriptionRequest{SubscriptionId: m.id}))
 	servertest.Must(m.bot.Subscription.UpdateSubscription(t.Context(),
 		&boardlogv1.UpdateSubscriptionRequest{SubscriptionId: m.id, Condition: new("")}))
-	m.pull(0, "a1")
-	m.awaitState(active)
+	m.seek(`"afterPosition":%q`, before)
+	m.pull(0, "a1", "a-yes")
+	if reasons := seen.GetSubscription().GetStateReason() + m.get().GetStateReason(); reasons != "" {
+		t.Errorf("an admin sees the warning, or it has outlasted its condition: %q", reasons)
+	}
 }
 
 func pauseAndSeek(t *testing.T, m *team) {
@@ -243,6 +248,11 @@ func limitedTokens(t *testing.T, m *team) {
 	request.Webhook = &boardlogv1.Webhook{Url: newReceiver(t, nil).url}
 	_, err = narrow.Subscription.CreateSubscription(t.Context(), request)
 	servertest.Refused(t, err, refusal.Forbidden)
+	hook := servertest.Must(m.bot.Subscription.CreateSubscription(t.Context(), request)).GetSubscription()
+	seen := servertest.Must(reader.Subscription.GetSubscription(t.Context(), &boardlogv1.GetSubscriptionRequest{SubscriptionId: hook.GetId()}))
+	if !strings.Contains(hook.String(), "/secret") || strings.Contains(seen.String(), "/secret") {
+		t.Errorf("the owner sees %v, and a read-only token %v", hook, seen)
+	}
 	_, err = narrow.Subscription.CreateSubscription(t.Context(), &boardlogv1.CreateSubscriptionRequest{BoardId: m.board("b")})
 	servertest.Refused(t, err, refusal.BoardNotFound)
 }

@@ -45,7 +45,7 @@ func (h *host) deliver(ctx context.Context, sub *subscription, delivery consumer
 	}
 	defer done()
 	now, event := sub.current.Load(), delivery.Event
-	if admitted, err := h.admits(ctx, now, delivery); !admitted {
+	if admitted, err := h.admits(ctx, sub, delivery); !admitted {
 		return err
 	}
 	body, err := h.bodyOf(ctx, now.GetSubscription().GetWebhook().GetFormat(), delivery)

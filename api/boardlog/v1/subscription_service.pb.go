@@ -163,7 +163,7 @@ type Subscription struct {
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// Whether it is delivering.
 	State SubscriptionState `protobuf:"varint,11,opt,name=state,proto3,enum=boardlog.v1.SubscriptionState" json:"state,omitempty"`
-	// Why it is not active, for people.
+	// Why it is not active, or else a warning about its condition, for people.
 	StateReason string `protobuf:"bytes,12,opt,name=state_reason,json=stateReason,proto3" json:"state_reason,omitempty"`
 	// Every event up to this position in the log is done.
 	Position string `protobuf:"bytes,13,opt,name=position,proto3" json:"position,omitempty"`

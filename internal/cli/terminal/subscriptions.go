@@ -44,13 +44,18 @@ func Subscription(sub *boardlogv1.Subscription) string {
 	} else {
 		line("ack wait", sub.GetAckWait().AsDuration().String())
 	}
-	line("state", strings.TrimSuffix(stateWords(sub.GetState())+": "+sub.GetStateReason(), ": "))
+	line("state", SubscriptionState(sub))
 	line("position", sub.GetPosition())
 	line("lag", lagWords(sub.GetLag()))
 	if len(sub.GetFailures()) > 0 {
 		text.WriteString("\n" + failureTable(sub.GetFailures()))
 	}
 	return text.String()
+}
+
+// SubscriptionState returns a subscription's state, with the reason if there is one.
+func SubscriptionState(sub *boardlogv1.Subscription) string {
+	return strings.TrimSuffix(stateWords(sub.GetState())+": "+sub.GetStateReason(), ": ")
 }
 
 func labelled(name, value string) string { return pad(name, 11) + Clean(value) + "\n" }

@@ -101,7 +101,7 @@ export type Subscription = Message<"boardlog.v1.Subscription"> & {
   state: SubscriptionState;
 
   /**
-   * Why it is not active, for people.
+   * Why it is not active, or else a warning about its condition, for people.
    *
    * @generated from field: string state_reason = 12;
    */
