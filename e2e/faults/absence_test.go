@@ -154,9 +154,10 @@ func TestALogThatNATSCannotReadIsNeitherEmptyNorDamaged(t *testing.T) {
 	server.Stop()
 	nats.Stop()
 	nats.Start()
-	// A directory in its place fails every read of the block, as a failing disk would.
+	// A link to a directory fails every read of the block, as a failing disk would. The block can replace it in one
+	// step, so NATS never finds the block missing.
 	block := filepath.Join(string(nats.Files("BOARDLOG")), "1.blk")
-	must(0, errors.Join(os.Rename(block, block+".away"), os.Mkdir(block, 0o700)))
+	must(0, errors.Join(os.Rename(block, block+".away"), os.Symlink(t.TempDir(), block)))
 	runtime.GC() // NATS keeps the block that it read at its start until the next collection.
 
 	server.DeleteIndex(t)
@@ -170,7 +171,7 @@ func TestALogThatNATSCannotReadIsNeitherEmptyNorDamaged(t *testing.T) {
 		servertest.Refused(t, err, refusal.Unavailable)
 	}
 
-	must(0, errors.Join(os.Remove(block), os.Rename(block+".away", block)))
+	must(0, os.Rename(block+".away", block))
 	if summary := must(backUp(t, operator, &boardlogv1.BackupRequest{}, io.Discard)); summary.Boards != 2 {
 		t.Errorf("the backup holds %+v", summary)
 	}

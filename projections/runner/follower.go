@@ -14,7 +14,7 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
-// follower takes one generation through the log.
+// follower takes one generation through the log. It reads ahead, so it must not be used again after an error.
 type follower struct {
 	projection *projection
 	term       *leaseTerm
