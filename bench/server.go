@@ -108,7 +108,7 @@ func (p *process) dial(token string) (*client.Client, error) {
 // user returns the user for job n, so that jobs are spread evenly over the users.
 func (s *server) user(n int) *user { return s.users[n%len(s.users)] }
 
-// settle waits until every projection and the board index have reached the end of the log.
+// settle waits until every projection, the board index, rules and reminders have reached the end of the log.
 func (s *server) settle(ctx context.Context) error {
 	if err := s.awaitProjections(ctx); err != nil {
 		return err
@@ -120,11 +120,14 @@ func (s *server) awaitIndex(ctx context.Context) error {
 	for pauses := 1; ; pauses++ {
 		metrics, err := s.metrics(ctx)
 		lag := metrics["boardlog_index_lag_commits"]
+		for _, kind := range []string{"rules", "reminders"} {
+			lag = max(lag, metrics[`boardlog_consumer_unread_commits{kind="`+kind+`"}`])
+		}
 		if err != nil || lag == 0 {
 			return err
 		}
 		if pauses%pausesPerNote == 0 {
-			log.Printf("commits still to index: %.0f", lag)
+			log.Printf("commits still to index or to read: %.0f", lag)
 		}
 		if err := sleep(ctx, pause); err != nil {
 			return err
