@@ -41,6 +41,9 @@ type Config struct {
 	// a proxy. If it has no path, BasePath follows it.
 	PublicURL string
 	OIDC      OIDCConfig
+	// RequiredClaims, such as "hd=example.com", are what the issuer must say of a person. If a claim is named several
+	// times, any of those values will do.
+	RequiredClaims []string
 	// SessionLifetime is how long a browser stays signed in; 7 days by default.
 	SessionLifetime time.Duration
 
@@ -188,6 +191,9 @@ func (c Config) check() error {
 		return errors.New("the bytes in flight must be at least 40 MiB")
 	}
 	if _, err := c.site(); err != nil {
+		return err
+	}
+	if _, err := c.claimRules(); err != nil {
 		return err
 	}
 	return c.OIDC.check()

@@ -26,6 +26,21 @@ type OIDCConfig struct {
 	// ClientID lets browsers sign in through the issuer. A public client has no ClientSecret.
 	ClientID     string
 	ClientSecret string
+	// SubjectClaim is the claim that identifies a person; "sub" by default. Entra ID's is "oid".
+	SubjectClaim string
+	// TrustEmail takes an address as verified if the issuer does not say whether it is.
+	TrustEmail bool
+	// LinkByEmail links a first sign-in to the account that has the same verified address, if it has no login yet.
+	LinkByEmail bool
+}
+
+// claimRules returns how to read the issuer's tokens.
+func (c Config) claimRules() (login.ClaimRules, error) {
+	if len(c.RequiredClaims) > 0 && c.OIDC.Issuer == "" {
+		return login.ClaimRules{}, errors.New("required claims need an OpenID Connect issuer")
+	}
+	required, err := login.ParseRequiredClaims(c.RequiredClaims)
+	return login.ClaimRules{Required: required, Subject: c.OIDC.SubjectClaim, TrustEmail: c.OIDC.TrustEmail}, err
 }
 
 func (c OIDCConfig) check() error {
@@ -83,7 +98,17 @@ func (s *Server) openUsers(ctx context.Context) error {
 	if s.accounts, err = accounts.Open(ctx, s.conn, s.log); err != nil {
 		return err
 	}
-	s.users = users.NewDirectory(users.Config{Conn: s.conn, Store: s.accounts, Logger: c.Logger})
+	claims, err := c.claimRules()
+	if err != nil {
+		return err
+	}
+	keys, err := ephemeral.Open(ctx, s.conn)
+	if err != nil {
+		return err
+	}
+	s.users = users.NewDirectory(users.Config{
+		Conn: s.conn, Store: s.accounts, Locks: keys, LinkByEmail: c.OIDC.LinkByEmail, Logger: c.Logger,
+	})
 	s.streams = streams.NewRegistry(s.users, c.ConnectionsPerUser)
 
 	const attemptsPerSecond, attemptBurst = 20, 5000
@@ -97,7 +122,7 @@ func (s *Server) openUsers(ctx context.Context) error {
 	}
 	if c.OIDC.Issuer != "" {
 		s.login.Issuer = login.NewIssuer(login.IssuerConfig{
-			URL: c.OIDC.Issuer, Audience: c.OIDC.Audience,
+			URL: c.OIDC.Issuer, Audience: c.OIDC.Audience, Claims: claims,
 			ClientID: c.OIDC.ClientID, ClientSecret: c.OIDC.ClientSecret, Logger: c.Logger,
 		})
 		credentials.VerifyJWT = s.login.Issuer.VerifyJWT
@@ -105,7 +130,6 @@ func (s *Server) openUsers(ctx context.Context) error {
 	if s.authenticator, err = auth.Open(ctx, credentials); err != nil {
 		return err
 	}
-	s.login.Authenticator = s.authenticator
-	s.login.Keys, err = ephemeral.Open(ctx, s.conn)
-	return err
+	s.login.Authenticator, s.login.Keys = s.authenticator, keys
+	return nil
 }

@@ -18,5 +18,5 @@ func builtInProjectors() []projections.Projector {
 }
 
 func (s *Server) queryService() *query.Service {
-	return &query.Service{Runner: s.runner, Log: s.log, Boards: s.boards, Summaries: s.summaries}
+	return &query.Service{Runner: s.runner, Log: s.log, Boards: s.boards, Summaries: s.summaries, Users: s.users}
 }

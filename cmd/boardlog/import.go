@@ -31,59 +31,75 @@ type imported interface {
 }
 
 func (a *app) importCommand() *cobra.Command {
-	trello := a.importing(&cobra.Command{
-		Use:   "trello FILE",
-		Short: "Make a board from Trello's JSON export",
-		Example: `  boardlog import trello export.json
-  boardlog import trello export.json --id roadmap --tz Europe/Berlin --json`,
-	}, "UTC", func(ctx context.Context, u upload) (imported, error) {
-		return a.client.ImportTrello(ctx, u.file, u.to)
-	})
-	board := a.importing(&cobra.Command{
+	board := &cobra.Command{
 		Use:   "board FILE",
 		Short: "Make a board, with its history, from boardlog's own JSON export",
 		Example: `  boardlog import board sample.json
   boardlog import board sample.json.zst
   boardlog export sample | boardlog import board - --id again`,
-	}, "the file's", func(ctx context.Context, u upload) (imported, error) {
+	}
+	a.calling(board, a.importing(board, "the file's", func(ctx context.Context, u upload) (imported, error) {
 		return a.client.ImportBoard(ctx, u.file, u.to)
-	})
+	}))
 	return group(&cobra.Command{
 		Use:     "import",
 		Short:   "Make a board from a file",
 		Example: "  boardlog import trello export.json\n  boardlog import board sample.json",
-	}, trello, board)
+	}, a.importTrelloCommand(), board)
 }
 
-func (a *app) importing(command *cobra.Command, defaultZone string, send func(context.Context, upload) (imported, error)) *cobra.Command {
+// importing adds the flags that every import has. It returns an action that imports each file in turn.
+func (a *app) importing(command *cobra.Command, defaultZone string, send func(context.Context, upload) (imported, error)) action {
 	command.Long = command.Short + `. FILE may be - for standard input.
 The board appears whole or not at all, and running the same import again makes no second one.`
 	var u upload
 	command.Flags().StringVar(&u.to.BoardID, "id", "", "the new board's `id` (default one that follows from the file)")
 	command.Flags().StringVar(&u.to.TimeZone, "tz", "", "the new board's time `zone`, such as Europe/Berlin (default "+defaultZone+")")
 	workspace := command.Flags().String("workspace", "", "the new board's `workspace` (default your personal one)")
-	return a.calling(command, func(ctx context.Context, args []string) (err error) {
-		u.file = a.stdin
-		if args[0] != "-" {
-			file, err := os.Open(args[0])
-			if err != nil {
-				return fmt.Errorf("%w; give the path of the exported file", err)
-			}
-			defer file.Close()
+	importFile := func(ctx context.Context, path string) error {
+		var board imported
+		err := a.withFile(path, func(file io.Reader) (err error) {
 			u.file = file
-		}
-		if u.to.WorkspaceID, err = a.client.FindWorkspace(ctx, *workspace); err != nil {
-			return err
-		}
-		board, err := send(ctx, u)
+			if board, err = send(ctx, u); err != nil {
+				return fmt.Errorf("import %s: %w", path, err)
+			}
+			return nil
+		})
 		if err != nil {
-			return fmt.Errorf("import %s: %w", args[0], err)
+			return err
 		}
 		if err := a.print(board, "%s", importReport(board)); err != nil {
 			return err
 		}
 		return a.settle(ctx, board.GetBoardId(), board.GetPosition())
-	})
+	}
+	return func(ctx context.Context, paths []string) (err error) {
+		if len(paths) > 1 && u.to.BoardID != "" {
+			return usagef("--id names one board, so it goes with one FILE")
+		}
+		if u.to.WorkspaceID, err = a.client.FindWorkspace(ctx, *workspace); err != nil {
+			return err
+		}
+		for _, path := range paths {
+			if err := importFile(ctx, path); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// withFile calls use with an exported file, or with standard input if path is "-".
+func (a *app) withFile(path string, use func(io.Reader) error) error {
+	if path == "-" {
+		return use(a.stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("%w; give the path of the exported file", err)
+	}
+	defer file.Close()
+	return use(file)
 }
 
 func importReport(board imported) string {
@@ -100,6 +116,9 @@ func importReport(board imported) string {
 		terminal.Count(counts.GetChecklists(), "checklist"), terminal.Count(counts.GetChecklistItems(), "item"),
 		terminal.Count(counts.GetAttachments(), "link"), terminal.Count(counts.GetFields(), "custom field"),
 		terminal.Count(counts.GetEvents(), "event"), terminal.Count(counts.GetMoves(), "move"))
+	if mapped := counts.GetMappedPeople(); mapped > 0 {
+		fmt.Fprintf(&report, "  %s with their own cards, comments and history\n", terminal.Count(mapped, "user"))
+	}
 	if len(board.GetNotes()) > 0 {
 		report.WriteString("Left out or changed:\n")
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/client"
 	"github.com/boardlog/boardlog/internal/cli/remote"
 	"github.com/boardlog/boardlog/internal/cli/terminal"
+	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
@@ -157,9 +158,12 @@ func (a *app) replayFilter(ctx context.Context, on target, f replayFlags) (termi
 			return filter, err
 		}
 	}
-	if f.actor == remote.Me || strings.Contains(f.actor, "@") {
+	isID := api.ValidID(f.actor) && strings.HasPrefix(f.actor, board.UserIDPrefix)
+	if f.actor == remote.Me || strings.Contains(f.actor, "@") || isID {
 		actorID, err := a.client.FindUser(ctx, f.actor)
-		filter.Actor = func(userID string) bool { return userID == actorID }
+		filter.Actor = a.client.SameUser(ctx, actorID, func(err error) {
+			a.note("Events of an account that was merged into this user may be missing: %s", terminal.Clean(err.Error()))
+		})
 		return filter, err
 	}
 	if f.actor != "" {

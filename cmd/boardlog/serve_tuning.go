@@ -30,6 +30,11 @@ func (f *serveFlags) addWebFlags(flags *pflag.FlagSet) {
 		"that client's `secret`, if it has one; best given by its variable",
 	)
 	flags.StringVar(&config.OIDC.Audience, "oidc-audience", "", "the `audience` that a bearer JWT must name (default the client id)")
+	flags.StringSliceVar(&config.RequiredClaims, "oidc-require-claim", nil,
+		"accept only people whose token has this `CLAIM=VALUE`, such as hd=example.com; may be repeated")
+	flags.StringVar(&config.OIDC.SubjectClaim, "oidc-subject-claim", "", "the `claim` that identifies a person (default sub; oid for Entra ID)")
+	flags.BoolVar(&config.OIDC.TrustEmail, "oidc-trust-email", false, "take an address as verified if the issuer does not say whether it is")
+	flags.BoolVar(&config.OIDC.LinkByEmail, "oidc-link-by-email", false, "link a first sign-in to the account with the same verified address")
 	flags.DurationVar(&config.SessionLifetime, "session-lifetime", defaults.SessionLifetime,
 		"how long a browser stays signed in")
 }

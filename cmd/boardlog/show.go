@@ -102,6 +102,11 @@ func (a *app) showCommand() *cobra.Command {
 		if state.Board() == nil {
 			return a.print(nil, "Board %s did not exist yet.\n", on)
 		}
+		if *at == "" {
+			// The marks are only for display, and an older server does not have this call.
+			departed, _ := a.client.Query.ListDepartedAssignees(ctx, &boardlogv1.ListDepartedAssigneesRequest{BoardId: on.ID})
+			layout.Departed = departed.GetUserIds()
+		}
 		on.Name, layout.Width = state.Board().GetName(), cmp.Or(layout.Width, a.width())
 		return a.print(nil, "%s%s\nAt event %d, %s. Times are in %s.\n\n%s", on, wordIf(state.Board().GetArchived(), ", archived"),
 			state.Seq(), terminal.Time(whole.GetTime(), on.names.Zone), on.names.Zone, terminal.Columns(state, on.names, layout))

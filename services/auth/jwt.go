@@ -19,7 +19,10 @@ type knownJWT struct {
 // recallJWT returns the cached result for a JWT that was verified recently, and any other credential unchanged.
 func (a *Authenticator) recallJWT(presented Credential) Credential {
 	if presented.jwt != "" {
-		if known, ok := a.jwts.Get(sha256.Sum256([]byte(presented.jwt))); ok && time.Since(known.verifiedAt) < jwtTrustedFor {
+		known, ok := a.jwts.Get(sha256.Sum256([]byte(presented.jwt)))
+		// After a merge, the JWT belongs to another user, so it is verified again.
+		last, _ := a.users.Cached(known.credential.userID)
+		if ok && time.Since(known.verifiedAt) < jwtTrustedFor && last.GetUser().GetMergedInto() == "" {
 			return known.credential
 		}
 	}

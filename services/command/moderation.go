@@ -31,7 +31,8 @@ func (s Service) readModeration(ctx context.Context, write *pendingWrite, undone
 	}
 	write.moderation = map[eventlog.Key]*moderationReader{}
 	for key, undoneThere := range events {
-		reader := &moderationReader{log: s.Writer.log, key: key, found: board.ModerationFor(undoneThere)}
+		found := board.ModerationFor(undoneThere).By(write.user.GetId(), write.user.GetAliasIds())
+		reader := &moderationReader{log: s.Writer.log, key: key, found: found}
 		if key == "" || reader.found.From() == 0 {
 			continue
 		}

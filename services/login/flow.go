@@ -131,21 +131,23 @@ func (l Routes) exchange(r *http.Request, attempt *stored.LoginAttempt) (users.I
 	if token.Nonce != attempt.GetNonce() {
 		return users.Identity{}, refusal.New(refusal.Unauthenticated, "the issuer's ID token is for another sign-in")
 	}
-	return l.describe(ctx, known, token, tokens), nil
+	return l.describe(ctx, known, token, tokens)
 }
 
-// describe asks the issuer for the user's name and e-mail address if the ID token does not include them.
-func (l Routes) describe(ctx context.Context, known *published, token *oidc.IDToken, tokens *oauth2.Token) users.Identity {
-	identity := l.Issuer.identity(token, token)
+// describe asks the issuer for the user's name, address and required claims if the ID token does not include them.
+func (l Routes) describe(
+	ctx context.Context, known *published, token *oidc.IDToken, tokens *oauth2.Token,
+) (users.Identity, error) {
+	identity, refused := l.Issuer.identity(token, claimsOf(token))
 	if identity.Email != "" && identity.Name != "" || known.provider.UserInfoEndpoint() == "" {
-		return identity
+		return identity, refused
 	}
 	info, err := known.provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 	if err != nil || info.Subject != token.Subject {
 		l.Logger.WarnContext(ctx, "the OpenID Connect issuer gave no user info", "error", err)
-		return identity
+		return identity, refused
 	}
-	return l.Issuer.identity(token, token, info)
+	return l.Issuer.identity(token, claimsOf(token), claimsOf(info))
 }
 
 func (l Routes) client(r *http.Request, known *published) *oauth2.Config {

@@ -35,7 +35,9 @@ type IssuerConfig struct {
 	Audience string
 	// ClientID is empty if browsers don't sign in through the issuer.
 	ClientID, ClientSecret string
-	Logger                 *slog.Logger
+	// Claims says what else a token must hold, and how to read it.
+	Claims ClaimRules
+	Logger *slog.Logger
 }
 
 // Issuer is a client of an OpenID Connect issuer. It fetches the issuer's settings and keys on first use. While the

@@ -1,10 +1,8 @@
 package login
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -24,7 +22,7 @@ func (i *Issuer) VerifyJWT(ctx context.Context, jwt string) (users.Identity, err
 	if err != nil {
 		return users.Identity{}, err
 	}
-	return i.identity(token, token), nil
+	return i.identity(token, claimsOf(token))
 }
 
 func (i *Issuer) verify(ctx context.Context, jwt, audience string) (*oidc.IDToken, error) {
@@ -35,6 +33,10 @@ func (i *Issuer) verify(ctx context.Context, jwt, audience string) (*oidc.IDToke
 	token, err := oidc.NewVerifier(i.config.URL, rotatingKeys{i}, expected).Verify(ctx, jwt)
 	if err == nil && token.Subject == "" {
 		err = errors.New("it names no subject")
+	}
+	// An audience of its own is meant to be used by other clients, but the client id is not.
+	if err == nil && audience == i.config.ClientID {
+		err = claimsOf(token).requireClient(audience)
 	}
 	if err != nil {
 		return nil, refusal.New(refusal.Unauthenticated,
@@ -57,28 +59,12 @@ func (k rotatingKeys) VerifySignature(ctx context.Context, jwt string) ([]byte, 
 	return payload, err
 }
 
-// claimer is an ID token, or the issuer's user info.
-type claimer interface{ Claims(into any) error }
-
-// identity returns the identity of a token's subject. It takes each detail from the first source that has it. It
-// accepts an e-mail address only if the issuer has verified it, because people are invited to boards by address.
-func (i *Issuer) identity(token *oidc.IDToken, sources ...claimer) users.Identity {
-	identity := users.Identity{Issuer: i.config.URL, Subject: token.Subject, Expiry: token.Expiry}
-	var username string
-	for _, source := range sources {
-		var claims struct {
-			Name     string `json:"name"`
-			Username string `json:"preferred_username"`
-			Email    string `json:"email"`
-			Verified any    `json:"email_verified"` // Some issuers send a string.
-		}
-		_ = source.Claims(&claims) // Ignore a claim that has an unexpected type.
-		identity.Name = cmp.Or(identity.Name, strings.TrimSpace(claims.Name))
-		username = cmp.Or(username, strings.TrimSpace(claims.Username))
-		if fmt.Sprint(claims.Verified) == "true" && len(claims.Email) <= 256 {
-			identity.Email = cmp.Or(identity.Email, claims.Email)
-		}
+// identity returns the identity of a token's subject, or refuses a person who lacks a required claim.
+func (i *Issuer) identity(token *oidc.IDToken, sources ...claims) (users.Identity, error) {
+	identity, err := i.config.Claims.identify(sources)
+	if err != nil {
+		return users.Identity{}, refusal.New(refusal.Unauthenticated, "this server does not accept your account: %v", err)
 	}
-	identity.Name = fmt.Sprintf("%.256s", cmp.Or(identity.Name, username))
-	return identity
+	identity.Issuer, identity.Expiry = i.config.URL, token.Expiry
+	return identity, nil
 }

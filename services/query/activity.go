@@ -38,7 +38,11 @@ func (c *call) activityQuery(ctx context.Context, boardID, cardID, actorID strin
 		Sort: bySeq, Descending: true, Hint: documents.ActivityByBoard, Omit: []string{"card", "keys", "_describes"},
 	}
 	if actorID != "" {
-		query.Where, query.Hint = append(query.Where, equal("actorId", actorID)), documents.ActivityByActor
+		actorIDs, err := c.idsOf(ctx, actorID)
+		if err != nil {
+			return query, err
+		}
+		query.Where, query.Hint = append(query.Where, isUser("actorId", actorIDs)), documents.ActivityByActor
 	}
 	if cardID != "" {
 		query.Where, query.Hint = append(query.Where, equal("cardId", cardID)), documents.ActivityByCard

@@ -23,7 +23,8 @@ var searchFields = []string{"_text", "_terms"}
 func (s Service) GetCard(ctx context.Context, request *boardlogv1.GetCardRequest) (*boardlogv1.GetCardResponse, error) {
 	c := s.newCall(ctx, request.GetMinPosition())
 	boardID, cardID := request.GetBoardId(), request.GetCardId()
-	if _, err := c.openCard(ctx, boardID, cardID); err != nil {
+	state, err := c.openCard(ctx, boardID, cardID)
+	if err != nil {
 		return nil, err
 	}
 	byID := []store.Query{{Where: []store.Condition{equal(store.FieldID, documents.CardID(boardID, cardID))}, Omit: searchFields}}
@@ -46,7 +47,8 @@ func (s Service) GetCard(ctx context.Context, request *boardlogv1.GetCardRequest
 	if err := bson.Unmarshal(found[0].document, &card); err != nil {
 		return nil, fmt.Errorf("decode the document of card %s: %w", cardID, err)
 	}
-	return &boardlogv1.GetCardResponse{Card: cardView(&card)}, nil
+	view := cardView(&card)
+	return &boardlogv1.GetCardResponse{Card: view}, c.markDeparted(ctx, state, view)
 }
 
 // ListComments implements QueryService. It needs no projection: the board's state, which is loaded to

@@ -56,6 +56,9 @@ func (s Service) CountEvents(
 	if err != nil {
 		return nil, err
 	}
+	if err := c.followMerges(ctx, count); err != nil {
+		return nil, err
+	}
 	if err := c.eachPage(ctx, count.Needs(), count.Add); err != nil {
 		return nil, err
 	}

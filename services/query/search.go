@@ -27,7 +27,11 @@ func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsR
 	if err != nil {
 		return nil, err
 	}
-	query, err := cardsQuery(request, fields)
+	assigneeIDs, err := c.idsOf(ctx, request.GetAssigneeId())
+	if err != nil {
+		return nil, err
+	}
+	query, err := cardsQuery(request, fields, assigneeIDs)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +42,8 @@ func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsR
 	cards, next, err := listing[documents.Card, *boardlogv1.CardView]{
 		projection: documents.Cards, queries: queries, keep: fields.keep,
 		show: func(card *documents.Card, _ boardlogv1.Role) (*boardlogv1.CardView, error) {
-			return cardView(card), nil
+			view := cardView(card)
+			return view, c.markDeparted(ctx, nil, view)
 		},
 	}.page(ctx, c, request)
 	if err != nil {
@@ -88,7 +93,7 @@ func (c *call) spread(ctx context.Context, request *boardlogv1.SearchCardsReques
 
 // cardsQuery translates a request's filters. They are applied from the least selective to the most, and the
 // last one that is set chooses the index.
-func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters) (store.Query, error) {
+func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters, assigneeIDs []string) (store.Query, error) {
 	query := store.Query{
 		Where: statusConditions(request), Sort: byCreation, Descending: true, Hint: documents.CardsByStatus,
 		Omit: slices.Concat(searchFields, []string{"description", "checklists", "attachments", "recentComments"}),
@@ -105,8 +110,8 @@ func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters) (st
 	if id := request.GetLabelId(); id != "" {
 		filter(documents.CardsByLabel, equal("labels.id", id))
 	}
-	if id := request.GetAssigneeId(); id != "" {
-		filter(documents.CardsByAssignee, equal("assigneeIds", id))
+	if len(assigneeIDs) > 0 {
+		filter(documents.CardsByAssignee, isUser("assigneeIds", assigneeIDs))
 	}
 	text := search.Parse(request.GetText())
 	if text.HasTerm {

@@ -15,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 // Service implements QueryService. Its Runner must run the projectors of the packages cards,
@@ -25,6 +26,8 @@ type Service struct {
 	Boards *boardcache.Cache
 	// Summaries checks access for queries across boards, so that they need not load each board.
 	Summaries *boardsummary.Cache
+	// Users says who was merged into whom, and who has left a board. If it is nil, nobody has.
+	Users *users.Directory
 }
 
 // finder reads the projections.
@@ -36,6 +39,7 @@ type call struct {
 	runner    *runner.Runner
 	boards    *boardcache.Cache
 	summaries *boardsummary.Cache
+	users     *users.Directory
 	user      *boardlogv1.User
 	read      runner.Read
 	// oneBoard is set for a query of one board, which is refused if that is parked.
@@ -51,7 +55,7 @@ type call struct {
 func (s Service) newCall(ctx context.Context, minPosition string) *call {
 	c := &call{
 		find: s.Runner.Find, runner: s.Runner, boards: s.Boards, summaries: s.Summaries, user: auth.UserOf(ctx),
-		read: runner.Read{MinPosition: minPosition}, grants: map[eventlog.Key]*grant{},
+		read: runner.Read{MinPosition: minPosition}, grants: map[eventlog.Key]*grant{}, users: s.Users,
 	}
 	c.read.Covers = c.covers
 	return c

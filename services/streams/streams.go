@@ -199,6 +199,8 @@ func (s *Stream) recheck(now users.Account) {
 		s.end(err)
 	} else if now.GetUser().GetRole() != s.account.GetUser().GetRole() {
 		s.end(refusal.New(refusal.Unavailable, "your server role has changed; open the stream again"))
+	} else if len(now.GetUser().GetAliasIds()) != len(s.account.GetUser().GetAliasIds()) {
+		s.end(refusal.New(refusal.Unavailable, "another account was merged into yours; open the stream again"))
 	}
 	s.account = now
 }

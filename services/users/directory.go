@@ -14,6 +14,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/ephemeral"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 )
@@ -30,6 +31,10 @@ type Config struct {
 	Conn   *natsconn.Conn
 	Store  *accounts.Store
 	Logger *slog.Logger
+	// Locks keeps two nodes from giving out one address, or from merging users at once.
+	Locks *ephemeral.Store
+	// LinkByEmail links a first sign-in to the account that has its verified address.
+	LinkByEmail bool
 	// Now is the clock by which cached accounts age; time.Now by default.
 	Now func() time.Time
 }
@@ -38,6 +43,7 @@ type Config struct {
 type Directory struct {
 	config    Config
 	observers []Observer
+	hooks     Hooks
 
 	mu    sync.Mutex
 	cache *simplelru.LRU[string, Account]

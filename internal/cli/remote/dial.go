@@ -33,6 +33,8 @@ type Client struct {
 	Import    boardlogv1connect.ImportServiceClient
 	Admin     boardlogv1connect.AdminServiceClient
 
+	Invitation boardlogv1connect.InvitationServiceClient
+
 	to        Connection
 	backups   boardlogv1connect.BackupServiceClient
 	transport *http.Transport
@@ -58,6 +60,8 @@ func Dial(to Connection) *Client {
 		to:        to,
 		backups:   boardlogv1connect.NewBackupServiceClient(rpc),
 		transport: transport,
+
+		Invitation: boardlogv1connect.NewInvitationServiceClient(rpc),
 	}
 }
 

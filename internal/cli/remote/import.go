@@ -13,6 +13,7 @@ import (
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/formats/importfile"
+	"github.com/boardlog/boardlog/internal/formats/trello"
 )
 
 // pieceBytes is the size of the buffer through which a file is read and sent.
@@ -21,15 +22,37 @@ const pieceBytes = 1 << 20
 // Destination is where an imported board goes. Empty fields mean the server's defaults.
 type Destination struct{ BoardID, WorkspaceID, TimeZone string }
 
+// People says who the people in a Trello export are here.
+type People struct {
+	Map          []*boardlogv1.TrelloPerson
+	WithoutRoles bool
+}
+
 // ImportTrello makes a board from Trello's export.
-func (c *Client) ImportTrello(ctx context.Context, file io.Reader, to Destination) (*boardlogv1.ImportTrelloResponse, error) {
+func (c *Client) ImportTrello(
+	ctx context.Context, file io.Reader, to Destination, people People,
+) (*boardlogv1.ImportTrelloResponse, error) {
 	content, err := readWhole(file)
 	if err != nil {
 		return nil, err
 	}
 	return c.Import.ImportTrello(ctx, &boardlogv1.ImportTrelloRequest{
 		File: content, BoardId: to.BoardID, WorkspaceId: to.WorkspaceID, TimeZone: to.TimeZone,
+		People: people.Map, WithoutRoles: people.WithoutRoles,
 	})
+}
+
+// TrelloPeople reads the people in Trello's export, without calling the server.
+func TrelloPeople(file io.Reader) ([]trello.Person, error) {
+	content, err := readWhole(file)
+	if err != nil {
+		return nil, err
+	}
+	text, err := importfile.Trello.Open(content)
+	if err != nil {
+		return nil, err
+	}
+	return trello.People(text)
 }
 
 // ImportBoard creates a board from boardlog's own export. It sends the file as a compressed stream. If the

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -38,6 +39,24 @@ func (c *Client) UserLookup(ctx context.Context) func(userID string) string {
 		}
 		return known[userID]
 	}
+}
+
+// SameUser returns a function that reports whether an id stands for the same person as userID, even after merges. It
+// caches its answers. If a lookup fails, it calls fail and compares the ids as they are.
+func (c *Client) SameUser(ctx context.Context, userID string, fail func(error)) func(otherID string) bool {
+	known := map[string]string{"": ""}
+	present := func(id string) string {
+		if _, asked := known[id]; !asked {
+			answer, err := c.User.GetUserNames(ctx, &boardlogv1.GetUserNamesRequest{UserIds: []string{id}})
+			if err != nil {
+				fail(err)
+				return id
+			}
+			known[id] = cmp.Or(answer.GetMergedInto()[id], id)
+		}
+		return known[id]
+	}
+	return func(otherID string) bool { return otherID == userID || present(otherID) == present(userID) }
 }
 
 // RecordLookup returns a function that looks up a board's current records. The board is read once, on the first

@@ -123,3 +123,12 @@ func (c *Client) Settle(ctx context.Context, boardID, position string) {
 		_, _ = c.Query.CountEvents(ctx, &boardlogv1.CountEventsRequest{BoardId: boardID, MinPosition: position, ToDate: "0001-01-01"})
 	}
 }
+
+// SettleCardsOf is Settle for a change to one user's cards on many boards.
+func (c *Client) SettleCardsOf(ctx context.Context, userID, position string) {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	if _, err := c.Query.ListBoards(ctx, &boardlogv1.ListBoardsRequest{MinPosition: position, PageSize: 1}); err == nil {
+		_, _ = c.Query.SearchCards(ctx, &boardlogv1.SearchCardsRequest{AssigneeId: userID, MinPosition: position, PageSize: 1})
+	}
+}

@@ -125,11 +125,20 @@ func (c *Client) FindUser(ctx context.Context, ref string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var found []candidate[string]
+	var found, merged []candidate[string]
 	for _, user := range users {
 		if ref != "" && (user.GetName() == ref || strings.EqualFold(user.GetEmail(), ref)) {
-			found = append(found, candidate[string]{user.GetId(), strings.TrimSpace(user.GetId() + " " + user.GetEmail())})
+			match := candidate[string]{user.GetId(), strings.TrimSpace(user.GetId() + " " + user.GetEmail())}
+			if user.GetMergedInto() == "" {
+				found = append(found, match)
+			} else {
+				merged = append(merged, match)
+			}
 		}
+	}
+	// A merged user often has the same name as the one that it joined, and must not make that name ambiguous.
+	if len(found) == 0 {
+		found = merged
 	}
 	return only(found, "user", ref, "`boardlog user list` lists them")
 }

@@ -22,6 +22,8 @@ const (
 
 // Layout says how to draw a board.
 type Layout struct {
+	// Departed are the assignees to mark as having left the board.
+	Departed []string
 	// Width is the terminal's width, in cells. A value below MinWidth is treated as MinWidth.
 	Width int
 	// Archived adds archived lists and cards.
@@ -139,6 +141,9 @@ func (d drawing) badges(record *boardlogv1.Record) []string {
 	}
 	for _, userID := range card.GetAssigneeIds() {
 		badges = append(badges, "@"+d.Person(userID))
+		if slices.Contains(d.Departed, userID) {
+			badges = append(badges, "(has left)")
+		}
 	}
 	if card.GetDue() != nil {
 		badges = append(badges, "due "+card.GetDue().AsTime().In(d.Zone).Format(minuteLayout))

@@ -26,6 +26,8 @@ const (
 type Caller struct {
 	ID   string
 	Role boardlogv1.ServerRole
+	// Aliases are the ids of the users that were merged into the caller.
+	Aliases []string
 	// Workspaces holds the current state of the workspaces that the decision needs, by id. A workspace
 	// that is missing from the map gives the caller no role.
 	Workspaces map[string]*State
@@ -85,7 +87,7 @@ func (c Caller) Require(boardID string, state *State, need boardlogv1.Role) erro
 // MayRepeatPurge reports whether the caller may learn that a board has been purged. A purge also
 // removes the board's members, so only operators and the user who purged the board may.
 func (c Caller) MayRepeatPurge(boardID string, tombstone *boardlogv1.Event) bool {
-	return c.Reaches(boardID) && (c.ID == tombstone.GetActorId() || c.roleEverywhere() == admin)
+	return c.Reaches(boardID) && (c.Is(tombstone.GetActorId()) || c.roleEverywhere() == admin)
 }
 
 // Reaches reports whether the caller's token may be used on a board. It does not check the caller's role.

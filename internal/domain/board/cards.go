@@ -123,9 +123,10 @@ func (tx *transaction) copyCard(command *boardlogv1.CopyCard) error {
 	}
 	var records []*boardlogv1.Record
 	comments := api.CommentKey(command.GetCardId(), "")
+	unassignable := func(userID string) bool { return tx.requireAssignable(userID) != nil }
 	for _, record := range tx.state.tree(original.GetKey()) {
 		if !strings.HasPrefix(record.GetKey(), comments) {
-			records = append(records, rekeyed(record, original.GetKey(), key))
+			records = append(records, rekeyed(withoutAssignees(record, unassignable), original.GetKey(), key))
 		}
 	}
 	card := records[0].GetCard()

@@ -49,14 +49,14 @@ func (tx *transaction) deleteComment(command *boardlogv1.DeleteComment) error {
 }
 
 func (tx *transaction) requireAuthor(comment *boardlogv1.Comment) error {
-	if comment.GetAuthorId() != tx.caller().ID {
+	if !tx.caller().Is(comment.GetAuthorId()) {
 		return refusal.New(refusal.Forbidden, "only its author may edit a comment")
 	}
 	return nil
 }
 
 func (tx *transaction) requireAuthorOrAdmin(comment *boardlogv1.Comment, role boardlogv1.Role) error {
-	if comment.GetAuthorId() != tx.caller().ID && role < admin {
+	if !tx.caller().Is(comment.GetAuthorId()) && role < admin {
 		return refusal.New(refusal.Forbidden, "only its author or an admin may delete a comment or bring it back")
 	}
 	return nil

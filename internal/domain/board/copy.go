@@ -42,7 +42,9 @@ func Copy(source *State, request Request, name, workspaceID string) (Outcome, er
 		tx.write(event, request.Now, "")
 		changes, size = nil, 0
 	}
+	departed := func(userID string) bool { return slices.Contains(request.Departed, userID) }
 	for record := range source.content() {
+		record = withoutAssignees(record, departed)
 		changes = append(changes, &boardlogv1.Change{Key: record.GetKey(), After: record})
 		size += recordBytes(record.GetKey(), record)
 		if size >= copyEventBytes {

@@ -15,6 +15,8 @@ type Moderation struct {
 	// moderated has an entry for each comment that the undone events removed.
 	moderated map[commentIdentity]bool
 	from      uint64
+	// undoer is the user who asks for the undo, if known.
+	undoer Caller
 }
 
 // commentIdentity distinguishes a comment from a later comment that reuses its id.
@@ -50,6 +52,12 @@ func ModerationFor(undone []*boardlogv1.Event) Moderation {
 	return m
 }
 
+// By returns the Moderation for one user, so that it knows the comments that they deleted under another of their ids.
+func (m Moderation) By(userID string, aliases []string) Moderation {
+	m.undoer = Caller{ID: userID, Aliases: aliases}
+	return m
+}
+
 // From returns the sequence number of the first event that With needs, or zero if With needs no events.
 func (m Moderation) From() uint64 { return m.from }
 
@@ -73,7 +81,8 @@ func (m Moderation) With(events []*boardlogv1.Event) Moderation {
 			} else if removesComment(change) {
 				// A comment that left with its card counts as moderated until it returns, because an admin of the
 				// other board may have deleted it.
-				note(change.GetBefore(), event.GetOtherHalf() != nil || moderates(event, change))
+				own := m.undoer.Is(event.GetActorId()) && m.undoer.Is(change.GetBefore().GetComment().GetAuthorId())
+				note(change.GetBefore(), event.GetOtherHalf() != nil || !own && moderates(event, change))
 			}
 		}
 	}

@@ -33,6 +33,8 @@ var (
 	FieldBytes   = Limit{"bytes in a custom field's definition", 1 << 20, refusal.TooLarge}
 	Members      = Limit{"members of a board or workspace", 10_000, refusal.Full}
 	UserTokens   = Limit{"tokens of a user", 1_000, refusal.Full}
+	UserAliases  = Limit{"users merged into one user", 100, refusal.Full}
+	Invitations  = Limit{"invitations to a board or workspace", 1_000, refusal.Full}
 
 	// UserTokenBytes keeps a user's stored entry small, however many boards the user's tokens list.
 	UserTokenBytes = Limit{"bytes in the names and scopes of a user's tokens", 512 << 10, refusal.Full}
@@ -51,6 +53,8 @@ var (
 	// ImportBytes limits a file that is sent in one message. A streamed export is limited by
 	// ExportEventBytes and ExportSpareBytes instead.
 	ImportBytes = Limit{"bytes in an import file", 256 << 20, refusal.TooLarge}
+
+	PeopleMapBytes = Limit{"bytes in a map of people", 16 << 20, refusal.TooLarge}
 
 	// ExportEventBytes is below NewBoardEventBytes, to leave room for the data that an import adds.
 	ExportEventBytes = Limit{"bytes of events in an export", 1000 << 20, refusal.TooLarge}

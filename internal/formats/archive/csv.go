@@ -51,6 +51,26 @@ func WriteCSV(w io.Writer, state *board.State, names Names) error {
 	return out.Error()
 }
 
+// WriteSheet writes rows of text in the same form as WriteCSV, so that a spreadsheet shows each cell as text.
+func WriteSheet(w io.Writer, rows [][]string) error {
+	if _, err := io.WriteString(w, byteOrderMark); err != nil {
+		return err
+	}
+	out := csv.NewWriter(w)
+	out.UseCRLF = true
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, text := range row {
+			cells[i] = textCell(text)
+		}
+		if err := out.Write(cells); err != nil {
+			return err
+		}
+	}
+	out.Flush()
+	return out.Error()
+}
+
 func peopleOnCards(state *board.State) map[string]bool {
 	people := map[string]bool{}
 	for record := range state.WithPrefix(api.CardKey("")) {

@@ -22,6 +22,12 @@ type Target struct {
 	// RequestID is the request id of the last event, board.imported.
 	RequestID string
 	Now       time.Time
+	// Users holds the user ids that the importer has chosen for people, by their ids in the file.
+	Users map[string]string
+	// Roles holds the roles that those users get on the board, by user id.
+	Roles map[string]boardlogv1.Role
+	// Redirect, if it is set, returns the id to use in place of an imported user's. That user may have become a real one.
+	Redirect func(standInID string) string
 }
 
 // Checked is a history that the domain model accepts, and the report on it.
@@ -71,7 +77,11 @@ func (t Target) Admin() *boardlogv1.Record {
 // same in all of one caller's imports, and differs between callers. So a file cannot attribute
 // content to a user that someone else imported.
 func (t Target) StandIn(idInFile, name string) string {
-	return board.UserIDPrefix + ids.Derived("imported user", t.CallerID, idInFile, name)
+	standInID := board.UserIDPrefix + ids.Derived("imported user", t.CallerID, idInFile, name)
+	if t.Redirect == nil {
+		return standInID
+	}
+	return t.Redirect(standInID)
 }
 
 // PersonName returns the first of names that is not blank, truncated to the maximum length of a user's name.

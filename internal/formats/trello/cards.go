@@ -133,8 +133,9 @@ func (c *conversion) labelsOf(source *card, since time.Time) (labelIDs []string)
 func (c *conversion) assigneesOf(source *card) (userIDs []string) {
 	seen := map[string]bool{"": true}
 	for _, trelloID := range source.IDMembers {
-		if !seen[trelloID] {
-			seen[trelloID], userIDs = true, append(userIDs, c.user(trelloID))
+		// Two Trello accounts may be one user here.
+		if userID := c.user(trelloID); !seen[userID] {
+			seen[userID], userIDs = true, append(userIDs, userID)
 		}
 	}
 	return userIDs

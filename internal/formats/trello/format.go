@@ -28,10 +28,16 @@ type (
 		Checklists      []checklist
 		CustomFields    []customField
 		Members         []member
+		Memberships     []membership
+		Prefs           map[string]scalar
 		Actions         []action
 		PluginData      []struct{}
 	}
 	member struct{ ID, FullName, Username string }
+	membership struct {
+		IDMember, MemberType string
+		Deactivated          bool
+	}
 	label  struct{ ID, Name, Color string }
 	list   struct {
 		ID, Name       string

@@ -1,6 +1,7 @@
 package trello
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/boardlog/boardlog/api"
@@ -111,13 +112,13 @@ func (c *conversion) rewindAssignee(version *boardlogv1.Card, action *dated, add
 	if trelloID == "" || len(version.GetAssigneeIds()) >= limits.CardAssignees.Max {
 		return
 	}
-	at := slices.Index(version.GetAssigneeIds(), c.userIDs[trelloID])
+	at := slices.Index(version.GetAssigneeIds(), cmp.Or(c.userIDs[trelloID], c.target.Users[trelloID]))
 	switch added := action.Type == "addMemberToCard"; {
 	case added && at >= 0:
 		userID := c.user(trelloID)
 		version.AssigneeIds = slices.Delete(version.GetAssigneeIds(), at, at+1)
 		add(api.EventCardAssigneeAdded, func(card *boardlogv1.Card) { card.AssigneeIds = slices.Insert(card.GetAssigneeIds(), at, userID) })
-	case !added && at < 0:
+	case !added && at < 0 && !slices.Contains(version.GetAssigneeIds(), c.user(trelloID)):
 		at = len(version.GetAssigneeIds())
 		version.AssigneeIds = append(version.AssigneeIds, c.user(trelloID))
 		add(api.EventCardAssigneeRemoved, func(card *boardlogv1.Card) { card.AssigneeIds = card.GetAssigneeIds()[:at] })

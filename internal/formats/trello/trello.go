@@ -17,7 +17,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/boardlog/boardlog/api"
-	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/limits"
@@ -73,40 +72,39 @@ func Convert(text []byte, target importfile.Target) (*importfile.Result, error) 
 
 	events, err := c.plan.play(target.Now, board.ImportedEvent{
 		Type: api.EventBoardImported, Time: target.Now, ActorID: target.CallerID, RequestID: target.RequestID,
-		Put: []*boardlogv1.Record{target.Admin()},
+		Put: c.members(),
 	})
 	if err != nil {
 		return nil, err
 	}
 	people := map[string]string{}
 	for trelloID, userID := range c.userIDs {
-		people[userID] = c.names[trelloID]
+		if target.Users[trelloID] == "" {
+			people[userID] = c.names[trelloID]
+		}
 	}
 	return importfile.Finish(events, people, c.notes)
 }
 
 func (c *conversion) learnNames() {
-	learn := func(trelloID string, person *member) {
-		if person != nil {
-			trelloID = cmp.Or(person.ID, trelloID)
-			c.names[trelloID] = cmp.Or(c.names[trelloID], importfile.PersonName(person.FullName, person.Username))
-		}
+	for trelloID, person := range c.file.people() {
+		c.names[trelloID] = person.Name
 	}
 	for _, person := range c.file.Members {
-		learn("", &person)
-		c.notes.Add(noteMembers, 1, c.names[person.ID])
-	}
-	for _, action := range c.file.Actions {
-		learn(action.IDMemberCreator, action.MemberCreator)
-		learn(action.Data.IDMember, action.Member)
+		if c.target.Users[person.ID] == "" {
+			c.notes.Add(noteMembers, 1, c.names[person.ID])
+		}
 	}
 }
 
-// user returns the id of the imported user that represents a Trello member, or "" if trelloID is empty.
+// user returns the id of the user that represents a Trello member, or "" if trelloID is empty.
 func (c *conversion) user(trelloID string) string {
 	if trelloID != "" && c.userIDs[trelloID] == "" {
 		c.names[trelloID] = cmp.Or(c.names[trelloID], "Unknown Trello user")
-		c.userIDs[trelloID] = c.target.StandIn(trelloID, c.names[trelloID])
+		c.userIDs[trelloID] = c.target.Users[trelloID]
+		if c.userIDs[trelloID] == "" {
+			c.userIDs[trelloID] = c.target.StandIn(trelloID, c.names[trelloID])
+		}
 	}
 	return c.userIDs[trelloID]
 }

@@ -28,6 +28,9 @@ type Count struct {
 	filters  [criteriaCount]string
 	// by is the criterion to group by, if the request groups by type, actor, list, label or assignee.
 	by int
+	// idsOf is the argument of FollowMerges, or nil. aliases holds all ids of the users that filters name.
+	idsOf   func(userID string) ([]string, error)
+	aliases [criteriaCount][]string
 
 	total  uint64
 	groups map[group]int
@@ -52,6 +55,21 @@ func NewCount(request *boardlogv1.CountEventsRequest) (*Count, error) {
 		by:     int(request.GetGroupBy() - boardlogv1.GroupBy_GROUP_BY_TYPE),
 		groups: map[group]int{}, rows: map[int][]uint64{},
 	}, err
+}
+
+// FollowMerges makes the count treat all ids of a person as one, in filters and in groups. idsOf returns those ids,
+// with the present one first. Call it before Add.
+func (c *Count) FollowMerges(idsOf func(userID string) ([]string, error)) (err error) {
+	c.idsOf = idsOf
+	for _, by := range []int{byActor, byAssignee} {
+		if c.filters[by] == "" {
+			continue
+		}
+		if c.aliases[by], err = idsOf(c.filters[by]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Count) groupsByCriterion() bool { return 0 <= c.by && c.by < criteriaCount }
@@ -174,7 +192,7 @@ func (c *Count) weigh(page *Page) (err error) {
 		if c.filters[by] == "" {
 			continue
 		}
-		passes := criterion.having(c.filters[by])
+		passes := c.passes(by, criterion)
 		if len(criterion.Cells) == cells { // The usual case needs no unpacking.
 			var passing [256]uint16
 			copy(passing[:], passes)
@@ -191,6 +209,20 @@ func (c *Count) weigh(page *Page) (err error) {
 		}
 	}
 	return nil
+}
+
+// passes returns 1 for each of a criterion's values that passes its filter, and 0 for the others.
+func (c *Count) passes(by int, criterion *Criterion) []uint16 {
+	passes := criterion.having(c.filters[by])
+	for _, alias := range c.aliases[by] {
+		if alias == c.filters[by] {
+			continue
+		}
+		for value, has := range criterion.having(alias) {
+			passes[value] |= has
+		}
+	}
+	return passes
 }
 
 // having returns 1 for each value that is or includes id, and 0 for the others.
@@ -227,7 +259,9 @@ func (c *Count) addGroups(page *Page) (err error) {
 				continue
 			}
 			if groupsOf[value] == nil {
-				groupsOf[value] = c.groupsOf(values[value], page.BoardID)
+				if groupsOf[value], err = c.groupsOf(values[value], page.BoardID); err != nil {
+					return
+				}
 			}
 			if len(row) < len(c.groups) {
 				row, err = c.row(c.calendar.number(today.day)), c.checkSize()
@@ -241,14 +275,24 @@ func (c *Count) addGroups(page *Page) (err error) {
 	return err
 }
 
-func (c *Count) groupsOf(value, boardID string) (numbers []int) {
+func (c *Count) groupsOf(value, boardID string) (numbers []int, _ error) {
 	if value == "" || c.by != byList && c.by != byLabel {
 		boardID = ""
 	}
+	ofUsers := value != "" && c.idsOf != nil && (c.by == byActor || c.by == byAssignee)
 	for key := range strings.SplitSeq(value, " ") {
+		if ofUsers {
+			userIDs, err := c.idsOf(key)
+			if err != nil {
+				return nil, err
+			}
+			key = userIDs[0]
+		}
 		numbers = append(numbers, c.numberOf(group{key, boardID}))
 	}
-	return numbers
+	// A card may have been assigned to two ids of one person. Its events count once.
+	slices.Sort(numbers)
+	return slices.Compact(numbers), nil
 }
 
 func (c *Count) numberOf(g group) int {

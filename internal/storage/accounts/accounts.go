@@ -7,6 +7,7 @@ package accounts
 import (
 	"context"
 	"errors"
+	"iter"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
@@ -89,6 +90,19 @@ func (s *Store) Confirm(ctx context.Context, userID string, account *stored.Acco
 
 // IDs returns the id of every user, damaged or not, in order.
 func (s *Store) IDs(ctx context.Context) ([]string, error) { return s.users.ids(ctx) }
+
+// Readable yields the accounts that can be read, in no order, and ends with the first error. It does not check for lost
+// changes, so use it only to find work, and read each account with Get before acting on it.
+func (s *Store) Readable(ctx context.Context) iter.Seq2[*stored.Account, error] {
+	return func(yield func(*stored.Account, error) bool) {
+		for entry, err := range s.users.bucket.Entries(ctx) {
+			account := new(stored.Account)
+			if proto.Unmarshal(entry.Value, account) == nil && !yield(account, err) {
+				return
+			}
+		}
+	}
+}
 
 // Watch follows the accounts that are stored from now on.
 func (s *Store) Watch(ctx context.Context) (jetstream.KeyWatcher, error) {

@@ -36,8 +36,9 @@ func (s *Store) FinishErasure(ctx context.Context, userID string) error {
 	if err := s.unindex(ctx, userID, account.GetLoginKeys()); err != nil || len(account.GetLoginKeys()) == 0 {
 		return err
 	}
+	account.LoginKeys = nil
 	// A conflict is harmless: it means that another caller has already finished the erasure.
-	if _, err := s.Update(ctx, userID, Erased(userID, nil), revision); !natsconn.IsSequenceConflict(err) {
+	if _, err := s.Update(ctx, userID, account, revision); !natsconn.IsSequenceConflict(err) {
 		return err
 	}
 	return nil

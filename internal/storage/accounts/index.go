@@ -66,9 +66,28 @@ func (s *Store) IndexEmail(ctx context.Context, user *boardlogv1.User) error {
 	return nil
 }
 
-// ClaimLogin returns the id of the user with a login key. For a new key, it creates and stores a new user id.
-// The id is empty if the user has been erased.
+// Login returns the id of the user with a login key, and whether the key is known. The id is empty if the user has
+// been erased.
+func (s *Store) Login(ctx context.Context, key string) (userID string, known bool, _ error) {
+	login, _ := s.logins.idOf(key)
+	entry, _, err := s.logins.get(ctx, login)
+	return string(entry.Value), entry.Revision > 0, err
+}
+
+// MoveLogin makes a login key lead to another user.
+func (s *Store) MoveLogin(ctx context.Context, key, userID string) error {
+	login, _ := s.logins.idOf(key)
+	return s.logins.replace(ctx, login, []byte(userID), false)
+}
+
+// ClaimLogin is ClaimLoginFor with a new user id.
 func (s *Store) ClaimLogin(ctx context.Context, key string) (string, error) {
+	return s.ClaimLoginFor(ctx, key, board.UserIDPrefix+ids.New())
+}
+
+// ClaimLoginFor returns the id of the user with a login key. It gives a new key to userID. The result is empty if
+// the key's user has been erased.
+func (s *Store) ClaimLoginFor(ctx context.Context, key, userID string) (string, error) {
 	const attempts = 50
 	login, _ := s.logins.idOf(key)
 	for range attempts {
@@ -79,7 +98,6 @@ func (s *Store) ClaimLogin(ctx context.Context, key string) (string, error) {
 		if entry.Revision > 0 {
 			return string(entry.Value), nil
 		}
-		userID := board.UserIDPrefix + ids.New()
 		if _, err := s.logins.update(ctx, login, []byte(userID), 0, false); !natsconn.IsSequenceConflict(err) {
 			return userID, err
 		}
