@@ -41,6 +41,13 @@ type Config struct {
 	// a proxy. If it has no path, BasePath follows it.
 	PublicURL string
 	OIDC      OIDCConfig
+	// Authenticate lets a program that embeds the server use its own login. It gets each request that needs a
+	// user and has no boardlog token, and returns nil if nobody is signed in. An error means that it could not
+	// check, and the caller is told to try again. It must not read the request's body.
+	Authenticate func(*http.Request) (*Identity, error)
+	// IsolateWorkspaces makes each workspace a tenant, whose people and boards no other can see. Set it on
+	// every node.
+	IsolateWorkspaces bool
 	// SessionLifetime is how long a browser stays signed in; 7 days by default.
 	SessionLifetime time.Duration
 

@@ -10,12 +10,16 @@ import (
 
 	"github.com/boardlog/boardlog/internal/server/admission"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/ephemeral"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/login"
 	"github.com/boardlog/boardlog/services/streams"
 	"github.com/boardlog/boardlog/services/users"
 )
+
+// Identity is who a request comes from. See Config.Authenticate.
+type Identity = auth.Identity
 
 // OIDCConfig names an OpenID Connect issuer. Everyone who can sign in at that issuer becomes a user.
 type OIDCConfig struct {
@@ -83,6 +87,9 @@ func (s *Server) openUsers(ctx context.Context) error {
 	if s.accounts, err = accounts.Open(ctx, s.conn, s.log); err != nil {
 		return err
 	}
+	if s.audit, err = auditlog.Open(ctx, s.conn, c.Logger); err != nil {
+		return err
+	}
 	s.users = users.NewDirectory(users.Config{Conn: s.conn, Store: s.accounts, Logger: c.Logger})
 	s.streams = streams.NewRegistry(s.users, c.ConnectionsPerUser)
 
@@ -91,7 +98,7 @@ func (s *Server) openUsers(ctx context.Context) error {
 		Users: s.users, Site: site, Attempts: admission.NewRates(attemptsPerSecond, attemptBurst), Logger: c.Logger,
 	}
 	credentials := auth.Config{
-		Conn: s.conn, Users: s.users, Site: site, Logger: c.Logger,
+		Conn: s.conn, Users: s.users, Site: site, Logger: c.Logger, Identify: c.Authenticate, Audit: s.audit,
 		TicketLifetime: c.TicketLifetime, SessionLifetime: c.SessionLifetime,
 		Lookups: c.AnonymousConnections, Rechecks: c.CallsInFlight,
 	}

@@ -13,12 +13,13 @@ func Projectors() []projections.Projector { return builtInProjectors() }
 func (s *Server) newRunner() *runner.Runner {
 	engine := runner.New(runner.Config{
 		Log: s.log, Feed: s.feed, Boards: s.boards, Store: s.store, Logger: s.config.Logger, Projectors: builtInProjectors(),
-		Audits: []runner.Audit{{Name: "users", Run: s.accounts.Audit}}, Summaries: s.summaries,
+		Audits:    []runner.Audit{{Name: "users", Run: s.accounts.Audit}, {Name: "audit log", Run: s.audit.Verify}},
+		Summaries: s.summaries,
 	})
 	s.metrics.MustRegister(engine.Metrics())
 	return engine
 }
 
 func (s *Server) adminService() *admin.Service {
-	return &admin.Service{Runner: s.runner, Usage: s.usage}
+	return &admin.Service{Runner: s.runner, Usage: s.usage, Audit: s.audit}
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 	"github.com/boardlog/boardlog/internal/server/health"
 	"github.com/boardlog/boardlog/internal/server/page"
+	"github.com/boardlog/boardlog/internal/server/tenancy"
+	"github.com/boardlog/boardlog/services/audit"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/backup"
 	"github.com/boardlog/boardlog/services/command"
@@ -18,14 +20,19 @@ import (
 	"github.com/boardlog/boardlog/services/pipeline"
 	"github.com/boardlog/boardlog/services/replay"
 	"github.com/boardlog/boardlog/services/socket"
+	"github.com/boardlog/boardlog/services/tenants"
 )
 
 // newPipeline mounts every route of the node.
 func (s *Server) newPipeline() *pipeline.Pipeline {
 	c := s.config
+	var workspaceRates *tenancy.Rates
+	if c.IsolateWorkspaces {
+		workspaceRates = tenancy.NewRates(s.walls.Catalog)
+	}
 	p := pipeline.New(pipeline.Config{
 		Authenticator: s.authenticator, Streams: s.streams, Monitor: s.monitor, Logger: c.Logger,
-		BasePath: c.BasePath, Site: s.login.Site, AllowedOrigins: c.AllowedOrigins,
+		BasePath: c.BasePath, Site: s.login.Site, AllowedOrigins: c.AllowedOrigins, WorkspaceRates: workspaceRates,
 		RequestsPerSecond: c.RequestsPerSecond, RequestBurst: c.RequestBurst,
 		CallsInFlight: c.CallsInFlight, BytesInFlight: c.BytesInFlight, AnonymousConnections: c.AnonymousConnections,
 		ReceiveTimeout: c.ReceiveTimeout, SendTimeout: c.SendTimeout,
@@ -49,7 +56,8 @@ type replayService struct {
 
 // mountAPI returns the names of the services that it mounts.
 func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
-	commands := command.Service{Writer: s.writer, Users: s.users}
+	commands := command.Service{Writer: s.writer, Users: s.users, Walls: s.walls, Audit: s.audit}
+	accounts := auth.Service{Users: s.users, Authenticator: s.authenticator, Walls: s.walls, Audit: s.audit}
 	names := p.HandleRPCs(func(server *connect.Server) {
 		boardlogv1connect.RegisterBoardServiceHandler(server, commands)
 		boardlogv1connect.RegisterWorkspaceServiceHandler(server, commands)
@@ -58,12 +66,18 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 		})
 		boardlogv1connect.RegisterPresenceServiceHandler(server, s.presence)
 		boardlogv1connect.RegisterQueryServiceHandler(server, s.queryService())
-		boardlogv1connect.RegisterUserServiceHandler(server, auth.Service{Users: s.users, Authenticator: s.authenticator})
+		boardlogv1connect.RegisterUserServiceHandler(server, accounts)
+		boardlogv1connect.RegisterTenantServiceHandler(server, tenants.Service{
+			Log: s.log, Summaries: s.summaries, Commands: commands, Accounts: accounts,
+		})
+		boardlogv1connect.RegisterAuditServiceHandler(server, audit.Service{
+			Log: s.audit, Walls: s.walls, Users: s.users, Heartbeat: s.config.Heartbeat,
+		})
 		boardlogv1connect.RegisterImportServiceHandler(server, &importer.Service{
 			Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users, Progress: pipeline.CountProgress,
 		})
 		boardlogv1connect.RegisterAdminServiceHandler(server, s.adminService())
-		boardlogv1connect.RegisterBackupServiceHandler(server, backup.Service{Log: s.log, Users: s.accounts})
+		boardlogv1connect.RegisterBackupServiceHandler(server, backup.Service{Log: s.log, Users: s.accounts, Audit: s.audit})
 	}, replay.KeepStream)
 
 	s.login.Mount(p)

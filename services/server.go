@@ -11,9 +11,13 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/server/tenancy"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/boardsummary"
+	"github.com/boardlog/boardlog/internal/storage/catalog"
 	"github.com/boardlog/boardlog/internal/storage/erasure"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
@@ -51,6 +55,8 @@ type Server struct {
 	replay        *replay.Service
 	presence      *presence.Service
 	accounts      *accounts.Store
+	audit         *auditlog.Log
+	walls         tenancy.Walls
 	users         *users.Directory
 	authenticator *auth.Authenticator
 	streams       *streams.Registry
@@ -130,6 +136,9 @@ func (s *Server) openStores(ctx context.Context) (err error) {
 
 func (s *Server) start(ctx context.Context) {
 	logger := s.config.Logger
+	if s.config.IsolateWorkspaces {
+		ctx = access.WithIsolation(ctx)
+	}
 	s.indexer = s.log.OpenIndex(ctx, s.feed, eventlog.IndexConfig{Dir: s.config.indexDir()})
 	s.boards = boardcache.New(s.log, boardcache.Config{
 		Bytes: s.config.CacheBytes, WorkBytes: s.config.WorkBytes, Logger: logger,
@@ -146,13 +155,19 @@ func (s *Server) start(ctx context.Context) {
 	})
 	s.writer = command.NewWriter(s.log, s.boards, logger)
 	s.writer.Alone = s.config.NATS.URL == ""
+	s.walls = tenancy.Walls{Catalog: catalog.New(s.log, s.feed, logger), Boards: s.boards}
+	if s.config.IsolateWorkspaces {
+		s.writer.Isolate(s.walls.Catalog)
+	}
 	s.runner = s.newRunner()
 	s.usage = s.newUsageMeter()
 	s.pipeline = s.newPipeline()
 
 	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger})
 	workers := map[string]func(context.Context){
-		"feed":      func(ctx context.Context) { s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper) },
+		"feed": func(ctx context.Context) {
+			s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper, s.walls.Catalog)
+		},
 		"index":     s.indexer.Run,
 		"replay":    s.replay.Run,
 		"home":      homes.Run,
@@ -166,6 +181,9 @@ func (s *Server) start(ctx context.Context) {
 	}
 	if s.config.Role != RoleAPI {
 		workers["projections"] = s.runner.Run
+	}
+	if s.config.IsolateWorkspaces {
+		workers["catalog"] = s.walls.Catalog.Run
 	}
 	ctx, s.stopWorkers = context.WithCancel(s.monitor.Background(ctx))
 	for name, work := range workers {

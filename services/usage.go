@@ -24,6 +24,7 @@ func (s *Server) newUsageMeter() *usage.Meter {
 		{Name: "snapshots", Bytes: s.log.SnapshotBytes},
 		{Name: "heads", Bytes: s.log.HeadBytes},
 		{Name: "accounts", Bytes: s.accounts.Bytes},
+		{Name: "audit", Bytes: s.audit.Bytes},
 		{Name: "index", Bytes: s.indexer.UsedBytes},
 	}
 	if database, ok := s.store.(store.OnDisk); ok {

@@ -74,6 +74,8 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	)
 	flags.DurationVar(&f.config.DrainSpread, "drain-spread", 5*time.Second, "then end the streams over this long at most")
 	flags.BoolVar(&f.sample, "sample", false, "make a sample board on the first start, and print commands to try")
+	flags.BoolVar(&f.config.IsolateWorkspaces, "isolate-workspaces", false,
+		"make each workspace a tenant, whose people and boards no other can see; set it on every node")
 	f.addWebFlags(flags)
 	completeLimits := f.addLimitFlags(flags)
 	return a.local(command, func(ctx context.Context, _ []string) error {

@@ -34,7 +34,10 @@ type BackupEntry struct {
 	//	*BackupEntry_Commit
 	//	*BackupEntry_Account
 	//	*BackupEntry_UserIndex
-	Kind          isBackupEntry_Kind `protobuf_oneof:"kind"`
+	Kind isBackupEntry_Kind `protobuf_oneof:"kind"`
+	// The next entries of the audit log, each a `boardlog.v1.AuditEntry`, or empty if it was lost. They come with
+	// a repeated `start`, so that a build with no audit log can restore the rest of the file.
+	AuditEntries  [][]byte `protobuf:"bytes,15,rep,name=audit_entries,json=auditEntries,proto3" json:"audit_entries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -108,6 +111,13 @@ func (x *BackupEntry) GetUserIndex() *BackupValue {
 		if x, ok := x.Kind.(*BackupEntry_UserIndex); ok {
 			return x.UserIndex
 		}
+	}
+	return nil
+}
+
+func (x *BackupEntry) GetAuditEntries() [][]byte {
+	if x != nil {
+		return x.AuditEntries
 	}
 	return nil
 }
@@ -294,13 +304,14 @@ var File_boardlog_stored_v1_backup_proto protoreflect.FileDescriptor
 
 const file_boardlog_stored_v1_backup_proto_rawDesc = "" +
 	"\n" +
-	"\x1fboardlog/stored/v1/backup.proto\x12\x12boardlog.stored.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x84\x02\n" +
+	"\x1fboardlog/stored/v1/backup.proto\x12\x12boardlog.stored.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\x02\n" +
 	"\vBackupEntry\x122\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x05start\x12:\n" +
 	"\x06commit\x18\x02 \x01(\v2 .boardlog.stored.v1.BackupCommitH\x00R\x06commit\x12;\n" +
 	"\aaccount\x18\x03 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\aaccount\x12@\n" +
 	"\n" +
-	"user_index\x18\x04 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\tuserIndexB\x06\n" +
+	"user_index\x18\x04 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\tuserIndex\x12#\n" +
+	"\raudit_entries\x18\x0f \x03(\fR\fauditEntriesB\x06\n" +
 	"\x04kind\"\x8f\x01\n" +
 	"\fBackupCommit\x12\x1d\n" +
 	"\n" +

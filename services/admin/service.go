@@ -8,6 +8,8 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/usage"
@@ -17,6 +19,7 @@ import (
 type Service struct {
 	Runner *runner.Runner
 	Usage  *usage.Meter
+	Audit  *auditlog.Log
 }
 
 // ListProjections says how far each projection has got.
@@ -40,7 +43,31 @@ func (s Service) Rebuild(
 	if err := auth.RequireOperator(ctx); err != nil {
 		return err
 	}
-	return s.Runner.Rebuild(ctx, request, stream.Send)
+	return s.Runner.Rebuild(ctx, request, s.recording(ctx, auditlog.RebuildStarted, request.GetBoardId(), stream.Send))
+}
+
+// recording returns send, with an audit entry before the first progress of each projection. So a refused request
+// leaves no entry.
+func (s Service) recording(
+	ctx context.Context, action, boardID string, send func(*boardlogv1.RebuildResponse) error,
+) func(*boardlogv1.RebuildResponse) error {
+	recorded := map[string]bool{}
+	return func(progress *boardlogv1.RebuildResponse) error {
+		if name := progress.GetProjection(); !recorded[name] {
+			recorded[name] = true
+			if err := s.record(ctx, action, name, boardID); err != nil {
+				return err
+			}
+		}
+		return send(progress)
+	}
+}
+
+func (s Service) record(ctx context.Context, action, projection, boardID string) error {
+	// The documents are on another disk, so a full log must not stop their repair.
+	return auth.Record(natsconn.Essential(ctx), s.Audit, &boardlogv1.AuditEntry{
+		Action: action, BoardId: boardID, Details: map[string]string{"projection": projection},
+	})
 }
 
 // CancelRebuild cancels running rebuilds.
@@ -54,6 +81,11 @@ func (s Service) CancelRebuild(
 	if err != nil {
 		return nil, err
 	}
+	for _, projection := range cancelled {
+		if err := s.record(ctx, auditlog.RebuildCancelled, projection, ""); err != nil {
+			return nil, err
+		}
+	}
 	return &boardlogv1.CancelRebuildResponse{Projections: cancelled}, nil
 }
 
@@ -64,9 +96,10 @@ func (s Service) Revert(
 	if err := auth.RequireOperator(ctx); err != nil {
 		return err
 	}
-	return s.Runner.Revert(ctx, request.GetProjection(), func(progress *boardlogv1.RebuildResponse) error {
+	send := func(progress *boardlogv1.RebuildResponse) error {
 		return stream.Send(&boardlogv1.RevertResponse{Progress: progress})
-	})
+	}
+	return s.Runner.Revert(ctx, request.GetProjection(), s.recording(ctx, auditlog.RebuildReverted, "", send))
 }
 
 // RetryParked projects parked boards again.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"log/slog"
+	"net/http"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -14,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/server/admission"
 	"github.com/boardlog/boardlog/internal/server/defaults"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/ephemeral"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/telemetry"
@@ -29,7 +31,10 @@ type Config struct {
 	Site  Site
 	// VerifyJWT is nil if there is no issuer.
 	VerifyJWT func(ctx context.Context, jwt string) (users.Identity, error)
-	Logger    *slog.Logger
+	// Identify is nil unless a program that embeds the server has a login of its own.
+	Identify func(*http.Request) (*Identity, error)
+	Audit    *auditlog.Log
+	Logger   *slog.Logger
 
 	// TicketLifetime is how long a ticket lasts after it is made or last extended.
 	TicketLifetime time.Duration
@@ -49,6 +54,8 @@ type Authenticator struct {
 	lookups   admission.Slots
 	rechecks  admission.Slots
 	jwts      *lru.Cache[[sha256.Size]byte, knownJWT]
+	// identities holds the users of the identities that Config.Identify gave.
+	identities *lru.Cache[[sha256.Size]byte, knownJWT]
 }
 
 // Open returns an Authenticator.
@@ -59,12 +66,16 @@ func Open(ctx context.Context, config Config) (*Authenticator, error) {
 	if err != nil {
 		return nil, err
 	}
+	identities, err := lru.New[[sha256.Size]byte, knownJWT](cachedJWTs)
+	if err != nil {
+		return nil, err
+	}
 	keys, err := ephemeral.Open(ctx, config.Conn)
 	if err != nil {
 		return nil, err
 	}
 	return &Authenticator{
-		config: config, users: config.Users, ephemeral: keys, jwts: jwts,
+		config: config, users: config.Users, ephemeral: keys, jwts: jwts, identities: identities,
 		lookups:  make(admission.Slots, cmp.Or(config.Lookups, defaults.AnonymousConnections)),
 		rechecks: make(admission.Slots, cmp.Or(config.Rechecks, defaults.CallsInFlight)),
 	}, nil

@@ -66,8 +66,13 @@ func (g Grant) Expiry() time.Time {
 }
 
 // CredentialOf finds a request's credential, on any route: its Authorization header or, if it has
-// none and comes from the server's own origin, its session cookie.
+// none and comes from the server's own origin, its session cookie. An embedding program's login comes before both.
 func (a *Authenticator) CredentialOf(r *http.Request) (Credential, error) {
+	if a.config.Identify != nil {
+		if presented, found, err := a.identify(r); found || err != nil {
+			return presented, err
+		}
+	}
 	header := r.Header.Get("Authorization")
 	if header == "" {
 		return a.config.Site.session(r)
@@ -127,6 +132,9 @@ func (c Credential) check(against users.Account) (Grant, error) {
 	case scope != nil && len(scope.ProtoReflect().GetUnknown()) > 0:
 		return Grant{}, refusal.New(refusal.UpgradeNeeded,
 			"the token has a restriction that needs a newer build of the server")
+	case scope.GetWorkspaceId() != "" && against.GetUser().GetRole() != boardlogv1.ServerRole_SERVER_ROLE_USER:
+		return Grant{}, refusal.New(refusal.Unauthenticated,
+			"the token is limited to a workspace, and its user has since been given a server role; get a new one")
 	}
 	return granted, nil
 }

@@ -18,10 +18,14 @@ func (s Service) FindUser(ctx context.Context, request *boardlogv1.FindUserReque
 	var found *boardlogv1.User
 	for _, userID := range userIDs {
 		holder, err := s.Users.Current(ctx, userID)
+		visible := false
+		if err == nil {
+			visible, err = s.Walls.MaySee(ctx, UserOf(ctx), holder.GetUser())
+		}
 		switch user := holder.GetUser(); {
 		case err != nil:
 			return nil, err
-		case user == nil || user.GetDisabled() || !strings.EqualFold(user.GetEmail(), email):
+		case !visible || user.GetDisabled() || !strings.EqualFold(user.GetEmail(), email):
 		case found != nil:
 			return nil, refusal.New(refusal.Conflict,
 				"several users have the address %q; ask the person for their user id", email)

@@ -32,6 +32,8 @@ func checkScope(token *boardlogv1.TokenInfo, call connect.Spec) error {
 		return readOnly()
 	case len(token.GetScope().GetBoardIds()) > 0 && !open.GetSomeBoards():
 		return refusal.New(refusal.Forbidden, "this token is limited to some boards, and this call reaches beyond them")
+	case token.GetScope().GetWorkspaceId() != "" && !open.GetSomeBoards() && !open.GetOneWorkspace():
+		return refusal.New(refusal.Forbidden, "this token is limited to one workspace, and this call reaches beyond it")
 	case token.GetExpiresAt() != nil && !token.GetSession() && grants:
 		return refusal.New(refusal.Forbidden,
 			"a token that expires cannot make tokens or login links, nor add or change users")

@@ -12,6 +12,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/services/users"
@@ -28,15 +29,20 @@ const (
 func (s Service) CreateLoginLink(
 	ctx context.Context, request *boardlogv1.CreateLoginLinkRequest,
 ) (*boardlogv1.CreateLoginLinkResponse, error) {
-	userID, err := tokenOwner(ctx, request.GetUserId())
+	allowed, err := s.authorityOver(ctx, request.GetUserId())
 	if err != nil {
 		return nil, err
 	}
+	if !allowed.whole {
+		return nil, notManaged()
+	}
+	userID := allowed.userID
 	if !loginEnd(ctx, userID).IsZero() {
 		return nil, refusal.New(refusal.Forbidden,
 			"a session or a JWT cannot renew itself with a login link; sign in again, or ask an operator for one")
 	}
-	switch owner, err := s.Users.Current(ctx, userID); {
+	owner, err := s.Users.Current(ctx, userID)
+	switch {
 	case err != nil:
 		return nil, err
 	case owner.GetUser() == nil || owner.GetUser().GetErased():
@@ -53,6 +59,9 @@ func (s Service) CreateLoginLink(
 		ctx = natsconn.Essential(ctx)
 	}
 	if err := s.Authenticator.ephemeral.Put(ctx, linkPrefix+response.GetCode(), link); err != nil {
+		return nil, err
+	}
+	if err := Record(ctx, s.Audit, About(owner.GetUser(), auditlog.LoginLinkCreated)); err != nil {
 		return nil, err
 	}
 	return response, nil
@@ -78,7 +87,8 @@ func (a *Authenticator) SignIn(w http.ResponseWriter, r *http.Request, userID st
 		return nil, err
 	}
 	var secret string
-	owner, err := a.users.Update(natsconn.Essential(r.Context()), userID, func(owner *stored.Account) error {
+	ctx := natsconn.Essential(r.Context())
+	owner, err := a.users.Update(ctx, userID, func(owner *stored.Account) error {
 		if owner.GetUser() == nil || owner.GetUser().GetDisabled() {
 			return disabled()
 		}
@@ -91,6 +101,10 @@ func (a *Authenticator) SignIn(w http.ResponseWriter, r *http.Request, userID st
 		return nil
 	})
 	if err != nil {
+		return nil, err
+	}
+	signedIn := aboutToken(owner.GetUser(), auditlog.SignedIn, owner.GetTokens()[len(owner.GetTokens())-1].GetInfo())
+	if err := Record(WithUser(ctx, owner.GetUser()), a.config.Audit, signedIn); err != nil {
 		return nil, err
 	}
 	a.config.Site.SetCookie(w, r, sessionCookie, secret, a.config.SessionLifetime, http.SameSiteStrictMode)

@@ -16,6 +16,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 )
@@ -39,7 +40,8 @@ func (a *Authenticator) OperatorToken(ctx context.Context, previous string) (str
 	}
 	var token string
 	var joined bool
-	_, err = a.users.Update(ctx, accounts.OperatorID, func(operator *stored.Account) error {
+	info := &boardlogv1.TokenInfo{Name: "made by serve"}
+	operator, err := a.users.Update(ctx, accounts.OperatorID, func(operator *stored.Account) error {
 		joined = operator.GetUser() != nil
 		if !joined {
 			operator.User = &boardlogv1.User{
@@ -48,9 +50,12 @@ func (a *Authenticator) OperatorToken(ctx context.Context, previous string) (str
 			}
 		}
 		// Ignore the limit on tokens per user, because a server must always be able to start.
-		token = addToken(operator, &boardlogv1.TokenInfo{Name: "made by serve"})
+		token = addToken(operator, info)
 		return nil
 	})
+	if err == nil {
+		err = a.config.Audit.Record(ctx, aboutToken(operator.GetUser(), auditlog.TokenCreated, info))
+	}
 	if err == nil && joined && !a.config.Conn.Embedded() {
 		a.config.Logger.WarnContext(ctx, "joined the installation that this NATS already holds, "+
 			"and made an operator's token for it; for an installation of its own, give this server a --nats-namespace")
@@ -76,24 +81,40 @@ func hasExpired(token *stored.Token) bool {
 func (s Service) CreateToken(
 	ctx context.Context, request *boardlogv1.CreateTokenRequest,
 ) (*boardlogv1.CreateTokenResponse, error) {
-	userID, err := tokenOwner(ctx, request.GetUserId())
+	allowed, err := s.authorityOver(ctx, request.GetUserId())
+	if err == nil {
+		request, err = allowed.narrow(UserOf(ctx).GetId(), request)
+	}
 	if err != nil {
 		return nil, err
 	}
+	userID, workspaceID := allowed.userID, request.GetScope().GetWorkspaceId()
 	response := &boardlogv1.CreateTokenResponse{Info: &boardlogv1.TokenInfo{Name: request.GetName()}}
+	if userID != UserOf(ctx).GetId() {
+		response.Info.CreatedBy = UserOf(ctx).GetId()
+	}
 	if response.Info.ExpiresAt, err = tokenExpiry(request.GetExpiresIn(), loginEnd(ctx, userID)); err != nil {
 		return nil, err
 	}
 	if proto.Size(request.GetScope()) > 0 {
 		response.Info.Scope = request.GetScope()
 	}
-	_, err = s.updateExisting(ctx, userID, func(owner *stored.Account) error {
+	owner, err := s.updateExisting(ctx, userID, func(owner *stored.Account) error {
+		if err := checkWorkspaceScope(owner.GetUser(), workspaceID); err != nil {
+			return err
+		}
 		response.Token = addToken(owner, response.GetInfo())
+		if !allowed.whole {
+			dropOldMemberToken(owner, workspaceID)
+		}
 		if err := limits.UserTokens.Check(len(owner.GetTokens())); err != nil {
 			return err
 		}
 		return limits.UserTokenBytes.Check(proto.Size(owner))
 	})
+	if err == nil {
+		err = Record(ctx, s.Audit, aboutToken(owner.GetUser(), auditlog.TokenCreated, response.GetInfo()))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -130,10 +151,11 @@ func tokenExpiry(lifetime *durationpb.Duration, loginEnd time.Time) (*timestampp
 func (s Service) ListTokens(
 	ctx context.Context, request *boardlogv1.ListTokensRequest,
 ) (*boardlogv1.ListTokensResponse, error) {
-	userID, err := tokenOwner(ctx, request.GetUserId())
+	allowed, err := s.authorityOver(ctx, request.GetUserId())
 	if err != nil {
 		return nil, err
 	}
+	userID := allowed.userID
 	owner, err := s.Users.Current(ctx, userID)
 	if err != nil {
 		return nil, err
@@ -143,7 +165,7 @@ func (s Service) ListTokens(
 	}
 	response := new(boardlogv1.ListTokensResponse)
 	for _, token := range owner.GetTokens() {
-		if !hasExpired(token) {
+		if !hasExpired(token) && allowed.covers(token.GetInfo()) {
 			response.Tokens = append(response.Tokens, token.GetInfo())
 		}
 	}
@@ -154,27 +176,22 @@ func (s Service) ListTokens(
 func (s Service) RevokeToken(
 	ctx context.Context, request *boardlogv1.RevokeTokenRequest,
 ) (*boardlogv1.RevokeTokenResponse, error) {
-	userID, err := tokenOwner(ctx, request.GetUserId())
+	allowed, err := s.authorityOver(ctx, request.GetUserId())
 	if err != nil {
 		return nil, err
 	}
-	_, err = s.updateExisting(natsconn.Essential(ctx), userID, func(owner *stored.Account) error {
+	ctx = natsconn.Essential(context.WithoutCancel(ctx)) // Once it is recorded, it goes on if the caller leaves.
+	userID, audit := allowed.userID, s.newRecorder()
+	_, err = s.updateExisting(ctx, userID, func(owner *stored.Account) error {
 		at := slices.IndexFunc(owner.GetTokens(), func(token *stored.Token) bool {
-			return token.GetInfo().GetId() == request.GetTokenId()
+			return token.GetInfo().GetId() == request.GetTokenId() && allowed.covers(token.GetInfo())
 		})
 		if at < 0 {
 			return refusal.New(refusal.NotFound, "user %q has no token with the id %q", userID, request.GetTokenId())
 		}
+		revoked := owner.GetTokens()[at].GetInfo()
 		owner.Tokens = slices.Delete(owner.Tokens, at, at+1)
-		return nil
+		return audit.record(ctx, aboutToken(owner.GetUser(), auditlog.TokenRevoked, revoked))
 	})
 	return &boardlogv1.RevokeTokenResponse{}, err
-}
-
-// tokenOwner returns the user whose tokens a call is about. Only operators may access other users' tokens.
-func tokenOwner(ctx context.Context, named string) (string, error) {
-	if caller := UserOf(ctx).GetId(); named == "" || named == caller {
-		return caller, nil
-	}
-	return named, RequireOperator(ctx)
 }

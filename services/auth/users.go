@@ -13,7 +13,10 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/server/tenancy"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/services/users"
@@ -25,6 +28,8 @@ const usersPerPage = 500
 type Service struct {
 	Users         *users.Directory
 	Authenticator *Authenticator
+	Walls         tenancy.Walls
+	Audit         *auditlog.Log
 }
 
 // NoUser is the refusal for an id that names no user.
@@ -34,20 +39,28 @@ func NoUser(userID string) *refusal.Error {
 
 // GetCaller implements UserService.
 func (Service) GetCaller(ctx context.Context, _ *boardlogv1.GetCallerRequest) (*boardlogv1.GetCallerResponse, error) {
-	return &boardlogv1.GetCallerResponse{User: UserOf(ctx)}, nil
+	return &boardlogv1.GetCallerResponse{User: UserOf(ctx), IsolatedWorkspaces: access.Isolated(ctx)}, nil
 }
 
 // GetUserNames implements UserService.
 func (s Service) GetUserNames(
 	ctx context.Context, request *boardlogv1.GetUserNamesRequest,
 ) (*boardlogv1.GetUserNamesResponse, error) {
+	maySee, err := s.Walls.Names(ctx, UserOf(ctx))
+	if err != nil {
+		return nil, err
+	}
 	names := map[string]string{}
 	for _, userID := range request.GetUserIds() {
 		found, err := s.Users.Recent(ctx, userID)
 		if err != nil {
 			return nil, err
 		}
-		if name := found.GetUser().GetName(); name != "" {
+		visible, err := maySee(found.GetUser())
+		if err != nil {
+			return nil, err
+		}
+		if name := found.GetUser().GetName(); visible && name != "" {
 			names[userID] = name
 		}
 	}
@@ -56,10 +69,7 @@ func (s Service) GetUserNames(
 
 // ListUsers implements UserService.
 func (s Service) ListUsers(ctx context.Context, request *boardlogv1.ListUsersRequest) (*boardlogv1.ListUsersResponse, error) {
-	if err := RequireAuditor(ctx); err != nil {
-		return nil, err
-	}
-	userIDs, err := s.Users.Store().IDs(ctx)
+	userIDs, shows, err := s.listable(ctx, request.GetWorkspaceId())
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +84,7 @@ func (s Service) ListUsers(ctx context.Context, request *boardlogv1.ListUsersReq
 		if err != nil {
 			return nil, err
 		}
-		if found.GetUser() != nil {
+		if found.GetUser() != nil && shows(found.GetUser()) {
 			response.Users = append(response.Users, found.GetUser())
 		}
 	}
@@ -100,6 +110,9 @@ func (s Service) CreateUser(
 		response.Token = addToken(added, &boardlogv1.TokenInfo{Name: "first"})
 		return s.Users.Store().IndexEmail(ctx, added.GetUser())
 	})
+	if err == nil {
+		err = Record(ctx, s.Audit, About(response.GetUser(), auditlog.UserCreated, "role", response.GetUser().GetRole().String()))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -110,11 +123,13 @@ func (s Service) CreateUser(
 func (s Service) UpdateUser(
 	ctx context.Context, request *boardlogv1.UpdateUserRequest,
 ) (*boardlogv1.UpdateUserResponse, error) {
-	if err := RequireOperator(ctx); err != nil {
+	if err := s.requireMayUpdate(ctx, request); err != nil {
 		return nil, err
 	}
-	changed, err := s.updateExisting(natsconn.Essential(ctx), request.GetUserId(), func(changed *stored.Account) error {
-		user := changed.GetUser()
+	ctx = natsconn.Essential(context.WithoutCancel(ctx)) // Once it is recorded, it goes on if the caller leaves.
+	audit := s.newRecorder()
+	changed, err := s.updateExisting(ctx, request.GetUserId(), func(changed *stored.Account) error {
+		user, before := changed.GetUser(), proto.CloneOf(changed.GetUser())
 		user.Role = cmp.Or(request.GetRole(), user.GetRole())
 		if request.Name != nil {
 			user.Name = request.GetName()
@@ -126,10 +141,13 @@ func (s Service) UpdateUser(
 			(user.GetDisabled() || user.GetRole() != boardlogv1.ServerRole_SERVER_ROLE_OPERATOR) {
 			return keepOperator()
 		}
-		if request.Name != nil {
-			return checkName(user.GetName())
+		if user.GetWorkspaceId() != "" && user.GetRole() != boardlogv1.ServerRole_SERVER_ROLE_USER {
+			return refusal.New(refusal.Invalid, "this user belongs to workspace %q, and cannot have a server role", user.GetWorkspaceId())
 		}
-		return nil
+		if err := checkName(user.GetName()); err != nil && request.Name != nil {
+			return err
+		}
+		return audit.record(ctx, updateEntries(before, user)...)
 	})
 	if err != nil {
 		return nil, err
@@ -139,27 +157,37 @@ func (s Service) UpdateUser(
 
 // EraseUser implements UserService.
 func (s Service) EraseUser(ctx context.Context, request *boardlogv1.EraseUserRequest) (*boardlogv1.EraseUserResponse, error) {
-	if err := RequireOperator(ctx); err != nil {
+	if err := s.requireManager(ctx, request.GetUserId()); err != nil {
 		return nil, err
 	}
+	return &boardlogv1.EraseUserResponse{}, s.Erase(ctx, request.GetUserId())
+}
+
+// Erase is EraseUser for a caller who has been authorized.
+func (s Service) Erase(ctx context.Context, userID string) error {
 	ctx = natsconn.Essential(context.WithoutCancel(ctx)) // It goes on if the caller leaves.
-	_, err := s.Users.Update(ctx, request.GetUserId(), func(erased *stored.Account) error {
+	audit := s.newRecorder()
+	_, err := s.Users.Update(ctx, userID, func(erased *stored.Account) error {
 		switch user := erased.GetUser(); {
 		case user == nil:
-			return NoUser(request.GetUserId())
+			return NoUser(userID)
 		case user.GetId() == accounts.OperatorID:
 			return keepOperator()
+		case !user.GetErased():
+			if err := audit.record(ctx, About(user, auditlog.UserErased)); err != nil {
+				return err
+			}
 		}
 		loginKeys := erased.GetLoginKeys()
 		// Reset also drops fields that only a newer build knows, which may be personal too.
 		erased.Reset()
-		proto.Merge(erased, accounts.Erased(request.GetUserId(), loginKeys))
+		proto.Merge(erased, accounts.Erased(userID, loginKeys))
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &boardlogv1.EraseUserResponse{}, s.Users.Store().FinishErasure(ctx, request.GetUserId())
+	return s.Users.Store().FinishErasure(ctx, userID)
 }
 
 func (s Service) updateExisting(

@@ -2,11 +2,13 @@ package backup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/boardlog/boardlog/internal/formats/backupfile"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
@@ -39,7 +41,8 @@ func Restore(ctx context.Context, file io.ReadSeeker, into natsconn.Config) (Sum
 }
 
 func start(ctx context.Context, conn *natsconn.Conn) (*eventlog.Restoration, error) {
-	if err := eventlog.DiscardUnfinished(ctx, conn, func() error { return accounts.Discard(ctx, conn) }); err != nil {
+	discard := func() error { return errors.Join(accounts.Discard(ctx, conn), auditlog.Discard(ctx, conn)) }
+	if err := eventlog.DiscardUnfinished(ctx, conn, discard); err != nil {
 		return nil, fmt.Errorf("look for an earlier restore in JetStream: %w", err)
 	}
 	used, err := accounts.Stored(ctx, conn)
@@ -57,11 +60,17 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 	if err != nil {
 		return err
 	}
+	audit, err := auditlog.Open(ctx, conn, nil)
+	if err != nil {
+		return err
+	}
 	var contents contents
 	err = backupfile.Read(file, func(entry *stored.BackupEntry) error {
 		switch commit, err := contents.take(entry); {
-		case err != nil || entry.GetStart() != nil:
+		case err != nil:
 			return err
+		case entry.GetStart() != nil:
+			return audit.Restore(ctx, entry.GetAuditEntries())
 		case commit != nil:
 			return log.Add(ctx, commit)
 		}

@@ -14,7 +14,9 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/formats/backupfile"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/services/auth"
 )
@@ -30,6 +32,7 @@ const (
 type Service struct {
 	Log   *eventlog.Log
 	Users *accounts.Store
+	Audit *auditlog.Log
 }
 
 // Backup implements BackupService.
@@ -43,6 +46,10 @@ func (s Service) Backup(
 		if err := s.requireHistory(ctx, id); err != nil {
 			return err
 		}
+	}
+	// A full disk must not stop a backup.
+	if err := auth.Record(natsconn.Essential(ctx), s.Audit, &boardlogv1.AuditEntry{Action: auditlog.BackupStarted}); err != nil {
+		return err
 	}
 	out := &streamWriter{send: stream.Send}
 	return s.write(ctx, out, request, out.keepAlive)
@@ -70,7 +77,8 @@ func (s Service) requireHistory(ctx context.Context, id string) error {
 // write writes the whole backup. It calls afterBatch after each batch of commits that it has read.
 func (s Service) write(ctx context.Context, to *streamWriter, request *boardlogv1.BackupRequest, afterBatch func() error) error {
 	file := backupfile.NewWriter(to)
-	if err := file.Write(&stored.BackupEntry{Kind: &stored.BackupEntry_Start{Start: timestamppb.Now()}}); err != nil {
+	start := &stored.BackupEntry_Start{Start: timestamppb.Now()}
+	if err := file.Write(&stored.BackupEntry{Kind: start}); err != nil {
 		return err
 	}
 	log := &logCopy{
@@ -98,6 +106,12 @@ func (s Service) write(ctx context.Context, to *streamWriter, request *boardlogv
 	}
 	// Users are read after the log, so that the backup has every user that the log names.
 	if err := s.Users.Backup(ctx, acceptAccount, writeUser); err != nil {
+		return err
+	}
+	writeAudit := func(entries [][]byte) error {
+		return writeUser(&stored.BackupEntry{Kind: start, AuditEntries: entries})
+	}
+	if err := s.Audit.Backup(ctx, writeAudit); err != nil {
 		return err
 	}
 	return file.Finish()

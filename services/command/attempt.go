@@ -169,10 +169,10 @@ func (a *attempt) decide(ctx context.Context, write *pendingWrite) (_ board.Deci
 	request := board.Request{
 		ID: write.requestID, Target: cmp.Or(write.key.BoardID(), write.key.WorkspaceID()), Now: a.now, NewID: ids.New,
 	}
-	workspaces := append([]string{a.main.state.SharedWorkspace()}, write.workspaces...)
+	workspaces := append([]string{access.WorkspaceOf(ctx, a.main.state)}, write.workspaces...)
 	if a.other != nil {
 		request.Other = board.Other{ID: a.other.key.BoardID(), State: a.other.state}
-		workspaces = append(workspaces, a.other.state.SharedWorkspace())
+		workspaces = append(workspaces, access.WorkspaceOf(ctx, a.other.state))
 	}
 	if request.Caller, err = access.Caller(ctx, a.workspace, write.user, workspaces...); err != nil {
 		return board.Decision{}, err
@@ -188,7 +188,10 @@ func (a *attempt) decide(ctx context.Context, write *pendingWrite) (_ board.Deci
 	}
 	decision, err := write.decide(a.main.state, request)
 	if err == nil && a.main.base.Purged {
-		return board.Decision{}, refusal.New(refusal.IDTaken, "board id %q was used before and cannot be used again", request.Target)
+		return board.Decision{}, refusal.New(refusal.IDTaken, "the id of %s was used before and cannot be used again", write.key)
+	}
+	if err == nil && request.Caller.Isolated {
+		err = a.checkLimits(write, request.Caller, decision)
 	}
 	return decision, err
 }

@@ -29,8 +29,8 @@ func (s Service) CopyBoard(ctx context.Context, request *boardlogv1.CopyBoardReq
 		return access.Authorize(ctx, boards.Current, auth.UserOf(ctx), boardID, boardlogv1.Role_ROLE_VIEWER)
 	}
 	visit := boardcache.Visit{Key: eventlog.Board(boardID), Present: present, Points: []boardcache.Point{point}, Copies: copyCost}
-	err = boards.Visit(ctx, visit, func(_ boardcache.View, views []boardcache.View) (err error) {
-		response, err = s.copyOf(ctx, views[0], request)
+	err = boards.Visit(ctx, visit, func(now boardcache.View, views []boardcache.View) (err error) {
+		response, err = s.copyOf(ctx, now, views[0], request)
 		return err
 	})
 	return response, err
@@ -38,24 +38,36 @@ func (s Service) CopyBoard(ctx context.Context, request *boardlogv1.CopyBoardReq
 
 func (s Service) copyOf(
 	ctx context.Context,
-	source boardcache.View,
+	now, source boardcache.View,
 	request *boardlogv1.CopyBoardRequest,
 ) (*boardlogv1.CopyBoardResponse, error) {
 	if source.Head.Seq == 0 {
 		return nil, refusal.New(refusal.Invalid, "the board did not exist yet at that point; choose a later one")
 	}
-	caller, err := access.Caller(ctx, s.Writer.boards.Current, auth.UserOf(ctx), request.GetWorkspaceId())
+	workspaceID, holder := request.GetWorkspaceId(), ""
+	if access.Isolated(ctx) {
+		holder = now.State.Board().GetWorkspaceId()
+		workspaceID = cmp.Or(workspaceID, holder)
+	}
+	caller, err := access.Caller(ctx, s.Writer.boards.Current, auth.UserOf(ctx), workspaceID, holder)
+	if err == nil {
+		err = caller.RequireMayTakeOut(now.State, workspaceID)
+	}
 	if err != nil {
 		return nil, err
 	}
 	copyID := cmp.Or(request.GetNewBoardId(), ids.New())
 	copied, err := board.Copy(source.State,
 		board.Request{ID: ids.New(), Target: copyID, Caller: caller, Now: s.Writer.now(), NewID: ids.New},
-		request.GetName(), request.GetWorkspaceId())
+		request.GetName(), workspaceID)
 	if err != nil {
 		return nil, err
 	}
-	head, err := s.Writer.Create(ctx, copyID, copied.Events)
+	var head eventlog.Mark
+	err = s.Writer.WithRoom(ctx, workspaceID, copied.State.Bytes(), func() (err error) {
+		head, err = s.Writer.Create(ctx, copyID, copied.Events)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -44,6 +44,8 @@ type pendingWrite struct {
 	original *dedup.Applied
 	// workspaces holds the ids of the workspaces that the commands refer to.
 	workspaces []string
+	// createsBoard is true if the first command is createBoard.
+	createsBoard bool
 	// moderation has a reader for each board on which the request would bring back comments.
 	moderation map[eventlog.Key]*moderationReader
 	// decide must be pure: it runs again after each conflict.

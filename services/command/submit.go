@@ -14,6 +14,8 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/tenancy"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/services/auth"
@@ -24,6 +26,8 @@ import (
 type Service struct {
 	Writer *Writer
 	Users  *users.Directory
+	Walls  tenancy.Walls
+	Audit  *auditlog.Log
 }
 
 // Submit implements BoardService.
@@ -59,7 +63,7 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 		return nil, err
 	}
 
-	result, err := s.Writer.submit(ctx, write)
+	result, err := s.submitToBoard(ctx, write)
 	if err == nil && board.Redacts(result.events) {
 		err = s.Writer.log.DeleteSnapshots(context.WithoutCancel(ctx), write.key)
 	}
@@ -112,6 +116,7 @@ func (s Service) plan(ctx context.Context, write *pendingWrite, commands []*boar
 		return err
 	}
 	write.workspaces = slices.Concat(needs.Workspaces, undone.workspaces)
+	write.createsBoard = commands[0].GetCreateBoard() != nil
 	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		if undoErr != nil {
 			return board.Decision{}, undoErr

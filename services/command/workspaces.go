@@ -36,6 +36,9 @@ func (s Service) SubmitWorkspace(
 		workspaceID = ids.Derived(write.user.GetId(), write.requestID)
 	}
 	userErr := s.checkUsers(ctx, len(commands), func(i int) *boardlogv1.SetMember { return commands[i].GetSetMember() })
+	if access.Isolated(ctx) {
+		userErr = s.checkJoiners(ctx, workspaceID, commands)
+	}
 	if err := transientOnly(userErr); err != nil {
 		return nil, err
 	}
@@ -45,6 +48,9 @@ func (s Service) SubmitWorkspace(
 		return board.Decision{Outcome: outcome}, cmp.Or(err, userErr)
 	}
 	result, err := s.Writer.submit(ctx, write)
+	if err == nil {
+		err = s.recordEvents(ctx, write.key, workspaceID, result.events)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/storage/catalog"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
@@ -33,6 +34,8 @@ type Writer struct {
 	boards *boardcache.Cache
 	logger *slog.Logger
 	now    func() time.Time
+	// catalog is nil unless workspaces are isolated.
+	catalog *catalog.Catalog
 
 	// lifetime is the context for group commits, so that one caller cannot cancel the writes of others.
 	lifetime context.Context // Close cancels it.

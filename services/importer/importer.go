@@ -169,7 +169,7 @@ func (s Service) place(
 func (s Service) target(ctx context.Context, request request) (importfile.Target, error) {
 	user := auth.UserOf(ctx)
 	target := importfile.Target{
-		CallerID: user.GetId(), WorkspaceID: cmp.Or(request.GetWorkspaceId(), user.GetId()),
+		CallerID: user.GetId(), WorkspaceID: cmp.Or(request.GetWorkspaceId(), access.OnlyWorkspace(user), user.GetId()),
 		TimeZone: request.GetTimeZone(), Now: time.Now().UTC().Truncate(time.Microsecond),
 	}
 	if _, err := time.LoadLocation(target.TimeZone); err != nil || target.TimeZone == "Local" {
@@ -197,7 +197,11 @@ func (s Service) store(
 		if err := s.Users.AddImported(ctx, result.People); err != nil {
 			return nil, err
 		}
-		head, err := s.Writer.CreateFrom(ctx, boardID, result.History, result.Bytes)
+		var head eventlog.Mark
+		err := s.Writer.WithRoom(ctx, result.State.Board().GetWorkspaceId(), result.Bytes, func() (err error) {
+			head, err = s.Writer.CreateFrom(ctx, boardID, result.History, result.Bytes)
+			return err
+		})
 		if err == nil {
 			return answer(boardID, head, result), nil
 		}

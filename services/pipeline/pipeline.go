@@ -4,7 +4,8 @@
 //  1. Authenticate: verify the credential and, for an RPC, check that its scope allows the call.
 //     A plain route that changes a board must call auth.RequireWritable itself.
 //  2. Admit: apply the user's rate limit, and the limits on open streams and on calls in flight.
-//  3. Validate: bound the request's size and pace, and check it against the API's schema.
+//  3. Validate: bound the request's size and pace, and check it against the API's schema. If workspaces
+//     are isolated, then apply the rate limit of the workspace that the request is about.
 //
 // Handlers then only authorize and do the work. A Pipeline owns the server's only mux, so a route
 // skips these steps only if it is mounted through Public.
@@ -21,6 +22,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/server/admission"
 	"github.com/boardlog/boardlog/internal/server/defaults"
+	"github.com/boardlog/boardlog/internal/server/tenancy"
 	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/streams"
@@ -37,6 +39,9 @@ type Config struct {
 	BasePath       string
 	Site           auth.Site
 	AllowedOrigins []string
+
+	// WorkspaceRates is nil unless workspaces are isolated. With it, every request's context says that they are.
+	WorkspaceRates *tenancy.Rates
 
 	RequestsPerSecond, RequestBurst int
 	CallsInFlight, BytesInFlight    int

@@ -110,6 +110,9 @@ func (p *Pipeline) serve(w http.ResponseWriter, r *http.Request, endpoint Endpoi
 	}
 	applied := terms{stream: endpoint.Kind == Stream, inFlight: endpoint.Kind == Call}
 	return p.run(r.Context(), presented, applied, func(ctx context.Context, _ *admission.Pass) error {
+		if err := p.limitWorkspace(ctx, endpoint.BoardID, ""); err != nil && endpoint.Kind != Control {
+			return err
+		}
 		return endpoint.Serve(ctx, w, r)
 	})
 }

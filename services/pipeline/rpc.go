@@ -25,7 +25,7 @@ const (
 // HandleRPCs mounts the services that register adds, and returns their names. The interceptors given
 // run after the pipeline's own.
 func (p *Pipeline) HandleRPCs(register func(*connect.Server), inner ...connect.ServerInterceptor) []string {
-	steps := []connect.ServerInterceptor{p.refuse, p.admitCalls, admitImports(), validateRequests}
+	steps := []connect.ServerInterceptor{p.refuse, p.admitCalls, admitImports(), validateRequests, p.limitWorkspaces}
 	server := connect.NewServer(append(steps, inner...)...)
 	register(server)
 	connecthttp.Mount(Mux{pipeline: p}, server,

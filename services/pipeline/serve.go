@@ -28,7 +28,7 @@ func (p *Pipeline) underBasePath(next http.Handler) http.Handler {
 // observe runs for every route, public ones included. It starts the request trace, sets the read and
 // write deadlines, and turns a panic into a failure of that one request.
 func (p *Pipeline) observe(w http.ResponseWriter, r *http.Request) {
-	ctx, trace := p.config.Monitor.Begin(r.Context(), r.Header)
+	ctx, trace := p.config.Monitor.Begin(p.isolate(r.Context()), r.Header)
 	out := &outbound{ResponseWriter: w, trace: trace, timeout: p.config.SendTimeout}
 	r = withInbound(ctx, w, r, p.config.ReceiveTimeout)
 	defer func() { trace.End(ctx, callName(r), codeOfStatus(out.status)) }()

@@ -84,7 +84,7 @@ func (Greeting) Read(message Message) (*boardlogv1.SocketRequest, error) {
 
 // Connect authenticates the token in that message.
 func (g Greeting) Connect(ctx context.Context, token string) (*Connection, error) {
-	presented, err := auth.ParseToken(token)
+	presented, err := g.pipeline.config.Authenticator.CredentialOfToken(ctx, token)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ type Connection struct {
 }
 
 func (p *Pipeline) connect(ctx context.Context, presented auth.Credential) (*Connection, error) {
-	lifetime, stream, err := p.authenticate(ctx, telemetry.Beyond(ctx), presented, true)
+	lifetime, stream, err := p.authenticate(ctx, p.isolate(telemetry.Beyond(ctx)), presented, true)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (c *Connection) Close() {
 
 // Reauthenticate replaces the connection's credential with another token of the same user and scope.
 func (c *Connection) Reauthenticate(token string) error {
-	presented, err := auth.ParseToken(token)
+	presented, err := c.pipeline.config.Authenticator.CredentialOfToken(c.ctx, token)
 	if err != nil {
 		return err
 	}
@@ -163,6 +163,12 @@ func (c *Connection) Serve(
 	}
 	if invalid != nil {
 		return request, invalid
+	}
+	// A socket must be able to stay open, and to renew its token, while its workspace is over its rate.
+	if request.GetPing() == nil && request.GetAuthenticate() == nil {
+		if err := c.pipeline.limitWorkspace(c.ctx, boardOf(request), ""); err != nil {
+			return request, err
+		}
 	}
 	if err := take(0); err != nil {
 		return request, err

@@ -48,14 +48,14 @@ func (c *call) grantOn(ctx context.Context, key eventlog.Key) (*grant, error) {
 	view, err := c.summaries.Current(ctx, key)
 	var caller board.Caller
 	if err == nil {
-		caller, err = access.Caller(ctx, c.boards.Current, c.user, view.State.SharedWorkspace())
+		caller, err = access.Caller(ctx, c.boards.Current, c.user, access.WorkspaceOf(ctx, view.State))
 	}
 	switch reason := refusal.ReasonOf(err); {
 	case reason == refusal.Quarantined || reason == refusal.UpgradeNeeded:
 		c.grants[key] = &grant{}
 	case err != nil:
 		return nil, err
-	case !caller.Reaches(key.BoardID()):
+	case !caller.Reaches(key.BoardID()), key.WorkspaceID() != "" && !caller.ReachesWorkspace(key.WorkspaceID()):
 		c.grants[key] = &grant{}
 	default:
 		c.grants[key] = newGrant(view, caller.RoleOn(view.State))
@@ -123,17 +123,20 @@ func (c *call) workspacesQuery() store.Query {
 // boardsQuery selects the boards that the caller is likely to see, in one workspace or in all.
 func (c *call) boardsQuery(ctx context.Context, workspaceID string) (store.Query, error) {
 	query := store.Query{Sort: byName, Hint: documents.ByName}
+	seesAll := c.seesEverything()
 	if workspaceID != "" {
 		// Fail if the workspace cannot be read. Otherwise its shared boards would silently be missing.
-		if _, err := access.Caller(ctx, c.boards.Current, c.user, workspaceID); err != nil {
+		caller, err := access.Caller(ctx, c.boards.Current, c.user, workspaceID)
+		if err != nil {
 			return query, err
 		}
+		seesAll = seesAll || caller.Isolated && caller.RoleInWorkspace(workspaceID) == boardlogv1.Role_ROLE_ADMIN
 		query.Where, query.Hint = []store.Condition{equal("workspaceId", workspaceID)}, documents.BoardsByWorkspace
 	}
 	if only := c.user.GetTokenScope().GetBoardIds(); len(only) > 0 {
 		query.Where = append(query.Where, oneOf(store.FieldID, only))
 	}
-	if c.seesEverything() {
+	if seesAll {
 		return query, nil
 	}
 	workspaceIDs, err := c.allIDs(ctx, documents.Workspaces, c.workspacesQuery())

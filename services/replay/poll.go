@@ -10,6 +10,8 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/history"
 )
 
@@ -17,7 +19,12 @@ type poll struct {
 	boardID string
 	after   api.Cursor
 	limit   int
+	// knownRole is the role that the caller believes they have. It is nil if they did not ask about roles.
+	knownRole *boardlogv1.Role
 }
+
+// isNews reports whether the caller has asked about their role, and does not know that it is this one.
+func (p poll) isNews(role boardlogv1.Role) bool { return p.knownRole != nil && *p.knownRole != role }
 
 func (e eventsRequest) parsePoll() (poll, error) {
 	after, err := parseCursor("after", e.query.Get("after"))
@@ -28,7 +35,15 @@ func (e eventsRequest) parsePoll() (poll, error) {
 	if err != nil {
 		return poll{}, refusal.New(refusal.Invalid, "limit must be a number of events, such as 100")
 	}
-	return poll{boardID: e.boardID, after: after, limit: int(limit)}, nil
+	asked := poll{boardID: e.boardID, after: after, limit: int(limit)}
+	if e.query.Has("role") {
+		role, known := boardlogv1.Role_value[e.query.Get("role")]
+		if !known {
+			return poll{}, refusal.New(refusal.Invalid, "role must be one such as ROLE_EDITOR, or ROLE_UNSPECIFIED at first")
+		}
+		asked.knownRole = new(boardlogv1.Role(role))
+	}
+	return asked, nil
 }
 
 func (e eventsRequest) serveShortPoll(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
@@ -41,13 +56,17 @@ func (e eventsRequest) serveShortPoll(ctx context.Context, w http.ResponseWriter
 	if err != nil {
 		return err
 	}
+	news, err := s.hasNewRole(ctx, asked)
+	if err != nil {
+		return err
+	}
 	// The ETag of an answer is its cursor. So a caller whose ETag is the board's latest cursor has seen every
 	// event.
 	version, current := head.String(), asked.after.Seq == head.Seq && history.HasTag(asked.after, head.Tag)
-	if (current || asked.after.Seq < head.Seq) && notModified(w, r, version) {
+	if !news && (current || asked.after.Seq < head.Seq) && notModified(w, r, version) {
 		return nil
 	}
-	if current {
+	if current && !news {
 		writeJSON(w, version, []byte(`{"cursor":"`+version+`"}`))
 		return nil
 	}
@@ -59,6 +78,14 @@ func (e eventsRequest) serveShortPoll(ctx context.Context, w http.ResponseWriter
 	setETag(w, page.GetCursor())
 	writePage(w, page, events)
 	return nil
+}
+
+func (s *Service) hasNewRole(ctx context.Context, asked poll) (bool, error) {
+	if asked.knownRole == nil {
+		return false, nil
+	}
+	view, caller, err := access.AuthorizeCaller(ctx, s.config.Boards.Cached, auth.UserOf(ctx), asked.boardID, boardlogv1.Role_ROLE_VIEWER)
+	return err == nil && asked.isNews(caller.RoleOn(view.State)), err
 }
 
 func (e eventsRequest) serveLongPoll(ctx context.Context, w http.ResponseWriter, _ *http.Request) error {
@@ -80,7 +107,7 @@ func (e eventsRequest) serveLongPoll(ctx context.Context, w http.ResponseWriter,
 	switch {
 	case err != nil:
 		return err
-	case frame.hasEvents():
+	case frame.hasEvents() || asked.isNews(frame.message.GetRole()):
 		page, events := asked.pageOf(frame)
 		writePage(w, page, events)
 	case idle == "204":
@@ -91,8 +118,8 @@ func (e eventsRequest) serveLongPoll(ctx context.Context, w http.ResponseWriter,
 	return nil
 }
 
-// await returns the first frame with events after a cursor. If none comes in time, it returns
-// the frame that confirmed the cursor.
+// await returns the first frame with events after a cursor. If none comes in time, or the caller's role is news
+// to them, it returns the frame that confirmed the cursor. The frame always has the role.
 func (s *Service) await(ctx context.Context, asked poll, wait time.Duration) (*Frame, error) {
 	deadline := time.Now().Add(wait)
 	session := s.newSession(ctx)
@@ -103,18 +130,26 @@ func (s *Service) await(ctx context.Context, asked poll, wait time.Duration) (*F
 		return nil, err
 	}
 	var confirmed *Frame
+	var role boardlogv1.Role
 	for {
 		frame, err := session.next(ctx, deadline)
 		if err == nil {
 			err = frame.decodeLogged()
 		}
 		switch {
-		case err != nil || frame.hasEvents():
-			return frame, err
+		case err != nil:
+			return nil, err
 		case frame.message.GetHeartbeat() != nil:
 			return confirmed, nil
 		}
-		confirmed = frame
+		role = cmp.Or(frame.message.GetRole(), role)
+		if confirmed == nil || frame.message.GetCursor() != "" {
+			confirmed = frame
+		}
+		confirmed.message.Role = role
+		if frame.hasEvents() || asked.isNews(role) {
+			return confirmed, nil
+		}
 	}
 }
 
@@ -124,6 +159,9 @@ func (f *Frame) hasEvents() bool { return len(f.events)+len(f.message.GetEvents(
 func (p poll) pageOf(frame *Frame) (*boardlogv1.ReplayResponse, []*sharedEvent) {
 	page := &boardlogv1.ReplayResponse{
 		Events: frame.message.GetEvents(), Cursor: frame.message.GetCursor(), More: !frame.message.GetCaughtUp(),
+	}
+	if p.isNews(frame.message.GetRole()) {
+		page.Role = frame.message.GetRole()
 	}
 	shared := frame.events
 	switch {

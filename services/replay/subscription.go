@@ -34,7 +34,9 @@ type subscription struct {
 
 	// authorizedAt holds the ring's epochs when access was last checked.
 	authorizedAt ringEpochs
-	// workspaceID is the workspace that the board is shared with, or empty. A commit to it sets workspaceChanged.
+	// role is the user's role at the last check, and toldRole the last one that a frame has held.
+	role, toldRole boardlogv1.Role
+	// workspaceID is the workspace on which that role depends, or empty. A commit to it sets workspaceChanged.
 	workspaceID      string
 	workspaceChanged atomic.Bool
 
@@ -56,9 +58,21 @@ func newSubscription(
 		if err != nil {
 			return owner.fail(made.key, err)
 		}
-		return frame, nil
+		return made.withRole(frame), nil
 	}
 	return made, err
+}
+
+// withRole adds the user's role to a frame, if they have not been told it. It then makes a frame if there is none.
+func (s *subscription) withRole(frame *Frame) *Frame {
+	if s.role == s.toldRole {
+		return frame
+	}
+	if frame == nil {
+		frame = s.frame(new(boardlogv1.WatchResponse))
+	}
+	frame.message.Role, s.toldRole = s.role, s.role
+	return frame
 }
 
 func (s *subscription) followPresence() {
@@ -152,13 +166,13 @@ func (s *subscription) authorize(ctx context.Context, from boardcache.Source) (b
 	following := func(ctx context.Context, key eventlog.Key) (boardcache.View, error) {
 		view, err := from(ctx, key)
 		if err == nil && key == s.key {
-			s.session.service.hub.workspaces.follow(s, view.State.SharedWorkspace())
+			s.session.service.hub.workspaces.follow(s, access.WorkspaceOf(ctx, view.State))
 		}
 		return view, err
 	}
-	now, err := access.Authorize(ctx, following, s.session.user, s.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
+	now, caller, err := access.AuthorizeCaller(ctx, following, s.session.user, s.key.BoardID(), boardlogv1.Role_ROLE_VIEWER)
 	if err == nil {
-		s.head = now.Head.Seq
+		s.head, s.role = now.Head.Seq, caller.RoleOn(now.State)
 	}
 	return now, err
 }

@@ -2,8 +2,8 @@ package replay
 
 import "sync"
 
-// workspaceFollowers tracks the subscriptions to boards that are shared with a workspace. A commit to a workspace may
-// end their access, and concerns no other subscription. The zero value is ready to use.
+// workspaceFollowers tracks the subscriptions to boards whose roles depend on a workspace. A commit to that workspace
+// may change their access, and concerns no other subscription. The zero value is ready to use.
 type workspaceFollowers struct {
 	mu          sync.Mutex
 	byWorkspace map[string]map[*subscription]struct{}

@@ -187,6 +187,9 @@ func limitedTokens(method *protogen.Method) string {
 	if open.GetSomeBoards() {
 		kinds = append(kinds, "some boards")
 	}
+	if open.GetSomeBoards() || open.GetOneWorkspace() {
+		kinds = append(kinds, "one workspace")
+	}
 	if onlyReads || open.GetExpiring() || method.Parent.Desc.Name() != "UserService" {
 		kinds = append(kinds, "expiring")
 	}

@@ -205,7 +205,8 @@ type CopyBoardRequest struct {
 	NewBoardId string `protobuf:"bytes,4,opt,name=new_board_id,json=newBoardId,proto3" json:"new_board_id,omitempty"`
 	// The copy's name. If this is empty, the same as the original's.
 	Name string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
-	// The copy's workspace. The caller's personal one if it is empty.
+	// The copy's workspace. If it is empty, the caller's personal one, or with `--isolate-workspaces`
+	// the original's.
 	WorkspaceId   string `protobuf:"bytes,6,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -504,10 +505,10 @@ const file_boardlog_v1_board_service_proto_rawDesc = "" +
 	"\x11PurgeBoardRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\"0\n" +
 	"\x12PurgeBoardResponse\x12\x1a\n" +
-	"\bposition\x18\x01 \x01(\tR\bposition2\xfc\x01\n" +
+	"\bposition\x18\x01 \x01(\tR\bposition2\x84\x02\n" +
 	"\fBoardService\x12I\n" +
-	"\x06Submit\x12\x1a.boardlog.v1.SubmitRequest\x1a\x1b.boardlog.v1.SubmitResponse\"\x06\x9a\xd7*\x02\x10\x01\x12J\n" +
-	"\tCopyBoard\x12\x1d.boardlog.v1.CopyBoardRequest\x1a\x1e.boardlog.v1.CopyBoardResponse\x12U\n" +
+	"\x06Submit\x12\x1a.boardlog.v1.SubmitRequest\x1a\x1b.boardlog.v1.SubmitResponse\"\x06\x9a\xd7*\x02\x10\x01\x12R\n" +
+	"\tCopyBoard\x12\x1d.boardlog.v1.CopyBoardRequest\x1a\x1e.boardlog.v1.CopyBoardResponse\"\x06\x9a\xd7*\x02 \x01\x12U\n" +
 	"\n" +
 	"PurgeBoard\x12\x1e.boardlog.v1.PurgeBoardRequest\x1a\x1f.boardlog.v1.PurgeBoardResponse\"\x06\x9a\xd7*\x02\x10\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 

@@ -4280,6 +4280,7 @@ type WorkspaceCommand struct {
 	//	*WorkspaceCommand_RenameWorkspace
 	//	*WorkspaceCommand_SetMember
 	//	*WorkspaceCommand_RemoveMember
+	//	*WorkspaceCommand_SetWorkspaceLimits
 	Kind          isWorkspaceCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4358,6 +4359,15 @@ func (x *WorkspaceCommand) GetRemoveMember() *RemoveMember {
 	return nil
 }
 
+func (x *WorkspaceCommand) GetSetWorkspaceLimits() *SetWorkspaceLimits {
+	if x != nil {
+		if x, ok := x.Kind.(*WorkspaceCommand_SetWorkspaceLimits); ok {
+			return x.SetWorkspaceLimits
+		}
+	}
+	return nil
+}
+
 type isWorkspaceCommand_Kind interface {
 	isWorkspaceCommand_Kind()
 }
@@ -4382,6 +4392,11 @@ type WorkspaceCommand_RemoveMember struct {
 	RemoveMember *RemoveMember `protobuf:"bytes,4,opt,name=remove_member,json=removeMember,proto3,oneof"`
 }
 
+type WorkspaceCommand_SetWorkspaceLimits struct {
+	// Replaces a workspace's limits. Only operators may send it.
+	SetWorkspaceLimits *SetWorkspaceLimits `protobuf:"bytes,5,opt,name=set_workspace_limits,json=setWorkspaceLimits,proto3,oneof"`
+}
+
 func (*WorkspaceCommand_CreateWorkspace) isWorkspaceCommand_Kind() {}
 
 func (*WorkspaceCommand_RenameWorkspace) isWorkspaceCommand_Kind() {}
@@ -4389,6 +4404,8 @@ func (*WorkspaceCommand_RenameWorkspace) isWorkspaceCommand_Kind() {}
 func (*WorkspaceCommand_SetMember) isWorkspaceCommand_Kind() {}
 
 func (*WorkspaceCommand_RemoveMember) isWorkspaceCommand_Kind() {}
+
+func (*WorkspaceCommand_SetWorkspaceLimits) isWorkspaceCommand_Kind() {}
 
 // CreateWorkspace makes the workspace that the request names, with the caller as its admin.
 type CreateWorkspace struct {
@@ -4492,6 +4509,53 @@ func (x *RenameWorkspace) GetBase() *RenameWorkspace_Base {
 	return nil
 }
 
+// SetWorkspaceLimits replaces a workspace's limits. Only operators may send it, and only to a server with
+// `--isolate-workspaces`.
+type SetWorkspaceLimits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new limits. If it is absent, the workspace has none.
+	Limits        *WorkspaceLimits `protobuf:"bytes,1,opt,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetWorkspaceLimits) Reset() {
+	*x = SetWorkspaceLimits{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetWorkspaceLimits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetWorkspaceLimits) ProtoMessage() {}
+
+func (x *SetWorkspaceLimits) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetWorkspaceLimits.ProtoReflect.Descriptor instead.
+func (*SetWorkspaceLimits) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *SetWorkspaceLimits) GetLimits() *WorkspaceLimits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
 // Base is what the caller last saw.
 type UpdateBoard_Base struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4511,7 +4575,7 @@ type UpdateBoard_Base struct {
 
 func (x *UpdateBoard_Base) Reset() {
 	*x = UpdateBoard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4523,7 +4587,7 @@ func (x *UpdateBoard_Base) String() string {
 func (*UpdateBoard_Base) ProtoMessage() {}
 
 func (x *UpdateBoard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4585,7 +4649,7 @@ type TransferBoard_Base struct {
 
 func (x *TransferBoard_Base) Reset() {
 	*x = TransferBoard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4597,7 +4661,7 @@ func (x *TransferBoard_Base) String() string {
 func (*TransferBoard_Base) ProtoMessage() {}
 
 func (x *TransferBoard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4631,7 +4695,7 @@ type SetMember_Base struct {
 
 func (x *SetMember_Base) Reset() {
 	*x = SetMember_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4643,7 +4707,7 @@ func (x *SetMember_Base) String() string {
 func (*SetMember_Base) ProtoMessage() {}
 
 func (x *SetMember_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4677,7 +4741,7 @@ type RenameList_Base struct {
 
 func (x *RenameList_Base) Reset() {
 	*x = RenameList_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4689,7 +4753,7 @@ func (x *RenameList_Base) String() string {
 func (*RenameList_Base) ProtoMessage() {}
 
 func (x *RenameList_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4727,7 +4791,7 @@ type UpdateList_Base struct {
 
 func (x *UpdateList_Base) Reset() {
 	*x = UpdateList_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4739,7 +4803,7 @@ func (x *UpdateList_Base) String() string {
 func (*UpdateList_Base) ProtoMessage() {}
 
 func (x *UpdateList_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4799,7 +4863,7 @@ type UpdateCard_Base struct {
 
 func (x *UpdateCard_Base) Reset() {
 	*x = UpdateCard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4811,7 +4875,7 @@ func (x *UpdateCard_Base) String() string {
 func (*UpdateCard_Base) ProtoMessage() {}
 
 func (x *UpdateCard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4887,7 +4951,7 @@ type MoveCard_Base struct {
 
 func (x *MoveCard_Base) Reset() {
 	*x = MoveCard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4899,7 +4963,7 @@ func (x *MoveCard_Base) String() string {
 func (*MoveCard_Base) ProtoMessage() {}
 
 func (x *MoveCard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4935,7 +4999,7 @@ type UpdateLabel_Base struct {
 
 func (x *UpdateLabel_Base) Reset() {
 	*x = UpdateLabel_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4947,7 +5011,7 @@ func (x *UpdateLabel_Base) String() string {
 func (*UpdateLabel_Base) ProtoMessage() {}
 
 func (x *UpdateLabel_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4988,7 +5052,7 @@ type RenameChecklist_Base struct {
 
 func (x *RenameChecklist_Base) Reset() {
 	*x = RenameChecklist_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5000,7 +5064,7 @@ func (x *RenameChecklist_Base) String() string {
 func (*RenameChecklist_Base) ProtoMessage() {}
 
 func (x *RenameChecklist_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5042,7 +5106,7 @@ type UpdateItem_Base struct {
 
 func (x *UpdateItem_Base) Reset() {
 	*x = UpdateItem_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5054,7 +5118,7 @@ func (x *UpdateItem_Base) String() string {
 func (*UpdateItem_Base) ProtoMessage() {}
 
 func (x *UpdateItem_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5116,7 +5180,7 @@ type EditComment_Base struct {
 
 func (x *EditComment_Base) Reset() {
 	*x = EditComment_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5128,7 +5192,7 @@ func (x *EditComment_Base) String() string {
 func (*EditComment_Base) ProtoMessage() {}
 
 func (x *EditComment_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5164,7 +5228,7 @@ type UpdateAttachment_Base struct {
 
 func (x *UpdateAttachment_Base) Reset() {
 	*x = UpdateAttachment_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5176,7 +5240,7 @@ func (x *UpdateAttachment_Base) String() string {
 func (*UpdateAttachment_Base) ProtoMessage() {}
 
 func (x *UpdateAttachment_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5219,7 +5283,7 @@ type UpdateField_Base struct {
 
 func (x *UpdateField_Base) Reset() {
 	*x = UpdateField_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5231,7 +5295,7 @@ func (x *UpdateField_Base) String() string {
 func (*UpdateField_Base) ProtoMessage() {}
 
 func (x *UpdateField_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5272,7 +5336,7 @@ type SetFieldValue_Base struct {
 
 func (x *SetFieldValue_Base) Reset() {
 	*x = SetFieldValue_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5284,7 +5348,7 @@ func (x *SetFieldValue_Base) String() string {
 func (*SetFieldValue_Base) ProtoMessage() {}
 
 func (x *SetFieldValue_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5318,7 +5382,7 @@ type RenameWorkspace_Base struct {
 
 func (x *RenameWorkspace_Base) Reset() {
 	*x = RenameWorkspace_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5330,7 +5394,7 @@ func (x *RenameWorkspace_Base) String() string {
 func (*RenameWorkspace_Base) ProtoMessage() {}
 
 func (x *RenameWorkspace_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5866,13 +5930,14 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key:-\xa2\xd7*\x04\b\x04\x10\x01\xaa\xd7*!\n" +
 	"\x0frecord.redacted\x1a\x0eredacted {key}\"E\n" +
 	"\x0fFieldOptionList\x122\n" +
-	"\aoptions\x18\x01 \x03(\v2\x18.boardlog.v1.FieldOptionR\aoptions\"\xb2\x02\n" +
+	"\aoptions\x18\x01 \x03(\v2\x18.boardlog.v1.FieldOptionR\aoptions\"\x87\x03\n" +
 	"\x10WorkspaceCommand\x12I\n" +
 	"\x10create_workspace\x18\x01 \x01(\v2\x1c.boardlog.v1.CreateWorkspaceH\x00R\x0fcreateWorkspace\x12I\n" +
 	"\x10rename_workspace\x18\x02 \x01(\v2\x1c.boardlog.v1.RenameWorkspaceH\x00R\x0frenameWorkspace\x127\n" +
 	"\n" +
 	"set_member\x18\x03 \x01(\v2\x16.boardlog.v1.SetMemberH\x00R\tsetMember\x12@\n" +
-	"\rremove_member\x18\x04 \x01(\v2\x19.boardlog.v1.RemoveMemberH\x00R\fremoveMemberB\r\n" +
+	"\rremove_member\x18\x04 \x01(\v2\x19.boardlog.v1.RemoveMemberH\x00R\fremoveMember\x12S\n" +
+	"\x14set_workspace_limits\x18\x05 \x01(\v2\x1f.boardlog.v1.SetWorkspaceLimitsH\x00R\x12setWorkspaceLimitsB\r\n" +
 	"\x04kind\x12\x05\xbaH\x02\b\x01\"_\n" +
 	"\x0fCreateWorkspace\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name:8\xa2\xd7*\x0f\b\x05\x1a\tworkspace(\x01\xaa\xd7*!\n" +
@@ -5883,7 +5948,10 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x04Base\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01B\a\n" +
 	"\x05_name:V\xa2\xd7*\x0f\b\x04\x1a\tworkspace(\x03\xaa\xd7*?\n" +
-	"\x11workspace.renamed\x1a*renamed the workspace {old name} to {name}B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\x11workspace.renamed\x1a*renamed the workspace {old name} to {name}\"\x9d\x01\n" +
+	"\x12SetWorkspaceLimits\x124\n" +
+	"\x06limits\x18\x01 \x01(\v2\x1c.boardlog.v1.WorkspaceLimitsR\x06limits:Q\xa2\xd7*\x0f\b\x04\x1a\tworkspace(\x03\xaa\xd7*:\n" +
+	"\x18workspace.limits_changed\x1a\x1echanged the workspace's limitsB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_commands_proto_rawDescOnce sync.Once
@@ -5897,7 +5965,7 @@ func file_boardlog_v1_commands_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_commands_proto_rawDescData
 }
 
-var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 65)
+var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
 var file_boardlog_v1_commands_proto_goTypes = []any{
 	(*Command)(nil),               // 0: boardlog.v1.Command
 	(*CreateBoard)(nil),           // 1: boardlog.v1.CreateBoard
@@ -5949,27 +6017,29 @@ var file_boardlog_v1_commands_proto_goTypes = []any{
 	(*WorkspaceCommand)(nil),      // 47: boardlog.v1.WorkspaceCommand
 	(*CreateWorkspace)(nil),       // 48: boardlog.v1.CreateWorkspace
 	(*RenameWorkspace)(nil),       // 49: boardlog.v1.RenameWorkspace
-	(*UpdateBoard_Base)(nil),      // 50: boardlog.v1.UpdateBoard.Base
-	(*TransferBoard_Base)(nil),    // 51: boardlog.v1.TransferBoard.Base
-	(*SetMember_Base)(nil),        // 52: boardlog.v1.SetMember.Base
-	(*RenameList_Base)(nil),       // 53: boardlog.v1.RenameList.Base
-	(*UpdateList_Base)(nil),       // 54: boardlog.v1.UpdateList.Base
-	(*UpdateCard_Base)(nil),       // 55: boardlog.v1.UpdateCard.Base
-	(*MoveCard_Base)(nil),         // 56: boardlog.v1.MoveCard.Base
-	(*UpdateLabel_Base)(nil),      // 57: boardlog.v1.UpdateLabel.Base
-	(*RenameChecklist_Base)(nil),  // 58: boardlog.v1.RenameChecklist.Base
-	(*UpdateItem_Base)(nil),       // 59: boardlog.v1.UpdateItem.Base
-	(*EditComment_Base)(nil),      // 60: boardlog.v1.EditComment.Base
-	(*UpdateAttachment_Base)(nil), // 61: boardlog.v1.UpdateAttachment.Base
-	(*UpdateField_Base)(nil),      // 62: boardlog.v1.UpdateField.Base
-	(*SetFieldValue_Base)(nil),    // 63: boardlog.v1.SetFieldValue.Base
-	(*RenameWorkspace_Base)(nil),  // 64: boardlog.v1.RenameWorkspace.Base
-	(Visibility)(0),               // 65: boardlog.v1.Visibility
-	(Role)(0),                     // 66: boardlog.v1.Role
-	(*timestamppb.Timestamp)(nil), // 67: google.protobuf.Timestamp
-	(FieldType)(0),                // 68: boardlog.v1.FieldType
-	(*FieldOption)(nil),           // 69: boardlog.v1.FieldOption
-	(*FieldValue)(nil),            // 70: boardlog.v1.FieldValue
+	(*SetWorkspaceLimits)(nil),    // 50: boardlog.v1.SetWorkspaceLimits
+	(*UpdateBoard_Base)(nil),      // 51: boardlog.v1.UpdateBoard.Base
+	(*TransferBoard_Base)(nil),    // 52: boardlog.v1.TransferBoard.Base
+	(*SetMember_Base)(nil),        // 53: boardlog.v1.SetMember.Base
+	(*RenameList_Base)(nil),       // 54: boardlog.v1.RenameList.Base
+	(*UpdateList_Base)(nil),       // 55: boardlog.v1.UpdateList.Base
+	(*UpdateCard_Base)(nil),       // 56: boardlog.v1.UpdateCard.Base
+	(*MoveCard_Base)(nil),         // 57: boardlog.v1.MoveCard.Base
+	(*UpdateLabel_Base)(nil),      // 58: boardlog.v1.UpdateLabel.Base
+	(*RenameChecklist_Base)(nil),  // 59: boardlog.v1.RenameChecklist.Base
+	(*UpdateItem_Base)(nil),       // 60: boardlog.v1.UpdateItem.Base
+	(*EditComment_Base)(nil),      // 61: boardlog.v1.EditComment.Base
+	(*UpdateAttachment_Base)(nil), // 62: boardlog.v1.UpdateAttachment.Base
+	(*UpdateField_Base)(nil),      // 63: boardlog.v1.UpdateField.Base
+	(*SetFieldValue_Base)(nil),    // 64: boardlog.v1.SetFieldValue.Base
+	(*RenameWorkspace_Base)(nil),  // 65: boardlog.v1.RenameWorkspace.Base
+	(Visibility)(0),               // 66: boardlog.v1.Visibility
+	(Role)(0),                     // 67: boardlog.v1.Role
+	(*timestamppb.Timestamp)(nil), // 68: google.protobuf.Timestamp
+	(FieldType)(0),                // 69: boardlog.v1.FieldType
+	(*FieldOption)(nil),           // 70: boardlog.v1.FieldOption
+	(*FieldValue)(nil),            // 71: boardlog.v1.FieldValue
+	(*WorkspaceLimits)(nil),       // 72: boardlog.v1.WorkspaceLimits
 }
 var file_boardlog_v1_commands_proto_depIdxs = []int32{
 	1,  // 0: boardlog.v1.Command.create_board:type_name -> boardlog.v1.CreateBoard
@@ -6017,51 +6087,53 @@ var file_boardlog_v1_commands_proto_depIdxs = []int32{
 	43, // 42: boardlog.v1.Command.set_field_value:type_name -> boardlog.v1.SetFieldValue
 	44, // 43: boardlog.v1.Command.undo:type_name -> boardlog.v1.Undo
 	45, // 44: boardlog.v1.Command.redact:type_name -> boardlog.v1.Redact
-	65, // 45: boardlog.v1.CreateBoard.visibility:type_name -> boardlog.v1.Visibility
-	65, // 46: boardlog.v1.UpdateBoard.visibility:type_name -> boardlog.v1.Visibility
-	50, // 47: boardlog.v1.UpdateBoard.base:type_name -> boardlog.v1.UpdateBoard.Base
-	51, // 48: boardlog.v1.TransferBoard.base:type_name -> boardlog.v1.TransferBoard.Base
-	66, // 49: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
-	52, // 50: boardlog.v1.SetMember.base:type_name -> boardlog.v1.SetMember.Base
-	53, // 51: boardlog.v1.RenameList.base:type_name -> boardlog.v1.RenameList.Base
-	54, // 52: boardlog.v1.UpdateList.base:type_name -> boardlog.v1.UpdateList.Base
-	67, // 53: boardlog.v1.CreateCard.start:type_name -> google.protobuf.Timestamp
-	67, // 54: boardlog.v1.CreateCard.due:type_name -> google.protobuf.Timestamp
-	67, // 55: boardlog.v1.UpdateCard.start:type_name -> google.protobuf.Timestamp
-	67, // 56: boardlog.v1.UpdateCard.due:type_name -> google.protobuf.Timestamp
-	55, // 57: boardlog.v1.UpdateCard.base:type_name -> boardlog.v1.UpdateCard.Base
-	56, // 58: boardlog.v1.MoveCard.base:type_name -> boardlog.v1.MoveCard.Base
-	57, // 59: boardlog.v1.UpdateLabel.base:type_name -> boardlog.v1.UpdateLabel.Base
-	58, // 60: boardlog.v1.RenameChecklist.base:type_name -> boardlog.v1.RenameChecklist.Base
-	67, // 61: boardlog.v1.AddItem.due:type_name -> google.protobuf.Timestamp
-	67, // 62: boardlog.v1.UpdateItem.due:type_name -> google.protobuf.Timestamp
-	59, // 63: boardlog.v1.UpdateItem.base:type_name -> boardlog.v1.UpdateItem.Base
-	60, // 64: boardlog.v1.EditComment.base:type_name -> boardlog.v1.EditComment.Base
-	61, // 65: boardlog.v1.UpdateAttachment.base:type_name -> boardlog.v1.UpdateAttachment.Base
-	68, // 66: boardlog.v1.CreateField.type:type_name -> boardlog.v1.FieldType
-	69, // 67: boardlog.v1.CreateField.options:type_name -> boardlog.v1.FieldOption
+	66, // 45: boardlog.v1.CreateBoard.visibility:type_name -> boardlog.v1.Visibility
+	66, // 46: boardlog.v1.UpdateBoard.visibility:type_name -> boardlog.v1.Visibility
+	51, // 47: boardlog.v1.UpdateBoard.base:type_name -> boardlog.v1.UpdateBoard.Base
+	52, // 48: boardlog.v1.TransferBoard.base:type_name -> boardlog.v1.TransferBoard.Base
+	67, // 49: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
+	53, // 50: boardlog.v1.SetMember.base:type_name -> boardlog.v1.SetMember.Base
+	54, // 51: boardlog.v1.RenameList.base:type_name -> boardlog.v1.RenameList.Base
+	55, // 52: boardlog.v1.UpdateList.base:type_name -> boardlog.v1.UpdateList.Base
+	68, // 53: boardlog.v1.CreateCard.start:type_name -> google.protobuf.Timestamp
+	68, // 54: boardlog.v1.CreateCard.due:type_name -> google.protobuf.Timestamp
+	68, // 55: boardlog.v1.UpdateCard.start:type_name -> google.protobuf.Timestamp
+	68, // 56: boardlog.v1.UpdateCard.due:type_name -> google.protobuf.Timestamp
+	56, // 57: boardlog.v1.UpdateCard.base:type_name -> boardlog.v1.UpdateCard.Base
+	57, // 58: boardlog.v1.MoveCard.base:type_name -> boardlog.v1.MoveCard.Base
+	58, // 59: boardlog.v1.UpdateLabel.base:type_name -> boardlog.v1.UpdateLabel.Base
+	59, // 60: boardlog.v1.RenameChecklist.base:type_name -> boardlog.v1.RenameChecklist.Base
+	68, // 61: boardlog.v1.AddItem.due:type_name -> google.protobuf.Timestamp
+	68, // 62: boardlog.v1.UpdateItem.due:type_name -> google.protobuf.Timestamp
+	60, // 63: boardlog.v1.UpdateItem.base:type_name -> boardlog.v1.UpdateItem.Base
+	61, // 64: boardlog.v1.EditComment.base:type_name -> boardlog.v1.EditComment.Base
+	62, // 65: boardlog.v1.UpdateAttachment.base:type_name -> boardlog.v1.UpdateAttachment.Base
+	69, // 66: boardlog.v1.CreateField.type:type_name -> boardlog.v1.FieldType
+	70, // 67: boardlog.v1.CreateField.options:type_name -> boardlog.v1.FieldOption
 	46, // 68: boardlog.v1.UpdateField.options:type_name -> boardlog.v1.FieldOptionList
-	62, // 69: boardlog.v1.UpdateField.base:type_name -> boardlog.v1.UpdateField.Base
-	70, // 70: boardlog.v1.SetFieldValue.value:type_name -> boardlog.v1.FieldValue
-	63, // 71: boardlog.v1.SetFieldValue.base:type_name -> boardlog.v1.SetFieldValue.Base
-	69, // 72: boardlog.v1.FieldOptionList.options:type_name -> boardlog.v1.FieldOption
+	63, // 69: boardlog.v1.UpdateField.base:type_name -> boardlog.v1.UpdateField.Base
+	71, // 70: boardlog.v1.SetFieldValue.value:type_name -> boardlog.v1.FieldValue
+	64, // 71: boardlog.v1.SetFieldValue.base:type_name -> boardlog.v1.SetFieldValue.Base
+	70, // 72: boardlog.v1.FieldOptionList.options:type_name -> boardlog.v1.FieldOption
 	48, // 73: boardlog.v1.WorkspaceCommand.create_workspace:type_name -> boardlog.v1.CreateWorkspace
 	49, // 74: boardlog.v1.WorkspaceCommand.rename_workspace:type_name -> boardlog.v1.RenameWorkspace
 	4,  // 75: boardlog.v1.WorkspaceCommand.set_member:type_name -> boardlog.v1.SetMember
 	5,  // 76: boardlog.v1.WorkspaceCommand.remove_member:type_name -> boardlog.v1.RemoveMember
-	64, // 77: boardlog.v1.RenameWorkspace.base:type_name -> boardlog.v1.RenameWorkspace.Base
-	65, // 78: boardlog.v1.UpdateBoard.Base.visibility:type_name -> boardlog.v1.Visibility
-	66, // 79: boardlog.v1.SetMember.Base.role:type_name -> boardlog.v1.Role
-	67, // 80: boardlog.v1.UpdateCard.Base.start:type_name -> google.protobuf.Timestamp
-	67, // 81: boardlog.v1.UpdateCard.Base.due:type_name -> google.protobuf.Timestamp
-	67, // 82: boardlog.v1.UpdateItem.Base.due:type_name -> google.protobuf.Timestamp
-	46, // 83: boardlog.v1.UpdateField.Base.options:type_name -> boardlog.v1.FieldOptionList
-	70, // 84: boardlog.v1.SetFieldValue.Base.value:type_name -> boardlog.v1.FieldValue
-	85, // [85:85] is the sub-list for method output_type
-	85, // [85:85] is the sub-list for method input_type
-	85, // [85:85] is the sub-list for extension type_name
-	85, // [85:85] is the sub-list for extension extendee
-	0,  // [0:85] is the sub-list for field type_name
+	50, // 77: boardlog.v1.WorkspaceCommand.set_workspace_limits:type_name -> boardlog.v1.SetWorkspaceLimits
+	65, // 78: boardlog.v1.RenameWorkspace.base:type_name -> boardlog.v1.RenameWorkspace.Base
+	72, // 79: boardlog.v1.SetWorkspaceLimits.limits:type_name -> boardlog.v1.WorkspaceLimits
+	66, // 80: boardlog.v1.UpdateBoard.Base.visibility:type_name -> boardlog.v1.Visibility
+	67, // 81: boardlog.v1.SetMember.Base.role:type_name -> boardlog.v1.Role
+	68, // 82: boardlog.v1.UpdateCard.Base.start:type_name -> google.protobuf.Timestamp
+	68, // 83: boardlog.v1.UpdateCard.Base.due:type_name -> google.protobuf.Timestamp
+	68, // 84: boardlog.v1.UpdateItem.Base.due:type_name -> google.protobuf.Timestamp
+	46, // 85: boardlog.v1.UpdateField.Base.options:type_name -> boardlog.v1.FieldOptionList
+	71, // 86: boardlog.v1.SetFieldValue.Base.value:type_name -> boardlog.v1.FieldValue
+	87, // [87:87] is the sub-list for method output_type
+	87, // [87:87] is the sub-list for method input_type
+	87, // [87:87] is the sub-list for extension type_name
+	87, // [87:87] is the sub-list for extension extendee
+	0,  // [0:87] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_commands_proto_init() }
@@ -6135,8 +6207,8 @@ func file_boardlog_v1_commands_proto_init() {
 		(*WorkspaceCommand_RenameWorkspace)(nil),
 		(*WorkspaceCommand_SetMember)(nil),
 		(*WorkspaceCommand_RemoveMember)(nil),
+		(*WorkspaceCommand_SetWorkspaceLimits)(nil),
 	}
-	file_boardlog_v1_commands_proto_msgTypes[50].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[51].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[52].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[53].OneofWrappers = []any{}
@@ -6149,14 +6221,15 @@ func file_boardlog_v1_commands_proto_init() {
 	file_boardlog_v1_commands_proto_msgTypes[60].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[61].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[62].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[64].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[63].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[65].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_commands_proto_rawDesc), len(file_boardlog_v1_commands_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   65,
+			NumMessages:   66,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

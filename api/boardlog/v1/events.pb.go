@@ -29,7 +29,7 @@ const (
 //
 //   - `board.imported` is the last event of an import.
 //   - `board.copied` events hold the content of a board that `CopyBoard` made. They follow its `board.created`.
-//   - `board.purged` is the tombstone that `PurgeBoard` leaves. Only `ReplayLog` shows it.
+//   - `board.purged` is the tombstone that `PurgeBoard` or `DeleteWorkspace` leaves. Only `ReplayLog` shows it.
 //   - `ranks.respread` gives a few neighbours new ranks, in the same order. It happens when something
 //     is placed between two ranks that have no room left. It is marked `housekeeping`.
 type Event struct {

@@ -702,7 +702,7 @@ var File_boardlog_v1_import_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_import_service_proto_rawDesc = "" +
 	"\n" +
-	" boardlog/v1/import_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\"\xc9\x01\n" +
+	" boardlog/v1/import_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\"\xc9\x01\n" +
 	"\x13ImportTrelloRequest\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\fR\x04file\x127\n" +
 	"\bboard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12?\n" +
@@ -756,11 +756,11 @@ const file_boardlog_v1_import_service_proto_rawDesc = "" +
 	"ImportNote\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x1a\n" +
-	"\bexamples\x18\x03 \x03(\tR\bexamples2\x9c\x02\n" +
-	"\rImportService\x12S\n" +
-	"\fImportTrello\x12 .boardlog.v1.ImportTrelloRequest\x1a!.boardlog.v1.ImportTrelloResponse\x12P\n" +
-	"\vImportBoard\x12\x1f.boardlog.v1.ImportBoardRequest\x1a .boardlog.v1.ImportBoardResponse\x12d\n" +
-	"\x11ImportBoardStream\x12%.boardlog.v1.ImportBoardStreamRequest\x1a&.boardlog.v1.ImportBoardStreamResponse(\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\bexamples\x18\x03 \x03(\tR\bexamples2\xb4\x02\n" +
+	"\rImportService\x12[\n" +
+	"\fImportTrello\x12 .boardlog.v1.ImportTrelloRequest\x1a!.boardlog.v1.ImportTrelloResponse\"\x06\x9a\xd7*\x02 \x01\x12X\n" +
+	"\vImportBoard\x12\x1f.boardlog.v1.ImportBoardRequest\x1a .boardlog.v1.ImportBoardResponse\"\x06\x9a\xd7*\x02 \x01\x12l\n" +
+	"\x11ImportBoardStream\x12%.boardlog.v1.ImportBoardStreamRequest\x1a&.boardlog.v1.ImportBoardStreamResponse\"\x06\x9a\xd7*\x02 \x01(\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_import_service_proto_rawDescOnce sync.Once
@@ -809,6 +809,7 @@ func file_boardlog_v1_import_service_proto_init() {
 	if File_boardlog_v1_import_service_proto != nil {
 		return
 	}
+	file_boardlog_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

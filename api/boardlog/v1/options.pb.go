@@ -452,7 +452,10 @@ type OpenToTokens struct {
 	SomeBoards bool `protobuf:"varint,2,opt,name=some_boards,json=someBoards,proto3" json:"some_boards,omitempty"`
 	// Tokens that expire. Only the calls of `UserService` with side effects need this, since those could
 	// hand out access that outlives the token.
-	Expiring      bool `protobuf:"varint,3,opt,name=expiring,proto3" json:"expiring,omitempty"`
+	Expiring bool `protobuf:"varint,3,opt,name=expiring,proto3" json:"expiring,omitempty"`
+	// Tokens that are limited to one workspace. They may also make every call that is open to `some_boards`.
+	// The call must check the token's scope for each board and workspace that it reaches.
+	OneWorkspace  bool `protobuf:"varint,4,opt,name=one_workspace,json=oneWorkspace,proto3" json:"one_workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -504,6 +507,13 @@ func (x *OpenToTokens) GetSomeBoards() bool {
 func (x *OpenToTokens) GetExpiring() bool {
 	if x != nil {
 		return x.Expiring
+	}
+	return false
+}
+
+func (x *OpenToTokens) GetOneWorkspace() bool {
+	if x != nil {
+		return x.OneWorkspace
 	}
 	return false
 }
@@ -614,12 +624,13 @@ const file_boardlog_v1_options_proto_rawDesc = "" +
 	"\tEventKind\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x1b\n" +
 	"\tundone_by\x18\x02 \x01(\tR\bundoneBy\x12\x1a\n" +
-	"\bsentence\x18\x03 \x01(\tR\bsentence\"h\n" +
+	"\bsentence\x18\x03 \x01(\tR\bsentence\"\x8d\x01\n" +
 	"\fOpenToTokens\x12\x1b\n" +
 	"\tread_only\x18\x01 \x01(\bR\breadOnly\x12\x1f\n" +
 	"\vsome_boards\x18\x02 \x01(\bR\n" +
 	"someBoards\x12\x1a\n" +
-	"\bexpiring\x18\x03 \x01(\bR\bexpiring*\xa6\x02\n" +
+	"\bexpiring\x18\x03 \x01(\bR\bexpiring\x12#\n" +
+	"\rone_workspace\x18\x04 \x01(\bR\foneWorkspace*\xa6\x02\n" +
 	"\aContent\x12\x17\n" +
 	"\x13CONTENT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCONTENT_NAME\x10\x01\x12\x10\n" +

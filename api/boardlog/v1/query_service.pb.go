@@ -2519,13 +2519,13 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x0eArchivedFilter\x12\x1f\n" +
 	"\x1bARCHIVED_FILTER_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14ARCHIVED_FILTER_ONLY\x10\x01\x12\x1b\n" +
-	"\x17ARCHIVED_FILTER_INCLUDE\x10\x022\xe5\x06\n" +
+	"\x17ARCHIVED_FILTER_INCLUDE\x10\x022\xeb\x06\n" +
 	"\fQueryService\x12O\n" +
 	"\aGetCard\x12\x1b.boardlog.v1.GetCardRequest\x1a\x1c.boardlog.v1.GetCardResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12[\n" +
 	"\vSearchCards\x12\x1f.boardlog.v1.SearchCardsRequest\x1a .boardlog.v1.SearchCardsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12X\n" +
 	"\n" +
-	"ListBoards\x12\x1e.boardlog.v1.ListBoardsRequest\x1a\x1f.boardlog.v1.ListBoardsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12^\n" +
-	"\x0eListWorkspaces\x12\".boardlog.v1.ListWorkspacesRequest\x1a#.boardlog.v1.ListWorkspacesResponse\"\x03\x90\x02\x01\x12^\n" +
+	"ListBoards\x12\x1e.boardlog.v1.ListBoardsRequest\x1a\x1f.boardlog.v1.ListBoardsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12d\n" +
+	"\x0eListWorkspaces\x12\".boardlog.v1.ListWorkspacesRequest\x1a#.boardlog.v1.ListWorkspacesResponse\"\t\x9a\xd7*\x02 \x01\x90\x02\x01\x12^\n" +
 	"\fListComments\x12 .boardlog.v1.ListCommentsRequest\x1a!.boardlog.v1.ListCommentsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12^\n" +
 	"\fListActivity\x12 .boardlog.v1.ListActivityRequest\x1a!.boardlog.v1.ListActivityResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12\x7f\n" +
 	"\x17ListDescriptionVersions\x12+.boardlog.v1.ListDescriptionVersionsRequest\x1a,.boardlog.v1.ListDescriptionVersionsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12[\n" +

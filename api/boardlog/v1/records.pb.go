@@ -614,7 +614,9 @@ func (x *Board) GetVisibility() Visibility {
 type Workspace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The workspace's name.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What an operator allows it to use.
+	Limits        *WorkspaceLimits `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -656,6 +658,77 @@ func (x *Workspace) GetName() string {
 	return ""
 }
 
+func (x *Workspace) GetLimits() *WorkspaceLimits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// WorkspaceLimits bounds what a workspace uses on a server with `--isolate-workspaces`. Zero means no limit.
+type WorkspaceLimits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The requests that its members may make each second, together, on each node.
+	RequestsPerSecond uint32 `protobuf:"varint,1,opt,name=requests_per_second,json=requestsPerSecond,proto3" json:"requests_per_second,omitempty"`
+	// Its boards, archived ones too.
+	Boards uint32 `protobuf:"varint,2,opt,name=boards,proto3" json:"boards,omitempty"`
+	// The size of its boards' histories in the log.
+	StorageBytes  uint64 `protobuf:"varint,3,opt,name=storage_bytes,json=storageBytes,proto3" json:"storage_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WorkspaceLimits) Reset() {
+	*x = WorkspaceLimits{}
+	mi := &file_boardlog_v1_records_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WorkspaceLimits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WorkspaceLimits) ProtoMessage() {}
+
+func (x *WorkspaceLimits) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_records_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WorkspaceLimits.ProtoReflect.Descriptor instead.
+func (*WorkspaceLimits) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *WorkspaceLimits) GetRequestsPerSecond() uint32 {
+	if x != nil {
+		return x.RequestsPerSecond
+	}
+	return 0
+}
+
+func (x *WorkspaceLimits) GetBoards() uint32 {
+	if x != nil {
+		return x.Boards
+	}
+	return 0
+}
+
+func (x *WorkspaceLimits) GetStorageBytes() uint64 {
+	if x != nil {
+		return x.StorageBytes
+	}
+	return 0
+}
+
 // Member gives the user in its key a role on a board or in a workspace.
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -667,7 +740,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[3]
+	mi := &file_boardlog_v1_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -679,7 +752,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[3]
+	mi := &file_boardlog_v1_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -692,7 +765,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{3}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Member) GetRole() Role {
@@ -719,7 +792,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[4]
+	mi := &file_boardlog_v1_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +804,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[4]
+	mi := &file_boardlog_v1_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +817,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{4}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *List) GetName() string {
@@ -788,7 +861,7 @@ type Label struct {
 
 func (x *Label) Reset() {
 	*x = Label{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[5]
+	mi := &file_boardlog_v1_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -800,7 +873,7 @@ func (x *Label) String() string {
 func (*Label) ProtoMessage() {}
 
 func (x *Label) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[5]
+	mi := &file_boardlog_v1_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -813,7 +886,7 @@ func (x *Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Label.ProtoReflect.Descriptor instead.
 func (*Label) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{5}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Label) GetName() string {
@@ -847,7 +920,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[6]
+	mi := &file_boardlog_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -859,7 +932,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[6]
+	mi := &file_boardlog_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,7 +945,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Field) GetName() string {
@@ -918,7 +991,7 @@ type FieldOption struct {
 
 func (x *FieldOption) Reset() {
 	*x = FieldOption{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[7]
+	mi := &file_boardlog_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -930,7 +1003,7 @@ func (x *FieldOption) String() string {
 func (*FieldOption) ProtoMessage() {}
 
 func (x *FieldOption) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[7]
+	mi := &file_boardlog_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +1016,7 @@ func (x *FieldOption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldOption.ProtoReflect.Descriptor instead.
 func (*FieldOption) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FieldOption) GetId() string {
@@ -987,7 +1060,7 @@ type FieldValue struct {
 
 func (x *FieldValue) Reset() {
 	*x = FieldValue{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[8]
+	mi := &file_boardlog_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1072,7 @@ func (x *FieldValue) String() string {
 func (*FieldValue) ProtoMessage() {}
 
 func (x *FieldValue) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[8]
+	mi := &file_boardlog_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1085,7 @@ func (x *FieldValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldValue.ProtoReflect.Descriptor instead.
 func (*FieldValue) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FieldValue) GetValue() isFieldValue_Value {
@@ -1138,7 +1211,7 @@ type Card struct {
 
 func (x *Card) Reset() {
 	*x = Card{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[9]
+	mi := &file_boardlog_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1150,7 +1223,7 @@ func (x *Card) String() string {
 func (*Card) ProtoMessage() {}
 
 func (x *Card) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[9]
+	mi := &file_boardlog_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1163,7 +1236,7 @@ func (x *Card) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Card.ProtoReflect.Descriptor instead.
 func (*Card) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Card) GetTitle() string {
@@ -1254,7 +1327,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[10]
+	mi := &file_boardlog_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1339,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[10]
+	mi := &file_boardlog_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1352,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Description) GetText() string {
@@ -1306,7 +1379,7 @@ type Comment struct {
 
 func (x *Comment) Reset() {
 	*x = Comment{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[11]
+	mi := &file_boardlog_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +1391,7 @@ func (x *Comment) String() string {
 func (*Comment) ProtoMessage() {}
 
 func (x *Comment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[11]
+	mi := &file_boardlog_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +1404,7 @@ func (x *Comment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comment.ProtoReflect.Descriptor instead.
 func (*Comment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Comment) GetText() string {
@@ -1379,7 +1452,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[12]
+	mi := &file_boardlog_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1391,7 +1464,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[12]
+	mi := &file_boardlog_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1404,7 +1477,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Attachment) GetUrl() string {
@@ -1448,7 +1521,7 @@ type Checklist struct {
 
 func (x *Checklist) Reset() {
 	*x = Checklist{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[13]
+	mi := &file_boardlog_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1460,7 +1533,7 @@ func (x *Checklist) String() string {
 func (*Checklist) ProtoMessage() {}
 
 func (x *Checklist) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[13]
+	mi := &file_boardlog_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1546,7 @@ func (x *Checklist) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checklist.ProtoReflect.Descriptor instead.
 func (*Checklist) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Checklist) GetName() string {
@@ -1509,7 +1582,7 @@ type ChecklistItem struct {
 
 func (x *ChecklistItem) Reset() {
 	*x = ChecklistItem{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[14]
+	mi := &file_boardlog_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1521,7 +1594,7 @@ func (x *ChecklistItem) String() string {
 func (*ChecklistItem) ProtoMessage() {}
 
 func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[14]
+	mi := &file_boardlog_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1534,7 +1607,7 @@ func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChecklistItem.ProtoReflect.Descriptor instead.
 func (*ChecklistItem) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ChecklistItem) GetText() string {
@@ -1583,7 +1656,7 @@ type MovedCard struct {
 
 func (x *MovedCard) Reset() {
 	*x = MovedCard{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[15]
+	mi := &file_boardlog_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1595,7 +1668,7 @@ func (x *MovedCard) String() string {
 func (*MovedCard) ProtoMessage() {}
 
 func (x *MovedCard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[15]
+	mi := &file_boardlog_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1608,7 +1681,7 @@ func (x *MovedCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MovedCard.ProtoReflect.Descriptor instead.
 func (*MovedCard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MovedCard) GetBoardId() string {
@@ -1629,7 +1702,7 @@ type Redaction struct {
 
 func (x *Redaction) Reset() {
 	*x = Redaction{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[16]
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1641,7 +1714,7 @@ func (x *Redaction) String() string {
 func (*Redaction) ProtoMessage() {}
 
 func (x *Redaction) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[16]
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1654,7 +1727,7 @@ func (x *Redaction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redaction.ProtoReflect.Descriptor instead.
 func (*Redaction) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Redaction) GetSeq() uint64 {
@@ -1702,10 +1775,15 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\n" +
 	"visibility\x18\x06 \x01(\x0e2\x17.boardlog.v1.VisibilityR\n" +
 	"visibility:\v\x9a\xd7*\a\n" +
-	"\x05board\"6\n" +
+	"\x05board\"l\n" +
 	"\tWorkspace\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name:\x0f\x9a\xd7*\v\n" +
-	"\tworkspace\"H\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x124\n" +
+	"\x06limits\x18\x02 \x01(\v2\x1c.boardlog.v1.WorkspaceLimitsR\x06limits:\x0f\x9a\xd7*\v\n" +
+	"\tworkspace\"~\n" +
+	"\x0fWorkspaceLimits\x12.\n" +
+	"\x13requests_per_second\x18\x01 \x01(\rR\x11requestsPerSecond\x12\x16\n" +
+	"\x06boards\x18\x02 \x01(\rR\x06boards\x12#\n" +
+	"\rstorage_bytes\x18\x03 \x01(\x04R\fstorageBytes\"H\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.boardlog.v1.RoleR\x04role:\x17\x9a\xd7*\x13\n" +
 	"\x11members/{user_id}\"\x8a\x01\n" +
@@ -1824,7 +1902,7 @@ func file_boardlog_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_boardlog_v1_records_proto_goTypes = []any{
 	(Role)(0),                     // 0: boardlog.v1.Role
 	(Visibility)(0),               // 1: boardlog.v1.Visibility
@@ -1832,55 +1910,57 @@ var file_boardlog_v1_records_proto_goTypes = []any{
 	(*Record)(nil),                // 3: boardlog.v1.Record
 	(*Board)(nil),                 // 4: boardlog.v1.Board
 	(*Workspace)(nil),             // 5: boardlog.v1.Workspace
-	(*Member)(nil),                // 6: boardlog.v1.Member
-	(*List)(nil),                  // 7: boardlog.v1.List
-	(*Label)(nil),                 // 8: boardlog.v1.Label
-	(*Field)(nil),                 // 9: boardlog.v1.Field
-	(*FieldOption)(nil),           // 10: boardlog.v1.FieldOption
-	(*FieldValue)(nil),            // 11: boardlog.v1.FieldValue
-	(*Card)(nil),                  // 12: boardlog.v1.Card
-	(*Description)(nil),           // 13: boardlog.v1.Description
-	(*Comment)(nil),               // 14: boardlog.v1.Comment
-	(*Attachment)(nil),            // 15: boardlog.v1.Attachment
-	(*Checklist)(nil),             // 16: boardlog.v1.Checklist
-	(*ChecklistItem)(nil),         // 17: boardlog.v1.ChecklistItem
-	(*MovedCard)(nil),             // 18: boardlog.v1.MovedCard
-	(*Redaction)(nil),             // 19: boardlog.v1.Redaction
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*WorkspaceLimits)(nil),       // 6: boardlog.v1.WorkspaceLimits
+	(*Member)(nil),                // 7: boardlog.v1.Member
+	(*List)(nil),                  // 8: boardlog.v1.List
+	(*Label)(nil),                 // 9: boardlog.v1.Label
+	(*Field)(nil),                 // 10: boardlog.v1.Field
+	(*FieldOption)(nil),           // 11: boardlog.v1.FieldOption
+	(*FieldValue)(nil),            // 12: boardlog.v1.FieldValue
+	(*Card)(nil),                  // 13: boardlog.v1.Card
+	(*Description)(nil),           // 14: boardlog.v1.Description
+	(*Comment)(nil),               // 15: boardlog.v1.Comment
+	(*Attachment)(nil),            // 16: boardlog.v1.Attachment
+	(*Checklist)(nil),             // 17: boardlog.v1.Checklist
+	(*ChecklistItem)(nil),         // 18: boardlog.v1.ChecklistItem
+	(*MovedCard)(nil),             // 19: boardlog.v1.MovedCard
+	(*Redaction)(nil),             // 20: boardlog.v1.Redaction
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
 }
 var file_boardlog_v1_records_proto_depIdxs = []int32{
 	4,  // 0: boardlog.v1.Record.board:type_name -> boardlog.v1.Board
-	6,  // 1: boardlog.v1.Record.member:type_name -> boardlog.v1.Member
-	7,  // 2: boardlog.v1.Record.list:type_name -> boardlog.v1.List
-	8,  // 3: boardlog.v1.Record.label:type_name -> boardlog.v1.Label
-	9,  // 4: boardlog.v1.Record.field:type_name -> boardlog.v1.Field
-	12, // 5: boardlog.v1.Record.card:type_name -> boardlog.v1.Card
-	13, // 6: boardlog.v1.Record.description:type_name -> boardlog.v1.Description
-	14, // 7: boardlog.v1.Record.comment:type_name -> boardlog.v1.Comment
-	15, // 8: boardlog.v1.Record.attachment:type_name -> boardlog.v1.Attachment
-	16, // 9: boardlog.v1.Record.checklist:type_name -> boardlog.v1.Checklist
-	17, // 10: boardlog.v1.Record.item:type_name -> boardlog.v1.ChecklistItem
-	11, // 11: boardlog.v1.Record.field_value:type_name -> boardlog.v1.FieldValue
-	18, // 12: boardlog.v1.Record.moved_card:type_name -> boardlog.v1.MovedCard
-	19, // 13: boardlog.v1.Record.redaction:type_name -> boardlog.v1.Redaction
+	7,  // 1: boardlog.v1.Record.member:type_name -> boardlog.v1.Member
+	8,  // 2: boardlog.v1.Record.list:type_name -> boardlog.v1.List
+	9,  // 3: boardlog.v1.Record.label:type_name -> boardlog.v1.Label
+	10, // 4: boardlog.v1.Record.field:type_name -> boardlog.v1.Field
+	13, // 5: boardlog.v1.Record.card:type_name -> boardlog.v1.Card
+	14, // 6: boardlog.v1.Record.description:type_name -> boardlog.v1.Description
+	15, // 7: boardlog.v1.Record.comment:type_name -> boardlog.v1.Comment
+	16, // 8: boardlog.v1.Record.attachment:type_name -> boardlog.v1.Attachment
+	17, // 9: boardlog.v1.Record.checklist:type_name -> boardlog.v1.Checklist
+	18, // 10: boardlog.v1.Record.item:type_name -> boardlog.v1.ChecklistItem
+	12, // 11: boardlog.v1.Record.field_value:type_name -> boardlog.v1.FieldValue
+	19, // 12: boardlog.v1.Record.moved_card:type_name -> boardlog.v1.MovedCard
+	20, // 13: boardlog.v1.Record.redaction:type_name -> boardlog.v1.Redaction
 	5,  // 14: boardlog.v1.Record.workspace:type_name -> boardlog.v1.Workspace
 	1,  // 15: boardlog.v1.Board.visibility:type_name -> boardlog.v1.Visibility
-	0,  // 16: boardlog.v1.Member.role:type_name -> boardlog.v1.Role
-	2,  // 17: boardlog.v1.Field.type:type_name -> boardlog.v1.FieldType
-	10, // 18: boardlog.v1.Field.options:type_name -> boardlog.v1.FieldOption
-	20, // 19: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
-	20, // 20: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
-	20, // 21: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
-	20, // 22: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
-	20, // 23: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
-	20, // 24: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
-	20, // 25: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
-	20, // 26: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	6,  // 16: boardlog.v1.Workspace.limits:type_name -> boardlog.v1.WorkspaceLimits
+	0,  // 17: boardlog.v1.Member.role:type_name -> boardlog.v1.Role
+	2,  // 18: boardlog.v1.Field.type:type_name -> boardlog.v1.FieldType
+	11, // 19: boardlog.v1.Field.options:type_name -> boardlog.v1.FieldOption
+	21, // 20: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
+	21, // 21: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
+	21, // 22: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
+	21, // 23: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
+	21, // 24: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
+	21, // 25: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
+	21, // 26: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
+	21, // 27: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_records_proto_init() }
@@ -1906,7 +1986,7 @@ func file_boardlog_v1_records_proto_init() {
 		(*Record_Redaction)(nil),
 		(*Record_Workspace)(nil),
 	}
-	file_boardlog_v1_records_proto_msgTypes[8].OneofWrappers = []any{
+	file_boardlog_v1_records_proto_msgTypes[9].OneofWrappers = []any{
 		(*FieldValue_Text)(nil),
 		(*FieldValue_Number)(nil),
 		(*FieldValue_Date)(nil),
@@ -1919,7 +1999,7 @@ func file_boardlog_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_records_proto_rawDesc), len(file_boardlog_v1_records_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -101,7 +101,9 @@ type User struct {
 	// When the user was added.
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// Set only on the caller, and only if their token has a scope.
-	TokenScope    *TokenScope `protobuf:"bytes,9,opt,name=token_scope,json=tokenScope,proto3" json:"token_scope,omitempty"`
+	TokenScope *TokenScope `protobuf:"bytes,9,opt,name=token_scope,json=tokenScope,proto3" json:"token_scope,omitempty"`
+	// Set on a managed user, who reaches nothing outside this workspace. Its admins manage the account.
+	WorkspaceId   string `protobuf:"bytes,15,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -199,6 +201,13 @@ func (x *User) GetTokenScope() *TokenScope {
 	return nil
 }
 
+func (x *User) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
 // TokenScope narrows what a token may do. It never gives more than the token's user has.
 type TokenScope struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -206,7 +215,10 @@ type TokenScope struct {
 	ReadOnly bool `protobuf:"varint,1,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	// If there are any, the token reaches only these boards, and nothing that belongs to a
 	// workspace or to the server. At most 200.
-	BoardIds      []string `protobuf:"bytes,2,rep,name=board_ids,json=boardIds,proto3" json:"board_ids,omitempty"`
+	BoardIds []string `protobuf:"bytes,2,rep,name=board_ids,json=boardIds,proto3" json:"board_ids,omitempty"`
+	// If it is set, the token reaches only this workspace and its boards. An operator or an auditor cannot
+	// have such a token.
+	WorkspaceId   string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -255,6 +267,13 @@ func (x *TokenScope) GetBoardIds() []string {
 	return nil
 }
 
+func (x *TokenScope) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
 // TokenInfo describes a token. The token itself is shown once, and only its hash is stored.
 type TokenInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -269,7 +288,9 @@ type TokenInfo struct {
 	// What it is limited to. Absent if it may do all that its user may.
 	Scope *TokenScope `protobuf:"bytes,5,opt,name=scope,proto3" json:"scope,omitempty"`
 	// It is a browser's session.
-	Session       bool `protobuf:"varint,6,opt,name=session,proto3" json:"session,omitempty"`
+	Session bool `protobuf:"varint,6,opt,name=session,proto3" json:"session,omitempty"`
+	// Who made it. Empty if its own user did.
+	CreatedBy     string `protobuf:"bytes,7,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +367,13 @@ func (x *TokenInfo) GetSession() bool {
 	return false
 }
 
+func (x *TokenInfo) GetCreatedBy() string {
+	if x != nil {
+		return x.CreatedBy
+	}
+	return ""
+}
+
 // GetCallerRequest has no fields.
 type GetCallerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -387,9 +415,11 @@ func (*GetCallerRequest) Descriptor() ([]byte, []int) {
 type GetCallerResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The caller.
-	User          *User `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	User *User `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// The server runs with `--isolate-workspaces`.
+	IsolatedWorkspaces bool `protobuf:"varint,2,opt,name=isolated_workspaces,json=isolatedWorkspaces,proto3" json:"isolated_workspaces,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *GetCallerResponse) Reset() {
@@ -427,6 +457,13 @@ func (x *GetCallerResponse) GetUser() *User {
 		return x.User
 	}
 	return nil
+}
+
+func (x *GetCallerResponse) GetIsolatedWorkspaces() bool {
+	if x != nil {
+		return x.IsolatedWorkspaces
+	}
+	return false
 }
 
 // GetUserNamesRequest names users by id.
@@ -525,7 +562,9 @@ func (x *GetUserNamesResponse) GetNames() map[string]string {
 type ListUsersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The previous page's `nextPageToken`.
-	PageToken     string `protobuf:"bytes,1,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,1,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Lists only this workspace's members and managed users.
+	WorkspaceId   string `protobuf:"bytes,15,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -563,6 +602,13 @@ func (*ListUsersRequest) Descriptor() ([]byte, []int) {
 func (x *ListUsersRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListUsersRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
 	}
 	return ""
 }
@@ -1563,7 +1609,7 @@ var File_boardlog_v1_user_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1eboardlog/v1/user_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb2\x02\n" +
+	"\x1eboardlog/v1/user_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x02\n" +
 	"\x04User\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1575,11 +1621,13 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x128\n" +
 	"\vtoken_scope\x18\t \x01(\v2\x17.boardlog.v1.TokenScopeR\n" +
-	"tokenScope\"l\n" +
+	"tokenScope\x12!\n" +
+	"\fworkspace_id\x18\x0f \x01(\tR\vworkspaceId\"\xad\x01\n" +
 	"\n" +
 	"TokenScope\x12\x1b\n" +
 	"\tread_only\x18\x01 \x01(\bR\breadOnly\x12A\n" +
-	"\tboard_ids\x18\x02 \x03(\tB$\xbaH!\x92\x01\x1e\x10\xc8\x01\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\bboardIds\"\xee\x01\n" +
+	"\tboard_ids\x18\x02 \x03(\tB$\xbaH!\x92\x01\x1e\x10\xc8\x01\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\bboardIds\x12?\n" +
+	"\fworkspace_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\"\x8d\x02\n" +
 	"\tTokenInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x129\n" +
@@ -1588,10 +1636,13 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12-\n" +
 	"\x05scope\x18\x05 \x01(\v2\x17.boardlog.v1.TokenScopeR\x05scope\x12\x18\n" +
-	"\asession\x18\x06 \x01(\bR\asession\"\x12\n" +
-	"\x10GetCallerRequest\":\n" +
+	"\asession\x18\x06 \x01(\bR\asession\x12\x1d\n" +
+	"\n" +
+	"created_by\x18\a \x01(\tR\tcreatedBy\"\x12\n" +
+	"\x10GetCallerRequest\"k\n" +
 	"\x11GetCallerResponse\x12%\n" +
-	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\"V\n" +
+	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\x12/\n" +
+	"\x13isolated_workspaces\x18\x02 \x01(\bR\x12isolatedWorkspaces\"V\n" +
 	"\x13GetUserNamesRequest\x12?\n" +
 	"\buser_ids\x18\x01 \x03(\tB$\xbaH!\x92\x01\x1e\x10\xe8\a\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\auserIds\"\x94\x01\n" +
 	"\x14GetUserNamesResponse\x12B\n" +
@@ -1599,10 +1650,11 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\n" +
 	"NamesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"1\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"r\n" +
 	"\x10ListUsersRequest\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x01 \x01(\tR\tpageToken\"d\n" +
+	"page_token\x18\x01 \x01(\tR\tpageToken\x12?\n" +
+	"\fworkspace_id\x18\x0f \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\"d\n" +
 	"\x11ListUsersResponse\x12'\n" +
 	"\x05users\x18\x01 \x03(\v2\x11.boardlog.v1.UserR\x05users\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8f\x01\n" +
@@ -1669,21 +1721,21 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\x17SERVER_ROLE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10SERVER_ROLE_USER\x10\x01\x12\x17\n" +
 	"\x13SERVER_ROLE_AUDITOR\x10\x02\x12\x18\n" +
-	"\x14SERVER_ROLE_OPERATOR\x10\x032\x94\b\n" +
+	"\x14SERVER_ROLE_OPERATOR\x10\x032\xba\b\n" +
 	"\vUserService\x12U\n" +
 	"\tGetCaller\x12\x1d.boardlog.v1.GetCallerRequest\x1a\x1e.boardlog.v1.GetCallerResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12^\n" +
-	"\fGetUserNames\x12 .boardlog.v1.GetUserNamesRequest\x1a!.boardlog.v1.GetUserNamesResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12L\n" +
-	"\bFindUser\x12\x1c.boardlog.v1.FindUserRequest\x1a\x1d.boardlog.v1.FindUserResponse\"\x03\x90\x02\x01\x12O\n" +
-	"\tListUsers\x12\x1d.boardlog.v1.ListUsersRequest\x1a\x1e.boardlog.v1.ListUsersResponse\"\x03\x90\x02\x01\x12M\n" +
+	"\fGetUserNames\x12 .boardlog.v1.GetUserNamesRequest\x1a!.boardlog.v1.GetUserNamesResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12R\n" +
+	"\bFindUser\x12\x1c.boardlog.v1.FindUserRequest\x1a\x1d.boardlog.v1.FindUserResponse\"\t\x9a\xd7*\x02 \x01\x90\x02\x01\x12U\n" +
+	"\tListUsers\x12\x1d.boardlog.v1.ListUsersRequest\x1a\x1e.boardlog.v1.ListUsersResponse\"\t\x9a\xd7*\x02 \x01\x90\x02\x01\x12M\n" +
 	"\n" +
-	"CreateUser\x12\x1e.boardlog.v1.CreateUserRequest\x1a\x1f.boardlog.v1.CreateUserResponse\x12M\n" +
+	"CreateUser\x12\x1e.boardlog.v1.CreateUserRequest\x1a\x1f.boardlog.v1.CreateUserResponse\x12U\n" +
 	"\n" +
-	"UpdateUser\x12\x1e.boardlog.v1.UpdateUserRequest\x1a\x1f.boardlog.v1.UpdateUserResponse\x12R\n" +
-	"\tEraseUser\x12\x1d.boardlog.v1.EraseUserRequest\x1a\x1e.boardlog.v1.EraseUserResponse\"\x06\x9a\xd7*\x02\x18\x01\x12P\n" +
-	"\vCreateToken\x12\x1f.boardlog.v1.CreateTokenRequest\x1a .boardlog.v1.CreateTokenResponse\x12R\n" +
+	"UpdateUser\x12\x1e.boardlog.v1.UpdateUserRequest\x1a\x1f.boardlog.v1.UpdateUserResponse\"\x06\x9a\xd7*\x02 \x01\x12T\n" +
+	"\tEraseUser\x12\x1d.boardlog.v1.EraseUserRequest\x1a\x1e.boardlog.v1.EraseUserResponse\"\b\x9a\xd7*\x04\x18\x01 \x01\x12X\n" +
+	"\vCreateToken\x12\x1f.boardlog.v1.CreateTokenRequest\x1a .boardlog.v1.CreateTokenResponse\"\x06\x9a\xd7*\x02 \x01\x12X\n" +
 	"\n" +
-	"ListTokens\x12\x1e.boardlog.v1.ListTokensRequest\x1a\x1f.boardlog.v1.ListTokensResponse\"\x03\x90\x02\x01\x12X\n" +
-	"\vRevokeToken\x12\x1f.boardlog.v1.RevokeTokenRequest\x1a .boardlog.v1.RevokeTokenResponse\"\x06\x9a\xd7*\x02\x18\x01\x12_\n" +
+	"ListTokens\x12\x1e.boardlog.v1.ListTokensRequest\x1a\x1f.boardlog.v1.ListTokensResponse\"\t\x9a\xd7*\x02 \x01\x90\x02\x01\x12Z\n" +
+	"\vRevokeToken\x12\x1f.boardlog.v1.RevokeTokenRequest\x1a .boardlog.v1.RevokeTokenResponse\"\b\x9a\xd7*\x04\x18\x01 \x01\x12_\n" +
 	"\fCreateTicket\x12 .boardlog.v1.CreateTicketRequest\x1a!.boardlog.v1.CreateTicketResponse\"\n" +
 	"\x9a\xd7*\x06\b\x01\x10\x01\x18\x01\x12\\\n" +
 	"\x0fCreateLoginLink\x12#.boardlog.v1.CreateLoginLinkRequest\x1a$.boardlog.v1.CreateLoginLinkResponseB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"

@@ -256,7 +256,7 @@ var File_boardlog_v1_workspace_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_workspace_service_proto_rawDesc = "" +
 	"\n" +
-	"#boardlog/v1/workspace_service.proto\x12\vboardlog.v1\x1a\x1aboardlog/v1/commands.proto\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\"\xdb\x01\n" +
+	"#boardlog/v1/workspace_service.proto\x12\vboardlog.v1\x1a\x1aboardlog/v1/commands.proto\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\"\xdb\x01\n" +
 	"\x16SubmitWorkspaceRequest\x12?\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12C\n" +
 	"\bcommands\x18\x02 \x03(\v2\x1d.boardlog.v1.WorkspaceCommandB\b\xbaH\x05\x92\x01\x02\b\x01R\bcommands\x12;\n" +
@@ -271,10 +271,10 @@ const file_boardlog_v1_workspace_service_proto_rawDesc = "" +
 	"\x13GetWorkspaceRequest\x12?\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vworkspaceId\"E\n" +
 	"\x14GetWorkspaceResponse\x12-\n" +
-	"\arecords\x18\x01 \x03(\v2\x13.boardlog.v1.RecordR\arecords2\xca\x01\n" +
-	"\x10WorkspaceService\x12\\\n" +
-	"\x0fSubmitWorkspace\x12#.boardlog.v1.SubmitWorkspaceRequest\x1a$.boardlog.v1.SubmitWorkspaceResponse\x12X\n" +
-	"\fGetWorkspace\x12 .boardlog.v1.GetWorkspaceRequest\x1a!.boardlog.v1.GetWorkspaceResponse\"\x03\x90\x02\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\arecords\x18\x01 \x03(\v2\x13.boardlog.v1.RecordR\arecords2\xd8\x01\n" +
+	"\x10WorkspaceService\x12d\n" +
+	"\x0fSubmitWorkspace\x12#.boardlog.v1.SubmitWorkspaceRequest\x1a$.boardlog.v1.SubmitWorkspaceResponse\"\x06\x9a\xd7*\x02 \x01\x12^\n" +
+	"\fGetWorkspace\x12 .boardlog.v1.GetWorkspaceRequest\x1a!.boardlog.v1.GetWorkspaceResponse\"\t\x9a\xd7*\x02 \x01\x90\x02\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_workspace_service_proto_rawDescOnce sync.Once
@@ -320,6 +320,7 @@ func file_boardlog_v1_workspace_service_proto_init() {
 	}
 	file_boardlog_v1_commands_proto_init()
 	file_boardlog_v1_events_proto_init()
+	file_boardlog_v1_options_proto_init()
 	file_boardlog_v1_records_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

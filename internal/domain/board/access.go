@@ -31,6 +31,10 @@ type Caller struct {
 	Workspaces map[string]*State
 	// OnlyBoards lists the boards that the caller's token is limited to. Empty means no limit.
 	OnlyBoards []string
+	// OnlyWorkspace is the workspace that the caller's account or token is limited to. Empty means no limit.
+	OnlyWorkspace string
+	// Isolated is true if workspaces are tenants. Workspaces must then hold the workspace of each board.
+	Isolated bool
 }
 
 // IsPersonalWorkspace reports whether workspaceID is a user's own workspace.
@@ -47,10 +51,20 @@ func (s *State) SharedWorkspace() string {
 }
 
 // RoleOn returns the caller's role on a board or workspace. That is the highest role that they get
-// from their membership, the board's workspace or their server role.
+// from their membership, the board's workspace or their server role. If workspaces are isolated,
+// only a workspace's members have a role on its boards, and its admins are admins of all of them.
 func (c Caller) RoleOn(state *State) boardlogv1.Role {
-	if state.Board() == nil && state.Get(api.WorkspaceKey) == nil {
+	switch settings := state.Board(); {
+	case settings == nil:
+		if state.Get(api.WorkspaceKey) == nil {
+			return noRole
+		}
+	case !c.ReachesWorkspace(settings.GetWorkspaceId()):
 		return noRole
+	case c.Isolated:
+		if inWorkspace := c.RoleInWorkspace(settings.GetWorkspaceId()); inWorkspace == noRole || inWorkspace == admin {
+			return max(inWorkspace, c.roleEverywhere())
+		}
 	}
 	role := max(c.roleEverywhere(), state.Get(api.MemberKey(c.ID)).GetMember().GetRole())
 	if workspaceID := state.SharedWorkspace(); workspaceID != "" {
@@ -62,6 +76,8 @@ func (c Caller) RoleOn(state *State) boardlogv1.Role {
 // RoleInWorkspace returns the caller's role in a workspace, personal or not.
 func (c Caller) RoleInWorkspace(workspaceID string) boardlogv1.Role {
 	switch state := c.Workspaces[workspaceID]; {
+	case !c.ReachesWorkspace(workspaceID):
+		return noRole
 	case workspaceID == c.ID:
 		return c.capped(admin)
 	case IsPersonalWorkspace(workspaceID):

@@ -15,7 +15,7 @@ func (tx *transaction) createBoard(command *boardlogv1.CreateBoard) error {
 	return tx.found(&boardlogv1.Record{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: &boardlogv1.Board{
 		Name: command.GetName(), Description: command.GetDescription(),
 		TimeZone:    cmp.Or(command.GetTimeZone(), defaultZone),
-		WorkspaceId: cmp.Or(command.GetWorkspaceId(), tx.caller().ID),
+		WorkspaceId: cmp.Or(command.GetWorkspaceId(), tx.caller().DefaultWorkspace()),
 		Visibility:  cmp.Or(command.GetVisibility(), boardlogv1.Visibility_VISIBILITY_PRIVATE),
 	}}})
 }
@@ -76,8 +76,11 @@ func (tx *transaction) requireMayTransfer(workspaceID string) error {
 	if workspaceID == tx.state.Board().GetWorkspaceId() {
 		return nil
 	}
+	if err := tx.caller().RequireMayTakeOut(tx.state, workspaceID); err != nil {
+		return err
+	}
 	err := tx.caller().RequireInWorkspace(workspaceID, editor)
-	if err == nil || !IsPersonalWorkspace(workspaceID) {
+	if err == nil || !IsPersonalWorkspace(workspaceID) || tx.caller().OnlyWorkspace != "" {
 		return err
 	}
 	if tx.state.Get(api.MemberKey(workspaceID)).GetMember().GetRole() != admin {

@@ -18,7 +18,7 @@ const copyEventBytes = 256 << 10
 
 // Copy returns the history of a new, private board with the content of source. The caller is its
 // only member. If name is empty, the copy keeps the source's name. If workspaceID is empty, the
-// copy goes in the caller's personal workspace.
+// copy goes in the caller's default workspace.
 func Copy(source *State, request Request, name, workspaceID string) (Outcome, error) {
 	if source.Board() == nil {
 		return Outcome{}, invalid("the board did not exist at that point")
@@ -28,7 +28,7 @@ func Copy(source *State, request Request, name, workspaceID string) (Outcome, er
 	if strings.TrimSpace(name) != "" {
 		settings.Name = name
 	}
-	settings.WorkspaceId = cmp.Or(workspaceID, request.Caller.ID)
+	settings.WorkspaceId = cmp.Or(workspaceID, request.Caller.DefaultWorkspace())
 	settings.Visibility, settings.Archived = boardlogv1.Visibility_VISIBILITY_PRIVATE, false
 	tx := newTransaction(request.Target, Empty(), &request)
 	if err := tx.found(record); err != nil {

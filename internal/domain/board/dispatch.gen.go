@@ -112,6 +112,8 @@ func (tx *transaction) runInWorkspace(command *v1.WorkspaceCommand) error {
 		return tx.setMember(kind.SetMember)
 	case *v1.WorkspaceCommand_RemoveMember:
 		return tx.removeMember(kind.RemoveMember)
+	case *v1.WorkspaceCommand_SetWorkspaceLimits:
+		return tx.setWorkspaceLimits(kind.SetWorkspaceLimits)
 	}
 	return errNoCommand()
 }

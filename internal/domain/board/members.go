@@ -16,6 +16,9 @@ func (tx *transaction) setMember(command *boardlogv1.SetMember) error {
 	if err := checkIDs(command.GetUserId()); err != nil {
 		return err
 	}
+	if err := tx.requireInsider(command.GetUserId()); err != nil {
+		return err
+	}
 	u := &update{current: tx.state.Get(api.MemberKey(command.GetUserId()))}
 	record, eventType := memberRecord(command.GetUserId(), noRole), api.EventMemberAdded
 	if u.current != nil {
@@ -36,7 +39,7 @@ func (tx *transaction) removeMember(command *boardlogv1.RemoveMember) error {
 
 // requireAssignable refuses to assign work to someone who cannot see the board.
 func (tx *transaction) requireAssignable(userID string) error {
-	assignee := Caller{ID: userID, Workspaces: tx.caller().Workspaces}
+	assignee := Caller{ID: userID, Workspaces: tx.caller().Workspaces, Isolated: tx.caller().Isolated}
 	if userID != tx.caller().ID && assignee.RoleOn(tx.state) == noRole {
 		return refusal.New(refusal.NotFound, "user %q is not a member of this board; add them first", userID)
 	}

@@ -17,6 +17,9 @@ func (tx *transaction) moveCardToBoard(command *boardlogv1.MoveCardToBoard) erro
 	if err := to.require(editor); err != nil {
 		return err
 	}
+	if err := tx.caller().RequireMayTakeOut(tx.state, to.state.Board().GetWorkspaceId()); err != nil {
+		return err
+	}
 	if err := to.requireOpen(); err != nil {
 		return err
 	}

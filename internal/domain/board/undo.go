@@ -127,6 +127,9 @@ func undoMove(a, b *undoing, halfA, halfB *boardlogv1.Event) error {
 	if err := destination.permitContent(editor); err != nil {
 		return err
 	}
+	if err := origin.caller().RequireMayTakeOut(destination.state, origin.state.Board().GetWorkspaceId()); err != nil {
+		return err
+	}
 	if origin.rewinding && destination.rewinding {
 		seqs := [2]uint64{origin.state.seq, destination.state.seq}
 		if err := destination.reverse(in); err != nil {

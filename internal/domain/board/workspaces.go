@@ -40,6 +40,9 @@ func (tx *transaction) createWorkspace(command *boardlogv1.CreateWorkspace) erro
 	if err := required("name", &command.Name); err != nil {
 		return err
 	}
+	if err := tx.caller().requireMayCreateWorkspace(); err != nil {
+		return err
+	}
 	if tx.state.seq > 0 {
 		return refusal.New(refusal.IDTaken, "workspace id %q is taken; choose another", tx.id)
 	}

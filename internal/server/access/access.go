@@ -16,18 +16,26 @@ import (
 func Authorize(
 	ctx context.Context, source boardcache.Source, user *boardlogv1.User, boardID string, need boardlogv1.Role,
 ) (boardcache.View, error) {
+	view, _, err := AuthorizeCaller(ctx, source, user, boardID, need)
+	return view, err
+}
+
+// AuthorizeCaller is Authorize, and also returns the caller, who can tell their role on the view's state.
+func AuthorizeCaller(
+	ctx context.Context, source boardcache.Source, user *boardlogv1.User, boardID string, need boardlogv1.Role,
+) (boardcache.View, board.Caller, error) {
 	view, err := source(ctx, eventlog.Board(boardID))
 	if err != nil {
-		return boardcache.View{}, err
+		return boardcache.View{}, board.Caller{}, err
 	}
-	caller, err := Caller(ctx, source, user, view.State.SharedWorkspace())
+	caller, err := Caller(ctx, source, user, WorkspaceOf(ctx, view.State))
+	if err == nil {
+		err = caller.Require(boardID, view.State, need)
+	}
 	if err != nil {
-		return boardcache.View{}, err
+		return boardcache.View{}, board.Caller{}, err
 	}
-	if err := caller.Require(boardID, view.State, need); err != nil {
-		return boardcache.View{}, err
-	}
-	return view, nil
+	return view, caller, nil
 }
 
 // AuthorizeViewer admits a viewer from the cached state, with no I/O. Before it refuses one, it
@@ -42,11 +50,18 @@ func AuthorizeViewer(
 	return Authorize(ctx, boards.Current, user, boardID, boardlogv1.Role_ROLE_VIEWER)
 }
 
-// Caller returns a user with the state of the workspaces named. Empty ids are ignored.
+// Caller returns a user with the state of the workspaces named. Empty ids are ignored. A user who is limited to
+// one workspace gets that one instead.
 func Caller(
 	ctx context.Context, source boardcache.Source, user *boardlogv1.User, workspaceIDs ...string,
 ) (board.Caller, error) {
-	caller := board.Caller{ID: user.GetId(), Role: user.GetRole(), OnlyBoards: user.GetTokenScope().GetBoardIds()}
+	caller := board.Caller{
+		ID: user.GetId(), Role: user.GetRole(), OnlyBoards: user.GetTokenScope().GetBoardIds(),
+		OnlyWorkspace: OnlyWorkspace(user), Isolated: Isolated(ctx),
+	}
+	if caller.OnlyWorkspace != "" {
+		workspaceIDs = []string{caller.OnlyWorkspace}
+	}
 	for _, id := range workspaceIDs {
 		if id == "" || board.IsPersonalWorkspace(id) || caller.Workspaces[id] != nil {
 			continue

@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
@@ -89,6 +90,11 @@ func (c *Commit) Follows(mark Mark) bool { return c.First == mark.Seq+1 && c.Pre
 
 // IsLarge reports whether the commit is about as large as those of an import, which are filled to 64 KiB or more.
 func (c *Commit) IsLarge() bool { return c.Size >= 48<<10 }
+
+// MayContain reports whether some text may be in the commit's events. It is far cheaper than decoding them.
+func (c *Commit) MayContain(text string) bool {
+	return c.Events != nil || bytes.Contains(c.body, []byte(text))
+}
 
 // erases reports whether a decoded commit purges its board or redacts some of it.
 func (c *Commit) erases() bool {

@@ -8,10 +8,10 @@ type names struct {
 	logPrefix, snapshotPrefix, headPrefix string
 }
 
-// Each stream's share of the size limit, and whether it is disposable. The key-value buckets get the remaining share.
+// Each stream's share of the size limit, and whether it is disposable. The other stores get the rest.
 var (
 	logUse      = natsconn.Use{Percent: 70}
-	snapshotUse = natsconn.Use{Percent: 22, Disposable: true}
+	snapshotUse = natsconn.Use{Percent: 21, Disposable: true}
 	headsUse    = natsconn.Use{Percent: 2, Disposable: true}
 )
 

@@ -27,6 +27,12 @@ func Essential(ctx context.Context) context.Context {
 	return context.WithValue(ctx, essentialKey{}, essentialBytes)
 }
 
+// IsEssential reports whether ctx comes from Essential.
+func IsEssential(ctx context.Context) bool { return ctx.Value(essentialKey{}) != nil }
+
+// IsFull reports whether NATS refused a write for lack of space.
+func IsFull(err error) bool { return isFull(err) }
+
 // Write calls write, which is expected to store about the given number of bytes. If the store is full or has
 // failed, Write returns a refusal that says so. Any other error from write is returned unchanged.
 func (c *Conn) Write(ctx context.Context, bytes int, write func() error) error {

@@ -147,22 +147,26 @@ var (
 type UserServiceClient interface {
 	// GetCaller returns the user that the token belongs to.
 	GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error)
-	// GetUserNames returns the names of users, to any caller who knows their ids.
+	// GetUserNames returns the names of users, to any caller who knows their ids. With
+	// `--isolate-workspaces`, it leaves out people who were never in a workspace of the caller's.
 	GetUserNames(context.Context, *v1.GetUserNamesRequest) (*v1.GetUserNamesResponse, error)
 	// FindUser returns the id and name of the user with this exact e-mail address, ignoring case. Use it to
 	// invite people. It answers `not_found` if nobody has it, and `aborted` if several do.
 	FindUser(context.Context, *v1.FindUserRequest) (*v1.FindUserResponse, error)
-	// ListUsers returns all users, to operators and auditors.
+	// ListUsers returns all users, to operators and auditors. With `--isolate-workspaces`, a workspace's
+	// admins get its users.
 	ListUsers(context.Context, *v1.ListUsersRequest) (*v1.ListUsersResponse, error)
 	// CreateUser adds a user with a first token. Only operators may call it.
 	CreateUser(context.Context, *v1.CreateUserRequest) (*v1.CreateUserResponse, error)
-	// UpdateUser changes the fields that it names. Only operators may call it.
+	// UpdateUser changes the fields that it names. Only operators may call it, or a workspace's admins for its
+	// managed users.
 	UpdateUser(context.Context, *v1.UpdateUserRequest) (*v1.UpdateUserResponse, error)
 	// EraseUser removes a person's name, address, tokens and outside logins for good. Their id stays
-	// in the log. Only operators may call it.
+	// in the log. Only operators may call it, or a workspace's admins for its managed users.
 	EraseUser(context.Context, *v1.EraseUserRequest) (*v1.EraseUserResponse, error)
-	// CreateToken adds a token for the caller or, for operators, for anyone. An API token that has a
-	// scope or an expiry may not call it.
+	// CreateToken adds a token for the caller or, for operators, for anyone. With `--isolate-workspaces`, a
+	// workspace's admins may add tokens for its members, which reach only that workspace. An API token that
+	// expires, only reads or is limited to some boards may not call it.
 	CreateToken(context.Context, *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error)
 	// ListTokens describes the tokens and sessions of the caller or, for operators, of anyone.
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
@@ -186,22 +190,26 @@ func NewUserServiceClient(client *connect.Client) UserServiceClient {
 type UserServiceHandler interface {
 	// GetCaller returns the user that the token belongs to.
 	GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error)
-	// GetUserNames returns the names of users, to any caller who knows their ids.
+	// GetUserNames returns the names of users, to any caller who knows their ids. With
+	// `--isolate-workspaces`, it leaves out people who were never in a workspace of the caller's.
 	GetUserNames(context.Context, *v1.GetUserNamesRequest) (*v1.GetUserNamesResponse, error)
 	// FindUser returns the id and name of the user with this exact e-mail address, ignoring case. Use it to
 	// invite people. It answers `not_found` if nobody has it, and `aborted` if several do.
 	FindUser(context.Context, *v1.FindUserRequest) (*v1.FindUserResponse, error)
-	// ListUsers returns all users, to operators and auditors.
+	// ListUsers returns all users, to operators and auditors. With `--isolate-workspaces`, a workspace's
+	// admins get its users.
 	ListUsers(context.Context, *v1.ListUsersRequest) (*v1.ListUsersResponse, error)
 	// CreateUser adds a user with a first token. Only operators may call it.
 	CreateUser(context.Context, *v1.CreateUserRequest) (*v1.CreateUserResponse, error)
-	// UpdateUser changes the fields that it names. Only operators may call it.
+	// UpdateUser changes the fields that it names. Only operators may call it, or a workspace's admins for its
+	// managed users.
 	UpdateUser(context.Context, *v1.UpdateUserRequest) (*v1.UpdateUserResponse, error)
 	// EraseUser removes a person's name, address, tokens and outside logins for good. Their id stays
-	// in the log. Only operators may call it.
+	// in the log. Only operators may call it, or a workspace's admins for its managed users.
 	EraseUser(context.Context, *v1.EraseUserRequest) (*v1.EraseUserResponse, error)
-	// CreateToken adds a token for the caller or, for operators, for anyone. An API token that has a
-	// scope or an expiry may not call it.
+	// CreateToken adds a token for the caller or, for operators, for anyone. With `--isolate-workspaces`, a
+	// workspace's admins may add tokens for its members, which reach only that workspace. An API token that
+	// expires, only reads or is limited to some boards may not call it.
 	CreateToken(context.Context, *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error)
 	// ListTokens describes the tokens and sessions of the caller or, for operators, of anyone.
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)

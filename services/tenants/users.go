@@ -1,0 +1,77 @@
+package tenants
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/ids"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
+	"github.com/boardlog/boardlog/internal/stored"
+	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/users"
+)
+
+// CreateManagedUser implements TenantService. A managed user gets no address: addresses are unique on the whole
+// server, so a refusal would tell one tenant about another's people.
+func (s Service) CreateManagedUser(
+	ctx context.Context, request *boardlogv1.CreateManagedUserRequest,
+) (*boardlogv1.CreateManagedUserResponse, error) {
+	id := request.GetWorkspaceId()
+	caller, err := access.Caller(ctx, s.Accounts.Walls.Boards.Current, auth.UserOf(ctx), id)
+	if err == nil {
+		err = caller.RequireInWorkspace(id, boardlogv1.Role_ROLE_ADMIN)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case !caller.Isolated:
+		return nil, refusal.New(refusal.Forbidden, "a workspace has managed users only on a server that was started with --isolate-workspaces")
+	case board.IsPersonalWorkspace(id):
+		return nil, refusal.New(refusal.Invalid, "a personal workspace has no other members")
+	case strings.TrimSpace(request.GetName()) == "":
+		return nil, refusal.New(refusal.Invalid, "a user's name cannot be blank")
+	}
+	// The user's account is stored first, since only a user who exists can become a member.
+	user, err := s.ensureUser(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	held := caller.Workspaces[id].Get(api.MemberKey(user.GetId())).GetMember().GetRole()
+	member := &boardlogv1.SetMember{UserId: user.GetId(), Role: cmp.Or(request.GetRole(), held, boardlogv1.Role_ROLE_EDITOR)}
+	joined, err := s.Commands.SubmitWorkspace(ctx, &boardlogv1.SubmitWorkspaceRequest{
+		WorkspaceId: id, Commands: []*boardlogv1.WorkspaceCommand{{Kind: &boardlogv1.WorkspaceCommand_SetMember{SetMember: member}}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &boardlogv1.CreateManagedUserResponse{User: user, Position: joined.GetPosition()}, nil
+}
+
+func (s Service) ensureUser(ctx context.Context, request *boardlogv1.CreateManagedUserRequest) (*boardlogv1.User, error) {
+	workspaceID := request.GetWorkspaceId()
+	userID := board.UserIDPrefix + ids.Derived("managed", workspaceID, cmp.Or(request.GetKey(), ids.New()))
+	account, err := s.Accounts.Users.Update(ctx, userID, func(account *stored.Account) error {
+		switch known := account.GetUser(); {
+		case known.GetWorkspaceId() == workspaceID:
+			return users.ErrUnchanged
+		case known != nil:
+			return refusal.New(refusal.IDTaken, "the user with this key has been erased; choose another key")
+		}
+		account.User = &boardlogv1.User{
+			Id: userID, Name: request.GetName(), WorkspaceId: workspaceID,
+			Role: boardlogv1.ServerRole_SERVER_ROLE_USER, CreatedAt: timestamppb.Now(),
+		}
+		entry := auth.About(account.GetUser(), auditlog.UserCreated, "role", account.GetUser().GetRole().String())
+		entry.ActorId = auth.UserOf(ctx).GetId()
+		return s.Accounts.Audit.RecordOnce(ctx, auditlog.UserCreated+userID, entry)
+	})
+	return account.GetUser(), err
+}
