@@ -10,12 +10,16 @@ import (
 
 	"github.com/boardlog/boardlog/internal/server/admission"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/ephemeral"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/login"
 	"github.com/boardlog/boardlog/services/streams"
 	"github.com/boardlog/boardlog/services/users"
 )
+
+// Identity is who a request comes from. See Config.Authenticate.
+type Identity = auth.Identity
 
 // OIDCConfig names an OpenID Connect issuer. Everyone who can sign in at that issuer becomes a user.
 type OIDCConfig struct {
@@ -109,6 +113,9 @@ func (s *Server) openUsers(ctx context.Context) error {
 	s.users = users.NewDirectory(users.Config{
 		Conn: s.conn, Store: s.accounts, Locks: keys, LinkByEmail: c.OIDC.LinkByEmail, Logger: c.Logger,
 	})
+	if s.audit, err = auditlog.Open(ctx, s.conn, c.Logger); err != nil {
+		return err
+	}
 	s.streams = streams.NewRegistry(s.users, c.ConnectionsPerUser)
 
 	const attemptsPerSecond, attemptBurst = 20, 5000
@@ -116,7 +123,7 @@ func (s *Server) openUsers(ctx context.Context) error {
 		Users: s.users, Site: site, Attempts: admission.NewRates(attemptsPerSecond, attemptBurst), Logger: c.Logger,
 	}
 	credentials := auth.Config{
-		Conn: s.conn, Users: s.users, Site: site, Logger: c.Logger,
+		Conn: s.conn, Users: s.users, Site: site, Logger: c.Logger, Identify: c.Authenticate, Audit: s.audit,
 		TicketLifetime: c.TicketLifetime, SessionLifetime: c.SessionLifetime,
 		Lookups: c.AnonymousConnections, Rechecks: c.CallsInFlight,
 	}
