@@ -51,6 +51,7 @@ type Config struct {
 	// IsolateWorkspaces makes each workspace a tenant, whose people and boards no other can see. Set it on
 	// every node.
 	IsolateWorkspaces bool
+	Mail      MailConfig
 	// SessionLifetime is how long a browser stays signed in; 7 days by default.
 	SessionLifetime time.Duration
 
@@ -201,6 +202,9 @@ func (c Config) check() error {
 		return err
 	}
 	if _, err := c.claimRules(); err != nil {
+		return err
+	}
+	if _, err := c.mailSender(); err != nil {
 		return err
 	}
 	return c.OIDC.check()

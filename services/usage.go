@@ -25,6 +25,7 @@ func (s *Server) newUsageMeter() *usage.Meter {
 		{Name: "heads", Bytes: s.log.HeadBytes},
 		{Name: "accounts", Bytes: s.accounts.Bytes},
 		{Name: "audit", Bytes: s.audit.Bytes},
+		{Name: "state", Bytes: s.state.Bytes},
 		{Name: "index", Bytes: s.indexer.UsedBytes},
 	}
 	if database, ok := s.store.(store.OnDisk); ok {

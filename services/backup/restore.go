@@ -9,8 +9,10 @@ import (
 	"github.com/boardlog/boardlog/internal/formats/backupfile"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
 	"github.com/boardlog/boardlog/internal/storage/auditlog"
+	"github.com/boardlog/boardlog/internal/storage/consumer"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
@@ -41,8 +43,10 @@ func Restore(ctx context.Context, file io.ReadSeeker, into natsconn.Config) (Sum
 }
 
 func start(ctx context.Context, conn *natsconn.Conn) (*eventlog.Restoration, error) {
-	discard := func() error { return errors.Join(accounts.Discard(ctx, conn), auditlog.Discard(ctx, conn)) }
-	if err := eventlog.DiscardUnfinished(ctx, conn, discard); err != nil {
+	discardRest := func() error {
+		return errors.Join(accounts.Discard(ctx, conn), statestore.Discard(ctx, conn), auditlog.Discard(ctx, conn))
+	}
+	if err := eventlog.DiscardUnfinished(ctx, conn, discardRest); err != nil {
 		return nil, fmt.Errorf("look for an earlier restore in JetStream: %w", err)
 	}
 	used, err := accounts.Stored(ctx, conn)
@@ -64,11 +68,18 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 	if err != nil {
 		return err
 	}
+	state, err := statestore.Open(ctx, conn)
+	if err != nil {
+		return err
+	}
+	entries := state.Batch()
 	var contents contents
 	err = backupfile.Read(file, func(entry *stored.BackupEntry) error {
 		switch commit, err := contents.take(entry); {
 		case err != nil:
 			return err
+		case stateIn(entry) != nil:
+			return entries.Add(ctx, statestore.Write{Key: stateIn(entry).GetKey(), Value: stateIn(entry).GetValue()})
 		case entry.GetStart() != nil:
 			return audit.Restore(ctx, entry.GetAuditEntries())
 		case commit != nil:
@@ -82,6 +93,13 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 		return users.Restore(ctx, entry)
 	})
 	if err != nil {
+		return err
+	}
+	if err := entries.Flush(ctx); err != nil {
+		return err
+	}
+	// Otherwise a trial restore would call the receivers of the installation that was backed up.
+	if err := consumer.PauseOutbound(ctx, state); err != nil {
 		return err
 	}
 	return log.Finish(ctx)

@@ -17,6 +17,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/services/auth"
 )
@@ -33,6 +34,7 @@ type Service struct {
 	Log   *eventlog.Log
 	Users *accounts.Store
 	Audit *auditlog.Log
+	State *statestore.Store
 }
 
 // Backup implements BackupService.
@@ -79,6 +81,10 @@ func (s Service) write(ctx context.Context, to *streamWriter, request *boardlogv
 	file := backupfile.NewWriter(to)
 	start := &stored.BackupEntry_Start{Start: timestamppb.Now()}
 	if err := file.Write(&stored.BackupEntry{Kind: start}); err != nil {
+		return err
+	}
+	// The state is read before the log, so that no consumer in the backup is ahead of the backup's log.
+	if err := s.writeState(ctx, file, to, start, request.GetAcceptShortened()); err != nil {
 		return err
 	}
 	log := &logCopy{

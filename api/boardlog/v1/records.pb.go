@@ -226,6 +226,8 @@ type Record struct {
 	//	*Record_MovedCard
 	//	*Record_Redaction
 	//	*Record_Workspace
+	//	*Record_Rule
+	//	*Record_RuleFailure
 	Value         isRecord_Value `protobuf_oneof:"value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -410,6 +412,24 @@ func (x *Record) GetWorkspace() *Workspace {
 	return nil
 }
 
+func (x *Record) GetRule() *Rule {
+	if x != nil {
+		if x, ok := x.Value.(*Record_Rule); ok {
+			return x.Rule
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRuleFailure() *RuleFailure {
+	if x != nil {
+		if x, ok := x.Value.(*Record_RuleFailure); ok {
+			return x.RuleFailure
+		}
+	}
+	return nil
+}
+
 type isRecord_Value interface {
 	isRecord_Value()
 }
@@ -489,6 +509,16 @@ type Record_Workspace struct {
 	Workspace *Workspace `protobuf:"bytes,16,opt,name=workspace,proto3,oneof"`
 }
 
+type Record_Rule struct {
+	// A rule. The key of its last failure starts with its key.
+	Rule *Rule `protobuf:"bytes,17,opt,name=rule,proto3,oneof"`
+}
+
+type Record_RuleFailure struct {
+	// Why a rule last failed.
+	RuleFailure *RuleFailure `protobuf:"bytes,18,opt,name=rule_failure,json=ruleFailure,proto3,oneof"`
+}
+
 func (*Record_Board) isRecord_Value() {}
 
 func (*Record_Member) isRecord_Value() {}
@@ -518,6 +548,10 @@ func (*Record_MovedCard) isRecord_Value() {}
 func (*Record_Redaction) isRecord_Value() {}
 
 func (*Record_Workspace) isRecord_Value() {}
+
+func (*Record_Rule) isRecord_Value() {}
+
+func (*Record_RuleFailure) isRecord_Value() {}
 
 // Board holds a board's settings.
 type Board struct {
@@ -614,9 +648,7 @@ func (x *Board) GetVisibility() Visibility {
 type Workspace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The workspace's name.
-	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// What an operator allows it to use.
-	Limits        *WorkspaceLimits `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -658,77 +690,6 @@ func (x *Workspace) GetName() string {
 	return ""
 }
 
-func (x *Workspace) GetLimits() *WorkspaceLimits {
-	if x != nil {
-		return x.Limits
-	}
-	return nil
-}
-
-// WorkspaceLimits bounds what a workspace uses on a server with `--isolate-workspaces`. Zero means no limit.
-type WorkspaceLimits struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The requests that its members may make each second, together, on each node.
-	RequestsPerSecond uint32 `protobuf:"varint,1,opt,name=requests_per_second,json=requestsPerSecond,proto3" json:"requests_per_second,omitempty"`
-	// Its boards, archived ones too.
-	Boards uint32 `protobuf:"varint,2,opt,name=boards,proto3" json:"boards,omitempty"`
-	// The size of its boards' histories in the log.
-	StorageBytes  uint64 `protobuf:"varint,3,opt,name=storage_bytes,json=storageBytes,proto3" json:"storage_bytes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *WorkspaceLimits) Reset() {
-	*x = WorkspaceLimits{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[3]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *WorkspaceLimits) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*WorkspaceLimits) ProtoMessage() {}
-
-func (x *WorkspaceLimits) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[3]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use WorkspaceLimits.ProtoReflect.Descriptor instead.
-func (*WorkspaceLimits) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{3}
-}
-
-func (x *WorkspaceLimits) GetRequestsPerSecond() uint32 {
-	if x != nil {
-		return x.RequestsPerSecond
-	}
-	return 0
-}
-
-func (x *WorkspaceLimits) GetBoards() uint32 {
-	if x != nil {
-		return x.Boards
-	}
-	return 0
-}
-
-func (x *WorkspaceLimits) GetStorageBytes() uint64 {
-	if x != nil {
-		return x.StorageBytes
-	}
-	return 0
-}
-
 // Member gives the user in its key a role on a board or in a workspace.
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -740,7 +701,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[4]
+	mi := &file_boardlog_v1_records_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +713,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[4]
+	mi := &file_boardlog_v1_records_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +726,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{4}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Member) GetRole() Role {
@@ -792,7 +753,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[5]
+	mi := &file_boardlog_v1_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -804,7 +765,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[5]
+	mi := &file_boardlog_v1_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -817,7 +778,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{5}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *List) GetName() string {
@@ -861,7 +822,7 @@ type Label struct {
 
 func (x *Label) Reset() {
 	*x = Label{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[6]
+	mi := &file_boardlog_v1_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +834,7 @@ func (x *Label) String() string {
 func (*Label) ProtoMessage() {}
 
 func (x *Label) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[6]
+	mi := &file_boardlog_v1_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +847,7 @@ func (x *Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Label.ProtoReflect.Descriptor instead.
 func (*Label) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Label) GetName() string {
@@ -920,7 +881,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[7]
+	mi := &file_boardlog_v1_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +893,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[7]
+	mi := &file_boardlog_v1_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +906,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Field) GetName() string {
@@ -991,7 +952,7 @@ type FieldOption struct {
 
 func (x *FieldOption) Reset() {
 	*x = FieldOption{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[8]
+	mi := &file_boardlog_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +964,7 @@ func (x *FieldOption) String() string {
 func (*FieldOption) ProtoMessage() {}
 
 func (x *FieldOption) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[8]
+	mi := &file_boardlog_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +977,7 @@ func (x *FieldOption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldOption.ProtoReflect.Descriptor instead.
 func (*FieldOption) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FieldOption) GetId() string {
@@ -1060,7 +1021,7 @@ type FieldValue struct {
 
 func (x *FieldValue) Reset() {
 	*x = FieldValue{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[9]
+	mi := &file_boardlog_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1033,7 @@ func (x *FieldValue) String() string {
 func (*FieldValue) ProtoMessage() {}
 
 func (x *FieldValue) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[9]
+	mi := &file_boardlog_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1046,7 @@ func (x *FieldValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldValue.ProtoReflect.Descriptor instead.
 func (*FieldValue) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FieldValue) GetValue() isFieldValue_Value {
@@ -1211,7 +1172,7 @@ type Card struct {
 
 func (x *Card) Reset() {
 	*x = Card{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[10]
+	mi := &file_boardlog_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1184,7 @@ func (x *Card) String() string {
 func (*Card) ProtoMessage() {}
 
 func (x *Card) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[10]
+	mi := &file_boardlog_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1197,7 @@ func (x *Card) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Card.ProtoReflect.Descriptor instead.
 func (*Card) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Card) GetTitle() string {
@@ -1327,7 +1288,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[11]
+	mi := &file_boardlog_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1339,7 +1300,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[11]
+	mi := &file_boardlog_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1352,7 +1313,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Description) GetText() string {
@@ -1379,7 +1340,7 @@ type Comment struct {
 
 func (x *Comment) Reset() {
 	*x = Comment{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[12]
+	mi := &file_boardlog_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1391,7 +1352,7 @@ func (x *Comment) String() string {
 func (*Comment) ProtoMessage() {}
 
 func (x *Comment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[12]
+	mi := &file_boardlog_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1404,7 +1365,7 @@ func (x *Comment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comment.ProtoReflect.Descriptor instead.
 func (*Comment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Comment) GetText() string {
@@ -1452,7 +1413,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[13]
+	mi := &file_boardlog_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1464,7 +1425,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[13]
+	mi := &file_boardlog_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1477,7 +1438,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Attachment) GetUrl() string {
@@ -1521,7 +1482,7 @@ type Checklist struct {
 
 func (x *Checklist) Reset() {
 	*x = Checklist{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[14]
+	mi := &file_boardlog_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1494,7 @@ func (x *Checklist) String() string {
 func (*Checklist) ProtoMessage() {}
 
 func (x *Checklist) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[14]
+	mi := &file_boardlog_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1507,7 @@ func (x *Checklist) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checklist.ProtoReflect.Descriptor instead.
 func (*Checklist) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Checklist) GetName() string {
@@ -1582,7 +1543,7 @@ type ChecklistItem struct {
 
 func (x *ChecklistItem) Reset() {
 	*x = ChecklistItem{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[15]
+	mi := &file_boardlog_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1594,7 +1555,7 @@ func (x *ChecklistItem) String() string {
 func (*ChecklistItem) ProtoMessage() {}
 
 func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[15]
+	mi := &file_boardlog_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1607,7 +1568,7 @@ func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChecklistItem.ProtoReflect.Descriptor instead.
 func (*ChecklistItem) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ChecklistItem) GetText() string {
@@ -1656,7 +1617,7 @@ type MovedCard struct {
 
 func (x *MovedCard) Reset() {
 	*x = MovedCard{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[16]
+	mi := &file_boardlog_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1668,7 +1629,7 @@ func (x *MovedCard) String() string {
 func (*MovedCard) ProtoMessage() {}
 
 func (x *MovedCard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[16]
+	mi := &file_boardlog_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1681,7 +1642,7 @@ func (x *MovedCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MovedCard.ProtoReflect.Descriptor instead.
 func (*MovedCard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *MovedCard) GetBoardId() string {
@@ -1702,7 +1663,7 @@ type Redaction struct {
 
 func (x *Redaction) Reset() {
 	*x = Redaction{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	mi := &file_boardlog_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1714,7 +1675,7 @@ func (x *Redaction) String() string {
 func (*Redaction) ProtoMessage() {}
 
 func (x *Redaction) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	mi := &file_boardlog_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1727,7 +1688,7 @@ func (x *Redaction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redaction.ProtoReflect.Descriptor instead.
 func (*Redaction) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Redaction) GetSeq() uint64 {
@@ -1737,11 +1698,193 @@ func (x *Redaction) GetSeq() uint64 {
 	return 0
 }
 
+// Rule runs commands when an event, a scheduled time or a due date comes. `setRule` explains its fields.
+type Rule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rule's name. May be empty.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The types of event that trigger it.
+	On []string `protobuf:"bytes,2,rep,name=on,proto3" json:"on,omitempty"`
+	// The cron expression that triggers it.
+	Schedule string `protobuf:"bytes,3,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	// If set, each card's due date plus this many seconds triggers it.
+	DueOffsetSeconds *int32 `protobuf:"zigzag32,4,opt,name=due_offset_seconds,json=dueOffsetSeconds,proto3,oneof" json:"due_offset_seconds,omitempty"`
+	// Its condition, in CEL.
+	When string `protobuf:"bytes,5,opt,name=when,proto3" json:"when,omitempty"`
+	// Its commands, each as JSON. A rule with none, as after a redaction, never runs.
+	Commands []string `protobuf:"bytes,6,rep,name=commands,proto3" json:"commands,omitempty"`
+	// If not zero, the cards that it creates are due this many seconds after the trigger.
+	DueInSeconds uint32 `protobuf:"varint,7,opt,name=due_in_seconds,json=dueInSeconds,proto3" json:"due_in_seconds,omitempty"`
+	// A paused rule does not run.
+	Paused bool `protobuf:"varint,8,opt,name=paused,proto3" json:"paused,omitempty"`
+	// The user that it acts as: whoever last set or resumed it.
+	AuthorId      string `protobuf:"bytes,9,opt,name=author_id,json=authorId,proto3" json:"author_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rule) Reset() {
+	*x = Rule{}
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rule) ProtoMessage() {}
+
+func (x *Rule) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rule.ProtoReflect.Descriptor instead.
+func (*Rule) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Rule) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Rule) GetOn() []string {
+	if x != nil {
+		return x.On
+	}
+	return nil
+}
+
+func (x *Rule) GetSchedule() string {
+	if x != nil {
+		return x.Schedule
+	}
+	return ""
+}
+
+func (x *Rule) GetDueOffsetSeconds() int32 {
+	if x != nil && x.DueOffsetSeconds != nil {
+		return *x.DueOffsetSeconds
+	}
+	return 0
+}
+
+func (x *Rule) GetWhen() string {
+	if x != nil {
+		return x.When
+	}
+	return ""
+}
+
+func (x *Rule) GetCommands() []string {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+func (x *Rule) GetDueInSeconds() uint32 {
+	if x != nil {
+		return x.DueInSeconds
+	}
+	return 0
+}
+
+func (x *Rule) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *Rule) GetAuthorId() string {
+	if x != nil {
+		return x.AuthorId
+	}
+	return ""
+}
+
+// RuleFailure says why a rule last failed. Setting the rule again removes it.
+type RuleFailure struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cause, for people.
+	Message string `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// When it failed.
+	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// The user that the rule would have acted as.
+	AuthorId      string `protobuf:"bytes,3,opt,name=author_id,json=authorId,proto3" json:"author_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RuleFailure) Reset() {
+	*x = RuleFailure{}
+	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RuleFailure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RuleFailure) ProtoMessage() {}
+
+func (x *RuleFailure) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RuleFailure.ProtoReflect.Descriptor instead.
+func (*RuleFailure) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *RuleFailure) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *RuleFailure) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *RuleFailure) GetAuthorId() string {
+	if x != nil {
+		return x.AuthorId
+	}
+	return ""
+}
+
 var File_boardlog_v1_records_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"\x19boardlog/v1/records.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa8\x06\n" +
+	"\x19boardlog/v1/records.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9c\a\n" +
 	"\x06Record\x12\x16\n" +
 	"\x03key\x18\x01 \x01(\tB\x04\x98\xd7*\vR\x03key\x12*\n" +
 	"\x05board\x18\x02 \x01(\v2\x12.boardlog.v1.BoardH\x00R\x05board\x12-\n" +
@@ -1763,7 +1906,9 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\n" +
 	"moved_card\x18\x0e \x01(\v2\x16.boardlog.v1.MovedCardH\x00R\tmovedCard\x126\n" +
 	"\tredaction\x18\x0f \x01(\v2\x16.boardlog.v1.RedactionH\x00R\tredaction\x126\n" +
-	"\tworkspace\x18\x10 \x01(\v2\x16.boardlog.v1.WorkspaceH\x00R\tworkspaceB\a\n" +
+	"\tworkspace\x18\x10 \x01(\v2\x16.boardlog.v1.WorkspaceH\x00R\tworkspace\x12-\n" +
+	"\x04rule\x18\x11 \x01(\v2\x11.boardlog.v1.RuleB\x04\xa0\xd7*\x02H\x00R\x04rule\x12C\n" +
+	"\frule_failure\x18\x12 \x01(\v2\x18.boardlog.v1.RuleFailureB\x04\xa0\xd7*\x02H\x00R\vruleFailureB\a\n" +
 	"\x05value\"\xf7\x01\n" +
 	"\x05Board\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12&\n" +
@@ -1775,15 +1920,10 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\n" +
 	"visibility\x18\x06 \x01(\x0e2\x17.boardlog.v1.VisibilityR\n" +
 	"visibility:\v\x9a\xd7*\a\n" +
-	"\x05board\"l\n" +
+	"\x05board\"6\n" +
 	"\tWorkspace\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x124\n" +
-	"\x06limits\x18\x02 \x01(\v2\x1c.boardlog.v1.WorkspaceLimitsR\x06limits:\x0f\x9a\xd7*\v\n" +
-	"\tworkspace\"~\n" +
-	"\x0fWorkspaceLimits\x12.\n" +
-	"\x13requests_per_second\x18\x01 \x01(\rR\x11requestsPerSecond\x12\x16\n" +
-	"\x06boards\x18\x02 \x01(\rR\x06boards\x12#\n" +
-	"\rstorage_bytes\x18\x03 \x01(\x04R\fstorageBytes\"H\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name:\x0f\x9a\xd7*\v\n" +
+	"\tworkspace\"H\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.boardlog.v1.RoleR\x04role:\x17\x9a\xd7*\x13\n" +
 	"\x11members/{user_id}\"\x8a\x01\n" +
@@ -1868,7 +2008,24 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\x0fmoved/{card_id}\"8\n" +
 	"\tRedaction\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq:\x19\x9a\xd7*\x15\n" +
-	"\x13redactions/{key...}*b\n" +
+	"\x13redactions/{key...}\"\xd6\x02\n" +
+	"\x04Rule\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12\x14\n" +
+	"\x02on\x18\x02 \x03(\tB\x04\x98\xd7*\fR\x02on\x12 \n" +
+	"\bschedule\x18\x03 \x01(\tB\x04\x98\xd7*\x01R\bschedule\x121\n" +
+	"\x12due_offset_seconds\x18\x04 \x01(\x11H\x00R\x10dueOffsetSeconds\x88\x01\x01\x12\x18\n" +
+	"\x04when\x18\x05 \x01(\tB\x04\x98\xd7*\x02R\x04when\x12 \n" +
+	"\bcommands\x18\x06 \x03(\tB\x04\x98\xd7*\x02R\bcommands\x12$\n" +
+	"\x0edue_in_seconds\x18\a \x01(\rR\fdueInSeconds\x12\x16\n" +
+	"\x06paused\x18\b \x01(\bR\x06paused\x12!\n" +
+	"\tauthor_id\x18\t \x01(\tB\x04\x98\xd7*\bR\bauthorId:\x15\x9a\xd7*\x11\n" +
+	"\x0frules/{rule_id}B\x15\n" +
+	"\x13_due_offset_seconds\"\x9f\x01\n" +
+	"\vRuleFailure\x12\x1e\n" +
+	"\amessage\x18\x01 \x01(\tB\x04\x98\xd7*\x02R\amessage\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12!\n" +
+	"\tauthor_id\x18\x03 \x01(\tB\x04\x98\xd7*\bR\bauthorId:\x1d\x9a\xd7*\x19\n" +
+	"\x17rules/{rule_id}/failure*b\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x12\n" +
@@ -1902,7 +2059,7 @@ func file_boardlog_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_boardlog_v1_records_proto_goTypes = []any{
 	(Role)(0),                     // 0: boardlog.v1.Role
 	(Visibility)(0),               // 1: boardlog.v1.Visibility
@@ -1910,57 +2067,60 @@ var file_boardlog_v1_records_proto_goTypes = []any{
 	(*Record)(nil),                // 3: boardlog.v1.Record
 	(*Board)(nil),                 // 4: boardlog.v1.Board
 	(*Workspace)(nil),             // 5: boardlog.v1.Workspace
-	(*WorkspaceLimits)(nil),       // 6: boardlog.v1.WorkspaceLimits
-	(*Member)(nil),                // 7: boardlog.v1.Member
-	(*List)(nil),                  // 8: boardlog.v1.List
-	(*Label)(nil),                 // 9: boardlog.v1.Label
-	(*Field)(nil),                 // 10: boardlog.v1.Field
-	(*FieldOption)(nil),           // 11: boardlog.v1.FieldOption
-	(*FieldValue)(nil),            // 12: boardlog.v1.FieldValue
-	(*Card)(nil),                  // 13: boardlog.v1.Card
-	(*Description)(nil),           // 14: boardlog.v1.Description
-	(*Comment)(nil),               // 15: boardlog.v1.Comment
-	(*Attachment)(nil),            // 16: boardlog.v1.Attachment
-	(*Checklist)(nil),             // 17: boardlog.v1.Checklist
-	(*ChecklistItem)(nil),         // 18: boardlog.v1.ChecklistItem
-	(*MovedCard)(nil),             // 19: boardlog.v1.MovedCard
-	(*Redaction)(nil),             // 20: boardlog.v1.Redaction
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*Member)(nil),                // 6: boardlog.v1.Member
+	(*List)(nil),                  // 7: boardlog.v1.List
+	(*Label)(nil),                 // 8: boardlog.v1.Label
+	(*Field)(nil),                 // 9: boardlog.v1.Field
+	(*FieldOption)(nil),           // 10: boardlog.v1.FieldOption
+	(*FieldValue)(nil),            // 11: boardlog.v1.FieldValue
+	(*Card)(nil),                  // 12: boardlog.v1.Card
+	(*Description)(nil),           // 13: boardlog.v1.Description
+	(*Comment)(nil),               // 14: boardlog.v1.Comment
+	(*Attachment)(nil),            // 15: boardlog.v1.Attachment
+	(*Checklist)(nil),             // 16: boardlog.v1.Checklist
+	(*ChecklistItem)(nil),         // 17: boardlog.v1.ChecklistItem
+	(*MovedCard)(nil),             // 18: boardlog.v1.MovedCard
+	(*Redaction)(nil),             // 19: boardlog.v1.Redaction
+	(*Rule)(nil),                  // 20: boardlog.v1.Rule
+	(*RuleFailure)(nil),           // 21: boardlog.v1.RuleFailure
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
 }
 var file_boardlog_v1_records_proto_depIdxs = []int32{
 	4,  // 0: boardlog.v1.Record.board:type_name -> boardlog.v1.Board
-	7,  // 1: boardlog.v1.Record.member:type_name -> boardlog.v1.Member
-	8,  // 2: boardlog.v1.Record.list:type_name -> boardlog.v1.List
-	9,  // 3: boardlog.v1.Record.label:type_name -> boardlog.v1.Label
-	10, // 4: boardlog.v1.Record.field:type_name -> boardlog.v1.Field
-	13, // 5: boardlog.v1.Record.card:type_name -> boardlog.v1.Card
-	14, // 6: boardlog.v1.Record.description:type_name -> boardlog.v1.Description
-	15, // 7: boardlog.v1.Record.comment:type_name -> boardlog.v1.Comment
-	16, // 8: boardlog.v1.Record.attachment:type_name -> boardlog.v1.Attachment
-	17, // 9: boardlog.v1.Record.checklist:type_name -> boardlog.v1.Checklist
-	18, // 10: boardlog.v1.Record.item:type_name -> boardlog.v1.ChecklistItem
-	12, // 11: boardlog.v1.Record.field_value:type_name -> boardlog.v1.FieldValue
-	19, // 12: boardlog.v1.Record.moved_card:type_name -> boardlog.v1.MovedCard
-	20, // 13: boardlog.v1.Record.redaction:type_name -> boardlog.v1.Redaction
+	6,  // 1: boardlog.v1.Record.member:type_name -> boardlog.v1.Member
+	7,  // 2: boardlog.v1.Record.list:type_name -> boardlog.v1.List
+	8,  // 3: boardlog.v1.Record.label:type_name -> boardlog.v1.Label
+	9,  // 4: boardlog.v1.Record.field:type_name -> boardlog.v1.Field
+	12, // 5: boardlog.v1.Record.card:type_name -> boardlog.v1.Card
+	13, // 6: boardlog.v1.Record.description:type_name -> boardlog.v1.Description
+	14, // 7: boardlog.v1.Record.comment:type_name -> boardlog.v1.Comment
+	15, // 8: boardlog.v1.Record.attachment:type_name -> boardlog.v1.Attachment
+	16, // 9: boardlog.v1.Record.checklist:type_name -> boardlog.v1.Checklist
+	17, // 10: boardlog.v1.Record.item:type_name -> boardlog.v1.ChecklistItem
+	11, // 11: boardlog.v1.Record.field_value:type_name -> boardlog.v1.FieldValue
+	18, // 12: boardlog.v1.Record.moved_card:type_name -> boardlog.v1.MovedCard
+	19, // 13: boardlog.v1.Record.redaction:type_name -> boardlog.v1.Redaction
 	5,  // 14: boardlog.v1.Record.workspace:type_name -> boardlog.v1.Workspace
-	1,  // 15: boardlog.v1.Board.visibility:type_name -> boardlog.v1.Visibility
-	6,  // 16: boardlog.v1.Workspace.limits:type_name -> boardlog.v1.WorkspaceLimits
-	0,  // 17: boardlog.v1.Member.role:type_name -> boardlog.v1.Role
-	2,  // 18: boardlog.v1.Field.type:type_name -> boardlog.v1.FieldType
-	11, // 19: boardlog.v1.Field.options:type_name -> boardlog.v1.FieldOption
-	21, // 20: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
-	21, // 21: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
-	21, // 22: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
-	21, // 23: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
-	21, // 24: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
-	21, // 25: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
-	21, // 26: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
-	21, // 27: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	20, // 15: boardlog.v1.Record.rule:type_name -> boardlog.v1.Rule
+	21, // 16: boardlog.v1.Record.rule_failure:type_name -> boardlog.v1.RuleFailure
+	1,  // 17: boardlog.v1.Board.visibility:type_name -> boardlog.v1.Visibility
+	0,  // 18: boardlog.v1.Member.role:type_name -> boardlog.v1.Role
+	2,  // 19: boardlog.v1.Field.type:type_name -> boardlog.v1.FieldType
+	10, // 20: boardlog.v1.Field.options:type_name -> boardlog.v1.FieldOption
+	22, // 21: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
+	22, // 22: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
+	22, // 23: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
+	22, // 24: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
+	22, // 25: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
+	22, // 26: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
+	22, // 27: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
+	22, // 28: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
+	22, // 29: boardlog.v1.RuleFailure.time:type_name -> google.protobuf.Timestamp
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_records_proto_init() }
@@ -1985,21 +2145,24 @@ func file_boardlog_v1_records_proto_init() {
 		(*Record_MovedCard)(nil),
 		(*Record_Redaction)(nil),
 		(*Record_Workspace)(nil),
+		(*Record_Rule)(nil),
+		(*Record_RuleFailure)(nil),
 	}
-	file_boardlog_v1_records_proto_msgTypes[9].OneofWrappers = []any{
+	file_boardlog_v1_records_proto_msgTypes[8].OneofWrappers = []any{
 		(*FieldValue_Text)(nil),
 		(*FieldValue_Number)(nil),
 		(*FieldValue_Date)(nil),
 		(*FieldValue_Checked)(nil),
 		(*FieldValue_OptionId)(nil),
 	}
+	file_boardlog_v1_records_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_records_proto_rawDesc), len(file_boardlog_v1_records_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

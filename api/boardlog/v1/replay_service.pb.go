@@ -576,9 +576,7 @@ type ReplayResponse struct {
 	// Where the next page starts.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// True if the board has events after the cursor.
-	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
-	// The caller's role on the board. Set only in the answer to a poll whose parameter `role` names another.
-	Role          Role `protobuf:"varint,4,opt,name=role,proto3,enum=boardlog.v1.Role" json:"role,omitempty"`
+	More          bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -632,13 +630,6 @@ func (x *ReplayResponse) GetMore() bool {
 		return x.More
 	}
 	return false
-}
-
-func (x *ReplayResponse) GetRole() Role {
-	if x != nil {
-		return x.Role
-	}
-	return Role_ROLE_UNSPECIFIED
 }
 
 // WatchRequest names the boards to follow.
@@ -794,10 +785,7 @@ type WatchResponse struct {
 	// Who is on the board.
 	Presence *Presence `protobuf:"bytes,10,opt,name=presence,proto3" json:"presence,omitempty"`
 	// What the caller's home screen should ask for again.
-	Home *HomeChange `protobuf:"bytes,11,opt,name=home,proto3" json:"home,omitempty"`
-	// The caller's role on the board. It is set on the first frame, and on the next frame after it changes,
-	// which may hold nothing else.
-	Role          Role `protobuf:"varint,12,opt,name=role,proto3,enum=boardlog.v1.Role" json:"role,omitempty"`
+	Home          *HomeChange `protobuf:"bytes,11,opt,name=home,proto3" json:"home,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -909,14 +897,7 @@ func (x *WatchResponse) GetHome() *HomeChange {
 	return nil
 }
 
-func (x *WatchResponse) GetRole() Role {
-	if x != nil {
-		return x.Role
-	}
-	return Role_ROLE_UNSPECIFIED
-}
-
-// HomeChange says that queries about the caller may have new answers. One with both flags set
+// HomeChange says that queries about the caller may have new answers. One with every flag set
 // comes first, so a client that reconnects misses nothing.
 type HomeChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -925,7 +906,9 @@ type HomeChange struct {
 	// A card that is or was assigned to the caller has changed.
 	Cards bool `protobuf:"varint,2,opt,name=cards,proto3" json:"cards,omitempty"`
 	// Pass it to those queries as `minPosition`.
-	Position      string `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"`
+	Position string `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"`
+	// The caller's inbox has changed.
+	Notifications bool `protobuf:"varint,4,opt,name=notifications,proto3" json:"notifications,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -979,6 +962,13 @@ func (x *HomeChange) GetPosition() string {
 		return x.Position
 	}
 	return ""
+}
+
+func (x *HomeChange) GetNotifications() bool {
+	if x != nil {
+		return x.Notifications
+	}
+	return false
 }
 
 // GetCursorsRequest names boards to check.
@@ -1238,13 +1228,24 @@ func (x *Heartbeat) GetInterval() *durationpb.Duration {
 	return nil
 }
 
-// ReplayLogRequest asks for the whole log after a position.
+// ReplayLogRequest asks for the log after a position.
 type ReplayLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The position to resume from. Empty starts at the beginning.
 	AfterPosition string `protobuf:"bytes,1,opt,name=after_position,json=afterPosition,proto3" json:"after_position,omitempty"`
 	// Keeps the stream open for new events instead of ending at the end of the log.
-	Follow        bool `protobuf:"varint,2,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,2,opt,name=follow,proto3" json:"follow,omitempty"`
+	// Only the boards that are in this workspace now.
+	WorkspaceId string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Only events of these types, at most 100. `card` or `card.*` stands for all the types of that kind.
+	Types []string `protobuf:"bytes,4,rep,name=types,proto3" json:"types,omitempty"`
+	// Instead of `afterPosition`: starts at the end of the log. The first frame is a heartbeat with that position.
+	FromNow bool `protobuf:"varint,5,opt,name=from_now,json=fromNow,proto3" json:"from_now,omitempty"`
+	// Leaves out the events that an import or a copy of a board made.
+	SkipImported bool `protobuf:"varint,6,opt,name=skip_imported,json=skipImported,proto3" json:"skip_imported,omitempty"`
+	// Asks for `workspaceId` in the frames of boards. Only an operator or an auditor who sets no field besides
+	// `afterPosition` and `follow` needs to ask: every other call gets it anyway.
+	WithWorkspace bool `protobuf:"varint,7,opt,name=with_workspace,json=withWorkspace,proto3" json:"with_workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1293,21 +1294,59 @@ func (x *ReplayLogRequest) GetFollow() bool {
 	return false
 }
 
+func (x *ReplayLogRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *ReplayLogRequest) GetTypes() []string {
+	if x != nil {
+		return x.Types
+	}
+	return nil
+}
+
+func (x *ReplayLogRequest) GetFromNow() bool {
+	if x != nil {
+		return x.FromNow
+	}
+	return false
+}
+
+func (x *ReplayLogRequest) GetSkipImported() bool {
+	if x != nil {
+		return x.SkipImported
+	}
+	return false
+}
+
+func (x *ReplayLogRequest) GetWithWorkspace() bool {
+	if x != nil {
+		return x.WithWorkspace
+	}
+	return false
+}
+
 // ReplayLogResponse is one commit of the log, or a heartbeat.
 type ReplayLogResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The board that the events belong to, unless they belong to a workspace.
 	BoardId string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
-	// The workspace that the events belong to, unless they belong to a board.
+	// The workspace that the board is in now. Without `boardId`, the workspace that the events belong to.
 	WorkspaceId string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
-	// The events, as whole requests.
+	// The events. They are whole requests, unless `types` has left some out.
 	Events []*Event `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
 	// Where to resume once this frame is applied.
 	Position string `protobuf:"bytes,4,opt,name=position,proto3" json:"position,omitempty"`
-	// Sent instead of events when a followed log has been quiet for a while.
+	// Sent instead of events when the stream has been quiet for a while, or ends with events that were left
+	// out. Save its position too.
 	Heartbeat *Heartbeat `protobuf:"bytes,5,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	// Sent instead of events for a board that cannot be read. Other boards go on.
-	Unreadable    *Refusal `protobuf:"bytes,6,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	Unreadable *Refusal `protobuf:"bytes,6,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	// An import or a copy of a board made these events. Their times and actors may be years old.
+	Imported      bool `protobuf:"varint,7,opt,name=imported,proto3" json:"imported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1384,6 +1423,13 @@ func (x *ReplayLogResponse) GetUnreadable() *Refusal {
 	return nil
 }
 
+func (x *ReplayLogResponse) GetImported() bool {
+	if x != nil {
+		return x.Imported
+	}
+	return false
+}
+
 var File_boardlog_v1_replay_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_replay_service_proto_rawDesc = "" +
@@ -1429,12 +1475,11 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"since_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tsinceTime:\x18\xbaH\x15\"\x13\n" +
 	"\x05after\n" +
 	"\n" +
-	"since_time\"\x8f\x01\n" +
+	"since_time\"h\n" +
 	"\x0eReplayResponse\x12*\n" +
 	"\x06events\x18\x01 \x03(\v2\x12.boardlog.v1.EventR\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\bR\x04more\x12%\n" +
-	"\x04role\x18\x04 \x01(\x0e2\x11.boardlog.v1.RoleR\x04role\"\xa4\x01\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\"\xa4\x01\n" +
 	"\fWatchRequest\x121\n" +
 	"\x06boards\x18\x01 \x03(\v2\x19.boardlog.v1.WatchedBoardR\x06boards\x121\n" +
 	"\x06filter\x18\x02 \x01(\v2\x19.boardlog.v1.RecordFilterR\x06filter\x12\x1a\n" +
@@ -1442,7 +1487,7 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\x04home\x18\x04 \x01(\bR\x04home\"]\n" +
 	"\fWatchedBoard\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\x12\x14\n" +
-	"\x05after\x18\x02 \x01(\tR\x05after\"\xf4\x03\n" +
+	"\x05after\x18\x02 \x01(\tR\x05after\"\xcd\x03\n" +
 	"\rWatchResponse\x12\x19\n" +
 	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12*\n" +
 	"\x06events\x18\x02 \x03(\v2\x12.boardlog.v1.EventR\x06events\x12-\n" +
@@ -1455,13 +1500,13 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\rfirst_records\x18\t \x01(\bR\ffirstRecords\x121\n" +
 	"\bpresence\x18\n" +
 	" \x01(\v2\x15.boardlog.v1.PresenceR\bpresence\x12+\n" +
-	"\x04home\x18\v \x01(\v2\x17.boardlog.v1.HomeChangeR\x04home\x12%\n" +
-	"\x04role\x18\f \x01(\x0e2\x11.boardlog.v1.RoleR\x04role\"V\n" +
+	"\x04home\x18\v \x01(\v2\x17.boardlog.v1.HomeChangeR\x04home\"|\n" +
 	"\n" +
 	"HomeChange\x12\x16\n" +
 	"\x06boards\x18\x01 \x01(\bR\x06boards\x12\x14\n" +
 	"\x05cards\x18\x02 \x01(\bR\x05cards\x12\x1a\n" +
-	"\bposition\x18\x03 \x01(\tR\bposition\"U\n" +
+	"\bposition\x18\x03 \x01(\tR\bposition\x12$\n" +
+	"\rnotifications\x18\x04 \x01(\bR\rnotifications\"U\n" +
 	"\x11GetCursorsRequest\x12@\n" +
 	"\tboard_ids\x18\x01 \x03(\tB#\xbaH \x92\x01\x1d\b\x01\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\bboardIds\"F\n" +
 	"\x12GetCursorsResponse\x120\n" +
@@ -1474,10 +1519,17 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\x06reason\x18\x01 \x01(\x0e2\x13.boardlog.v1.ReasonR\x06reason\"r\n" +
 	"\tHeartbeat\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x125\n" +
-	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\"Q\n" +
+	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xba\x02\n" +
 	"\x10ReplayLogRequest\x12%\n" +
 	"\x0eafter_position\x18\x01 \x01(\tR\rafterPosition\x12\x16\n" +
-	"\x06follow\x18\x02 \x01(\bR\x06follow\"\x85\x02\n" +
+	"\x06follow\x18\x02 \x01(\bR\x06follow\x12?\n" +
+	"\fworkspace_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12\x1e\n" +
+	"\x05types\x18\x04 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x05types\x12\x19\n" +
+	"\bfrom_now\x18\x05 \x01(\bR\afromNow\x12#\n" +
+	"\rskip_imported\x18\x06 \x01(\bR\fskipImported\x12%\n" +
+	"\x0ewith_workspace\x18\a \x01(\bR\rwithWorkspace:\x1f\xbaH\x1c\"\x1a\n" +
+	"\x0eafter_position\n" +
+	"\bfrom_now\"\xa1\x02\n" +
 	"\x11ReplayLogResponse\x12\x19\n" +
 	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12!\n" +
 	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12*\n" +
@@ -1486,15 +1538,16 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\theartbeat\x18\x05 \x01(\v2\x16.boardlog.v1.HeartbeatR\theartbeat\x124\n" +
 	"\n" +
 	"unreadable\x18\x06 \x01(\v2\x14.boardlog.v1.RefusalR\n" +
-	"unreadable2\x84\x04\n" +
+	"unreadable\x12\x1a\n" +
+	"\bimported\x18\a \x01(\bR\bimported2\x86\x04\n" +
 	"\rReplayService\x12R\n" +
 	"\bGetBoard\x12\x1c.boardlog.v1.GetBoardRequest\x1a\x1d.boardlog.v1.GetBoardResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12U\n" +
 	"\tDiffBoard\x12\x1d.boardlog.v1.DiffBoardRequest\x1a\x1e.boardlog.v1.DiffBoardResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12L\n" +
 	"\x06Replay\x12\x1a.boardlog.v1.ReplayRequest\x1a\x1b.boardlog.v1.ReplayResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12J\n" +
 	"\x05Watch\x12\x19.boardlog.v1.WatchRequest\x1a\x1a.boardlog.v1.WatchResponse\"\b\x9a\xd7*\x04\b\x01\x10\x010\x01\x12X\n" +
 	"\n" +
-	"GetCursors\x12\x1e.boardlog.v1.GetCursorsRequest\x1a\x1f.boardlog.v1.GetCursorsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12T\n" +
-	"\tReplayLog\x12\x1d.boardlog.v1.ReplayLogRequest\x1a\x1e.boardlog.v1.ReplayLogResponse\"\x06\x9a\xd7*\x02\b\x010\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"GetCursors\x12\x1e.boardlog.v1.GetCursorsRequest\x1a\x1f.boardlog.v1.GetCursorsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12V\n" +
+	"\tReplayLog\x12\x1d.boardlog.v1.ReplayLogRequest\x1a\x1e.boardlog.v1.ReplayLogResponse\"\b\x9a\xd7*\x04\b\x01\x10\x010\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_replay_service_proto_rawDescOnce sync.Once
@@ -1532,11 +1585,10 @@ var file_boardlog_v1_replay_service_proto_goTypes = []any{
 	(*Record)(nil),                // 19: boardlog.v1.Record
 	(*Change)(nil),                // 20: boardlog.v1.Change
 	(*Event)(nil),                 // 21: boardlog.v1.Event
-	(Role)(0),                     // 22: boardlog.v1.Role
-	(*Refusal)(nil),               // 23: boardlog.v1.Refusal
-	(*Presence)(nil),              // 24: boardlog.v1.Presence
-	(Reason)(0),                   // 25: boardlog.v1.Reason
-	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(*Refusal)(nil),               // 22: boardlog.v1.Refusal
+	(*Presence)(nil),              // 23: boardlog.v1.Presence
+	(Reason)(0),                   // 24: boardlog.v1.Reason
+	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
 }
 var file_boardlog_v1_replay_service_proto_depIdxs = []int32{
 	18, // 0: boardlog.v1.GetBoardRequest.at_time:type_name -> google.protobuf.Timestamp
@@ -1548,42 +1600,40 @@ var file_boardlog_v1_replay_service_proto_depIdxs = []int32{
 	20, // 6: boardlog.v1.DiffBoardResponse.changes:type_name -> boardlog.v1.Change
 	18, // 7: boardlog.v1.ReplayRequest.since_time:type_name -> google.protobuf.Timestamp
 	21, // 8: boardlog.v1.ReplayResponse.events:type_name -> boardlog.v1.Event
-	22, // 9: boardlog.v1.ReplayResponse.role:type_name -> boardlog.v1.Role
-	8,  // 10: boardlog.v1.WatchRequest.boards:type_name -> boardlog.v1.WatchedBoard
-	0,  // 11: boardlog.v1.WatchRequest.filter:type_name -> boardlog.v1.RecordFilter
-	21, // 12: boardlog.v1.WatchResponse.events:type_name -> boardlog.v1.Event
-	19, // 13: boardlog.v1.WatchResponse.records:type_name -> boardlog.v1.Record
-	14, // 14: boardlog.v1.WatchResponse.reset:type_name -> boardlog.v1.Reset
-	15, // 15: boardlog.v1.WatchResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
-	23, // 16: boardlog.v1.WatchResponse.closed:type_name -> boardlog.v1.Refusal
-	24, // 17: boardlog.v1.WatchResponse.presence:type_name -> boardlog.v1.Presence
-	10, // 18: boardlog.v1.WatchResponse.home:type_name -> boardlog.v1.HomeChange
-	22, // 19: boardlog.v1.WatchResponse.role:type_name -> boardlog.v1.Role
-	13, // 20: boardlog.v1.GetCursorsResponse.boards:type_name -> boardlog.v1.BoardCursor
-	23, // 21: boardlog.v1.BoardCursor.closed:type_name -> boardlog.v1.Refusal
-	25, // 22: boardlog.v1.Reset.reason:type_name -> boardlog.v1.Reason
-	18, // 23: boardlog.v1.Heartbeat.time:type_name -> google.protobuf.Timestamp
-	26, // 24: boardlog.v1.Heartbeat.interval:type_name -> google.protobuf.Duration
-	21, // 25: boardlog.v1.ReplayLogResponse.events:type_name -> boardlog.v1.Event
-	15, // 26: boardlog.v1.ReplayLogResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
-	23, // 27: boardlog.v1.ReplayLogResponse.unreadable:type_name -> boardlog.v1.Refusal
-	1,  // 28: boardlog.v1.ReplayService.GetBoard:input_type -> boardlog.v1.GetBoardRequest
-	3,  // 29: boardlog.v1.ReplayService.DiffBoard:input_type -> boardlog.v1.DiffBoardRequest
-	5,  // 30: boardlog.v1.ReplayService.Replay:input_type -> boardlog.v1.ReplayRequest
-	7,  // 31: boardlog.v1.ReplayService.Watch:input_type -> boardlog.v1.WatchRequest
-	11, // 32: boardlog.v1.ReplayService.GetCursors:input_type -> boardlog.v1.GetCursorsRequest
-	16, // 33: boardlog.v1.ReplayService.ReplayLog:input_type -> boardlog.v1.ReplayLogRequest
-	2,  // 34: boardlog.v1.ReplayService.GetBoard:output_type -> boardlog.v1.GetBoardResponse
-	4,  // 35: boardlog.v1.ReplayService.DiffBoard:output_type -> boardlog.v1.DiffBoardResponse
-	6,  // 36: boardlog.v1.ReplayService.Replay:output_type -> boardlog.v1.ReplayResponse
-	9,  // 37: boardlog.v1.ReplayService.Watch:output_type -> boardlog.v1.WatchResponse
-	12, // 38: boardlog.v1.ReplayService.GetCursors:output_type -> boardlog.v1.GetCursorsResponse
-	17, // 39: boardlog.v1.ReplayService.ReplayLog:output_type -> boardlog.v1.ReplayLogResponse
-	34, // [34:40] is the sub-list for method output_type
-	28, // [28:34] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	8,  // 9: boardlog.v1.WatchRequest.boards:type_name -> boardlog.v1.WatchedBoard
+	0,  // 10: boardlog.v1.WatchRequest.filter:type_name -> boardlog.v1.RecordFilter
+	21, // 11: boardlog.v1.WatchResponse.events:type_name -> boardlog.v1.Event
+	19, // 12: boardlog.v1.WatchResponse.records:type_name -> boardlog.v1.Record
+	14, // 13: boardlog.v1.WatchResponse.reset:type_name -> boardlog.v1.Reset
+	15, // 14: boardlog.v1.WatchResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
+	22, // 15: boardlog.v1.WatchResponse.closed:type_name -> boardlog.v1.Refusal
+	23, // 16: boardlog.v1.WatchResponse.presence:type_name -> boardlog.v1.Presence
+	10, // 17: boardlog.v1.WatchResponse.home:type_name -> boardlog.v1.HomeChange
+	13, // 18: boardlog.v1.GetCursorsResponse.boards:type_name -> boardlog.v1.BoardCursor
+	22, // 19: boardlog.v1.BoardCursor.closed:type_name -> boardlog.v1.Refusal
+	24, // 20: boardlog.v1.Reset.reason:type_name -> boardlog.v1.Reason
+	18, // 21: boardlog.v1.Heartbeat.time:type_name -> google.protobuf.Timestamp
+	25, // 22: boardlog.v1.Heartbeat.interval:type_name -> google.protobuf.Duration
+	21, // 23: boardlog.v1.ReplayLogResponse.events:type_name -> boardlog.v1.Event
+	15, // 24: boardlog.v1.ReplayLogResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
+	22, // 25: boardlog.v1.ReplayLogResponse.unreadable:type_name -> boardlog.v1.Refusal
+	1,  // 26: boardlog.v1.ReplayService.GetBoard:input_type -> boardlog.v1.GetBoardRequest
+	3,  // 27: boardlog.v1.ReplayService.DiffBoard:input_type -> boardlog.v1.DiffBoardRequest
+	5,  // 28: boardlog.v1.ReplayService.Replay:input_type -> boardlog.v1.ReplayRequest
+	7,  // 29: boardlog.v1.ReplayService.Watch:input_type -> boardlog.v1.WatchRequest
+	11, // 30: boardlog.v1.ReplayService.GetCursors:input_type -> boardlog.v1.GetCursorsRequest
+	16, // 31: boardlog.v1.ReplayService.ReplayLog:input_type -> boardlog.v1.ReplayLogRequest
+	2,  // 32: boardlog.v1.ReplayService.GetBoard:output_type -> boardlog.v1.GetBoardResponse
+	4,  // 33: boardlog.v1.ReplayService.DiffBoard:output_type -> boardlog.v1.DiffBoardResponse
+	6,  // 34: boardlog.v1.ReplayService.Replay:output_type -> boardlog.v1.ReplayResponse
+	9,  // 35: boardlog.v1.ReplayService.Watch:output_type -> boardlog.v1.WatchResponse
+	12, // 36: boardlog.v1.ReplayService.GetCursors:output_type -> boardlog.v1.GetCursorsResponse
+	17, // 37: boardlog.v1.ReplayService.ReplayLog:output_type -> boardlog.v1.ReplayLogResponse
+	32, // [32:38] is the sub-list for method output_type
+	26, // [26:32] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_replay_service_proto_init() }

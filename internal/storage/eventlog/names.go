@@ -11,7 +11,7 @@ type names struct {
 // Each stream's share of the size limit, and whether it is disposable. The other stores get the rest.
 var (
 	logUse      = natsconn.Use{Percent: 70}
-	snapshotUse = natsconn.Use{Percent: 21, Disposable: true}
+	snapshotUse = natsconn.Use{Percent: 19, Disposable: true}
 	headsUse    = natsconn.Use{Percent: 2, Disposable: true}
 )
 
