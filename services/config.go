@@ -51,7 +51,7 @@ type Config struct {
 	// IsolateWorkspaces makes each workspace a tenant, whose people and boards no other can see. Set it on
 	// every node.
 	IsolateWorkspaces bool
-	Mail      MailConfig
+	Mail              MailConfig
 	// SessionLifetime is how long a browser stays signed in; 7 days by default.
 	SessionLifetime time.Duration
 

@@ -57,7 +57,7 @@ type replayService struct {
 // mountAPI returns the names of the services that it mounts.
 func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 	commands := command.Service{Writer: s.writer, Users: s.users, Walls: s.walls, Audit: s.audit}
-	accounts := auth.Service{Users: s.users, Authenticator: s.authenticator, Walls: s.walls, Audit: s.audit}
+	accounts := auth.Service{Users: s.users, Authenticator: s.authenticator, Walls: s.walls, Audit: s.audit, Issuer: s.config.OIDC.Issuer}
 	names := p.HandleRPCs(func(server *connect.Server) {
 		boardlogv1connect.RegisterBoardServiceHandler(server, commands)
 		boardlogv1connect.RegisterWorkspaceServiceHandler(server, commands)
@@ -66,7 +66,8 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 		})
 		boardlogv1connect.RegisterPresenceServiceHandler(server, s.presence)
 		boardlogv1connect.RegisterQueryServiceHandler(server, s.queryService())
-		boardlogv1connect.RegisterUserServiceHandler(server, accounts)
+		boardlogv1connect.RegisterUserServiceHandler(server, userService{accounts, s.merger})
+		boardlogv1connect.RegisterInvitationServiceHandler(server, s.invitations)
 		boardlogv1connect.RegisterTenantServiceHandler(server, tenants.Service{
 			Log: s.log, Summaries: s.summaries, Commands: commands, Accounts: accounts,
 		})
@@ -74,7 +75,7 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 			Log: s.audit, Walls: s.walls, Users: s.users, Heartbeat: s.config.Heartbeat,
 		})
 		boardlogv1connect.RegisterImportServiceHandler(server, &importer.Service{
-			Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users, Progress: pipeline.CountProgress,
+			Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users, Audit: s.audit, Progress: pipeline.CountProgress,
 		})
 		boardlogv1connect.RegisterAdminServiceHandler(server, s.adminService())
 		boardlogv1connect.RegisterBackupServiceHandler(server, backup.Service{Log: s.log, Users: s.accounts, State: s.state, Audit: s.audit})

@@ -30,7 +30,9 @@ import (
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
 	"github.com/boardlog/boardlog/services/home"
+	"github.com/boardlog/boardlog/services/invitation"
 	"github.com/boardlog/boardlog/services/login"
+	"github.com/boardlog/boardlog/services/merge"
 	"github.com/boardlog/boardlog/services/pipeline"
 	"github.com/boardlog/boardlog/services/presence"
 	"github.com/boardlog/boardlog/services/replay"
@@ -65,6 +67,8 @@ type Server struct {
 	authenticator *auth.Authenticator
 	streams       *streams.Registry
 	login         login.Routes
+	merger        *merge.Merger
+	invitations   *invitation.Service
 	writer        *command.Writer
 	store         store.Store
 	runner        *runner.Runner
@@ -170,6 +174,7 @@ func (s *Server) start(ctx context.Context) {
 	if s.config.IsolateWorkspaces {
 		s.writer.Isolate(s.walls.Catalog)
 	}
+	s.startPeople()
 	s.runner = s.newRunner()
 	s.usage = s.newUsageMeter()
 	s.pipeline = s.newPipeline()
@@ -177,7 +182,7 @@ func (s *Server) start(ctx context.Context) {
 	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger})
 	workers := map[string]func(context.Context){
 		"feed": func(ctx context.Context) {
-			s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper, s.consumers, s.walls.Catalog)
+			s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper, s.consumers, s.walls.Catalog, s.invitations)
 		},
 		"index":     s.indexer.Run,
 		"replay":    s.replay.Run,
@@ -191,6 +196,7 @@ func (s *Server) start(ctx context.Context) {
 		"consumers": s.consumers.Run,
 		"storage":   s.storage.Run,
 	}
+	workers["merges"], workers["invitations"] = s.merger.Run, s.invitations.Run
 	if s.config.Role != RoleAPI {
 		workers["projections"] = s.runner.Run
 	}

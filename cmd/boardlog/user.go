@@ -27,7 +27,8 @@ auditors may also give a name. Only operators may change other users.`,
 		a.userAddCommand(), a.userListCommand(), a.userWhoamiCommand(), a.userUpdateCommand(),
 		a.userSwitchCommand("disable", "Refuse a user's tokens, and end their streams", true),
 		a.userSwitchCommand("enable", "Accept a disabled user's tokens again", false),
-		a.userEraseCommand(), a.userTokenCommand(), a.userTokensCommand(), a.userRevokeCommand(), a.userLoginLinkCommand())
+		a.userDuplicatesCommand(), a.userMergeCommand(), a.userEraseCommand(),
+		a.userTokenCommand(), a.userTokensCommand(), a.userRevokeCommand(), a.userLoginLinkCommand())
 }
 
 // onUser attaches act to a command whose first argument is a user. Without that argument, the user is the caller.
@@ -46,10 +47,14 @@ func (a *app) onUser(command *cobra.Command, act func(ctx context.Context, userI
 
 func (a *app) userAddCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "add NAME",
-		Short:   "Add a user, and print their first token",
-		Example: "  boardlog user add release-bot --json\n  boardlog user add support --role auditor --email support@example.com",
+		Use:   "add NAME",
+		Short: "Add a user, and print their first token",
+		Example: "  boardlog user add release-bot --json\n  boardlog user add support --role auditor --email support@example.com\n" +
+			"  boardlog user add designer --id usr_designer --issuer https://id.example --subject 248289761001",
 	}
+	id := command.Flags().String("id", "", "their `id`, which starts with usr_ (default a random one); it makes the command safe to repeat")
+	issuer := command.Flags().String("issuer", "", "the `URL` of the OpenID Connect issuer for --subject (default the server's)")
+	subject := command.Flags().String("subject", "", "their sub `claim` at that issuer, so that their single sign-on reaches this account")
 	email := command.Flags().String("email", "", "their e-mail `address`")
 	role := command.Flags().String("role", "user", serverRoleHelp)
 	return a.calling(command, func(ctx context.Context, args []string) error {
@@ -57,11 +62,20 @@ func (a *app) userAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		added, err := a.client.User.CreateUser(ctx, &boardlogv1.CreateUserRequest{Name: args[0], Email: *email, Role: serverRole})
+		if *id != "" && (!api.ValidID(*id) || !strings.HasPrefix(*id, "usr_")) {
+			return usagef("--id must start with usr_, and have at most 64 letters, digits, _ and -")
+		}
+		added, err := a.client.User.CreateUser(ctx, &boardlogv1.CreateUserRequest{
+			Name: args[0], Email: *email, Role: serverRole, UserId: *id, Issuer: *issuer, Subject: *subject,
+		})
 		if err != nil {
 			return err
 		}
 		userID := added.GetUser().GetId()
+		if added.GetAlreadyCreated() {
+			return a.print(map[string]any{"userId": userID, "alreadyCreated": true},
+				"%s was added before, as %s. For another token, run `boardlog user add-token`.\n", terminal.Quote(args[0]), userID)
+		}
 		return a.print(map[string]string{"userId": userID, "token": added.GetToken()},
 			"Added %s as %s. Their token, which cannot be read again:\n%s\n", terminal.Quote(args[0]), userID, added.GetToken())
 	})
@@ -70,7 +84,8 @@ func (a *app) userAddCommand() *cobra.Command {
 var userHeader = []string{"ID", "NAME", "E-MAIL", "ROLE", ""}
 
 func userRow(user *boardlogv1.User) []string {
-	state := cmp.Or(wordIf(user.GetErased(), "erased"), wordIf(user.GetDisabled(), "disabled"), wordIf(user.GetImported(), "imported"))
+	state := cmp.Or(wordIf(user.GetErased(), "erased"), wordIf(user.GetMergedInto() != "", "merged into "+user.GetMergedInto()),
+		wordIf(user.GetDisabled(), "disabled"), wordIf(user.GetImported(), "imported"))
 	return []string{user.GetId(), user.GetName(), user.GetEmail(), terminal.Word(user.GetRole()), state}
 }
 
@@ -110,16 +125,20 @@ func (a *app) userWhoamiCommand() *cobra.Command {
 func (a *app) userUpdateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "update USER",
-		Short:   "Change a user's name or server role",
+		Short:   "Change a user's name, address or server role",
 		Example: "  boardlog user update release-bot --role auditor",
 	}
 	name := command.Flags().String("name", "", "their new `name`")
 	role := command.Flags().String("role", "", serverRoleHelp)
-	command.MarkFlagsOneRequired("name", "role")
+	email := command.Flags().String("email", "", "their new e-mail `address`, or \"\" for none")
+	command.MarkFlagsOneRequired("name", "role", "email")
 	return a.onUser(command, func(ctx context.Context, userID string, _ []string) (err error) {
 		request := &boardlogv1.UpdateUserRequest{UserId: userID}
 		if command.Flags().Changed("name") {
 			request.Name = name
+		}
+		if command.Flags().Changed("email") {
+			request.Email = email
 		}
 		if command.Flags().Changed("role") {
 			if request.Role, err = enumOf[boardlogv1.ServerRole]("--role", *role, boardlogv1.ServerRole_name); err != nil {

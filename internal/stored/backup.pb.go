@@ -36,6 +36,9 @@ type BackupEntry struct {
 	//	*BackupEntry_UserIndex
 	//	*BackupEntry_RequiredState
 	Kind isBackupEntry_Kind `protobuf_oneof:"kind"`
+	// The next entries of the audit log, each a `boardlog.v1.AuditEntry`, or empty if it was lost. They come with
+	// a repeated `start`, so that a build with no audit log can restore the rest of the file.
+	AuditEntries [][]byte `protobuf:"bytes,15,rep,name=audit_entries,json=auditEntries,proto3" json:"audit_entries,omitempty"`
 	// An entry of the state store that a build may drop. It is sent beside another copy of `start`, so that a build
 	// that knows no state store passes over it.
 	OptionalState *BackupValue `protobuf:"bytes,6,opt,name=optional_state,json=optionalState,proto3" json:"optional_state,omitempty"`
@@ -121,6 +124,13 @@ func (x *BackupEntry) GetRequiredState() *BackupValue {
 		if x, ok := x.Kind.(*BackupEntry_RequiredState); ok {
 			return x.RequiredState
 		}
+	}
+	return nil
+}
+
+func (x *BackupEntry) GetAuditEntries() [][]byte {
+	if x != nil {
+		return x.AuditEntries
 	}
 	return nil
 }
@@ -321,14 +331,15 @@ var File_boardlog_stored_v1_backup_proto protoreflect.FileDescriptor
 
 const file_boardlog_stored_v1_backup_proto_rawDesc = "" +
 	"\n" +
-	"\x1fboardlog/stored/v1/backup.proto\x12\x12boardlog.stored.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x96\x03\n" +
+	"\x1fboardlog/stored/v1/backup.proto\x12\x12boardlog.stored.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x03\n" +
 	"\vBackupEntry\x122\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x05start\x12:\n" +
 	"\x06commit\x18\x02 \x01(\v2 .boardlog.stored.v1.BackupCommitH\x00R\x06commit\x12;\n" +
 	"\aaccount\x18\x03 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\aaccount\x12@\n" +
 	"\n" +
 	"user_index\x18\x04 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\tuserIndex\x12H\n" +
-	"\x0erequired_state\x18\x05 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\rrequiredState\x12F\n" +
+	"\x0erequired_state\x18\x05 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\rrequiredState\x12#\n" +
+	"\raudit_entries\x18\x0f \x03(\fR\fauditEntries\x12F\n" +
 	"\x0eoptional_state\x18\x06 \x01(\v2\x1f.boardlog.stored.v1.BackupValueR\roptionalStateB\x06\n" +
 	"\x04kind\"\x8f\x01\n" +
 	"\fBackupCommit\x12\x1d\n" +

@@ -437,9 +437,13 @@ type Account struct {
 	// The user's tokens and sessions, oldest first.
 	Tokens []*Token `protobuf:"bytes,2,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	// The keys of the user's outside logins in the index bucket.
-	LoginKeys     []string `protobuf:"bytes,3,rep,name=login_keys,json=loginKeys,proto3" json:"login_keys,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LoginKeys []string `protobuf:"bytes,3,rep,name=login_keys,json=loginKeys,proto3" json:"login_keys,omitempty"`
+	// An address that the user's issuer has verified, but that another user had. It only marks the two as duplicates.
+	ContestedEmail string `protobuf:"bytes,4,opt,name=contested_email,json=contestedEmail,proto3" json:"contested_email,omitempty"`
+	// The operator who merged the user. It is set until the user's logins, memberships and assignments have all moved.
+	UnfinishedMergeBy string `protobuf:"bytes,5,opt,name=unfinished_merge_by,json=unfinishedMergeBy,proto3" json:"unfinished_merge_by,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Account) Reset() {
@@ -491,6 +495,20 @@ func (x *Account) GetLoginKeys() []string {
 		return x.LoginKeys
 	}
 	return nil
+}
+
+func (x *Account) GetContestedEmail() string {
+	if x != nil {
+		return x.ContestedEmail
+	}
+	return ""
+}
+
+func (x *Account) GetUnfinishedMergeBy() string {
+	if x != nil {
+		return x.UnfinishedMergeBy
+	}
+	return ""
 }
 
 // Token is what is kept of an API token or a session.
@@ -869,12 +887,14 @@ const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\x06record\x18\x01 \x01(\v2\x13.boardlog.v1.RecordR\x06record\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x1d\n" +
 	"\n" +
-	"unix_micro\x18\x03 \x01(\x03R\tunixMicro\"\x82\x01\n" +
+	"unix_micro\x18\x03 \x01(\x03R\tunixMicro\"\xdb\x01\n" +
 	"\aAccount\x12%\n" +
 	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\x121\n" +
 	"\x06tokens\x18\x02 \x03(\v2\x19.boardlog.stored.v1.TokenR\x06tokens\x12\x1d\n" +
 	"\n" +
-	"login_keys\x18\x03 \x03(\tR\tloginKeys\"K\n" +
+	"login_keys\x18\x03 \x03(\tR\tloginKeys\x12'\n" +
+	"\x0fcontested_email\x18\x04 \x01(\tR\x0econtestedEmail\x12.\n" +
+	"\x13unfinished_merge_by\x18\x05 \x01(\tR\x11unfinishedMergeBy\"K\n" +
 	"\x05Token\x12*\n" +
 	"\x04info\x18\x01 \x01(\v2\x16.boardlog.v1.TokenInfoR\x04info\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\fR\x06sha256\"\x97\x02\n" +

@@ -13,6 +13,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/services/users"
 )
@@ -56,6 +57,11 @@ func (s Service) CreateUser(
 		return nil, err
 	}
 	response.User = account.GetUser()
+	if !response.GetAlreadyCreated() {
+		if err := Record(ctx, s.Audit, About(wanted, auditlog.UserCreated, "role", wanted.GetRole().String())); err != nil {
+			return nil, err
+		}
+	}
 	if loginKey == "" {
 		return response, nil
 	}

@@ -19,14 +19,17 @@ type knownJWT struct {
 // recallJWT returns the cached result for a JWT that was verified recently, and any other credential unchanged.
 func (a *Authenticator) recallJWT(presented Credential) Credential {
 	if presented.jwt != "" {
-		known, ok := a.jwts.Get(sha256.Sum256([]byte(presented.jwt)))
-		// After a merge, the JWT belongs to another user, so it is verified again.
-		last, _ := a.users.Cached(known.credential.userID)
-		if ok && time.Since(known.verifiedAt) < jwtTrustedFor && last.GetUser().GetMergedInto() == "" {
+		if known, ok := a.jwts.Get(sha256.Sum256([]byte(presented.jwt))); ok && a.stillHolds(known) {
 			return known.credential
 		}
 	}
 	return presented
+}
+
+// stillHolds reports whether a cached result may be used. After a merge, the same login leads to another user.
+func (a *Authenticator) stillHolds(known knownJWT) bool {
+	last, _ := a.users.Cached(known.credential.userID)
+	return time.Since(known.verifiedAt) < jwtTrustedFor && last.GetUser().GetMergedInto() == ""
 }
 
 func (a *Authenticator) verifyJWT(ctx context.Context, jwt string) (Credential, error) {

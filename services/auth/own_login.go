@@ -74,7 +74,7 @@ func (a *Authenticator) userOf(ctx context.Context, identity Identity) (string, 
 		Name: storable(identity.Name), Email: storable(identity.Email),
 	}
 	key := sha256.Sum256(fmt.Appendf(nil, "%q%q%q%q", person.Issuer, person.Subject, person.Name, person.Email))
-	if known, ok := a.identities.Get(key); ok && time.Since(known.verifiedAt) < jwtTrustedFor {
+	if known, ok := a.identities.Get(key); ok && a.stillHolds(known) {
 		return known.credential.userID, nil
 	}
 	done, err := a.BeginLookup()

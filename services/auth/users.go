@@ -7,11 +7,8 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/domain/board"
-	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/server/access"
 	"github.com/boardlog/boardlog/internal/server/tenancy"
@@ -30,12 +27,12 @@ type Service struct {
 	Authenticator *Authenticator
 	Walls         tenancy.Walls
 	Audit         *auditlog.Log
+	// Issuer is the URL of the server's OpenID Connect issuer, if it has one.
+	Issuer string
 }
 
 // NoUser is the refusal for an id that names no user.
-func NoUser(userID string) *refusal.Error {
-	return refusal.New(refusal.NotFound, "there is no user with the id %q; ids start with %s", userID, board.UserIDPrefix)
-}
+func NoUser(userID string) *refusal.Error { return users.NoUser(userID) }
 
 // GetCaller implements UserService.
 func (Service) GetCaller(ctx context.Context, _ *boardlogv1.GetCallerRequest) (*boardlogv1.GetCallerResponse, error) {
@@ -50,21 +47,27 @@ func (s Service) GetUserNames(
 	if err != nil {
 		return nil, err
 	}
-	names := map[string]string{}
+	response := &boardlogv1.GetUserNamesResponse{Names: map[string]string{}, MergedInto: map[string]string{}}
 	for _, userID := range request.GetUserIds() {
 		found, err := s.Users.Recent(ctx, userID)
 		if err != nil {
 			return nil, err
 		}
 		visible, err := maySee(found.GetUser())
+		if err == nil && visible && found.GetUser().GetMergedInto() != "" {
+			found, err = s.Users.Resolve(ctx, userID)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if name := found.GetUser().GetName(); visible && name != "" {
-			names[userID] = name
+		if user := found.GetUser(); visible && user.GetName() != "" {
+			response.Names[userID] = user.GetName()
+			if user.GetId() != userID {
+				response.MergedInto[userID] = user.GetId()
+			}
 		}
 	}
-	return &boardlogv1.GetUserNamesResponse{Names: names}, nil
+	return response, nil
 }
 
 // ListUsers implements UserService.
@@ -91,34 +94,6 @@ func (s Service) ListUsers(ctx context.Context, request *boardlogv1.ListUsersReq
 	return response, nil
 }
 
-// CreateUser implements UserService.
-func (s Service) CreateUser(
-	ctx context.Context, request *boardlogv1.CreateUserRequest,
-) (*boardlogv1.CreateUserResponse, error) {
-	if err := RequireOperator(ctx); err != nil {
-		return nil, err
-	}
-	if err := checkName(request.GetName()); err != nil {
-		return nil, err
-	}
-	response := &boardlogv1.CreateUserResponse{User: &boardlogv1.User{
-		Id: board.UserIDPrefix + ids.New(), Name: request.GetName(), Email: request.GetEmail(),
-		Role: cmp.Or(request.GetRole(), boardlogv1.ServerRole_SERVER_ROLE_USER), CreatedAt: timestamppb.Now(),
-	}}
-	_, err := s.Users.Update(ctx, response.GetUser().GetId(), func(added *stored.Account) error {
-		added.User = proto.CloneOf(response.GetUser())
-		response.Token = addToken(added, &boardlogv1.TokenInfo{Name: "first"})
-		return s.Users.Store().IndexEmail(ctx, added.GetUser())
-	})
-	if err == nil {
-		err = Record(ctx, s.Audit, About(response.GetUser(), auditlog.UserCreated, "role", response.GetUser().GetRole().String()))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return response, nil
-}
-
 // UpdateUser implements UserService.
 func (s Service) UpdateUser(
 	ctx context.Context, request *boardlogv1.UpdateUserRequest,
@@ -128,11 +103,23 @@ func (s Service) UpdateUser(
 	}
 	ctx = natsconn.Essential(context.WithoutCancel(ctx)) // Once it is recorded, it goes on if the caller leaves.
 	audit := s.newRecorder()
-	changed, err := s.updateExisting(ctx, request.GetUserId(), func(changed *stored.Account) error {
+	changed, err := s.Users.UpdateWithAddress(ctx, request.GetUserId(), request.GetEmail(), func(changed *stored.Account) error {
+		if err := requireLive(request.GetUserId(), changed.GetUser()); err != nil {
+			return err
+		}
+		if request.Email != nil && !users.SameAddress(request.GetEmail(), changed.GetUser().GetEmail()) {
+			// Check now, so that a refused change is not recorded.
+			if err := s.Users.RequireFree(ctx, request.GetEmail(), changed.GetUser().GetWorkspaceId()); err != nil {
+				return err
+			}
+		}
 		user, before := changed.GetUser(), proto.CloneOf(changed.GetUser())
 		user.Role = cmp.Or(request.GetRole(), user.GetRole())
 		if request.Name != nil {
 			user.Name = request.GetName()
+		}
+		if request.Email != nil {
+			user.Email = request.GetEmail()
 		}
 		if request.Disabled != nil {
 			user.Disabled = request.GetDisabled()
@@ -160,45 +147,49 @@ func (s Service) EraseUser(ctx context.Context, request *boardlogv1.EraseUserReq
 	if err := s.requireManager(ctx, request.GetUserId()); err != nil {
 		return nil, err
 	}
-	return &boardlogv1.EraseUserResponse{}, s.Erase(ctx, request.GetUserId())
+	// The id of a merged user stands for the whole person.
+	person, err := s.Users.ResolveCurrent(ctx, request.GetUserId())
+	if err != nil {
+		return nil, err
+	}
+	userID := cmp.Or(person.GetUser().GetId(), request.GetUserId())
+	if err := s.requireManager(ctx, userID); err != nil {
+		return nil, err
+	}
+	return &boardlogv1.EraseUserResponse{}, s.Erase(ctx, userID)
 }
 
-// Erase is EraseUser for a caller who has been authorized.
+// Erase erases a user, and every user who was merged into that one. The caller must have been authorized.
 func (s Service) Erase(ctx context.Context, userID string) error {
-	ctx = natsconn.Essential(context.WithoutCancel(ctx)) // It goes on if the caller leaves.
-	audit := s.newRecorder()
-	_, err := s.Users.Update(ctx, userID, func(erased *stored.Account) error {
-		switch user := erased.GetUser(); {
-		case user == nil:
-			return NoUser(userID)
-		case user.GetId() == accounts.OperatorID:
-			return keepOperator()
-		case !user.GetErased():
-			if err := audit.record(ctx, About(user, auditlog.UserErased)); err != nil {
-				return err
-			}
-		}
-		loginKeys := erased.GetLoginKeys()
-		// Reset also drops fields that only a newer build knows, which may be personal too.
-		erased.Reset()
-		proto.Merge(erased, accounts.Erased(userID, loginKeys))
-		return nil
-	})
-	if err != nil {
-		return err
+	if userID == accounts.OperatorID {
+		return keepOperator()
 	}
-	return s.Users.Store().FinishErasure(ctx, userID)
+	ctx = natsconn.Essential(context.WithoutCancel(ctx)) // It goes on if the caller leaves.
+	return s.Users.Erase(ctx, userID, func(user *boardlogv1.User) error {
+		return Record(ctx, s.Audit, About(user, auditlog.UserErased))
+	})
 }
 
 func (s Service) updateExisting(
 	ctx context.Context, userID string, change func(*stored.Account) error,
 ) (*stored.Account, error) {
 	return s.Users.Update(ctx, userID, func(existing *stored.Account) error {
-		if existing.GetUser() == nil || existing.GetUser().GetErased() {
-			return NoUser(userID)
+		if err := requireLive(userID, existing.GetUser()); err != nil {
+			return err
 		}
 		return change(existing)
 	})
+}
+
+// requireLive refuses a user who does not exist, or has been erased or merged.
+func requireLive(userID string, user *boardlogv1.User) error {
+	switch {
+	case user == nil || user.GetErased():
+		return NoUser(userID)
+	case user.GetMergedInto() != "":
+		return users.MergedAway(user)
+	}
+	return nil
 }
 
 func checkName(name string) error {

@@ -190,6 +190,9 @@ func (a *attempt) decide(ctx context.Context, write *pendingWrite) (_ board.Deci
 	if err == nil && a.main.base.Purged {
 		return board.Decision{}, refusal.New(refusal.IDTaken, "the id of %s was used before and cannot be used again", write.key)
 	}
+	if err == nil && write.confirm != nil {
+		err = write.confirm(ctx, decision.Outcome)
+	}
 	if err == nil && request.Caller.Isolated {
 		err = a.checkLimits(write, request.Caller, decision)
 	}

@@ -56,9 +56,13 @@ func (s Service) copyOf(
 	if err != nil {
 		return nil, err
 	}
+	departed, err := s.Users.Departed(ctx, s.Writer.boards.Current, source.State)
+	if err != nil {
+		return nil, err
+	}
 	copyID := cmp.Or(request.GetNewBoardId(), ids.New())
 	copied, err := board.Copy(source.State,
-		board.Request{ID: ids.New(), Target: copyID, Caller: caller, Now: s.Writer.now(), NewID: ids.New},
+		board.Request{ID: ids.New(), Target: copyID, Caller: caller, Now: s.Writer.now(), NewID: ids.New, Departed: departed},
 		request.GetName(), workspaceID)
 	if err != nil {
 		return nil, err

@@ -50,6 +50,8 @@ type pendingWrite struct {
 	moderation map[eventlog.Key]*moderationReader
 	// decide must be pure: it runs again after each conflict.
 	decide func(state *board.State, request board.Request) (board.Decision, error)
+	// confirm, if it is set, may refuse what decide has accepted. It may read accounts.
+	confirm func(ctx context.Context, outcome board.Outcome) error
 
 	trace    *telemetry.RequestTrace
 	queuedAt time.Time

@@ -117,6 +117,7 @@ func (s Service) plan(ctx context.Context, write *pendingWrite, commands []*boar
 	}
 	write.workspaces = slices.Concat(needs.Workspaces, undone.workspaces)
 	write.createsBoard = commands[0].GetCreateBoard() != nil
+	write.confirm = s.keepAnAdmin
 	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		if undoErr != nil {
 			return board.Decision{}, undoErr

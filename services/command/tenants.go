@@ -49,7 +49,7 @@ func (s Service) checkJoiners(ctx context.Context, workspaceID string, commands 
 		switch visible, err := s.Walls.MaySee(ctx, auth.UserOf(ctx), user); {
 		case err != nil:
 			return err
-		case !visible || user.GetErased():
+		case !visible || user.GetErased() || user.GetMergedInto() != "":
 			return auth.NoUser(userID).AtCommand(i)
 		case user.GetWorkspaceId() != "" && user.GetWorkspaceId() != workspaceID:
 			return refusal.New(refusal.Invalid, "user %q is managed by another workspace, and cannot join this one", userID).AtCommand(i)

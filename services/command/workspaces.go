@@ -42,7 +42,7 @@ func (s Service) SubmitWorkspace(
 	if err := transientOnly(userErr); err != nil {
 		return nil, err
 	}
-	write.key = eventlog.Workspace(workspaceID)
+	write.key, write.confirm = eventlog.Workspace(workspaceID), s.keepAnAdmin
 	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		outcome, err := board.DecideWorkspace(state, request, commands)
 		return board.Decision{Outcome: outcome}, cmp.Or(err, userErr)

@@ -20,6 +20,7 @@ import (
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 	"github.com/boardlog/boardlog/internal/formats/trello"
 	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
@@ -33,6 +34,7 @@ type Service struct {
 	Writer *command.Writer
 	Boards *boardcache.Cache
 	Users  *users.Directory
+	Audit  *auditlog.Log
 	// Progress is called with the number of bytes of a streamed file that were read since the last call, counted
 	// after decompression.
 	Progress func(ctx context.Context, bytes int)
@@ -57,12 +59,16 @@ func (s Service) ImportTrello(
 	if err != nil {
 		return nil, err
 	}
-	target.RequestID = requestID(target, importfile.Digest(text))
-	result, err := trello.Convert(text, target)
-	if err != nil {
+	people := s.newCast(ctx, target)
+	if err := people.applyMap(ctx, request, text); err != nil {
 		return nil, err
 	}
-	done, err := s.place(ctx, request.GetBoardId(), result.Checked)
+	people.target.RequestID = requestID(target, importfile.Digest(text), people.digest...)
+	result, err := trello.Convert(text, people.target)
+	if err := cmp.Or(people.err, err); err != nil {
+		return nil, err
+	}
+	done, err := s.place(ctx, request.GetBoardId(), result.Checked, people)
 	if err != nil {
 		return nil, err
 	}
@@ -120,11 +126,12 @@ func (s Service) importBoard(ctx context.Context, request request, file io.Reade
 		return nil, err
 	}
 	target.RequestID = requestID(target, export.Digest)
-	checked, err := export.Adopt(ctx, archive.Adoption{Target: target, KeepUsers: auth.RequireOperator(ctx) == nil})
-	if err != nil {
+	people := s.newCast(ctx, target)
+	checked, err := export.Adopt(ctx, archive.Adoption{Target: people.target, KeepUsers: auth.RequireOperator(ctx) == nil})
+	if err := cmp.Or(people.err, err); err != nil {
 		return nil, err
 	}
-	return s.place(ctx, request.GetBoardId(), checked)
+	return s.place(ctx, request.GetBoardId(), checked, people)
 }
 
 // forgetErased keeps an older export from bringing back the name of someone erased since.
@@ -142,22 +149,23 @@ func (s Service) forgetErased(ctx context.Context, export *archive.Export) error
 }
 
 // requestID is the same for the same import, which is how a repeat is recognised.
-func requestID(target importfile.Target, digest string) string {
-	return "import-" + ids.Derived(target.CallerID, target.WorkspaceID, target.TimeZone, digest)
+func requestID(target importfile.Target, digest string, mapped ...string) string {
+	return "import-" + ids.Derived(append([]string{target.CallerID, target.WorkspaceID, target.TimeZone, digest}, mapped...)...)
 }
 
 // place stores an imported history under the board id that the caller chose. If the caller chose none, it derives
 // an id from the import's request id.
 func (s Service) place(
-	ctx context.Context, boardID string, result *importfile.Checked,
+	ctx context.Context, boardID string, result *importfile.Checked, people *cast,
 ) (*boardlogv1.ImportBoardResponse, error) {
+	people.complete(result)
 	if boardID != "" {
-		return s.store(ctx, boardID, result)
+		return s.store(ctx, boardID, result, people)
 	}
 	// The id of a purged board cannot be used again. If the derived id is taken, derive the next one.
 	const attempts = 1000
 	for attempt := range attempts {
-		response, err := s.store(ctx, ids.Derived(result.Last.GetRequestId(), strconv.Itoa(attempt)), result)
+		response, err := s.store(ctx, ids.Derived(result.Last.GetRequestId(), strconv.Itoa(attempt)), result, people)
 		if refusal.ReasonOf(err) != refusal.IDTaken {
 			return response, err
 		}
@@ -185,16 +193,14 @@ func (s Service) target(ctx context.Context, request request) (importfile.Target
 
 // store puts a history under an id, unless the same import is there already.
 func (s Service) store(
-	ctx context.Context, boardID string, result *importfile.Checked,
+	ctx context.Context, boardID string, result *importfile.Checked, people *cast,
 ) (*boardlogv1.ImportBoardResponse, error) {
 	view, err := s.Boards.Current(ctx, eventlog.Board(boardID))
 	if err != nil {
 		return nil, err
 	}
 	if view.Head.Seq == 0 {
-		// Store the users first, so that a board never appears without their names. If the import
-		// then fails, they do no harm, and a retry reuses them.
-		if err := s.Users.AddImported(ctx, result.People); err != nil {
+		if err := people.enlist(ctx, boardID, result.People); err != nil {
 			return nil, err
 		}
 		var head eventlog.Mark

@@ -2,10 +2,12 @@ package importer
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/ids"
@@ -13,6 +15,9 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 	"github.com/boardlog/boardlog/internal/formats/trello"
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/users"
 )
@@ -22,8 +27,8 @@ import (
 
 const (
 	noteNotInFile = "User names in the map are not in this file."
-	noteAdded     = "Addresses in the map had no account, and got one. Each is its owner's at their first single sign-on, " +
-		"or with a login link."
+	noteAdded     = "Addresses in the map had no account, and got one. Those people can now sign in, or be given a login link."
+	noteJoined    = "People in the map joined the workspace as viewers, since only its members can use its boards."
 )
 
 // cast decides which user each of a file's people becomes, for one import.
@@ -36,6 +41,8 @@ type cast struct {
 	// added holds the users to add for addresses that nobody has, and byAddress every address that was looked up.
 	added     []*boardlogv1.User
 	byAddress map[string]*boardlogv1.User
+	// joining holds the ids of the users to add to the board's workspace.
+	joining []string
 	// digest is the part of the map that applies to the file. Another map makes another import.
 	digest []string
 	notes  importfile.Notes
@@ -113,7 +120,7 @@ func (c *cast) applyMap(ctx context.Context, request *boardlogv1.ImportTrelloReq
 			c.notes.Add(noteNotInFile, 1, entry.GetUsername())
 		}
 	}
-	return nil
+	return c.planJoins(ctx)
 }
 
 // addressesOf returns a map's addresses by user name, in lower case.
@@ -141,6 +148,9 @@ func (c *cast) userWith(ctx context.Context, email string, person trello.Person)
 		var earlier users.Account
 		earlier, err = c.service.Users.ResolveCurrent(ctx, userID)
 		user = earlier.GetUser()
+		if managedBy != "" && user != nil && !user.GetErased() && user.GetWorkspaceId() != managedBy {
+			return nil, refusal.New(refusal.Forbidden, "the account made for %q has been merged; give the person's present address", email)
+		}
 		if user == nil {
 			user = &boardlogv1.User{Id: userID, Name: person.Name, Email: email, WorkspaceId: managedBy}
 			c.added = append(c.added, user)
@@ -187,9 +197,77 @@ func (c *cast) holderOf(ctx context.Context, email string) (_ *boardlogv1.User, 
 	return nil, "", refusal.New(refusal.Conflict, "several users have the address %q; an operator can merge them", email)
 }
 
-// complete adds the cast's users and notes to the result of reading a file.
+// complete adds the cast's counts and notes to the result of reading a file.
 func (c *cast) complete(result *importfile.Checked) {
 	result.People = slices.DeleteFunc(result.People, func(user *boardlogv1.User) bool { return c.real[user.GetId()] })
 	result.Counts.People, result.Counts.MappedPeople = uint32(len(result.People)), uint32(len(c.real))
-	result.People, result.Notes = append(result.People, c.added...), append(result.Notes, c.notes...)
+	result.Notes = append(result.Notes, c.notes...)
+}
+
+// tenantOf returns the state of the workspace that an import goes to, if that is a tenant and the caller may manage
+// its people. Otherwise it returns nil.
+func (s Service) tenantOf(ctx context.Context, user *boardlogv1.User, workspaceID string) (*board.State, error) {
+	if !access.Isolated(ctx) {
+		return nil, nil
+	}
+	caller, err := access.Caller(ctx, s.Boards.Current, user, workspaceID)
+	if err != nil || caller.RoleInWorkspace(workspaceID) < boardlogv1.Role_ROLE_ADMIN {
+		return nil, err
+	}
+	return caller.Workspaces[workspaceID], nil
+}
+
+func isMember(workspace *board.State, userID string) bool {
+	return workspace.Get(api.MemberKey(userID)) != nil
+}
+
+// planJoins finds the users who must join the board's workspace. Only a tenant's members have a role on its boards.
+func (c *cast) planJoins(ctx context.Context) error {
+	if !access.Isolated(ctx) {
+		return nil
+	}
+	tenant, err := c.service.tenantOf(ctx, c.caller, c.target.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	for _, email := range slices.Sorted(maps.Keys(c.byAddress)) {
+		user := c.byAddress[email]
+		isNewAndManaged := user.GetWorkspaceId() != "" && slices.Contains(c.added, user)
+		switch hasRole := c.target.Roles[user.GetId()] != boardlogv1.Role_ROLE_UNSPECIFIED; {
+		case user.GetId() == c.caller.GetId() || !hasRole && !isNewAndManaged:
+		case tenant == nil:
+			return refusal.New(refusal.Invalid,
+				"on this server, a personal board cannot be shared; import it into a workspace, or without roles")
+		case !isMember(tenant, user.GetId()):
+			c.joining = append(c.joining, user.GetId())
+			c.notes.Add(noteJoined, 1, email)
+		}
+	}
+	return nil
+}
+
+// enlist stores the users that an import names, and records whom it gives history to. It runs before the board is
+// stored, so that a board never appears without their names. If the import then fails, a retry reuses them.
+func (c *cast) enlist(ctx context.Context, boardID string, standIns []*boardlogv1.User) error {
+	s, workspaceID := c.service, c.target.WorkspaceID
+	if err := s.Users.AddImported(ctx, slices.Concat(standIns, c.added)); refusal.ReasonOf(err) == refusal.IDTaken {
+		return refusal.New(refusal.Conflict, "an address in the map got an account during the import; run it again")
+	} else if err != nil {
+		return err
+	}
+	for _, userID := range slices.Sorted(maps.Keys(c.real)) {
+		entry := &boardlogv1.AuditEntry{Action: auditlog.UserMapped, UserId: userID, BoardId: boardID, WorkspaceId: workspaceID}
+		if role := c.target.Roles[userID]; role != boardlogv1.Role_ROLE_UNSPECIFIED {
+			entry.Details = map[string]string{"role": role.String()}
+		}
+		if err := auth.Record(ctx, s.Audit, entry); err != nil {
+			return err
+		}
+	}
+	for _, userID := range c.joining {
+		if err := s.Writer.RaiseRole(ctx, eventlog.Workspace(workspaceID), c.caller, userID, boardlogv1.Role_ROLE_VIEWER); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -60,14 +60,13 @@ func (s *Service) offerOf(ctx context.Context, found entry) (offer, error) {
 	if err != nil {
 		return offer{}, err
 	}
-	if !isOpen(found.Value) || inviter.GetUser() == nil || inviter.GetUser().GetDisabled() {
+	crossesTenants := s.config.Isolated && found.Value.GetInfo().GetBoardId() != ""
+	if !isOpen(found.Value) || crossesTenants || inviter.GetUser() == nil || inviter.GetUser().GetDisabled() {
 		return offer{}, gone()
 	}
 	state, err := s.authorize(ctx, inviter.GetUser(), found.Value.GetInfo())
-	switch refusal.ReasonOf(err) {
-	case refusal.BoardNotFound, refusal.NotFound, refusal.Forbidden:
+	if reason := refusal.ReasonOf(err); reason == refusal.BoardNotFound || reason == refusal.NotFound || reason == refusal.Forbidden {
 		err = gone()
-	default:
 	}
 	return offer{found, inviter.GetUser(), state}, err
 }

@@ -139,6 +139,10 @@ func (s *Service) CreateInvitation(
 	if err != nil {
 		return nil, err
 	}
+	if s.config.Isolated && request.GetBoardId() != "" {
+		return nil, refusal.New(refusal.Forbidden, "on this server, only a workspace's members can be on its boards; "+
+			"an admin of the workspace can invite them to it, and you can then add them to the board")
+	}
 	key := keyOf(placeOf(request), request.GetEmail())
 	if err := s.requireRoom(ctx, placeOf(request), key); err != nil {
 		return nil, err
@@ -225,7 +229,9 @@ func (s *Service) ListInvitations(
 			open = append(open, entry.Value.GetInfo())
 		}
 	}
-	slices.SortFunc(open, func(a, b *boardlogv1.Invitation) int { return a.GetCreatedAt().AsTime().Compare(b.GetCreatedAt().AsTime()) })
+	slices.SortFunc(open, func(a, b *boardlogv1.Invitation) int {
+		return a.GetCreatedAt().AsTime().Compare(b.GetCreatedAt().AsTime())
+	})
 	return &boardlogv1.ListInvitationsResponse{Invitations: open}, nil
 }
 

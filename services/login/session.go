@@ -29,6 +29,8 @@ type Routes struct {
 	Site          auth.Site
 	// Issuer is nil if there is none.
 	Issuer *Issuer
+	// Join makes an account for someone who has an invitation, and returns its id.
+	Join func(ctx context.Context, code, name string) (userID string, _ error)
 	// Attempts bounds the sign-ins that anonymous callers begin, since each is stored for a while.
 	Attempts *admission.Rates
 	Logger   *slog.Logger
@@ -65,14 +67,22 @@ func (l Routes) redeemLink(w http.ResponseWriter, r *http.Request) (pipeline.End
 		return pipeline.Endpoint{}, err
 	}
 	var request struct {
-		Code string `json:"code"`
+		Code       string `json:"code"`
+		Invitation string `json:"invitation"`
+		Name       string `json:"name"`
 	}
-	if json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&request) != nil || request.Code == "" {
+	if json.NewDecoder(http.MaxBytesReader(w, r.Body, 4<<10)).Decode(&request) != nil || (request.Code == "") == (request.Invitation == "") {
 		return pipeline.Endpoint{}, refusal.New(refusal.Invalid,
-			`the body must be {"code": CODE}, with the code from a login link`)
+			`the body must be {"code": CODE}, with the code from a login link, or {"invitation": CODE, "name": NAME}`)
+	}
+	redeem := func(ctx context.Context) (string, error) {
+		if request.Invitation != "" {
+			return l.Join(ctx, request.Invitation, request.Name)
+		}
+		return l.Authenticator.RedeemLink(ctx, request.Code)
 	}
 	serve := func(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
-		userID, err := l.Authenticator.RedeemLink(ctx, request.Code)
+		userID, err := redeem(ctx)
 		if err != nil {
 			return err
 		}

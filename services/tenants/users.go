@@ -19,8 +19,7 @@ import (
 	"github.com/boardlog/boardlog/services/users"
 )
 
-// CreateManagedUser implements TenantService. A managed user gets no address: addresses are unique on the whole
-// server, so a refusal would tell one tenant about another's people.
+// CreateManagedUser implements TenantService.
 func (s Service) CreateManagedUser(
 	ctx context.Context, request *boardlogv1.CreateManagedUserRequest,
 ) (*boardlogv1.CreateManagedUserResponse, error) {

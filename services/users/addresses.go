@@ -58,7 +58,7 @@ func (d *Directory) UpdateWithAddress(
 		}
 		gained = !SameAddress(before, email) && SameAddress(account.GetUser().GetEmail(), email)
 		if gained {
-			if err := d.requireFree(ctx, email, account.GetUser().GetWorkspaceId()); err != nil {
+			if err := d.RequireFree(ctx, email, account.GetUser().GetWorkspaceId()); err != nil {
 				return err
 			}
 			account.ContestedEmail = ""
@@ -80,7 +80,11 @@ func addressLock(email string) string {
 	return fmt.Sprint("address.", sha256.Sum256([]byte(strings.ToLower(email)))[0])
 }
 
-func (d *Directory) requireFree(ctx context.Context, email, workspaceID string) error {
+// RequireFree refuses an address that has Holders. The refusal names the first.
+func (d *Directory) RequireFree(ctx context.Context, email, workspaceID string) error {
+	if email == "" {
+		return nil
+	}
 	holders, err := d.Holders(ctx, email, workspaceID)
 	if len(holders) == 0 {
 		return err

@@ -201,19 +201,21 @@ func (d *Directory) EndMerge(ctx context.Context, fromID string) error {
 	return err
 }
 
-// Erase erases a user who has not been merged into another, and then every user who was merged into that one.
-func (d *Directory) Erase(ctx context.Context, userID string) error {
-	if err := d.erase(ctx, userID); err != nil {
-		return err
-	}
-	erased, err := d.Current(ctx, userID)
-	if err != nil {
-		return err
-	}
-	for _, aliasID := range erased.GetUser().GetAliasIds() {
-		if err := d.erase(ctx, aliasID); err != nil {
+// Erase erases a user, and then every user who was merged into that one. It calls announce with each of them just
+// before, unless they are erased already.
+func (d *Directory) Erase(ctx context.Context, userID string, announce func(*boardlogv1.User) error) error {
+	for pending, done := []string{userID}, 0; done < len(pending); done++ {
+		account, err := d.Current(ctx, pending[done])
+		if user := account.GetUser(); user != nil && !user.GetErased() {
+			err = announce(user)
+		}
+		if err == nil {
+			err = d.erase(ctx, pending[done])
+		}
+		if err != nil {
 			return err
 		}
+		pending = with(pending, account.GetUser().GetAliasIds()...)
 	}
 	return nil
 }

@@ -81,10 +81,10 @@ func (d *Directory) AddObserver(observer Observer) { d.observers = append(d.obse
 // Store returns the store behind the cache, for its indexes. Change accounts only through Update.
 func (d *Directory) Store() *accounts.Store { return d.config.Store }
 
-// Exists reports whether a user is known and not erased.
+// Exists reports whether a user is known, and neither erased nor merged into another.
 func (d *Directory) Exists(ctx context.Context, userID string) (bool, error) {
 	found, err := d.Recent(ctx, userID)
-	return found.GetUser() != nil && !found.GetUser().GetErased(), err
+	return found.GetUser() != nil && !found.GetUser().GetErased() && found.GetUser().GetMergedInto() == "", err
 }
 
 // IsErased reports whether a user has been erased.

@@ -29,7 +29,7 @@ func (d *Directory) CanAdminister(ctx context.Context, userID string) (bool, err
 // member. state may be a summary of the board.
 func (d *Directory) HasLeft(ctx context.Context, source boardcache.Source, state *board.State, userID string) (bool, error) {
 	hasNoRole := func(user *boardlogv1.User) (bool, error) {
-		caller, err := access.Caller(ctx, source, user, state.SharedWorkspace())
+		caller, err := access.Caller(ctx, source, user, access.WorkspaceOf(ctx, state))
 		return err == nil && caller.RoleOn(state) == boardlogv1.Role_ROLE_UNSPECIFIED, err
 	}
 	// Most assignees are members, which needs no look at their account.

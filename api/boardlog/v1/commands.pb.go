@@ -4607,6 +4607,7 @@ type WorkspaceCommand struct {
 	//	*WorkspaceCommand_RenameWorkspace
 	//	*WorkspaceCommand_SetMember
 	//	*WorkspaceCommand_RemoveMember
+	//	*WorkspaceCommand_SetWorkspaceLimits
 	Kind          isWorkspaceCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4685,6 +4686,15 @@ func (x *WorkspaceCommand) GetRemoveMember() *RemoveMember {
 	return nil
 }
 
+func (x *WorkspaceCommand) GetSetWorkspaceLimits() *SetWorkspaceLimits {
+	if x != nil {
+		if x, ok := x.Kind.(*WorkspaceCommand_SetWorkspaceLimits); ok {
+			return x.SetWorkspaceLimits
+		}
+	}
+	return nil
+}
+
 type isWorkspaceCommand_Kind interface {
 	isWorkspaceCommand_Kind()
 }
@@ -4709,6 +4719,11 @@ type WorkspaceCommand_RemoveMember struct {
 	RemoveMember *RemoveMember `protobuf:"bytes,4,opt,name=remove_member,json=removeMember,proto3,oneof"`
 }
 
+type WorkspaceCommand_SetWorkspaceLimits struct {
+	// Replaces a workspace's limits. Only operators may send it.
+	SetWorkspaceLimits *SetWorkspaceLimits `protobuf:"bytes,5,opt,name=set_workspace_limits,json=setWorkspaceLimits,proto3,oneof"`
+}
+
 func (*WorkspaceCommand_CreateWorkspace) isWorkspaceCommand_Kind() {}
 
 func (*WorkspaceCommand_RenameWorkspace) isWorkspaceCommand_Kind() {}
@@ -4716,6 +4731,8 @@ func (*WorkspaceCommand_RenameWorkspace) isWorkspaceCommand_Kind() {}
 func (*WorkspaceCommand_SetMember) isWorkspaceCommand_Kind() {}
 
 func (*WorkspaceCommand_RemoveMember) isWorkspaceCommand_Kind() {}
+
+func (*WorkspaceCommand_SetWorkspaceLimits) isWorkspaceCommand_Kind() {}
 
 // CreateWorkspace makes the workspace that the request names, with the caller as its admin.
 type CreateWorkspace struct {
@@ -4819,6 +4836,53 @@ func (x *RenameWorkspace) GetBase() *RenameWorkspace_Base {
 	return nil
 }
 
+// SetWorkspaceLimits replaces a workspace's limits. Only operators may send it, and only to a server with
+// `--isolate-workspaces`.
+type SetWorkspaceLimits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new limits. If it is absent, the workspace has none.
+	Limits        *WorkspaceLimits `protobuf:"bytes,1,opt,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetWorkspaceLimits) Reset() {
+	*x = SetWorkspaceLimits{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetWorkspaceLimits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetWorkspaceLimits) ProtoMessage() {}
+
+func (x *SetWorkspaceLimits) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetWorkspaceLimits.ProtoReflect.Descriptor instead.
+func (*SetWorkspaceLimits) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{54}
+}
+
+func (x *SetWorkspaceLimits) GetLimits() *WorkspaceLimits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
 // Base is what the caller last saw.
 type UpdateBoard_Base struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4838,7 +4902,7 @@ type UpdateBoard_Base struct {
 
 func (x *UpdateBoard_Base) Reset() {
 	*x = UpdateBoard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4850,7 +4914,7 @@ func (x *UpdateBoard_Base) String() string {
 func (*UpdateBoard_Base) ProtoMessage() {}
 
 func (x *UpdateBoard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4912,7 +4976,7 @@ type TransferBoard_Base struct {
 
 func (x *TransferBoard_Base) Reset() {
 	*x = TransferBoard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4924,7 +4988,7 @@ func (x *TransferBoard_Base) String() string {
 func (*TransferBoard_Base) ProtoMessage() {}
 
 func (x *TransferBoard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4958,7 +5022,7 @@ type SetMember_Base struct {
 
 func (x *SetMember_Base) Reset() {
 	*x = SetMember_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4970,7 +5034,7 @@ func (x *SetMember_Base) String() string {
 func (*SetMember_Base) ProtoMessage() {}
 
 func (x *SetMember_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5004,7 +5068,7 @@ type RenameList_Base struct {
 
 func (x *RenameList_Base) Reset() {
 	*x = RenameList_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5016,7 +5080,7 @@ func (x *RenameList_Base) String() string {
 func (*RenameList_Base) ProtoMessage() {}
 
 func (x *RenameList_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5054,7 +5118,7 @@ type UpdateList_Base struct {
 
 func (x *UpdateList_Base) Reset() {
 	*x = UpdateList_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5066,7 +5130,7 @@ func (x *UpdateList_Base) String() string {
 func (*UpdateList_Base) ProtoMessage() {}
 
 func (x *UpdateList_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5126,7 +5190,7 @@ type UpdateCard_Base struct {
 
 func (x *UpdateCard_Base) Reset() {
 	*x = UpdateCard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5138,7 +5202,7 @@ func (x *UpdateCard_Base) String() string {
 func (*UpdateCard_Base) ProtoMessage() {}
 
 func (x *UpdateCard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5214,7 +5278,7 @@ type MoveCard_Base struct {
 
 func (x *MoveCard_Base) Reset() {
 	*x = MoveCard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5226,7 +5290,7 @@ func (x *MoveCard_Base) String() string {
 func (*MoveCard_Base) ProtoMessage() {}
 
 func (x *MoveCard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5262,7 +5326,7 @@ type UpdateLabel_Base struct {
 
 func (x *UpdateLabel_Base) Reset() {
 	*x = UpdateLabel_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5274,7 +5338,7 @@ func (x *UpdateLabel_Base) String() string {
 func (*UpdateLabel_Base) ProtoMessage() {}
 
 func (x *UpdateLabel_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5315,7 +5379,7 @@ type RenameChecklist_Base struct {
 
 func (x *RenameChecklist_Base) Reset() {
 	*x = RenameChecklist_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5327,7 +5391,7 @@ func (x *RenameChecklist_Base) String() string {
 func (*RenameChecklist_Base) ProtoMessage() {}
 
 func (x *RenameChecklist_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5369,7 +5433,7 @@ type UpdateItem_Base struct {
 
 func (x *UpdateItem_Base) Reset() {
 	*x = UpdateItem_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5381,7 +5445,7 @@ func (x *UpdateItem_Base) String() string {
 func (*UpdateItem_Base) ProtoMessage() {}
 
 func (x *UpdateItem_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5443,7 +5507,7 @@ type EditComment_Base struct {
 
 func (x *EditComment_Base) Reset() {
 	*x = EditComment_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5455,7 +5519,7 @@ func (x *EditComment_Base) String() string {
 func (*EditComment_Base) ProtoMessage() {}
 
 func (x *EditComment_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5491,7 +5555,7 @@ type UpdateAttachment_Base struct {
 
 func (x *UpdateAttachment_Base) Reset() {
 	*x = UpdateAttachment_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5503,7 +5567,7 @@ func (x *UpdateAttachment_Base) String() string {
 func (*UpdateAttachment_Base) ProtoMessage() {}
 
 func (x *UpdateAttachment_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5546,7 +5610,7 @@ type UpdateField_Base struct {
 
 func (x *UpdateField_Base) Reset() {
 	*x = UpdateField_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5558,7 +5622,7 @@ func (x *UpdateField_Base) String() string {
 func (*UpdateField_Base) ProtoMessage() {}
 
 func (x *UpdateField_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5599,7 +5663,7 @@ type SetFieldValue_Base struct {
 
 func (x *SetFieldValue_Base) Reset() {
 	*x = SetFieldValue_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5611,7 +5675,7 @@ func (x *SetFieldValue_Base) String() string {
 func (*SetFieldValue_Base) ProtoMessage() {}
 
 func (x *SetFieldValue_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5645,7 +5709,7 @@ type RenameWorkspace_Base struct {
 
 func (x *RenameWorkspace_Base) Reset() {
 	*x = RenameWorkspace_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5657,7 +5721,7 @@ func (x *RenameWorkspace_Base) String() string {
 func (*RenameWorkspace_Base) ProtoMessage() {}
 
 func (x *RenameWorkspace_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6229,13 +6293,14 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\b\x03\x1a\x04rule(\x05\xaa\xd7**\n" +
 	"\frule.deleted\x12\frule.created\x1a\fdeleted {it}\"E\n" +
 	"\x0fFieldOptionList\x122\n" +
-	"\aoptions\x18\x01 \x03(\v2\x18.boardlog.v1.FieldOptionR\aoptions\"\xb2\x02\n" +
+	"\aoptions\x18\x01 \x03(\v2\x18.boardlog.v1.FieldOptionR\aoptions\"\x87\x03\n" +
 	"\x10WorkspaceCommand\x12I\n" +
 	"\x10create_workspace\x18\x01 \x01(\v2\x1c.boardlog.v1.CreateWorkspaceH\x00R\x0fcreateWorkspace\x12I\n" +
 	"\x10rename_workspace\x18\x02 \x01(\v2\x1c.boardlog.v1.RenameWorkspaceH\x00R\x0frenameWorkspace\x127\n" +
 	"\n" +
 	"set_member\x18\x03 \x01(\v2\x16.boardlog.v1.SetMemberH\x00R\tsetMember\x12@\n" +
-	"\rremove_member\x18\x04 \x01(\v2\x19.boardlog.v1.RemoveMemberH\x00R\fremoveMemberB\r\n" +
+	"\rremove_member\x18\x04 \x01(\v2\x19.boardlog.v1.RemoveMemberH\x00R\fremoveMember\x12S\n" +
+	"\x14set_workspace_limits\x18\x05 \x01(\v2\x1f.boardlog.v1.SetWorkspaceLimitsH\x00R\x12setWorkspaceLimitsB\r\n" +
 	"\x04kind\x12\x05\xbaH\x02\b\x01\"_\n" +
 	"\x0fCreateWorkspace\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name:8\xa2\xd7*\x0f\b\x05\x1a\tworkspace(\x01\xaa\xd7*!\n" +
@@ -6246,7 +6311,10 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x04Base\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01B\a\n" +
 	"\x05_name:V\xa2\xd7*\x0f\b\x04\x1a\tworkspace(\x03\xaa\xd7*?\n" +
-	"\x11workspace.renamed\x1a*renamed the workspace {old name} to {name}B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\x11workspace.renamed\x1a*renamed the workspace {old name} to {name}\"\x9d\x01\n" +
+	"\x12SetWorkspaceLimits\x124\n" +
+	"\x06limits\x18\x01 \x01(\v2\x1c.boardlog.v1.WorkspaceLimitsR\x06limits:Q\xa2\xd7*\x0f\b\x04\x1a\tworkspace(\x03\xaa\xd7*:\n" +
+	"\x18workspace.limits_changed\x1a\x1echanged the workspace's limitsB9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_commands_proto_rawDescOnce sync.Once
@@ -6260,7 +6328,7 @@ func file_boardlog_v1_commands_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_commands_proto_rawDescData
 }
 
-var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 69)
+var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
 var file_boardlog_v1_commands_proto_goTypes = []any{
 	(*Command)(nil),               // 0: boardlog.v1.Command
 	(*CreateBoard)(nil),           // 1: boardlog.v1.CreateBoard
@@ -6316,28 +6384,30 @@ var file_boardlog_v1_commands_proto_goTypes = []any{
 	(*WorkspaceCommand)(nil),      // 51: boardlog.v1.WorkspaceCommand
 	(*CreateWorkspace)(nil),       // 52: boardlog.v1.CreateWorkspace
 	(*RenameWorkspace)(nil),       // 53: boardlog.v1.RenameWorkspace
-	(*UpdateBoard_Base)(nil),      // 54: boardlog.v1.UpdateBoard.Base
-	(*TransferBoard_Base)(nil),    // 55: boardlog.v1.TransferBoard.Base
-	(*SetMember_Base)(nil),        // 56: boardlog.v1.SetMember.Base
-	(*RenameList_Base)(nil),       // 57: boardlog.v1.RenameList.Base
-	(*UpdateList_Base)(nil),       // 58: boardlog.v1.UpdateList.Base
-	(*UpdateCard_Base)(nil),       // 59: boardlog.v1.UpdateCard.Base
-	(*MoveCard_Base)(nil),         // 60: boardlog.v1.MoveCard.Base
-	(*UpdateLabel_Base)(nil),      // 61: boardlog.v1.UpdateLabel.Base
-	(*RenameChecklist_Base)(nil),  // 62: boardlog.v1.RenameChecklist.Base
-	(*UpdateItem_Base)(nil),       // 63: boardlog.v1.UpdateItem.Base
-	(*EditComment_Base)(nil),      // 64: boardlog.v1.EditComment.Base
-	(*UpdateAttachment_Base)(nil), // 65: boardlog.v1.UpdateAttachment.Base
-	(*UpdateField_Base)(nil),      // 66: boardlog.v1.UpdateField.Base
-	(*SetFieldValue_Base)(nil),    // 67: boardlog.v1.SetFieldValue.Base
-	(*RenameWorkspace_Base)(nil),  // 68: boardlog.v1.RenameWorkspace.Base
-	(Visibility)(0),               // 69: boardlog.v1.Visibility
-	(Role)(0),                     // 70: boardlog.v1.Role
-	(*timestamppb.Timestamp)(nil), // 71: google.protobuf.Timestamp
-	(FieldType)(0),                // 72: boardlog.v1.FieldType
-	(*FieldOption)(nil),           // 73: boardlog.v1.FieldOption
-	(*FieldValue)(nil),            // 74: boardlog.v1.FieldValue
-	(*durationpb.Duration)(nil),   // 75: google.protobuf.Duration
+	(*SetWorkspaceLimits)(nil),    // 54: boardlog.v1.SetWorkspaceLimits
+	(*UpdateBoard_Base)(nil),      // 55: boardlog.v1.UpdateBoard.Base
+	(*TransferBoard_Base)(nil),    // 56: boardlog.v1.TransferBoard.Base
+	(*SetMember_Base)(nil),        // 57: boardlog.v1.SetMember.Base
+	(*RenameList_Base)(nil),       // 58: boardlog.v1.RenameList.Base
+	(*UpdateList_Base)(nil),       // 59: boardlog.v1.UpdateList.Base
+	(*UpdateCard_Base)(nil),       // 60: boardlog.v1.UpdateCard.Base
+	(*MoveCard_Base)(nil),         // 61: boardlog.v1.MoveCard.Base
+	(*UpdateLabel_Base)(nil),      // 62: boardlog.v1.UpdateLabel.Base
+	(*RenameChecklist_Base)(nil),  // 63: boardlog.v1.RenameChecklist.Base
+	(*UpdateItem_Base)(nil),       // 64: boardlog.v1.UpdateItem.Base
+	(*EditComment_Base)(nil),      // 65: boardlog.v1.EditComment.Base
+	(*UpdateAttachment_Base)(nil), // 66: boardlog.v1.UpdateAttachment.Base
+	(*UpdateField_Base)(nil),      // 67: boardlog.v1.UpdateField.Base
+	(*SetFieldValue_Base)(nil),    // 68: boardlog.v1.SetFieldValue.Base
+	(*RenameWorkspace_Base)(nil),  // 69: boardlog.v1.RenameWorkspace.Base
+	(Visibility)(0),               // 70: boardlog.v1.Visibility
+	(Role)(0),                     // 71: boardlog.v1.Role
+	(*timestamppb.Timestamp)(nil), // 72: google.protobuf.Timestamp
+	(FieldType)(0),                // 73: boardlog.v1.FieldType
+	(*FieldOption)(nil),           // 74: boardlog.v1.FieldOption
+	(*FieldValue)(nil),            // 75: boardlog.v1.FieldValue
+	(*durationpb.Duration)(nil),   // 76: google.protobuf.Duration
+	(*WorkspaceLimits)(nil),       // 77: boardlog.v1.WorkspaceLimits
 }
 var file_boardlog_v1_commands_proto_depIdxs = []int32{
 	1,  // 0: boardlog.v1.Command.create_board:type_name -> boardlog.v1.CreateBoard
@@ -6389,54 +6459,56 @@ var file_boardlog_v1_commands_proto_depIdxs = []int32{
 	47, // 46: boardlog.v1.Command.pause_rule:type_name -> boardlog.v1.PauseRule
 	48, // 47: boardlog.v1.Command.resume_rule:type_name -> boardlog.v1.ResumeRule
 	49, // 48: boardlog.v1.Command.delete_rule:type_name -> boardlog.v1.DeleteRule
-	69, // 49: boardlog.v1.CreateBoard.visibility:type_name -> boardlog.v1.Visibility
-	69, // 50: boardlog.v1.UpdateBoard.visibility:type_name -> boardlog.v1.Visibility
-	54, // 51: boardlog.v1.UpdateBoard.base:type_name -> boardlog.v1.UpdateBoard.Base
-	55, // 52: boardlog.v1.TransferBoard.base:type_name -> boardlog.v1.TransferBoard.Base
-	70, // 53: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
-	56, // 54: boardlog.v1.SetMember.base:type_name -> boardlog.v1.SetMember.Base
-	57, // 55: boardlog.v1.RenameList.base:type_name -> boardlog.v1.RenameList.Base
-	58, // 56: boardlog.v1.UpdateList.base:type_name -> boardlog.v1.UpdateList.Base
-	71, // 57: boardlog.v1.CreateCard.start:type_name -> google.protobuf.Timestamp
-	71, // 58: boardlog.v1.CreateCard.due:type_name -> google.protobuf.Timestamp
-	71, // 59: boardlog.v1.UpdateCard.start:type_name -> google.protobuf.Timestamp
-	71, // 60: boardlog.v1.UpdateCard.due:type_name -> google.protobuf.Timestamp
-	59, // 61: boardlog.v1.UpdateCard.base:type_name -> boardlog.v1.UpdateCard.Base
-	60, // 62: boardlog.v1.MoveCard.base:type_name -> boardlog.v1.MoveCard.Base
-	61, // 63: boardlog.v1.UpdateLabel.base:type_name -> boardlog.v1.UpdateLabel.Base
-	62, // 64: boardlog.v1.RenameChecklist.base:type_name -> boardlog.v1.RenameChecklist.Base
-	71, // 65: boardlog.v1.AddItem.due:type_name -> google.protobuf.Timestamp
-	71, // 66: boardlog.v1.UpdateItem.due:type_name -> google.protobuf.Timestamp
-	63, // 67: boardlog.v1.UpdateItem.base:type_name -> boardlog.v1.UpdateItem.Base
-	64, // 68: boardlog.v1.EditComment.base:type_name -> boardlog.v1.EditComment.Base
-	65, // 69: boardlog.v1.UpdateAttachment.base:type_name -> boardlog.v1.UpdateAttachment.Base
-	72, // 70: boardlog.v1.CreateField.type:type_name -> boardlog.v1.FieldType
-	73, // 71: boardlog.v1.CreateField.options:type_name -> boardlog.v1.FieldOption
+	70, // 49: boardlog.v1.CreateBoard.visibility:type_name -> boardlog.v1.Visibility
+	70, // 50: boardlog.v1.UpdateBoard.visibility:type_name -> boardlog.v1.Visibility
+	55, // 51: boardlog.v1.UpdateBoard.base:type_name -> boardlog.v1.UpdateBoard.Base
+	56, // 52: boardlog.v1.TransferBoard.base:type_name -> boardlog.v1.TransferBoard.Base
+	71, // 53: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
+	57, // 54: boardlog.v1.SetMember.base:type_name -> boardlog.v1.SetMember.Base
+	58, // 55: boardlog.v1.RenameList.base:type_name -> boardlog.v1.RenameList.Base
+	59, // 56: boardlog.v1.UpdateList.base:type_name -> boardlog.v1.UpdateList.Base
+	72, // 57: boardlog.v1.CreateCard.start:type_name -> google.protobuf.Timestamp
+	72, // 58: boardlog.v1.CreateCard.due:type_name -> google.protobuf.Timestamp
+	72, // 59: boardlog.v1.UpdateCard.start:type_name -> google.protobuf.Timestamp
+	72, // 60: boardlog.v1.UpdateCard.due:type_name -> google.protobuf.Timestamp
+	60, // 61: boardlog.v1.UpdateCard.base:type_name -> boardlog.v1.UpdateCard.Base
+	61, // 62: boardlog.v1.MoveCard.base:type_name -> boardlog.v1.MoveCard.Base
+	62, // 63: boardlog.v1.UpdateLabel.base:type_name -> boardlog.v1.UpdateLabel.Base
+	63, // 64: boardlog.v1.RenameChecklist.base:type_name -> boardlog.v1.RenameChecklist.Base
+	72, // 65: boardlog.v1.AddItem.due:type_name -> google.protobuf.Timestamp
+	72, // 66: boardlog.v1.UpdateItem.due:type_name -> google.protobuf.Timestamp
+	64, // 67: boardlog.v1.UpdateItem.base:type_name -> boardlog.v1.UpdateItem.Base
+	65, // 68: boardlog.v1.EditComment.base:type_name -> boardlog.v1.EditComment.Base
+	66, // 69: boardlog.v1.UpdateAttachment.base:type_name -> boardlog.v1.UpdateAttachment.Base
+	73, // 70: boardlog.v1.CreateField.type:type_name -> boardlog.v1.FieldType
+	74, // 71: boardlog.v1.CreateField.options:type_name -> boardlog.v1.FieldOption
 	50, // 72: boardlog.v1.UpdateField.options:type_name -> boardlog.v1.FieldOptionList
-	66, // 73: boardlog.v1.UpdateField.base:type_name -> boardlog.v1.UpdateField.Base
-	74, // 74: boardlog.v1.SetFieldValue.value:type_name -> boardlog.v1.FieldValue
-	67, // 75: boardlog.v1.SetFieldValue.base:type_name -> boardlog.v1.SetFieldValue.Base
+	67, // 73: boardlog.v1.UpdateField.base:type_name -> boardlog.v1.UpdateField.Base
+	75, // 74: boardlog.v1.SetFieldValue.value:type_name -> boardlog.v1.FieldValue
+	68, // 75: boardlog.v1.SetFieldValue.base:type_name -> boardlog.v1.SetFieldValue.Base
 	0,  // 76: boardlog.v1.SetRule.then:type_name -> boardlog.v1.Command
-	75, // 77: boardlog.v1.SetRule.due_offset:type_name -> google.protobuf.Duration
-	75, // 78: boardlog.v1.SetRule.due_in:type_name -> google.protobuf.Duration
-	73, // 79: boardlog.v1.FieldOptionList.options:type_name -> boardlog.v1.FieldOption
+	76, // 77: boardlog.v1.SetRule.due_offset:type_name -> google.protobuf.Duration
+	76, // 78: boardlog.v1.SetRule.due_in:type_name -> google.protobuf.Duration
+	74, // 79: boardlog.v1.FieldOptionList.options:type_name -> boardlog.v1.FieldOption
 	52, // 80: boardlog.v1.WorkspaceCommand.create_workspace:type_name -> boardlog.v1.CreateWorkspace
 	53, // 81: boardlog.v1.WorkspaceCommand.rename_workspace:type_name -> boardlog.v1.RenameWorkspace
 	4,  // 82: boardlog.v1.WorkspaceCommand.set_member:type_name -> boardlog.v1.SetMember
 	5,  // 83: boardlog.v1.WorkspaceCommand.remove_member:type_name -> boardlog.v1.RemoveMember
-	68, // 84: boardlog.v1.RenameWorkspace.base:type_name -> boardlog.v1.RenameWorkspace.Base
-	69, // 85: boardlog.v1.UpdateBoard.Base.visibility:type_name -> boardlog.v1.Visibility
-	70, // 86: boardlog.v1.SetMember.Base.role:type_name -> boardlog.v1.Role
-	71, // 87: boardlog.v1.UpdateCard.Base.start:type_name -> google.protobuf.Timestamp
-	71, // 88: boardlog.v1.UpdateCard.Base.due:type_name -> google.protobuf.Timestamp
-	71, // 89: boardlog.v1.UpdateItem.Base.due:type_name -> google.protobuf.Timestamp
-	50, // 90: boardlog.v1.UpdateField.Base.options:type_name -> boardlog.v1.FieldOptionList
-	74, // 91: boardlog.v1.SetFieldValue.Base.value:type_name -> boardlog.v1.FieldValue
-	92, // [92:92] is the sub-list for method output_type
-	92, // [92:92] is the sub-list for method input_type
-	92, // [92:92] is the sub-list for extension type_name
-	92, // [92:92] is the sub-list for extension extendee
-	0,  // [0:92] is the sub-list for field type_name
+	54, // 84: boardlog.v1.WorkspaceCommand.set_workspace_limits:type_name -> boardlog.v1.SetWorkspaceLimits
+	69, // 85: boardlog.v1.RenameWorkspace.base:type_name -> boardlog.v1.RenameWorkspace.Base
+	77, // 86: boardlog.v1.SetWorkspaceLimits.limits:type_name -> boardlog.v1.WorkspaceLimits
+	70, // 87: boardlog.v1.UpdateBoard.Base.visibility:type_name -> boardlog.v1.Visibility
+	71, // 88: boardlog.v1.SetMember.Base.role:type_name -> boardlog.v1.Role
+	72, // 89: boardlog.v1.UpdateCard.Base.start:type_name -> google.protobuf.Timestamp
+	72, // 90: boardlog.v1.UpdateCard.Base.due:type_name -> google.protobuf.Timestamp
+	72, // 91: boardlog.v1.UpdateItem.Base.due:type_name -> google.protobuf.Timestamp
+	50, // 92: boardlog.v1.UpdateField.Base.options:type_name -> boardlog.v1.FieldOptionList
+	75, // 93: boardlog.v1.SetFieldValue.Base.value:type_name -> boardlog.v1.FieldValue
+	94, // [94:94] is the sub-list for method output_type
+	94, // [94:94] is the sub-list for method input_type
+	94, // [94:94] is the sub-list for extension type_name
+	94, // [94:94] is the sub-list for extension extendee
+	0,  // [0:94] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_commands_proto_init() }
@@ -6514,8 +6586,8 @@ func file_boardlog_v1_commands_proto_init() {
 		(*WorkspaceCommand_RenameWorkspace)(nil),
 		(*WorkspaceCommand_SetMember)(nil),
 		(*WorkspaceCommand_RemoveMember)(nil),
+		(*WorkspaceCommand_SetWorkspaceLimits)(nil),
 	}
-	file_boardlog_v1_commands_proto_msgTypes[54].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[55].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[56].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[57].OneofWrappers = []any{}
@@ -6528,14 +6600,15 @@ func file_boardlog_v1_commands_proto_init() {
 	file_boardlog_v1_commands_proto_msgTypes[64].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[65].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[66].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[68].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[67].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[69].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_commands_proto_rawDesc), len(file_boardlog_v1_commands_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   69,
+			NumMessages:   70,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

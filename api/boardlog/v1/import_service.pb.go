@@ -32,7 +32,12 @@ type ImportTrelloRequest struct {
 	// A workspace where the caller may create boards. By default, the caller's personal one.
 	WorkspaceId string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	// The board's IANA time zone, such as `Europe/Berlin`. By default, UTC.
-	TimeZone      string `protobuf:"bytes,4,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	TimeZone string `protobuf:"bytes,4,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// Who the file's people are here. Their cards, comments and history go to the user with that address, who is
+	// added if there is none. You may name yourself, and the people that you manage. At most 10,000.
+	People []*TrelloPerson `protobuf:"bytes,5,rep,name=people,proto3" json:"people,omitempty"`
+	// Gives those people no role on the board. By default, they get the roles that they had in Trello.
+	WithoutRoles  bool `protobuf:"varint,6,opt,name=without_roles,json=withoutRoles,proto3" json:"without_roles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -95,6 +100,75 @@ func (x *ImportTrelloRequest) GetTimeZone() string {
 	return ""
 }
 
+func (x *ImportTrelloRequest) GetPeople() []*TrelloPerson {
+	if x != nil {
+		return x.People
+	}
+	return nil
+}
+
+func (x *ImportTrelloRequest) GetWithoutRoles() bool {
+	if x != nil {
+		return x.WithoutRoles
+	}
+	return false
+}
+
+// TrelloPerson gives the e-mail address of a Trello user.
+type TrelloPerson struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their Trello user name, in any letter case.
+	Username string `protobuf:"bytes,1,opt,name=username,proto3" json:"username,omitempty"`
+	// Their address.
+	Email         string `protobuf:"bytes,2,opt,name=email,proto3" json:"email,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrelloPerson) Reset() {
+	*x = TrelloPerson{}
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrelloPerson) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrelloPerson) ProtoMessage() {}
+
+func (x *TrelloPerson) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrelloPerson.ProtoReflect.Descriptor instead.
+func (*TrelloPerson) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TrelloPerson) GetUsername() string {
+	if x != nil {
+		return x.Username
+	}
+	return ""
+}
+
+func (x *TrelloPerson) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
 // ImportTrelloResponse is the imported board.
 type ImportTrelloResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -118,7 +192,7 @@ type ImportTrelloResponse struct {
 
 func (x *ImportTrelloResponse) Reset() {
 	*x = ImportTrelloResponse{}
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[1]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -130,7 +204,7 @@ func (x *ImportTrelloResponse) String() string {
 func (*ImportTrelloResponse) ProtoMessage() {}
 
 func (x *ImportTrelloResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[1]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -143,7 +217,7 @@ func (x *ImportTrelloResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportTrelloResponse.ProtoReflect.Descriptor instead.
 func (*ImportTrelloResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{1}
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ImportTrelloResponse) GetBoardId() string {
@@ -213,7 +287,7 @@ type ImportBoardRequest struct {
 
 func (x *ImportBoardRequest) Reset() {
 	*x = ImportBoardRequest{}
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[2]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -225,7 +299,7 @@ func (x *ImportBoardRequest) String() string {
 func (*ImportBoardRequest) ProtoMessage() {}
 
 func (x *ImportBoardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[2]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -238,7 +312,7 @@ func (x *ImportBoardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportBoardRequest.ProtoReflect.Descriptor instead.
 func (*ImportBoardRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{2}
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ImportBoardRequest) GetFile() []byte {
@@ -292,7 +366,7 @@ type ImportBoardResponse struct {
 
 func (x *ImportBoardResponse) Reset() {
 	*x = ImportBoardResponse{}
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[3]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -304,7 +378,7 @@ func (x *ImportBoardResponse) String() string {
 func (*ImportBoardResponse) ProtoMessage() {}
 
 func (x *ImportBoardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[3]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -317,7 +391,7 @@ func (x *ImportBoardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportBoardResponse.ProtoReflect.Descriptor instead.
 func (*ImportBoardResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{3}
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ImportBoardResponse) GetBoardId() string {
@@ -387,7 +461,7 @@ type ImportBoardStreamRequest struct {
 
 func (x *ImportBoardStreamRequest) Reset() {
 	*x = ImportBoardStreamRequest{}
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[4]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +473,7 @@ func (x *ImportBoardStreamRequest) String() string {
 func (*ImportBoardStreamRequest) ProtoMessage() {}
 
 func (x *ImportBoardStreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[4]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +486,7 @@ func (x *ImportBoardStreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportBoardStreamRequest.ProtoReflect.Descriptor instead.
 func (*ImportBoardStreamRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{4}
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ImportBoardStreamRequest) GetData() []byte {
@@ -454,7 +528,7 @@ type ImportBoardStreamResponse struct {
 
 func (x *ImportBoardStreamResponse) Reset() {
 	*x = ImportBoardStreamResponse{}
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[5]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -466,7 +540,7 @@ func (x *ImportBoardStreamResponse) String() string {
 func (*ImportBoardStreamResponse) ProtoMessage() {}
 
 func (x *ImportBoardStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[5]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -479,7 +553,7 @@ func (x *ImportBoardStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportBoardStreamResponse.ProtoReflect.Descriptor instead.
 func (*ImportBoardStreamResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{5}
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ImportBoardStreamResponse) GetResult() *ImportBoardResponse {
@@ -515,14 +589,16 @@ type ImportCounts struct {
 	// Moves of a card to another list, in the board's history.
 	Moves uint32 `protobuf:"varint,11,opt,name=moves,proto3" json:"moves,omitempty"`
 	// Events in the board's history.
-	Events        uint32 `protobuf:"varint,12,opt,name=events,proto3" json:"events,omitempty"`
+	Events uint32 `protobuf:"varint,12,opt,name=events,proto3" json:"events,omitempty"`
+	// The file's people that became real users, through `people` or an earlier merge.
+	MappedPeople  uint32 `protobuf:"varint,13,opt,name=mapped_people,json=mappedPeople,proto3" json:"mapped_people,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ImportCounts) Reset() {
 	*x = ImportCounts{}
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[6]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +610,7 @@ func (x *ImportCounts) String() string {
 func (*ImportCounts) ProtoMessage() {}
 
 func (x *ImportCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[6]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +623,7 @@ func (x *ImportCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportCounts.ProtoReflect.Descriptor instead.
 func (*ImportCounts) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{6}
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ImportCounts) GetLists() uint32 {
@@ -634,6 +710,13 @@ func (x *ImportCounts) GetEvents() uint32 {
 	return 0
 }
 
+func (x *ImportCounts) GetMappedPeople() uint32 {
+	if x != nil {
+		return x.MappedPeople
+	}
+	return 0
+}
+
 // ImportNote is one cause for which an import left things out or changed them.
 type ImportNote struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -649,7 +732,7 @@ type ImportNote struct {
 
 func (x *ImportNote) Reset() {
 	*x = ImportNote{}
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[7]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +744,7 @@ func (x *ImportNote) String() string {
 func (*ImportNote) ProtoMessage() {}
 
 func (x *ImportNote) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_import_service_proto_msgTypes[7]
+	mi := &file_boardlog_v1_import_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +757,7 @@ func (x *ImportNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportNote.ProtoReflect.Descriptor instead.
 func (*ImportNote) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{7}
+	return file_boardlog_v1_import_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ImportNote) GetMessage() string {
@@ -702,12 +785,19 @@ var File_boardlog_v1_import_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_import_service_proto_rawDesc = "" +
 	"\n" +
-	" boardlog/v1/import_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\"\xc9\x01\n" +
+	" boardlog/v1/import_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\"\xac\x02\n" +
 	"\x13ImportTrelloRequest\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\fR\x04file\x127\n" +
 	"\bboard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12?\n" +
 	"\fworkspace_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12$\n" +
-	"\ttime_zone\x18\x04 \x01(\tB\a\xbaH\x04r\x02\x18@R\btimeZone\"\x86\x02\n" +
+	"\ttime_zone\x18\x04 \x01(\tB\a\xbaH\x04r\x02\x18@R\btimeZone\x12<\n" +
+	"\x06people\x18\x05 \x03(\v2\x19.boardlog.v1.TrelloPersonB\t\xbaH\x06\x92\x01\x03\x10\x90NR\x06people\x12#\n" +
+	"\rwithout_roles\x18\x06 \x01(\bR\fwithoutRoles\"X\n" +
+	"\fTrelloPerson\x12&\n" +
+	"\busername\x18\x01 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x02R\busername\x12 \n" +
+	"\x05email\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05\x18\x80\x02`\x01R\x05email\"\x86\x02\n" +
 	"\x14ImportTrelloResponse\x12\x19\n" +
 	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -735,7 +825,7 @@ const file_boardlog_v1_import_service_proto_rawDesc = "" +
 	"\fworkspace_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12$\n" +
 	"\ttime_zone\x18\x04 \x01(\tB\a\xbaH\x04r\x02\x18@R\btimeZone\"U\n" +
 	"\x19ImportBoardStreamResponse\x128\n" +
-	"\x06result\x18\x01 \x01(\v2 .boardlog.v1.ImportBoardResponseR\x06result\"\xda\x02\n" +
+	"\x06result\x18\x01 \x01(\v2 .boardlog.v1.ImportBoardResponseR\x06result\"\xff\x02\n" +
 	"\fImportCounts\x12\x14\n" +
 	"\x05lists\x18\x01 \x01(\rR\x05lists\x12\x14\n" +
 	"\x05cards\x18\x02 \x01(\rR\x05cards\x12\x1a\n" +
@@ -751,7 +841,8 @@ const file_boardlog_v1_import_service_proto_rawDesc = "" +
 	"\x06people\x18\n" +
 	" \x01(\rR\x06people\x12\x14\n" +
 	"\x05moves\x18\v \x01(\rR\x05moves\x12\x16\n" +
-	"\x06events\x18\f \x01(\rR\x06events\"X\n" +
+	"\x06events\x18\f \x01(\rR\x06events\x12#\n" +
+	"\rmapped_people\x18\r \x01(\rR\fmappedPeople\"X\n" +
 	"\n" +
 	"ImportNote\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x14\n" +
@@ -774,34 +865,36 @@ func file_boardlog_v1_import_service_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_import_service_proto_rawDescData
 }
 
-var file_boardlog_v1_import_service_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_boardlog_v1_import_service_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_boardlog_v1_import_service_proto_goTypes = []any{
 	(*ImportTrelloRequest)(nil),       // 0: boardlog.v1.ImportTrelloRequest
-	(*ImportTrelloResponse)(nil),      // 1: boardlog.v1.ImportTrelloResponse
-	(*ImportBoardRequest)(nil),        // 2: boardlog.v1.ImportBoardRequest
-	(*ImportBoardResponse)(nil),       // 3: boardlog.v1.ImportBoardResponse
-	(*ImportBoardStreamRequest)(nil),  // 4: boardlog.v1.ImportBoardStreamRequest
-	(*ImportBoardStreamResponse)(nil), // 5: boardlog.v1.ImportBoardStreamResponse
-	(*ImportCounts)(nil),              // 6: boardlog.v1.ImportCounts
-	(*ImportNote)(nil),                // 7: boardlog.v1.ImportNote
+	(*TrelloPerson)(nil),              // 1: boardlog.v1.TrelloPerson
+	(*ImportTrelloResponse)(nil),      // 2: boardlog.v1.ImportTrelloResponse
+	(*ImportBoardRequest)(nil),        // 3: boardlog.v1.ImportBoardRequest
+	(*ImportBoardResponse)(nil),       // 4: boardlog.v1.ImportBoardResponse
+	(*ImportBoardStreamRequest)(nil),  // 5: boardlog.v1.ImportBoardStreamRequest
+	(*ImportBoardStreamResponse)(nil), // 6: boardlog.v1.ImportBoardStreamResponse
+	(*ImportCounts)(nil),              // 7: boardlog.v1.ImportCounts
+	(*ImportNote)(nil),                // 8: boardlog.v1.ImportNote
 }
 var file_boardlog_v1_import_service_proto_depIdxs = []int32{
-	6, // 0: boardlog.v1.ImportTrelloResponse.counts:type_name -> boardlog.v1.ImportCounts
-	7, // 1: boardlog.v1.ImportTrelloResponse.notes:type_name -> boardlog.v1.ImportNote
-	6, // 2: boardlog.v1.ImportBoardResponse.counts:type_name -> boardlog.v1.ImportCounts
-	7, // 3: boardlog.v1.ImportBoardResponse.notes:type_name -> boardlog.v1.ImportNote
-	3, // 4: boardlog.v1.ImportBoardStreamResponse.result:type_name -> boardlog.v1.ImportBoardResponse
-	0, // 5: boardlog.v1.ImportService.ImportTrello:input_type -> boardlog.v1.ImportTrelloRequest
-	2, // 6: boardlog.v1.ImportService.ImportBoard:input_type -> boardlog.v1.ImportBoardRequest
-	4, // 7: boardlog.v1.ImportService.ImportBoardStream:input_type -> boardlog.v1.ImportBoardStreamRequest
-	1, // 8: boardlog.v1.ImportService.ImportTrello:output_type -> boardlog.v1.ImportTrelloResponse
-	3, // 9: boardlog.v1.ImportService.ImportBoard:output_type -> boardlog.v1.ImportBoardResponse
-	5, // 10: boardlog.v1.ImportService.ImportBoardStream:output_type -> boardlog.v1.ImportBoardStreamResponse
-	8, // [8:11] is the sub-list for method output_type
-	5, // [5:8] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	1, // 0: boardlog.v1.ImportTrelloRequest.people:type_name -> boardlog.v1.TrelloPerson
+	7, // 1: boardlog.v1.ImportTrelloResponse.counts:type_name -> boardlog.v1.ImportCounts
+	8, // 2: boardlog.v1.ImportTrelloResponse.notes:type_name -> boardlog.v1.ImportNote
+	7, // 3: boardlog.v1.ImportBoardResponse.counts:type_name -> boardlog.v1.ImportCounts
+	8, // 4: boardlog.v1.ImportBoardResponse.notes:type_name -> boardlog.v1.ImportNote
+	4, // 5: boardlog.v1.ImportBoardStreamResponse.result:type_name -> boardlog.v1.ImportBoardResponse
+	0, // 6: boardlog.v1.ImportService.ImportTrello:input_type -> boardlog.v1.ImportTrelloRequest
+	3, // 7: boardlog.v1.ImportService.ImportBoard:input_type -> boardlog.v1.ImportBoardRequest
+	5, // 8: boardlog.v1.ImportService.ImportBoardStream:input_type -> boardlog.v1.ImportBoardStreamRequest
+	2, // 9: boardlog.v1.ImportService.ImportTrello:output_type -> boardlog.v1.ImportTrelloResponse
+	4, // 10: boardlog.v1.ImportService.ImportBoard:output_type -> boardlog.v1.ImportBoardResponse
+	6, // 11: boardlog.v1.ImportService.ImportBoardStream:output_type -> boardlog.v1.ImportBoardStreamResponse
+	9, // [9:12] is the sub-list for method output_type
+	6, // [6:9] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_import_service_proto_init() }
@@ -816,7 +909,7 @@ func file_boardlog_v1_import_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_import_service_proto_rawDesc), len(file_boardlog_v1_import_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

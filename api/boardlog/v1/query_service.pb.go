@@ -243,9 +243,11 @@ type CardView struct {
 	// When the card, or anything on it, last changed.
 	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,26,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
 	// The last event that changed the card or anything on it.
-	Seq           uint64 `protobuf:"varint,27,opt,name=seq,proto3" json:"seq,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Seq uint64 `protobuf:"varint,27,opt,name=seq,proto3" json:"seq,omitempty"`
+	// Those of `assigneeIds` who have left the board, and can no longer see the card.
+	DepartedAssigneeIds []string `protobuf:"bytes,28,rep,name=departed_assignee_ids,json=departedAssigneeIds,proto3" json:"departed_assignee_ids,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *CardView) Reset() {
@@ -467,6 +469,105 @@ func (x *CardView) GetSeq() uint64 {
 	return 0
 }
 
+func (x *CardView) GetDepartedAssigneeIds() []string {
+	if x != nil {
+		return x.DepartedAssigneeIds
+	}
+	return nil
+}
+
+// ListDepartedAssigneesRequest names a board.
+type ListDepartedAssigneesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The board.
+	BoardId       string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDepartedAssigneesRequest) Reset() {
+	*x = ListDepartedAssigneesRequest{}
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDepartedAssigneesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDepartedAssigneesRequest) ProtoMessage() {}
+
+func (x *ListDepartedAssigneesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDepartedAssigneesRequest.ProtoReflect.Descriptor instead.
+func (*ListDepartedAssigneesRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ListDepartedAssigneesRequest) GetBoardId() string {
+	if x != nil {
+		return x.BoardId
+	}
+	return ""
+}
+
+// ListDepartedAssigneesResponse names the assignees who have left a board.
+type ListDepartedAssigneesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their ids, in order. Imported users were never members, and are not listed.
+	UserIds       []string `protobuf:"bytes,1,rep,name=user_ids,json=userIds,proto3" json:"user_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDepartedAssigneesResponse) Reset() {
+	*x = ListDepartedAssigneesResponse{}
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDepartedAssigneesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDepartedAssigneesResponse) ProtoMessage() {}
+
+func (x *ListDepartedAssigneesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDepartedAssigneesResponse.ProtoReflect.Descriptor instead.
+func (*ListDepartedAssigneesResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ListDepartedAssigneesResponse) GetUserIds() []string {
+	if x != nil {
+		return x.UserIds
+	}
+	return nil
+}
+
 // LabelView is a label on a card.
 type LabelView struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -482,7 +583,7 @@ type LabelView struct {
 
 func (x *LabelView) Reset() {
 	*x = LabelView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[3]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -494,7 +595,7 @@ func (x *LabelView) String() string {
 func (*LabelView) ProtoMessage() {}
 
 func (x *LabelView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[3]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -507,7 +608,7 @@ func (x *LabelView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LabelView.ProtoReflect.Descriptor instead.
 func (*LabelView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{3}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LabelView) GetId() string {
@@ -550,7 +651,7 @@ type FieldView struct {
 
 func (x *FieldView) Reset() {
 	*x = FieldView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[4]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +663,7 @@ func (x *FieldView) String() string {
 func (*FieldView) ProtoMessage() {}
 
 func (x *FieldView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[4]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +676,7 @@ func (x *FieldView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldView.ProtoReflect.Descriptor instead.
 func (*FieldView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{4}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FieldView) GetId() string {
@@ -626,7 +727,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[5]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +739,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[5]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +752,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{5}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Progress) GetDone() uint32 {
@@ -685,7 +786,7 @@ type ChecklistView struct {
 
 func (x *ChecklistView) Reset() {
 	*x = ChecklistView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[6]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +798,7 @@ func (x *ChecklistView) String() string {
 func (*ChecklistView) ProtoMessage() {}
 
 func (x *ChecklistView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[6]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +811,7 @@ func (x *ChecklistView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChecklistView.ProtoReflect.Descriptor instead.
 func (*ChecklistView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{6}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ChecklistView) GetId() string {
@@ -760,7 +861,7 @@ type ChecklistItemView struct {
 
 func (x *ChecklistItemView) Reset() {
 	*x = ChecklistItemView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[7]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +873,7 @@ func (x *ChecklistItemView) String() string {
 func (*ChecklistItemView) ProtoMessage() {}
 
 func (x *ChecklistItemView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[7]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +886,7 @@ func (x *ChecklistItemView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChecklistItemView.ProtoReflect.Descriptor instead.
 func (*ChecklistItemView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{7}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ChecklistItemView) GetId() string {
@@ -842,7 +943,7 @@ type AttachmentView struct {
 
 func (x *AttachmentView) Reset() {
 	*x = AttachmentView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[8]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +955,7 @@ func (x *AttachmentView) String() string {
 func (*AttachmentView) ProtoMessage() {}
 
 func (x *AttachmentView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[8]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +968,7 @@ func (x *AttachmentView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachmentView.ProtoReflect.Descriptor instead.
 func (*AttachmentView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{8}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AttachmentView) GetId() string {
@@ -924,7 +1025,7 @@ type CommentView struct {
 
 func (x *CommentView) Reset() {
 	*x = CommentView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[9]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1037,7 @@ func (x *CommentView) String() string {
 func (*CommentView) ProtoMessage() {}
 
 func (x *CommentView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[9]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1050,7 @@ func (x *CommentView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommentView.ProtoReflect.Descriptor instead.
 func (*CommentView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{9}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CommentView) GetId() string {
@@ -1005,7 +1106,7 @@ type FieldFilter struct {
 
 func (x *FieldFilter) Reset() {
 	*x = FieldFilter{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[10]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1118,7 @@ func (x *FieldFilter) String() string {
 func (*FieldFilter) ProtoMessage() {}
 
 func (x *FieldFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[10]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,7 +1131,7 @@ func (x *FieldFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldFilter.ProtoReflect.Descriptor instead.
 func (*FieldFilter) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{10}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FieldFilter) GetFieldId() string {
@@ -1099,7 +1200,7 @@ type SearchCardsRequest struct {
 
 func (x *SearchCardsRequest) Reset() {
 	*x = SearchCardsRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[11]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1111,7 +1212,7 @@ func (x *SearchCardsRequest) String() string {
 func (*SearchCardsRequest) ProtoMessage() {}
 
 func (x *SearchCardsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[11]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1124,7 +1225,7 @@ func (x *SearchCardsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchCardsRequest.ProtoReflect.Descriptor instead.
 func (*SearchCardsRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{11}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SearchCardsRequest) GetBoardId() string {
@@ -1240,7 +1341,7 @@ type SearchCardsResponse struct {
 
 func (x *SearchCardsResponse) Reset() {
 	*x = SearchCardsResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[12]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1353,7 @@ func (x *SearchCardsResponse) String() string {
 func (*SearchCardsResponse) ProtoMessage() {}
 
 func (x *SearchCardsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[12]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1366,7 @@ func (x *SearchCardsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchCardsResponse.ProtoReflect.Descriptor instead.
 func (*SearchCardsResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{12}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SearchCardsResponse) GetCards() []*CardView {
@@ -1310,7 +1411,7 @@ type ListBoardsRequest struct {
 
 func (x *ListBoardsRequest) Reset() {
 	*x = ListBoardsRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[13]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1423,7 @@ func (x *ListBoardsRequest) String() string {
 func (*ListBoardsRequest) ProtoMessage() {}
 
 func (x *ListBoardsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[13]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1436,7 @@ func (x *ListBoardsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBoardsRequest.ProtoReflect.Descriptor instead.
 func (*ListBoardsRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{13}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListBoardsRequest) GetWorkspaceId() string {
@@ -1395,7 +1496,7 @@ type ListBoardsResponse struct {
 
 func (x *ListBoardsResponse) Reset() {
 	*x = ListBoardsResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[14]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1407,7 +1508,7 @@ func (x *ListBoardsResponse) String() string {
 func (*ListBoardsResponse) ProtoMessage() {}
 
 func (x *ListBoardsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[14]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1420,7 +1521,7 @@ func (x *ListBoardsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBoardsResponse.ProtoReflect.Descriptor instead.
 func (*ListBoardsResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{14}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListBoardsResponse) GetBoards() []*BoardView {
@@ -1473,7 +1574,7 @@ type BoardView struct {
 
 func (x *BoardView) Reset() {
 	*x = BoardView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[15]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1485,7 +1586,7 @@ func (x *BoardView) String() string {
 func (*BoardView) ProtoMessage() {}
 
 func (x *BoardView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[15]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1498,7 +1599,7 @@ func (x *BoardView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoardView.ProtoReflect.Descriptor instead.
 func (*BoardView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{15}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BoardView) GetId() string {
@@ -1587,7 +1688,7 @@ type ListWorkspacesRequest struct {
 
 func (x *ListWorkspacesRequest) Reset() {
 	*x = ListWorkspacesRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[16]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1700,7 @@ func (x *ListWorkspacesRequest) String() string {
 func (*ListWorkspacesRequest) ProtoMessage() {}
 
 func (x *ListWorkspacesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[16]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1713,7 @@ func (x *ListWorkspacesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkspacesRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkspacesRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{16}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListWorkspacesRequest) GetMinPosition() string {
@@ -1649,7 +1750,7 @@ type ListWorkspacesResponse struct {
 
 func (x *ListWorkspacesResponse) Reset() {
 	*x = ListWorkspacesResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[17]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1762,7 @@ func (x *ListWorkspacesResponse) String() string {
 func (*ListWorkspacesResponse) ProtoMessage() {}
 
 func (x *ListWorkspacesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[17]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1674,7 +1775,7 @@ func (x *ListWorkspacesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkspacesResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkspacesResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{17}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListWorkspacesResponse) GetWorkspaces() []*WorkspaceView {
@@ -1708,7 +1809,7 @@ type WorkspaceView struct {
 
 func (x *WorkspaceView) Reset() {
 	*x = WorkspaceView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[18]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1720,7 +1821,7 @@ func (x *WorkspaceView) String() string {
 func (*WorkspaceView) ProtoMessage() {}
 
 func (x *WorkspaceView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[18]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1733,7 +1834,7 @@ func (x *WorkspaceView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkspaceView.ProtoReflect.Descriptor instead.
 func (*WorkspaceView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{18}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WorkspaceView) GetId() string {
@@ -1783,7 +1884,7 @@ type ListCommentsRequest struct {
 
 func (x *ListCommentsRequest) Reset() {
 	*x = ListCommentsRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[19]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1795,7 +1896,7 @@ func (x *ListCommentsRequest) String() string {
 func (*ListCommentsRequest) ProtoMessage() {}
 
 func (x *ListCommentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[19]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1808,7 +1909,7 @@ func (x *ListCommentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCommentsRequest.ProtoReflect.Descriptor instead.
 func (*ListCommentsRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{19}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListCommentsRequest) GetBoardId() string {
@@ -1859,7 +1960,7 @@ type ListCommentsResponse struct {
 
 func (x *ListCommentsResponse) Reset() {
 	*x = ListCommentsResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[20]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +1972,7 @@ func (x *ListCommentsResponse) String() string {
 func (*ListCommentsResponse) ProtoMessage() {}
 
 func (x *ListCommentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[20]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +1985,7 @@ func (x *ListCommentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCommentsResponse.ProtoReflect.Descriptor instead.
 func (*ListCommentsResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{20}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListCommentsResponse) GetComments() []*CommentView {
@@ -1922,7 +2023,7 @@ type ListActivityRequest struct {
 
 func (x *ListActivityRequest) Reset() {
 	*x = ListActivityRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[21]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1934,7 +2035,7 @@ func (x *ListActivityRequest) String() string {
 func (*ListActivityRequest) ProtoMessage() {}
 
 func (x *ListActivityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[21]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1947,7 +2048,7 @@ func (x *ListActivityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActivityRequest.ProtoReflect.Descriptor instead.
 func (*ListActivityRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{21}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListActivityRequest) GetBoardId() string {
@@ -2005,7 +2106,7 @@ type ListActivityResponse struct {
 
 func (x *ListActivityResponse) Reset() {
 	*x = ListActivityResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[22]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2017,7 +2118,7 @@ func (x *ListActivityResponse) String() string {
 func (*ListActivityResponse) ProtoMessage() {}
 
 func (x *ListActivityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[22]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2030,7 +2131,7 @@ func (x *ListActivityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActivityResponse.ProtoReflect.Descriptor instead.
 func (*ListActivityResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{22}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListActivityResponse) GetActivities() []*Activity {
@@ -2060,7 +2161,7 @@ type Activity struct {
 
 func (x *Activity) Reset() {
 	*x = Activity{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[23]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2072,7 +2173,7 @@ func (x *Activity) String() string {
 func (*Activity) ProtoMessage() {}
 
 func (x *Activity) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[23]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2085,7 +2186,7 @@ func (x *Activity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Activity.ProtoReflect.Descriptor instead.
 func (*Activity) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{23}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Activity) GetBoardId() string {
@@ -2121,7 +2222,7 @@ type ListDescriptionVersionsRequest struct {
 
 func (x *ListDescriptionVersionsRequest) Reset() {
 	*x = ListDescriptionVersionsRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[24]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2133,7 +2234,7 @@ func (x *ListDescriptionVersionsRequest) String() string {
 func (*ListDescriptionVersionsRequest) ProtoMessage() {}
 
 func (x *ListDescriptionVersionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[24]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2146,7 +2247,7 @@ func (x *ListDescriptionVersionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDescriptionVersionsRequest.ProtoReflect.Descriptor instead.
 func (*ListDescriptionVersionsRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{24}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListDescriptionVersionsRequest) GetBoardId() string {
@@ -2197,7 +2298,7 @@ type ListDescriptionVersionsResponse struct {
 
 func (x *ListDescriptionVersionsResponse) Reset() {
 	*x = ListDescriptionVersionsResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[25]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2209,7 +2310,7 @@ func (x *ListDescriptionVersionsResponse) String() string {
 func (*ListDescriptionVersionsResponse) ProtoMessage() {}
 
 func (x *ListDescriptionVersionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[25]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2222,7 +2323,7 @@ func (x *ListDescriptionVersionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDescriptionVersionsResponse.ProtoReflect.Descriptor instead.
 func (*ListDescriptionVersionsResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{25}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListDescriptionVersionsResponse) GetVersions() []*DescriptionVersion {
@@ -2256,7 +2357,7 @@ type DescriptionVersion struct {
 
 func (x *DescriptionVersion) Reset() {
 	*x = DescriptionVersion{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[26]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2268,7 +2369,7 @@ func (x *DescriptionVersion) String() string {
 func (*DescriptionVersion) ProtoMessage() {}
 
 func (x *DescriptionVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[26]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2281,7 +2382,7 @@ func (x *DescriptionVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescriptionVersion.ProtoReflect.Descriptor instead.
 func (*DescriptionVersion) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{26}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DescriptionVersion) GetSeq() uint64 {
@@ -2322,7 +2423,7 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\acard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12!\n" +
 	"\fmin_position\x18\x03 \x01(\tR\vminPosition\"<\n" +
 	"\x0fGetCardResponse\x12)\n" +
-	"\x04card\x18\x01 \x01(\v2\x15.boardlog.v1.CardViewR\x04card\"\x9d\b\n" +
+	"\x04card\x18\x01 \x01(\v2\x15.boardlog.v1.CardViewR\x04card\"\xd1\b\n" +
 	"\bCardView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x19\n" +
@@ -2357,7 +2458,12 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"creator_id\x18\x19 \x01(\tR\tcreatorId\x129\n" +
 	"\n" +
 	"updated_at\x18\x1a \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x10\n" +
-	"\x03seq\x18\x1b \x01(\x04R\x03seq\"E\n" +
+	"\x03seq\x18\x1b \x01(\x04R\x03seq\x122\n" +
+	"\x15departed_assignee_ids\x18\x1c \x03(\tR\x13departedAssigneeIds\"W\n" +
+	"\x1cListDepartedAssigneesRequest\x127\n" +
+	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\":\n" +
+	"\x1dListDepartedAssigneesResponse\x12\x19\n" +
+	"\buser_ids\x18\x01 \x03(\tR\auserIds\"E\n" +
 	"\tLabelView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -2519,14 +2625,15 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x0eArchivedFilter\x12\x1f\n" +
 	"\x1bARCHIVED_FILTER_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14ARCHIVED_FILTER_ONLY\x10\x01\x12\x1b\n" +
-	"\x17ARCHIVED_FILTER_INCLUDE\x10\x022\xeb\x06\n" +
+	"\x17ARCHIVED_FILTER_INCLUDE\x10\x022\xe6\a\n" +
 	"\fQueryService\x12O\n" +
 	"\aGetCard\x12\x1b.boardlog.v1.GetCardRequest\x1a\x1c.boardlog.v1.GetCardResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12[\n" +
 	"\vSearchCards\x12\x1f.boardlog.v1.SearchCardsRequest\x1a .boardlog.v1.SearchCardsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12X\n" +
 	"\n" +
 	"ListBoards\x12\x1e.boardlog.v1.ListBoardsRequest\x1a\x1f.boardlog.v1.ListBoardsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12d\n" +
 	"\x0eListWorkspaces\x12\".boardlog.v1.ListWorkspacesRequest\x1a#.boardlog.v1.ListWorkspacesResponse\"\t\x9a\xd7*\x02 \x01\x90\x02\x01\x12^\n" +
-	"\fListComments\x12 .boardlog.v1.ListCommentsRequest\x1a!.boardlog.v1.ListCommentsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12^\n" +
+	"\fListComments\x12 .boardlog.v1.ListCommentsRequest\x1a!.boardlog.v1.ListCommentsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12y\n" +
+	"\x15ListDepartedAssignees\x12).boardlog.v1.ListDepartedAssigneesRequest\x1a*.boardlog.v1.ListDepartedAssigneesResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12^\n" +
 	"\fListActivity\x12 .boardlog.v1.ListActivityRequest\x1a!.boardlog.v1.ListActivityResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12\x7f\n" +
 	"\x17ListDescriptionVersions\x12+.boardlog.v1.ListDescriptionVersionsRequest\x1a,.boardlog.v1.ListDescriptionVersionsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12[\n" +
 	"\vCountEvents\x12\x1f.boardlog.v1.CountEventsRequest\x1a .boardlog.v1.CountEventsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12O\n" +
@@ -2545,104 +2652,108 @@ func file_boardlog_v1_query_service_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_query_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_boardlog_v1_query_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_boardlog_v1_query_service_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_boardlog_v1_query_service_proto_goTypes = []any{
 	(ArchivedFilter)(0),                     // 0: boardlog.v1.ArchivedFilter
 	(*GetCardRequest)(nil),                  // 1: boardlog.v1.GetCardRequest
 	(*GetCardResponse)(nil),                 // 2: boardlog.v1.GetCardResponse
 	(*CardView)(nil),                        // 3: boardlog.v1.CardView
-	(*LabelView)(nil),                       // 4: boardlog.v1.LabelView
-	(*FieldView)(nil),                       // 5: boardlog.v1.FieldView
-	(*Progress)(nil),                        // 6: boardlog.v1.Progress
-	(*ChecklistView)(nil),                   // 7: boardlog.v1.ChecklistView
-	(*ChecklistItemView)(nil),               // 8: boardlog.v1.ChecklistItemView
-	(*AttachmentView)(nil),                  // 9: boardlog.v1.AttachmentView
-	(*CommentView)(nil),                     // 10: boardlog.v1.CommentView
-	(*FieldFilter)(nil),                     // 11: boardlog.v1.FieldFilter
-	(*SearchCardsRequest)(nil),              // 12: boardlog.v1.SearchCardsRequest
-	(*SearchCardsResponse)(nil),             // 13: boardlog.v1.SearchCardsResponse
-	(*ListBoardsRequest)(nil),               // 14: boardlog.v1.ListBoardsRequest
-	(*ListBoardsResponse)(nil),              // 15: boardlog.v1.ListBoardsResponse
-	(*BoardView)(nil),                       // 16: boardlog.v1.BoardView
-	(*ListWorkspacesRequest)(nil),           // 17: boardlog.v1.ListWorkspacesRequest
-	(*ListWorkspacesResponse)(nil),          // 18: boardlog.v1.ListWorkspacesResponse
-	(*WorkspaceView)(nil),                   // 19: boardlog.v1.WorkspaceView
-	(*ListCommentsRequest)(nil),             // 20: boardlog.v1.ListCommentsRequest
-	(*ListCommentsResponse)(nil),            // 21: boardlog.v1.ListCommentsResponse
-	(*ListActivityRequest)(nil),             // 22: boardlog.v1.ListActivityRequest
-	(*ListActivityResponse)(nil),            // 23: boardlog.v1.ListActivityResponse
-	(*Activity)(nil),                        // 24: boardlog.v1.Activity
-	(*ListDescriptionVersionsRequest)(nil),  // 25: boardlog.v1.ListDescriptionVersionsRequest
-	(*ListDescriptionVersionsResponse)(nil), // 26: boardlog.v1.ListDescriptionVersionsResponse
-	(*DescriptionVersion)(nil),              // 27: boardlog.v1.DescriptionVersion
-	(*timestamppb.Timestamp)(nil),           // 28: google.protobuf.Timestamp
-	(*FieldValue)(nil),                      // 29: boardlog.v1.FieldValue
-	(Role)(0),                               // 30: boardlog.v1.Role
-	(Visibility)(0),                         // 31: boardlog.v1.Visibility
-	(*Event)(nil),                           // 32: boardlog.v1.Event
-	(*CountEventsRequest)(nil),              // 33: boardlog.v1.CountEventsRequest
-	(*GetFlowRequest)(nil),                  // 34: boardlog.v1.GetFlowRequest
-	(*CountEventsResponse)(nil),             // 35: boardlog.v1.CountEventsResponse
-	(*GetFlowResponse)(nil),                 // 36: boardlog.v1.GetFlowResponse
+	(*ListDepartedAssigneesRequest)(nil),    // 4: boardlog.v1.ListDepartedAssigneesRequest
+	(*ListDepartedAssigneesResponse)(nil),   // 5: boardlog.v1.ListDepartedAssigneesResponse
+	(*LabelView)(nil),                       // 6: boardlog.v1.LabelView
+	(*FieldView)(nil),                       // 7: boardlog.v1.FieldView
+	(*Progress)(nil),                        // 8: boardlog.v1.Progress
+	(*ChecklistView)(nil),                   // 9: boardlog.v1.ChecklistView
+	(*ChecklistItemView)(nil),               // 10: boardlog.v1.ChecklistItemView
+	(*AttachmentView)(nil),                  // 11: boardlog.v1.AttachmentView
+	(*CommentView)(nil),                     // 12: boardlog.v1.CommentView
+	(*FieldFilter)(nil),                     // 13: boardlog.v1.FieldFilter
+	(*SearchCardsRequest)(nil),              // 14: boardlog.v1.SearchCardsRequest
+	(*SearchCardsResponse)(nil),             // 15: boardlog.v1.SearchCardsResponse
+	(*ListBoardsRequest)(nil),               // 16: boardlog.v1.ListBoardsRequest
+	(*ListBoardsResponse)(nil),              // 17: boardlog.v1.ListBoardsResponse
+	(*BoardView)(nil),                       // 18: boardlog.v1.BoardView
+	(*ListWorkspacesRequest)(nil),           // 19: boardlog.v1.ListWorkspacesRequest
+	(*ListWorkspacesResponse)(nil),          // 20: boardlog.v1.ListWorkspacesResponse
+	(*WorkspaceView)(nil),                   // 21: boardlog.v1.WorkspaceView
+	(*ListCommentsRequest)(nil),             // 22: boardlog.v1.ListCommentsRequest
+	(*ListCommentsResponse)(nil),            // 23: boardlog.v1.ListCommentsResponse
+	(*ListActivityRequest)(nil),             // 24: boardlog.v1.ListActivityRequest
+	(*ListActivityResponse)(nil),            // 25: boardlog.v1.ListActivityResponse
+	(*Activity)(nil),                        // 26: boardlog.v1.Activity
+	(*ListDescriptionVersionsRequest)(nil),  // 27: boardlog.v1.ListDescriptionVersionsRequest
+	(*ListDescriptionVersionsResponse)(nil), // 28: boardlog.v1.ListDescriptionVersionsResponse
+	(*DescriptionVersion)(nil),              // 29: boardlog.v1.DescriptionVersion
+	(*timestamppb.Timestamp)(nil),           // 30: google.protobuf.Timestamp
+	(*FieldValue)(nil),                      // 31: boardlog.v1.FieldValue
+	(Role)(0),                               // 32: boardlog.v1.Role
+	(Visibility)(0),                         // 33: boardlog.v1.Visibility
+	(*Event)(nil),                           // 34: boardlog.v1.Event
+	(*CountEventsRequest)(nil),              // 35: boardlog.v1.CountEventsRequest
+	(*GetFlowRequest)(nil),                  // 36: boardlog.v1.GetFlowRequest
+	(*CountEventsResponse)(nil),             // 37: boardlog.v1.CountEventsResponse
+	(*GetFlowResponse)(nil),                 // 38: boardlog.v1.GetFlowResponse
 }
 var file_boardlog_v1_query_service_proto_depIdxs = []int32{
 	3,  // 0: boardlog.v1.GetCardResponse.card:type_name -> boardlog.v1.CardView
-	28, // 1: boardlog.v1.CardView.start:type_name -> google.protobuf.Timestamp
-	28, // 2: boardlog.v1.CardView.due:type_name -> google.protobuf.Timestamp
-	4,  // 3: boardlog.v1.CardView.labels:type_name -> boardlog.v1.LabelView
-	5,  // 4: boardlog.v1.CardView.fields:type_name -> boardlog.v1.FieldView
-	7,  // 5: boardlog.v1.CardView.checklists:type_name -> boardlog.v1.ChecklistView
-	9,  // 6: boardlog.v1.CardView.attachments:type_name -> boardlog.v1.AttachmentView
-	10, // 7: boardlog.v1.CardView.recent_comments:type_name -> boardlog.v1.CommentView
-	6,  // 8: boardlog.v1.CardView.progress:type_name -> boardlog.v1.Progress
-	28, // 9: boardlog.v1.CardView.created_at:type_name -> google.protobuf.Timestamp
-	28, // 10: boardlog.v1.CardView.updated_at:type_name -> google.protobuf.Timestamp
-	29, // 11: boardlog.v1.FieldView.value:type_name -> boardlog.v1.FieldValue
-	6,  // 12: boardlog.v1.ChecklistView.progress:type_name -> boardlog.v1.Progress
-	8,  // 13: boardlog.v1.ChecklistView.items:type_name -> boardlog.v1.ChecklistItemView
-	28, // 14: boardlog.v1.ChecklistItemView.due:type_name -> google.protobuf.Timestamp
-	28, // 15: boardlog.v1.AttachmentView.created_at:type_name -> google.protobuf.Timestamp
-	28, // 16: boardlog.v1.CommentView.created_at:type_name -> google.protobuf.Timestamp
-	28, // 17: boardlog.v1.CommentView.edited_at:type_name -> google.protobuf.Timestamp
-	29, // 18: boardlog.v1.FieldFilter.equals:type_name -> boardlog.v1.FieldValue
-	29, // 19: boardlog.v1.FieldFilter.at_least:type_name -> boardlog.v1.FieldValue
-	29, // 20: boardlog.v1.FieldFilter.at_most:type_name -> boardlog.v1.FieldValue
-	28, // 21: boardlog.v1.SearchCardsRequest.due_from:type_name -> google.protobuf.Timestamp
-	28, // 22: boardlog.v1.SearchCardsRequest.due_before:type_name -> google.protobuf.Timestamp
+	30, // 1: boardlog.v1.CardView.start:type_name -> google.protobuf.Timestamp
+	30, // 2: boardlog.v1.CardView.due:type_name -> google.protobuf.Timestamp
+	6,  // 3: boardlog.v1.CardView.labels:type_name -> boardlog.v1.LabelView
+	7,  // 4: boardlog.v1.CardView.fields:type_name -> boardlog.v1.FieldView
+	9,  // 5: boardlog.v1.CardView.checklists:type_name -> boardlog.v1.ChecklistView
+	11, // 6: boardlog.v1.CardView.attachments:type_name -> boardlog.v1.AttachmentView
+	12, // 7: boardlog.v1.CardView.recent_comments:type_name -> boardlog.v1.CommentView
+	8,  // 8: boardlog.v1.CardView.progress:type_name -> boardlog.v1.Progress
+	30, // 9: boardlog.v1.CardView.created_at:type_name -> google.protobuf.Timestamp
+	30, // 10: boardlog.v1.CardView.updated_at:type_name -> google.protobuf.Timestamp
+	31, // 11: boardlog.v1.FieldView.value:type_name -> boardlog.v1.FieldValue
+	8,  // 12: boardlog.v1.ChecklistView.progress:type_name -> boardlog.v1.Progress
+	10, // 13: boardlog.v1.ChecklistView.items:type_name -> boardlog.v1.ChecklistItemView
+	30, // 14: boardlog.v1.ChecklistItemView.due:type_name -> google.protobuf.Timestamp
+	30, // 15: boardlog.v1.AttachmentView.created_at:type_name -> google.protobuf.Timestamp
+	30, // 16: boardlog.v1.CommentView.created_at:type_name -> google.protobuf.Timestamp
+	30, // 17: boardlog.v1.CommentView.edited_at:type_name -> google.protobuf.Timestamp
+	31, // 18: boardlog.v1.FieldFilter.equals:type_name -> boardlog.v1.FieldValue
+	31, // 19: boardlog.v1.FieldFilter.at_least:type_name -> boardlog.v1.FieldValue
+	31, // 20: boardlog.v1.FieldFilter.at_most:type_name -> boardlog.v1.FieldValue
+	30, // 21: boardlog.v1.SearchCardsRequest.due_from:type_name -> google.protobuf.Timestamp
+	30, // 22: boardlog.v1.SearchCardsRequest.due_before:type_name -> google.protobuf.Timestamp
 	0,  // 23: boardlog.v1.SearchCardsRequest.archived:type_name -> boardlog.v1.ArchivedFilter
-	11, // 24: boardlog.v1.SearchCardsRequest.fields:type_name -> boardlog.v1.FieldFilter
+	13, // 24: boardlog.v1.SearchCardsRequest.fields:type_name -> boardlog.v1.FieldFilter
 	3,  // 25: boardlog.v1.SearchCardsResponse.cards:type_name -> boardlog.v1.CardView
-	16, // 26: boardlog.v1.ListBoardsResponse.boards:type_name -> boardlog.v1.BoardView
-	30, // 27: boardlog.v1.BoardView.role:type_name -> boardlog.v1.Role
-	28, // 28: boardlog.v1.BoardView.last_activity_at:type_name -> google.protobuf.Timestamp
-	31, // 29: boardlog.v1.BoardView.visibility:type_name -> boardlog.v1.Visibility
-	19, // 30: boardlog.v1.ListWorkspacesResponse.workspaces:type_name -> boardlog.v1.WorkspaceView
-	30, // 31: boardlog.v1.WorkspaceView.role:type_name -> boardlog.v1.Role
-	10, // 32: boardlog.v1.ListCommentsResponse.comments:type_name -> boardlog.v1.CommentView
-	24, // 33: boardlog.v1.ListActivityResponse.activities:type_name -> boardlog.v1.Activity
-	32, // 34: boardlog.v1.Activity.event:type_name -> boardlog.v1.Event
-	27, // 35: boardlog.v1.ListDescriptionVersionsResponse.versions:type_name -> boardlog.v1.DescriptionVersion
-	28, // 36: boardlog.v1.DescriptionVersion.time:type_name -> google.protobuf.Timestamp
+	18, // 26: boardlog.v1.ListBoardsResponse.boards:type_name -> boardlog.v1.BoardView
+	32, // 27: boardlog.v1.BoardView.role:type_name -> boardlog.v1.Role
+	30, // 28: boardlog.v1.BoardView.last_activity_at:type_name -> google.protobuf.Timestamp
+	33, // 29: boardlog.v1.BoardView.visibility:type_name -> boardlog.v1.Visibility
+	21, // 30: boardlog.v1.ListWorkspacesResponse.workspaces:type_name -> boardlog.v1.WorkspaceView
+	32, // 31: boardlog.v1.WorkspaceView.role:type_name -> boardlog.v1.Role
+	12, // 32: boardlog.v1.ListCommentsResponse.comments:type_name -> boardlog.v1.CommentView
+	26, // 33: boardlog.v1.ListActivityResponse.activities:type_name -> boardlog.v1.Activity
+	34, // 34: boardlog.v1.Activity.event:type_name -> boardlog.v1.Event
+	29, // 35: boardlog.v1.ListDescriptionVersionsResponse.versions:type_name -> boardlog.v1.DescriptionVersion
+	30, // 36: boardlog.v1.DescriptionVersion.time:type_name -> google.protobuf.Timestamp
 	1,  // 37: boardlog.v1.QueryService.GetCard:input_type -> boardlog.v1.GetCardRequest
-	12, // 38: boardlog.v1.QueryService.SearchCards:input_type -> boardlog.v1.SearchCardsRequest
-	14, // 39: boardlog.v1.QueryService.ListBoards:input_type -> boardlog.v1.ListBoardsRequest
-	17, // 40: boardlog.v1.QueryService.ListWorkspaces:input_type -> boardlog.v1.ListWorkspacesRequest
-	20, // 41: boardlog.v1.QueryService.ListComments:input_type -> boardlog.v1.ListCommentsRequest
-	22, // 42: boardlog.v1.QueryService.ListActivity:input_type -> boardlog.v1.ListActivityRequest
-	25, // 43: boardlog.v1.QueryService.ListDescriptionVersions:input_type -> boardlog.v1.ListDescriptionVersionsRequest
-	33, // 44: boardlog.v1.QueryService.CountEvents:input_type -> boardlog.v1.CountEventsRequest
-	34, // 45: boardlog.v1.QueryService.GetFlow:input_type -> boardlog.v1.GetFlowRequest
-	2,  // 46: boardlog.v1.QueryService.GetCard:output_type -> boardlog.v1.GetCardResponse
-	13, // 47: boardlog.v1.QueryService.SearchCards:output_type -> boardlog.v1.SearchCardsResponse
-	15, // 48: boardlog.v1.QueryService.ListBoards:output_type -> boardlog.v1.ListBoardsResponse
-	18, // 49: boardlog.v1.QueryService.ListWorkspaces:output_type -> boardlog.v1.ListWorkspacesResponse
-	21, // 50: boardlog.v1.QueryService.ListComments:output_type -> boardlog.v1.ListCommentsResponse
-	23, // 51: boardlog.v1.QueryService.ListActivity:output_type -> boardlog.v1.ListActivityResponse
-	26, // 52: boardlog.v1.QueryService.ListDescriptionVersions:output_type -> boardlog.v1.ListDescriptionVersionsResponse
-	35, // 53: boardlog.v1.QueryService.CountEvents:output_type -> boardlog.v1.CountEventsResponse
-	36, // 54: boardlog.v1.QueryService.GetFlow:output_type -> boardlog.v1.GetFlowResponse
-	46, // [46:55] is the sub-list for method output_type
-	37, // [37:46] is the sub-list for method input_type
+	14, // 38: boardlog.v1.QueryService.SearchCards:input_type -> boardlog.v1.SearchCardsRequest
+	16, // 39: boardlog.v1.QueryService.ListBoards:input_type -> boardlog.v1.ListBoardsRequest
+	19, // 40: boardlog.v1.QueryService.ListWorkspaces:input_type -> boardlog.v1.ListWorkspacesRequest
+	22, // 41: boardlog.v1.QueryService.ListComments:input_type -> boardlog.v1.ListCommentsRequest
+	4,  // 42: boardlog.v1.QueryService.ListDepartedAssignees:input_type -> boardlog.v1.ListDepartedAssigneesRequest
+	24, // 43: boardlog.v1.QueryService.ListActivity:input_type -> boardlog.v1.ListActivityRequest
+	27, // 44: boardlog.v1.QueryService.ListDescriptionVersions:input_type -> boardlog.v1.ListDescriptionVersionsRequest
+	35, // 45: boardlog.v1.QueryService.CountEvents:input_type -> boardlog.v1.CountEventsRequest
+	36, // 46: boardlog.v1.QueryService.GetFlow:input_type -> boardlog.v1.GetFlowRequest
+	2,  // 47: boardlog.v1.QueryService.GetCard:output_type -> boardlog.v1.GetCardResponse
+	15, // 48: boardlog.v1.QueryService.SearchCards:output_type -> boardlog.v1.SearchCardsResponse
+	17, // 49: boardlog.v1.QueryService.ListBoards:output_type -> boardlog.v1.ListBoardsResponse
+	20, // 50: boardlog.v1.QueryService.ListWorkspaces:output_type -> boardlog.v1.ListWorkspacesResponse
+	23, // 51: boardlog.v1.QueryService.ListComments:output_type -> boardlog.v1.ListCommentsResponse
+	5,  // 52: boardlog.v1.QueryService.ListDepartedAssignees:output_type -> boardlog.v1.ListDepartedAssigneesResponse
+	25, // 53: boardlog.v1.QueryService.ListActivity:output_type -> boardlog.v1.ListActivityResponse
+	28, // 54: boardlog.v1.QueryService.ListDescriptionVersions:output_type -> boardlog.v1.ListDescriptionVersionsResponse
+	37, // 55: boardlog.v1.QueryService.CountEvents:output_type -> boardlog.v1.CountEventsResponse
+	38, // 56: boardlog.v1.QueryService.GetFlow:output_type -> boardlog.v1.GetFlowResponse
+	47, // [47:57] is the sub-list for method output_type
+	37, // [37:47] is the sub-list for method input_type
 	37, // [37:37] is the sub-list for extension type_name
 	37, // [37:37] is the sub-list for extension extendee
 	0,  // [0:37] is the sub-list for field type_name
@@ -2657,15 +2768,15 @@ func file_boardlog_v1_query_service_proto_init() {
 	file_boardlog_v1_options_proto_init()
 	file_boardlog_v1_records_proto_init()
 	file_boardlog_v1_reports_proto_init()
-	file_boardlog_v1_query_service_proto_msgTypes[11].OneofWrappers = []any{}
 	file_boardlog_v1_query_service_proto_msgTypes[13].OneofWrappers = []any{}
+	file_boardlog_v1_query_service_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_query_service_proto_rawDesc), len(file_boardlog_v1_query_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

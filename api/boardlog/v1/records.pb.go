@@ -648,7 +648,9 @@ func (x *Board) GetVisibility() Visibility {
 type Workspace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The workspace's name.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What an operator allows it to use.
+	Limits        *WorkspaceLimits `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -690,6 +692,77 @@ func (x *Workspace) GetName() string {
 	return ""
 }
 
+func (x *Workspace) GetLimits() *WorkspaceLimits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// WorkspaceLimits bounds what a workspace uses on a server with `--isolate-workspaces`. Zero means no limit.
+type WorkspaceLimits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The requests that its members may make each second, together, on each node.
+	RequestsPerSecond uint32 `protobuf:"varint,1,opt,name=requests_per_second,json=requestsPerSecond,proto3" json:"requests_per_second,omitempty"`
+	// Its boards, archived ones too.
+	Boards uint32 `protobuf:"varint,2,opt,name=boards,proto3" json:"boards,omitempty"`
+	// The size of its boards' histories in the log.
+	StorageBytes  uint64 `protobuf:"varint,3,opt,name=storage_bytes,json=storageBytes,proto3" json:"storage_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WorkspaceLimits) Reset() {
+	*x = WorkspaceLimits{}
+	mi := &file_boardlog_v1_records_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WorkspaceLimits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WorkspaceLimits) ProtoMessage() {}
+
+func (x *WorkspaceLimits) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_records_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WorkspaceLimits.ProtoReflect.Descriptor instead.
+func (*WorkspaceLimits) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *WorkspaceLimits) GetRequestsPerSecond() uint32 {
+	if x != nil {
+		return x.RequestsPerSecond
+	}
+	return 0
+}
+
+func (x *WorkspaceLimits) GetBoards() uint32 {
+	if x != nil {
+		return x.Boards
+	}
+	return 0
+}
+
+func (x *WorkspaceLimits) GetStorageBytes() uint64 {
+	if x != nil {
+		return x.StorageBytes
+	}
+	return 0
+}
+
 // Member gives the user in its key a role on a board or in a workspace.
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -701,7 +774,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[3]
+	mi := &file_boardlog_v1_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +786,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[3]
+	mi := &file_boardlog_v1_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +799,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{3}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Member) GetRole() Role {
@@ -753,7 +826,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[4]
+	mi := &file_boardlog_v1_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +838,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[4]
+	mi := &file_boardlog_v1_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +851,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{4}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *List) GetName() string {
@@ -822,7 +895,7 @@ type Label struct {
 
 func (x *Label) Reset() {
 	*x = Label{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[5]
+	mi := &file_boardlog_v1_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +907,7 @@ func (x *Label) String() string {
 func (*Label) ProtoMessage() {}
 
 func (x *Label) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[5]
+	mi := &file_boardlog_v1_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +920,7 @@ func (x *Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Label.ProtoReflect.Descriptor instead.
 func (*Label) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{5}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Label) GetName() string {
@@ -881,7 +954,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[6]
+	mi := &file_boardlog_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +966,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[6]
+	mi := &file_boardlog_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +979,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Field) GetName() string {
@@ -952,7 +1025,7 @@ type FieldOption struct {
 
 func (x *FieldOption) Reset() {
 	*x = FieldOption{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[7]
+	mi := &file_boardlog_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1037,7 @@ func (x *FieldOption) String() string {
 func (*FieldOption) ProtoMessage() {}
 
 func (x *FieldOption) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[7]
+	mi := &file_boardlog_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1050,7 @@ func (x *FieldOption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldOption.ProtoReflect.Descriptor instead.
 func (*FieldOption) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FieldOption) GetId() string {
@@ -1021,7 +1094,7 @@ type FieldValue struct {
 
 func (x *FieldValue) Reset() {
 	*x = FieldValue{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[8]
+	mi := &file_boardlog_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1106,7 @@ func (x *FieldValue) String() string {
 func (*FieldValue) ProtoMessage() {}
 
 func (x *FieldValue) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[8]
+	mi := &file_boardlog_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1119,7 @@ func (x *FieldValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldValue.ProtoReflect.Descriptor instead.
 func (*FieldValue) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FieldValue) GetValue() isFieldValue_Value {
@@ -1172,7 +1245,7 @@ type Card struct {
 
 func (x *Card) Reset() {
 	*x = Card{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[9]
+	mi := &file_boardlog_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1184,7 +1257,7 @@ func (x *Card) String() string {
 func (*Card) ProtoMessage() {}
 
 func (x *Card) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[9]
+	mi := &file_boardlog_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1197,7 +1270,7 @@ func (x *Card) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Card.ProtoReflect.Descriptor instead.
 func (*Card) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Card) GetTitle() string {
@@ -1288,7 +1361,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[10]
+	mi := &file_boardlog_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1373,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[10]
+	mi := &file_boardlog_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1386,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Description) GetText() string {
@@ -1340,7 +1413,7 @@ type Comment struct {
 
 func (x *Comment) Reset() {
 	*x = Comment{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[11]
+	mi := &file_boardlog_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1352,7 +1425,7 @@ func (x *Comment) String() string {
 func (*Comment) ProtoMessage() {}
 
 func (x *Comment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[11]
+	mi := &file_boardlog_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1365,7 +1438,7 @@ func (x *Comment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comment.ProtoReflect.Descriptor instead.
 func (*Comment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Comment) GetText() string {
@@ -1413,7 +1486,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[12]
+	mi := &file_boardlog_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1425,7 +1498,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[12]
+	mi := &file_boardlog_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1438,7 +1511,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Attachment) GetUrl() string {
@@ -1482,7 +1555,7 @@ type Checklist struct {
 
 func (x *Checklist) Reset() {
 	*x = Checklist{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[13]
+	mi := &file_boardlog_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1494,7 +1567,7 @@ func (x *Checklist) String() string {
 func (*Checklist) ProtoMessage() {}
 
 func (x *Checklist) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[13]
+	mi := &file_boardlog_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1507,7 +1580,7 @@ func (x *Checklist) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checklist.ProtoReflect.Descriptor instead.
 func (*Checklist) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Checklist) GetName() string {
@@ -1543,7 +1616,7 @@ type ChecklistItem struct {
 
 func (x *ChecklistItem) Reset() {
 	*x = ChecklistItem{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[14]
+	mi := &file_boardlog_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1628,7 @@ func (x *ChecklistItem) String() string {
 func (*ChecklistItem) ProtoMessage() {}
 
 func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[14]
+	mi := &file_boardlog_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1641,7 @@ func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChecklistItem.ProtoReflect.Descriptor instead.
 func (*ChecklistItem) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ChecklistItem) GetText() string {
@@ -1617,7 +1690,7 @@ type MovedCard struct {
 
 func (x *MovedCard) Reset() {
 	*x = MovedCard{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[15]
+	mi := &file_boardlog_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1629,7 +1702,7 @@ func (x *MovedCard) String() string {
 func (*MovedCard) ProtoMessage() {}
 
 func (x *MovedCard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[15]
+	mi := &file_boardlog_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1642,7 +1715,7 @@ func (x *MovedCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MovedCard.ProtoReflect.Descriptor instead.
 func (*MovedCard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MovedCard) GetBoardId() string {
@@ -1663,7 +1736,7 @@ type Redaction struct {
 
 func (x *Redaction) Reset() {
 	*x = Redaction{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[16]
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1675,7 +1748,7 @@ func (x *Redaction) String() string {
 func (*Redaction) ProtoMessage() {}
 
 func (x *Redaction) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[16]
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1688,7 +1761,7 @@ func (x *Redaction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redaction.ProtoReflect.Descriptor instead.
 func (*Redaction) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Redaction) GetSeq() uint64 {
@@ -1725,7 +1798,7 @@ type Rule struct {
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	mi := &file_boardlog_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1737,7 +1810,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	mi := &file_boardlog_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1750,7 +1823,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Rule) GetName() string {
@@ -1831,7 +1904,7 @@ type RuleFailure struct {
 
 func (x *RuleFailure) Reset() {
 	*x = RuleFailure{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	mi := &file_boardlog_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1843,7 +1916,7 @@ func (x *RuleFailure) String() string {
 func (*RuleFailure) ProtoMessage() {}
 
 func (x *RuleFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	mi := &file_boardlog_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1856,7 +1929,7 @@ func (x *RuleFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleFailure.ProtoReflect.Descriptor instead.
 func (*RuleFailure) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RuleFailure) GetMessage() string {
@@ -1920,10 +1993,15 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\n" +
 	"visibility\x18\x06 \x01(\x0e2\x17.boardlog.v1.VisibilityR\n" +
 	"visibility:\v\x9a\xd7*\a\n" +
-	"\x05board\"6\n" +
+	"\x05board\"l\n" +
 	"\tWorkspace\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name:\x0f\x9a\xd7*\v\n" +
-	"\tworkspace\"H\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x124\n" +
+	"\x06limits\x18\x02 \x01(\v2\x1c.boardlog.v1.WorkspaceLimitsR\x06limits:\x0f\x9a\xd7*\v\n" +
+	"\tworkspace\"~\n" +
+	"\x0fWorkspaceLimits\x12.\n" +
+	"\x13requests_per_second\x18\x01 \x01(\rR\x11requestsPerSecond\x12\x16\n" +
+	"\x06boards\x18\x02 \x01(\rR\x06boards\x12#\n" +
+	"\rstorage_bytes\x18\x03 \x01(\x04R\fstorageBytes\"H\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.boardlog.v1.RoleR\x04role:\x17\x9a\xd7*\x13\n" +
 	"\x11members/{user_id}\"\x8a\x01\n" +
@@ -2059,7 +2137,7 @@ func file_boardlog_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_boardlog_v1_records_proto_goTypes = []any{
 	(Role)(0),                     // 0: boardlog.v1.Role
 	(Visibility)(0),               // 1: boardlog.v1.Visibility
@@ -2067,60 +2145,62 @@ var file_boardlog_v1_records_proto_goTypes = []any{
 	(*Record)(nil),                // 3: boardlog.v1.Record
 	(*Board)(nil),                 // 4: boardlog.v1.Board
 	(*Workspace)(nil),             // 5: boardlog.v1.Workspace
-	(*Member)(nil),                // 6: boardlog.v1.Member
-	(*List)(nil),                  // 7: boardlog.v1.List
-	(*Label)(nil),                 // 8: boardlog.v1.Label
-	(*Field)(nil),                 // 9: boardlog.v1.Field
-	(*FieldOption)(nil),           // 10: boardlog.v1.FieldOption
-	(*FieldValue)(nil),            // 11: boardlog.v1.FieldValue
-	(*Card)(nil),                  // 12: boardlog.v1.Card
-	(*Description)(nil),           // 13: boardlog.v1.Description
-	(*Comment)(nil),               // 14: boardlog.v1.Comment
-	(*Attachment)(nil),            // 15: boardlog.v1.Attachment
-	(*Checklist)(nil),             // 16: boardlog.v1.Checklist
-	(*ChecklistItem)(nil),         // 17: boardlog.v1.ChecklistItem
-	(*MovedCard)(nil),             // 18: boardlog.v1.MovedCard
-	(*Redaction)(nil),             // 19: boardlog.v1.Redaction
-	(*Rule)(nil),                  // 20: boardlog.v1.Rule
-	(*RuleFailure)(nil),           // 21: boardlog.v1.RuleFailure
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*WorkspaceLimits)(nil),       // 6: boardlog.v1.WorkspaceLimits
+	(*Member)(nil),                // 7: boardlog.v1.Member
+	(*List)(nil),                  // 8: boardlog.v1.List
+	(*Label)(nil),                 // 9: boardlog.v1.Label
+	(*Field)(nil),                 // 10: boardlog.v1.Field
+	(*FieldOption)(nil),           // 11: boardlog.v1.FieldOption
+	(*FieldValue)(nil),            // 12: boardlog.v1.FieldValue
+	(*Card)(nil),                  // 13: boardlog.v1.Card
+	(*Description)(nil),           // 14: boardlog.v1.Description
+	(*Comment)(nil),               // 15: boardlog.v1.Comment
+	(*Attachment)(nil),            // 16: boardlog.v1.Attachment
+	(*Checklist)(nil),             // 17: boardlog.v1.Checklist
+	(*ChecklistItem)(nil),         // 18: boardlog.v1.ChecklistItem
+	(*MovedCard)(nil),             // 19: boardlog.v1.MovedCard
+	(*Redaction)(nil),             // 20: boardlog.v1.Redaction
+	(*Rule)(nil),                  // 21: boardlog.v1.Rule
+	(*RuleFailure)(nil),           // 22: boardlog.v1.RuleFailure
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
 }
 var file_boardlog_v1_records_proto_depIdxs = []int32{
 	4,  // 0: boardlog.v1.Record.board:type_name -> boardlog.v1.Board
-	6,  // 1: boardlog.v1.Record.member:type_name -> boardlog.v1.Member
-	7,  // 2: boardlog.v1.Record.list:type_name -> boardlog.v1.List
-	8,  // 3: boardlog.v1.Record.label:type_name -> boardlog.v1.Label
-	9,  // 4: boardlog.v1.Record.field:type_name -> boardlog.v1.Field
-	12, // 5: boardlog.v1.Record.card:type_name -> boardlog.v1.Card
-	13, // 6: boardlog.v1.Record.description:type_name -> boardlog.v1.Description
-	14, // 7: boardlog.v1.Record.comment:type_name -> boardlog.v1.Comment
-	15, // 8: boardlog.v1.Record.attachment:type_name -> boardlog.v1.Attachment
-	16, // 9: boardlog.v1.Record.checklist:type_name -> boardlog.v1.Checklist
-	17, // 10: boardlog.v1.Record.item:type_name -> boardlog.v1.ChecklistItem
-	11, // 11: boardlog.v1.Record.field_value:type_name -> boardlog.v1.FieldValue
-	18, // 12: boardlog.v1.Record.moved_card:type_name -> boardlog.v1.MovedCard
-	19, // 13: boardlog.v1.Record.redaction:type_name -> boardlog.v1.Redaction
+	7,  // 1: boardlog.v1.Record.member:type_name -> boardlog.v1.Member
+	8,  // 2: boardlog.v1.Record.list:type_name -> boardlog.v1.List
+	9,  // 3: boardlog.v1.Record.label:type_name -> boardlog.v1.Label
+	10, // 4: boardlog.v1.Record.field:type_name -> boardlog.v1.Field
+	13, // 5: boardlog.v1.Record.card:type_name -> boardlog.v1.Card
+	14, // 6: boardlog.v1.Record.description:type_name -> boardlog.v1.Description
+	15, // 7: boardlog.v1.Record.comment:type_name -> boardlog.v1.Comment
+	16, // 8: boardlog.v1.Record.attachment:type_name -> boardlog.v1.Attachment
+	17, // 9: boardlog.v1.Record.checklist:type_name -> boardlog.v1.Checklist
+	18, // 10: boardlog.v1.Record.item:type_name -> boardlog.v1.ChecklistItem
+	12, // 11: boardlog.v1.Record.field_value:type_name -> boardlog.v1.FieldValue
+	19, // 12: boardlog.v1.Record.moved_card:type_name -> boardlog.v1.MovedCard
+	20, // 13: boardlog.v1.Record.redaction:type_name -> boardlog.v1.Redaction
 	5,  // 14: boardlog.v1.Record.workspace:type_name -> boardlog.v1.Workspace
-	20, // 15: boardlog.v1.Record.rule:type_name -> boardlog.v1.Rule
-	21, // 16: boardlog.v1.Record.rule_failure:type_name -> boardlog.v1.RuleFailure
+	21, // 15: boardlog.v1.Record.rule:type_name -> boardlog.v1.Rule
+	22, // 16: boardlog.v1.Record.rule_failure:type_name -> boardlog.v1.RuleFailure
 	1,  // 17: boardlog.v1.Board.visibility:type_name -> boardlog.v1.Visibility
-	0,  // 18: boardlog.v1.Member.role:type_name -> boardlog.v1.Role
-	2,  // 19: boardlog.v1.Field.type:type_name -> boardlog.v1.FieldType
-	10, // 20: boardlog.v1.Field.options:type_name -> boardlog.v1.FieldOption
-	22, // 21: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
-	22, // 22: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
-	22, // 23: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
-	22, // 24: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
-	22, // 25: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
-	22, // 26: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
-	22, // 27: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
-	22, // 28: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
-	22, // 29: boardlog.v1.RuleFailure.time:type_name -> google.protobuf.Timestamp
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	6,  // 18: boardlog.v1.Workspace.limits:type_name -> boardlog.v1.WorkspaceLimits
+	0,  // 19: boardlog.v1.Member.role:type_name -> boardlog.v1.Role
+	2,  // 20: boardlog.v1.Field.type:type_name -> boardlog.v1.FieldType
+	11, // 21: boardlog.v1.Field.options:type_name -> boardlog.v1.FieldOption
+	23, // 22: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
+	23, // 23: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
+	23, // 24: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
+	23, // 25: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
+	23, // 26: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
+	23, // 27: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
+	23, // 28: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
+	23, // 29: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
+	23, // 30: boardlog.v1.RuleFailure.time:type_name -> google.protobuf.Timestamp
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_records_proto_init() }
@@ -2148,21 +2228,21 @@ func file_boardlog_v1_records_proto_init() {
 		(*Record_Rule)(nil),
 		(*Record_RuleFailure)(nil),
 	}
-	file_boardlog_v1_records_proto_msgTypes[8].OneofWrappers = []any{
+	file_boardlog_v1_records_proto_msgTypes[9].OneofWrappers = []any{
 		(*FieldValue_Text)(nil),
 		(*FieldValue_Number)(nil),
 		(*FieldValue_Date)(nil),
 		(*FieldValue_Checked)(nil),
 		(*FieldValue_OptionId)(nil),
 	}
-	file_boardlog_v1_records_proto_msgTypes[17].OneofWrappers = []any{}
+	file_boardlog_v1_records_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_records_proto_rawDesc), len(file_boardlog_v1_records_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

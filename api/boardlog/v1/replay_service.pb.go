@@ -576,7 +576,9 @@ type ReplayResponse struct {
 	// Where the next page starts.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// True if the board has events after the cursor.
-	More          bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	// The caller's role on the board. Set only in the answer to a poll whose parameter `role` names another.
+	Role          Role `protobuf:"varint,4,opt,name=role,proto3,enum=boardlog.v1.Role" json:"role,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -630,6 +632,13 @@ func (x *ReplayResponse) GetMore() bool {
 		return x.More
 	}
 	return false
+}
+
+func (x *ReplayResponse) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
 }
 
 // WatchRequest names the boards to follow.
@@ -785,7 +794,10 @@ type WatchResponse struct {
 	// Who is on the board.
 	Presence *Presence `protobuf:"bytes,10,opt,name=presence,proto3" json:"presence,omitempty"`
 	// What the caller's home screen should ask for again.
-	Home          *HomeChange `protobuf:"bytes,11,opt,name=home,proto3" json:"home,omitempty"`
+	Home *HomeChange `protobuf:"bytes,11,opt,name=home,proto3" json:"home,omitempty"`
+	// The caller's role on the board. It is set on the first frame, and on the next frame after it changes,
+	// which may hold nothing else.
+	Role          Role `protobuf:"varint,12,opt,name=role,proto3,enum=boardlog.v1.Role" json:"role,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -895,6 +907,13 @@ func (x *WatchResponse) GetHome() *HomeChange {
 		return x.Home
 	}
 	return nil
+}
+
+func (x *WatchResponse) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
 }
 
 // HomeChange says that queries about the caller may have new answers. One with every flag set
@@ -1475,11 +1494,12 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"since_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tsinceTime:\x18\xbaH\x15\"\x13\n" +
 	"\x05after\n" +
 	"\n" +
-	"since_time\"h\n" +
+	"since_time\"\x8f\x01\n" +
 	"\x0eReplayResponse\x12*\n" +
 	"\x06events\x18\x01 \x03(\v2\x12.boardlog.v1.EventR\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\bR\x04more\"\xa4\x01\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12%\n" +
+	"\x04role\x18\x04 \x01(\x0e2\x11.boardlog.v1.RoleR\x04role\"\xa4\x01\n" +
 	"\fWatchRequest\x121\n" +
 	"\x06boards\x18\x01 \x03(\v2\x19.boardlog.v1.WatchedBoardR\x06boards\x121\n" +
 	"\x06filter\x18\x02 \x01(\v2\x19.boardlog.v1.RecordFilterR\x06filter\x12\x1a\n" +
@@ -1487,7 +1507,7 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\x04home\x18\x04 \x01(\bR\x04home\"]\n" +
 	"\fWatchedBoard\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\x12\x14\n" +
-	"\x05after\x18\x02 \x01(\tR\x05after\"\xcd\x03\n" +
+	"\x05after\x18\x02 \x01(\tR\x05after\"\xf4\x03\n" +
 	"\rWatchResponse\x12\x19\n" +
 	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12*\n" +
 	"\x06events\x18\x02 \x03(\v2\x12.boardlog.v1.EventR\x06events\x12-\n" +
@@ -1500,7 +1520,8 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\rfirst_records\x18\t \x01(\bR\ffirstRecords\x121\n" +
 	"\bpresence\x18\n" +
 	" \x01(\v2\x15.boardlog.v1.PresenceR\bpresence\x12+\n" +
-	"\x04home\x18\v \x01(\v2\x17.boardlog.v1.HomeChangeR\x04home\"|\n" +
+	"\x04home\x18\v \x01(\v2\x17.boardlog.v1.HomeChangeR\x04home\x12%\n" +
+	"\x04role\x18\f \x01(\x0e2\x11.boardlog.v1.RoleR\x04role\"|\n" +
 	"\n" +
 	"HomeChange\x12\x16\n" +
 	"\x06boards\x18\x01 \x01(\bR\x06boards\x12\x14\n" +
@@ -1585,10 +1606,11 @@ var file_boardlog_v1_replay_service_proto_goTypes = []any{
 	(*Record)(nil),                // 19: boardlog.v1.Record
 	(*Change)(nil),                // 20: boardlog.v1.Change
 	(*Event)(nil),                 // 21: boardlog.v1.Event
-	(*Refusal)(nil),               // 22: boardlog.v1.Refusal
-	(*Presence)(nil),              // 23: boardlog.v1.Presence
-	(Reason)(0),                   // 24: boardlog.v1.Reason
-	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
+	(Role)(0),                     // 22: boardlog.v1.Role
+	(*Refusal)(nil),               // 23: boardlog.v1.Refusal
+	(*Presence)(nil),              // 24: boardlog.v1.Presence
+	(Reason)(0),                   // 25: boardlog.v1.Reason
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
 }
 var file_boardlog_v1_replay_service_proto_depIdxs = []int32{
 	18, // 0: boardlog.v1.GetBoardRequest.at_time:type_name -> google.protobuf.Timestamp
@@ -1600,40 +1622,42 @@ var file_boardlog_v1_replay_service_proto_depIdxs = []int32{
 	20, // 6: boardlog.v1.DiffBoardResponse.changes:type_name -> boardlog.v1.Change
 	18, // 7: boardlog.v1.ReplayRequest.since_time:type_name -> google.protobuf.Timestamp
 	21, // 8: boardlog.v1.ReplayResponse.events:type_name -> boardlog.v1.Event
-	8,  // 9: boardlog.v1.WatchRequest.boards:type_name -> boardlog.v1.WatchedBoard
-	0,  // 10: boardlog.v1.WatchRequest.filter:type_name -> boardlog.v1.RecordFilter
-	21, // 11: boardlog.v1.WatchResponse.events:type_name -> boardlog.v1.Event
-	19, // 12: boardlog.v1.WatchResponse.records:type_name -> boardlog.v1.Record
-	14, // 13: boardlog.v1.WatchResponse.reset:type_name -> boardlog.v1.Reset
-	15, // 14: boardlog.v1.WatchResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
-	22, // 15: boardlog.v1.WatchResponse.closed:type_name -> boardlog.v1.Refusal
-	23, // 16: boardlog.v1.WatchResponse.presence:type_name -> boardlog.v1.Presence
-	10, // 17: boardlog.v1.WatchResponse.home:type_name -> boardlog.v1.HomeChange
-	13, // 18: boardlog.v1.GetCursorsResponse.boards:type_name -> boardlog.v1.BoardCursor
-	22, // 19: boardlog.v1.BoardCursor.closed:type_name -> boardlog.v1.Refusal
-	24, // 20: boardlog.v1.Reset.reason:type_name -> boardlog.v1.Reason
-	18, // 21: boardlog.v1.Heartbeat.time:type_name -> google.protobuf.Timestamp
-	25, // 22: boardlog.v1.Heartbeat.interval:type_name -> google.protobuf.Duration
-	21, // 23: boardlog.v1.ReplayLogResponse.events:type_name -> boardlog.v1.Event
-	15, // 24: boardlog.v1.ReplayLogResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
-	22, // 25: boardlog.v1.ReplayLogResponse.unreadable:type_name -> boardlog.v1.Refusal
-	1,  // 26: boardlog.v1.ReplayService.GetBoard:input_type -> boardlog.v1.GetBoardRequest
-	3,  // 27: boardlog.v1.ReplayService.DiffBoard:input_type -> boardlog.v1.DiffBoardRequest
-	5,  // 28: boardlog.v1.ReplayService.Replay:input_type -> boardlog.v1.ReplayRequest
-	7,  // 29: boardlog.v1.ReplayService.Watch:input_type -> boardlog.v1.WatchRequest
-	11, // 30: boardlog.v1.ReplayService.GetCursors:input_type -> boardlog.v1.GetCursorsRequest
-	16, // 31: boardlog.v1.ReplayService.ReplayLog:input_type -> boardlog.v1.ReplayLogRequest
-	2,  // 32: boardlog.v1.ReplayService.GetBoard:output_type -> boardlog.v1.GetBoardResponse
-	4,  // 33: boardlog.v1.ReplayService.DiffBoard:output_type -> boardlog.v1.DiffBoardResponse
-	6,  // 34: boardlog.v1.ReplayService.Replay:output_type -> boardlog.v1.ReplayResponse
-	9,  // 35: boardlog.v1.ReplayService.Watch:output_type -> boardlog.v1.WatchResponse
-	12, // 36: boardlog.v1.ReplayService.GetCursors:output_type -> boardlog.v1.GetCursorsResponse
-	17, // 37: boardlog.v1.ReplayService.ReplayLog:output_type -> boardlog.v1.ReplayLogResponse
-	32, // [32:38] is the sub-list for method output_type
-	26, // [26:32] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	22, // 9: boardlog.v1.ReplayResponse.role:type_name -> boardlog.v1.Role
+	8,  // 10: boardlog.v1.WatchRequest.boards:type_name -> boardlog.v1.WatchedBoard
+	0,  // 11: boardlog.v1.WatchRequest.filter:type_name -> boardlog.v1.RecordFilter
+	21, // 12: boardlog.v1.WatchResponse.events:type_name -> boardlog.v1.Event
+	19, // 13: boardlog.v1.WatchResponse.records:type_name -> boardlog.v1.Record
+	14, // 14: boardlog.v1.WatchResponse.reset:type_name -> boardlog.v1.Reset
+	15, // 15: boardlog.v1.WatchResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
+	23, // 16: boardlog.v1.WatchResponse.closed:type_name -> boardlog.v1.Refusal
+	24, // 17: boardlog.v1.WatchResponse.presence:type_name -> boardlog.v1.Presence
+	10, // 18: boardlog.v1.WatchResponse.home:type_name -> boardlog.v1.HomeChange
+	22, // 19: boardlog.v1.WatchResponse.role:type_name -> boardlog.v1.Role
+	13, // 20: boardlog.v1.GetCursorsResponse.boards:type_name -> boardlog.v1.BoardCursor
+	23, // 21: boardlog.v1.BoardCursor.closed:type_name -> boardlog.v1.Refusal
+	25, // 22: boardlog.v1.Reset.reason:type_name -> boardlog.v1.Reason
+	18, // 23: boardlog.v1.Heartbeat.time:type_name -> google.protobuf.Timestamp
+	26, // 24: boardlog.v1.Heartbeat.interval:type_name -> google.protobuf.Duration
+	21, // 25: boardlog.v1.ReplayLogResponse.events:type_name -> boardlog.v1.Event
+	15, // 26: boardlog.v1.ReplayLogResponse.heartbeat:type_name -> boardlog.v1.Heartbeat
+	23, // 27: boardlog.v1.ReplayLogResponse.unreadable:type_name -> boardlog.v1.Refusal
+	1,  // 28: boardlog.v1.ReplayService.GetBoard:input_type -> boardlog.v1.GetBoardRequest
+	3,  // 29: boardlog.v1.ReplayService.DiffBoard:input_type -> boardlog.v1.DiffBoardRequest
+	5,  // 30: boardlog.v1.ReplayService.Replay:input_type -> boardlog.v1.ReplayRequest
+	7,  // 31: boardlog.v1.ReplayService.Watch:input_type -> boardlog.v1.WatchRequest
+	11, // 32: boardlog.v1.ReplayService.GetCursors:input_type -> boardlog.v1.GetCursorsRequest
+	16, // 33: boardlog.v1.ReplayService.ReplayLog:input_type -> boardlog.v1.ReplayLogRequest
+	2,  // 34: boardlog.v1.ReplayService.GetBoard:output_type -> boardlog.v1.GetBoardResponse
+	4,  // 35: boardlog.v1.ReplayService.DiffBoard:output_type -> boardlog.v1.DiffBoardResponse
+	6,  // 36: boardlog.v1.ReplayService.Replay:output_type -> boardlog.v1.ReplayResponse
+	9,  // 37: boardlog.v1.ReplayService.Watch:output_type -> boardlog.v1.WatchResponse
+	12, // 38: boardlog.v1.ReplayService.GetCursors:output_type -> boardlog.v1.GetCursorsResponse
+	17, // 39: boardlog.v1.ReplayService.ReplayLog:output_type -> boardlog.v1.ReplayLogResponse
+	34, // [34:40] is the sub-list for method output_type
+	28, // [28:34] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_replay_service_proto_init() }

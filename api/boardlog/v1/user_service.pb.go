@@ -102,6 +102,10 @@ type User struct {
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// Set only on the caller, and only if their token has a scope.
 	TokenScope *TokenScope `protobuf:"bytes,9,opt,name=token_scope,json=tokenScope,proto3" json:"token_scope,omitempty"`
+	// The user that this one was merged into. A merged user stays disabled, and its id stands for that user.
+	MergedInto string `protobuf:"bytes,10,opt,name=merged_into,json=mergedInto,proto3" json:"merged_into,omitempty"`
+	// The ids of the users that were merged into this one. Older events and comments may name them.
+	AliasIds []string `protobuf:"bytes,11,rep,name=alias_ids,json=aliasIds,proto3" json:"alias_ids,omitempty"`
 	// Set on a managed user, who reaches nothing outside this workspace. Its admins manage the account.
 	WorkspaceId   string `protobuf:"bytes,15,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -197,6 +201,20 @@ func (x *User) GetCreatedAt() *timestamppb.Timestamp {
 func (x *User) GetTokenScope() *TokenScope {
 	if x != nil {
 		return x.TokenScope
+	}
+	return nil
+}
+
+func (x *User) GetMergedInto() string {
+	if x != nil {
+		return x.MergedInto
+	}
+	return ""
+}
+
+func (x *User) GetAliasIds() []string {
+	if x != nil {
+		return x.AliasIds
 	}
 	return nil
 }
@@ -515,8 +533,10 @@ func (x *GetUserNamesRequest) GetUserIds() []string {
 // GetUserNamesResponse holds users' names.
 type GetUserNamesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Names by user id. Unknown and erased users are left out.
-	Names         map[string]string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Names by user id. Unknown and erased users are left out. A merged user has the name of the user that it joined.
+	Names map[string]string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For each of those users that was merged, the id of the user that it joined.
+	MergedInto    map[string]string `protobuf:"bytes,2,rep,name=merged_into,json=mergedInto,proto3" json:"merged_into,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -554,6 +574,13 @@ func (*GetUserNamesResponse) Descriptor() ([]byte, []int) {
 func (x *GetUserNamesResponse) GetNames() map[string]string {
 	if x != nil {
 		return x.Names
+	}
+	return nil
+}
+
+func (x *GetUserNamesResponse) GetMergedInto() map[string]string {
+	if x != nil {
+		return x.MergedInto
 	}
 	return nil
 }
@@ -673,10 +700,17 @@ type CreateUserRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name to show.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The e-mail address. May be empty.
+	// The e-mail address. May be empty. No other user may have it, in any letter case.
 	Email string `protobuf:"bytes,2,opt,name=email,proto3" json:"email,omitempty"`
 	// What the user may do on the whole server.
-	Role          ServerRole `protobuf:"varint,3,opt,name=role,proto3,enum=boardlog.v1.ServerRole" json:"role,omitempty"`
+	Role ServerRole `protobuf:"varint,3,opt,name=role,proto3,enum=boardlog.v1.ServerRole" json:"role,omitempty"`
+	// The user's id, which starts with `usr_`. The server picks one if it is empty. With an id or a subject, the
+	// request is safe to retry.
+	UserId string `protobuf:"bytes,4,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// The URL of the OpenID Connect issuer at which the user signs in. By default, the server's.
+	Issuer string `protobuf:"bytes,5,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	// The user's `sub` claim there. Signing in with it reaches this account.
+	Subject       string `protobuf:"bytes,6,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -732,15 +766,38 @@ func (x *CreateUserRequest) GetRole() ServerRole {
 	return ServerRole_SERVER_ROLE_UNSPECIFIED
 }
 
+func (x *CreateUserRequest) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *CreateUserRequest) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *CreateUserRequest) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
 // CreateUserResponse holds a new user.
 type CreateUserResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The user.
 	User *User `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	// Their first token. It cannot be read again.
-	Token         string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Their first token. It cannot be read again, so it is empty in the answer to a retry.
+	Token string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	// True if an earlier call made the user.
+	AlreadyCreated bool `protobuf:"varint,3,opt,name=already_created,json=alreadyCreated,proto3" json:"already_created,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CreateUserResponse) Reset() {
@@ -787,6 +844,13 @@ func (x *CreateUserResponse) GetToken() string {
 	return ""
 }
 
+func (x *CreateUserResponse) GetAlreadyCreated() bool {
+	if x != nil {
+		return x.AlreadyCreated
+	}
+	return false
+}
+
 // UpdateUserRequest changes a user.
 type UpdateUserRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -797,7 +861,9 @@ type UpdateUserRequest struct {
 	// The new server role. Changing it ends the user's open streams, which they may reopen.
 	Role ServerRole `protobuf:"varint,3,opt,name=role,proto3,enum=boardlog.v1.ServerRole" json:"role,omitempty"`
 	// Disables the user and ends their open streams, or enables them again.
-	Disabled      *bool `protobuf:"varint,4,opt,name=disabled,proto3,oneof" json:"disabled,omitempty"`
+	Disabled *bool `protobuf:"varint,4,opt,name=disabled,proto3,oneof" json:"disabled,omitempty"`
+	// The new e-mail address, or an empty one for none. No other user may have it, in any letter case.
+	Email         *string `protobuf:"bytes,5,opt,name=email,proto3,oneof" json:"email,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -860,6 +926,13 @@ func (x *UpdateUserRequest) GetDisabled() bool {
 	return false
 }
 
+func (x *UpdateUserRequest) GetEmail() string {
+	if x != nil && x.Email != nil {
+		return *x.Email
+	}
+	return ""
+}
+
 // UpdateUserResponse holds the changed user.
 type UpdateUserResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -906,6 +979,292 @@ func (x *UpdateUserResponse) GetUser() *User {
 	return nil
 }
 
+// MergeUsersRequest names two accounts of one person.
+type MergeUsersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The account that ends. Its tokens and sessions end with it.
+	FromUserId string `protobuf:"bytes,1,opt,name=from_user_id,json=fromUserId,proto3" json:"from_user_id,omitempty"`
+	// The account that stays, with its name and server role. It gets the other's assignments, memberships, personal
+	// boards, outside logins and history, and its address if it has none.
+	IntoUserId    string `protobuf:"bytes,2,opt,name=into_user_id,json=intoUserId,proto3" json:"into_user_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergeUsersRequest) Reset() {
+	*x = MergeUsersRequest{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergeUsersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergeUsersRequest) ProtoMessage() {}
+
+func (x *MergeUsersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergeUsersRequest.ProtoReflect.Descriptor instead.
+func (*MergeUsersRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *MergeUsersRequest) GetFromUserId() string {
+	if x != nil {
+		return x.FromUserId
+	}
+	return ""
+}
+
+func (x *MergeUsersRequest) GetIntoUserId() string {
+	if x != nil {
+		return x.IntoUserId
+	}
+	return ""
+}
+
+// MergeUsersResponse says what a merge changed.
+type MergeUsersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The account that stays.
+	User *User `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// How many boards this call changed.
+	Boards uint32 `protobuf:"varint,2,opt,name=boards,proto3" json:"boards,omitempty"`
+	// How many workspaces this call changed.
+	Workspaces uint32 `protobuf:"varint,3,opt,name=workspaces,proto3" json:"workspaces,omitempty"`
+	// Changed boards that the user cannot see, because neither account was a member. At most 100.
+	HiddenBoardIds []string `protobuf:"bytes,4,rep,name=hidden_board_ids,json=hiddenBoardIds,proto3" json:"hidden_board_ids,omitempty"`
+	// Why some boards or workspaces could not be changed, such as a quarantine. At most 100. Repeat the call once
+	// they are repaired.
+	Problems []string `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
+	// The place of the last change in the whole log, if there was one. Pass it to a query as `minPosition`.
+	Position      string `protobuf:"bytes,6,opt,name=position,proto3" json:"position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergeUsersResponse) Reset() {
+	*x = MergeUsersResponse{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergeUsersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergeUsersResponse) ProtoMessage() {}
+
+func (x *MergeUsersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergeUsersResponse.ProtoReflect.Descriptor instead.
+func (*MergeUsersResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *MergeUsersResponse) GetUser() *User {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *MergeUsersResponse) GetBoards() uint32 {
+	if x != nil {
+		return x.Boards
+	}
+	return 0
+}
+
+func (x *MergeUsersResponse) GetWorkspaces() uint32 {
+	if x != nil {
+		return x.Workspaces
+	}
+	return 0
+}
+
+func (x *MergeUsersResponse) GetHiddenBoardIds() []string {
+	if x != nil {
+		return x.HiddenBoardIds
+	}
+	return nil
+}
+
+func (x *MergeUsersResponse) GetProblems() []string {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+func (x *MergeUsersResponse) GetPosition() string {
+	if x != nil {
+		return x.Position
+	}
+	return ""
+}
+
+// ListDuplicateUsersRequest has no fields.
+type ListDuplicateUsersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDuplicateUsersRequest) Reset() {
+	*x = ListDuplicateUsersRequest{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDuplicateUsersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDuplicateUsersRequest) ProtoMessage() {}
+
+func (x *ListDuplicateUsersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDuplicateUsersRequest.ProtoReflect.Descriptor instead.
+func (*ListDuplicateUsersRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{15}
+}
+
+// ListDuplicateUsersResponse lists accounts that probably belong to one person.
+type ListDuplicateUsersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first 1,000 addresses that several users have, in order.
+	Duplicates    []*DuplicateUsers `protobuf:"bytes,1,rep,name=duplicates,proto3" json:"duplicates,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDuplicateUsersResponse) Reset() {
+	*x = ListDuplicateUsersResponse{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDuplicateUsersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDuplicateUsersResponse) ProtoMessage() {}
+
+func (x *ListDuplicateUsersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDuplicateUsersResponse.ProtoReflect.Descriptor instead.
+func (*ListDuplicateUsersResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListDuplicateUsersResponse) GetDuplicates() []*DuplicateUsers {
+	if x != nil {
+		return x.Duplicates
+	}
+	return nil
+}
+
+// DuplicateUsers is the users who share an address.
+type DuplicateUsers struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The address, in lower case.
+	Email string `protobuf:"bytes,1,opt,name=email,proto3" json:"email,omitempty"`
+	// The users, oldest first. One whose `email` is empty signed in with the address while another user had it.
+	Users         []*User `protobuf:"bytes,2,rep,name=users,proto3" json:"users,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DuplicateUsers) Reset() {
+	*x = DuplicateUsers{}
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DuplicateUsers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DuplicateUsers) ProtoMessage() {}
+
+func (x *DuplicateUsers) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DuplicateUsers.ProtoReflect.Descriptor instead.
+func (*DuplicateUsers) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *DuplicateUsers) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+func (x *DuplicateUsers) GetUsers() []*User {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
 // EraseUserRequest names a person to erase.
 type EraseUserRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -917,7 +1276,7 @@ type EraseUserRequest struct {
 
 func (x *EraseUserRequest) Reset() {
 	*x = EraseUserRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[13]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -929,7 +1288,7 @@ func (x *EraseUserRequest) String() string {
 func (*EraseUserRequest) ProtoMessage() {}
 
 func (x *EraseUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[13]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -942,7 +1301,7 @@ func (x *EraseUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseUserRequest.ProtoReflect.Descriptor instead.
 func (*EraseUserRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{13}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *EraseUserRequest) GetUserId() string {
@@ -961,7 +1320,7 @@ type EraseUserResponse struct {
 
 func (x *EraseUserResponse) Reset() {
 	*x = EraseUserResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[14]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1332,7 @@ func (x *EraseUserResponse) String() string {
 func (*EraseUserResponse) ProtoMessage() {}
 
 func (x *EraseUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[14]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1345,7 @@ func (x *EraseUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseUserResponse.ProtoReflect.Descriptor instead.
 func (*EraseUserResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{14}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{19}
 }
 
 // CreateTokenRequest asks for a new token.
@@ -1006,7 +1365,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[15]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1377,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[15]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1390,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{15}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CreateTokenRequest) GetUserId() string {
@@ -1075,7 +1434,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[16]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1446,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[16]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1459,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{16}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -1128,7 +1487,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[17]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1499,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[17]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1512,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{17}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListTokensRequest) GetUserId() string {
@@ -1174,7 +1533,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[18]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1545,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[18]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1558,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{18}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListTokensResponse) GetTokens() []*TokenInfo {
@@ -1222,7 +1581,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[19]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1593,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[19]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1606,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{19}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RevokeTokenRequest) GetUserId() string {
@@ -1273,7 +1632,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[20]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1644,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[20]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +1657,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{20}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{25}
 }
 
 // CreateTicketRequest names the board that a ticket is for.
@@ -1312,7 +1671,7 @@ type CreateTicketRequest struct {
 
 func (x *CreateTicketRequest) Reset() {
 	*x = CreateTicketRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[21]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1683,7 @@ func (x *CreateTicketRequest) String() string {
 func (*CreateTicketRequest) ProtoMessage() {}
 
 func (x *CreateTicketRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[21]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1696,7 @@ func (x *CreateTicketRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTicketRequest.ProtoReflect.Descriptor instead.
 func (*CreateTicketRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{21}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CreateTicketRequest) GetBoardId() string {
@@ -1361,7 +1720,7 @@ type CreateTicketResponse struct {
 
 func (x *CreateTicketResponse) Reset() {
 	*x = CreateTicketResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[22]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1373,7 +1732,7 @@ func (x *CreateTicketResponse) String() string {
 func (*CreateTicketResponse) ProtoMessage() {}
 
 func (x *CreateTicketResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[22]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1386,7 +1745,7 @@ func (x *CreateTicketResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTicketResponse.ProtoReflect.Descriptor instead.
 func (*CreateTicketResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{22}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CreateTicketResponse) GetTicket() string {
@@ -1414,7 +1773,7 @@ type FindUserRequest struct {
 
 func (x *FindUserRequest) Reset() {
 	*x = FindUserRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[23]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1426,7 +1785,7 @@ func (x *FindUserRequest) String() string {
 func (*FindUserRequest) ProtoMessage() {}
 
 func (x *FindUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[23]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +1798,7 @@ func (x *FindUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindUserRequest.ProtoReflect.Descriptor instead.
 func (*FindUserRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{23}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *FindUserRequest) GetEmail() string {
@@ -1460,7 +1819,7 @@ type FindUserResponse struct {
 
 func (x *FindUserResponse) Reset() {
 	*x = FindUserResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[24]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1472,7 +1831,7 @@ func (x *FindUserResponse) String() string {
 func (*FindUserResponse) ProtoMessage() {}
 
 func (x *FindUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[24]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1485,7 +1844,7 @@ func (x *FindUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindUserResponse.ProtoReflect.Descriptor instead.
 func (*FindUserResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{24}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *FindUserResponse) GetUser() *User {
@@ -1506,7 +1865,7 @@ type CreateLoginLinkRequest struct {
 
 func (x *CreateLoginLinkRequest) Reset() {
 	*x = CreateLoginLinkRequest{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[25]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1518,7 +1877,7 @@ func (x *CreateLoginLinkRequest) String() string {
 func (*CreateLoginLinkRequest) ProtoMessage() {}
 
 func (x *CreateLoginLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[25]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1531,7 +1890,7 @@ func (x *CreateLoginLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateLoginLinkRequest.ProtoReflect.Descriptor instead.
 func (*CreateLoginLinkRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{25}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CreateLoginLinkRequest) GetUserId() string {
@@ -1556,7 +1915,7 @@ type CreateLoginLinkResponse struct {
 
 func (x *CreateLoginLinkResponse) Reset() {
 	*x = CreateLoginLinkResponse{}
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[26]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1568,7 +1927,7 @@ func (x *CreateLoginLinkResponse) String() string {
 func (*CreateLoginLinkResponse) ProtoMessage() {}
 
 func (x *CreateLoginLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_user_service_proto_msgTypes[26]
+	mi := &file_boardlog_v1_user_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1581,7 +1940,7 @@ func (x *CreateLoginLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateLoginLinkResponse.ProtoReflect.Descriptor instead.
 func (*CreateLoginLinkResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{26}
+	return file_boardlog_v1_user_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CreateLoginLinkResponse) GetCode() string {
@@ -1609,7 +1968,7 @@ var File_boardlog_v1_user_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1eboardlog/v1/user_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x02\n" +
+	"\x1eboardlog/v1/user_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x93\x03\n" +
 	"\x04User\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1621,7 +1980,11 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x128\n" +
 	"\vtoken_scope\x18\t \x01(\v2\x17.boardlog.v1.TokenScopeR\n" +
-	"tokenScope\x12!\n" +
+	"tokenScope\x12\x1f\n" +
+	"\vmerged_into\x18\n" +
+	" \x01(\tR\n" +
+	"mergedInto\x12\x1b\n" +
+	"\talias_ids\x18\v \x03(\tR\baliasIds\x12!\n" +
 	"\fworkspace_id\x18\x0f \x01(\tR\vworkspaceId\"\xad\x01\n" +
 	"\n" +
 	"TokenScope\x12\x1b\n" +
@@ -1644,11 +2007,16 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\x12/\n" +
 	"\x13isolated_workspaces\x18\x02 \x01(\bR\x12isolatedWorkspaces\"V\n" +
 	"\x13GetUserNamesRequest\x12?\n" +
-	"\buser_ids\x18\x01 \x03(\tB$\xbaH!\x92\x01\x1e\x10\xe8\a\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\auserIds\"\x94\x01\n" +
+	"\buser_ids\x18\x01 \x03(\tB$\xbaH!\x92\x01\x1e\x10\xe8\a\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\auserIds\"\xa7\x02\n" +
 	"\x14GetUserNamesResponse\x12B\n" +
-	"\x05names\x18\x01 \x03(\v2,.boardlog.v1.GetUserNamesResponse.NamesEntryR\x05names\x1a8\n" +
+	"\x05names\x18\x01 \x03(\v2,.boardlog.v1.GetUserNamesResponse.NamesEntryR\x05names\x12R\n" +
+	"\vmerged_into\x18\x02 \x03(\v21.boardlog.v1.GetUserNamesResponse.MergedIntoEntryR\n" +
+	"mergedInto\x1a8\n" +
 	"\n" +
 	"NamesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
+	"\x0fMergedIntoEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"r\n" +
 	"\x10ListUsersRequest\x12\x1d\n" +
@@ -1657,26 +2025,55 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\fworkspace_id\x18\x0f \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\"d\n" +
 	"\x11ListUsersResponse\x12'\n" +
 	"\x05users\x18\x01 \x03(\v2\x11.boardlog.v1.UserR\x05users\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8f\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x93\x02\n" +
 	"\x11CreateUserRequest\x12\x1e\n" +
 	"\x04name\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x02R\x04name\x12#\n" +
 	"\x05email\x18\x02 \x01(\tB\r\xbaH\n" +
 	"\xd8\x01\x01r\x05\x18\x80\x02`\x01R\x05email\x125\n" +
-	"\x04role\x18\x03 \x01(\x0e2\x17.boardlog.v1.ServerRoleB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04role\"Q\n" +
+	"\x04role\x18\x03 \x01(\x0e2\x17.boardlog.v1.ServerRoleB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04role\x12<\n" +
+	"\auser_id\x18\x04 \x01(\tB#\xbaH r\x1e2\x1c^(usr_[A-Za-z0-9_-]{1,60})?$R\x06userId\x12 \n" +
+	"\x06issuer\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x10R\x06issuer\x12\"\n" +
+	"\asubject\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\asubject\"z\n" +
 	"\x12CreateUserResponse\x12%\n" +
 	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\tR\x05token\"\xdd\x01\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\x12'\n" +
+	"\x0falready_created\x18\x03 \x01(\bR\x0ealreadyCreated\"\xdd\x02\n" +
 	"\x11UpdateUserRequest\x125\n" +
 	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\x12#\n" +
 	"\x04name\x18\x02 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x02H\x00R\x04name\x88\x01\x01\x125\n" +
 	"\x04role\x18\x03 \x01(\x0e2\x17.boardlog.v1.ServerRoleB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04role\x12\x1f\n" +
-	"\bdisabled\x18\x04 \x01(\bH\x01R\bdisabled\x88\x01\x01B\a\n" +
+	"\bdisabled\x18\x04 \x01(\bH\x01R\bdisabled\x88\x01\x01\x12t\n" +
+	"\x05email\x18\x05 \x01(\tBY\xbaHV\xba\x01N\n" +
+	"\x05email\x12'must be a valid email address, or empty\x1a\x1cthis == '' || this.isEmail()r\x03\x18\x80\x02H\x02R\x05email\x88\x01\x01B\a\n" +
 	"\x05_nameB\v\n" +
-	"\t_disabled\";\n" +
+	"\t_disabledB\b\n" +
+	"\x06_email\";\n" +
 	"\x12UpdateUserResponse\x12%\n" +
-	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\"I\n" +
+	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\"\x93\x01\n" +
+	"\x11MergeUsersRequest\x12>\n" +
+	"\ffrom_user_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\n" +
+	"fromUserId\x12>\n" +
+	"\finto_user_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\n" +
+	"intoUserId\"\xd5\x01\n" +
+	"\x12MergeUsersResponse\x12%\n" +
+	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\x12\x16\n" +
+	"\x06boards\x18\x02 \x01(\rR\x06boards\x12\x1e\n" +
+	"\n" +
+	"workspaces\x18\x03 \x01(\rR\n" +
+	"workspaces\x12(\n" +
+	"\x10hidden_board_ids\x18\x04 \x03(\tR\x0ehiddenBoardIds\x12\x1a\n" +
+	"\bproblems\x18\x05 \x03(\tR\bproblems\x12\x1a\n" +
+	"\bposition\x18\x06 \x01(\tR\bposition\"\x1b\n" +
+	"\x19ListDuplicateUsersRequest\"Y\n" +
+	"\x1aListDuplicateUsersResponse\x12;\n" +
+	"\n" +
+	"duplicates\x18\x01 \x03(\v2\x1b.boardlog.v1.DuplicateUsersR\n" +
+	"duplicates\"O\n" +
+	"\x0eDuplicateUsers\x12\x14\n" +
+	"\x05email\x18\x01 \x01(\tR\x05email\x12'\n" +
+	"\x05users\x18\x02 \x03(\v2\x11.boardlog.v1.UserR\x05users\"I\n" +
 	"\x10EraseUserRequest\x125\n" +
 	"\auser_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06userId\"\x13\n" +
 	"\x11EraseUserResponse\"\xe4\x01\n" +
@@ -1721,16 +2118,19 @@ const file_boardlog_v1_user_service_proto_rawDesc = "" +
 	"\x17SERVER_ROLE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10SERVER_ROLE_USER\x10\x01\x12\x17\n" +
 	"\x13SERVER_ROLE_AUDITOR\x10\x02\x12\x18\n" +
-	"\x14SERVER_ROLE_OPERATOR\x10\x032\xba\b\n" +
+	"\x14SERVER_ROLE_OPERATOR\x10\x032\xf5\t\n" +
 	"\vUserService\x12U\n" +
 	"\tGetCaller\x12\x1d.boardlog.v1.GetCallerRequest\x1a\x1e.boardlog.v1.GetCallerResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12^\n" +
 	"\fGetUserNames\x12 .boardlog.v1.GetUserNamesRequest\x1a!.boardlog.v1.GetUserNamesResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12R\n" +
 	"\bFindUser\x12\x1c.boardlog.v1.FindUserRequest\x1a\x1d.boardlog.v1.FindUserResponse\"\t\x9a\xd7*\x02 \x01\x90\x02\x01\x12U\n" +
-	"\tListUsers\x12\x1d.boardlog.v1.ListUsersRequest\x1a\x1e.boardlog.v1.ListUsersResponse\"\t\x9a\xd7*\x02 \x01\x90\x02\x01\x12M\n" +
+	"\tListUsers\x12\x1d.boardlog.v1.ListUsersRequest\x1a\x1e.boardlog.v1.ListUsersResponse\"\t\x9a\xd7*\x02 \x01\x90\x02\x01\x12j\n" +
+	"\x12ListDuplicateUsers\x12&.boardlog.v1.ListDuplicateUsersRequest\x1a'.boardlog.v1.ListDuplicateUsersResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\n" +
 	"CreateUser\x12\x1e.boardlog.v1.CreateUserRequest\x1a\x1f.boardlog.v1.CreateUserResponse\x12U\n" +
 	"\n" +
-	"UpdateUser\x12\x1e.boardlog.v1.UpdateUserRequest\x1a\x1f.boardlog.v1.UpdateUserResponse\"\x06\x9a\xd7*\x02 \x01\x12T\n" +
+	"UpdateUser\x12\x1e.boardlog.v1.UpdateUserRequest\x1a\x1f.boardlog.v1.UpdateUserResponse\"\x06\x9a\xd7*\x02 \x01\x12M\n" +
+	"\n" +
+	"MergeUsers\x12\x1e.boardlog.v1.MergeUsersRequest\x1a\x1f.boardlog.v1.MergeUsersResponse\x12T\n" +
 	"\tEraseUser\x12\x1d.boardlog.v1.EraseUserRequest\x1a\x1e.boardlog.v1.EraseUserResponse\"\b\x9a\xd7*\x04\x18\x01 \x01\x12X\n" +
 	"\vCreateToken\x12\x1f.boardlog.v1.CreateTokenRequest\x1a .boardlog.v1.CreateTokenResponse\"\x06\x9a\xd7*\x02 \x01\x12X\n" +
 	"\n" +
@@ -1753,90 +2153,104 @@ func file_boardlog_v1_user_service_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_user_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_boardlog_v1_user_service_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_boardlog_v1_user_service_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_boardlog_v1_user_service_proto_goTypes = []any{
-	(ServerRole)(0),                 // 0: boardlog.v1.ServerRole
-	(*User)(nil),                    // 1: boardlog.v1.User
-	(*TokenScope)(nil),              // 2: boardlog.v1.TokenScope
-	(*TokenInfo)(nil),               // 3: boardlog.v1.TokenInfo
-	(*GetCallerRequest)(nil),        // 4: boardlog.v1.GetCallerRequest
-	(*GetCallerResponse)(nil),       // 5: boardlog.v1.GetCallerResponse
-	(*GetUserNamesRequest)(nil),     // 6: boardlog.v1.GetUserNamesRequest
-	(*GetUserNamesResponse)(nil),    // 7: boardlog.v1.GetUserNamesResponse
-	(*ListUsersRequest)(nil),        // 8: boardlog.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),       // 9: boardlog.v1.ListUsersResponse
-	(*CreateUserRequest)(nil),       // 10: boardlog.v1.CreateUserRequest
-	(*CreateUserResponse)(nil),      // 11: boardlog.v1.CreateUserResponse
-	(*UpdateUserRequest)(nil),       // 12: boardlog.v1.UpdateUserRequest
-	(*UpdateUserResponse)(nil),      // 13: boardlog.v1.UpdateUserResponse
-	(*EraseUserRequest)(nil),        // 14: boardlog.v1.EraseUserRequest
-	(*EraseUserResponse)(nil),       // 15: boardlog.v1.EraseUserResponse
-	(*CreateTokenRequest)(nil),      // 16: boardlog.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),     // 17: boardlog.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),       // 18: boardlog.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),      // 19: boardlog.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),      // 20: boardlog.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),     // 21: boardlog.v1.RevokeTokenResponse
-	(*CreateTicketRequest)(nil),     // 22: boardlog.v1.CreateTicketRequest
-	(*CreateTicketResponse)(nil),    // 23: boardlog.v1.CreateTicketResponse
-	(*FindUserRequest)(nil),         // 24: boardlog.v1.FindUserRequest
-	(*FindUserResponse)(nil),        // 25: boardlog.v1.FindUserResponse
-	(*CreateLoginLinkRequest)(nil),  // 26: boardlog.v1.CreateLoginLinkRequest
-	(*CreateLoginLinkResponse)(nil), // 27: boardlog.v1.CreateLoginLinkResponse
-	nil,                             // 28: boardlog.v1.GetUserNamesResponse.NamesEntry
-	(*timestamppb.Timestamp)(nil),   // 29: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),     // 30: google.protobuf.Duration
+	(ServerRole)(0),                    // 0: boardlog.v1.ServerRole
+	(*User)(nil),                       // 1: boardlog.v1.User
+	(*TokenScope)(nil),                 // 2: boardlog.v1.TokenScope
+	(*TokenInfo)(nil),                  // 3: boardlog.v1.TokenInfo
+	(*GetCallerRequest)(nil),           // 4: boardlog.v1.GetCallerRequest
+	(*GetCallerResponse)(nil),          // 5: boardlog.v1.GetCallerResponse
+	(*GetUserNamesRequest)(nil),        // 6: boardlog.v1.GetUserNamesRequest
+	(*GetUserNamesResponse)(nil),       // 7: boardlog.v1.GetUserNamesResponse
+	(*ListUsersRequest)(nil),           // 8: boardlog.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),          // 9: boardlog.v1.ListUsersResponse
+	(*CreateUserRequest)(nil),          // 10: boardlog.v1.CreateUserRequest
+	(*CreateUserResponse)(nil),         // 11: boardlog.v1.CreateUserResponse
+	(*UpdateUserRequest)(nil),          // 12: boardlog.v1.UpdateUserRequest
+	(*UpdateUserResponse)(nil),         // 13: boardlog.v1.UpdateUserResponse
+	(*MergeUsersRequest)(nil),          // 14: boardlog.v1.MergeUsersRequest
+	(*MergeUsersResponse)(nil),         // 15: boardlog.v1.MergeUsersResponse
+	(*ListDuplicateUsersRequest)(nil),  // 16: boardlog.v1.ListDuplicateUsersRequest
+	(*ListDuplicateUsersResponse)(nil), // 17: boardlog.v1.ListDuplicateUsersResponse
+	(*DuplicateUsers)(nil),             // 18: boardlog.v1.DuplicateUsers
+	(*EraseUserRequest)(nil),           // 19: boardlog.v1.EraseUserRequest
+	(*EraseUserResponse)(nil),          // 20: boardlog.v1.EraseUserResponse
+	(*CreateTokenRequest)(nil),         // 21: boardlog.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),        // 22: boardlog.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),          // 23: boardlog.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),         // 24: boardlog.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),         // 25: boardlog.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),        // 26: boardlog.v1.RevokeTokenResponse
+	(*CreateTicketRequest)(nil),        // 27: boardlog.v1.CreateTicketRequest
+	(*CreateTicketResponse)(nil),       // 28: boardlog.v1.CreateTicketResponse
+	(*FindUserRequest)(nil),            // 29: boardlog.v1.FindUserRequest
+	(*FindUserResponse)(nil),           // 30: boardlog.v1.FindUserResponse
+	(*CreateLoginLinkRequest)(nil),     // 31: boardlog.v1.CreateLoginLinkRequest
+	(*CreateLoginLinkResponse)(nil),    // 32: boardlog.v1.CreateLoginLinkResponse
+	nil,                                // 33: boardlog.v1.GetUserNamesResponse.NamesEntry
+	nil,                                // 34: boardlog.v1.GetUserNamesResponse.MergedIntoEntry
+	(*timestamppb.Timestamp)(nil),      // 35: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),        // 36: google.protobuf.Duration
 }
 var file_boardlog_v1_user_service_proto_depIdxs = []int32{
 	0,  // 0: boardlog.v1.User.role:type_name -> boardlog.v1.ServerRole
-	29, // 1: boardlog.v1.User.created_at:type_name -> google.protobuf.Timestamp
+	35, // 1: boardlog.v1.User.created_at:type_name -> google.protobuf.Timestamp
 	2,  // 2: boardlog.v1.User.token_scope:type_name -> boardlog.v1.TokenScope
-	29, // 3: boardlog.v1.TokenInfo.created_at:type_name -> google.protobuf.Timestamp
-	29, // 4: boardlog.v1.TokenInfo.expires_at:type_name -> google.protobuf.Timestamp
+	35, // 3: boardlog.v1.TokenInfo.created_at:type_name -> google.protobuf.Timestamp
+	35, // 4: boardlog.v1.TokenInfo.expires_at:type_name -> google.protobuf.Timestamp
 	2,  // 5: boardlog.v1.TokenInfo.scope:type_name -> boardlog.v1.TokenScope
 	1,  // 6: boardlog.v1.GetCallerResponse.user:type_name -> boardlog.v1.User
-	28, // 7: boardlog.v1.GetUserNamesResponse.names:type_name -> boardlog.v1.GetUserNamesResponse.NamesEntry
-	1,  // 8: boardlog.v1.ListUsersResponse.users:type_name -> boardlog.v1.User
-	0,  // 9: boardlog.v1.CreateUserRequest.role:type_name -> boardlog.v1.ServerRole
-	1,  // 10: boardlog.v1.CreateUserResponse.user:type_name -> boardlog.v1.User
-	0,  // 11: boardlog.v1.UpdateUserRequest.role:type_name -> boardlog.v1.ServerRole
-	1,  // 12: boardlog.v1.UpdateUserResponse.user:type_name -> boardlog.v1.User
-	30, // 13: boardlog.v1.CreateTokenRequest.expires_in:type_name -> google.protobuf.Duration
-	2,  // 14: boardlog.v1.CreateTokenRequest.scope:type_name -> boardlog.v1.TokenScope
-	3,  // 15: boardlog.v1.CreateTokenResponse.info:type_name -> boardlog.v1.TokenInfo
-	3,  // 16: boardlog.v1.ListTokensResponse.tokens:type_name -> boardlog.v1.TokenInfo
-	30, // 17: boardlog.v1.CreateTicketResponse.expires_in:type_name -> google.protobuf.Duration
-	1,  // 18: boardlog.v1.FindUserResponse.user:type_name -> boardlog.v1.User
-	30, // 19: boardlog.v1.CreateLoginLinkResponse.expires_in:type_name -> google.protobuf.Duration
-	4,  // 20: boardlog.v1.UserService.GetCaller:input_type -> boardlog.v1.GetCallerRequest
-	6,  // 21: boardlog.v1.UserService.GetUserNames:input_type -> boardlog.v1.GetUserNamesRequest
-	24, // 22: boardlog.v1.UserService.FindUser:input_type -> boardlog.v1.FindUserRequest
-	8,  // 23: boardlog.v1.UserService.ListUsers:input_type -> boardlog.v1.ListUsersRequest
-	10, // 24: boardlog.v1.UserService.CreateUser:input_type -> boardlog.v1.CreateUserRequest
-	12, // 25: boardlog.v1.UserService.UpdateUser:input_type -> boardlog.v1.UpdateUserRequest
-	14, // 26: boardlog.v1.UserService.EraseUser:input_type -> boardlog.v1.EraseUserRequest
-	16, // 27: boardlog.v1.UserService.CreateToken:input_type -> boardlog.v1.CreateTokenRequest
-	18, // 28: boardlog.v1.UserService.ListTokens:input_type -> boardlog.v1.ListTokensRequest
-	20, // 29: boardlog.v1.UserService.RevokeToken:input_type -> boardlog.v1.RevokeTokenRequest
-	22, // 30: boardlog.v1.UserService.CreateTicket:input_type -> boardlog.v1.CreateTicketRequest
-	26, // 31: boardlog.v1.UserService.CreateLoginLink:input_type -> boardlog.v1.CreateLoginLinkRequest
-	5,  // 32: boardlog.v1.UserService.GetCaller:output_type -> boardlog.v1.GetCallerResponse
-	7,  // 33: boardlog.v1.UserService.GetUserNames:output_type -> boardlog.v1.GetUserNamesResponse
-	25, // 34: boardlog.v1.UserService.FindUser:output_type -> boardlog.v1.FindUserResponse
-	9,  // 35: boardlog.v1.UserService.ListUsers:output_type -> boardlog.v1.ListUsersResponse
-	11, // 36: boardlog.v1.UserService.CreateUser:output_type -> boardlog.v1.CreateUserResponse
-	13, // 37: boardlog.v1.UserService.UpdateUser:output_type -> boardlog.v1.UpdateUserResponse
-	15, // 38: boardlog.v1.UserService.EraseUser:output_type -> boardlog.v1.EraseUserResponse
-	17, // 39: boardlog.v1.UserService.CreateToken:output_type -> boardlog.v1.CreateTokenResponse
-	19, // 40: boardlog.v1.UserService.ListTokens:output_type -> boardlog.v1.ListTokensResponse
-	21, // 41: boardlog.v1.UserService.RevokeToken:output_type -> boardlog.v1.RevokeTokenResponse
-	23, // 42: boardlog.v1.UserService.CreateTicket:output_type -> boardlog.v1.CreateTicketResponse
-	27, // 43: boardlog.v1.UserService.CreateLoginLink:output_type -> boardlog.v1.CreateLoginLinkResponse
-	32, // [32:44] is the sub-list for method output_type
-	20, // [20:32] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	33, // 7: boardlog.v1.GetUserNamesResponse.names:type_name -> boardlog.v1.GetUserNamesResponse.NamesEntry
+	34, // 8: boardlog.v1.GetUserNamesResponse.merged_into:type_name -> boardlog.v1.GetUserNamesResponse.MergedIntoEntry
+	1,  // 9: boardlog.v1.ListUsersResponse.users:type_name -> boardlog.v1.User
+	0,  // 10: boardlog.v1.CreateUserRequest.role:type_name -> boardlog.v1.ServerRole
+	1,  // 11: boardlog.v1.CreateUserResponse.user:type_name -> boardlog.v1.User
+	0,  // 12: boardlog.v1.UpdateUserRequest.role:type_name -> boardlog.v1.ServerRole
+	1,  // 13: boardlog.v1.UpdateUserResponse.user:type_name -> boardlog.v1.User
+	1,  // 14: boardlog.v1.MergeUsersResponse.user:type_name -> boardlog.v1.User
+	18, // 15: boardlog.v1.ListDuplicateUsersResponse.duplicates:type_name -> boardlog.v1.DuplicateUsers
+	1,  // 16: boardlog.v1.DuplicateUsers.users:type_name -> boardlog.v1.User
+	36, // 17: boardlog.v1.CreateTokenRequest.expires_in:type_name -> google.protobuf.Duration
+	2,  // 18: boardlog.v1.CreateTokenRequest.scope:type_name -> boardlog.v1.TokenScope
+	3,  // 19: boardlog.v1.CreateTokenResponse.info:type_name -> boardlog.v1.TokenInfo
+	3,  // 20: boardlog.v1.ListTokensResponse.tokens:type_name -> boardlog.v1.TokenInfo
+	36, // 21: boardlog.v1.CreateTicketResponse.expires_in:type_name -> google.protobuf.Duration
+	1,  // 22: boardlog.v1.FindUserResponse.user:type_name -> boardlog.v1.User
+	36, // 23: boardlog.v1.CreateLoginLinkResponse.expires_in:type_name -> google.protobuf.Duration
+	4,  // 24: boardlog.v1.UserService.GetCaller:input_type -> boardlog.v1.GetCallerRequest
+	6,  // 25: boardlog.v1.UserService.GetUserNames:input_type -> boardlog.v1.GetUserNamesRequest
+	29, // 26: boardlog.v1.UserService.FindUser:input_type -> boardlog.v1.FindUserRequest
+	8,  // 27: boardlog.v1.UserService.ListUsers:input_type -> boardlog.v1.ListUsersRequest
+	16, // 28: boardlog.v1.UserService.ListDuplicateUsers:input_type -> boardlog.v1.ListDuplicateUsersRequest
+	10, // 29: boardlog.v1.UserService.CreateUser:input_type -> boardlog.v1.CreateUserRequest
+	12, // 30: boardlog.v1.UserService.UpdateUser:input_type -> boardlog.v1.UpdateUserRequest
+	14, // 31: boardlog.v1.UserService.MergeUsers:input_type -> boardlog.v1.MergeUsersRequest
+	19, // 32: boardlog.v1.UserService.EraseUser:input_type -> boardlog.v1.EraseUserRequest
+	21, // 33: boardlog.v1.UserService.CreateToken:input_type -> boardlog.v1.CreateTokenRequest
+	23, // 34: boardlog.v1.UserService.ListTokens:input_type -> boardlog.v1.ListTokensRequest
+	25, // 35: boardlog.v1.UserService.RevokeToken:input_type -> boardlog.v1.RevokeTokenRequest
+	27, // 36: boardlog.v1.UserService.CreateTicket:input_type -> boardlog.v1.CreateTicketRequest
+	31, // 37: boardlog.v1.UserService.CreateLoginLink:input_type -> boardlog.v1.CreateLoginLinkRequest
+	5,  // 38: boardlog.v1.UserService.GetCaller:output_type -> boardlog.v1.GetCallerResponse
+	7,  // 39: boardlog.v1.UserService.GetUserNames:output_type -> boardlog.v1.GetUserNamesResponse
+	30, // 40: boardlog.v1.UserService.FindUser:output_type -> boardlog.v1.FindUserResponse
+	9,  // 41: boardlog.v1.UserService.ListUsers:output_type -> boardlog.v1.ListUsersResponse
+	17, // 42: boardlog.v1.UserService.ListDuplicateUsers:output_type -> boardlog.v1.ListDuplicateUsersResponse
+	11, // 43: boardlog.v1.UserService.CreateUser:output_type -> boardlog.v1.CreateUserResponse
+	13, // 44: boardlog.v1.UserService.UpdateUser:output_type -> boardlog.v1.UpdateUserResponse
+	15, // 45: boardlog.v1.UserService.MergeUsers:output_type -> boardlog.v1.MergeUsersResponse
+	20, // 46: boardlog.v1.UserService.EraseUser:output_type -> boardlog.v1.EraseUserResponse
+	22, // 47: boardlog.v1.UserService.CreateToken:output_type -> boardlog.v1.CreateTokenResponse
+	24, // 48: boardlog.v1.UserService.ListTokens:output_type -> boardlog.v1.ListTokensResponse
+	26, // 49: boardlog.v1.UserService.RevokeToken:output_type -> boardlog.v1.RevokeTokenResponse
+	28, // 50: boardlog.v1.UserService.CreateTicket:output_type -> boardlog.v1.CreateTicketResponse
+	32, // 51: boardlog.v1.UserService.CreateLoginLink:output_type -> boardlog.v1.CreateLoginLinkResponse
+	38, // [38:52] is the sub-list for method output_type
+	24, // [24:38] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_user_service_proto_init() }
@@ -1852,7 +2266,7 @@ func file_boardlog_v1_user_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_user_service_proto_rawDesc), len(file_boardlog_v1_user_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -61,8 +61,9 @@ func ReplaceUser(state *State, request Request, fromID, intoID string) (Outcome,
 
 func (tx *transaction) replaceMember(fromID, intoID string) error {
 	role := tx.state.Get(api.MemberKey(fromID)).GetMember().GetRole()
-	if role > tx.state.Get(api.MemberKey(intoID)).GetMember().GetRole() {
-		if err := tx.setMember(&boardlogv1.SetMember{UserId: intoID, Role: role}); err != nil {
+	if held := tx.state.Get(api.MemberKey(intoID)); role > held.GetMember().GetRole() {
+		record := rekeyed(tx.state.Get(api.MemberKey(fromID)), api.MemberKey(fromID), api.MemberKey(intoID))
+		if err := tx.put(choose(held == nil, api.EventMemberAdded, api.EventMemberRoleChanged), record); err != nil {
 			return err
 		}
 	}

@@ -33,13 +33,13 @@ type (
 		Actions         []action
 		PluginData      []struct{}
 	}
-	member struct{ ID, FullName, Username string }
+	member     struct{ ID, FullName, Username string }
 	membership struct {
 		IDMember, MemberType string
 		Deactivated          bool
 	}
-	label  struct{ ID, Name, Color string }
-	list   struct {
+	label struct{ ID, Name, Color string }
+	list  struct {
 		ID, Name       string
 		Closed         bool
 		Pos, SoftLimit number

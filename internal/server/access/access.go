@@ -56,7 +56,7 @@ func Caller(
 	ctx context.Context, source boardcache.Source, user *boardlogv1.User, workspaceIDs ...string,
 ) (board.Caller, error) {
 	caller := board.Caller{
-		ID: user.GetId(), Role: user.GetRole(), OnlyBoards: user.GetTokenScope().GetBoardIds(),
+		ID: user.GetId(), Role: user.GetRole(), Aliases: user.GetAliasIds(), OnlyBoards: user.GetTokenScope().GetBoardIds(),
 		OnlyWorkspace: OnlyWorkspace(user), Isolated: Isolated(ctx),
 	}
 	if caller.OnlyWorkspace != "" {

@@ -28,13 +28,14 @@ const (
 // Times.
 const (
 	// Heartbeat is shorter than the usual idle timeout of a proxy.
-	Heartbeat        = 15 * time.Second
-	MaxWait          = time.Minute
-	ReceiveTimeout   = 30 * time.Second
-	SendTimeout      = time.Minute
-	SlowRequest      = time.Second
-	SessionLifetime  = 7 * 24 * time.Hour
-	TicketLifetime   = 5 * time.Minute
-	PresenceLifetime = 45 * time.Second
-	MailDelay        = 5 * time.Minute
+	Heartbeat          = 15 * time.Second
+	MaxWait            = time.Minute
+	ReceiveTimeout     = 30 * time.Second
+	SendTimeout        = time.Minute
+	SlowRequest        = time.Second
+	SessionLifetime    = 7 * 24 * time.Hour
+	InvitationLifetime = 7 * 24 * time.Hour
+	TicketLifetime     = 5 * time.Minute
+	PresenceLifetime   = 45 * time.Second
+	MailDelay          = 5 * time.Minute
 )

@@ -10,9 +10,15 @@ const (
 	UserEnabled      = "user.enabled"
 	UserErased       = "user.erased"
 	UserMerged       = "user.merged"
+	UserLinked       = "user.linked"
+	UserMapped       = "user.mapped"
 	TokenCreated     = "token.created"
 	TokenRevoked     = "token.revoked"
 	LoginLinkCreated = "login_link.created"
+
+	InvitationCreated  = "invitation.created"
+	InvitationRevoked  = "invitation.revoked"
+	InvitationAccepted = "invitation.accepted"
 
 	// Changes to members and workspaces are recorded under the type of their event, such as "member.added".
 

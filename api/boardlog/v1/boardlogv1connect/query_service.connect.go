@@ -35,6 +35,9 @@ const (
 	QueryServiceListWorkspacesProcedure = "/boardlog.v1.QueryService/ListWorkspaces"
 	// QueryServiceListCommentsProcedure is the procedure name of the QueryService's ListComments RPC.
 	QueryServiceListCommentsProcedure = "/boardlog.v1.QueryService/ListComments"
+	// QueryServiceListDepartedAssigneesProcedure is the procedure name of the QueryService's
+	// ListDepartedAssignees RPC.
+	QueryServiceListDepartedAssigneesProcedure = "/boardlog.v1.QueryService/ListDepartedAssignees"
 	// QueryServiceListActivityProcedure is the procedure name of the QueryService's ListActivity RPC.
 	QueryServiceListActivityProcedure = "/boardlog.v1.QueryService/ListActivity"
 	// QueryServiceListDescriptionVersionsProcedure is the procedure name of the QueryService's
@@ -87,6 +90,14 @@ var (
 			IdempotencyLevel: connect.IdempotencyNoSideEffects,
 		}
 	})
+	queryServiceListDepartedAssigneesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeUnary,
+			Schema:           v1.File_boardlog_v1_query_service_proto.Services().ByName("QueryService").Methods().ByName("ListDepartedAssignees"),
+			Procedure:        QueryServiceListDepartedAssigneesProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
 	queryServiceListActivitySpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType:       connect.StreamTypeUnary,
@@ -133,6 +144,8 @@ type QueryServiceClient interface {
 	ListWorkspaces(context.Context, *v1.ListWorkspacesRequest) (*v1.ListWorkspacesResponse, error)
 	// ListComments returns a card's comments, newest first.
 	ListComments(context.Context, *v1.ListCommentsRequest) (*v1.ListCommentsResponse, error)
+	// ListDepartedAssignees returns the people who have left a board, but still have cards or checklist items there.
+	ListDepartedAssignees(context.Context, *v1.ListDepartedAssigneesRequest) (*v1.ListDepartedAssigneesResponse, error)
 	// ListActivity returns the events of a board, a card or a user, newest first.
 	ListActivity(context.Context, *v1.ListActivityRequest) (*v1.ListActivityResponse, error)
 	// ListDescriptionVersions returns every text that a card's description has had, newest first.
@@ -161,6 +174,8 @@ type QueryServiceHandler interface {
 	ListWorkspaces(context.Context, *v1.ListWorkspacesRequest) (*v1.ListWorkspacesResponse, error)
 	// ListComments returns a card's comments, newest first.
 	ListComments(context.Context, *v1.ListCommentsRequest) (*v1.ListCommentsResponse, error)
+	// ListDepartedAssignees returns the people who have left a board, but still have cards or checklist items there.
+	ListDepartedAssignees(context.Context, *v1.ListDepartedAssigneesRequest) (*v1.ListDepartedAssigneesResponse, error)
 	// ListActivity returns the events of a board, a card or a user, newest first.
 	ListActivity(context.Context, *v1.ListActivityRequest) (*v1.ListActivityResponse, error)
 	// ListDescriptionVersions returns every text that a card's description has had, newest first.
@@ -181,6 +196,7 @@ func RegisterQueryServiceHandler(server *connect.Server, svc QueryServiceHandler
 		connect.Method{Spec: queryServiceListBoardsSpec(), Handler: adapter.listBoards},
 		connect.Method{Spec: queryServiceListWorkspacesSpec(), Handler: adapter.listWorkspaces},
 		connect.Method{Spec: queryServiceListCommentsSpec(), Handler: adapter.listComments},
+		connect.Method{Spec: queryServiceListDepartedAssigneesSpec(), Handler: adapter.listDepartedAssignees},
 		connect.Method{Spec: queryServiceListActivitySpec(), Handler: adapter.listActivity},
 		connect.Method{Spec: queryServiceListDescriptionVersionsSpec(), Handler: adapter.listDescriptionVersions},
 		connect.Method{Spec: queryServiceCountEventsSpec(), Handler: adapter.countEvents},
@@ -209,6 +225,10 @@ func (UnimplementedQueryServiceHandler) ListWorkspaces(context.Context, *v1.List
 
 func (UnimplementedQueryServiceHandler) ListComments(context.Context, *v1.ListCommentsRequest) (*v1.ListCommentsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.QueryService.ListComments is not implemented")
+}
+
+func (UnimplementedQueryServiceHandler) ListDepartedAssignees(context.Context, *v1.ListDepartedAssigneesRequest) (*v1.ListDepartedAssigneesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.QueryService.ListDepartedAssignees is not implemented")
 }
 
 func (UnimplementedQueryServiceHandler) ListActivity(context.Context, *v1.ListActivityRequest) (*v1.ListActivityResponse, error) {
@@ -266,6 +286,14 @@ func (c *queryServiceClient) ListWorkspaces(ctx context.Context, req *v1.ListWor
 func (c *queryServiceClient) ListComments(ctx context.Context, req *v1.ListCommentsRequest) (*v1.ListCommentsResponse, error) {
 	var res v1.ListCommentsResponse
 	if err := c.client.CallUnary(ctx, queryServiceListCommentsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *queryServiceClient) ListDepartedAssignees(ctx context.Context, req *v1.ListDepartedAssigneesRequest) (*v1.ListDepartedAssigneesResponse, error) {
+	var res v1.ListDepartedAssigneesResponse
+	if err := c.client.CallUnary(ctx, queryServiceListDepartedAssigneesSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -359,6 +387,18 @@ func (h queryServiceHandler) listComments(ctx context.Context, _ connect.Spec, s
 		return err
 	}
 	res, err := h.svc.ListComments(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h queryServiceHandler) listDepartedAssignees(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListDepartedAssigneesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListDepartedAssignees(ctx, &req)
 	if err != nil {
 		return err
 	}

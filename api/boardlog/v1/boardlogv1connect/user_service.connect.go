@@ -32,10 +32,15 @@ const (
 	UserServiceFindUserProcedure = "/boardlog.v1.UserService/FindUser"
 	// UserServiceListUsersProcedure is the procedure name of the UserService's ListUsers RPC.
 	UserServiceListUsersProcedure = "/boardlog.v1.UserService/ListUsers"
+	// UserServiceListDuplicateUsersProcedure is the procedure name of the UserService's
+	// ListDuplicateUsers RPC.
+	UserServiceListDuplicateUsersProcedure = "/boardlog.v1.UserService/ListDuplicateUsers"
 	// UserServiceCreateUserProcedure is the procedure name of the UserService's CreateUser RPC.
 	UserServiceCreateUserProcedure = "/boardlog.v1.UserService/CreateUser"
 	// UserServiceUpdateUserProcedure is the procedure name of the UserService's UpdateUser RPC.
 	UserServiceUpdateUserProcedure = "/boardlog.v1.UserService/UpdateUser"
+	// UserServiceMergeUsersProcedure is the procedure name of the UserService's MergeUsers RPC.
+	UserServiceMergeUsersProcedure = "/boardlog.v1.UserService/MergeUsers"
 	// UserServiceEraseUserProcedure is the procedure name of the UserService's EraseUser RPC.
 	UserServiceEraseUserProcedure = "/boardlog.v1.UserService/EraseUser"
 	// UserServiceCreateTokenProcedure is the procedure name of the UserService's CreateToken RPC.
@@ -84,6 +89,14 @@ var (
 			IdempotencyLevel: connect.IdempotencyNoSideEffects,
 		}
 	})
+	userServiceListDuplicateUsersSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeUnary,
+			Schema:           v1.File_boardlog_v1_user_service_proto.Services().ByName("UserService").Methods().ByName("ListDuplicateUsers"),
+			Procedure:        UserServiceListDuplicateUsersProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
 	userServiceCreateUserSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -96,6 +109,13 @@ var (
 			StreamType: connect.StreamTypeUnary,
 			Schema:     v1.File_boardlog_v1_user_service_proto.Services().ByName("UserService").Methods().ByName("UpdateUser"),
 			Procedure:  UserServiceUpdateUserProcedure,
+		}
+	})
+	userServiceMergeUsersSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_boardlog_v1_user_service_proto.Services().ByName("UserService").Methods().ByName("MergeUsers"),
+			Procedure:  UserServiceMergeUsersProcedure,
 		}
 	})
 	userServiceEraseUserSpec = sync.OnceValue(func() connect.Spec {
@@ -156,11 +176,15 @@ type UserServiceClient interface {
 	// ListUsers returns all users, to operators and auditors. With `--isolate-workspaces`, a workspace's
 	// admins get its users.
 	ListUsers(context.Context, *v1.ListUsersRequest) (*v1.ListUsersResponse, error)
+	// ListDuplicateUsers returns the users who share an e-mail address, to operators and auditors.
+	ListDuplicateUsers(context.Context, *v1.ListDuplicateUsersRequest) (*v1.ListDuplicateUsersResponse, error)
 	// CreateUser adds a user with a first token. Only operators may call it.
 	CreateUser(context.Context, *v1.CreateUserRequest) (*v1.CreateUserResponse, error)
 	// UpdateUser changes the fields that it names. Only operators may call it, or a workspace's admins for its
 	// managed users.
 	UpdateUser(context.Context, *v1.UpdateUserRequest) (*v1.UpdateUserResponse, error)
+	// MergeUsers joins two accounts of one person, for good. Only operators may call it. It is safe to repeat.
+	MergeUsers(context.Context, *v1.MergeUsersRequest) (*v1.MergeUsersResponse, error)
 	// EraseUser removes a person's name, address, tokens and outside logins for good. Their id stays
 	// in the log. Only operators may call it, or a workspace's admins for its managed users.
 	EraseUser(context.Context, *v1.EraseUserRequest) (*v1.EraseUserResponse, error)
@@ -199,11 +223,15 @@ type UserServiceHandler interface {
 	// ListUsers returns all users, to operators and auditors. With `--isolate-workspaces`, a workspace's
 	// admins get its users.
 	ListUsers(context.Context, *v1.ListUsersRequest) (*v1.ListUsersResponse, error)
+	// ListDuplicateUsers returns the users who share an e-mail address, to operators and auditors.
+	ListDuplicateUsers(context.Context, *v1.ListDuplicateUsersRequest) (*v1.ListDuplicateUsersResponse, error)
 	// CreateUser adds a user with a first token. Only operators may call it.
 	CreateUser(context.Context, *v1.CreateUserRequest) (*v1.CreateUserResponse, error)
 	// UpdateUser changes the fields that it names. Only operators may call it, or a workspace's admins for its
 	// managed users.
 	UpdateUser(context.Context, *v1.UpdateUserRequest) (*v1.UpdateUserResponse, error)
+	// MergeUsers joins two accounts of one person, for good. Only operators may call it. It is safe to repeat.
+	MergeUsers(context.Context, *v1.MergeUsersRequest) (*v1.MergeUsersResponse, error)
 	// EraseUser removes a person's name, address, tokens and outside logins for good. Their id stays
 	// in the log. Only operators may call it, or a workspace's admins for its managed users.
 	EraseUser(context.Context, *v1.EraseUserRequest) (*v1.EraseUserResponse, error)
@@ -231,8 +259,10 @@ func RegisterUserServiceHandler(server *connect.Server, svc UserServiceHandler) 
 		connect.Method{Spec: userServiceGetUserNamesSpec(), Handler: adapter.getUserNames},
 		connect.Method{Spec: userServiceFindUserSpec(), Handler: adapter.findUser},
 		connect.Method{Spec: userServiceListUsersSpec(), Handler: adapter.listUsers},
+		connect.Method{Spec: userServiceListDuplicateUsersSpec(), Handler: adapter.listDuplicateUsers},
 		connect.Method{Spec: userServiceCreateUserSpec(), Handler: adapter.createUser},
 		connect.Method{Spec: userServiceUpdateUserSpec(), Handler: adapter.updateUser},
+		connect.Method{Spec: userServiceMergeUsersSpec(), Handler: adapter.mergeUsers},
 		connect.Method{Spec: userServiceEraseUserSpec(), Handler: adapter.eraseUser},
 		connect.Method{Spec: userServiceCreateTokenSpec(), Handler: adapter.createToken},
 		connect.Method{Spec: userServiceListTokensSpec(), Handler: adapter.listTokens},
@@ -261,12 +291,20 @@ func (UnimplementedUserServiceHandler) ListUsers(context.Context, *v1.ListUsersR
 	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.UserService.ListUsers is not implemented")
 }
 
+func (UnimplementedUserServiceHandler) ListDuplicateUsers(context.Context, *v1.ListDuplicateUsersRequest) (*v1.ListDuplicateUsersResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.UserService.ListDuplicateUsers is not implemented")
+}
+
 func (UnimplementedUserServiceHandler) CreateUser(context.Context, *v1.CreateUserRequest) (*v1.CreateUserResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.UserService.CreateUser is not implemented")
 }
 
 func (UnimplementedUserServiceHandler) UpdateUser(context.Context, *v1.UpdateUserRequest) (*v1.UpdateUserResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.UserService.UpdateUser is not implemented")
+}
+
+func (UnimplementedUserServiceHandler) MergeUsers(context.Context, *v1.MergeUsersRequest) (*v1.MergeUsersResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.UserService.MergeUsers is not implemented")
 }
 
 func (UnimplementedUserServiceHandler) EraseUser(context.Context, *v1.EraseUserRequest) (*v1.EraseUserResponse, error) {
@@ -329,6 +367,14 @@ func (c *userServiceClient) ListUsers(ctx context.Context, req *v1.ListUsersRequ
 	return &res, nil
 }
 
+func (c *userServiceClient) ListDuplicateUsers(ctx context.Context, req *v1.ListDuplicateUsersRequest) (*v1.ListDuplicateUsersResponse, error) {
+	var res v1.ListDuplicateUsersResponse
+	if err := c.client.CallUnary(ctx, userServiceListDuplicateUsersSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
 func (c *userServiceClient) CreateUser(ctx context.Context, req *v1.CreateUserRequest) (*v1.CreateUserResponse, error) {
 	var res v1.CreateUserResponse
 	if err := c.client.CallUnary(ctx, userServiceCreateUserSpec(), req, &res); err != nil {
@@ -340,6 +386,14 @@ func (c *userServiceClient) CreateUser(ctx context.Context, req *v1.CreateUserRe
 func (c *userServiceClient) UpdateUser(ctx context.Context, req *v1.UpdateUserRequest) (*v1.UpdateUserResponse, error) {
 	var res v1.UpdateUserResponse
 	if err := c.client.CallUnary(ctx, userServiceUpdateUserSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *userServiceClient) MergeUsers(ctx context.Context, req *v1.MergeUsersRequest) (*v1.MergeUsersResponse, error) {
+	var res v1.MergeUsersResponse
+	if err := c.client.CallUnary(ctx, userServiceMergeUsersSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -443,6 +497,18 @@ func (h userServiceHandler) listUsers(ctx context.Context, _ connect.Spec, strea
 	return stream.Send(res)
 }
 
+func (h userServiceHandler) listDuplicateUsers(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListDuplicateUsersRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListDuplicateUsers(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
 func (h userServiceHandler) createUser(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
 	var req v1.CreateUserRequest
 	if err := stream.Receive(&req); err != nil {
@@ -461,6 +527,18 @@ func (h userServiceHandler) updateUser(ctx context.Context, _ connect.Spec, stre
 		return err
 	}
 	res, err := h.svc.UpdateUser(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h userServiceHandler) mergeUsers(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.MergeUsersRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.MergeUsers(ctx, &req)
 	if err != nil {
 		return err
 	}
