@@ -35,8 +35,8 @@ boardlog() { exits 1 boardlog "$@"; }; curl() { exits 22 curl --fail-with-body "
 `
 )
 
-// Each page's commands run in order against a fresh sample board, beside a Trello export named
-// export.json. Each must succeed, unless its block starts with "# refused", and then it must not.
+// Each page's commands run in order against a fresh sample board, beside Trello exports named export.json
+// and shed.json. Each must succeed, unless its block starts with "# refused", and then it must not.
 // A text block that directly follows the commands must be in their output. Blocks marked "shell" are not run.
 func TestTheManualsCommandsRunAsWritten(t *testing.T) {
 	t.Parallel()
@@ -62,9 +62,11 @@ func TestTheManualsCommandsRunAsWritten(t *testing.T) {
 			server := serve(t, "--mongo", "memory", "--sample")
 			shell := exec.CommandContext(t.Context(), "bash", "-euxo", "pipefail", "-c", script)
 			shell.Dir = t.TempDir()
-			export := servertest.Must(os.ReadFile("../internal/formats/trello/testdata/garden.json"))
-			if err := os.WriteFile(filepath.Join(shell.Dir, "export.json"), export, 0o600); err != nil {
-				t.Fatal(err)
+			for name, source := range map[string]string{"export.json": "garden.json", "shed.json": "shed.json"} {
+				export := servertest.Must(os.ReadFile("../internal/formats/trello/testdata/" + source))
+				if err := os.WriteFile(filepath.Join(shell.Dir, name), export, 0o600); err != nil {
+					t.Fatal(err)
+				}
 			}
 			shell.Env = append(os.Environ(), "PATH="+filepath.Dir(servertest.Must(binary()))+":"+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
 				"BOARDLOG_DATA="+server.dir, "BOARDLOG_URL="+server.operator.URL, "BOARDLOG_TOKEN="+server.operator.Token)

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/mail"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -68,11 +69,13 @@ func (r row) cell(column int) string {
 type table struct {
 	rows            []row
 	username, email int
+	// width is the number of columns in the header.
+	width int
 }
 
 // split finds the separator that gives a header. A file with no header has user names first and addresses second.
 func split(text string) (table, error) {
-	headless := table{email: 1}
+	headless := table{email: 1, width: 2}
 	var firstErr error
 	for _, separator := range ",;\t|" {
 		rows, err := readRows(text, separator)
@@ -119,7 +122,7 @@ func belowHeader(rows []row) (table, bool) {
 		email := findColumn(header, -1, "email", "emailaddress", "mail", "address")
 		username := findColumn(header, email, "username", "trellousername", "trellouser", "trello", "user", "login", "name")
 		if email >= 0 && username >= 0 {
-			return table{rows: rows[i+1:], username: username, email: email}, true
+			return table{rows: rows[i+1:], username: username, email: email, width: len(header.cells)}, true
 		}
 	}
 	return table{}, false
@@ -181,6 +184,16 @@ func (t table) people() ([]*boardlogv1.TrelloPerson, error) {
 	return people, nil
 }
 
+// looksLikeAddress also matches an address in a row that was split at the wrong places.
+var looksLikeAddress = regexp.MustCompile(`\w@[\w-]+\.\w`)
+
+// hasStrayAddress reports whether a row has an address in place of its user name, or beyond its columns. Any other
+// column may hold one, since some people use their address as their name.
+func (t table) hasStrayAddress(r row) bool {
+	beyond := r.cells[min(t.width, len(r.cells)):]
+	return looksLikeAddress.MatchString(r.cell(t.username)) || slices.ContainsFunc(beyond, looksLikeAddress.MatchString)
+}
+
 // person returns nil for a row with no address, and for a repeated header.
 func (t table) person(r row) (*boardlogv1.TrelloPerson, error) {
 	// Trello shows a user name with an @, and a spreadsheet may keep the apostrophe that marks a cell as text.
@@ -189,7 +202,7 @@ func (t table) person(r row) (*boardlogv1.TrelloPerson, error) {
 	switch {
 	case isHeader:
 		return nil, nil
-	case r.cell(t.email) == "" && slices.ContainsFunc(r.cells, func(cell string) bool { return strings.Index(cell, "@") > 0 }):
+	case r.cell(t.email) == "" && t.hasStrayAddress(r):
 		return nil, fmt.Errorf("the address must be in column %d", t.email+1)
 	case r.cell(t.email) == "":
 		return nil, nil
