@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -28,6 +29,7 @@ type Replica struct {
 	board    *Board
 	status   Status
 	presence *boardlogv1.Presence
+	role     boardlogv1.Role
 }
 
 // Follow starts a replica, and returns without waiting for the network. The replica runs until ctx ends, Close
@@ -46,7 +48,7 @@ func (c *Client) Follow(ctx context.Context, boardID string, options FollowOptio
 		topic: func() topic { return topic{boardID: boardID, after: copied.after(), presence: options.Presence} },
 		apply: func(next *frame) error {
 			err := copied.apply(next)
-			r.show(copied.board, next.GetPresence())
+			r.show(copied.board, next.GetPresence(), next.GetRole())
 			return err
 		},
 	}
@@ -77,7 +79,15 @@ func (r *Replica) Presence() *boardlogv1.Presence {
 	return r.presence
 }
 
-// Changed returns a channel that is closed when the board, the status or the presence next changes. Call
+// Role returns the user's role on the board, whether it comes from the board, its workspace or the server. It is
+// ROLE_UNSPECIFIED until the server has said, and once the user has lost access.
+func (r *Replica) Role() boardlogv1.Role {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.role
+}
+
+// Changed returns a channel that is closed when the board, status, role or presence next changes. Call
 // Changed before reading them, so that no change is missed.
 func (r *Replica) Changed() <-chan struct{} { return r.mu.changed.Next() }
 
@@ -108,14 +118,15 @@ func (r *Replica) Close() {
 	r.running.Wait()
 }
 
-func (r *Replica) show(board *Board, presence *boardlogv1.Presence) {
+func (r *Replica) show(board *Board, presence *boardlogv1.Presence, role boardlogv1.Role) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if presence != nil {
 		r.presence = presence
 	}
-	if board != r.board || presence != nil {
-		r.board = board
+	role = cmp.Or(role, r.role)
+	if board != r.board || presence != nil || role != r.role {
+		r.board, r.role = board, role
 		r.mu.changed.Notify()
 	}
 }
@@ -126,6 +137,9 @@ func (r *Replica) setStatus(status Status) {
 	r.status = status
 	if status.Err != nil {
 		r.presence = nil
+	}
+	if api.RefusalOf(status.Err).GetReason() == boardlogv1.Reason_REASON_BOARD_NOT_FOUND {
+		r.role = boardlogv1.Role_ROLE_UNSPECIFIED
 	}
 	r.mu.changed.Notify()
 }

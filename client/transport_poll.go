@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -25,6 +26,8 @@ type poller struct {
 	// polling works.
 	caughtUp bool
 	etag     string
+	// role is the last role that the server has sent. A poll ends at once if the user has another.
+	role boardlogv1.Role
 
 	presence     *boardlogv1.Presence
 	presenceRead time.Time
@@ -85,12 +88,15 @@ func (p *poller) pollEvents(ctx context.Context) error {
 		return err
 	}
 	p.topic.after, p.caughtUp = page.GetCursor(), !page.GetMore()
-	return p.emit(&frame{BoardId: p.topic.boardID, Events: page.GetEvents(), Cursor: page.GetCursor(), CaughtUp: p.caughtUp})
+	p.role = cmp.Or(page.GetRole(), p.role)
+	return p.emit(&frame{
+		BoardId: p.topic.boardID, Events: page.GetEvents(), Cursor: page.GetCursor(), CaughtUp: p.caughtUp, Role: page.GetRole(),
+	})
 }
 
 // nextPage returns nil if nothing is new.
 func (p *poller) nextPage(ctx context.Context) (*boardlogv1.ReplayResponse, error) {
-	query, header := url.Values{"after": {p.topic.after}}, http.Header{"Accept": {"application/json"}}
+	query, header := url.Values{"after": {p.topic.after}, "role": {p.role.String()}}, http.Header{"Accept": {"application/json"}}
 	wait := time.Duration(0)
 	if p.caughtUp && p.long {
 		wait = p.client.config.Timeout

@@ -162,13 +162,7 @@ func (a *app) print(value any, format string, args ...any) error {
 	return err
 }
 
-func (a *app) printJSON(value any) error {
-	line, err := terminal.JSON(value)
-	if err == nil {
-		_, err = a.out.Write(line)
-	}
-	return err
-}
+func (a *app) printJSON(value any) error { return writeJSON(a.out, value) }
 
 // printList prints items as a table or, with --json, as an object with one array under the given name.
 func printList[Item proto.Message](a *app, name string, items []Item, header []string, row func(Item) []string) error {

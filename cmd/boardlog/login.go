@@ -55,6 +55,7 @@ func (a *app) scopeFlags(command *cobra.Command) func(context.Context, *boardlog
 	flags := command.Flags()
 	readOnly := flags.Bool("read-only", false, "let it change nothing")
 	boards := flags.StringArray("board", nil, "let it reach only this `BOARD`; may be repeated")
+	workspace := flags.String("workspace", "", "let it reach only this `WORKSPACE` and its boards")
 	expires := flags.String("expires", "", "end it after this `time`, such as 90m, 12h, 30d or 2w (default never)")
 	return func(ctx context.Context, request *boardlogv1.CreateTokenRequest) error {
 		if flags.Changed("expires") {
@@ -64,7 +65,11 @@ func (a *app) scopeFlags(command *cobra.Command) func(context.Context, *boardlog
 			}
 			request.ExpiresIn = durationpb.New(lifetime)
 		}
-		request.Scope = &boardlogv1.TokenScope{ReadOnly: *readOnly}
+		workspaceID, err := a.client.FindWorkspace(ctx, *workspace)
+		if err != nil {
+			return err
+		}
+		request.Scope = &boardlogv1.TokenScope{ReadOnly: *readOnly, WorkspaceId: workspaceID}
 		for _, board := range *boards {
 			on, err := a.findBoard(ctx, board)
 			if err != nil {
@@ -95,6 +100,9 @@ func tokenLimits(token *boardlogv1.TokenInfo, zone *time.Location) string {
 	}
 	if boardIDs := token.GetScope().GetBoardIds(); len(boardIDs) > 0 {
 		limits = append(limits, "only "+strings.Join(boardIDs, ", "))
+	}
+	if workspaceID := token.GetScope().GetWorkspaceId(); workspaceID != "" {
+		limits = append(limits, "only workspace "+workspaceID)
 	}
 	if at := token.GetExpiresAt(); at != nil {
 		limits = append(limits, "until "+terminal.Time(at, zone))

@@ -125,7 +125,7 @@ a board, give its id or its name.`,
 		{"Change boards:", []*cobra.Command{
 			a.submitCommand(), a.undoCommand(), a.importCommand(), a.copyCommand(), a.redactCommand(), a.purgeCommand(),
 		}},
-		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand()}},
+		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand(), a.auditCommand()}},
 		{"Projections:", a.projectionCommands()},
 		{"The server:", []*cobra.Command{
 			a.serveCommand(), a.envCommand(), a.healthCommand(), a.usageCommand(), a.backupCommand(), a.restoreCommand(),

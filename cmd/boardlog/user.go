@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,8 @@ func (a *app) userCommand() *cobra.Command {
 		Use:   "user",
 		Short: "Manage users and their tokens",
 		Long: `Manage users and their tokens. USER is an id, an e-mail address or me. Operators and
-auditors may also give a name. Only operators may change other users.`,
+auditors may also give a name. Only operators may change other users. With
+--isolate-workspaces, so may a workspace's admins, within that workspace.`,
 		Example: "  boardlog user add release-bot\n  boardlog user tokens release-bot",
 	},
 		a.userAddCommand(), a.userListCommand(), a.userWhoamiCommand(), a.userUpdateCommand(),
@@ -81,7 +83,7 @@ func (a *app) printUser(user *boardlogv1.User) error {
 func (a *app) userListCommand() *cobra.Command {
 	return a.calling(&cobra.Command{
 		Use:     "list",
-		Short:   "List all users, for operators and auditors",
+		Short:   "List all users, or those of the isolated workspaces that you administer",
 		Example: "  boardlog user list",
 	}, func(ctx context.Context, _ []string) error {
 		users, err := a.client.Users(ctx)
@@ -166,8 +168,10 @@ func (a *app) userTokenCommand() *cobra.Command {
 			return err
 		}
 		tokenID := made.GetInfo().GetId()
+		// The server limits a token that a workspace's admin makes for a member, even if no flag asks for that.
+		imposed := wordIf(made.GetInfo().GetScope().GetWorkspaceId() != "", " ("+tokenLimits(made.GetInfo(), time.UTC)+")")
 		return a.print(map[string]string{"userId": userID, "tokenId": tokenID, "token": made.GetToken()},
-			"Made token %s for %s. It cannot be read again:\n%s\n", tokenID, userID, made.GetToken())
+			"Made token %s for %s%s. It cannot be read again:\n%s\n", tokenID, userID, imposed, made.GetToken())
 	})
 }
 

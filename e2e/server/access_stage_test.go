@@ -18,10 +18,9 @@ func stage(t *testing.T, server *servertest.Server, owner, caller *servertest.Cl
 	if role := s.boardRole(); role != boardlogv1.Role_ROLE_UNSPECIFIED {
 		membership = `,{"setMember":{"userId":"` + caller.UserID + `","role":"` + role.String() + `"}}`
 	}
-	servertest.Must(owner.Workspace.SubmitWorkspace(t.Context(), servertest.Parse[boardlogv1.SubmitWorkspaceRequest](
-		`{"workspaceId":%q,"commands":[{"createWorkspace":{"name":"Private"}}%s]}`, name, membership)))
 	var made *boardlogv1.SubmitResponse
 	for _, id := range []string{name + "-spare", name} {
+		inWorkspace(t, owner, id, `{"createWorkspace":{"name":"Private"}}`+membership)
 		made = owner.Do(t, id, `{"createBoard":{"name":"Private"}}, {"createList":{"listId":"todo","name":"Private"}},
 			{"createCard":{"cardId":"c","listId":"todo","title":"Private"}}%s`, membership)
 	}

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -110,13 +109,19 @@ func tryCalls(t *testing.T, server *servertest.Server, owner, caller *servertest
 	fill := stage(t, server, owner, caller, s)
 	for _, method := range methods() {
 		name := fmt.Sprint(method.Parent().Name(), "/", method.Name())
-		row := cmp.Or(boardCalls[name], queryCalls[name], adminCalls[name])
+		row := rowOf(name)
 		if row.request == "" {
 			t.Errorf("%s has no row", name)
 			continue
 		}
 		want := s.answerTo(row.need)
 		if s == auditor && changesThings[name] {
+			want = connect.CodePermissionDenied
+		}
+		if s == auditor && auditorsMay[name] {
+			want = 0
+		}
+		if want == 0 && needsIsolation[name] {
 			want = connect.CodePermissionDenied
 		}
 		answer, err := call(t, caller, method, fill.Replace(row.request))

@@ -1,6 +1,7 @@
 // The API's generated messages, enums and services.
 
 export * from "./gen/boardlog/v1/admin_service_pb.js";
+export * from "./gen/boardlog/v1/audit_service_pb.js";
 export * from "./gen/boardlog/v1/backup_service_pb.js";
 export * from "./gen/boardlog/v1/board_service_pb.js";
 export * from "./gen/boardlog/v1/commands_pb.js";
@@ -14,5 +15,6 @@ export * from "./gen/boardlog/v1/records_pb.js";
 export * from "./gen/boardlog/v1/replay_service_pb.js";
 export * from "./gen/boardlog/v1/reports_pb.js";
 export * from "./gen/boardlog/v1/socket_pb.js";
+export * from "./gen/boardlog/v1/tenant_service_pb.js";
 export * from "./gen/boardlog/v1/user_service_pb.js";
 export * from "./gen/boardlog/v1/workspace_service_pb.js";

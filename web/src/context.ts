@@ -7,12 +7,14 @@ import { fetchChecked } from "./proxy-errors.js";
 /** The API's services. They add the token to each call, and do not retry. */
 export interface Services {
   readonly admin: Client<typeof api.AdminService>;
+  readonly audit: Client<typeof api.AuditService>;
   readonly backup: Client<typeof api.BackupService>;
   readonly board: Client<typeof api.BoardService>;
   readonly import: Client<typeof api.ImportService>;
   readonly presence: Client<typeof api.PresenceService>;
   readonly query: Client<typeof api.QueryService>;
   readonly replay: Client<typeof api.ReplayService>;
+  readonly tenant: Client<typeof api.TenantService>;
   readonly user: Client<typeof api.UserService>;
   readonly workspace: Client<typeof api.WorkspaceService>;
 }
@@ -46,12 +48,14 @@ export function connectServices(url: string, token: Context["token"]): Services 
   });
   return {
     admin: createClient(api.AdminService, transport),
+    audit: createClient(api.AuditService, transport),
     backup: createClient(api.BackupService, transport),
     board: createClient(api.BoardService, transport),
     import: createClient(api.ImportService, transport),
     presence: createClient(api.PresenceService, transport),
     query: createClient(api.QueryService, transport),
     replay: createClient(api.ReplayService, transport),
+    tenant: createClient(api.TenantService, transport),
     user: createClient(api.UserService, transport),
     workspace: createClient(api.WorkspaceService, transport),
   };

@@ -25,6 +25,11 @@ export interface BoardState {
   /** The board as the server has sent it. */
   readonly confirmed: Board;
   readonly status: Status;
+  /**
+   * The user's role, whether it comes from the board, its workspace or the server. Absent until the server has said,
+   * and once the user has lost access.
+   */
+  readonly role?: api.Role;
   /** Who is on the board. Set only while connected, and only if `follow` was called with `presence`. */
   readonly presence?: api.Presence;
 }
@@ -117,7 +122,10 @@ export class LiveBoard extends Observable<BoardState> {
     const follower = {
       topic: () => ({ boardId, after: this.#mirror.after, visit: this.#visit }),
       apply: (frame: api.WatchResponse) => this.#apply(frame),
-      onStatus: (status: Status) => this.update(status.error ? { status, presence: undefined } : { status }),
+      onStatus: (status: Status) => {
+        const shutOut = refusalOf(status.error)?.reason === api.Reason.BOARD_NOT_FOUND;
+        this.update({ status, ...(status.error && { presence: undefined }), ...(shutOut && { role: undefined }) });
+      },
     };
     await new Link(context, follower, this.#stop.signal).run();
     unsubscribe();
@@ -156,6 +164,9 @@ export class LiveBoard extends Observable<BoardState> {
     }
     if (frame.presence) {
       this.update({ presence: frame.presence });
+    }
+    if (frame.role && frame.role !== this.current.role) {
+      this.update({ role: frame.role });
     }
     if (this.#mirror.board !== this.current.confirmed) {
       this.#saving ??= setTimeout(() => void this.#save(), saveDelayMs);

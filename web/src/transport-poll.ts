@@ -1,7 +1,7 @@
 import { create, fromJsonString, type MessageInitShape } from "@bufbuild/protobuf";
 import { durationMs } from "@bufbuild/protobuf/wkt";
 import { Code, ConnectError } from "@connectrpc/connect";
-import { FailureSchema, type ReplayResponse, ReplayResponseSchema, WatchResponseSchema } from "./api.js";
+import { FailureSchema, type ReplayResponse, ReplayResponseSchema, Role, WatchResponseSchema } from "./api.js";
 import type { Context } from "./context.js";
 import { failureError, needsReset } from "./errors.js";
 import { fetchChecked } from "./proxy-errors.js";
@@ -30,13 +30,15 @@ export const receiveByPolling: Transport = async (context, { boardId, after, vis
   // The first request does not wait for new events, so it shows at once whether polling works.
   let caughtUp = false;
   let visiting = false;
+  // A poll ends at once if the user's role is not this one.
+  let role = Role.UNSPECIFIED;
   for (let cursor = after; ; ) {
     cursor ||= await readRecords(context, boardId, attempt, emit);
     try {
-      const page = await readEvents(context, boardId, cursor, caughtUp, attempt);
+      const page = await readEvents(context, boardId, { after: cursor, role: `ROLE_${Role[role]}` }, caughtUp, attempt);
       if (page) {
-        [cursor, caughtUp] = [page.cursor, !page.more];
-        emit({ events: page.events, cursor, caughtUp });
+        [cursor, caughtUp, role] = [page.cursor, !page.more, page.role || role];
+        emit({ events: page.events, cursor, caughtUp, role: page.role });
       }
     } catch (error) {
       if (!needsReset(error)) {
@@ -75,11 +77,11 @@ async function readRecords(context: Context, boardId: string, attempt: Attempt, 
 async function readEvents(
   context: Context,
   boardId: string,
-  after: string,
+  known: { after: string; role: string },
   wait: boolean,
   attempt: Attempt,
 ): Promise<ReplayResponse | undefined> {
-  const query = new URLSearchParams({ after, ...(wait && { wait: `${context.timeoutMs}ms`, idle: "204" }) });
+  const query = new URLSearchParams({ ...known, ...(wait && { wait: `${context.timeoutMs}ms`, idle: "204" }) });
   const token = await context.token();
   attempt.allowSilence(context.timeoutMs * (wait ? 2 : 1));
   // Bypass the browser's cache. If two tabs request the same URL, the cache makes the second wait for the first.

@@ -32,9 +32,11 @@ type Client struct {
 	User      boardlogv1connect.UserServiceClient
 	Import    boardlogv1connect.ImportServiceClient
 	Admin     boardlogv1connect.AdminServiceClient
+	Tenant    boardlogv1connect.TenantServiceClient
 
 	to        Connection
 	backups   boardlogv1connect.BackupServiceClient
+	audit     boardlogv1connect.AuditServiceClient
 	transport *http.Transport
 }
 
@@ -55,6 +57,8 @@ func Dial(to Connection) *Client {
 		User:      boardlogv1connect.NewUserServiceClient(rpc),
 		Import:    boardlogv1connect.NewImportServiceClient(rpc),
 		Admin:     boardlogv1connect.NewAdminServiceClient(rpc),
+		Tenant:    boardlogv1connect.NewTenantServiceClient(rpc),
+		audit:     boardlogv1connect.NewAuditServiceClient(rpc),
 		to:        to,
 		backups:   boardlogv1connect.NewBackupServiceClient(rpc),
 		transport: transport,

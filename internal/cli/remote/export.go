@@ -16,9 +16,10 @@ var errRedactedMeanwhile = errors.New("text was redacted while the board was bei
 // redaction could contain the text while later pages do not, and an import would reject that file.
 func (c *Client) EventsToExport(ctx context.Context, boardID string) iter.Seq2[*boardlogv1.Event, error] {
 	return func(yield func(*boardlogv1.Event, error) bool) {
-		start, err := c.Replay.GetBoard(ctx, &boardlogv1.GetBoardRequest{
+		request := &boardlogv1.GetBoardRequest{
 			BoardId: boardID, Filter: &boardlogv1.RecordFilter{WithoutComments: true, WithoutArchivedCards: true},
-		})
+		}
+		start, err := WhenAdmitted(ctx, func() (*boardlogv1.GetBoardResponse, error) { return c.Replay.GetBoard(ctx, request) })
 		if err != nil {
 			yield(nil, err)
 			return

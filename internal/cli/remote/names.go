@@ -17,7 +17,9 @@ const namesPerCall = 1000
 func (c *Client) UserNames(ctx context.Context, userIDs []string) (map[string]string, error) {
 	names := map[string]string{}
 	for some := range slices.Chunk(userIDs, namesPerCall) {
-		answer, err := c.User.GetUserNames(ctx, &boardlogv1.GetUserNamesRequest{UserIds: some})
+		answer, err := WhenAdmitted(ctx, func() (*boardlogv1.GetUserNamesResponse, error) {
+			return c.User.GetUserNames(ctx, &boardlogv1.GetUserNamesRequest{UserIds: some})
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -85,7 +85,7 @@ func StateOf(whole *boardlogv1.GetBoardResponse) *board.State {
 func (c *Client) History(ctx context.Context, request *boardlogv1.ReplayRequest) iter.Seq2[*boardlogv1.ReplayResponse, error] {
 	return func(yield func(*boardlogv1.ReplayResponse, error) bool) {
 		for next := request; ; {
-			page, err := c.Replay.Replay(ctx, next)
+			page, err := WhenAdmitted(ctx, func() (*boardlogv1.ReplayResponse, error) { return c.Replay.Replay(ctx, next) })
 			if !yield(page, err) || !page.GetMore() {
 				return
 			}

@@ -97,11 +97,8 @@ func (c *Client) Workspaces(ctx context.Context) ([]*boardlogv1.WorkspaceView, e
 	return All(ctx, c.Query.ListWorkspaces, request, &request.PageToken, (*boardlogv1.ListWorkspacesResponse).GetWorkspaces)
 }
 
-// Users returns all users. Only operators and auditors may call it.
-func (c *Client) Users(ctx context.Context) ([]*boardlogv1.User, error) {
-	request := new(boardlogv1.ListUsersRequest)
-	return All(ctx, c.User.ListUsers, request, &request.PageToken, (*boardlogv1.ListUsersResponse).GetUsers)
-}
+// Users returns all users that the caller may list.
+func (c *Client) Users(ctx context.Context) ([]*boardlogv1.User, error) { return c.UsersOf(ctx, "") }
 
 // FindUser returns the id of the user with the given id, name or e-mail address. Me is the caller.
 // A name needs the list of users, which only operators and auditors get.

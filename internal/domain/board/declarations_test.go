@@ -63,6 +63,7 @@ func (p *player) checkRole(earlier *world, command *boardlogv1.Command) {
 	lesser := board.Caller{ID: "usr_lesser"}
 	member := &boardlogv1.Record_Member{Member: &boardlogv1.Member{Role: declared - 1}}
 	earlier.inject(p.target, put(&boardlogv1.Record{Key: api.MemberKey(lesser.ID), Value: member}))
+	earlier.isolated = false // The member is in no workspace.
 	if _, err := earlier.submit(lesser, p.target, "", command); refusal.ReasonOf(err) != refusal.Forbidden {
 		p.t.Errorf("%v from a %s gives %v", command, declared-1, err)
 	}

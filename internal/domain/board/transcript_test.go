@@ -34,6 +34,7 @@ var rewrite = flag.Bool("update", false, "rewrite the transcripts in testdata wi
 //	& KIND JSON       one more command in the same request
 //	as NAME [ROLE]    who asks from now on, with an optional server role; ann at first
 //	on ID, in ID      the board, or the workspace, that requests go to; board main at first
+//	isolate           makes workspaces tenants from now on
 //	clock TIME        sets the clock
 //	show PREFIX       the records under a prefix
 //	order             the lists and their cards
@@ -123,6 +124,8 @@ func (p *player) do(lines []string) {
 		p.caller = board.Caller{ID: "usr_" + words[1], Role: boardlogv1.ServerRole(boardlogv1.ServerRole_value["SERVER_ROLE_"+strings.ToUpper(words[2])])}
 	case "on", "in":
 		p.target, p.inWorkspace = words[1], words[0] == "in"
+	case "isolate":
+		p.isolated = true
 	case "clock":
 		p.check(p.now.UnmarshalText([]byte(words[1])))
 	case "show":

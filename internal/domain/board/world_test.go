@@ -30,6 +30,7 @@ type world struct {
 	now        time.Time
 	ids        int
 	requests   int
+	isolated   bool
 }
 
 func newWorld() *world {
@@ -53,6 +54,7 @@ func (w *world) state(boardID string) *board.State { return cmp.Or(w.states[boar
 
 func (w *world) request(caller board.Caller, target, requestID string) board.Request {
 	w.now, w.requests, caller.Workspaces = w.now.Add(time.Second), w.requests+1, w.workspaces
+	caller.Isolated = w.isolated
 	return board.Request{
 		ID: cmp.Or(requestID, fmt.Sprint("r", w.requests)), Target: target, Caller: caller, Now: w.now,
 		NewID:  func() string { w.ids++; return fmt.Sprint("new", w.ids) },

@@ -29,6 +29,8 @@ type Client struct {
 	Import    boardlogv1connect.ImportServiceClient
 	Admin     boardlogv1connect.AdminServiceClient
 	Presence  boardlogv1connect.PresenceServiceClient
+	Tenant    boardlogv1connect.TenantServiceClient
+	Audit     boardlogv1connect.AuditServiceClient
 }
 
 // Dial returns a client that speaks Connect over HTTP/1.1.
@@ -55,6 +57,8 @@ func DialOver(t testing.TB, transport *http.Transport, url, token string, option
 		Import:    boardlogv1connect.NewImportServiceClient(rpc),
 		Admin:     boardlogv1connect.NewAdminServiceClient(rpc),
 		Presence:  boardlogv1connect.NewPresenceServiceClient(rpc),
+		Tenant:    boardlogv1connect.NewTenantServiceClient(rpc),
+		Audit:     boardlogv1connect.NewAuditServiceClient(rpc),
 	}
 }
 

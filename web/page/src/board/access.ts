@@ -4,8 +4,11 @@ import { useQuery } from "@tanstack/react-query";
 import { useMemo } from "react";
 import { useAccount } from "../account";
 
-/** Computes each user's role as the server does. The result only decides which controls to show. */
-export function useAccess(board: Board): { role: Role; people: string[] } {
+/**
+ * Returns the user's role, and everyone who has one. Until the server has sent the role, as on a board that is opened
+ * offline, it is computed as the server does. The result only decides which controls to show.
+ */
+export function useAccess(board: Board, serversRole: Role | undefined): { role: Role; people: string[] } {
   const { user, client } = useAccount();
   const settings = board.settings();
   const workspaceId = settings?.visibility === Visibility.WORKSPACE ? settings.workspaceId : "";
@@ -30,6 +33,6 @@ export function useAccess(board: Board): { role: Role; people: string[] } {
       raise(user.id, Role.ADMIN);
     }
     const role = user.role === ServerRole.AUDITOR ? Role.VIEWER : (roles.get(user.id) ?? Role.VIEWER);
-    return { role, people: [...roles.keys()] };
-  }, [board, workspace, workspaceId, personal, user]);
+    return { role: serversRole ?? role, people: [...roles.keys()] };
+  }, [board, workspace, workspaceId, personal, user, serversRole]);
 }

@@ -72,14 +72,14 @@ function Followed({ live, ...place }: Place & { live: LiveBoard }) {
 }
 
 function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
-  const { board: present, confirmed, status, presence } = useCurrent(live);
+  const { board: present, confirmed, status, presence, role: serversRole } = useCurrent(live);
   const [editor] = useState(() => new Editor(live));
   const [atText, setAt] = useRapidParam("at");
   const at = /^\d+$/.test(atText) && !reports ? Math.max(1, Math.min(Number(atText), Number(confirmed.seq))) : 0;
   const past = usePast(live, at);
   // While a past version is loading, the current board must not be shown in its place.
   const awaited = at > 0 && at < confirmed.seq && !past.board;
-  const { role, people } = useAccess(present);
+  const { role, people } = useAccess(present, serversRole);
   const filter = useFilter();
   const archived = !!present.settings()?.archived;
   useRefreshWith(present.id, confirmed.seq);
