@@ -65,12 +65,14 @@ type Config struct {
 type Client struct {
 	// Clients for the API's services. They add the token to each call, and do not retry.
 	Admin     boardlogv1connect.AdminServiceClient
+	Audit     boardlogv1connect.AuditServiceClient
 	Backup    boardlogv1connect.BackupServiceClient
 	Board     boardlogv1connect.BoardServiceClient
 	Import    boardlogv1connect.ImportServiceClient
 	Presence  boardlogv1connect.PresenceServiceClient
 	Query     boardlogv1connect.QueryServiceClient
 	Replay    boardlogv1connect.ReplayServiceClient
+	Tenant    boardlogv1connect.TenantServiceClient
 	User      boardlogv1connect.UserServiceClient
 	Workspace boardlogv1connect.WorkspaceServiceClient
 
@@ -107,6 +109,8 @@ func New(config Config) (*Client, error) {
 	c.Query = boardlogv1connect.NewQueryServiceClient(rpc)
 	c.Replay = boardlogv1connect.NewReplayServiceClient(rpc)
 	c.User = boardlogv1connect.NewUserServiceClient(rpc)
+	c.Tenant = boardlogv1connect.NewTenantServiceClient(rpc)
+	c.Audit = boardlogv1connect.NewAuditServiceClient(rpc)
 	c.Workspace = boardlogv1connect.NewWorkspaceServiceClient(rpc)
 	return c, nil
 }

@@ -111,7 +111,7 @@ func TestLimitedTokensOnEveryCall(t *testing.T) {
 		granting := []string{"UserService/CreateToken", "UserService/CreateLoginLink", "UserService/CreateUser", "UserService/UpdateUser"}
 		eachCall(t, tokenOf(t, server.Operator, `"expiresIn":"3600s"`), fill,
 			func(name string, _ protoreflect.MethodDescriptor, _ string, err error) {
-				if (connect.CodeOf(err) == connect.CodePermissionDenied) != slices.Contains(granting, name) {
+				if (connect.CodeOf(err) == connect.CodePermissionDenied) != (slices.Contains(granting, name) || needsIsolation[name]) {
 					t.Errorf("%s: %v", name, err)
 				}
 			})
