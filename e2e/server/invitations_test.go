@@ -145,7 +145,7 @@ func TestInvitations(t *testing.T) {
 
 func TestMapsAndInvitationsShowATenantNobodyElse(t *testing.T) {
 	t.Parallel()
-	server := servertest.Start(t, servertest.With(func(c *services.Config) { c.IsolateWorkspaces = true }))
+	server := servertest.Start(t, isolated)
 	admin, colleague, outsider := personNamed(t, server, "admin"), personNamed(t, server, "colleague"), personNamed(t, server, "outsider")
 	servertest.Must(server.Operator.Workspace.SubmitWorkspace(t.Context(), servertest.Parse[boardlogv1.SubmitWorkspaceRequest](
 		`{"workspaceId":"a","commands":[{"createWorkspace":{"name":"A"}}, {"setMember":{"userId":%q,"role":"ROLE_ADMIN"}},

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 	"github.com/boardlog/boardlog/services"
@@ -175,22 +174,21 @@ func (p people) lastAdmin(t *testing.T) {
 	for id, lockOut := range map[string]func(userID string){
 		"erased":   func(userID string) { eraseUser(t, p.other, userID) },
 		"disabled": func(userID string) { equalTo(t, "disabling", updateUser(t, p.other, userID, `"disabled":true`), nil) },
-		"auditor":  func(userID string) { equalTo(t, "demoting", updateUser(t, p.other, userID, `"role":"SERVER_ROLE_AUDITOR"`), nil) },
+		"auditor": func(userID string) {
+			equalTo(t, "demoting", updateUser(t, p.other, userID, `"role":"SERVER_ROLE_AUDITOR"`), nil)
+		},
 	} {
 		second := p.NewUser(t, id).UserID
 		add := fmt.Sprintf(`{"setMember":{"userId":%q,"role":"ROLE_ADMIN"}}`, second)
-		inWorkspace := func(commands string) error {
-			_, err := owner.Workspace.SubmitWorkspace(t.Context(),
-				servertest.Parse[boardlogv1.SubmitWorkspaceRequest](`{"workspaceId":%q,"commands":[%s]}`, id, commands))
-			return err
-		}
 		owner.Do(t, id, `{"createBoard":{"name":"B"}},%s`, add)
-		equalTo(t, "making the workspace", inWorkspace(`{"createWorkspace":{"name":"W"}},`+add), nil)
+		inWorkspace(t, owner, id, `{"createWorkspace":{"name":"W"}},`+add)
 		lockOut(second)
 		for _, command := range []string{leave, fmt.Sprintf(`{"setMember":{"userId":%q,"role":"ROLE_EDITOR"}}`, owner.UserID)} {
 			_, err := owner.Try(t, id, "%s", command)
 			servertest.Refused(t, err, refusal.LastAdmin)
-			servertest.Refused(t, inWorkspace(command), refusal.LastAdmin)
+			_, err = owner.Workspace.SubmitWorkspace(t.Context(),
+				servertest.Parse[boardlogv1.SubmitWorkspaceRequest](`{"workspaceId":%q,"commands":[%s]}`, id, command))
+			servertest.Refused(t, err, refusal.LastAdmin)
 		}
 		owner.Do(t, id, `{"setMember":{"userId":%q,"role":"ROLE_ADMIN"}},%s`, p.Operator.UserID, leave)
 	}
@@ -247,8 +245,7 @@ func TestAnOperatorMayLinkSignInsByAddressAndRequireClaims(t *testing.T) {
 
 // auditedUsers returns the user of each entry of the audit log with an action.
 func auditedUsers(t testing.TB, server *servertest.Server, action string) (userIDs []string) {
-	stream := servertest.Must(boardlogv1connect.NewAuditServiceClient(server.Operator.RPC).ReadAuditLog(patient(t),
-		&boardlogv1.ReadAuditLogRequest{Actions: []string{action}}))
+	stream := servertest.Must(server.Operator.Audit.ReadAuditLog(patient(t), &boardlogv1.ReadAuditLogRequest{Actions: []string{action}}))
 	defer stream.Close()
 	for page, err := stream.Receive(); err == nil; page, err = stream.Receive() {
 		for _, entry := range page.GetEntries() {

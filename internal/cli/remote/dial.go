@@ -32,11 +32,13 @@ type Client struct {
 	User      boardlogv1connect.UserServiceClient
 	Import    boardlogv1connect.ImportServiceClient
 	Admin     boardlogv1connect.AdminServiceClient
+	Tenant    boardlogv1connect.TenantServiceClient
 
 	Invitation boardlogv1connect.InvitationServiceClient
 
 	to        Connection
 	backups   boardlogv1connect.BackupServiceClient
+	audit     boardlogv1connect.AuditServiceClient
 	transport *http.Transport
 }
 
@@ -57,6 +59,8 @@ func Dial(to Connection) *Client {
 		User:      boardlogv1connect.NewUserServiceClient(rpc),
 		Import:    boardlogv1connect.NewImportServiceClient(rpc),
 		Admin:     boardlogv1connect.NewAdminServiceClient(rpc),
+		Tenant:    boardlogv1connect.NewTenantServiceClient(rpc),
+		audit:     boardlogv1connect.NewAuditServiceClient(rpc),
 		to:        to,
 		backups:   boardlogv1connect.NewBackupServiceClient(rpc),
 		transport: transport,

@@ -31,6 +31,8 @@ type Client struct {
 	Presence  boardlogv1connect.PresenceServiceClient
 
 	Invitation boardlogv1connect.InvitationServiceClient
+	Tenant     boardlogv1connect.TenantServiceClient
+	Audit      boardlogv1connect.AuditServiceClient
 }
 
 // Dial returns a client that speaks Connect over HTTP/1.1.
@@ -59,6 +61,8 @@ func DialOver(t testing.TB, transport *http.Transport, url, token string, option
 		Presence:  boardlogv1connect.NewPresenceServiceClient(rpc),
 
 		Invitation: boardlogv1connect.NewInvitationServiceClient(rpc),
+		Tenant:     boardlogv1connect.NewTenantServiceClient(rpc),
+		Audit:      boardlogv1connect.NewAuditServiceClient(rpc),
 	}
 }
 
