@@ -43,9 +43,11 @@ func stage(t *testing.T, server *servertest.Server, owner, caller *servertest.Cl
 	tokens := servertest.Must(server.Operator.User.ListTokens(t.Context(), &boardlogv1.ListTokensRequest{UserId: user.GetId()}))
 	host, open := server.Operator.NewUser(t, "host", boardlogv1.ServerRole_SERVER_ROLE_OPERATOR), fmt.Sprint("open-", int(s))
 	inWorkspace(t, host, open, `{"createWorkspace":{"name":"Open"}}`)
+	// Of all callers, only the admin of another tenant has an address.
+	invited := servertest.Must(host.Invitation.CreateInvitation(t.Context(),
+		&boardlogv1.CreateInvitationRequest{WorkspaceId: open, Email: "admin@mine.example"}))
 	return strings.NewReplacer(
-		"INVITATION", servertest.Must(invite(t, host, "guest", `"workspaceId":"`+open+`"`)).GetCode(),
-		"MERGEABLE", server.NewUser(t, "mergeable").UserID,
+		"INVITATION", invited.GetCode(), 		"MERGEABLE", server.NewUser(t, "mergeable").UserID,
 		"BOARD", name, "SPARE", name+"-spare", "WORKSPACE", name, "POSITION", made.GetPosition(),
 		"USER@", name+"@", "USER", user.GetId(), "TOKEN", tokens.GetTokens()[0].GetId(), "ERASABLE", server.NewUser(t, "erasable").UserID,
 		"EXPORT", base64.StdEncoding.EncodeToString(export.Bytes()),

@@ -53,7 +53,7 @@ func (p people) welcome(t *testing.T) {
 	}
 	unverified := p.signIn(t, claims{"sub": "unverified", "email": "hired@example.com"})
 	equalTo(t, "an unverified address", roleOn(t, p.Server, "welcome", unverified.UserID), boardlogv1.Role_ROLE_UNSPECIFIED)
-	hired := p.signIn(t, verified("hired", "hired"))
+	hired := p.signIn(t, vouchedFor("hired", "hired"))
 	equalTo(t, "the role", roleOn(t, p.Server, "welcome", hired.UserID), boardlogv1.Role_ROLE_COMMENTER)
 	equalTo(t, "opening the link afterwards", accept(t, hired, code), nil)
 	servertest.Refused(t, accept(t, unverified, code), refusal.NotFound)

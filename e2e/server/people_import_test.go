@@ -62,7 +62,7 @@ func (p people) importWithMap(t *testing.T) {
 	_, err := p.Operator.Try(t, "mapped", `{"removeMember":{"userId":%q}}`, p.Operator.UserID)
 	servertest.Refused(t, err, refusal.LastAdmin)
 
-	newcomer := p.signIn(t, verified("newcomer", "newcomer"))
+	newcomer := p.signIn(t, vouchedFor("newcomer", "newcomer"))
 	equalTo(t, "the newcomer's cards", cardsOf(t, newcomer, newcomer.UserID, done.GetPosition()), []string{"door", "roof"})
 
 	eraseUser(t, p.Server, holderOf(t, p.Server, "retired@example.com"))
@@ -125,6 +125,12 @@ func (p people) mergeImported(t *testing.T) {
 			t.Errorf("the report for %s is %v", fields, report)
 		}
 	}
+	// An undo brings back the old id beside the new one.
+	history := pat.History(t, "merged", "0")
+	removal := history[slices.IndexFunc(history, func(event *boardlogv1.Event) bool { return event.GetType() == api.EventCardAssigneeRemoved })]
+	importer.Do(t, "merged", `{"undo":{"seq":%d}}`, removal.GetSeq())
+	both := importer.Do(t, "merged", `{"addAssignee":{"cardId":"roof","userId":%q}}`, pat.UserID)
+	equalTo(t, "a card with both ids", cardsOf(t, pat, pat.UserID, both.GetPosition()), []string{"roof"})
 	pat.Do(t, "merged", edit)
 	pat.Do(t, "merged", `{"undo":{"seq":%d}}`, lastSeq(pat.Do(t, "merged", `{"deleteComment":{"cardId":"roof","commentId":"said"}}`)))
 

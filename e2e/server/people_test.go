@@ -49,8 +49,8 @@ func duplicatesOf(t testing.TB, server *servertest.Server, email string) (userID
 	return userIDs
 }
 
-// verified returns the claims of a person whose address is NAME@example.com.
-func verified(subject, name string) claims {
+// vouchedFor returns the claims of a person whose address is NAME@example.com.
+func vouchedFor(subject, name string) claims {
 	return claims{"sub": subject, "email": name + "@example.com", "email_verified": true}
 }
 
@@ -148,7 +148,7 @@ func (p people) retriedCreation(t *testing.T) {
 
 func (p people) contestedAddress(t *testing.T) {
 	earlier := personNamed(t, p.Server, "earlier")
-	second := p.signIn(t, verified("contested", "Earlier"))
+	second := p.signIn(t, vouchedFor("contested", "Earlier"))
 	equalTo(t, "the holder", holderOf(t, p.Server, "earlier@example.com"), earlier.UserID)
 	equalTo(t, "the duplicates", duplicatesOf(t, p.other, "earlier@example.com"), []string{earlier.UserID, second.UserID})
 
@@ -156,7 +156,7 @@ func (p people) contestedAddress(t *testing.T) {
 	equalTo(t, "the user of the same JWT", servertest.Must(whoIs(t, second)).GetId(), earlier.UserID)
 	equalTo(t, "the duplicates", duplicatesOf(t, p.other, "earlier@example.com"), nil)
 	eraseUser(t, p.Server, earlier.UserID)
-	_, err := bearerOf(t, p.other, p.issuer.jwt(verified("contested", "earlier")))
+	_, err := bearerOf(t, p.other, p.issuer.jwt(vouchedFor("contested", "earlier")))
 	servertest.Refused(t, err, refusal.Unauthenticated)
 }
 
@@ -228,14 +228,14 @@ func TestAnOperatorMayLinkSignInsByAddressAndRequireClaims(t *testing.T) {
 	kim := personNamed(t, server, "kim").UserID
 	for who, said := range map[string]claims{
 		"an unverified address": {"sub": "unverified", "email": "kim@example.com"},
-		"a look-alike":          verified("look-alike", "\u212aim"),
+		"a look-alike":          vouchedFor("look-alike", "\u212aim"),
 	} {
 		if as(said) == kim {
 			t.Errorf("%s was linked", who)
 		}
 	}
 	equalTo(t, "an Entra ID user", as(claims{"sub": "kim", "email": "KIM@example.com", "xms_edov": true}), kim)
-	if as(verified("the next owner of the address", "kim")) == kim {
+	if as(vouchedFor("the next owner of the address", "kim")) == kim {
 		t.Error("a second login was linked")
 	}
 	_, err := bearerOf(t, server, provider.jwt(claims{"aud": "api", "sub": "kim", "hd": "elsewhere.example"}))

@@ -169,6 +169,10 @@ func (c *call) merge(
 				}
 				return compareKeys(keyOf(a, query.Sort), keyOf(b, query.Sort))
 			})
+			// Two queries may find the same document.
+			merged = slices.CompactFunc(merged, func(a, b store.Document) bool {
+				return compareKeys(keyOf(a, query.Sort), keyOf(b, query.Sort)) == 0
+			})
 		}
 		merged, more = query.Cut(merged)
 	}

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"slices"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
@@ -9,6 +10,8 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/projections/store"
 )
+
+const assigneeField = "assigneeIds"
 
 // ListDepartedAssignees implements QueryService. It needs no projection.
 func (s Service) ListDepartedAssignees(
@@ -56,6 +59,22 @@ func (c *call) idsOf(ctx context.Context, userID string) ([]string, error) {
 		return []string{userID}, nil
 	}
 	return c.users.IDsOf(ctx, userID)
+}
+
+// forEachID returns a query of cards once for each id of its assignee. The indexes by assignee serve only one at a time.
+func (c *call) forEachID(ctx context.Context, query store.Query, assigneeID string) ([]store.Query, error) {
+	userIDs, err := c.idsOf(ctx, assigneeID)
+	queries := make([]store.Query, len(userIDs))
+	for i, userID := range userIDs {
+		queries[i] = query
+		queries[i].Where = slices.Clone(query.Where)
+		for at, condition := range query.Where {
+			if condition.Field == assigneeField {
+				queries[i].Where[at] = equal(assigneeField, userID)
+			}
+		}
+	}
+	return queries, err
 }
 
 // isUser is the condition that a field holds one of a person's ids.

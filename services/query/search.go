@@ -27,15 +27,14 @@ func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsR
 	if err != nil {
 		return nil, err
 	}
-	assigneeIDs, err := c.idsOf(ctx, request.GetAssigneeId())
-	if err != nil {
-		return nil, err
-	}
-	query, err := cardsQuery(request, fields, assigneeIDs)
+	query, err := cardsQuery(request, fields)
 	if err != nil {
 		return nil, err
 	}
 	queries, err := c.spread(ctx, request, query)
+	if err == nil && request.GetAssigneeId() != "" {
+		queries, err = c.forEachID(ctx, queries[0], request.GetAssigneeId())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +92,7 @@ func (c *call) spread(ctx context.Context, request *boardlogv1.SearchCardsReques
 
 // cardsQuery translates a request's filters. They are applied from the least selective to the most, and the
 // last one that is set chooses the index.
-func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters, assigneeIDs []string) (store.Query, error) {
+func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters) (store.Query, error) {
 	query := store.Query{
 		Where: statusConditions(request), Sort: byCreation, Descending: true, Hint: documents.CardsByStatus,
 		Omit: slices.Concat(searchFields, []string{"description", "checklists", "attachments", "recentComments"}),
@@ -110,8 +109,8 @@ func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters, ass
 	if id := request.GetLabelId(); id != "" {
 		filter(documents.CardsByLabel, equal("labels.id", id))
 	}
-	if len(assigneeIDs) > 0 {
-		filter(documents.CardsByAssignee, isUser("assigneeIds", assigneeIDs))
+	if id := request.GetAssigneeId(); id != "" {
+		filter(documents.CardsByAssignee, equal(assigneeField, id))
 	}
 	text := search.Parse(request.GetText())
 	if text.HasTerm {
