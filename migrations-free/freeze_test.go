@@ -54,7 +54,7 @@ const trelloExport = `{"id":"65e10000aaaaaaaaaaaaaaaa","name":"Imported","lists"
 // freeze writes a set, with this build.
 func freeze(t *testing.T, dir string) {
 	s := newSite(t, nil)
-	expected := s.tellStory(t)
+	expected := append(s.tellStory(t), s.tellTenantsStory(t)...)
 	if *transcript != "" {
 		s.playTranscript(t, *transcript)
 	}
@@ -67,6 +67,10 @@ func freeze(t *testing.T, dir string) {
 		for _, at := range slices.Sorted(maps.Keys(records)) {
 			expected = append(expected, expectation{Of: key, Record: asJSON(records[at])})
 		}
+	}
+	audit := s.auditLog(t)
+	for _, seq := range slices.Sorted(maps.Keys(audit)) {
+		expected = append(expected, expectation{Audit: asJSON(audit[seq])})
 	}
 	s.Stop()
 	must(t, os.MkdirAll(filepath.Dir(dir), 0o755))

@@ -67,6 +67,7 @@ func open(t *testing.T, dir string, seen map[string]bool) {
 	messages := readLines[message](t, filepath.Join(dir, "messages.jsonl"))
 	s := newSite(t, messages)
 	events, records := s.histories(t), map[string]servertest.Records{}
+	audit := s.auditLog(t)
 	for key := range events {
 		records[key] = s.records(t, eventlog.Key(key))
 	}
@@ -78,6 +79,8 @@ func open(t *testing.T, dir string, seen map[string]bool) {
 			}
 			same(t, events[line.Of][0], line.Event)
 			seen[events[line.Of][0].GetType()], events[line.Of] = true, events[line.Of][1:]
+		case line.Audit != nil:
+			same(t, audit[parse[boardlogv1.AuditEntry](t, line.Audit).GetSeq()], line.Audit)
 		case line.Record != nil:
 			key := parse[boardlogv1.Record](t, line.Record).GetKey()
 			same(t, records[line.Of][key], line.Record)

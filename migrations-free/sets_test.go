@@ -38,6 +38,8 @@ type expectation struct {
 	// Request was made with Token, and given Cursor.
 	Request json.RawMessage `json:"request,omitempty"`
 	Cursor  string          `json:"cursor,omitempty"`
+	// Audit is an entry of the audit log.
+	Audit json.RawMessage `json:"audit,omitempty"`
 }
 
 func must(t testing.TB, err error) {

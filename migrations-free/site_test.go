@@ -93,12 +93,15 @@ func (s site) histories(t *testing.T) map[string][]*boardlogv1.Event {
 	}
 }
 
-// records returns what a board or a workspace holds now, which for a purged board is nothing.
+// records returns what a board or a workspace holds now, which once it is purged is nothing.
 func (s site) records(t *testing.T, key eventlog.Key) servertest.Records {
 	records := servertest.Records{}
+	if servertest.Must(s.Log.Head(t.Context(), key)).Purged {
+		return records
+	}
 	if key.WorkspaceID() != "" {
 		records.Put(servertest.Must(s.Operator.Workspace.GetWorkspace(t.Context(), &boardlogv1.GetWorkspaceRequest{WorkspaceId: key.WorkspaceID()})).GetRecords())
-	} else if !servertest.Must(s.Log.Head(t.Context(), key)).Purged {
+	} else {
 		records, _ = s.Operator.Records(t, key.BoardID())
 	}
 	return records

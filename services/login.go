@@ -18,9 +18,6 @@ import (
 	"github.com/boardlog/boardlog/services/users"
 )
 
-// Identity is who a request comes from. See Config.Authenticate.
-type Identity = auth.Identity
-
 // OIDCConfig names an OpenID Connect issuer. Everyone who can sign in at that issuer becomes a user.
 type OIDCConfig struct {
 	// Issuer is the issuer's URL, exactly as its tokens spell it.
@@ -98,7 +95,7 @@ func (s *Server) openUsers(ctx context.Context) error {
 		Users: s.users, Site: site, Attempts: admission.NewRates(attemptsPerSecond, attemptBurst), Logger: c.Logger,
 	}
 	credentials := auth.Config{
-		Conn: s.conn, Users: s.users, Site: site, Logger: c.Logger, Identify: c.Authenticate, Audit: s.audit,
+		Conn: s.conn, Users: s.users, Site: site, Logger: c.Logger, Identify: c.identify(), Audit: s.audit,
 		TicketLifetime: c.TicketLifetime, SessionLifetime: c.SessionLifetime,
 		Lookups: c.AnonymousConnections, Rechecks: c.CallsInFlight,
 	}

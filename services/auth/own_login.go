@@ -22,19 +22,12 @@ const (
 	identityLifetime = time.Hour
 )
 
-// Identity is who a request comes from, according to the program that embeds the server. Set either UserID or
-// Subject.
+// Identity is services.Identity, which describes the fields.
 type Identity struct {
-	// UserID is the id of a user who already exists.
-	UserID string
-	// Subject is the program's own id for a person. Their first request creates their user. Issuer may be empty.
-	// Set it to tell several sources of subjects apart, or to share accounts with an OpenID Connect issuer.
+	UserID          string
 	Issuer, Subject string
-	// Name and Email describe that person. Give an address only if the program has verified it.
-	Name, Email string
-	// Expiry ends the request's streams and tickets, and the tokens that it makes for its own user. By default
-	// it is an hour away.
-	Expiry time.Time
+	Name, Email     string
+	Expiry          time.Time
 }
 
 // identify asks the embedding program who sent a request. found is false if it does not know, or must not be asked.

@@ -92,7 +92,7 @@ func TestTheLargestComeFirstWithTheirSizesInTheLog(t *testing.T) {
 			t.Errorf("store %d is %v", i, store)
 		}
 	}
-	if slices.Sort(names); strings.Join(names, " ") != "accounts heads index log mongodb snapshots" {
+	if slices.Sort(names); strings.Join(names, " ") != "accounts audit heads index log mongodb snapshots" {
 		t.Errorf("the stores are %v", names)
 	}
 	got.Stores = nil
