@@ -92,7 +92,11 @@ func TestTheLargestComeFirstWithTheirSizesInTheLog(t *testing.T) {
 			t.Errorf("store %d is %v", i, store)
 		}
 	}
+<<<<<<< HEAD
 	if slices.Sort(names); strings.Join(names, " ") != "accounts heads index log mongodb snapshots state" {
+=======
+	if slices.Sort(names); strings.Join(names, " ") != "accounts audit heads index log mongodb snapshots" {
+>>>>>>> people-next
 		t.Errorf("the stores are %v", names)
 	}
 	got.Stores = nil
