@@ -92,11 +92,7 @@ func TestTheLargestComeFirstWithTheirSizesInTheLog(t *testing.T) {
 			t.Errorf("store %d is %v", i, store)
 		}
 	}
-<<<<<<< HEAD
-	if slices.Sort(names); strings.Join(names, " ") != "accounts heads index log mongodb snapshots state" {
-=======
-	if slices.Sort(names); strings.Join(names, " ") != "accounts audit heads index log mongodb snapshots" {
->>>>>>> people-next
+	if slices.Sort(names); strings.Join(names, " ") != "accounts audit heads index log mongodb snapshots state" {
 		t.Errorf("the stores are %v", names)
 	}
 	got.Stores = nil

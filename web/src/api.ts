@@ -8,6 +8,7 @@ export * from "./gen/boardlog/v1/commands_pb.js";
 export * from "./gen/boardlog/v1/errors_pb.js";
 export * from "./gen/boardlog/v1/events_pb.js";
 export * from "./gen/boardlog/v1/import_service_pb.js";
+export * from "./gen/boardlog/v1/invitation_service_pb.js";
 export * from "./gen/boardlog/v1/notification_service_pb.js";
 export * from "./gen/boardlog/v1/options_pb.js";
 export * from "./gen/boardlog/v1/presence_service_pb.js";

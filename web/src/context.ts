@@ -11,6 +11,7 @@ export interface Services {
   readonly backup: Client<typeof api.BackupService>;
   readonly board: Client<typeof api.BoardService>;
   readonly import: Client<typeof api.ImportService>;
+  readonly invitation: Client<typeof api.InvitationService>;
   readonly notification: Client<typeof api.NotificationService>;
   readonly presence: Client<typeof api.PresenceService>;
   readonly query: Client<typeof api.QueryService>;
@@ -53,6 +54,7 @@ export function connectServices(url: string, token: Context["token"]): Services 
     backup: createClient(api.BackupService, transport),
     board: createClient(api.BoardService, transport),
     import: createClient(api.ImportService, transport),
+    invitation: createClient(api.InvitationService, transport),
     notification: createClient(api.NotificationService, transport),
     presence: createClient(api.PresenceService, transport),
     query: createClient(api.QueryService, transport),

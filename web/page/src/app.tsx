@@ -8,6 +8,7 @@ import { Home } from "./home/home";
 import { SearchScreen } from "./home/search";
 import { Operations } from "./operations/operations";
 import { useSession } from "./session";
+import { Invitation } from "./shell/invitation";
 import { PlainScreen } from "./shell/screen";
 import { SignIn } from "./shell/sign-in";
 import { Tray } from "./shell/tray";
@@ -18,11 +19,14 @@ export function App() {
   if (!session) {
     return <main>{failureCount ? <Loading>The server doesn't answer. Still trying…</Loading> : <Loading />}</main>;
   }
-  const { user } = session;
-  return user ? <SignedIn key={`${user.id} ${user.role}`} user={user} /> : <SignIn session={session} />;
+  const { user, invitation } = session;
+  if (!user) {
+    return <SignIn session={session} />;
+  }
+  return <SignedIn key={`${user.id} ${user.role} ${user.aliasIds.length}`} user={user} invitation={invitation} />;
 }
 
-function SignedIn(props: { user: User }) {
+function SignedIn(props: { user: User; invitation?: string }) {
   const [user] = useState(props.user);
   const [account, setAccount] = useState<Account>();
   useEffect(() => {
@@ -34,6 +38,11 @@ function SignedIn(props: { user: User }) {
     account && (
       <AccountContext value={account}>
         <Switch>
+          {props.invitation && (
+            <Route>
+              <Invitation code={props.invitation} />
+            </Route>
+          )}
           <Route path="/" component={Home} />
           <Route path="/search" component={SearchScreen} />
           <Route path="/operations" component={Operations} />

@@ -10,6 +10,8 @@ export interface Session {
   readonly oidc: boolean;
   /** Whether the page was opened by a login link that no longer works. */
   readonly linkRefused?: boolean;
+  /** The code of an invitation that this tab was opened with, until it is accepted or put aside. */
+  readonly invitation?: string;
 }
 
 // All tabs share one cookie, so every tab must be notified when the signed-in user changes.
@@ -17,6 +19,9 @@ const tabs = new BroadcastChannel("boardlog-session");
 const recheck = () => queries.invalidateQueries({ queryKey: sessionKey });
 tabs.onmessage = recheck;
 addEventListener("hashchange", recheck);
+
+// The code is kept in the tab's storage, so that it survives a sign-in at the identity provider.
+const invitationKey = "boardlog-invitation";
 
 let linkRefused = false;
 let announced = "";
@@ -31,9 +36,15 @@ async function call(method: string, body?: object): Promise<Response> {
 }
 
 async function readSession(): Promise<Session> {
-  const code = new URLSearchParams(location.hash.slice(1)).get("login");
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  const [code, invitation] = [fragment.get("login"), fragment.get("invitation")];
+  if (invitation) {
+    sessionStorage.setItem(invitationKey, invitation);
+  }
   if (code) {
     linkRefused = !(await call("POST", { code })).ok;
+  }
+  if (code || invitation) {
     history.replaceState(null, "", location.pathname + location.search);
   }
   const answer = await (await call("GET")).json();
@@ -43,7 +54,21 @@ async function readSession(): Promise<Session> {
     announced = user?.id ?? "";
     tabs.postMessage(null);
   }
-  return { user, oidc: !!answer.oidc, linkRefused };
+  return { user, oidc: !!answer.oidc, linkRefused, invitation: sessionStorage.getItem(invitationKey) ?? undefined };
+}
+
+export async function forgetInvitation(): Promise<void> {
+  sessionStorage.removeItem(invitationKey);
+  await recheck();
+}
+
+/** Makes an account with an invitation, and signs in to it. */
+export async function joinByInvitation(invitation: string, name: string): Promise<void> {
+  const response = await call("POST", { invitation, name });
+  if (!response.ok) {
+    throw new Error((await response.json()).message);
+  }
+  await forgetInvitation();
 }
 
 export function useSession() {

@@ -1,5 +1,6 @@
 import { CircleCheck, Link2, type LucideIcon, MessageSquare, SquareCheck, Text } from "lucide-react";
 import { Avatar, Due, LabelChip } from "../ui/chips";
+import { Assignee } from "./assignee";
 import { type Card, itemsOf, labelsOf, useBoard } from "./context";
 
 const shownAssignees = 3;
@@ -44,7 +45,7 @@ export function CardFace({ card }: { card: Card }) {
               <Avatar key={id} userId={id} className="here" note=" has this card open" />
             ))}
             {assignees.slice(0, shownAssignees).map((id) => (
-              <Avatar key={id} userId={id} />
+              <Assignee key={id} userId={id} />
             ))}
             {assignees.length > shownAssignees && <span className="avatar">+{assignees.length - shownAssignees}</span>}
           </span>

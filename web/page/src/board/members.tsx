@@ -1,4 +1,4 @@
-import { Role, ServerRole } from "@boardlog/client/api";
+import { Role } from "@boardlog/client/api";
 import { Code, ConnectError } from "@connectrpc/connect";
 import { useMutation } from "@tanstack/react-query";
 import { X } from "lucide-react";
@@ -8,7 +8,7 @@ import { Button, IconButton } from "../ui/buttons";
 import { Avatar, useNames } from "../ui/chips";
 import { Form, Options } from "../ui/form";
 import { Problem } from "../ui/states";
-import { boardPath, serverUrl } from "../urls";
+import { serverUrl } from "../urls";
 import { useBoard } from "./context";
 
 export function Members() {
@@ -48,7 +48,7 @@ export function Members() {
 }
 
 function Invite() {
-  const { user: caller, client } = useAccount();
+  const { client } = useAccount();
   const { board, edit } = useBoard();
   const invite = useMutation({
     mutationFn: async ({ who, role }: { who: string; role: Role }) => {
@@ -61,16 +61,12 @@ function Invite() {
     },
   });
   const create = useMutation({
-    mutationFn: async ({ name, who: email, role }: { name: string; who: string; role: Role }) => {
-      const userId = (await client.api.user.createUser({ name, email })).user?.id;
-      edit({ setMember: { userId, role } });
-      invite.reset();
-      const { code } = await client.api.user.createLoginLink({ userId });
-      return `${serverUrl}${boardPath(board.id)}#login=${code}`;
-    },
+    mutationFn: ({ who: email, role }: { who: string; role: Role }) =>
+      client.api.invitation.createInvitation({ boardId: board.id, email, role }),
+    onSuccess: () => invite.reset(),
   });
   const isUnknown = invite.error instanceof ConnectError && invite.error.code === Code.NotFound;
-  const newcomer = isUnknown && caller.role === ServerRole.OPERATOR ? invite.variables : undefined;
+  const newcomer = isUnknown ? invite.variables : undefined;
   return (
     <div className="stack invite">
       <Form
@@ -96,29 +92,20 @@ function Invite() {
         </Button>
       </Form>
       {newcomer ? (
-        <Form onSubmit={(field) => create.mutate({ ...newcomer, name: field("name") })}>
-          <p>Nobody here has that address yet. As an operator, you can add them.</p>
-          <div className="row">
-            <input name="name" className="grow" required aria-label="Their name" placeholder="Their name" />
-            <Button type="submit" disabled={create.isPending}>
-              Add and invite
-            </Button>
-          </div>
-        </Form>
+        <div className="row">
+          <p className="grow">Nobody here has that address yet.</p>
+          <Button disabled={create.isPending} onClick={() => create.mutate(newcomer)}>
+            Make an invitation
+          </Button>
+        </div>
       ) : (
-        <Problem
-          error={
-            isUnknown
-              ? "Nobody here has that address. They must sign in once, or be added by an operator."
-              : invite.error
-          }
-        />
+        <Problem error={invite.error} />
       )}
-      <Problem error={create.error} />
+      <Problem error={create.error ?? (create.data?.emailProblem && `No e-mail was sent: ${create.data.emailProblem}`)} />
       {create.data && (
         <label className="field">
-          <span>Send them this link soon. It signs them in, once.</span>
-          <input readOnly value={create.data} onFocus={({ target }) => target.select()} />
+          <span>{create.data.emailed ? "They have been sent an e-mail. Or send" : "Send"} them this link. It works once, within 7 days.</span>
+          <input readOnly value={`${serverUrl}/#invitation=${create.data.code}`} onFocus={({ target }) => target.select()} />
         </label>
       )}
     </div>

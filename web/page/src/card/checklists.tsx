@@ -1,3 +1,4 @@
+import { Assignee } from "../board/assignee";
 import type { Identified } from "@boardlog/client";
 import type { Checklist } from "@boardlog/client/api";
 import { Trash2, X } from "lucide-react";
@@ -71,7 +72,7 @@ function Items({ cardId, checklist }: { cardId: string; checklist: Identified<Ch
               onSave={(typed, base) => edit({ updateItem: { ...where, itemId, text: typed, base: { text: base } } })}
             />
             {due && <Due due={due} done={done} now={past?.time} />}
-            {assigneeId && <Avatar userId={assigneeId} />}
+            {assigneeId && <Assignee userId={assigneeId} />}
             {canEdit && (
               <IconButton
                 icon={X}

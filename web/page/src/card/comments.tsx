@@ -48,7 +48,8 @@ export function Comments({ cardId }: { cardId: string }) {
 function Remark({ cardId, comment }: { cardId: string; comment: Identified<Comment> }) {
   const { id: commentId, text, authorId, createdAt, editedAt } = comment;
   const { board, role, canComment, edit, remove } = useBoard();
-  const isOwn = useAccount().user.id === authorId;
+  const { user } = useAccount();
+  const isOwn = user.id === authorId || user.aliasIds.includes(authorId);
   const [draft, setDraft] = useDraft(`${board.id} cards/${cardId}/comments/${commentId}`);
   return (
     <article className="comment">

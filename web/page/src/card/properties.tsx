@@ -1,3 +1,4 @@
+import { Assignee } from "../board/assignee";
 import { newId } from "@boardlog/client";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import type { ReactNode } from "react";
@@ -67,18 +68,10 @@ function Property({ name, children }: { name: string; children: ReactNode }) {
   );
 }
 
-function Person({ userId }: { userId: string }) {
-  return (
-    <span className="row">
-      <Avatar userId={userId} /> <Name userId={userId} />
-    </span>
-  );
-}
-
 function Assignees({ card: { id: cardId, assigneeIds } }: { card: Card }) {
   const { people, edit } = useBoard();
   return (
-    <Picker name="Assignees" shown={assigneeIds.length > 0 && assigneeIds.map((id) => <Person key={id} userId={id} />)}>
+    <Picker name="Assignees" shown={assigneeIds.length > 0 && assigneeIds.map((id) => <Assignee key={id} userId={id} named />)}>
       {[...new Set([...people, ...assigneeIds])].map((userId) => (
         <label key={userId} className="choice">
           <input
@@ -88,7 +81,7 @@ function Assignees({ card: { id: cardId, assigneeIds } }: { card: Card }) {
               edit(target.checked ? { addAssignee: { cardId, userId } } : { removeAssignee: { cardId, userId } })
             }
           />
-          <Person userId={userId} />
+          <Assignee userId={userId} named />
         </label>
       ))}
     </Picker>

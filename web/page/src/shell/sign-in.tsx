@@ -2,15 +2,17 @@ import { LogIn } from "lucide-react";
 import logo from "../logo.svg";
 import { providerUrl, type Session } from "../session";
 import { Problem } from "../ui/states";
+import { Join } from "./invitation";
 import { useTitle } from "./screen";
 
-export function SignIn({ session: { oidc, linkRefused } }: { session: Session }) {
+export function SignIn({ session: { oidc, linkRefused, invitation } }: { session: Session }) {
   useTitle("Sign in");
   return (
     <main className="sign-in">
       <div className="panel stack">
         <img src={logo} alt="" width={44} height={44} />
-        <h1>Sign in to boardlog</h1>
+        <h1>{invitation ? "You are invited" : "Sign in to boardlog"}</h1>
+        {invitation && !oidc && <Join code={invitation} />}
         <Problem error={linkRefused && "This login link has expired or was already used. Each works once."} />
         {oidc && (
           <a className="button primary" href={providerUrl()}>
@@ -18,7 +20,7 @@ export function SignIn({ session: { oidc, linkRefused } }: { session: Session })
           </a>
         )}
         <p className="muted">
-          {oidc ? "Or open" : "Open"} a login link. The server prints one as it starts, and an operator can make
+          {oidc || invitation ? "Or open" : "Open"} a login link. The server prints one as it starts, and an operator can make
           another:
         </p>
         <pre>boardlog user login-link</pre>
