@@ -55,6 +55,7 @@ const trelloExport = `{"id":"65e10000aaaaaaaaaaaaaaaa","name":"Imported","lists"
 func freeze(t *testing.T, dir string) {
 	s := newSite(t, nil)
 	expected := append(s.tellStory(t), s.tellTenantsStory(t)...)
+	expected = append(expected, s.tellPeopleStory(t)...)
 	if *transcript != "" {
 		s.playTranscript(t, *transcript)
 	}

@@ -81,6 +81,8 @@ func open(t *testing.T, dir string, seen map[string]bool) {
 			seen[events[line.Of][0].GetType()], events[line.Of] = true, events[line.Of][1:]
 		case line.Audit != nil:
 			same(t, audit[parse[boardlogv1.AuditEntry](t, line.Audit).GetSeq()], line.Audit)
+		case line.Invitation != "":
+			s.checkPeople(t, line)
 		case line.Record != nil:
 			key := parse[boardlogv1.Record](t, line.Record).GetKey()
 			same(t, records[line.Of][key], line.Record)

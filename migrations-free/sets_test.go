@@ -38,6 +38,8 @@ type expectation struct {
 	// Request was made with Token, and given Cursor.
 	Request json.RawMessage `json:"request,omitempty"`
 	Cursor  string          `json:"cursor,omitempty"`
+	// Invitation is the code of an invitation that the user of Token can accept.
+	Invitation string `json:"invitation,omitempty"`
 	// Audit is an entry of the audit log.
 	Audit json.RawMessage `json:"audit,omitempty"`
 }

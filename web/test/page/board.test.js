@@ -235,3 +235,31 @@ test("of 5,000 cards only those in view are drawn, and a drag scrolls the list",
   await page.getByRole("searchbox").fill("n4321");
   await shows(page, { todo: [], done: ["n4321"] });
 });
+
+test("a newcomer joins by one invitation and accepts another, and is marked after leaving", async (t) => {
+  const [first, second] = ["orchard", "meadow"];
+  const card = { cardId: "c", listId: "l", title: "Pick pears" };
+  for (const id of [first, second]) {
+    await server.submit(id, { createBoard: { name: id } }, { createList: { listId: "l", name: "L" } }, { createCard: card });
+  }
+  const host = await open(t, `/b/${first}`, { user: operator });
+  await button(host, "Members").click();
+  await field(host, "E-mail address").fill("newcomer@example.com");
+  await button(host, "Invite").click();
+  await button(host, "Make an invitation").click();
+  const { hash } = new URL(await host.getByLabel("Send them this link").inputValue());
+  await button(host, "Close").click();
+
+  const newcomer = await open(t, `/${hash}`, { user: null });
+  await field(newcomer, "Your name").fill("Newcomer");
+  await button(newcomer, "Accept the invitation").click();
+  await newcomer.getByRole("link", { name: first }).waitFor();
+  const { code } = await server.call("InvitationService/CreateInvitation", { boardId: second, email: "newcomer@example.com" });
+  await newcomer.evaluate((fragment) => location.assign(fragment), `#invitation=${code}`);
+  await button(newcomer, "Accept the invitation").click();
+  await newcomer.getByRole("link", { name: "Pick pears" }).waitFor();
+
+  const userId = (await server.call("UserService/FindUser", { email: "newcomer@example.com" })).user.id;
+  await server.submit(first, { addAssignee: { cardId: "c", userId } }, { removeMember: { userId } });
+  await host.getByRole("img", { name: "Newcomer (has left)" }).waitFor();
+});

@@ -43,34 +43,6 @@ test("a login link signs in once, with a cookie that scripts cannot read, until 
   );
 });
 
-test("a newcomer joins by one invitation and accepts another, and is marked after leaving", async (t) => {
-  const [first, second] = [`invited-${Date.now()}`, `invited-again-${Date.now()}`];
-  const card = { cardId: "c", listId: "l", title: "Pick pears" };
-  for (const id of [first, second]) {
-    await server.submit(id, { createBoard: { name: id } }, { createList: { listId: "l", name: "L" } }, { createCard: card });
-  }
-  const host = await open(t, `/b/${first}`, { user: { id: "usr_operator" } });
-  await button(host, "Members").click();
-  await field(host, "E-mail address").fill("newcomer@example.com");
-  await button(host, "Invite").click();
-  await button(host, "Make an invitation").click();
-  const { hash } = new URL(await host.getByLabel("Send them this link").inputValue());
-  await button(host, "Close").click();
-
-  const newcomer = await open(t, `/${hash}`, { user: null });
-  await field(newcomer, "Your name").fill("Newcomer");
-  await button(newcomer, "Accept the invitation").click();
-  await link(newcomer, first).waitFor();
-  const { code } = await server.call("InvitationService/CreateInvitation", { boardId: second, email: "newcomer@example.com" });
-  await newcomer.evaluate((fragment) => location.assign(fragment), `#invitation=${code}`);
-  await button(newcomer, "Accept the invitation").click();
-  await link(newcomer, "Pick pears").waitFor();
-
-  const userId = (await server.call("UserService/FindUser", { email: "newcomer@example.com" })).user.id;
-  await server.submit(first, { addAssignee: { cardId: "c", userId } }, { removeMember: { userId } });
-  await host.getByRole("img", { name: "Newcomer (has left)" }).waitFor();
-});
-
 test("a new board, an invitation, an assignment and a removal show at once to the invited", async (t) => {
   const guest = await server.newUser("guest");
   const [host, invited] = [await open(t, "/"), await open(t, "/", { user: guest })];
