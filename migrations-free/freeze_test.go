@@ -56,6 +56,7 @@ func freeze(t *testing.T, dir string) {
 	s := newSite(t, nil)
 	expected := append(s.tellStory(t), s.tellTenantsStory(t)...)
 	expected = append(expected, s.tellPeopleStory(t)...)
+	s.runRules(t)
 	if *transcript != "" {
 		s.playTranscript(t, *transcript)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/boardlog/boardlog/services/importer"
 	"github.com/boardlog/boardlog/services/pipeline"
 	"github.com/boardlog/boardlog/services/replay"
+	"github.com/boardlog/boardlog/services/rules"
 	"github.com/boardlog/boardlog/services/socket"
 	"github.com/boardlog/boardlog/services/tenants"
 )
@@ -64,6 +65,7 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 		boardlogv1connect.RegisterReplayServiceHandler(server, replayService{
 			s.replay, history.Reader{Boards: s.boards, PageBytes: s.config.FrameBytes},
 		})
+		boardlogv1connect.RegisterSubscriptionServiceHandler(server, s.subscriptions)
 		boardlogv1connect.RegisterPresenceServiceHandler(server, s.presence)
 		boardlogv1connect.RegisterQueryServiceHandler(server, s.queryService())
 		boardlogv1connect.RegisterUserServiceHandler(server, userService{accounts, s.merger})
@@ -74,6 +76,7 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 		boardlogv1connect.RegisterAuditServiceHandler(server, audit.Service{
 			Log: s.audit, Walls: s.walls, Users: s.users, Heartbeat: s.config.Heartbeat,
 		})
+		boardlogv1connect.RegisterRuleServiceHandler(server, rules.Service{Log: s.log, Boards: s.boards})
 		boardlogv1connect.RegisterImportServiceHandler(server, &importer.Service{
 			Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users, Audit: s.audit, Progress: pipeline.CountProgress,
 		})

@@ -36,7 +36,9 @@ import (
 	"github.com/boardlog/boardlog/services/pipeline"
 	"github.com/boardlog/boardlog/services/presence"
 	"github.com/boardlog/boardlog/services/replay"
+	"github.com/boardlog/boardlog/services/rules"
 	"github.com/boardlog/boardlog/services/streams"
+	"github.com/boardlog/boardlog/services/subscriptions"
 	"github.com/boardlog/boardlog/services/usage"
 	"github.com/boardlog/boardlog/services/users"
 )
@@ -58,6 +60,7 @@ type Server struct {
 	summaries     *boardsummary.Cache
 	state         *statestore.Store
 	consumers     *consumer.Runner
+	subscriptions *subscriptions.Service
 	replay        *replay.Service
 	presence      *presence.Service
 	accounts      *accounts.Store
@@ -157,8 +160,10 @@ func (s *Server) start(ctx context.Context) {
 	s.summaries = boardsummary.New(s.log, s.feed, s.boards)
 	s.consumers = consumer.NewRunner(consumer.Config{
 		Log: s.log, Feed: s.feed, Summaries: s.summaries, State: s.state, Alone: s.conn.Embedded(), Logger: logger,
+		FirstRetry: s.config.FirstRetry,
 	})
 	s.metrics.MustRegister(s.consumers.Metrics())
+	s.subscriptions = s.newSubscriptions()
 	s.presence = presence.New(presence.Config{
 		Conn: s.conn, Boards: s.boards, Lifetime: s.config.PresenceLifetime, Logger: logger,
 	})
@@ -175,6 +180,9 @@ func (s *Server) start(ctx context.Context) {
 		s.writer.Isolate(s.walls.Catalog)
 	}
 	s.startPeople()
+	s.consumers.Lead(rules.Name, rules.Engine{
+		Log: s.log, Boards: s.boards, State: s.state, Writer: s.writer, Users: s.users, Logger: logger,
+	}.Run)
 	s.runner = s.newRunner()
 	s.usage = s.newUsageMeter()
 	s.pipeline = s.newPipeline()

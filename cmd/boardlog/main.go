@@ -124,7 +124,9 @@ a board, give its id or its name.`,
 		{"Ask across boards:", a.queryCommands()},
 		{"Change boards:", []*cobra.Command{
 			a.submitCommand(), a.undoCommand(), a.importCommand(), a.copyCommand(), a.redactCommand(), a.purgeCommand(),
+			a.ruleCommand(),
 		}},
+		{"React to events:", []*cobra.Command{a.subscriptionCommand(), a.outboundCommand()}},
 		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.invitationCommand(), a.workspaceCommand(), a.auditCommand()}},
 		{"Projections:", a.projectionCommands()},
 		{"The server:", []*cobra.Command{

@@ -76,6 +76,8 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	flags.BoolVar(&f.sample, "sample", false, "make a sample board on the first start, and print commands to try")
 	flags.BoolVar(&f.config.IsolateWorkspaces, "isolate-workspaces", false,
 		"make each workspace a tenant, whose people and boards no other can see; set it on every node")
+	flags.Var((*addressRanges)(&f.config.WebhookAllow), "webhook-allow",
+		"let webhooks call this loopback, private or link-local `CIDR`; may be repeated")
 	f.addWebFlags(flags)
 	completeLimits := f.addLimitFlags(flags)
 	return a.local(command, func(ctx context.Context, _ []string) error {

@@ -16,6 +16,8 @@ export interface Services {
   readonly presence: Client<typeof api.PresenceService>;
   readonly query: Client<typeof api.QueryService>;
   readonly replay: Client<typeof api.ReplayService>;
+  readonly rule: Client<typeof api.RuleService>;
+  readonly subscription: Client<typeof api.SubscriptionService>;
   readonly tenant: Client<typeof api.TenantService>;
   readonly user: Client<typeof api.UserService>;
   readonly workspace: Client<typeof api.WorkspaceService>;
@@ -59,6 +61,8 @@ export function connectServices(url: string, token: Context["token"]): Services 
     presence: createClient(api.PresenceService, transport),
     query: createClient(api.QueryService, transport),
     replay: createClient(api.ReplayService, transport),
+    rule: createClient(api.RuleService, transport),
+    subscription: createClient(api.SubscriptionService, transport),
     tenant: createClient(api.TenantService, transport),
     user: createClient(api.UserService, transport),
     workspace: createClient(api.WorkspaceService, transport),

@@ -29,12 +29,15 @@ type Client struct {
 	Workspace boardlogv1connect.WorkspaceServiceClient
 	Replay    boardlogv1connect.ReplayServiceClient
 	Query     boardlogv1connect.QueryServiceClient
+	Rule      boardlogv1connect.RuleServiceClient
 	User      boardlogv1connect.UserServiceClient
 	Import    boardlogv1connect.ImportServiceClient
 	Admin     boardlogv1connect.AdminServiceClient
 	Tenant    boardlogv1connect.TenantServiceClient
 
 	Invitation boardlogv1connect.InvitationServiceClient
+
+	Subscription boardlogv1connect.SubscriptionServiceClient
 
 	to        Connection
 	backups   boardlogv1connect.BackupServiceClient
@@ -56,6 +59,7 @@ func Dial(to Connection) *Client {
 		Workspace: boardlogv1connect.NewWorkspaceServiceClient(rpc),
 		Replay:    boardlogv1connect.NewReplayServiceClient(rpc),
 		Query:     boardlogv1connect.NewQueryServiceClient(rpc),
+		Rule:      boardlogv1connect.NewRuleServiceClient(rpc),
 		User:      boardlogv1connect.NewUserServiceClient(rpc),
 		Import:    boardlogv1connect.NewImportServiceClient(rpc),
 		Admin:     boardlogv1connect.NewAdminServiceClient(rpc),
@@ -65,7 +69,8 @@ func Dial(to Connection) *Client {
 		backups:   boardlogv1connect.NewBackupServiceClient(rpc),
 		transport: transport,
 
-		Invitation: boardlogv1connect.NewInvitationServiceClient(rpc),
+		Invitation:   boardlogv1connect.NewInvitationServiceClient(rpc),
+		Subscription: boardlogv1connect.NewSubscriptionServiceClient(rpc),
 	}
 }
 

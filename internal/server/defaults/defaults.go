@@ -38,4 +38,6 @@ const (
 	TicketLifetime     = 5 * time.Minute
 	PresenceLifetime   = 45 * time.Second
 	MailDelay          = 5 * time.Minute
+
+	WebhookPauseAfter = 24 * time.Hour
 )

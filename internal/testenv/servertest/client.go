@@ -25,14 +25,16 @@ type Client struct {
 	Workspace boardlogv1connect.WorkspaceServiceClient
 	Replay    boardlogv1connect.ReplayServiceClient
 	Query     boardlogv1connect.QueryServiceClient
+	Rule      boardlogv1connect.RuleServiceClient
 	User      boardlogv1connect.UserServiceClient
 	Import    boardlogv1connect.ImportServiceClient
 	Admin     boardlogv1connect.AdminServiceClient
 	Presence  boardlogv1connect.PresenceServiceClient
 
-	Invitation boardlogv1connect.InvitationServiceClient
-	Tenant     boardlogv1connect.TenantServiceClient
-	Audit      boardlogv1connect.AuditServiceClient
+	Invitation   boardlogv1connect.InvitationServiceClient
+	Tenant       boardlogv1connect.TenantServiceClient
+	Audit        boardlogv1connect.AuditServiceClient
+	Subscription boardlogv1connect.SubscriptionServiceClient
 }
 
 // Dial returns a client that speaks Connect over HTTP/1.1.
@@ -55,14 +57,16 @@ func DialOver(t testing.TB, transport *http.Transport, url, token string, option
 		Workspace: boardlogv1connect.NewWorkspaceServiceClient(rpc),
 		Replay:    boardlogv1connect.NewReplayServiceClient(rpc),
 		Query:     boardlogv1connect.NewQueryServiceClient(rpc),
+		Rule:      boardlogv1connect.NewRuleServiceClient(rpc),
 		User:      boardlogv1connect.NewUserServiceClient(rpc),
 		Import:    boardlogv1connect.NewImportServiceClient(rpc),
 		Admin:     boardlogv1connect.NewAdminServiceClient(rpc),
 		Presence:  boardlogv1connect.NewPresenceServiceClient(rpc),
 
-		Invitation: boardlogv1connect.NewInvitationServiceClient(rpc),
-		Tenant:     boardlogv1connect.NewTenantServiceClient(rpc),
-		Audit:      boardlogv1connect.NewAuditServiceClient(rpc),
+		Invitation:   boardlogv1connect.NewInvitationServiceClient(rpc),
+		Tenant:       boardlogv1connect.NewTenantServiceClient(rpc),
+		Audit:        boardlogv1connect.NewAuditServiceClient(rpc),
+		Subscription: boardlogv1connect.NewSubscriptionServiceClient(rpc),
 	}
 }
 

@@ -87,6 +87,10 @@ func (c Cast) Setup(role boardlogv1.Role) []Step {
 		{c.BoardID, c.Actor, "commented", c.parse(`{"addComment": {"cardId": "c1", "commentId": "own", "text": "By the actor"}}`)},
 		{c.BoardID, c.Actor, "edited", c.parse(`{"updateLabel": {"labelId": "idea", "color": "green"}}`)},
 		{c.BoardID, c.Actor, "administered", c.parse(`{"updateBoard": {"description": "Described"}}`)},
+		{c.BoardID, c.Actor, "automated", c.parse(
+			`{"setRule": {"ruleId": "on", "on": ["card.reopened"], "then": [{"moveCard": {"listId": "todo"}}]}}`,
+			`{"setRule": {"ruleId": "off", "on": ["card.reopened"], "then": [{"moveCard": {"listId": "todo"}}], "paused": true}}`,
+		)},
 		{c.BoardID, c.Owner, "cast", c.parse(last)},
 	}
 }
@@ -145,6 +149,10 @@ func (c Cast) Examples() []Example {
 		`{"deleteField": {"fieldId": "cost"}}`,
 		`{"setFieldValue": {"cardId": "c1", "fieldId": "cost", "value": {"number": 5}}}`,
 		`{"undo": {"requestId": "edited"}}`,
+		`{"setRule": {"on": ["card.reopened"], "then": [{"addComment": {"text": "New"}}]}}`,
+		`{"pauseRule": {"ruleId": "on"}}`,
+		`{"resumeRule": {"ruleId": "off"}}`,
+		`{"deleteRule": {"ruleId": "on"}}`,
 	)
 	add(boardlogv1.Role_ROLE_ADMIN,
 		`{"updateBoard": {"name": "New"}}`,
