@@ -190,7 +190,8 @@ func (s *Server) start(ctx context.Context) {
 	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger})
 	workers := map[string]func(context.Context){
 		"feed": func(ctx context.Context) {
-			s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper, s.consumers, s.walls.Catalog, s.invitations)
+			s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper, s.consumers, s.walls.Catalog, s.invitations,
+				s.subscriptions)
 		},
 		"index":     s.indexer.Run,
 		"replay":    s.replay.Run,

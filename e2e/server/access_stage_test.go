@@ -47,7 +47,7 @@ func stage(t *testing.T, server *servertest.Server, owner, caller *servertest.Cl
 	invited := servertest.Must(host.Invitation.CreateInvitation(t.Context(),
 		&boardlogv1.CreateInvitationRequest{WorkspaceId: open, Email: "admin@mine.example"}))
 	return strings.NewReplacer(
-		"INVITATION", invited.GetCode(), 		"MERGEABLE", server.NewUser(t, "mergeable").UserID,
+		"INVITATION", invited.GetCode(), "MERGEABLE", server.NewUser(t, "mergeable").UserID,
 		"BOARD", name, "SPARE", name+"-spare", "WORKSPACE", name, "POSITION", made.GetPosition(),
 		"USER@", name+"@", "USER", user.GetId(), "TOKEN", tokens.GetTokens()[0].GetId(), "ERASABLE", server.NewUser(t, "erasable").UserID,
 		"EXPORT", base64.StdEncoding.EncodeToString(export.Bytes()),

@@ -41,7 +41,7 @@ var userIDs = regexp.MustCompile(`usr_[a-z0-9]+`)
 // Every refusal must also be word for word the one for things that do not exist.
 func TestEveryCallAndRouteAsAnotherTenant(t *testing.T) {
 	t.Parallel()
-	server := servertest.Start(t, isolated)
+	server := servertest.Start(t, isolated, allowLoopbackWebhooks)
 	owner := server.Operator.NewUser(t, "Private", boardlogv1.ServerRole_SERVER_ROLE_OPERATOR)
 	fill := stage(t, server, owner, owner, stranger)
 	name, userID := fill.Replace("WORKSPACE"), fill.Replace("USER")
@@ -49,6 +49,7 @@ func TestEveryCallAndRouteAsAnotherTenant(t *testing.T) {
 	for _, boardID := range []string{fill.Replace("BOARD"), fill.Replace("SPARE")} {
 		owner.Do(t, boardID, `{"transferBoard":{"workspaceId":%q}}`, name)
 	}
+	subscriptions := stageSubscriptions(t, owner, name)
 	servertest.Must(server.Operator.User.UpdateUser(t.Context(), &boardlogv1.UpdateUserRequest{
 		UserId: owner.UserID, Role: boardlogv1.ServerRole_SERVER_ROLE_USER,
 	}))
@@ -73,11 +74,14 @@ func TestEveryCallAndRouteAsAnotherTenant(t *testing.T) {
 
 	for _, method := range methods() {
 		rpc := fmt.Sprint(method.Parent().Name(), "/", method.Name())
+		row := anyRowOf(rpc)
 		want, differs := otherTenantGets[rpc]
 		if !differs {
-			want = stranger.answerTo(rowOf(rpc).need)
+			want = stranger.hideSubscription(row.request, stranger.answerTo(row.need))
 		}
-		err := check(rpc, fill.Replace(rowOf(rpc).request), func(request string) (string, error) { return call(t, caller, method, request) })
+		err := check(rpc, subscriptions.Replace(fill.Replace(row.request)), func(request string) (string, error) {
+			return call(t, caller, method, request)
+		})
 		if err == nil && want != 0 || err != nil && connect.CodeOf(err) != want {
 			t.Errorf("%s: got %v, want %v", rpc, err, want)
 		}

@@ -1,9 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -93,6 +95,13 @@ func TestEveryCallAndCommandAsEachRole(t *testing.T) {
 	}
 }
 
+func anyRowOf(name string) callRow { return cmp.Or(rowOf(name), subscriptionCalls[name]) }
+
+func methodNamed(name protoreflect.Name) protoreflect.MethodDescriptor {
+	all := methods()
+	return all[slices.IndexFunc(all, func(method protoreflect.MethodDescriptor) bool { return method.Name() == name })]
+}
+
 func methods() (all []protoreflect.MethodDescriptor) {
 	protoregistry.GlobalFiles.RangeFilesByPackage("boardlog.v1", func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Services().Len() {
@@ -109,7 +118,7 @@ func tryCalls(t *testing.T, server *servertest.Server, owner, caller *servertest
 	fill, subscriptions := stage(t, server, owner, caller, s), stageSubscriptions(t, owner, standings[s])
 	for _, method := range methods() {
 		name := fmt.Sprint(method.Parent().Name(), "/", method.Name())
-		row := rowOf(name)
+		row := anyRowOf(name)
 		if row.request == "" {
 			t.Errorf("%s has no row", name)
 			continue

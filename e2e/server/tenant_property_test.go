@@ -55,7 +55,14 @@ func furnish(t *testing.T, server *servertest.Server, n tenant, shared *serverte
 		held["min_position"] = []string{done.GetPosition()}
 		servertest.Must(n.editor.Presence.SetPresence(t.Context(), &boardlogv1.SetPresenceRequest{BoardId: boardID}))
 	}
-	n.editor.Do(t, n.id+"-open", `{"updateBoard":{"visibility":"VISIBILITY_WORKSPACE"}}`)
+	n.editor.Do(t, n.id+"-open", `{"updateBoard":{"visibility":"VISIBILITY_WORKSPACE"}},
+		{"setRule":{"name":"%s rule","on":["list.deleted"],"then":[{"createList":{"name":"%[1]s list"}}]}}`, n.id)
+	for _, owner := range []*servertest.Client{n.editor, shared} {
+		held["subscription_id"] = append(held["subscription_id"], subscribe(t, owner, `"workspaceId":%q,"afterPosition":"0"`, n.id))
+	}
+	servertest.Must(n.admin.Invitation.CreateInvitation(t.Context(), &boardlogv1.CreateInvitationRequest{
+		WorkspaceId: n.id, Email: "guest@" + n.id + ".example",
+	}))
 	made := servertest.Must(n.admin.User.CreateToken(t.Context(), &boardlogv1.CreateTokenRequest{UserId: shared.UserID, Name: n.id + " token"}))
 	held["token_id"] = []string{made.GetInfo().GetId()}
 	return held, bot
@@ -114,7 +121,7 @@ func TestNothingOfOneTenantReachesAnother(t *testing.T) {
 
 // leakIn returns an id or a text of the other tenant's that is in an answer, and did not come from the caller.
 func leakIn(answer, sent string, foreign holdings) string {
-	for _, field := range []string{"email", "board_id", "user_id", "token_id"} {
+	for _, field := range []string{"email", "board_id", "user_id", "token_id", "subscription_id"} {
 		for _, id := range foreign[field] {
 			if strings.Contains(answer, id) && !strings.Contains(sent, id) {
 				return id
@@ -134,6 +141,10 @@ func snapshotOf(t *testing.T, server *servertest.Server, n tenant, held holdings
 		servertest.Must(n.admin.Tenant.GetWorkspaceUsage(t.Context(), &boardlogv1.GetWorkspaceUsageRequest{WorkspaceId: n.id})),
 		servertest.Must(n.admin.Workspace.GetWorkspace(t.Context(), &boardlogv1.GetWorkspaceRequest{WorkspaceId: n.id})),
 		servertest.Must(n.admin.User.ListUsers(t.Context(), &boardlogv1.ListUsersRequest{})))
+	listed := servertest.Must(server.Operator.Subscription.ListSubscriptions(t.Context(), &boardlogv1.ListSubscriptionsRequest{WorkspaceId: n.id}))
+	for _, subscription := range listed.GetSubscriptions() {
+		said += fmt.Sprint(subscription.GetId(), subscription.GetState())
+	}
 	for _, userID := range held["user_id"] {
 		said += servertest.Must(server.Operator.User.ListTokens(t.Context(), &boardlogv1.ListTokensRequest{UserId: userID})).String()
 	}
@@ -173,7 +184,10 @@ type requestMaker struct {
 	spareOwn bool
 }
 
-var destructive = []protoreflect.Name{"DeleteWorkspace", "PurgeBoard", "EraseUser", "UpdateUser", "RevokeToken", "MergeUsers", "SubmitWorkspace"}
+var destructive = []protoreflect.Name{
+	"DeleteWorkspace", "PurgeBoard", "EraseUser", "UpdateUser", "RevokeToken", "MergeUsers", "SubmitWorkspace",
+	"DeleteSubscription",
+}
 
 func (m requestMaker) request(method protoreflect.MethodDescriptor) string {
 	m.spareOwn = slices.Contains(destructive, method.Name())
@@ -223,7 +237,7 @@ func poolOf(field protoreflect.FieldDescriptor) string {
 	if name == "actor_id" || name == "assignee_id" {
 		return "user_id"
 	}
-	for _, pool := range []string{"workspace_id", "board_id", "user_id", "token_id", "email", "min_position"} {
+	for _, pool := range []string{"workspace_id", "board_id", "user_id", "token_id", "subscription_id", "email", "min_position"} {
 		if strings.HasSuffix(name, pool) && field.Kind() == protoreflect.StringKind && name != "new_board_id" {
 			return pool
 		}

@@ -20,6 +20,7 @@ func TestIsolatedWorkspaces(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *servertest.Server, tenant, tenant){
 		"people": testPeopleAreHidden, "leaving": testLeaving, "copies": testCopiesStayInside, "managed": testManagedUsers,
 		"tokens": testTokensForMembers, "limits": testWorkspaceLimits, "rate": testWorkspaceRate, "delete": testExportAndDelete,
+		"background": testBackgroundWork, "wider": testWorkspaceTokensSetUpNothingWider,
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The operator uses one node, and the tenant's people the other.

@@ -96,14 +96,14 @@ func (s Service) backtest(ctx context.Context, request *boardlogv1.BacktestRuleR
 
 // newTrial refuses a rule that the caller could not set now.
 func (s Service) newTrial(ctx context.Context, request *boardlogv1.BacktestRuleRequest, now boardcache.View) (rule.Trial, error) {
-	user, workspaces := auth.UserOf(ctx), []string{now.State.SharedWorkspace()}
+	user, workspaces := auth.UserOf(ctx), []string{access.WorkspaceOf(ctx, now.State)}
 	as := board.Request{Target: request.GetBoardId(), Now: request.GetSince().AsTime()}
 	if others := board.NeedsOf(request.GetRule().GetThen()).OtherBoards; len(others) > 0 {
 		other, err := access.Authorize(ctx, s.Boards.Current, user, others[0], boardlogv1.Role_ROLE_EDITOR)
 		if err != nil {
 			return rule.Trial{}, err
 		}
-		as.Other, workspaces = board.Other{ID: others[0], State: other.State}, append(workspaces, other.State.SharedWorkspace())
+		as.Other, workspaces = board.Other{ID: others[0], State: other.State}, append(workspaces, access.WorkspaceOf(ctx, other.State))
 	}
 	var err error
 	if as.Caller, err = access.Caller(ctx, s.Boards.Current, user, workspaces...); err != nil {

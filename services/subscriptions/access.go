@@ -1,6 +1,7 @@
 package subscriptions
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -61,6 +62,9 @@ func (h *host) visible(ctx context.Context, id string) (*subscription, error) {
 	if sub == nil || !inScope(user, sub.settings()) {
 		return nil, notFound(id)
 	}
+	if reached, err := h.inWorkspaceScope(ctx, sub.settings()); !reached {
+		return nil, cmp.Or(err, notFound(id))
+	}
 	if controls(user, sub.settings()) {
 		return sub, nil
 	}
@@ -97,7 +101,7 @@ func (h *host) controlledKind(ctx context.Context, id string, isWebhook bool) (*
 
 // sees reports whether a user may see a board now.
 func (h *host) sees(ctx context.Context, user *boardlogv1.User, summary *board.State) (bool, error) {
-	caller, err := access.Caller(ctx, h.config.Summaries.Cached, user, summary.SharedWorkspace())
+	caller, err := access.Caller(ctx, h.config.Summaries.Cached, user, access.WorkspaceOf(ctx, summary))
 	return err == nil && caller.RoleOn(summary) >= boardlogv1.Role_ROLE_VIEWER, err
 }
 

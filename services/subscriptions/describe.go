@@ -54,7 +54,13 @@ func (h *host) list(ctx context.Context, request *boardlogv1.ListSubscriptionsRe
 			boardID != "" && boardID != settings.GetBoardId(),
 			!controls(user, settings) && (!isAdmin || !inScope(user, settings)):
 			continue
-		case len(response.GetSubscriptions()) == pageSize:
+		}
+		if reached, err := h.inWorkspaceScope(ctx, settings); err != nil {
+			return nil, err
+		} else if !reached {
+			continue
+		}
+		if len(response.GetSubscriptions()) == pageSize {
 			response.NextPageToken = response.GetSubscriptions()[pageSize-1].GetId()
 			return response, nil
 		}

@@ -52,7 +52,7 @@ type Service struct {
 	// host is set while this node holds the lease.
 	host    atomic.Pointer[host]
 	hosting broadcast.Notifier
-	// erased gets a signal when a user is seen to be erased.
+	// erased gets a signal when a user is seen to be erased, or a workspace to be deleted.
 	erased chan struct{}
 }
 

@@ -32,16 +32,13 @@ func (h *host) followPurges(ctx context.Context) error {
 	})
 }
 
-// keepTidy stores attempts and deletes the subscriptions of erased users, until ctx ends.
+// keepTidy stores attempts and deletes the subscriptions of erased users and deleted workspaces, until ctx ends.
 func (h *host) keepTidy(ctx context.Context, erased <-chan struct{}) error {
 	ticker := time.NewTicker(tidyInterval)
 	defer ticker.Stop()
-	ownerIsErased := func(settings *boardlogv1.Subscription) (bool, error) {
-		owner, err := h.config.Users.Recent(ctx, settings.GetOwnerId())
-		return owner.GetUser().GetErased(), err
-	}
+	isOrphaned := func(settings *boardlogv1.Subscription) (bool, error) { return h.isOrphaned(ctx, settings) }
 	for searchedAt := (time.Time{}); ; {
-		if time.Since(searchedAt) > ownerInterval && h.removeWhere(ctx, ownerIsErased) == nil {
+		if time.Since(searchedAt) > ownerInterval && h.removeWhere(ctx, isOrphaned) == nil {
 			searchedAt = time.Now()
 		}
 		select {

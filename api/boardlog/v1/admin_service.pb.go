@@ -1562,7 +1562,8 @@ func (x *GetUsageResponse) GetWorkspacesFault() string {
 // StoreUsage is the size of one store.
 type StoreUsage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// `log`, `snapshots`, `heads`, `accounts`, `state`, `index` or `mongodb`. A server with no MongoDB leaves that one out.
+	// `log`, `snapshots`, `heads`, `accounts`, `audit`, `state`, `index` or `mongodb`. A server with no MongoDB
+	// leaves that one out.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The size of one copy of the store. For `index`, that is the copy on the node that answers. Missing if the store
 	// could not be measured.

@@ -35,6 +35,8 @@ type Caller struct {
 	OnlyBoards []string
 	// OnlyWorkspace is the workspace that the caller's account or token is limited to. Empty means no limit.
 	OnlyWorkspace string
+	// WorkspaceToken is true if that limit is the token's. The user may then have roles elsewhere.
+	WorkspaceToken bool
 	// Isolated is true if workspaces are tenants. Workspaces must then hold the workspace of each board.
 	Isolated bool
 }

@@ -16,6 +16,10 @@ func (c Caller) ReachesWorkspace(workspaceID string) bool {
 	return c.OnlyWorkspace == "" || c.OnlyWorkspace == workspaceID
 }
 
+// mayNameInRule reports whether the caller's rule may move cards to a board. A rule acts with all the rights of its
+// author, and the board may be in any workspace by then. So a token for one workspace may name no board.
+func (c Caller) mayNameInRule(boardID string) bool { return c.Reaches(boardID) && !c.WorkspaceToken }
+
 // DefaultWorkspace returns where the caller's new board goes if they name no workspace.
 func (c Caller) DefaultWorkspace() string { return cmp.Or(c.OnlyWorkspace, c.ID) }
 

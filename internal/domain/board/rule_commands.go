@@ -144,7 +144,7 @@ func (tx *transaction) tryInRule(command *boardlogv1.Command, scratchID string) 
 		return err
 	}
 	if move := command.GetMoveCardToBoard(); move != nil && move.GetToBoardId() != tx.id {
-		if !tx.caller().Reaches(move.GetToBoardId()) {
+		if !tx.caller().mayNameInRule(move.GetToBoardId()) {
 			return refusal.NoBoard(move.GetToBoardId())
 		}
 		return nil

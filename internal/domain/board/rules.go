@@ -125,7 +125,7 @@ func (u *undoing) settleRules(changes []*boardlogv1.Change) []*boardlogv1.Change
 
 func (u *undoing) mayRun(record *boardlogv1.Record) bool {
 	definition, err := DefinitionOf(record)
-	outOfReach := func(boardID string) bool { return !u.caller().Reaches(boardID) }
+	outOfReach := func(boardID string) bool { return !u.caller().mayNameInRule(boardID) }
 	return err == nil && record.GetRule().GetAuthorId() == u.caller().ID &&
 		!slices.ContainsFunc(NeedsOf(definition.GetThen()).OtherBoards, outOfReach)
 }

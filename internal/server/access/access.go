@@ -57,7 +57,7 @@ func Caller(
 ) (board.Caller, error) {
 	caller := board.Caller{
 		ID: user.GetId(), Role: user.GetRole(), Aliases: user.GetAliasIds(), OnlyBoards: user.GetTokenScope().GetBoardIds(),
-		OnlyWorkspace: OnlyWorkspace(user), Isolated: Isolated(ctx),
+		OnlyWorkspace: OnlyWorkspace(user), WorkspaceToken: user.GetTokenScope().GetWorkspaceId() != "", Isolated: Isolated(ctx),
 	}
 	if caller.OnlyWorkspace != "" {
 		workspaceIDs = []string{caller.OnlyWorkspace}
