@@ -42,6 +42,10 @@ type expectation struct {
 	Invitation string `json:"invitation,omitempty"`
 	// Audit is an entry of the audit log.
 	Audit json.RawMessage `json:"audit,omitempty"`
+	// Inbox, Watches and Settings are what NotificationService answered to Token.
+	Inbox    json.RawMessage `json:"inbox,omitempty"`
+	Watches  json.RawMessage `json:"watches,omitempty"`
+	Settings json.RawMessage `json:"settings,omitempty"`
 }
 
 func must(t testing.TB, err error) {

@@ -17,7 +17,8 @@ type userService struct {
 	*merge.Merger
 }
 
-// startPeople makes the services that change both accounts and boards. It needs the writer.
+// startPeople makes the services that change both accounts and boards. It needs the writer and the
+// notifications.
 func (s *Server) startPeople() {
 	c := s.config
 	sender, _ := c.mailSender() // Config.check has accepted the settings.
@@ -31,7 +32,7 @@ func (s *Server) startPeople() {
 	})
 	s.login.Join = s.invitations.Join
 	s.users.SetHooks(users.Hooks{
-		Arrived: s.invitations.Welcome, Erasing: s.invitations.Forget,
+		Arrived: s.invitations.Welcome, Erasing: s.invitations.Forget, Erased: s.notifications.Erase,
 		Linking: func(ctx context.Context, user *boardlogv1.User) error {
 			return auth.Record(auth.WithUser(ctx, user), s.audit, auth.About(user, auditlog.UserLinked))
 		},

@@ -77,6 +77,7 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 			Log: s.audit, Walls: s.walls, Users: s.users, Heartbeat: s.config.Heartbeat,
 		})
 		boardlogv1connect.RegisterRuleServiceHandler(server, rules.Service{Log: s.log, Boards: s.boards})
+		boardlogv1connect.RegisterNotificationServiceHandler(server, s.notifications)
 		boardlogv1connect.RegisterImportServiceHandler(server, &importer.Service{
 			Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users, Audit: s.audit, Progress: pipeline.CountProgress,
 		})
@@ -86,6 +87,7 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 
 	s.login.Mount(p)
 	s.replay.Mount(p)
+	s.notifications.Mount(p)
 	p.HandleSocket("GET /v1/socket", &socket.Server{
 		Replay: s.replay, Presence: s.presence, Submit: commands.Submit, Logger: s.config.Logger,
 		SendTimeout: s.config.SendTimeout, ReceiveTimeout: s.config.ReceiveTimeout,

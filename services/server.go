@@ -33,6 +33,7 @@ import (
 	"github.com/boardlog/boardlog/services/invitation"
 	"github.com/boardlog/boardlog/services/login"
 	"github.com/boardlog/boardlog/services/merge"
+	"github.com/boardlog/boardlog/services/notification"
 	"github.com/boardlog/boardlog/services/pipeline"
 	"github.com/boardlog/boardlog/services/presence"
 	"github.com/boardlog/boardlog/services/replay"
@@ -63,6 +64,7 @@ type Server struct {
 	subscriptions *subscriptions.Service
 	replay        *replay.Service
 	presence      *presence.Service
+	notifications *notification.Service
 	accounts      *accounts.Store
 	audit         *auditlog.Log
 	walls         tenancy.Walls
@@ -168,6 +170,7 @@ func (s *Server) start(ctx context.Context) {
 		Conn: s.conn, Boards: s.boards, Lifetime: s.config.PresenceLifetime, Logger: logger,
 	})
 	homes := home.New(s.feed, s.boards)
+	s.notifications = s.newNotifications(homes)
 	s.replay = replay.New(replay.Config{
 		Log: s.log, Feed: s.feed, Boards: s.boards, Home: homes, Presence: s.presence, Metrics: s.metrics, Logger: logger,
 		RingBytes: s.config.RingBytes, FrameBytes: s.config.FrameBytes, SubscriptionsPerUser: s.config.SubscriptionsPerUser,
@@ -196,6 +199,7 @@ func (s *Server) start(ctx context.Context) {
 		"index":     s.indexer.Run,
 		"replay":    s.replay.Run,
 		"home":      homes.Run,
+		"inboxes":   s.notifications.Run,
 		"presence":  s.presence.Run,
 		"snapshots": s.boards.Run,
 		"users":     s.users.Run,

@@ -112,7 +112,10 @@ func TestNothingOfOneTenantReachesAnother(t *testing.T) {
 	if after := snapshotOf(t, server, theirs, foreign); after != before {
 		t.Errorf("seed %d: the other tenant has changed from\n%s\nto\n%s", *tenantSeed, before, after)
 	}
-	for _, name := range []protoreflect.Name{"GetUserNames", "ListUsers", "ListBoards", "SearchCards", "Replay", "ReadAuditLog", "ReplayLog"} {
+	for _, name := range []protoreflect.Name{
+		"GetUserNames", "ListUsers", "ListBoards", "SearchCards", "Replay", "ReadAuditLog", "ReplayLog",
+		"ListNotifications", "Pull",
+	} {
 		if !succeeded[name] {
 			t.Errorf("the run proves little: %s never succeeded", name)
 		}

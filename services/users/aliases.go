@@ -239,5 +239,8 @@ func (d *Directory) erase(ctx context.Context, userID string) error {
 	if err != nil {
 		return err
 	}
-	return d.config.Store.FinishErasure(ctx, userID)
+	if err := d.config.Store.FinishErasure(ctx, userID); err != nil || d.hooks.Erased == nil {
+		return err
+	}
+	return d.hooks.Erased(ctx, userID)
 }

@@ -14,6 +14,8 @@ type Hooks struct {
 	Arrived func(ctx context.Context, user *boardlogv1.User)
 	// Erasing is called before a user is erased, while the address is still known. An error stops the erasure.
 	Erasing func(ctx context.Context, user *boardlogv1.User) error
+	// Erased removes what other services keep of a user, once the account is erased.
+	Erased func(ctx context.Context, userID string) error
 }
 
 // SetHooks must be called before the Directory is used.

@@ -38,6 +38,7 @@ type Client struct {
 	Invitation boardlogv1connect.InvitationServiceClient
 
 	Subscription boardlogv1connect.SubscriptionServiceClient
+	Notification boardlogv1connect.NotificationServiceClient
 
 	to        Connection
 	backups   boardlogv1connect.BackupServiceClient
@@ -71,6 +72,7 @@ func Dial(to Connection) *Client {
 
 		Invitation:   boardlogv1connect.NewInvitationServiceClient(rpc),
 		Subscription: boardlogv1connect.NewSubscriptionServiceClient(rpc),
+		Notification: boardlogv1connect.NewNotificationServiceClient(rpc),
 	}
 }
 

@@ -35,6 +35,7 @@ type Client struct {
 	Tenant       boardlogv1connect.TenantServiceClient
 	Audit        boardlogv1connect.AuditServiceClient
 	Subscription boardlogv1connect.SubscriptionServiceClient
+	Notification boardlogv1connect.NotificationServiceClient
 }
 
 // Dial returns a client that speaks Connect over HTTP/1.1.
@@ -67,6 +68,7 @@ func DialOver(t testing.TB, transport *http.Transport, url, token string, option
 		Tenant:       boardlogv1connect.NewTenantServiceClient(rpc),
 		Audit:        boardlogv1connect.NewAuditServiceClient(rpc),
 		Subscription: boardlogv1connect.NewSubscriptionServiceClient(rpc),
+		Notification: boardlogv1connect.NewNotificationServiceClient(rpc),
 	}
 }
 
