@@ -24,6 +24,7 @@ func (s *Server) startPeople() {
 	sender, _ := c.mailSender() // Config.check has accepted the settings.
 	s.merger = merge.New(merge.Config{
 		Users: s.users, Log: s.log, Boards: s.boards, Writer: s.writer, Audit: s.audit, Logger: c.Logger,
+		MoveInbox: s.notifications.Merge,
 	})
 	s.invitations = invitation.New(invitation.Config{
 		State: s.state, Users: s.users, Log: s.log, Boards: s.boards, Writer: s.writer, Audit: s.audit,

@@ -157,9 +157,13 @@ func (p people) mergeMembers(t *testing.T) {
 		{"updateBoard":{"archived":true}}`, add, old.UserID, kept.UserID)
 	kept.Do(t, "kepts", `{"createBoard":{"name":"K"}}, {"setMember":{"userId":%q,"role":"ROLE_VIEWER"}}`, old.UserID)
 
+	old.NewBoard(t, "automated")
+	old.Do(t, "automated", `{"setRule":{"ruleId":"r","on":["card.created"],"then":[{"updateCard":{"done":true}}]}}`)
+	subscriptionID := subscribe(t, old, `"boardId":"automated","types":["card.completed"]`)
+
 	servertest.Must(mergeUsers(t, p.other, old.UserID, middle.UserID))
 	merged := servertest.Must(mergeUsers(t, p.Server, middle.UserID, kept.UserID))
-	equalTo(t, "the changes", []uint32{merged.GetBoards(), merged.GetWorkspaces()}, []uint32{2, 1})
+	equalTo(t, "the changes", []uint32{merged.GetBoards(), merged.GetWorkspaces()}, []uint32{3, 1})
 	equalTo(t, "the aliases", merged.GetUser().GetAliasIds(), []string{middle.UserID, old.UserID})
 	equalTo(t, "the address", holderOf(t, p.Server, "old@example.com"), kept.UserID)
 	records, _ := kept.Records(t, "olds")
@@ -168,6 +172,12 @@ func (p people) mergeMembers(t *testing.T) {
 	for _, boardID := range []string{"olds", "kepts"} {
 		equalTo(t, "the role", roleOn(t, p.Server, boardID, kept.UserID), boardlogv1.Role_ROLE_ADMIN)
 		equalTo(t, "the old role", roleOn(t, p.Server, boardID, old.UserID), boardlogv1.Role_ROLE_UNSPECIFIED)
+	}
+	kept.Do(t, "automated", addCard)
+	pulled := servertest.Must(kept.Subscription.Pull(t.Context(),
+		servertest.Parse[boardlogv1.PullRequest](`{"subscriptionId":%q,"wait":"50s"}`, subscriptionID))).GetDeliveries()
+	if len(pulled) != 1 || pulled[0].GetEvent().GetActorId() != kept.UserID {
+		t.Errorf("the old account's rule and subscription gave %v", pulled)
 	}
 	_, err := whoIs(t, p.other.As(t, old))
 	servertest.Refused(t, err, refusal.Unauthenticated)

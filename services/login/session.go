@@ -71,7 +71,9 @@ func (l Routes) redeemLink(w http.ResponseWriter, r *http.Request) (pipeline.End
 		Invitation string `json:"invitation"`
 		Name       string `json:"name"`
 	}
-	if json.NewDecoder(http.MaxBytesReader(w, r.Body, 4<<10)).Decode(&request) != nil || (request.Code == "") == (request.Invitation == "") {
+	const bodyBytes, codeBytes = 4 << 10, 256
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, bodyBytes)).Decode(&request)
+	if err != nil || (request.Code == "") == (request.Invitation == "") || len(request.Code)+len(request.Invitation) > codeBytes {
 		return pipeline.Endpoint{}, refusal.New(refusal.Invalid,
 			`the body must be {"code": CODE}, with the code from a login link, or {"invitation": CODE, "name": NAME}`)
 	}

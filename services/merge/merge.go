@@ -34,7 +34,9 @@ type Config struct {
 	Boards *boardcache.Cache
 	Writer *command.Writer
 	Audit  *auditlog.Log
-	Logger *slog.Logger
+	// MoveInbox gives one user's notifications and watches to another. It must be safe to repeat.
+	MoveInbox func(ctx context.Context, fromID, intoID string) error
+	Logger    *slog.Logger
 }
 
 // Merger implements the calls of UserService that find and join duplicates.
@@ -90,6 +92,11 @@ func (m *Merger) finish(ctx context.Context, fromID, actorID string) (*boardlogv
 	into, err := m.config.Users.Absorb(ctx, fromID)
 	if err != nil {
 		return nil, err
+	}
+	if !into.GetErased() {
+		if err := m.config.MoveInbox(ctx, fromID, into.GetId()); err != nil {
+			return nil, err
+		}
 	}
 	keys, err := m.config.Log.Histories(ctx)
 	if err != nil {

@@ -67,7 +67,7 @@ func (m *mailer) nameOn(ctx context.Context, sight *sight, boardID, userID strin
 	if sees, _ := sight.sees(ctx, userID, boardID); !sees {
 		return unknown
 	}
-	account, _ := m.config.Users.Recent(ctx, userID)
+	account, _ := m.config.Users.Resolve(ctx, userID)
 	return cmp.Or(shorten(account.GetUser().GetName()), unknown)
 }
 

@@ -91,7 +91,7 @@ func TestNotifications(t *testing.T) {
 	server := servertest.Start(t)
 	for name, test := range map[string]func(*pair, *servertest.Server){
 		"direct": testMentionsAndAssignments, "marks": testMarksAndPages, "watch": testWatching, "hidden": testAccess,
-		"copy": testCopies, "due": testReminders, "bad": testBadRequests,
+		"copy": testCopies, "due": testReminders, "bad": testBadRequests, "merged": testMerge,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -226,4 +226,16 @@ func TestEveryNodeServesWatchesAndALiveInbox(t *testing.T) {
 	p.owner = second.As(t, p.owner)
 	p.do(`{"updateCard":{"cardId":"c","done":false}}`)
 	p.expect("watching b/c x1")
+}
+
+func testMerge(p *pair, server *servertest.Server) {
+	p.do(`{"addComment":{"cardId":"c","text":"<@PAT>"}}`)
+	p.await("mention merged/c x1")
+	p.watch(`,"cardId":"c"`)
+	oldID := p.pat.UserID
+	p.pat = server.NewUser(p.T, "Patricia")
+	servertest.Must(server.Operator.User.MergeUsers(p.Context(), &boardlogv1.MergeUsersRequest{FromUserId: oldID, IntoUserId: p.pat.UserID}))
+	p.do(`{"updateCard":{"cardId":"c","done":true}}, {"createCard":{"cardId":"d","listId":"todo","title":"D"}},
+		{"addComment":{"cardId":"d","text":"<@%s>"}}`, oldID)
+	p.expect("mention merged/c x1", "watching merged/c x1", "mention merged/d x1")
 }

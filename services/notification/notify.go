@@ -123,7 +123,10 @@ func (s *Service) collect(ctx context.Context, b *batch, delivery consumer.Deliv
 		return consumer.Done, err
 	}
 	event := takenEvent{boardID: delivery.BoardID, Event: delivery.Event}
-	notices, err := allowed(ctx, b.sight, notice.OfEvent(event.boardID, event.Event, watchers))
+	notices, err := s.followMerges(ctx, notice.OfEvent(event.boardID, event.Event, watchers))
+	if err == nil {
+		notices, err = allowed(ctx, b.sight, notices)
+	}
 	if err != nil {
 		return consumer.Done, err
 	}

@@ -19,7 +19,8 @@ func notFound(id string) error {
 
 // controls reports whether a user may do everything with a subscription.
 func controls(user *boardlogv1.User, settings *boardlogv1.Subscription) bool {
-	return (user.GetId() == settings.GetOwnerId() || auth.IsOperator(user)) && inScope(user, settings)
+	owns := user.GetId() == settings.GetOwnerId() || slices.Contains(user.GetAliasIds(), settings.GetOwnerId())
+	return (owns || auth.IsOperator(user)) && inScope(user, settings)
 }
 
 // inScope reports whether a user's token reaches a subscription. One that is limited to some boards reaches only the
@@ -108,7 +109,7 @@ func (h *host) sees(ctx context.Context, user *boardlogv1.User, summary *board.S
 // admits reports whether an event is to be delivered: the owner may see its board now, and the condition holds. An
 // error leaves the event waiting.
 func (h *host) admits(ctx context.Context, now *version, delivery consumer.Delivery) (bool, error) {
-	account, err := h.config.Users.Recent(ctx, now.GetSubscription().GetOwnerId())
+	account, err := h.config.Users.Resolve(ctx, now.GetSubscription().GetOwnerId())
 	if err != nil {
 		return false, err
 	}

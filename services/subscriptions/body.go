@@ -32,7 +32,7 @@ func (h *host) sentence(ctx context.Context, delivery consumer.Delivery) (string
 		zone = named
 	}
 	nameOf := func(userID string) string {
-		account, failure := h.config.Users.Recent(ctx, userID)
+		account, failure := h.config.Users.Resolve(ctx, userID)
 		err = cmp.Or(err, failure)
 		return account.GetUser().GetName()
 	}

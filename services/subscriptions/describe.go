@@ -121,7 +121,7 @@ func (h *host) seenByOwner(
 	if len(behind) == 0 {
 		return nil, nil
 	}
-	owner, err := h.config.Users.Recent(ctx, settings.GetOwnerId())
+	owner, err := h.config.Users.Resolve(ctx, settings.GetOwnerId())
 	if err != nil {
 		return nil, err
 	}
