@@ -240,7 +240,12 @@ test("a newcomer joins by one invitation and accepts another, and is marked afte
   const [first, second] = ["orchard", "meadow"];
   const card = { cardId: "c", listId: "l", title: "Pick pears" };
   for (const id of [first, second]) {
-    await server.submit(id, { createBoard: { name: id } }, { createList: { listId: "l", name: "L" } }, { createCard: card });
+    await server.submit(
+      id,
+      { createBoard: { name: id } },
+      { createList: { listId: "l", name: "L" } },
+      { createCard: card },
+    );
   }
   const host = await open(t, `/b/${first}`, { user: operator });
   await button(host, "Members").click();
@@ -254,7 +259,10 @@ test("a newcomer joins by one invitation and accepts another, and is marked afte
   await field(newcomer, "Your name").fill("Newcomer");
   await button(newcomer, "Accept the invitation").click();
   await newcomer.getByRole("link", { name: first }).waitFor();
-  const { code } = await server.call("InvitationService/CreateInvitation", { boardId: second, email: "newcomer@example.com" });
+  const { code } = await server.call("InvitationService/CreateInvitation", {
+    boardId: second,
+    email: "newcomer@example.com",
+  });
   await newcomer.evaluate((fragment) => location.assign(fragment), `#invitation=${code}`);
   await button(newcomer, "Accept the invitation").click();
   await newcomer.getByRole("link", { name: "Pick pears" }).waitFor();

@@ -101,11 +101,20 @@ function Invite() {
       ) : (
         <Problem error={invite.error} />
       )}
-      <Problem error={create.error ?? (create.data?.emailProblem && `No e-mail was sent: ${create.data.emailProblem}`)} />
+      <Problem
+        error={create.error ?? (create.data?.emailProblem && `No e-mail was sent: ${create.data.emailProblem}`)}
+      />
       {create.data && (
         <label className="field">
-          <span>{create.data.emailed ? "They have been sent an e-mail. Or send" : "Send"} them this link. It works once, within 7 days.</span>
-          <input readOnly value={`${serverUrl}/#invitation=${create.data.code}`} onFocus={({ target }) => target.select()} />
+          <span>
+            {create.data.emailed ? "They have been sent an e-mail. Or send" : "Send"} them this link. It works once,
+            within 7 days.
+          </span>
+          <input
+            readOnly
+            value={`${serverUrl}/#invitation=${create.data.code}`}
+            onFocus={({ target }) => target.select()}
+          />
         </label>
       )}
     </div>

@@ -1,10 +1,10 @@
-import { Assignee } from "../board/assignee";
 import type { Identified } from "@boardlog/client";
 import type { Checklist } from "@boardlog/client/api";
 import { Trash2, X } from "lucide-react";
+import { Assignee } from "../board/assignee";
 import { useBoard } from "../board/context";
 import { IconButton } from "../ui/buttons";
-import { Avatar, Due } from "../ui/chips";
+import { Due } from "../ui/chips";
 import { Adder, Line } from "../ui/editors";
 
 export function Checklists({ cardId }: { cardId: string }) {

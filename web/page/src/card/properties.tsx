@@ -1,10 +1,10 @@
-import { Assignee } from "../board/assignee";
 import { newId } from "@boardlog/client";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import type { ReactNode } from "react";
+import { Assignee } from "../board/assignee";
 import { type Card, labelsOf, useBoard } from "../board/context";
 import { unusedColor } from "../board/settings";
-import { Avatar, LabelChip, Name } from "../ui/chips";
+import { LabelChip } from "../ui/chips";
 import { Adder } from "../ui/editors";
 import { Options } from "../ui/form";
 import { DatePicker, FieldInput, Picker } from "./pickers";
@@ -71,7 +71,10 @@ function Property({ name, children }: { name: string; children: ReactNode }) {
 function Assignees({ card: { id: cardId, assigneeIds } }: { card: Card }) {
   const { people, edit } = useBoard();
   return (
-    <Picker name="Assignees" shown={assigneeIds.length > 0 && assigneeIds.map((id) => <Assignee key={id} userId={id} named />)}>
+    <Picker
+      name="Assignees"
+      shown={assigneeIds.length > 0 && assigneeIds.map((id) => <Assignee key={id} userId={id} named />)}
+    >
       {[...new Set([...people, ...assigneeIds])].map((userId) => (
         <label key={userId} className="choice">
           <input

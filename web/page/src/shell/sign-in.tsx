@@ -20,8 +20,8 @@ export function SignIn({ session: { oidc, linkRefused, invitation } }: { session
           </a>
         )}
         <p className="muted">
-          {oidc || invitation ? "Or open" : "Open"} a login link. The server prints one as it starts, and an operator can make
-          another:
+          {oidc || invitation ? "Or open" : "Open"} a login link. The server prints one as it starts, and an operator
+          can make another:
         </p>
         <pre>boardlog user login-link</pre>
       </div>

@@ -873,7 +873,8 @@ export const GetUsageResponseSchema: GenMessage<GetUsageResponse> = /*@__PURE__*
  */
 export type StoreUsage = Message<"boardlog.v1.StoreUsage"> & {
   /**
-   * `log`, `snapshots`, `heads`, `accounts`, `index` or `mongodb`. A server with no MongoDB leaves that one out.
+   * `log`, `snapshots`, `heads`, `accounts`, `audit`, `state`, `index` or `mongodb`. A server with no MongoDB
+   * leaves that one out.
    *
    * @generated from field: string name = 1;
    */

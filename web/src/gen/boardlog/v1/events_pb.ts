@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/events.proto.
  */
 export const file_boardlog_v1_events: GenFile = /*@__PURE__*/
-  fileDesc("Chhib2FyZGxvZy92MS9ldmVudHMucHJvdG8SC2JvYXJkbG9nLnYxIqkECgVFdmVudBILCgNzZXEYASABKAQSEQoDdGFnGAIgASgJQgSY1yoNEhIKBHR5cGUYAyABKAlCBJjXKgwSKAoEdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoIYWN0b3JfaWQYBSABKAlCBJjXKggSGAoKcmVxdWVzdF9pZBgGIAEoCUIEmNcqBxIkCgdjaGFuZ2VzGAcgAygLMhMuYm9hcmRsb2cudjEuQ2hhbmdlEiYKBGNhcmQYCCABKAsyGC5ib2FyZGxvZy52MS5DYXJkQ29udGV4dBIaChJ1dGNfb2Zmc2V0X3NlY29uZHMYCSABKBESGQoRcmVxdWVzdF9jb250aW51ZXMYCiABKAgSFAoMaG91c2VrZWVwaW5nGAsgASgIEhIKCnVuZG9lc19zZXEYDCABKAQSKgoKb3RoZXJfaGFsZhgNIAEoCzIWLmJvYXJkbG9nLnYxLkV2ZW50TGluazq0AarXKiQKDmJvYXJkLmltcG9ydGVkGhJpbXBvcnRlZCB0aGUgYm9hcmSq1yogCgxib2FyZC5jb3BpZWQaEGNvcGllZCB0aGUgYm9hcmSq1yogCgxib2FyZC5wdXJnZWQaEHB1cmdlZCB0aGUgYm9hcmSq1ypACg5yYW5rcy5yZXNwcmVhZBoubWFkZSByb29tIGFtb25nIHtyZWNvcmRzfSwga2VlcGluZyB0aGVpciBvcmRlciJkCgZDaGFuZ2USEQoDa2V5GAEgASgJQgSY1yoLEiMKBmJlZm9yZRgCIAEoCzITLmJvYXJkbG9nLnYxLlJlY29yZBIiCgVhZnRlchgDIAEoCzITLmJvYXJkbG9nLnYxLlJlY29yZCLTAQoLQ2FyZENvbnRleHQSEAoCaWQYASABKAlCBJjXKgYSEwoFdGl0bGUYAiABKAlCBJjXKgESFQoHbGlzdF9pZBgDIAEoCUIEmNcqBhIXCglsaXN0X25hbWUYBCABKAlCBJjXKgESFwoJbGFiZWxfaWRzGAUgAygJQgSY1yoGEhoKDGFzc2lnbmVlX2lkcxgGIAMoCUIEmNcqCBIaCgxmcm9tX2xpc3RfaWQYByABKAlCBJjXKgcSHAoOZnJvbV9saXN0X25hbWUYCCABKAlCBJjXKgEiMAoJRXZlbnRMaW5rEhYKCGJvYXJkX2lkGAEgASgJQgSY1yoHEgsKA3NlcRgCIAEoBEI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM", [file_boardlog_v1_options, file_boardlog_v1_records, file_google_protobuf_timestamp]);
+  fileDesc("Chhib2FyZGxvZy92MS9ldmVudHMucHJvdG8SC2JvYXJkbG9nLnYxIpkFCgVFdmVudBILCgNzZXEYASABKAQSEQoDdGFnGAIgASgJQgSY1yoNEhIKBHR5cGUYAyABKAlCBJjXKgwSKAoEdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoIYWN0b3JfaWQYBSABKAlCBJjXKggSGAoKcmVxdWVzdF9pZBgGIAEoCUIEmNcqBxIkCgdjaGFuZ2VzGAcgAygLMhMuYm9hcmRsb2cudjEuQ2hhbmdlEiYKBGNhcmQYCCABKAsyGC5ib2FyZGxvZy52MS5DYXJkQ29udGV4dBIaChJ1dGNfb2Zmc2V0X3NlY29uZHMYCSABKBESGQoRcmVxdWVzdF9jb250aW51ZXMYCiABKAgSFAoMaG91c2VrZWVwaW5nGAsgASgIEhIKCnVuZG9lc19zZXEYDCABKAQSKgoKb3RoZXJfaGFsZhgNIAEoCzIWLmJvYXJkbG9nLnYxLkV2ZW50TGluaxIhCgVjYXVzZRgOIAEoCzISLmJvYXJkbG9nLnYxLkNhdXNlOoECqtcqJAoOYm9hcmQuaW1wb3J0ZWQaEmltcG9ydGVkIHRoZSBib2FyZKrXKiAKDGJvYXJkLmNvcGllZBoQY29waWVkIHRoZSBib2FyZKrXKiAKDGJvYXJkLnB1cmdlZBoQcHVyZ2VkIHRoZSBib2FyZKrXKkAKDnJhbmtzLnJlc3ByZWFkGi5tYWRlIHJvb20gYW1vbmcge3JlY29yZHN9LCBrZWVwaW5nIHRoZWlyIG9yZGVyqtcqIAoLcnVsZS5mYWlsZWQaEWZhaWxlZDoge2ZhaWx1cmV9qtcqJQoMcnVsZS5za2lwcGVkGhVoYWQgbm90aGluZyB0byBjaGFuZ2UipQEKBUNhdXNlEhUKB3J1bGVfaWQYASABKAlCBJjXKgYSCwoDc2VxGAIgASgEEhYKCGJvYXJkX2lkGAMgASgJQgSY1yoHEigKBHRpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg0KBWRlcHRoGAUgASgNEhYKCGNoYWluX2lkGAYgASgJQgSY1yoHEg8KB2Zhbl9vdXQYByABKA0iZAoGQ2hhbmdlEhEKA2tleRgBIAEoCUIEmNcqCxIjCgZiZWZvcmUYAiABKAsyEy5ib2FyZGxvZy52MS5SZWNvcmQSIgoFYWZ0ZXIYAyABKAsyEy5ib2FyZGxvZy52MS5SZWNvcmQi0wEKC0NhcmRDb250ZXh0EhAKAmlkGAEgASgJQgSY1yoGEhMKBXRpdGxlGAIgASgJQgSY1yoBEhUKB2xpc3RfaWQYAyABKAlCBJjXKgYSFwoJbGlzdF9uYW1lGAQgASgJQgSY1yoBEhcKCWxhYmVsX2lkcxgFIAMoCUIEmNcqBhIaCgxhc3NpZ25lZV9pZHMYBiADKAlCBJjXKggSGgoMZnJvbV9saXN0X2lkGAcgASgJQgSY1yoHEhwKDmZyb21fbGlzdF9uYW1lGAggASgJQgSY1yoBIjAKCUV2ZW50TGluaxIWCghib2FyZF9pZBgBIAEoCUIEmNcqBxILCgNzZXEYAiABKARCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z", [file_boardlog_v1_options, file_boardlog_v1_records, file_google_protobuf_timestamp]);
 
 /**
  * Event is one thing that happened to a board or a workspace.
@@ -25,9 +25,12 @@ export const file_boardlog_v1_events: GenFile = /*@__PURE__*/
  *
  *   - `board.imported` is the last event of an import.
  *   - `board.copied` events hold the content of a board that `CopyBoard` made. They follow its `board.created`.
- *   - `board.purged` is the tombstone that `PurgeBoard` leaves. Only `ReplayLog` shows it.
+ *   - `board.purged` is the tombstone that `PurgeBoard` or `DeleteWorkspace` leaves. Only `ReplayLog` shows it.
  *   - `ranks.respread` gives a few neighbours new ranks, in the same order. It happens when something
  *     is placed between two ranks that have no room left. It is marked `housekeeping`.
+ *   - `rule.failed` says why a rule's commands were not applied. It has no actor.
+ *   - `rule.skipped` notes that a rule was triggered and had nothing to change. It has no actor and no
+ *     changes, and is marked `housekeeping`.
  *
  * @generated from message boardlog.v1.Event
  */
@@ -61,7 +64,7 @@ export type Event = Message<"boardlog.v1.Event"> & {
   time?: Timestamp | undefined;
 
   /**
-   * Who did it. Empty if an import doesn't say.
+   * Who did it. For a rule's event, that is the rule's author. Empty if an import doesn't say.
    *
    * @generated from field: string actor_id = 5;
    */
@@ -123,6 +126,13 @@ export type Event = Message<"boardlog.v1.Event"> & {
    * @generated from field: boardlog.v1.EventLink other_half = 13;
    */
   otherHalf?: EventLink | undefined;
+
+  /**
+   * Set if a rule made the event.
+   *
+   * @generated from field: boardlog.v1.Cause cause = 14;
+   */
+  cause?: Cause | undefined;
 };
 
 /**
@@ -131,6 +141,70 @@ export type Event = Message<"boardlog.v1.Event"> & {
  */
 export const EventSchema: GenMessage<Event> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_events, 0);
+
+/**
+ * Cause names the rule that made an event, and what triggered that rule.
+ *
+ * @generated from message boardlog.v1.Cause
+ */
+export type Cause = Message<"boardlog.v1.Cause"> & {
+  /**
+   * The rule.
+   *
+   * @generated from field: string rule_id = 1;
+   */
+  ruleId: string;
+
+  /**
+   * The event that triggered it. Zero if a schedule or a due date did.
+   *
+   * @generated from field: uint64 seq = 2;
+   */
+  seq: bigint;
+
+  /**
+   * The board of that rule and event. Empty unless the rule moved a card here from another board.
+   *
+   * @generated from field: string board_id = 3;
+   */
+  boardId: string;
+
+  /**
+   * The scheduled time, or the due date plus the rule's offset, if that triggered it.
+   *
+   * @generated from field: google.protobuf.Timestamp time = 4;
+   */
+  time?: Timestamp | undefined;
+
+  /**
+   * The run's place in a chain of rules that trigger each other, counted from 1.
+   *
+   * @generated from field: uint32 depth = 5;
+   */
+  depth: number;
+
+  /**
+   * The request id of the chain's first run.
+   *
+   * @generated from field: string chain_id = 6;
+   */
+  chainId: string;
+
+  /**
+   * How widely the chain has branched. It is the product, over each run of the chain up to this one, of the
+   * rules that its trigger set off and the events that it made.
+   *
+   * @generated from field: uint32 fan_out = 7;
+   */
+  fanOut: number;
+};
+
+/**
+ * Describes the message boardlog.v1.Cause.
+ * Use `create(CauseSchema)` to create a new message.
+ */
+export const CauseSchema: GenMessage<Cause> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_events, 1);
 
 /**
  * Change is one record before and after an event.
@@ -165,7 +239,7 @@ export type Change = Message<"boardlog.v1.Change"> & {
  * Use `create(ChangeSchema)` to create a new message.
  */
 export const ChangeSchema: GenMessage<Change> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_events, 1);
+  messageDesc(file_boardlog_v1_events, 2);
 
 /**
  * CardContext describes a card as it was just after an event. If the event removed the card, it describes the
@@ -236,7 +310,7 @@ export type CardContext = Message<"boardlog.v1.CardContext"> & {
  * Use `create(CardContextSchema)` to create a new message.
  */
 export const CardContextSchema: GenMessage<CardContext> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_events, 2);
+  messageDesc(file_boardlog_v1_events, 3);
 
 /**
  * EventLink names an event of another board.
@@ -264,5 +338,5 @@ export type EventLink = Message<"boardlog.v1.EventLink"> & {
  * Use `create(EventLinkSchema)` to create a new message.
  */
 export const EventLinkSchema: GenMessage<EventLink> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_events, 3);
+  messageDesc(file_boardlog_v1_events, 4);
 

@@ -4,13 +4,14 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import { file_boardlog_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file boardlog/v1/import_service.proto.
  */
 export const file_boardlog_v1_import_service: GenFile = /*@__PURE__*/
-  fileDesc("CiBib2FyZGxvZy92MS9pbXBvcnRfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEiXgoTSW1wb3J0VHJlbGxvUmVxdWVzdBIMCgRmaWxlGAEgASgMEhAKCGJvYXJkX2lkGAIgASgJEhQKDHdvcmtzcGFjZV9pZBgDIAEoCRIRCgl0aW1lX3pvbmUYBCABKAkixQEKFEltcG9ydFRyZWxsb1Jlc3BvbnNlEhAKCGJvYXJkX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSDgoGY3Vyc29yGAMgASgJEhAKCHBvc2l0aW9uGAQgASgJEikKBmNvdW50cxgFIAEoCzIZLmJvYXJkbG9nLnYxLkltcG9ydENvdW50cxImCgVub3RlcxgGIAMoCzIXLmJvYXJkbG9nLnYxLkltcG9ydE5vdGUSGAoQYWxyZWFkeV9pbXBvcnRlZBgHIAEoCCJdChJJbXBvcnRCb2FyZFJlcXVlc3QSDAoEZmlsZRgBIAEoDBIQCghib2FyZF9pZBgCIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAyABKAkSEQoJdGltZV96b25lGAQgASgJIsQBChNJbXBvcnRCb2FyZFJlc3BvbnNlEhAKCGJvYXJkX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSDgoGY3Vyc29yGAMgASgJEhAKCHBvc2l0aW9uGAQgASgJEikKBmNvdW50cxgFIAEoCzIZLmJvYXJkbG9nLnYxLkltcG9ydENvdW50cxImCgVub3RlcxgGIAMoCzIXLmJvYXJkbG9nLnYxLkltcG9ydE5vdGUSGAoQYWxyZWFkeV9pbXBvcnRlZBgHIAEoCCJjChhJbXBvcnRCb2FyZFN0cmVhbVJlcXVlc3QSDAoEZGF0YRgBIAEoDBIQCghib2FyZF9pZBgCIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAyABKAkSEQoJdGltZV96b25lGAQgASgJIk0KGUltcG9ydEJvYXJkU3RyZWFtUmVzcG9uc2USMAoGcmVzdWx0GAEgASgLMiAuYm9hcmRsb2cudjEuSW1wb3J0Qm9hcmRSZXNwb25zZSLlAQoMSW1wb3J0Q291bnRzEg0KBWxpc3RzGAEgASgNEg0KBWNhcmRzGAIgASgNEhAKCGNvbW1lbnRzGAMgASgNEg4KBmxhYmVscxgEIAEoDRISCgpjaGVja2xpc3RzGAUgASgNEhcKD2NoZWNrbGlzdF9pdGVtcxgGIAEoDRITCgthdHRhY2htZW50cxgHIAEoDRIOCgZmaWVsZHMYCCABKA0SFAoMZmllbGRfdmFsdWVzGAkgASgNEg4KBnBlb3BsZRgKIAEoDRINCgVtb3ZlcxgLIAEoDRIOCgZldmVudHMYDCABKA0iPgoKSW1wb3J0Tm90ZRIPCgdtZXNzYWdlGAEgASgJEg0KBWNvdW50GAIgASgNEhAKCGV4YW1wbGVzGAMgAygJMpwCCg1JbXBvcnRTZXJ2aWNlElMKDEltcG9ydFRyZWxsbxIgLmJvYXJkbG9nLnYxLkltcG9ydFRyZWxsb1JlcXVlc3QaIS5ib2FyZGxvZy52MS5JbXBvcnRUcmVsbG9SZXNwb25zZRJQCgtJbXBvcnRCb2FyZBIfLmJvYXJkbG9nLnYxLkltcG9ydEJvYXJkUmVxdWVzdBogLmJvYXJkbG9nLnYxLkltcG9ydEJvYXJkUmVzcG9uc2USZAoRSW1wb3J0Qm9hcmRTdHJlYW0SJS5ib2FyZGxvZy52MS5JbXBvcnRCb2FyZFN0cmVhbVJlcXVlc3QaJi5ib2FyZGxvZy52MS5JbXBvcnRCb2FyZFN0cmVhbVJlc3BvbnNlKAFCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z");
+  fileDesc("CiBib2FyZGxvZy92MS9pbXBvcnRfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEioAEKE0ltcG9ydFRyZWxsb1JlcXVlc3QSDAoEZmlsZRgBIAEoDBIQCghib2FyZF9pZBgCIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAyABKAkSEQoJdGltZV96b25lGAQgASgJEikKBnBlb3BsZRgFIAMoCzIZLmJvYXJkbG9nLnYxLlRyZWxsb1BlcnNvbhIVCg13aXRob3V0X3JvbGVzGAYgASgIIi8KDFRyZWxsb1BlcnNvbhIQCgh1c2VybmFtZRgBIAEoCRINCgVlbWFpbBgCIAEoCSLFAQoUSW1wb3J0VHJlbGxvUmVzcG9uc2USEAoIYm9hcmRfaWQYASABKAkSDAoEbmFtZRgCIAEoCRIOCgZjdXJzb3IYAyABKAkSEAoIcG9zaXRpb24YBCABKAkSKQoGY291bnRzGAUgASgLMhkuYm9hcmRsb2cudjEuSW1wb3J0Q291bnRzEiYKBW5vdGVzGAYgAygLMhcuYm9hcmRsb2cudjEuSW1wb3J0Tm90ZRIYChBhbHJlYWR5X2ltcG9ydGVkGAcgASgIIl0KEkltcG9ydEJvYXJkUmVxdWVzdBIMCgRmaWxlGAEgASgMEhAKCGJvYXJkX2lkGAIgASgJEhQKDHdvcmtzcGFjZV9pZBgDIAEoCRIRCgl0aW1lX3pvbmUYBCABKAkixAEKE0ltcG9ydEJvYXJkUmVzcG9uc2USEAoIYm9hcmRfaWQYASABKAkSDAoEbmFtZRgCIAEoCRIOCgZjdXJzb3IYAyABKAkSEAoIcG9zaXRpb24YBCABKAkSKQoGY291bnRzGAUgASgLMhkuYm9hcmRsb2cudjEuSW1wb3J0Q291bnRzEiYKBW5vdGVzGAYgAygLMhcuYm9hcmRsb2cudjEuSW1wb3J0Tm90ZRIYChBhbHJlYWR5X2ltcG9ydGVkGAcgASgIImMKGEltcG9ydEJvYXJkU3RyZWFtUmVxdWVzdBIMCgRkYXRhGAEgASgMEhAKCGJvYXJkX2lkGAIgASgJEhQKDHdvcmtzcGFjZV9pZBgDIAEoCRIRCgl0aW1lX3pvbmUYBCABKAkiTQoZSW1wb3J0Qm9hcmRTdHJlYW1SZXNwb25zZRIwCgZyZXN1bHQYASABKAsyIC5ib2FyZGxvZy52MS5JbXBvcnRCb2FyZFJlc3BvbnNlIvwBCgxJbXBvcnRDb3VudHMSDQoFbGlzdHMYASABKA0SDQoFY2FyZHMYAiABKA0SEAoIY29tbWVudHMYAyABKA0SDgoGbGFiZWxzGAQgASgNEhIKCmNoZWNrbGlzdHMYBSABKA0SFwoPY2hlY2tsaXN0X2l0ZW1zGAYgASgNEhMKC2F0dGFjaG1lbnRzGAcgASgNEg4KBmZpZWxkcxgIIAEoDRIUCgxmaWVsZF92YWx1ZXMYCSABKA0SDgoGcGVvcGxlGAogASgNEg0KBW1vdmVzGAsgASgNEg4KBmV2ZW50cxgMIAEoDRIVCg1tYXBwZWRfcGVvcGxlGA0gASgNIj4KCkltcG9ydE5vdGUSDwoHbWVzc2FnZRgBIAEoCRINCgVjb3VudBgCIAEoDRIQCghleGFtcGxlcxgDIAMoCTK0AgoNSW1wb3J0U2VydmljZRJbCgxJbXBvcnRUcmVsbG8SIC5ib2FyZGxvZy52MS5JbXBvcnRUcmVsbG9SZXF1ZXN0GiEuYm9hcmRsb2cudjEuSW1wb3J0VHJlbGxvUmVzcG9uc2UiBprXKgIgARJYCgtJbXBvcnRCb2FyZBIfLmJvYXJkbG9nLnYxLkltcG9ydEJvYXJkUmVxdWVzdBogLmJvYXJkbG9nLnYxLkltcG9ydEJvYXJkUmVzcG9uc2UiBprXKgIgARJsChFJbXBvcnRCb2FyZFN0cmVhbRIlLmJvYXJkbG9nLnYxLkltcG9ydEJvYXJkU3RyZWFtUmVxdWVzdBomLmJvYXJkbG9nLnYxLkltcG9ydEJvYXJkU3RyZWFtUmVzcG9uc2UiBprXKgIgASgBQjlaN2dpdGh1Yi5jb20vYm9hcmRsb2cvYm9hcmRsb2cvYXBpL2JvYXJkbG9nL3YxO2JvYXJkbG9ndjFiBnByb3RvMw", [file_boardlog_v1_options]);
 
 /**
  * ImportTrelloRequest is a Trello export, and where to put it.
@@ -45,6 +46,21 @@ export type ImportTrelloRequest = Message<"boardlog.v1.ImportTrelloRequest"> & {
    * @generated from field: string time_zone = 4;
    */
   timeZone: string;
+
+  /**
+   * Who the file's people are here. Their cards, comments and history go to the user with that address, who is
+   * added if there is none. You may name yourself, and the people that you manage. At most 10,000.
+   *
+   * @generated from field: repeated boardlog.v1.TrelloPerson people = 5;
+   */
+  people: TrelloPerson[];
+
+  /**
+   * Gives those people no role on the board. By default, they get the roles that they had in Trello.
+   *
+   * @generated from field: bool without_roles = 6;
+   */
+  withoutRoles: boolean;
 };
 
 /**
@@ -53,6 +69,34 @@ export type ImportTrelloRequest = Message<"boardlog.v1.ImportTrelloRequest"> & {
  */
 export const ImportTrelloRequestSchema: GenMessage<ImportTrelloRequest> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_import_service, 0);
+
+/**
+ * TrelloPerson gives the e-mail address of a Trello user.
+ *
+ * @generated from message boardlog.v1.TrelloPerson
+ */
+export type TrelloPerson = Message<"boardlog.v1.TrelloPerson"> & {
+  /**
+   * Their Trello user name, in any letter case.
+   *
+   * @generated from field: string username = 1;
+   */
+  username: string;
+
+  /**
+   * Their address.
+   *
+   * @generated from field: string email = 2;
+   */
+  email: string;
+};
+
+/**
+ * Describes the message boardlog.v1.TrelloPerson.
+ * Use `create(TrelloPersonSchema)` to create a new message.
+ */
+export const TrelloPersonSchema: GenMessage<TrelloPerson> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_import_service, 1);
 
 /**
  * ImportTrelloResponse is the imported board.
@@ -115,7 +159,7 @@ export type ImportTrelloResponse = Message<"boardlog.v1.ImportTrelloResponse"> &
  * Use `create(ImportTrelloResponseSchema)` to create a new message.
  */
 export const ImportTrelloResponseSchema: GenMessage<ImportTrelloResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_import_service, 1);
+  messageDesc(file_boardlog_v1_import_service, 2);
 
 /**
  * ImportBoardRequest is one of boardlog's own exports, and where to put it.
@@ -158,7 +202,7 @@ export type ImportBoardRequest = Message<"boardlog.v1.ImportBoardRequest"> & {
  * Use `create(ImportBoardRequestSchema)` to create a new message.
  */
 export const ImportBoardRequestSchema: GenMessage<ImportBoardRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_import_service, 2);
+  messageDesc(file_boardlog_v1_import_service, 3);
 
 /**
  * ImportBoardResponse is the imported board.
@@ -221,7 +265,7 @@ export type ImportBoardResponse = Message<"boardlog.v1.ImportBoardResponse"> & {
  * Use `create(ImportBoardResponseSchema)` to create a new message.
  */
 export const ImportBoardResponseSchema: GenMessage<ImportBoardResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_import_service, 3);
+  messageDesc(file_boardlog_v1_import_service, 4);
 
 /**
  * ImportBoardStreamRequest is a piece of one of boardlog's own exports. Only the first message
@@ -264,7 +308,7 @@ export type ImportBoardStreamRequest = Message<"boardlog.v1.ImportBoardStreamReq
  * Use `create(ImportBoardStreamRequestSchema)` to create a new message.
  */
 export const ImportBoardStreamRequestSchema: GenMessage<ImportBoardStreamRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_import_service, 4);
+  messageDesc(file_boardlog_v1_import_service, 5);
 
 /**
  * ImportBoardStreamResponse is the imported board.
@@ -285,7 +329,7 @@ export type ImportBoardStreamResponse = Message<"boardlog.v1.ImportBoardStreamRe
  * Use `create(ImportBoardStreamResponseSchema)` to create a new message.
  */
 export const ImportBoardStreamResponseSchema: GenMessage<ImportBoardStreamResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_import_service, 5);
+  messageDesc(file_boardlog_v1_import_service, 6);
 
 /**
  * ImportCounts is what an imported board holds. Archived lists and cards count.
@@ -376,6 +420,13 @@ export type ImportCounts = Message<"boardlog.v1.ImportCounts"> & {
    * @generated from field: uint32 events = 12;
    */
   events: number;
+
+  /**
+   * The file's people that became real users, through `people` or an earlier merge.
+   *
+   * @generated from field: uint32 mapped_people = 13;
+   */
+  mappedPeople: number;
 };
 
 /**
@@ -383,7 +434,7 @@ export type ImportCounts = Message<"boardlog.v1.ImportCounts"> & {
  * Use `create(ImportCountsSchema)` to create a new message.
  */
 export const ImportCountsSchema: GenMessage<ImportCounts> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_import_service, 6);
+  messageDesc(file_boardlog_v1_import_service, 7);
 
 /**
  * ImportNote is one cause for which an import left things out or changed them.
@@ -418,7 +469,7 @@ export type ImportNote = Message<"boardlog.v1.ImportNote"> & {
  * Use `create(ImportNoteSchema)` to create a new message.
  */
 export const ImportNoteSchema: GenMessage<ImportNote> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_import_service, 7);
+  messageDesc(file_boardlog_v1_import_service, 8);
 
 /**
  * ImportService makes new boards from files. A board appears whole or not at all, and the caller

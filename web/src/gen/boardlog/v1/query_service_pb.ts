@@ -19,7 +19,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/query_service.proto.
  */
 export const file_boardlog_v1_query_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch9ib2FyZGxvZy92MS9xdWVyeV9zZXJ2aWNlLnByb3RvEgtib2FyZGxvZy52MSJJCg5HZXRDYXJkUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIPCgdjYXJkX2lkGAIgASgJEhQKDG1pbl9wb3NpdGlvbhgDIAEoCSI2Cg9HZXRDYXJkUmVzcG9uc2USIwoEY2FyZBgBIAEoCzIVLmJvYXJkbG9nLnYxLkNhcmRWaWV3IosGCghDYXJkVmlldxIKCgJpZBgBIAEoCRINCgV0aXRsZRgCIAEoCRIQCghib2FyZF9pZBgDIAEoCRISCgpib2FyZF9uYW1lGAQgASgJEg8KB2xpc3RfaWQYBSABKAkSEQoJbGlzdF9uYW1lGAYgASgJEgwKBHJhbmsYByABKAkSEAoIYXJjaGl2ZWQYCCABKAgSFQoNbGlzdF9hcmNoaXZlZBgJIAEoCBIWCg5ib2FyZF9hcmNoaXZlZBgKIAEoCBIMCgRkb25lGAsgASgIEikKBXN0YXJ0GAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBInCgNkdWUYDSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiYKBmxhYmVscxgOIAMoCzIWLmJvYXJkbG9nLnYxLkxhYmVsVmlldxIUCgxhc3NpZ25lZV9pZHMYDyADKAkSJgoGZmllbGRzGBAgAygLMhYuYm9hcmRsb2cudjEuRmllbGRWaWV3EhMKC2Rlc2NyaXB0aW9uGBEgASgJEi4KCmNoZWNrbGlzdHMYEiADKAsyGi5ib2FyZGxvZy52MS5DaGVja2xpc3RWaWV3EjAKC2F0dGFjaG1lbnRzGBMgAygLMhsuYm9hcmRsb2cudjEuQXR0YWNobWVudFZpZXcSMQoPcmVjZW50X2NvbW1lbnRzGBQgAygLMhguYm9hcmRsb2cudjEuQ29tbWVudFZpZXcSJwoIcHJvZ3Jlc3MYFSABKAsyFS5ib2FyZGxvZy52MS5Qcm9ncmVzcxIVCg1jb21tZW50X2NvdW50GBYgASgNEhgKEGF0dGFjaG1lbnRfY291bnQYFyABKA0SLgoKY3JlYXRlZF9hdBgYIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKY3JlYXRvcl9pZBgZIAEoCRIuCgp1cGRhdGVkX2F0GBogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBILCgNzZXEYGyABKAQiNAoJTGFiZWxWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFY29sb3IYAyABKAkieAoJRmllbGRWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSJgoFdmFsdWUYAyABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlEhMKC29wdGlvbl9uYW1lGAQgASgJEhQKDG9wdGlvbl9jb2xvchgFIAEoCSInCghQcm9ncmVzcxIMCgRkb25lGAEgASgNEg0KBXRvdGFsGAIgASgNIoEBCg1DaGVja2xpc3RWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSJwoIcHJvZ3Jlc3MYAyABKAsyFS5ib2FyZGxvZy52MS5Qcm9ncmVzcxItCgVpdGVtcxgEIAMoCzIeLmJvYXJkbG9nLnYxLkNoZWNrbGlzdEl0ZW1WaWV3InkKEUNoZWNrbGlzdEl0ZW1WaWV3EgoKAmlkGAEgASgJEgwKBHRleHQYAiABKAkSDAoEZG9uZRgDIAEoCBInCgNkdWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhMKC2Fzc2lnbmVlX2lkGAUgASgJInsKDkF0dGFjaG1lbnRWaWV3EgoKAmlkGAEgASgJEgsKA3VybBgCIAEoCRIMCgRuYW1lGAMgASgJEhIKCmNyZWF0b3JfaWQYBCABKAkSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAimQEKC0NvbW1lbnRWaWV3EgoKAmlkGAEgASgJEgwKBHRleHQYAiABKAkSEQoJYXV0aG9yX2lkGAMgASgJEi4KCmNyZWF0ZWRfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi0KCWVkaXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAinQEKC0ZpZWxkRmlsdGVyEhAKCGZpZWxkX2lkGAEgASgJEicKBmVxdWFscxgCIAEoCzIXLmJvYXJkbG9nLnYxLkZpZWxkVmFsdWUSKQoIYXRfbGVhc3QYAyABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlEigKB2F0X21vc3QYBCABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlIpIDChJTZWFyY2hDYXJkc1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDAoEdGV4dBgCIAEoCRIPCgdsaXN0X2lkGAMgASgJEhAKCGxhYmVsX2lkGAQgASgJEhMKC2Fzc2lnbmVlX2lkGAUgASgJEiwKCGR1ZV9mcm9tGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpkdWVfYmVmb3JlGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCgRkb25lGAggASgISACIAQESLQoIYXJjaGl2ZWQYCSABKA4yGy5ib2FyZGxvZy52MS5BcmNoaXZlZEZpbHRlchIoCgZmaWVsZHMYCiADKAsyGC5ib2FyZGxvZy52MS5GaWVsZEZpbHRlchIUCgx3b3Jrc3BhY2VfaWQYCyABKAkSFAoMbWluX3Bvc2l0aW9uGAwgASgJEhEKCXBhZ2Vfc2l6ZRgNIAEoDRISCgpwYWdlX3Rva2VuGA4gASgJQgcKBV9kb25lImgKE1NlYXJjaENhcmRzUmVzcG9uc2USJAoFY2FyZHMYASADKAsyFS5ib2FyZGxvZy52MS5DYXJkVmlldxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSEgoKaW5jb21wbGV0ZRgDIAEoCCKYAQoRTGlzdEJvYXJkc1JlcXVlc3QSFAoMd29ya3NwYWNlX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSFQoIYXJjaGl2ZWQYAyABKAhIAIgBARIUCgxtaW5fcG9zaXRpb24YBCABKAkSEQoJcGFnZV9zaXplGAUgASgNEhIKCnBhZ2VfdG9rZW4YBiABKAlCCwoJX2FyY2hpdmVkImkKEkxpc3RCb2FyZHNSZXNwb25zZRImCgZib2FyZHMYASADKAsyFi5ib2FyZGxvZy52MS5Cb2FyZFZpZXcSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEhIKCmluY29tcGxldGUYAyABKAgihQIKCUJvYXJkVmlldxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEhQKDHdvcmtzcGFjZV9pZBgDIAEoCRIQCghhcmNoaXZlZBgEIAEoCBIfCgRyb2xlGAUgASgOMhEuYm9hcmRsb2cudjEuUm9sZRISCgpjYXJkX2NvdW50GAYgASgNEjQKEGxhc3RfYWN0aXZpdHlfYXQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEisKCnZpc2liaWxpdHkYCCABKA4yFy5ib2FyZGxvZy52MS5WaXNpYmlsaXR5EhEKCXRpbWVfem9uZRgJIAEoCRILCgNzZXEYCiABKAQiVAoVTGlzdFdvcmtzcGFjZXNSZXF1ZXN0EhQKDG1pbl9wb3NpdGlvbhgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJhChZMaXN0V29ya3NwYWNlc1Jlc3BvbnNlEi4KCndvcmtzcGFjZXMYASADKAsyGi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VWaWV3EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJgCg1Xb3Jrc3BhY2VWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSHwoEcm9sZRgDIAEoDjIRLmJvYXJkbG9nLnYxLlJvbGUSFAoMbWVtYmVyX2NvdW50GAQgASgNInUKE0xpc3RDb21tZW50c1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIUCgxtaW5fcG9zaXRpb24YAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiWwoUTGlzdENvbW1lbnRzUmVzcG9uc2USKgoIY29tbWVudHMYASADKAsyGC5ib2FyZGxvZy52MS5Db21tZW50VmlldxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkihwEKE0xpc3RBY3Rpdml0eVJlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIQCghhY3Rvcl9pZBgDIAEoCRIUCgxtaW5fcG9zaXRpb24YBCABKAkSEQoJcGFnZV9zaXplGAUgASgNEhIKCnBhZ2VfdG9rZW4YBiABKAkiWgoUTGlzdEFjdGl2aXR5UmVzcG9uc2USKQoKYWN0aXZpdGllcxgBIAMoCzIVLmJvYXJkbG9nLnYxLkFjdGl2aXR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSI/CghBY3Rpdml0eRIQCghib2FyZF9pZBgBIAEoCRIhCgVldmVudBgCIAEoCzISLmJvYXJkbG9nLnYxLkV2ZW50IoABCh5MaXN0RGVzY3JpcHRpb25WZXJzaW9uc1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIUCgxtaW5fcG9zaXRpb24YAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkibQofTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXNwb25zZRIxCgh2ZXJzaW9ucxgBIAMoCzIfLmJvYXJkbG9nLnYxLkRlc2NyaXB0aW9uVmVyc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiawoSRGVzY3JpcHRpb25WZXJzaW9uEgsKA3NlcRgBIAEoBBIoCgR0aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghhY3Rvcl9pZBgDIAEoCRIMCgR0ZXh0GAQgASgJKmgKDkFyY2hpdmVkRmlsdGVyEh8KG0FSQ0hJVkVEX0ZJTFRFUl9VTlNQRUNJRklFRBAAEhgKFEFSQ0hJVkVEX0ZJTFRFUl9PTkxZEAESGwoXQVJDSElWRURfRklMVEVSX0lOQ0xVREUQAjLlBgoMUXVlcnlTZXJ2aWNlEk8KB0dldENhcmQSGy5ib2FyZGxvZy52MS5HZXRDYXJkUmVxdWVzdBocLmJvYXJkbG9nLnYxLkdldENhcmRSZXNwb25zZSIJkAIBmtcqAhABElsKC1NlYXJjaENhcmRzEh8uYm9hcmRsb2cudjEuU2VhcmNoQ2FyZHNSZXF1ZXN0GiAuYm9hcmRsb2cudjEuU2VhcmNoQ2FyZHNSZXNwb25zZSIJkAIBmtcqAhABElgKCkxpc3RCb2FyZHMSHi5ib2FyZGxvZy52MS5MaXN0Qm9hcmRzUmVxdWVzdBofLmJvYXJkbG9nLnYxLkxpc3RCb2FyZHNSZXNwb25zZSIJkAIBmtcqAhABEl4KDkxpc3RXb3Jrc3BhY2VzEiIuYm9hcmRsb2cudjEuTGlzdFdvcmtzcGFjZXNSZXF1ZXN0GiMuYm9hcmRsb2cudjEuTGlzdFdvcmtzcGFjZXNSZXNwb25zZSIDkAIBEl4KDExpc3RDb21tZW50cxIgLmJvYXJkbG9nLnYxLkxpc3RDb21tZW50c1JlcXVlc3QaIS5ib2FyZGxvZy52MS5MaXN0Q29tbWVudHNSZXNwb25zZSIJkAIBmtcqAhABEl4KDExpc3RBY3Rpdml0eRIgLmJvYXJkbG9nLnYxLkxpc3RBY3Rpdml0eVJlcXVlc3QaIS5ib2FyZGxvZy52MS5MaXN0QWN0aXZpdHlSZXNwb25zZSIJkAIBmtcqAhABEn8KF0xpc3REZXNjcmlwdGlvblZlcnNpb25zEisuYm9hcmRsb2cudjEuTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXF1ZXN0GiwuYm9hcmRsb2cudjEuTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXNwb25zZSIJkAIBmtcqAhABElsKC0NvdW50RXZlbnRzEh8uYm9hcmRsb2cudjEuQ291bnRFdmVudHNSZXF1ZXN0GiAuYm9hcmRsb2cudjEuQ291bnRFdmVudHNSZXNwb25zZSIJkAIBmtcqAhABEk8KB0dldEZsb3cSGy5ib2FyZGxvZy52MS5HZXRGbG93UmVxdWVzdBocLmJvYXJkbG9nLnYxLkdldEZsb3dSZXNwb25zZSIJkAIBmtcqAhABQjlaN2dpdGh1Yi5jb20vYm9hcmRsb2cvYm9hcmRsb2cvYXBpL2JvYXJkbG9nL3YxO2JvYXJkbG9ndjFiBnByb3RvMw", [file_boardlog_v1_events, file_boardlog_v1_options, file_boardlog_v1_records, file_boardlog_v1_reports, file_google_protobuf_timestamp]);
+  fileDesc("Ch9ib2FyZGxvZy92MS9xdWVyeV9zZXJ2aWNlLnByb3RvEgtib2FyZGxvZy52MSJJCg5HZXRDYXJkUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIPCgdjYXJkX2lkGAIgASgJEhQKDG1pbl9wb3NpdGlvbhgDIAEoCSI2Cg9HZXRDYXJkUmVzcG9uc2USIwoEY2FyZBgBIAEoCzIVLmJvYXJkbG9nLnYxLkNhcmRWaWV3IqoGCghDYXJkVmlldxIKCgJpZBgBIAEoCRINCgV0aXRsZRgCIAEoCRIQCghib2FyZF9pZBgDIAEoCRISCgpib2FyZF9uYW1lGAQgASgJEg8KB2xpc3RfaWQYBSABKAkSEQoJbGlzdF9uYW1lGAYgASgJEgwKBHJhbmsYByABKAkSEAoIYXJjaGl2ZWQYCCABKAgSFQoNbGlzdF9hcmNoaXZlZBgJIAEoCBIWCg5ib2FyZF9hcmNoaXZlZBgKIAEoCBIMCgRkb25lGAsgASgIEikKBXN0YXJ0GAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBInCgNkdWUYDSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiYKBmxhYmVscxgOIAMoCzIWLmJvYXJkbG9nLnYxLkxhYmVsVmlldxIUCgxhc3NpZ25lZV9pZHMYDyADKAkSJgoGZmllbGRzGBAgAygLMhYuYm9hcmRsb2cudjEuRmllbGRWaWV3EhMKC2Rlc2NyaXB0aW9uGBEgASgJEi4KCmNoZWNrbGlzdHMYEiADKAsyGi5ib2FyZGxvZy52MS5DaGVja2xpc3RWaWV3EjAKC2F0dGFjaG1lbnRzGBMgAygLMhsuYm9hcmRsb2cudjEuQXR0YWNobWVudFZpZXcSMQoPcmVjZW50X2NvbW1lbnRzGBQgAygLMhguYm9hcmRsb2cudjEuQ29tbWVudFZpZXcSJwoIcHJvZ3Jlc3MYFSABKAsyFS5ib2FyZGxvZy52MS5Qcm9ncmVzcxIVCg1jb21tZW50X2NvdW50GBYgASgNEhgKEGF0dGFjaG1lbnRfY291bnQYFyABKA0SLgoKY3JlYXRlZF9hdBgYIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKY3JlYXRvcl9pZBgZIAEoCRIuCgp1cGRhdGVkX2F0GBogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBILCgNzZXEYGyABKAQSHQoVZGVwYXJ0ZWRfYXNzaWduZWVfaWRzGBwgAygJIjAKHExpc3REZXBhcnRlZEFzc2lnbmVlc1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkiMQodTGlzdERlcGFydGVkQXNzaWduZWVzUmVzcG9uc2USEAoIdXNlcl9pZHMYASADKAkiNAoJTGFiZWxWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFY29sb3IYAyABKAkieAoJRmllbGRWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSJgoFdmFsdWUYAyABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlEhMKC29wdGlvbl9uYW1lGAQgASgJEhQKDG9wdGlvbl9jb2xvchgFIAEoCSInCghQcm9ncmVzcxIMCgRkb25lGAEgASgNEg0KBXRvdGFsGAIgASgNIoEBCg1DaGVja2xpc3RWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSJwoIcHJvZ3Jlc3MYAyABKAsyFS5ib2FyZGxvZy52MS5Qcm9ncmVzcxItCgVpdGVtcxgEIAMoCzIeLmJvYXJkbG9nLnYxLkNoZWNrbGlzdEl0ZW1WaWV3InkKEUNoZWNrbGlzdEl0ZW1WaWV3EgoKAmlkGAEgASgJEgwKBHRleHQYAiABKAkSDAoEZG9uZRgDIAEoCBInCgNkdWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhMKC2Fzc2lnbmVlX2lkGAUgASgJInsKDkF0dGFjaG1lbnRWaWV3EgoKAmlkGAEgASgJEgsKA3VybBgCIAEoCRIMCgRuYW1lGAMgASgJEhIKCmNyZWF0b3JfaWQYBCABKAkSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAimQEKC0NvbW1lbnRWaWV3EgoKAmlkGAEgASgJEgwKBHRleHQYAiABKAkSEQoJYXV0aG9yX2lkGAMgASgJEi4KCmNyZWF0ZWRfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi0KCWVkaXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAinQEKC0ZpZWxkRmlsdGVyEhAKCGZpZWxkX2lkGAEgASgJEicKBmVxdWFscxgCIAEoCzIXLmJvYXJkbG9nLnYxLkZpZWxkVmFsdWUSKQoIYXRfbGVhc3QYAyABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlEigKB2F0X21vc3QYBCABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlIpIDChJTZWFyY2hDYXJkc1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDAoEdGV4dBgCIAEoCRIPCgdsaXN0X2lkGAMgASgJEhAKCGxhYmVsX2lkGAQgASgJEhMKC2Fzc2lnbmVlX2lkGAUgASgJEiwKCGR1ZV9mcm9tGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpkdWVfYmVmb3JlGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCgRkb25lGAggASgISACIAQESLQoIYXJjaGl2ZWQYCSABKA4yGy5ib2FyZGxvZy52MS5BcmNoaXZlZEZpbHRlchIoCgZmaWVsZHMYCiADKAsyGC5ib2FyZGxvZy52MS5GaWVsZEZpbHRlchIUCgx3b3Jrc3BhY2VfaWQYCyABKAkSFAoMbWluX3Bvc2l0aW9uGAwgASgJEhEKCXBhZ2Vfc2l6ZRgNIAEoDRISCgpwYWdlX3Rva2VuGA4gASgJQgcKBV9kb25lImgKE1NlYXJjaENhcmRzUmVzcG9uc2USJAoFY2FyZHMYASADKAsyFS5ib2FyZGxvZy52MS5DYXJkVmlldxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSEgoKaW5jb21wbGV0ZRgDIAEoCCKYAQoRTGlzdEJvYXJkc1JlcXVlc3QSFAoMd29ya3NwYWNlX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSFQoIYXJjaGl2ZWQYAyABKAhIAIgBARIUCgxtaW5fcG9zaXRpb24YBCABKAkSEQoJcGFnZV9zaXplGAUgASgNEhIKCnBhZ2VfdG9rZW4YBiABKAlCCwoJX2FyY2hpdmVkImkKEkxpc3RCb2FyZHNSZXNwb25zZRImCgZib2FyZHMYASADKAsyFi5ib2FyZGxvZy52MS5Cb2FyZFZpZXcSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEhIKCmluY29tcGxldGUYAyABKAgihQIKCUJvYXJkVmlldxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEhQKDHdvcmtzcGFjZV9pZBgDIAEoCRIQCghhcmNoaXZlZBgEIAEoCBIfCgRyb2xlGAUgASgOMhEuYm9hcmRsb2cudjEuUm9sZRISCgpjYXJkX2NvdW50GAYgASgNEjQKEGxhc3RfYWN0aXZpdHlfYXQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEisKCnZpc2liaWxpdHkYCCABKA4yFy5ib2FyZGxvZy52MS5WaXNpYmlsaXR5EhEKCXRpbWVfem9uZRgJIAEoCRILCgNzZXEYCiABKAQiVAoVTGlzdFdvcmtzcGFjZXNSZXF1ZXN0EhQKDG1pbl9wb3NpdGlvbhgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJhChZMaXN0V29ya3NwYWNlc1Jlc3BvbnNlEi4KCndvcmtzcGFjZXMYASADKAsyGi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VWaWV3EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJgCg1Xb3Jrc3BhY2VWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSHwoEcm9sZRgDIAEoDjIRLmJvYXJkbG9nLnYxLlJvbGUSFAoMbWVtYmVyX2NvdW50GAQgASgNInUKE0xpc3RDb21tZW50c1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIUCgxtaW5fcG9zaXRpb24YAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiWwoUTGlzdENvbW1lbnRzUmVzcG9uc2USKgoIY29tbWVudHMYASADKAsyGC5ib2FyZGxvZy52MS5Db21tZW50VmlldxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkihwEKE0xpc3RBY3Rpdml0eVJlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIQCghhY3Rvcl9pZBgDIAEoCRIUCgxtaW5fcG9zaXRpb24YBCABKAkSEQoJcGFnZV9zaXplGAUgASgNEhIKCnBhZ2VfdG9rZW4YBiABKAkiWgoUTGlzdEFjdGl2aXR5UmVzcG9uc2USKQoKYWN0aXZpdGllcxgBIAMoCzIVLmJvYXJkbG9nLnYxLkFjdGl2aXR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSI/CghBY3Rpdml0eRIQCghib2FyZF9pZBgBIAEoCRIhCgVldmVudBgCIAEoCzISLmJvYXJkbG9nLnYxLkV2ZW50IoABCh5MaXN0RGVzY3JpcHRpb25WZXJzaW9uc1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIUCgxtaW5fcG9zaXRpb24YAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkibQofTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXNwb25zZRIxCgh2ZXJzaW9ucxgBIAMoCzIfLmJvYXJkbG9nLnYxLkRlc2NyaXB0aW9uVmVyc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiawoSRGVzY3JpcHRpb25WZXJzaW9uEgsKA3NlcRgBIAEoBBIoCgR0aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghhY3Rvcl9pZBgDIAEoCRIMCgR0ZXh0GAQgASgJKmgKDkFyY2hpdmVkRmlsdGVyEh8KG0FSQ0hJVkVEX0ZJTFRFUl9VTlNQRUNJRklFRBAAEhgKFEFSQ0hJVkVEX0ZJTFRFUl9PTkxZEAESGwoXQVJDSElWRURfRklMVEVSX0lOQ0xVREUQAjLmBwoMUXVlcnlTZXJ2aWNlEk8KB0dldENhcmQSGy5ib2FyZGxvZy52MS5HZXRDYXJkUmVxdWVzdBocLmJvYXJkbG9nLnYxLkdldENhcmRSZXNwb25zZSIJkAIBmtcqAhABElsKC1NlYXJjaENhcmRzEh8uYm9hcmRsb2cudjEuU2VhcmNoQ2FyZHNSZXF1ZXN0GiAuYm9hcmRsb2cudjEuU2VhcmNoQ2FyZHNSZXNwb25zZSIJkAIBmtcqAhABElgKCkxpc3RCb2FyZHMSHi5ib2FyZGxvZy52MS5MaXN0Qm9hcmRzUmVxdWVzdBofLmJvYXJkbG9nLnYxLkxpc3RCb2FyZHNSZXNwb25zZSIJkAIBmtcqAhABEmQKDkxpc3RXb3Jrc3BhY2VzEiIuYm9hcmRsb2cudjEuTGlzdFdvcmtzcGFjZXNSZXF1ZXN0GiMuYm9hcmRsb2cudjEuTGlzdFdvcmtzcGFjZXNSZXNwb25zZSIJkAIBmtcqAiABEl4KDExpc3RDb21tZW50cxIgLmJvYXJkbG9nLnYxLkxpc3RDb21tZW50c1JlcXVlc3QaIS5ib2FyZGxvZy52MS5MaXN0Q29tbWVudHNSZXNwb25zZSIJkAIBmtcqAhABEnkKFUxpc3REZXBhcnRlZEFzc2lnbmVlcxIpLmJvYXJkbG9nLnYxLkxpc3REZXBhcnRlZEFzc2lnbmVlc1JlcXVlc3QaKi5ib2FyZGxvZy52MS5MaXN0RGVwYXJ0ZWRBc3NpZ25lZXNSZXNwb25zZSIJkAIBmtcqAhABEl4KDExpc3RBY3Rpdml0eRIgLmJvYXJkbG9nLnYxLkxpc3RBY3Rpdml0eVJlcXVlc3QaIS5ib2FyZGxvZy52MS5MaXN0QWN0aXZpdHlSZXNwb25zZSIJkAIBmtcqAhABEn8KF0xpc3REZXNjcmlwdGlvblZlcnNpb25zEisuYm9hcmRsb2cudjEuTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXF1ZXN0GiwuYm9hcmRsb2cudjEuTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXNwb25zZSIJkAIBmtcqAhABElsKC0NvdW50RXZlbnRzEh8uYm9hcmRsb2cudjEuQ291bnRFdmVudHNSZXF1ZXN0GiAuYm9hcmRsb2cudjEuQ291bnRFdmVudHNSZXNwb25zZSIJkAIBmtcqAhABEk8KB0dldEZsb3cSGy5ib2FyZGxvZy52MS5HZXRGbG93UmVxdWVzdBocLmJvYXJkbG9nLnYxLkdldEZsb3dSZXNwb25zZSIJkAIBmtcqAhABQjlaN2dpdGh1Yi5jb20vYm9hcmRsb2cvYm9hcmRsb2cvYXBpL2JvYXJkbG9nL3YxO2JvYXJkbG9ndjFiBnByb3RvMw", [file_boardlog_v1_events, file_boardlog_v1_options, file_boardlog_v1_records, file_boardlog_v1_reports, file_google_protobuf_timestamp]);
 
 /**
  * GetCardRequest names a card.
@@ -271,6 +271,13 @@ export type CardView = Message<"boardlog.v1.CardView"> & {
    * @generated from field: uint64 seq = 27;
    */
   seq: bigint;
+
+  /**
+   * Those of `assigneeIds` who have left the board, and can no longer see the card.
+   *
+   * @generated from field: repeated string departed_assignee_ids = 28;
+   */
+  departedAssigneeIds: string[];
 };
 
 /**
@@ -279,6 +286,48 @@ export type CardView = Message<"boardlog.v1.CardView"> & {
  */
 export const CardViewSchema: GenMessage<CardView> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_query_service, 2);
+
+/**
+ * ListDepartedAssigneesRequest names a board.
+ *
+ * @generated from message boardlog.v1.ListDepartedAssigneesRequest
+ */
+export type ListDepartedAssigneesRequest = Message<"boardlog.v1.ListDepartedAssigneesRequest"> & {
+  /**
+   * The board.
+   *
+   * @generated from field: string board_id = 1;
+   */
+  boardId: string;
+};
+
+/**
+ * Describes the message boardlog.v1.ListDepartedAssigneesRequest.
+ * Use `create(ListDepartedAssigneesRequestSchema)` to create a new message.
+ */
+export const ListDepartedAssigneesRequestSchema: GenMessage<ListDepartedAssigneesRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_query_service, 3);
+
+/**
+ * ListDepartedAssigneesResponse names the assignees who have left a board.
+ *
+ * @generated from message boardlog.v1.ListDepartedAssigneesResponse
+ */
+export type ListDepartedAssigneesResponse = Message<"boardlog.v1.ListDepartedAssigneesResponse"> & {
+  /**
+   * Their ids, in order. Imported users were never members, and are not listed.
+   *
+   * @generated from field: repeated string user_ids = 1;
+   */
+  userIds: string[];
+};
+
+/**
+ * Describes the message boardlog.v1.ListDepartedAssigneesResponse.
+ * Use `create(ListDepartedAssigneesResponseSchema)` to create a new message.
+ */
+export const ListDepartedAssigneesResponseSchema: GenMessage<ListDepartedAssigneesResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_query_service, 4);
 
 /**
  * LabelView is a label on a card.
@@ -313,7 +362,7 @@ export type LabelView = Message<"boardlog.v1.LabelView"> & {
  * Use `create(LabelViewSchema)` to create a new message.
  */
 export const LabelViewSchema: GenMessage<LabelView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 3);
+  messageDesc(file_boardlog_v1_query_service, 5);
 
 /**
  * FieldView is a custom field with a card's value.
@@ -362,7 +411,7 @@ export type FieldView = Message<"boardlog.v1.FieldView"> & {
  * Use `create(FieldViewSchema)` to create a new message.
  */
 export const FieldViewSchema: GenMessage<FieldView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 4);
+  messageDesc(file_boardlog_v1_query_service, 6);
 
 /**
  * Progress counts checklist items.
@@ -390,7 +439,7 @@ export type Progress = Message<"boardlog.v1.Progress"> & {
  * Use `create(ProgressSchema)` to create a new message.
  */
 export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 5);
+  messageDesc(file_boardlog_v1_query_service, 7);
 
 /**
  * ChecklistView is a checklist with its items.
@@ -432,7 +481,7 @@ export type ChecklistView = Message<"boardlog.v1.ChecklistView"> & {
  * Use `create(ChecklistViewSchema)` to create a new message.
  */
 export const ChecklistViewSchema: GenMessage<ChecklistView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 6);
+  messageDesc(file_boardlog_v1_query_service, 8);
 
 /**
  * ChecklistItemView is one line of a checklist.
@@ -481,7 +530,7 @@ export type ChecklistItemView = Message<"boardlog.v1.ChecklistItemView"> & {
  * Use `create(ChecklistItemViewSchema)` to create a new message.
  */
 export const ChecklistItemViewSchema: GenMessage<ChecklistItemView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 7);
+  messageDesc(file_boardlog_v1_query_service, 9);
 
 /**
  * AttachmentView is a link on a card.
@@ -530,7 +579,7 @@ export type AttachmentView = Message<"boardlog.v1.AttachmentView"> & {
  * Use `create(AttachmentViewSchema)` to create a new message.
  */
 export const AttachmentViewSchema: GenMessage<AttachmentView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 8);
+  messageDesc(file_boardlog_v1_query_service, 10);
 
 /**
  * CommentView is a remark on a card.
@@ -579,7 +628,7 @@ export type CommentView = Message<"boardlog.v1.CommentView"> & {
  * Use `create(CommentViewSchema)` to create a new message.
  */
 export const CommentViewSchema: GenMessage<CommentView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 9);
+  messageDesc(file_boardlog_v1_query_service, 11);
 
 /**
  * FieldFilter selects cards by a custom field. With only `fieldId`, any value will do.
@@ -622,7 +671,7 @@ export type FieldFilter = Message<"boardlog.v1.FieldFilter"> & {
  * Use `create(FieldFilterSchema)` to create a new message.
  */
 export const FieldFilterSchema: GenMessage<FieldFilter> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 10);
+  messageDesc(file_boardlog_v1_query_service, 12);
 
 /**
  * SearchCardsRequest describes cards. A result must match every filter that is set.
@@ -735,7 +784,7 @@ export type SearchCardsRequest = Message<"boardlog.v1.SearchCardsRequest"> & {
  * Use `create(SearchCardsRequestSchema)` to create a new message.
  */
 export const SearchCardsRequestSchema: GenMessage<SearchCardsRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 11);
+  messageDesc(file_boardlog_v1_query_service, 13);
 
 /**
  * SearchCardsResponse is a page of cards.
@@ -770,7 +819,7 @@ export type SearchCardsResponse = Message<"boardlog.v1.SearchCardsResponse"> & {
  * Use `create(SearchCardsResponseSchema)` to create a new message.
  */
 export const SearchCardsResponseSchema: GenMessage<SearchCardsResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 12);
+  messageDesc(file_boardlog_v1_query_service, 14);
 
 /**
  * ListBoardsRequest describes boards. A result must match every filter that is set.
@@ -826,7 +875,7 @@ export type ListBoardsRequest = Message<"boardlog.v1.ListBoardsRequest"> & {
  * Use `create(ListBoardsRequestSchema)` to create a new message.
  */
 export const ListBoardsRequestSchema: GenMessage<ListBoardsRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 13);
+  messageDesc(file_boardlog_v1_query_service, 15);
 
 /**
  * ListBoardsResponse is a page of boards.
@@ -861,7 +910,7 @@ export type ListBoardsResponse = Message<"boardlog.v1.ListBoardsResponse"> & {
  * Use `create(ListBoardsResponseSchema)` to create a new message.
  */
 export const ListBoardsResponseSchema: GenMessage<ListBoardsResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 14);
+  messageDesc(file_boardlog_v1_query_service, 16);
 
 /**
  * BoardView sums up a board for one caller.
@@ -945,7 +994,7 @@ export type BoardView = Message<"boardlog.v1.BoardView"> & {
  * Use `create(BoardViewSchema)` to create a new message.
  */
 export const BoardViewSchema: GenMessage<BoardView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 15);
+  messageDesc(file_boardlog_v1_query_service, 17);
 
 /**
  * ListWorkspacesRequest asks for the caller's workspaces. A personal workspace is not listed:
@@ -981,7 +1030,7 @@ export type ListWorkspacesRequest = Message<"boardlog.v1.ListWorkspacesRequest">
  * Use `create(ListWorkspacesRequestSchema)` to create a new message.
  */
 export const ListWorkspacesRequestSchema: GenMessage<ListWorkspacesRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 16);
+  messageDesc(file_boardlog_v1_query_service, 18);
 
 /**
  * ListWorkspacesResponse is a page of workspaces.
@@ -1009,7 +1058,7 @@ export type ListWorkspacesResponse = Message<"boardlog.v1.ListWorkspacesResponse
  * Use `create(ListWorkspacesResponseSchema)` to create a new message.
  */
 export const ListWorkspacesResponseSchema: GenMessage<ListWorkspacesResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 17);
+  messageDesc(file_boardlog_v1_query_service, 19);
 
 /**
  * WorkspaceView sums up a workspace for one caller.
@@ -1051,7 +1100,7 @@ export type WorkspaceView = Message<"boardlog.v1.WorkspaceView"> & {
  * Use `create(WorkspaceViewSchema)` to create a new message.
  */
 export const WorkspaceViewSchema: GenMessage<WorkspaceView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 18);
+  messageDesc(file_boardlog_v1_query_service, 20);
 
 /**
  * ListCommentsRequest names a card.
@@ -1100,7 +1149,7 @@ export type ListCommentsRequest = Message<"boardlog.v1.ListCommentsRequest"> & {
  * Use `create(ListCommentsRequestSchema)` to create a new message.
  */
 export const ListCommentsRequestSchema: GenMessage<ListCommentsRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 19);
+  messageDesc(file_boardlog_v1_query_service, 21);
 
 /**
  * ListCommentsResponse is a page of comments.
@@ -1128,7 +1177,7 @@ export type ListCommentsResponse = Message<"boardlog.v1.ListCommentsResponse"> &
  * Use `create(ListCommentsResponseSchema)` to create a new message.
  */
 export const ListCommentsResponseSchema: GenMessage<ListCommentsResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 20);
+  messageDesc(file_boardlog_v1_query_service, 22);
 
 /**
  * ListActivityRequest describes events. It needs `boardId`, `actorId` or both.
@@ -1184,7 +1233,7 @@ export type ListActivityRequest = Message<"boardlog.v1.ListActivityRequest"> & {
  * Use `create(ListActivityRequestSchema)` to create a new message.
  */
 export const ListActivityRequestSchema: GenMessage<ListActivityRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 21);
+  messageDesc(file_boardlog_v1_query_service, 23);
 
 /**
  * ListActivityResponse is a page of activity.
@@ -1212,7 +1261,7 @@ export type ListActivityResponse = Message<"boardlog.v1.ListActivityResponse"> &
  * Use `create(ListActivityResponseSchema)` to create a new message.
  */
 export const ListActivityResponseSchema: GenMessage<ListActivityResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 22);
+  messageDesc(file_boardlog_v1_query_service, 24);
 
 /**
  * Activity is an event and where it happened.
@@ -1240,7 +1289,7 @@ export type Activity = Message<"boardlog.v1.Activity"> & {
  * Use `create(ActivitySchema)` to create a new message.
  */
 export const ActivitySchema: GenMessage<Activity> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 23);
+  messageDesc(file_boardlog_v1_query_service, 25);
 
 /**
  * ListDescriptionVersionsRequest names a card, which may have been deleted.
@@ -1289,7 +1338,7 @@ export type ListDescriptionVersionsRequest = Message<"boardlog.v1.ListDescriptio
  * Use `create(ListDescriptionVersionsRequestSchema)` to create a new message.
  */
 export const ListDescriptionVersionsRequestSchema: GenMessage<ListDescriptionVersionsRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 24);
+  messageDesc(file_boardlog_v1_query_service, 26);
 
 /**
  * ListDescriptionVersionsResponse is a page of a description's history.
@@ -1317,7 +1366,7 @@ export type ListDescriptionVersionsResponse = Message<"boardlog.v1.ListDescripti
  * Use `create(ListDescriptionVersionsResponseSchema)` to create a new message.
  */
 export const ListDescriptionVersionsResponseSchema: GenMessage<ListDescriptionVersionsResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 25);
+  messageDesc(file_boardlog_v1_query_service, 27);
 
 /**
  * DescriptionVersion is a description as one event left it.
@@ -1359,7 +1408,7 @@ export type DescriptionVersion = Message<"boardlog.v1.DescriptionVersion"> & {
  * Use `create(DescriptionVersionSchema)` to create a new message.
  */
 export const DescriptionVersionSchema: GenMessage<DescriptionVersion> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 26);
+  messageDesc(file_boardlog_v1_query_service, 28);
 
 /**
  * ArchivedFilter says whether a search finds archived cards. A card counts as archived if it or
@@ -1454,6 +1503,16 @@ export const QueryService: GenService<{
     methodKind: "unary";
     input: typeof ListCommentsRequestSchema;
     output: typeof ListCommentsResponseSchema;
+  },
+  /**
+   * ListDepartedAssignees returns the people who have left a board, but still have cards or checklist items there.
+   *
+   * @generated from rpc boardlog.v1.QueryService.ListDepartedAssignees
+   */
+  listDepartedAssignees: {
+    methodKind: "unary";
+    input: typeof ListDepartedAssigneesRequestSchema;
+    output: typeof ListDepartedAssigneesResponseSchema;
   },
   /**
    * ListActivity returns the events of a board, a card or a user, newest first.

@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/records.proto.
  */
 export const file_boardlog_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chlib2FyZGxvZy92MS9yZWNvcmRzLnByb3RvEgtib2FyZGxvZy52MSKaBQoGUmVjb3JkEhEKA2tleRgBIAEoCUIEmNcqCxIjCgVib2FyZBgCIAEoCzISLmJvYXJkbG9nLnYxLkJvYXJkSAASJQoGbWVtYmVyGAMgASgLMhMuYm9hcmRsb2cudjEuTWVtYmVySAASIQoEbGlzdBgEIAEoCzIRLmJvYXJkbG9nLnYxLkxpc3RIABIjCgVsYWJlbBgFIAEoCzISLmJvYXJkbG9nLnYxLkxhYmVsSAASIwoFZmllbGQYBiABKAsyEi5ib2FyZGxvZy52MS5GaWVsZEgAEiEKBGNhcmQYByABKAsyES5ib2FyZGxvZy52MS5DYXJkSAASLwoLZGVzY3JpcHRpb24YCCABKAsyGC5ib2FyZGxvZy52MS5EZXNjcmlwdGlvbkgAEicKB2NvbW1lbnQYCSABKAsyFC5ib2FyZGxvZy52MS5Db21tZW50SAASLQoKYXR0YWNobWVudBgKIAEoCzIXLmJvYXJkbG9nLnYxLkF0dGFjaG1lbnRIABIrCgljaGVja2xpc3QYCyABKAsyFi5ib2FyZGxvZy52MS5DaGVja2xpc3RIABIqCgRpdGVtGAwgASgLMhouYm9hcmRsb2cudjEuQ2hlY2tsaXN0SXRlbUgAEi4KC2ZpZWxkX3ZhbHVlGA0gASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZUgAEiwKCm1vdmVkX2NhcmQYDiABKAsyFi5ib2FyZGxvZy52MS5Nb3ZlZENhcmRIABIrCglyZWRhY3Rpb24YDyABKAsyFi5ib2FyZGxvZy52MS5SZWRhY3Rpb25IABIrCgl3b3Jrc3BhY2UYECABKAsyFi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VIAEIHCgV2YWx1ZSK3AQoFQm9hcmQSEgoEbmFtZRgBIAEoCUIEmNcqARIZCgtkZXNjcmlwdGlvbhgCIAEoCUIEmNcqAhIXCgl0aW1lX3pvbmUYAyABKAlCBJjXKgoSEAoIYXJjaGl2ZWQYBCABKAgSGgoMd29ya3NwYWNlX2lkGAUgASgJQgSY1yoHEisKCnZpc2liaWxpdHkYBiABKA4yFy5ib2FyZGxvZy52MS5WaXNpYmlsaXR5Ogua1yoHCgVib2FyZCIwCglXb3Jrc3BhY2USEgoEbmFtZRgBIAEoCUIEmNcqAToPmtcqCwoJd29ya3NwYWNlIkIKBk1lbWJlchIfCgRyb2xlGAEgASgOMhEuYm9hcmRsb2cudjEuUm9sZToXmtcqEwoRbWVtYmVycy97dXNlcl9pZH0iagoETGlzdBISCgRuYW1lGAEgASgJQgSY1yoBEhIKBHJhbmsYAiABKAlCBJjXKgkSEAoIYXJjaGl2ZWQYAyABKAgSEQoJd2lwX2xpbWl0GAQgASgNOhWa1yoRCg9saXN0cy97bGlzdF9pZH0iSQoFTGFiZWwSEgoEbmFtZRgBIAEoCUIEmNcqARITCgVjb2xvchgCIAEoCUIEmNcqBDoXmtcqEwoRbGFiZWxzL3tsYWJlbF9pZH0imQEKBUZpZWxkEhIKBG5hbWUYASABKAlCBJjXKgESJAoEdHlwZRgCIAEoDjIWLmJvYXJkbG9nLnYxLkZpZWxkVHlwZRISCgRyYW5rGAMgASgJQgSY1yoJEikKB29wdGlvbnMYBCADKAsyGC5ib2FyZGxvZy52MS5GaWVsZE9wdGlvbjoXmtcqEwoRZmllbGRzL3tmaWVsZF9pZH0iSAoLRmllbGRPcHRpb24SEAoCaWQYASABKAlCBJjXKgYSEgoEbmFtZRgCIAEoCUIEmNcqARITCgVjb2xvchgDIAEoCUIEmNcqBCLGAQoKRmllbGRWYWx1ZRIUCgR0ZXh0GAEgASgJQgSY1yoCSAASFgoGbnVtYmVyGAIgASgBQgSY1yoFSAASKgoEZGF0ZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABIRCgdjaGVja2VkGAQgASgISAASGQoJb3B0aW9uX2lkGAUgASgJQgSY1yoHSAA6J5rXKiMKIWNhcmRzL3tjYXJkX2lkfS9maWVsZHMve2ZpZWxkX2lkfUIHCgV2YWx1ZSLQAgoEQ2FyZBITCgV0aXRsZRgBIAEoCUIEmNcqARIVCgdsaXN0X2lkGAIgASgJQgSY1yoGEhIKBHJhbmsYAyABKAlCBJjXKgkSEAoIYXJjaGl2ZWQYBCABKAgSFwoJbGFiZWxfaWRzGAUgAygJQgSY1yoGEhoKDGFzc2lnbmVlX2lkcxgGIAMoCUIEmNcqCBIpCgVzdGFydBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASJwoDZHVlGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRkb25lGAkgASgIEi4KCmNyZWF0ZWRfYXQYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhgKCmNyZWF0b3JfaWQYCyABKAlCBJjXKgg6FZrXKhEKD2NhcmRzL3tjYXJkX2lkfSJECgtEZXNjcmlwdGlvbhISCgR0ZXh0GAEgASgJQgSY1yoCOiGa1yodChtjYXJkcy97Y2FyZF9pZH0vZGVzY3JpcHRpb24iwgEKB0NvbW1lbnQSEgoEdGV4dBgBIAEoCUIEmNcqAhIXCglhdXRob3JfaWQYAiABKAlCBJjXKggSLgoKY3JlYXRlZF9hdBgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLQoJZWRpdGVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcDormtcqJwolY2FyZHMve2NhcmRfaWR9L2NvbW1lbnRzL3tjb21tZW50X2lkfSKwAQoKQXR0YWNobWVudBIRCgN1cmwYASABKAlCBJjXKgMSEgoEbmFtZRgCIAEoCUIEmNcqARIYCgpjcmVhdG9yX2lkGAMgASgJQgSY1yoIEi4KCmNyZWF0ZWRfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wOjGa1yotCitjYXJkcy97Y2FyZF9pZH0vYXR0YWNobWVudHMve2F0dGFjaG1lbnRfaWR9ImQKCUNoZWNrbGlzdBISCgRuYW1lGAEgASgJQgSY1yoBEhIKBHJhbmsYAiABKAlCBJjXKgk6L5rXKisKKWNhcmRzL3tjYXJkX2lkfS9jaGVja2xpc3RzL3tjaGVja2xpc3RfaWR9IsoBCg1DaGVja2xpc3RJdGVtEhIKBHRleHQYASABKAlCBJjXKgESEgoEcmFuaxgCIAEoCUIEmNcqCRIMCgRkb25lGAMgASgIEicKA2R1ZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASGQoLYXNzaWduZWVfaWQYBSABKAlCBJjXKgg6P5rXKjsKOWNhcmRzL3tjYXJkX2lkfS9jaGVja2xpc3RzL3tjaGVja2xpc3RfaWR9L2l0ZW1zL3tpdGVtX2lkfSI6CglNb3ZlZENhcmQSFgoIYm9hcmRfaWQYASABKAlCBJjXKgY6FZrXKhEKD21vdmVkL3tjYXJkX2lkfSIzCglSZWRhY3Rpb24SCwoDc2VxGAEgASgEOhma1yoVChNyZWRhY3Rpb25zL3trZXkuLi59KmIKBFJvbGUSFAoQUk9MRV9VTlNQRUNJRklFRBAAEg8KC1JPTEVfVklFV0VSEAESEgoOUk9MRV9DT01NRU5URVIQAhIPCgtST0xFX0VESVRPUhADEg4KClJPTEVfQURNSU4QBCpaCgpWaXNpYmlsaXR5EhoKFlZJU0lCSUxJVFlfVU5TUEVDSUZJRUQQABIWChJWSVNJQklMSVRZX1BSSVZBVEUQARIYChRWSVNJQklMSVRZX1dPUktTUEFDRRACKpgBCglGaWVsZFR5cGUSGgoWRklFTERfVFlQRV9VTlNQRUNJRklFRBAAEhMKD0ZJRUxEX1RZUEVfVEVYVBABEhUKEUZJRUxEX1RZUEVfTlVNQkVSEAISEwoPRklFTERfVFlQRV9EQVRFEAMSFwoTRklFTERfVFlQRV9DSEVDS0JPWBAEEhUKEUZJRUxEX1RZUEVfQ0hPSUNFEAVCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z", [file_boardlog_v1_options, file_google_protobuf_timestamp]);
+  fileDesc("Chlib2FyZGxvZy92MS9yZWNvcmRzLnByb3RvEgtib2FyZGxvZy52MSL7BQoGUmVjb3JkEhEKA2tleRgBIAEoCUIEmNcqCxIjCgVib2FyZBgCIAEoCzISLmJvYXJkbG9nLnYxLkJvYXJkSAASJQoGbWVtYmVyGAMgASgLMhMuYm9hcmRsb2cudjEuTWVtYmVySAASIQoEbGlzdBgEIAEoCzIRLmJvYXJkbG9nLnYxLkxpc3RIABIjCgVsYWJlbBgFIAEoCzISLmJvYXJkbG9nLnYxLkxhYmVsSAASIwoFZmllbGQYBiABKAsyEi5ib2FyZGxvZy52MS5GaWVsZEgAEiEKBGNhcmQYByABKAsyES5ib2FyZGxvZy52MS5DYXJkSAASLwoLZGVzY3JpcHRpb24YCCABKAsyGC5ib2FyZGxvZy52MS5EZXNjcmlwdGlvbkgAEicKB2NvbW1lbnQYCSABKAsyFC5ib2FyZGxvZy52MS5Db21tZW50SAASLQoKYXR0YWNobWVudBgKIAEoCzIXLmJvYXJkbG9nLnYxLkF0dGFjaG1lbnRIABIrCgljaGVja2xpc3QYCyABKAsyFi5ib2FyZGxvZy52MS5DaGVja2xpc3RIABIqCgRpdGVtGAwgASgLMhouYm9hcmRsb2cudjEuQ2hlY2tsaXN0SXRlbUgAEi4KC2ZpZWxkX3ZhbHVlGA0gASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZUgAEiwKCm1vdmVkX2NhcmQYDiABKAsyFi5ib2FyZGxvZy52MS5Nb3ZlZENhcmRIABIrCglyZWRhY3Rpb24YDyABKAsyFi5ib2FyZGxvZy52MS5SZWRhY3Rpb25IABIrCgl3b3Jrc3BhY2UYECABKAsyFi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VIABInCgRydWxlGBEgASgLMhEuYm9hcmRsb2cudjEuUnVsZUIEoNcqAkgAEjYKDHJ1bGVfZmFpbHVyZRgSIAEoCzIYLmJvYXJkbG9nLnYxLlJ1bGVGYWlsdXJlQgSg1yoCSABCBwoFdmFsdWUitwEKBUJvYXJkEhIKBG5hbWUYASABKAlCBJjXKgESGQoLZGVzY3JpcHRpb24YAiABKAlCBJjXKgISFwoJdGltZV96b25lGAMgASgJQgSY1yoKEhAKCGFyY2hpdmVkGAQgASgIEhoKDHdvcmtzcGFjZV9pZBgFIAEoCUIEmNcqBxIrCgp2aXNpYmlsaXR5GAYgASgOMhcuYm9hcmRsb2cudjEuVmlzaWJpbGl0eToLmtcqBwoFYm9hcmQiXgoJV29ya3NwYWNlEhIKBG5hbWUYASABKAlCBJjXKgESLAoGbGltaXRzGAIgASgLMhwuYm9hcmRsb2cudjEuV29ya3NwYWNlTGltaXRzOg+a1yoLCgl3b3Jrc3BhY2UiVQoPV29ya3NwYWNlTGltaXRzEhsKE3JlcXVlc3RzX3Blcl9zZWNvbmQYASABKA0SDgoGYm9hcmRzGAIgASgNEhUKDXN0b3JhZ2VfYnl0ZXMYAyABKAQiQgoGTWVtYmVyEh8KBHJvbGUYASABKA4yES5ib2FyZGxvZy52MS5Sb2xlOhea1yoTChFtZW1iZXJzL3t1c2VyX2lkfSJqCgRMaXN0EhIKBG5hbWUYASABKAlCBJjXKgESEgoEcmFuaxgCIAEoCUIEmNcqCRIQCghhcmNoaXZlZBgDIAEoCBIRCgl3aXBfbGltaXQYBCABKA06FZrXKhEKD2xpc3RzL3tsaXN0X2lkfSJJCgVMYWJlbBISCgRuYW1lGAEgASgJQgSY1yoBEhMKBWNvbG9yGAIgASgJQgSY1yoEOhea1yoTChFsYWJlbHMve2xhYmVsX2lkfSKZAQoFRmllbGQSEgoEbmFtZRgBIAEoCUIEmNcqARIkCgR0eXBlGAIgASgOMhYuYm9hcmRsb2cudjEuRmllbGRUeXBlEhIKBHJhbmsYAyABKAlCBJjXKgkSKQoHb3B0aW9ucxgEIAMoCzIYLmJvYXJkbG9nLnYxLkZpZWxkT3B0aW9uOhea1yoTChFmaWVsZHMve2ZpZWxkX2lkfSJICgtGaWVsZE9wdGlvbhIQCgJpZBgBIAEoCUIEmNcqBhISCgRuYW1lGAIgASgJQgSY1yoBEhMKBWNvbG9yGAMgASgJQgSY1yoEIsYBCgpGaWVsZFZhbHVlEhQKBHRleHQYASABKAlCBJjXKgJIABIWCgZudW1iZXIYAiABKAFCBJjXKgVIABIqCgRkYXRlGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEhEKB2NoZWNrZWQYBCABKAhIABIZCglvcHRpb25faWQYBSABKAlCBJjXKgdIADonmtcqIwohY2FyZHMve2NhcmRfaWR9L2ZpZWxkcy97ZmllbGRfaWR9QgcKBXZhbHVlItACCgRDYXJkEhMKBXRpdGxlGAEgASgJQgSY1yoBEhUKB2xpc3RfaWQYAiABKAlCBJjXKgYSEgoEcmFuaxgDIAEoCUIEmNcqCRIQCghhcmNoaXZlZBgEIAEoCBIXCglsYWJlbF9pZHMYBSADKAlCBJjXKgYSGgoMYXNzaWduZWVfaWRzGAYgAygJQgSY1yoIEikKBXN0YXJ0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBInCgNkdWUYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgwKBGRvbmUYCSABKAgSLgoKY3JlYXRlZF9hdBgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASGAoKY3JlYXRvcl9pZBgLIAEoCUIEmNcqCDoVmtcqEQoPY2FyZHMve2NhcmRfaWR9IkQKC0Rlc2NyaXB0aW9uEhIKBHRleHQYASABKAlCBJjXKgI6IZrXKh0KG2NhcmRzL3tjYXJkX2lkfS9kZXNjcmlwdGlvbiLCAQoHQ29tbWVudBISCgR0ZXh0GAEgASgJQgSY1yoCEhcKCWF1dGhvcl9pZBgCIAEoCUIEmNcqCBIuCgpjcmVhdGVkX2F0GAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBItCgllZGl0ZWRfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wOiua1yonCiVjYXJkcy97Y2FyZF9pZH0vY29tbWVudHMve2NvbW1lbnRfaWR9IrABCgpBdHRhY2htZW50EhEKA3VybBgBIAEoCUIEmNcqAxISCgRuYW1lGAIgASgJQgSY1yoBEhgKCmNyZWF0b3JfaWQYAyABKAlCBJjXKggSLgoKY3JlYXRlZF9hdBgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXA6MZrXKi0KK2NhcmRzL3tjYXJkX2lkfS9hdHRhY2htZW50cy97YXR0YWNobWVudF9pZH0iZAoJQ2hlY2tsaXN0EhIKBG5hbWUYASABKAlCBJjXKgESEgoEcmFuaxgCIAEoCUIEmNcqCTovmtcqKwopY2FyZHMve2NhcmRfaWR9L2NoZWNrbGlzdHMve2NoZWNrbGlzdF9pZH0iygEKDUNoZWNrbGlzdEl0ZW0SEgoEdGV4dBgBIAEoCUIEmNcqARISCgRyYW5rGAIgASgJQgSY1yoJEgwKBGRvbmUYAyABKAgSJwoDZHVlGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIZCgthc3NpZ25lZV9pZBgFIAEoCUIEmNcqCDo/mtcqOwo5Y2FyZHMve2NhcmRfaWR9L2NoZWNrbGlzdHMve2NoZWNrbGlzdF9pZH0vaXRlbXMve2l0ZW1faWR9IjoKCU1vdmVkQ2FyZBIWCghib2FyZF9pZBgBIAEoCUIEmNcqBjoVmtcqEQoPbW92ZWQve2NhcmRfaWR9IjMKCVJlZGFjdGlvbhILCgNzZXEYASABKAQ6GZrXKhUKE3JlZGFjdGlvbnMve2tleS4uLn0igAIKBFJ1bGUSEgoEbmFtZRgBIAEoCUIEmNcqARIQCgJvbhgCIAMoCUIEmNcqDBIWCghzY2hlZHVsZRgDIAEoCUIEmNcqARIfChJkdWVfb2Zmc2V0X3NlY29uZHMYBCABKBFIAIgBARISCgR3aGVuGAUgASgJQgSY1yoCEhYKCGNvbW1hbmRzGAYgAygJQgSY1yoCEhYKDmR1ZV9pbl9zZWNvbmRzGAcgASgNEg4KBnBhdXNlZBgIIAEoCBIXCglhdXRob3JfaWQYCSABKAlCBJjXKgg6FZrXKhEKD3J1bGVzL3tydWxlX2lkfUIVChNfZHVlX29mZnNldF9zZWNvbmRzIoYBCgtSdWxlRmFpbHVyZRIVCgdtZXNzYWdlGAEgASgJQgSY1yoCEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKCWF1dGhvcl9pZBgDIAEoCUIEmNcqCDodmtcqGQoXcnVsZXMve3J1bGVfaWR9L2ZhaWx1cmUqYgoEUm9sZRIUChBST0xFX1VOU1BFQ0lGSUVEEAASDwoLUk9MRV9WSUVXRVIQARISCg5ST0xFX0NPTU1FTlRFUhACEg8KC1JPTEVfRURJVE9SEAMSDgoKUk9MRV9BRE1JThAEKloKClZpc2liaWxpdHkSGgoWVklTSUJJTElUWV9VTlNQRUNJRklFRBAAEhYKElZJU0lCSUxJVFlfUFJJVkFURRABEhgKFFZJU0lCSUxJVFlfV09SS1NQQUNFEAIqmAEKCUZpZWxkVHlwZRIaChZGSUVMRF9UWVBFX1VOU1BFQ0lGSUVEEAASEwoPRklFTERfVFlQRV9URVhUEAESFQoRRklFTERfVFlQRV9OVU1CRVIQAhITCg9GSUVMRF9UWVBFX0RBVEUQAxIXChNGSUVMRF9UWVBFX0NIRUNLQk9YEAQSFQoRRklFTERfVFlQRV9DSE9JQ0UQBUI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM", [file_boardlog_v1_options, file_google_protobuf_timestamp]);
 
 /**
  * Record is one small piece of a board's state. A board is the set of its records.
@@ -154,6 +154,22 @@ export type Record = Message<"boardlog.v1.Record"> & {
      */
     value: Workspace;
     case: "workspace";
+  } | {
+    /**
+     * A rule. The key of its last failure starts with its key.
+     *
+     * @generated from field: boardlog.v1.Rule rule = 17;
+     */
+    value: Rule;
+    case: "rule";
+  } | {
+    /**
+     * Why a rule last failed.
+     *
+     * @generated from field: boardlog.v1.RuleFailure rule_failure = 18;
+     */
+    value: RuleFailure;
+    case: "ruleFailure";
   } | { case: undefined; value?: undefined };
 };
 
@@ -232,6 +248,13 @@ export type Workspace = Message<"boardlog.v1.Workspace"> & {
    * @generated from field: string name = 1;
    */
   name: string;
+
+  /**
+   * What an operator allows it to use.
+   *
+   * @generated from field: boardlog.v1.WorkspaceLimits limits = 2;
+   */
+  limits?: WorkspaceLimits | undefined;
 };
 
 /**
@@ -240,6 +263,41 @@ export type Workspace = Message<"boardlog.v1.Workspace"> & {
  */
 export const WorkspaceSchema: GenMessage<Workspace> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_records, 2);
+
+/**
+ * WorkspaceLimits bounds what a workspace uses on a server with `--isolate-workspaces`. Zero means no limit.
+ *
+ * @generated from message boardlog.v1.WorkspaceLimits
+ */
+export type WorkspaceLimits = Message<"boardlog.v1.WorkspaceLimits"> & {
+  /**
+   * The requests that its members may make each second, together, on each node.
+   *
+   * @generated from field: uint32 requests_per_second = 1;
+   */
+  requestsPerSecond: number;
+
+  /**
+   * Its boards, archived ones too.
+   *
+   * @generated from field: uint32 boards = 2;
+   */
+  boards: number;
+
+  /**
+   * The size of its boards' histories in the log.
+   *
+   * @generated from field: uint64 storage_bytes = 3;
+   */
+  storageBytes: bigint;
+};
+
+/**
+ * Describes the message boardlog.v1.WorkspaceLimits.
+ * Use `create(WorkspaceLimitsSchema)` to create a new message.
+ */
+export const WorkspaceLimitsSchema: GenMessage<WorkspaceLimits> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_records, 3);
 
 /**
  * Member gives the user in its key a role on a board or in a workspace.
@@ -260,7 +318,7 @@ export type Member = Message<"boardlog.v1.Member"> & {
  * Use `create(MemberSchema)` to create a new message.
  */
 export const MemberSchema: GenMessage<Member> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 3);
+  messageDesc(file_boardlog_v1_records, 4);
 
 /**
  * List is a column of cards.
@@ -302,7 +360,7 @@ export type List = Message<"boardlog.v1.List"> & {
  * Use `create(ListSchema)` to create a new message.
  */
 export const ListSchema: GenMessage<List> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 4);
+  messageDesc(file_boardlog_v1_records, 5);
 
 /**
  * Label is a tag that cards refer to by id.
@@ -330,7 +388,7 @@ export type Label = Message<"boardlog.v1.Label"> & {
  * Use `create(LabelSchema)` to create a new message.
  */
 export const LabelSchema: GenMessage<Label> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 5);
+  messageDesc(file_boardlog_v1_records, 6);
 
 /**
  * Field defines a custom field that any card of the board can fill in.
@@ -372,7 +430,7 @@ export type Field = Message<"boardlog.v1.Field"> & {
  * Use `create(FieldSchema)` to create a new message.
  */
 export const FieldSchema: GenMessage<Field> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 6);
+  messageDesc(file_boardlog_v1_records, 7);
 
 /**
  * FieldOption is one answer to a choice field.
@@ -407,7 +465,7 @@ export type FieldOption = Message<"boardlog.v1.FieldOption"> & {
  * Use `create(FieldOptionSchema)` to create a new message.
  */
 export const FieldOptionSchema: GenMessage<FieldOption> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 7);
+  messageDesc(file_boardlog_v1_records, 8);
 
 /**
  * FieldValue is a card's value for one custom field.
@@ -469,7 +527,7 @@ export type FieldValue = Message<"boardlog.v1.FieldValue"> & {
  * Use `create(FieldValueSchema)` to create a new message.
  */
 export const FieldValueSchema: GenMessage<FieldValue> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 8);
+  messageDesc(file_boardlog_v1_records, 9);
 
 /**
  * Card holds a card's main fields. Its description, comments and other parts are separate records under its
@@ -561,7 +619,7 @@ export type Card = Message<"boardlog.v1.Card"> & {
  * Use `create(CardSchema)` to create a new message.
  */
 export const CardSchema: GenMessage<Card> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 9);
+  messageDesc(file_boardlog_v1_records, 10);
 
 /**
  * Description is a card's long text.
@@ -582,7 +640,7 @@ export type Description = Message<"boardlog.v1.Description"> & {
  * Use `create(DescriptionSchema)` to create a new message.
  */
 export const DescriptionSchema: GenMessage<Description> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 10);
+  messageDesc(file_boardlog_v1_records, 11);
 
 /**
  * Comment is a remark on a card.
@@ -624,7 +682,7 @@ export type Comment = Message<"boardlog.v1.Comment"> & {
  * Use `create(CommentSchema)` to create a new message.
  */
 export const CommentSchema: GenMessage<Comment> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 11);
+  messageDesc(file_boardlog_v1_records, 12);
 
 /**
  * Attachment is a link on a card. The server never fetches it.
@@ -666,7 +724,7 @@ export type Attachment = Message<"boardlog.v1.Attachment"> & {
  * Use `create(AttachmentSchema)` to create a new message.
  */
 export const AttachmentSchema: GenMessage<Attachment> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 12);
+  messageDesc(file_boardlog_v1_records, 13);
 
 /**
  * Checklist is a named group of items on a card.
@@ -694,7 +752,7 @@ export type Checklist = Message<"boardlog.v1.Checklist"> & {
  * Use `create(ChecklistSchema)` to create a new message.
  */
 export const ChecklistSchema: GenMessage<Checklist> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 13);
+  messageDesc(file_boardlog_v1_records, 14);
 
 /**
  * ChecklistItem is one line of a checklist.
@@ -743,7 +801,7 @@ export type ChecklistItem = Message<"boardlog.v1.ChecklistItem"> & {
  * Use `create(ChecklistItemSchema)` to create a new message.
  */
 export const ChecklistItemSchema: GenMessage<ChecklistItem> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 14);
+  messageDesc(file_boardlog_v1_records, 15);
 
 /**
  * MovedCard says where the card in its key went when it left this board.
@@ -764,7 +822,7 @@ export type MovedCard = Message<"boardlog.v1.MovedCard"> & {
  * Use `create(MovedCardSchema)` to create a new message.
  */
 export const MovedCardSchema: GenMessage<MovedCard> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 15);
+  messageDesc(file_boardlog_v1_records, 16);
 
 /**
  * Redaction says that a record's text is erased from history.
@@ -785,7 +843,119 @@ export type Redaction = Message<"boardlog.v1.Redaction"> & {
  * Use `create(RedactionSchema)` to create a new message.
  */
 export const RedactionSchema: GenMessage<Redaction> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 16);
+  messageDesc(file_boardlog_v1_records, 17);
+
+/**
+ * Rule runs commands when an event, a scheduled time or a due date comes. `setRule` explains its fields.
+ *
+ * @generated from message boardlog.v1.Rule
+ */
+export type Rule = Message<"boardlog.v1.Rule"> & {
+  /**
+   * The rule's name. May be empty.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The types of event that trigger it.
+   *
+   * @generated from field: repeated string on = 2;
+   */
+  on: string[];
+
+  /**
+   * The cron expression that triggers it.
+   *
+   * @generated from field: string schedule = 3;
+   */
+  schedule: string;
+
+  /**
+   * If set, each card's due date plus this many seconds triggers it.
+   *
+   * @generated from field: optional sint32 due_offset_seconds = 4;
+   */
+  dueOffsetSeconds?: number | undefined;
+
+  /**
+   * Its condition, in CEL.
+   *
+   * @generated from field: string when = 5;
+   */
+  when: string;
+
+  /**
+   * Its commands, each as JSON. A rule with none, as after a redaction, never runs.
+   *
+   * @generated from field: repeated string commands = 6;
+   */
+  commands: string[];
+
+  /**
+   * If not zero, the cards that it creates are due this many seconds after the trigger.
+   *
+   * @generated from field: uint32 due_in_seconds = 7;
+   */
+  dueInSeconds: number;
+
+  /**
+   * A paused rule does not run.
+   *
+   * @generated from field: bool paused = 8;
+   */
+  paused: boolean;
+
+  /**
+   * The user that it acts as: whoever last set or resumed it.
+   *
+   * @generated from field: string author_id = 9;
+   */
+  authorId: string;
+};
+
+/**
+ * Describes the message boardlog.v1.Rule.
+ * Use `create(RuleSchema)` to create a new message.
+ */
+export const RuleSchema: GenMessage<Rule> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_records, 18);
+
+/**
+ * RuleFailure says why a rule last failed. Setting the rule again removes it.
+ *
+ * @generated from message boardlog.v1.RuleFailure
+ */
+export type RuleFailure = Message<"boardlog.v1.RuleFailure"> & {
+  /**
+   * The cause, for people.
+   *
+   * @generated from field: string message = 1;
+   */
+  message: string;
+
+  /**
+   * When it failed.
+   *
+   * @generated from field: google.protobuf.Timestamp time = 2;
+   */
+  time?: Timestamp | undefined;
+
+  /**
+   * The user that the rule would have acted as.
+   *
+   * @generated from field: string author_id = 3;
+   */
+  authorId: string;
+};
+
+/**
+ * Describes the message boardlog.v1.RuleFailure.
+ * Use `create(RuleFailureSchema)` to create a new message.
+ */
+export const RuleFailureSchema: GenMessage<RuleFailure> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_records, 19);
 
 /**
  * Role says what a member may do. Each role includes the ones before it.

@@ -11,7 +11,7 @@ import { file_boardlog_v1_events } from "./events_pb.js";
 import { file_boardlog_v1_options } from "./options_pb.js";
 import type { Presence } from "./presence_service_pb.js";
 import { file_boardlog_v1_presence_service } from "./presence_service_pb.js";
-import type { Record } from "./records_pb.js";
+import type { Record, Role } from "./records_pb.js";
 import { file_boardlog_v1_records } from "./records_pb.js";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
@@ -21,7 +21,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/replay_service.proto.
  */
 export const file_boardlog_v1_replay_service: GenFile = /*@__PURE__*/
-  fileDesc("CiBib2FyZGxvZy92MS9yZXBsYXlfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEiSAoMUmVjb3JkRmlsdGVyEhgKEHdpdGhvdXRfY29tbWVudHMYASABKAgSHgoWd2l0aG91dF9hcmNoaXZlZF9jYXJkcxgCIAEoCCKpAQoPR2V0Qm9hcmRSZXF1ZXN0EhAKCGJvYXJkX2lkGAEgASgJEhAKBmF0X3NlcRgCIAEoBEgAEi0KB2F0X3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAASEgoKcGFnZV90b2tlbhgEIAEoCRIpCgZmaWx0ZXIYBSABKAsyGS5ib2FyZGxvZy52MS5SZWNvcmRGaWx0ZXJCBAoCYXQiiwEKEEdldEJvYXJkUmVzcG9uc2USJAoHcmVjb3JkcxgBIAMoCzITLmJvYXJkbG9nLnYxLlJlY29yZBIOCgZjdXJzb3IYAiABKAkSFwoPbmV4dF9wYWdlX3Rva2VuGAMgASgJEigKBHRpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIswBChBEaWZmQm9hcmRSZXF1ZXN0EhAKCGJvYXJkX2lkGAEgASgJEhIKCGZyb21fc2VxGAIgASgESAASLwoJZnJvbV90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEhAKBnRvX3NlcRgEIAEoBEgBEi0KB3RvX3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAESEgoKcGFnZV90b2tlbhgGIAEoCUIGCgRmcm9tQgQKAnRvInoKEURpZmZCb2FyZFJlc3BvbnNlEiQKB2NoYW5nZXMYASADKAsyEy5ib2FyZGxvZy52MS5DaGFuZ2USEwoLZnJvbV9jdXJzb3IYAiABKAkSEQoJdG9fY3Vyc29yGAMgASgJEhcKD25leHRfcGFnZV90b2tlbhgEIAEoCSJvCg1SZXBsYXlSZXF1ZXN0EhAKCGJvYXJkX2lkGAEgASgJEg0KBWFmdGVyGAIgASgJEg0KBWxpbWl0GAMgASgNEi4KCnNpbmNlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIlIKDlJlcGxheVJlc3BvbnNlEiIKBmV2ZW50cxgBIAMoCzISLmJvYXJkbG9nLnYxLkV2ZW50Eg4KBmN1cnNvchgCIAEoCRIMCgRtb3JlGAMgASgIIoQBCgxXYXRjaFJlcXVlc3QSKQoGYm9hcmRzGAEgAygLMhkuYm9hcmRsb2cudjEuV2F0Y2hlZEJvYXJkEikKBmZpbHRlchgCIAEoCzIZLmJvYXJkbG9nLnYxLlJlY29yZEZpbHRlchIQCghwcmVzZW5jZRgDIAEoCBIMCgRob21lGAQgASgIIi8KDFdhdGNoZWRCb2FyZBIQCghib2FyZF9pZBgBIAEoCRINCgVhZnRlchgCIAEoCSLpAgoNV2F0Y2hSZXNwb25zZRIQCghib2FyZF9pZBgBIAEoCRIiCgZldmVudHMYAiADKAsyEi5ib2FyZGxvZy52MS5FdmVudBIkCgdyZWNvcmRzGAMgAygLMhMuYm9hcmRsb2cudjEuUmVjb3JkEg4KBmN1cnNvchgEIAEoCRIhCgVyZXNldBgFIAEoCzISLmJvYXJkbG9nLnYxLlJlc2V0EikKCWhlYXJ0YmVhdBgGIAEoCzIWLmJvYXJkbG9nLnYxLkhlYXJ0YmVhdBIkCgZjbG9zZWQYByABKAsyFC5ib2FyZGxvZy52MS5SZWZ1c2FsEhEKCWNhdWdodF91cBgIIAEoCBIVCg1maXJzdF9yZWNvcmRzGAkgASgIEicKCHByZXNlbmNlGAogASgLMhUuYm9hcmRsb2cudjEuUHJlc2VuY2USJQoEaG9tZRgLIAEoCzIXLmJvYXJkbG9nLnYxLkhvbWVDaGFuZ2UiPQoKSG9tZUNoYW5nZRIOCgZib2FyZHMYASABKAgSDQoFY2FyZHMYAiABKAgSEAoIcG9zaXRpb24YAyABKAkiJgoRR2V0Q3Vyc29yc1JlcXVlc3QSEQoJYm9hcmRfaWRzGAEgAygJIj4KEkdldEN1cnNvcnNSZXNwb25zZRIoCgZib2FyZHMYASADKAsyGC5ib2FyZGxvZy52MS5Cb2FyZEN1cnNvciJVCgtCb2FyZEN1cnNvchIQCghib2FyZF9pZBgBIAEoCRIOCgZjdXJzb3IYAiABKAkSJAoGY2xvc2VkGAMgASgLMhQuYm9hcmRsb2cudjEuUmVmdXNhbCIsCgVSZXNldBIjCgZyZWFzb24YASABKA4yEy5ib2FyZGxvZy52MS5SZWFzb24iYgoJSGVhcnRiZWF0EigKBHRpbWUYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEisKCGludGVydmFsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIjoKEFJlcGxheUxvZ1JlcXVlc3QSFgoOYWZ0ZXJfcG9zaXRpb24YASABKAkSDgoGZm9sbG93GAIgASgIIsYBChFSZXBsYXlMb2dSZXNwb25zZRIQCghib2FyZF9pZBgBIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAiABKAkSIgoGZXZlbnRzGAMgAygLMhIuYm9hcmRsb2cudjEuRXZlbnQSEAoIcG9zaXRpb24YBCABKAkSKQoJaGVhcnRiZWF0GAUgASgLMhYuYm9hcmRsb2cudjEuSGVhcnRiZWF0EigKCnVucmVhZGFibGUYBiABKAsyFC5ib2FyZGxvZy52MS5SZWZ1c2FsMoQECg1SZXBsYXlTZXJ2aWNlElIKCEdldEJvYXJkEhwuYm9hcmRsb2cudjEuR2V0Qm9hcmRSZXF1ZXN0Gh0uYm9hcmRsb2cudjEuR2V0Qm9hcmRSZXNwb25zZSIJkAIBmtcqAhABElUKCURpZmZCb2FyZBIdLmJvYXJkbG9nLnYxLkRpZmZCb2FyZFJlcXVlc3QaHi5ib2FyZGxvZy52MS5EaWZmQm9hcmRSZXNwb25zZSIJkAIBmtcqAhABEkwKBlJlcGxheRIaLmJvYXJkbG9nLnYxLlJlcGxheVJlcXVlc3QaGy5ib2FyZGxvZy52MS5SZXBsYXlSZXNwb25zZSIJkAIBmtcqAhABEkoKBVdhdGNoEhkuYm9hcmRsb2cudjEuV2F0Y2hSZXF1ZXN0GhouYm9hcmRsb2cudjEuV2F0Y2hSZXNwb25zZSIImtcqBAgBEAEwARJYCgpHZXRDdXJzb3JzEh4uYm9hcmRsb2cudjEuR2V0Q3Vyc29yc1JlcXVlc3QaHy5ib2FyZGxvZy52MS5HZXRDdXJzb3JzUmVzcG9uc2UiCZACAZrXKgIQARJUCglSZXBsYXlMb2cSHS5ib2FyZGxvZy52MS5SZXBsYXlMb2dSZXF1ZXN0Gh4uYm9hcmRsb2cudjEuUmVwbGF5TG9nUmVzcG9uc2UiBprXKgIIATABQjlaN2dpdGh1Yi5jb20vYm9hcmRsb2cvYm9hcmRsb2cvYXBpL2JvYXJkbG9nL3YxO2JvYXJkbG9ndjFiBnByb3RvMw", [file_boardlog_v1_errors, file_boardlog_v1_events, file_boardlog_v1_options, file_boardlog_v1_presence_service, file_boardlog_v1_records, file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("CiBib2FyZGxvZy92MS9yZXBsYXlfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEiSAoMUmVjb3JkRmlsdGVyEhgKEHdpdGhvdXRfY29tbWVudHMYASABKAgSHgoWd2l0aG91dF9hcmNoaXZlZF9jYXJkcxgCIAEoCCKpAQoPR2V0Qm9hcmRSZXF1ZXN0EhAKCGJvYXJkX2lkGAEgASgJEhAKBmF0X3NlcRgCIAEoBEgAEi0KB2F0X3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAASEgoKcGFnZV90b2tlbhgEIAEoCRIpCgZmaWx0ZXIYBSABKAsyGS5ib2FyZGxvZy52MS5SZWNvcmRGaWx0ZXJCBAoCYXQiiwEKEEdldEJvYXJkUmVzcG9uc2USJAoHcmVjb3JkcxgBIAMoCzITLmJvYXJkbG9nLnYxLlJlY29yZBIOCgZjdXJzb3IYAiABKAkSFwoPbmV4dF9wYWdlX3Rva2VuGAMgASgJEigKBHRpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIswBChBEaWZmQm9hcmRSZXF1ZXN0EhAKCGJvYXJkX2lkGAEgASgJEhIKCGZyb21fc2VxGAIgASgESAASLwoJZnJvbV90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEhAKBnRvX3NlcRgEIAEoBEgBEi0KB3RvX3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAESEgoKcGFnZV90b2tlbhgGIAEoCUIGCgRmcm9tQgQKAnRvInoKEURpZmZCb2FyZFJlc3BvbnNlEiQKB2NoYW5nZXMYASADKAsyEy5ib2FyZGxvZy52MS5DaGFuZ2USEwoLZnJvbV9jdXJzb3IYAiABKAkSEQoJdG9fY3Vyc29yGAMgASgJEhcKD25leHRfcGFnZV90b2tlbhgEIAEoCSJvCg1SZXBsYXlSZXF1ZXN0EhAKCGJvYXJkX2lkGAEgASgJEg0KBWFmdGVyGAIgASgJEg0KBWxpbWl0GAMgASgNEi4KCnNpbmNlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wInMKDlJlcGxheVJlc3BvbnNlEiIKBmV2ZW50cxgBIAMoCzISLmJvYXJkbG9nLnYxLkV2ZW50Eg4KBmN1cnNvchgCIAEoCRIMCgRtb3JlGAMgASgIEh8KBHJvbGUYBCABKA4yES5ib2FyZGxvZy52MS5Sb2xlIoQBCgxXYXRjaFJlcXVlc3QSKQoGYm9hcmRzGAEgAygLMhkuYm9hcmRsb2cudjEuV2F0Y2hlZEJvYXJkEikKBmZpbHRlchgCIAEoCzIZLmJvYXJkbG9nLnYxLlJlY29yZEZpbHRlchIQCghwcmVzZW5jZRgDIAEoCBIMCgRob21lGAQgASgIIi8KDFdhdGNoZWRCb2FyZBIQCghib2FyZF9pZBgBIAEoCRINCgVhZnRlchgCIAEoCSKKAwoNV2F0Y2hSZXNwb25zZRIQCghib2FyZF9pZBgBIAEoCRIiCgZldmVudHMYAiADKAsyEi5ib2FyZGxvZy52MS5FdmVudBIkCgdyZWNvcmRzGAMgAygLMhMuYm9hcmRsb2cudjEuUmVjb3JkEg4KBmN1cnNvchgEIAEoCRIhCgVyZXNldBgFIAEoCzISLmJvYXJkbG9nLnYxLlJlc2V0EikKCWhlYXJ0YmVhdBgGIAEoCzIWLmJvYXJkbG9nLnYxLkhlYXJ0YmVhdBIkCgZjbG9zZWQYByABKAsyFC5ib2FyZGxvZy52MS5SZWZ1c2FsEhEKCWNhdWdodF91cBgIIAEoCBIVCg1maXJzdF9yZWNvcmRzGAkgASgIEicKCHByZXNlbmNlGAogASgLMhUuYm9hcmRsb2cudjEuUHJlc2VuY2USJQoEaG9tZRgLIAEoCzIXLmJvYXJkbG9nLnYxLkhvbWVDaGFuZ2USHwoEcm9sZRgMIAEoDjIRLmJvYXJkbG9nLnYxLlJvbGUiVAoKSG9tZUNoYW5nZRIOCgZib2FyZHMYASABKAgSDQoFY2FyZHMYAiABKAgSEAoIcG9zaXRpb24YAyABKAkSFQoNbm90aWZpY2F0aW9ucxgEIAEoCCImChFHZXRDdXJzb3JzUmVxdWVzdBIRCglib2FyZF9pZHMYASADKAkiPgoSR2V0Q3Vyc29yc1Jlc3BvbnNlEigKBmJvYXJkcxgBIAMoCzIYLmJvYXJkbG9nLnYxLkJvYXJkQ3Vyc29yIlUKC0JvYXJkQ3Vyc29yEhAKCGJvYXJkX2lkGAEgASgJEg4KBmN1cnNvchgCIAEoCRIkCgZjbG9zZWQYAyABKAsyFC5ib2FyZGxvZy52MS5SZWZ1c2FsIiwKBVJlc2V0EiMKBnJlYXNvbhgBIAEoDjITLmJvYXJkbG9nLnYxLlJlYXNvbiJiCglIZWFydGJlYXQSKAoEdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASKwoIaW50ZXJ2YWwYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24ioAEKEFJlcGxheUxvZ1JlcXVlc3QSFgoOYWZ0ZXJfcG9zaXRpb24YASABKAkSDgoGZm9sbG93GAIgASgIEhQKDHdvcmtzcGFjZV9pZBgDIAEoCRINCgV0eXBlcxgEIAMoCRIQCghmcm9tX25vdxgFIAEoCBIVCg1za2lwX2ltcG9ydGVkGAYgASgIEhYKDndpdGhfd29ya3NwYWNlGAcgASgIItgBChFSZXBsYXlMb2dSZXNwb25zZRIQCghib2FyZF9pZBgBIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAiABKAkSIgoGZXZlbnRzGAMgAygLMhIuYm9hcmRsb2cudjEuRXZlbnQSEAoIcG9zaXRpb24YBCABKAkSKQoJaGVhcnRiZWF0GAUgASgLMhYuYm9hcmRsb2cudjEuSGVhcnRiZWF0EigKCnVucmVhZGFibGUYBiABKAsyFC5ib2FyZGxvZy52MS5SZWZ1c2FsEhAKCGltcG9ydGVkGAcgASgIMoYECg1SZXBsYXlTZXJ2aWNlElIKCEdldEJvYXJkEhwuYm9hcmRsb2cudjEuR2V0Qm9hcmRSZXF1ZXN0Gh0uYm9hcmRsb2cudjEuR2V0Qm9hcmRSZXNwb25zZSIJkAIBmtcqAhABElUKCURpZmZCb2FyZBIdLmJvYXJkbG9nLnYxLkRpZmZCb2FyZFJlcXVlc3QaHi5ib2FyZGxvZy52MS5EaWZmQm9hcmRSZXNwb25zZSIJkAIBmtcqAhABEkwKBlJlcGxheRIaLmJvYXJkbG9nLnYxLlJlcGxheVJlcXVlc3QaGy5ib2FyZGxvZy52MS5SZXBsYXlSZXNwb25zZSIJkAIBmtcqAhABEkoKBVdhdGNoEhkuYm9hcmRsb2cudjEuV2F0Y2hSZXF1ZXN0GhouYm9hcmRsb2cudjEuV2F0Y2hSZXNwb25zZSIImtcqBAgBEAEwARJYCgpHZXRDdXJzb3JzEh4uYm9hcmRsb2cudjEuR2V0Q3Vyc29yc1JlcXVlc3QaHy5ib2FyZGxvZy52MS5HZXRDdXJzb3JzUmVzcG9uc2UiCZACAZrXKgIQARJWCglSZXBsYXlMb2cSHS5ib2FyZGxvZy52MS5SZXBsYXlMb2dSZXF1ZXN0Gh4uYm9hcmRsb2cudjEuUmVwbGF5TG9nUmVzcG9uc2UiCJrXKgQIARABMAFCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z", [file_boardlog_v1_errors, file_boardlog_v1_events, file_boardlog_v1_options, file_boardlog_v1_presence_service, file_boardlog_v1_records, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * RecordFilter leaves records out of a board, for small devices. Events are never left out.
@@ -336,6 +336,13 @@ export type ReplayResponse = Message<"boardlog.v1.ReplayResponse"> & {
    * @generated from field: bool more = 3;
    */
   more: boolean;
+
+  /**
+   * The caller's role on the board. Set only in the answer to a poll whose parameter `role` names another.
+   *
+   * @generated from field: boardlog.v1.Role role = 4;
+   */
+  role: Role;
 };
 
 /**
@@ -498,6 +505,14 @@ export type WatchResponse = Message<"boardlog.v1.WatchResponse"> & {
    * @generated from field: boardlog.v1.HomeChange home = 11;
    */
   home?: HomeChange | undefined;
+
+  /**
+   * The caller's role on the board. It is set on the first frame, and on the next frame after it changes,
+   * which may hold nothing else.
+   *
+   * @generated from field: boardlog.v1.Role role = 12;
+   */
+  role: Role;
 };
 
 /**
@@ -508,7 +523,7 @@ export const WatchResponseSchema: GenMessage<WatchResponse> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_replay_service, 9);
 
 /**
- * HomeChange says that queries about the caller may have new answers. One with both flags set
+ * HomeChange says that queries about the caller may have new answers. One with every flag set
  * comes first, so a client that reconnects misses nothing.
  *
  * @generated from message boardlog.v1.HomeChange
@@ -534,6 +549,13 @@ export type HomeChange = Message<"boardlog.v1.HomeChange"> & {
    * @generated from field: string position = 3;
    */
   position: string;
+
+  /**
+   * The caller's inbox has changed.
+   *
+   * @generated from field: bool notifications = 4;
+   */
+  notifications: boolean;
 };
 
 /**
@@ -670,7 +692,7 @@ export const HeartbeatSchema: GenMessage<Heartbeat> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_replay_service, 15);
 
 /**
- * ReplayLogRequest asks for the whole log after a position.
+ * ReplayLogRequest asks for the log after a position.
  *
  * @generated from message boardlog.v1.ReplayLogRequest
  */
@@ -688,6 +710,42 @@ export type ReplayLogRequest = Message<"boardlog.v1.ReplayLogRequest"> & {
    * @generated from field: bool follow = 2;
    */
   follow: boolean;
+
+  /**
+   * Only the boards that are in this workspace now.
+   *
+   * @generated from field: string workspace_id = 3;
+   */
+  workspaceId: string;
+
+  /**
+   * Only events of these types, at most 100. `card` or `card.*` stands for all the types of that kind.
+   *
+   * @generated from field: repeated string types = 4;
+   */
+  types: string[];
+
+  /**
+   * Instead of `afterPosition`: starts at the end of the log. The first frame is a heartbeat with that position.
+   *
+   * @generated from field: bool from_now = 5;
+   */
+  fromNow: boolean;
+
+  /**
+   * Leaves out the events that an import or a copy of a board made.
+   *
+   * @generated from field: bool skip_imported = 6;
+   */
+  skipImported: boolean;
+
+  /**
+   * Asks for `workspaceId` in the frames of boards. Only an operator or an auditor who sets no field besides
+   * `afterPosition` and `follow` needs to ask: every other call gets it anyway.
+   *
+   * @generated from field: bool with_workspace = 7;
+   */
+  withWorkspace: boolean;
 };
 
 /**
@@ -711,14 +769,14 @@ export type ReplayLogResponse = Message<"boardlog.v1.ReplayLogResponse"> & {
   boardId: string;
 
   /**
-   * The workspace that the events belong to, unless they belong to a board.
+   * The workspace that the board is in now. Without `boardId`, the workspace that the events belong to.
    *
    * @generated from field: string workspace_id = 2;
    */
   workspaceId: string;
 
   /**
-   * The events, as whole requests.
+   * The events. They are whole requests, unless `types` has left some out.
    *
    * @generated from field: repeated boardlog.v1.Event events = 3;
    */
@@ -732,7 +790,8 @@ export type ReplayLogResponse = Message<"boardlog.v1.ReplayLogResponse"> & {
   position: string;
 
   /**
-   * Sent instead of events when a followed log has been quiet for a while.
+   * Sent instead of events when the stream has been quiet for a while, or ends with events that were left
+   * out. Save its position too.
    *
    * @generated from field: boardlog.v1.Heartbeat heartbeat = 5;
    */
@@ -744,6 +803,13 @@ export type ReplayLogResponse = Message<"boardlog.v1.ReplayLogResponse"> & {
    * @generated from field: boardlog.v1.Refusal unreadable = 6;
    */
   unreadable?: Refusal | undefined;
+
+  /**
+   * An import or a copy of a board made these events. Their times and actors may be years old.
+   *
+   * @generated from field: bool imported = 7;
+   */
+  imported: boolean;
 };
 
 /**
@@ -815,8 +881,8 @@ export const ReplayService: GenService<{
     output: typeof GetCursorsResponseSchema;
   },
   /**
-   * ReplayLog streams the events of every board and workspace, in the log's order.
-   * Only operators and auditors may call it.
+   * ReplayLog streams the events of every board that the caller may see, in the log's order.
+   * Operators and auditors also get the workspaces' own events, unless they name a workspace.
    *
    * @generated from rpc boardlog.v1.ReplayService.ReplayLog
    */

@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/user_service.proto.
  */
 export const file_boardlog_v1_user_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch5ib2FyZGxvZy92MS91c2VyX3NlcnZpY2UucHJvdG8SC2JvYXJkbG9nLnYxIugBCgRVc2VyEgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFZW1haWwYAyABKAkSJQoEcm9sZRgEIAEoDjIXLmJvYXJkbG9nLnYxLlNlcnZlclJvbGUSEAoIZGlzYWJsZWQYBSABKAgSDgoGZXJhc2VkGAYgASgIEhAKCGltcG9ydGVkGAcgASgIEi4KCmNyZWF0ZWRfYXQYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKC3Rva2VuX3Njb3BlGAkgASgLMhcuYm9hcmRsb2cudjEuVG9rZW5TY29wZSIyCgpUb2tlblNjb3BlEhEKCXJlYWRfb25seRgBIAEoCBIRCglib2FyZF9pZHMYAiADKAkivgEKCVRva2VuSW5mbxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEi4KCmNyZWF0ZWRfYXQYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCmV4cGlyZXNfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiYKBXNjb3BlGAUgASgLMhcuYm9hcmRsb2cudjEuVG9rZW5TY29wZRIPCgdzZXNzaW9uGAYgASgIIhIKEEdldENhbGxlclJlcXVlc3QiNAoRR2V0Q2FsbGVyUmVzcG9uc2USHwoEdXNlchgBIAEoCzIRLmJvYXJkbG9nLnYxLlVzZXIiJwoTR2V0VXNlck5hbWVzUmVxdWVzdBIQCgh1c2VyX2lkcxgBIAMoCSKBAQoUR2V0VXNlck5hbWVzUmVzcG9uc2USOwoFbmFtZXMYASADKAsyLC5ib2FyZGxvZy52MS5HZXRVc2VyTmFtZXNSZXNwb25zZS5OYW1lc0VudHJ5GiwKCk5hbWVzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASImChBMaXN0VXNlcnNSZXF1ZXN0EhIKCnBhZ2VfdG9rZW4YASABKAkiTgoRTGlzdFVzZXJzUmVzcG9uc2USIAoFdXNlcnMYASADKAsyES5ib2FyZGxvZy52MS5Vc2VyEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJXChFDcmVhdGVVc2VyUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWVtYWlsGAIgASgJEiUKBHJvbGUYAyABKA4yFy5ib2FyZGxvZy52MS5TZXJ2ZXJSb2xlIkQKEkNyZWF0ZVVzZXJSZXNwb25zZRIfCgR1c2VyGAEgASgLMhEuYm9hcmRsb2cudjEuVXNlchINCgV0b2tlbhgCIAEoCSKLAQoRVXBkYXRlVXNlclJlcXVlc3QSDwoHdXNlcl9pZBgBIAEoCRIRCgRuYW1lGAIgASgJSACIAQESJQoEcm9sZRgDIAEoDjIXLmJvYXJkbG9nLnYxLlNlcnZlclJvbGUSFQoIZGlzYWJsZWQYBCABKAhIAYgBAUIHCgVfbmFtZUILCglfZGlzYWJsZWQiNQoSVXBkYXRlVXNlclJlc3BvbnNlEh8KBHVzZXIYASABKAsyES5ib2FyZGxvZy52MS5Vc2VyIiMKEEVyYXNlVXNlclJlcXVlc3QSDwoHdXNlcl9pZBgBIAEoCSITChFFcmFzZVVzZXJSZXNwb25zZSKKAQoSQ3JlYXRlVG9rZW5SZXF1ZXN0Eg8KB3VzZXJfaWQYASABKAkSDAoEbmFtZRgCIAEoCRItCgpleHBpcmVzX2luGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiYKBXNjb3BlGAQgASgLMhcuYm9hcmRsb2cudjEuVG9rZW5TY29wZSJKChNDcmVhdGVUb2tlblJlc3BvbnNlEg0KBXRva2VuGAEgASgJEiQKBGluZm8YAiABKAsyFi5ib2FyZGxvZy52MS5Ub2tlbkluZm8iJAoRTGlzdFRva2Vuc1JlcXVlc3QSDwoHdXNlcl9pZBgBIAEoCSI8ChJMaXN0VG9rZW5zUmVzcG9uc2USJgoGdG9rZW5zGAEgAygLMhYuYm9hcmRsb2cudjEuVG9rZW5JbmZvIjcKElJldm9rZVRva2VuUmVxdWVzdBIPCgd1c2VyX2lkGAEgASgJEhAKCHRva2VuX2lkGAIgASgJIhUKE1Jldm9rZVRva2VuUmVzcG9uc2UiJwoTQ3JlYXRlVGlja2V0UmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCSJVChRDcmVhdGVUaWNrZXRSZXNwb25zZRIOCgZ0aWNrZXQYASABKAkSLQoKZXhwaXJlc19pbhgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiIgCg9GaW5kVXNlclJlcXVlc3QSDQoFZW1haWwYASABKAkiMwoQRmluZFVzZXJSZXNwb25zZRIfCgR1c2VyGAEgASgLMhEuYm9hcmRsb2cudjEuVXNlciIpChZDcmVhdGVMb2dpbkxpbmtSZXF1ZXN0Eg8KB3VzZXJfaWQYASABKAkiYwoXQ3JlYXRlTG9naW5MaW5rUmVzcG9uc2USDAoEY29kZRgBIAEoCRItCgpleHBpcmVzX2luGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEgsKA3VybBgDIAEoCSpyCgpTZXJ2ZXJSb2xlEhsKF1NFUlZFUl9ST0xFX1VOU1BFQ0lGSUVEEAASFAoQU0VSVkVSX1JPTEVfVVNFUhABEhcKE1NFUlZFUl9ST0xFX0FVRElUT1IQAhIYChRTRVJWRVJfUk9MRV9PUEVSQVRPUhADMpQICgtVc2VyU2VydmljZRJVCglHZXRDYWxsZXISHS5ib2FyZGxvZy52MS5HZXRDYWxsZXJSZXF1ZXN0Gh4uYm9hcmRsb2cudjEuR2V0Q2FsbGVyUmVzcG9uc2UiCZACAZrXKgIQARJeCgxHZXRVc2VyTmFtZXMSIC5ib2FyZGxvZy52MS5HZXRVc2VyTmFtZXNSZXF1ZXN0GiEuYm9hcmRsb2cudjEuR2V0VXNlck5hbWVzUmVzcG9uc2UiCZACAZrXKgIQARJMCghGaW5kVXNlchIcLmJvYXJkbG9nLnYxLkZpbmRVc2VyUmVxdWVzdBodLmJvYXJkbG9nLnYxLkZpbmRVc2VyUmVzcG9uc2UiA5ACARJPCglMaXN0VXNlcnMSHS5ib2FyZGxvZy52MS5MaXN0VXNlcnNSZXF1ZXN0Gh4uYm9hcmRsb2cudjEuTGlzdFVzZXJzUmVzcG9uc2UiA5ACARJNCgpDcmVhdGVVc2VyEh4uYm9hcmRsb2cudjEuQ3JlYXRlVXNlclJlcXVlc3QaHy5ib2FyZGxvZy52MS5DcmVhdGVVc2VyUmVzcG9uc2USTQoKVXBkYXRlVXNlchIeLmJvYXJkbG9nLnYxLlVwZGF0ZVVzZXJSZXF1ZXN0Gh8uYm9hcmRsb2cudjEuVXBkYXRlVXNlclJlc3BvbnNlElIKCUVyYXNlVXNlchIdLmJvYXJkbG9nLnYxLkVyYXNlVXNlclJlcXVlc3QaHi5ib2FyZGxvZy52MS5FcmFzZVVzZXJSZXNwb25zZSIGmtcqAhgBElAKC0NyZWF0ZVRva2VuEh8uYm9hcmRsb2cudjEuQ3JlYXRlVG9rZW5SZXF1ZXN0GiAuYm9hcmRsb2cudjEuQ3JlYXRlVG9rZW5SZXNwb25zZRJSCgpMaXN0VG9rZW5zEh4uYm9hcmRsb2cudjEuTGlzdFRva2Vuc1JlcXVlc3QaHy5ib2FyZGxvZy52MS5MaXN0VG9rZW5zUmVzcG9uc2UiA5ACARJYCgtSZXZva2VUb2tlbhIfLmJvYXJkbG9nLnYxLlJldm9rZVRva2VuUmVxdWVzdBogLmJvYXJkbG9nLnYxLlJldm9rZVRva2VuUmVzcG9uc2UiBprXKgIYARJfCgxDcmVhdGVUaWNrZXQSIC5ib2FyZGxvZy52MS5DcmVhdGVUaWNrZXRSZXF1ZXN0GiEuYm9hcmRsb2cudjEuQ3JlYXRlVGlja2V0UmVzcG9uc2UiCprXKgYIARABGAESXAoPQ3JlYXRlTG9naW5MaW5rEiMuYm9hcmRsb2cudjEuQ3JlYXRlTG9naW5MaW5rUmVxdWVzdBokLmJvYXJkbG9nLnYxLkNyZWF0ZUxvZ2luTGlua1Jlc3BvbnNlQjlaN2dpdGh1Yi5jb20vYm9hcmRsb2cvYm9hcmRsb2cvYXBpL2JvYXJkbG9nL3YxO2JvYXJkbG9ndjFiBnByb3RvMw", [file_boardlog_v1_options, file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("Ch5ib2FyZGxvZy92MS91c2VyX3NlcnZpY2UucHJvdG8SC2JvYXJkbG9nLnYxIqYCCgRVc2VyEgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFZW1haWwYAyABKAkSJQoEcm9sZRgEIAEoDjIXLmJvYXJkbG9nLnYxLlNlcnZlclJvbGUSEAoIZGlzYWJsZWQYBSABKAgSDgoGZXJhc2VkGAYgASgIEhAKCGltcG9ydGVkGAcgASgIEi4KCmNyZWF0ZWRfYXQYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKC3Rva2VuX3Njb3BlGAkgASgLMhcuYm9hcmRsb2cudjEuVG9rZW5TY29wZRITCgttZXJnZWRfaW50bxgKIAEoCRIRCglhbGlhc19pZHMYCyADKAkSFAoMd29ya3NwYWNlX2lkGA8gASgJIkgKClRva2VuU2NvcGUSEQoJcmVhZF9vbmx5GAEgASgIEhEKCWJvYXJkX2lkcxgCIAMoCRIUCgx3b3Jrc3BhY2VfaWQYAyABKAki0gEKCVRva2VuSW5mbxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEi4KCmNyZWF0ZWRfYXQYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCmV4cGlyZXNfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiYKBXNjb3BlGAUgASgLMhcuYm9hcmRsb2cudjEuVG9rZW5TY29wZRIPCgdzZXNzaW9uGAYgASgIEhIKCmNyZWF0ZWRfYnkYByABKAkiEgoQR2V0Q2FsbGVyUmVxdWVzdCJRChFHZXRDYWxsZXJSZXNwb25zZRIfCgR1c2VyGAEgASgLMhEuYm9hcmRsb2cudjEuVXNlchIbChNpc29sYXRlZF93b3Jrc3BhY2VzGAIgASgIIicKE0dldFVzZXJOYW1lc1JlcXVlc3QSEAoIdXNlcl9pZHMYASADKAki/AEKFEdldFVzZXJOYW1lc1Jlc3BvbnNlEjsKBW5hbWVzGAEgAygLMiwuYm9hcmRsb2cudjEuR2V0VXNlck5hbWVzUmVzcG9uc2UuTmFtZXNFbnRyeRJGCgttZXJnZWRfaW50bxgCIAMoCzIxLmJvYXJkbG9nLnYxLkdldFVzZXJOYW1lc1Jlc3BvbnNlLk1lcmdlZEludG9FbnRyeRosCgpOYW1lc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaMQoPTWVyZ2VkSW50b0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiPAoQTGlzdFVzZXJzUmVxdWVzdBISCgpwYWdlX3Rva2VuGAEgASgJEhQKDHdvcmtzcGFjZV9pZBgPIAEoCSJOChFMaXN0VXNlcnNSZXNwb25zZRIgCgV1c2VycxgBIAMoCzIRLmJvYXJkbG9nLnYxLlVzZXISFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIokBChFDcmVhdGVVc2VyUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWVtYWlsGAIgASgJEiUKBHJvbGUYAyABKA4yFy5ib2FyZGxvZy52MS5TZXJ2ZXJSb2xlEg8KB3VzZXJfaWQYBCABKAkSDgoGaXNzdWVyGAUgASgJEg8KB3N1YmplY3QYBiABKAkiXQoSQ3JlYXRlVXNlclJlc3BvbnNlEh8KBHVzZXIYASABKAsyES5ib2FyZGxvZy52MS5Vc2VyEg0KBXRva2VuGAIgASgJEhcKD2FscmVhZHlfY3JlYXRlZBgDIAEoCCKpAQoRVXBkYXRlVXNlclJlcXVlc3QSDwoHdXNlcl9pZBgBIAEoCRIRCgRuYW1lGAIgASgJSACIAQESJQoEcm9sZRgDIAEoDjIXLmJvYXJkbG9nLnYxLlNlcnZlclJvbGUSFQoIZGlzYWJsZWQYBCABKAhIAYgBARISCgVlbWFpbBgFIAEoCUgCiAEBQgcKBV9uYW1lQgsKCV9kaXNhYmxlZEIICgZfZW1haWwiNQoSVXBkYXRlVXNlclJlc3BvbnNlEh8KBHVzZXIYASABKAsyES5ib2FyZGxvZy52MS5Vc2VyIj8KEU1lcmdlVXNlcnNSZXF1ZXN0EhQKDGZyb21fdXNlcl9pZBgBIAEoCRIUCgxpbnRvX3VzZXJfaWQYAiABKAkilwEKEk1lcmdlVXNlcnNSZXNwb25zZRIfCgR1c2VyGAEgASgLMhEuYm9hcmRsb2cudjEuVXNlchIOCgZib2FyZHMYAiABKA0SEgoKd29ya3NwYWNlcxgDIAEoDRIYChBoaWRkZW5fYm9hcmRfaWRzGAQgAygJEhAKCHByb2JsZW1zGAUgAygJEhAKCHBvc2l0aW9uGAYgASgJIhsKGUxpc3REdXBsaWNhdGVVc2Vyc1JlcXVlc3QiTQoaTGlzdER1cGxpY2F0ZVVzZXJzUmVzcG9uc2USLwoKZHVwbGljYXRlcxgBIAMoCzIbLmJvYXJkbG9nLnYxLkR1cGxpY2F0ZVVzZXJzIkEKDkR1cGxpY2F0ZVVzZXJzEg0KBWVtYWlsGAEgASgJEiAKBXVzZXJzGAIgAygLMhEuYm9hcmRsb2cudjEuVXNlciIjChBFcmFzZVVzZXJSZXF1ZXN0Eg8KB3VzZXJfaWQYASABKAkiEwoRRXJhc2VVc2VyUmVzcG9uc2UiigEKEkNyZWF0ZVRva2VuUmVxdWVzdBIPCgd1c2VyX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSLQoKZXhwaXJlc19pbhgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhImCgVzY29wZRgEIAEoCzIXLmJvYXJkbG9nLnYxLlRva2VuU2NvcGUiSgoTQ3JlYXRlVG9rZW5SZXNwb25zZRINCgV0b2tlbhgBIAEoCRIkCgRpbmZvGAIgASgLMhYuYm9hcmRsb2cudjEuVG9rZW5JbmZvIiQKEUxpc3RUb2tlbnNSZXF1ZXN0Eg8KB3VzZXJfaWQYASABKAkiPAoSTGlzdFRva2Vuc1Jlc3BvbnNlEiYKBnRva2VucxgBIAMoCzIWLmJvYXJkbG9nLnYxLlRva2VuSW5mbyI3ChJSZXZva2VUb2tlblJlcXVlc3QSDwoHdXNlcl9pZBgBIAEoCRIQCgh0b2tlbl9pZBgCIAEoCSIVChNSZXZva2VUb2tlblJlc3BvbnNlIicKE0NyZWF0ZVRpY2tldFJlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkiVQoUQ3JlYXRlVGlja2V0UmVzcG9uc2USDgoGdGlja2V0GAEgASgJEi0KCmV4cGlyZXNfaW4YAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iIAoPRmluZFVzZXJSZXF1ZXN0Eg0KBWVtYWlsGAEgASgJIjMKEEZpbmRVc2VyUmVzcG9uc2USHwoEdXNlchgBIAEoCzIRLmJvYXJkbG9nLnYxLlVzZXIiKQoWQ3JlYXRlTG9naW5MaW5rUmVxdWVzdBIPCgd1c2VyX2lkGAEgASgJImMKF0NyZWF0ZUxvZ2luTGlua1Jlc3BvbnNlEgwKBGNvZGUYASABKAkSLQoKZXhwaXJlc19pbhgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhILCgN1cmwYAyABKAkqcgoKU2VydmVyUm9sZRIbChdTRVJWRVJfUk9MRV9VTlNQRUNJRklFRBAAEhQKEFNFUlZFUl9ST0xFX1VTRVIQARIXChNTRVJWRVJfUk9MRV9BVURJVE9SEAISGAoUU0VSVkVSX1JPTEVfT1BFUkFUT1IQAzL1CQoLVXNlclNlcnZpY2USVQoJR2V0Q2FsbGVyEh0uYm9hcmRsb2cudjEuR2V0Q2FsbGVyUmVxdWVzdBoeLmJvYXJkbG9nLnYxLkdldENhbGxlclJlc3BvbnNlIgmQAgGa1yoCEAESXgoMR2V0VXNlck5hbWVzEiAuYm9hcmRsb2cudjEuR2V0VXNlck5hbWVzUmVxdWVzdBohLmJvYXJkbG9nLnYxLkdldFVzZXJOYW1lc1Jlc3BvbnNlIgmQAgGa1yoCEAESUgoIRmluZFVzZXISHC5ib2FyZGxvZy52MS5GaW5kVXNlclJlcXVlc3QaHS5ib2FyZGxvZy52MS5GaW5kVXNlclJlc3BvbnNlIgmQAgGa1yoCIAESVQoJTGlzdFVzZXJzEh0uYm9hcmRsb2cudjEuTGlzdFVzZXJzUmVxdWVzdBoeLmJvYXJkbG9nLnYxLkxpc3RVc2Vyc1Jlc3BvbnNlIgmQAgGa1yoCIAESagoSTGlzdER1cGxpY2F0ZVVzZXJzEiYuYm9hcmRsb2cudjEuTGlzdER1cGxpY2F0ZVVzZXJzUmVxdWVzdBonLmJvYXJkbG9nLnYxLkxpc3REdXBsaWNhdGVVc2Vyc1Jlc3BvbnNlIgOQAgESTQoKQ3JlYXRlVXNlchIeLmJvYXJkbG9nLnYxLkNyZWF0ZVVzZXJSZXF1ZXN0Gh8uYm9hcmRsb2cudjEuQ3JlYXRlVXNlclJlc3BvbnNlElUKClVwZGF0ZVVzZXISHi5ib2FyZGxvZy52MS5VcGRhdGVVc2VyUmVxdWVzdBofLmJvYXJkbG9nLnYxLlVwZGF0ZVVzZXJSZXNwb25zZSIGmtcqAiABEk0KCk1lcmdlVXNlcnMSHi5ib2FyZGxvZy52MS5NZXJnZVVzZXJzUmVxdWVzdBofLmJvYXJkbG9nLnYxLk1lcmdlVXNlcnNSZXNwb25zZRJUCglFcmFzZVVzZXISHS5ib2FyZGxvZy52MS5FcmFzZVVzZXJSZXF1ZXN0Gh4uYm9hcmRsb2cudjEuRXJhc2VVc2VyUmVzcG9uc2UiCJrXKgQYASABElgKC0NyZWF0ZVRva2VuEh8uYm9hcmRsb2cudjEuQ3JlYXRlVG9rZW5SZXF1ZXN0GiAuYm9hcmRsb2cudjEuQ3JlYXRlVG9rZW5SZXNwb25zZSIGmtcqAiABElgKCkxpc3RUb2tlbnMSHi5ib2FyZGxvZy52MS5MaXN0VG9rZW5zUmVxdWVzdBofLmJvYXJkbG9nLnYxLkxpc3RUb2tlbnNSZXNwb25zZSIJkAIBmtcqAiABEloKC1Jldm9rZVRva2VuEh8uYm9hcmRsb2cudjEuUmV2b2tlVG9rZW5SZXF1ZXN0GiAuYm9hcmRsb2cudjEuUmV2b2tlVG9rZW5SZXNwb25zZSIImtcqBBgBIAESXwoMQ3JlYXRlVGlja2V0EiAuYm9hcmRsb2cudjEuQ3JlYXRlVGlja2V0UmVxdWVzdBohLmJvYXJkbG9nLnYxLkNyZWF0ZVRpY2tldFJlc3BvbnNlIgqa1yoGCAEQARgBElwKD0NyZWF0ZUxvZ2luTGluaxIjLmJvYXJkbG9nLnYxLkNyZWF0ZUxvZ2luTGlua1JlcXVlc3QaJC5ib2FyZGxvZy52MS5DcmVhdGVMb2dpbkxpbmtSZXNwb25zZUI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM", [file_boardlog_v1_options, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * User is a person or a program.
@@ -83,6 +83,27 @@ export type User = Message<"boardlog.v1.User"> & {
    * @generated from field: boardlog.v1.TokenScope token_scope = 9;
    */
   tokenScope?: TokenScope | undefined;
+
+  /**
+   * The user that this one was merged into. A merged user stays disabled, and its id stands for that user.
+   *
+   * @generated from field: string merged_into = 10;
+   */
+  mergedInto: string;
+
+  /**
+   * The ids of the users that were merged into this one. Older events and comments may name them.
+   *
+   * @generated from field: repeated string alias_ids = 11;
+   */
+  aliasIds: string[];
+
+  /**
+   * Set on a managed user, who reaches nothing outside this workspace. Its admins manage the account.
+   *
+   * @generated from field: string workspace_id = 15;
+   */
+  workspaceId: string;
 };
 
 /**
@@ -112,6 +133,14 @@ export type TokenScope = Message<"boardlog.v1.TokenScope"> & {
    * @generated from field: repeated string board_ids = 2;
    */
   boardIds: string[];
+
+  /**
+   * If it is set, the token reaches only this workspace and its boards. An operator or an auditor cannot
+   * have such a token.
+   *
+   * @generated from field: string workspace_id = 3;
+   */
+  workspaceId: string;
 };
 
 /**
@@ -168,6 +197,13 @@ export type TokenInfo = Message<"boardlog.v1.TokenInfo"> & {
    * @generated from field: bool session = 6;
    */
   session: boolean;
+
+  /**
+   * Who made it. Empty if its own user did.
+   *
+   * @generated from field: string created_by = 7;
+   */
+  createdBy: string;
 };
 
 /**
@@ -204,6 +240,13 @@ export type GetCallerResponse = Message<"boardlog.v1.GetCallerResponse"> & {
    * @generated from field: boardlog.v1.User user = 1;
    */
   user?: User | undefined;
+
+  /**
+   * The server runs with `--isolate-workspaces`.
+   *
+   * @generated from field: bool isolated_workspaces = 2;
+   */
+  isolatedWorkspaces: boolean;
 };
 
 /**
@@ -241,11 +284,18 @@ export const GetUserNamesRequestSchema: GenMessage<GetUserNamesRequest> = /*@__P
  */
 export type GetUserNamesResponse = Message<"boardlog.v1.GetUserNamesResponse"> & {
   /**
-   * Names by user id. Unknown and erased users are left out.
+   * Names by user id. Unknown and erased users are left out. A merged user has the name of the user that it joined.
    *
    * @generated from field: map<string, string> names = 1;
    */
   names: { [key: string]: string };
+
+  /**
+   * For each of those users that was merged, the id of the user that it joined.
+   *
+   * @generated from field: map<string, string> merged_into = 2;
+   */
+  mergedInto: { [key: string]: string };
 };
 
 /**
@@ -267,6 +317,13 @@ export type ListUsersRequest = Message<"boardlog.v1.ListUsersRequest"> & {
    * @generated from field: string page_token = 1;
    */
   pageToken: string;
+
+  /**
+   * Lists only this workspace's members and managed users.
+   *
+   * @generated from field: string workspace_id = 15;
+   */
+  workspaceId: string;
 };
 
 /**
@@ -318,7 +375,7 @@ export type CreateUserRequest = Message<"boardlog.v1.CreateUserRequest"> & {
   name: string;
 
   /**
-   * The e-mail address. May be empty.
+   * The e-mail address. May be empty. No other user may have it, in any letter case.
    *
    * @generated from field: string email = 2;
    */
@@ -330,6 +387,28 @@ export type CreateUserRequest = Message<"boardlog.v1.CreateUserRequest"> & {
    * @generated from field: boardlog.v1.ServerRole role = 3;
    */
   role: ServerRole;
+
+  /**
+   * The user's id, which starts with `usr_`. The server picks one if it is empty. With an id or a subject, the
+   * request is safe to retry.
+   *
+   * @generated from field: string user_id = 4;
+   */
+  userId: string;
+
+  /**
+   * The URL of the OpenID Connect issuer at which the user signs in. By default, the server's.
+   *
+   * @generated from field: string issuer = 5;
+   */
+  issuer: string;
+
+  /**
+   * The user's `sub` claim there. Signing in with it reaches this account.
+   *
+   * @generated from field: string subject = 6;
+   */
+  subject: string;
 };
 
 /**
@@ -353,11 +432,18 @@ export type CreateUserResponse = Message<"boardlog.v1.CreateUserResponse"> & {
   user?: User | undefined;
 
   /**
-   * Their first token. It cannot be read again.
+   * Their first token. It cannot be read again, so it is empty in the answer to a retry.
    *
    * @generated from field: string token = 2;
    */
   token: string;
+
+  /**
+   * True if an earlier call made the user.
+   *
+   * @generated from field: bool already_created = 3;
+   */
+  alreadyCreated: boolean;
 };
 
 /**
@@ -400,6 +486,13 @@ export type UpdateUserRequest = Message<"boardlog.v1.UpdateUserRequest"> & {
    * @generated from field: optional bool disabled = 4;
    */
   disabled?: boolean | undefined;
+
+  /**
+   * The new e-mail address, or an empty one for none. No other user may have it, in any letter case.
+   *
+   * @generated from field: optional string email = 5;
+   */
+  email?: string | undefined;
 };
 
 /**
@@ -431,6 +524,156 @@ export const UpdateUserResponseSchema: GenMessage<UpdateUserResponse> = /*@__PUR
   messageDesc(file_boardlog_v1_user_service, 12);
 
 /**
+ * MergeUsersRequest names two accounts of one person.
+ *
+ * @generated from message boardlog.v1.MergeUsersRequest
+ */
+export type MergeUsersRequest = Message<"boardlog.v1.MergeUsersRequest"> & {
+  /**
+   * The account that ends. Its tokens and sessions end with it.
+   *
+   * @generated from field: string from_user_id = 1;
+   */
+  fromUserId: string;
+
+  /**
+   * The account that stays, with its name and server role. It gets the other's assignments, memberships, personal
+   * boards, outside logins and history, and its address if it has none.
+   *
+   * @generated from field: string into_user_id = 2;
+   */
+  intoUserId: string;
+};
+
+/**
+ * Describes the message boardlog.v1.MergeUsersRequest.
+ * Use `create(MergeUsersRequestSchema)` to create a new message.
+ */
+export const MergeUsersRequestSchema: GenMessage<MergeUsersRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_user_service, 13);
+
+/**
+ * MergeUsersResponse says what a merge changed.
+ *
+ * @generated from message boardlog.v1.MergeUsersResponse
+ */
+export type MergeUsersResponse = Message<"boardlog.v1.MergeUsersResponse"> & {
+  /**
+   * The account that stays.
+   *
+   * @generated from field: boardlog.v1.User user = 1;
+   */
+  user?: User | undefined;
+
+  /**
+   * How many boards this call changed.
+   *
+   * @generated from field: uint32 boards = 2;
+   */
+  boards: number;
+
+  /**
+   * How many workspaces this call changed.
+   *
+   * @generated from field: uint32 workspaces = 3;
+   */
+  workspaces: number;
+
+  /**
+   * Changed boards that the user cannot see, because neither account was a member. At most 100.
+   *
+   * @generated from field: repeated string hidden_board_ids = 4;
+   */
+  hiddenBoardIds: string[];
+
+  /**
+   * Why some boards or workspaces could not be changed, such as a quarantine. At most 100. Repeat the call once
+   * they are repaired.
+   *
+   * @generated from field: repeated string problems = 5;
+   */
+  problems: string[];
+
+  /**
+   * The place of the last change in the whole log, if there was one. Pass it to a query as `minPosition`.
+   *
+   * @generated from field: string position = 6;
+   */
+  position: string;
+};
+
+/**
+ * Describes the message boardlog.v1.MergeUsersResponse.
+ * Use `create(MergeUsersResponseSchema)` to create a new message.
+ */
+export const MergeUsersResponseSchema: GenMessage<MergeUsersResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_user_service, 14);
+
+/**
+ * ListDuplicateUsersRequest has no fields.
+ *
+ * @generated from message boardlog.v1.ListDuplicateUsersRequest
+ */
+export type ListDuplicateUsersRequest = Message<"boardlog.v1.ListDuplicateUsersRequest"> & {
+};
+
+/**
+ * Describes the message boardlog.v1.ListDuplicateUsersRequest.
+ * Use `create(ListDuplicateUsersRequestSchema)` to create a new message.
+ */
+export const ListDuplicateUsersRequestSchema: GenMessage<ListDuplicateUsersRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_user_service, 15);
+
+/**
+ * ListDuplicateUsersResponse lists accounts that probably belong to one person.
+ *
+ * @generated from message boardlog.v1.ListDuplicateUsersResponse
+ */
+export type ListDuplicateUsersResponse = Message<"boardlog.v1.ListDuplicateUsersResponse"> & {
+  /**
+   * The first 1,000 addresses that several users have, in order.
+   *
+   * @generated from field: repeated boardlog.v1.DuplicateUsers duplicates = 1;
+   */
+  duplicates: DuplicateUsers[];
+};
+
+/**
+ * Describes the message boardlog.v1.ListDuplicateUsersResponse.
+ * Use `create(ListDuplicateUsersResponseSchema)` to create a new message.
+ */
+export const ListDuplicateUsersResponseSchema: GenMessage<ListDuplicateUsersResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_user_service, 16);
+
+/**
+ * DuplicateUsers is the users who share an address.
+ *
+ * @generated from message boardlog.v1.DuplicateUsers
+ */
+export type DuplicateUsers = Message<"boardlog.v1.DuplicateUsers"> & {
+  /**
+   * The address, in lower case.
+   *
+   * @generated from field: string email = 1;
+   */
+  email: string;
+
+  /**
+   * The users, oldest first. One whose `email` is empty signed in with the address while another user had it.
+   *
+   * @generated from field: repeated boardlog.v1.User users = 2;
+   */
+  users: User[];
+};
+
+/**
+ * Describes the message boardlog.v1.DuplicateUsers.
+ * Use `create(DuplicateUsersSchema)` to create a new message.
+ */
+export const DuplicateUsersSchema: GenMessage<DuplicateUsers> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_user_service, 17);
+
+/**
  * EraseUserRequest names a person to erase.
  *
  * @generated from message boardlog.v1.EraseUserRequest
@@ -449,7 +692,7 @@ export type EraseUserRequest = Message<"boardlog.v1.EraseUserRequest"> & {
  * Use `create(EraseUserRequestSchema)` to create a new message.
  */
 export const EraseUserRequestSchema: GenMessage<EraseUserRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 13);
+  messageDesc(file_boardlog_v1_user_service, 18);
 
 /**
  * EraseUserResponse has no fields.
@@ -464,7 +707,7 @@ export type EraseUserResponse = Message<"boardlog.v1.EraseUserResponse"> & {
  * Use `create(EraseUserResponseSchema)` to create a new message.
  */
 export const EraseUserResponseSchema: GenMessage<EraseUserResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 14);
+  messageDesc(file_boardlog_v1_user_service, 19);
 
 /**
  * CreateTokenRequest asks for a new token.
@@ -506,7 +749,7 @@ export type CreateTokenRequest = Message<"boardlog.v1.CreateTokenRequest"> & {
  * Use `create(CreateTokenRequestSchema)` to create a new message.
  */
 export const CreateTokenRequestSchema: GenMessage<CreateTokenRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 15);
+  messageDesc(file_boardlog_v1_user_service, 20);
 
 /**
  * CreateTokenResponse holds a new token.
@@ -534,7 +777,7 @@ export type CreateTokenResponse = Message<"boardlog.v1.CreateTokenResponse"> & {
  * Use `create(CreateTokenResponseSchema)` to create a new message.
  */
 export const CreateTokenResponseSchema: GenMessage<CreateTokenResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 16);
+  messageDesc(file_boardlog_v1_user_service, 21);
 
 /**
  * ListTokensRequest asks for a user's tokens.
@@ -555,7 +798,7 @@ export type ListTokensRequest = Message<"boardlog.v1.ListTokensRequest"> & {
  * Use `create(ListTokensRequestSchema)` to create a new message.
  */
 export const ListTokensRequestSchema: GenMessage<ListTokensRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 17);
+  messageDesc(file_boardlog_v1_user_service, 22);
 
 /**
  * ListTokensResponse describes a user's tokens.
@@ -576,7 +819,7 @@ export type ListTokensResponse = Message<"boardlog.v1.ListTokensResponse"> & {
  * Use `create(ListTokensResponseSchema)` to create a new message.
  */
 export const ListTokensResponseSchema: GenMessage<ListTokensResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 18);
+  messageDesc(file_boardlog_v1_user_service, 23);
 
 /**
  * RevokeTokenRequest names a token to end.
@@ -604,7 +847,7 @@ export type RevokeTokenRequest = Message<"boardlog.v1.RevokeTokenRequest"> & {
  * Use `create(RevokeTokenRequestSchema)` to create a new message.
  */
 export const RevokeTokenRequestSchema: GenMessage<RevokeTokenRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 19);
+  messageDesc(file_boardlog_v1_user_service, 24);
 
 /**
  * RevokeTokenResponse has no fields.
@@ -619,7 +862,7 @@ export type RevokeTokenResponse = Message<"boardlog.v1.RevokeTokenResponse"> & {
  * Use `create(RevokeTokenResponseSchema)` to create a new message.
  */
 export const RevokeTokenResponseSchema: GenMessage<RevokeTokenResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 20);
+  messageDesc(file_boardlog_v1_user_service, 25);
 
 /**
  * CreateTicketRequest names the board that a ticket is for.
@@ -640,7 +883,7 @@ export type CreateTicketRequest = Message<"boardlog.v1.CreateTicketRequest"> & {
  * Use `create(CreateTicketRequestSchema)` to create a new message.
  */
 export const CreateTicketRequestSchema: GenMessage<CreateTicketRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 21);
+  messageDesc(file_boardlog_v1_user_service, 26);
 
 /**
  * CreateTicketResponse holds a ticket.
@@ -669,7 +912,7 @@ export type CreateTicketResponse = Message<"boardlog.v1.CreateTicketResponse"> &
  * Use `create(CreateTicketResponseSchema)` to create a new message.
  */
 export const CreateTicketResponseSchema: GenMessage<CreateTicketResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 22);
+  messageDesc(file_boardlog_v1_user_service, 27);
 
 /**
  * FindUserRequest names a user by address.
@@ -690,7 +933,7 @@ export type FindUserRequest = Message<"boardlog.v1.FindUserRequest"> & {
  * Use `create(FindUserRequestSchema)` to create a new message.
  */
 export const FindUserRequestSchema: GenMessage<FindUserRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 23);
+  messageDesc(file_boardlog_v1_user_service, 28);
 
 /**
  * FindUserResponse holds the user found.
@@ -711,7 +954,7 @@ export type FindUserResponse = Message<"boardlog.v1.FindUserResponse"> & {
  * Use `create(FindUserResponseSchema)` to create a new message.
  */
 export const FindUserResponseSchema: GenMessage<FindUserResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 24);
+  messageDesc(file_boardlog_v1_user_service, 29);
 
 /**
  * CreateLoginLinkRequest asks for a one-time login link.
@@ -732,7 +975,7 @@ export type CreateLoginLinkRequest = Message<"boardlog.v1.CreateLoginLinkRequest
  * Use `create(CreateLoginLinkRequestSchema)` to create a new message.
  */
 export const CreateLoginLinkRequestSchema: GenMessage<CreateLoginLinkRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 25);
+  messageDesc(file_boardlog_v1_user_service, 30);
 
 /**
  * CreateLoginLinkResponse holds a one-time code.
@@ -767,7 +1010,7 @@ export type CreateLoginLinkResponse = Message<"boardlog.v1.CreateLoginLinkRespon
  * Use `create(CreateLoginLinkResponseSchema)` to create a new message.
  */
 export const CreateLoginLinkResponseSchema: GenMessage<CreateLoginLinkResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_user_service, 26);
+  messageDesc(file_boardlog_v1_user_service, 31);
 
 /**
  * ServerRole is what a user may do on the whole server.
@@ -827,7 +1070,8 @@ export const UserService: GenService<{
     output: typeof GetCallerResponseSchema;
   },
   /**
-   * GetUserNames returns the names of users, to any caller who knows their ids.
+   * GetUserNames returns the names of users, to any caller who knows their ids. With
+   * `--isolate-workspaces`, it leaves out people who were never in a workspace of the caller's.
    *
    * @generated from rpc boardlog.v1.UserService.GetUserNames
    */
@@ -848,7 +1092,8 @@ export const UserService: GenService<{
     output: typeof FindUserResponseSchema;
   },
   /**
-   * ListUsers returns all users, to operators and auditors.
+   * ListUsers returns all users, to operators and auditors. With `--isolate-workspaces`, a workspace's
+   * admins get its users.
    *
    * @generated from rpc boardlog.v1.UserService.ListUsers
    */
@@ -856,6 +1101,16 @@ export const UserService: GenService<{
     methodKind: "unary";
     input: typeof ListUsersRequestSchema;
     output: typeof ListUsersResponseSchema;
+  },
+  /**
+   * ListDuplicateUsers returns the users who share an e-mail address, to operators and auditors.
+   *
+   * @generated from rpc boardlog.v1.UserService.ListDuplicateUsers
+   */
+  listDuplicateUsers: {
+    methodKind: "unary";
+    input: typeof ListDuplicateUsersRequestSchema;
+    output: typeof ListDuplicateUsersResponseSchema;
   },
   /**
    * CreateUser adds a user with a first token. Only operators may call it.
@@ -868,7 +1123,8 @@ export const UserService: GenService<{
     output: typeof CreateUserResponseSchema;
   },
   /**
-   * UpdateUser changes the fields that it names. Only operators may call it.
+   * UpdateUser changes the fields that it names. Only operators may call it, or a workspace's admins for its
+   * managed users.
    *
    * @generated from rpc boardlog.v1.UserService.UpdateUser
    */
@@ -878,8 +1134,18 @@ export const UserService: GenService<{
     output: typeof UpdateUserResponseSchema;
   },
   /**
+   * MergeUsers joins two accounts of one person, for good. Only operators may call it. It is safe to repeat.
+   *
+   * @generated from rpc boardlog.v1.UserService.MergeUsers
+   */
+  mergeUsers: {
+    methodKind: "unary";
+    input: typeof MergeUsersRequestSchema;
+    output: typeof MergeUsersResponseSchema;
+  },
+  /**
    * EraseUser removes a person's name, address, tokens and outside logins for good. Their id stays
-   * in the log. Only operators may call it.
+   * in the log. Only operators may call it, or a workspace's admins for its managed users.
    *
    * @generated from rpc boardlog.v1.UserService.EraseUser
    */
@@ -889,8 +1155,9 @@ export const UserService: GenService<{
     output: typeof EraseUserResponseSchema;
   },
   /**
-   * CreateToken adds a token for the caller or, for operators, for anyone. An API token that has a
-   * scope or an expiry may not call it.
+   * CreateToken adds a token for the caller or, for operators, for anyone. With `--isolate-workspaces`, a
+   * workspace's admins may add tokens for its members, which reach only that workspace. An API token that
+   * expires, only reads or is limited to some boards may not call it.
    *
    * @generated from rpc boardlog.v1.UserService.CreateToken
    */
