@@ -120,7 +120,7 @@ func (s Service) plan(ctx context.Context, write *pendingWrite, commands []*boar
 		return err
 	}
 	write.workspaces = slices.Concat(needs.Workspaces, undone.workspaces)
-	write.createsBoard = commands[0].GetCreateBoard() != nil
+	write.createsBoard = len(commands) > 0 && commands[0].GetCreateBoard() != nil
 	write.confirm = s.keepAnAdmin
 	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		if undoErr != nil {
