@@ -94,9 +94,12 @@ func TestNothingOfOneTenantReachesAnother(t *testing.T) {
 	slices.SortFunc(all, func(a, b protoreflect.MethodDescriptor) int {
 		return strings.Compare(string(a.FullName()), string(b.FullName()))
 	})
-	for round := range *tenantRounds {
+	for round := range len(callers) + *tenantRounds {
 		for _, method := range all {
-			request := maker.request(method)
+			request := "{}" // Each caller first asks with no filter, which gives the widest answers.
+			if round >= len(callers) {
+				request = maker.request(method)
+			}
 			answer, err := callToEnd(t, callers[round%len(callers)], method, request)
 			said := fmt.Sprint(answer, err, api.RefusalOf(err))
 			if leaked := leakIn(said, request+written, foreign); leaked != "" {
@@ -185,6 +188,8 @@ type requestMaker struct {
 	own, foreign holdings
 	// spareOwn keeps the caller's own ids out of a request that would end the test's own tenant.
 	spareOwn bool
+	// omit is the chance that the request leaves out a field that may be optional.
+	omit float64
 }
 
 var destructive = []protoreflect.Name{
@@ -193,7 +198,7 @@ var destructive = []protoreflect.Name{
 }
 
 func (m requestMaker) request(method protoreflect.MethodDescriptor) string {
-	m.spareOwn = slices.Contains(destructive, method.Name())
+	m.spareOwn, m.omit = slices.Contains(destructive, method.Name()), m.Float64()
 	return m.message(method.Input(), 0)
 }
 
@@ -252,7 +257,7 @@ func poolOf(field protoreflect.FieldDescriptor) string {
 func (m requestMaker) value(field protoreflect.FieldDescriptor, depth int) string {
 	pool, siblings := poolOf(field), field.ContainingMessage().Fields().Len()
 	switch name := field.Name(); {
-	case pool != "" && siblings > 2 && m.IntN(3) == 0:
+	case pool != "" && siblings > 2 && m.Float64() < m.omit:
 		return ""
 	case pool != "":
 		from := m.own[pool]
