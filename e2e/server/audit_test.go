@@ -90,7 +90,7 @@ func TestAuditLog(t *testing.T) {
 	expectActions(t, ours.admin, start, theirs)
 	expectActions(t, operator, start+`,"workspaceId":"ours"`, theirs)
 	expectActions(t, other.admin, start, "user.erased")
-	expectActions(t, operator, start+`,"actions":["token","user.erased","use"]`, "token.created token.revoked user.erased")
+	expectActions(t, operator, start+`,"actions":["token.*","user.erased","use"]`, "token.created token.revoked user.erased")
 	expectActions(t, operator, fmt.Sprintf(`%s,"actorId":%q,"boardId":"b"`, start, ours.admin.UserID), "member.added board.purged")
 	expectActions(t, operator, fmt.Sprintf(`%s,"userId":%q`, start, other.editor.UserID), "user.erased")
 	expectActions(t, operator, `"until":"2001-01-01T00:00:00Z"`, "")

@@ -23,7 +23,9 @@ func checkRange(request *boardlogv1.ReadAuditLogRequest) error {
 // matches applies every filter of a request except its workspace.
 func matches(request *boardlogv1.ReadAuditLogRequest, entry *boardlogv1.AuditEntry) bool {
 	among := func(wanted string, ids ...string) bool { return wanted == "" || slices.Contains(ids, wanted) }
-	isAction := func(wanted string) bool { return strings.HasPrefix(entry.GetAction()+".", wanted+".") }
+	isAction := func(wanted string) bool {
+		return strings.HasPrefix(entry.GetAction()+".", strings.TrimSuffix(wanted, ".*")+".")
+	}
 	at := entry.GetTime().AsTime()
 	return among(request.GetActorId(), entry.GetActorId()) &&
 		among(request.GetUserId(), entry.GetUserId(), entry.GetOtherUserId()) &&

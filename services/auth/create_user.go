@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -27,6 +28,9 @@ func (s Service) CreateUser(
 	}
 	if err := checkName(request.GetName()); err != nil {
 		return nil, err
+	}
+	if id := request.GetUserId(); id != "" && (!strings.HasPrefix(id, board.UserIDPrefix) || id == board.UserIDPrefix) {
+		return nil, refusal.New(refusal.Invalid, "userId: %q must start with %s, as in %[2]spat", id, board.UserIDPrefix)
 	}
 	loginKey, err := s.loginKeyOf(request)
 	if err != nil {

@@ -35,6 +35,7 @@ func TestAnUndoThatWaitsSeesADeletionMadeMeanwhile(t *testing.T) {
 	undo := fmt.Sprintf(`{"undo":{"requestId":%q}}`, s.do(t, deleteComment).GetRequestId())
 	s.do(t, undo)
 	handOver := plan(author)
+	handOver.confirm = nil // These users have no accounts.
 	handOver.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		return board.Decide(state, request, boardtest.Parse(
 			`{"setMember":{"userId":"usr_admin","role":"ROLE_ADMIN"}}`, `{"setMember":{"userId":"usr_a","role":"ROLE_COMMENTER"}}`))
