@@ -148,7 +148,7 @@ type ReadAuditLogRequest struct {
 	AfterSeq uint64 `protobuf:"varint,1,opt,name=after_seq,json=afterSeq,proto3" json:"after_seq,omitempty"`
 	// Keeps the stream open for new entries.
 	Follow bool `protobuf:"varint,2,opt,name=follow,proto3" json:"follow,omitempty"`
-	// Actions such as `token.created`, or groups of them such as `token`. At most 100.
+	// Actions such as `token.created`, or groups of them such as `token` or `token.*`. At most 100.
 	Actions []string `protobuf:"bytes,3,rep,name=actions,proto3" json:"actions,omitempty"`
 	// Entries whose `actorId` is this user.
 	ActorId string `protobuf:"bytes,4,opt,name=actor_id,json=actorId,proto3" json:"actor_id,omitempty"`
@@ -341,11 +341,11 @@ const file_boardlog_v1_audit_service_proto_rawDesc = "" +
 	"\adetails\x18\t \x03(\v2$.boardlog.v1.AuditEntry.DetailsEntryR\adetails\x1a:\n" +
 	"\fDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd1\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc2\x03\n" +
 	"\x13ReadAuditLogRequest\x12\x1b\n" +
 	"\tafter_seq\x18\x01 \x01(\x04R\bafterSeq\x12\x16\n" +
-	"\x06follow\x18\x02 \x01(\bR\x06follow\x127\n" +
-	"\aactions\x18\x03 \x03(\tB\x1d\xbaH\x1a\x92\x01\x17\x10d\"\x13r\x112\x0f^[a-z_.]{1,64}$R\aactions\x127\n" +
+	"\x06follow\x18\x02 \x01(\bR\x06follow\x12(\n" +
+	"\aactions\x18\x03 \x03(\tB\x0e\xbaH\v\x92\x01\b\x10d\"\x04r\x02\x18@R\aactions\x127\n" +
 	"\bactor_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aactorId\x125\n" +
 	"\auser_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06userId\x12?\n" +
 	"\fworkspace_id\x18\x06 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x127\n" +

@@ -113,7 +113,7 @@ export type ReadAuditLogRequest = Message<"boardlog.v1.ReadAuditLogRequest"> & {
   follow: boolean;
 
   /**
-   * Actions such as `token.created`, or groups of them such as `token`. At most 100.
+   * Actions such as `token.created`, or groups of them such as `token` or `token.*`. At most 100.
    *
    * @generated from field: repeated string actions = 3;
    */
