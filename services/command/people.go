@@ -43,10 +43,10 @@ func (w *Writer) RaiseRole(ctx context.Context, key eventlog.Key, admin *boardlo
 }
 
 // keepAnAdmin refuses an outcome that takes away the last admin who can sign in. The domain model only counts
-// admins, since it knows nothing about accounts.
+// admins, since it knows nothing about accounts. A Service with no directory leaves it at that.
 func (s Service) keepAnAdmin(ctx context.Context, outcome board.Outcome) error {
 	former := board.FormerAdmins(outcome.Events)
-	if len(former) == 0 {
+	if len(former) == 0 || s.Users == nil {
 		return nil
 	}
 	if kept, err := s.anyCanAdminister(ctx, outcome.State.Admins()); kept || err != nil {

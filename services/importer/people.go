@@ -46,7 +46,7 @@ type cast struct {
 	// digest is the part of the map that applies to the file. Another map makes another import.
 	digest []string
 	notes  importfile.Notes
-	// err is the first error in target.Redirect, which cannot return one.
+	// err is the first error in target.People.Redirect, which cannot return one.
 	err error
 }
 
@@ -54,8 +54,8 @@ func (s Service) newCast(ctx context.Context, target importfile.Target) *cast {
 	c := &cast{
 		service: s, caller: auth.UserOf(ctx), target: target, real: map[string]bool{}, byAddress: map[string]*boardlogv1.User{},
 	}
-	c.target.Users, c.target.Roles = map[string]string{}, map[string]boardlogv1.Role{}
-	c.target.Redirect = func(standInID string) string {
+	c.target.People = &importfile.People{Users: map[string]string{}, Roles: map[string]boardlogv1.Role{}}
+	c.target.People.Redirect = func(standInID string) string {
 		if c.err == nil {
 			standInID, c.err = c.redirect(ctx, standInID)
 		}
@@ -109,9 +109,9 @@ func (c *cast) applyMap(ctx context.Context, request *boardlogv1.ImportTrelloReq
 			return err
 		}
 		userID := user.GetId()
-		c.target.Users[person.ID], c.real[userID] = userID, true
-		if !request.GetWithoutRoles() && !user.GetErased() && person.Role > c.target.Roles[userID] {
-			c.target.Roles[userID] = person.Role
+		c.target.People.Users[person.ID], c.real[userID] = userID, true
+		if !request.GetWithoutRoles() && !user.GetErased() && person.Role > c.target.People.Roles[userID] {
+			c.target.People.Roles[userID] = person.Role
 		}
 		c.digest = append(c.digest, username, strings.ToLower(addresses[username]), strconv.FormatBool(request.GetWithoutRoles()))
 	}
@@ -233,7 +233,7 @@ func (c *cast) planJoins(ctx context.Context) error {
 	for _, email := range slices.Sorted(maps.Keys(c.byAddress)) {
 		user := c.byAddress[email]
 		isNewAndManaged := user.GetWorkspaceId() != "" && slices.Contains(c.added, user)
-		switch hasRole := c.target.Roles[user.GetId()] != boardlogv1.Role_ROLE_UNSPECIFIED; {
+		switch hasRole := c.target.People.Roles[user.GetId()] != boardlogv1.Role_ROLE_UNSPECIFIED; {
 		case user.GetId() == c.caller.GetId() || !hasRole && !isNewAndManaged:
 		case tenant == nil:
 			return refusal.New(refusal.Invalid,
@@ -257,7 +257,7 @@ func (c *cast) enlist(ctx context.Context, boardID string, standIns []*boardlogv
 	}
 	for _, userID := range slices.Sorted(maps.Keys(c.real)) {
 		entry := &boardlogv1.AuditEntry{Action: auditlog.UserMapped, UserId: userID, BoardId: boardID, WorkspaceId: workspaceID}
-		if role := c.target.Roles[userID]; role != boardlogv1.Role_ROLE_UNSPECIFIED {
+		if role := c.target.People.Roles[userID]; role != boardlogv1.Role_ROLE_UNSPECIFIED {
 			entry.Details = map[string]string{"role": role.String()}
 		}
 		if err := auth.Record(ctx, s.Audit, entry); err != nil {

@@ -22,12 +22,26 @@ type Target struct {
 	// RequestID is the request id of the last event, board.imported.
 	RequestID string
 	Now       time.Time
+	// People is nil if everyone in the file becomes an imported user.
+	People *People
+}
+
+// People says which real users the people in a file become.
+type People struct {
 	// Users holds the user ids that the importer has chosen for people, by their ids in the file.
 	Users map[string]string
 	// Roles holds the roles that those users get on the board, by user id.
 	Roles map[string]boardlogv1.Role
-	// Redirect, if it is set, returns the id to use in place of an imported user's. That user may have become a real one.
+	// Redirect returns the id to use in place of an imported user's, since that user may have become a real one.
 	Redirect func(standInID string) string
+}
+
+// Mapped returns the user that the importer has chosen for a person in the file, or "".
+func (t Target) Mapped(idInFile string) string {
+	if t.People == nil {
+		return ""
+	}
+	return t.People.Users[idInFile]
 }
 
 // Checked is a history that the domain model accepts, and the report on it.
@@ -78,10 +92,10 @@ func (t Target) Admin() *boardlogv1.Record {
 // content to a user that someone else imported.
 func (t Target) StandIn(idInFile, name string) string {
 	standInID := board.UserIDPrefix + ids.Derived("imported user", t.CallerID, idInFile, name)
-	if t.Redirect == nil {
+	if t.People == nil {
 		return standInID
 	}
-	return t.Redirect(standInID)
+	return t.People.Redirect(standInID)
 }
 
 // PersonName returns the first of names that is not blank, truncated to the maximum length of a user's name.

@@ -86,9 +86,12 @@ func (e *export) roles() map[string]boardlogv1.Role {
 // members returns the records of the importer, who is always an admin, and of the people that the target gives a role.
 func (c *conversion) members() []*boardlogv1.Record {
 	records := []*boardlogv1.Record{c.target.Admin()}
-	for _, userID := range slices.Sorted(maps.Keys(c.target.Roles)) {
+	if c.target.People == nil {
+		return records
+	}
+	for _, userID := range slices.Sorted(maps.Keys(c.target.People.Roles)) {
 		if userID != c.target.CallerID {
-			member := &boardlogv1.Member{Role: c.target.Roles[userID]}
+			member := &boardlogv1.Member{Role: c.target.People.Roles[userID]}
 			records = append(records, &boardlogv1.Record{Key: api.MemberKey(userID), Value: &boardlogv1.Record_Member{Member: member}})
 		}
 	}

@@ -112,7 +112,7 @@ func (c *conversion) rewindAssignee(version *boardlogv1.Card, action *dated, add
 	if trelloID == "" || len(version.GetAssigneeIds()) >= limits.CardAssignees.Max {
 		return
 	}
-	at := slices.Index(version.GetAssigneeIds(), cmp.Or(c.userIDs[trelloID], c.target.Users[trelloID]))
+	at := slices.Index(version.GetAssigneeIds(), cmp.Or(c.userIDs[trelloID], c.target.Mapped(trelloID)))
 	switch added := action.Type == "addMemberToCard"; {
 	case added && at >= 0:
 		userID := c.user(trelloID)

@@ -79,7 +79,7 @@ func Convert(text []byte, target importfile.Target) (*importfile.Result, error) 
 	}
 	people := map[string]string{}
 	for trelloID, userID := range c.userIDs {
-		if target.Users[trelloID] == "" {
+		if target.Mapped(trelloID) == "" {
 			people[userID] = c.names[trelloID]
 		}
 	}
@@ -91,7 +91,7 @@ func (c *conversion) learnNames() {
 		c.names[trelloID] = person.Name
 	}
 	for _, person := range c.file.Members {
-		if c.target.Users[person.ID] == "" {
+		if c.target.Mapped(person.ID) == "" {
 			c.notes.Add(noteMembers, 1, c.names[person.ID])
 		}
 	}
@@ -101,7 +101,7 @@ func (c *conversion) learnNames() {
 func (c *conversion) user(trelloID string) string {
 	if trelloID != "" && c.userIDs[trelloID] == "" {
 		c.names[trelloID] = cmp.Or(c.names[trelloID], "Unknown Trello user")
-		c.userIDs[trelloID] = c.target.Users[trelloID]
+		c.userIDs[trelloID] = c.target.Mapped(trelloID)
 		if c.userIDs[trelloID] == "" {
 			c.userIDs[trelloID] = c.target.StandIn(trelloID, c.names[trelloID])
 		}
