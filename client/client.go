@@ -65,6 +65,7 @@ type Config struct {
 type Client struct {
 	// Clients for the API's services. They add the token to each call, and do not retry.
 	Admin     boardlogv1connect.AdminServiceClient
+	Audit     boardlogv1connect.AuditServiceClient
 	Backup    boardlogv1connect.BackupServiceClient
 	Board     boardlogv1connect.BoardServiceClient
 	Import    boardlogv1connect.ImportServiceClient
@@ -72,6 +73,7 @@ type Client struct {
 	Query     boardlogv1connect.QueryServiceClient
 	Replay    boardlogv1connect.ReplayServiceClient
 	Rule      boardlogv1connect.RuleServiceClient
+	Tenant    boardlogv1connect.TenantServiceClient
 	User      boardlogv1connect.UserServiceClient
 	Workspace boardlogv1connect.WorkspaceServiceClient
 
@@ -114,6 +116,8 @@ func New(config Config) (*Client, error) {
 	c.Rule = boardlogv1connect.NewRuleServiceClient(rpc)
 	c.Subscription = boardlogv1connect.NewSubscriptionServiceClient(rpc)
 	c.User = boardlogv1connect.NewUserServiceClient(rpc)
+	c.Tenant = boardlogv1connect.NewTenantServiceClient(rpc)
+	c.Audit = boardlogv1connect.NewAuditServiceClient(rpc)
 	c.Workspace = boardlogv1connect.NewWorkspaceServiceClient(rpc)
 	return c, nil
 }

@@ -11,9 +11,13 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/boardlog/boardlog/internal/server/access"
+	"github.com/boardlog/boardlog/internal/server/tenancy"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/boardsummary"
+	"github.com/boardlog/boardlog/internal/storage/catalog"
 	"github.com/boardlog/boardlog/internal/storage/consumer"
 	"github.com/boardlog/boardlog/internal/storage/erasure"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
@@ -26,7 +30,9 @@ import (
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
 	"github.com/boardlog/boardlog/services/home"
+	"github.com/boardlog/boardlog/services/invitation"
 	"github.com/boardlog/boardlog/services/login"
+	"github.com/boardlog/boardlog/services/merge"
 	"github.com/boardlog/boardlog/services/notification"
 	"github.com/boardlog/boardlog/services/pipeline"
 	"github.com/boardlog/boardlog/services/presence"
@@ -60,10 +66,14 @@ type Server struct {
 	presence      *presence.Service
 	notifications *notification.Service
 	accounts      *accounts.Store
+	audit         *auditlog.Log
+	walls         tenancy.Walls
 	users         *users.Directory
 	authenticator *auth.Authenticator
 	streams       *streams.Registry
 	login         login.Routes
+	merger        *merge.Merger
+	invitations   *invitation.Service
 	writer        *command.Writer
 	store         store.Store
 	runner        *runner.Runner
@@ -142,6 +152,9 @@ func (s *Server) openStores(ctx context.Context) (err error) {
 
 func (s *Server) start(ctx context.Context) {
 	logger := s.config.Logger
+	if s.config.IsolateWorkspaces {
+		ctx = access.WithIsolation(ctx)
+	}
 	s.indexer = s.log.OpenIndex(ctx, s.feed, eventlog.IndexConfig{Dir: s.config.indexDir()})
 	s.boards = boardcache.New(s.log, boardcache.Config{
 		Bytes: s.config.CacheBytes, WorkBytes: s.config.WorkBytes, Logger: logger,
@@ -165,6 +178,11 @@ func (s *Server) start(ctx context.Context) {
 	})
 	s.writer = command.NewWriter(s.log, s.boards, logger)
 	s.writer.Alone = s.config.NATS.URL == ""
+	s.walls = tenancy.Walls{Catalog: catalog.New(s.log, s.feed, logger), Boards: s.boards}
+	if s.config.IsolateWorkspaces {
+		s.writer.Isolate(s.walls.Catalog)
+	}
+	s.startPeople()
 	s.consumers.Lead(rules.Name, rules.Engine{
 		Log: s.log, Boards: s.boards, State: s.state, Writer: s.writer, Users: s.users, Logger: logger,
 	}.Run)
@@ -175,7 +193,8 @@ func (s *Server) start(ctx context.Context) {
 	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger})
 	workers := map[string]func(context.Context){
 		"feed": func(ctx context.Context) {
-			s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper, s.consumers)
+			s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper, s.consumers, s.walls.Catalog, s.invitations,
+				s.subscriptions)
 		},
 		"index":     s.indexer.Run,
 		"replay":    s.replay.Run,
@@ -190,8 +209,12 @@ func (s *Server) start(ctx context.Context) {
 		"consumers": s.consumers.Run,
 		"storage":   s.storage.Run,
 	}
+	workers["merges"], workers["invitations"] = s.merger.Run, s.invitations.Run
 	if s.config.Role != RoleAPI {
 		workers["projections"] = s.runner.Run
+	}
+	if s.config.IsolateWorkspaces {
+		workers["catalog"] = s.walls.Catalog.Run
 	}
 	ctx, s.stopWorkers = context.WithCancel(s.monitor.Background(ctx))
 	for name, work := range workers {

@@ -128,7 +128,7 @@ a board, give its id or its name.`,
 		}},
 		{"React to events:", []*cobra.Command{a.subscriptionCommand(), a.outboundCommand()}},
 		{"Notifications:", []*cobra.Command{a.inboxCommand(), a.watchCommand()}},
-		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.workspaceCommand()}},
+		{"People:", []*cobra.Command{a.userCommand(), a.memberCommand(), a.invitationCommand(), a.workspaceCommand(), a.auditCommand()}},
 		{"Projections:", a.projectionCommands()},
 		{"The server:", []*cobra.Command{
 			a.serveCommand(), a.envCommand(), a.healthCommand(), a.usageCommand(), a.backupCommand(), a.restoreCommand(),

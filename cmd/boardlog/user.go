@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,13 +22,15 @@ func (a *app) userCommand() *cobra.Command {
 		Use:   "user",
 		Short: "Manage users and their tokens",
 		Long: `Manage users and their tokens. USER is an id, an e-mail address or me. Operators and
-auditors may also give a name. Only operators may change other users.`,
+auditors may also give a name. Only operators may change other users. With
+--isolate-workspaces, so may a workspace's admins, within that workspace.`,
 		Example: "  boardlog user add release-bot\n  boardlog user tokens release-bot",
 	},
 		a.userAddCommand(), a.userListCommand(), a.userWhoamiCommand(), a.userUpdateCommand(),
 		a.userSwitchCommand("disable", "Refuse a user's tokens, and end their streams", true),
 		a.userSwitchCommand("enable", "Accept a disabled user's tokens again", false),
-		a.userEraseCommand(), a.userTokenCommand(), a.userTokensCommand(), a.userRevokeCommand(), a.userLoginLinkCommand())
+		a.userDuplicatesCommand(), a.userMergeCommand(), a.userEraseCommand(),
+		a.userTokenCommand(), a.userTokensCommand(), a.userRevokeCommand(), a.userLoginLinkCommand())
 }
 
 // onUser attaches act to a command whose first argument is a user. Without that argument, the user is the caller.
@@ -46,10 +49,14 @@ func (a *app) onUser(command *cobra.Command, act func(ctx context.Context, userI
 
 func (a *app) userAddCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "add NAME",
-		Short:   "Add a user, and print their first token",
-		Example: "  boardlog user add release-bot --json\n  boardlog user add support --role auditor --email support@example.com",
+		Use:   "add NAME",
+		Short: "Add a user, and print their first token",
+		Example: "  boardlog user add release-bot --json\n  boardlog user add support --role auditor --email support@example.com\n" +
+			"  boardlog user add designer --id usr_designer --issuer https://id.example --subject 248289761001",
 	}
+	id := command.Flags().String("id", "", "their `id`, which starts with usr_ (default a random one); it makes the command safe to repeat")
+	issuer := command.Flags().String("issuer", "", "the `URL` of the OpenID Connect issuer for --subject (default the server's)")
+	subject := command.Flags().String("subject", "", "their sub `claim` at that issuer, so that their single sign-on reaches this account")
 	email := command.Flags().String("email", "", "their e-mail `address`")
 	role := command.Flags().String("role", "user", serverRoleHelp)
 	return a.calling(command, func(ctx context.Context, args []string) error {
@@ -57,11 +64,20 @@ func (a *app) userAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		added, err := a.client.User.CreateUser(ctx, &boardlogv1.CreateUserRequest{Name: args[0], Email: *email, Role: serverRole})
+		if *id != "" && (!api.ValidID(*id) || !strings.HasPrefix(*id, "usr_")) {
+			return usagef("--id must start with usr_, and have at most 64 letters, digits, _ and -")
+		}
+		added, err := a.client.User.CreateUser(ctx, &boardlogv1.CreateUserRequest{
+			Name: args[0], Email: *email, Role: serverRole, UserId: *id, Issuer: *issuer, Subject: *subject,
+		})
 		if err != nil {
 			return err
 		}
 		userID := added.GetUser().GetId()
+		if added.GetAlreadyCreated() {
+			return a.print(map[string]any{"userId": userID, "alreadyCreated": true},
+				"%s was added before, as %s. For another token, run `boardlog user add-token`.\n", terminal.Quote(args[0]), userID)
+		}
 		return a.print(map[string]string{"userId": userID, "token": added.GetToken()},
 			"Added %s as %s. Their token, which cannot be read again:\n%s\n", terminal.Quote(args[0]), userID, added.GetToken())
 	})
@@ -70,7 +86,8 @@ func (a *app) userAddCommand() *cobra.Command {
 var userHeader = []string{"ID", "NAME", "E-MAIL", "ROLE", ""}
 
 func userRow(user *boardlogv1.User) []string {
-	state := cmp.Or(wordIf(user.GetErased(), "erased"), wordIf(user.GetDisabled(), "disabled"), wordIf(user.GetImported(), "imported"))
+	state := cmp.Or(wordIf(user.GetErased(), "erased"), wordIf(user.GetMergedInto() != "", "merged into "+user.GetMergedInto()),
+		wordIf(user.GetDisabled(), "disabled"), wordIf(user.GetImported(), "imported"))
 	return []string{user.GetId(), user.GetName(), user.GetEmail(), terminal.Word(user.GetRole()), state}
 }
 
@@ -81,7 +98,7 @@ func (a *app) printUser(user *boardlogv1.User) error {
 func (a *app) userListCommand() *cobra.Command {
 	return a.calling(&cobra.Command{
 		Use:     "list",
-		Short:   "List all users, for operators and auditors",
+		Short:   "List all users, or those of the isolated workspaces that you administer",
 		Example: "  boardlog user list",
 	}, func(ctx context.Context, _ []string) error {
 		users, err := a.client.Users(ctx)
@@ -110,16 +127,20 @@ func (a *app) userWhoamiCommand() *cobra.Command {
 func (a *app) userUpdateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "update USER",
-		Short:   "Change a user's name or server role",
+		Short:   "Change a user's name, address or server role",
 		Example: "  boardlog user update release-bot --role auditor",
 	}
 	name := command.Flags().String("name", "", "their new `name`")
 	role := command.Flags().String("role", "", serverRoleHelp)
-	command.MarkFlagsOneRequired("name", "role")
+	email := command.Flags().String("email", "", "their new e-mail `address`, or \"\" for none")
+	command.MarkFlagsOneRequired("name", "role", "email")
 	return a.onUser(command, func(ctx context.Context, userID string, _ []string) (err error) {
 		request := &boardlogv1.UpdateUserRequest{UserId: userID}
 		if command.Flags().Changed("name") {
 			request.Name = name
+		}
+		if command.Flags().Changed("email") {
+			request.Email = email
 		}
 		if command.Flags().Changed("role") {
 			if request.Role, err = enumOf[boardlogv1.ServerRole]("--role", *role, boardlogv1.ServerRole_name); err != nil {
@@ -166,8 +187,10 @@ func (a *app) userTokenCommand() *cobra.Command {
 			return err
 		}
 		tokenID := made.GetInfo().GetId()
+		// The server limits a token that a workspace's admin makes for a member, even if no flag asks for that.
+		imposed := wordIf(made.GetInfo().GetScope().GetWorkspaceId() != "", " ("+tokenLimits(made.GetInfo(), time.UTC)+")")
 		return a.print(map[string]string{"userId": userID, "tokenId": tokenID, "token": made.GetToken()},
-			"Made token %s for %s. It cannot be read again:\n%s\n", tokenID, userID, made.GetToken())
+			"Made token %s for %s%s. It cannot be read again:\n%s\n", tokenID, userID, imposed, made.GetToken())
 	})
 }
 

@@ -47,4 +47,12 @@ var boardCalls = map[string]callRow{
 	"UserService/RevokeToken":     {operator, `{"userId":"USER","tokenId":"TOKEN"}`},
 	"UserService/CreateTicket":    {stranger, `{"boardId":"BOARD"}`},
 	"UserService/CreateLoginLink": {operator, `{"userId":"USER"}`},
+
+	"UserService/MergeUsers":         {operator, `{"fromUserId":"MERGEABLE","intoUserId":"USER"}`},
+	"UserService/ListDuplicateUsers": {auditor, `{}`},
+
+	"InvitationService/CreateInvitation": {admin, `{"boardId":"BOARD","email":"guest@example.com"}`},
+	"InvitationService/ListInvitations":  {admin, `{"workspaceId":"WORKSPACE"}`},
+	"InvitationService/RevokeInvitation": {admin, `{"boardId":"BOARD","email":"guest@example.com"}`},
+	"InvitationService/AcceptInvitation": {stranger, `{"code":"INVITATION"}`},
 }

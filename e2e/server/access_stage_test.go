@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"encoding/base64"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -18,10 +19,9 @@ func stage(t *testing.T, server *servertest.Server, owner, caller *servertest.Cl
 	if role := s.boardRole(); role != boardlogv1.Role_ROLE_UNSPECIFIED {
 		membership = `,{"setMember":{"userId":"` + caller.UserID + `","role":"` + role.String() + `"}}`
 	}
-	servertest.Must(owner.Workspace.SubmitWorkspace(t.Context(), servertest.Parse[boardlogv1.SubmitWorkspaceRequest](
-		`{"workspaceId":%q,"commands":[{"createWorkspace":{"name":"Private"}}%s]}`, name, membership)))
 	var made *boardlogv1.SubmitResponse
 	for _, id := range []string{name + "-spare", name} {
+		inWorkspace(t, owner, id, `{"createWorkspace":{"name":"Private"}}`+membership)
 		made = owner.Do(t, id, `{"createBoard":{"name":"Private"}}, {"createList":{"listId":"todo","name":"Private"}},
 			{"createCard":{"cardId":"c","listId":"todo","title":"Private"}}%s`, membership)
 	}
@@ -41,7 +41,13 @@ func stage(t *testing.T, server *servertest.Server, owner, caller *servertest.Cl
 		Name: "user", Email: name + "@example.com",
 	})).GetUser()
 	tokens := servertest.Must(server.Operator.User.ListTokens(t.Context(), &boardlogv1.ListTokensRequest{UserId: user.GetId()}))
+	host, open := server.Operator.NewUser(t, "host", boardlogv1.ServerRole_SERVER_ROLE_OPERATOR), fmt.Sprint("open-", int(s))
+	inWorkspace(t, host, open, `{"createWorkspace":{"name":"Open"}}`)
+	// Of all callers, only the admin of another tenant has an address.
+	invited := servertest.Must(host.Invitation.CreateInvitation(t.Context(),
+		&boardlogv1.CreateInvitationRequest{WorkspaceId: open, Email: "admin@mine.example"}))
 	return strings.NewReplacer(
+		"INVITATION", invited.GetCode(), "MERGEABLE", server.NewUser(t, "mergeable").UserID,
 		"BOARD", name, "SPARE", name+"-spare", "WORKSPACE", name, "POSITION", made.GetPosition(),
 		"USER@", name+"@", "USER", user.GetId(), "TOKEN", tokens.GetTokens()[0].GetId(), "ERASABLE", server.NewUser(t, "erasable").UserID,
 		"EXPORT", base64.StdEncoding.EncodeToString(export.Bytes()),

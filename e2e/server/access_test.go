@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -94,6 +95,13 @@ func TestEveryCallAndCommandAsEachRole(t *testing.T) {
 	}
 }
 
+func anyRowOf(name string) callRow { return cmp.Or(rowOf(name), subscriptionCalls[name]) }
+
+func methodNamed(name protoreflect.Name) protoreflect.MethodDescriptor {
+	all := methods()
+	return all[slices.IndexFunc(all, func(method protoreflect.MethodDescriptor) bool { return method.Name() == name })]
+}
+
 func methods() (all []protoreflect.MethodDescriptor) {
 	protoregistry.GlobalFiles.RangeFilesByPackage("boardlog.v1", func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Services().Len() {
@@ -110,13 +118,19 @@ func tryCalls(t *testing.T, server *servertest.Server, owner, caller *servertest
 	fill, subscriptions := stage(t, server, owner, caller, s), stageSubscriptions(t, owner, standings[s])
 	for _, method := range methods() {
 		name := fmt.Sprint(method.Parent().Name(), "/", method.Name())
-		row := cmp.Or(boardCalls[name], queryCalls[name], adminCalls[name], subscriptionCalls[name])
+		row := anyRowOf(name)
 		if row.request == "" {
 			t.Errorf("%s has no row", name)
 			continue
 		}
 		want := s.hideSubscription(row.request, s.answerTo(row.need))
 		if s == auditor && changesThings[name] {
+			want = connect.CodePermissionDenied
+		}
+		if s == auditor && auditorsMay[name] {
+			want = 0
+		}
+		if want == 0 && needsIsolation[name] {
 			want = connect.CodePermissionDenied
 		}
 		answer, err := call(t, caller, method, subscriptions.Replace(fill.Replace(row.request)))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/formats/backupfile"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/consumer"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
@@ -42,7 +43,9 @@ func Restore(ctx context.Context, file io.ReadSeeker, into natsconn.Config) (Sum
 }
 
 func start(ctx context.Context, conn *natsconn.Conn) (*eventlog.Restoration, error) {
-	discardRest := func() error { return errors.Join(accounts.Discard(ctx, conn), statestore.Discard(ctx, conn)) }
+	discardRest := func() error {
+		return errors.Join(accounts.Discard(ctx, conn), statestore.Discard(ctx, conn), auditlog.Discard(ctx, conn))
+	}
 	if err := eventlog.DiscardUnfinished(ctx, conn, discardRest); err != nil {
 		return nil, fmt.Errorf("look for an earlier restore in JetStream: %w", err)
 	}
@@ -61,6 +64,10 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 	if err != nil {
 		return err
 	}
+	audit, err := auditlog.Open(ctx, conn, nil)
+	if err != nil {
+		return err
+	}
 	state, err := statestore.Open(ctx, conn)
 	if err != nil {
 		return err
@@ -74,7 +81,7 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 		case stateIn(entry) != nil:
 			return entries.Add(ctx, statestore.Write{Key: stateIn(entry).GetKey(), Value: stateIn(entry).GetValue()})
 		case entry.GetStart() != nil:
-			return nil
+			return audit.Restore(ctx, entry.GetAuditEntries())
 		case commit != nil:
 			return log.Add(ctx, commit)
 		}

@@ -44,10 +44,14 @@ type pendingWrite struct {
 	original *dedup.Applied
 	// workspaces holds the ids of the workspaces that the commands refer to.
 	workspaces []string
+	// createsBoard is true if the first command is createBoard.
+	createsBoard bool
 	// moderation has a reader for each board on which the request would bring back comments.
 	moderation map[eventlog.Key]*moderationReader
 	// decide must be pure: it runs again after each conflict.
 	decide func(state *board.State, request board.Request) (board.Decision, error)
+	// confirm, if it is set, may refuse what decide has accepted. It may read accounts.
+	confirm func(ctx context.Context, outcome board.Outcome) error
 
 	trace    *telemetry.RequestTrace
 	queuedAt time.Time

@@ -15,6 +15,8 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/domain/rule"
+	"github.com/boardlog/boardlog/internal/server/tenancy"
+	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/services/auth"
@@ -25,6 +27,8 @@ import (
 type Service struct {
 	Writer *Writer
 	Users  *users.Directory
+	Walls  tenancy.Walls
+	Audit  *auditlog.Log
 }
 
 // Submit implements BoardService.
@@ -60,7 +64,7 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 		return nil, err
 	}
 
-	result, err := s.Writer.submit(ctx, write)
+	result, err := s.submitToBoard(ctx, write)
 	if err == nil && board.Redacts(result.events) {
 		err = s.Writer.log.DeleteSnapshots(context.WithoutCancel(ctx), write.key)
 	}
@@ -116,6 +120,8 @@ func (s Service) plan(ctx context.Context, write *pendingWrite, commands []*boar
 		return err
 	}
 	write.workspaces = slices.Concat(needs.Workspaces, undone.workspaces)
+	write.createsBoard = len(commands) > 0 && commands[0].GetCreateBoard() != nil
+	write.confirm = s.keepAnAdmin
 	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		if undoErr != nil {
 			return board.Decision{}, undoErr

@@ -36,15 +36,21 @@ func (s Service) SubmitWorkspace(
 		workspaceID = ids.Derived(write.user.GetId(), write.requestID)
 	}
 	userErr := s.checkUsers(ctx, len(commands), func(i int) *boardlogv1.SetMember { return commands[i].GetSetMember() })
+	if access.Isolated(ctx) {
+		userErr = s.checkJoiners(ctx, workspaceID, commands)
+	}
 	if err := transientOnly(userErr); err != nil {
 		return nil, err
 	}
-	write.key = eventlog.Workspace(workspaceID)
+	write.key, write.confirm = eventlog.Workspace(workspaceID), s.keepAnAdmin
 	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		outcome, err := board.DecideWorkspace(state, request, commands)
 		return board.Decision{Outcome: outcome}, cmp.Or(err, userErr)
 	}
 	result, err := s.Writer.submit(ctx, write)
+	if err == nil {
+		err = s.recordEvents(ctx, write.key, workspaceID, result.events)
+	}
 	if err != nil {
 		return nil, err
 	}

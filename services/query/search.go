@@ -32,13 +32,17 @@ func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsR
 		return nil, err
 	}
 	queries, err := c.spread(ctx, request, query)
+	if err == nil && request.GetAssigneeId() != "" {
+		queries, err = c.forEachID(ctx, queries[0], request.GetAssigneeId())
+	}
 	if err != nil {
 		return nil, err
 	}
 	cards, next, err := listing[documents.Card, *boardlogv1.CardView]{
 		projection: documents.Cards, queries: queries, keep: fields.keep,
 		show: func(card *documents.Card, _ boardlogv1.Role) (*boardlogv1.CardView, error) {
-			return cardView(card), nil
+			view := cardView(card)
+			return view, c.markDeparted(ctx, nil, view)
 		},
 	}.page(ctx, c, request)
 	if err != nil {
@@ -106,7 +110,7 @@ func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters) (st
 		filter(documents.CardsByLabel, equal("labels.id", id))
 	}
 	if id := request.GetAssigneeId(); id != "" {
-		filter(documents.CardsByAssignee, equal("assigneeIds", id))
+		filter(documents.CardsByAssignee, equal(assigneeField, id))
 	}
 	text := search.Parse(request.GetText())
 	if text.HasTerm {

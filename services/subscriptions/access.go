@@ -1,6 +1,7 @@
 package subscriptions
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,7 +20,8 @@ func notFound(id string) error {
 
 // controls reports whether a user may do everything with a subscription.
 func controls(user *boardlogv1.User, settings *boardlogv1.Subscription) bool {
-	return (user.GetId() == settings.GetOwnerId() || auth.IsOperator(user)) && inScope(user, settings)
+	owns := user.GetId() == settings.GetOwnerId() || slices.Contains(user.GetAliasIds(), settings.GetOwnerId())
+	return (owns || auth.IsOperator(user)) && inScope(user, settings)
 }
 
 // mayKnowURL reports whether a user may see all of a webhook's URL. A read-only token may not, because the URL often
@@ -71,6 +73,9 @@ func (h *host) visible(ctx context.Context, id string) (*subscription, error) {
 	if sub == nil || !inScope(user, sub.settings()) {
 		return nil, notFound(id)
 	}
+	if reached, err := h.inWorkspaceScope(ctx, sub.settings()); !reached {
+		return nil, cmp.Or(err, notFound(id))
+	}
 	if controls(user, sub.settings()) {
 		return sub, nil
 	}
@@ -107,7 +112,7 @@ func (h *host) controlledKind(ctx context.Context, id string, isWebhook bool) (*
 
 // sees reports whether a user may see a board now.
 func (h *host) sees(ctx context.Context, user *boardlogv1.User, summary *board.State) (bool, error) {
-	caller, err := access.Caller(ctx, h.config.Summaries.Cached, user, summary.SharedWorkspace())
+	caller, err := access.Caller(ctx, h.config.Summaries.Cached, user, access.WorkspaceOf(ctx, summary))
 	return err == nil && caller.RoleOn(summary) >= boardlogv1.Role_ROLE_VIEWER, err
 }
 
@@ -115,7 +120,7 @@ func (h *host) sees(ctx context.Context, user *boardlogv1.User, summary *board.S
 // error leaves the event waiting.
 func (h *host) admits(ctx context.Context, sub *subscription, delivery consumer.Delivery) (bool, error) {
 	now := sub.current.Load()
-	account, err := h.config.Users.Recent(ctx, now.GetSubscription().GetOwnerId())
+	account, err := h.config.Users.Resolve(ctx, now.GetSubscription().GetOwnerId())
 	if err != nil {
 		return false, err
 	}

@@ -7,15 +7,18 @@ import { fetchChecked } from "./proxy-errors.js";
 /** The API's services. They add the token to each call, and do not retry. */
 export interface Services {
   readonly admin: Client<typeof api.AdminService>;
+  readonly audit: Client<typeof api.AuditService>;
   readonly backup: Client<typeof api.BackupService>;
   readonly board: Client<typeof api.BoardService>;
   readonly import: Client<typeof api.ImportService>;
+  readonly invitation: Client<typeof api.InvitationService>;
   readonly notification: Client<typeof api.NotificationService>;
   readonly presence: Client<typeof api.PresenceService>;
   readonly query: Client<typeof api.QueryService>;
   readonly replay: Client<typeof api.ReplayService>;
   readonly rule: Client<typeof api.RuleService>;
   readonly subscription: Client<typeof api.SubscriptionService>;
+  readonly tenant: Client<typeof api.TenantService>;
   readonly user: Client<typeof api.UserService>;
   readonly workspace: Client<typeof api.WorkspaceService>;
 }
@@ -49,15 +52,18 @@ export function connectServices(url: string, token: Context["token"]): Services 
   });
   return {
     admin: createClient(api.AdminService, transport),
+    audit: createClient(api.AuditService, transport),
     backup: createClient(api.BackupService, transport),
     board: createClient(api.BoardService, transport),
     import: createClient(api.ImportService, transport),
+    invitation: createClient(api.InvitationService, transport),
     notification: createClient(api.NotificationService, transport),
     presence: createClient(api.PresenceService, transport),
     query: createClient(api.QueryService, transport),
     replay: createClient(api.ReplayService, transport),
     rule: createClient(api.RuleService, transport),
     subscription: createClient(api.SubscriptionService, transport),
+    tenant: createClient(api.TenantService, transport),
     user: createClient(api.UserService, transport),
     workspace: createClient(api.WorkspaceService, transport),
   };

@@ -33,12 +33,16 @@ type Client struct {
 	User      boardlogv1connect.UserServiceClient
 	Import    boardlogv1connect.ImportServiceClient
 	Admin     boardlogv1connect.AdminServiceClient
+	Tenant    boardlogv1connect.TenantServiceClient
+
+	Invitation boardlogv1connect.InvitationServiceClient
 
 	Subscription boardlogv1connect.SubscriptionServiceClient
 	Notification boardlogv1connect.NotificationServiceClient
 
 	to        Connection
 	backups   boardlogv1connect.BackupServiceClient
+	audit     boardlogv1connect.AuditServiceClient
 	transport *http.Transport
 }
 
@@ -60,10 +64,13 @@ func Dial(to Connection) *Client {
 		User:      boardlogv1connect.NewUserServiceClient(rpc),
 		Import:    boardlogv1connect.NewImportServiceClient(rpc),
 		Admin:     boardlogv1connect.NewAdminServiceClient(rpc),
+		Tenant:    boardlogv1connect.NewTenantServiceClient(rpc),
+		audit:     boardlogv1connect.NewAuditServiceClient(rpc),
 		to:        to,
 		backups:   boardlogv1connect.NewBackupServiceClient(rpc),
 		transport: transport,
 
+		Invitation:   boardlogv1connect.NewInvitationServiceClient(rpc),
 		Subscription: boardlogv1connect.NewSubscriptionServiceClient(rpc),
 		Notification: boardlogv1connect.NewNotificationServiceClient(rpc),
 	}

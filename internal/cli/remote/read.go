@@ -85,7 +85,7 @@ func StateOf(whole *boardlogv1.GetBoardResponse) *board.State {
 func (c *Client) History(ctx context.Context, request *boardlogv1.ReplayRequest) iter.Seq2[*boardlogv1.ReplayResponse, error] {
 	return func(yield func(*boardlogv1.ReplayResponse, error) bool) {
 		for next := request; ; {
-			page, err := c.Replay.Replay(ctx, next)
+			page, err := WhenAdmitted(ctx, func() (*boardlogv1.ReplayResponse, error) { return c.Replay.Replay(ctx, next) })
 			if !yield(page, err) || !page.GetMore() {
 				return
 			}
@@ -121,5 +121,14 @@ func (c *Client) Settle(ctx context.Context, boardID, position string) {
 	} else if _, err := c.Query.ListBoards(ctx, &boardlogv1.ListBoardsRequest{MinPosition: position, PageSize: 1}); err == nil {
 		_, _ = c.Query.SearchCards(ctx, &boardlogv1.SearchCardsRequest{BoardId: boardID, MinPosition: position, PageSize: 1})
 		_, _ = c.Query.CountEvents(ctx, &boardlogv1.CountEventsRequest{BoardId: boardID, MinPosition: position, ToDate: "0001-01-01"})
+	}
+}
+
+// SettleCardsOf is Settle for a change to one user's cards on many boards.
+func (c *Client) SettleCardsOf(ctx context.Context, userID, position string) {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	if _, err := c.Query.ListBoards(ctx, &boardlogv1.ListBoardsRequest{MinPosition: position, PageSize: 1}); err == nil {
+		_, _ = c.Query.SearchCards(ctx, &boardlogv1.SearchCardsRequest{AssigneeId: userID, MinPosition: position, PageSize: 1})
 	}
 }

@@ -112,11 +112,8 @@ func (c *Client) Workspaces(ctx context.Context) ([]*boardlogv1.WorkspaceView, e
 	return All(ctx, c.Query.ListWorkspaces, request, &request.PageToken, (*boardlogv1.ListWorkspacesResponse).GetWorkspaces)
 }
 
-// Users returns all users. Only operators and auditors may call it.
-func (c *Client) Users(ctx context.Context) ([]*boardlogv1.User, error) {
-	request := new(boardlogv1.ListUsersRequest)
-	return All(ctx, c.User.ListUsers, request, &request.PageToken, (*boardlogv1.ListUsersResponse).GetUsers)
-}
+// Users returns all users that the caller may list.
+func (c *Client) Users(ctx context.Context) ([]*boardlogv1.User, error) { return c.UsersOf(ctx, "") }
 
 // FindUser returns the id of the user with the given id, name or e-mail address. Me is the caller.
 // A name needs the list of users, which only operators and auditors get.
@@ -140,11 +137,20 @@ func (c *Client) FindUser(ctx context.Context, ref string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var found []candidate[string]
+	var found, merged []candidate[string]
 	for _, user := range users {
 		if ref != "" && (user.GetName() == ref || strings.EqualFold(user.GetEmail(), ref)) {
-			found = append(found, candidate[string]{user.GetId(), strings.TrimSpace(user.GetId() + " " + user.GetEmail())})
+			match := candidate[string]{user.GetId(), strings.TrimSpace(user.GetId() + " " + user.GetEmail())}
+			if user.GetMergedInto() == "" {
+				found = append(found, match)
+			} else {
+				merged = append(merged, match)
+			}
 		}
+	}
+	// A merged user often has the same name as the one that it joined, and must not make that name ambiguous.
+	if len(found) == 0 {
+		found = merged
 	}
 	return only(found, "user", ref, "`boardlog user list` lists them")
 }

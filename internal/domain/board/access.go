@@ -26,11 +26,19 @@ const (
 type Caller struct {
 	ID   string
 	Role boardlogv1.ServerRole
+	// Aliases are the ids of the users that were merged into the caller.
+	Aliases []string
 	// Workspaces holds the current state of the workspaces that the decision needs, by id. A workspace
 	// that is missing from the map gives the caller no role.
 	Workspaces map[string]*State
 	// OnlyBoards lists the boards that the caller's token is limited to. Empty means no limit.
 	OnlyBoards []string
+	// OnlyWorkspace is the workspace that the caller's account or token is limited to. Empty means no limit.
+	OnlyWorkspace string
+	// WorkspaceToken is true if that limit is the token's. The user may then have roles elsewhere.
+	WorkspaceToken bool
+	// Isolated is true if workspaces are tenants. Workspaces must then hold the workspace of each board.
+	Isolated bool
 }
 
 // IsPersonalWorkspace reports whether workspaceID is a user's own workspace.
@@ -47,10 +55,20 @@ func (s *State) SharedWorkspace() string {
 }
 
 // RoleOn returns the caller's role on a board or workspace. That is the highest role that they get
-// from their membership, the board's workspace or their server role.
+// from their membership, the board's workspace or their server role. If workspaces are isolated,
+// only a workspace's members have a role on its boards, and its admins are admins of all of them.
 func (c Caller) RoleOn(state *State) boardlogv1.Role {
-	if state.Board() == nil && state.Get(api.WorkspaceKey) == nil {
+	switch settings := state.Board(); {
+	case settings == nil:
+		if state.Get(api.WorkspaceKey) == nil {
+			return noRole
+		}
+	case !c.ReachesWorkspace(settings.GetWorkspaceId()):
 		return noRole
+	case c.Isolated:
+		if inWorkspace := c.RoleInWorkspace(settings.GetWorkspaceId()); inWorkspace == noRole || inWorkspace == admin {
+			return max(inWorkspace, c.roleEverywhere())
+		}
 	}
 	role := max(c.roleEverywhere(), state.Get(api.MemberKey(c.ID)).GetMember().GetRole())
 	if workspaceID := state.SharedWorkspace(); workspaceID != "" {
@@ -62,6 +80,8 @@ func (c Caller) RoleOn(state *State) boardlogv1.Role {
 // RoleInWorkspace returns the caller's role in a workspace, personal or not.
 func (c Caller) RoleInWorkspace(workspaceID string) boardlogv1.Role {
 	switch state := c.Workspaces[workspaceID]; {
+	case !c.ReachesWorkspace(workspaceID):
+		return noRole
 	case workspaceID == c.ID:
 		return c.capped(admin)
 	case IsPersonalWorkspace(workspaceID):
@@ -85,7 +105,7 @@ func (c Caller) Require(boardID string, state *State, need boardlogv1.Role) erro
 // MayRepeatPurge reports whether the caller may learn that a board has been purged. A purge also
 // removes the board's members, so only operators and the user who purged the board may.
 func (c Caller) MayRepeatPurge(boardID string, tombstone *boardlogv1.Event) bool {
-	return c.Reaches(boardID) && (c.ID == tombstone.GetActorId() || c.roleEverywhere() == admin)
+	return c.Reaches(boardID) && (c.Is(tombstone.GetActorId()) || c.roleEverywhere() == admin)
 }
 
 // Reaches reports whether the caller's token may be used on a board. It does not check the caller's role.

@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
@@ -92,6 +93,11 @@ func (c *Commit) isLarge() bool { return c.Size >= 48<<10 }
 
 // hasContent reports whether the commit holds its events, decoded or not.
 func (c *Commit) hasContent() bool { return c.body != nil || c.Events != nil }
+
+// MayContain reports whether some text may be in the commit's events. It is far cheaper than decoding them.
+func (c *Commit) MayContain(text string) bool {
+	return c.Events != nil || bytes.Contains(c.body, []byte(text))
+}
 
 // erases reports whether a decoded commit purges its board or redacts some of it.
 func (c *Commit) erases() bool {

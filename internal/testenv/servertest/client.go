@@ -31,6 +31,9 @@ type Client struct {
 	Admin     boardlogv1connect.AdminServiceClient
 	Presence  boardlogv1connect.PresenceServiceClient
 
+	Invitation   boardlogv1connect.InvitationServiceClient
+	Tenant       boardlogv1connect.TenantServiceClient
+	Audit        boardlogv1connect.AuditServiceClient
 	Subscription boardlogv1connect.SubscriptionServiceClient
 	Notification boardlogv1connect.NotificationServiceClient
 }
@@ -61,6 +64,9 @@ func DialOver(t testing.TB, transport *http.Transport, url, token string, option
 		Admin:     boardlogv1connect.NewAdminServiceClient(rpc),
 		Presence:  boardlogv1connect.NewPresenceServiceClient(rpc),
 
+		Invitation:   boardlogv1connect.NewInvitationServiceClient(rpc),
+		Tenant:       boardlogv1connect.NewTenantServiceClient(rpc),
+		Audit:        boardlogv1connect.NewAuditServiceClient(rpc),
 		Subscription: boardlogv1connect.NewSubscriptionServiceClient(rpc),
 		Notification: boardlogv1connect.NewNotificationServiceClient(rpc),
 	}

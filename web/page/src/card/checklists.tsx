@@ -1,9 +1,10 @@
 import type { Identified } from "@boardlog/client";
 import type { Checklist } from "@boardlog/client/api";
 import { Trash2, X } from "lucide-react";
+import { Assignee } from "../board/assignee";
 import { useBoard } from "../board/context";
 import { IconButton } from "../ui/buttons";
-import { Avatar, Due } from "../ui/chips";
+import { Due } from "../ui/chips";
 import { Adder, Line } from "../ui/editors";
 
 export function Checklists({ cardId }: { cardId: string }) {
@@ -71,7 +72,7 @@ function Items({ cardId, checklist }: { cardId: string; checklist: Identified<Ch
               onSave={(typed, base) => edit({ updateItem: { ...where, itemId, text: typed, base: { text: base } } })}
             />
             {due && <Due due={due} done={done} now={past?.time} />}
-            {assigneeId && <Avatar userId={assigneeId} />}
+            {assigneeId && <Assignee userId={assigneeId} />}
             {canEdit && (
               <IconButton
                 icon={X}
