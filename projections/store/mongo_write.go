@@ -130,10 +130,13 @@ func (c mongoCollection) insert(ctx context.Context, term int64, rows []Row) ([]
 	left, rejections := slices.Clone(large), []Rejection(nil)
 	for some := range slices.Chunk(small, rowsAtOnce) {
 		// InsertMany would decode each document to find its id.
-		taken, refused, err := splitWriteError(some, c.store.database().RunCommand(ctx, bson.D{
-			{Key: "insert", Value: c.name}, {Key: "documents", Value: encodedDocuments(some, term)},
-			{Key: "ordered", Value: false}, toMajority,
-		}).Err())
+		command := bson.D{
+			{Key: "insert", Value: c.name},
+			{Key: "documents", Value: encodedDocuments(some, term)},
+			{Key: "ordered", Value: false},
+			toMajority,
+		}
+		taken, refused, err := splitWriteError(some, c.store.database().RunCommand(ctx, command).Err())
 		if err != nil {
 			return nil, nil, err
 		}

@@ -22,8 +22,9 @@ const defaultPageSize = 50
 func (s *Service) ListNotifications(
 	ctx context.Context, request *boardlogv1.ListNotificationsRequest,
 ) (*boardlogv1.ListNotificationsResponse, error) {
-	below, err := uint64(math.MaxUint64), error(nil)
+	below := uint64(math.MaxUint64)
 	if token := request.GetPageToken(); token != "" {
+		var err error
 		if below, err = strconv.ParseUint(token, 10, 64); err != nil {
 			return nil, refusal.New(refusal.Invalid, "pageToken must be the nextPageToken of an earlier page")
 		}

@@ -79,7 +79,8 @@ func failingBoard(t *testing.T, m *team) {
 	m.add("b", "b1", "b2")
 	to.expect("b1", "b2")
 	failure := m.awaitState(failing).GetFailures()[0]
-	if id := failure.GetDeliveryId(); <-refused != id || <-refused != id || failure.GetError() != "the receiver answered 500" {
+	first, second := <-refused, <-refused
+	if id := failure.GetDeliveryId(); first != id || second != id || failure.GetError() != "the receiver answered 500" {
 		t.Errorf("the failure is %v", failure)
 	}
 	servertest.Must(m.bot.Subscription.SkipDelivery(t.Context(),

@@ -67,8 +67,8 @@ func TestTimers(t *testing.T) {
 
 	// The earliest time wins, and outlives the node that set it.
 	now, crashed := time.Now(), load()
-	for _, hours := range []time.Duration{1, -2, -1} {
-		must(crashed.NoLaterThan(t.Context(), "a", now.Add(hours*time.Hour)))
+	for _, offset := range []time.Duration{time.Hour, -2 * time.Hour, -time.Hour} {
+		must(crashed.NoLaterThan(t.Context(), "a", now.Add(offset)))
 	}
 	must(crashed.NoLaterThan(t.Context(), "later", now.Add(time.Hour)))
 	timers := load()
