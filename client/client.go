@@ -79,6 +79,7 @@ type Client struct {
 
 	Notification boardlogv1connect.NotificationServiceClient
 	Subscription boardlogv1connect.SubscriptionServiceClient
+	Invitation   boardlogv1connect.InvitationServiceClient
 
 	config   Config
 	ownsHTTP bool
@@ -116,6 +117,7 @@ func New(config Config) (*Client, error) {
 	c.Rule = boardlogv1connect.NewRuleServiceClient(rpc)
 	c.Subscription = boardlogv1connect.NewSubscriptionServiceClient(rpc)
 	c.User = boardlogv1connect.NewUserServiceClient(rpc)
+	c.Invitation = boardlogv1connect.NewInvitationServiceClient(rpc)
 	c.Tenant = boardlogv1connect.NewTenantServiceClient(rpc)
 	c.Audit = boardlogv1connect.NewAuditServiceClient(rpc)
 	c.Workspace = boardlogv1connect.NewWorkspaceServiceClient(rpc)

@@ -137,7 +137,7 @@ func TestAMessageThatThisBuildCannotReadIsRefused(t *testing.T) {
 		body   string
 		want   boardlogv1.Reason
 	}{
-		"newer":   {header("2"), "", refusal.UpgradeNeeded},
+		"newer":   {header("100"), "", refusal.UpgradeNeeded},
 		"foreign": {nil, "hello", refusal.Quarantined},
 		"garbled": {header("1"), "\xff\xff", refusal.Quarantined},
 		"empty":   {header("1"), "", refusal.Quarantined},
