@@ -118,3 +118,30 @@ func TestTheCodeFlowCrossesNodes(t *testing.T) {
 		turnedAway(t, browser, callback, 503, "cannot be reached")
 	})
 }
+
+func TestASignInThatDependsOnUserInfo(t *testing.T) {
+	t.Parallel()
+	provider := startIssuer(t)
+	server := servertest.Start(t, provider.trusted(), servertest.With(func(c *services.Config) {
+		c.RequiredClaims, c.OIDC.TrustEmail = []string{"hd=example.com"}, true
+	}))
+	begin := func(inToken, info claims, infoStatus int) (browser *servertest.Client, callback string) {
+		provider.locked(func() { provider.idClaims, provider.info, provider.infoStatus = inToken, info, infoStatus })
+		browser = servertest.Browser(t, new(http.Transport), server.URL)
+		return browser, atCallback(t, browser, "")
+	}
+	trusted := claims{"hd": "example.com", "name": "A person", "email": "person@example.com"}
+	for _, inToken := range []claims{nil, trusted} {
+		browser, callback := begin(inToken, nil, http.StatusBadGateway)
+		turnedAway(t, browser, callback, 503, "cannot be reached")
+	}
+	browser, callback := begin(nil, nil, http.StatusForbidden)
+	turnedAway(t, browser, callback, 401, "does not accept your account")
+
+	addressAfter := func(browser *servertest.Client, callback string) string {
+		redirected(t, browser, callback)
+		return servertest.Must(whoIs(t, browser)).GetEmail()
+	}
+	equalTo(t, "an unverified address", addressAfter(begin(trusted, claims{"sub": "person", "email_verified": false}, 0)), "")
+	equalTo(t, "an issuer that gives no user info", addressAfter(begin(trusted, nil, http.StatusForbidden)), "person@example.com")
+}

@@ -11,6 +11,9 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
+	"github.com/boardlog/boardlog/internal/storage/statestore"
+	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 	"github.com/boardlog/boardlog/internal/testenv/smtptest"
@@ -61,8 +64,8 @@ func (p people) welcome(t *testing.T) {
 
 func TestInvitations(t *testing.T) {
 	t.Parallel()
-	mailbox := smtptest.Start(t)
-	server := servertest.Start(t, servertest.With(func(c *services.Config) {
+	mailbox, url := smtptest.Start(t), testenv.StartNATS(t).URL()
+	server := servertest.Start(t, servertest.WithNATS(url), servertest.With(func(c *services.Config) {
 		c.PublicURL, c.Mail = "http://boards.example", services.MailConfig{URL: mailbox.URL, From: "boards@example.com"}
 	}))
 	admin := server.NewUser(t, "Admin\r\nBcc: other@example.com")
@@ -71,12 +74,35 @@ func TestInvitations(t *testing.T) {
 		return servertest.Must(invite(t, admin, name, `"boardId":"b","withoutEmail":true`+more)).GetCode()
 	}
 
+	mailedCode := func(text string) string { return regexp.MustCompile(`#invitation=(\S+)`).FindStringSubmatch(text)[1] }
+
+	t.Run("only the same link resumes an interrupted join", func(t *testing.T) {
+		printed := servertest.Must(invite(t, admin, "resumed", `"boardId":"b"`)).GetCode()
+		mailed := mailedCode(mailbox.Next(t).Text)
+		user := joinWith(t, server, mailed)
+		state := servertest.Must(statestore.Open(t.Context(), testenv.Connect(t, natsconn.Config{URL: url})))
+		table := statestore.NewTable[*stored.Invitation](state, statestore.Optional, "invitation")
+		servertest.Must(table.Update(t.Context(), printed[:strings.LastIndexByte(printed, '.')], func(invitation *stored.Invitation) error {
+			invitation.Finished, invitation.Info.Email = false, "resumed@example.com" // Take back the last step.
+			return nil
+		}))
+		equalTo(t, "the printed link", joinWith(t, server, printed), nil)
+		equalTo(t, "the mailed link", joinWith(t, server, mailed).GetId(), user.GetId())
+	})
+	t.Run("an operator's link proves the address, unless their token is limited", func(t *testing.T) {
+		for i, limits := range []string{"", `"expiresIn":"3600s"`, `"scope":{"boardIds":["b"]}`} {
+			made := servertest.Must(invite(t, tokenOf(t, server.Operator, limits), fmt.Sprint("vouched", i), `"boardId":"b","withoutEmail":true`))
+			user := joinWith(t, server, made.GetCode())
+			equalTo(t, "the role", roleOn(t, server, "b", user.GetId()), boardlogv1.Role_ROLE_EDITOR)
+			equalTo(t, "an address with the limits "+limits, user.GetEmail() != "", limits == "")
+		}
+	})
 	t.Run("the e-mail's link proves the address", func(t *testing.T) {
 		made := servertest.Must(invite(t, admin, "mailed", `"boardId":"b"`))
 		letter := mailbox.Next(t)
 		equalTo(t, "the recipients", letter.Recipients, []string{"mailed@example.com"})
 		equalTo(t, "the link", made.GetUrl(), "http://boards.example/#invitation="+made.GetCode())
-		user := joinWith(t, server, regexp.MustCompile(`#invitation=(\S+)`).FindStringSubmatch(letter.Text)[1])
+		user := joinWith(t, server, mailedCode(letter.Text))
 		equalTo(t, "the user", user.GetName()+" "+user.GetEmail(), "Newcomer mailed@example.com")
 		equalTo(t, "the role", roleOn(t, server, "b", user.GetId()), boardlogv1.Role_ROLE_EDITOR)
 		equalTo(t, "the other link", joinWith(t, server, made.GetCode()), nil)

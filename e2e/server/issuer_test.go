@@ -39,6 +39,9 @@ type issuer struct {
 	codes    map[string]url.Values
 	// idClaims override those of the ID tokens.
 	idClaims claims
+	// info replaces the user info, and infoStatus makes requests for it fail.
+	info       claims
+	infoStatus int
 }
 
 func startIssuer(t testing.TB) *issuer {
@@ -102,6 +105,10 @@ func (i *issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}.Encode(), http.StatusSeeOther)
 	case path == "/token":
 		answer = i.redeem(w, r)
+	case path == "/me" && i.infoStatus != 0:
+		w.WriteHeader(i.infoStatus)
+	case path == "/me" && i.info != nil:
+		answer = i.info
 	case path == "/me" && r.Header.Get("Authorization") == "Bearer opaque":
 		answer = claims{"sub": "person", "name": "A person", "email": "person@example.com", "email_verified": true}
 	default:

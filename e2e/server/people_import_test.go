@@ -14,6 +14,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 // importShed imports a small Trello board. Each pair is USERNAME=NAME, for the address NAME@example.com.
@@ -91,6 +92,38 @@ func (p people) importEntitlement(t *testing.T) {
 	servertest.Must(mergeUsers(t, p.Server, standIn, victim.UserID))
 	if author := authorIn("after"); author == standIn || author == victim.UserID {
 		t.Error("a later import put words in the mouth of the user that an earlier one was merged into")
+	}
+}
+
+func (p people) limitedImport(t *testing.T) {
+	operator, target := p.Operator.NewUser(t, "limited", boardlogv1.ServerRole_SERVER_ROLE_OPERATOR), personNamed(t, p.Server, "target")
+	limited := tokenOf(t, operator, `"expiresIn":"3600s"`)
+	for _, name := range []string{"target", "unheard-of"} {
+		_, err := importShed(t, limited, "", "first="+name)
+		servertest.Refused(t, err, refusal.Forbidden)
+	}
+	authorIn := func(boardID string) string {
+		servertest.Must(importShed(t, limited, fmt.Sprintf(`"boardId":%q`, boardID)))
+		records, _ := limited.Records(t, boardID)
+		return records["cards/roof/comments/said"].GetComment().GetAuthorId()
+	}
+	standIn := authorIn("limited-before")
+	servertest.Must(mergeUsers(t, p.Server, standIn, target.UserID))
+	if author := authorIn("limited-after"); author == standIn || author == target.UserID {
+		t.Error("a limited token gave history to a real user")
+	}
+}
+
+func (p people) settledAccount(t *testing.T) {
+	servertest.Must(importShed(t, p.Operator, `"boardId":"settled"`, "first=had-token", "carpenter=promoted", "neighbour=renamed"))
+	hadToken, promoted := holderOf(t, p.Server, "had-token@example.com"), holderOf(t, p.Server, "promoted@example.com")
+	renamed := holderOf(t, p.Server, "renamed@example.com")
+	token := servertest.Must(p.Operator.User.CreateToken(t.Context(), &boardlogv1.CreateTokenRequest{UserId: hadToken})).GetInfo()
+	servertest.Must(p.Operator.User.RevokeToken(t.Context(), &boardlogv1.RevokeTokenRequest{UserId: hadToken, TokenId: token.GetId()}))
+	equalTo(t, "promoting", updateUser(t, p.Server, promoted, `"role":"SERVER_ROLE_OPERATOR"`), nil)
+	equalTo(t, "renaming", updateUser(t, p.Server, renamed, `"name":"Renamed"`), nil)
+	for name, userID := range map[string]string{"had-token": hadToken, "promoted": promoted, "renamed": renamed} {
+		equalTo(t, name+" is linked", p.signIn(t, vouchedFor(name, name)).UserID == userID, userID == renamed)
 	}
 }
 
@@ -223,4 +256,21 @@ func TestOldDuplicatesOpenAndAnInterruptedMergeIsFinished(t *testing.T) {
 	equalTo(t, "the duplicates", duplicatesOf(t, server, "twin@example.com"), []string{first.UserID, second.UserID})
 	servertest.Must(mergeUsers(t, server, second.UserID, first.UserID))
 	equalTo(t, "the holder", holderOf(t, server, "twin@example.com"), first.UserID)
+}
+
+func TestAnErasureCoversAMergeThatOvertakesIt(t *testing.T) {
+	t.Parallel()
+	ctx, url := t.Context(), testenv.StartNATS(t).URL()
+	server := servertest.Start(t, servertest.WithNATS(url))
+	from, into := server.NewUser(t, "from").UserID, server.NewUser(t, "into").UserID
+	conn := testenv.Connect(t, natsconn.Config{URL: url})
+	directory := users.NewDirectory(users.Config{Conn: conn, Store: servertest.Must(accounts.Open(ctx, conn, nil))})
+	err := directory.Erase(ctx, into, func(user *boardlogv1.User) (err error) {
+		if user.GetId() == into {
+			_, err = mergeUsers(t, server, from, into)
+		}
+		return err
+	})
+	equalTo(t, "erasing", err, nil)
+	equalTo(t, "the merged user is erased", servertest.Must(directory.IsErased(ctx, from)), true)
 }

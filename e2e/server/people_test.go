@@ -88,6 +88,9 @@ func TestPeople(t *testing.T) {
 	t.Run("a copy leaves out an assignee who has left", p.departedAssignee)
 	t.Run("a map gives people their cards and roles", p.importWithMap)
 	t.Run("only an operator gives history to others", p.importEntitlement)
+	t.Run("an operator's limited token gives history to nobody", p.limitedImport)
+	t.Run("a mapped account that was put to use is never linked", p.settledAccount)
+	t.Run("an erasure covers a contested address", p.erasedContestant)
 	t.Run("everything follows a merge", p.mergeImported)
 	t.Run("a merge keeps the higher role", p.mergeMembers)
 	t.Run("a first sign-in accepts invitations", p.welcome)
@@ -158,6 +161,18 @@ func (p people) contestedAddress(t *testing.T) {
 	eraseUser(t, p.Server, earlier.UserID)
 	_, err := bearerOf(t, p.other, p.issuer.jwt(vouchedFor("contested", "earlier")))
 	servertest.Refused(t, err, refusal.Unauthenticated)
+}
+
+func (p people) erasedContestant(t *testing.T) {
+	holder := personNamed(t, p.Server, "shared")
+	first, second := p.signIn(t, vouchedFor("contestant 1", "shared")), p.signIn(t, vouchedFor("contestant 2", "shared"))
+	p.Operator.NewBoard(t, "contested")
+	servertest.Must(invite(t, p.Operator, "shared", `"boardId":"contested"`))
+	eraseUser(t, p.Server, first.UserID)
+	equalTo(t, "the invitations of the holder", openInvitations(t, p.Operator, "contested"), []string{"shared@example.com"})
+	equalTo(t, "giving up the address", updateUser(t, p.Server, holder.UserID, `"email":""`), nil)
+	eraseUser(t, p.Server, second.UserID)
+	equalTo(t, "the invitations", openInvitations(t, p.Operator, "contested"), nil)
 }
 
 func (p people) anotherClient(t *testing.T) {

@@ -31,14 +31,16 @@ type Invitation struct {
 	LinkSha256 []byte `protobuf:"bytes,2,opt,name=link_sha256,json=linkSha256,proto3" json:"link_sha256,omitempty"`
 	// The SHA-256 of the code that was sent by e-mail. Only the owner of the address has seen that one.
 	MailedSha256 []byte `protobuf:"bytes,3,opt,name=mailed_sha256,json=mailedSha256,proto3" json:"mailed_sha256,omitempty"`
-	// The id of the account to make, if someone without one accepts.
+	// A random id. The id of the account to make, if someone without one accepts, is derived from it and their code.
 	NewUserId string `protobuf:"bytes,4,opt,name=new_user_id,json=newUserId,proto3" json:"new_user_id,omitempty"`
 	// The user who has begun to accept it. Nobody else can then.
 	AcceptedBy string `protobuf:"bytes,5,opt,name=accepted_by,json=acceptedBy,proto3" json:"accepted_by,omitempty"`
 	// That user has been given the role.
-	Finished      bool `protobuf:"varint,6,opt,name=finished,proto3" json:"finished,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Finished bool `protobuf:"varint,6,opt,name=finished,proto3" json:"finished,omitempty"`
+	// The inviter was an operator, and their token had no scope and no expiry.
+	ByUnlimitedOperator bool `protobuf:"varint,7,opt,name=by_unlimited_operator,json=byUnlimitedOperator,proto3" json:"by_unlimited_operator,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Invitation) Reset() {
@@ -113,11 +115,18 @@ func (x *Invitation) GetFinished() bool {
 	return false
 }
 
+func (x *Invitation) GetByUnlimitedOperator() bool {
+	if x != nil {
+		return x.ByUnlimitedOperator
+	}
+	return false
+}
+
 var File_boardlog_stored_v1_invitation_proto protoreflect.FileDescriptor
 
 const file_boardlog_stored_v1_invitation_proto_rawDesc = "" +
 	"\n" +
-	"#boardlog/stored/v1/invitation.proto\x12\x12boardlog.stored.v1\x1a$boardlog/v1/invitation_service.proto\"\xdc\x01\n" +
+	"#boardlog/stored/v1/invitation.proto\x12\x12boardlog.stored.v1\x1a$boardlog/v1/invitation_service.proto\"\x90\x02\n" +
 	"\n" +
 	"Invitation\x12+\n" +
 	"\x04info\x18\x01 \x01(\v2\x17.boardlog.v1.InvitationR\x04info\x12\x1f\n" +
@@ -127,7 +136,8 @@ const file_boardlog_stored_v1_invitation_proto_rawDesc = "" +
 	"\vnew_user_id\x18\x04 \x01(\tR\tnewUserId\x12\x1f\n" +
 	"\vaccepted_by\x18\x05 \x01(\tR\n" +
 	"acceptedBy\x12\x1a\n" +
-	"\bfinished\x18\x06 \x01(\bR\bfinishedB.Z,github.com/boardlog/boardlog/internal/storedb\x06proto3"
+	"\bfinished\x18\x06 \x01(\bR\bfinished\x122\n" +
+	"\x15by_unlimited_operator\x18\a \x01(\bR\x13byUnlimitedOperatorB.Z,github.com/boardlog/boardlog/internal/storedb\x06proto3"
 
 var (
 	file_boardlog_stored_v1_invitation_proto_rawDescOnce sync.Once

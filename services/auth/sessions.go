@@ -92,8 +92,6 @@ func (a *Authenticator) SignIn(w http.ResponseWriter, r *http.Request, userID st
 		if owner.GetUser() == nil || owner.GetUser().GetDisabled() {
 			return disabled()
 		}
-		// An account that a map has made is now its owner's.
-		owner.User.Imported = users.IsStandIn(owner.GetUser())
 		secret = addToken(owner, &boardlogv1.TokenInfo{
 			Name: "browser session", Session: true, ExpiresAt: timestamppb.New(time.Now().Add(a.config.SessionLifetime)),
 		})

@@ -19,6 +19,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
+	"github.com/boardlog/boardlog/services/users"
 )
 
 // OperatorToken returns previous if it is still a valid token of the first operator. Otherwise it creates a new
@@ -69,6 +70,7 @@ func addToken(to *stored.Account, info *boardlogv1.TokenInfo) string {
 	hash := sha256.Sum256([]byte(token))
 	info.Id, info.CreatedAt = ids.New(), timestamppb.Now()
 	to.Tokens = append(slices.DeleteFunc(to.Tokens, hasExpired), &stored.Token{Info: info, Sha256: hash[:]})
+	users.SettleImported(to)
 	return token
 }
 

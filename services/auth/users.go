@@ -134,6 +134,7 @@ func (s Service) UpdateUser(
 		if err := checkName(user.GetName()); err != nil && request.Name != nil {
 			return err
 		}
+		users.SettleImported(changed)
 		return audit.record(ctx, updateEntries(before, user)...)
 	})
 	if err != nil {

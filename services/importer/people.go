@@ -23,7 +23,7 @@ import (
 )
 
 // A file can put any words in anyone's name. So an import names a real user only if the caller could act as that user
-// anyway: the caller is that user, an operator, or an admin of that user's tenant.
+// anyway: the caller is that user, an operator with an unlimited token, or an admin of that user's tenant.
 
 const (
 	noteNotInFile = "User names in the map are not in this file."
@@ -75,7 +75,7 @@ func (c *cast) redirect(ctx context.Context, standInID string) (string, error) {
 			return standInID, err
 		case users.IsStandIn(user) && account.Unclaimed() && user.GetId() == standInID:
 			return standInID, nil
-		case auth.IsOperator(c.caller) || user.GetId() == c.caller.GetId():
+		case auth.IsUnlimitedOperator(ctx) || user.GetId() == c.caller.GetId():
 			c.real[user.GetId()] = true
 			return user.GetId(), nil
 		}
@@ -172,6 +172,9 @@ func (c *cast) holderOf(ctx context.Context, email string) (_ *boardlogv1.User, 
 	case err != nil:
 		return nil, "", err
 	case auth.IsOperator(c.caller):
+		if err := auth.RequireUnlimited(ctx, "give imported history to another user"); err != nil {
+			return nil, "", err
+		}
 	case tenant != nil:
 		managedBy = c.target.WorkspaceID
 	default:

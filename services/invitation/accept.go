@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -12,6 +13,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/statestore"
@@ -162,11 +164,13 @@ func (s *Service) Join(ctx context.Context, code, name string) (userID string, _
 func (s *Service) newcomer(ctx context.Context, open offer, name string, mailed bool) (*boardlogv1.User, error) {
 	info := open.Value.GetInfo()
 	mailbox, _, _ := strings.Cut(info.GetEmail(), "@")
+	// Each code has its own id, so that after an interrupted attempt the other code cannot sign in to the account.
+	userID := board.UserIDPrefix + ids.Derived("invited user", open.Value.GetNewUserId(), strconv.FormatBool(mailed))
 	user := &boardlogv1.User{
-		Id: open.Value.GetNewUserId(), Name: cmp.Or(name, mailbox), Role: boardlogv1.ServerRole_SERVER_ROLE_USER,
+		Id: userID, Name: cmp.Or(name, mailbox), Role: boardlogv1.ServerRole_SERVER_ROLE_USER,
 		CreatedAt: timestamppb.Now(),
 	}
-	proven := mailed || auth.IsOperator(open.inviter)
+	proven := mailed || open.Value.GetByUnlimitedOperator() && auth.IsOperator(open.inviter)
 	if s.config.Isolated && !proven {
 		user.WorkspaceId = workspaceOf(info, open.state)
 	}

@@ -153,7 +153,7 @@ func (s *Service) CreateInvitation(
 		Role: cmp.Or(request.GetRole(), boardlogv1.Role_ROLE_EDITOR), InviterId: inviter.GetId(), CreatedAt: timestamppb.New(now),
 		ExpiresAt: timestamppb.New(now.Add(cmp.Or(request.GetExpiresIn().AsDuration(), defaults.InvitationLifetime))),
 	}
-	made := &stored.Invitation{Info: info, NewUserId: board.UserIDPrefix + ids.New()}
+	made := &stored.Invitation{Info: info, NewUserId: ids.New(), ByUnlimitedOperator: auth.IsUnlimitedOperator(ctx)}
 	response := &boardlogv1.CreateInvitationResponse{Invitation: info}
 	var mailedCode string
 	response.Code, made.LinkSha256 = newCode(key)

@@ -9,16 +9,13 @@ import (
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// Forget removes the invitations to the address of a user who is being erased. The address of a managed user was set
+// Forget removes the invitations to an address of a user who is being erased. The address of a managed user was set
 // by one tenant, so it removes only the invitation to that workspace.
-func (s *Service) Forget(ctx context.Context, user *boardlogv1.User) error {
-	switch {
-	case user.GetEmail() == "":
-		return nil
-	case user.GetWorkspaceId() != "":
-		return s.table.Delete(ctx, keyOf(eventlog.Workspace(user.GetWorkspaceId()), user.GetEmail()))
+func (s *Service) Forget(ctx context.Context, user *boardlogv1.User, email string) error {
+	if user.GetWorkspaceId() != "" {
+		return s.table.Delete(ctx, keyOf(eventlog.Workspace(user.GetWorkspaceId()), email))
 	}
-	return s.table.Delete(ctx, "*.*."+addressHash(user.GetEmail()))
+	return s.table.Delete(ctx, "*.*."+addressHash(email))
 }
 
 // Observe implements eventlog.Observer.

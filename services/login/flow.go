@@ -135,19 +135,32 @@ func (l Routes) exchange(r *http.Request, attempt *stored.LoginAttempt) (users.I
 }
 
 // describe asks the issuer for the user's name, address and required claims if the ID token does not include them.
+// It also asks about an address that is only trusted, because the user info may say that it is not verified.
 func (l Routes) describe(
 	ctx context.Context, known *published, token *oidc.IDToken, tokens *oauth2.Token,
 ) (users.Identity, error) {
-	identity, refused := l.Issuer.identity(token, claimsOf(token))
-	if identity.Email != "" && identity.Name != "" || known.provider.UserInfoEndpoint() == "" {
+	said := claimsOf(token)
+	identity, refused := l.Issuer.identity(token, said)
+	onlyTrusted := identity.Email != "" && !isVerified(said)
+	if identity.Email != "" && identity.Name != "" && !onlyTrusted || known.provider.UserInfoEndpoint() == "" {
 		return identity, refused
 	}
 	info, err := known.provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
+	if err != nil && isOutage(err) && (refused != nil || onlyTrusted) {
+		return users.Identity{}, issuerDown(err)
+	}
 	if err != nil || info.Subject != token.Subject {
 		l.Logger.WarnContext(ctx, "the OpenID Connect issuer gave no user info", "error", err)
 		return identity, refused
 	}
-	return l.Issuer.identity(token, claimsOf(token), claimsOf(info))
+	return l.Issuer.identity(token, said, claimsOf(info))
+}
+
+// isOutage reports whether a request for user info could succeed later. Some issuers always refuse one. The library
+// gives the HTTP status only as the start of the error's text.
+func isOutage(err error) bool {
+	_, unreachable := errors.AsType[*url.Error](err)
+	return unreachable || strings.HasPrefix(err.Error(), "5") || strings.HasPrefix(err.Error(), "429")
 }
 
 func (l Routes) client(r *http.Request, known *published) *oauth2.Config {

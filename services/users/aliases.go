@@ -150,7 +150,8 @@ func (d *Directory) Absorb(ctx context.Context, fromID string) (user *boardlogv1
 		}
 		user = into.GetUser()
 		if user.GetErased() {
-			return d.erase(ctx, fromID)
+			_, err := d.erase(ctx, fromID)
+			return err
 		}
 		return d.release(ctx, from.Account, user.GetId())
 	})
@@ -170,6 +171,7 @@ func absorb(into, from *stored.Account) {
 	if SameAddress(into.GetContestedEmail(), user.GetEmail()) {
 		into.ContestedEmail = ""
 	}
+	SettleImported(into)
 }
 
 // release takes from a merged account what absorb has copied.
@@ -209,24 +211,27 @@ func (d *Directory) Erase(ctx context.Context, userID string, announce func(*boa
 		if user := account.GetUser(); user != nil && !user.GetErased() {
 			err = announce(user)
 		}
-		if err == nil {
-			err = d.erase(ctx, pending[done])
-		}
 		if err != nil {
 			return err
 		}
-		pending = with(pending, account.GetUser().GetAliasIds()...)
+		aliasIDs, err := d.erase(ctx, pending[done])
+		if err != nil {
+			return err
+		}
+		pending = with(pending, aliasIDs...)
 	}
 	return nil
 }
 
-func (d *Directory) erase(ctx context.Context, userID string) error {
-	_, err := d.Update(ctx, userID, func(account *stored.Account) error {
+// erase erases one account, and returns its aliases at that moment. They are final, because Absorb adds none to an
+// erased account.
+func (d *Directory) erase(ctx context.Context, userID string) (aliasIDs []string, _ error) {
+	left, err := d.Update(ctx, userID, func(account *stored.Account) error {
 		user, erased := account.GetUser(), accounts.Erased(userID, account.GetLoginKeys())
 		if user == nil {
 			return NoUser(userID)
 		}
-		if err := d.erasing(ctx, user); err != nil {
+		if err := d.erasing(ctx, account); err != nil {
 			return err
 		}
 		// The links between ids stay, so that a retry finds the rest.
@@ -236,11 +241,11 @@ func (d *Directory) erase(ctx context.Context, userID string) error {
 		proto.Merge(account, erased)
 		return nil
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = d.config.Store.FinishErasure(ctx, userID)
 	}
-	if err := d.config.Store.FinishErasure(ctx, userID); err != nil || d.hooks.Erased == nil {
-		return err
+	if err == nil && d.hooks.Erased != nil {
+		err = d.hooks.Erased(ctx, userID)
 	}
-	return d.hooks.Erased(ctx, userID)
+	return left.GetUser().GetAliasIds(), err
 }

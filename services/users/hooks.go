@@ -4,6 +4,7 @@ import (
 	"context"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/stored"
 )
 
 // Hooks let other services take part in changes to accounts. Any of them may be nil.
@@ -12,8 +13,8 @@ type Hooks struct {
 	Linking func(ctx context.Context, user *boardlogv1.User) error
 	// Arrived is called once a user has got an address, or has signed in to the account that was waiting for them.
 	Arrived func(ctx context.Context, user *boardlogv1.User)
-	// Erasing is called before a user is erased, while the address is still known. An error stops the erasure.
-	Erasing func(ctx context.Context, user *boardlogv1.User) error
+	// Erasing is called with each address of a user who is about to be erased. An error stops the erasure.
+	Erasing func(ctx context.Context, user *boardlogv1.User, email string) error
 	// Erased removes what other services keep of a user, once the account is erased.
 	Erased func(ctx context.Context, userID string) error
 }
@@ -34,9 +35,22 @@ func (d *Directory) arrived(ctx context.Context, user *boardlogv1.User) {
 	}
 }
 
-func (d *Directory) erasing(ctx context.Context, user *boardlogv1.User) error {
+func (d *Directory) erasing(ctx context.Context, account *stored.Account) error {
 	if d.hooks.Erasing == nil {
 		return nil
 	}
-	return d.hooks.Erasing(ctx, user)
+	user, contested := account.GetUser(), account.GetContestedEmail()
+	if user.GetEmail() != "" {
+		if err := d.hooks.Erasing(ctx, user, user.GetEmail()); err != nil {
+			return err
+		}
+	}
+	if contested == "" {
+		return nil
+	}
+	// While another user has the contested address, what is stored under it is theirs.
+	if holders, err := d.Holders(ctx, contested, user.GetWorkspaceId()); err != nil || len(holders) > 0 {
+		return err
+	}
+	return d.hooks.Erasing(ctx, user, contested)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/server/access"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
+	"github.com/boardlog/boardlog/internal/stored"
 )
 
 // IsStandIn reports whether a user is only a name from an imported file, with no address by which to claim it.
@@ -15,6 +16,14 @@ func IsStandIn(user *boardlogv1.User) bool { return user.GetImported() && user.G
 // Unclaimed reports whether the account was made by an import, and nobody has a way to sign in to it yet.
 func (a Account) Unclaimed() bool {
 	return a.GetUser().GetImported() && len(a.GetTokens()) == 0 && len(a.GetLoginKeys()) == 0
+}
+
+// SettleImported makes an imported account an ordinary one, once it has an address and either a token or a server role.
+// It is then never Unclaimed again, even if it loses those. Call it after changing any of the three.
+func SettleImported(account *stored.Account) {
+	if user := account.GetUser(); len(account.GetTokens()) > 0 || user.GetRole() != boardlogv1.ServerRole_SERVER_ROLE_USER {
+		user.Imported = IsStandIn(user)
+	}
 }
 
 // CanAdminister reports whether a user could sign in and use an admin's role.
