@@ -132,3 +132,14 @@ func TestWithoutIsolationAnAdminSeesOnlyTheWorkspacesOwnAuditEntries(t *testing.
 	signInByLink(t, server, ours.editor.UserID)
 	expectActions(t, ours.admin, "", "workspace.created member.added member.added")
 }
+
+func TestWithoutIsolationABoardsRolesAreRecorded(t *testing.T) {
+	t.Parallel()
+	server := servertest.Start(t)
+	ours := newTenant(t, server, "ours")
+	ours.newBoard(t, "b")
+	ours.editor.Do(t, "b", "%s", setRole(server.Operator.UserID, "VIEWER"))
+	ours.editor.Do(t, "b", `{"updateBoard":{"visibility":"VISIBILITY_WORKSPACE"}}, %s`, setRole(server.Operator.UserID, "EDITOR"))
+	expectActions(t, server.Operator, `"boardId":"b"`, "member.added member.role_changed")
+	expectActions(t, ours.admin, `"boardId":"b"`, "member.role_changed") // The board was private before that.
+}

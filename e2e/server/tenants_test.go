@@ -21,6 +21,8 @@ func TestIsolatedWorkspaces(t *testing.T) {
 		"people": testPeopleAreHidden, "leaving": testLeaving, "copies": testCopiesStayInside, "managed": testManagedUsers,
 		"tokens": testTokensForMembers, "limits": testWorkspaceLimits, "rate": testWorkspaceRate, "delete": testExportAndDelete,
 		"background": testBackgroundWork, "wider": testWorkspaceTokensSetUpNothingWider,
+		"removed": testRemovedUsersStayOut, "rejoin": testRejoiningRestoresNoRole, "former": testFormerAdminsTokensEnd,
+		"transfer": testTransfers,
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The operator uses one node, and the tenant's people the other.

@@ -44,28 +44,27 @@ func (s Service) CreateUser(
 		Id: userID, Name: request.GetName(), Email: request.GetEmail(),
 		Role: cmp.Or(request.GetRole(), boardlogv1.ServerRole_SERVER_ROLE_USER), CreatedAt: timestamppb.Now(),
 	}
-	response := new(boardlogv1.CreateUserResponse)
+	response, audit := new(boardlogv1.CreateUserResponse), s.newRecorder()
 	account, err := s.Users.UpdateWithAddress(ctx, userID, wanted.GetEmail(), func(added *stored.Account) error {
 		response.Token, response.AlreadyCreated = "", added.GetUser() != nil
 		if response.GetAlreadyCreated() {
 			return checkRetry(added, wanted, loginKey)
+		}
+		// Check now, so that a refused user is not recorded.
+		if err := s.Users.RequireFree(ctx, wanted.GetEmail(), ""); err != nil {
+			return err
 		}
 		added.User = proto.CloneOf(wanted)
 		if loginKey != "" {
 			added.LoginKeys = []string{loginKey}
 		}
 		response.Token = addToken(added, &boardlogv1.TokenInfo{Name: "first"})
-		return nil
+		return audit.record(ctx, About(wanted, auditlog.UserCreated, "role", wanted.GetRole().String()))
 	})
 	if err != nil {
 		return nil, err
 	}
 	response.User = account.GetUser()
-	if !response.GetAlreadyCreated() {
-		if err := Record(ctx, s.Audit, About(wanted, auditlog.UserCreated, "role", wanted.GetRole().String())); err != nil {
-			return nil, err
-		}
-	}
 	if loginKey == "" {
 		return response, nil
 	}

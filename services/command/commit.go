@@ -28,8 +28,8 @@ type pendingWrite struct {
 	other eventlog.Key
 	// alone gives the request a commit of its own, outside any group commit.
 	alone bool
-	// erases is true for a redaction or purge. submit then waits for the answer even if the context is
-	// cancelled, because the erased data must be deleted afterwards.
+	// erases is true for a write after which data or tokens may have to be deleted, such as a redaction or purge.
+	// submit then waits for the answer even if the context is cancelled.
 	erases bool
 	// bytes is the request's encoded size, plus the size of any events that were loaded for an undo or a retry.
 	bytes int

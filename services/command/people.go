@@ -32,6 +32,9 @@ func (w *Writer) ReplaceUser(ctx context.Context, key eventlog.Key, actorID, fro
 // RaiseRole stores the events of board.RaiseRole, with an admin as their actor. It does not check that the admin may
 // know the user, so call it only with the user's consent, or for a user that the admin manages.
 func (w *Writer) RaiseRole(ctx context.Context, key eventlog.Key, admin *boardlogv1.User, userID string, role boardlogv1.Role) error {
+	if err := w.dropOldRoles(ctx, admin, key.WorkspaceID(), userID); err != nil {
+		return err
+	}
 	_, err := w.submit(ctx, &pendingWrite{
 		key: key, requestID: ids.New(), user: admin,
 		decide: func(state *board.State, request board.Request) (board.Decision, error) {

@@ -121,7 +121,7 @@ func (s Service) plan(ctx context.Context, write *pendingWrite, commands []*boar
 	}
 	write.workspaces = slices.Concat(needs.Workspaces, undone.workspaces)
 	write.createsBoard = len(commands) > 0 && commands[0].GetCreateBoard() != nil
-	write.confirm = s.keepAnAdmin
+	write.confirm = s.confirmOnBoard
 	write.decide = func(state *board.State, request board.Request) (board.Decision, error) {
 		if undoErr != nil {
 			return board.Decision{}, undoErr

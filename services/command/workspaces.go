@@ -47,10 +47,13 @@ func (s Service) SubmitWorkspace(
 		outcome, err := board.DecideWorkspace(state, request, commands)
 		return board.Decision{Outcome: outcome}, cmp.Or(err, userErr)
 	}
-	result, err := s.Writer.submit(ctx, write)
-	if err == nil {
-		err = s.recordEvents(ctx, write.key, workspaceID, result.events)
+	var joiners []string
+	for _, command := range commands {
+		if member := command.GetSetMember(); member != nil && userErr == nil {
+			joiners = append(joiners, member.GetUserId())
+		}
 	}
+	result, err := s.submitToWorkspace(ctx, write, joiners)
 	if err != nil {
 		return nil, err
 	}

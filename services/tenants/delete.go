@@ -59,9 +59,6 @@ func (s Service) DeleteWorkspace(
 
 // empty purges the workspace's boards, and erases its managed users except the caller.
 func (d deletion) empty(ctx context.Context) error {
-	if err := d.Accounts.Walls.Catalog.Sync(ctx); err != nil {
-		return err
-	}
 	boardIDs, err := d.boardsWith(ctx, d.workspaceID, boardlogv1.Role_ROLE_ADMIN)
 	if err != nil {
 		return err

@@ -90,7 +90,10 @@ func (s Service) ExportWorkspace(
 // boardsWith returns a workspace's boards, or refuses unless the caller has a role on every one of them. The
 // refusal names no board, since the caller may not see them.
 func (s Service) boardsWith(ctx context.Context, workspaceID string, need boardlogv1.Role) ([]string, error) {
-	boardIDs := s.Accounts.Walls.Catalog.Boards(workspaceID)
+	boardIDs, err := s.allBoards(ctx, workspaceID)
+	if err != nil {
+		return nil, err
+	}
 	caller, err := access.Caller(ctx, s.Summaries.Current, auth.UserOf(ctx), workspaceID)
 	// Operators and auditors have their role on every board, and so have the admins of an isolated workspace.
 	if err != nil || caller.Isolated || caller.SeesEveryBoard() {
@@ -110,5 +113,31 @@ func (s Service) boardsWith(ctx context.Context, workspaceID string, need boardl
 		return nil, refusal.New(refusal.Forbidden, "this needs %s on every board of the workspace, and you lack it on %d; "+
 			"ask their admins to add you or to transfer them, or ask an operator", need, lacking)
 	}
+	return boardIDs, nil
+}
+
+// allBoards returns a workspace's boards, in order. It refuses if a board that cannot be read may be one of them. The
+// refusal names no board, since that may be another tenant's.
+func (s Service) allBoards(ctx context.Context, workspaceID string) ([]string, error) {
+	doubtful, err := s.Accounts.Walls.Catalog.Doubtful(ctx)
+	if err != nil {
+		return nil, err
+	}
+	boardIDs := slices.DeleteFunc(s.Accounts.Walls.Catalog.Boards(workspaceID), func(boardID string) bool {
+		return slices.Contains(doubtful, boardID)
+	})
+	for _, boardID := range doubtful {
+		view, err := s.Summaries.Current(ctx, eventlog.Board(boardID))
+		switch reason := refusal.ReasonOf(err); {
+		case reason == refusal.Quarantined || reason == refusal.UpgradeNeeded:
+			return nil, refusal.New(reason, "a board on this server cannot be read, and may belong to workspace %q; "+
+				"an operator can find it with `boardlog verify`", workspaceID)
+		case err != nil:
+			return nil, err
+		case view.State.Board().GetWorkspaceId() == workspaceID:
+			boardIDs = append(boardIDs, boardID)
+		}
+	}
+	slices.Sort(boardIDs)
 	return boardIDs, nil
 }

@@ -7,13 +7,13 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/server/access"
 	"github.com/boardlog/boardlog/internal/storage/auditlog"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/users"
@@ -38,20 +38,52 @@ func (s Service) CreateManagedUser(
 	case strings.TrimSpace(request.GetName()) == "":
 		return nil, refusal.New(refusal.Invalid, "a user's name cannot be blank")
 	}
-	// The user's account is stored first, since only a user who exists can become a member.
+	// The account is stored first, since only a user who exists can become a member. It gets its name last, because
+	// the workspace's admins can neither list nor erase an account that has failed to join.
 	user, err := s.ensureUser(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	held := caller.Workspaces[id].Get(api.MemberKey(user.GetId())).GetMember().GetRole()
-	member := &boardlogv1.SetMember{UserId: user.GetId(), Role: cmp.Or(request.GetRole(), held, boardlogv1.Role_ROLE_EDITOR)}
-	joined, err := s.Commands.SubmitWorkspace(ctx, &boardlogv1.SubmitWorkspaceRequest{
-		WorkspaceId: id, Commands: []*boardlogv1.WorkspaceCommand{{Kind: &boardlogv1.WorkspaceCommand_SetMember{SetMember: member}}},
-	})
+	position, err := s.ensureMember(ctx, id, user.GetId(), request.GetRole())
+	if err == nil && user.GetName() == "" {
+		user, err = s.nameUser(context.WithoutCancel(ctx), user.GetId(), request.GetName())
+	}
 	if err != nil {
 		return nil, err
 	}
-	return &boardlogv1.CreateManagedUserResponse{User: user, Position: joined.GetPosition()}, nil
+	return &boardlogv1.CreateManagedUserResponse{User: user, Position: position}, nil
+}
+
+// ensureMember gives a user a role, and returns a position that includes it. If no role is asked for, it changes
+// nothing for a present or former member, so that their next visit does not undo a removal.
+func (s Service) ensureMember(ctx context.Context, workspaceID, userID string, role boardlogv1.Role) (position string, _ error) {
+	walls := s.Accounts.Walls
+	if role == boardlogv1.Role_ROLE_UNSPECIFIED {
+		if err := walls.Catalog.Sync(ctx); err != nil {
+			return "", err
+		}
+		if walls.Catalog.EverMember(workspaceID, userID) {
+			view, err := walls.Boards.Current(ctx, eventlog.Workspace(workspaceID))
+			return view.Head.Position().String(), err
+		}
+	}
+	member := &boardlogv1.SetMember{UserId: userID, Role: cmp.Or(role, boardlogv1.Role_ROLE_EDITOR)}
+	commands := []*boardlogv1.WorkspaceCommand{{Kind: &boardlogv1.WorkspaceCommand_SetMember{SetMember: member}}}
+	joined, err := s.Commands.SubmitWorkspace(ctx, &boardlogv1.SubmitWorkspaceRequest{WorkspaceId: workspaceID, Commands: commands})
+	return joined.GetPosition(), err
+}
+
+// nameUser gives a new account its name, unless it has got one or has been erased meanwhile.
+func (s Service) nameUser(ctx context.Context, userID, name string) (*boardlogv1.User, error) {
+	account, err := s.Accounts.Users.Update(ctx, userID, func(account *stored.Account) error {
+		user := account.GetUser()
+		if user == nil || user.GetName() != "" || user.GetErased() {
+			return users.ErrUnchanged
+		}
+		user.Name = name
+		return nil
+	})
+	return account.GetUser(), err
 }
 
 func (s Service) ensureUser(ctx context.Context, request *boardlogv1.CreateManagedUserRequest) (*boardlogv1.User, error) {
@@ -65,7 +97,7 @@ func (s Service) ensureUser(ctx context.Context, request *boardlogv1.CreateManag
 			return refusal.New(refusal.IDTaken, "the user with this key has been erased; choose another key")
 		}
 		account.User = &boardlogv1.User{
-			Id: userID, Name: request.GetName(), WorkspaceId: workspaceID,
+			Id: userID, WorkspaceId: workspaceID,
 			Role: boardlogv1.ServerRole_SERVER_ROLE_USER, CreatedAt: timestamppb.Now(),
 		}
 		entry := auth.About(account.GetUser(), auditlog.UserCreated, "role", account.GetUser().GetRole().String())

@@ -78,3 +78,25 @@ func (tx *transaction) setWorkspaceLimits(command *boardlogv1.SetWorkspaceLimits
 	}
 	return tx.emit(api.EventWorkspaceLimitsChanged, "", tx.state.putting(record))
 }
+
+// DropFormerMember returns the events that take a user off a board, if it is in the workspace that they have left.
+// The caller, who must be an admin of that workspace, takes the place of the board's last admin.
+func DropFormerMember(state *State, request Request, workspaceID, userID string) (Outcome, error) {
+	tx := newTransaction(request.Target, state, &request)
+	member := state.Get(api.MemberKey(userID))
+	if member == nil || state.Board().GetWorkspaceId() != workspaceID {
+		return tx.outcome(), nil
+	}
+	if err := tx.require(admin); err != nil {
+		return Outcome{}, err
+	}
+	if member.GetMember().GetRole() == admin && state.totals.admins == 1 {
+		if err := tx.setMember(&boardlogv1.SetMember{UserId: tx.caller().ID, Role: admin}); err != nil {
+			return Outcome{}, err
+		}
+	}
+	if err := tx.removeMember(&boardlogv1.RemoveMember{UserId: userID}); err != nil {
+		return Outcome{}, err
+	}
+	return tx.outcome(), nil
+}

@@ -2,7 +2,8 @@
 // made from one sequential read of the log and lives in memory, so it works while MongoDB is down. It reads nothing
 // until Sync or Run is called.
 //
-// It misses the changes in a damaged commit. So check a caller's role on the workspace's own state.
+// It misses the changes in a damaged commit. So check a caller's role on the workspace's own state, and call Doubtful
+// before you rely on having all of a workspace's boards.
 package catalog
 
 import (
@@ -49,6 +50,7 @@ func (c *Catalog) Reset() {
 
 // Run keeps the catalog close to the end of the log, until ctx ends.
 func (c *Catalog) Run(ctx context.Context) {
+	failing := false
 	for {
 		_, at := c.position()
 		end, err := c.feed.Wait(ctx, at)
@@ -56,8 +58,12 @@ func (c *Catalog) Run(ctx context.Context) {
 			return
 		}
 		pause := readInterval
-		if err := c.readTo(ctx, end); err != nil {
-			c.logger.DebugContext(ctx, "could not update the catalog of workspaces, and will try again", "error", err)
+		err = c.readTo(ctx, end)
+		if err != nil && !failing && ctx.Err() == nil {
+			c.logger.WarnContext(ctx, "could not update the catalog of workspaces, and will keep trying", "error", err)
+		}
+		failing = err != nil
+		if failing {
 			pause = time.Second
 		}
 		select {
@@ -102,7 +108,7 @@ func (c *Catalog) readTo(ctx context.Context, end uint64) error {
 		at = end
 		for _, commit := range commits {
 			if mayChange(commit) {
-				_ = commit.Decode() // A damaged commit has no events, and counts only for its size.
+				_ = commit.Decode() // It sets commit.Err, which makes the board doubtful.
 			}
 			at = commit.StreamSeq
 		}

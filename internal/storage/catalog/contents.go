@@ -17,11 +17,15 @@ type contents struct {
 	workspaces map[string]workspaceEntry
 	// memberOf holds each user's workspaces.
 	memberOf map[string][]string
+	// tally counts the commits that have been read, to find those that NATS has dropped.
+	tally eventlog.Tally
 }
 
 type boardEntry struct {
 	workspaceID string
 	bytes       int
+	// unreadable is true if one of the board's commits could not be read.
+	unreadable bool
 	// broughtIn is the end of the import or copy that made the board, if one did.
 	broughtIn eventlog.Mark
 	// people holds the users that those events name. It is nil until someone has asked.
@@ -51,6 +55,7 @@ func mayChange(commit *eventlog.Commit) bool {
 }
 
 func (c *contents) add(commit *eventlog.Commit) {
+	c.tally.Add(commit)
 	if id := commit.Key.BoardID(); id != "" {
 		c.addToBoard(id, commit)
 	} else if id := commit.Key.WorkspaceID(); id != "" {
@@ -66,6 +71,7 @@ func (c *contents) addToBoard(boardID string, commit *eventlog.Commit) {
 	}
 	before := *entry
 	entry.bytes += commit.Size
+	entry.unreadable = entry.unreadable || commit.Err != nil
 	for _, event := range commit.Events {
 		if event.GetType() == api.EventBoardImported || event.GetType() == api.EventBoardCopied {
 			entry.broughtIn, entry.people = commit.Mark, nil

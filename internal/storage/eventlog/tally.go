@@ -41,6 +41,9 @@ func (t *Tally) Add(commit *Commit) {
 	}
 }
 
+// Clone returns a copy that counts on separately.
+func (t *Tally) Clone() *Tally { return &Tally{read: maps.Clone(t.read), through: t.through} }
+
 // Reconcile checks that a scan has read every commit that NATS counts. It first reads the rest of the log into
 // the Tally. For each board with an unreadable commit, it calls damaged with the board's Quarantined refusal.
 // If commits are missing but damage is not proven, it returns an Unavailable refusal.
