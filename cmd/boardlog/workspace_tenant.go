@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -28,6 +29,9 @@ func (a *app) workspaceAddUserCommand() *cobra.Command {
 				return err
 			}
 			user := added.GetUser()
+			if key != "" && role == "" {
+				a.noteIfRemoved(ctx, id, user.GetId())
+			}
 			return a.print(map[string]string{"userId": user.GetId(), "workspaceId": id},
 				"%s is %s in workspace %s. Get a token with `boardlog user add-token %[2]s`.\n", terminal.Quote(user.GetName()), user.GetId(), id)
 		})
@@ -36,6 +40,15 @@ that user, and make their tokens. The server must run with --isolate-workspaces.
 	command.Flags().StringVar(&role, "role", "", "their role in the workspace (`viewer|commenter|editor|admin`; default editor)")
 	command.Flags().StringVar(&key, "key", "", "your own `id` for them; the same key gives the same user again")
 	return command
+}
+
+// noteIfRemoved warns that a known key has given a user who is no longer a member. It says nothing if it cannot tell.
+func (a *app) noteIfRemoved(ctx context.Context, workspaceID, userID string) {
+	workspace, err := a.client.Workspace.GetWorkspace(ctx, &boardlogv1.GetWorkspaceRequest{WorkspaceId: workspaceID})
+	isTheirs := func(record *boardlogv1.Record) bool { return record.GetKey() == api.MemberKey(userID) }
+	if err == nil && !slices.ContainsFunc(workspace.GetRecords(), isTheirs) {
+		a.note("boardlog: warning: %s was removed from the workspace, and has no role there; add --role to bring them back", userID)
+	}
 }
 
 func (a *app) workspaceLimitsCommand() *cobra.Command {
