@@ -22,9 +22,8 @@ import (
 	"github.com/boardlog/boardlog/services/backup"
 )
 
-// A check takes longer as the log grows. A rest of so many times its length keeps the checks from
-// starving the cluster.
-const restPerCheck = 3
+// leastRest is the shortest time between two backups. The rest grows with the run, so a long run keeps only a few.
+const leastRest = 15 * time.Second
 
 // backups takes one backup at a time. Each must fail, or hold every write acknowledged before it began.
 type backups struct {
@@ -32,13 +31,20 @@ type backups struct {
 	work *load
 	sdk  *client.Client
 
-	// busy is held during a backup and its check, and guards the rest.
-	busy                 sync.Mutex
-	restUntil            time.Time
-	begun, whole, failed int
+	// busy is held during a backup, and guards the rest.
+	busy               sync.Mutex
+	firstAt, restUntil time.Time
+	begun, failed      int
+	taken              []takenBackup
 }
 
-// offer starts a backup, unless one is under way or has just been checked.
+type takenBackup struct {
+	name         string
+	file         []byte
+	acknowledged []write
+}
+
+// offer starts a backup, unless one is under way or has just been taken.
 func (b *backups) offer() {
 	if !b.busy.TryLock() {
 		return
@@ -60,7 +66,7 @@ func (b *backups) wait() {
 func (b *backups) finish() {
 	b.busy.Lock()
 	defer b.busy.Unlock()
-	b.t.Logf("%d backups begun during faults: %d failed, and %d were restored and found whole", b.begun, b.failed, b.whole)
+	b.t.Logf("%d backups begun during faults: %d failed", b.begun, b.failed)
 	b.work.awaitReadable()
 	must(b.t, b.take())
 }
@@ -75,13 +81,20 @@ func (b *backups) take() error {
 		b.t.Logf("%s backup %d failed: %.200v", began.Format(time.TimeOnly), b.begun, err)
 		return err
 	}
-	downloaded := time.Now()
-	name := fmt.Sprintf("backup %d of %s", b.begun, began.Format(time.TimeOnly))
-	if b.t.Run(name, func(t *testing.T) { mustRestoreWhole(t, file, b.work.token, acknowledged) }) {
-		b.whole++
+	if len(b.taken) == 0 {
+		b.firstAt = began
 	}
-	b.restUntil = time.Now().Add(restPerCheck * time.Since(downloaded))
+	name := fmt.Sprintf("backup %d of %s", b.begun, began.Format(time.TimeOnly))
+	b.taken = append(b.taken, takenBackup{name, file, acknowledged})
+	b.restUntil = time.Now().Add(max(leastRest, time.Since(b.firstAt)/4))
 	return nil
+}
+
+// mustBeWhole restores each backup. Call it once the load has stopped, or a restored server may be too starved to start.
+func (b *backups) mustBeWhole() {
+	for _, taken := range b.taken {
+		b.t.Run(taken.name, func(t *testing.T) { mustRestoreWhole(t, taken.file, b.work.token, taken.acknowledged) })
+	}
 }
 
 func (b *backups) download() (file []byte, err error) {

@@ -77,11 +77,12 @@ func TestTheClusterKeepsItsPromises(t *testing.T) {
 
 	harm := newNemesis(t, running, work, seed)
 	var acting *consumers
+	var copies *backups
 	if *released == "" {
 		acting = work.startConsumers()
-		harm.run(deal(harm.random, *faultCount))
+		copies = harm.run(deal(harm.random, *faultCount))
 	} else { // A released node has no subscriptions, and refuses a board with a rule.
-		harm.run(dealOutages(harm.random, *faultCount))
+		copies = harm.run(dealOutages(harm.random, *faultCount))
 	}
 	work.stop(testenv.Patience)
 	work.awaitReadable()
@@ -90,6 +91,7 @@ func TestTheClusterKeepsItsPromises(t *testing.T) {
 		acting.mustHold(t)
 	}
 	mustBeSound(t, running)
+	copies.mustBeWhole()
 }
 
 // rollingRestart makes each call once, so nothing hides a failure.
@@ -166,7 +168,7 @@ func TestTheSingleNodeFileRuns(t *testing.T) {
 	work := startLoad(t, running.Operator.Token, 1, running.Operator.URL)
 	work.awaitProgress()
 	// With no replica to take over, only the watchdog can bring writes back.
-	newNemesis(t, running, work, 1).run([]step{{fillAllDisks}, {limitAllNATS}})
+	copies := newNemesis(t, running, work, 1).run([]step{{fillAllDisks}, {limitAllNATS}})
 	if watchdogRestarts(running) == 0 {
 		t.Error("NATS was never restarted, so no write can have failed")
 	}
@@ -174,6 +176,7 @@ func TestTheSingleNodeFileRuns(t *testing.T) {
 	work.awaitReadable()
 	work.mustHold()
 	mustBeSound(t, running)
+	copies.mustBeWhole()
 }
 
 // No build can turn the guard off, so a proxy before NATS spoils the header's name.

@@ -35,8 +35,8 @@ func newNemesis(t *testing.T, running *cluster.Cluster, work *load, seed uint64)
 	return &nemesis{t: t, cluster: running, work: work, random: rand.New(rand.NewPCG(seed, 0))}
 }
 
-// run inflicts the steps, takes backups meanwhile, and logs the counts.
-func (n *nemesis) run(steps []step) {
+// run inflicts the steps, and logs the counts. It returns the backups that it took meanwhile.
+func (n *nemesis) run(steps []step) *backups {
 	n.t.Log("a full disk is", n.cluster.HowDisksFill())
 	copies := &backups{t: n.t, work: n.work, sdk: n.work.dial(0, client.Config{})}
 	defer copies.wait()
@@ -55,6 +55,7 @@ func (n *nemesis) run(steps []step) {
 	}
 	n.t.Logf("%d faults, with two at once %d times; watchdogs restarted NATS %d times", faults, faults-len(steps), watchdogRestarts(n.cluster))
 	copies.finish()
+	return copies
 }
 
 // inflict returns once the faults are lifted, their victims are ready, and every writer has got through.
