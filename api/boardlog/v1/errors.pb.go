@@ -186,7 +186,9 @@ type Refusal struct {
 	// For refusals of a cursor or of `ifSeq`, the board's newest cursor.
 	Cursor string `protobuf:"bytes,7,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// For `REASON_BUSY`, how long to wait, in whole seconds, as in the `Retry-After` header.
-	RetryAfter    *durationpb.Duration `protobuf:"bytes,8,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	RetryAfter *durationpb.Duration `protobuf:"bytes,8,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	// For `REASON_CONFLICT` from `editDescription`, each side's text with everything else merged.
+	Merge         *PartialMerge `protobuf:"bytes,9,opt,name=merge,proto3" json:"merge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -273,6 +275,13 @@ func (x *Refusal) GetCursor() string {
 func (x *Refusal) GetRetryAfter() *durationpb.Duration {
 	if x != nil {
 		return x.RetryAfter
+	}
+	return nil
+}
+
+func (x *Refusal) GetMerge() *PartialMerge {
+	if x != nil {
+		return x.Merge
 	}
 	return nil
 }
@@ -406,6 +415,144 @@ func (x *Limit) GetActual() uint64 {
 	return 0
 }
 
+// PartialMerge is a text in which two edits are merged, except where they clash. To settle the clash, edit the
+// description again, with the text of the refusal's `current` record as `baseText`.
+type PartialMerge struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The whole text, with what is stored now wherever the edits clash.
+	Current string `protobuf:"bytes,1,opt,name=current,proto3" json:"current,omitempty"`
+	// The whole text, with what the caller wanted wherever the edits clash.
+	Proposed string `protobuf:"bytes,2,opt,name=proposed,proto3" json:"proposed,omitempty"`
+	// Both texts in parts, in order, for marking the clashes. Left out if this message would exceed 512 KiB.
+	Parts         []*MergePart `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PartialMerge) Reset() {
+	*x = PartialMerge{}
+	mi := &file_boardlog_v1_errors_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PartialMerge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PartialMerge) ProtoMessage() {}
+
+func (x *PartialMerge) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_errors_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PartialMerge.ProtoReflect.Descriptor instead.
+func (*PartialMerge) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_errors_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PartialMerge) GetCurrent() string {
+	if x != nil {
+		return x.Current
+	}
+	return ""
+}
+
+func (x *PartialMerge) GetProposed() string {
+	if x != nil {
+		return x.Proposed
+	}
+	return ""
+}
+
+func (x *PartialMerge) GetParts() []*MergePart {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+// MergePart is a stretch of a partly merged text: either `text`, or a clash between `current` and `proposed`.
+type MergePart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The merged text. Empty for a clash.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// True for a clash.
+	Disputed bool `protobuf:"varint,2,opt,name=disputed,proto3" json:"disputed,omitempty"`
+	// For a clash, the words that are stored now. Empty if they were deleted.
+	Current string `protobuf:"bytes,3,opt,name=current,proto3" json:"current,omitempty"`
+	// For a clash, the words that the caller wanted. Empty if the caller deleted them.
+	Proposed      string `protobuf:"bytes,4,opt,name=proposed,proto3" json:"proposed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergePart) Reset() {
+	*x = MergePart{}
+	mi := &file_boardlog_v1_errors_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergePart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergePart) ProtoMessage() {}
+
+func (x *MergePart) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_errors_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergePart.ProtoReflect.Descriptor instead.
+func (*MergePart) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_errors_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *MergePart) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *MergePart) GetDisputed() bool {
+	if x != nil {
+		return x.Disputed
+	}
+	return false
+}
+
+func (x *MergePart) GetCurrent() string {
+	if x != nil {
+		return x.Current
+	}
+	return ""
+}
+
+func (x *MergePart) GetProposed() string {
+	if x != nil {
+		return x.Proposed
+	}
+	return ""
+}
+
 // Conflict is one field, or one passage of a text, that two people changed differently.
 type Conflict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -425,7 +572,7 @@ type Conflict struct {
 
 func (x *Conflict) Reset() {
 	*x = Conflict{}
-	mi := &file_boardlog_v1_errors_proto_msgTypes[3]
+	mi := &file_boardlog_v1_errors_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -437,7 +584,7 @@ func (x *Conflict) String() string {
 func (*Conflict) ProtoMessage() {}
 
 func (x *Conflict) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_errors_proto_msgTypes[3]
+	mi := &file_boardlog_v1_errors_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -450,7 +597,7 @@ func (x *Conflict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Conflict.ProtoReflect.Descriptor instead.
 func (*Conflict) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_errors_proto_rawDescGZIP(), []int{3}
+	return file_boardlog_v1_errors_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Conflict) GetKey() string {
@@ -492,7 +639,7 @@ var File_boardlog_v1_errors_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x18boardlog/v1/errors.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/records.proto\x1a\x1egoogle/protobuf/duration.proto\"\xff\x02\n" +
+	"\x18boardlog/v1/errors.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/records.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb0\x03\n" +
 	"\aRefusal\x12+\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x13.boardlog.v1.ReasonR\x06reason\x12(\n" +
 	"\rcommand_index\x18\x02 \x01(\rH\x00R\fcommandIndex\x88\x01\x01\x12-\n" +
@@ -502,7 +649,8 @@ const file_boardlog_v1_errors_proto_rawDesc = "" +
 	"\x11moved_to_board_id\x18\x06 \x01(\tR\x0emovedToBoardId\x12\x16\n" +
 	"\x06cursor\x18\a \x01(\tR\x06cursor\x12:\n" +
 	"\vretry_after\x18\b \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"retryAfterB\x10\n" +
+	"retryAfter\x12/\n" +
+	"\x05merge\x18\t \x01(\v2\x19.boardlog.v1.PartialMergeR\x05mergeB\x10\n" +
 	"\x0e_command_index\"g\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
@@ -511,7 +659,16 @@ const file_boardlog_v1_errors_proto_rawDesc = "" +
 	"\x05Limit\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03max\x18\x02 \x01(\x04R\x03max\x12\x16\n" +
-	"\x06actual\x18\x03 \x01(\x04R\x06actual\"|\n" +
+	"\x06actual\x18\x03 \x01(\x04R\x06actual\"r\n" +
+	"\fPartialMerge\x12\x18\n" +
+	"\acurrent\x18\x01 \x01(\tR\acurrent\x12\x1a\n" +
+	"\bproposed\x18\x02 \x01(\tR\bproposed\x12,\n" +
+	"\x05parts\x18\x03 \x03(\v2\x16.boardlog.v1.MergePartR\x05parts\"q\n" +
+	"\tMergePart\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1a\n" +
+	"\bdisputed\x18\x02 \x01(\bR\bdisputed\x12\x18\n" +
+	"\acurrent\x18\x03 \x01(\tR\acurrent\x12\x1a\n" +
+	"\bproposed\x18\x04 \x01(\tR\bproposed\"|\n" +
 	"\bConflict\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05field\x18\x02 \x01(\tR\x05field\x12\x12\n" +
@@ -560,28 +717,32 @@ func file_boardlog_v1_errors_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_errors_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_boardlog_v1_errors_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_boardlog_v1_errors_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_boardlog_v1_errors_proto_goTypes = []any{
 	(Reason)(0),                 // 0: boardlog.v1.Reason
 	(*Refusal)(nil),             // 1: boardlog.v1.Refusal
 	(*Failure)(nil),             // 2: boardlog.v1.Failure
 	(*Limit)(nil),               // 3: boardlog.v1.Limit
-	(*Conflict)(nil),            // 4: boardlog.v1.Conflict
-	(*Record)(nil),              // 5: boardlog.v1.Record
-	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
+	(*PartialMerge)(nil),        // 4: boardlog.v1.PartialMerge
+	(*MergePart)(nil),           // 5: boardlog.v1.MergePart
+	(*Conflict)(nil),            // 6: boardlog.v1.Conflict
+	(*Record)(nil),              // 7: boardlog.v1.Record
+	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
 }
 var file_boardlog_v1_errors_proto_depIdxs = []int32{
 	0, // 0: boardlog.v1.Refusal.reason:type_name -> boardlog.v1.Reason
-	5, // 1: boardlog.v1.Refusal.current:type_name -> boardlog.v1.Record
+	7, // 1: boardlog.v1.Refusal.current:type_name -> boardlog.v1.Record
 	3, // 2: boardlog.v1.Refusal.limit:type_name -> boardlog.v1.Limit
-	4, // 3: boardlog.v1.Refusal.conflicts:type_name -> boardlog.v1.Conflict
-	6, // 4: boardlog.v1.Refusal.retry_after:type_name -> google.protobuf.Duration
-	1, // 5: boardlog.v1.Failure.refusal:type_name -> boardlog.v1.Refusal
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 3: boardlog.v1.Refusal.conflicts:type_name -> boardlog.v1.Conflict
+	8, // 4: boardlog.v1.Refusal.retry_after:type_name -> google.protobuf.Duration
+	4, // 5: boardlog.v1.Refusal.merge:type_name -> boardlog.v1.PartialMerge
+	1, // 6: boardlog.v1.Failure.refusal:type_name -> boardlog.v1.Refusal
+	5, // 7: boardlog.v1.PartialMerge.parts:type_name -> boardlog.v1.MergePart
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_errors_proto_init() }
@@ -597,7 +758,7 @@ func file_boardlog_v1_errors_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_errors_proto_rawDesc), len(file_boardlog_v1_errors_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

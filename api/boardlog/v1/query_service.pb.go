@@ -77,6 +77,104 @@ func (ArchivedFilter) EnumDescriptor() ([]byte, []int) {
 	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{0}
 }
 
+// CardOrder is an order of search results.
+type CardOrder int32
+
+const (
+	// The newest cards first; with `dueFrom` or `dueBefore`, the soonest due first.
+	CardOrder_CARD_ORDER_UNSPECIFIED CardOrder = 0
+	// The soonest due first, and then the cards that have no due date, newest first.
+	CardOrder_CARD_ORDER_DUE CardOrder = 1
+)
+
+// Enum value maps for CardOrder.
+var (
+	CardOrder_name = map[int32]string{
+		0: "CARD_ORDER_UNSPECIFIED",
+		1: "CARD_ORDER_DUE",
+	}
+	CardOrder_value = map[string]int32{
+		"CARD_ORDER_UNSPECIFIED": 0,
+		"CARD_ORDER_DUE":         1,
+	}
+)
+
+func (x CardOrder) Enum() *CardOrder {
+	p := new(CardOrder)
+	*p = x
+	return p
+}
+
+func (x CardOrder) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CardOrder) Descriptor() protoreflect.EnumDescriptor {
+	return file_boardlog_v1_query_service_proto_enumTypes[1].Descriptor()
+}
+
+func (CardOrder) Type() protoreflect.EnumType {
+	return &file_boardlog_v1_query_service_proto_enumTypes[1]
+}
+
+func (x CardOrder) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CardOrder.Descriptor instead.
+func (CardOrder) EnumDescriptor() ([]byte, []int) {
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{1}
+}
+
+// NameOrder is an order of names. Case and accents never matter.
+type NameOrder int32
+
+const (
+	// Character by character, so "Sprint 10" comes before "Sprint 2".
+	NameOrder_NAME_ORDER_UNSPECIFIED NameOrder = 0
+	// Numbers count by their value, so "Sprint 2" comes before "Sprint 10".
+	NameOrder_NAME_ORDER_NATURAL NameOrder = 1
+)
+
+// Enum value maps for NameOrder.
+var (
+	NameOrder_name = map[int32]string{
+		0: "NAME_ORDER_UNSPECIFIED",
+		1: "NAME_ORDER_NATURAL",
+	}
+	NameOrder_value = map[string]int32{
+		"NAME_ORDER_UNSPECIFIED": 0,
+		"NAME_ORDER_NATURAL":     1,
+	}
+)
+
+func (x NameOrder) Enum() *NameOrder {
+	p := new(NameOrder)
+	*p = x
+	return p
+}
+
+func (x NameOrder) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NameOrder) Descriptor() protoreflect.EnumDescriptor {
+	return file_boardlog_v1_query_service_proto_enumTypes[2].Descriptor()
+}
+
+func (NameOrder) Type() protoreflect.EnumType {
+	return &file_boardlog_v1_query_service_proto_enumTypes[2]
+}
+
+func (x NameOrder) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use NameOrder.Descriptor instead.
+func (NameOrder) EnumDescriptor() ([]byte, []int) {
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{2}
+}
+
 // GetCardRequest names a card.
 type GetCardRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -244,6 +342,8 @@ type CardView struct {
 	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,26,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
 	// The last event that changed the card or anything on it.
 	Seq uint64 `protobuf:"varint,27,opt,name=seq,proto3" json:"seq,omitempty"`
+	// In a search with `withItems`, the card's first 20 unticked checklist items of that assignee, soonest due first.
+	AssignedItems []*ChecklistItemView `protobuf:"bytes,35,rep,name=assigned_items,json=assignedItems,proto3" json:"assigned_items,omitempty"`
 	// Those of `assigneeIds` who have left the board, and can no longer see the card.
 	DepartedAssigneeIds []string `protobuf:"bytes,28,rep,name=departed_assignee_ids,json=departedAssigneeIds,proto3" json:"departed_assignee_ids,omitempty"`
 	unknownFields       protoimpl.UnknownFields
@@ -467,6 +567,13 @@ func (x *CardView) GetSeq() uint64 {
 		return x.Seq
 	}
 	return 0
+}
+
+func (x *CardView) GetAssignedItems() []*ChecklistItemView {
+	if x != nil {
+		return x.AssignedItems
+	}
+	return nil
 }
 
 func (x *CardView) GetDepartedAssigneeIds() []string {
@@ -1167,8 +1274,8 @@ type SearchCardsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The board to search. If empty, every board that the caller may see.
 	BoardId string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
-	// The words to find. Each must match the start of a word in the title, the description, a comment or a
-	// checklist. Case, accents and character width are ignored. It is plain text, with no operators.
+	// The words to find, in any text that a card shows. A word of three or more characters also matches inside a
+	// longer one. Case, accents and character width are ignored. It is plain text, with no operators.
 	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
 	// Only cards in this list.
 	ListId string `protobuf:"bytes,3,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
@@ -1176,6 +1283,11 @@ type SearchCardsRequest struct {
 	LabelId string `protobuf:"bytes,4,opt,name=label_id,json=labelId,proto3" json:"label_id,omitempty"`
 	// Only cards assigned to this user.
 	AssigneeId string `protobuf:"bytes,5,opt,name=assignee_id,json=assigneeId,proto3" json:"assignee_id,omitempty"`
+	// With `assigneeId`, also the cards that have an unticked checklist item assigned to that user. In an order by
+	// due date, a card then counts as due when it is, or when any unticked, assigned item is, whichever comes first.
+	WithItems bool `protobuf:"varint,20,opt,name=with_items,json=withItems,proto3" json:"with_items,omitempty"`
+	// The order of the results.
+	Order CardOrder `protobuf:"varint,21,opt,name=order,proto3,enum=boardlog.v1.CardOrder" json:"order,omitempty"`
 	// Only cards due at or after this time.
 	DueFrom *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=due_from,json=dueFrom,proto3" json:"due_from,omitempty"`
 	// Only cards due before this time.
@@ -1263,6 +1375,20 @@ func (x *SearchCardsRequest) GetAssigneeId() string {
 	return ""
 }
 
+func (x *SearchCardsRequest) GetWithItems() bool {
+	if x != nil {
+		return x.WithItems
+	}
+	return false
+}
+
+func (x *SearchCardsRequest) GetOrder() CardOrder {
+	if x != nil {
+		return x.Order
+	}
+	return CardOrder_CARD_ORDER_UNSPECIFIED
+}
+
 func (x *SearchCardsRequest) GetDueFrom() *timestamppb.Timestamp {
 	if x != nil {
 		return x.DueFrom
@@ -1329,7 +1455,7 @@ func (x *SearchCardsRequest) GetPageToken() string {
 // SearchCardsResponse is a page of cards.
 type SearchCardsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The newest cards first; with `dueFrom` or `dueBefore`, the soonest due first.
+	// The cards, in the request's `order`.
 	Cards []*CardView `protobuf:"bytes,1,rep,name=cards,proto3" json:"cards,omitempty"`
 	// Set if there are more.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
@@ -1399,6 +1525,8 @@ type ListBoardsRequest struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Only boards that are archived, or only those that are not. Both if it is not set.
 	Archived *bool `protobuf:"varint,3,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
+	// The order of the names.
+	Order NameOrder `protobuf:"varint,7,opt,name=order,proto3,enum=boardlog.v1.NameOrder" json:"order,omitempty"`
 	// Waits until the answer includes the write that returned this `position`.
 	MinPosition string `protobuf:"bytes,4,opt,name=min_position,json=minPosition,proto3" json:"min_position,omitempty"`
 	// The most results to return: 50 if zero, and never more than 500.
@@ -1458,6 +1586,13 @@ func (x *ListBoardsRequest) GetArchived() bool {
 		return *x.Archived
 	}
 	return false
+}
+
+func (x *ListBoardsRequest) GetOrder() NameOrder {
+	if x != nil {
+		return x.Order
+	}
+	return NameOrder_NAME_ORDER_UNSPECIFIED
 }
 
 func (x *ListBoardsRequest) GetMinPosition() string {
@@ -1567,9 +1702,11 @@ type BoardView struct {
 	// The IANA time zone that defines the team's day.
 	TimeZone string `protobuf:"bytes,9,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	// The number of the board's last event.
-	Seq           uint64 `protobuf:"varint,10,opt,name=seq,proto3" json:"seq,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Seq uint64 `protobuf:"varint,10,opt,name=seq,proto3" json:"seq,omitempty"`
+	// How many cards the board shows: none that is archived, or is in an archived list.
+	VisibleCardCount uint32 `protobuf:"varint,11,opt,name=visible_card_count,json=visibleCardCount,proto3" json:"visible_card_count,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *BoardView) Reset() {
@@ -1672,6 +1809,13 @@ func (x *BoardView) GetSeq() uint64 {
 	return 0
 }
 
+func (x *BoardView) GetVisibleCardCount() uint32 {
+	if x != nil {
+		return x.VisibleCardCount
+	}
+	return 0
+}
+
 // ListWorkspacesRequest asks for the caller's workspaces. A personal workspace is not listed:
 // every user has one, with the user's id.
 type ListWorkspacesRequest struct {
@@ -1681,7 +1825,9 @@ type ListWorkspacesRequest struct {
 	// The most results to return: 50 if zero, and never more than 500.
 	PageSize uint32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The previous page's `nextPageToken`. The filters must be the same as they were then.
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// The order of the names.
+	Order         NameOrder `protobuf:"varint,4,opt,name=order,proto3,enum=boardlog.v1.NameOrder" json:"order,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1735,6 +1881,13 @@ func (x *ListWorkspacesRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListWorkspacesRequest) GetOrder() NameOrder {
+	if x != nil {
+		return x.Order
+	}
+	return NameOrder_NAME_ORDER_UNSPECIFIED
 }
 
 // ListWorkspacesResponse is a page of workspaces.
@@ -2002,13 +2155,16 @@ func (x *ListCommentsResponse) GetNextPageToken() string {
 	return ""
 }
 
-// ListActivityRequest describes events. It needs `boardId`, `actorId` or both.
+// ListActivityRequest describes events. It needs at least one of `boardId`, `workspaceId` and `actorId`.
 type ListActivityRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The board. If empty, every board that the caller may see.
 	BoardId string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
 	// Only events about this card of the board, even if it has been deleted.
 	CardId string `protobuf:"bytes,2,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// Only the boards that are in this workspace now. Without `boardId`, the workspace's members also get its own
+	// events, such as changes of members.
+	WorkspaceId string `protobuf:"bytes,7,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	// Only what this user did.
 	ActorId string `protobuf:"bytes,3,opt,name=actor_id,json=actorId,proto3" json:"actor_id,omitempty"`
 	// Waits until the answer includes the write that returned this `position`.
@@ -2061,6 +2217,13 @@ func (x *ListActivityRequest) GetBoardId() string {
 func (x *ListActivityRequest) GetCardId() string {
 	if x != nil {
 		return x.CardId
+	}
+	return ""
+}
+
+func (x *ListActivityRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
 	}
 	return ""
 }
@@ -2151,10 +2314,12 @@ func (x *ListActivityResponse) GetNextPageToken() string {
 // Activity is an event and where it happened.
 type Activity struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The board.
+	// The board. Empty for a workspace's own event.
 	BoardId string `protobuf:"bytes,1,opt,name=board_id,json=boardId,proto3" json:"board_id,omitempty"`
 	// The event, as Replay gives it.
-	Event         *Event `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
+	Event *Event `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
+	// For a workspace's own event, the workspace.
+	WorkspaceId   string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2201,6 +2366,13 @@ func (x *Activity) GetEvent() *Event {
 		return x.Event
 	}
 	return nil
+}
+
+func (x *Activity) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
 }
 
 // ListDescriptionVersionsRequest names a card, which may have been deleted.
@@ -2423,7 +2595,7 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\acard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12!\n" +
 	"\fmin_position\x18\x03 \x01(\tR\vminPosition\"<\n" +
 	"\x0fGetCardResponse\x12)\n" +
-	"\x04card\x18\x01 \x01(\v2\x15.boardlog.v1.CardViewR\x04card\"\xd1\b\n" +
+	"\x04card\x18\x01 \x01(\v2\x15.boardlog.v1.CardViewR\x04card\"\x98\t\n" +
 	"\bCardView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x19\n" +
@@ -2458,7 +2630,8 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"creator_id\x18\x19 \x01(\tR\tcreatorId\x129\n" +
 	"\n" +
 	"updated_at\x18\x1a \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x10\n" +
-	"\x03seq\x18\x1b \x01(\x04R\x03seq\x122\n" +
+	"\x03seq\x18\x1b \x01(\x04R\x03seq\x12E\n" +
+	"\x0eassigned_items\x18# \x03(\v2\x1e.boardlog.v1.ChecklistItemViewR\rassignedItems\x122\n" +
 	"\x15departed_assignee_ids\x18\x1c \x03(\tR\x13departedAssigneeIds\"W\n" +
 	"\x1cListDepartedAssigneesRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\":\n" +
@@ -2509,14 +2682,17 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId\x12/\n" +
 	"\x06equals\x18\x02 \x01(\v2\x17.boardlog.v1.FieldValueR\x06equals\x122\n" +
 	"\bat_least\x18\x03 \x01(\v2\x17.boardlog.v1.FieldValueR\aatLeast\x120\n" +
-	"\aat_most\x18\x04 \x01(\v2\x17.boardlog.v1.FieldValueR\x06atMost\"\xcd\x05\n" +
+	"\aat_most\x18\x04 \x01(\v2\x17.boardlog.v1.FieldValueR\x06atMost\"\xa4\x06\n" +
 	"\x12SearchCardsRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12\x1c\n" +
 	"\x04text\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aR\x04text\x125\n" +
 	"\alist_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06listId\x127\n" +
 	"\blabel_id\x18\x04 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\alabelId\x12=\n" +
 	"\vassignee_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\n" +
-	"assigneeId\x125\n" +
+	"assigneeId\x12\x1d\n" +
+	"\n" +
+	"with_items\x18\x14 \x01(\bR\twithItems\x126\n" +
+	"\x05order\x18\x15 \x01(\x0e2\x16.boardlog.v1.CardOrderB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05order\x125\n" +
 	"\bdue_from\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\adueFrom\x129\n" +
 	"\n" +
 	"due_before\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tdueBefore\x12\x17\n" +
@@ -2535,11 +2711,12 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1e\n" +
 	"\n" +
 	"incomplete\x18\x03 \x01(\bR\n" +
-	"incomplete\"\x80\x02\n" +
+	"incomplete\"\xb8\x02\n" +
 	"\x11ListBoardsRequest\x12?\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12\x1d\n" +
 	"\x04name\x18\x02 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\x04name\x12\x1f\n" +
-	"\barchived\x18\x03 \x01(\bH\x00R\barchived\x88\x01\x01\x12!\n" +
+	"\barchived\x18\x03 \x01(\bH\x00R\barchived\x88\x01\x01\x126\n" +
+	"\x05order\x18\a \x01(\x0e2\x16.boardlog.v1.NameOrderB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05order\x12!\n" +
 	"\fmin_position\x18\x04 \x01(\tR\vminPosition\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -2550,7 +2727,7 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1e\n" +
 	"\n" +
 	"incomplete\x18\x03 \x01(\bR\n" +
-	"incomplete\"\xe2\x02\n" +
+	"incomplete\"\x90\x03\n" +
 	"\tBoardView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12!\n" +
@@ -2565,12 +2742,14 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"visibility\x12\x1b\n" +
 	"\ttime_zone\x18\t \x01(\tR\btimeZone\x12\x10\n" +
 	"\x03seq\x18\n" +
-	" \x01(\x04R\x03seq\"v\n" +
+	" \x01(\x04R\x03seq\x12,\n" +
+	"\x12visible_card_count\x18\v \x01(\rR\x10visibleCardCount\"\xae\x01\n" +
 	"\x15ListWorkspacesRequest\x12!\n" +
 	"\fmin_position\x18\x01 \x01(\tR\vminPosition\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"|\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x126\n" +
+	"\x05order\x18\x04 \x01(\x0e2\x16.boardlog.v1.NameOrderB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05order\"|\n" +
 	"\x16ListWorkspacesResponse\x12:\n" +
 	"\n" +
 	"workspaces\x18\x01 \x03(\v2\x1a.boardlog.v1.WorkspaceViewR\n" +
@@ -2590,10 +2769,11 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"page_token\x18\x05 \x01(\tR\tpageToken\"t\n" +
 	"\x14ListCommentsResponse\x124\n" +
 	"\bcomments\x18\x01 \x03(\v2\x18.boardlog.v1.CommentViewR\bcomments\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9d\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xde\x02\n" +
 	"\x13ListActivityRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x125\n" +
-	"\acard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06cardId\x127\n" +
+	"\acard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06cardId\x12?\n" +
+	"\fworkspace_id\x18\a \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x127\n" +
 	"\bactor_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aactorId\x12!\n" +
 	"\fmin_position\x18\x04 \x01(\tR\vminPosition\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\rR\bpageSize\x12\x1d\n" +
@@ -2603,10 +2783,11 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\n" +
 	"activities\x18\x01 \x03(\v2\x15.boardlog.v1.ActivityR\n" +
 	"activities\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"O\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"r\n" +
 	"\bActivity\x12\x19\n" +
 	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12(\n" +
-	"\x05event\x18\x02 \x01(\v2\x12.boardlog.v1.EventR\x05event\"\xef\x01\n" +
+	"\x05event\x18\x02 \x01(\v2\x12.boardlog.v1.EventR\x05event\x12!\n" +
+	"\fworkspace_id\x18\x03 \x01(\tR\vworkspaceId\"\xef\x01\n" +
 	"\x1eListDescriptionVersionsRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\x125\n" +
 	"\acard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12!\n" +
@@ -2625,7 +2806,13 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x0eArchivedFilter\x12\x1f\n" +
 	"\x1bARCHIVED_FILTER_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14ARCHIVED_FILTER_ONLY\x10\x01\x12\x1b\n" +
-	"\x17ARCHIVED_FILTER_INCLUDE\x10\x022\xe6\a\n" +
+	"\x17ARCHIVED_FILTER_INCLUDE\x10\x02*;\n" +
+	"\tCardOrder\x12\x1a\n" +
+	"\x16CARD_ORDER_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eCARD_ORDER_DUE\x10\x01*?\n" +
+	"\tNameOrder\x12\x1a\n" +
+	"\x16NAME_ORDER_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12NAME_ORDER_NATURAL\x10\x012\xe6\a\n" +
 	"\fQueryService\x12O\n" +
 	"\aGetCard\x12\x1b.boardlog.v1.GetCardRequest\x1a\x1c.boardlog.v1.GetCardResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12[\n" +
 	"\vSearchCards\x12\x1f.boardlog.v1.SearchCardsRequest\x1a .boardlog.v1.SearchCardsResponse\"\t\x9a\xd7*\x02\x10\x01\x90\x02\x01\x12X\n" +
@@ -2651,112 +2838,118 @@ func file_boardlog_v1_query_service_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_query_service_proto_rawDescData
 }
 
-var file_boardlog_v1_query_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_boardlog_v1_query_service_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_boardlog_v1_query_service_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_boardlog_v1_query_service_proto_goTypes = []any{
 	(ArchivedFilter)(0),                     // 0: boardlog.v1.ArchivedFilter
-	(*GetCardRequest)(nil),                  // 1: boardlog.v1.GetCardRequest
-	(*GetCardResponse)(nil),                 // 2: boardlog.v1.GetCardResponse
-	(*CardView)(nil),                        // 3: boardlog.v1.CardView
-	(*ListDepartedAssigneesRequest)(nil),    // 4: boardlog.v1.ListDepartedAssigneesRequest
-	(*ListDepartedAssigneesResponse)(nil),   // 5: boardlog.v1.ListDepartedAssigneesResponse
-	(*LabelView)(nil),                       // 6: boardlog.v1.LabelView
-	(*FieldView)(nil),                       // 7: boardlog.v1.FieldView
-	(*Progress)(nil),                        // 8: boardlog.v1.Progress
-	(*ChecklistView)(nil),                   // 9: boardlog.v1.ChecklistView
-	(*ChecklistItemView)(nil),               // 10: boardlog.v1.ChecklistItemView
-	(*AttachmentView)(nil),                  // 11: boardlog.v1.AttachmentView
-	(*CommentView)(nil),                     // 12: boardlog.v1.CommentView
-	(*FieldFilter)(nil),                     // 13: boardlog.v1.FieldFilter
-	(*SearchCardsRequest)(nil),              // 14: boardlog.v1.SearchCardsRequest
-	(*SearchCardsResponse)(nil),             // 15: boardlog.v1.SearchCardsResponse
-	(*ListBoardsRequest)(nil),               // 16: boardlog.v1.ListBoardsRequest
-	(*ListBoardsResponse)(nil),              // 17: boardlog.v1.ListBoardsResponse
-	(*BoardView)(nil),                       // 18: boardlog.v1.BoardView
-	(*ListWorkspacesRequest)(nil),           // 19: boardlog.v1.ListWorkspacesRequest
-	(*ListWorkspacesResponse)(nil),          // 20: boardlog.v1.ListWorkspacesResponse
-	(*WorkspaceView)(nil),                   // 21: boardlog.v1.WorkspaceView
-	(*ListCommentsRequest)(nil),             // 22: boardlog.v1.ListCommentsRequest
-	(*ListCommentsResponse)(nil),            // 23: boardlog.v1.ListCommentsResponse
-	(*ListActivityRequest)(nil),             // 24: boardlog.v1.ListActivityRequest
-	(*ListActivityResponse)(nil),            // 25: boardlog.v1.ListActivityResponse
-	(*Activity)(nil),                        // 26: boardlog.v1.Activity
-	(*ListDescriptionVersionsRequest)(nil),  // 27: boardlog.v1.ListDescriptionVersionsRequest
-	(*ListDescriptionVersionsResponse)(nil), // 28: boardlog.v1.ListDescriptionVersionsResponse
-	(*DescriptionVersion)(nil),              // 29: boardlog.v1.DescriptionVersion
-	(*timestamppb.Timestamp)(nil),           // 30: google.protobuf.Timestamp
-	(*FieldValue)(nil),                      // 31: boardlog.v1.FieldValue
-	(Role)(0),                               // 32: boardlog.v1.Role
-	(Visibility)(0),                         // 33: boardlog.v1.Visibility
-	(*Event)(nil),                           // 34: boardlog.v1.Event
-	(*CountEventsRequest)(nil),              // 35: boardlog.v1.CountEventsRequest
-	(*GetFlowRequest)(nil),                  // 36: boardlog.v1.GetFlowRequest
-	(*CountEventsResponse)(nil),             // 37: boardlog.v1.CountEventsResponse
-	(*GetFlowResponse)(nil),                 // 38: boardlog.v1.GetFlowResponse
+	(CardOrder)(0),                          // 1: boardlog.v1.CardOrder
+	(NameOrder)(0),                          // 2: boardlog.v1.NameOrder
+	(*GetCardRequest)(nil),                  // 3: boardlog.v1.GetCardRequest
+	(*GetCardResponse)(nil),                 // 4: boardlog.v1.GetCardResponse
+	(*CardView)(nil),                        // 5: boardlog.v1.CardView
+	(*ListDepartedAssigneesRequest)(nil),    // 6: boardlog.v1.ListDepartedAssigneesRequest
+	(*ListDepartedAssigneesResponse)(nil),   // 7: boardlog.v1.ListDepartedAssigneesResponse
+	(*LabelView)(nil),                       // 8: boardlog.v1.LabelView
+	(*FieldView)(nil),                       // 9: boardlog.v1.FieldView
+	(*Progress)(nil),                        // 10: boardlog.v1.Progress
+	(*ChecklistView)(nil),                   // 11: boardlog.v1.ChecklistView
+	(*ChecklistItemView)(nil),               // 12: boardlog.v1.ChecklistItemView
+	(*AttachmentView)(nil),                  // 13: boardlog.v1.AttachmentView
+	(*CommentView)(nil),                     // 14: boardlog.v1.CommentView
+	(*FieldFilter)(nil),                     // 15: boardlog.v1.FieldFilter
+	(*SearchCardsRequest)(nil),              // 16: boardlog.v1.SearchCardsRequest
+	(*SearchCardsResponse)(nil),             // 17: boardlog.v1.SearchCardsResponse
+	(*ListBoardsRequest)(nil),               // 18: boardlog.v1.ListBoardsRequest
+	(*ListBoardsResponse)(nil),              // 19: boardlog.v1.ListBoardsResponse
+	(*BoardView)(nil),                       // 20: boardlog.v1.BoardView
+	(*ListWorkspacesRequest)(nil),           // 21: boardlog.v1.ListWorkspacesRequest
+	(*ListWorkspacesResponse)(nil),          // 22: boardlog.v1.ListWorkspacesResponse
+	(*WorkspaceView)(nil),                   // 23: boardlog.v1.WorkspaceView
+	(*ListCommentsRequest)(nil),             // 24: boardlog.v1.ListCommentsRequest
+	(*ListCommentsResponse)(nil),            // 25: boardlog.v1.ListCommentsResponse
+	(*ListActivityRequest)(nil),             // 26: boardlog.v1.ListActivityRequest
+	(*ListActivityResponse)(nil),            // 27: boardlog.v1.ListActivityResponse
+	(*Activity)(nil),                        // 28: boardlog.v1.Activity
+	(*ListDescriptionVersionsRequest)(nil),  // 29: boardlog.v1.ListDescriptionVersionsRequest
+	(*ListDescriptionVersionsResponse)(nil), // 30: boardlog.v1.ListDescriptionVersionsResponse
+	(*DescriptionVersion)(nil),              // 31: boardlog.v1.DescriptionVersion
+	(*timestamppb.Timestamp)(nil),           // 32: google.protobuf.Timestamp
+	(*FieldValue)(nil),                      // 33: boardlog.v1.FieldValue
+	(Role)(0),                               // 34: boardlog.v1.Role
+	(Visibility)(0),                         // 35: boardlog.v1.Visibility
+	(*Event)(nil),                           // 36: boardlog.v1.Event
+	(*CountEventsRequest)(nil),              // 37: boardlog.v1.CountEventsRequest
+	(*GetFlowRequest)(nil),                  // 38: boardlog.v1.GetFlowRequest
+	(*CountEventsResponse)(nil),             // 39: boardlog.v1.CountEventsResponse
+	(*GetFlowResponse)(nil),                 // 40: boardlog.v1.GetFlowResponse
 }
 var file_boardlog_v1_query_service_proto_depIdxs = []int32{
-	3,  // 0: boardlog.v1.GetCardResponse.card:type_name -> boardlog.v1.CardView
-	30, // 1: boardlog.v1.CardView.start:type_name -> google.protobuf.Timestamp
-	30, // 2: boardlog.v1.CardView.due:type_name -> google.protobuf.Timestamp
-	6,  // 3: boardlog.v1.CardView.labels:type_name -> boardlog.v1.LabelView
-	7,  // 4: boardlog.v1.CardView.fields:type_name -> boardlog.v1.FieldView
-	9,  // 5: boardlog.v1.CardView.checklists:type_name -> boardlog.v1.ChecklistView
-	11, // 6: boardlog.v1.CardView.attachments:type_name -> boardlog.v1.AttachmentView
-	12, // 7: boardlog.v1.CardView.recent_comments:type_name -> boardlog.v1.CommentView
-	8,  // 8: boardlog.v1.CardView.progress:type_name -> boardlog.v1.Progress
-	30, // 9: boardlog.v1.CardView.created_at:type_name -> google.protobuf.Timestamp
-	30, // 10: boardlog.v1.CardView.updated_at:type_name -> google.protobuf.Timestamp
-	31, // 11: boardlog.v1.FieldView.value:type_name -> boardlog.v1.FieldValue
-	8,  // 12: boardlog.v1.ChecklistView.progress:type_name -> boardlog.v1.Progress
-	10, // 13: boardlog.v1.ChecklistView.items:type_name -> boardlog.v1.ChecklistItemView
-	30, // 14: boardlog.v1.ChecklistItemView.due:type_name -> google.protobuf.Timestamp
-	30, // 15: boardlog.v1.AttachmentView.created_at:type_name -> google.protobuf.Timestamp
-	30, // 16: boardlog.v1.CommentView.created_at:type_name -> google.protobuf.Timestamp
-	30, // 17: boardlog.v1.CommentView.edited_at:type_name -> google.protobuf.Timestamp
-	31, // 18: boardlog.v1.FieldFilter.equals:type_name -> boardlog.v1.FieldValue
-	31, // 19: boardlog.v1.FieldFilter.at_least:type_name -> boardlog.v1.FieldValue
-	31, // 20: boardlog.v1.FieldFilter.at_most:type_name -> boardlog.v1.FieldValue
-	30, // 21: boardlog.v1.SearchCardsRequest.due_from:type_name -> google.protobuf.Timestamp
-	30, // 22: boardlog.v1.SearchCardsRequest.due_before:type_name -> google.protobuf.Timestamp
-	0,  // 23: boardlog.v1.SearchCardsRequest.archived:type_name -> boardlog.v1.ArchivedFilter
-	13, // 24: boardlog.v1.SearchCardsRequest.fields:type_name -> boardlog.v1.FieldFilter
-	3,  // 25: boardlog.v1.SearchCardsResponse.cards:type_name -> boardlog.v1.CardView
-	18, // 26: boardlog.v1.ListBoardsResponse.boards:type_name -> boardlog.v1.BoardView
-	32, // 27: boardlog.v1.BoardView.role:type_name -> boardlog.v1.Role
-	30, // 28: boardlog.v1.BoardView.last_activity_at:type_name -> google.protobuf.Timestamp
-	33, // 29: boardlog.v1.BoardView.visibility:type_name -> boardlog.v1.Visibility
-	21, // 30: boardlog.v1.ListWorkspacesResponse.workspaces:type_name -> boardlog.v1.WorkspaceView
-	32, // 31: boardlog.v1.WorkspaceView.role:type_name -> boardlog.v1.Role
-	12, // 32: boardlog.v1.ListCommentsResponse.comments:type_name -> boardlog.v1.CommentView
-	26, // 33: boardlog.v1.ListActivityResponse.activities:type_name -> boardlog.v1.Activity
-	34, // 34: boardlog.v1.Activity.event:type_name -> boardlog.v1.Event
-	29, // 35: boardlog.v1.ListDescriptionVersionsResponse.versions:type_name -> boardlog.v1.DescriptionVersion
-	30, // 36: boardlog.v1.DescriptionVersion.time:type_name -> google.protobuf.Timestamp
-	1,  // 37: boardlog.v1.QueryService.GetCard:input_type -> boardlog.v1.GetCardRequest
-	14, // 38: boardlog.v1.QueryService.SearchCards:input_type -> boardlog.v1.SearchCardsRequest
-	16, // 39: boardlog.v1.QueryService.ListBoards:input_type -> boardlog.v1.ListBoardsRequest
-	19, // 40: boardlog.v1.QueryService.ListWorkspaces:input_type -> boardlog.v1.ListWorkspacesRequest
-	22, // 41: boardlog.v1.QueryService.ListComments:input_type -> boardlog.v1.ListCommentsRequest
-	4,  // 42: boardlog.v1.QueryService.ListDepartedAssignees:input_type -> boardlog.v1.ListDepartedAssigneesRequest
-	24, // 43: boardlog.v1.QueryService.ListActivity:input_type -> boardlog.v1.ListActivityRequest
-	27, // 44: boardlog.v1.QueryService.ListDescriptionVersions:input_type -> boardlog.v1.ListDescriptionVersionsRequest
-	35, // 45: boardlog.v1.QueryService.CountEvents:input_type -> boardlog.v1.CountEventsRequest
-	36, // 46: boardlog.v1.QueryService.GetFlow:input_type -> boardlog.v1.GetFlowRequest
-	2,  // 47: boardlog.v1.QueryService.GetCard:output_type -> boardlog.v1.GetCardResponse
-	15, // 48: boardlog.v1.QueryService.SearchCards:output_type -> boardlog.v1.SearchCardsResponse
-	17, // 49: boardlog.v1.QueryService.ListBoards:output_type -> boardlog.v1.ListBoardsResponse
-	20, // 50: boardlog.v1.QueryService.ListWorkspaces:output_type -> boardlog.v1.ListWorkspacesResponse
-	23, // 51: boardlog.v1.QueryService.ListComments:output_type -> boardlog.v1.ListCommentsResponse
-	5,  // 52: boardlog.v1.QueryService.ListDepartedAssignees:output_type -> boardlog.v1.ListDepartedAssigneesResponse
-	25, // 53: boardlog.v1.QueryService.ListActivity:output_type -> boardlog.v1.ListActivityResponse
-	28, // 54: boardlog.v1.QueryService.ListDescriptionVersions:output_type -> boardlog.v1.ListDescriptionVersionsResponse
-	37, // 55: boardlog.v1.QueryService.CountEvents:output_type -> boardlog.v1.CountEventsResponse
-	38, // 56: boardlog.v1.QueryService.GetFlow:output_type -> boardlog.v1.GetFlowResponse
-	47, // [47:57] is the sub-list for method output_type
-	37, // [37:47] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	5,  // 0: boardlog.v1.GetCardResponse.card:type_name -> boardlog.v1.CardView
+	32, // 1: boardlog.v1.CardView.start:type_name -> google.protobuf.Timestamp
+	32, // 2: boardlog.v1.CardView.due:type_name -> google.protobuf.Timestamp
+	8,  // 3: boardlog.v1.CardView.labels:type_name -> boardlog.v1.LabelView
+	9,  // 4: boardlog.v1.CardView.fields:type_name -> boardlog.v1.FieldView
+	11, // 5: boardlog.v1.CardView.checklists:type_name -> boardlog.v1.ChecklistView
+	13, // 6: boardlog.v1.CardView.attachments:type_name -> boardlog.v1.AttachmentView
+	14, // 7: boardlog.v1.CardView.recent_comments:type_name -> boardlog.v1.CommentView
+	10, // 8: boardlog.v1.CardView.progress:type_name -> boardlog.v1.Progress
+	32, // 9: boardlog.v1.CardView.created_at:type_name -> google.protobuf.Timestamp
+	32, // 10: boardlog.v1.CardView.updated_at:type_name -> google.protobuf.Timestamp
+	12, // 11: boardlog.v1.CardView.assigned_items:type_name -> boardlog.v1.ChecklistItemView
+	33, // 12: boardlog.v1.FieldView.value:type_name -> boardlog.v1.FieldValue
+	10, // 13: boardlog.v1.ChecklistView.progress:type_name -> boardlog.v1.Progress
+	12, // 14: boardlog.v1.ChecklistView.items:type_name -> boardlog.v1.ChecklistItemView
+	32, // 15: boardlog.v1.ChecklistItemView.due:type_name -> google.protobuf.Timestamp
+	32, // 16: boardlog.v1.AttachmentView.created_at:type_name -> google.protobuf.Timestamp
+	32, // 17: boardlog.v1.CommentView.created_at:type_name -> google.protobuf.Timestamp
+	32, // 18: boardlog.v1.CommentView.edited_at:type_name -> google.protobuf.Timestamp
+	33, // 19: boardlog.v1.FieldFilter.equals:type_name -> boardlog.v1.FieldValue
+	33, // 20: boardlog.v1.FieldFilter.at_least:type_name -> boardlog.v1.FieldValue
+	33, // 21: boardlog.v1.FieldFilter.at_most:type_name -> boardlog.v1.FieldValue
+	1,  // 22: boardlog.v1.SearchCardsRequest.order:type_name -> boardlog.v1.CardOrder
+	32, // 23: boardlog.v1.SearchCardsRequest.due_from:type_name -> google.protobuf.Timestamp
+	32, // 24: boardlog.v1.SearchCardsRequest.due_before:type_name -> google.protobuf.Timestamp
+	0,  // 25: boardlog.v1.SearchCardsRequest.archived:type_name -> boardlog.v1.ArchivedFilter
+	15, // 26: boardlog.v1.SearchCardsRequest.fields:type_name -> boardlog.v1.FieldFilter
+	5,  // 27: boardlog.v1.SearchCardsResponse.cards:type_name -> boardlog.v1.CardView
+	2,  // 28: boardlog.v1.ListBoardsRequest.order:type_name -> boardlog.v1.NameOrder
+	20, // 29: boardlog.v1.ListBoardsResponse.boards:type_name -> boardlog.v1.BoardView
+	34, // 30: boardlog.v1.BoardView.role:type_name -> boardlog.v1.Role
+	32, // 31: boardlog.v1.BoardView.last_activity_at:type_name -> google.protobuf.Timestamp
+	35, // 32: boardlog.v1.BoardView.visibility:type_name -> boardlog.v1.Visibility
+	2,  // 33: boardlog.v1.ListWorkspacesRequest.order:type_name -> boardlog.v1.NameOrder
+	23, // 34: boardlog.v1.ListWorkspacesResponse.workspaces:type_name -> boardlog.v1.WorkspaceView
+	34, // 35: boardlog.v1.WorkspaceView.role:type_name -> boardlog.v1.Role
+	14, // 36: boardlog.v1.ListCommentsResponse.comments:type_name -> boardlog.v1.CommentView
+	28, // 37: boardlog.v1.ListActivityResponse.activities:type_name -> boardlog.v1.Activity
+	36, // 38: boardlog.v1.Activity.event:type_name -> boardlog.v1.Event
+	31, // 39: boardlog.v1.ListDescriptionVersionsResponse.versions:type_name -> boardlog.v1.DescriptionVersion
+	32, // 40: boardlog.v1.DescriptionVersion.time:type_name -> google.protobuf.Timestamp
+	3,  // 41: boardlog.v1.QueryService.GetCard:input_type -> boardlog.v1.GetCardRequest
+	16, // 42: boardlog.v1.QueryService.SearchCards:input_type -> boardlog.v1.SearchCardsRequest
+	18, // 43: boardlog.v1.QueryService.ListBoards:input_type -> boardlog.v1.ListBoardsRequest
+	21, // 44: boardlog.v1.QueryService.ListWorkspaces:input_type -> boardlog.v1.ListWorkspacesRequest
+	24, // 45: boardlog.v1.QueryService.ListComments:input_type -> boardlog.v1.ListCommentsRequest
+	6,  // 46: boardlog.v1.QueryService.ListDepartedAssignees:input_type -> boardlog.v1.ListDepartedAssigneesRequest
+	26, // 47: boardlog.v1.QueryService.ListActivity:input_type -> boardlog.v1.ListActivityRequest
+	29, // 48: boardlog.v1.QueryService.ListDescriptionVersions:input_type -> boardlog.v1.ListDescriptionVersionsRequest
+	37, // 49: boardlog.v1.QueryService.CountEvents:input_type -> boardlog.v1.CountEventsRequest
+	38, // 50: boardlog.v1.QueryService.GetFlow:input_type -> boardlog.v1.GetFlowRequest
+	4,  // 51: boardlog.v1.QueryService.GetCard:output_type -> boardlog.v1.GetCardResponse
+	17, // 52: boardlog.v1.QueryService.SearchCards:output_type -> boardlog.v1.SearchCardsResponse
+	19, // 53: boardlog.v1.QueryService.ListBoards:output_type -> boardlog.v1.ListBoardsResponse
+	22, // 54: boardlog.v1.QueryService.ListWorkspaces:output_type -> boardlog.v1.ListWorkspacesResponse
+	25, // 55: boardlog.v1.QueryService.ListComments:output_type -> boardlog.v1.ListCommentsResponse
+	7,  // 56: boardlog.v1.QueryService.ListDepartedAssignees:output_type -> boardlog.v1.ListDepartedAssigneesResponse
+	27, // 57: boardlog.v1.QueryService.ListActivity:output_type -> boardlog.v1.ListActivityResponse
+	30, // 58: boardlog.v1.QueryService.ListDescriptionVersions:output_type -> boardlog.v1.ListDescriptionVersionsResponse
+	39, // 59: boardlog.v1.QueryService.CountEvents:output_type -> boardlog.v1.CountEventsResponse
+	40, // 60: boardlog.v1.QueryService.GetFlow:output_type -> boardlog.v1.GetFlowResponse
+	51, // [51:61] is the sub-list for method output_type
+	41, // [41:51] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_query_service_proto_init() }
@@ -2775,7 +2968,7 @@ func file_boardlog_v1_query_service_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_query_service_proto_rawDesc), len(file_boardlog_v1_query_service_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      3,
 			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,

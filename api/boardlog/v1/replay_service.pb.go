@@ -1265,8 +1265,11 @@ type ReplayLogRequest struct {
 	// Asks for `workspaceId` in the frames of boards. Only an operator or an auditor who sets no field besides
 	// `afterPosition` and `follow` needs to ask: every other call gets it anyway.
 	WithWorkspace bool `protobuf:"varint,7,opt,name=with_workspace,json=withWorkspace,proto3" json:"with_workspace,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Also sends the own events of each workspace that the caller may see, such as changes of members. With
+	// `workspaceId`, only those of that workspace.
+	WithWorkspaceEvents bool `protobuf:"varint,8,opt,name=with_workspace_events,json=withWorkspaceEvents,proto3" json:"with_workspace_events,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *ReplayLogRequest) Reset() {
@@ -1344,6 +1347,13 @@ func (x *ReplayLogRequest) GetSkipImported() bool {
 func (x *ReplayLogRequest) GetWithWorkspace() bool {
 	if x != nil {
 		return x.WithWorkspace
+	}
+	return false
+}
+
+func (x *ReplayLogRequest) GetWithWorkspaceEvents() bool {
+	if x != nil {
+		return x.WithWorkspaceEvents
 	}
 	return false
 }
@@ -1540,7 +1550,7 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\x06reason\x18\x01 \x01(\x0e2\x13.boardlog.v1.ReasonR\x06reason\"r\n" +
 	"\tHeartbeat\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x125\n" +
-	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xba\x02\n" +
+	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xee\x02\n" +
 	"\x10ReplayLogRequest\x12%\n" +
 	"\x0eafter_position\x18\x01 \x01(\tR\rafterPosition\x12\x16\n" +
 	"\x06follow\x18\x02 \x01(\bR\x06follow\x12?\n" +
@@ -1548,7 +1558,8 @@ const file_boardlog_v1_replay_service_proto_rawDesc = "" +
 	"\x05types\x18\x04 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x05types\x12\x19\n" +
 	"\bfrom_now\x18\x05 \x01(\bR\afromNow\x12#\n" +
 	"\rskip_imported\x18\x06 \x01(\bR\fskipImported\x12%\n" +
-	"\x0ewith_workspace\x18\a \x01(\bR\rwithWorkspace:\x1f\xbaH\x1c\"\x1a\n" +
+	"\x0ewith_workspace\x18\a \x01(\bR\rwithWorkspace\x122\n" +
+	"\x15with_workspace_events\x18\b \x01(\bR\x13withWorkspaceEvents:\x1f\xbaH\x1c\"\x1a\n" +
 	"\x0eafter_position\n" +
 	"\bfrom_now\"\xa1\x02\n" +
 	"\x11ReplayLogResponse\x12\x19\n" +

@@ -461,7 +461,9 @@ type GetFlowRequest struct {
 	// A card is finished while it is in one of these lists. If empty, while it is marked complete.
 	DoneListIds []string `protobuf:"bytes,7,rep,name=done_list_ids,json=doneListIds,proto3" json:"done_list_ids,omitempty"`
 	// Waits until the answer includes the write that returned this `position`.
-	MinPosition   string `protobuf:"bytes,8,opt,name=min_position,json=minPosition,proto3" json:"min_position,omitempty"`
+	MinPosition string `protobuf:"bytes,8,opt,name=min_position,json=minPosition,proto3" json:"min_position,omitempty"`
+	// Keeps a finished card in its list's `cards` after the card or the list is archived.
+	KeepFinished  bool `protobuf:"varint,9,opt,name=keep_finished,json=keepFinished,proto3" json:"keep_finished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -552,6 +554,13 @@ func (x *GetFlowRequest) GetMinPosition() string {
 	return ""
 }
 
+func (x *GetFlowRequest) GetKeepFinished() bool {
+	if x != nil {
+		return x.KeepFinished
+	}
+	return false
+}
+
 // GetFlowResponse says how cards went through a board. Changes that were undone do not count toward
 // throughput or times.
 type GetFlowResponse struct {
@@ -635,7 +644,7 @@ type ListFlow struct {
 	// The first 100 characters of its present name. Empty if it was deleted.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// How many cards it showed at the end of each of `periods`: none that were archived, and none
-	// while it was archived itself.
+	// while it was archived itself. `keepFinished` adds the finished ones among those.
 	Cards []uint32 `protobuf:"varint,3,rep,packed,name=cards,proto3" json:"cards,omitempty"`
 	// How long cards had been in it when they left it, or were archived or deleted, in the range.
 	TimeInList    *Durations `protobuf:"bytes,4,opt,name=time_in_list,json=timeInList,proto3" json:"time_in_list,omitempty"`
@@ -813,7 +822,7 @@ const file_boardlog_v1_reports_proto_rawDesc = "" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x19\n" +
 	"\bboard_id\x18\x04 \x01(\tR\aboardId\x12\x14\n" +
-	"\x05count\x18\x05 \x01(\x04R\x05count\"\xb6\x03\n" +
+	"\x05count\x18\x05 \x01(\x04R\x05count\"\xdb\x03\n" +
 	"\x0eGetFlowRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\x125\n" +
 	"\acard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06cardId\x12$\n" +
@@ -822,7 +831,8 @@ const file_boardlog_v1_reports_proto_rawDesc = "" +
 	"\x06period\x18\x05 \x01(\x0e2\x13.boardlog.v1.PeriodB\b\xbaH\x05\x82\x01\x02\x10\x01R\x06period\x12I\n" +
 	"\x0estart_list_ids\x18\x06 \x03(\tB#\xbaH \x92\x01\x1d\x10d\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\fstartListIds\x12G\n" +
 	"\rdone_list_ids\x18\a \x03(\tB#\xbaH \x92\x01\x1d\x10d\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vdoneListIds\x12!\n" +
-	"\fmin_position\x18\b \x01(\tR\vminPosition\"\xaf\x01\n" +
+	"\fmin_position\x18\b \x01(\tR\vminPosition\x12#\n" +
+	"\rkeep_finished\x18\t \x01(\bR\fkeepFinished\"\xaf\x01\n" +
 	"\x0fGetFlowResponse\x12\x18\n" +
 	"\aperiods\x18\x01 \x03(\tR\aperiods\x12+\n" +
 	"\x05lists\x18\x02 \x03(\v2\x15.boardlog.v1.ListFlowR\x05lists\x12\x1e\n" +

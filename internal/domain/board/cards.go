@@ -10,6 +10,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
 func (tx *transaction) createCard(command *boardlogv1.CreateCard) error {
@@ -192,10 +193,13 @@ func (tx *transaction) editDescription(command *boardlogv1.EditDescription) erro
 	key := api.DescriptionKey(cardID)
 	u := &update{current: tx.state.Get(key)}
 	if command.BaseText != nil {
-		text, u.conflicts = merge(command.GetBaseText(), u.current.GetDescription().GetText(), text)
+		var merged mergedText
+		merged, u.conflicts = merge(command.GetBaseText(), u.current.GetDescription().GetText(), text)
 		if err := u.err(key); err != nil {
+			refusal.Of(err).Detail.Merge = merged.partial()
 			return err
 		}
+		text = merged.text(proposedSide)
 	}
 	if text == "" {
 		return tx.emit(api.EventCardDescriptionEdited, cardID, tx.state.removing(key))

@@ -37,32 +37,40 @@ type pieces struct {
 	text   string
 	parts  []string
 	starts []int
+	// wholeSentences is true if the pieces are sentences.
+	wholeSentences bool
 }
+
+// isSeparator reports whether a character is a space or punctuation.
+func isSeparator(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }
+
+func isContent(r rune) bool { return !isSeparator(r) }
 
 // sentences splits a text at the end of each line and each sentence.
 func sentences(text string) pieces {
 	ended := false
-	return cut(text, unicode.IsSpace, func(last, next rune) bool {
+	split := cut(text, unicode.IsSpace, func(last, next rune) bool {
 		terminal := unicode.Is(unicode.Sentence_Terminal, last)
 		ended = terminal || last == '\n' || ended && unicode.IsSpace(last)
 		// A non-ASCII full stop ends a sentence by itself. An ASCII one needs a space after it, so 3.14 stays whole.
 		return ended && !unicode.IsSpace(next) && (!terminal || last > unicode.MaxASCII)
 	})
+	split.wholeSentences = true
+	return split
 }
 
 // words splits a text into words. In a script written without spaces, each character is a word. A
 // single punctuation mark inside a word, as in 1,000 or 10:30, does not split the word. Otherwise
 // two edits to one number could merge into a value that nobody wrote.
 func words(text string) pieces {
-	between := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }
 	unspaced := func(r rune) bool {
 		return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
 	}
 	earlier := ' '
-	return cut(text, between, func(last, next rune) bool {
-		joined := last <= unicode.MaxASCII && unicode.IsPunct(last) && !between(earlier) && !unspaced(earlier)
+	return cut(text, isSeparator, func(last, next rune) bool {
+		joined := last <= unicode.MaxASCII && unicode.IsPunct(last) && !isSeparator(earlier) && !unspaced(earlier)
 		earlier = last
-		return !between(next) && !unicode.IsMark(next) && (between(last) && !joined || unspaced(last) || unspaced(next))
+		return !isSeparator(next) && !unicode.IsMark(next) && (isSeparator(last) && !joined || unspaced(last) || unspaced(next))
 	})
 }
 
@@ -107,7 +115,7 @@ func editsOf(base, changed pieces, by side) []edit {
 // sharedLead returns the length in bytes of the spaces and punctuation that both texts start with.
 func sharedLead(a, b string) int {
 	for i, r := range a {
-		if !unicode.IsSpace(r) && !unicode.IsPunct(r) || !strings.HasPrefix(b[i:], string(r)) {
+		if !isSeparator(r) || !strings.HasPrefix(b[i:], string(r)) {
 			return i
 		}
 	}

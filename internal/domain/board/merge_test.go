@@ -6,7 +6,20 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
+
+// mergeWhole returns the merged text, or only the clashes if there are any.
+func mergeWhole(base, current, proposed string) (string, []*boardlogv1.Conflict) {
+	merged, clashes := merge(base, current, proposed)
+	if len(clashes) > 0 {
+		return "", clashes
+	}
+	return merged.text(proposedSide), nil
+}
 
 func TestMerge(t *testing.T) {
 	const clash = "(a clash)"
@@ -27,6 +40,14 @@ func TestMerge(t *testing.T) {
 		{"the same edit, and one more", "A. B. C.", "X. B. C.", "X. B. Y.", "X. B. Y."},
 		{"an editor that writes CRLF", "a b\nc d\n", "a b\r\nc d\r\n", "x b\nc d\n", "x b\r\nc d\r\n"},
 		{"emoji", "👩‍💻 codes. 🚀 flies.", "👩‍🔬 codes. 🚀 flies.", "👩‍💻 codes. 🛸 flies.", "👩‍🔬 codes. 🛸 flies."},
+		{"the last sentence deleted", "On Monday. Bring the plan. Pay 100.", "On Monday. Bring the plan.", "On Monday. Bring the slides. Pay 100.", "On Monday. Bring the slides."},
+		{"the last bullet deleted", "- milk\n- eggs\n- tea", "- milk\n- eggs", "- milk\n- ham\n- tea", "- milk\n- ham"},
+		{"the last paragraph deleted", "One a.\n\nTwo b.\n", "One a.\n", "One x.\n\nTwo b.\n", "One x.\n"},
+		{"the last words deleted", "Bring the plan, please.", "Bring the plan.", "Bring the slides, please.", "Bring the slides."},
+		{"the end deleted, and one more edit", "Bring the plan. Pay 100.", "Take the plan.", "Bring the slides. Pay 100.", "Take the slides."},
+		{"a bullet added before the deleted last", "- a\n- c", "- a", "- a\n- b\n- c", "- a\n- b"},
+		{"a word added to the deleted last sentence", "A. B b.", "A.", "A. Very B b.", clash},
+		{"a word added to a deleted sentence", "A. B b. C.", "A. C.", "A. Very B b. C.", clash},
 		{"the same word", "Ship Monday.", "Ship Friday.", "Ship Sunday.", clash},
 		{"parts of one word", "lock", "unlock", "locked", clash},
 		{"parts of one number", "Pay 10 now", "Pay 12 now", "Pay 10.5 now", clash},
@@ -41,7 +62,7 @@ func TestMerge(t *testing.T) {
 		{"both start from nothing", "", "Mine", "Theirs", clash},
 	} {
 		for _, sides := range [][2]string{{c.one, c.other}, {c.other, c.one}} {
-			got, clashes := merge(c.base, sides[0], sides[1])
+			got, clashes := mergeWhole(c.base, sides[0], sides[1])
 			if len(clashes) > 0 {
 				got = clash
 			}
@@ -53,9 +74,38 @@ func TestMerge(t *testing.T) {
 }
 
 func TestAClashListsOnlyTheClashingSentences(t *testing.T) {
-	_, clashes := merge("Keep. Ship Monday. Keep too. Pay 5.", "Kept. Ship Friday. Keep too. Pay 6.", "Keep. Ship Monday. Keep too. Pay 7.")
+	_, clashes := mergeWhole("Keep. Ship Monday. Keep too. Pay 5.", "Kept. Ship Friday. Keep too. Pay 6.", "Keep. Ship Monday. Keep too. Pay 7.")
 	if len(clashes) != 1 || clashes[0].GetBase() != "Pay 5." || clashes[0].GetCurrent() != "Pay 6." || clashes[0].GetProposed() != "Pay 7." {
 		t.Errorf("got %v", clashes)
+	}
+}
+
+func TestAClashLeavesOnlyItsWordsInDispute(t *testing.T) {
+	merged, _ := merge(
+		"We meet on Tuesday. Bring the plan. The budget is 200 euros.",
+		"We meet on Friday. Bring the plan. The budget is 999 euros.",
+		"We meet on Sunday. Bring the slides. The budget is 200 euros.")
+	const rest = ". Bring the slides. The budget is 999 euros."
+	want := &boardlogv1.PartialMerge{
+		Current: "We meet on Friday" + rest, Proposed: "We meet on Sunday" + rest,
+		Parts: []*boardlogv1.MergePart{{Text: "We meet on "}, {Disputed: true, Current: "Friday", Proposed: "Sunday"}, {Text: rest}},
+	}
+	if got := merged.partial(); !proto.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestTextAfterTheLastListedClashIsStillMerged(t *testing.T) {
+	text := func(word, end string) string {
+		var lines strings.Builder
+		for i := range 2 * maxClashes {
+			fmt.Fprintf(&lines, "Say %s.\nKeep %d.\n", word, i)
+		}
+		return lines.String() + end
+	}
+	merged, clashes := merge(text("a", "End."), text("b", "Fin."), text("c", "End."))
+	if got := merged.partial(); len(clashes) != maxClashes || got.GetCurrent() != text("b", "Fin.") || got.GetProposed() != text("c", "Fin.") {
+		t.Errorf("got %d clashes and %v", len(clashes), got)
 	}
 }
 
@@ -72,8 +122,13 @@ func TestEditsToDifferentSentencesBothHold(t *testing.T) {
 			editor := random.IntN(2)
 			base, want, sides[editor], sides[1-editor] = base+original, want+edited, sides[editor]+edited, sides[1-editor]+original
 		}
-		if got, clashes := merge(base, sides[0], sides[1]); got != want || len(clashes) > 0 {
+		if got, clashes := mergeWhole(base, sides[0], sides[1]); got != want || len(clashes) > 0 {
 			t.Fatalf("merge(%q, %q, %q) = %q %v, want %q", base, sides[0], sides[1], got, clashes, want)
+		}
+		// People rarely type a space or a line break after the last sentence.
+		base, one, other := strings.TrimSpace(base), strings.TrimSpace(sides[0]), strings.TrimSpace(sides[1])
+		if got, clashes := mergeWhole(base, one, other); strings.TrimSpace(got) != strings.TrimSpace(want) || len(clashes) > 0 {
+			t.Fatalf("merge(%q, %q, %q) = %q %v, want %q", base, one, other, got, clashes, want)
 		}
 	}
 }
@@ -109,7 +164,7 @@ func TestAMergeNeverDropsOrDoublesWhatOneSideChanged(t *testing.T) {
 				}
 			}
 		}
-		text, clashes := merge(strings.Join(base, ""), sides[0], sides[1])
+		text, clashes := mergeWhole(strings.Join(base, ""), sides[0], sides[1])
 		if len(clashes) > 0 {
 			continue
 		}
@@ -135,7 +190,7 @@ func TestLongTextsMergeAtBothEndsAndInTheMiddle(t *testing.T) {
 	base := text.String()
 	one := "Start. " + base + "End."
 	edit := strings.NewReplacer("Line 7. ", "Seven. ", "Line 2500. ", "", "Line 5000. ", "Late. ")
-	if got, clashes := merge(base, one, edit.Replace(base)); got != edit.Replace(one) {
+	if got, clashes := mergeWhole(base, one, edit.Replace(base)); got != edit.Replace(one) {
 		t.Errorf("got %d bytes and %d clashes", len(got), len(clashes))
 	}
 }
@@ -150,8 +205,8 @@ func FuzzMerge(f *testing.F) {
 				t.Fatalf("the edits from %q to %q give %q", base, one, got)
 			}
 		}
-		forth, clashes := merge(base, one, other)
-		back, clashesBack := merge(base, other, one)
+		forth, clashes := mergeWhole(base, one, other)
+		back, clashesBack := mergeWhole(base, other, one)
 		if forth != back || len(clashes) != len(clashesBack) {
 			t.Fatalf("the order matters: %q %v, and %q %v", forth, clashes, back, clashesBack)
 		}

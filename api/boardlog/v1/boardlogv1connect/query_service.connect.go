@@ -146,7 +146,7 @@ type QueryServiceClient interface {
 	ListComments(context.Context, *v1.ListCommentsRequest) (*v1.ListCommentsResponse, error)
 	// ListDepartedAssignees returns the people who have left a board, but still have cards or checklist items there.
 	ListDepartedAssignees(context.Context, *v1.ListDepartedAssigneesRequest) (*v1.ListDepartedAssigneesResponse, error)
-	// ListActivity returns the events of a board, a card or a user, newest first.
+	// ListActivity returns the events of a workspace, a board, a card or a user, newest first.
 	ListActivity(context.Context, *v1.ListActivityRequest) (*v1.ListActivityResponse, error)
 	// ListDescriptionVersions returns every text that a card's description has had, newest first.
 	ListDescriptionVersions(context.Context, *v1.ListDescriptionVersionsRequest) (*v1.ListDescriptionVersionsResponse, error)
@@ -176,7 +176,7 @@ type QueryServiceHandler interface {
 	ListComments(context.Context, *v1.ListCommentsRequest) (*v1.ListCommentsResponse, error)
 	// ListDepartedAssignees returns the people who have left a board, but still have cards or checklist items there.
 	ListDepartedAssignees(context.Context, *v1.ListDepartedAssigneesRequest) (*v1.ListDepartedAssigneesResponse, error)
-	// ListActivity returns the events of a board, a card or a user, newest first.
+	// ListActivity returns the events of a workspace, a board, a card or a user, newest first.
 	ListActivity(context.Context, *v1.ListActivityRequest) (*v1.ListActivityResponse, error)
 	// ListDescriptionVersions returns every text that a card's description has had, newest first.
 	ListDescriptionVersions(context.Context, *v1.ListDescriptionVersionsRequest) (*v1.ListDescriptionVersionsResponse, error)

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/errors.proto.
  */
 export const file_boardlog_v1_errors: GenFile = /*@__PURE__*/
-  fileDesc("Chhib2FyZGxvZy92MS9lcnJvcnMucHJvdG8SC2JvYXJkbG9nLnYxIqoCCgdSZWZ1c2FsEiMKBnJlYXNvbhgBIAEoDjITLmJvYXJkbG9nLnYxLlJlYXNvbhIaCg1jb21tYW5kX2luZGV4GAIgASgNSACIAQESJAoHY3VycmVudBgDIAEoCzITLmJvYXJkbG9nLnYxLlJlY29yZBIhCgVsaW1pdBgEIAEoCzISLmJvYXJkbG9nLnYxLkxpbWl0EigKCWNvbmZsaWN0cxgFIAMoCzIVLmJvYXJkbG9nLnYxLkNvbmZsaWN0EhkKEW1vdmVkX3RvX2JvYXJkX2lkGAYgASgJEg4KBmN1cnNvchgHIAEoCRIuCgtyZXRyeV9hZnRlchgIIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIQCg5fY29tbWFuZF9pbmRleCJPCgdGYWlsdXJlEgwKBGNvZGUYASABKAkSDwoHbWVzc2FnZRgCIAEoCRIlCgdyZWZ1c2FsGAMgASgLMhQuYm9hcmRsb2cudjEuUmVmdXNhbCIyCgVMaW1pdBIMCgRuYW1lGAEgASgJEgsKA21heBgCIAEoBBIOCgZhY3R1YWwYAyABKAQiVwoIQ29uZmxpY3QSCwoDa2V5GAEgASgJEg0KBWZpZWxkGAIgASgJEgwKBGJhc2UYAyABKAkSDwoHY3VycmVudBgEIAEoCRIQCghwcm9wb3NlZBgFIAEoCSrrBAoGUmVhc29uEhYKElJFQVNPTl9VTlNQRUNJRklFRBAAEhIKDlJFQVNPTl9JTlZBTElEEAESFAoQUkVBU09OX1RPT19MQVJHRRACEhsKF1JFQVNPTl9DVVJTT1JfTUFMRk9STUVEEAMSFwoTUkVBU09OX0NVUlNPUl9BSEVBRBAEEhoKFlJFQVNPTl9DVVJTT1JfRElWRVJHRUQQBRIaChZSRUFTT05fVU5BVVRIRU5USUNBVEVEEAYSFAoQUkVBU09OX0ZPUkJJRERFThAHEhoKFlJFQVNPTl9CT0FSRF9OT1RfRk9VTkQQCBIUChBSRUFTT05fTk9UX0ZPVU5EEAkSFQoRUkVBU09OX0NBUkRfTU9WRUQQChITCg9SRUFTT05fSURfVEFLRU4QCxIcChhSRUFTT05fUkVRVUVTVF9JRF9SRVVTRUQQDBITCg9SRUFTT05fQ09ORkxJQ1QQDRIXChNSRUFTT05fU0VRX01JU01BVENIEA4SDwoLUkVBU09OX0ZVTEwQDxIUChBSRUFTT05fV0lQX0xJTUlUEBASEwoPUkVBU09OX0FSQ0hJVkVEEBESFAoQUkVBU09OX05PVF9FTVBUWRASEhUKEVJFQVNPTl9MQVNUX0FETUlOEBMSFwoTUkVBU09OX05PVF9VTkRPQUJMRRAUEg8KC1JFQVNPTl9CVVNZEBUSFgoSUkVBU09OX1VOQVZBSUxBQkxFEBYSGQoVUkVBU09OX1VQR1JBREVfTkVFREVEEBcSFgoSUkVBU09OX1FVQVJBTlRJTkVEEBgSEwoPUkVBU09OX0lOVEVSTkFMEBlCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z", [file_boardlog_v1_records, file_google_protobuf_duration]);
+  fileDesc("Chhib2FyZGxvZy92MS9lcnJvcnMucHJvdG8SC2JvYXJkbG9nLnYxItQCCgdSZWZ1c2FsEiMKBnJlYXNvbhgBIAEoDjITLmJvYXJkbG9nLnYxLlJlYXNvbhIaCg1jb21tYW5kX2luZGV4GAIgASgNSACIAQESJAoHY3VycmVudBgDIAEoCzITLmJvYXJkbG9nLnYxLlJlY29yZBIhCgVsaW1pdBgEIAEoCzISLmJvYXJkbG9nLnYxLkxpbWl0EigKCWNvbmZsaWN0cxgFIAMoCzIVLmJvYXJkbG9nLnYxLkNvbmZsaWN0EhkKEW1vdmVkX3RvX2JvYXJkX2lkGAYgASgJEg4KBmN1cnNvchgHIAEoCRIuCgtyZXRyeV9hZnRlchgIIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgVtZXJnZRgJIAEoCzIZLmJvYXJkbG9nLnYxLlBhcnRpYWxNZXJnZUIQCg5fY29tbWFuZF9pbmRleCJPCgdGYWlsdXJlEgwKBGNvZGUYASABKAkSDwoHbWVzc2FnZRgCIAEoCRIlCgdyZWZ1c2FsGAMgASgLMhQuYm9hcmRsb2cudjEuUmVmdXNhbCIyCgVMaW1pdBIMCgRuYW1lGAEgASgJEgsKA21heBgCIAEoBBIOCgZhY3R1YWwYAyABKAQiWAoMUGFydGlhbE1lcmdlEg8KB2N1cnJlbnQYASABKAkSEAoIcHJvcG9zZWQYAiABKAkSJQoFcGFydHMYAyADKAsyFi5ib2FyZGxvZy52MS5NZXJnZVBhcnQiTgoJTWVyZ2VQYXJ0EgwKBHRleHQYASABKAkSEAoIZGlzcHV0ZWQYAiABKAgSDwoHY3VycmVudBgDIAEoCRIQCghwcm9wb3NlZBgEIAEoCSJXCghDb25mbGljdBILCgNrZXkYASABKAkSDQoFZmllbGQYAiABKAkSDAoEYmFzZRgDIAEoCRIPCgdjdXJyZW50GAQgASgJEhAKCHByb3Bvc2VkGAUgASgJKusECgZSZWFzb24SFgoSUkVBU09OX1VOU1BFQ0lGSUVEEAASEgoOUkVBU09OX0lOVkFMSUQQARIUChBSRUFTT05fVE9PX0xBUkdFEAISGwoXUkVBU09OX0NVUlNPUl9NQUxGT1JNRUQQAxIXChNSRUFTT05fQ1VSU09SX0FIRUFEEAQSGgoWUkVBU09OX0NVUlNPUl9ESVZFUkdFRBAFEhoKFlJFQVNPTl9VTkFVVEhFTlRJQ0FURUQQBhIUChBSRUFTT05fRk9SQklEREVOEAcSGgoWUkVBU09OX0JPQVJEX05PVF9GT1VORBAIEhQKEFJFQVNPTl9OT1RfRk9VTkQQCRIVChFSRUFTT05fQ0FSRF9NT1ZFRBAKEhMKD1JFQVNPTl9JRF9UQUtFThALEhwKGFJFQVNPTl9SRVFVRVNUX0lEX1JFVVNFRBAMEhMKD1JFQVNPTl9DT05GTElDVBANEhcKE1JFQVNPTl9TRVFfTUlTTUFUQ0gQDhIPCgtSRUFTT05fRlVMTBAPEhQKEFJFQVNPTl9XSVBfTElNSVQQEBITCg9SRUFTT05fQVJDSElWRUQQERIUChBSRUFTT05fTk9UX0VNUFRZEBISFQoRUkVBU09OX0xBU1RfQURNSU4QExIXChNSRUFTT05fTk9UX1VORE9BQkxFEBQSDwoLUkVBU09OX0JVU1kQFRIWChJSRUFTT05fVU5BVkFJTEFCTEUQFhIZChVSRUFTT05fVVBHUkFERV9ORUVERUQQFxIWChJSRUFTT05fUVVBUkFOVElORUQQGBITCg9SRUFTT05fSU5URVJOQUwQGUI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM", [file_boardlog_v1_records, file_google_protobuf_duration]);
 
 /**
  * Refusal is the detail on every error that the API returns.
@@ -77,6 +77,13 @@ export type Refusal = Message<"boardlog.v1.Refusal"> & {
    * @generated from field: google.protobuf.Duration retry_after = 8;
    */
   retryAfter?: Duration | undefined;
+
+  /**
+   * For `REASON_CONFLICT` from `editDescription`, each side's text with everything else merged.
+   *
+   * @generated from field: boardlog.v1.PartialMerge merge = 9;
+   */
+  merge?: PartialMerge | undefined;
 };
 
 /**
@@ -158,6 +165,84 @@ export const LimitSchema: GenMessage<Limit> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_errors, 2);
 
 /**
+ * PartialMerge is a text in which two edits are merged, except where they clash. To settle the clash, edit the
+ * description again, with the text of the refusal's `current` record as `baseText`.
+ *
+ * @generated from message boardlog.v1.PartialMerge
+ */
+export type PartialMerge = Message<"boardlog.v1.PartialMerge"> & {
+  /**
+   * The whole text, with what is stored now wherever the edits clash.
+   *
+   * @generated from field: string current = 1;
+   */
+  current: string;
+
+  /**
+   * The whole text, with what the caller wanted wherever the edits clash.
+   *
+   * @generated from field: string proposed = 2;
+   */
+  proposed: string;
+
+  /**
+   * Both texts in parts, in order, for marking the clashes. Left out if this message would exceed 512 KiB.
+   *
+   * @generated from field: repeated boardlog.v1.MergePart parts = 3;
+   */
+  parts: MergePart[];
+};
+
+/**
+ * Describes the message boardlog.v1.PartialMerge.
+ * Use `create(PartialMergeSchema)` to create a new message.
+ */
+export const PartialMergeSchema: GenMessage<PartialMerge> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_errors, 3);
+
+/**
+ * MergePart is a stretch of a partly merged text: either `text`, or a clash between `current` and `proposed`.
+ *
+ * @generated from message boardlog.v1.MergePart
+ */
+export type MergePart = Message<"boardlog.v1.MergePart"> & {
+  /**
+   * The merged text. Empty for a clash.
+   *
+   * @generated from field: string text = 1;
+   */
+  text: string;
+
+  /**
+   * True for a clash.
+   *
+   * @generated from field: bool disputed = 2;
+   */
+  disputed: boolean;
+
+  /**
+   * For a clash, the words that are stored now. Empty if they were deleted.
+   *
+   * @generated from field: string current = 3;
+   */
+  current: string;
+
+  /**
+   * For a clash, the words that the caller wanted. Empty if the caller deleted them.
+   *
+   * @generated from field: string proposed = 4;
+   */
+  proposed: string;
+};
+
+/**
+ * Describes the message boardlog.v1.MergePart.
+ * Use `create(MergePartSchema)` to create a new message.
+ */
+export const MergePartSchema: GenMessage<MergePart> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_errors, 4);
+
+/**
  * Conflict is one field, or one passage of a text, that two people changed differently.
  *
  * @generated from message boardlog.v1.Conflict
@@ -204,7 +289,7 @@ export type Conflict = Message<"boardlog.v1.Conflict"> & {
  * Use `create(ConflictSchema)` to create a new message.
  */
 export const ConflictSchema: GenMessage<Conflict> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_errors, 3);
+  messageDesc(file_boardlog_v1_errors, 5);
 
 /**
  * Reason is the cause of a refusal. Newer servers add reasons; fall back on the Connect code.

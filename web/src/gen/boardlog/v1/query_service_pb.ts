@@ -19,7 +19,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/query_service.proto.
  */
 export const file_boardlog_v1_query_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch9ib2FyZGxvZy92MS9xdWVyeV9zZXJ2aWNlLnByb3RvEgtib2FyZGxvZy52MSJJCg5HZXRDYXJkUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIPCgdjYXJkX2lkGAIgASgJEhQKDG1pbl9wb3NpdGlvbhgDIAEoCSI2Cg9HZXRDYXJkUmVzcG9uc2USIwoEY2FyZBgBIAEoCzIVLmJvYXJkbG9nLnYxLkNhcmRWaWV3IqoGCghDYXJkVmlldxIKCgJpZBgBIAEoCRINCgV0aXRsZRgCIAEoCRIQCghib2FyZF9pZBgDIAEoCRISCgpib2FyZF9uYW1lGAQgASgJEg8KB2xpc3RfaWQYBSABKAkSEQoJbGlzdF9uYW1lGAYgASgJEgwKBHJhbmsYByABKAkSEAoIYXJjaGl2ZWQYCCABKAgSFQoNbGlzdF9hcmNoaXZlZBgJIAEoCBIWCg5ib2FyZF9hcmNoaXZlZBgKIAEoCBIMCgRkb25lGAsgASgIEikKBXN0YXJ0GAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBInCgNkdWUYDSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiYKBmxhYmVscxgOIAMoCzIWLmJvYXJkbG9nLnYxLkxhYmVsVmlldxIUCgxhc3NpZ25lZV9pZHMYDyADKAkSJgoGZmllbGRzGBAgAygLMhYuYm9hcmRsb2cudjEuRmllbGRWaWV3EhMKC2Rlc2NyaXB0aW9uGBEgASgJEi4KCmNoZWNrbGlzdHMYEiADKAsyGi5ib2FyZGxvZy52MS5DaGVja2xpc3RWaWV3EjAKC2F0dGFjaG1lbnRzGBMgAygLMhsuYm9hcmRsb2cudjEuQXR0YWNobWVudFZpZXcSMQoPcmVjZW50X2NvbW1lbnRzGBQgAygLMhguYm9hcmRsb2cudjEuQ29tbWVudFZpZXcSJwoIcHJvZ3Jlc3MYFSABKAsyFS5ib2FyZGxvZy52MS5Qcm9ncmVzcxIVCg1jb21tZW50X2NvdW50GBYgASgNEhgKEGF0dGFjaG1lbnRfY291bnQYFyABKA0SLgoKY3JlYXRlZF9hdBgYIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKY3JlYXRvcl9pZBgZIAEoCRIuCgp1cGRhdGVkX2F0GBogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBILCgNzZXEYGyABKAQSHQoVZGVwYXJ0ZWRfYXNzaWduZWVfaWRzGBwgAygJIjAKHExpc3REZXBhcnRlZEFzc2lnbmVlc1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkiMQodTGlzdERlcGFydGVkQXNzaWduZWVzUmVzcG9uc2USEAoIdXNlcl9pZHMYASADKAkiNAoJTGFiZWxWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFY29sb3IYAyABKAkieAoJRmllbGRWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSJgoFdmFsdWUYAyABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlEhMKC29wdGlvbl9uYW1lGAQgASgJEhQKDG9wdGlvbl9jb2xvchgFIAEoCSInCghQcm9ncmVzcxIMCgRkb25lGAEgASgNEg0KBXRvdGFsGAIgASgNIoEBCg1DaGVja2xpc3RWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSJwoIcHJvZ3Jlc3MYAyABKAsyFS5ib2FyZGxvZy52MS5Qcm9ncmVzcxItCgVpdGVtcxgEIAMoCzIeLmJvYXJkbG9nLnYxLkNoZWNrbGlzdEl0ZW1WaWV3InkKEUNoZWNrbGlzdEl0ZW1WaWV3EgoKAmlkGAEgASgJEgwKBHRleHQYAiABKAkSDAoEZG9uZRgDIAEoCBInCgNkdWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhMKC2Fzc2lnbmVlX2lkGAUgASgJInsKDkF0dGFjaG1lbnRWaWV3EgoKAmlkGAEgASgJEgsKA3VybBgCIAEoCRIMCgRuYW1lGAMgASgJEhIKCmNyZWF0b3JfaWQYBCABKAkSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAimQEKC0NvbW1lbnRWaWV3EgoKAmlkGAEgASgJEgwKBHRleHQYAiABKAkSEQoJYXV0aG9yX2lkGAMgASgJEi4KCmNyZWF0ZWRfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi0KCWVkaXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAinQEKC0ZpZWxkRmlsdGVyEhAKCGZpZWxkX2lkGAEgASgJEicKBmVxdWFscxgCIAEoCzIXLmJvYXJkbG9nLnYxLkZpZWxkVmFsdWUSKQoIYXRfbGVhc3QYAyABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlEigKB2F0X21vc3QYBCABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlIpIDChJTZWFyY2hDYXJkc1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDAoEdGV4dBgCIAEoCRIPCgdsaXN0X2lkGAMgASgJEhAKCGxhYmVsX2lkGAQgASgJEhMKC2Fzc2lnbmVlX2lkGAUgASgJEiwKCGR1ZV9mcm9tGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpkdWVfYmVmb3JlGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCgRkb25lGAggASgISACIAQESLQoIYXJjaGl2ZWQYCSABKA4yGy5ib2FyZGxvZy52MS5BcmNoaXZlZEZpbHRlchIoCgZmaWVsZHMYCiADKAsyGC5ib2FyZGxvZy52MS5GaWVsZEZpbHRlchIUCgx3b3Jrc3BhY2VfaWQYCyABKAkSFAoMbWluX3Bvc2l0aW9uGAwgASgJEhEKCXBhZ2Vfc2l6ZRgNIAEoDRISCgpwYWdlX3Rva2VuGA4gASgJQgcKBV9kb25lImgKE1NlYXJjaENhcmRzUmVzcG9uc2USJAoFY2FyZHMYASADKAsyFS5ib2FyZGxvZy52MS5DYXJkVmlldxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSEgoKaW5jb21wbGV0ZRgDIAEoCCKYAQoRTGlzdEJvYXJkc1JlcXVlc3QSFAoMd29ya3NwYWNlX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSFQoIYXJjaGl2ZWQYAyABKAhIAIgBARIUCgxtaW5fcG9zaXRpb24YBCABKAkSEQoJcGFnZV9zaXplGAUgASgNEhIKCnBhZ2VfdG9rZW4YBiABKAlCCwoJX2FyY2hpdmVkImkKEkxpc3RCb2FyZHNSZXNwb25zZRImCgZib2FyZHMYASADKAsyFi5ib2FyZGxvZy52MS5Cb2FyZFZpZXcSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEhIKCmluY29tcGxldGUYAyABKAgihQIKCUJvYXJkVmlldxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEhQKDHdvcmtzcGFjZV9pZBgDIAEoCRIQCghhcmNoaXZlZBgEIAEoCBIfCgRyb2xlGAUgASgOMhEuYm9hcmRsb2cudjEuUm9sZRISCgpjYXJkX2NvdW50GAYgASgNEjQKEGxhc3RfYWN0aXZpdHlfYXQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEisKCnZpc2liaWxpdHkYCCABKA4yFy5ib2FyZGxvZy52MS5WaXNpYmlsaXR5EhEKCXRpbWVfem9uZRgJIAEoCRILCgNzZXEYCiABKAQiVAoVTGlzdFdvcmtzcGFjZXNSZXF1ZXN0EhQKDG1pbl9wb3NpdGlvbhgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJhChZMaXN0V29ya3NwYWNlc1Jlc3BvbnNlEi4KCndvcmtzcGFjZXMYASADKAsyGi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VWaWV3EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJgCg1Xb3Jrc3BhY2VWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSHwoEcm9sZRgDIAEoDjIRLmJvYXJkbG9nLnYxLlJvbGUSFAoMbWVtYmVyX2NvdW50GAQgASgNInUKE0xpc3RDb21tZW50c1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIUCgxtaW5fcG9zaXRpb24YAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiWwoUTGlzdENvbW1lbnRzUmVzcG9uc2USKgoIY29tbWVudHMYASADKAsyGC5ib2FyZGxvZy52MS5Db21tZW50VmlldxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkihwEKE0xpc3RBY3Rpdml0eVJlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIQCghhY3Rvcl9pZBgDIAEoCRIUCgxtaW5fcG9zaXRpb24YBCABKAkSEQoJcGFnZV9zaXplGAUgASgNEhIKCnBhZ2VfdG9rZW4YBiABKAkiWgoUTGlzdEFjdGl2aXR5UmVzcG9uc2USKQoKYWN0aXZpdGllcxgBIAMoCzIVLmJvYXJkbG9nLnYxLkFjdGl2aXR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSI/CghBY3Rpdml0eRIQCghib2FyZF9pZBgBIAEoCRIhCgVldmVudBgCIAEoCzISLmJvYXJkbG9nLnYxLkV2ZW50IoABCh5MaXN0RGVzY3JpcHRpb25WZXJzaW9uc1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIUCgxtaW5fcG9zaXRpb24YAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkibQofTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXNwb25zZRIxCgh2ZXJzaW9ucxgBIAMoCzIfLmJvYXJkbG9nLnYxLkRlc2NyaXB0aW9uVmVyc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiawoSRGVzY3JpcHRpb25WZXJzaW9uEgsKA3NlcRgBIAEoBBIoCgR0aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghhY3Rvcl9pZBgDIAEoCRIMCgR0ZXh0GAQgASgJKmgKDkFyY2hpdmVkRmlsdGVyEh8KG0FSQ0hJVkVEX0ZJTFRFUl9VTlNQRUNJRklFRBAAEhgKFEFSQ0hJVkVEX0ZJTFRFUl9PTkxZEAESGwoXQVJDSElWRURfRklMVEVSX0lOQ0xVREUQAjLmBwoMUXVlcnlTZXJ2aWNlEk8KB0dldENhcmQSGy5ib2FyZGxvZy52MS5HZXRDYXJkUmVxdWVzdBocLmJvYXJkbG9nLnYxLkdldENhcmRSZXNwb25zZSIJkAIBmtcqAhABElsKC1NlYXJjaENhcmRzEh8uYm9hcmRsb2cudjEuU2VhcmNoQ2FyZHNSZXF1ZXN0GiAuYm9hcmRsb2cudjEuU2VhcmNoQ2FyZHNSZXNwb25zZSIJkAIBmtcqAhABElgKCkxpc3RCb2FyZHMSHi5ib2FyZGxvZy52MS5MaXN0Qm9hcmRzUmVxdWVzdBofLmJvYXJkbG9nLnYxLkxpc3RCb2FyZHNSZXNwb25zZSIJkAIBmtcqAhABEmQKDkxpc3RXb3Jrc3BhY2VzEiIuYm9hcmRsb2cudjEuTGlzdFdvcmtzcGFjZXNSZXF1ZXN0GiMuYm9hcmRsb2cudjEuTGlzdFdvcmtzcGFjZXNSZXNwb25zZSIJkAIBmtcqAiABEl4KDExpc3RDb21tZW50cxIgLmJvYXJkbG9nLnYxLkxpc3RDb21tZW50c1JlcXVlc3QaIS5ib2FyZGxvZy52MS5MaXN0Q29tbWVudHNSZXNwb25zZSIJkAIBmtcqAhABEnkKFUxpc3REZXBhcnRlZEFzc2lnbmVlcxIpLmJvYXJkbG9nLnYxLkxpc3REZXBhcnRlZEFzc2lnbmVlc1JlcXVlc3QaKi5ib2FyZGxvZy52MS5MaXN0RGVwYXJ0ZWRBc3NpZ25lZXNSZXNwb25zZSIJkAIBmtcqAhABEl4KDExpc3RBY3Rpdml0eRIgLmJvYXJkbG9nLnYxLkxpc3RBY3Rpdml0eVJlcXVlc3QaIS5ib2FyZGxvZy52MS5MaXN0QWN0aXZpdHlSZXNwb25zZSIJkAIBmtcqAhABEn8KF0xpc3REZXNjcmlwdGlvblZlcnNpb25zEisuYm9hcmRsb2cudjEuTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXF1ZXN0GiwuYm9hcmRsb2cudjEuTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXNwb25zZSIJkAIBmtcqAhABElsKC0NvdW50RXZlbnRzEh8uYm9hcmRsb2cudjEuQ291bnRFdmVudHNSZXF1ZXN0GiAuYm9hcmRsb2cudjEuQ291bnRFdmVudHNSZXNwb25zZSIJkAIBmtcqAhABEk8KB0dldEZsb3cSGy5ib2FyZGxvZy52MS5HZXRGbG93UmVxdWVzdBocLmJvYXJkbG9nLnYxLkdldEZsb3dSZXNwb25zZSIJkAIBmtcqAhABQjlaN2dpdGh1Yi5jb20vYm9hcmRsb2cvYm9hcmRsb2cvYXBpL2JvYXJkbG9nL3YxO2JvYXJkbG9ndjFiBnByb3RvMw", [file_boardlog_v1_events, file_boardlog_v1_options, file_boardlog_v1_records, file_boardlog_v1_reports, file_google_protobuf_timestamp]);
+  fileDesc("Ch9ib2FyZGxvZy92MS9xdWVyeV9zZXJ2aWNlLnByb3RvEgtib2FyZGxvZy52MSJJCg5HZXRDYXJkUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIPCgdjYXJkX2lkGAIgASgJEhQKDG1pbl9wb3NpdGlvbhgDIAEoCSI2Cg9HZXRDYXJkUmVzcG9uc2USIwoEY2FyZBgBIAEoCzIVLmJvYXJkbG9nLnYxLkNhcmRWaWV3IuIGCghDYXJkVmlldxIKCgJpZBgBIAEoCRINCgV0aXRsZRgCIAEoCRIQCghib2FyZF9pZBgDIAEoCRISCgpib2FyZF9uYW1lGAQgASgJEg8KB2xpc3RfaWQYBSABKAkSEQoJbGlzdF9uYW1lGAYgASgJEgwKBHJhbmsYByABKAkSEAoIYXJjaGl2ZWQYCCABKAgSFQoNbGlzdF9hcmNoaXZlZBgJIAEoCBIWCg5ib2FyZF9hcmNoaXZlZBgKIAEoCBIMCgRkb25lGAsgASgIEikKBXN0YXJ0GAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBInCgNkdWUYDSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiYKBmxhYmVscxgOIAMoCzIWLmJvYXJkbG9nLnYxLkxhYmVsVmlldxIUCgxhc3NpZ25lZV9pZHMYDyADKAkSJgoGZmllbGRzGBAgAygLMhYuYm9hcmRsb2cudjEuRmllbGRWaWV3EhMKC2Rlc2NyaXB0aW9uGBEgASgJEi4KCmNoZWNrbGlzdHMYEiADKAsyGi5ib2FyZGxvZy52MS5DaGVja2xpc3RWaWV3EjAKC2F0dGFjaG1lbnRzGBMgAygLMhsuYm9hcmRsb2cudjEuQXR0YWNobWVudFZpZXcSMQoPcmVjZW50X2NvbW1lbnRzGBQgAygLMhguYm9hcmRsb2cudjEuQ29tbWVudFZpZXcSJwoIcHJvZ3Jlc3MYFSABKAsyFS5ib2FyZGxvZy52MS5Qcm9ncmVzcxIVCg1jb21tZW50X2NvdW50GBYgASgNEhgKEGF0dGFjaG1lbnRfY291bnQYFyABKA0SLgoKY3JlYXRlZF9hdBgYIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKY3JlYXRvcl9pZBgZIAEoCRIuCgp1cGRhdGVkX2F0GBogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBILCgNzZXEYGyABKAQSNgoOYXNzaWduZWRfaXRlbXMYIyADKAsyHi5ib2FyZGxvZy52MS5DaGVja2xpc3RJdGVtVmlldxIdChVkZXBhcnRlZF9hc3NpZ25lZV9pZHMYHCADKAkiMAocTGlzdERlcGFydGVkQXNzaWduZWVzUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCSIxCh1MaXN0RGVwYXJ0ZWRBc3NpZ25lZXNSZXNwb25zZRIQCgh1c2VyX2lkcxgBIAMoCSI0CglMYWJlbFZpZXcSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRINCgVjb2xvchgDIAEoCSJ4CglGaWVsZFZpZXcSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRImCgV2YWx1ZRgDIAEoCzIXLmJvYXJkbG9nLnYxLkZpZWxkVmFsdWUSEwoLb3B0aW9uX25hbWUYBCABKAkSFAoMb3B0aW9uX2NvbG9yGAUgASgJIicKCFByb2dyZXNzEgwKBGRvbmUYASABKA0SDQoFdG90YWwYAiABKA0igQEKDUNoZWNrbGlzdFZpZXcSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRInCghwcm9ncmVzcxgDIAEoCzIVLmJvYXJkbG9nLnYxLlByb2dyZXNzEi0KBWl0ZW1zGAQgAygLMh4uYm9hcmRsb2cudjEuQ2hlY2tsaXN0SXRlbVZpZXcieQoRQ2hlY2tsaXN0SXRlbVZpZXcSCgoCaWQYASABKAkSDAoEdGV4dBgCIAEoCRIMCgRkb25lGAMgASgIEicKA2R1ZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEwoLYXNzaWduZWVfaWQYBSABKAkiewoOQXR0YWNobWVudFZpZXcSCgoCaWQYASABKAkSCwoDdXJsGAIgASgJEgwKBG5hbWUYAyABKAkSEgoKY3JlYXRvcl9pZBgEIAEoCRIuCgpjcmVhdGVkX2F0GAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKZAQoLQ29tbWVudFZpZXcSCgoCaWQYASABKAkSDAoEdGV4dBgCIAEoCRIRCglhdXRob3JfaWQYAyABKAkSLgoKY3JlYXRlZF9hdBgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLQoJZWRpdGVkX2F0GAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKdAQoLRmllbGRGaWx0ZXISEAoIZmllbGRfaWQYASABKAkSJwoGZXF1YWxzGAIgASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZRIpCghhdF9sZWFzdBgDIAEoCzIXLmJvYXJkbG9nLnYxLkZpZWxkVmFsdWUSKAoHYXRfbW9zdBgEIAEoCzIXLmJvYXJkbG9nLnYxLkZpZWxkVmFsdWUizQMKElNlYXJjaENhcmRzUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIMCgR0ZXh0GAIgASgJEg8KB2xpc3RfaWQYAyABKAkSEAoIbGFiZWxfaWQYBCABKAkSEwoLYXNzaWduZWVfaWQYBSABKAkSEgoKd2l0aF9pdGVtcxgUIAEoCBIlCgVvcmRlchgVIAEoDjIWLmJvYXJkbG9nLnYxLkNhcmRPcmRlchIsCghkdWVfZnJvbRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZHVlX2JlZm9yZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoEZG9uZRgIIAEoCEgAiAEBEi0KCGFyY2hpdmVkGAkgASgOMhsuYm9hcmRsb2cudjEuQXJjaGl2ZWRGaWx0ZXISKAoGZmllbGRzGAogAygLMhguYm9hcmRsb2cudjEuRmllbGRGaWx0ZXISFAoMd29ya3NwYWNlX2lkGAsgASgJEhQKDG1pbl9wb3NpdGlvbhgMIAEoCRIRCglwYWdlX3NpemUYDSABKA0SEgoKcGFnZV90b2tlbhgOIAEoCUIHCgVfZG9uZSJoChNTZWFyY2hDYXJkc1Jlc3BvbnNlEiQKBWNhcmRzGAEgAygLMhUuYm9hcmRsb2cudjEuQ2FyZFZpZXcSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEhIKCmluY29tcGxldGUYAyABKAgivwEKEUxpc3RCb2FyZHNSZXF1ZXN0EhQKDHdvcmtzcGFjZV9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEhUKCGFyY2hpdmVkGAMgASgISACIAQESJQoFb3JkZXIYByABKA4yFi5ib2FyZGxvZy52MS5OYW1lT3JkZXISFAoMbWluX3Bvc2l0aW9uGAQgASgJEhEKCXBhZ2Vfc2l6ZRgFIAEoDRISCgpwYWdlX3Rva2VuGAYgASgJQgsKCV9hcmNoaXZlZCJpChJMaXN0Qm9hcmRzUmVzcG9uc2USJgoGYm9hcmRzGAEgAygLMhYuYm9hcmRsb2cudjEuQm9hcmRWaWV3EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRISCgppbmNvbXBsZXRlGAMgASgIIqECCglCb2FyZFZpZXcSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIUCgx3b3Jrc3BhY2VfaWQYAyABKAkSEAoIYXJjaGl2ZWQYBCABKAgSHwoEcm9sZRgFIAEoDjIRLmJvYXJkbG9nLnYxLlJvbGUSEgoKY2FyZF9jb3VudBgGIAEoDRI0ChBsYXN0X2FjdGl2aXR5X2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIrCgp2aXNpYmlsaXR5GAggASgOMhcuYm9hcmRsb2cudjEuVmlzaWJpbGl0eRIRCgl0aW1lX3pvbmUYCSABKAkSCwoDc2VxGAogASgEEhoKEnZpc2libGVfY2FyZF9jb3VudBgLIAEoDSJ7ChVMaXN0V29ya3NwYWNlc1JlcXVlc3QSFAoMbWluX3Bvc2l0aW9uGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJEiUKBW9yZGVyGAQgASgOMhYuYm9hcmRsb2cudjEuTmFtZU9yZGVyImEKFkxpc3RXb3Jrc3BhY2VzUmVzcG9uc2USLgoKd29ya3NwYWNlcxgBIAMoCzIaLmJvYXJkbG9nLnYxLldvcmtzcGFjZVZpZXcSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImAKDVdvcmtzcGFjZVZpZXcSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIfCgRyb2xlGAMgASgOMhEuYm9hcmRsb2cudjEuUm9sZRIUCgxtZW1iZXJfY291bnQYBCABKA0idQoTTGlzdENvbW1lbnRzUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIPCgdjYXJkX2lkGAIgASgJEhQKDG1pbl9wb3NpdGlvbhgDIAEoCRIRCglwYWdlX3NpemUYBCABKA0SEgoKcGFnZV90b2tlbhgFIAEoCSJbChRMaXN0Q29tbWVudHNSZXNwb25zZRIqCghjb21tZW50cxgBIAMoCzIYLmJvYXJkbG9nLnYxLkNvbW1lbnRWaWV3EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKdAQoTTGlzdEFjdGl2aXR5UmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIPCgdjYXJkX2lkGAIgASgJEhQKDHdvcmtzcGFjZV9pZBgHIAEoCRIQCghhY3Rvcl9pZBgDIAEoCRIUCgxtaW5fcG9zaXRpb24YBCABKAkSEQoJcGFnZV9zaXplGAUgASgNEhIKCnBhZ2VfdG9rZW4YBiABKAkiWgoUTGlzdEFjdGl2aXR5UmVzcG9uc2USKQoKYWN0aXZpdGllcxgBIAMoCzIVLmJvYXJkbG9nLnYxLkFjdGl2aXR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJVCghBY3Rpdml0eRIQCghib2FyZF9pZBgBIAEoCRIhCgVldmVudBgCIAEoCzISLmJvYXJkbG9nLnYxLkV2ZW50EhQKDHdvcmtzcGFjZV9pZBgDIAEoCSKAAQoeTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXF1ZXN0EhAKCGJvYXJkX2lkGAEgASgJEg8KB2NhcmRfaWQYAiABKAkSFAoMbWluX3Bvc2l0aW9uGAMgASgJEhEKCXBhZ2Vfc2l6ZRgEIAEoDRISCgpwYWdlX3Rva2VuGAUgASgJIm0KH0xpc3REZXNjcmlwdGlvblZlcnNpb25zUmVzcG9uc2USMQoIdmVyc2lvbnMYASADKAsyHy5ib2FyZGxvZy52MS5EZXNjcmlwdGlvblZlcnNpb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImsKEkRlc2NyaXB0aW9uVmVyc2lvbhILCgNzZXEYASABKAQSKAoEdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIYWN0b3JfaWQYAyABKAkSDAoEdGV4dBgEIAEoCSpoCg5BcmNoaXZlZEZpbHRlchIfChtBUkNISVZFRF9GSUxURVJfVU5TUEVDSUZJRUQQABIYChRBUkNISVZFRF9GSUxURVJfT05MWRABEhsKF0FSQ0hJVkVEX0ZJTFRFUl9JTkNMVURFEAIqOwoJQ2FyZE9yZGVyEhoKFkNBUkRfT1JERVJfVU5TUEVDSUZJRUQQABISCg5DQVJEX09SREVSX0RVRRABKj8KCU5hbWVPcmRlchIaChZOQU1FX09SREVSX1VOU1BFQ0lGSUVEEAASFgoSTkFNRV9PUkRFUl9OQVRVUkFMEAEy5gcKDFF1ZXJ5U2VydmljZRJPCgdHZXRDYXJkEhsuYm9hcmRsb2cudjEuR2V0Q2FyZFJlcXVlc3QaHC5ib2FyZGxvZy52MS5HZXRDYXJkUmVzcG9uc2UiCZACAZrXKgIQARJbCgtTZWFyY2hDYXJkcxIfLmJvYXJkbG9nLnYxLlNlYXJjaENhcmRzUmVxdWVzdBogLmJvYXJkbG9nLnYxLlNlYXJjaENhcmRzUmVzcG9uc2UiCZACAZrXKgIQARJYCgpMaXN0Qm9hcmRzEh4uYm9hcmRsb2cudjEuTGlzdEJvYXJkc1JlcXVlc3QaHy5ib2FyZGxvZy52MS5MaXN0Qm9hcmRzUmVzcG9uc2UiCZACAZrXKgIQARJkCg5MaXN0V29ya3NwYWNlcxIiLmJvYXJkbG9nLnYxLkxpc3RXb3Jrc3BhY2VzUmVxdWVzdBojLmJvYXJkbG9nLnYxLkxpc3RXb3Jrc3BhY2VzUmVzcG9uc2UiCZACAZrXKgIgARJeCgxMaXN0Q29tbWVudHMSIC5ib2FyZGxvZy52MS5MaXN0Q29tbWVudHNSZXF1ZXN0GiEuYm9hcmRsb2cudjEuTGlzdENvbW1lbnRzUmVzcG9uc2UiCZACAZrXKgIQARJ5ChVMaXN0RGVwYXJ0ZWRBc3NpZ25lZXMSKS5ib2FyZGxvZy52MS5MaXN0RGVwYXJ0ZWRBc3NpZ25lZXNSZXF1ZXN0GiouYm9hcmRsb2cudjEuTGlzdERlcGFydGVkQXNzaWduZWVzUmVzcG9uc2UiCZACAZrXKgIQARJeCgxMaXN0QWN0aXZpdHkSIC5ib2FyZGxvZy52MS5MaXN0QWN0aXZpdHlSZXF1ZXN0GiEuYm9hcmRsb2cudjEuTGlzdEFjdGl2aXR5UmVzcG9uc2UiCZACAZrXKgIQARJ/ChdMaXN0RGVzY3JpcHRpb25WZXJzaW9ucxIrLmJvYXJkbG9nLnYxLkxpc3REZXNjcmlwdGlvblZlcnNpb25zUmVxdWVzdBosLmJvYXJkbG9nLnYxLkxpc3REZXNjcmlwdGlvblZlcnNpb25zUmVzcG9uc2UiCZACAZrXKgIQARJbCgtDb3VudEV2ZW50cxIfLmJvYXJkbG9nLnYxLkNvdW50RXZlbnRzUmVxdWVzdBogLmJvYXJkbG9nLnYxLkNvdW50RXZlbnRzUmVzcG9uc2UiCZACAZrXKgIQARJPCgdHZXRGbG93EhsuYm9hcmRsb2cudjEuR2V0Rmxvd1JlcXVlc3QaHC5ib2FyZGxvZy52MS5HZXRGbG93UmVzcG9uc2UiCZACAZrXKgIQAUI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM", [file_boardlog_v1_events, file_boardlog_v1_options, file_boardlog_v1_records, file_boardlog_v1_reports, file_google_protobuf_timestamp]);
 
 /**
  * GetCardRequest names a card.
@@ -271,6 +271,13 @@ export type CardView = Message<"boardlog.v1.CardView"> & {
    * @generated from field: uint64 seq = 27;
    */
   seq: bigint;
+
+  /**
+   * In a search with `withItems`, the card's first 20 unticked checklist items of that assignee, soonest due first.
+   *
+   * @generated from field: repeated boardlog.v1.ChecklistItemView assigned_items = 35;
+   */
+  assignedItems: ChecklistItemView[];
 
   /**
    * Those of `assigneeIds` who have left the board, and can no longer see the card.
@@ -687,8 +694,8 @@ export type SearchCardsRequest = Message<"boardlog.v1.SearchCardsRequest"> & {
   boardId: string;
 
   /**
-   * The words to find. Each must match the start of a word in the title, the description, a comment or a
-   * checklist. Case, accents and character width are ignored. It is plain text, with no operators.
+   * The words to find, in any text that a card shows. A word of three or more characters also matches inside a
+   * longer one. Case, accents and character width are ignored. It is plain text, with no operators.
    *
    * @generated from field: string text = 2;
    */
@@ -714,6 +721,21 @@ export type SearchCardsRequest = Message<"boardlog.v1.SearchCardsRequest"> & {
    * @generated from field: string assignee_id = 5;
    */
   assigneeId: string;
+
+  /**
+   * With `assigneeId`, also the cards that have an unticked checklist item assigned to that user. In an order by
+   * due date, a card then counts as due when it is, or when any unticked, assigned item is, whichever comes first.
+   *
+   * @generated from field: bool with_items = 20;
+   */
+  withItems: boolean;
+
+  /**
+   * The order of the results.
+   *
+   * @generated from field: boardlog.v1.CardOrder order = 21;
+   */
+  order: CardOrder;
 
   /**
    * Only cards due at or after this time.
@@ -793,7 +815,7 @@ export const SearchCardsRequestSchema: GenMessage<SearchCardsRequest> = /*@__PUR
  */
 export type SearchCardsResponse = Message<"boardlog.v1.SearchCardsResponse"> & {
   /**
-   * The newest cards first; with `dueFrom` or `dueBefore`, the soonest due first.
+   * The cards, in the request's `order`.
    *
    * @generated from field: repeated boardlog.v1.CardView cards = 1;
    */
@@ -847,6 +869,13 @@ export type ListBoardsRequest = Message<"boardlog.v1.ListBoardsRequest"> & {
    * @generated from field: optional bool archived = 3;
    */
   archived?: boolean | undefined;
+
+  /**
+   * The order of the names.
+   *
+   * @generated from field: boardlog.v1.NameOrder order = 7;
+   */
+  order: NameOrder;
 
   /**
    * Waits until the answer includes the write that returned this `position`.
@@ -987,6 +1016,13 @@ export type BoardView = Message<"boardlog.v1.BoardView"> & {
    * @generated from field: uint64 seq = 10;
    */
   seq: bigint;
+
+  /**
+   * How many cards the board shows: none that is archived, or is in an archived list.
+   *
+   * @generated from field: uint32 visible_card_count = 11;
+   */
+  visibleCardCount: number;
 };
 
 /**
@@ -1023,6 +1059,13 @@ export type ListWorkspacesRequest = Message<"boardlog.v1.ListWorkspacesRequest">
    * @generated from field: string page_token = 3;
    */
   pageToken: string;
+
+  /**
+   * The order of the names.
+   *
+   * @generated from field: boardlog.v1.NameOrder order = 4;
+   */
+  order: NameOrder;
 };
 
 /**
@@ -1180,7 +1223,7 @@ export const ListCommentsResponseSchema: GenMessage<ListCommentsResponse> = /*@_
   messageDesc(file_boardlog_v1_query_service, 22);
 
 /**
- * ListActivityRequest describes events. It needs `boardId`, `actorId` or both.
+ * ListActivityRequest describes events. It needs at least one of `boardId`, `workspaceId` and `actorId`.
  *
  * @generated from message boardlog.v1.ListActivityRequest
  */
@@ -1198,6 +1241,14 @@ export type ListActivityRequest = Message<"boardlog.v1.ListActivityRequest"> & {
    * @generated from field: string card_id = 2;
    */
   cardId: string;
+
+  /**
+   * Only the boards that are in this workspace now. Without `boardId`, the workspace's members also get its own
+   * events, such as changes of members.
+   *
+   * @generated from field: string workspace_id = 7;
+   */
+  workspaceId: string;
 
   /**
    * Only what this user did.
@@ -1270,7 +1321,7 @@ export const ListActivityResponseSchema: GenMessage<ListActivityResponse> = /*@_
  */
 export type Activity = Message<"boardlog.v1.Activity"> & {
   /**
-   * The board.
+   * The board. Empty for a workspace's own event.
    *
    * @generated from field: string board_id = 1;
    */
@@ -1282,6 +1333,13 @@ export type Activity = Message<"boardlog.v1.Activity"> & {
    * @generated from field: boardlog.v1.Event event = 2;
    */
   event?: Event | undefined;
+
+  /**
+   * For a workspace's own event, the workspace.
+   *
+   * @generated from field: string workspace_id = 3;
+   */
+  workspaceId: string;
 };
 
 /**
@@ -1446,6 +1504,60 @@ export const ArchivedFilterSchema: GenEnum<ArchivedFilter> = /*@__PURE__*/
   enumDesc(file_boardlog_v1_query_service, 0);
 
 /**
+ * CardOrder is an order of search results.
+ *
+ * @generated from enum boardlog.v1.CardOrder
+ */
+export enum CardOrder {
+  /**
+   * The newest cards first; with `dueFrom` or `dueBefore`, the soonest due first.
+   *
+   * @generated from enum value: CARD_ORDER_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * The soonest due first, and then the cards that have no due date, newest first.
+   *
+   * @generated from enum value: CARD_ORDER_DUE = 1;
+   */
+  DUE = 1,
+}
+
+/**
+ * Describes the enum boardlog.v1.CardOrder.
+ */
+export const CardOrderSchema: GenEnum<CardOrder> = /*@__PURE__*/
+  enumDesc(file_boardlog_v1_query_service, 1);
+
+/**
+ * NameOrder is an order of names. Case and accents never matter.
+ *
+ * @generated from enum boardlog.v1.NameOrder
+ */
+export enum NameOrder {
+  /**
+   * Character by character, so "Sprint 10" comes before "Sprint 2".
+   *
+   * @generated from enum value: NAME_ORDER_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * Numbers count by their value, so "Sprint 2" comes before "Sprint 10".
+   *
+   * @generated from enum value: NAME_ORDER_NATURAL = 1;
+   */
+  NATURAL = 1,
+}
+
+/**
+ * Describes the enum boardlog.v1.NameOrder.
+ */
+export const NameOrderSchema: GenEnum<NameOrder> = /*@__PURE__*/
+  enumDesc(file_boardlog_v1_query_service, 2);
+
+/**
  * QueryService answers from MongoDB documents, which can be a moment behind the log. To read your own write,
  * pass its `position` as `minPosition`. Access is always checked against the board's current members.
  *
@@ -1515,7 +1627,7 @@ export const QueryService: GenService<{
     output: typeof ListDepartedAssigneesResponseSchema;
   },
   /**
-   * ListActivity returns the events of a board, a card or a user, newest first.
+   * ListActivity returns the events of a workspace, a board, a card or a user, newest first.
    *
    * @generated from rpc boardlog.v1.QueryService.ListActivity
    */
