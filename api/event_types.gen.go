@@ -65,6 +65,7 @@ const (
 	EventMemberRoleChanged      = "member.role_changed"
 	EventRanksRespread          = "ranks.respread"
 	EventRecordRedacted         = "record.redacted"
+	EventRecordRewound          = "record.rewound"
 	EventRuleCreated            = "rule.created"
 	EventRuleDeleted            = "rule.deleted"
 	EventRuleFailed             = "rule.failed"

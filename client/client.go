@@ -71,6 +71,7 @@ type Client struct {
 	Import    boardlogv1connect.ImportServiceClient
 	Presence  boardlogv1connect.PresenceServiceClient
 	Query     boardlogv1connect.QueryServiceClient
+	Recovery  boardlogv1connect.RecoveryServiceClient
 	Replay    boardlogv1connect.ReplayServiceClient
 	Rule      boardlogv1connect.RuleServiceClient
 	Tenant    boardlogv1connect.TenantServiceClient
@@ -113,6 +114,7 @@ func New(config Config) (*Client, error) {
 	c.Notification = boardlogv1connect.NewNotificationServiceClient(rpc)
 	c.Presence = boardlogv1connect.NewPresenceServiceClient(rpc)
 	c.Query = boardlogv1connect.NewQueryServiceClient(rpc)
+	c.Recovery = boardlogv1connect.NewRecoveryServiceClient(rpc)
 	c.Replay = boardlogv1connect.NewReplayServiceClient(rpc)
 	c.Rule = boardlogv1connect.NewRuleServiceClient(rpc)
 	c.Subscription = boardlogv1connect.NewSubscriptionServiceClient(rpc)

@@ -89,7 +89,10 @@ type Receipt struct {
 	// A hash of the request's content, to tell a retry from a reused id.
 	Digest []byte `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
 	// The request's W3C traceparent, if it was traced.
-	TraceParent   string `protobuf:"bytes,3,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
+	TraceParent string `protobuf:"bytes,3,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
+	// The id of the token or session that made the request, if it had one. It is here and not on the events, because
+	// the first release refuses to export an event with a field that it doesn't know.
+	TokenId       string `protobuf:"bytes,4,opt,name=token_id,json=tokenId,proto3" json:"token_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -141,6 +144,13 @@ func (x *Receipt) GetDigest() []byte {
 func (x *Receipt) GetTraceParent() string {
 	if x != nil {
 		return x.TraceParent
+	}
+	return ""
+}
+
+func (x *Receipt) GetTokenId() string {
+	if x != nil {
+		return x.TokenId
 	}
 	return ""
 }
@@ -861,11 +871,12 @@ const file_boardlog_stored_v1_stored_proto_rawDesc = "" +
 	"\x1fboardlog/stored/v1/stored.proto\x12\x12boardlog.stored.v1\x1a\x18boardlog/v1/events.proto\x1a\"boardlog/v1/presence_service.proto\x1a\x19boardlog/v1/records.proto\x1a\x1eboardlog/v1/user_service.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"m\n" +
 	"\x06Commit\x12*\n" +
 	"\x06events\x18\x01 \x03(\v2\x12.boardlog.v1.EventR\x06events\x127\n" +
-	"\breceipts\x18\x02 \x03(\v2\x1b.boardlog.stored.v1.ReceiptR\breceipts\"a\n" +
+	"\breceipts\x18\x02 \x03(\v2\x1b.boardlog.stored.v1.ReceiptR\breceipts\"|\n" +
 	"\aReceipt\x12\x1b\n" +
 	"\tfirst_seq\x18\x01 \x01(\x04R\bfirstSeq\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12!\n" +
-	"\ftrace_parent\x18\x03 \x01(\tR\vtraceParent\"\xfd\x01\n" +
+	"\ftrace_parent\x18\x03 \x01(\tR\vtraceParent\x12\x19\n" +
+	"\btoken_id\x18\x04 \x01(\tR\atokenId\"\xfd\x01\n" +
 	"\fSnapshotPart\x12\x1d\n" +
 	"\n" +
 	"stream_seq\x18\x01 \x01(\x04R\tstreamSeq\x12\x10\n" +

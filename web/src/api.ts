@@ -14,6 +14,7 @@ export * from "./gen/boardlog/v1/options_pb.js";
 export * from "./gen/boardlog/v1/presence_service_pb.js";
 export * from "./gen/boardlog/v1/query_service_pb.js";
 export * from "./gen/boardlog/v1/records_pb.js";
+export * from "./gen/boardlog/v1/recovery_service_pb.js";
 export * from "./gen/boardlog/v1/replay_service_pb.js";
 export * from "./gen/boardlog/v1/reports_pb.js";
 export * from "./gen/boardlog/v1/rule_service_pb.js";

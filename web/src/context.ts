@@ -15,6 +15,7 @@ export interface Services {
   readonly notification: Client<typeof api.NotificationService>;
   readonly presence: Client<typeof api.PresenceService>;
   readonly query: Client<typeof api.QueryService>;
+  readonly recovery: Client<typeof api.RecoveryService>;
   readonly replay: Client<typeof api.ReplayService>;
   readonly rule: Client<typeof api.RuleService>;
   readonly subscription: Client<typeof api.SubscriptionService>;
@@ -60,6 +61,7 @@ export function connectServices(url: string, token: Context["token"]): Services 
     notification: createClient(api.NotificationService, transport),
     presence: createClient(api.PresenceService, transport),
     query: createClient(api.QueryService, transport),
+    recovery: createClient(api.RecoveryService, transport),
     replay: createClient(api.ReplayService, transport),
     rule: createClient(api.RuleService, transport),
     subscription: createClient(api.SubscriptionService, transport),

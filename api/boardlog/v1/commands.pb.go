@@ -47,11 +47,13 @@ type Command struct {
 	//	*Command_UpdateList
 	//	*Command_MoveList
 	//	*Command_DeleteList
+	//	*Command_RestoreList
 	//	*Command_CreateCard
 	//	*Command_UpdateCard
 	//	*Command_MoveCard
 	//	*Command_CopyCard
 	//	*Command_DeleteCard
+	//	*Command_RestoreCard
 	//	*Command_MoveCardToBoard
 	//	*Command_EditDescription
 	//	*Command_AddCardLabel
@@ -218,6 +220,15 @@ func (x *Command) GetDeleteList() *DeleteList {
 	return nil
 }
 
+func (x *Command) GetRestoreList() *RestoreList {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RestoreList); ok {
+			return x.RestoreList
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetCreateCard() *CreateCard {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_CreateCard); ok {
@@ -258,6 +269,15 @@ func (x *Command) GetDeleteCard() *DeleteCard {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_DeleteCard); ok {
 			return x.DeleteCard
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRestoreCard() *RestoreCard {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RestoreCard); ok {
+			return x.RestoreCard
 		}
 	}
 	return nil
@@ -623,6 +643,11 @@ type Command_DeleteList struct {
 	DeleteList *DeleteList `protobuf:"bytes,10,opt,name=delete_list,json=deleteList,proto3,oneof"`
 }
 
+type Command_RestoreList struct {
+	// Brings back a deleted list.
+	RestoreList *RestoreList `protobuf:"bytes,57,opt,name=restore_list,json=restoreList,proto3,oneof"`
+}
+
 type Command_CreateCard struct {
 	// Adds a card to a list.
 	CreateCard *CreateCard `protobuf:"bytes,11,opt,name=create_card,json=createCard,proto3,oneof"`
@@ -646,6 +671,11 @@ type Command_CopyCard struct {
 type Command_DeleteCard struct {
 	// Removes a card with everything under it.
 	DeleteCard *DeleteCard `protobuf:"bytes,15,opt,name=delete_card,json=deleteCard,proto3,oneof"`
+}
+
+type Command_RestoreCard struct {
+	// Brings back a deleted card with everything under it.
+	RestoreCard *RestoreCard `protobuf:"bytes,56,opt,name=restore_card,json=restoreCard,proto3,oneof"`
 }
 
 type Command_MoveCardToBoard struct {
@@ -838,6 +868,8 @@ func (*Command_MoveList) isCommand_Kind() {}
 
 func (*Command_DeleteList) isCommand_Kind() {}
 
+func (*Command_RestoreList) isCommand_Kind() {}
+
 func (*Command_CreateCard) isCommand_Kind() {}
 
 func (*Command_UpdateCard) isCommand_Kind() {}
@@ -847,6 +879,8 @@ func (*Command_MoveCard) isCommand_Kind() {}
 func (*Command_CopyCard) isCommand_Kind() {}
 
 func (*Command_DeleteCard) isCommand_Kind() {}
+
+func (*Command_RestoreCard) isCommand_Kind() {}
 
 func (*Command_MoveCardToBoard) isCommand_Kind() {}
 
@@ -1617,6 +1651,52 @@ func (x *DeleteList) GetListId() string {
 	return ""
 }
 
+// RestoreList brings back a deleted list, in its old place. It is empty, as it was when it was deleted.
+type RestoreList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The list.
+	ListId        string `protobuf:"bytes,1,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreList) Reset() {
+	*x = RestoreList{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreList) ProtoMessage() {}
+
+func (x *RestoreList) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreList.ProtoReflect.Descriptor instead.
+func (*RestoreList) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RestoreList) GetListId() string {
+	if x != nil {
+		return x.ListId
+	}
+	return ""
+}
+
 // CreateCard adds a card to a list.
 type CreateCard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1648,7 +1728,7 @@ type CreateCard struct {
 
 func (x *CreateCard) Reset() {
 	*x = CreateCard{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[11]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1740,7 @@ func (x *CreateCard) String() string {
 func (*CreateCard) ProtoMessage() {}
 
 func (x *CreateCard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[11]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1753,7 @@ func (x *CreateCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateCard.ProtoReflect.Descriptor instead.
 func (*CreateCard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{11}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CreateCard) GetCardId() string {
@@ -1781,7 +1861,7 @@ type UpdateCard struct {
 
 func (x *UpdateCard) Reset() {
 	*x = UpdateCard{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[12]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +1873,7 @@ func (x *UpdateCard) String() string {
 func (*UpdateCard) ProtoMessage() {}
 
 func (x *UpdateCard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[12]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +1886,7 @@ func (x *UpdateCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateCard.ProtoReflect.Descriptor instead.
 func (*UpdateCard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{12}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UpdateCard) GetCardId() string {
@@ -1894,7 +1974,7 @@ type MoveCard struct {
 
 func (x *MoveCard) Reset() {
 	*x = MoveCard{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[13]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1906,7 +1986,7 @@ func (x *MoveCard) String() string {
 func (*MoveCard) ProtoMessage() {}
 
 func (x *MoveCard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[13]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1919,7 +1999,7 @@ func (x *MoveCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveCard.ProtoReflect.Descriptor instead.
 func (*MoveCard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{13}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *MoveCard) GetCardId() string {
@@ -1987,7 +2067,7 @@ type CopyCard struct {
 
 func (x *CopyCard) Reset() {
 	*x = CopyCard{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[14]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1999,7 +2079,7 @@ func (x *CopyCard) String() string {
 func (*CopyCard) ProtoMessage() {}
 
 func (x *CopyCard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[14]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2012,7 +2092,7 @@ func (x *CopyCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyCard.ProtoReflect.Descriptor instead.
 func (*CopyCard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{14}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CopyCard) GetCardId() string {
@@ -2075,7 +2155,7 @@ type DeleteCard struct {
 
 func (x *DeleteCard) Reset() {
 	*x = DeleteCard{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[15]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2087,7 +2167,7 @@ func (x *DeleteCard) String() string {
 func (*DeleteCard) ProtoMessage() {}
 
 func (x *DeleteCard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[15]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2100,12 +2180,68 @@ func (x *DeleteCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteCard.ProtoReflect.Descriptor instead.
 func (*DeleteCard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{15}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DeleteCard) GetCardId() string {
 	if x != nil {
 		return x.CardId
+	}
+	return ""
+}
+
+// RestoreCard brings back a deleted card with everything under it, as it was when it was last deleted. If its list
+// has been deleted, that comes back too. The event's `undoesSeq` names the deletion.
+type RestoreCard struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// Puts it at the end of this list, and not in its old place.
+	ListId        string `protobuf:"bytes,2,opt,name=list_id,json=listId,proto3" json:"list_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreCard) Reset() {
+	*x = RestoreCard{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreCard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreCard) ProtoMessage() {}
+
+func (x *RestoreCard) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreCard.ProtoReflect.Descriptor instead.
+func (*RestoreCard) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *RestoreCard) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *RestoreCard) GetListId() string {
+	if x != nil {
+		return x.ListId
 	}
 	return ""
 }
@@ -2132,7 +2268,7 @@ type MoveCardToBoard struct {
 
 func (x *MoveCardToBoard) Reset() {
 	*x = MoveCardToBoard{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[16]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2144,7 +2280,7 @@ func (x *MoveCardToBoard) String() string {
 func (*MoveCardToBoard) ProtoMessage() {}
 
 func (x *MoveCardToBoard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[16]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2157,7 +2293,7 @@ func (x *MoveCardToBoard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveCardToBoard.ProtoReflect.Descriptor instead.
 func (*MoveCardToBoard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{16}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *MoveCardToBoard) GetCardId() string {
@@ -2218,7 +2354,7 @@ type EditDescription struct {
 
 func (x *EditDescription) Reset() {
 	*x = EditDescription{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[17]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2230,7 +2366,7 @@ func (x *EditDescription) String() string {
 func (*EditDescription) ProtoMessage() {}
 
 func (x *EditDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[17]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2243,7 +2379,7 @@ func (x *EditDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditDescription.ProtoReflect.Descriptor instead.
 func (*EditDescription) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{17}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *EditDescription) GetCardId() string {
@@ -2280,7 +2416,7 @@ type AddCardLabel struct {
 
 func (x *AddCardLabel) Reset() {
 	*x = AddCardLabel{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[18]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2292,7 +2428,7 @@ func (x *AddCardLabel) String() string {
 func (*AddCardLabel) ProtoMessage() {}
 
 func (x *AddCardLabel) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[18]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2305,7 +2441,7 @@ func (x *AddCardLabel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddCardLabel.ProtoReflect.Descriptor instead.
 func (*AddCardLabel) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{18}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AddCardLabel) GetCardId() string {
@@ -2335,7 +2471,7 @@ type RemoveCardLabel struct {
 
 func (x *RemoveCardLabel) Reset() {
 	*x = RemoveCardLabel{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[19]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2347,7 +2483,7 @@ func (x *RemoveCardLabel) String() string {
 func (*RemoveCardLabel) ProtoMessage() {}
 
 func (x *RemoveCardLabel) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[19]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2360,7 +2496,7 @@ func (x *RemoveCardLabel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveCardLabel.ProtoReflect.Descriptor instead.
 func (*RemoveCardLabel) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{19}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RemoveCardLabel) GetCardId() string {
@@ -2390,7 +2526,7 @@ type AddAssignee struct {
 
 func (x *AddAssignee) Reset() {
 	*x = AddAssignee{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[20]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2402,7 +2538,7 @@ func (x *AddAssignee) String() string {
 func (*AddAssignee) ProtoMessage() {}
 
 func (x *AddAssignee) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[20]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2415,7 +2551,7 @@ func (x *AddAssignee) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddAssignee.ProtoReflect.Descriptor instead.
 func (*AddAssignee) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{20}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AddAssignee) GetCardId() string {
@@ -2445,7 +2581,7 @@ type RemoveAssignee struct {
 
 func (x *RemoveAssignee) Reset() {
 	*x = RemoveAssignee{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[21]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2457,7 +2593,7 @@ func (x *RemoveAssignee) String() string {
 func (*RemoveAssignee) ProtoMessage() {}
 
 func (x *RemoveAssignee) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[21]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2470,7 +2606,7 @@ func (x *RemoveAssignee) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveAssignee.ProtoReflect.Descriptor instead.
 func (*RemoveAssignee) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{21}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RemoveAssignee) GetCardId() string {
@@ -2502,7 +2638,7 @@ type CreateLabel struct {
 
 func (x *CreateLabel) Reset() {
 	*x = CreateLabel{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[22]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2514,7 +2650,7 @@ func (x *CreateLabel) String() string {
 func (*CreateLabel) ProtoMessage() {}
 
 func (x *CreateLabel) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[22]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2527,7 +2663,7 @@ func (x *CreateLabel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateLabel.ProtoReflect.Descriptor instead.
 func (*CreateLabel) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{22}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CreateLabel) GetLabelId() string {
@@ -2569,7 +2705,7 @@ type UpdateLabel struct {
 
 func (x *UpdateLabel) Reset() {
 	*x = UpdateLabel{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[23]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2581,7 +2717,7 @@ func (x *UpdateLabel) String() string {
 func (*UpdateLabel) ProtoMessage() {}
 
 func (x *UpdateLabel) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[23]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2594,7 +2730,7 @@ func (x *UpdateLabel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateLabel.ProtoReflect.Descriptor instead.
 func (*UpdateLabel) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{23}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *UpdateLabel) GetLabelId() string {
@@ -2636,7 +2772,7 @@ type DeleteLabel struct {
 
 func (x *DeleteLabel) Reset() {
 	*x = DeleteLabel{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[24]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2648,7 +2784,7 @@ func (x *DeleteLabel) String() string {
 func (*DeleteLabel) ProtoMessage() {}
 
 func (x *DeleteLabel) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[24]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2661,7 +2797,7 @@ func (x *DeleteLabel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteLabel.ProtoReflect.Descriptor instead.
 func (*DeleteLabel) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{24}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *DeleteLabel) GetLabelId() string {
@@ -2692,7 +2828,7 @@ type AddChecklist struct {
 
 func (x *AddChecklist) Reset() {
 	*x = AddChecklist{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[25]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2704,7 +2840,7 @@ func (x *AddChecklist) String() string {
 func (*AddChecklist) ProtoMessage() {}
 
 func (x *AddChecklist) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[25]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2717,7 +2853,7 @@ func (x *AddChecklist) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddChecklist.ProtoReflect.Descriptor instead.
 func (*AddChecklist) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{25}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AddChecklist) GetCardId() string {
@@ -2780,7 +2916,7 @@ type RenameChecklist struct {
 
 func (x *RenameChecklist) Reset() {
 	*x = RenameChecklist{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[26]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2792,7 +2928,7 @@ func (x *RenameChecklist) String() string {
 func (*RenameChecklist) ProtoMessage() {}
 
 func (x *RenameChecklist) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[26]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2805,7 +2941,7 @@ func (x *RenameChecklist) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameChecklist.ProtoReflect.Descriptor instead.
 func (*RenameChecklist) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{26}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RenameChecklist) GetCardId() string {
@@ -2855,7 +2991,7 @@ type MoveChecklist struct {
 
 func (x *MoveChecklist) Reset() {
 	*x = MoveChecklist{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[27]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2867,7 +3003,7 @@ func (x *MoveChecklist) String() string {
 func (*MoveChecklist) ProtoMessage() {}
 
 func (x *MoveChecklist) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[27]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2880,7 +3016,7 @@ func (x *MoveChecklist) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveChecklist.ProtoReflect.Descriptor instead.
 func (*MoveChecklist) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{27}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *MoveChecklist) GetCardId() string {
@@ -2931,7 +3067,7 @@ type DeleteChecklist struct {
 
 func (x *DeleteChecklist) Reset() {
 	*x = DeleteChecklist{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[28]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2943,7 +3079,7 @@ func (x *DeleteChecklist) String() string {
 func (*DeleteChecklist) ProtoMessage() {}
 
 func (x *DeleteChecklist) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[28]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2956,7 +3092,7 @@ func (x *DeleteChecklist) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteChecklist.ProtoReflect.Descriptor instead.
 func (*DeleteChecklist) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{28}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DeleteChecklist) GetCardId() string {
@@ -3002,7 +3138,7 @@ type AddItem struct {
 
 func (x *AddItem) Reset() {
 	*x = AddItem{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[29]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3014,7 +3150,7 @@ func (x *AddItem) String() string {
 func (*AddItem) ProtoMessage() {}
 
 func (x *AddItem) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[29]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3027,7 +3163,7 @@ func (x *AddItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddItem.ProtoReflect.Descriptor instead.
 func (*AddItem) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{29}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *AddItem) GetCardId() string {
@@ -3128,7 +3264,7 @@ type UpdateItem struct {
 
 func (x *UpdateItem) Reset() {
 	*x = UpdateItem{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[30]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3140,7 +3276,7 @@ func (x *UpdateItem) String() string {
 func (*UpdateItem) ProtoMessage() {}
 
 func (x *UpdateItem) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[30]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3153,7 +3289,7 @@ func (x *UpdateItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateItem.ProtoReflect.Descriptor instead.
 func (*UpdateItem) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{30}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *UpdateItem) GetCardId() string {
@@ -3242,7 +3378,7 @@ type MoveItem struct {
 
 func (x *MoveItem) Reset() {
 	*x = MoveItem{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[31]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3254,7 +3390,7 @@ func (x *MoveItem) String() string {
 func (*MoveItem) ProtoMessage() {}
 
 func (x *MoveItem) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[31]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3267,7 +3403,7 @@ func (x *MoveItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveItem.ProtoReflect.Descriptor instead.
 func (*MoveItem) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{31}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *MoveItem) GetCardId() string {
@@ -3334,7 +3470,7 @@ type DeleteItem struct {
 
 func (x *DeleteItem) Reset() {
 	*x = DeleteItem{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[32]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3346,7 +3482,7 @@ func (x *DeleteItem) String() string {
 func (*DeleteItem) ProtoMessage() {}
 
 func (x *DeleteItem) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[32]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3359,7 +3495,7 @@ func (x *DeleteItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItem.ProtoReflect.Descriptor instead.
 func (*DeleteItem) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{32}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *DeleteItem) GetCardId() string {
@@ -3398,7 +3534,7 @@ type AddComment struct {
 
 func (x *AddComment) Reset() {
 	*x = AddComment{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[33]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3410,7 +3546,7 @@ func (x *AddComment) String() string {
 func (*AddComment) ProtoMessage() {}
 
 func (x *AddComment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[33]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3423,7 +3559,7 @@ func (x *AddComment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddComment.ProtoReflect.Descriptor instead.
 func (*AddComment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{33}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *AddComment) GetCardId() string {
@@ -3465,7 +3601,7 @@ type EditComment struct {
 
 func (x *EditComment) Reset() {
 	*x = EditComment{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[34]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3477,7 +3613,7 @@ func (x *EditComment) String() string {
 func (*EditComment) ProtoMessage() {}
 
 func (x *EditComment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[34]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3490,7 +3626,7 @@ func (x *EditComment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditComment.ProtoReflect.Descriptor instead.
 func (*EditComment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{34}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *EditComment) GetCardId() string {
@@ -3534,7 +3670,7 @@ type DeleteComment struct {
 
 func (x *DeleteComment) Reset() {
 	*x = DeleteComment{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[35]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3546,7 +3682,7 @@ func (x *DeleteComment) String() string {
 func (*DeleteComment) ProtoMessage() {}
 
 func (x *DeleteComment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[35]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3559,7 +3695,7 @@ func (x *DeleteComment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteComment.ProtoReflect.Descriptor instead.
 func (*DeleteComment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{35}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *DeleteComment) GetCardId() string {
@@ -3593,7 +3729,7 @@ type AddAttachment struct {
 
 func (x *AddAttachment) Reset() {
 	*x = AddAttachment{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[36]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3605,7 +3741,7 @@ func (x *AddAttachment) String() string {
 func (*AddAttachment) ProtoMessage() {}
 
 func (x *AddAttachment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[36]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3618,7 +3754,7 @@ func (x *AddAttachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddAttachment.ProtoReflect.Descriptor instead.
 func (*AddAttachment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{36}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *AddAttachment) GetCardId() string {
@@ -3669,7 +3805,7 @@ type UpdateAttachment struct {
 
 func (x *UpdateAttachment) Reset() {
 	*x = UpdateAttachment{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[37]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3681,7 +3817,7 @@ func (x *UpdateAttachment) String() string {
 func (*UpdateAttachment) ProtoMessage() {}
 
 func (x *UpdateAttachment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[37]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3694,7 +3830,7 @@ func (x *UpdateAttachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAttachment.ProtoReflect.Descriptor instead.
 func (*UpdateAttachment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{37}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *UpdateAttachment) GetCardId() string {
@@ -3745,7 +3881,7 @@ type DeleteAttachment struct {
 
 func (x *DeleteAttachment) Reset() {
 	*x = DeleteAttachment{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[38]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3757,7 +3893,7 @@ func (x *DeleteAttachment) String() string {
 func (*DeleteAttachment) ProtoMessage() {}
 
 func (x *DeleteAttachment) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[38]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3770,7 +3906,7 @@ func (x *DeleteAttachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAttachment.ProtoReflect.Descriptor instead.
 func (*DeleteAttachment) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{38}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *DeleteAttachment) GetCardId() string {
@@ -3810,7 +3946,7 @@ type CreateField struct {
 
 func (x *CreateField) Reset() {
 	*x = CreateField{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[39]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3822,7 +3958,7 @@ func (x *CreateField) String() string {
 func (*CreateField) ProtoMessage() {}
 
 func (x *CreateField) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[39]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3835,7 +3971,7 @@ func (x *CreateField) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateField.ProtoReflect.Descriptor instead.
 func (*CreateField) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{39}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CreateField) GetFieldId() string {
@@ -3906,7 +4042,7 @@ type UpdateField struct {
 
 func (x *UpdateField) Reset() {
 	*x = UpdateField{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[40]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3918,7 +4054,7 @@ func (x *UpdateField) String() string {
 func (*UpdateField) ProtoMessage() {}
 
 func (x *UpdateField) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[40]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3931,7 +4067,7 @@ func (x *UpdateField) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateField.ProtoReflect.Descriptor instead.
 func (*UpdateField) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{40}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *UpdateField) GetFieldId() string {
@@ -3979,7 +4115,7 @@ type MoveField struct {
 
 func (x *MoveField) Reset() {
 	*x = MoveField{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[41]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3991,7 +4127,7 @@ func (x *MoveField) String() string {
 func (*MoveField) ProtoMessage() {}
 
 func (x *MoveField) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[41]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4004,7 +4140,7 @@ func (x *MoveField) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveField.ProtoReflect.Descriptor instead.
 func (*MoveField) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{41}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *MoveField) GetFieldId() string {
@@ -4046,7 +4182,7 @@ type DeleteField struct {
 
 func (x *DeleteField) Reset() {
 	*x = DeleteField{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[42]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4058,7 +4194,7 @@ func (x *DeleteField) String() string {
 func (*DeleteField) ProtoMessage() {}
 
 func (x *DeleteField) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[42]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4071,7 +4207,7 @@ func (x *DeleteField) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteField.ProtoReflect.Descriptor instead.
 func (*DeleteField) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{42}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *DeleteField) GetFieldId() string {
@@ -4099,7 +4235,7 @@ type SetFieldValue struct {
 
 func (x *SetFieldValue) Reset() {
 	*x = SetFieldValue{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[43]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4111,7 +4247,7 @@ func (x *SetFieldValue) String() string {
 func (*SetFieldValue) ProtoMessage() {}
 
 func (x *SetFieldValue) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[43]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4124,7 +4260,7 @@ func (x *SetFieldValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetFieldValue.ProtoReflect.Descriptor instead.
 func (*SetFieldValue) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{43}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *SetFieldValue) GetCardId() string {
@@ -4174,7 +4310,7 @@ type Undo struct {
 
 func (x *Undo) Reset() {
 	*x = Undo{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[44]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4186,7 +4322,7 @@ func (x *Undo) String() string {
 func (*Undo) ProtoMessage() {}
 
 func (x *Undo) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[44]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4199,7 +4335,7 @@ func (x *Undo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undo.ProtoReflect.Descriptor instead.
 func (*Undo) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{44}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Undo) GetTarget() isUndo_Target {
@@ -4257,7 +4393,7 @@ type Redact struct {
 
 func (x *Redact) Reset() {
 	*x = Redact{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[45]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4269,7 +4405,7 @@ func (x *Redact) String() string {
 func (*Redact) ProtoMessage() {}
 
 func (x *Redact) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[45]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4282,7 +4418,7 @@ func (x *Redact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redact.ProtoReflect.Descriptor instead.
 func (*Redact) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{45}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Redact) GetKey() string {
@@ -4321,7 +4457,7 @@ type SetRule struct {
 
 func (x *SetRule) Reset() {
 	*x = SetRule{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4333,7 +4469,7 @@ func (x *SetRule) String() string {
 func (*SetRule) ProtoMessage() {}
 
 func (x *SetRule) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4346,7 +4482,7 @@ func (x *SetRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRule.ProtoReflect.Descriptor instead.
 func (*SetRule) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{46}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *SetRule) GetRuleId() string {
@@ -4423,7 +4559,7 @@ type PauseRule struct {
 
 func (x *PauseRule) Reset() {
 	*x = PauseRule{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4435,7 +4571,7 @@ func (x *PauseRule) String() string {
 func (*PauseRule) ProtoMessage() {}
 
 func (x *PauseRule) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4448,7 +4584,7 @@ func (x *PauseRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRule.ProtoReflect.Descriptor instead.
 func (*PauseRule) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{47}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *PauseRule) GetRuleId() string {
@@ -4469,7 +4605,7 @@ type ResumeRule struct {
 
 func (x *ResumeRule) Reset() {
 	*x = ResumeRule{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4481,7 +4617,7 @@ func (x *ResumeRule) String() string {
 func (*ResumeRule) ProtoMessage() {}
 
 func (x *ResumeRule) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4494,7 +4630,7 @@ func (x *ResumeRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRule.ProtoReflect.Descriptor instead.
 func (*ResumeRule) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{48}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ResumeRule) GetRuleId() string {
@@ -4515,7 +4651,7 @@ type DeleteRule struct {
 
 func (x *DeleteRule) Reset() {
 	*x = DeleteRule{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4527,7 +4663,7 @@ func (x *DeleteRule) String() string {
 func (*DeleteRule) ProtoMessage() {}
 
 func (x *DeleteRule) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4540,7 +4676,7 @@ func (x *DeleteRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRule.ProtoReflect.Descriptor instead.
 func (*DeleteRule) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{49}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *DeleteRule) GetRuleId() string {
@@ -4561,7 +4697,7 @@ type FieldOptionList struct {
 
 func (x *FieldOptionList) Reset() {
 	*x = FieldOptionList{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4573,7 +4709,7 @@ func (x *FieldOptionList) String() string {
 func (*FieldOptionList) ProtoMessage() {}
 
 func (x *FieldOptionList) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4586,7 +4722,7 @@ func (x *FieldOptionList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldOptionList.ProtoReflect.Descriptor instead.
 func (*FieldOptionList) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{50}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *FieldOptionList) GetOptions() []*FieldOption {
@@ -4615,7 +4751,7 @@ type WorkspaceCommand struct {
 
 func (x *WorkspaceCommand) Reset() {
 	*x = WorkspaceCommand{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4627,7 +4763,7 @@ func (x *WorkspaceCommand) String() string {
 func (*WorkspaceCommand) ProtoMessage() {}
 
 func (x *WorkspaceCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4640,7 +4776,7 @@ func (x *WorkspaceCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkspaceCommand.ProtoReflect.Descriptor instead.
 func (*WorkspaceCommand) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{51}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *WorkspaceCommand) GetKind() isWorkspaceCommand_Kind {
@@ -4745,7 +4881,7 @@ type CreateWorkspace struct {
 
 func (x *CreateWorkspace) Reset() {
 	*x = CreateWorkspace{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4757,7 +4893,7 @@ func (x *CreateWorkspace) String() string {
 func (*CreateWorkspace) ProtoMessage() {}
 
 func (x *CreateWorkspace) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4770,7 +4906,7 @@ func (x *CreateWorkspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateWorkspace.ProtoReflect.Descriptor instead.
 func (*CreateWorkspace) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{52}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *CreateWorkspace) GetName() string {
@@ -4794,7 +4930,7 @@ type RenameWorkspace struct {
 
 func (x *RenameWorkspace) Reset() {
 	*x = RenameWorkspace{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4806,7 +4942,7 @@ func (x *RenameWorkspace) String() string {
 func (*RenameWorkspace) ProtoMessage() {}
 
 func (x *RenameWorkspace) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4819,7 +4955,7 @@ func (x *RenameWorkspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameWorkspace.ProtoReflect.Descriptor instead.
 func (*RenameWorkspace) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{53}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *RenameWorkspace) GetName() string {
@@ -4848,7 +4984,7 @@ type SetWorkspaceLimits struct {
 
 func (x *SetWorkspaceLimits) Reset() {
 	*x = SetWorkspaceLimits{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4860,7 +4996,7 @@ func (x *SetWorkspaceLimits) String() string {
 func (*SetWorkspaceLimits) ProtoMessage() {}
 
 func (x *SetWorkspaceLimits) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4873,7 +5009,7 @@ func (x *SetWorkspaceLimits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetWorkspaceLimits.ProtoReflect.Descriptor instead.
 func (*SetWorkspaceLimits) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{54}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *SetWorkspaceLimits) GetLimits() *WorkspaceLimits {
@@ -4902,7 +5038,7 @@ type UpdateBoard_Base struct {
 
 func (x *UpdateBoard_Base) Reset() {
 	*x = UpdateBoard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4914,7 +5050,7 @@ func (x *UpdateBoard_Base) String() string {
 func (*UpdateBoard_Base) ProtoMessage() {}
 
 func (x *UpdateBoard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4976,7 +5112,7 @@ type TransferBoard_Base struct {
 
 func (x *TransferBoard_Base) Reset() {
 	*x = TransferBoard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4988,7 +5124,7 @@ func (x *TransferBoard_Base) String() string {
 func (*TransferBoard_Base) ProtoMessage() {}
 
 func (x *TransferBoard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5022,7 +5158,7 @@ type SetMember_Base struct {
 
 func (x *SetMember_Base) Reset() {
 	*x = SetMember_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5034,7 +5170,7 @@ func (x *SetMember_Base) String() string {
 func (*SetMember_Base) ProtoMessage() {}
 
 func (x *SetMember_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5068,7 +5204,7 @@ type RenameList_Base struct {
 
 func (x *RenameList_Base) Reset() {
 	*x = RenameList_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5080,7 +5216,7 @@ func (x *RenameList_Base) String() string {
 func (*RenameList_Base) ProtoMessage() {}
 
 func (x *RenameList_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5118,7 +5254,7 @@ type UpdateList_Base struct {
 
 func (x *UpdateList_Base) Reset() {
 	*x = UpdateList_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5130,7 +5266,7 @@ func (x *UpdateList_Base) String() string {
 func (*UpdateList_Base) ProtoMessage() {}
 
 func (x *UpdateList_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5190,7 +5326,7 @@ type UpdateCard_Base struct {
 
 func (x *UpdateCard_Base) Reset() {
 	*x = UpdateCard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5202,7 +5338,7 @@ func (x *UpdateCard_Base) String() string {
 func (*UpdateCard_Base) ProtoMessage() {}
 
 func (x *UpdateCard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5215,7 +5351,7 @@ func (x *UpdateCard_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateCard_Base.ProtoReflect.Descriptor instead.
 func (*UpdateCard_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{12, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{13, 0}
 }
 
 func (x *UpdateCard_Base) GetTitle() string {
@@ -5278,7 +5414,7 @@ type MoveCard_Base struct {
 
 func (x *MoveCard_Base) Reset() {
 	*x = MoveCard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5290,7 +5426,7 @@ func (x *MoveCard_Base) String() string {
 func (*MoveCard_Base) ProtoMessage() {}
 
 func (x *MoveCard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5303,7 +5439,7 @@ func (x *MoveCard_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveCard_Base.ProtoReflect.Descriptor instead.
 func (*MoveCard_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{13, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *MoveCard_Base) GetListId() string {
@@ -5326,7 +5462,7 @@ type UpdateLabel_Base struct {
 
 func (x *UpdateLabel_Base) Reset() {
 	*x = UpdateLabel_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5338,7 +5474,7 @@ func (x *UpdateLabel_Base) String() string {
 func (*UpdateLabel_Base) ProtoMessage() {}
 
 func (x *UpdateLabel_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5351,7 +5487,7 @@ func (x *UpdateLabel_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateLabel_Base.ProtoReflect.Descriptor instead.
 func (*UpdateLabel_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{23, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{25, 0}
 }
 
 func (x *UpdateLabel_Base) GetName() string {
@@ -5379,7 +5515,7 @@ type RenameChecklist_Base struct {
 
 func (x *RenameChecklist_Base) Reset() {
 	*x = RenameChecklist_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5391,7 +5527,7 @@ func (x *RenameChecklist_Base) String() string {
 func (*RenameChecklist_Base) ProtoMessage() {}
 
 func (x *RenameChecklist_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5404,7 +5540,7 @@ func (x *RenameChecklist_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameChecklist_Base.ProtoReflect.Descriptor instead.
 func (*RenameChecklist_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{26, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{28, 0}
 }
 
 func (x *RenameChecklist_Base) GetName() string {
@@ -5433,7 +5569,7 @@ type UpdateItem_Base struct {
 
 func (x *UpdateItem_Base) Reset() {
 	*x = UpdateItem_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5445,7 +5581,7 @@ func (x *UpdateItem_Base) String() string {
 func (*UpdateItem_Base) ProtoMessage() {}
 
 func (x *UpdateItem_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5458,7 +5594,7 @@ func (x *UpdateItem_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateItem_Base.ProtoReflect.Descriptor instead.
 func (*UpdateItem_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{30, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{32, 0}
 }
 
 func (x *UpdateItem_Base) GetText() string {
@@ -5507,7 +5643,7 @@ type EditComment_Base struct {
 
 func (x *EditComment_Base) Reset() {
 	*x = EditComment_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5519,7 +5655,7 @@ func (x *EditComment_Base) String() string {
 func (*EditComment_Base) ProtoMessage() {}
 
 func (x *EditComment_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5532,7 +5668,7 @@ func (x *EditComment_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditComment_Base.ProtoReflect.Descriptor instead.
 func (*EditComment_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{34, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{36, 0}
 }
 
 func (x *EditComment_Base) GetText() string {
@@ -5555,7 +5691,7 @@ type UpdateAttachment_Base struct {
 
 func (x *UpdateAttachment_Base) Reset() {
 	*x = UpdateAttachment_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5567,7 +5703,7 @@ func (x *UpdateAttachment_Base) String() string {
 func (*UpdateAttachment_Base) ProtoMessage() {}
 
 func (x *UpdateAttachment_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5580,7 +5716,7 @@ func (x *UpdateAttachment_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAttachment_Base.ProtoReflect.Descriptor instead.
 func (*UpdateAttachment_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{37, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{39, 0}
 }
 
 func (x *UpdateAttachment_Base) GetUrl() string {
@@ -5610,7 +5746,7 @@ type UpdateField_Base struct {
 
 func (x *UpdateField_Base) Reset() {
 	*x = UpdateField_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5622,7 +5758,7 @@ func (x *UpdateField_Base) String() string {
 func (*UpdateField_Base) ProtoMessage() {}
 
 func (x *UpdateField_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5635,7 +5771,7 @@ func (x *UpdateField_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateField_Base.ProtoReflect.Descriptor instead.
 func (*UpdateField_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{40, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{42, 0}
 }
 
 func (x *UpdateField_Base) GetName() string {
@@ -5663,7 +5799,7 @@ type SetFieldValue_Base struct {
 
 func (x *SetFieldValue_Base) Reset() {
 	*x = SetFieldValue_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5675,7 +5811,7 @@ func (x *SetFieldValue_Base) String() string {
 func (*SetFieldValue_Base) ProtoMessage() {}
 
 func (x *SetFieldValue_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5688,7 +5824,7 @@ func (x *SetFieldValue_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetFieldValue_Base.ProtoReflect.Descriptor instead.
 func (*SetFieldValue_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{43, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{45, 0}
 }
 
 func (x *SetFieldValue_Base) GetValue() *FieldValue {
@@ -5709,7 +5845,7 @@ type RenameWorkspace_Base struct {
 
 func (x *RenameWorkspace_Base) Reset() {
 	*x = RenameWorkspace_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[69]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5721,7 +5857,7 @@ func (x *RenameWorkspace_Base) String() string {
 func (*RenameWorkspace_Base) ProtoMessage() {}
 
 func (x *RenameWorkspace_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[69]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5734,7 +5870,7 @@ func (x *RenameWorkspace_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameWorkspace_Base.ProtoReflect.Descriptor instead.
 func (*RenameWorkspace_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{53, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{55, 0}
 }
 
 func (x *RenameWorkspace_Base) GetName() string {
@@ -5748,7 +5884,7 @@ var File_boardlog_v1_commands_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1aboardlog/v1/commands.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9e\x18\n" +
+	"\x1aboardlog/v1/commands.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9c\x19\n" +
 	"\aCommand\x12=\n" +
 	"\fcreate_board\x18\x01 \x01(\v2\x18.boardlog.v1.CreateBoardH\x00R\vcreateBoard\x12=\n" +
 	"\fupdate_board\x18\x02 \x01(\v2\x18.boardlog.v1.UpdateBoardH\x00R\vupdateBoard\x12C\n" +
@@ -5765,7 +5901,8 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\tmove_list\x18\t \x01(\v2\x15.boardlog.v1.MoveListH\x00R\bmoveList\x12:\n" +
 	"\vdelete_list\x18\n" +
 	" \x01(\v2\x17.boardlog.v1.DeleteListH\x00R\n" +
-	"deleteList\x12:\n" +
+	"deleteList\x12=\n" +
+	"\frestore_list\x189 \x01(\v2\x18.boardlog.v1.RestoreListH\x00R\vrestoreList\x12:\n" +
 	"\vcreate_card\x18\v \x01(\v2\x17.boardlog.v1.CreateCardH\x00R\n" +
 	"createCard\x12:\n" +
 	"\vupdate_card\x18\f \x01(\v2\x17.boardlog.v1.UpdateCardH\x00R\n" +
@@ -5773,7 +5910,8 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\tmove_card\x18\r \x01(\v2\x15.boardlog.v1.MoveCardH\x00R\bmoveCard\x124\n" +
 	"\tcopy_card\x18\x0e \x01(\v2\x15.boardlog.v1.CopyCardH\x00R\bcopyCard\x12:\n" +
 	"\vdelete_card\x18\x0f \x01(\v2\x17.boardlog.v1.DeleteCardH\x00R\n" +
-	"deleteCard\x12K\n" +
+	"deleteCard\x12=\n" +
+	"\frestore_card\x188 \x01(\v2\x18.boardlog.v1.RestoreCardH\x00R\vrestoreCard\x12K\n" +
 	"\x12move_card_to_board\x18\x10 \x01(\v2\x1c.boardlog.v1.MoveCardToBoardH\x00R\x0fmoveCardToBoard\x12I\n" +
 	"\x10edit_description\x18\x11 \x01(\v2\x1c.boardlog.v1.EditDescriptionH\x00R\x0feditDescription\x12A\n" +
 	"\x0eadd_card_label\x18\x12 \x01(\v2\x19.boardlog.v1.AddCardLabelH\x00R\faddCardLabel\x12J\n" +
@@ -5934,7 +6072,10 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"DeleteList\x125\n" +
 	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId:<\xa2\xd7*\n" +
 	"\b\x03\x1a\x04list(\x05\xaa\xd7**\n" +
-	"\flist.deleted\x12\flist.created\x1a\fdeleted {it}\"\xfc\x04\n" +
+	"\flist.deleted\x12\flist.created\x1a\fdeleted {it}\"^\n" +
+	"\vRestoreList\x125\n" +
+	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId:\x18\xa2\xd7*\x02\b\x03\xaa\xd7*\x0e\n" +
+	"\flist.created\"\xfc\x04\n" +
 	"\n" +
 	"CreateCard\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06cardId\x125\n" +
@@ -6010,7 +6151,11 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"DeleteCard\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId:J\xa2\xd7*\n" +
 	"\b\x03\x1a\x04card(\x05\xaa\xd7*8\n" +
-	"\fcard.deleted\x12\fcard.created\x1a\x1adeleted {card} from {list}\"\x86\x04\n" +
+	"\fcard.deleted\x12\fcard.created\x1a\x1adeleted {card} from {list}\"\x95\x01\n" +
+	"\vRestoreCard\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x125\n" +
+	"\alist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06listId:\x18\xa2\xd7*\x02\b\x03\xaa\xd7*\x0e\n" +
+	"\fcard.created\"\x86\x04\n" +
 	"\x0fMoveCardToBoard\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12<\n" +
 	"\vto_board_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\ttoBoardId\x125\n" +
@@ -6328,7 +6473,7 @@ func file_boardlog_v1_commands_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_commands_proto_rawDescData
 }
 
-var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
+var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 72)
 var file_boardlog_v1_commands_proto_goTypes = []any{
 	(*Command)(nil),               // 0: boardlog.v1.Command
 	(*CreateBoard)(nil),           // 1: boardlog.v1.CreateBoard
@@ -6341,73 +6486,75 @@ var file_boardlog_v1_commands_proto_goTypes = []any{
 	(*UpdateList)(nil),            // 8: boardlog.v1.UpdateList
 	(*MoveList)(nil),              // 9: boardlog.v1.MoveList
 	(*DeleteList)(nil),            // 10: boardlog.v1.DeleteList
-	(*CreateCard)(nil),            // 11: boardlog.v1.CreateCard
-	(*UpdateCard)(nil),            // 12: boardlog.v1.UpdateCard
-	(*MoveCard)(nil),              // 13: boardlog.v1.MoveCard
-	(*CopyCard)(nil),              // 14: boardlog.v1.CopyCard
-	(*DeleteCard)(nil),            // 15: boardlog.v1.DeleteCard
-	(*MoveCardToBoard)(nil),       // 16: boardlog.v1.MoveCardToBoard
-	(*EditDescription)(nil),       // 17: boardlog.v1.EditDescription
-	(*AddCardLabel)(nil),          // 18: boardlog.v1.AddCardLabel
-	(*RemoveCardLabel)(nil),       // 19: boardlog.v1.RemoveCardLabel
-	(*AddAssignee)(nil),           // 20: boardlog.v1.AddAssignee
-	(*RemoveAssignee)(nil),        // 21: boardlog.v1.RemoveAssignee
-	(*CreateLabel)(nil),           // 22: boardlog.v1.CreateLabel
-	(*UpdateLabel)(nil),           // 23: boardlog.v1.UpdateLabel
-	(*DeleteLabel)(nil),           // 24: boardlog.v1.DeleteLabel
-	(*AddChecklist)(nil),          // 25: boardlog.v1.AddChecklist
-	(*RenameChecklist)(nil),       // 26: boardlog.v1.RenameChecklist
-	(*MoveChecklist)(nil),         // 27: boardlog.v1.MoveChecklist
-	(*DeleteChecklist)(nil),       // 28: boardlog.v1.DeleteChecklist
-	(*AddItem)(nil),               // 29: boardlog.v1.AddItem
-	(*UpdateItem)(nil),            // 30: boardlog.v1.UpdateItem
-	(*MoveItem)(nil),              // 31: boardlog.v1.MoveItem
-	(*DeleteItem)(nil),            // 32: boardlog.v1.DeleteItem
-	(*AddComment)(nil),            // 33: boardlog.v1.AddComment
-	(*EditComment)(nil),           // 34: boardlog.v1.EditComment
-	(*DeleteComment)(nil),         // 35: boardlog.v1.DeleteComment
-	(*AddAttachment)(nil),         // 36: boardlog.v1.AddAttachment
-	(*UpdateAttachment)(nil),      // 37: boardlog.v1.UpdateAttachment
-	(*DeleteAttachment)(nil),      // 38: boardlog.v1.DeleteAttachment
-	(*CreateField)(nil),           // 39: boardlog.v1.CreateField
-	(*UpdateField)(nil),           // 40: boardlog.v1.UpdateField
-	(*MoveField)(nil),             // 41: boardlog.v1.MoveField
-	(*DeleteField)(nil),           // 42: boardlog.v1.DeleteField
-	(*SetFieldValue)(nil),         // 43: boardlog.v1.SetFieldValue
-	(*Undo)(nil),                  // 44: boardlog.v1.Undo
-	(*Redact)(nil),                // 45: boardlog.v1.Redact
-	(*SetRule)(nil),               // 46: boardlog.v1.SetRule
-	(*PauseRule)(nil),             // 47: boardlog.v1.PauseRule
-	(*ResumeRule)(nil),            // 48: boardlog.v1.ResumeRule
-	(*DeleteRule)(nil),            // 49: boardlog.v1.DeleteRule
-	(*FieldOptionList)(nil),       // 50: boardlog.v1.FieldOptionList
-	(*WorkspaceCommand)(nil),      // 51: boardlog.v1.WorkspaceCommand
-	(*CreateWorkspace)(nil),       // 52: boardlog.v1.CreateWorkspace
-	(*RenameWorkspace)(nil),       // 53: boardlog.v1.RenameWorkspace
-	(*SetWorkspaceLimits)(nil),    // 54: boardlog.v1.SetWorkspaceLimits
-	(*UpdateBoard_Base)(nil),      // 55: boardlog.v1.UpdateBoard.Base
-	(*TransferBoard_Base)(nil),    // 56: boardlog.v1.TransferBoard.Base
-	(*SetMember_Base)(nil),        // 57: boardlog.v1.SetMember.Base
-	(*RenameList_Base)(nil),       // 58: boardlog.v1.RenameList.Base
-	(*UpdateList_Base)(nil),       // 59: boardlog.v1.UpdateList.Base
-	(*UpdateCard_Base)(nil),       // 60: boardlog.v1.UpdateCard.Base
-	(*MoveCard_Base)(nil),         // 61: boardlog.v1.MoveCard.Base
-	(*UpdateLabel_Base)(nil),      // 62: boardlog.v1.UpdateLabel.Base
-	(*RenameChecklist_Base)(nil),  // 63: boardlog.v1.RenameChecklist.Base
-	(*UpdateItem_Base)(nil),       // 64: boardlog.v1.UpdateItem.Base
-	(*EditComment_Base)(nil),      // 65: boardlog.v1.EditComment.Base
-	(*UpdateAttachment_Base)(nil), // 66: boardlog.v1.UpdateAttachment.Base
-	(*UpdateField_Base)(nil),      // 67: boardlog.v1.UpdateField.Base
-	(*SetFieldValue_Base)(nil),    // 68: boardlog.v1.SetFieldValue.Base
-	(*RenameWorkspace_Base)(nil),  // 69: boardlog.v1.RenameWorkspace.Base
-	(Visibility)(0),               // 70: boardlog.v1.Visibility
-	(Role)(0),                     // 71: boardlog.v1.Role
-	(*timestamppb.Timestamp)(nil), // 72: google.protobuf.Timestamp
-	(FieldType)(0),                // 73: boardlog.v1.FieldType
-	(*FieldOption)(nil),           // 74: boardlog.v1.FieldOption
-	(*FieldValue)(nil),            // 75: boardlog.v1.FieldValue
-	(*durationpb.Duration)(nil),   // 76: google.protobuf.Duration
-	(*WorkspaceLimits)(nil),       // 77: boardlog.v1.WorkspaceLimits
+	(*RestoreList)(nil),           // 11: boardlog.v1.RestoreList
+	(*CreateCard)(nil),            // 12: boardlog.v1.CreateCard
+	(*UpdateCard)(nil),            // 13: boardlog.v1.UpdateCard
+	(*MoveCard)(nil),              // 14: boardlog.v1.MoveCard
+	(*CopyCard)(nil),              // 15: boardlog.v1.CopyCard
+	(*DeleteCard)(nil),            // 16: boardlog.v1.DeleteCard
+	(*RestoreCard)(nil),           // 17: boardlog.v1.RestoreCard
+	(*MoveCardToBoard)(nil),       // 18: boardlog.v1.MoveCardToBoard
+	(*EditDescription)(nil),       // 19: boardlog.v1.EditDescription
+	(*AddCardLabel)(nil),          // 20: boardlog.v1.AddCardLabel
+	(*RemoveCardLabel)(nil),       // 21: boardlog.v1.RemoveCardLabel
+	(*AddAssignee)(nil),           // 22: boardlog.v1.AddAssignee
+	(*RemoveAssignee)(nil),        // 23: boardlog.v1.RemoveAssignee
+	(*CreateLabel)(nil),           // 24: boardlog.v1.CreateLabel
+	(*UpdateLabel)(nil),           // 25: boardlog.v1.UpdateLabel
+	(*DeleteLabel)(nil),           // 26: boardlog.v1.DeleteLabel
+	(*AddChecklist)(nil),          // 27: boardlog.v1.AddChecklist
+	(*RenameChecklist)(nil),       // 28: boardlog.v1.RenameChecklist
+	(*MoveChecklist)(nil),         // 29: boardlog.v1.MoveChecklist
+	(*DeleteChecklist)(nil),       // 30: boardlog.v1.DeleteChecklist
+	(*AddItem)(nil),               // 31: boardlog.v1.AddItem
+	(*UpdateItem)(nil),            // 32: boardlog.v1.UpdateItem
+	(*MoveItem)(nil),              // 33: boardlog.v1.MoveItem
+	(*DeleteItem)(nil),            // 34: boardlog.v1.DeleteItem
+	(*AddComment)(nil),            // 35: boardlog.v1.AddComment
+	(*EditComment)(nil),           // 36: boardlog.v1.EditComment
+	(*DeleteComment)(nil),         // 37: boardlog.v1.DeleteComment
+	(*AddAttachment)(nil),         // 38: boardlog.v1.AddAttachment
+	(*UpdateAttachment)(nil),      // 39: boardlog.v1.UpdateAttachment
+	(*DeleteAttachment)(nil),      // 40: boardlog.v1.DeleteAttachment
+	(*CreateField)(nil),           // 41: boardlog.v1.CreateField
+	(*UpdateField)(nil),           // 42: boardlog.v1.UpdateField
+	(*MoveField)(nil),             // 43: boardlog.v1.MoveField
+	(*DeleteField)(nil),           // 44: boardlog.v1.DeleteField
+	(*SetFieldValue)(nil),         // 45: boardlog.v1.SetFieldValue
+	(*Undo)(nil),                  // 46: boardlog.v1.Undo
+	(*Redact)(nil),                // 47: boardlog.v1.Redact
+	(*SetRule)(nil),               // 48: boardlog.v1.SetRule
+	(*PauseRule)(nil),             // 49: boardlog.v1.PauseRule
+	(*ResumeRule)(nil),            // 50: boardlog.v1.ResumeRule
+	(*DeleteRule)(nil),            // 51: boardlog.v1.DeleteRule
+	(*FieldOptionList)(nil),       // 52: boardlog.v1.FieldOptionList
+	(*WorkspaceCommand)(nil),      // 53: boardlog.v1.WorkspaceCommand
+	(*CreateWorkspace)(nil),       // 54: boardlog.v1.CreateWorkspace
+	(*RenameWorkspace)(nil),       // 55: boardlog.v1.RenameWorkspace
+	(*SetWorkspaceLimits)(nil),    // 56: boardlog.v1.SetWorkspaceLimits
+	(*UpdateBoard_Base)(nil),      // 57: boardlog.v1.UpdateBoard.Base
+	(*TransferBoard_Base)(nil),    // 58: boardlog.v1.TransferBoard.Base
+	(*SetMember_Base)(nil),        // 59: boardlog.v1.SetMember.Base
+	(*RenameList_Base)(nil),       // 60: boardlog.v1.RenameList.Base
+	(*UpdateList_Base)(nil),       // 61: boardlog.v1.UpdateList.Base
+	(*UpdateCard_Base)(nil),       // 62: boardlog.v1.UpdateCard.Base
+	(*MoveCard_Base)(nil),         // 63: boardlog.v1.MoveCard.Base
+	(*UpdateLabel_Base)(nil),      // 64: boardlog.v1.UpdateLabel.Base
+	(*RenameChecklist_Base)(nil),  // 65: boardlog.v1.RenameChecklist.Base
+	(*UpdateItem_Base)(nil),       // 66: boardlog.v1.UpdateItem.Base
+	(*EditComment_Base)(nil),      // 67: boardlog.v1.EditComment.Base
+	(*UpdateAttachment_Base)(nil), // 68: boardlog.v1.UpdateAttachment.Base
+	(*UpdateField_Base)(nil),      // 69: boardlog.v1.UpdateField.Base
+	(*SetFieldValue_Base)(nil),    // 70: boardlog.v1.SetFieldValue.Base
+	(*RenameWorkspace_Base)(nil),  // 71: boardlog.v1.RenameWorkspace.Base
+	(Visibility)(0),               // 72: boardlog.v1.Visibility
+	(Role)(0),                     // 73: boardlog.v1.Role
+	(*timestamppb.Timestamp)(nil), // 74: google.protobuf.Timestamp
+	(FieldType)(0),                // 75: boardlog.v1.FieldType
+	(*FieldOption)(nil),           // 76: boardlog.v1.FieldOption
+	(*FieldValue)(nil),            // 77: boardlog.v1.FieldValue
+	(*durationpb.Duration)(nil),   // 78: google.protobuf.Duration
+	(*WorkspaceLimits)(nil),       // 79: boardlog.v1.WorkspaceLimits
 }
 var file_boardlog_v1_commands_proto_depIdxs = []int32{
 	1,  // 0: boardlog.v1.Command.create_board:type_name -> boardlog.v1.CreateBoard
@@ -6420,95 +6567,97 @@ var file_boardlog_v1_commands_proto_depIdxs = []int32{
 	8,  // 7: boardlog.v1.Command.update_list:type_name -> boardlog.v1.UpdateList
 	9,  // 8: boardlog.v1.Command.move_list:type_name -> boardlog.v1.MoveList
 	10, // 9: boardlog.v1.Command.delete_list:type_name -> boardlog.v1.DeleteList
-	11, // 10: boardlog.v1.Command.create_card:type_name -> boardlog.v1.CreateCard
-	12, // 11: boardlog.v1.Command.update_card:type_name -> boardlog.v1.UpdateCard
-	13, // 12: boardlog.v1.Command.move_card:type_name -> boardlog.v1.MoveCard
-	14, // 13: boardlog.v1.Command.copy_card:type_name -> boardlog.v1.CopyCard
-	15, // 14: boardlog.v1.Command.delete_card:type_name -> boardlog.v1.DeleteCard
-	16, // 15: boardlog.v1.Command.move_card_to_board:type_name -> boardlog.v1.MoveCardToBoard
-	17, // 16: boardlog.v1.Command.edit_description:type_name -> boardlog.v1.EditDescription
-	18, // 17: boardlog.v1.Command.add_card_label:type_name -> boardlog.v1.AddCardLabel
-	19, // 18: boardlog.v1.Command.remove_card_label:type_name -> boardlog.v1.RemoveCardLabel
-	20, // 19: boardlog.v1.Command.add_assignee:type_name -> boardlog.v1.AddAssignee
-	21, // 20: boardlog.v1.Command.remove_assignee:type_name -> boardlog.v1.RemoveAssignee
-	22, // 21: boardlog.v1.Command.create_label:type_name -> boardlog.v1.CreateLabel
-	23, // 22: boardlog.v1.Command.update_label:type_name -> boardlog.v1.UpdateLabel
-	24, // 23: boardlog.v1.Command.delete_label:type_name -> boardlog.v1.DeleteLabel
-	25, // 24: boardlog.v1.Command.add_checklist:type_name -> boardlog.v1.AddChecklist
-	26, // 25: boardlog.v1.Command.rename_checklist:type_name -> boardlog.v1.RenameChecklist
-	27, // 26: boardlog.v1.Command.move_checklist:type_name -> boardlog.v1.MoveChecklist
-	28, // 27: boardlog.v1.Command.delete_checklist:type_name -> boardlog.v1.DeleteChecklist
-	29, // 28: boardlog.v1.Command.add_item:type_name -> boardlog.v1.AddItem
-	30, // 29: boardlog.v1.Command.update_item:type_name -> boardlog.v1.UpdateItem
-	31, // 30: boardlog.v1.Command.move_item:type_name -> boardlog.v1.MoveItem
-	32, // 31: boardlog.v1.Command.delete_item:type_name -> boardlog.v1.DeleteItem
-	33, // 32: boardlog.v1.Command.add_comment:type_name -> boardlog.v1.AddComment
-	34, // 33: boardlog.v1.Command.edit_comment:type_name -> boardlog.v1.EditComment
-	35, // 34: boardlog.v1.Command.delete_comment:type_name -> boardlog.v1.DeleteComment
-	36, // 35: boardlog.v1.Command.add_attachment:type_name -> boardlog.v1.AddAttachment
-	37, // 36: boardlog.v1.Command.update_attachment:type_name -> boardlog.v1.UpdateAttachment
-	38, // 37: boardlog.v1.Command.delete_attachment:type_name -> boardlog.v1.DeleteAttachment
-	39, // 38: boardlog.v1.Command.create_field:type_name -> boardlog.v1.CreateField
-	40, // 39: boardlog.v1.Command.update_field:type_name -> boardlog.v1.UpdateField
-	41, // 40: boardlog.v1.Command.move_field:type_name -> boardlog.v1.MoveField
-	42, // 41: boardlog.v1.Command.delete_field:type_name -> boardlog.v1.DeleteField
-	43, // 42: boardlog.v1.Command.set_field_value:type_name -> boardlog.v1.SetFieldValue
-	44, // 43: boardlog.v1.Command.undo:type_name -> boardlog.v1.Undo
-	45, // 44: boardlog.v1.Command.redact:type_name -> boardlog.v1.Redact
-	46, // 45: boardlog.v1.Command.set_rule:type_name -> boardlog.v1.SetRule
-	47, // 46: boardlog.v1.Command.pause_rule:type_name -> boardlog.v1.PauseRule
-	48, // 47: boardlog.v1.Command.resume_rule:type_name -> boardlog.v1.ResumeRule
-	49, // 48: boardlog.v1.Command.delete_rule:type_name -> boardlog.v1.DeleteRule
-	70, // 49: boardlog.v1.CreateBoard.visibility:type_name -> boardlog.v1.Visibility
-	70, // 50: boardlog.v1.UpdateBoard.visibility:type_name -> boardlog.v1.Visibility
-	55, // 51: boardlog.v1.UpdateBoard.base:type_name -> boardlog.v1.UpdateBoard.Base
-	56, // 52: boardlog.v1.TransferBoard.base:type_name -> boardlog.v1.TransferBoard.Base
-	71, // 53: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
-	57, // 54: boardlog.v1.SetMember.base:type_name -> boardlog.v1.SetMember.Base
-	58, // 55: boardlog.v1.RenameList.base:type_name -> boardlog.v1.RenameList.Base
-	59, // 56: boardlog.v1.UpdateList.base:type_name -> boardlog.v1.UpdateList.Base
-	72, // 57: boardlog.v1.CreateCard.start:type_name -> google.protobuf.Timestamp
-	72, // 58: boardlog.v1.CreateCard.due:type_name -> google.protobuf.Timestamp
-	72, // 59: boardlog.v1.UpdateCard.start:type_name -> google.protobuf.Timestamp
-	72, // 60: boardlog.v1.UpdateCard.due:type_name -> google.protobuf.Timestamp
-	60, // 61: boardlog.v1.UpdateCard.base:type_name -> boardlog.v1.UpdateCard.Base
-	61, // 62: boardlog.v1.MoveCard.base:type_name -> boardlog.v1.MoveCard.Base
-	62, // 63: boardlog.v1.UpdateLabel.base:type_name -> boardlog.v1.UpdateLabel.Base
-	63, // 64: boardlog.v1.RenameChecklist.base:type_name -> boardlog.v1.RenameChecklist.Base
-	72, // 65: boardlog.v1.AddItem.due:type_name -> google.protobuf.Timestamp
-	72, // 66: boardlog.v1.UpdateItem.due:type_name -> google.protobuf.Timestamp
-	64, // 67: boardlog.v1.UpdateItem.base:type_name -> boardlog.v1.UpdateItem.Base
-	65, // 68: boardlog.v1.EditComment.base:type_name -> boardlog.v1.EditComment.Base
-	66, // 69: boardlog.v1.UpdateAttachment.base:type_name -> boardlog.v1.UpdateAttachment.Base
-	73, // 70: boardlog.v1.CreateField.type:type_name -> boardlog.v1.FieldType
-	74, // 71: boardlog.v1.CreateField.options:type_name -> boardlog.v1.FieldOption
-	50, // 72: boardlog.v1.UpdateField.options:type_name -> boardlog.v1.FieldOptionList
-	67, // 73: boardlog.v1.UpdateField.base:type_name -> boardlog.v1.UpdateField.Base
-	75, // 74: boardlog.v1.SetFieldValue.value:type_name -> boardlog.v1.FieldValue
-	68, // 75: boardlog.v1.SetFieldValue.base:type_name -> boardlog.v1.SetFieldValue.Base
-	0,  // 76: boardlog.v1.SetRule.then:type_name -> boardlog.v1.Command
-	76, // 77: boardlog.v1.SetRule.due_offset:type_name -> google.protobuf.Duration
-	76, // 78: boardlog.v1.SetRule.due_in:type_name -> google.protobuf.Duration
-	74, // 79: boardlog.v1.FieldOptionList.options:type_name -> boardlog.v1.FieldOption
-	52, // 80: boardlog.v1.WorkspaceCommand.create_workspace:type_name -> boardlog.v1.CreateWorkspace
-	53, // 81: boardlog.v1.WorkspaceCommand.rename_workspace:type_name -> boardlog.v1.RenameWorkspace
-	4,  // 82: boardlog.v1.WorkspaceCommand.set_member:type_name -> boardlog.v1.SetMember
-	5,  // 83: boardlog.v1.WorkspaceCommand.remove_member:type_name -> boardlog.v1.RemoveMember
-	54, // 84: boardlog.v1.WorkspaceCommand.set_workspace_limits:type_name -> boardlog.v1.SetWorkspaceLimits
-	69, // 85: boardlog.v1.RenameWorkspace.base:type_name -> boardlog.v1.RenameWorkspace.Base
-	77, // 86: boardlog.v1.SetWorkspaceLimits.limits:type_name -> boardlog.v1.WorkspaceLimits
-	70, // 87: boardlog.v1.UpdateBoard.Base.visibility:type_name -> boardlog.v1.Visibility
-	71, // 88: boardlog.v1.SetMember.Base.role:type_name -> boardlog.v1.Role
-	72, // 89: boardlog.v1.UpdateCard.Base.start:type_name -> google.protobuf.Timestamp
-	72, // 90: boardlog.v1.UpdateCard.Base.due:type_name -> google.protobuf.Timestamp
-	72, // 91: boardlog.v1.UpdateItem.Base.due:type_name -> google.protobuf.Timestamp
-	50, // 92: boardlog.v1.UpdateField.Base.options:type_name -> boardlog.v1.FieldOptionList
-	75, // 93: boardlog.v1.SetFieldValue.Base.value:type_name -> boardlog.v1.FieldValue
-	94, // [94:94] is the sub-list for method output_type
-	94, // [94:94] is the sub-list for method input_type
-	94, // [94:94] is the sub-list for extension type_name
-	94, // [94:94] is the sub-list for extension extendee
-	0,  // [0:94] is the sub-list for field type_name
+	11, // 10: boardlog.v1.Command.restore_list:type_name -> boardlog.v1.RestoreList
+	12, // 11: boardlog.v1.Command.create_card:type_name -> boardlog.v1.CreateCard
+	13, // 12: boardlog.v1.Command.update_card:type_name -> boardlog.v1.UpdateCard
+	14, // 13: boardlog.v1.Command.move_card:type_name -> boardlog.v1.MoveCard
+	15, // 14: boardlog.v1.Command.copy_card:type_name -> boardlog.v1.CopyCard
+	16, // 15: boardlog.v1.Command.delete_card:type_name -> boardlog.v1.DeleteCard
+	17, // 16: boardlog.v1.Command.restore_card:type_name -> boardlog.v1.RestoreCard
+	18, // 17: boardlog.v1.Command.move_card_to_board:type_name -> boardlog.v1.MoveCardToBoard
+	19, // 18: boardlog.v1.Command.edit_description:type_name -> boardlog.v1.EditDescription
+	20, // 19: boardlog.v1.Command.add_card_label:type_name -> boardlog.v1.AddCardLabel
+	21, // 20: boardlog.v1.Command.remove_card_label:type_name -> boardlog.v1.RemoveCardLabel
+	22, // 21: boardlog.v1.Command.add_assignee:type_name -> boardlog.v1.AddAssignee
+	23, // 22: boardlog.v1.Command.remove_assignee:type_name -> boardlog.v1.RemoveAssignee
+	24, // 23: boardlog.v1.Command.create_label:type_name -> boardlog.v1.CreateLabel
+	25, // 24: boardlog.v1.Command.update_label:type_name -> boardlog.v1.UpdateLabel
+	26, // 25: boardlog.v1.Command.delete_label:type_name -> boardlog.v1.DeleteLabel
+	27, // 26: boardlog.v1.Command.add_checklist:type_name -> boardlog.v1.AddChecklist
+	28, // 27: boardlog.v1.Command.rename_checklist:type_name -> boardlog.v1.RenameChecklist
+	29, // 28: boardlog.v1.Command.move_checklist:type_name -> boardlog.v1.MoveChecklist
+	30, // 29: boardlog.v1.Command.delete_checklist:type_name -> boardlog.v1.DeleteChecklist
+	31, // 30: boardlog.v1.Command.add_item:type_name -> boardlog.v1.AddItem
+	32, // 31: boardlog.v1.Command.update_item:type_name -> boardlog.v1.UpdateItem
+	33, // 32: boardlog.v1.Command.move_item:type_name -> boardlog.v1.MoveItem
+	34, // 33: boardlog.v1.Command.delete_item:type_name -> boardlog.v1.DeleteItem
+	35, // 34: boardlog.v1.Command.add_comment:type_name -> boardlog.v1.AddComment
+	36, // 35: boardlog.v1.Command.edit_comment:type_name -> boardlog.v1.EditComment
+	37, // 36: boardlog.v1.Command.delete_comment:type_name -> boardlog.v1.DeleteComment
+	38, // 37: boardlog.v1.Command.add_attachment:type_name -> boardlog.v1.AddAttachment
+	39, // 38: boardlog.v1.Command.update_attachment:type_name -> boardlog.v1.UpdateAttachment
+	40, // 39: boardlog.v1.Command.delete_attachment:type_name -> boardlog.v1.DeleteAttachment
+	41, // 40: boardlog.v1.Command.create_field:type_name -> boardlog.v1.CreateField
+	42, // 41: boardlog.v1.Command.update_field:type_name -> boardlog.v1.UpdateField
+	43, // 42: boardlog.v1.Command.move_field:type_name -> boardlog.v1.MoveField
+	44, // 43: boardlog.v1.Command.delete_field:type_name -> boardlog.v1.DeleteField
+	45, // 44: boardlog.v1.Command.set_field_value:type_name -> boardlog.v1.SetFieldValue
+	46, // 45: boardlog.v1.Command.undo:type_name -> boardlog.v1.Undo
+	47, // 46: boardlog.v1.Command.redact:type_name -> boardlog.v1.Redact
+	48, // 47: boardlog.v1.Command.set_rule:type_name -> boardlog.v1.SetRule
+	49, // 48: boardlog.v1.Command.pause_rule:type_name -> boardlog.v1.PauseRule
+	50, // 49: boardlog.v1.Command.resume_rule:type_name -> boardlog.v1.ResumeRule
+	51, // 50: boardlog.v1.Command.delete_rule:type_name -> boardlog.v1.DeleteRule
+	72, // 51: boardlog.v1.CreateBoard.visibility:type_name -> boardlog.v1.Visibility
+	72, // 52: boardlog.v1.UpdateBoard.visibility:type_name -> boardlog.v1.Visibility
+	57, // 53: boardlog.v1.UpdateBoard.base:type_name -> boardlog.v1.UpdateBoard.Base
+	58, // 54: boardlog.v1.TransferBoard.base:type_name -> boardlog.v1.TransferBoard.Base
+	73, // 55: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
+	59, // 56: boardlog.v1.SetMember.base:type_name -> boardlog.v1.SetMember.Base
+	60, // 57: boardlog.v1.RenameList.base:type_name -> boardlog.v1.RenameList.Base
+	61, // 58: boardlog.v1.UpdateList.base:type_name -> boardlog.v1.UpdateList.Base
+	74, // 59: boardlog.v1.CreateCard.start:type_name -> google.protobuf.Timestamp
+	74, // 60: boardlog.v1.CreateCard.due:type_name -> google.protobuf.Timestamp
+	74, // 61: boardlog.v1.UpdateCard.start:type_name -> google.protobuf.Timestamp
+	74, // 62: boardlog.v1.UpdateCard.due:type_name -> google.protobuf.Timestamp
+	62, // 63: boardlog.v1.UpdateCard.base:type_name -> boardlog.v1.UpdateCard.Base
+	63, // 64: boardlog.v1.MoveCard.base:type_name -> boardlog.v1.MoveCard.Base
+	64, // 65: boardlog.v1.UpdateLabel.base:type_name -> boardlog.v1.UpdateLabel.Base
+	65, // 66: boardlog.v1.RenameChecklist.base:type_name -> boardlog.v1.RenameChecklist.Base
+	74, // 67: boardlog.v1.AddItem.due:type_name -> google.protobuf.Timestamp
+	74, // 68: boardlog.v1.UpdateItem.due:type_name -> google.protobuf.Timestamp
+	66, // 69: boardlog.v1.UpdateItem.base:type_name -> boardlog.v1.UpdateItem.Base
+	67, // 70: boardlog.v1.EditComment.base:type_name -> boardlog.v1.EditComment.Base
+	68, // 71: boardlog.v1.UpdateAttachment.base:type_name -> boardlog.v1.UpdateAttachment.Base
+	75, // 72: boardlog.v1.CreateField.type:type_name -> boardlog.v1.FieldType
+	76, // 73: boardlog.v1.CreateField.options:type_name -> boardlog.v1.FieldOption
+	52, // 74: boardlog.v1.UpdateField.options:type_name -> boardlog.v1.FieldOptionList
+	69, // 75: boardlog.v1.UpdateField.base:type_name -> boardlog.v1.UpdateField.Base
+	77, // 76: boardlog.v1.SetFieldValue.value:type_name -> boardlog.v1.FieldValue
+	70, // 77: boardlog.v1.SetFieldValue.base:type_name -> boardlog.v1.SetFieldValue.Base
+	0,  // 78: boardlog.v1.SetRule.then:type_name -> boardlog.v1.Command
+	78, // 79: boardlog.v1.SetRule.due_offset:type_name -> google.protobuf.Duration
+	78, // 80: boardlog.v1.SetRule.due_in:type_name -> google.protobuf.Duration
+	76, // 81: boardlog.v1.FieldOptionList.options:type_name -> boardlog.v1.FieldOption
+	54, // 82: boardlog.v1.WorkspaceCommand.create_workspace:type_name -> boardlog.v1.CreateWorkspace
+	55, // 83: boardlog.v1.WorkspaceCommand.rename_workspace:type_name -> boardlog.v1.RenameWorkspace
+	4,  // 84: boardlog.v1.WorkspaceCommand.set_member:type_name -> boardlog.v1.SetMember
+	5,  // 85: boardlog.v1.WorkspaceCommand.remove_member:type_name -> boardlog.v1.RemoveMember
+	56, // 86: boardlog.v1.WorkspaceCommand.set_workspace_limits:type_name -> boardlog.v1.SetWorkspaceLimits
+	71, // 87: boardlog.v1.RenameWorkspace.base:type_name -> boardlog.v1.RenameWorkspace.Base
+	79, // 88: boardlog.v1.SetWorkspaceLimits.limits:type_name -> boardlog.v1.WorkspaceLimits
+	72, // 89: boardlog.v1.UpdateBoard.Base.visibility:type_name -> boardlog.v1.Visibility
+	73, // 90: boardlog.v1.SetMember.Base.role:type_name -> boardlog.v1.Role
+	74, // 91: boardlog.v1.UpdateCard.Base.start:type_name -> google.protobuf.Timestamp
+	74, // 92: boardlog.v1.UpdateCard.Base.due:type_name -> google.protobuf.Timestamp
+	74, // 93: boardlog.v1.UpdateItem.Base.due:type_name -> google.protobuf.Timestamp
+	52, // 94: boardlog.v1.UpdateField.Base.options:type_name -> boardlog.v1.FieldOptionList
+	77, // 95: boardlog.v1.SetFieldValue.Base.value:type_name -> boardlog.v1.FieldValue
+	96, // [96:96] is the sub-list for method output_type
+	96, // [96:96] is the sub-list for method input_type
+	96, // [96:96] is the sub-list for extension type_name
+	96, // [96:96] is the sub-list for extension extendee
+	0,  // [0:96] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_commands_proto_init() }
@@ -6529,11 +6678,13 @@ func file_boardlog_v1_commands_proto_init() {
 		(*Command_UpdateList)(nil),
 		(*Command_MoveList)(nil),
 		(*Command_DeleteList)(nil),
+		(*Command_RestoreList)(nil),
 		(*Command_CreateCard)(nil),
 		(*Command_UpdateCard)(nil),
 		(*Command_MoveCard)(nil),
 		(*Command_CopyCard)(nil),
 		(*Command_DeleteCard)(nil),
+		(*Command_RestoreCard)(nil),
 		(*Command_MoveCardToBoard)(nil),
 		(*Command_EditDescription)(nil),
 		(*Command_AddCardLabel)(nil),
@@ -6571,25 +6722,23 @@ func file_boardlog_v1_commands_proto_init() {
 	}
 	file_boardlog_v1_commands_proto_msgTypes[2].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[8].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[12].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[17].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[23].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[30].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[37].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[40].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[44].OneofWrappers = []any{
+	file_boardlog_v1_commands_proto_msgTypes[13].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[19].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[25].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[32].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[39].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[42].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[46].OneofWrappers = []any{
 		(*Undo_RequestId)(nil),
 		(*Undo_Seq)(nil),
 	}
-	file_boardlog_v1_commands_proto_msgTypes[51].OneofWrappers = []any{
+	file_boardlog_v1_commands_proto_msgTypes[53].OneofWrappers = []any{
 		(*WorkspaceCommand_CreateWorkspace)(nil),
 		(*WorkspaceCommand_RenameWorkspace)(nil),
 		(*WorkspaceCommand_SetMember)(nil),
 		(*WorkspaceCommand_RemoveMember)(nil),
 		(*WorkspaceCommand_SetWorkspaceLimits)(nil),
 	}
-	file_boardlog_v1_commands_proto_msgTypes[55].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[56].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[57].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[58].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[59].OneofWrappers = []any{}
@@ -6601,14 +6750,16 @@ func file_boardlog_v1_commands_proto_init() {
 	file_boardlog_v1_commands_proto_msgTypes[65].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[66].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[67].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[68].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[69].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[71].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_commands_proto_rawDesc), len(file_boardlog_v1_commands_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   70,
+			NumMessages:   72,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

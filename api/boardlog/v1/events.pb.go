@@ -32,6 +32,7 @@ const (
 //   - `board.purged` is the tombstone that `PurgeBoard` or `DeleteWorkspace` leaves. Only `ReplayLog` shows it.
 //   - `ranks.respread` gives a few neighbours new ranks, in the same order. It happens when something
 //     is placed between two ranks that have no room left. It is marked `housekeeping`.
+//   - `record.rewound` gives a record, and those under it, the content of an earlier point. `RewindBoard` writes it.
 //   - `rule.failed` says why a rule's commands were not applied. It has no actor.
 //   - `rule.skipped` notes that a rule was triggered and had nothing to change. It has no actor and no
 //     changes, and is marked `housekeeping`.
@@ -532,7 +533,7 @@ var File_boardlog_v1_events_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x18boardlog/v1/events.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa1\x06\n" +
+	"\x18boardlog/v1/events.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcb\x06\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x16\n" +
 	"\x03tag\x18\x02 \x01(\tB\x04\x98\xd7*\rR\x03tag\x12\x18\n" +
@@ -551,11 +552,12 @@ const file_boardlog_v1_events_proto_rawDesc = "" +
 	"undoes_seq\x18\f \x01(\x04R\tundoesSeq\x125\n" +
 	"\n" +
 	"other_half\x18\r \x01(\v2\x16.boardlog.v1.EventLinkR\totherHalf\x12(\n" +
-	"\x05cause\x18\x0e \x01(\v2\x12.boardlog.v1.CauseR\x05cause:\x81\x02\xaa\xd7*$\n" +
+	"\x05cause\x18\x0e \x01(\v2\x12.boardlog.v1.CauseR\x05cause:\xab\x02\xaa\xd7*$\n" +
 	"\x0eboard.imported\x1a\x12imported the board\xaa\xd7* \n" +
 	"\fboard.copied\x1a\x10copied the board\xaa\xd7* \n" +
 	"\fboard.purged\x1a\x10purged the board\xaa\xd7*@\n" +
-	"\x0eranks.respread\x1a.made room among {records}, keeping their order\xaa\xd7* \n" +
+	"\x0eranks.respread\x1a.made room among {records}, keeping their order\xaa\xd7*&\n" +
+	"\x0erecord.rewound\x1a\x14rewound {it}{fields}\xaa\xd7* \n" +
 	"\vrule.failed\x1a\x11failed: {failure}\xaa\xd7*%\n" +
 	"\frule.skipped\x1a\x15had nothing to change\"\xd9\x01\n" +
 	"\x05Cause\x12\x1d\n" +

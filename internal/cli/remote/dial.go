@@ -29,6 +29,7 @@ type Client struct {
 	Workspace boardlogv1connect.WorkspaceServiceClient
 	Replay    boardlogv1connect.ReplayServiceClient
 	Query     boardlogv1connect.QueryServiceClient
+	Recovery  boardlogv1connect.RecoveryServiceClient
 	Rule      boardlogv1connect.RuleServiceClient
 	User      boardlogv1connect.UserServiceClient
 	Import    boardlogv1connect.ImportServiceClient
@@ -60,6 +61,7 @@ func Dial(to Connection) *Client {
 		Workspace: boardlogv1connect.NewWorkspaceServiceClient(rpc),
 		Replay:    boardlogv1connect.NewReplayServiceClient(rpc),
 		Query:     boardlogv1connect.NewQueryServiceClient(rpc),
+		Recovery:  boardlogv1connect.NewRecoveryServiceClient(rpc),
 		Rule:      boardlogv1connect.NewRuleServiceClient(rpc),
 		User:      boardlogv1connect.NewUserServiceClient(rpc),
 		Import:    boardlogv1connect.NewImportServiceClient(rpc),

@@ -28,6 +28,8 @@ func (tx *transaction) run(command *v1.Command) error {
 		return tx.moveList(kind.MoveList)
 	case *v1.Command_DeleteList:
 		return tx.deleteList(kind.DeleteList)
+	case *v1.Command_RestoreList:
+		return tx.restoreList(kind.RestoreList)
 	case *v1.Command_CreateCard:
 		return tx.createCard(kind.CreateCard)
 	case *v1.Command_UpdateCard:
@@ -38,6 +40,8 @@ func (tx *transaction) run(command *v1.Command) error {
 		return tx.copyCard(kind.CopyCard)
 	case *v1.Command_DeleteCard:
 		return tx.deleteCard(kind.DeleteCard)
+	case *v1.Command_RestoreCard:
+		return tx.restoreCard(kind.RestoreCard)
 	case *v1.Command_MoveCardToBoard:
 		return tx.moveCardToBoard(kind.MoveCardToBoard)
 	case *v1.Command_EditDescription:

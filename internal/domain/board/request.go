@@ -23,6 +23,8 @@ type Request struct {
 	Past Past
 	// Moderation tells undo commands which comments only an admin may restore, by board id.
 	Moderation map[string]Moderation
+	// Removals holds the deletions that restoreCard and restoreList commands need.
+	Removals Removals
 	// Departed are the assignees who have left the board that is being copied. The copy leaves them out.
 	Departed []string
 }

@@ -25,6 +25,7 @@ type Client struct {
 	Workspace boardlogv1connect.WorkspaceServiceClient
 	Replay    boardlogv1connect.ReplayServiceClient
 	Query     boardlogv1connect.QueryServiceClient
+	Recovery  boardlogv1connect.RecoveryServiceClient
 	Rule      boardlogv1connect.RuleServiceClient
 	User      boardlogv1connect.UserServiceClient
 	Import    boardlogv1connect.ImportServiceClient
@@ -58,6 +59,7 @@ func DialOver(t testing.TB, transport *http.Transport, url, token string, option
 		Workspace: boardlogv1connect.NewWorkspaceServiceClient(rpc),
 		Replay:    boardlogv1connect.NewReplayServiceClient(rpc),
 		Query:     boardlogv1connect.NewQueryServiceClient(rpc),
+		Recovery:  boardlogv1connect.NewRecoveryServiceClient(rpc),
 		Rule:      boardlogv1connect.NewRuleServiceClient(rpc),
 		User:      boardlogv1connect.NewUserServiceClient(rpc),
 		Import:    boardlogv1connect.NewImportServiceClient(rpc),

@@ -1,0 +1,17 @@
+package api
+
+import "regexp"
+
+// RecoveryPrefix starts the id of a recovery, which is a bulk undo or a rewind.
+const RecoveryPrefix = "recovery-"
+
+var recoveryForm = regexp.MustCompile(`^(` + RecoveryPrefix + `[a-z2-7]{16})(-[a-z2-7]{16})?$`)
+
+// RecoveryOf returns the id of the bulk undo or rewind that a request was a step of, or "" for any other request.
+// A recovery's own id gives itself. The server refuses such request ids from callers.
+func RecoveryOf(requestID string) string {
+	if match := recoveryForm.FindStringSubmatch(requestID); match != nil {
+		return match[1]
+	}
+	return ""
+}
