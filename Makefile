@@ -35,6 +35,7 @@ run: build
 # Vet is off, because `make lint` runs it. GORACE stops the race detector from sleeping for a second at each exit.
 test:
 	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
+		BOARDLOG_WEED="$$(scripts/seaweedfs.sh)" && export BOARDLOG_WEED && \
 		set -x && GORACE=atexit_sleep_ms=0 go test -race -vet=off $(TESTFLAGS) $(PACKAGES)
 
 cluster: build $(NATS_SERVER)

@@ -14,10 +14,14 @@ import (
 	"testing"
 
 	"github.com/boardlog/boardlog/internal/testenv"
+	"github.com/boardlog/boardlog/internal/testenv/s3test"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	testenv.AfterTests(s3test.Stop)
+	testenv.Main(m)
+}
 
 // binary builds the program once, with the race detector if the tests have it. It lies beside the
 // test binary, so it goes when that does.

@@ -35,6 +35,7 @@ type BackupEntry struct {
 	//	*BackupEntry_Account
 	//	*BackupEntry_UserIndex
 	//	*BackupEntry_RequiredState
+	//	*BackupEntry_FilePiece
 	Kind isBackupEntry_Kind `protobuf_oneof:"kind"`
 	// The next entries of the audit log, each a `boardlog.v1.AuditEntry`, or empty if it was lost. They come with
 	// a repeated `start`, so that a build with no audit log can restore the rest of the file.
@@ -128,6 +129,15 @@ func (x *BackupEntry) GetRequiredState() *BackupValue {
 	return nil
 }
 
+func (x *BackupEntry) GetFilePiece() *BackupValue {
+	if x != nil {
+		if x, ok := x.Kind.(*BackupEntry_FilePiece); ok {
+			return x.FilePiece
+		}
+	}
+	return nil
+}
+
 func (x *BackupEntry) GetAuditEntries() [][]byte {
 	if x != nil {
 		return x.AuditEntries
@@ -171,6 +181,11 @@ type BackupEntry_RequiredState struct {
 	RequiredState *BackupValue `protobuf:"bytes,5,opt,name=required_state,json=requiredState,proto3,oneof"`
 }
 
+type BackupEntry_FilePiece struct {
+	// The next bytes of an uploaded file, under the file's id. A file's pieces follow each other, and come last.
+	FilePiece *BackupValue `protobuf:"bytes,14,opt,name=file_piece,json=filePiece,proto3,oneof"`
+}
+
 func (*BackupEntry_Start) isBackupEntry_Kind() {}
 
 func (*BackupEntry_Commit) isBackupEntry_Kind() {}
@@ -180,6 +195,8 @@ func (*BackupEntry_Account) isBackupEntry_Kind() {}
 func (*BackupEntry_UserIndex) isBackupEntry_Kind() {}
 
 func (*BackupEntry_RequiredState) isBackupEntry_Kind() {}
+
+func (*BackupEntry_FilePiece) isBackupEntry_Kind() {}
 
 // BackupCommit is a commit with its place in the log.
 type BackupCommit struct {
@@ -331,14 +348,16 @@ var File_boardlog_stored_v1_backup_proto protoreflect.FileDescriptor
 
 const file_boardlog_stored_v1_backup_proto_rawDesc = "" +
 	"\n" +
-	"\x1fboardlog/stored/v1/backup.proto\x12\x12boardlog.stored.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x03\n" +
+	"\x1fboardlog/stored/v1/backup.proto\x12\x12boardlog.stored.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfd\x03\n" +
 	"\vBackupEntry\x122\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x05start\x12:\n" +
 	"\x06commit\x18\x02 \x01(\v2 .boardlog.stored.v1.BackupCommitH\x00R\x06commit\x12;\n" +
 	"\aaccount\x18\x03 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\aaccount\x12@\n" +
 	"\n" +
 	"user_index\x18\x04 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\tuserIndex\x12H\n" +
-	"\x0erequired_state\x18\x05 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\rrequiredState\x12#\n" +
+	"\x0erequired_state\x18\x05 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\rrequiredState\x12@\n" +
+	"\n" +
+	"file_piece\x18\x0e \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\tfilePiece\x12#\n" +
 	"\raudit_entries\x18\x0f \x03(\fR\fauditEntries\x12F\n" +
 	"\x0eoptional_state\x18\x06 \x01(\v2\x1f.boardlog.stored.v1.BackupValueR\roptionalStateB\x06\n" +
 	"\x04kind\"\x8f\x01\n" +
@@ -379,12 +398,13 @@ var file_boardlog_stored_v1_backup_proto_depIdxs = []int32{
 	2, // 2: boardlog.stored.v1.BackupEntry.account:type_name -> boardlog.stored.v1.BackupValue
 	2, // 3: boardlog.stored.v1.BackupEntry.user_index:type_name -> boardlog.stored.v1.BackupValue
 	2, // 4: boardlog.stored.v1.BackupEntry.required_state:type_name -> boardlog.stored.v1.BackupValue
-	2, // 5: boardlog.stored.v1.BackupEntry.optional_state:type_name -> boardlog.stored.v1.BackupValue
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	2, // 5: boardlog.stored.v1.BackupEntry.file_piece:type_name -> boardlog.stored.v1.BackupValue
+	2, // 6: boardlog.stored.v1.BackupEntry.optional_state:type_name -> boardlog.stored.v1.BackupValue
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_stored_v1_backup_proto_init() }
@@ -398,6 +418,7 @@ func file_boardlog_stored_v1_backup_proto_init() {
 		(*BackupEntry_Account)(nil),
 		(*BackupEntry_UserIndex)(nil),
 		(*BackupEntry_RequiredState)(nil),
+		(*BackupEntry_FilePiece)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

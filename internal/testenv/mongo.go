@@ -56,11 +56,19 @@ func startMongo() error {
 	return err
 }
 
+var afterTests []func()
+
+// AfterTests has Main call stop once the tests have ended. Call it before Main.
+func AfterTests(stop func()) { afterTests = append(afterTests, stop) }
+
 // Main is the body of a TestMain. It runs the tests, stops the mongod if one was started, and exits. It exits
 // with a failure if a goroutine is still running.
 func Main(m *testing.M, leakOptions ...goleak.Option) {
 	sharedMongo.inMain = true
 	code := m.Run()
+	for _, stop := range afterTests {
+		stop()
+	}
 	if sharedMongo.server != nil {
 		sharedMongo.server.Stop()
 	}

@@ -39,6 +39,8 @@ const (
 	DifferenceKind_DIFFERENCE_KIND_DOCUMENT DifferenceKind = 3
 	// A board is parked, or its projector fails.
 	DifferenceKind_DIFFERENCE_KIND_PARKED DifferenceKind = 4
+	// A file is missing or damaged, or the server has lost track of it. Only the last can be repaired.
+	DifferenceKind_DIFFERENCE_KIND_FILE DifferenceKind = 5
 )
 
 // Enum value maps for DifferenceKind.
@@ -49,6 +51,7 @@ var (
 		2: "DIFFERENCE_KIND_SNAPSHOT",
 		3: "DIFFERENCE_KIND_DOCUMENT",
 		4: "DIFFERENCE_KIND_PARKED",
+		5: "DIFFERENCE_KIND_FILE",
 	}
 	DifferenceKind_value = map[string]int32{
 		"DIFFERENCE_KIND_UNSPECIFIED": 0,
@@ -56,6 +59,7 @@ var (
 		"DIFFERENCE_KIND_SNAPSHOT":    2,
 		"DIFFERENCE_KIND_DOCUMENT":    3,
 		"DIFFERENCE_KIND_PARKED":      4,
+		"DIFFERENCE_KIND_FILE":        5,
 	}
 )
 
@@ -773,7 +777,7 @@ type Difference struct {
 	WorkspaceId string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	// The projection, for a document or a parked board.
 	Projection string `protobuf:"bytes,4,opt,name=projection,proto3" json:"projection,omitempty"`
-	// The document's id, or the snapshot's name.
+	// The document's or the file's id, or the snapshot's name.
 	Id string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
 	// What is wrong, for people.
 	Detail string `protobuf:"bytes,6,opt,name=detail,proto3" json:"detail,omitempty"`
@@ -1287,7 +1291,9 @@ type VerifyResponse struct {
 	// How many of them have been repaired.
 	Repaired uint64 `protobuf:"varint,8,opt,name=repaired,proto3" json:"repaired,omitempty"`
 	// True in the last message.
-	Done          bool `protobuf:"varint,9,opt,name=done,proto3" json:"done,omitempty"`
+	Done bool `protobuf:"varint,9,opt,name=done,proto3" json:"done,omitempty"`
+	// How many files have been checked.
+	Files         uint64 `protobuf:"varint,10,opt,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1383,6 +1389,13 @@ func (x *VerifyResponse) GetDone() bool {
 		return x.Done
 	}
 	return false
+}
+
+func (x *VerifyResponse) GetFiles() uint64 {
+	if x != nil {
+		return x.Files
+	}
+	return 0
 }
 
 // GetUsageRequest says which workspaces and boards to list.
@@ -1562,7 +1575,7 @@ func (x *GetUsageResponse) GetWorkspacesFault() string {
 // StoreUsage is the size of one store.
 type StoreUsage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// `log`, `snapshots`, `heads`, `accounts`, `audit`, `state`, `index` or `mongodb`. A server with no MongoDB
+	// `log`, `snapshots`, `heads`, `accounts`, `audit`, `state`, `index`, `files` or `mongodb`. A server with no MongoDB
 	// leaves that one out.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The size of one copy of the store. For `index`, that is the copy on the node that answers. Missing if the store
@@ -1636,7 +1649,9 @@ type WorkspaceUsage struct {
 	// The number of commits.
 	Commits uint64 `protobuf:"varint,3,opt,name=commits,proto3" json:"commits,omitempty"`
 	// The number of boards.
-	Boards        uint64 `protobuf:"varint,4,opt,name=boards,proto3" json:"boards,omitempty"`
+	Boards uint64 `protobuf:"varint,4,opt,name=boards,proto3" json:"boards,omitempty"`
+	// The sum of those boards' `fileBytes`.
+	FileBytes     uint64 `protobuf:"varint,5,opt,name=file_bytes,json=fileBytes,proto3" json:"file_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1699,6 +1714,13 @@ func (x *WorkspaceUsage) GetBoards() uint64 {
 	return 0
 }
 
+func (x *WorkspaceUsage) GetFileBytes() uint64 {
+	if x != nil {
+		return x.FileBytes
+	}
+	return 0
+}
+
 // BoardUsage is the size in the log of a board's history.
 type BoardUsage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1709,7 +1731,9 @@ type BoardUsage struct {
 	// The size of its commits, without what NATS adds to each message.
 	Bytes uint64 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// The number of its commits.
-	Commits       uint64 `protobuf:"varint,4,opt,name=commits,proto3" json:"commits,omitempty"`
+	Commits uint64 `protobuf:"varint,4,opt,name=commits,proto3" json:"commits,omitempty"`
+	// The size of the files that its history has. A file on several boards counts for each.
+	FileBytes     uint64 `protobuf:"varint,5,opt,name=file_bytes,json=fileBytes,proto3" json:"file_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1768,6 +1792,13 @@ func (x *BoardUsage) GetBytes() uint64 {
 func (x *BoardUsage) GetCommits() uint64 {
 	if x != nil {
 		return x.Commits
+	}
+	return 0
+}
+
+func (x *BoardUsage) GetFileBytes() uint64 {
+	if x != nil {
+		return x.FileBytes
 	}
 	return 0
 }
@@ -1881,7 +1912,7 @@ const file_boardlog_v1_admin_service_proto_rawDesc = "" +
 	"\x06mended\x18\x03 \x01(\bR\x06mended\"`\n" +
 	"\rVerifyRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12\x16\n" +
-	"\x06repair\x18\x02 \x01(\bR\x06repair\"\xb5\x02\n" +
+	"\x06repair\x18\x02 \x01(\bR\x06repair\"\xcb\x02\n" +
 	"\x0eVerifyResponse\x129\n" +
 	"\vdifferences\x18\x01 \x03(\v2\x17.boardlog.v1.DifferenceR\vdifferences\x12%\n" +
 	"\x0ehistories_done\x18\x02 \x01(\x04R\rhistoriesDone\x12'\n" +
@@ -1891,7 +1922,9 @@ const file_boardlog_v1_admin_service_proto_rawDesc = "" +
 	"\tdocuments\x18\x06 \x01(\x04R\tdocuments\x12\x14\n" +
 	"\x05found\x18\a \x01(\x04R\x05found\x12\x1a\n" +
 	"\brepaired\x18\b \x01(\x04R\brepaired\x12\x12\n" +
-	"\x04done\x18\t \x01(\bR\x04done\"r\n" +
+	"\x04done\x18\t \x01(\bR\x04done\x12\x14\n" +
+	"\x05files\x18\n" +
+	" \x01(\x04R\x05files\"r\n" +
 	"\x0fGetUsageRequest\x12\x1e\n" +
 	"\x05limit\x18\x01 \x01(\rB\b\xbaH\x05*\x03\x18\xe8\aR\x05limit\x12?\n" +
 	"\fworkspace_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\"\x9b\x03\n" +
@@ -1913,24 +1946,29 @@ const file_boardlog_v1_admin_service_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\x05bytes\x18\x02 \x01(\x04H\x00R\x05bytes\x88\x01\x01\x12\x14\n" +
 	"\x05fault\x18\x03 \x01(\tR\x05faultB\b\n" +
-	"\x06_bytes\"{\n" +
+	"\x06_bytes\"\x9a\x01\n" +
 	"\x0eWorkspaceUsage\x12!\n" +
 	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\x12\x18\n" +
 	"\acommits\x18\x03 \x01(\x04R\acommits\x12\x16\n" +
-	"\x06boards\x18\x04 \x01(\x04R\x06boards\"z\n" +
+	"\x06boards\x18\x04 \x01(\x04R\x06boards\x12\x1d\n" +
+	"\n" +
+	"file_bytes\x18\x05 \x01(\x04R\tfileBytes\"\x99\x01\n" +
 	"\n" +
 	"BoardUsage\x12\x19\n" +
 	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12!\n" +
 	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12\x14\n" +
 	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\x12\x18\n" +
-	"\acommits\x18\x04 \x01(\x04R\acommits*\xa2\x01\n" +
+	"\acommits\x18\x04 \x01(\x04R\acommits\x12\x1d\n" +
+	"\n" +
+	"file_bytes\x18\x05 \x01(\x04R\tfileBytes*\xbc\x01\n" +
 	"\x0eDifferenceKind\x12\x1f\n" +
 	"\x1bDIFFERENCE_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13DIFFERENCE_KIND_LOG\x10\x01\x12\x1c\n" +
 	"\x18DIFFERENCE_KIND_SNAPSHOT\x10\x02\x12\x1c\n" +
 	"\x18DIFFERENCE_KIND_DOCUMENT\x10\x03\x12\x1a\n" +
-	"\x16DIFFERENCE_KIND_PARKED\x10\x042\xbb\x04\n" +
+	"\x16DIFFERENCE_KIND_PARKED\x10\x04\x12\x18\n" +
+	"\x14DIFFERENCE_KIND_FILE\x10\x052\xbb\x04\n" +
 	"\fAdminService\x12a\n" +
 	"\x0fListProjections\x12#.boardlog.v1.ListProjectionsRequest\x1a$.boardlog.v1.ListProjectionsResponse\"\x03\x90\x02\x01\x12F\n" +
 	"\aRebuild\x12\x1b.boardlog.v1.RebuildRequest\x1a\x1c.boardlog.v1.RebuildResponse0\x01\x12V\n" +

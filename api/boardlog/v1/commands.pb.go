@@ -3712,17 +3712,19 @@ func (x *DeleteComment) GetCommentId() string {
 	return ""
 }
 
-// AddAttachment adds a link to a card. The server never fetches it.
+// AddAttachment adds a link or an uploaded file to a card. The server never fetches a link.
 type AddAttachment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The card.
 	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
 	// The new attachment's id. The server picks one if it is empty.
 	AttachmentId string `protobuf:"bytes,2,opt,name=attachment_id,json=attachmentId,proto3" json:"attachment_id,omitempty"`
-	// An absolute http or https URL. Required.
+	// An absolute http or https URL. Give either this or `fileId`.
 	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
-	// The text to show for the link. May be empty.
-	Name          string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	// The text to show. May be empty. A file then keeps the name that it was uploaded with.
+	Name string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	// A file that was uploaded to this board, or that the board's history already has.
+	FileId        string `protobuf:"bytes,5,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3785,7 +3787,14 @@ func (x *AddAttachment) GetName() string {
 	return ""
 }
 
-// UpdateAttachment changes a link.
+func (x *AddAttachment) GetFileId() string {
+	if x != nil {
+		return x.FileId
+	}
+	return ""
+}
+
+// UpdateAttachment changes a link, or renames a file.
 type UpdateAttachment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The card.
@@ -3868,7 +3877,7 @@ func (x *UpdateAttachment) GetBase() *UpdateAttachment_Base {
 	return nil
 }
 
-// DeleteAttachment removes a link.
+// DeleteAttachment removes a link or a file from a card. The file stays in the history: `redact` removes its bytes.
 type DeleteAttachment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The card.
@@ -6332,12 +6341,13 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12;\n" +
 	"\n" +
 	"comment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\tcommentId:R\xa2\xd7*\r\b\x02\x1a\acomment(\x05\xaa\xd7*=\n" +
-	"\x0fcomment.deleted\x12\rcomment.added\x1a\x1bdeleted a comment on {card}\"\xfb\x01\n" +
+	"\x0fcomment.deleted\x12\rcomment.added\x1a\x1bdeleted a comment on {card}\"\xb2\x02\n" +
 	"\rAddAttachment\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12A\n" +
 	"\rattachment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fattachmentId\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x12\n" +
-	"\x04name\x18\x04 \x01(\tR\x04name:J\xa2\xd7*\x10\b\x03\x1a\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x125\n" +
+	"\afile_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06fileId:J\xa2\xd7*\x10\b\x03\x1a\n" +
 	"attachment(\x01\xaa\xd7*2\n" +
 	"\x10attachment.added\x12\x12attachment.deleted\x1a\n" +
 	"added {it}\"\x92\x03\n" +

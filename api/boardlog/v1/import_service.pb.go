@@ -578,7 +578,7 @@ type ImportCounts struct {
 	Checklists uint32 `protobuf:"varint,5,opt,name=checklists,proto3" json:"checklists,omitempty"`
 	// Items of checklists.
 	ChecklistItems uint32 `protobuf:"varint,6,opt,name=checklist_items,json=checklistItems,proto3" json:"checklist_items,omitempty"`
-	// Link attachments.
+	// Attachments, both links and files.
 	Attachments uint32 `protobuf:"varint,7,opt,name=attachments,proto3" json:"attachments,omitempty"`
 	// Definitions of custom fields.
 	Fields uint32 `protobuf:"varint,8,opt,name=fields,proto3" json:"fields,omitempty"`
@@ -591,7 +591,9 @@ type ImportCounts struct {
 	// Events in the board's history.
 	Events uint32 `protobuf:"varint,12,opt,name=events,proto3" json:"events,omitempty"`
 	// The file's people that became real users, through `people` or an earlier merge.
-	MappedPeople  uint32 `protobuf:"varint,13,opt,name=mapped_people,json=mappedPeople,proto3" json:"mapped_people,omitempty"`
+	MappedPeople uint32 `protobuf:"varint,13,opt,name=mapped_people,json=mappedPeople,proto3" json:"mapped_people,omitempty"`
+	// The files that the board's history has.
+	Files         uint32 `protobuf:"varint,20,opt,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -717,6 +719,13 @@ func (x *ImportCounts) GetMappedPeople() uint32 {
 	return 0
 }
 
+func (x *ImportCounts) GetFiles() uint32 {
+	if x != nil {
+		return x.Files
+	}
+	return 0
+}
+
 // ImportNote is one cause for which an import left things out or changed them.
 type ImportNote struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -825,7 +834,7 @@ const file_boardlog_v1_import_service_proto_rawDesc = "" +
 	"\fworkspace_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12$\n" +
 	"\ttime_zone\x18\x04 \x01(\tB\a\xbaH\x04r\x02\x18@R\btimeZone\"U\n" +
 	"\x19ImportBoardStreamResponse\x128\n" +
-	"\x06result\x18\x01 \x01(\v2 .boardlog.v1.ImportBoardResponseR\x06result\"\xff\x02\n" +
+	"\x06result\x18\x01 \x01(\v2 .boardlog.v1.ImportBoardResponseR\x06result\"\x95\x03\n" +
 	"\fImportCounts\x12\x14\n" +
 	"\x05lists\x18\x01 \x01(\rR\x05lists\x12\x14\n" +
 	"\x05cards\x18\x02 \x01(\rR\x05cards\x12\x1a\n" +
@@ -842,7 +851,8 @@ const file_boardlog_v1_import_service_proto_rawDesc = "" +
 	" \x01(\rR\x06people\x12\x14\n" +
 	"\x05moves\x18\v \x01(\rR\x05moves\x12\x16\n" +
 	"\x06events\x18\f \x01(\rR\x06events\x12#\n" +
-	"\rmapped_people\x18\r \x01(\rR\fmappedPeople\"X\n" +
+	"\rmapped_people\x18\r \x01(\rR\fmappedPeople\x12\x14\n" +
+	"\x05files\x18\x14 \x01(\rR\x05files\"X\n" +
 	"\n" +
 	"ImportNote\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x14\n" +

@@ -1031,19 +1031,27 @@ func (x *ChecklistItemView) GetAssigneeId() string {
 	return ""
 }
 
-// AttachmentView is a link on a card.
+// AttachmentView is a link or a file on a card.
 type AttachmentView struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The attachment's id.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// An absolute http or https URL.
+	// An absolute http or https URL. Empty for a file.
 	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
-	// The text to show for the link. May be empty.
+	// The text to show for the link, or the file's name. May be empty.
 	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// Who attached it.
 	CreatorId string `protobuf:"bytes,4,opt,name=creator_id,json=creatorId,proto3" json:"creator_id,omitempty"`
 	// When it was attached.
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// The file, which is at `/v1/boards/{board}/files/{fileId}`. Empty for a link.
+	FileId string `protobuf:"bytes,6,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
+	// The file's size in bytes.
+	Size uint64 `protobuf:"varint,7,opt,name=size,proto3" json:"size,omitempty"`
+	// The file's media type.
+	MediaType string `protobuf:"bytes,8,opt,name=media_type,json=mediaType,proto3" json:"media_type,omitempty"`
+	// The SHA-256 of the file, in lower-case hex.
+	Sha256        string `protobuf:"bytes,9,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1111,6 +1119,34 @@ func (x *AttachmentView) GetCreatedAt() *timestamppb.Timestamp {
 		return x.CreatedAt
 	}
 	return nil
+}
+
+func (x *AttachmentView) GetFileId() string {
+	if x != nil {
+		return x.FileId
+	}
+	return ""
+}
+
+func (x *AttachmentView) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *AttachmentView) GetMediaType() string {
+	if x != nil {
+		return x.MediaType
+	}
+	return ""
+}
+
+func (x *AttachmentView) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
 }
 
 // CommentView is a remark on a card.
@@ -2662,7 +2698,7 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x04done\x18\x03 \x01(\bR\x04done\x12,\n" +
 	"\x03due\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x1f\n" +
 	"\vassignee_id\x18\x05 \x01(\tR\n" +
-	"assigneeId\"\xa0\x01\n" +
+	"assigneeId\"\x84\x02\n" +
 	"\x0eAttachmentView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x12\n" +
@@ -2670,7 +2706,12 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\n" +
 	"creator_id\x18\x04 \x01(\tR\tcreatorId\x129\n" +
 	"\n" +
-	"created_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\xc2\x01\n" +
+	"created_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x17\n" +
+	"\afile_id\x18\x06 \x01(\tR\x06fileId\x12\x12\n" +
+	"\x04size\x18\a \x01(\x04R\x04size\x12\x1d\n" +
+	"\n" +
+	"media_type\x18\b \x01(\tR\tmediaType\x12\x16\n" +
+	"\x06sha256\x18\t \x01(\tR\x06sha256\"\xc2\x01\n" +
 	"\vCommentView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1b\n" +

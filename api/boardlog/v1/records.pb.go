@@ -707,7 +707,9 @@ type WorkspaceLimits struct {
 	// Its boards, archived ones too.
 	Boards uint32 `protobuf:"varint,2,opt,name=boards,proto3" json:"boards,omitempty"`
 	// The size of its boards' histories in the log.
-	StorageBytes  uint64 `protobuf:"varint,3,opt,name=storage_bytes,json=storageBytes,proto3" json:"storage_bytes,omitempty"`
+	StorageBytes uint64 `protobuf:"varint,3,opt,name=storage_bytes,json=storageBytes,proto3" json:"storage_bytes,omitempty"`
+	// The size of its files. This limit also holds without `--isolate-workspaces`. Zero means the server's default.
+	FileBytes     uint64 `protobuf:"varint,4,opt,name=file_bytes,json=fileBytes,proto3" json:"file_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -759,6 +761,13 @@ func (x *WorkspaceLimits) GetBoards() uint32 {
 func (x *WorkspaceLimits) GetStorageBytes() uint64 {
 	if x != nil {
 		return x.StorageBytes
+	}
+	return 0
+}
+
+func (x *WorkspaceLimits) GetFileBytes() uint64 {
+	if x != nil {
+		return x.FileBytes
 	}
 	return 0
 }
@@ -1469,17 +1478,25 @@ func (x *Comment) GetEditedAt() *timestamppb.Timestamp {
 	return nil
 }
 
-// Attachment is a link on a card. The server never fetches it.
+// Attachment is a link or an uploaded file on a card. The server never fetches a link.
 type Attachment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// An absolute http or https URL.
+	// An absolute http or https URL. Empty for a file.
 	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
-	// The text to show for the link. May be empty.
+	// The text to show for the link, or the file's name. May be empty.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Who attached it.
 	CreatorId string `protobuf:"bytes,3,opt,name=creator_id,json=creatorId,proto3" json:"creator_id,omitempty"`
 	// When it was attached.
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// The file, which is at `/v1/boards/{board}/files/{fileId}`. Empty for a link.
+	FileId string `protobuf:"bytes,5,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
+	// The file's size in bytes.
+	Size uint64 `protobuf:"varint,6,opt,name=size,proto3" json:"size,omitempty"`
+	// The file's media type, such as `image/png`.
+	MediaType string `protobuf:"bytes,7,opt,name=media_type,json=mediaType,proto3" json:"media_type,omitempty"`
+	// The SHA-256 of the file, in lower-case hex.
+	Sha256        string `protobuf:"bytes,8,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1542,6 +1559,116 @@ func (x *Attachment) GetCreatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Attachment) GetFileId() string {
+	if x != nil {
+		return x.FileId
+	}
+	return ""
+}
+
+func (x *Attachment) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Attachment) GetMediaType() string {
+	if x != nil {
+		return x.MediaType
+	}
+	return ""
+}
+
+func (x *Attachment) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+// File describes an uploaded file. It is the answer to an upload, and is not a record.
+type File struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id to give to `addAttachment`.
+	FileId string `protobuf:"bytes,1,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
+	// The name that it was uploaded with.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Its size in bytes.
+	Size uint64 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	// Its media type, such as `image/png`.
+	MediaType string `protobuf:"bytes,4,opt,name=media_type,json=mediaType,proto3" json:"media_type,omitempty"`
+	// The SHA-256 of its bytes, in lower-case hex.
+	Sha256        string `protobuf:"bytes,5,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *File) Reset() {
+	*x = File{}
+	mi := &file_boardlog_v1_records_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *File) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*File) ProtoMessage() {}
+
+func (x *File) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_records_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use File.ProtoReflect.Descriptor instead.
+func (*File) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *File) GetFileId() string {
+	if x != nil {
+		return x.FileId
+	}
+	return ""
+}
+
+func (x *File) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *File) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *File) GetMediaType() string {
+	if x != nil {
+		return x.MediaType
+	}
+	return ""
+}
+
+func (x *File) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
 // Checklist is a named group of items on a card.
 type Checklist struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1555,7 +1682,7 @@ type Checklist struct {
 
 func (x *Checklist) Reset() {
 	*x = Checklist{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[14]
+	mi := &file_boardlog_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +1694,7 @@ func (x *Checklist) String() string {
 func (*Checklist) ProtoMessage() {}
 
 func (x *Checklist) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[14]
+	mi := &file_boardlog_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +1707,7 @@ func (x *Checklist) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checklist.ProtoReflect.Descriptor instead.
 func (*Checklist) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Checklist) GetName() string {
@@ -1616,7 +1743,7 @@ type ChecklistItem struct {
 
 func (x *ChecklistItem) Reset() {
 	*x = ChecklistItem{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[15]
+	mi := &file_boardlog_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1628,7 +1755,7 @@ func (x *ChecklistItem) String() string {
 func (*ChecklistItem) ProtoMessage() {}
 
 func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[15]
+	mi := &file_boardlog_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1641,7 +1768,7 @@ func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChecklistItem.ProtoReflect.Descriptor instead.
 func (*ChecklistItem) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ChecklistItem) GetText() string {
@@ -1690,7 +1817,7 @@ type MovedCard struct {
 
 func (x *MovedCard) Reset() {
 	*x = MovedCard{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[16]
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +1829,7 @@ func (x *MovedCard) String() string {
 func (*MovedCard) ProtoMessage() {}
 
 func (x *MovedCard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[16]
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +1842,7 @@ func (x *MovedCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MovedCard.ProtoReflect.Descriptor instead.
 func (*MovedCard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *MovedCard) GetBoardId() string {
@@ -1736,7 +1863,7 @@ type Redaction struct {
 
 func (x *Redaction) Reset() {
 	*x = Redaction{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	mi := &file_boardlog_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +1875,7 @@ func (x *Redaction) String() string {
 func (*Redaction) ProtoMessage() {}
 
 func (x *Redaction) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	mi := &file_boardlog_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +1888,7 @@ func (x *Redaction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redaction.ProtoReflect.Descriptor instead.
 func (*Redaction) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Redaction) GetSeq() uint64 {
@@ -1798,7 +1925,7 @@ type Rule struct {
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	mi := &file_boardlog_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +1937,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	mi := &file_boardlog_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +1950,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Rule) GetName() string {
@@ -1904,7 +2031,7 @@ type RuleFailure struct {
 
 func (x *RuleFailure) Reset() {
 	*x = RuleFailure{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[19]
+	mi := &file_boardlog_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1916,7 +2043,7 @@ func (x *RuleFailure) String() string {
 func (*RuleFailure) ProtoMessage() {}
 
 func (x *RuleFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[19]
+	mi := &file_boardlog_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1929,7 +2056,7 @@ func (x *RuleFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleFailure.ProtoReflect.Descriptor instead.
 func (*RuleFailure) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RuleFailure) GetMessage() string {
@@ -1997,11 +2124,13 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\tWorkspace\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x124\n" +
 	"\x06limits\x18\x02 \x01(\v2\x1c.boardlog.v1.WorkspaceLimitsR\x06limits:\x0f\x9a\xd7*\v\n" +
-	"\tworkspace\"~\n" +
+	"\tworkspace\"\x9d\x01\n" +
 	"\x0fWorkspaceLimits\x12.\n" +
 	"\x13requests_per_second\x18\x01 \x01(\rR\x11requestsPerSecond\x12\x16\n" +
 	"\x06boards\x18\x02 \x01(\rR\x06boards\x12#\n" +
-	"\rstorage_bytes\x18\x03 \x01(\x04R\fstorageBytes\"H\n" +
+	"\rstorage_bytes\x18\x03 \x01(\x04R\fstorageBytes\x12\x1d\n" +
+	"\n" +
+	"file_bytes\x18\x04 \x01(\x04R\tfileBytes\"H\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.boardlog.v1.RoleR\x04role:\x17\x9a\xd7*\x13\n" +
 	"\x11members/{user_id}\"\x8a\x01\n" +
@@ -2059,7 +2188,7 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x127\n" +
 	"\tedited_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\beditedAt:+\x9a\xd7*'\n" +
-	"%cards/{card_id}/comments/{comment_id}\"\xd1\x01\n" +
+	"%cards/{card_id}/comments/{comment_id}\"\xd1\x02\n" +
 	"\n" +
 	"Attachment\x12\x16\n" +
 	"\x03url\x18\x01 \x01(\tB\x04\x98\xd7*\x03R\x03url\x12\x18\n" +
@@ -2067,8 +2196,20 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\n" +
 	"creator_id\x18\x03 \x01(\tB\x04\x98\xd7*\bR\tcreatorId\x129\n" +
 	"\n" +
-	"created_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt:1\x9a\xd7*-\n" +
-	"+cards/{card_id}/attachments/{attachment_id}\"p\n" +
+	"created_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12!\n" +
+	"\afile_id\x18\x05 \x01(\tB\b\x98\xd7*\x0f\xa0\xd7*\x02R\x06fileId\x12\x18\n" +
+	"\x04size\x18\x06 \x01(\x04B\x04\x98\xd7*\x0fR\x04size\x12#\n" +
+	"\n" +
+	"media_type\x18\a \x01(\tB\x04\x98\xd7*\x0fR\tmediaType\x12\x1c\n" +
+	"\x06sha256\x18\b \x01(\tB\x04\x98\xd7*\x0fR\x06sha256:1\x9a\xd7*-\n" +
+	"+cards/{card_id}/attachments/{attachment_id}\"~\n" +
+	"\x04File\x12\x17\n" +
+	"\afile_id\x18\x01 \x01(\tR\x06fileId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x04R\x04size\x12\x1d\n" +
+	"\n" +
+	"media_type\x18\x04 \x01(\tR\tmediaType\x12\x16\n" +
+	"\x06sha256\x18\x05 \x01(\tR\x06sha256\"p\n" +
 	"\tChecklist\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12\x18\n" +
 	"\x04rank\x18\x02 \x01(\tB\x04\x98\xd7*\tR\x04rank:/\x9a\xd7*+\n" +
@@ -2137,7 +2278,7 @@ func file_boardlog_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_boardlog_v1_records_proto_goTypes = []any{
 	(Role)(0),                     // 0: boardlog.v1.Role
 	(Visibility)(0),               // 1: boardlog.v1.Visibility
@@ -2156,13 +2297,14 @@ var file_boardlog_v1_records_proto_goTypes = []any{
 	(*Description)(nil),           // 14: boardlog.v1.Description
 	(*Comment)(nil),               // 15: boardlog.v1.Comment
 	(*Attachment)(nil),            // 16: boardlog.v1.Attachment
-	(*Checklist)(nil),             // 17: boardlog.v1.Checklist
-	(*ChecklistItem)(nil),         // 18: boardlog.v1.ChecklistItem
-	(*MovedCard)(nil),             // 19: boardlog.v1.MovedCard
-	(*Redaction)(nil),             // 20: boardlog.v1.Redaction
-	(*Rule)(nil),                  // 21: boardlog.v1.Rule
-	(*RuleFailure)(nil),           // 22: boardlog.v1.RuleFailure
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*File)(nil),                  // 17: boardlog.v1.File
+	(*Checklist)(nil),             // 18: boardlog.v1.Checklist
+	(*ChecklistItem)(nil),         // 19: boardlog.v1.ChecklistItem
+	(*MovedCard)(nil),             // 20: boardlog.v1.MovedCard
+	(*Redaction)(nil),             // 21: boardlog.v1.Redaction
+	(*Rule)(nil),                  // 22: boardlog.v1.Rule
+	(*RuleFailure)(nil),           // 23: boardlog.v1.RuleFailure
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
 }
 var file_boardlog_v1_records_proto_depIdxs = []int32{
 	4,  // 0: boardlog.v1.Record.board:type_name -> boardlog.v1.Board
@@ -2174,28 +2316,28 @@ var file_boardlog_v1_records_proto_depIdxs = []int32{
 	14, // 6: boardlog.v1.Record.description:type_name -> boardlog.v1.Description
 	15, // 7: boardlog.v1.Record.comment:type_name -> boardlog.v1.Comment
 	16, // 8: boardlog.v1.Record.attachment:type_name -> boardlog.v1.Attachment
-	17, // 9: boardlog.v1.Record.checklist:type_name -> boardlog.v1.Checklist
-	18, // 10: boardlog.v1.Record.item:type_name -> boardlog.v1.ChecklistItem
+	18, // 9: boardlog.v1.Record.checklist:type_name -> boardlog.v1.Checklist
+	19, // 10: boardlog.v1.Record.item:type_name -> boardlog.v1.ChecklistItem
 	12, // 11: boardlog.v1.Record.field_value:type_name -> boardlog.v1.FieldValue
-	19, // 12: boardlog.v1.Record.moved_card:type_name -> boardlog.v1.MovedCard
-	20, // 13: boardlog.v1.Record.redaction:type_name -> boardlog.v1.Redaction
+	20, // 12: boardlog.v1.Record.moved_card:type_name -> boardlog.v1.MovedCard
+	21, // 13: boardlog.v1.Record.redaction:type_name -> boardlog.v1.Redaction
 	5,  // 14: boardlog.v1.Record.workspace:type_name -> boardlog.v1.Workspace
-	21, // 15: boardlog.v1.Record.rule:type_name -> boardlog.v1.Rule
-	22, // 16: boardlog.v1.Record.rule_failure:type_name -> boardlog.v1.RuleFailure
+	22, // 15: boardlog.v1.Record.rule:type_name -> boardlog.v1.Rule
+	23, // 16: boardlog.v1.Record.rule_failure:type_name -> boardlog.v1.RuleFailure
 	1,  // 17: boardlog.v1.Board.visibility:type_name -> boardlog.v1.Visibility
 	6,  // 18: boardlog.v1.Workspace.limits:type_name -> boardlog.v1.WorkspaceLimits
 	0,  // 19: boardlog.v1.Member.role:type_name -> boardlog.v1.Role
 	2,  // 20: boardlog.v1.Field.type:type_name -> boardlog.v1.FieldType
 	11, // 21: boardlog.v1.Field.options:type_name -> boardlog.v1.FieldOption
-	23, // 22: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
-	23, // 23: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
-	23, // 24: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
-	23, // 25: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
-	23, // 26: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
-	23, // 27: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
-	23, // 28: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
-	23, // 29: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
-	23, // 30: boardlog.v1.RuleFailure.time:type_name -> google.protobuf.Timestamp
+	24, // 22: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
+	24, // 23: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
+	24, // 24: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
+	24, // 25: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
+	24, // 26: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
+	24, // 27: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
+	24, // 28: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
+	24, // 29: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
+	24, // 30: boardlog.v1.RuleFailure.time:type_name -> google.protobuf.Timestamp
 	31, // [31:31] is the sub-list for method output_type
 	31, // [31:31] is the sub-list for method input_type
 	31, // [31:31] is the sub-list for extension type_name
@@ -2235,14 +2377,14 @@ func file_boardlog_v1_records_proto_init() {
 		(*FieldValue_Checked)(nil),
 		(*FieldValue_OptionId)(nil),
 	}
-	file_boardlog_v1_records_proto_msgTypes[18].OneofWrappers = []any{}
+	file_boardlog_v1_records_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_records_proto_rawDesc), len(file_boardlog_v1_records_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -205,7 +205,9 @@ type GetWorkspaceUsageResponse struct {
 	// The size of those boards' histories in the log.
 	StorageBytes uint64 `protobuf:"varint,2,opt,name=storage_bytes,json=storageBytes,proto3" json:"storage_bytes,omitempty"`
 	// Its limits.
-	Limits        *WorkspaceLimits `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	Limits *WorkspaceLimits `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	// The size of the files that its boards' histories have, and of its uploads that wait to be attached.
+	FileBytes     uint64 `protobuf:"varint,4,opt,name=file_bytes,json=fileBytes,proto3" json:"file_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +261,13 @@ func (x *GetWorkspaceUsageResponse) GetLimits() *WorkspaceLimits {
 		return x.Limits
 	}
 	return nil
+}
+
+func (x *GetWorkspaceUsageResponse) GetFileBytes() uint64 {
+	if x != nil {
+		return x.FileBytes
+	}
+	return 0
 }
 
 // ExportWorkspaceRequest names a workspace.
@@ -487,11 +496,13 @@ const file_boardlog_v1_tenant_service_proto_rawDesc = "" +
 	"\x04user\x18\x01 \x01(\v2\x11.boardlog.v1.UserR\x04user\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\tR\bposition\"[\n" +
 	"\x18GetWorkspaceUsageRequest\x12?\n" +
-	"\fworkspace_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vworkspaceId\"\x8e\x01\n" +
+	"\fworkspace_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vworkspaceId\"\xad\x01\n" +
 	"\x19GetWorkspaceUsageResponse\x12\x16\n" +
 	"\x06boards\x18\x01 \x01(\rR\x06boards\x12#\n" +
 	"\rstorage_bytes\x18\x02 \x01(\x04R\fstorageBytes\x124\n" +
-	"\x06limits\x18\x03 \x01(\v2\x1c.boardlog.v1.WorkspaceLimitsR\x06limits\"Y\n" +
+	"\x06limits\x18\x03 \x01(\v2\x1c.boardlog.v1.WorkspaceLimitsR\x06limits\x12\x1d\n" +
+	"\n" +
+	"file_bytes\x18\x04 \x01(\x04R\tfileBytes\"Y\n" +
 	"\x16ExportWorkspaceRequest\x12?\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vworkspaceId\"b\n" +
 	"\x17ExportWorkspaceResponse\x12*\n" +

@@ -72,6 +72,8 @@ func checkRecord(record *boardlogv1.Record) error {
 		if role := value.Member.GetRole(); role < viewer || role > admin {
 			return invalid("role must be one of %s, %s, %s and %s", viewer, commenter, editor, admin)
 		}
+	case *boardlogv1.Record_Attachment:
+		return checkAttachment(value.Attachment)
 	case *boardlogv1.Record_Field:
 		return checkField(value.Field)
 	case *boardlogv1.Record_Rule:

@@ -25,6 +25,7 @@ func walk(t *testing.T, without []string, check func(t *testing.T, w *world, ste
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w, generator := started(t), boardtest.NewGenerator(seed)
 			generator.Users, generator.Without = []string{"usr_cy", "usr_dee"}, without
+			generator.Files = boardtest.FileIDs
 			const requests = 400
 			changed := 0
 			for i := range requests {

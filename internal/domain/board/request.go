@@ -21,6 +21,8 @@ type Request struct {
 	Undone map[int]Undone
 	// Past holds the history that redact commands need. With the zero Past, their keys are not checked against it.
 	Past Past
+	// Files holds the files that addAttachment commands name, by id, if the board may have them.
+	Files map[string]*boardlogv1.File
 	// Moderation tells undo commands which comments only an admin may restore, by board id.
 	Moderation map[string]Moderation
 	// Removals holds the deletions that restoreCard and restoreList commands need.

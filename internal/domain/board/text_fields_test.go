@@ -22,7 +22,9 @@ func stringFields(erasable bool) (fields []protoreflect.FieldDescriptor) {
 	for field := range schema.FieldsUnder(new(boardlogv1.Event).ProtoReflect().Descriptor()) {
 		content := schema.ContentOf(field)
 		inBoardLog := content != boardlogv1.Content_CONTENT_NOT_STORED && field.ContainingMessage().Name() != "Workspace"
-		if field.Kind() == protoreflect.StringKind && inBoardLog && schema.IsErasable(content) == erasable {
+		// Redaction erases the facts about a file too, but they are not free text.
+		free := schema.IsErasable(content) && content != boardlogv1.Content_CONTENT_FILE
+		if field.Kind() == protoreflect.StringKind && inBoardLog && free == erasable {
 			fields = append(fields, field)
 		}
 	}

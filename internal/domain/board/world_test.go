@@ -22,6 +22,8 @@ var (
 	bob = board.Caller{ID: "usr_bob"}
 )
 
+var uploaded = boardtest.Files()
+
 // world keeps logs in memory and does for the domain model what the command service does.
 type world struct {
 	states     map[string]*board.State
@@ -58,7 +60,7 @@ func (w *world) request(caller board.Caller, target, requestID string) board.Req
 	return board.Request{
 		ID: cmp.Or(requestID, fmt.Sprint("r", w.requests)), Target: target, Caller: caller, Now: w.now,
 		NewID:  func() string { w.ids++; return fmt.Sprint("new", w.ids) },
-		Undone: map[int]board.Undone{},
+		Undone: map[int]board.Undone{}, Files: uploaded,
 	}
 }
 

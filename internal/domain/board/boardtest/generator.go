@@ -25,6 +25,8 @@ type Generator struct {
 	Users []string
 	// Other is a board to move cards to. If it is unset, no moves between boards are generated.
 	Other board.Other
+	// Files are the ids of files to attach. If it is empty, only links are attached.
+	Files []string
 	// Without holds kinds of command to leave out, by JSON name, such as "redact".
 	Without []string
 
@@ -108,6 +110,8 @@ func (g *Generator) value(name string, chosen map[string]string) any {
 		return boardlogv1.Role(1 + g.random.Int32N(4)).String()
 	case "user":
 		return g.pick(g.Users)
+	case "file":
+		return g.pick(g.Files)
 	case "seq":
 		return g.state.Seq() - g.random.Uint64N(min(g.state.Seq(), 12))
 	case "key":

@@ -69,6 +69,7 @@ var recipes = []recipe{
 	{"editComment", 4, []string{onCard + `, "commentId": $comment, "text": $text`}},
 	{"deleteComment", 2, []string{onCard + `, "commentId": $comment`}},
 	{"addAttachment", 2, []string{onCard + `, "attachmentId": $new, "url": "https://example.com/file", "name": $name`}},
+	{"addAttachment", 4, []string{onCard + `, "attachmentId": $new, "fileId": $file`}},
 	{"updateAttachment", 3, []string{onCard + `, "attachmentId": $attachment, "name": $name`}},
 	{"deleteAttachment", 2, []string{onCard + `, "attachmentId": $attachment`}},
 	{"createField", 2, []string{

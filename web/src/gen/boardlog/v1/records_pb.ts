@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file boardlog/v1/records.proto.
  */
 export const file_boardlog_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chlib2FyZGxvZy92MS9yZWNvcmRzLnByb3RvEgtib2FyZGxvZy52MSL7BQoGUmVjb3JkEhEKA2tleRgBIAEoCUIEmNcqCxIjCgVib2FyZBgCIAEoCzISLmJvYXJkbG9nLnYxLkJvYXJkSAASJQoGbWVtYmVyGAMgASgLMhMuYm9hcmRsb2cudjEuTWVtYmVySAASIQoEbGlzdBgEIAEoCzIRLmJvYXJkbG9nLnYxLkxpc3RIABIjCgVsYWJlbBgFIAEoCzISLmJvYXJkbG9nLnYxLkxhYmVsSAASIwoFZmllbGQYBiABKAsyEi5ib2FyZGxvZy52MS5GaWVsZEgAEiEKBGNhcmQYByABKAsyES5ib2FyZGxvZy52MS5DYXJkSAASLwoLZGVzY3JpcHRpb24YCCABKAsyGC5ib2FyZGxvZy52MS5EZXNjcmlwdGlvbkgAEicKB2NvbW1lbnQYCSABKAsyFC5ib2FyZGxvZy52MS5Db21tZW50SAASLQoKYXR0YWNobWVudBgKIAEoCzIXLmJvYXJkbG9nLnYxLkF0dGFjaG1lbnRIABIrCgljaGVja2xpc3QYCyABKAsyFi5ib2FyZGxvZy52MS5DaGVja2xpc3RIABIqCgRpdGVtGAwgASgLMhouYm9hcmRsb2cudjEuQ2hlY2tsaXN0SXRlbUgAEi4KC2ZpZWxkX3ZhbHVlGA0gASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZUgAEiwKCm1vdmVkX2NhcmQYDiABKAsyFi5ib2FyZGxvZy52MS5Nb3ZlZENhcmRIABIrCglyZWRhY3Rpb24YDyABKAsyFi5ib2FyZGxvZy52MS5SZWRhY3Rpb25IABIrCgl3b3Jrc3BhY2UYECABKAsyFi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VIABInCgRydWxlGBEgASgLMhEuYm9hcmRsb2cudjEuUnVsZUIEoNcqAkgAEjYKDHJ1bGVfZmFpbHVyZRgSIAEoCzIYLmJvYXJkbG9nLnYxLlJ1bGVGYWlsdXJlQgSg1yoCSABCBwoFdmFsdWUitwEKBUJvYXJkEhIKBG5hbWUYASABKAlCBJjXKgESGQoLZGVzY3JpcHRpb24YAiABKAlCBJjXKgISFwoJdGltZV96b25lGAMgASgJQgSY1yoKEhAKCGFyY2hpdmVkGAQgASgIEhoKDHdvcmtzcGFjZV9pZBgFIAEoCUIEmNcqBxIrCgp2aXNpYmlsaXR5GAYgASgOMhcuYm9hcmRsb2cudjEuVmlzaWJpbGl0eToLmtcqBwoFYm9hcmQiXgoJV29ya3NwYWNlEhIKBG5hbWUYASABKAlCBJjXKgESLAoGbGltaXRzGAIgASgLMhwuYm9hcmRsb2cudjEuV29ya3NwYWNlTGltaXRzOg+a1yoLCgl3b3Jrc3BhY2UiVQoPV29ya3NwYWNlTGltaXRzEhsKE3JlcXVlc3RzX3Blcl9zZWNvbmQYASABKA0SDgoGYm9hcmRzGAIgASgNEhUKDXN0b3JhZ2VfYnl0ZXMYAyABKAQiQgoGTWVtYmVyEh8KBHJvbGUYASABKA4yES5ib2FyZGxvZy52MS5Sb2xlOhea1yoTChFtZW1iZXJzL3t1c2VyX2lkfSJqCgRMaXN0EhIKBG5hbWUYASABKAlCBJjXKgESEgoEcmFuaxgCIAEoCUIEmNcqCRIQCghhcmNoaXZlZBgDIAEoCBIRCgl3aXBfbGltaXQYBCABKA06FZrXKhEKD2xpc3RzL3tsaXN0X2lkfSJJCgVMYWJlbBISCgRuYW1lGAEgASgJQgSY1yoBEhMKBWNvbG9yGAIgASgJQgSY1yoEOhea1yoTChFsYWJlbHMve2xhYmVsX2lkfSKZAQoFRmllbGQSEgoEbmFtZRgBIAEoCUIEmNcqARIkCgR0eXBlGAIgASgOMhYuYm9hcmRsb2cudjEuRmllbGRUeXBlEhIKBHJhbmsYAyABKAlCBJjXKgkSKQoHb3B0aW9ucxgEIAMoCzIYLmJvYXJkbG9nLnYxLkZpZWxkT3B0aW9uOhea1yoTChFmaWVsZHMve2ZpZWxkX2lkfSJICgtGaWVsZE9wdGlvbhIQCgJpZBgBIAEoCUIEmNcqBhISCgRuYW1lGAIgASgJQgSY1yoBEhMKBWNvbG9yGAMgASgJQgSY1yoEIsYBCgpGaWVsZFZhbHVlEhQKBHRleHQYASABKAlCBJjXKgJIABIWCgZudW1iZXIYAiABKAFCBJjXKgVIABIqCgRkYXRlGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEhEKB2NoZWNrZWQYBCABKAhIABIZCglvcHRpb25faWQYBSABKAlCBJjXKgdIADonmtcqIwohY2FyZHMve2NhcmRfaWR9L2ZpZWxkcy97ZmllbGRfaWR9QgcKBXZhbHVlItACCgRDYXJkEhMKBXRpdGxlGAEgASgJQgSY1yoBEhUKB2xpc3RfaWQYAiABKAlCBJjXKgYSEgoEcmFuaxgDIAEoCUIEmNcqCRIQCghhcmNoaXZlZBgEIAEoCBIXCglsYWJlbF9pZHMYBSADKAlCBJjXKgYSGgoMYXNzaWduZWVfaWRzGAYgAygJQgSY1yoIEikKBXN0YXJ0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBInCgNkdWUYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgwKBGRvbmUYCSABKAgSLgoKY3JlYXRlZF9hdBgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASGAoKY3JlYXRvcl9pZBgLIAEoCUIEmNcqCDoVmtcqEQoPY2FyZHMve2NhcmRfaWR9IkQKC0Rlc2NyaXB0aW9uEhIKBHRleHQYASABKAlCBJjXKgI6IZrXKh0KG2NhcmRzL3tjYXJkX2lkfS9kZXNjcmlwdGlvbiLCAQoHQ29tbWVudBISCgR0ZXh0GAEgASgJQgSY1yoCEhcKCWF1dGhvcl9pZBgCIAEoCUIEmNcqCBIuCgpjcmVhdGVkX2F0GAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBItCgllZGl0ZWRfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wOiua1yonCiVjYXJkcy97Y2FyZF9pZH0vY29tbWVudHMve2NvbW1lbnRfaWR9IrABCgpBdHRhY2htZW50EhEKA3VybBgBIAEoCUIEmNcqAxISCgRuYW1lGAIgASgJQgSY1yoBEhgKCmNyZWF0b3JfaWQYAyABKAlCBJjXKggSLgoKY3JlYXRlZF9hdBgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXA6MZrXKi0KK2NhcmRzL3tjYXJkX2lkfS9hdHRhY2htZW50cy97YXR0YWNobWVudF9pZH0iZAoJQ2hlY2tsaXN0EhIKBG5hbWUYASABKAlCBJjXKgESEgoEcmFuaxgCIAEoCUIEmNcqCTovmtcqKwopY2FyZHMve2NhcmRfaWR9L2NoZWNrbGlzdHMve2NoZWNrbGlzdF9pZH0iygEKDUNoZWNrbGlzdEl0ZW0SEgoEdGV4dBgBIAEoCUIEmNcqARISCgRyYW5rGAIgASgJQgSY1yoJEgwKBGRvbmUYAyABKAgSJwoDZHVlGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIZCgthc3NpZ25lZV9pZBgFIAEoCUIEmNcqCDo/mtcqOwo5Y2FyZHMve2NhcmRfaWR9L2NoZWNrbGlzdHMve2NoZWNrbGlzdF9pZH0vaXRlbXMve2l0ZW1faWR9IjoKCU1vdmVkQ2FyZBIWCghib2FyZF9pZBgBIAEoCUIEmNcqBjoVmtcqEQoPbW92ZWQve2NhcmRfaWR9IjMKCVJlZGFjdGlvbhILCgNzZXEYASABKAQ6GZrXKhUKE3JlZGFjdGlvbnMve2tleS4uLn0igAIKBFJ1bGUSEgoEbmFtZRgBIAEoCUIEmNcqARIQCgJvbhgCIAMoCUIEmNcqDBIWCghzY2hlZHVsZRgDIAEoCUIEmNcqARIfChJkdWVfb2Zmc2V0X3NlY29uZHMYBCABKBFIAIgBARISCgR3aGVuGAUgASgJQgSY1yoCEhYKCGNvbW1hbmRzGAYgAygJQgSY1yoCEhYKDmR1ZV9pbl9zZWNvbmRzGAcgASgNEg4KBnBhdXNlZBgIIAEoCBIXCglhdXRob3JfaWQYCSABKAlCBJjXKgg6FZrXKhEKD3J1bGVzL3tydWxlX2lkfUIVChNfZHVlX29mZnNldF9zZWNvbmRzIoYBCgtSdWxlRmFpbHVyZRIVCgdtZXNzYWdlGAEgASgJQgSY1yoCEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKCWF1dGhvcl9pZBgDIAEoCUIEmNcqCDodmtcqGQoXcnVsZXMve3J1bGVfaWR9L2ZhaWx1cmUqYgoEUm9sZRIUChBST0xFX1VOU1BFQ0lGSUVEEAASDwoLUk9MRV9WSUVXRVIQARISCg5ST0xFX0NPTU1FTlRFUhACEg8KC1JPTEVfRURJVE9SEAMSDgoKUk9MRV9BRE1JThAEKloKClZpc2liaWxpdHkSGgoWVklTSUJJTElUWV9VTlNQRUNJRklFRBAAEhYKElZJU0lCSUxJVFlfUFJJVkFURRABEhgKFFZJU0lCSUxJVFlfV09SS1NQQUNFEAIqmAEKCUZpZWxkVHlwZRIaChZGSUVMRF9UWVBFX1VOU1BFQ0lGSUVEEAASEwoPRklFTERfVFlQRV9URVhUEAESFQoRRklFTERfVFlQRV9OVU1CRVIQAhITCg9GSUVMRF9UWVBFX0RBVEUQAxIXChNGSUVMRF9UWVBFX0NIRUNLQk9YEAQSFQoRRklFTERfVFlQRV9DSE9JQ0UQBUI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM", [file_boardlog_v1_options, file_google_protobuf_timestamp]);
+  fileDesc("Chlib2FyZGxvZy92MS9yZWNvcmRzLnByb3RvEgtib2FyZGxvZy52MSL7BQoGUmVjb3JkEhEKA2tleRgBIAEoCUIEmNcqCxIjCgVib2FyZBgCIAEoCzISLmJvYXJkbG9nLnYxLkJvYXJkSAASJQoGbWVtYmVyGAMgASgLMhMuYm9hcmRsb2cudjEuTWVtYmVySAASIQoEbGlzdBgEIAEoCzIRLmJvYXJkbG9nLnYxLkxpc3RIABIjCgVsYWJlbBgFIAEoCzISLmJvYXJkbG9nLnYxLkxhYmVsSAASIwoFZmllbGQYBiABKAsyEi5ib2FyZGxvZy52MS5GaWVsZEgAEiEKBGNhcmQYByABKAsyES5ib2FyZGxvZy52MS5DYXJkSAASLwoLZGVzY3JpcHRpb24YCCABKAsyGC5ib2FyZGxvZy52MS5EZXNjcmlwdGlvbkgAEicKB2NvbW1lbnQYCSABKAsyFC5ib2FyZGxvZy52MS5Db21tZW50SAASLQoKYXR0YWNobWVudBgKIAEoCzIXLmJvYXJkbG9nLnYxLkF0dGFjaG1lbnRIABIrCgljaGVja2xpc3QYCyABKAsyFi5ib2FyZGxvZy52MS5DaGVja2xpc3RIABIqCgRpdGVtGAwgASgLMhouYm9hcmRsb2cudjEuQ2hlY2tsaXN0SXRlbUgAEi4KC2ZpZWxkX3ZhbHVlGA0gASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZUgAEiwKCm1vdmVkX2NhcmQYDiABKAsyFi5ib2FyZGxvZy52MS5Nb3ZlZENhcmRIABIrCglyZWRhY3Rpb24YDyABKAsyFi5ib2FyZGxvZy52MS5SZWRhY3Rpb25IABIrCgl3b3Jrc3BhY2UYECABKAsyFi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VIABInCgRydWxlGBEgASgLMhEuYm9hcmRsb2cudjEuUnVsZUIEoNcqAkgAEjYKDHJ1bGVfZmFpbHVyZRgSIAEoCzIYLmJvYXJkbG9nLnYxLlJ1bGVGYWlsdXJlQgSg1yoCSABCBwoFdmFsdWUitwEKBUJvYXJkEhIKBG5hbWUYASABKAlCBJjXKgESGQoLZGVzY3JpcHRpb24YAiABKAlCBJjXKgISFwoJdGltZV96b25lGAMgASgJQgSY1yoKEhAKCGFyY2hpdmVkGAQgASgIEhoKDHdvcmtzcGFjZV9pZBgFIAEoCUIEmNcqBxIrCgp2aXNpYmlsaXR5GAYgASgOMhcuYm9hcmRsb2cudjEuVmlzaWJpbGl0eToLmtcqBwoFYm9hcmQiXgoJV29ya3NwYWNlEhIKBG5hbWUYASABKAlCBJjXKgESLAoGbGltaXRzGAIgASgLMhwuYm9hcmRsb2cudjEuV29ya3NwYWNlTGltaXRzOg+a1yoLCgl3b3Jrc3BhY2UiaQoPV29ya3NwYWNlTGltaXRzEhsKE3JlcXVlc3RzX3Blcl9zZWNvbmQYASABKA0SDgoGYm9hcmRzGAIgASgNEhUKDXN0b3JhZ2VfYnl0ZXMYAyABKAQSEgoKZmlsZV9ieXRlcxgEIAEoBCJCCgZNZW1iZXISHwoEcm9sZRgBIAEoDjIRLmJvYXJkbG9nLnYxLlJvbGU6F5rXKhMKEW1lbWJlcnMve3VzZXJfaWR9ImoKBExpc3QSEgoEbmFtZRgBIAEoCUIEmNcqARISCgRyYW5rGAIgASgJQgSY1yoJEhAKCGFyY2hpdmVkGAMgASgIEhEKCXdpcF9saW1pdBgEIAEoDToVmtcqEQoPbGlzdHMve2xpc3RfaWR9IkkKBUxhYmVsEhIKBG5hbWUYASABKAlCBJjXKgESEwoFY29sb3IYAiABKAlCBJjXKgQ6F5rXKhMKEWxhYmVscy97bGFiZWxfaWR9IpkBCgVGaWVsZBISCgRuYW1lGAEgASgJQgSY1yoBEiQKBHR5cGUYAiABKA4yFi5ib2FyZGxvZy52MS5GaWVsZFR5cGUSEgoEcmFuaxgDIAEoCUIEmNcqCRIpCgdvcHRpb25zGAQgAygLMhguYm9hcmRsb2cudjEuRmllbGRPcHRpb246F5rXKhMKEWZpZWxkcy97ZmllbGRfaWR9IkgKC0ZpZWxkT3B0aW9uEhAKAmlkGAEgASgJQgSY1yoGEhIKBG5hbWUYAiABKAlCBJjXKgESEwoFY29sb3IYAyABKAlCBJjXKgQixgEKCkZpZWxkVmFsdWUSFAoEdGV4dBgBIAEoCUIEmNcqAkgAEhYKBm51bWJlchgCIAEoAUIEmNcqBUgAEioKBGRhdGUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAASEQoHY2hlY2tlZBgEIAEoCEgAEhkKCW9wdGlvbl9pZBgFIAEoCUIEmNcqB0gAOiea1yojCiFjYXJkcy97Y2FyZF9pZH0vZmllbGRzL3tmaWVsZF9pZH1CBwoFdmFsdWUi0AIKBENhcmQSEwoFdGl0bGUYASABKAlCBJjXKgESFQoHbGlzdF9pZBgCIAEoCUIEmNcqBhISCgRyYW5rGAMgASgJQgSY1yoJEhAKCGFyY2hpdmVkGAQgASgIEhcKCWxhYmVsX2lkcxgFIAMoCUIEmNcqBhIaCgxhc3NpZ25lZV9pZHMYBiADKAlCBJjXKggSKQoFc3RhcnQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEicKA2R1ZRgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEZG9uZRgJIAEoCBIuCgpjcmVhdGVkX2F0GAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIYCgpjcmVhdG9yX2lkGAsgASgJQgSY1yoIOhWa1yoRCg9jYXJkcy97Y2FyZF9pZH0iRAoLRGVzY3JpcHRpb24SEgoEdGV4dBgBIAEoCUIEmNcqAjohmtcqHQobY2FyZHMve2NhcmRfaWR9L2Rlc2NyaXB0aW9uIsIBCgdDb21tZW50EhIKBHRleHQYASABKAlCBJjXKgISFwoJYXV0aG9yX2lkGAIgASgJQgSY1yoIEi4KCmNyZWF0ZWRfYXQYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi0KCWVkaXRlZF9hdBgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXA6K5rXKicKJWNhcmRzL3tjYXJkX2lkfS9jb21tZW50cy97Y29tbWVudF9pZH0ijwIKCkF0dGFjaG1lbnQSEQoDdXJsGAEgASgJQgSY1yoDEhIKBG5hbWUYAiABKAlCBJjXKgESGAoKY3JlYXRvcl9pZBgDIAEoCUIEmNcqCBIuCgpjcmVhdGVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIZCgdmaWxlX2lkGAUgASgJQgiY1yoPoNcqAhISCgRzaXplGAYgASgEQgSY1yoPEhgKCm1lZGlhX3R5cGUYByABKAlCBJjXKg8SFAoGc2hhMjU2GAggASgJQgSY1yoPOjGa1yotCitjYXJkcy97Y2FyZF9pZH0vYXR0YWNobWVudHMve2F0dGFjaG1lbnRfaWR9IlcKBEZpbGUSDwoHZmlsZV9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEgwKBHNpemUYAyABKAQSEgoKbWVkaWFfdHlwZRgEIAEoCRIOCgZzaGEyNTYYBSABKAkiZAoJQ2hlY2tsaXN0EhIKBG5hbWUYASABKAlCBJjXKgESEgoEcmFuaxgCIAEoCUIEmNcqCTovmtcqKwopY2FyZHMve2NhcmRfaWR9L2NoZWNrbGlzdHMve2NoZWNrbGlzdF9pZH0iygEKDUNoZWNrbGlzdEl0ZW0SEgoEdGV4dBgBIAEoCUIEmNcqARISCgRyYW5rGAIgASgJQgSY1yoJEgwKBGRvbmUYAyABKAgSJwoDZHVlGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIZCgthc3NpZ25lZV9pZBgFIAEoCUIEmNcqCDo/mtcqOwo5Y2FyZHMve2NhcmRfaWR9L2NoZWNrbGlzdHMve2NoZWNrbGlzdF9pZH0vaXRlbXMve2l0ZW1faWR9IjoKCU1vdmVkQ2FyZBIWCghib2FyZF9pZBgBIAEoCUIEmNcqBjoVmtcqEQoPbW92ZWQve2NhcmRfaWR9IjMKCVJlZGFjdGlvbhILCgNzZXEYASABKAQ6GZrXKhUKE3JlZGFjdGlvbnMve2tleS4uLn0igAIKBFJ1bGUSEgoEbmFtZRgBIAEoCUIEmNcqARIQCgJvbhgCIAMoCUIEmNcqDBIWCghzY2hlZHVsZRgDIAEoCUIEmNcqARIfChJkdWVfb2Zmc2V0X3NlY29uZHMYBCABKBFIAIgBARISCgR3aGVuGAUgASgJQgSY1yoCEhYKCGNvbW1hbmRzGAYgAygJQgSY1yoCEhYKDmR1ZV9pbl9zZWNvbmRzGAcgASgNEg4KBnBhdXNlZBgIIAEoCBIXCglhdXRob3JfaWQYCSABKAlCBJjXKgg6FZrXKhEKD3J1bGVzL3tydWxlX2lkfUIVChNfZHVlX29mZnNldF9zZWNvbmRzIoYBCgtSdWxlRmFpbHVyZRIVCgdtZXNzYWdlGAEgASgJQgSY1yoCEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKCWF1dGhvcl9pZBgDIAEoCUIEmNcqCDodmtcqGQoXcnVsZXMve3J1bGVfaWR9L2ZhaWx1cmUqYgoEUm9sZRIUChBST0xFX1VOU1BFQ0lGSUVEEAASDwoLUk9MRV9WSUVXRVIQARISCg5ST0xFX0NPTU1FTlRFUhACEg8KC1JPTEVfRURJVE9SEAMSDgoKUk9MRV9BRE1JThAEKloKClZpc2liaWxpdHkSGgoWVklTSUJJTElUWV9VTlNQRUNJRklFRBAAEhYKElZJU0lCSUxJVFlfUFJJVkFURRABEhgKFFZJU0lCSUxJVFlfV09SS1NQQUNFEAIqmAEKCUZpZWxkVHlwZRIaChZGSUVMRF9UWVBFX1VOU1BFQ0lGSUVEEAASEwoPRklFTERfVFlQRV9URVhUEAESFQoRRklFTERfVFlQRV9OVU1CRVIQAhITCg9GSUVMRF9UWVBFX0RBVEUQAxIXChNGSUVMRF9UWVBFX0NIRUNLQk9YEAQSFQoRRklFTERfVFlQRV9DSE9JQ0UQBUI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM", [file_boardlog_v1_options, file_google_protobuf_timestamp]);
 
 /**
  * Record is one small piece of a board's state. A board is the set of its records.
@@ -290,6 +290,13 @@ export type WorkspaceLimits = Message<"boardlog.v1.WorkspaceLimits"> & {
    * @generated from field: uint64 storage_bytes = 3;
    */
   storageBytes: bigint;
+
+  /**
+   * The size of its files. This limit also holds without `--isolate-workspaces`. Zero means the server's default.
+   *
+   * @generated from field: uint64 file_bytes = 4;
+   */
+  fileBytes: bigint;
 };
 
 /**
@@ -685,20 +692,20 @@ export const CommentSchema: GenMessage<Comment> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_records, 12);
 
 /**
- * Attachment is a link on a card. The server never fetches it.
+ * Attachment is a link or an uploaded file on a card. The server never fetches a link.
  *
  * @generated from message boardlog.v1.Attachment
  */
 export type Attachment = Message<"boardlog.v1.Attachment"> & {
   /**
-   * An absolute http or https URL.
+   * An absolute http or https URL. Empty for a file.
    *
    * @generated from field: string url = 1;
    */
   url: string;
 
   /**
-   * The text to show for the link. May be empty.
+   * The text to show for the link, or the file's name. May be empty.
    *
    * @generated from field: string name = 2;
    */
@@ -717,6 +724,34 @@ export type Attachment = Message<"boardlog.v1.Attachment"> & {
    * @generated from field: google.protobuf.Timestamp created_at = 4;
    */
   createdAt?: Timestamp | undefined;
+
+  /**
+   * The file, which is at `/v1/boards/{board}/files/{fileId}`. Empty for a link.
+   *
+   * @generated from field: string file_id = 5;
+   */
+  fileId: string;
+
+  /**
+   * The file's size in bytes.
+   *
+   * @generated from field: uint64 size = 6;
+   */
+  size: bigint;
+
+  /**
+   * The file's media type, such as `image/png`.
+   *
+   * @generated from field: string media_type = 7;
+   */
+  mediaType: string;
+
+  /**
+   * The SHA-256 of the file, in lower-case hex.
+   *
+   * @generated from field: string sha256 = 8;
+   */
+  sha256: string;
 };
 
 /**
@@ -725,6 +760,55 @@ export type Attachment = Message<"boardlog.v1.Attachment"> & {
  */
 export const AttachmentSchema: GenMessage<Attachment> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_records, 13);
+
+/**
+ * File describes an uploaded file. It is the answer to an upload, and is not a record.
+ *
+ * @generated from message boardlog.v1.File
+ */
+export type File = Message<"boardlog.v1.File"> & {
+  /**
+   * The id to give to `addAttachment`.
+   *
+   * @generated from field: string file_id = 1;
+   */
+  fileId: string;
+
+  /**
+   * The name that it was uploaded with.
+   *
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * Its size in bytes.
+   *
+   * @generated from field: uint64 size = 3;
+   */
+  size: bigint;
+
+  /**
+   * Its media type, such as `image/png`.
+   *
+   * @generated from field: string media_type = 4;
+   */
+  mediaType: string;
+
+  /**
+   * The SHA-256 of its bytes, in lower-case hex.
+   *
+   * @generated from field: string sha256 = 5;
+   */
+  sha256: string;
+};
+
+/**
+ * Describes the message boardlog.v1.File.
+ * Use `create(FileSchema)` to create a new message.
+ */
+export const FileSchema: GenMessage<File> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_records, 14);
 
 /**
  * Checklist is a named group of items on a card.
@@ -752,7 +836,7 @@ export type Checklist = Message<"boardlog.v1.Checklist"> & {
  * Use `create(ChecklistSchema)` to create a new message.
  */
 export const ChecklistSchema: GenMessage<Checklist> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 14);
+  messageDesc(file_boardlog_v1_records, 15);
 
 /**
  * ChecklistItem is one line of a checklist.
@@ -801,7 +885,7 @@ export type ChecklistItem = Message<"boardlog.v1.ChecklistItem"> & {
  * Use `create(ChecklistItemSchema)` to create a new message.
  */
 export const ChecklistItemSchema: GenMessage<ChecklistItem> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 15);
+  messageDesc(file_boardlog_v1_records, 16);
 
 /**
  * MovedCard says where the card in its key went when it left this board.
@@ -822,7 +906,7 @@ export type MovedCard = Message<"boardlog.v1.MovedCard"> & {
  * Use `create(MovedCardSchema)` to create a new message.
  */
 export const MovedCardSchema: GenMessage<MovedCard> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 16);
+  messageDesc(file_boardlog_v1_records, 17);
 
 /**
  * Redaction says that a record's text is erased from history.
@@ -843,7 +927,7 @@ export type Redaction = Message<"boardlog.v1.Redaction"> & {
  * Use `create(RedactionSchema)` to create a new message.
  */
 export const RedactionSchema: GenMessage<Redaction> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 17);
+  messageDesc(file_boardlog_v1_records, 18);
 
 /**
  * Rule runs commands when an event, a scheduled time or a due date comes. `setRule` explains its fields.
@@ -920,7 +1004,7 @@ export type Rule = Message<"boardlog.v1.Rule"> & {
  * Use `create(RuleSchema)` to create a new message.
  */
 export const RuleSchema: GenMessage<Rule> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 18);
+  messageDesc(file_boardlog_v1_records, 19);
 
 /**
  * RuleFailure says why a rule last failed. Setting the rule again removes it.
@@ -955,7 +1039,7 @@ export type RuleFailure = Message<"boardlog.v1.RuleFailure"> & {
  * Use `create(RuleFailureSchema)` to create a new message.
  */
 export const RuleFailureSchema: GenMessage<RuleFailure> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 19);
+  messageDesc(file_boardlog_v1_records, 20);
 
 /**
  * Role says what a member may do. Each role includes the ones before it.
