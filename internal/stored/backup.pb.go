@@ -31,6 +31,10 @@ type BackupEntry struct {
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*BackupEntry_Start
+	//	*BackupEntry_PieceName
+	//	*BackupEntry_RemovedKey
+	//	*BackupEntry_Keys
+	//	*BackupEntry_Checkpoint
 	//	*BackupEntry_Commit
 	//	*BackupEntry_Account
 	//	*BackupEntry_UserIndex
@@ -88,6 +92,42 @@ func (x *BackupEntry) GetStart() *timestamppb.Timestamp {
 	if x != nil {
 		if x, ok := x.Kind.(*BackupEntry_Start); ok {
 			return x.Start
+		}
+	}
+	return nil
+}
+
+func (x *BackupEntry) GetPieceName() string {
+	if x != nil {
+		if x, ok := x.Kind.(*BackupEntry_PieceName); ok {
+			return x.PieceName
+		}
+	}
+	return ""
+}
+
+func (x *BackupEntry) GetRemovedKey() string {
+	if x != nil {
+		if x, ok := x.Kind.(*BackupEntry_RemovedKey); ok {
+			return x.RemovedKey
+		}
+	}
+	return ""
+}
+
+func (x *BackupEntry) GetKeys() *BackupKeys {
+	if x != nil {
+		if x, ok := x.Kind.(*BackupEntry_Keys); ok {
+			return x.Keys
+		}
+	}
+	return nil
+}
+
+func (x *BackupEntry) GetCheckpoint() *BackupCheckpoint {
+	if x != nil {
+		if x, ok := x.Kind.(*BackupEntry_Checkpoint); ok {
+			return x.Checkpoint
 		}
 	}
 	return nil
@@ -161,6 +201,26 @@ type BackupEntry_Start struct {
 	Start *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start,proto3,oneof"`
 }
 
+type BackupEntry_PieceName struct {
+	// Only in a piece of a continuous backup, which begins with it: the piece's name.
+	PieceName string `protobuf:"bytes,7,opt,name=piece_name,json=pieceName,proto3,oneof"`
+}
+
+type BackupEntry_RemovedKey struct {
+	// Only in a piece: the key of an entry that has been removed, after the name of its store and a slash.
+	RemovedKey string `protobuf:"bytes,8,opt,name=removed_key,json=removedKey,proto3,oneof"`
+}
+
+type BackupEntry_Keys struct {
+	// Only in an answer of `BackupChanges`: the next keys of a store.
+	Keys *BackupKeys `protobuf:"bytes,9,opt,name=keys,proto3,oneof"`
+}
+
+type BackupEntry_Checkpoint struct {
+	// Only in an answer of `BackupChanges`, which ends with it.
+	Checkpoint *BackupCheckpoint `protobuf:"bytes,10,opt,name=checkpoint,proto3,oneof"`
+}
+
 type BackupEntry_Commit struct {
 	// A commit of the log.
 	Commit *BackupCommit `protobuf:"bytes,2,opt,name=commit,proto3,oneof"`
@@ -187,6 +247,14 @@ type BackupEntry_FilePiece struct {
 }
 
 func (*BackupEntry_Start) isBackupEntry_Kind() {}
+
+func (*BackupEntry_PieceName) isBackupEntry_Kind() {}
+
+func (*BackupEntry_RemovedKey) isBackupEntry_Kind() {}
+
+func (*BackupEntry_Keys) isBackupEntry_Kind() {}
+
+func (*BackupEntry_Checkpoint) isBackupEntry_Kind() {}
 
 func (*BackupEntry_Commit) isBackupEntry_Kind() {}
 
@@ -348,9 +416,18 @@ var File_boardlog_stored_v1_backup_proto protoreflect.FileDescriptor
 
 const file_boardlog_stored_v1_backup_proto_rawDesc = "" +
 	"\n" +
-	"\x1fboardlog/stored/v1/backup.proto\x12\x12boardlog.stored.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfd\x03\n" +
+	"\x1fboardlog/stored/v1/backup.proto\x12\x12boardlog.stored.v1\x1a*boardlog/stored/v1/continuous_backup.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbf\x05\n" +
 	"\vBackupEntry\x122\n" +
-	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x05start\x12:\n" +
+	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x05start\x12\x1f\n" +
+	"\n" +
+	"piece_name\x18\a \x01(\tH\x00R\tpieceName\x12!\n" +
+	"\vremoved_key\x18\b \x01(\tH\x00R\n" +
+	"removedKey\x124\n" +
+	"\x04keys\x18\t \x01(\v2\x1e.boardlog.stored.v1.BackupKeysH\x00R\x04keys\x12F\n" +
+	"\n" +
+	"checkpoint\x18\n" +
+	" \x01(\v2$.boardlog.stored.v1.BackupCheckpointH\x00R\n" +
+	"checkpoint\x12:\n" +
 	"\x06commit\x18\x02 \x01(\v2 .boardlog.stored.v1.BackupCommitH\x00R\x06commit\x12;\n" +
 	"\aaccount\x18\x03 \x01(\v2\x1f.boardlog.stored.v1.BackupValueH\x00R\aaccount\x12@\n" +
 	"\n" +
@@ -391,20 +468,24 @@ var file_boardlog_stored_v1_backup_proto_goTypes = []any{
 	(*BackupCommit)(nil),          // 1: boardlog.stored.v1.BackupCommit
 	(*BackupValue)(nil),           // 2: boardlog.stored.v1.BackupValue
 	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*BackupKeys)(nil),            // 4: boardlog.stored.v1.BackupKeys
+	(*BackupCheckpoint)(nil),      // 5: boardlog.stored.v1.BackupCheckpoint
 }
 var file_boardlog_stored_v1_backup_proto_depIdxs = []int32{
 	3, // 0: boardlog.stored.v1.BackupEntry.start:type_name -> google.protobuf.Timestamp
-	1, // 1: boardlog.stored.v1.BackupEntry.commit:type_name -> boardlog.stored.v1.BackupCommit
-	2, // 2: boardlog.stored.v1.BackupEntry.account:type_name -> boardlog.stored.v1.BackupValue
-	2, // 3: boardlog.stored.v1.BackupEntry.user_index:type_name -> boardlog.stored.v1.BackupValue
-	2, // 4: boardlog.stored.v1.BackupEntry.required_state:type_name -> boardlog.stored.v1.BackupValue
-	2, // 5: boardlog.stored.v1.BackupEntry.file_piece:type_name -> boardlog.stored.v1.BackupValue
-	2, // 6: boardlog.stored.v1.BackupEntry.optional_state:type_name -> boardlog.stored.v1.BackupValue
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	4, // 1: boardlog.stored.v1.BackupEntry.keys:type_name -> boardlog.stored.v1.BackupKeys
+	5, // 2: boardlog.stored.v1.BackupEntry.checkpoint:type_name -> boardlog.stored.v1.BackupCheckpoint
+	1, // 3: boardlog.stored.v1.BackupEntry.commit:type_name -> boardlog.stored.v1.BackupCommit
+	2, // 4: boardlog.stored.v1.BackupEntry.account:type_name -> boardlog.stored.v1.BackupValue
+	2, // 5: boardlog.stored.v1.BackupEntry.user_index:type_name -> boardlog.stored.v1.BackupValue
+	2, // 6: boardlog.stored.v1.BackupEntry.required_state:type_name -> boardlog.stored.v1.BackupValue
+	2, // 7: boardlog.stored.v1.BackupEntry.file_piece:type_name -> boardlog.stored.v1.BackupValue
+	2, // 8: boardlog.stored.v1.BackupEntry.optional_state:type_name -> boardlog.stored.v1.BackupValue
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_stored_v1_backup_proto_init() }
@@ -412,8 +493,13 @@ func file_boardlog_stored_v1_backup_proto_init() {
 	if File_boardlog_stored_v1_backup_proto != nil {
 		return
 	}
+	file_boardlog_stored_v1_continuous_backup_proto_init()
 	file_boardlog_stored_v1_backup_proto_msgTypes[0].OneofWrappers = []any{
 		(*BackupEntry_Start)(nil),
+		(*BackupEntry_PieceName)(nil),
+		(*BackupEntry_RemovedKey)(nil),
+		(*BackupEntry_Keys)(nil),
+		(*BackupEntry_Checkpoint)(nil),
 		(*BackupEntry_Commit)(nil),
 		(*BackupEntry_Account)(nil),
 		(*BackupEntry_UserIndex)(nil),

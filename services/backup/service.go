@@ -31,6 +31,8 @@ const (
 
 // Service implements BackupService.
 type Service struct {
+	boardlogv1connect.UnimplementedBackupServiceHandler
+
 	Log   *eventlog.Log
 	Users *accounts.Store
 	Audit *auditlog.Log

@@ -133,19 +133,355 @@ func (x *BackupResponse) GetAcceptedLoss() string {
 	return ""
 }
 
+// BackupChangesRequest says what a continuous backup already has.
+type BackupChangesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The checkpoint that ended the last answer to be stored. Empty to get everything.
+	Checkpoint []byte `protobuf:"bytes,1,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// What to leave out, and whether to accept losses.
+	Options *BackupRequest `protobuf:"bytes,2,opt,name=options,proto3" json:"options,omitempty"`
+	// The stores whose keys are to be listed, so that the caller can tell which entries were removed.
+	ListKeys []string `protobuf:"bytes,3,rep,name=list_keys,json=listKeys,proto3" json:"list_keys,omitempty"`
+	// True in the first call of a run, which is always recorded in the audit log. Later calls are recorded once an hour.
+	StartsRun     bool `protobuf:"varint,4,opt,name=starts_run,json=startsRun,proto3" json:"starts_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupChangesRequest) Reset() {
+	*x = BackupChangesRequest{}
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupChangesRequest) ProtoMessage() {}
+
+func (x *BackupChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupChangesRequest.ProtoReflect.Descriptor instead.
+func (*BackupChangesRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_backup_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BackupChangesRequest) GetCheckpoint() []byte {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+func (x *BackupChangesRequest) GetOptions() *BackupRequest {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *BackupChangesRequest) GetListKeys() []string {
+	if x != nil {
+		return x.ListKeys
+	}
+	return nil
+}
+
+func (x *BackupChangesRequest) GetStartsRun() bool {
+	if x != nil {
+		return x.StartsRun
+	}
+	return false
+}
+
+// BackupChangesResponse is the next part of the changes.
+type BackupChangesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Together, the parts have the format of a backup file. Its last entry is the next checkpoint.
+	Part          *BackupResponse `protobuf:"bytes,1,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupChangesResponse) Reset() {
+	*x = BackupChangesResponse{}
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupChangesResponse) ProtoMessage() {}
+
+func (x *BackupChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupChangesResponse.ProtoReflect.Descriptor instead.
+func (*BackupChangesResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_backup_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BackupChangesResponse) GetPart() *BackupResponse {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+// BackupUploadRequest names an uploaded file.
+type BackupUploadRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The file's id.
+	FileId        string `protobuf:"bytes,1,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupUploadRequest) Reset() {
+	*x = BackupUploadRequest{}
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupUploadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupUploadRequest) ProtoMessage() {}
+
+func (x *BackupUploadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupUploadRequest.ProtoReflect.Descriptor instead.
+func (*BackupUploadRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_backup_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *BackupUploadRequest) GetFileId() string {
+	if x != nil {
+		return x.FileId
+	}
+	return ""
+}
+
+// BackupUploadResponse is the next part of an uploaded file.
+type BackupUploadResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The bytes.
+	Data          []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupUploadResponse) Reset() {
+	*x = BackupUploadResponse{}
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupUploadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupUploadResponse) ProtoMessage() {}
+
+func (x *BackupUploadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupUploadResponse.ProtoReflect.Descriptor instead.
+func (*BackupUploadResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_backup_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *BackupUploadResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// ConfirmBackupRequest says how far a continuous backup has got.
+type ConfirmBackupRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The checkpoint up to which everything is stored.
+	Checkpoint []byte `protobuf:"bytes,1,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The random id of the directory or bucket that holds the backup.
+	DestinationId string `protobuf:"bytes,2,opt,name=destination_id,json=destinationId,proto3" json:"destination_id,omitempty"`
+	// True if the caller keeps adding to the backup, as with `--follow`.
+	Follows       bool `protobuf:"varint,3,opt,name=follows,proto3" json:"follows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmBackupRequest) Reset() {
+	*x = ConfirmBackupRequest{}
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmBackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmBackupRequest) ProtoMessage() {}
+
+func (x *ConfirmBackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmBackupRequest.ProtoReflect.Descriptor instead.
+func (*ConfirmBackupRequest) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_backup_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ConfirmBackupRequest) GetCheckpoint() []byte {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+func (x *ConfirmBackupRequest) GetDestinationId() string {
+	if x != nil {
+		return x.DestinationId
+	}
+	return ""
+}
+
+func (x *ConfirmBackupRequest) GetFollows() bool {
+	if x != nil {
+		return x.Follows
+	}
+	return false
+}
+
+// ConfirmBackupResponse is empty.
+type ConfirmBackupResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmBackupResponse) Reset() {
+	*x = ConfirmBackupResponse{}
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmBackupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmBackupResponse) ProtoMessage() {}
+
+func (x *ConfirmBackupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_backup_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmBackupResponse.ProtoReflect.Descriptor instead.
+func (*ConfirmBackupResponse) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_backup_service_proto_rawDescGZIP(), []int{7}
+}
+
 var File_boardlog_v1_backup_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_backup_service_proto_rawDesc = "" +
 	"\n" +
-	" boardlog/v1/backup_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\"z\n" +
+	" boardlog/v1/backup_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\"z\n" +
 	"\rBackupRequest\x12>\n" +
 	"\awithout\x18\x01 \x03(\tB$\xbaH!\x92\x01\x1e\x10\x90N\"\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\awithout\x12)\n" +
 	"\x10accept_shortened\x18\x02 \x01(\bR\x0facceptShortened\"I\n" +
 	"\x0eBackupResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12#\n" +
-	"\raccepted_loss\x18\x02 \x01(\tR\facceptedLoss2Y\n" +
+	"\raccepted_loss\x18\x02 \x01(\tR\facceptedLoss\"\xbc\x01\n" +
+	"\x14BackupChangesRequest\x12(\n" +
+	"\n" +
+	"checkpoint\x18\x01 \x01(\fB\b\xbaH\x05z\x03\x18\x80 R\n" +
+	"checkpoint\x124\n" +
+	"\aoptions\x18\x02 \x01(\v2\x1a.boardlog.v1.BackupRequestR\aoptions\x12%\n" +
+	"\tlist_keys\x18\x03 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10\x10R\blistKeys\x12\x1d\n" +
+	"\n" +
+	"starts_run\x18\x04 \x01(\bR\tstartsRun\"H\n" +
+	"\x15BackupChangesResponse\x12/\n" +
+	"\x04part\x18\x01 \x01(\v2\x1b.boardlog.v1.BackupResponseR\x04part\"L\n" +
+	"\x13BackupUploadRequest\x125\n" +
+	"\afile_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06fileId\"*\n" +
+	"\x14BackupUploadResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\x9f\x01\n" +
+	"\x14ConfirmBackupRequest\x12(\n" +
+	"\n" +
+	"checkpoint\x18\x01 \x01(\fB\b\xbaH\x05z\x03\x18\x80 R\n" +
+	"checkpoint\x12C\n" +
+	"\x0edestination_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\rdestinationId\x12\x18\n" +
+	"\afollows\x18\x03 \x01(\bR\afollows\"\x17\n" +
+	"\x15ConfirmBackupResponse2\xf4\x02\n" +
 	"\rBackupService\x12H\n" +
-	"\x06Backup\x12\x1a.boardlog.v1.BackupRequest\x1a\x1b.boardlog.v1.BackupResponse\"\x03\x90\x02\x010\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
+	"\x06Backup\x12\x1a.boardlog.v1.BackupRequest\x1a\x1b.boardlog.v1.BackupResponse\"\x03\x90\x02\x010\x01\x12]\n" +
+	"\rBackupChanges\x12!.boardlog.v1.BackupChangesRequest\x1a\".boardlog.v1.BackupChangesResponse\"\x03\x90\x02\x010\x01\x12Z\n" +
+	"\fBackupUpload\x12 .boardlog.v1.BackupUploadRequest\x1a!.boardlog.v1.BackupUploadResponse\"\x03\x90\x02\x010\x01\x12^\n" +
+	"\rConfirmBackup\x12!.boardlog.v1.ConfirmBackupRequest\x1a\".boardlog.v1.ConfirmBackupResponse\"\x06\x9a\xd7*\x02\b\x01B9Z7github.com/boardlog/boardlog/api/boardlog/v1;boardlogv1b\x06proto3"
 
 var (
 	file_boardlog_v1_backup_service_proto_rawDescOnce sync.Once
@@ -159,19 +495,33 @@ func file_boardlog_v1_backup_service_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_backup_service_proto_rawDescData
 }
 
-var file_boardlog_v1_backup_service_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_boardlog_v1_backup_service_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_boardlog_v1_backup_service_proto_goTypes = []any{
-	(*BackupRequest)(nil),  // 0: boardlog.v1.BackupRequest
-	(*BackupResponse)(nil), // 1: boardlog.v1.BackupResponse
+	(*BackupRequest)(nil),         // 0: boardlog.v1.BackupRequest
+	(*BackupResponse)(nil),        // 1: boardlog.v1.BackupResponse
+	(*BackupChangesRequest)(nil),  // 2: boardlog.v1.BackupChangesRequest
+	(*BackupChangesResponse)(nil), // 3: boardlog.v1.BackupChangesResponse
+	(*BackupUploadRequest)(nil),   // 4: boardlog.v1.BackupUploadRequest
+	(*BackupUploadResponse)(nil),  // 5: boardlog.v1.BackupUploadResponse
+	(*ConfirmBackupRequest)(nil),  // 6: boardlog.v1.ConfirmBackupRequest
+	(*ConfirmBackupResponse)(nil), // 7: boardlog.v1.ConfirmBackupResponse
 }
 var file_boardlog_v1_backup_service_proto_depIdxs = []int32{
-	0, // 0: boardlog.v1.BackupService.Backup:input_type -> boardlog.v1.BackupRequest
-	1, // 1: boardlog.v1.BackupService.Backup:output_type -> boardlog.v1.BackupResponse
-	1, // [1:2] is the sub-list for method output_type
-	0, // [0:1] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	0, // 0: boardlog.v1.BackupChangesRequest.options:type_name -> boardlog.v1.BackupRequest
+	1, // 1: boardlog.v1.BackupChangesResponse.part:type_name -> boardlog.v1.BackupResponse
+	0, // 2: boardlog.v1.BackupService.Backup:input_type -> boardlog.v1.BackupRequest
+	2, // 3: boardlog.v1.BackupService.BackupChanges:input_type -> boardlog.v1.BackupChangesRequest
+	4, // 4: boardlog.v1.BackupService.BackupUpload:input_type -> boardlog.v1.BackupUploadRequest
+	6, // 5: boardlog.v1.BackupService.ConfirmBackup:input_type -> boardlog.v1.ConfirmBackupRequest
+	1, // 6: boardlog.v1.BackupService.Backup:output_type -> boardlog.v1.BackupResponse
+	3, // 7: boardlog.v1.BackupService.BackupChanges:output_type -> boardlog.v1.BackupChangesResponse
+	5, // 8: boardlog.v1.BackupService.BackupUpload:output_type -> boardlog.v1.BackupUploadResponse
+	7, // 9: boardlog.v1.BackupService.ConfirmBackup:output_type -> boardlog.v1.ConfirmBackupResponse
+	6, // [6:10] is the sub-list for method output_type
+	2, // [2:6] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_backup_service_proto_init() }
@@ -179,13 +529,14 @@ func file_boardlog_v1_backup_service_proto_init() {
 	if File_boardlog_v1_backup_service_proto != nil {
 		return
 	}
+	file_boardlog_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_backup_service_proto_rawDesc), len(file_boardlog_v1_backup_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,6 +26,14 @@ const (
 const (
 	// BackupServiceBackupProcedure is the procedure name of the BackupService's Backup RPC.
 	BackupServiceBackupProcedure = "/boardlog.v1.BackupService/Backup"
+	// BackupServiceBackupChangesProcedure is the procedure name of the BackupService's BackupChanges
+	// RPC.
+	BackupServiceBackupChangesProcedure = "/boardlog.v1.BackupService/BackupChanges"
+	// BackupServiceBackupUploadProcedure is the procedure name of the BackupService's BackupUpload RPC.
+	BackupServiceBackupUploadProcedure = "/boardlog.v1.BackupService/BackupUpload"
+	// BackupServiceConfirmBackupProcedure is the procedure name of the BackupService's ConfirmBackup
+	// RPC.
+	BackupServiceConfirmBackupProcedure = "/boardlog.v1.BackupService/ConfirmBackup"
 )
 
 var (
@@ -37,6 +45,29 @@ var (
 			IdempotencyLevel: connect.IdempotencyNoSideEffects,
 		}
 	})
+	backupServiceBackupChangesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeServer,
+			Schema:           v1.File_boardlog_v1_backup_service_proto.Services().ByName("BackupService").Methods().ByName("BackupChanges"),
+			Procedure:        BackupServiceBackupChangesProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
+	backupServiceBackupUploadSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeServer,
+			Schema:           v1.File_boardlog_v1_backup_service_proto.Services().ByName("BackupService").Methods().ByName("BackupUpload"),
+			Procedure:        BackupServiceBackupUploadProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
+	backupServiceConfirmBackupSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_boardlog_v1_backup_service_proto.Services().ByName("BackupService").Methods().ByName("ConfirmBackup"),
+			Procedure:  BackupServiceConfirmBackupProcedure,
+		}
+	})
 )
 
 // BackupServiceClient is a client for the boardlog.v1.BackupService service.
@@ -44,6 +75,15 @@ type BackupServiceClient interface {
 	// Backup streams a backup file while writes continue. The file is complete only if the stream ends without
 	// an error. Only operators may call it, and a read-only token of theirs is enough.
 	Backup(context.Context, *v1.BackupRequest) (BackupServiceBackupClientStream, error)
+	// BackupChanges streams what has changed since a checkpoint, for `boardlog backup --to`. It is open to the same
+	// callers as `Backup`.
+	BackupChanges(context.Context, *v1.BackupChangesRequest) (BackupServiceBackupChangesClientStream, error)
+	// BackupUpload streams the bytes of an uploaded file, for `boardlog backup --to`. It is open to the same callers
+	// as `Backup`.
+	BackupUpload(context.Context, *v1.BackupUploadRequest) (BackupServiceBackupUploadClientStream, error)
+	// ConfirmBackup says that a continuous backup has stored everything up to a checkpoint. It changes only the
+	// metrics of backups. It is open to the same callers as `Backup`.
+	ConfirmBackup(context.Context, *v1.ConfirmBackupRequest) (*v1.ConfirmBackupResponse, error)
 }
 
 // NewBackupServiceClient constructs a client for the boardlog.v1.BackupService service. Multiple
@@ -72,11 +112,62 @@ func (s BackupServiceBackupClientStream) Close() error {
 	return s.stream.Close()
 }
 
+// BackupServiceBackupChangesClientStream is the client stream for the BackupService's BackupChanges
+// RPC.
+type BackupServiceBackupChangesClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s BackupServiceBackupChangesClientStream) Receive() (*v1.BackupChangesResponse, error) {
+	var res v1.BackupChangesResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s BackupServiceBackupChangesClientStream) Close() error {
+	return s.stream.Close()
+}
+
+// BackupServiceBackupUploadClientStream is the client stream for the BackupService's BackupUpload
+// RPC.
+type BackupServiceBackupUploadClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s BackupServiceBackupUploadClientStream) Receive() (*v1.BackupUploadResponse, error) {
+	var res v1.BackupUploadResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s BackupServiceBackupUploadClientStream) Close() error {
+	return s.stream.Close()
+}
+
 // BackupServiceHandler is an implementation of the boardlog.v1.BackupService service.
 type BackupServiceHandler interface {
 	// Backup streams a backup file while writes continue. The file is complete only if the stream ends without
 	// an error. Only operators may call it, and a read-only token of theirs is enough.
 	Backup(context.Context, *v1.BackupRequest, BackupServiceBackupServerStream) error
+	// BackupChanges streams what has changed since a checkpoint, for `boardlog backup --to`. It is open to the same
+	// callers as `Backup`.
+	BackupChanges(context.Context, *v1.BackupChangesRequest, BackupServiceBackupChangesServerStream) error
+	// BackupUpload streams the bytes of an uploaded file, for `boardlog backup --to`. It is open to the same callers
+	// as `Backup`.
+	BackupUpload(context.Context, *v1.BackupUploadRequest, BackupServiceBackupUploadServerStream) error
+	// ConfirmBackup says that a continuous backup has stored everything up to a checkpoint. It changes only the
+	// metrics of backups. It is open to the same callers as `Backup`.
+	ConfirmBackup(context.Context, *v1.ConfirmBackupRequest) (*v1.ConfirmBackupResponse, error)
 }
 
 // RegisterBackupServiceHandler registers svc as the boardlog.v1.BackupService implementation on
@@ -85,6 +176,9 @@ func RegisterBackupServiceHandler(server *connect.Server, svc BackupServiceHandl
 	adapter := backupServiceHandler{svc: svc}
 	server.Register(
 		connect.Method{Spec: backupServiceBackupSpec(), Handler: adapter.backup},
+		connect.Method{Spec: backupServiceBackupChangesSpec(), Handler: adapter.backupChanges},
+		connect.Method{Spec: backupServiceBackupUploadSpec(), Handler: adapter.backupUpload},
+		connect.Method{Spec: backupServiceConfirmBackupSpec(), Handler: adapter.confirmBackup},
 	)
 }
 
@@ -103,11 +197,55 @@ func (s BackupServiceBackupServerStream) Send(res *v1.BackupResponse) error {
 	return s.stream.Send(res)
 }
 
+// BackupServiceBackupChangesServerStream is the server stream for the BackupService's BackupChanges
+// RPC.
+type BackupServiceBackupChangesServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s BackupServiceBackupChangesServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s BackupServiceBackupChangesServerStream) Send(res *v1.BackupChangesResponse) error {
+	return s.stream.Send(res)
+}
+
+// BackupServiceBackupUploadServerStream is the server stream for the BackupService's BackupUpload
+// RPC.
+type BackupServiceBackupUploadServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s BackupServiceBackupUploadServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s BackupServiceBackupUploadServerStream) Send(res *v1.BackupUploadResponse) error {
+	return s.stream.Send(res)
+}
+
 // UnimplementedBackupServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedBackupServiceHandler struct{}
 
 func (UnimplementedBackupServiceHandler) Backup(context.Context, *v1.BackupRequest, BackupServiceBackupServerStream) error {
 	return connect.NewError(connect.CodeUnimplemented, "boardlog.v1.BackupService.Backup is not implemented")
+}
+
+func (UnimplementedBackupServiceHandler) BackupChanges(context.Context, *v1.BackupChangesRequest, BackupServiceBackupChangesServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "boardlog.v1.BackupService.BackupChanges is not implemented")
+}
+
+func (UnimplementedBackupServiceHandler) BackupUpload(context.Context, *v1.BackupUploadRequest, BackupServiceBackupUploadServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "boardlog.v1.BackupService.BackupUpload is not implemented")
+}
+
+func (UnimplementedBackupServiceHandler) ConfirmBackup(context.Context, *v1.ConfirmBackupRequest) (*v1.ConfirmBackupResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "boardlog.v1.BackupService.ConfirmBackup is not implemented")
 }
 
 type backupServiceClient struct {
@@ -122,6 +260,30 @@ func (c *backupServiceClient) Backup(ctx context.Context, req *v1.BackupRequest)
 	return BackupServiceBackupClientStream{stream: stream}, nil
 }
 
+func (c *backupServiceClient) BackupChanges(ctx context.Context, req *v1.BackupChangesRequest) (BackupServiceBackupChangesClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, backupServiceBackupChangesSpec(), req)
+	if err != nil {
+		return BackupServiceBackupChangesClientStream{}, err
+	}
+	return BackupServiceBackupChangesClientStream{stream: stream}, nil
+}
+
+func (c *backupServiceClient) BackupUpload(ctx context.Context, req *v1.BackupUploadRequest) (BackupServiceBackupUploadClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, backupServiceBackupUploadSpec(), req)
+	if err != nil {
+		return BackupServiceBackupUploadClientStream{}, err
+	}
+	return BackupServiceBackupUploadClientStream{stream: stream}, nil
+}
+
+func (c *backupServiceClient) ConfirmBackup(ctx context.Context, req *v1.ConfirmBackupRequest) (*v1.ConfirmBackupResponse, error) {
+	var res v1.ConfirmBackupResponse
+	if err := c.client.CallUnary(ctx, backupServiceConfirmBackupSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
 type backupServiceHandler struct{ svc BackupServiceHandler }
 
 func (h backupServiceHandler) backup(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
@@ -130,4 +292,32 @@ func (h backupServiceHandler) backup(ctx context.Context, _ connect.Spec, stream
 		return err
 	}
 	return h.svc.Backup(ctx, &req, BackupServiceBackupServerStream{stream: stream})
+}
+
+func (h backupServiceHandler) backupChanges(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.BackupChangesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.BackupChanges(ctx, &req, BackupServiceBackupChangesServerStream{stream: stream})
+}
+
+func (h backupServiceHandler) backupUpload(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.BackupUploadRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.BackupUpload(ctx, &req, BackupServiceBackupUploadServerStream{stream: stream})
+}
+
+func (h backupServiceHandler) confirmBackup(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ConfirmBackupRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ConfirmBackup(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

@@ -4,13 +4,14 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import { file_boardlog_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file boardlog/v1/backup_service.proto.
  */
 export const file_boardlog_v1_backup_service: GenFile = /*@__PURE__*/
-  fileDesc("CiBib2FyZGxvZy92MS9iYWNrdXBfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEiOgoNQmFja3VwUmVxdWVzdBIPCgd3aXRob3V0GAEgAygJEhgKEGFjY2VwdF9zaG9ydGVuZWQYAiABKAgiNQoOQmFja3VwUmVzcG9uc2USDAoEZGF0YRgBIAEoDBIVCg1hY2NlcHRlZF9sb3NzGAIgASgJMlkKDUJhY2t1cFNlcnZpY2USSAoGQmFja3VwEhouYm9hcmRsb2cudjEuQmFja3VwUmVxdWVzdBobLmJvYXJkbG9nLnYxLkJhY2t1cFJlc3BvbnNlIgOQAgEwAUI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM");
+  fileDesc("CiBib2FyZGxvZy92MS9iYWNrdXBfc2VydmljZS5wcm90bxILYm9hcmRsb2cudjEiOgoNQmFja3VwUmVxdWVzdBIPCgd3aXRob3V0GAEgAygJEhgKEGFjY2VwdF9zaG9ydGVuZWQYAiABKAgiNQoOQmFja3VwUmVzcG9uc2USDAoEZGF0YRgBIAEoDBIVCg1hY2NlcHRlZF9sb3NzGAIgASgJIn4KFEJhY2t1cENoYW5nZXNSZXF1ZXN0EhIKCmNoZWNrcG9pbnQYASABKAwSKwoHb3B0aW9ucxgCIAEoCzIaLmJvYXJkbG9nLnYxLkJhY2t1cFJlcXVlc3QSEQoJbGlzdF9rZXlzGAMgAygJEhIKCnN0YXJ0c19ydW4YBCABKAgiQgoVQmFja3VwQ2hhbmdlc1Jlc3BvbnNlEikKBHBhcnQYASABKAsyGy5ib2FyZGxvZy52MS5CYWNrdXBSZXNwb25zZSImChNCYWNrdXBVcGxvYWRSZXF1ZXN0Eg8KB2ZpbGVfaWQYASABKAkiJAoUQmFja3VwVXBsb2FkUmVzcG9uc2USDAoEZGF0YRgBIAEoDCJTChRDb25maXJtQmFja3VwUmVxdWVzdBISCgpjaGVja3BvaW50GAEgASgMEhYKDmRlc3RpbmF0aW9uX2lkGAIgASgJEg8KB2ZvbGxvd3MYAyABKAgiFwoVQ29uZmlybUJhY2t1cFJlc3BvbnNlMvQCCg1CYWNrdXBTZXJ2aWNlEkgKBkJhY2t1cBIaLmJvYXJkbG9nLnYxLkJhY2t1cFJlcXVlc3QaGy5ib2FyZGxvZy52MS5CYWNrdXBSZXNwb25zZSIDkAIBMAESXQoNQmFja3VwQ2hhbmdlcxIhLmJvYXJkbG9nLnYxLkJhY2t1cENoYW5nZXNSZXF1ZXN0GiIuYm9hcmRsb2cudjEuQmFja3VwQ2hhbmdlc1Jlc3BvbnNlIgOQAgEwARJaCgxCYWNrdXBVcGxvYWQSIC5ib2FyZGxvZy52MS5CYWNrdXBVcGxvYWRSZXF1ZXN0GiEuYm9hcmRsb2cudjEuQmFja3VwVXBsb2FkUmVzcG9uc2UiA5ACATABEl4KDUNvbmZpcm1CYWNrdXASIS5ib2FyZGxvZy52MS5Db25maXJtQmFja3VwUmVxdWVzdBoiLmJvYXJkbG9nLnYxLkNvbmZpcm1CYWNrdXBSZXNwb25zZSIGmtcqAggBQjlaN2dpdGh1Yi5jb20vYm9hcmRsb2cvYm9hcmRsb2cvYXBpL2JvYXJkbG9nL3YxO2JvYXJkbG9ndjFiBnByb3RvMw", [file_boardlog_v1_options]);
 
 /**
  * BackupRequest says what to leave out.
@@ -70,6 +71,161 @@ export const BackupResponseSchema: GenMessage<BackupResponse> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_backup_service, 1);
 
 /**
+ * BackupChangesRequest says what a continuous backup already has.
+ *
+ * @generated from message boardlog.v1.BackupChangesRequest
+ */
+export type BackupChangesRequest = Message<"boardlog.v1.BackupChangesRequest"> & {
+  /**
+   * The checkpoint that ended the last answer to be stored. Empty to get everything.
+   *
+   * @generated from field: bytes checkpoint = 1;
+   */
+  checkpoint: Uint8Array;
+
+  /**
+   * What to leave out, and whether to accept losses.
+   *
+   * @generated from field: boardlog.v1.BackupRequest options = 2;
+   */
+  options?: BackupRequest | undefined;
+
+  /**
+   * The stores whose keys are to be listed, so that the caller can tell which entries were removed.
+   *
+   * @generated from field: repeated string list_keys = 3;
+   */
+  listKeys: string[];
+
+  /**
+   * True in the first call of a run, which is always recorded in the audit log. Later calls are recorded once an hour.
+   *
+   * @generated from field: bool starts_run = 4;
+   */
+  startsRun: boolean;
+};
+
+/**
+ * Describes the message boardlog.v1.BackupChangesRequest.
+ * Use `create(BackupChangesRequestSchema)` to create a new message.
+ */
+export const BackupChangesRequestSchema: GenMessage<BackupChangesRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_backup_service, 2);
+
+/**
+ * BackupChangesResponse is the next part of the changes.
+ *
+ * @generated from message boardlog.v1.BackupChangesResponse
+ */
+export type BackupChangesResponse = Message<"boardlog.v1.BackupChangesResponse"> & {
+  /**
+   * Together, the parts have the format of a backup file. Its last entry is the next checkpoint.
+   *
+   * @generated from field: boardlog.v1.BackupResponse part = 1;
+   */
+  part?: BackupResponse | undefined;
+};
+
+/**
+ * Describes the message boardlog.v1.BackupChangesResponse.
+ * Use `create(BackupChangesResponseSchema)` to create a new message.
+ */
+export const BackupChangesResponseSchema: GenMessage<BackupChangesResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_backup_service, 3);
+
+/**
+ * BackupUploadRequest names an uploaded file.
+ *
+ * @generated from message boardlog.v1.BackupUploadRequest
+ */
+export type BackupUploadRequest = Message<"boardlog.v1.BackupUploadRequest"> & {
+  /**
+   * The file's id.
+   *
+   * @generated from field: string file_id = 1;
+   */
+  fileId: string;
+};
+
+/**
+ * Describes the message boardlog.v1.BackupUploadRequest.
+ * Use `create(BackupUploadRequestSchema)` to create a new message.
+ */
+export const BackupUploadRequestSchema: GenMessage<BackupUploadRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_backup_service, 4);
+
+/**
+ * BackupUploadResponse is the next part of an uploaded file.
+ *
+ * @generated from message boardlog.v1.BackupUploadResponse
+ */
+export type BackupUploadResponse = Message<"boardlog.v1.BackupUploadResponse"> & {
+  /**
+   * The bytes.
+   *
+   * @generated from field: bytes data = 1;
+   */
+  data: Uint8Array;
+};
+
+/**
+ * Describes the message boardlog.v1.BackupUploadResponse.
+ * Use `create(BackupUploadResponseSchema)` to create a new message.
+ */
+export const BackupUploadResponseSchema: GenMessage<BackupUploadResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_backup_service, 5);
+
+/**
+ * ConfirmBackupRequest says how far a continuous backup has got.
+ *
+ * @generated from message boardlog.v1.ConfirmBackupRequest
+ */
+export type ConfirmBackupRequest = Message<"boardlog.v1.ConfirmBackupRequest"> & {
+  /**
+   * The checkpoint up to which everything is stored.
+   *
+   * @generated from field: bytes checkpoint = 1;
+   */
+  checkpoint: Uint8Array;
+
+  /**
+   * The random id of the directory or bucket that holds the backup.
+   *
+   * @generated from field: string destination_id = 2;
+   */
+  destinationId: string;
+
+  /**
+   * True if the caller keeps adding to the backup, as with `--follow`.
+   *
+   * @generated from field: bool follows = 3;
+   */
+  follows: boolean;
+};
+
+/**
+ * Describes the message boardlog.v1.ConfirmBackupRequest.
+ * Use `create(ConfirmBackupRequestSchema)` to create a new message.
+ */
+export const ConfirmBackupRequestSchema: GenMessage<ConfirmBackupRequest> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_backup_service, 6);
+
+/**
+ * ConfirmBackupResponse is empty.
+ *
+ * @generated from message boardlog.v1.ConfirmBackupResponse
+ */
+export type ConfirmBackupResponse = Message<"boardlog.v1.ConfirmBackupResponse"> & {
+};
+
+/**
+ * Describes the message boardlog.v1.ConfirmBackupResponse.
+ * Use `create(ConfirmBackupResponseSchema)` to create a new message.
+ */
+export const ConfirmBackupResponseSchema: GenMessage<ConfirmBackupResponse> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_backup_service, 7);
+
+/**
  * BackupService copies everything that cannot be made again: the log, users and token hashes.
  *
  * @generated from service boardlog.v1.BackupService
@@ -85,6 +241,39 @@ export const BackupService: GenService<{
     methodKind: "server_streaming";
     input: typeof BackupRequestSchema;
     output: typeof BackupResponseSchema;
+  },
+  /**
+   * BackupChanges streams what has changed since a checkpoint, for `boardlog backup --to`. It is open to the same
+   * callers as `Backup`.
+   *
+   * @generated from rpc boardlog.v1.BackupService.BackupChanges
+   */
+  backupChanges: {
+    methodKind: "server_streaming";
+    input: typeof BackupChangesRequestSchema;
+    output: typeof BackupChangesResponseSchema;
+  },
+  /**
+   * BackupUpload streams the bytes of an uploaded file, for `boardlog backup --to`. It is open to the same callers
+   * as `Backup`.
+   *
+   * @generated from rpc boardlog.v1.BackupService.BackupUpload
+   */
+  backupUpload: {
+    methodKind: "server_streaming";
+    input: typeof BackupUploadRequestSchema;
+    output: typeof BackupUploadResponseSchema;
+  },
+  /**
+   * ConfirmBackup says that a continuous backup has stored everything up to a checkpoint. It changes only the
+   * metrics of backups. It is open to the same callers as `Backup`.
+   *
+   * @generated from rpc boardlog.v1.BackupService.ConfirmBackup
+   */
+  confirmBackup: {
+    methodKind: "unary";
+    input: typeof ConfirmBackupRequestSchema;
+    output: typeof ConfirmBackupResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_boardlog_v1_backup_service, 0);
