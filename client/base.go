@@ -66,24 +66,21 @@ func fillBase(believed belief, command *boardlogv1.Command) {
 }
 
 // copyBase copies into base the record's current value of each field that the command sets. A field has the
-// same name in all three messages. `clear_x` in a command removes x, and `no_x` in a base says that x was not
-// set.
+// same name in all three messages.
 func copyBase(command, base, record protoreflect.Message) {
+	copyDateBases(command, base, record)
 	fields := base.Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
 		name := string(field.Name())
 		was := fieldOf(record, name)
-		if was == nil || !sets(command, name) && !sets(command, "clear_"+name) {
+		if was == nil || schema.DateFieldOf(field) != "" || !sets(command, name) {
 			continue
 		}
-		switch {
-		case was.IsList():
+		if was.IsList() {
 			wrapper := base.Mutable(field).Message()
 			put(wrapper, fieldOf(wrapper, name), record.Get(was))
-		case was.HasPresence() && !record.Has(was):
-			base.Set(fieldOf(base, "no_"+name), protoreflect.ValueOfBool(true))
-		default:
+		} else {
 			base.Set(field, record.Get(was))
 		}
 	}

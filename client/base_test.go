@@ -38,6 +38,8 @@ var baseCases = []struct{ earlier, kind, fields, want string }{
 	{``, "updateField", `"fieldId":"bare","options":{}`, `"base":{"options":{}}`},
 	{``, "updateCard", `"cardId":"c","title":"x"`, `"base":{"title":"C"}`},
 	{``, "updateCard", `"cardId":"c","clearDue":true,"start":"2031-01-01T00:00:00Z"`, `"base":{"due":"2030-01-01T00:00:00Z","noStart":true}`},
+	{``, "updateCard", `"cardId":"c","dueDay":"2031-01-01"`, `"base":{"due":"2030-01-01T00:00:00Z"}`},
+	{`{"updateCard":{"cardId":"c","dueDay":"2031-01-01"}}`, "updateCard", `"cardId":"c","clearDue":true`, `"base":{"dueDay":"2031-01-01"}`},
 	{``, "moveCard", `"cardId":"c","listId":"x"`, `"base":{"listId":"l"}`},
 	{``, "moveCard", `"cardId":"c","first":true`, `"base":{"listId":"l"}`},
 	{``, "editDescription", `"cardId":"c","text":"x"`, `"baseText":"D"`},

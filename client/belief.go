@@ -87,14 +87,12 @@ func applyOwn(record *boardlogv1.Record, key string, command *boardlogv1.Command
 
 // copyEdits sets in a record the fields that a command sets.
 func copyEdits(command, record protoreflect.Message) {
+	copyDateEdits(command, record)
 	fields := record.Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
 		name := string(field.Name())
-		if sets(command, "clear_"+name) {
-			record.Clear(field)
-		}
-		if !sets(command, name) {
+		if schema.DateFieldOf(field) != "" || !sets(command, name) {
 			continue
 		}
 		edit := fieldOf(command, name)

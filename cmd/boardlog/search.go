@@ -74,7 +74,8 @@ func (a *app) searchCommand() *cobra.Command {
 			archived := card.GetArchived() || card.GetListArchived() || card.GetBoardArchived()
 			return []string{
 				terminal.Fit(card.GetBoardName(), 24), terminal.Fit(card.GetListName(), 24), card.GetId(), card.GetTitle(),
-				terminal.Time(card.GetDue(), on.names.Zone), wordIf(card.GetDone(), "done ") + wordIf(archived, "archived"),
+				cmp.Or(card.GetDueDay(), terminal.Time(card.GetDue(), on.names.Zone)),
+				wordIf(card.GetDone(), "done ") + wordIf(archived, "archived"),
 			}
 		})
 		if found.Incomplete {
@@ -105,6 +106,13 @@ func (a *app) addFilters(ctx context.Context, request *boardlogv1.SearchCardsReq
 	}
 	if f.dueUntil != "" {
 		request.DueBefore = timestamppb.New(until.Last.Truncate(time.Millisecond).Add(time.Millisecond))
+	}
+	// A day that was typed in one zone must find the all-day dates of that day, whatever the zone of their board.
+	if zone := on.names.Zone; zone.String() != on.TimeZone && (!from.First.Equal(from.Last) || !until.First.Equal(until.Last)) {
+		request.AllDayZone = zone.String()
+		if zone == time.Local {
+			request.AllDayZone = cmp.Or(until.Last, from.First).In(zone).Format("-07:00")
+		}
 	}
 	var archivedErr, assigneeErr, workspaceErr error
 	if f.archived != "" {

@@ -24,9 +24,9 @@ type Projector struct{}
 
 // Spec implements projections.Projector.
 func (Projector) Spec() projections.Spec {
-	return projections.Spec{Name: documents.Cards, Version: 1, FromState: true, Indexes: []store.Index{
+	return projections.Spec{Name: documents.Cards, Version: 2, FromState: true, Indexes: []store.Index{
 		documents.CardsByStatus, documents.CardsByList, documents.CardsByLabel, documents.CardsByAssignee,
-		documents.CardsByField, documents.CardsByTerm, documents.CardsByDue,
+		documents.CardsByField, documents.CardsByTerm, documents.CardsByDue, documents.CardsByShortLink,
 		documents.CardsOfUser, documents.CardsOfUserByDue,
 	}}
 }

@@ -34,6 +34,7 @@ func render(state projections.State, boardID, cardID string) *documents.Card {
 		Hidden: archived || board.GetArchived(),
 		Done:   card.GetDone(), Status: documents.CardStatus(archived, card.GetDone()),
 		Start: documents.OptionalTime(card.GetStart()), Due: documents.OptionalTime(card.GetDue()),
+		StartDay: api.StartDay(card), DueDay: api.DueDay(card), ShortLink: card.GetShortLink(),
 		Labels: labels(state, card), AssigneeIDs: card.GetAssigneeIds(),
 		Description: state.Get(api.DescriptionKey(cardID)).GetDescription().GetText(),
 		Checklists:  checklists(state, cardID), Attachments: attachments(state, cardID),
@@ -84,7 +85,7 @@ func checklists(state projections.State, cardID string) []documents.Checklist {
 			item := record.GetItem()
 			checklist.Items = append(checklist.Items, documents.Item{
 				ID: api.IDOf(record.GetKey()), Text: item.GetText(), Done: item.GetDone(),
-				Due: documents.OptionalTime(item.GetDue()), AssigneeID: item.GetAssigneeId(),
+				Due: documents.OptionalTime(item.GetDue()), DueDay: api.DueDay(item), AssigneeID: item.GetAssigneeId(),
 			})
 			checklist.Progress.Total++
 			if item.GetDone() {

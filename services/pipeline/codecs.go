@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/boardlog/boardlog/internal/domain/validate"
+	"github.com/boardlog/boardlog/internal/formats/apijson"
 )
 
 // PreEncoded is a response that writes its own bytes, so that subscribers can share one encoding.
@@ -50,7 +51,8 @@ func (c frameCodec) UnmarshalRead(ctx context.Context, from io.Reader, message a
 			return err
 		}
 	}
-	if request, ok := message.(proto.Message); ok {
+	request, isProto := message.(proto.Message)
+	if isProto {
 		in := inboundOf(ctx)
 		var weight int
 		weight, in.refused = validate.Weigh(encoded.Bytes(), c.IsBinary(), request.ProtoReflect().Descriptor())
@@ -58,5 +60,10 @@ func (c frameCodec) UnmarshalRead(ctx context.Context, from io.Reader, message a
 			return err
 		}
 	}
-	return c.StableCodec.UnmarshalRead(ctx, encoded, message)
+	text := encoded.Bytes()
+	err := c.StableCodec.UnmarshalRead(ctx, encoded, message)
+	if err != nil && isProto && !c.IsBinary() {
+		return apijson.Retry(text, request, err)
+	}
+	return err
 }

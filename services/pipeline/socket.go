@@ -11,6 +11,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/domain/validate"
+	"github.com/boardlog/boardlog/internal/formats/apijson"
 	"github.com/boardlog/boardlog/internal/server/admission"
 	"github.com/boardlog/boardlog/internal/server/reply"
 	"github.com/boardlog/boardlog/internal/telemetry"
@@ -192,7 +193,7 @@ func readRequest(message Message, maxBytes int, take func(bytes int) error) (*bo
 	}
 	if message.IsBinary() {
 		err = proto.Unmarshal(encoded, request)
-	} else if err = protojson.Unmarshal(encoded, request); err != nil {
+	} else if err = apijson.Unmarshal(encoded, request); err != nil {
 		// A refusal needs the request's id, which may come after the field at fault.
 		_ = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(encoded, request)
 	}

@@ -15,6 +15,7 @@ func cardView(card *documents.Card) *boardlogv1.CardView {
 		BoardId: card.BoardID, BoardName: card.BoardName, ListId: card.ListID, ListName: card.ListName,
 		Archived: card.Archived, ListArchived: card.ListArchived, BoardArchived: card.BoardArchived,
 		Done: card.Done, Start: timestamp(card.Start), Due: timestamp(card.Due),
+		StartDay: card.StartDay, DueDay: card.DueDay, ShortLink: card.ShortLink,
 		Labels: each(card.Labels, labelView), AssigneeIds: card.AssigneeIDs, Fields: each(card.Fields, fieldView),
 		Description: card.Description,
 		Checklists:  each(card.Checklists, checklistView), Progress: progress(card.Progress),
@@ -55,7 +56,7 @@ func checklistView(checklist documents.Checklist) *boardlogv1.ChecklistView {
 
 func itemView(item documents.Item) *boardlogv1.ChecklistItemView {
 	return &boardlogv1.ChecklistItemView{
-		Id: item.ID, Text: item.Text, Done: item.Done, Due: timestamp(item.Due), AssigneeId: item.AssigneeID,
+		Id: item.ID, Text: item.Text, Done: item.Done, Due: timestamp(item.Due), DueDay: item.DueDay, AssigneeId: item.AssigneeID,
 	}
 }
 

@@ -27,6 +27,10 @@ func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsR
 	if err != nil {
 		return nil, err
 	}
+	due, err := parseDueRange(request)
+	if err != nil {
+		return nil, err
+	}
 	query, err := cardsQuery(request, fields)
 	if err != nil {
 		return nil, err
@@ -38,8 +42,14 @@ func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsR
 	if err != nil {
 		return nil, err
 	}
+	byShortLink, err := c.shortLinkQueries(ctx, request, fields)
+	if err != nil {
+		return nil, err
+	}
+	queries = append(queries, byShortLink...)
 	cards, next, err := listing[documents.Card, *boardlogv1.CardView]{
-		projection: documents.Cards, queries: queries, keep: fields.keep,
+		projection: documents.Cards, queries: queries,
+		keep: func(card *documents.Card) bool { return fields.keep(card) && due.keep(card) },
 		show: func(card *documents.Card, _ boardlogv1.Role) (*boardlogv1.CardView, error) {
 			view := cardView(card)
 			return view, c.markDeparted(ctx, nil, view)
@@ -124,10 +134,10 @@ func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters) (st
 		return store.Query{}, refusal.New(refusal.Invalid, "dueFrom and dueBefore must be times in the years 1 to 9999")
 	}
 	if from != nil {
-		filter(documents.CardsByDue, store.Condition{Field: "due", Op: store.AtLeast, Value: from.AsTime()})
+		filter(documents.CardsByDue, store.Condition{Field: "due", Op: store.AtLeast, Value: from.AsTime().Add(-dueMargin(request))})
 	}
 	if before != nil {
-		filter(documents.CardsByDue, store.Condition{Field: "due", Op: store.Below, Value: before.AsTime()})
+		filter(documents.CardsByDue, store.Condition{Field: "due", Op: store.Below, Value: before.AsTime().Add(dueMargin(request))})
 	}
 	if from != nil || before != nil {
 		query.Sort, query.Descending = byDue, false

@@ -1,9 +1,10 @@
 import { clone, create } from "@bufbuild/protobuf";
 import * as api from "./api.js";
+import { dateBases, isDatePart } from "./dates.js";
 import type { Edit } from "./edits.js";
 import { refusalOf } from "./errors.js";
 import type { Refused } from "./outbox.js";
-import { clears, type Fields, prefixed, sets, targetOf } from "./targets.js";
+import { type Fields, sets, targetOf } from "./targets.js";
 
 /**
  * If a command has no base, sets the base to the value that its author saw. The server then refuses to
@@ -60,25 +61,17 @@ function baseOn(seen: api.Record | undefined, command: api.Command): void {
   }
 }
 
-/**
- * Builds a command's base from the record's values for the fields that the command sets or clears. In a base,
- * `noX` means that the field x had no value.
- */
+/** Builds a command's base from the record's values for the fields that the command sets or clears. */
 function copyBase({ kind }: api.Command, record: Fields): void {
   const body = kind.value as Fields;
   const schema = api.CommandSchema.fields.find((field) => field.localName === kind.case)?.message?.field.base?.message;
   if (!schema || body.base) {
     return;
   }
-  const base: Fields = {};
+  const base = dateBases(body, record);
   for (const { localName: name } of schema.fields) {
     const was = record[name];
-    if (!sets(body, name) && !clears(body, name)) {
-      continue;
-    }
-    if (was === undefined) {
-      base[prefixed("no", name)] = true;
-    } else {
+    if (sets(body, name) && !isDatePart(name)) {
       base[name] = Array.isArray(was) ? { [name]: was } : was;
     }
   }

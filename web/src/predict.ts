@@ -6,7 +6,8 @@ import { create, type DescMessage } from "@bufbuild/protobuf";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import * as api from "./api.js";
 import { groupOf, rankOf } from "./board.js";
-import { clears, type Fields, parentOf, sets, type Target, targetOf } from "./targets.js";
+import { dateEdits, isDatePart } from "./dates.js";
+import { type Fields, parentOf, sets, type Target, targetOf } from "./targets.js";
 
 type Records = Map<string, api.Record>;
 
@@ -85,10 +86,11 @@ function destinationOf(records: Records, { kind }: api.Command, target: Target):
 function edit(records: Records, { kind }: api.Command, target: Target, { userId, time }: Author): Fields {
   const body = kind.value as Fields;
   const before: Fields = { ...records.get(target.key)?.value.value };
-  const after = { ...before };
+  const board = records.get("board")?.value;
+  const after = { ...before, ...dateEdits(body, board?.case === "board" ? board.value.timeZone : "UTC") };
   const stamps: Fields = target.effect === "create" ? { createdAt: time, creatorId: userId, authorId: userId } : {};
   for (const { localName: name } of schemaOf(target.kind).fields) {
-    if (clears(body, name) || sets(body, name) || name in stamps) {
+    if ((sets(body, name) && !isDatePart(name)) || name in stamps) {
       after[name] = body[name] ?? stamps[name];
     }
   }
@@ -111,7 +113,7 @@ function edit(records: Records, { kind }: api.Command, target: Target, { userId,
         workspaceId: kind.value.workspaceId || userId,
       };
     case "copyCard":
-      return { ...after, title: kind.value.title || before.title, archived: false };
+      return { ...after, title: kind.value.title || before.title, archived: false, shortLink: "" };
     case "editComment":
       return { ...after, editedAt: time };
     case "updateField":

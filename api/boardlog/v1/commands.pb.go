@@ -1721,7 +1721,11 @@ type CreateCard struct {
 	// Places it just before this card.
 	BeforeCardId string `protobuf:"bytes,10,opt,name=before_card_id,json=beforeCardId,proto3" json:"before_card_id,omitempty"`
 	// Places it at the start.
-	First         bool `protobuf:"varint,11,opt,name=first,proto3" json:"first,omitempty"`
+	First bool `protobuf:"varint,11,opt,name=first,proto3" json:"first,omitempty"`
+	// An all-day start, such as `2027-03-01`, in place of `start`.
+	StartDay string `protobuf:"bytes,12,opt,name=start_day,json=startDay,proto3" json:"start_day,omitempty"`
+	// An all-day due date, in place of `due`.
+	DueDay        string `protobuf:"bytes,13,opt,name=due_day,json=dueDay,proto3" json:"due_day,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1833,6 +1837,20 @@ func (x *CreateCard) GetFirst() bool {
 	return false
 }
 
+func (x *CreateCard) GetStartDay() string {
+	if x != nil {
+		return x.StartDay
+	}
+	return ""
+}
+
+func (x *CreateCard) GetDueDay() string {
+	if x != nil {
+		return x.DueDay
+	}
+	return ""
+}
+
 // UpdateCard changes a card.
 type UpdateCard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1854,7 +1872,11 @@ type UpdateCard struct {
 	Archived *bool `protobuf:"varint,8,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
 	// The values that the caller saw before this edit. If someone else has since changed a field that this
 	// command sets, the command is refused as a conflict.
-	Base          *UpdateCard_Base `protobuf:"bytes,9,opt,name=base,proto3" json:"base,omitempty"`
+	Base *UpdateCard_Base `protobuf:"bytes,9,opt,name=base,proto3" json:"base,omitempty"`
+	// A new all-day start, such as `2027-03-01`, in place of `start`.
+	StartDay string `protobuf:"bytes,10,opt,name=start_day,json=startDay,proto3" json:"start_day,omitempty"`
+	// A new all-day due date, in place of `due`.
+	DueDay        string `protobuf:"bytes,11,opt,name=due_day,json=dueDay,proto3" json:"due_day,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1950,6 +1972,20 @@ func (x *UpdateCard) GetBase() *UpdateCard_Base {
 		return x.Base
 	}
 	return nil
+}
+
+func (x *UpdateCard) GetStartDay() string {
+	if x != nil {
+		return x.StartDay
+	}
+	return ""
+}
+
+func (x *UpdateCard) GetDueDay() string {
+	if x != nil {
+		return x.DueDay
+	}
+	return ""
 }
 
 // MoveCard changes a card's list, or its place in one.
@@ -3131,7 +3167,9 @@ type AddItem struct {
 	// Places it just before this item.
 	BeforeItemId string `protobuf:"bytes,9,opt,name=before_item_id,json=beforeItemId,proto3" json:"before_item_id,omitempty"`
 	// Places it at the start.
-	First         bool `protobuf:"varint,10,opt,name=first,proto3" json:"first,omitempty"`
+	First bool `protobuf:"varint,10,opt,name=first,proto3" json:"first,omitempty"`
+	// An all-day due date, such as `2027-03-01`, in place of `due`.
+	DueDay        string `protobuf:"bytes,11,opt,name=due_day,json=dueDay,proto3" json:"due_day,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3236,6 +3274,13 @@ func (x *AddItem) GetFirst() bool {
 	return false
 }
 
+func (x *AddItem) GetDueDay() string {
+	if x != nil {
+		return x.DueDay
+	}
+	return ""
+}
+
 // UpdateItem changes a checklist item.
 type UpdateItem struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3257,7 +3302,9 @@ type UpdateItem struct {
 	AssigneeId *string `protobuf:"bytes,8,opt,name=assignee_id,json=assigneeId,proto3,oneof" json:"assignee_id,omitempty"`
 	// The values that the caller saw before this edit. If someone else has since changed a field that this
 	// command sets, the command is refused as a conflict.
-	Base          *UpdateItem_Base `protobuf:"bytes,9,opt,name=base,proto3" json:"base,omitempty"`
+	Base *UpdateItem_Base `protobuf:"bytes,9,opt,name=base,proto3" json:"base,omitempty"`
+	// A new all-day due date, such as `2027-03-01`, in place of `due`.
+	DueDay        string `protobuf:"bytes,10,opt,name=due_day,json=dueDay,proto3" json:"due_day,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3353,6 +3400,13 @@ func (x *UpdateItem) GetBase() *UpdateItem_Base {
 		return x.Base
 	}
 	return nil
+}
+
+func (x *UpdateItem) GetDueDay() string {
+	if x != nil {
+		return x.DueDay
+	}
+	return ""
 }
 
 // MoveItem changes an item's place, in its checklist or in another of the same card.
@@ -3807,7 +3861,9 @@ type UpdateAttachment struct {
 	Name *string `protobuf:"bytes,4,opt,name=name,proto3,oneof" json:"name,omitempty"`
 	// The values that the caller saw before this edit. If someone else has since changed a field that this
 	// command sets, the command is refused as a conflict.
-	Base          *UpdateAttachment_Base `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
+	Base *UpdateAttachment_Base `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
+	// Turns a link into a file that was uploaded to this board. It keeps its name, its creator and its time.
+	FileId        *string `protobuf:"bytes,6,opt,name=file_id,json=fileId,proto3,oneof" json:"file_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3875,6 +3931,13 @@ func (x *UpdateAttachment) GetBase() *UpdateAttachment_Base {
 		return x.Base
 	}
 	return nil
+}
+
+func (x *UpdateAttachment) GetFileId() string {
+	if x != nil && x.FileId != nil {
+		return *x.FileId
+	}
+	return ""
 }
 
 // DeleteAttachment removes a link or a file from a card. The file stays in the history: `redact` removes its bytes.
@@ -5328,7 +5391,11 @@ type UpdateCard_Base struct {
 	// Whether it was complete.
 	Done *bool `protobuf:"varint,6,opt,name=done,proto3,oneof" json:"done,omitempty"`
 	// Whether it was archived.
-	Archived      *bool `protobuf:"varint,7,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
+	Archived *bool `protobuf:"varint,7,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
+	// The all-day start. It is not compared if `start` is given too.
+	StartDay string `protobuf:"bytes,8,opt,name=start_day,json=startDay,proto3" json:"start_day,omitempty"`
+	// The all-day due date. It is not compared if `due` is given too.
+	DueDay        string `protobuf:"bytes,9,opt,name=due_day,json=dueDay,proto3" json:"due_day,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5410,6 +5477,20 @@ func (x *UpdateCard_Base) GetArchived() bool {
 		return *x.Archived
 	}
 	return false
+}
+
+func (x *UpdateCard_Base) GetStartDay() string {
+	if x != nil {
+		return x.StartDay
+	}
+	return ""
+}
+
+func (x *UpdateCard_Base) GetDueDay() string {
+	if x != nil {
+		return x.DueDay
+	}
+	return ""
 }
 
 // Base is what the caller last saw.
@@ -5571,7 +5652,9 @@ type UpdateItem_Base struct {
 	// There was no due date.
 	NoDue bool `protobuf:"varint,4,opt,name=no_due,json=noDue,proto3" json:"no_due,omitempty"`
 	// The assignee.
-	AssigneeId    *string `protobuf:"bytes,5,opt,name=assignee_id,json=assigneeId,proto3,oneof" json:"assignee_id,omitempty"`
+	AssigneeId *string `protobuf:"bytes,5,opt,name=assignee_id,json=assigneeId,proto3,oneof" json:"assignee_id,omitempty"`
+	// The all-day due date. It is not compared if `due` is given too.
+	DueDay        string `protobuf:"bytes,6,opt,name=due_day,json=dueDay,proto3" json:"due_day,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5637,6 +5720,13 @@ func (x *UpdateItem_Base) GetNoDue() bool {
 func (x *UpdateItem_Base) GetAssigneeId() string {
 	if x != nil && x.AssigneeId != nil {
 		return *x.AssigneeId
+	}
+	return ""
+}
+
+func (x *UpdateItem_Base) GetDueDay() string {
+	if x != nil {
+		return x.DueDay
 	}
 	return ""
 }
@@ -6084,7 +6174,7 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\flist.deleted\x12\flist.created\x1a\fdeleted {it}\"^\n" +
 	"\vRestoreList\x125\n" +
 	"\alist_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06listId:\x18\xa2\xd7*\x02\b\x03\xaa\xd7*\x0e\n" +
-	"\flist.created\"\xfc\x04\n" +
+	"\flist.created\"\xb2\x05\n" +
 	"\n" +
 	"CreateCard\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06cardId\x125\n" +
@@ -6098,9 +6188,11 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\rafter_card_id\x18\t \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterCardId\x12B\n" +
 	"\x0ebefore_card_id\x18\n" +
 	" \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeCardId\x12\x14\n" +
-	"\x05first\x18\v \x01(\bR\x05first:F\xa2\xd7*\n" +
+	"\x05first\x18\v \x01(\bR\x05first\x12\x1b\n" +
+	"\tstart_day\x18\f \x01(\tR\bstartDay\x12\x17\n" +
+	"\adue_day\x18\r \x01(\tR\x06dueDay:F\xa2\xd7*\n" +
 	"\b\x03\x1a\x04card(\x01\xaa\xd7*4\n" +
-	"\fcard.created\x12\fcard.deleted\x1a\x16added {card} to {list}\"\xa2\a\n" +
+	"\fcard.created\x12\fcard.deleted\x1a\x16added {card} to {list}\"\x8e\b\n" +
 	"\n" +
 	"UpdateCard\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12\x19\n" +
@@ -6112,7 +6204,10 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\tclear_due\x18\x06 \x01(\bR\bclearDue\x12\x17\n" +
 	"\x04done\x18\a \x01(\bH\x01R\x04done\x88\x01\x01\x12\x1f\n" +
 	"\barchived\x18\b \x01(\bH\x02R\barchived\x88\x01\x01\x120\n" +
-	"\x04base\x18\t \x01(\v2\x1c.boardlog.v1.UpdateCard.BaseR\x04base\x1a\x8d\x02\n" +
+	"\x04base\x18\t \x01(\v2\x1c.boardlog.v1.UpdateCard.BaseR\x04base\x12\x1b\n" +
+	"\tstart_day\x18\n" +
+	" \x01(\tR\bstartDay\x12\x17\n" +
+	"\adue_day\x18\v \x01(\tR\x06dueDay\x1a\xc3\x02\n" +
 	"\x04Base\x12\x19\n" +
 	"\x05title\x18\x01 \x01(\tH\x00R\x05title\x88\x01\x01\x120\n" +
 	"\x05start\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x19\n" +
@@ -6120,7 +6215,9 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x03due\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x15\n" +
 	"\x06no_due\x18\x05 \x01(\bR\x05noDue\x12\x17\n" +
 	"\x04done\x18\x06 \x01(\bH\x01R\x04done\x88\x01\x01\x12\x1f\n" +
-	"\barchived\x18\a \x01(\bH\x02R\barchived\x88\x01\x01B\b\n" +
+	"\barchived\x18\a \x01(\bH\x02R\barchived\x88\x01\x01\x12\x1b\n" +
+	"\tstart_day\x18\b \x01(\tR\bstartDay\x12\x17\n" +
+	"\adue_day\x18\t \x01(\tR\x06dueDayB\b\n" +
 	"\x06_titleB\a\n" +
 	"\x05_doneB\v\n" +
 	"\t_archived:\x87\x02\xa2\xd7*\n" +
@@ -6253,7 +6350,7 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x0fDeleteChecklist\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
 	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId:I\xa2\xd7*\x0f\b\x03\x1a\tchecklist(\x05\xaa\xd7*2\n" +
-	"\x11checklist.deleted\x12\x0fchecklist.added\x1a\fdeleted {it}\"\xa3\x04\n" +
+	"\x11checklist.deleted\x12\x0fchecklist.added\x1a\fdeleted {it}\"\xbc\x04\n" +
 	"\aAddItem\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
 	"\fchecklist_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\vchecklistId\x125\n" +
@@ -6266,11 +6363,12 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\rafter_item_id\x18\b \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vafterItemId\x12B\n" +
 	"\x0ebefore_item_id\x18\t \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\fbeforeItemId\x12\x14\n" +
 	"\x05first\x18\n" +
-	" \x01(\bR\x05first:8\xa2\xd7*\n" +
+	" \x01(\bR\x05first\x12\x17\n" +
+	"\adue_day\x18\v \x01(\tR\x06dueDay:8\xa2\xd7*\n" +
 	"\b\x03\x1a\x04item(\x01\xaa\xd7*&\n" +
 	"\n" +
 	"item.added\x12\fitem.deleted\x1a\n" +
-	"added {it}\"\xb3\x06\n" +
+	"added {it}\"\xe5\x06\n" +
 	"\n" +
 	"UpdateItem\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12?\n" +
@@ -6282,14 +6380,17 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\tclear_due\x18\a \x01(\bR\bclearDue\x12B\n" +
 	"\vassignee_id\x18\b \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$H\x02R\n" +
 	"assigneeId\x88\x01\x01\x120\n" +
-	"\x04base\x18\t \x01(\v2\x1c.boardlog.v1.UpdateItem.BaseR\x04base\x1a\xc5\x01\n" +
+	"\x04base\x18\t \x01(\v2\x1c.boardlog.v1.UpdateItem.BaseR\x04base\x12\x17\n" +
+	"\adue_day\x18\n" +
+	" \x01(\tR\x06dueDay\x1a\xde\x01\n" +
 	"\x04Base\x12\x17\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x88\x01\x01\x12\x17\n" +
 	"\x04done\x18\x02 \x01(\bH\x01R\x04done\x88\x01\x01\x12,\n" +
 	"\x03due\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x15\n" +
 	"\x06no_due\x18\x04 \x01(\bR\x05noDue\x12$\n" +
 	"\vassignee_id\x18\x05 \x01(\tH\x02R\n" +
-	"assigneeId\x88\x01\x01B\a\n" +
+	"assigneeId\x88\x01\x01\x12\x17\n" +
+	"\adue_day\x18\x06 \x01(\tR\x06dueDayB\a\n" +
 	"\x05_textB\a\n" +
 	"\x05_doneB\x0e\n" +
 	"\f_assignee_id:\x98\x01\xa2\xd7*\n" +
@@ -6350,13 +6451,14 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\afile_id\x18\x05 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06fileId:J\xa2\xd7*\x10\b\x03\x1a\n" +
 	"attachment(\x01\xaa\xd7*2\n" +
 	"\x10attachment.added\x12\x12attachment.deleted\x1a\n" +
-	"added {it}\"\x92\x03\n" +
+	"added {it}\"\xda\x03\n" +
 	"\x10UpdateAttachment\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12A\n" +
 	"\rattachment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\fattachmentId\x12\x15\n" +
 	"\x03url\x18\x03 \x01(\tH\x00R\x03url\x88\x01\x01\x12\x17\n" +
 	"\x04name\x18\x04 \x01(\tH\x01R\x04name\x88\x01\x01\x126\n" +
-	"\x04base\x18\x05 \x01(\v2\".boardlog.v1.UpdateAttachment.BaseR\x04base\x1aG\n" +
+	"\x04base\x18\x05 \x01(\v2\".boardlog.v1.UpdateAttachment.BaseR\x04base\x12:\n" +
+	"\afile_id\x18\x06 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$H\x02R\x06fileId\x88\x01\x01\x1aG\n" +
 	"\x04Base\x12\x15\n" +
 	"\x03url\x18\x01 \x01(\tH\x00R\x03url\x88\x01\x01\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x01R\x04name\x88\x01\x01B\x06\n" +
@@ -6365,7 +6467,9 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"attachment(\x03\xaa\xd7**\n" +
 	"\x12attachment.updated\x1a\x14changed {it}{fields}B\x06\n" +
 	"\x04_urlB\a\n" +
-	"\x05_name\"\xda\x01\n" +
+	"\x05_nameB\n" +
+	"\n" +
+	"\b_file_id\"\xda\x01\n" +
 	"\x10DeleteAttachment\x125\n" +
 	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12A\n" +
 	"\rattachment_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\fattachmentId:L\xa2\xd7*\x10\b\x03\x1a\n" +

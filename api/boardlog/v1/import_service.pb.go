@@ -37,7 +37,11 @@ type ImportTrelloRequest struct {
 	// added if there is none. You may name yourself, and the people that you manage. At most 10,000.
 	People []*TrelloPerson `protobuf:"bytes,5,rep,name=people,proto3" json:"people,omitempty"`
 	// Gives those people no role on the board. By default, they get the roles that they had in Trello.
-	WithoutRoles  bool `protobuf:"varint,6,opt,name=without_roles,json=withoutRoles,proto3" json:"without_roles,omitempty"`
+	WithoutRoles bool `protobuf:"varint,6,opt,name=without_roles,json=withoutRoles,proto3" json:"without_roles,omitempty"`
+	// Who sees the board besides its members. Private unless stated.
+	Visibility Visibility `protobuf:"varint,7,opt,name=visibility,proto3,enum=boardlog.v1.Visibility" json:"visibility,omitempty"`
+	// Checks everything and gives the answer that the import would give, but stores nothing.
+	DryRun        bool `protobuf:"varint,8,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -114,6 +118,20 @@ func (x *ImportTrelloRequest) GetWithoutRoles() bool {
 	return false
 }
 
+func (x *ImportTrelloRequest) GetVisibility() Visibility {
+	if x != nil {
+		return x.Visibility
+	}
+	return Visibility_VISIBILITY_UNSPECIFIED
+}
+
+func (x *ImportTrelloRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
 // TrelloPerson gives the e-mail address of a Trello user.
 type TrelloPerson struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -186,8 +204,10 @@ type ImportTrelloResponse struct {
 	Notes []*ImportNote `protobuf:"bytes,6,rep,name=notes,proto3" json:"notes,omitempty"`
 	// True if an earlier call made the board, and this one wrote nothing.
 	AlreadyImported bool `protobuf:"varint,7,opt,name=already_imported,json=alreadyImported,proto3" json:"already_imported,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// True if the request was a dry run. There is then no cursor or position, unless the board was already imported.
+	DryRun        bool `protobuf:"varint,8,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ImportTrelloResponse) Reset() {
@@ -265,6 +285,13 @@ func (x *ImportTrelloResponse) GetNotes() []*ImportNote {
 func (x *ImportTrelloResponse) GetAlreadyImported() bool {
 	if x != nil {
 		return x.AlreadyImported
+	}
+	return false
+}
+
+func (x *ImportTrelloResponse) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
 	}
 	return false
 }
@@ -794,19 +821,23 @@ var File_boardlog_v1_import_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_import_service_proto_rawDesc = "" +
 	"\n" +
-	" boardlog/v1/import_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1bbuf/validate/validate.proto\"\xac\x02\n" +
+	" boardlog/v1/import_service.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\"\x88\x03\n" +
 	"\x13ImportTrelloRequest\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\fR\x04file\x127\n" +
 	"\bboard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12?\n" +
 	"\fworkspace_id\x18\x03 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\vworkspaceId\x12$\n" +
 	"\ttime_zone\x18\x04 \x01(\tB\a\xbaH\x04r\x02\x18@R\btimeZone\x12<\n" +
 	"\x06people\x18\x05 \x03(\v2\x19.boardlog.v1.TrelloPersonB\t\xbaH\x06\x92\x01\x03\x10\x90NR\x06people\x12#\n" +
-	"\rwithout_roles\x18\x06 \x01(\bR\fwithoutRoles\"X\n" +
+	"\rwithout_roles\x18\x06 \x01(\bR\fwithoutRoles\x12A\n" +
+	"\n" +
+	"visibility\x18\a \x01(\x0e2\x17.boardlog.v1.VisibilityB\b\xbaH\x05\x82\x01\x02\x10\x01R\n" +
+	"visibility\x12\x17\n" +
+	"\adry_run\x18\b \x01(\bR\x06dryRun\"X\n" +
 	"\fTrelloPerson\x12&\n" +
 	"\busername\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x02R\busername\x12 \n" +
 	"\x05email\x18\x02 \x01(\tB\n" +
-	"\xbaH\ar\x05\x18\x80\x02`\x01R\x05email\"\x86\x02\n" +
+	"\xbaH\ar\x05\x18\x80\x02`\x01R\x05email\"\x9f\x02\n" +
 	"\x14ImportTrelloResponse\x12\x19\n" +
 	"\bboard_id\x18\x01 \x01(\tR\aboardId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -814,7 +845,8 @@ const file_boardlog_v1_import_service_proto_rawDesc = "" +
 	"\bposition\x18\x04 \x01(\tR\bposition\x121\n" +
 	"\x06counts\x18\x05 \x01(\v2\x19.boardlog.v1.ImportCountsR\x06counts\x12-\n" +
 	"\x05notes\x18\x06 \x03(\v2\x17.boardlog.v1.ImportNoteR\x05notes\x12)\n" +
-	"\x10already_imported\x18\a \x01(\bR\x0falreadyImported\"\xc8\x01\n" +
+	"\x10already_imported\x18\a \x01(\bR\x0falreadyImported\x12\x17\n" +
+	"\adry_run\x18\b \x01(\bR\x06dryRun\"\xc8\x01\n" +
 	"\x12ImportBoardRequest\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\fR\x04file\x127\n" +
 	"\bboard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12?\n" +
@@ -886,25 +918,27 @@ var file_boardlog_v1_import_service_proto_goTypes = []any{
 	(*ImportBoardStreamResponse)(nil), // 6: boardlog.v1.ImportBoardStreamResponse
 	(*ImportCounts)(nil),              // 7: boardlog.v1.ImportCounts
 	(*ImportNote)(nil),                // 8: boardlog.v1.ImportNote
+	(Visibility)(0),                   // 9: boardlog.v1.Visibility
 }
 var file_boardlog_v1_import_service_proto_depIdxs = []int32{
-	1, // 0: boardlog.v1.ImportTrelloRequest.people:type_name -> boardlog.v1.TrelloPerson
-	7, // 1: boardlog.v1.ImportTrelloResponse.counts:type_name -> boardlog.v1.ImportCounts
-	8, // 2: boardlog.v1.ImportTrelloResponse.notes:type_name -> boardlog.v1.ImportNote
-	7, // 3: boardlog.v1.ImportBoardResponse.counts:type_name -> boardlog.v1.ImportCounts
-	8, // 4: boardlog.v1.ImportBoardResponse.notes:type_name -> boardlog.v1.ImportNote
-	4, // 5: boardlog.v1.ImportBoardStreamResponse.result:type_name -> boardlog.v1.ImportBoardResponse
-	0, // 6: boardlog.v1.ImportService.ImportTrello:input_type -> boardlog.v1.ImportTrelloRequest
-	3, // 7: boardlog.v1.ImportService.ImportBoard:input_type -> boardlog.v1.ImportBoardRequest
-	5, // 8: boardlog.v1.ImportService.ImportBoardStream:input_type -> boardlog.v1.ImportBoardStreamRequest
-	2, // 9: boardlog.v1.ImportService.ImportTrello:output_type -> boardlog.v1.ImportTrelloResponse
-	4, // 10: boardlog.v1.ImportService.ImportBoard:output_type -> boardlog.v1.ImportBoardResponse
-	6, // 11: boardlog.v1.ImportService.ImportBoardStream:output_type -> boardlog.v1.ImportBoardStreamResponse
-	9, // [9:12] is the sub-list for method output_type
-	6, // [6:9] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	1,  // 0: boardlog.v1.ImportTrelloRequest.people:type_name -> boardlog.v1.TrelloPerson
+	9,  // 1: boardlog.v1.ImportTrelloRequest.visibility:type_name -> boardlog.v1.Visibility
+	7,  // 2: boardlog.v1.ImportTrelloResponse.counts:type_name -> boardlog.v1.ImportCounts
+	8,  // 3: boardlog.v1.ImportTrelloResponse.notes:type_name -> boardlog.v1.ImportNote
+	7,  // 4: boardlog.v1.ImportBoardResponse.counts:type_name -> boardlog.v1.ImportCounts
+	8,  // 5: boardlog.v1.ImportBoardResponse.notes:type_name -> boardlog.v1.ImportNote
+	4,  // 6: boardlog.v1.ImportBoardStreamResponse.result:type_name -> boardlog.v1.ImportBoardResponse
+	0,  // 7: boardlog.v1.ImportService.ImportTrello:input_type -> boardlog.v1.ImportTrelloRequest
+	3,  // 8: boardlog.v1.ImportService.ImportBoard:input_type -> boardlog.v1.ImportBoardRequest
+	5,  // 9: boardlog.v1.ImportService.ImportBoardStream:input_type -> boardlog.v1.ImportBoardStreamRequest
+	2,  // 10: boardlog.v1.ImportService.ImportTrello:output_type -> boardlog.v1.ImportTrelloResponse
+	4,  // 11: boardlog.v1.ImportService.ImportBoard:output_type -> boardlog.v1.ImportBoardResponse
+	6,  // 12: boardlog.v1.ImportService.ImportBoardStream:output_type -> boardlog.v1.ImportBoardStreamResponse
+	10, // [10:13] is the sub-list for method output_type
+	7,  // [7:10] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_import_service_proto_init() }
@@ -913,6 +947,7 @@ func file_boardlog_v1_import_service_proto_init() {
 		return
 	}
 	file_boardlog_v1_options_proto_init()
+	file_boardlog_v1_records_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

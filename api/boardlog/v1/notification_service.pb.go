@@ -114,7 +114,9 @@ type Notification struct {
 	// The card's title.
 	CardTitle string `protobuf:"bytes,14,opt,name=card_title,json=cardTitle,proto3" json:"card_title,omitempty"`
 	// Up to 280 characters of the comment, description or checklist item, as it was typed.
-	Excerpt       string `protobuf:"bytes,15,opt,name=excerpt,proto3" json:"excerpt,omitempty"`
+	Excerpt string `protobuf:"bytes,15,opt,name=excerpt,proto3" json:"excerpt,omitempty"`
+	// For a reminder of an all-day date, its day, such as `2027-03-01`. Show this in place of `due`.
+	DueDay        string `protobuf:"bytes,16,opt,name=due_day,json=dueDay,proto3" json:"due_day,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +252,13 @@ func (x *Notification) GetCardTitle() string {
 func (x *Notification) GetExcerpt() string {
 	if x != nil {
 		return x.Excerpt
+	}
+	return ""
+}
+
+func (x *Notification) GetDueDay() string {
+	if x != nil {
+		return x.DueDay
 	}
 	return ""
 }
@@ -983,7 +992,7 @@ var File_boardlog_v1_notification_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_notification_service_proto_rawDesc = "" +
 	"\n" +
-	"&boardlog/v1/notification_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa8\x03\n" +
+	"&boardlog/v1/notification_service.proto\x12\vboardlog.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc1\x03\n" +
 	"\fNotification\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x19\n" +
@@ -1003,7 +1012,8 @@ const file_boardlog_v1_notification_service_proto_rawDesc = "" +
 	"board_name\x18\r \x01(\tR\tboardName\x12\x1d\n" +
 	"\n" +
 	"card_title\x18\x0e \x01(\tR\tcardTitle\x12\x18\n" +
-	"\aexcerpt\x18\x0f \x01(\tR\aexcerpt\"\x81\x01\n" +
+	"\aexcerpt\x18\x0f \x01(\tR\aexcerpt\x12\x17\n" +
+	"\adue_day\x18\x10 \x01(\tR\x06dueDay\"\x81\x01\n" +
 	"\x18ListNotificationsRequest\x12\x1f\n" +
 	"\vunread_only\x18\x01 \x01(\bR\n" +
 	"unreadOnly\x12%\n" +

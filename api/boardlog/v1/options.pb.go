@@ -56,6 +56,8 @@ const (
 	Content_CONTENT_NOT_STORED Content = 13
 	// A fact about an uploaded file, which the server sets. Redaction erases it.
 	Content_CONTENT_FILE Content = 15
+	// A day of the calendar, such as `2027-03-01`, or empty.
+	Content_CONTENT_DAY Content = 20
 )
 
 // Enum value maps for Content.
@@ -76,6 +78,7 @@ var (
 		12: "CONTENT_EVENT_TYPE",
 		13: "CONTENT_NOT_STORED",
 		15: "CONTENT_FILE",
+		20: "CONTENT_DAY",
 	}
 	Content_value = map[string]int32{
 		"CONTENT_UNSPECIFIED": 0,
@@ -93,6 +96,7 @@ var (
 		"CONTENT_EVENT_TYPE":  12,
 		"CONTENT_NOT_STORED":  13,
 		"CONTENT_FILE":        15,
+		"CONTENT_DAY":         20,
 	}
 )
 
@@ -634,7 +638,7 @@ const file_boardlog_v1_options_proto_rawDesc = "" +
 	"\vsome_boards\x18\x02 \x01(\bR\n" +
 	"someBoards\x12\x1a\n" +
 	"\bexpiring\x18\x03 \x01(\bR\bexpiring\x12#\n" +
-	"\rone_workspace\x18\x04 \x01(\bR\foneWorkspace*\xb8\x02\n" +
+	"\rone_workspace\x18\x04 \x01(\bR\foneWorkspace*\xc9\x02\n" +
 	"\aContent\x12\x17\n" +
 	"\x13CONTENT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCONTENT_NAME\x10\x01\x12\x10\n" +
@@ -652,7 +656,8 @@ const file_boardlog_v1_options_proto_rawDesc = "" +
 	"\vCONTENT_KEY\x10\v\x12\x16\n" +
 	"\x12CONTENT_EVENT_TYPE\x10\f\x12\x16\n" +
 	"\x12CONTENT_NOT_STORED\x10\r\x12\x10\n" +
-	"\fCONTENT_FILE\x10\x0f*\xa8\x01\n" +
+	"\fCONTENT_FILE\x10\x0f\x12\x0f\n" +
+	"\vCONTENT_DAY\x10\x14*\xa8\x01\n" +
 	"\vCommandRole\x12\x1c\n" +
 	"\x18COMMAND_ROLE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13COMMAND_ROLE_VIEWER\x10\x01\x12\x1a\n" +

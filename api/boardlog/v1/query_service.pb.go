@@ -314,6 +314,12 @@ type CardView struct {
 	Start *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=start,proto3" json:"start,omitempty"`
 	// When the card is due.
 	Due *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=due,proto3" json:"due,omitempty"`
+	// For an all-day start, its day, such as `2027-03-01`. Show this in place of `start`.
+	StartDay string `protobuf:"bytes,40,opt,name=start_day,json=startDay,proto3" json:"start_day,omitempty"`
+	// For an all-day due date, its day. Show this in place of `due`.
+	DueDay string `protobuf:"bytes,41,opt,name=due_day,json=dueDay,proto3" json:"due_day,omitempty"`
+	// For a card that was imported from Trello, the `AbCd1234` of its old address `trello.com/c/AbCd1234`.
+	ShortLink string `protobuf:"bytes,42,opt,name=short_link,json=shortLink,proto3" json:"short_link,omitempty"`
 	// The card's labels, without deleted ones.
 	Labels []*LabelView `protobuf:"bytes,14,rep,name=labels,proto3" json:"labels,omitempty"`
 	// The users that the card is assigned to.
@@ -469,6 +475,27 @@ func (x *CardView) GetDue() *timestamppb.Timestamp {
 		return x.Due
 	}
 	return nil
+}
+
+func (x *CardView) GetStartDay() string {
+	if x != nil {
+		return x.StartDay
+	}
+	return ""
+}
+
+func (x *CardView) GetDueDay() string {
+	if x != nil {
+		return x.DueDay
+	}
+	return ""
+}
+
+func (x *CardView) GetShortLink() string {
+	if x != nil {
+		return x.ShortLink
+	}
+	return ""
 }
 
 func (x *CardView) GetLabels() []*LabelView {
@@ -960,6 +987,8 @@ type ChecklistItemView struct {
 	Done bool `protobuf:"varint,3,opt,name=done,proto3" json:"done,omitempty"`
 	// When the item is due.
 	Due *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=due,proto3" json:"due,omitempty"`
+	// For an all-day due date, its day. Show this in place of `due`.
+	DueDay string `protobuf:"bytes,6,opt,name=due_day,json=dueDay,proto3" json:"due_day,omitempty"`
 	// The user that the item is assigned to. May be empty.
 	AssigneeId    string `protobuf:"bytes,5,opt,name=assignee_id,json=assigneeId,proto3" json:"assignee_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1022,6 +1051,13 @@ func (x *ChecklistItemView) GetDue() *timestamppb.Timestamp {
 		return x.Due
 	}
 	return nil
+}
+
+func (x *ChecklistItemView) GetDueDay() string {
+	if x != nil {
+		return x.DueDay
+	}
+	return ""
 }
 
 func (x *ChecklistItemView) GetAssigneeId() string {
@@ -1328,6 +1364,9 @@ type SearchCardsRequest struct {
 	DueFrom *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=due_from,json=dueFrom,proto3" json:"due_from,omitempty"`
 	// Only cards due before this time.
 	DueBefore *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=due_before,json=dueBefore,proto3" json:"due_before,omitempty"`
+	// For `dueFrom` and `dueBefore`, an all-day date is due at the end of its day in this IANA time zone, or at
+	// this UTC offset, such as `+05:30`. By default, the zone is its board's.
+	AllDayZone string `protobuf:"bytes,30,opt,name=all_day_zone,json=allDayZone,proto3" json:"all_day_zone,omitempty"`
 	// Only cards that are complete, or only those that are not.
 	Done *bool `protobuf:"varint,8,opt,name=done,proto3,oneof" json:"done,omitempty"`
 	// Whether to find archived cards.
@@ -1437,6 +1476,13 @@ func (x *SearchCardsRequest) GetDueBefore() *timestamppb.Timestamp {
 		return x.DueBefore
 	}
 	return nil
+}
+
+func (x *SearchCardsRequest) GetAllDayZone() string {
+	if x != nil {
+		return x.AllDayZone
+	}
+	return ""
 }
 
 func (x *SearchCardsRequest) GetDone() bool {
@@ -2631,7 +2677,7 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\acard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12!\n" +
 	"\fmin_position\x18\x03 \x01(\tR\vminPosition\"<\n" +
 	"\x0fGetCardResponse\x12)\n" +
-	"\x04card\x18\x01 \x01(\v2\x15.boardlog.v1.CardViewR\x04card\"\x98\t\n" +
+	"\x04card\x18\x01 \x01(\v2\x15.boardlog.v1.CardViewR\x04card\"\xed\t\n" +
 	"\bCardView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x19\n" +
@@ -2647,7 +2693,11 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	" \x01(\bR\rboardArchived\x12\x12\n" +
 	"\x04done\x18\v \x01(\bR\x04done\x120\n" +
 	"\x05start\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
-	"\x03due\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12.\n" +
+	"\x03due\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x1b\n" +
+	"\tstart_day\x18( \x01(\tR\bstartDay\x12\x17\n" +
+	"\adue_day\x18) \x01(\tR\x06dueDay\x12\x1d\n" +
+	"\n" +
+	"short_link\x18* \x01(\tR\tshortLink\x12.\n" +
 	"\x06labels\x18\x0e \x03(\v2\x16.boardlog.v1.LabelViewR\x06labels\x12!\n" +
 	"\fassignee_ids\x18\x0f \x03(\tR\vassigneeIds\x12.\n" +
 	"\x06fields\x18\x10 \x03(\v2\x16.boardlog.v1.FieldViewR\x06fields\x12 \n" +
@@ -2691,12 +2741,13 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x121\n" +
 	"\bprogress\x18\x03 \x01(\v2\x15.boardlog.v1.ProgressR\bprogress\x124\n" +
-	"\x05items\x18\x04 \x03(\v2\x1e.boardlog.v1.ChecklistItemViewR\x05items\"\x9a\x01\n" +
+	"\x05items\x18\x04 \x03(\v2\x1e.boardlog.v1.ChecklistItemViewR\x05items\"\xb3\x01\n" +
 	"\x11ChecklistItemView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
 	"\x04done\x18\x03 \x01(\bR\x04done\x12,\n" +
-	"\x03due\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x1f\n" +
+	"\x03due\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x17\n" +
+	"\adue_day\x18\x06 \x01(\tR\x06dueDay\x12\x1f\n" +
 	"\vassignee_id\x18\x05 \x01(\tR\n" +
 	"assigneeId\"\x84\x02\n" +
 	"\x0eAttachmentView\x12\x0e\n" +
@@ -2723,7 +2774,7 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId\x12/\n" +
 	"\x06equals\x18\x02 \x01(\v2\x17.boardlog.v1.FieldValueR\x06equals\x122\n" +
 	"\bat_least\x18\x03 \x01(\v2\x17.boardlog.v1.FieldValueR\aatLeast\x120\n" +
-	"\aat_most\x18\x04 \x01(\v2\x17.boardlog.v1.FieldValueR\x06atMost\"\xa4\x06\n" +
+	"\aat_most\x18\x04 \x01(\v2\x17.boardlog.v1.FieldValueR\x06atMost\"\xcf\x06\n" +
 	"\x12SearchCardsRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12\x1c\n" +
 	"\x04text\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aR\x04text\x125\n" +
@@ -2736,7 +2787,9 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x05order\x18\x15 \x01(\x0e2\x16.boardlog.v1.CardOrderB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05order\x125\n" +
 	"\bdue_from\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\adueFrom\x129\n" +
 	"\n" +
-	"due_before\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tdueBefore\x12\x17\n" +
+	"due_before\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tdueBefore\x12)\n" +
+	"\fall_day_zone\x18\x1e \x01(\tB\a\xbaH\x04r\x02\x18@R\n" +
+	"allDayZone\x12\x17\n" +
 	"\x04done\x18\b \x01(\bH\x00R\x04done\x88\x01\x01\x12A\n" +
 	"\barchived\x18\t \x01(\x0e2\x1b.boardlog.v1.ArchivedFilterB\b\xbaH\x05\x82\x01\x02\x10\x01R\barchived\x12:\n" +
 	"\x06fields\x18\n" +

@@ -1247,7 +1247,19 @@ type Card struct {
 	// When the card was made.
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// Who made the card. Empty if an import doesn't say.
-	CreatorId     string `protobuf:"bytes,11,opt,name=creator_id,json=creatorId,proto3" json:"creator_id,omitempty"`
+	CreatorId string `protobuf:"bytes,11,opt,name=creator_id,json=creatorId,proto3" json:"creator_id,omitempty"`
+	// For an all-day start, its day, such as `2027-03-01`. Ignore it unless `start` plus `startUtcOffsetSeconds` is
+	// 00:00:00 on that day, because an older server changes only `start`.
+	StartDay string `protobuf:"bytes,12,opt,name=start_day,json=startDay,proto3" json:"start_day,omitempty"`
+	// How far the board's time zone was ahead of UTC when `startDay` began.
+	StartUtcOffsetSeconds int32 `protobuf:"zigzag32,13,opt,name=start_utc_offset_seconds,json=startUtcOffsetSeconds,proto3" json:"start_utc_offset_seconds,omitempty"`
+	// For an all-day due date, its day. Ignore it unless `due` plus `dueUtcOffsetSeconds` is 23:59:59 on that day,
+	// because an older server changes only `due`.
+	DueDay string `protobuf:"bytes,14,opt,name=due_day,json=dueDay,proto3" json:"due_day,omitempty"`
+	// How far the board's time zone was ahead of UTC when `dueDay` ended.
+	DueUtcOffsetSeconds int32 `protobuf:"zigzag32,15,opt,name=due_utc_offset_seconds,json=dueUtcOffsetSeconds,proto3" json:"due_utc_offset_seconds,omitempty"`
+	// For a card that was imported from Trello, the `AbCd1234` of its old address `trello.com/c/AbCd1234`.
+	ShortLink     string `protobuf:"bytes,16,opt,name=short_link,json=shortLink,proto3" json:"short_link,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1355,6 +1367,41 @@ func (x *Card) GetCreatedAt() *timestamppb.Timestamp {
 func (x *Card) GetCreatorId() string {
 	if x != nil {
 		return x.CreatorId
+	}
+	return ""
+}
+
+func (x *Card) GetStartDay() string {
+	if x != nil {
+		return x.StartDay
+	}
+	return ""
+}
+
+func (x *Card) GetStartUtcOffsetSeconds() int32 {
+	if x != nil {
+		return x.StartUtcOffsetSeconds
+	}
+	return 0
+}
+
+func (x *Card) GetDueDay() string {
+	if x != nil {
+		return x.DueDay
+	}
+	return ""
+}
+
+func (x *Card) GetDueUtcOffsetSeconds() int32 {
+	if x != nil {
+		return x.DueUtcOffsetSeconds
+	}
+	return 0
+}
+
+func (x *Card) GetShortLink() string {
+	if x != nil {
+		return x.ShortLink
 	}
 	return ""
 }
@@ -1736,9 +1783,13 @@ type ChecklistItem struct {
 	// When the item is due.
 	Due *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=due,proto3" json:"due,omitempty"`
 	// The user that the item is assigned to. May be empty.
-	AssigneeId    string `protobuf:"bytes,5,opt,name=assignee_id,json=assigneeId,proto3" json:"assignee_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	AssigneeId string `protobuf:"bytes,5,opt,name=assignee_id,json=assigneeId,proto3" json:"assignee_id,omitempty"`
+	// For an all-day due date, its day. Read it as a card's `dueDay`.
+	DueDay string `protobuf:"bytes,6,opt,name=due_day,json=dueDay,proto3" json:"due_day,omitempty"`
+	// How far the board's time zone was ahead of UTC when `dueDay` ended.
+	DueUtcOffsetSeconds int32 `protobuf:"zigzag32,7,opt,name=due_utc_offset_seconds,json=dueUtcOffsetSeconds,proto3" json:"due_utc_offset_seconds,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *ChecklistItem) Reset() {
@@ -1804,6 +1855,20 @@ func (x *ChecklistItem) GetAssigneeId() string {
 		return x.AssigneeId
 	}
 	return ""
+}
+
+func (x *ChecklistItem) GetDueDay() string {
+	if x != nil {
+		return x.DueDay
+	}
+	return ""
+}
+
+func (x *ChecklistItem) GetDueUtcOffsetSeconds() int32 {
+	if x != nil {
+		return x.DueUtcOffsetSeconds
+	}
+	return 0
 }
 
 // MovedCard says where the card in its key went when it left this board.
@@ -2162,7 +2227,7 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\achecked\x18\x04 \x01(\bH\x00R\achecked\x12#\n" +
 	"\toption_id\x18\x05 \x01(\tB\x04\x98\xd7*\aH\x00R\boptionId:'\x9a\xd7*#\n" +
 	"!cards/{card_id}/fields/{field_id}B\a\n" +
-	"\x05value\"\xae\x03\n" +
+	"\x05value\"\x83\x05\n" +
 	"\x04Card\x12\x1a\n" +
 	"\x05title\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x05title\x12\x1d\n" +
 	"\alist_id\x18\x02 \x01(\tB\x04\x98\xd7*\x06R\x06listId\x12\x18\n" +
@@ -2177,7 +2242,13 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"created_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12#\n" +
 	"\n" +
-	"creator_id\x18\v \x01(\tB\x04\x98\xd7*\bR\tcreatorId:\x15\x9a\xd7*\x11\n" +
+	"creator_id\x18\v \x01(\tB\x04\x98\xd7*\bR\tcreatorId\x12!\n" +
+	"\tstart_day\x18\f \x01(\tB\x04\x98\xd7*\x14R\bstartDay\x127\n" +
+	"\x18start_utc_offset_seconds\x18\r \x01(\x11R\x15startUtcOffsetSeconds\x12\x1d\n" +
+	"\adue_day\x18\x0e \x01(\tB\x04\x98\xd7*\x14R\x06dueDay\x123\n" +
+	"\x16due_utc_offset_seconds\x18\x0f \x01(\x11R\x13dueUtcOffsetSeconds\x12#\n" +
+	"\n" +
+	"short_link\x18\x10 \x01(\tB\x04\x98\xd7*\aR\tshortLink:\x15\x9a\xd7*\x11\n" +
 	"\x0fcards/{card_id}\"J\n" +
 	"\vDescription\x12\x18\n" +
 	"\x04text\x18\x01 \x01(\tB\x04\x98\xd7*\x02R\x04text:!\x9a\xd7*\x1d\n" +
@@ -2213,14 +2284,16 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\tChecklist\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12\x18\n" +
 	"\x04rank\x18\x02 \x01(\tB\x04\x98\xd7*\tR\x04rank:/\x9a\xd7*+\n" +
-	")cards/{card_id}/checklists/{checklist_id}\"\xed\x01\n" +
+	")cards/{card_id}/checklists/{checklist_id}\"\xc1\x02\n" +
 	"\rChecklistItem\x12\x18\n" +
 	"\x04text\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04text\x12\x18\n" +
 	"\x04rank\x18\x02 \x01(\tB\x04\x98\xd7*\tR\x04rank\x12\x12\n" +
 	"\x04done\x18\x03 \x01(\bR\x04done\x12,\n" +
 	"\x03due\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12%\n" +
 	"\vassignee_id\x18\x05 \x01(\tB\x04\x98\xd7*\bR\n" +
-	"assigneeId:?\x9a\xd7*;\n" +
+	"assigneeId\x12\x1d\n" +
+	"\adue_day\x18\x06 \x01(\tB\x04\x98\xd7*\x14R\x06dueDay\x123\n" +
+	"\x16due_utc_offset_seconds\x18\a \x01(\x11R\x13dueUtcOffsetSeconds:?\x9a\xd7*;\n" +
 	"9cards/{card_id}/checklists/{checklist_id}/items/{item_id}\"C\n" +
 	"\tMovedCard\x12\x1f\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x04\x98\xd7*\x06R\aboardId:\x15\x9a\xd7*\x11\n" +

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -146,7 +147,7 @@ func (d drawing) badges(record *boardlogv1.Record) []string {
 		}
 	}
 	if card.GetDue() != nil {
-		badges = append(badges, "due "+card.GetDue().AsTime().In(d.Zone).Format(minuteLayout))
+		badges = append(badges, "due "+cmp.Or(api.DueDay(card), card.GetDue().AsTime().In(d.Zone).Format(minuteLayout)))
 	}
 	var items, checked, comments int
 	for under := range d.state.Under(record.GetKey()) {

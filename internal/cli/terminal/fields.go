@@ -10,6 +10,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 const none = "none"
@@ -38,6 +39,13 @@ func (n Names) fieldChanges(change *boardlogv1.Change) []fieldChange {
 	fields := after.Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
+		if date := schema.DateFieldOf(field); date != "" {
+			was, is := date.Get(before.Interface()), date.Get(after.Interface())
+			if string(field.Name()) == string(date) && !was.Equal(is) {
+				changes = append(changes, fieldChange{string(date), n.date(was), n.date(is)})
+			}
+			continue
+		}
 		if field.Name() == "edited_at" || before.Get(field).Equal(after.Get(field)) {
 			continue
 		}
@@ -46,6 +54,8 @@ func (n Names) fieldChanges(change *boardlogv1.Change) []fieldChange {
 	}
 	return changes
 }
+
+func (n Names) date(date schema.Date) string { return cmp.Or(date.Day, Time(date.At, n.Zone), none) }
 
 // content returns the message inside a record, or nil if there is none of a known kind.
 func content(record *boardlogv1.Record) protoreflect.Message {

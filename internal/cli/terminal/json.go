@@ -14,6 +14,7 @@ import (
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/formats/apijson"
 )
 
 // Message makes a protobuf message part of a larger JSON value.
@@ -70,7 +71,7 @@ func ReadCommands(input io.Reader) ([]*boardlogv1.Command, error) {
 		}
 		for _, object := range objects {
 			command := new(boardlogv1.Command)
-			if err := protojson.Unmarshal(object, command); err != nil {
+			if err := apijson.Unmarshal(object, command); err != nil {
 				return nil, fmt.Errorf("command %d cannot be read: %w; `boardlog submit --help` has examples", len(commands)+1, err)
 			}
 			commands = append(commands, command)

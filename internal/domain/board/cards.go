@@ -11,6 +11,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 func (tx *transaction) createCard(command *boardlogv1.CreateCard) error {
@@ -30,10 +31,14 @@ func (tx *transaction) createCard(command *boardlogv1.CreateCard) error {
 	if err := limits.CardAssignees.Check(len(command.GetAssigneeIds())); err != nil {
 		return err
 	}
-	card := &boardlogv1.Card{
-		Title: command.GetTitle(), ListId: command.GetListId(), Start: command.GetStart(),
-		Due: cmp.Or(tx.newCardDue, command.GetDue()), CreatedAt: tx.now(), CreatorId: tx.caller().ID,
+	card := &boardlogv1.Card{Title: command.GetTitle(), ListId: command.GetListId(), CreatedAt: tx.now(), CreatorId: tx.caller().ID}
+	if err := tx.initDate(card, schema.Start, date{at: command.GetStart(), day: command.GetStartDay()}); err != nil {
+		return err
 	}
+	if err := tx.initDate(card, schema.Due, date{at: command.GetDue(), day: command.GetDueDay()}); err != nil {
+		return err
+	}
+	tx.applyRuleDue(card)
 	for _, labelID := range command.GetLabelIds() {
 		if _, err := tx.find(api.LabelKey(labelID)); err != nil {
 			return err
@@ -71,12 +76,12 @@ func (tx *transaction) updateCard(command *boardlogv1.UpdateCard) error {
 	}
 	card, base := record.GetCard(), orEmpty(command.GetBase())
 	set(u, "title", &card.Title, command.Title, base.Title)
-	start := date{command.GetStart(), command.GetClearStart()}
-	if err := u.setDate("start", &card.Start, start, date{base.GetStart(), base.GetNoStart()}); err != nil {
+	zone, start := tx.state.Zone(), date{command.GetStart(), command.GetStartDay(), command.GetClearStart()}
+	if err := u.setDate(card, schema.Start, zone, start, date{base.GetStart(), base.GetStartDay(), base.GetNoStart()}); err != nil {
 		return err
 	}
-	due := date{command.GetDue(), command.GetClearDue()}
-	if err := u.setDate("due", &card.Due, due, date{base.GetDue(), base.GetNoDue()}); err != nil {
+	due := date{command.GetDue(), command.GetDueDay(), command.GetClearDue()}
+	if err := u.setDate(card, schema.Due, zone, due, date{base.GetDue(), base.GetDueDay(), base.GetNoDue()}); err != nil {
 		return err
 	}
 	u.checkFlag("done", card.GetDone(), command.Done, base.Done)
@@ -135,7 +140,8 @@ func (tx *transaction) copyCard(command *boardlogv1.CopyCard) error {
 		card.Title = command.GetTitle()
 	}
 	card.ListId, card.Archived, card.CreatedAt, card.CreatorId = listID, false, tx.now(), tx.caller().ID
-	card.Due = cmp.Or(tx.newCardDue, card.GetDue())
+	card.ShortLink = "" // The old address means the original.
+	tx.applyRuleDue(card)
 	if err := tx.place(records[0], amongCards(command)); err != nil {
 		return err
 	}

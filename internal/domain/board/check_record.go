@@ -112,11 +112,13 @@ func checkValue(value schema.Value) error {
 		if value.InList || value.String() != "" {
 			return checkIDs(value.String())
 		}
+	case boardlogv1.Content_CONTENT_DAY:
+		return checkDay(value.String())
 	case boardlogv1.Content_CONTENT_TIME_ZONE:
 		return checkZone(value.String())
 	default: // Keys and ranks are skipped: commands never choose them, and checkChange checks imported ones.
 		if at := value.Time(); at != nil && !at.IsValid() {
-			return invalid("a time must lie between the years 1 and 9999")
+			return errTimeOutOfRange()
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package board
 import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 func (tx *transaction) addChecklist(command *boardlogv1.AddChecklist) error {
@@ -50,11 +51,9 @@ func (tx *transaction) addItem(command *boardlogv1.AddItem) error {
 	if err := tx.requireItemAssignable(command.GetAssigneeId(), nil); err != nil {
 		return err
 	}
-	item := &boardlogv1.ChecklistItem{
-		Text:       command.GetText(),
-		Done:       command.GetDone(),
-		Due:        command.GetDue(),
-		AssigneeId: command.GetAssigneeId(),
+	item := &boardlogv1.ChecklistItem{Text: command.GetText(), Done: command.GetDone(), AssigneeId: command.GetAssigneeId()}
+	if err := tx.initDate(item, schema.Due, date{at: command.GetDue(), day: command.GetDueDay()}); err != nil {
+		return err
 	}
 	return tx.putAt(api.EventItemAdded, &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Item{Item: item}},
 		placement{command.GetAfterItemId(), command.GetBeforeItemId(), command.GetFirst()})
@@ -83,7 +82,8 @@ func (tx *transaction) updateItem(command *boardlogv1.UpdateItem) error {
 	}
 	set(u, "text", &item.Text, command.Text, base.Text)
 	set(u, "assigneeId", &item.AssigneeId, command.AssigneeId, base.AssigneeId)
-	if err := u.setDate("due", &item.Due, date{command.GetDue(), command.GetClearDue()}, date{base.GetDue(), base.GetNoDue()}); err != nil {
+	due := date{command.GetDue(), command.GetDueDay(), command.GetClearDue()}
+	if err := u.setDate(item, schema.Due, tx.state.Zone(), due, date{base.GetDue(), base.GetDueDay(), base.GetNoDue()}); err != nil {
 		return err
 	}
 	u.checkFlag("done", item.GetDone(), command.Done, base.Done)

@@ -22,7 +22,7 @@ func (u *update) revert(before, after *boardlogv1.Record) *boardlogv1.Record {
 	fields := is.Descriptor().Fields()
 	for i := range fields.Len() {
 		switch field := fields.Get(i); {
-		case field.Name() == "rank" || field.Name() == "list_id":
+		case field.Name() == "rank" || field.Name() == "list_id" || schema.DateFieldOf(field) != "":
 		case sameField(was, became, field) || sameField(is, was, field):
 		case sameField(is, became, field):
 			copyField(is, was, field)
@@ -33,6 +33,7 @@ func (u *update) revert(before, after *boardlogv1.Record) *boardlogv1.Record {
 			u.clash(field.JSONName(), formatField(became, field), formatField(is, field), formatField(was, field))
 		}
 	}
+	u.revertDates(is.Interface(), was.Interface(), became.Interface())
 	u.revertUnknown(is, was, became)
 	u.revertUnknown(restored.ProtoReflect(), before.ProtoReflect(), after.ProtoReflect())
 	return restored

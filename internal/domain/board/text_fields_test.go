@@ -40,7 +40,13 @@ func transcriptLogs(t *testing.T) [][]*boardlogv1.Event {
 			logs = append(logs, played.logs[boardID])
 		}
 	}
-	return logs
+	// Only an import sets a short link.
+	imported := play(t, `createBoard {"name": "B"}
+& createList {"listId": "l", "name": "L"}
+& createCard {"listId": "l", "title": "C"}
+`).logs["main"]
+	imported[2].GetChanges()[0].GetAfter().GetCard().ShortLink = "AbCd1234"
+	return append(logs, imported)
 }
 
 const freeText = "https://example.com/the password is SECRET"

@@ -42,28 +42,6 @@ func set[T comparable](u *update, name string, field, proposed, base *T) {
 	*field = *proposed
 }
 
-// date is a date in a command. It has a value, or is explicitly "no date" (none), or is not given at all.
-type date struct {
-	value *timestamppb.Timestamp
-	none  bool
-}
-
-func (d date) given() bool { return d.value != nil || d.none }
-
-func (u *update) setDate(name string, field **timestamppb.Timestamp, proposed, base date) error {
-	if proposed.value != nil && proposed.none || base.value != nil && base.none {
-		return invalid("%s is given both as a date and as none", name)
-	}
-	if !proposed.given() {
-		return nil
-	}
-	if base.given() && !proto.Equal(*field, base.value) && !proto.Equal(*field, proposed.value) {
-		u.clash(name, formatDate(base.value), formatDate(*field), formatDate(proposed.value))
-	}
-	*field = proposed.value
-	return nil
-}
-
 func (u *update) clash(field, base, current, proposed string) {
 	u.conflicts = append(u.conflicts, &boardlogv1.Conflict{Field: field, Base: base, Current: current, Proposed: proposed})
 }

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
@@ -21,6 +24,11 @@ func Show(entry *stored.InboxEntry, userID string, now *board.State) *boardlogv1
 	}
 	if record := now.Get(entry.GetKey()); entry.GetKey() != api.BoardKey || entry.GetReason() == Mention {
 		shown.Excerpt = excerpt(markdownOf(record)+record.GetItem().GetText(), userID)
+	}
+	if body := schema.Body(now.Get(entry.GetKey())); body != nil && entry.GetDue() != nil {
+		if due := schema.Due.Get(body.Interface()); proto.Equal(due.At, entry.GetDue()) {
+			shown.DueDay = due.Day
+		}
 	}
 	if entry.GetReason() == RuleFailed {
 		shown.Excerpt = excerpt(now.Get(api.RuleFailureKey(api.IDOf(entry.GetKey()))).GetRuleFailure().GetMessage(), userID)

@@ -104,6 +104,11 @@ func TestADueDateTriggersOnceForEachOpenCard(t *testing.T) {
 		"03-02T00 past card.label_added", "03-09T12 kept card.label_added", "03-19T12 put-off card.label_added")
 }
 
+func TestAnAllDayCardRecursAtTheEndOfItsDayWhenTheClocksChange(t *testing.T) {
+	s := newStory(t).on(2, `{"createCard": {"cardId": "rent", "listId": "todo", "title": "rent", "dueDay": "2026-03-24"}}`)
+	same(t, s.backtest(`"dueOffset": "0s", "dueIn": "604800s", "then": [{"copyCard": {}}]`, 26), "03-24T22 rent card.copied due 03-31T21")
+}
+
 func TestACardThatRecursFromItsDueDateSkipsThePeriodsThatHavePassed(t *testing.T) {
 	same(t, newStory(t).on(2, card("rent", "01-06T12")).backtest(`"dueOffset": "0s", "dueIn": "604800s", "then": [{"copyCard": {}}]`, 12),
 		"03-02T00 rent card.copied due 03-03T12", "03-03T12 rent card.copied due 03-10T12", "03-10T12 rent card.copied due 03-17T12")

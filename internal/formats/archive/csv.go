@@ -128,7 +128,7 @@ func (s sheet) row(list *boardlogv1.List, cardID string, card *boardlogv1.Card) 
 		textCell(cardID), textCell(card.GetTitle()), textCell(list.GetName()),
 		textCell(s.state.Get(api.DescriptionKey(cardID)).GetDescription().GetText()),
 		textCell(strings.Join(labels, ", ")), textCell(strings.Join(assignees, ", ")),
-		s.timeCell(card.GetStart()), s.timeCell(card.GetDue()),
+		cmp.Or(api.StartDay(card), s.timeCell(card.GetStart())), cmp.Or(api.DueDay(card), s.timeCell(card.GetDue())),
 		strconv.FormatBool(card.GetDone()), strconv.FormatBool(card.GetArchived()), strconv.FormatBool(list.GetArchived()),
 		strconv.Itoa(itemsDone), strconv.Itoa(items), strconv.Itoa(comments), textCell(strings.Join(links, "\n")),
 		s.timeCell(card.GetCreatedAt()), textCell(s.person(card.GetCreatorId())),

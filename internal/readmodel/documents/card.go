@@ -26,6 +26,11 @@ type Card struct {
 	Done   bool       `bson:"done"`
 	Start  *time.Time `bson:"start,omitempty"`
 	Due    *time.Time `bson:"due,omitempty"`
+	// StartDay and DueDay are set only for all-day dates.
+	StartDay string `bson:"startDay,omitempty"`
+	DueDay   string `bson:"dueDay,omitempty"`
+	// ShortLink is from the address that the card had in Trello.
+	ShortLink string `bson:"shortLink,omitempty"`
 
 	Labels      []Label  `bson:"labels,omitempty"`
 	AssigneeIDs []string `bson:"assigneeIds,omitempty"`
@@ -99,6 +104,7 @@ type Item struct {
 	Text       string     `bson:"text"`
 	Done       bool       `bson:"done"`
 	Due        *time.Time `bson:"due,omitempty"`
+	DueDay     string     `bson:"dueDay,omitempty"`
 	AssigneeID string     `bson:"assigneeId,omitempty"`
 }
 

@@ -20,6 +20,8 @@ var (
 	CardsByField    = []string{"boardId", "_fieldKeys?", "createdAt", "_id"}
 	CardsByTerm     = []string{"boardId", "_terms", "createdAt", "_id"}
 	CardsByDue      = []string{"boardId", "due?", "_id"}
+	// CardsByShortLink finds a card by the address that it had in Trello.
+	CardsByShortLink = []string{"boardId", "shortLink?", "createdAt", "_id"}
 	// CardsOfUser and CardsOfUserByDue serve "my cards" across boards.
 	CardsOfUser      = []string{"assigneeIds?", "createdAt", "_id"}
 	CardsOfUserByDue = []string{"assigneeIds?", "due?", "_id"}

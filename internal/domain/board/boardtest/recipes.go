@@ -41,6 +41,7 @@ var recipes = []recipe{
 	{"updateCard", 8, []string{
 		onCard + `, "title": $text`, onCard + `, "title": $text, "base": {"title": $title}`,
 		onCard + `, "start": $date, "due": $date`, onCard + `, "clearDue": true`,
+		onCard + `, "startDay": "2027-02-27", "dueDay": "2027-03-01"`,
 		onCard + `, "done": $flag`, onCard + `, "archived": $flag`, onCard + `, "title": $text, "done": $flag`,
 	}},
 	{"moveCard", 8, []string{onCard + `, "listId": $list`, onCard + `, "listId": $list, "afterCardId": $card`, onCard + `, "first": true`}},
