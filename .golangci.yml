@@ -100,6 +100,7 @@ linters:
           allow:
             - github.com/boardlog/boardlog/api
             - github.com/boardlog/boardlog/client
+            - github.com/boardlog/boardlog/internal/domain/appdata
             - github.com/boardlog/boardlog/internal/domain/board$
             - github.com/boardlog/boardlog/internal/domain/schema
             - github.com/boardlog/boardlog/internal/system/broadcast

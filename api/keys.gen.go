@@ -82,3 +82,16 @@ func RuleKey(ruleID string) string {
 func RuleFailureKey(ruleID string) string {
 	return "rules/" + ruleID + "/failure"
 }
+
+// DataKey returns the key cards/{card_id}/data/{namespace}/{key}, which holds a record of kind data.
+func DataKey(cardID, namespace, key string) string {
+	if cardID == "" {
+		return "data/" + namespace + "/" + key
+	}
+	return "cards/" + cardID + "/data/" + namespace + "/" + key
+}
+
+// NamespaceKey returns the key namespaces/{namespace}, which holds a record of kind namespace.
+func NamespaceKey(namespace string) string {
+	return "namespaces/" + namespace
+}

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
+	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/boardlog/boardlog/api"
@@ -35,7 +36,7 @@ func newNewerSchema(t *testing.T) newerSchema {
 	}
 	set := &descriptorpb.FileDescriptorSet{}
 	for _, message := range []proto.Message{
-		&timestamppb.Timestamp{}, set, &boardlogv1.RecordKind{}, &boardlogv1.Record{}, &boardlogv1.Event{},
+		&timestamppb.Timestamp{}, &structpb.Value{}, set, &boardlogv1.RecordKind{}, &boardlogv1.Record{}, &boardlogv1.Event{},
 	} {
 		file := protodesc.ToFileDescriptorProto(message.ProtoReflect().Descriptor().ParentFile())
 		for _, described := range file.GetMessageType() {

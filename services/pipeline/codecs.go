@@ -9,6 +9,7 @@ import (
 	"connectrpc.com/connect/v2/connectproto"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/boardlog/boardlog/internal/domain/appdata"
 	"github.com/boardlog/boardlog/internal/domain/validate"
 	"github.com/boardlog/boardlog/internal/formats/apijson"
 )
@@ -51,19 +52,23 @@ func (c frameCodec) UnmarshalRead(ctx context.Context, from io.Reader, message a
 			return err
 		}
 	}
-	request, isProto := message.(proto.Message)
-	if isProto {
-		in := inboundOf(ctx)
-		var weight int
-		weight, in.refused = validate.Weigh(encoded.Bytes(), c.IsBinary(), request.ProtoReflect().Descriptor())
-		if err := in.grow(weight); err != nil {
-			return err
-		}
+	request, ok := message.(proto.Message)
+	if !ok {
+		return c.StableCodec.UnmarshalRead(ctx, encoded, message)
 	}
-	text := encoded.Bytes()
+	in, raw := inboundOf(ctx), encoded.Bytes()
+	var weight int
+	weight, in.refused = validate.Weigh(raw, c.IsBinary(), request.ProtoReflect().Descriptor())
+	if err := in.grow(weight); err != nil {
+		return err
+	}
 	err := c.StableCodec.UnmarshalRead(ctx, encoded, message)
-	if err != nil && isProto && !c.IsBinary() {
-		return apijson.Retry(text, request, err)
+	if err != nil && !c.IsBinary() {
+		err = apijson.Retry(raw, request, err)
 	}
-	return err
+	if err != nil || c.IsBinary() {
+		return err
+	}
+	in.refused = appdata.CheckNumbers(raw, request)
+	return in.refused
 }

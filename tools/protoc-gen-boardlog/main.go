@@ -69,16 +69,13 @@ var placeholder = regexp.MustCompile(`\{(\w+)(?:\.\.\.)?\}`)
 func writeKeys(file *protogen.GeneratedFile, record *protogen.Message) error {
 	for _, kind := range record.Oneofs[0].Fields {
 		options := kind.Message.Desc.Options()
-		pattern := proto.GetExtension(options, boardlogv1.E_RecordKind).(*boardlogv1.RecordKind).GetKey()
+		declared := proto.GetExtension(options, boardlogv1.E_RecordKind).(*boardlogv1.RecordKind)
+		pattern := declared.GetKey()
 		if pattern == "" {
 			return fmt.Errorf("message %s needs the option (record_kind).key", kind.Message.Desc.Name())
 		}
 		name := kind.GoName + "Key"
-		var parameters []string
-		expression := placeholder.ReplaceAllStringFunc(`"`+pattern+`"`, func(match string) string {
-			parameters = append(parameters, camelCase(placeholder.FindStringSubmatch(match)[1]))
-			return `" + ` + parameters[len(parameters)-1] + ` + "`
-		})
+		expression, parameters := keyExpression(pattern)
 		if len(parameters) == 0 {
 			file.P(fmt.Sprintf("// %s is the key of the only %s record.", name, kind.Message.Desc.Name()))
 			file.P(fmt.Sprintf("const %s = %s", name, expression))
@@ -86,9 +83,22 @@ func writeKeys(file *protogen.GeneratedFile, record *protogen.Message) error {
 		}
 		file.P(fmt.Sprintf("// %s returns the key %s, which holds a record of kind %s.", name, pattern, kind.Desc.Name()))
 		file.P(fmt.Sprintf("func %s(%s string) string {", name, strings.Join(parameters, ", ")))
-		file.P("return ", strings.TrimSuffix(expression, ` + ""`), "\n}")
+		if declared.GetKeyWithoutCard() != "" {
+			onBoard, _ := keyExpression(declared.GetKeyWithoutCard())
+			file.P("if cardID == \"\" {\nreturn ", onBoard, "\n}")
+		}
+		file.P("return ", expression, "\n}")
 	}
 	return nil
+}
+
+// keyExpression returns the Go expression that fills in a pattern, and the variables that it uses.
+func keyExpression(pattern string) (expression string, variables []string) {
+	expression = placeholder.ReplaceAllStringFunc(`"`+pattern+`"`, func(match string) string {
+		variables = append(variables, camelCase(placeholder.FindStringSubmatch(match)[1]))
+		return `" + ` + variables[len(variables)-1] + ` + "`
+	})
+	return strings.TrimSuffix(expression, ` + ""`), variables
 }
 
 func writeDispatch(file *protogen.GeneratedFile, function string, union *protogen.Message) {

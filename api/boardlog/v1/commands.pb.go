@@ -11,6 +11,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -88,6 +89,10 @@ type Command struct {
 	//	*Command_PauseRule
 	//	*Command_ResumeRule
 	//	*Command_DeleteRule
+	//	*Command_PutData
+	//	*Command_DeleteData
+	//	*Command_SetNamespace
+	//	*Command_DeleteNamespace
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -589,6 +594,42 @@ func (x *Command) GetDeleteRule() *DeleteRule {
 	return nil
 }
 
+func (x *Command) GetPutData() *PutData {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_PutData); ok {
+			return x.PutData
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteData() *DeleteData {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteData); ok {
+			return x.DeleteData
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetNamespace() *SetNamespace {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetNamespace); ok {
+			return x.SetNamespace
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteNamespace() *DeleteNamespace {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteNamespace); ok {
+			return x.DeleteNamespace
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -848,6 +889,26 @@ type Command_DeleteRule struct {
 	DeleteRule *DeleteRule `protobuf:"bytes,49,opt,name=delete_rule,json=deleteRule,proto3,oneof"`
 }
 
+type Command_PutData struct {
+	// Stores an application's JSON on a card or on the board. It needs the editor role, unless its namespace names another.
+	PutData *PutData `protobuf:"bytes,50,opt,name=put_data,json=putData,proto3,oneof"`
+}
+
+type Command_DeleteData struct {
+	// Removes an application's JSON. It needs the editor role, unless its namespace names another.
+	DeleteData *DeleteData `protobuf:"bytes,51,opt,name=delete_data,json=deleteData,proto3,oneof"`
+}
+
+type Command_SetNamespace struct {
+	// Declares what a namespace of application data may hold, and who may write to it.
+	SetNamespace *SetNamespace `protobuf:"bytes,52,opt,name=set_namespace,json=setNamespace,proto3,oneof"`
+}
+
+type Command_DeleteNamespace struct {
+	// Removes a namespace's declaration.
+	DeleteNamespace *DeleteNamespace `protobuf:"bytes,53,opt,name=delete_namespace,json=deleteNamespace,proto3,oneof"`
+}
+
 func (*Command_CreateBoard) isCommand_Kind() {}
 
 func (*Command_UpdateBoard) isCommand_Kind() {}
@@ -949,6 +1010,14 @@ func (*Command_PauseRule) isCommand_Kind() {}
 func (*Command_ResumeRule) isCommand_Kind() {}
 
 func (*Command_DeleteRule) isCommand_Kind() {}
+
+func (*Command_PutData) isCommand_Kind() {}
+
+func (*Command_DeleteData) isCommand_Kind() {}
+
+func (*Command_SetNamespace) isCommand_Kind() {}
+
+func (*Command_DeleteNamespace) isCommand_Kind() {}
 
 // CreateBoard makes the board that the request names, with the caller as its admin.
 type CreateBoard struct {
@@ -4363,6 +4432,310 @@ func (x *SetFieldValue) GetBase() *SetFieldValue_Base {
 	return nil
 }
 
+// PutData stores an application's JSON on a card or on the board. It needs the editor role, unless its namespace
+// names another. [Application data](data.md) explains it.
+type PutData struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card. If it is empty, the data belongs to the board.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The application's name for this kind of data: 1 to 64 ASCII letters, digits and `_-.$:@`. Required.
+	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The record's name within the namespace, of the same form. Required.
+	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	// Any JSON value, of at most 64 KiB and 32 levels. Required.
+	Value *structpb.Value `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
+	// What the caller saw before this edit. Top-level fields that only someone else has changed since are kept. If both
+	// have changed the same one, the command is refused as a conflict. Without a base, the value is replaced.
+	Base *PutData_Base `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
+	// In a rule, makes a missing `cardId` mean the board, and not the event's card.
+	OnBoard       bool `protobuf:"varint,6,opt,name=on_board,json=onBoard,proto3" json:"on_board,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutData) Reset() {
+	*x = PutData{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutData) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutData) ProtoMessage() {}
+
+func (x *PutData) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutData.ProtoReflect.Descriptor instead.
+func (*PutData) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *PutData) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *PutData) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *PutData) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *PutData) GetValue() *structpb.Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *PutData) GetBase() *PutData_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+func (x *PutData) GetOnBoard() bool {
+	if x != nil {
+		return x.OnBoard
+	}
+	return false
+}
+
+// DeleteData removes an application's JSON. It needs the editor role, unless its namespace names another.
+type DeleteData struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card. If it is empty, the data belongs to the board.
+	CardId string `protobuf:"bytes,1,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
+	// The namespace. Required.
+	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The record's name within the namespace. Required.
+	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	// What the caller saw. If someone else has changed the value since, the command is refused as a conflict.
+	Base *DeleteData_Base `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	// In a rule, makes a missing `cardId` mean the board, and not the event's card.
+	OnBoard       bool `protobuf:"varint,5,opt,name=on_board,json=onBoard,proto3" json:"on_board,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteData) Reset() {
+	*x = DeleteData{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteData) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteData) ProtoMessage() {}
+
+func (x *DeleteData) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteData.ProtoReflect.Descriptor instead.
+func (*DeleteData) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *DeleteData) GetCardId() string {
+	if x != nil {
+		return x.CardId
+	}
+	return ""
+}
+
+func (x *DeleteData) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *DeleteData) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *DeleteData) GetBase() *DeleteData_Base {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+func (x *DeleteData) GetOnBoard() bool {
+	if x != nil {
+		return x.OnBoard
+	}
+	return false
+}
+
+// SetNamespace declares what a namespace of application data may hold on this board, and who may write to it. It
+// replaces an earlier declaration. Records that are already there stay as they are.
+type SetNamespace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The namespace. Required.
+	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// A JSON Schema that each value must fit when it is written. It can refer only to its own parts.
+	Schema *structpb.Value `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
+	// The lowest role that may write: commenter, editor or admin. Editor unless stated.
+	Role Role `protobuf:"varint,3,opt,name=role,proto3,enum=boardlog.v1.Role" json:"role,omitempty"`
+	// Lets only a record's author change it, and only its author or an admin delete it.
+	AuthorOnly bool `protobuf:"varint,4,opt,name=author_only,json=authorOnly,proto3" json:"author_only,omitempty"`
+	// Lets each user have only one record on each card, and one on the board, as for votes. It needs `authorOnly`.
+	OnePerUser    bool `protobuf:"varint,5,opt,name=one_per_user,json=onePerUser,proto3" json:"one_per_user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetNamespace) Reset() {
+	*x = SetNamespace{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetNamespace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetNamespace) ProtoMessage() {}
+
+func (x *SetNamespace) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetNamespace.ProtoReflect.Descriptor instead.
+func (*SetNamespace) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *SetNamespace) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *SetNamespace) GetSchema() *structpb.Value {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
+func (x *SetNamespace) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *SetNamespace) GetAuthorOnly() bool {
+	if x != nil {
+		return x.AuthorOnly
+	}
+	return false
+}
+
+func (x *SetNamespace) GetOnePerUser() bool {
+	if x != nil {
+		return x.OnePerUser
+	}
+	return false
+}
+
+// DeleteNamespace removes a namespace's declaration. Its records stay, and any editor may then change them.
+type DeleteNamespace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The namespace. Required.
+	Namespace     string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteNamespace) Reset() {
+	*x = DeleteNamespace{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteNamespace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteNamespace) ProtoMessage() {}
+
+func (x *DeleteNamespace) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteNamespace.ProtoReflect.Descriptor instead.
+func (*DeleteNamespace) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *DeleteNamespace) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // Undo reverses an earlier request with new events, field by field. It needs the role of the
 // command that would make the same change. Each new event has the opposite type of the one that it
 // undoes. It is refused if the same field has changed since. To redo, undo the undo.
@@ -4382,7 +4755,7 @@ type Undo struct {
 
 func (x *Undo) Reset() {
 	*x = Undo{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4394,7 +4767,7 @@ func (x *Undo) String() string {
 func (*Undo) ProtoMessage() {}
 
 func (x *Undo) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[46]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4407,7 +4780,7 @@ func (x *Undo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undo.ProtoReflect.Descriptor instead.
 func (*Undo) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{46}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Undo) GetTarget() isUndo_Target {
@@ -4465,7 +4838,7 @@ type Redact struct {
 
 func (x *Redact) Reset() {
 	*x = Redact{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4477,7 +4850,7 @@ func (x *Redact) String() string {
 func (*Redact) ProtoMessage() {}
 
 func (x *Redact) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[47]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4490,7 +4863,7 @@ func (x *Redact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redact.ProtoReflect.Descriptor instead.
 func (*Redact) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{47}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Redact) GetKey() string {
@@ -4529,7 +4902,7 @@ type SetRule struct {
 
 func (x *SetRule) Reset() {
 	*x = SetRule{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4541,7 +4914,7 @@ func (x *SetRule) String() string {
 func (*SetRule) ProtoMessage() {}
 
 func (x *SetRule) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[48]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4554,7 +4927,7 @@ func (x *SetRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRule.ProtoReflect.Descriptor instead.
 func (*SetRule) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{48}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *SetRule) GetRuleId() string {
@@ -4631,7 +5004,7 @@ type PauseRule struct {
 
 func (x *PauseRule) Reset() {
 	*x = PauseRule{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4643,7 +5016,7 @@ func (x *PauseRule) String() string {
 func (*PauseRule) ProtoMessage() {}
 
 func (x *PauseRule) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[49]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4656,7 +5029,7 @@ func (x *PauseRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRule.ProtoReflect.Descriptor instead.
 func (*PauseRule) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{49}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *PauseRule) GetRuleId() string {
@@ -4677,7 +5050,7 @@ type ResumeRule struct {
 
 func (x *ResumeRule) Reset() {
 	*x = ResumeRule{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4689,7 +5062,7 @@ func (x *ResumeRule) String() string {
 func (*ResumeRule) ProtoMessage() {}
 
 func (x *ResumeRule) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[50]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4702,7 +5075,7 @@ func (x *ResumeRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRule.ProtoReflect.Descriptor instead.
 func (*ResumeRule) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{50}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ResumeRule) GetRuleId() string {
@@ -4723,7 +5096,7 @@ type DeleteRule struct {
 
 func (x *DeleteRule) Reset() {
 	*x = DeleteRule{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4735,7 +5108,7 @@ func (x *DeleteRule) String() string {
 func (*DeleteRule) ProtoMessage() {}
 
 func (x *DeleteRule) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[51]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4748,7 +5121,7 @@ func (x *DeleteRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRule.ProtoReflect.Descriptor instead.
 func (*DeleteRule) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{51}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *DeleteRule) GetRuleId() string {
@@ -4769,7 +5142,7 @@ type FieldOptionList struct {
 
 func (x *FieldOptionList) Reset() {
 	*x = FieldOptionList{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4781,7 +5154,7 @@ func (x *FieldOptionList) String() string {
 func (*FieldOptionList) ProtoMessage() {}
 
 func (x *FieldOptionList) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[52]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4794,7 +5167,7 @@ func (x *FieldOptionList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldOptionList.ProtoReflect.Descriptor instead.
 func (*FieldOptionList) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{52}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *FieldOptionList) GetOptions() []*FieldOption {
@@ -4823,7 +5196,7 @@ type WorkspaceCommand struct {
 
 func (x *WorkspaceCommand) Reset() {
 	*x = WorkspaceCommand{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4835,7 +5208,7 @@ func (x *WorkspaceCommand) String() string {
 func (*WorkspaceCommand) ProtoMessage() {}
 
 func (x *WorkspaceCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[53]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4848,7 +5221,7 @@ func (x *WorkspaceCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkspaceCommand.ProtoReflect.Descriptor instead.
 func (*WorkspaceCommand) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{53}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *WorkspaceCommand) GetKind() isWorkspaceCommand_Kind {
@@ -4953,7 +5326,7 @@ type CreateWorkspace struct {
 
 func (x *CreateWorkspace) Reset() {
 	*x = CreateWorkspace{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4965,7 +5338,7 @@ func (x *CreateWorkspace) String() string {
 func (*CreateWorkspace) ProtoMessage() {}
 
 func (x *CreateWorkspace) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[54]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4978,7 +5351,7 @@ func (x *CreateWorkspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateWorkspace.ProtoReflect.Descriptor instead.
 func (*CreateWorkspace) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{54}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *CreateWorkspace) GetName() string {
@@ -5002,7 +5375,7 @@ type RenameWorkspace struct {
 
 func (x *RenameWorkspace) Reset() {
 	*x = RenameWorkspace{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5014,7 +5387,7 @@ func (x *RenameWorkspace) String() string {
 func (*RenameWorkspace) ProtoMessage() {}
 
 func (x *RenameWorkspace) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[55]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5027,7 +5400,7 @@ func (x *RenameWorkspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameWorkspace.ProtoReflect.Descriptor instead.
 func (*RenameWorkspace) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{55}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *RenameWorkspace) GetName() string {
@@ -5056,7 +5429,7 @@ type SetWorkspaceLimits struct {
 
 func (x *SetWorkspaceLimits) Reset() {
 	*x = SetWorkspaceLimits{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5068,7 +5441,7 @@ func (x *SetWorkspaceLimits) String() string {
 func (*SetWorkspaceLimits) ProtoMessage() {}
 
 func (x *SetWorkspaceLimits) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[56]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5081,7 +5454,7 @@ func (x *SetWorkspaceLimits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetWorkspaceLimits.ProtoReflect.Descriptor instead.
 func (*SetWorkspaceLimits) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{56}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *SetWorkspaceLimits) GetLimits() *WorkspaceLimits {
@@ -5110,7 +5483,7 @@ type UpdateBoard_Base struct {
 
 func (x *UpdateBoard_Base) Reset() {
 	*x = UpdateBoard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5122,7 +5495,7 @@ func (x *UpdateBoard_Base) String() string {
 func (*UpdateBoard_Base) ProtoMessage() {}
 
 func (x *UpdateBoard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[57]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5184,7 +5557,7 @@ type TransferBoard_Base struct {
 
 func (x *TransferBoard_Base) Reset() {
 	*x = TransferBoard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5196,7 +5569,7 @@ func (x *TransferBoard_Base) String() string {
 func (*TransferBoard_Base) ProtoMessage() {}
 
 func (x *TransferBoard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[58]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5230,7 +5603,7 @@ type SetMember_Base struct {
 
 func (x *SetMember_Base) Reset() {
 	*x = SetMember_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5242,7 +5615,7 @@ func (x *SetMember_Base) String() string {
 func (*SetMember_Base) ProtoMessage() {}
 
 func (x *SetMember_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[59]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5276,7 +5649,7 @@ type RenameList_Base struct {
 
 func (x *RenameList_Base) Reset() {
 	*x = RenameList_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5288,7 +5661,7 @@ func (x *RenameList_Base) String() string {
 func (*RenameList_Base) ProtoMessage() {}
 
 func (x *RenameList_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[60]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5326,7 +5699,7 @@ type UpdateList_Base struct {
 
 func (x *UpdateList_Base) Reset() {
 	*x = UpdateList_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5338,7 +5711,7 @@ func (x *UpdateList_Base) String() string {
 func (*UpdateList_Base) ProtoMessage() {}
 
 func (x *UpdateList_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[61]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5402,7 +5775,7 @@ type UpdateCard_Base struct {
 
 func (x *UpdateCard_Base) Reset() {
 	*x = UpdateCard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5414,7 +5787,7 @@ func (x *UpdateCard_Base) String() string {
 func (*UpdateCard_Base) ProtoMessage() {}
 
 func (x *UpdateCard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[62]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5504,7 +5877,7 @@ type MoveCard_Base struct {
 
 func (x *MoveCard_Base) Reset() {
 	*x = MoveCard_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5516,7 +5889,7 @@ func (x *MoveCard_Base) String() string {
 func (*MoveCard_Base) ProtoMessage() {}
 
 func (x *MoveCard_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[63]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5552,7 +5925,7 @@ type UpdateLabel_Base struct {
 
 func (x *UpdateLabel_Base) Reset() {
 	*x = UpdateLabel_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5564,7 +5937,7 @@ func (x *UpdateLabel_Base) String() string {
 func (*UpdateLabel_Base) ProtoMessage() {}
 
 func (x *UpdateLabel_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[64]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5605,7 +5978,7 @@ type RenameChecklist_Base struct {
 
 func (x *RenameChecklist_Base) Reset() {
 	*x = RenameChecklist_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5617,7 +5990,7 @@ func (x *RenameChecklist_Base) String() string {
 func (*RenameChecklist_Base) ProtoMessage() {}
 
 func (x *RenameChecklist_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[65]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5661,7 +6034,7 @@ type UpdateItem_Base struct {
 
 func (x *UpdateItem_Base) Reset() {
 	*x = UpdateItem_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5673,7 +6046,7 @@ func (x *UpdateItem_Base) String() string {
 func (*UpdateItem_Base) ProtoMessage() {}
 
 func (x *UpdateItem_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[66]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5742,7 +6115,7 @@ type EditComment_Base struct {
 
 func (x *EditComment_Base) Reset() {
 	*x = EditComment_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5754,7 +6127,7 @@ func (x *EditComment_Base) String() string {
 func (*EditComment_Base) ProtoMessage() {}
 
 func (x *EditComment_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[67]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5790,7 +6163,7 @@ type UpdateAttachment_Base struct {
 
 func (x *UpdateAttachment_Base) Reset() {
 	*x = UpdateAttachment_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5802,7 +6175,7 @@ func (x *UpdateAttachment_Base) String() string {
 func (*UpdateAttachment_Base) ProtoMessage() {}
 
 func (x *UpdateAttachment_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[68]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5845,7 +6218,7 @@ type UpdateField_Base struct {
 
 func (x *UpdateField_Base) Reset() {
 	*x = UpdateField_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[69]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5857,7 +6230,7 @@ func (x *UpdateField_Base) String() string {
 func (*UpdateField_Base) ProtoMessage() {}
 
 func (x *UpdateField_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[69]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5898,7 +6271,7 @@ type SetFieldValue_Base struct {
 
 func (x *SetFieldValue_Base) Reset() {
 	*x = SetFieldValue_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[70]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5910,7 +6283,7 @@ func (x *SetFieldValue_Base) String() string {
 func (*SetFieldValue_Base) ProtoMessage() {}
 
 func (x *SetFieldValue_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[70]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5934,6 +6307,98 @@ func (x *SetFieldValue_Base) GetValue() *FieldValue {
 }
 
 // Base is what the caller last saw.
+type PutData_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The value. Leaving it out means that there was none.
+	Value         *structpb.Value `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutData_Base) Reset() {
+	*x = PutData_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[75]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutData_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutData_Base) ProtoMessage() {}
+
+func (x *PutData_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[75]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutData_Base.ProtoReflect.Descriptor instead.
+func (*PutData_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{46, 0}
+}
+
+func (x *PutData_Base) GetValue() *structpb.Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+// Base is what the caller last saw.
+type DeleteData_Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The value. Leaving it out means that there was none.
+	Value         *structpb.Value `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteData_Base) Reset() {
+	*x = DeleteData_Base{}
+	mi := &file_boardlog_v1_commands_proto_msgTypes[76]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteData_Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteData_Base) ProtoMessage() {}
+
+func (x *DeleteData_Base) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_commands_proto_msgTypes[76]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteData_Base.ProtoReflect.Descriptor instead.
+func (*DeleteData_Base) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{47, 0}
+}
+
+func (x *DeleteData_Base) GetValue() *structpb.Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+// Base is what the caller last saw.
 type RenameWorkspace_Base struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name.
@@ -5944,7 +6409,7 @@ type RenameWorkspace_Base struct {
 
 func (x *RenameWorkspace_Base) Reset() {
 	*x = RenameWorkspace_Base{}
-	mi := &file_boardlog_v1_commands_proto_msgTypes[71]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5956,7 +6421,7 @@ func (x *RenameWorkspace_Base) String() string {
 func (*RenameWorkspace_Base) ProtoMessage() {}
 
 func (x *RenameWorkspace_Base) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_commands_proto_msgTypes[71]
+	mi := &file_boardlog_v1_commands_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5969,7 +6434,7 @@ func (x *RenameWorkspace_Base) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameWorkspace_Base.ProtoReflect.Descriptor instead.
 func (*RenameWorkspace_Base) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{55, 0}
+	return file_boardlog_v1_commands_proto_rawDescGZIP(), []int{59, 0}
 }
 
 func (x *RenameWorkspace_Base) GetName() string {
@@ -5983,7 +6448,7 @@ var File_boardlog_v1_commands_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1aboardlog/v1/commands.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9c\x19\n" +
+	"\x1aboardlog/v1/commands.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x1b\n" +
 	"\aCommand\x12=\n" +
 	"\fcreate_board\x18\x01 \x01(\v2\x18.boardlog.v1.CreateBoardH\x00R\vcreateBoard\x12=\n" +
 	"\fupdate_board\x18\x02 \x01(\v2\x18.boardlog.v1.UpdateBoardH\x00R\vupdateBoard\x12C\n" +
@@ -6051,7 +6516,12 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\vresume_rule\x180 \x01(\v2\x17.boardlog.v1.ResumeRuleH\x00R\n" +
 	"resumeRule\x12:\n" +
 	"\vdelete_rule\x181 \x01(\v2\x17.boardlog.v1.DeleteRuleH\x00R\n" +
-	"deleteRuleB\r\n" +
+	"deleteRule\x121\n" +
+	"\bput_data\x182 \x01(\v2\x14.boardlog.v1.PutDataH\x00R\aputData\x12:\n" +
+	"\vdelete_data\x183 \x01(\v2\x17.boardlog.v1.DeleteDataH\x00R\n" +
+	"deleteData\x12@\n" +
+	"\rset_namespace\x184 \x01(\v2\x19.boardlog.v1.SetNamespaceH\x00R\fsetNamespace\x12I\n" +
+	"\x10delete_namespace\x185 \x01(\v2\x1c.boardlog.v1.DeleteNamespaceH\x00R\x0fdeleteNamespaceB\r\n" +
 	"\x04kind\x12\x05\xbaH\x02\b\x01\"\x96\x02\n" +
 	"\vCreateBoard\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
@@ -6513,7 +6983,43 @@ const file_boardlog_v1_commands_proto_rawDesc = "" +
 	"\x04base\x18\x04 \x01(\v2\x1f.boardlog.v1.SetFieldValue.BaseR\x04base\x1a5\n" +
 	"\x04Base\x12-\n" +
 	"\x05value\x18\x01 \x01(\v2\x17.boardlog.v1.FieldValueR\x05value:>\xa2\xd7*\x11\b\x03\x1a\vfield_value(\x02\xaa\xd7*%\n" +
-	"\x0ecard.field_set\x1a\x13set {it} to {value}\"t\n" +
+	"\x0ecard.field_set\x1a\x13set {it} to {value}\"\x8b\x03\n" +
+	"\aPutData\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06cardId\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x12,\n" +
+	"\x05value\x18\x04 \x01(\v2\x16.google.protobuf.ValueR\x05value\x12-\n" +
+	"\x04base\x18\x05 \x01(\v2\x19.boardlog.v1.PutData.BaseR\x04base\x12\x19\n" +
+	"\bon_board\x18\x06 \x01(\bR\aonBoard\x1a4\n" +
+	"\x04Base\x12,\n" +
+	"\x05value\x18\x01 \x01(\v2\x16.google.protobuf.ValueR\x05value:k\xa2\xd7*\n" +
+	"\b\x02\x1a\x04data(\x02\xaa\xd7*1\n" +
+	"\fdata.created\x12\fdata.deleted\x1a\x13set {it} to {value}\xaa\xd7*$\n" +
+	"\fdata.updated\x1a\x14changed {it}{fields}\"\xb4\x02\n" +
+	"\n" +
+	"DeleteData\x125\n" +
+	"\acard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\x06cardId\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x120\n" +
+	"\x04base\x18\x04 \x01(\v2\x1c.boardlog.v1.DeleteData.BaseR\x04base\x12\x19\n" +
+	"\bon_board\x18\x05 \x01(\bR\aonBoard\x1a4\n" +
+	"\x04Base\x12,\n" +
+	"\x05value\x18\x01 \x01(\v2\x16.google.protobuf.ValueR\x05value:<\xa2\xd7*\n" +
+	"\b\x02\x1a\x04data(\x05\xaa\xd7**\n" +
+	"\fdata.deleted\x12\fdata.created\x1a\fdeleted {it}\"\xcb\x02\n" +
+	"\fSetNamespace\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12.\n" +
+	"\x06schema\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x06schema\x12/\n" +
+	"\x04role\x18\x03 \x01(\x0e2\x11.boardlog.v1.RoleB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04role\x12\x1f\n" +
+	"\vauthor_only\x18\x04 \x01(\bR\n" +
+	"authorOnly\x12 \n" +
+	"\fone_per_user\x18\x05 \x01(\bR\n" +
+	"onePerUser:y\xa2\xd7*\x0f\b\x04\x1a\tnamespace(\x02\xaa\xd7*5\n" +
+	"\x11namespace.created\x12\x11namespace.deleted\x1a\rdeclared {it}\xaa\xd7*)\n" +
+	"\x11namespace.updated\x1a\x14changed {it}{fields}\"\x8f\x01\n" +
+	"\x0fDeleteNamespace\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace:^\xa2\xd7*\x0f\b\x04\x1a\tnamespace(\x05\xaa\xd7*G\n" +
+	"\x11namespace.deleted\x12\x11namespace.created\x1a\x1fdeleted the declaration of {it}\"t\n" +
 	"\x04Undo\x12=\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$H\x00R\trequestId\x12\x12\n" +
@@ -6587,7 +7093,7 @@ func file_boardlog_v1_commands_proto_rawDescGZIP() []byte {
 	return file_boardlog_v1_commands_proto_rawDescData
 }
 
-var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 72)
+var file_boardlog_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 78)
 var file_boardlog_v1_commands_proto_goTypes = []any{
 	(*Command)(nil),               // 0: boardlog.v1.Command
 	(*CreateBoard)(nil),           // 1: boardlog.v1.CreateBoard
@@ -6635,143 +7141,161 @@ var file_boardlog_v1_commands_proto_goTypes = []any{
 	(*MoveField)(nil),             // 43: boardlog.v1.MoveField
 	(*DeleteField)(nil),           // 44: boardlog.v1.DeleteField
 	(*SetFieldValue)(nil),         // 45: boardlog.v1.SetFieldValue
-	(*Undo)(nil),                  // 46: boardlog.v1.Undo
-	(*Redact)(nil),                // 47: boardlog.v1.Redact
-	(*SetRule)(nil),               // 48: boardlog.v1.SetRule
-	(*PauseRule)(nil),             // 49: boardlog.v1.PauseRule
-	(*ResumeRule)(nil),            // 50: boardlog.v1.ResumeRule
-	(*DeleteRule)(nil),            // 51: boardlog.v1.DeleteRule
-	(*FieldOptionList)(nil),       // 52: boardlog.v1.FieldOptionList
-	(*WorkspaceCommand)(nil),      // 53: boardlog.v1.WorkspaceCommand
-	(*CreateWorkspace)(nil),       // 54: boardlog.v1.CreateWorkspace
-	(*RenameWorkspace)(nil),       // 55: boardlog.v1.RenameWorkspace
-	(*SetWorkspaceLimits)(nil),    // 56: boardlog.v1.SetWorkspaceLimits
-	(*UpdateBoard_Base)(nil),      // 57: boardlog.v1.UpdateBoard.Base
-	(*TransferBoard_Base)(nil),    // 58: boardlog.v1.TransferBoard.Base
-	(*SetMember_Base)(nil),        // 59: boardlog.v1.SetMember.Base
-	(*RenameList_Base)(nil),       // 60: boardlog.v1.RenameList.Base
-	(*UpdateList_Base)(nil),       // 61: boardlog.v1.UpdateList.Base
-	(*UpdateCard_Base)(nil),       // 62: boardlog.v1.UpdateCard.Base
-	(*MoveCard_Base)(nil),         // 63: boardlog.v1.MoveCard.Base
-	(*UpdateLabel_Base)(nil),      // 64: boardlog.v1.UpdateLabel.Base
-	(*RenameChecklist_Base)(nil),  // 65: boardlog.v1.RenameChecklist.Base
-	(*UpdateItem_Base)(nil),       // 66: boardlog.v1.UpdateItem.Base
-	(*EditComment_Base)(nil),      // 67: boardlog.v1.EditComment.Base
-	(*UpdateAttachment_Base)(nil), // 68: boardlog.v1.UpdateAttachment.Base
-	(*UpdateField_Base)(nil),      // 69: boardlog.v1.UpdateField.Base
-	(*SetFieldValue_Base)(nil),    // 70: boardlog.v1.SetFieldValue.Base
-	(*RenameWorkspace_Base)(nil),  // 71: boardlog.v1.RenameWorkspace.Base
-	(Visibility)(0),               // 72: boardlog.v1.Visibility
-	(Role)(0),                     // 73: boardlog.v1.Role
-	(*timestamppb.Timestamp)(nil), // 74: google.protobuf.Timestamp
-	(FieldType)(0),                // 75: boardlog.v1.FieldType
-	(*FieldOption)(nil),           // 76: boardlog.v1.FieldOption
-	(*FieldValue)(nil),            // 77: boardlog.v1.FieldValue
-	(*durationpb.Duration)(nil),   // 78: google.protobuf.Duration
-	(*WorkspaceLimits)(nil),       // 79: boardlog.v1.WorkspaceLimits
+	(*PutData)(nil),               // 46: boardlog.v1.PutData
+	(*DeleteData)(nil),            // 47: boardlog.v1.DeleteData
+	(*SetNamespace)(nil),          // 48: boardlog.v1.SetNamespace
+	(*DeleteNamespace)(nil),       // 49: boardlog.v1.DeleteNamespace
+	(*Undo)(nil),                  // 50: boardlog.v1.Undo
+	(*Redact)(nil),                // 51: boardlog.v1.Redact
+	(*SetRule)(nil),               // 52: boardlog.v1.SetRule
+	(*PauseRule)(nil),             // 53: boardlog.v1.PauseRule
+	(*ResumeRule)(nil),            // 54: boardlog.v1.ResumeRule
+	(*DeleteRule)(nil),            // 55: boardlog.v1.DeleteRule
+	(*FieldOptionList)(nil),       // 56: boardlog.v1.FieldOptionList
+	(*WorkspaceCommand)(nil),      // 57: boardlog.v1.WorkspaceCommand
+	(*CreateWorkspace)(nil),       // 58: boardlog.v1.CreateWorkspace
+	(*RenameWorkspace)(nil),       // 59: boardlog.v1.RenameWorkspace
+	(*SetWorkspaceLimits)(nil),    // 60: boardlog.v1.SetWorkspaceLimits
+	(*UpdateBoard_Base)(nil),      // 61: boardlog.v1.UpdateBoard.Base
+	(*TransferBoard_Base)(nil),    // 62: boardlog.v1.TransferBoard.Base
+	(*SetMember_Base)(nil),        // 63: boardlog.v1.SetMember.Base
+	(*RenameList_Base)(nil),       // 64: boardlog.v1.RenameList.Base
+	(*UpdateList_Base)(nil),       // 65: boardlog.v1.UpdateList.Base
+	(*UpdateCard_Base)(nil),       // 66: boardlog.v1.UpdateCard.Base
+	(*MoveCard_Base)(nil),         // 67: boardlog.v1.MoveCard.Base
+	(*UpdateLabel_Base)(nil),      // 68: boardlog.v1.UpdateLabel.Base
+	(*RenameChecklist_Base)(nil),  // 69: boardlog.v1.RenameChecklist.Base
+	(*UpdateItem_Base)(nil),       // 70: boardlog.v1.UpdateItem.Base
+	(*EditComment_Base)(nil),      // 71: boardlog.v1.EditComment.Base
+	(*UpdateAttachment_Base)(nil), // 72: boardlog.v1.UpdateAttachment.Base
+	(*UpdateField_Base)(nil),      // 73: boardlog.v1.UpdateField.Base
+	(*SetFieldValue_Base)(nil),    // 74: boardlog.v1.SetFieldValue.Base
+	(*PutData_Base)(nil),          // 75: boardlog.v1.PutData.Base
+	(*DeleteData_Base)(nil),       // 76: boardlog.v1.DeleteData.Base
+	(*RenameWorkspace_Base)(nil),  // 77: boardlog.v1.RenameWorkspace.Base
+	(Visibility)(0),               // 78: boardlog.v1.Visibility
+	(Role)(0),                     // 79: boardlog.v1.Role
+	(*timestamppb.Timestamp)(nil), // 80: google.protobuf.Timestamp
+	(FieldType)(0),                // 81: boardlog.v1.FieldType
+	(*FieldOption)(nil),           // 82: boardlog.v1.FieldOption
+	(*FieldValue)(nil),            // 83: boardlog.v1.FieldValue
+	(*structpb.Value)(nil),        // 84: google.protobuf.Value
+	(*durationpb.Duration)(nil),   // 85: google.protobuf.Duration
+	(*WorkspaceLimits)(nil),       // 86: boardlog.v1.WorkspaceLimits
 }
 var file_boardlog_v1_commands_proto_depIdxs = []int32{
-	1,  // 0: boardlog.v1.Command.create_board:type_name -> boardlog.v1.CreateBoard
-	2,  // 1: boardlog.v1.Command.update_board:type_name -> boardlog.v1.UpdateBoard
-	3,  // 2: boardlog.v1.Command.transfer_board:type_name -> boardlog.v1.TransferBoard
-	4,  // 3: boardlog.v1.Command.set_member:type_name -> boardlog.v1.SetMember
-	5,  // 4: boardlog.v1.Command.remove_member:type_name -> boardlog.v1.RemoveMember
-	6,  // 5: boardlog.v1.Command.create_list:type_name -> boardlog.v1.CreateList
-	7,  // 6: boardlog.v1.Command.rename_list:type_name -> boardlog.v1.RenameList
-	8,  // 7: boardlog.v1.Command.update_list:type_name -> boardlog.v1.UpdateList
-	9,  // 8: boardlog.v1.Command.move_list:type_name -> boardlog.v1.MoveList
-	10, // 9: boardlog.v1.Command.delete_list:type_name -> boardlog.v1.DeleteList
-	11, // 10: boardlog.v1.Command.restore_list:type_name -> boardlog.v1.RestoreList
-	12, // 11: boardlog.v1.Command.create_card:type_name -> boardlog.v1.CreateCard
-	13, // 12: boardlog.v1.Command.update_card:type_name -> boardlog.v1.UpdateCard
-	14, // 13: boardlog.v1.Command.move_card:type_name -> boardlog.v1.MoveCard
-	15, // 14: boardlog.v1.Command.copy_card:type_name -> boardlog.v1.CopyCard
-	16, // 15: boardlog.v1.Command.delete_card:type_name -> boardlog.v1.DeleteCard
-	17, // 16: boardlog.v1.Command.restore_card:type_name -> boardlog.v1.RestoreCard
-	18, // 17: boardlog.v1.Command.move_card_to_board:type_name -> boardlog.v1.MoveCardToBoard
-	19, // 18: boardlog.v1.Command.edit_description:type_name -> boardlog.v1.EditDescription
-	20, // 19: boardlog.v1.Command.add_card_label:type_name -> boardlog.v1.AddCardLabel
-	21, // 20: boardlog.v1.Command.remove_card_label:type_name -> boardlog.v1.RemoveCardLabel
-	22, // 21: boardlog.v1.Command.add_assignee:type_name -> boardlog.v1.AddAssignee
-	23, // 22: boardlog.v1.Command.remove_assignee:type_name -> boardlog.v1.RemoveAssignee
-	24, // 23: boardlog.v1.Command.create_label:type_name -> boardlog.v1.CreateLabel
-	25, // 24: boardlog.v1.Command.update_label:type_name -> boardlog.v1.UpdateLabel
-	26, // 25: boardlog.v1.Command.delete_label:type_name -> boardlog.v1.DeleteLabel
-	27, // 26: boardlog.v1.Command.add_checklist:type_name -> boardlog.v1.AddChecklist
-	28, // 27: boardlog.v1.Command.rename_checklist:type_name -> boardlog.v1.RenameChecklist
-	29, // 28: boardlog.v1.Command.move_checklist:type_name -> boardlog.v1.MoveChecklist
-	30, // 29: boardlog.v1.Command.delete_checklist:type_name -> boardlog.v1.DeleteChecklist
-	31, // 30: boardlog.v1.Command.add_item:type_name -> boardlog.v1.AddItem
-	32, // 31: boardlog.v1.Command.update_item:type_name -> boardlog.v1.UpdateItem
-	33, // 32: boardlog.v1.Command.move_item:type_name -> boardlog.v1.MoveItem
-	34, // 33: boardlog.v1.Command.delete_item:type_name -> boardlog.v1.DeleteItem
-	35, // 34: boardlog.v1.Command.add_comment:type_name -> boardlog.v1.AddComment
-	36, // 35: boardlog.v1.Command.edit_comment:type_name -> boardlog.v1.EditComment
-	37, // 36: boardlog.v1.Command.delete_comment:type_name -> boardlog.v1.DeleteComment
-	38, // 37: boardlog.v1.Command.add_attachment:type_name -> boardlog.v1.AddAttachment
-	39, // 38: boardlog.v1.Command.update_attachment:type_name -> boardlog.v1.UpdateAttachment
-	40, // 39: boardlog.v1.Command.delete_attachment:type_name -> boardlog.v1.DeleteAttachment
-	41, // 40: boardlog.v1.Command.create_field:type_name -> boardlog.v1.CreateField
-	42, // 41: boardlog.v1.Command.update_field:type_name -> boardlog.v1.UpdateField
-	43, // 42: boardlog.v1.Command.move_field:type_name -> boardlog.v1.MoveField
-	44, // 43: boardlog.v1.Command.delete_field:type_name -> boardlog.v1.DeleteField
-	45, // 44: boardlog.v1.Command.set_field_value:type_name -> boardlog.v1.SetFieldValue
-	46, // 45: boardlog.v1.Command.undo:type_name -> boardlog.v1.Undo
-	47, // 46: boardlog.v1.Command.redact:type_name -> boardlog.v1.Redact
-	48, // 47: boardlog.v1.Command.set_rule:type_name -> boardlog.v1.SetRule
-	49, // 48: boardlog.v1.Command.pause_rule:type_name -> boardlog.v1.PauseRule
-	50, // 49: boardlog.v1.Command.resume_rule:type_name -> boardlog.v1.ResumeRule
-	51, // 50: boardlog.v1.Command.delete_rule:type_name -> boardlog.v1.DeleteRule
-	72, // 51: boardlog.v1.CreateBoard.visibility:type_name -> boardlog.v1.Visibility
-	72, // 52: boardlog.v1.UpdateBoard.visibility:type_name -> boardlog.v1.Visibility
-	57, // 53: boardlog.v1.UpdateBoard.base:type_name -> boardlog.v1.UpdateBoard.Base
-	58, // 54: boardlog.v1.TransferBoard.base:type_name -> boardlog.v1.TransferBoard.Base
-	73, // 55: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
-	59, // 56: boardlog.v1.SetMember.base:type_name -> boardlog.v1.SetMember.Base
-	60, // 57: boardlog.v1.RenameList.base:type_name -> boardlog.v1.RenameList.Base
-	61, // 58: boardlog.v1.UpdateList.base:type_name -> boardlog.v1.UpdateList.Base
-	74, // 59: boardlog.v1.CreateCard.start:type_name -> google.protobuf.Timestamp
-	74, // 60: boardlog.v1.CreateCard.due:type_name -> google.protobuf.Timestamp
-	74, // 61: boardlog.v1.UpdateCard.start:type_name -> google.protobuf.Timestamp
-	74, // 62: boardlog.v1.UpdateCard.due:type_name -> google.protobuf.Timestamp
-	62, // 63: boardlog.v1.UpdateCard.base:type_name -> boardlog.v1.UpdateCard.Base
-	63, // 64: boardlog.v1.MoveCard.base:type_name -> boardlog.v1.MoveCard.Base
-	64, // 65: boardlog.v1.UpdateLabel.base:type_name -> boardlog.v1.UpdateLabel.Base
-	65, // 66: boardlog.v1.RenameChecklist.base:type_name -> boardlog.v1.RenameChecklist.Base
-	74, // 67: boardlog.v1.AddItem.due:type_name -> google.protobuf.Timestamp
-	74, // 68: boardlog.v1.UpdateItem.due:type_name -> google.protobuf.Timestamp
-	66, // 69: boardlog.v1.UpdateItem.base:type_name -> boardlog.v1.UpdateItem.Base
-	67, // 70: boardlog.v1.EditComment.base:type_name -> boardlog.v1.EditComment.Base
-	68, // 71: boardlog.v1.UpdateAttachment.base:type_name -> boardlog.v1.UpdateAttachment.Base
-	75, // 72: boardlog.v1.CreateField.type:type_name -> boardlog.v1.FieldType
-	76, // 73: boardlog.v1.CreateField.options:type_name -> boardlog.v1.FieldOption
-	52, // 74: boardlog.v1.UpdateField.options:type_name -> boardlog.v1.FieldOptionList
-	69, // 75: boardlog.v1.UpdateField.base:type_name -> boardlog.v1.UpdateField.Base
-	77, // 76: boardlog.v1.SetFieldValue.value:type_name -> boardlog.v1.FieldValue
-	70, // 77: boardlog.v1.SetFieldValue.base:type_name -> boardlog.v1.SetFieldValue.Base
-	0,  // 78: boardlog.v1.SetRule.then:type_name -> boardlog.v1.Command
-	78, // 79: boardlog.v1.SetRule.due_offset:type_name -> google.protobuf.Duration
-	78, // 80: boardlog.v1.SetRule.due_in:type_name -> google.protobuf.Duration
-	76, // 81: boardlog.v1.FieldOptionList.options:type_name -> boardlog.v1.FieldOption
-	54, // 82: boardlog.v1.WorkspaceCommand.create_workspace:type_name -> boardlog.v1.CreateWorkspace
-	55, // 83: boardlog.v1.WorkspaceCommand.rename_workspace:type_name -> boardlog.v1.RenameWorkspace
-	4,  // 84: boardlog.v1.WorkspaceCommand.set_member:type_name -> boardlog.v1.SetMember
-	5,  // 85: boardlog.v1.WorkspaceCommand.remove_member:type_name -> boardlog.v1.RemoveMember
-	56, // 86: boardlog.v1.WorkspaceCommand.set_workspace_limits:type_name -> boardlog.v1.SetWorkspaceLimits
-	71, // 87: boardlog.v1.RenameWorkspace.base:type_name -> boardlog.v1.RenameWorkspace.Base
-	79, // 88: boardlog.v1.SetWorkspaceLimits.limits:type_name -> boardlog.v1.WorkspaceLimits
-	72, // 89: boardlog.v1.UpdateBoard.Base.visibility:type_name -> boardlog.v1.Visibility
-	73, // 90: boardlog.v1.SetMember.Base.role:type_name -> boardlog.v1.Role
-	74, // 91: boardlog.v1.UpdateCard.Base.start:type_name -> google.protobuf.Timestamp
-	74, // 92: boardlog.v1.UpdateCard.Base.due:type_name -> google.protobuf.Timestamp
-	74, // 93: boardlog.v1.UpdateItem.Base.due:type_name -> google.protobuf.Timestamp
-	52, // 94: boardlog.v1.UpdateField.Base.options:type_name -> boardlog.v1.FieldOptionList
-	77, // 95: boardlog.v1.SetFieldValue.Base.value:type_name -> boardlog.v1.FieldValue
-	96, // [96:96] is the sub-list for method output_type
-	96, // [96:96] is the sub-list for method input_type
-	96, // [96:96] is the sub-list for extension type_name
-	96, // [96:96] is the sub-list for extension extendee
-	0,  // [0:96] is the sub-list for field type_name
+	1,   // 0: boardlog.v1.Command.create_board:type_name -> boardlog.v1.CreateBoard
+	2,   // 1: boardlog.v1.Command.update_board:type_name -> boardlog.v1.UpdateBoard
+	3,   // 2: boardlog.v1.Command.transfer_board:type_name -> boardlog.v1.TransferBoard
+	4,   // 3: boardlog.v1.Command.set_member:type_name -> boardlog.v1.SetMember
+	5,   // 4: boardlog.v1.Command.remove_member:type_name -> boardlog.v1.RemoveMember
+	6,   // 5: boardlog.v1.Command.create_list:type_name -> boardlog.v1.CreateList
+	7,   // 6: boardlog.v1.Command.rename_list:type_name -> boardlog.v1.RenameList
+	8,   // 7: boardlog.v1.Command.update_list:type_name -> boardlog.v1.UpdateList
+	9,   // 8: boardlog.v1.Command.move_list:type_name -> boardlog.v1.MoveList
+	10,  // 9: boardlog.v1.Command.delete_list:type_name -> boardlog.v1.DeleteList
+	11,  // 10: boardlog.v1.Command.restore_list:type_name -> boardlog.v1.RestoreList
+	12,  // 11: boardlog.v1.Command.create_card:type_name -> boardlog.v1.CreateCard
+	13,  // 12: boardlog.v1.Command.update_card:type_name -> boardlog.v1.UpdateCard
+	14,  // 13: boardlog.v1.Command.move_card:type_name -> boardlog.v1.MoveCard
+	15,  // 14: boardlog.v1.Command.copy_card:type_name -> boardlog.v1.CopyCard
+	16,  // 15: boardlog.v1.Command.delete_card:type_name -> boardlog.v1.DeleteCard
+	17,  // 16: boardlog.v1.Command.restore_card:type_name -> boardlog.v1.RestoreCard
+	18,  // 17: boardlog.v1.Command.move_card_to_board:type_name -> boardlog.v1.MoveCardToBoard
+	19,  // 18: boardlog.v1.Command.edit_description:type_name -> boardlog.v1.EditDescription
+	20,  // 19: boardlog.v1.Command.add_card_label:type_name -> boardlog.v1.AddCardLabel
+	21,  // 20: boardlog.v1.Command.remove_card_label:type_name -> boardlog.v1.RemoveCardLabel
+	22,  // 21: boardlog.v1.Command.add_assignee:type_name -> boardlog.v1.AddAssignee
+	23,  // 22: boardlog.v1.Command.remove_assignee:type_name -> boardlog.v1.RemoveAssignee
+	24,  // 23: boardlog.v1.Command.create_label:type_name -> boardlog.v1.CreateLabel
+	25,  // 24: boardlog.v1.Command.update_label:type_name -> boardlog.v1.UpdateLabel
+	26,  // 25: boardlog.v1.Command.delete_label:type_name -> boardlog.v1.DeleteLabel
+	27,  // 26: boardlog.v1.Command.add_checklist:type_name -> boardlog.v1.AddChecklist
+	28,  // 27: boardlog.v1.Command.rename_checklist:type_name -> boardlog.v1.RenameChecklist
+	29,  // 28: boardlog.v1.Command.move_checklist:type_name -> boardlog.v1.MoveChecklist
+	30,  // 29: boardlog.v1.Command.delete_checklist:type_name -> boardlog.v1.DeleteChecklist
+	31,  // 30: boardlog.v1.Command.add_item:type_name -> boardlog.v1.AddItem
+	32,  // 31: boardlog.v1.Command.update_item:type_name -> boardlog.v1.UpdateItem
+	33,  // 32: boardlog.v1.Command.move_item:type_name -> boardlog.v1.MoveItem
+	34,  // 33: boardlog.v1.Command.delete_item:type_name -> boardlog.v1.DeleteItem
+	35,  // 34: boardlog.v1.Command.add_comment:type_name -> boardlog.v1.AddComment
+	36,  // 35: boardlog.v1.Command.edit_comment:type_name -> boardlog.v1.EditComment
+	37,  // 36: boardlog.v1.Command.delete_comment:type_name -> boardlog.v1.DeleteComment
+	38,  // 37: boardlog.v1.Command.add_attachment:type_name -> boardlog.v1.AddAttachment
+	39,  // 38: boardlog.v1.Command.update_attachment:type_name -> boardlog.v1.UpdateAttachment
+	40,  // 39: boardlog.v1.Command.delete_attachment:type_name -> boardlog.v1.DeleteAttachment
+	41,  // 40: boardlog.v1.Command.create_field:type_name -> boardlog.v1.CreateField
+	42,  // 41: boardlog.v1.Command.update_field:type_name -> boardlog.v1.UpdateField
+	43,  // 42: boardlog.v1.Command.move_field:type_name -> boardlog.v1.MoveField
+	44,  // 43: boardlog.v1.Command.delete_field:type_name -> boardlog.v1.DeleteField
+	45,  // 44: boardlog.v1.Command.set_field_value:type_name -> boardlog.v1.SetFieldValue
+	50,  // 45: boardlog.v1.Command.undo:type_name -> boardlog.v1.Undo
+	51,  // 46: boardlog.v1.Command.redact:type_name -> boardlog.v1.Redact
+	52,  // 47: boardlog.v1.Command.set_rule:type_name -> boardlog.v1.SetRule
+	53,  // 48: boardlog.v1.Command.pause_rule:type_name -> boardlog.v1.PauseRule
+	54,  // 49: boardlog.v1.Command.resume_rule:type_name -> boardlog.v1.ResumeRule
+	55,  // 50: boardlog.v1.Command.delete_rule:type_name -> boardlog.v1.DeleteRule
+	46,  // 51: boardlog.v1.Command.put_data:type_name -> boardlog.v1.PutData
+	47,  // 52: boardlog.v1.Command.delete_data:type_name -> boardlog.v1.DeleteData
+	48,  // 53: boardlog.v1.Command.set_namespace:type_name -> boardlog.v1.SetNamespace
+	49,  // 54: boardlog.v1.Command.delete_namespace:type_name -> boardlog.v1.DeleteNamespace
+	78,  // 55: boardlog.v1.CreateBoard.visibility:type_name -> boardlog.v1.Visibility
+	78,  // 56: boardlog.v1.UpdateBoard.visibility:type_name -> boardlog.v1.Visibility
+	61,  // 57: boardlog.v1.UpdateBoard.base:type_name -> boardlog.v1.UpdateBoard.Base
+	62,  // 58: boardlog.v1.TransferBoard.base:type_name -> boardlog.v1.TransferBoard.Base
+	79,  // 59: boardlog.v1.SetMember.role:type_name -> boardlog.v1.Role
+	63,  // 60: boardlog.v1.SetMember.base:type_name -> boardlog.v1.SetMember.Base
+	64,  // 61: boardlog.v1.RenameList.base:type_name -> boardlog.v1.RenameList.Base
+	65,  // 62: boardlog.v1.UpdateList.base:type_name -> boardlog.v1.UpdateList.Base
+	80,  // 63: boardlog.v1.CreateCard.start:type_name -> google.protobuf.Timestamp
+	80,  // 64: boardlog.v1.CreateCard.due:type_name -> google.protobuf.Timestamp
+	80,  // 65: boardlog.v1.UpdateCard.start:type_name -> google.protobuf.Timestamp
+	80,  // 66: boardlog.v1.UpdateCard.due:type_name -> google.protobuf.Timestamp
+	66,  // 67: boardlog.v1.UpdateCard.base:type_name -> boardlog.v1.UpdateCard.Base
+	67,  // 68: boardlog.v1.MoveCard.base:type_name -> boardlog.v1.MoveCard.Base
+	68,  // 69: boardlog.v1.UpdateLabel.base:type_name -> boardlog.v1.UpdateLabel.Base
+	69,  // 70: boardlog.v1.RenameChecklist.base:type_name -> boardlog.v1.RenameChecklist.Base
+	80,  // 71: boardlog.v1.AddItem.due:type_name -> google.protobuf.Timestamp
+	80,  // 72: boardlog.v1.UpdateItem.due:type_name -> google.protobuf.Timestamp
+	70,  // 73: boardlog.v1.UpdateItem.base:type_name -> boardlog.v1.UpdateItem.Base
+	71,  // 74: boardlog.v1.EditComment.base:type_name -> boardlog.v1.EditComment.Base
+	72,  // 75: boardlog.v1.UpdateAttachment.base:type_name -> boardlog.v1.UpdateAttachment.Base
+	81,  // 76: boardlog.v1.CreateField.type:type_name -> boardlog.v1.FieldType
+	82,  // 77: boardlog.v1.CreateField.options:type_name -> boardlog.v1.FieldOption
+	56,  // 78: boardlog.v1.UpdateField.options:type_name -> boardlog.v1.FieldOptionList
+	73,  // 79: boardlog.v1.UpdateField.base:type_name -> boardlog.v1.UpdateField.Base
+	83,  // 80: boardlog.v1.SetFieldValue.value:type_name -> boardlog.v1.FieldValue
+	74,  // 81: boardlog.v1.SetFieldValue.base:type_name -> boardlog.v1.SetFieldValue.Base
+	84,  // 82: boardlog.v1.PutData.value:type_name -> google.protobuf.Value
+	75,  // 83: boardlog.v1.PutData.base:type_name -> boardlog.v1.PutData.Base
+	76,  // 84: boardlog.v1.DeleteData.base:type_name -> boardlog.v1.DeleteData.Base
+	84,  // 85: boardlog.v1.SetNamespace.schema:type_name -> google.protobuf.Value
+	79,  // 86: boardlog.v1.SetNamespace.role:type_name -> boardlog.v1.Role
+	0,   // 87: boardlog.v1.SetRule.then:type_name -> boardlog.v1.Command
+	85,  // 88: boardlog.v1.SetRule.due_offset:type_name -> google.protobuf.Duration
+	85,  // 89: boardlog.v1.SetRule.due_in:type_name -> google.protobuf.Duration
+	82,  // 90: boardlog.v1.FieldOptionList.options:type_name -> boardlog.v1.FieldOption
+	58,  // 91: boardlog.v1.WorkspaceCommand.create_workspace:type_name -> boardlog.v1.CreateWorkspace
+	59,  // 92: boardlog.v1.WorkspaceCommand.rename_workspace:type_name -> boardlog.v1.RenameWorkspace
+	4,   // 93: boardlog.v1.WorkspaceCommand.set_member:type_name -> boardlog.v1.SetMember
+	5,   // 94: boardlog.v1.WorkspaceCommand.remove_member:type_name -> boardlog.v1.RemoveMember
+	60,  // 95: boardlog.v1.WorkspaceCommand.set_workspace_limits:type_name -> boardlog.v1.SetWorkspaceLimits
+	77,  // 96: boardlog.v1.RenameWorkspace.base:type_name -> boardlog.v1.RenameWorkspace.Base
+	86,  // 97: boardlog.v1.SetWorkspaceLimits.limits:type_name -> boardlog.v1.WorkspaceLimits
+	78,  // 98: boardlog.v1.UpdateBoard.Base.visibility:type_name -> boardlog.v1.Visibility
+	79,  // 99: boardlog.v1.SetMember.Base.role:type_name -> boardlog.v1.Role
+	80,  // 100: boardlog.v1.UpdateCard.Base.start:type_name -> google.protobuf.Timestamp
+	80,  // 101: boardlog.v1.UpdateCard.Base.due:type_name -> google.protobuf.Timestamp
+	80,  // 102: boardlog.v1.UpdateItem.Base.due:type_name -> google.protobuf.Timestamp
+	56,  // 103: boardlog.v1.UpdateField.Base.options:type_name -> boardlog.v1.FieldOptionList
+	83,  // 104: boardlog.v1.SetFieldValue.Base.value:type_name -> boardlog.v1.FieldValue
+	84,  // 105: boardlog.v1.PutData.Base.value:type_name -> google.protobuf.Value
+	84,  // 106: boardlog.v1.DeleteData.Base.value:type_name -> google.protobuf.Value
+	107, // [107:107] is the sub-list for method output_type
+	107, // [107:107] is the sub-list for method input_type
+	107, // [107:107] is the sub-list for extension type_name
+	107, // [107:107] is the sub-list for extension extendee
+	0,   // [0:107] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_commands_proto_init() }
@@ -6833,6 +7357,10 @@ func file_boardlog_v1_commands_proto_init() {
 		(*Command_PauseRule)(nil),
 		(*Command_ResumeRule)(nil),
 		(*Command_DeleteRule)(nil),
+		(*Command_PutData)(nil),
+		(*Command_DeleteData)(nil),
+		(*Command_SetNamespace)(nil),
+		(*Command_DeleteNamespace)(nil),
 	}
 	file_boardlog_v1_commands_proto_msgTypes[2].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[8].OneofWrappers = []any{}
@@ -6842,21 +7370,17 @@ func file_boardlog_v1_commands_proto_init() {
 	file_boardlog_v1_commands_proto_msgTypes[32].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[39].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[42].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[46].OneofWrappers = []any{
+	file_boardlog_v1_commands_proto_msgTypes[50].OneofWrappers = []any{
 		(*Undo_RequestId)(nil),
 		(*Undo_Seq)(nil),
 	}
-	file_boardlog_v1_commands_proto_msgTypes[53].OneofWrappers = []any{
+	file_boardlog_v1_commands_proto_msgTypes[57].OneofWrappers = []any{
 		(*WorkspaceCommand_CreateWorkspace)(nil),
 		(*WorkspaceCommand_RenameWorkspace)(nil),
 		(*WorkspaceCommand_SetMember)(nil),
 		(*WorkspaceCommand_RemoveMember)(nil),
 		(*WorkspaceCommand_SetWorkspaceLimits)(nil),
 	}
-	file_boardlog_v1_commands_proto_msgTypes[57].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[58].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[59].OneofWrappers = []any{}
-	file_boardlog_v1_commands_proto_msgTypes[60].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[61].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[62].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[63].OneofWrappers = []any{}
@@ -6866,14 +7390,18 @@ func file_boardlog_v1_commands_proto_init() {
 	file_boardlog_v1_commands_proto_msgTypes[67].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[68].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[69].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[70].OneofWrappers = []any{}
 	file_boardlog_v1_commands_proto_msgTypes[71].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[72].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[73].OneofWrappers = []any{}
+	file_boardlog_v1_commands_proto_msgTypes[77].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_commands_proto_rawDesc), len(file_boardlog_v1_commands_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   72,
+			NumMessages:   78,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

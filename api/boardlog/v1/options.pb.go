@@ -54,6 +54,8 @@ const (
 	Content_CONTENT_EVENT_TYPE Content = 12
 	// Set when an event is read, and never stored in it.
 	Content_CONTENT_NOT_STORED Content = 13
+	// Any JSON value. Redaction erases it.
+	Content_CONTENT_JSON Content = 14
 	// A fact about an uploaded file, which the server sets. Redaction erases it.
 	Content_CONTENT_FILE Content = 15
 	// A day of the calendar, such as `2027-03-01`, or empty.
@@ -77,6 +79,7 @@ var (
 		11: "CONTENT_KEY",
 		12: "CONTENT_EVENT_TYPE",
 		13: "CONTENT_NOT_STORED",
+		14: "CONTENT_JSON",
 		15: "CONTENT_FILE",
 		20: "CONTENT_DAY",
 	}
@@ -95,6 +98,7 @@ var (
 		"CONTENT_KEY":         11,
 		"CONTENT_EVENT_TYPE":  12,
 		"CONTENT_NOT_STORED":  13,
+		"CONTENT_JSON":        14,
 		"CONTENT_FILE":        15,
 		"CONTENT_DAY":         20,
 	}
@@ -262,9 +266,11 @@ type RecordKind struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The pattern of its keys, such as `cards/{card_id}/comments/{comment_id}`. A placeholder stands for
 	// one id. `{user_id}` is a user's id, and a last placeholder that ends in `...` takes the rest of the key.
-	Key           string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// For a kind that can lie on a card or on the board itself, the pattern to use when `{card_id}` is empty.
+	KeyWithoutCard string `protobuf:"bytes,2,opt,name=key_without_card,json=keyWithoutCard,proto3" json:"key_without_card,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RecordKind) Reset() {
@@ -300,6 +306,13 @@ func (*RecordKind) Descriptor() ([]byte, []int) {
 func (x *RecordKind) GetKey() string {
 	if x != nil {
 		return x.Key
+	}
+	return ""
+}
+
+func (x *RecordKind) GetKeyWithoutCard() string {
+	if x != nil {
+		return x.KeyWithoutCard
 	}
 	return ""
 }
@@ -618,10 +631,11 @@ var File_boardlog_v1_options_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_options_proto_rawDesc = "" +
 	"\n" +
-	"\x19boardlog/v1/options.proto\x12\vboardlog.v1\x1a google/protobuf/descriptor.proto\"\x1e\n" +
+	"\x19boardlog/v1/options.proto\x12\vboardlog.v1\x1a google/protobuf/descriptor.proto\"H\n" +
 	"\n" +
 	"RecordKind\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\"\xc6\x01\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
+	"\x10key_without_card\x18\x02 \x01(\tR\x0ekeyWithoutCard\"\xc6\x01\n" +
 	"\vCommandKind\x12,\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x18.boardlog.v1.CommandRoleR\x04role\x12%\n" +
 	"\x0ewhile_archived\x18\x02 \x01(\bR\rwhileArchived\x12\x16\n" +
@@ -638,7 +652,7 @@ const file_boardlog_v1_options_proto_rawDesc = "" +
 	"\vsome_boards\x18\x02 \x01(\bR\n" +
 	"someBoards\x12\x1a\n" +
 	"\bexpiring\x18\x03 \x01(\bR\bexpiring\x12#\n" +
-	"\rone_workspace\x18\x04 \x01(\bR\foneWorkspace*\xc9\x02\n" +
+	"\rone_workspace\x18\x04 \x01(\bR\foneWorkspace*\xdb\x02\n" +
 	"\aContent\x12\x17\n" +
 	"\x13CONTENT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCONTENT_NAME\x10\x01\x12\x10\n" +
@@ -656,6 +670,7 @@ const file_boardlog_v1_options_proto_rawDesc = "" +
 	"\vCONTENT_KEY\x10\v\x12\x16\n" +
 	"\x12CONTENT_EVENT_TYPE\x10\f\x12\x16\n" +
 	"\x12CONTENT_NOT_STORED\x10\r\x12\x10\n" +
+	"\fCONTENT_JSON\x10\x0e\x12\x10\n" +
 	"\fCONTENT_FILE\x10\x0f\x12\x0f\n" +
 	"\vCONTENT_DAY\x10\x14*\xa8\x01\n" +
 	"\vCommandRole\x12\x1c\n" +

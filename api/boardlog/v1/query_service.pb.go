@@ -10,6 +10,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -352,8 +353,10 @@ type CardView struct {
 	AssignedItems []*ChecklistItemView `protobuf:"bytes,35,rep,name=assigned_items,json=assignedItems,proto3" json:"assigned_items,omitempty"`
 	// Those of `assigneeIds` who have left the board, and can no longer see the card.
 	DepartedAssigneeIds []string `protobuf:"bytes,28,rep,name=departed_assignee_ids,json=departedAssigneeIds,proto3" json:"departed_assignee_ids,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// The card's application data, by namespace and key.
+	Data          []*DataView `protobuf:"bytes,29,rep,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CardView) Reset() {
@@ -610,6 +613,13 @@ func (x *CardView) GetDepartedAssigneeIds() []string {
 	return nil
 }
 
+func (x *CardView) GetData() []*DataView {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // ListDepartedAssigneesRequest names a board.
 type ListDepartedAssigneesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -848,6 +858,79 @@ func (x *FieldView) GetOptionColor() string {
 	return ""
 }
 
+// DataView is an application's JSON on a card.
+type DataView struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The namespace.
+	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The record's name within the namespace.
+	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// The value.
+	Value *structpb.Value `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// Who last changed the value.
+	AuthorId      string `protobuf:"bytes,4,opt,name=author_id,json=authorId,proto3" json:"author_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DataView) Reset() {
+	*x = DataView{}
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DataView) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DataView) ProtoMessage() {}
+
+func (x *DataView) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DataView.ProtoReflect.Descriptor instead.
+func (*DataView) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *DataView) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *DataView) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *DataView) GetValue() *structpb.Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *DataView) GetAuthorId() string {
+	if x != nil {
+		return x.AuthorId
+	}
+	return ""
+}
+
 // Progress counts checklist items.
 type Progress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -861,7 +944,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[7]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +956,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[7]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +969,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{7}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Progress) GetDone() uint32 {
@@ -920,7 +1003,7 @@ type ChecklistView struct {
 
 func (x *ChecklistView) Reset() {
 	*x = ChecklistView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[8]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +1015,7 @@ func (x *ChecklistView) String() string {
 func (*ChecklistView) ProtoMessage() {}
 
 func (x *ChecklistView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[8]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1028,7 @@ func (x *ChecklistView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChecklistView.ProtoReflect.Descriptor instead.
 func (*ChecklistView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{8}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ChecklistView) GetId() string {
@@ -997,7 +1080,7 @@ type ChecklistItemView struct {
 
 func (x *ChecklistItemView) Reset() {
 	*x = ChecklistItemView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[9]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1092,7 @@ func (x *ChecklistItemView) String() string {
 func (*ChecklistItemView) ProtoMessage() {}
 
 func (x *ChecklistItemView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[9]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1105,7 @@ func (x *ChecklistItemView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChecklistItemView.ProtoReflect.Descriptor instead.
 func (*ChecklistItemView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{9}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ChecklistItemView) GetId() string {
@@ -1094,7 +1177,7 @@ type AttachmentView struct {
 
 func (x *AttachmentView) Reset() {
 	*x = AttachmentView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[10]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1189,7 @@ func (x *AttachmentView) String() string {
 func (*AttachmentView) ProtoMessage() {}
 
 func (x *AttachmentView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[10]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1202,7 @@ func (x *AttachmentView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachmentView.ProtoReflect.Descriptor instead.
 func (*AttachmentView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{10}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AttachmentView) GetId() string {
@@ -1204,7 +1287,7 @@ type CommentView struct {
 
 func (x *CommentView) Reset() {
 	*x = CommentView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[11]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1216,7 +1299,7 @@ func (x *CommentView) String() string {
 func (*CommentView) ProtoMessage() {}
 
 func (x *CommentView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[11]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1229,7 +1312,7 @@ func (x *CommentView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommentView.ProtoReflect.Descriptor instead.
 func (*CommentView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{11}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CommentView) GetId() string {
@@ -1285,7 +1368,7 @@ type FieldFilter struct {
 
 func (x *FieldFilter) Reset() {
 	*x = FieldFilter{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[12]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1380,7 @@ func (x *FieldFilter) String() string {
 func (*FieldFilter) ProtoMessage() {}
 
 func (x *FieldFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[12]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1393,7 @@ func (x *FieldFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldFilter.ProtoReflect.Descriptor instead.
 func (*FieldFilter) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{12}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FieldFilter) GetFieldId() string {
@@ -1339,6 +1422,117 @@ func (x *FieldFilter) GetAtMost() *FieldValue {
 		return x.AtMost
 	}
 	return nil
+}
+
+// DataFilter selects the cards that have a record of application data which meets all of its conditions. With no
+// `equals` and no bound, any value will do. Bounds are all numbers or all strings, and strings are compared byte by byte.
+type DataFilter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The namespace. Required.
+	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Where to look in the value: a field's name, names joined by dots, or a JSON Pointer such as `/a/b`. If it is
+	// empty, the whole value. Where it meets an array, any element will do.
+	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// The JSON value to have, exactly.
+	Equals *structpb.Value `protobuf:"bytes,3,opt,name=equals,proto3" json:"equals,omitempty"`
+	// The lowest value to have.
+	AtLeast *structpb.Value `protobuf:"bytes,4,opt,name=at_least,json=atLeast,proto3" json:"at_least,omitempty"`
+	// The highest value to have.
+	AtMost *structpb.Value `protobuf:"bytes,5,opt,name=at_most,json=atMost,proto3" json:"at_most,omitempty"`
+	// A value to be above.
+	Above *structpb.Value `protobuf:"bytes,6,opt,name=above,proto3" json:"above,omitempty"`
+	// A value to be below.
+	Below *structpb.Value `protobuf:"bytes,7,opt,name=below,proto3" json:"below,omitempty"`
+	// Only the record with this key. If it is empty, any record in the namespace.
+	Key           string `protobuf:"bytes,8,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DataFilter) Reset() {
+	*x = DataFilter{}
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DataFilter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DataFilter) ProtoMessage() {}
+
+func (x *DataFilter) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DataFilter.ProtoReflect.Descriptor instead.
+func (*DataFilter) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DataFilter) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *DataFilter) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *DataFilter) GetEquals() *structpb.Value {
+	if x != nil {
+		return x.Equals
+	}
+	return nil
+}
+
+func (x *DataFilter) GetAtLeast() *structpb.Value {
+	if x != nil {
+		return x.AtLeast
+	}
+	return nil
+}
+
+func (x *DataFilter) GetAtMost() *structpb.Value {
+	if x != nil {
+		return x.AtMost
+	}
+	return nil
+}
+
+func (x *DataFilter) GetAbove() *structpb.Value {
+	if x != nil {
+		return x.Above
+	}
+	return nil
+}
+
+func (x *DataFilter) GetBelow() *structpb.Value {
+	if x != nil {
+		return x.Below
+	}
+	return nil
+}
+
+func (x *DataFilter) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
 }
 
 // SearchCardsRequest describes cards. A result must match every filter that is set.
@@ -1380,14 +1574,16 @@ type SearchCardsRequest struct {
 	// The most results to return: 50 if zero, and never more than 500.
 	PageSize uint32 `protobuf:"varint,13,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The previous page's `nextPageToken`. The filters must be the same as they were then.
-	PageToken     string `protobuf:"bytes,14,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,14,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only cards with this application data.
+	Data          []*DataFilter `protobuf:"bytes,15,rep,name=data,proto3" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SearchCardsRequest) Reset() {
 	*x = SearchCardsRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[13]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1595,7 @@ func (x *SearchCardsRequest) String() string {
 func (*SearchCardsRequest) ProtoMessage() {}
 
 func (x *SearchCardsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[13]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1608,7 @@ func (x *SearchCardsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchCardsRequest.ProtoReflect.Descriptor instead.
 func (*SearchCardsRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{13}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SearchCardsRequest) GetBoardId() string {
@@ -1534,6 +1730,13 @@ func (x *SearchCardsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *SearchCardsRequest) GetData() []*DataFilter {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // SearchCardsResponse is a page of cards.
 type SearchCardsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1549,7 +1752,7 @@ type SearchCardsResponse struct {
 
 func (x *SearchCardsResponse) Reset() {
 	*x = SearchCardsResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[14]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1561,7 +1764,7 @@ func (x *SearchCardsResponse) String() string {
 func (*SearchCardsResponse) ProtoMessage() {}
 
 func (x *SearchCardsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[14]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1574,7 +1777,7 @@ func (x *SearchCardsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchCardsResponse.ProtoReflect.Descriptor instead.
 func (*SearchCardsResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{14}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SearchCardsResponse) GetCards() []*CardView {
@@ -1621,7 +1824,7 @@ type ListBoardsRequest struct {
 
 func (x *ListBoardsRequest) Reset() {
 	*x = ListBoardsRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[15]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1633,7 +1836,7 @@ func (x *ListBoardsRequest) String() string {
 func (*ListBoardsRequest) ProtoMessage() {}
 
 func (x *ListBoardsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[15]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1646,7 +1849,7 @@ func (x *ListBoardsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBoardsRequest.ProtoReflect.Descriptor instead.
 func (*ListBoardsRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{15}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListBoardsRequest) GetWorkspaceId() string {
@@ -1713,7 +1916,7 @@ type ListBoardsResponse struct {
 
 func (x *ListBoardsResponse) Reset() {
 	*x = ListBoardsResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[16]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1725,7 +1928,7 @@ func (x *ListBoardsResponse) String() string {
 func (*ListBoardsResponse) ProtoMessage() {}
 
 func (x *ListBoardsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[16]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1738,7 +1941,7 @@ func (x *ListBoardsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBoardsResponse.ProtoReflect.Descriptor instead.
 func (*ListBoardsResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{16}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListBoardsResponse) GetBoards() []*BoardView {
@@ -1793,7 +1996,7 @@ type BoardView struct {
 
 func (x *BoardView) Reset() {
 	*x = BoardView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[17]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1805,7 +2008,7 @@ func (x *BoardView) String() string {
 func (*BoardView) ProtoMessage() {}
 
 func (x *BoardView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[17]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1818,7 +2021,7 @@ func (x *BoardView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoardView.ProtoReflect.Descriptor instead.
 func (*BoardView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{17}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *BoardView) GetId() string {
@@ -1916,7 +2119,7 @@ type ListWorkspacesRequest struct {
 
 func (x *ListWorkspacesRequest) Reset() {
 	*x = ListWorkspacesRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[18]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1928,7 +2131,7 @@ func (x *ListWorkspacesRequest) String() string {
 func (*ListWorkspacesRequest) ProtoMessage() {}
 
 func (x *ListWorkspacesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[18]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1941,7 +2144,7 @@ func (x *ListWorkspacesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkspacesRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkspacesRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{18}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListWorkspacesRequest) GetMinPosition() string {
@@ -1985,7 +2188,7 @@ type ListWorkspacesResponse struct {
 
 func (x *ListWorkspacesResponse) Reset() {
 	*x = ListWorkspacesResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[19]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1997,7 +2200,7 @@ func (x *ListWorkspacesResponse) String() string {
 func (*ListWorkspacesResponse) ProtoMessage() {}
 
 func (x *ListWorkspacesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[19]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2010,7 +2213,7 @@ func (x *ListWorkspacesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkspacesResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkspacesResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{19}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListWorkspacesResponse) GetWorkspaces() []*WorkspaceView {
@@ -2044,7 +2247,7 @@ type WorkspaceView struct {
 
 func (x *WorkspaceView) Reset() {
 	*x = WorkspaceView{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[20]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2056,7 +2259,7 @@ func (x *WorkspaceView) String() string {
 func (*WorkspaceView) ProtoMessage() {}
 
 func (x *WorkspaceView) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[20]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2069,7 +2272,7 @@ func (x *WorkspaceView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkspaceView.ProtoReflect.Descriptor instead.
 func (*WorkspaceView) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{20}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *WorkspaceView) GetId() string {
@@ -2119,7 +2322,7 @@ type ListCommentsRequest struct {
 
 func (x *ListCommentsRequest) Reset() {
 	*x = ListCommentsRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[21]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2131,7 +2334,7 @@ func (x *ListCommentsRequest) String() string {
 func (*ListCommentsRequest) ProtoMessage() {}
 
 func (x *ListCommentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[21]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2144,7 +2347,7 @@ func (x *ListCommentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCommentsRequest.ProtoReflect.Descriptor instead.
 func (*ListCommentsRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{21}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListCommentsRequest) GetBoardId() string {
@@ -2195,7 +2398,7 @@ type ListCommentsResponse struct {
 
 func (x *ListCommentsResponse) Reset() {
 	*x = ListCommentsResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[22]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2207,7 +2410,7 @@ func (x *ListCommentsResponse) String() string {
 func (*ListCommentsResponse) ProtoMessage() {}
 
 func (x *ListCommentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[22]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2220,7 +2423,7 @@ func (x *ListCommentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCommentsResponse.ProtoReflect.Descriptor instead.
 func (*ListCommentsResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{22}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListCommentsResponse) GetComments() []*CommentView {
@@ -2261,7 +2464,7 @@ type ListActivityRequest struct {
 
 func (x *ListActivityRequest) Reset() {
 	*x = ListActivityRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[23]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2273,7 +2476,7 @@ func (x *ListActivityRequest) String() string {
 func (*ListActivityRequest) ProtoMessage() {}
 
 func (x *ListActivityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[23]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2286,7 +2489,7 @@ func (x *ListActivityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActivityRequest.ProtoReflect.Descriptor instead.
 func (*ListActivityRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{23}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListActivityRequest) GetBoardId() string {
@@ -2351,7 +2554,7 @@ type ListActivityResponse struct {
 
 func (x *ListActivityResponse) Reset() {
 	*x = ListActivityResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[24]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2363,7 +2566,7 @@ func (x *ListActivityResponse) String() string {
 func (*ListActivityResponse) ProtoMessage() {}
 
 func (x *ListActivityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[24]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2376,7 +2579,7 @@ func (x *ListActivityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActivityResponse.ProtoReflect.Descriptor instead.
 func (*ListActivityResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{24}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListActivityResponse) GetActivities() []*Activity {
@@ -2408,7 +2611,7 @@ type Activity struct {
 
 func (x *Activity) Reset() {
 	*x = Activity{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[25]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2420,7 +2623,7 @@ func (x *Activity) String() string {
 func (*Activity) ProtoMessage() {}
 
 func (x *Activity) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[25]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2433,7 +2636,7 @@ func (x *Activity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Activity.ProtoReflect.Descriptor instead.
 func (*Activity) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{25}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Activity) GetBoardId() string {
@@ -2476,7 +2679,7 @@ type ListDescriptionVersionsRequest struct {
 
 func (x *ListDescriptionVersionsRequest) Reset() {
 	*x = ListDescriptionVersionsRequest{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[26]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2488,7 +2691,7 @@ func (x *ListDescriptionVersionsRequest) String() string {
 func (*ListDescriptionVersionsRequest) ProtoMessage() {}
 
 func (x *ListDescriptionVersionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[26]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2501,7 +2704,7 @@ func (x *ListDescriptionVersionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDescriptionVersionsRequest.ProtoReflect.Descriptor instead.
 func (*ListDescriptionVersionsRequest) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{26}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListDescriptionVersionsRequest) GetBoardId() string {
@@ -2552,7 +2755,7 @@ type ListDescriptionVersionsResponse struct {
 
 func (x *ListDescriptionVersionsResponse) Reset() {
 	*x = ListDescriptionVersionsResponse{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[27]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2564,7 +2767,7 @@ func (x *ListDescriptionVersionsResponse) String() string {
 func (*ListDescriptionVersionsResponse) ProtoMessage() {}
 
 func (x *ListDescriptionVersionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[27]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2577,7 +2780,7 @@ func (x *ListDescriptionVersionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDescriptionVersionsResponse.ProtoReflect.Descriptor instead.
 func (*ListDescriptionVersionsResponse) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{27}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListDescriptionVersionsResponse) GetVersions() []*DescriptionVersion {
@@ -2611,7 +2814,7 @@ type DescriptionVersion struct {
 
 func (x *DescriptionVersion) Reset() {
 	*x = DescriptionVersion{}
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[28]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2623,7 +2826,7 @@ func (x *DescriptionVersion) String() string {
 func (*DescriptionVersion) ProtoMessage() {}
 
 func (x *DescriptionVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_query_service_proto_msgTypes[28]
+	mi := &file_boardlog_v1_query_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2636,7 +2839,7 @@ func (x *DescriptionVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescriptionVersion.ProtoReflect.Descriptor instead.
 func (*DescriptionVersion) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{28}
+	return file_boardlog_v1_query_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DescriptionVersion) GetSeq() uint64 {
@@ -2671,13 +2874,14 @@ var File_boardlog_v1_query_service_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1fboardlog/v1/query_service.proto\x12\vboardlog.v1\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x19boardlog/v1/reports.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa3\x01\n" +
+	"\x1fboardlog/v1/query_service.proto\x12\vboardlog.v1\x1a\x18boardlog/v1/events.proto\x1a\x19boardlog/v1/options.proto\x1a\x19boardlog/v1/records.proto\x1a\x19boardlog/v1/reports.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa3\x01\n" +
 	"\x0eGetCardRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\x125\n" +
 	"\acard_id\x18\x02 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\x06cardId\x12!\n" +
 	"\fmin_position\x18\x03 \x01(\tR\vminPosition\"<\n" +
 	"\x0fGetCardResponse\x12)\n" +
-	"\x04card\x18\x01 \x01(\v2\x15.boardlog.v1.CardViewR\x04card\"\xed\t\n" +
+	"\x04card\x18\x01 \x01(\v2\x15.boardlog.v1.CardViewR\x04card\"\x98\n" +
+	"\n" +
 	"\bCardView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x19\n" +
@@ -2718,7 +2922,8 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"updated_at\x18\x1a \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x10\n" +
 	"\x03seq\x18\x1b \x01(\x04R\x03seq\x12E\n" +
 	"\x0eassigned_items\x18# \x03(\v2\x1e.boardlog.v1.ChecklistItemViewR\rassignedItems\x122\n" +
-	"\x15departed_assignee_ids\x18\x1c \x03(\tR\x13departedAssigneeIds\"W\n" +
+	"\x15departed_assignee_ids\x18\x1c \x03(\tR\x13departedAssigneeIds\x12)\n" +
+	"\x04data\x18\x1d \x03(\v2\x15.boardlog.v1.DataViewR\x04data\"W\n" +
 	"\x1cListDepartedAssigneesRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\aboardId\":\n" +
 	"\x1dListDepartedAssigneesResponse\x12\x19\n" +
@@ -2733,7 +2938,12 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\x05value\x18\x03 \x01(\v2\x17.boardlog.v1.FieldValueR\x05value\x12\x1f\n" +
 	"\voption_name\x18\x04 \x01(\tR\n" +
 	"optionName\x12!\n" +
-	"\foption_color\x18\x05 \x01(\tR\voptionColor\"4\n" +
+	"\foption_color\x18\x05 \x01(\tR\voptionColor\"\x85\x01\n" +
+	"\bDataView\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12,\n" +
+	"\x05value\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x05value\x12\x1b\n" +
+	"\tauthor_id\x18\x04 \x01(\tR\bauthorId\"4\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\rR\x04done\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\rR\x05total\"\x9c\x01\n" +
@@ -2774,7 +2984,17 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\bfield_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{1,64}$R\afieldId\x12/\n" +
 	"\x06equals\x18\x02 \x01(\v2\x17.boardlog.v1.FieldValueR\x06equals\x122\n" +
 	"\bat_least\x18\x03 \x01(\v2\x17.boardlog.v1.FieldValueR\aatLeast\x120\n" +
-	"\aat_most\x18\x04 \x01(\v2\x17.boardlog.v1.FieldValueR\x06atMost\"\xcf\x06\n" +
+	"\aat_most\x18\x04 \x01(\v2\x17.boardlog.v1.FieldValueR\x06atMost\"\xca\x02\n" +
+	"\n" +
+	"DataFilter\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1c\n" +
+	"\x04path\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aR\x04path\x12.\n" +
+	"\x06equals\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x06equals\x121\n" +
+	"\bat_least\x18\x04 \x01(\v2\x16.google.protobuf.ValueR\aatLeast\x12/\n" +
+	"\aat_most\x18\x05 \x01(\v2\x16.google.protobuf.ValueR\x06atMost\x12,\n" +
+	"\x05above\x18\x06 \x01(\v2\x16.google.protobuf.ValueR\x05above\x12,\n" +
+	"\x05below\x18\a \x01(\v2\x16.google.protobuf.ValueR\x05below\x12\x10\n" +
+	"\x03key\x18\b \x01(\tR\x03key\"\x86\a\n" +
 	"\x12SearchCardsRequest\x127\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x1c\xbaH\x19r\x172\x15^[A-Za-z0-9_-]{0,64}$R\aboardId\x12\x1c\n" +
 	"\x04text\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aR\x04text\x125\n" +
@@ -2798,7 +3018,8 @@ const file_boardlog_v1_query_service_proto_rawDesc = "" +
 	"\fmin_position\x18\f \x01(\tR\vminPosition\x12\x1b\n" +
 	"\tpage_size\x18\r \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x0e \x01(\tR\tpageTokenB\a\n" +
+	"page_token\x18\x0e \x01(\tR\tpageToken\x125\n" +
+	"\x04data\x18\x0f \x03(\v2\x17.boardlog.v1.DataFilterB\b\xbaH\x05\x92\x01\x02\x10\x14R\x04dataB\a\n" +
 	"\x05_done\"\x8a\x01\n" +
 	"\x13SearchCardsResponse\x12+\n" +
 	"\x05cards\x18\x01 \x03(\v2\x15.boardlog.v1.CardViewR\x05cards\x12&\n" +
@@ -2933,7 +3154,7 @@ func file_boardlog_v1_query_service_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_query_service_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_boardlog_v1_query_service_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_boardlog_v1_query_service_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_boardlog_v1_query_service_proto_goTypes = []any{
 	(ArchivedFilter)(0),                     // 0: boardlog.v1.ArchivedFilter
 	(CardOrder)(0),                          // 1: boardlog.v1.CardOrder
@@ -2945,105 +3166,116 @@ var file_boardlog_v1_query_service_proto_goTypes = []any{
 	(*ListDepartedAssigneesResponse)(nil),   // 7: boardlog.v1.ListDepartedAssigneesResponse
 	(*LabelView)(nil),                       // 8: boardlog.v1.LabelView
 	(*FieldView)(nil),                       // 9: boardlog.v1.FieldView
-	(*Progress)(nil),                        // 10: boardlog.v1.Progress
-	(*ChecklistView)(nil),                   // 11: boardlog.v1.ChecklistView
-	(*ChecklistItemView)(nil),               // 12: boardlog.v1.ChecklistItemView
-	(*AttachmentView)(nil),                  // 13: boardlog.v1.AttachmentView
-	(*CommentView)(nil),                     // 14: boardlog.v1.CommentView
-	(*FieldFilter)(nil),                     // 15: boardlog.v1.FieldFilter
-	(*SearchCardsRequest)(nil),              // 16: boardlog.v1.SearchCardsRequest
-	(*SearchCardsResponse)(nil),             // 17: boardlog.v1.SearchCardsResponse
-	(*ListBoardsRequest)(nil),               // 18: boardlog.v1.ListBoardsRequest
-	(*ListBoardsResponse)(nil),              // 19: boardlog.v1.ListBoardsResponse
-	(*BoardView)(nil),                       // 20: boardlog.v1.BoardView
-	(*ListWorkspacesRequest)(nil),           // 21: boardlog.v1.ListWorkspacesRequest
-	(*ListWorkspacesResponse)(nil),          // 22: boardlog.v1.ListWorkspacesResponse
-	(*WorkspaceView)(nil),                   // 23: boardlog.v1.WorkspaceView
-	(*ListCommentsRequest)(nil),             // 24: boardlog.v1.ListCommentsRequest
-	(*ListCommentsResponse)(nil),            // 25: boardlog.v1.ListCommentsResponse
-	(*ListActivityRequest)(nil),             // 26: boardlog.v1.ListActivityRequest
-	(*ListActivityResponse)(nil),            // 27: boardlog.v1.ListActivityResponse
-	(*Activity)(nil),                        // 28: boardlog.v1.Activity
-	(*ListDescriptionVersionsRequest)(nil),  // 29: boardlog.v1.ListDescriptionVersionsRequest
-	(*ListDescriptionVersionsResponse)(nil), // 30: boardlog.v1.ListDescriptionVersionsResponse
-	(*DescriptionVersion)(nil),              // 31: boardlog.v1.DescriptionVersion
-	(*timestamppb.Timestamp)(nil),           // 32: google.protobuf.Timestamp
-	(*FieldValue)(nil),                      // 33: boardlog.v1.FieldValue
-	(Role)(0),                               // 34: boardlog.v1.Role
-	(Visibility)(0),                         // 35: boardlog.v1.Visibility
-	(*Event)(nil),                           // 36: boardlog.v1.Event
-	(*CountEventsRequest)(nil),              // 37: boardlog.v1.CountEventsRequest
-	(*GetFlowRequest)(nil),                  // 38: boardlog.v1.GetFlowRequest
-	(*CountEventsResponse)(nil),             // 39: boardlog.v1.CountEventsResponse
-	(*GetFlowResponse)(nil),                 // 40: boardlog.v1.GetFlowResponse
+	(*DataView)(nil),                        // 10: boardlog.v1.DataView
+	(*Progress)(nil),                        // 11: boardlog.v1.Progress
+	(*ChecklistView)(nil),                   // 12: boardlog.v1.ChecklistView
+	(*ChecklistItemView)(nil),               // 13: boardlog.v1.ChecklistItemView
+	(*AttachmentView)(nil),                  // 14: boardlog.v1.AttachmentView
+	(*CommentView)(nil),                     // 15: boardlog.v1.CommentView
+	(*FieldFilter)(nil),                     // 16: boardlog.v1.FieldFilter
+	(*DataFilter)(nil),                      // 17: boardlog.v1.DataFilter
+	(*SearchCardsRequest)(nil),              // 18: boardlog.v1.SearchCardsRequest
+	(*SearchCardsResponse)(nil),             // 19: boardlog.v1.SearchCardsResponse
+	(*ListBoardsRequest)(nil),               // 20: boardlog.v1.ListBoardsRequest
+	(*ListBoardsResponse)(nil),              // 21: boardlog.v1.ListBoardsResponse
+	(*BoardView)(nil),                       // 22: boardlog.v1.BoardView
+	(*ListWorkspacesRequest)(nil),           // 23: boardlog.v1.ListWorkspacesRequest
+	(*ListWorkspacesResponse)(nil),          // 24: boardlog.v1.ListWorkspacesResponse
+	(*WorkspaceView)(nil),                   // 25: boardlog.v1.WorkspaceView
+	(*ListCommentsRequest)(nil),             // 26: boardlog.v1.ListCommentsRequest
+	(*ListCommentsResponse)(nil),            // 27: boardlog.v1.ListCommentsResponse
+	(*ListActivityRequest)(nil),             // 28: boardlog.v1.ListActivityRequest
+	(*ListActivityResponse)(nil),            // 29: boardlog.v1.ListActivityResponse
+	(*Activity)(nil),                        // 30: boardlog.v1.Activity
+	(*ListDescriptionVersionsRequest)(nil),  // 31: boardlog.v1.ListDescriptionVersionsRequest
+	(*ListDescriptionVersionsResponse)(nil), // 32: boardlog.v1.ListDescriptionVersionsResponse
+	(*DescriptionVersion)(nil),              // 33: boardlog.v1.DescriptionVersion
+	(*timestamppb.Timestamp)(nil),           // 34: google.protobuf.Timestamp
+	(*FieldValue)(nil),                      // 35: boardlog.v1.FieldValue
+	(*structpb.Value)(nil),                  // 36: google.protobuf.Value
+	(Role)(0),                               // 37: boardlog.v1.Role
+	(Visibility)(0),                         // 38: boardlog.v1.Visibility
+	(*Event)(nil),                           // 39: boardlog.v1.Event
+	(*CountEventsRequest)(nil),              // 40: boardlog.v1.CountEventsRequest
+	(*GetFlowRequest)(nil),                  // 41: boardlog.v1.GetFlowRequest
+	(*CountEventsResponse)(nil),             // 42: boardlog.v1.CountEventsResponse
+	(*GetFlowResponse)(nil),                 // 43: boardlog.v1.GetFlowResponse
 }
 var file_boardlog_v1_query_service_proto_depIdxs = []int32{
 	5,  // 0: boardlog.v1.GetCardResponse.card:type_name -> boardlog.v1.CardView
-	32, // 1: boardlog.v1.CardView.start:type_name -> google.protobuf.Timestamp
-	32, // 2: boardlog.v1.CardView.due:type_name -> google.protobuf.Timestamp
+	34, // 1: boardlog.v1.CardView.start:type_name -> google.protobuf.Timestamp
+	34, // 2: boardlog.v1.CardView.due:type_name -> google.protobuf.Timestamp
 	8,  // 3: boardlog.v1.CardView.labels:type_name -> boardlog.v1.LabelView
 	9,  // 4: boardlog.v1.CardView.fields:type_name -> boardlog.v1.FieldView
-	11, // 5: boardlog.v1.CardView.checklists:type_name -> boardlog.v1.ChecklistView
-	13, // 6: boardlog.v1.CardView.attachments:type_name -> boardlog.v1.AttachmentView
-	14, // 7: boardlog.v1.CardView.recent_comments:type_name -> boardlog.v1.CommentView
-	10, // 8: boardlog.v1.CardView.progress:type_name -> boardlog.v1.Progress
-	32, // 9: boardlog.v1.CardView.created_at:type_name -> google.protobuf.Timestamp
-	32, // 10: boardlog.v1.CardView.updated_at:type_name -> google.protobuf.Timestamp
-	12, // 11: boardlog.v1.CardView.assigned_items:type_name -> boardlog.v1.ChecklistItemView
-	33, // 12: boardlog.v1.FieldView.value:type_name -> boardlog.v1.FieldValue
-	10, // 13: boardlog.v1.ChecklistView.progress:type_name -> boardlog.v1.Progress
-	12, // 14: boardlog.v1.ChecklistView.items:type_name -> boardlog.v1.ChecklistItemView
-	32, // 15: boardlog.v1.ChecklistItemView.due:type_name -> google.protobuf.Timestamp
-	32, // 16: boardlog.v1.AttachmentView.created_at:type_name -> google.protobuf.Timestamp
-	32, // 17: boardlog.v1.CommentView.created_at:type_name -> google.protobuf.Timestamp
-	32, // 18: boardlog.v1.CommentView.edited_at:type_name -> google.protobuf.Timestamp
-	33, // 19: boardlog.v1.FieldFilter.equals:type_name -> boardlog.v1.FieldValue
-	33, // 20: boardlog.v1.FieldFilter.at_least:type_name -> boardlog.v1.FieldValue
-	33, // 21: boardlog.v1.FieldFilter.at_most:type_name -> boardlog.v1.FieldValue
-	1,  // 22: boardlog.v1.SearchCardsRequest.order:type_name -> boardlog.v1.CardOrder
-	32, // 23: boardlog.v1.SearchCardsRequest.due_from:type_name -> google.protobuf.Timestamp
-	32, // 24: boardlog.v1.SearchCardsRequest.due_before:type_name -> google.protobuf.Timestamp
-	0,  // 25: boardlog.v1.SearchCardsRequest.archived:type_name -> boardlog.v1.ArchivedFilter
-	15, // 26: boardlog.v1.SearchCardsRequest.fields:type_name -> boardlog.v1.FieldFilter
-	5,  // 27: boardlog.v1.SearchCardsResponse.cards:type_name -> boardlog.v1.CardView
-	2,  // 28: boardlog.v1.ListBoardsRequest.order:type_name -> boardlog.v1.NameOrder
-	20, // 29: boardlog.v1.ListBoardsResponse.boards:type_name -> boardlog.v1.BoardView
-	34, // 30: boardlog.v1.BoardView.role:type_name -> boardlog.v1.Role
-	32, // 31: boardlog.v1.BoardView.last_activity_at:type_name -> google.protobuf.Timestamp
-	35, // 32: boardlog.v1.BoardView.visibility:type_name -> boardlog.v1.Visibility
-	2,  // 33: boardlog.v1.ListWorkspacesRequest.order:type_name -> boardlog.v1.NameOrder
-	23, // 34: boardlog.v1.ListWorkspacesResponse.workspaces:type_name -> boardlog.v1.WorkspaceView
-	34, // 35: boardlog.v1.WorkspaceView.role:type_name -> boardlog.v1.Role
-	14, // 36: boardlog.v1.ListCommentsResponse.comments:type_name -> boardlog.v1.CommentView
-	28, // 37: boardlog.v1.ListActivityResponse.activities:type_name -> boardlog.v1.Activity
-	36, // 38: boardlog.v1.Activity.event:type_name -> boardlog.v1.Event
-	31, // 39: boardlog.v1.ListDescriptionVersionsResponse.versions:type_name -> boardlog.v1.DescriptionVersion
-	32, // 40: boardlog.v1.DescriptionVersion.time:type_name -> google.protobuf.Timestamp
-	3,  // 41: boardlog.v1.QueryService.GetCard:input_type -> boardlog.v1.GetCardRequest
-	16, // 42: boardlog.v1.QueryService.SearchCards:input_type -> boardlog.v1.SearchCardsRequest
-	18, // 43: boardlog.v1.QueryService.ListBoards:input_type -> boardlog.v1.ListBoardsRequest
-	21, // 44: boardlog.v1.QueryService.ListWorkspaces:input_type -> boardlog.v1.ListWorkspacesRequest
-	24, // 45: boardlog.v1.QueryService.ListComments:input_type -> boardlog.v1.ListCommentsRequest
-	6,  // 46: boardlog.v1.QueryService.ListDepartedAssignees:input_type -> boardlog.v1.ListDepartedAssigneesRequest
-	26, // 47: boardlog.v1.QueryService.ListActivity:input_type -> boardlog.v1.ListActivityRequest
-	29, // 48: boardlog.v1.QueryService.ListDescriptionVersions:input_type -> boardlog.v1.ListDescriptionVersionsRequest
-	37, // 49: boardlog.v1.QueryService.CountEvents:input_type -> boardlog.v1.CountEventsRequest
-	38, // 50: boardlog.v1.QueryService.GetFlow:input_type -> boardlog.v1.GetFlowRequest
-	4,  // 51: boardlog.v1.QueryService.GetCard:output_type -> boardlog.v1.GetCardResponse
-	17, // 52: boardlog.v1.QueryService.SearchCards:output_type -> boardlog.v1.SearchCardsResponse
-	19, // 53: boardlog.v1.QueryService.ListBoards:output_type -> boardlog.v1.ListBoardsResponse
-	22, // 54: boardlog.v1.QueryService.ListWorkspaces:output_type -> boardlog.v1.ListWorkspacesResponse
-	25, // 55: boardlog.v1.QueryService.ListComments:output_type -> boardlog.v1.ListCommentsResponse
-	7,  // 56: boardlog.v1.QueryService.ListDepartedAssignees:output_type -> boardlog.v1.ListDepartedAssigneesResponse
-	27, // 57: boardlog.v1.QueryService.ListActivity:output_type -> boardlog.v1.ListActivityResponse
-	30, // 58: boardlog.v1.QueryService.ListDescriptionVersions:output_type -> boardlog.v1.ListDescriptionVersionsResponse
-	39, // 59: boardlog.v1.QueryService.CountEvents:output_type -> boardlog.v1.CountEventsResponse
-	40, // 60: boardlog.v1.QueryService.GetFlow:output_type -> boardlog.v1.GetFlowResponse
-	51, // [51:61] is the sub-list for method output_type
-	41, // [41:51] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	12, // 5: boardlog.v1.CardView.checklists:type_name -> boardlog.v1.ChecklistView
+	14, // 6: boardlog.v1.CardView.attachments:type_name -> boardlog.v1.AttachmentView
+	15, // 7: boardlog.v1.CardView.recent_comments:type_name -> boardlog.v1.CommentView
+	11, // 8: boardlog.v1.CardView.progress:type_name -> boardlog.v1.Progress
+	34, // 9: boardlog.v1.CardView.created_at:type_name -> google.protobuf.Timestamp
+	34, // 10: boardlog.v1.CardView.updated_at:type_name -> google.protobuf.Timestamp
+	13, // 11: boardlog.v1.CardView.assigned_items:type_name -> boardlog.v1.ChecklistItemView
+	10, // 12: boardlog.v1.CardView.data:type_name -> boardlog.v1.DataView
+	35, // 13: boardlog.v1.FieldView.value:type_name -> boardlog.v1.FieldValue
+	36, // 14: boardlog.v1.DataView.value:type_name -> google.protobuf.Value
+	11, // 15: boardlog.v1.ChecklistView.progress:type_name -> boardlog.v1.Progress
+	13, // 16: boardlog.v1.ChecklistView.items:type_name -> boardlog.v1.ChecklistItemView
+	34, // 17: boardlog.v1.ChecklistItemView.due:type_name -> google.protobuf.Timestamp
+	34, // 18: boardlog.v1.AttachmentView.created_at:type_name -> google.protobuf.Timestamp
+	34, // 19: boardlog.v1.CommentView.created_at:type_name -> google.protobuf.Timestamp
+	34, // 20: boardlog.v1.CommentView.edited_at:type_name -> google.protobuf.Timestamp
+	35, // 21: boardlog.v1.FieldFilter.equals:type_name -> boardlog.v1.FieldValue
+	35, // 22: boardlog.v1.FieldFilter.at_least:type_name -> boardlog.v1.FieldValue
+	35, // 23: boardlog.v1.FieldFilter.at_most:type_name -> boardlog.v1.FieldValue
+	36, // 24: boardlog.v1.DataFilter.equals:type_name -> google.protobuf.Value
+	36, // 25: boardlog.v1.DataFilter.at_least:type_name -> google.protobuf.Value
+	36, // 26: boardlog.v1.DataFilter.at_most:type_name -> google.protobuf.Value
+	36, // 27: boardlog.v1.DataFilter.above:type_name -> google.protobuf.Value
+	36, // 28: boardlog.v1.DataFilter.below:type_name -> google.protobuf.Value
+	1,  // 29: boardlog.v1.SearchCardsRequest.order:type_name -> boardlog.v1.CardOrder
+	34, // 30: boardlog.v1.SearchCardsRequest.due_from:type_name -> google.protobuf.Timestamp
+	34, // 31: boardlog.v1.SearchCardsRequest.due_before:type_name -> google.protobuf.Timestamp
+	0,  // 32: boardlog.v1.SearchCardsRequest.archived:type_name -> boardlog.v1.ArchivedFilter
+	16, // 33: boardlog.v1.SearchCardsRequest.fields:type_name -> boardlog.v1.FieldFilter
+	17, // 34: boardlog.v1.SearchCardsRequest.data:type_name -> boardlog.v1.DataFilter
+	5,  // 35: boardlog.v1.SearchCardsResponse.cards:type_name -> boardlog.v1.CardView
+	2,  // 36: boardlog.v1.ListBoardsRequest.order:type_name -> boardlog.v1.NameOrder
+	22, // 37: boardlog.v1.ListBoardsResponse.boards:type_name -> boardlog.v1.BoardView
+	37, // 38: boardlog.v1.BoardView.role:type_name -> boardlog.v1.Role
+	34, // 39: boardlog.v1.BoardView.last_activity_at:type_name -> google.protobuf.Timestamp
+	38, // 40: boardlog.v1.BoardView.visibility:type_name -> boardlog.v1.Visibility
+	2,  // 41: boardlog.v1.ListWorkspacesRequest.order:type_name -> boardlog.v1.NameOrder
+	25, // 42: boardlog.v1.ListWorkspacesResponse.workspaces:type_name -> boardlog.v1.WorkspaceView
+	37, // 43: boardlog.v1.WorkspaceView.role:type_name -> boardlog.v1.Role
+	15, // 44: boardlog.v1.ListCommentsResponse.comments:type_name -> boardlog.v1.CommentView
+	30, // 45: boardlog.v1.ListActivityResponse.activities:type_name -> boardlog.v1.Activity
+	39, // 46: boardlog.v1.Activity.event:type_name -> boardlog.v1.Event
+	33, // 47: boardlog.v1.ListDescriptionVersionsResponse.versions:type_name -> boardlog.v1.DescriptionVersion
+	34, // 48: boardlog.v1.DescriptionVersion.time:type_name -> google.protobuf.Timestamp
+	3,  // 49: boardlog.v1.QueryService.GetCard:input_type -> boardlog.v1.GetCardRequest
+	18, // 50: boardlog.v1.QueryService.SearchCards:input_type -> boardlog.v1.SearchCardsRequest
+	20, // 51: boardlog.v1.QueryService.ListBoards:input_type -> boardlog.v1.ListBoardsRequest
+	23, // 52: boardlog.v1.QueryService.ListWorkspaces:input_type -> boardlog.v1.ListWorkspacesRequest
+	26, // 53: boardlog.v1.QueryService.ListComments:input_type -> boardlog.v1.ListCommentsRequest
+	6,  // 54: boardlog.v1.QueryService.ListDepartedAssignees:input_type -> boardlog.v1.ListDepartedAssigneesRequest
+	28, // 55: boardlog.v1.QueryService.ListActivity:input_type -> boardlog.v1.ListActivityRequest
+	31, // 56: boardlog.v1.QueryService.ListDescriptionVersions:input_type -> boardlog.v1.ListDescriptionVersionsRequest
+	40, // 57: boardlog.v1.QueryService.CountEvents:input_type -> boardlog.v1.CountEventsRequest
+	41, // 58: boardlog.v1.QueryService.GetFlow:input_type -> boardlog.v1.GetFlowRequest
+	4,  // 59: boardlog.v1.QueryService.GetCard:output_type -> boardlog.v1.GetCardResponse
+	19, // 60: boardlog.v1.QueryService.SearchCards:output_type -> boardlog.v1.SearchCardsResponse
+	21, // 61: boardlog.v1.QueryService.ListBoards:output_type -> boardlog.v1.ListBoardsResponse
+	24, // 62: boardlog.v1.QueryService.ListWorkspaces:output_type -> boardlog.v1.ListWorkspacesResponse
+	27, // 63: boardlog.v1.QueryService.ListComments:output_type -> boardlog.v1.ListCommentsResponse
+	7,  // 64: boardlog.v1.QueryService.ListDepartedAssignees:output_type -> boardlog.v1.ListDepartedAssigneesResponse
+	29, // 65: boardlog.v1.QueryService.ListActivity:output_type -> boardlog.v1.ListActivityResponse
+	32, // 66: boardlog.v1.QueryService.ListDescriptionVersions:output_type -> boardlog.v1.ListDescriptionVersionsResponse
+	42, // 67: boardlog.v1.QueryService.CountEvents:output_type -> boardlog.v1.CountEventsResponse
+	43, // 68: boardlog.v1.QueryService.GetFlow:output_type -> boardlog.v1.GetFlowResponse
+	59, // [59:69] is the sub-list for method output_type
+	49, // [49:59] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_query_service_proto_init() }
@@ -3055,15 +3287,15 @@ func file_boardlog_v1_query_service_proto_init() {
 	file_boardlog_v1_options_proto_init()
 	file_boardlog_v1_records_proto_init()
 	file_boardlog_v1_reports_proto_init()
-	file_boardlog_v1_query_service_proto_msgTypes[13].OneofWrappers = []any{}
 	file_boardlog_v1_query_service_proto_msgTypes[15].OneofWrappers = []any{}
+	file_boardlog_v1_query_service_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_query_service_proto_rawDesc), len(file_boardlog_v1_query_service_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   29,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

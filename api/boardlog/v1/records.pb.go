@@ -9,6 +9,7 @@ package boardlogv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -228,6 +229,8 @@ type Record struct {
 	//	*Record_Workspace
 	//	*Record_Rule
 	//	*Record_RuleFailure
+	//	*Record_Data
+	//	*Record_Namespace
 	Value         isRecord_Value `protobuf_oneof:"value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -430,6 +433,24 @@ func (x *Record) GetRuleFailure() *RuleFailure {
 	return nil
 }
 
+func (x *Record) GetData() *Data {
+	if x != nil {
+		if x, ok := x.Value.(*Record_Data); ok {
+			return x.Data
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetNamespace() *Namespace {
+	if x != nil {
+		if x, ok := x.Value.(*Record_Namespace); ok {
+			return x.Namespace
+		}
+	}
+	return nil
+}
+
 type isRecord_Value interface {
 	isRecord_Value()
 }
@@ -519,6 +540,16 @@ type Record_RuleFailure struct {
 	RuleFailure *RuleFailure `protobuf:"bytes,18,opt,name=rule_failure,json=ruleFailure,proto3,oneof"`
 }
 
+type Record_Data struct {
+	// An application's JSON, on a card or on the board.
+	Data *Data `protobuf:"bytes,19,opt,name=data,proto3,oneof"`
+}
+
+type Record_Namespace struct {
+	// What a namespace of application data may hold, and who may write to it.
+	Namespace *Namespace `protobuf:"bytes,20,opt,name=namespace,proto3,oneof"`
+}
+
 func (*Record_Board) isRecord_Value() {}
 
 func (*Record_Member) isRecord_Value() {}
@@ -552,6 +583,10 @@ func (*Record_Workspace) isRecord_Value() {}
 func (*Record_Rule) isRecord_Value() {}
 
 func (*Record_RuleFailure) isRecord_Value() {}
+
+func (*Record_Data) isRecord_Value() {}
+
+func (*Record_Namespace) isRecord_Value() {}
 
 // Board holds a board's settings.
 type Board struct {
@@ -1871,6 +1906,135 @@ func (x *ChecklistItem) GetDueUtcOffsetSeconds() int32 {
 	return 0
 }
 
+// Data is an application's JSON under a namespace and a key. With no card, its key is `data/{namespace}/{key}`.
+type Data struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The value. It is absent only in history that has been redacted.
+	Value *structpb.Value `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	// Who last changed the value. Empty if an import doesn't say.
+	AuthorId      string `protobuf:"bytes,2,opt,name=author_id,json=authorId,proto3" json:"author_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Data) Reset() {
+	*x = Data{}
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Data) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Data) ProtoMessage() {}
+
+func (x *Data) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Data.ProtoReflect.Descriptor instead.
+func (*Data) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Data) GetValue() *structpb.Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Data) GetAuthorId() string {
+	if x != nil {
+		return x.AuthorId
+	}
+	return ""
+}
+
+// Namespace says what the application data under one name may hold, and who may write it. `setNamespace` explains
+// its fields.
+type Namespace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The JSON Schema that values must fit, if any.
+	Schema *structpb.Value `protobuf:"bytes,1,opt,name=schema,proto3" json:"schema,omitempty"`
+	// The lowest role that may write.
+	Role Role `protobuf:"varint,2,opt,name=role,proto3,enum=boardlog.v1.Role" json:"role,omitempty"`
+	// Whether only a record's author may change it.
+	AuthorOnly bool `protobuf:"varint,3,opt,name=author_only,json=authorOnly,proto3" json:"author_only,omitempty"`
+	// Whether each user may have only one record on each card, and one on the board.
+	OnePerUser    bool `protobuf:"varint,4,opt,name=one_per_user,json=onePerUser,proto3" json:"one_per_user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Namespace) Reset() {
+	*x = Namespace{}
+	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Namespace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Namespace) ProtoMessage() {}
+
+func (x *Namespace) ProtoReflect() protoreflect.Message {
+	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Namespace.ProtoReflect.Descriptor instead.
+func (*Namespace) Descriptor() ([]byte, []int) {
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Namespace) GetSchema() *structpb.Value {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
+func (x *Namespace) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *Namespace) GetAuthorOnly() bool {
+	if x != nil {
+		return x.AuthorOnly
+	}
+	return false
+}
+
+func (x *Namespace) GetOnePerUser() bool {
+	if x != nil {
+		return x.OnePerUser
+	}
+	return false
+}
+
 // MovedCard says where the card in its key went when it left this board.
 type MovedCard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1882,7 +2046,7 @@ type MovedCard struct {
 
 func (x *MovedCard) Reset() {
 	*x = MovedCard{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	mi := &file_boardlog_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1894,7 +2058,7 @@ func (x *MovedCard) String() string {
 func (*MovedCard) ProtoMessage() {}
 
 func (x *MovedCard) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[17]
+	mi := &file_boardlog_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1907,7 +2071,7 @@ func (x *MovedCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MovedCard.ProtoReflect.Descriptor instead.
 func (*MovedCard) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *MovedCard) GetBoardId() string {
@@ -1928,7 +2092,7 @@ type Redaction struct {
 
 func (x *Redaction) Reset() {
 	*x = Redaction{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	mi := &file_boardlog_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1940,7 +2104,7 @@ func (x *Redaction) String() string {
 func (*Redaction) ProtoMessage() {}
 
 func (x *Redaction) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[18]
+	mi := &file_boardlog_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1953,7 +2117,7 @@ func (x *Redaction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redaction.ProtoReflect.Descriptor instead.
 func (*Redaction) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Redaction) GetSeq() uint64 {
@@ -1990,7 +2154,7 @@ type Rule struct {
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[19]
+	mi := &file_boardlog_v1_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2002,7 +2166,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[19]
+	mi := &file_boardlog_v1_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2015,7 +2179,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Rule) GetName() string {
@@ -2096,7 +2260,7 @@ type RuleFailure struct {
 
 func (x *RuleFailure) Reset() {
 	*x = RuleFailure{}
-	mi := &file_boardlog_v1_records_proto_msgTypes[20]
+	mi := &file_boardlog_v1_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2108,7 +2272,7 @@ func (x *RuleFailure) String() string {
 func (*RuleFailure) ProtoMessage() {}
 
 func (x *RuleFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_boardlog_v1_records_proto_msgTypes[20]
+	mi := &file_boardlog_v1_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2121,7 +2285,7 @@ func (x *RuleFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleFailure.ProtoReflect.Descriptor instead.
 func (*RuleFailure) Descriptor() ([]byte, []int) {
-	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{20}
+	return file_boardlog_v1_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RuleFailure) GetMessage() string {
@@ -2149,7 +2313,7 @@ var File_boardlog_v1_records_proto protoreflect.FileDescriptor
 
 const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"\x19boardlog/v1/records.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9c\a\n" +
+	"\x19boardlog/v1/records.proto\x12\vboardlog.v1\x1a\x19boardlog/v1/options.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x89\b\n" +
 	"\x06Record\x12\x16\n" +
 	"\x03key\x18\x01 \x01(\tB\x04\x98\xd7*\vR\x03key\x12*\n" +
 	"\x05board\x18\x02 \x01(\v2\x12.boardlog.v1.BoardH\x00R\x05board\x12-\n" +
@@ -2173,7 +2337,9 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"\tredaction\x18\x0f \x01(\v2\x16.boardlog.v1.RedactionH\x00R\tredaction\x126\n" +
 	"\tworkspace\x18\x10 \x01(\v2\x16.boardlog.v1.WorkspaceH\x00R\tworkspace\x12-\n" +
 	"\x04rule\x18\x11 \x01(\v2\x11.boardlog.v1.RuleB\x04\xa0\xd7*\x02H\x00R\x04rule\x12C\n" +
-	"\frule_failure\x18\x12 \x01(\v2\x18.boardlog.v1.RuleFailureB\x04\xa0\xd7*\x02H\x00R\vruleFailureB\a\n" +
+	"\frule_failure\x18\x12 \x01(\v2\x18.boardlog.v1.RuleFailureB\x04\xa0\xd7*\x02H\x00R\vruleFailure\x12-\n" +
+	"\x04data\x18\x13 \x01(\v2\x11.boardlog.v1.DataB\x04\xa0\xd7*\x02H\x00R\x04data\x12<\n" +
+	"\tnamespace\x18\x14 \x01(\v2\x16.boardlog.v1.NamespaceB\x04\xa0\xd7*\x02H\x00R\tnamespaceB\a\n" +
 	"\x05value\"\xf7\x01\n" +
 	"\x05Board\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\x98\xd7*\x01R\x04name\x12&\n" +
@@ -2294,7 +2460,19 @@ const file_boardlog_v1_records_proto_rawDesc = "" +
 	"assigneeId\x12\x1d\n" +
 	"\adue_day\x18\x06 \x01(\tB\x04\x98\xd7*\x14R\x06dueDay\x123\n" +
 	"\x16due_utc_offset_seconds\x18\a \x01(\x11R\x13dueUtcOffsetSeconds:?\x9a\xd7*;\n" +
-	"9cards/{card_id}/checklists/{checklist_id}/items/{item_id}\"C\n" +
+	"9cards/{card_id}/checklists/{checklist_id}/items/{item_id}\"\xa3\x01\n" +
+	"\x04Data\x122\n" +
+	"\x05value\x18\x01 \x01(\v2\x16.google.protobuf.ValueB\x04\x98\xd7*\x0eR\x05value\x12!\n" +
+	"\tauthor_id\x18\x02 \x01(\tB\x04\x98\xd7*\bR\bauthorId:D\x9a\xd7*@\n" +
+	"&cards/{card_id}/data/{namespace}/{key}\x12\x16data/{namespace}/{key}\"\xc9\x01\n" +
+	"\tNamespace\x124\n" +
+	"\x06schema\x18\x01 \x01(\v2\x16.google.protobuf.ValueB\x04\x98\xd7*\x0eR\x06schema\x12%\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x11.boardlog.v1.RoleR\x04role\x12\x1f\n" +
+	"\vauthor_only\x18\x03 \x01(\bR\n" +
+	"authorOnly\x12 \n" +
+	"\fone_per_user\x18\x04 \x01(\bR\n" +
+	"onePerUser:\x1c\x9a\xd7*\x18\n" +
+	"\x16namespaces/{namespace}\"C\n" +
 	"\tMovedCard\x12\x1f\n" +
 	"\bboard_id\x18\x01 \x01(\tB\x04\x98\xd7*\x06R\aboardId:\x15\x9a\xd7*\x11\n" +
 	"\x0fmoved/{card_id}\"8\n" +
@@ -2351,7 +2529,7 @@ func file_boardlog_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_boardlog_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_boardlog_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_boardlog_v1_records_proto_goTypes = []any{
 	(Role)(0),                     // 0: boardlog.v1.Role
 	(Visibility)(0),               // 1: boardlog.v1.Visibility
@@ -2373,11 +2551,14 @@ var file_boardlog_v1_records_proto_goTypes = []any{
 	(*File)(nil),                  // 17: boardlog.v1.File
 	(*Checklist)(nil),             // 18: boardlog.v1.Checklist
 	(*ChecklistItem)(nil),         // 19: boardlog.v1.ChecklistItem
-	(*MovedCard)(nil),             // 20: boardlog.v1.MovedCard
-	(*Redaction)(nil),             // 21: boardlog.v1.Redaction
-	(*Rule)(nil),                  // 22: boardlog.v1.Rule
-	(*RuleFailure)(nil),           // 23: boardlog.v1.RuleFailure
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*Data)(nil),                  // 20: boardlog.v1.Data
+	(*Namespace)(nil),             // 21: boardlog.v1.Namespace
+	(*MovedCard)(nil),             // 22: boardlog.v1.MovedCard
+	(*Redaction)(nil),             // 23: boardlog.v1.Redaction
+	(*Rule)(nil),                  // 24: boardlog.v1.Rule
+	(*RuleFailure)(nil),           // 25: boardlog.v1.RuleFailure
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
+	(*structpb.Value)(nil),        // 27: google.protobuf.Value
 }
 var file_boardlog_v1_records_proto_depIdxs = []int32{
 	4,  // 0: boardlog.v1.Record.board:type_name -> boardlog.v1.Board
@@ -2392,30 +2573,35 @@ var file_boardlog_v1_records_proto_depIdxs = []int32{
 	18, // 9: boardlog.v1.Record.checklist:type_name -> boardlog.v1.Checklist
 	19, // 10: boardlog.v1.Record.item:type_name -> boardlog.v1.ChecklistItem
 	12, // 11: boardlog.v1.Record.field_value:type_name -> boardlog.v1.FieldValue
-	20, // 12: boardlog.v1.Record.moved_card:type_name -> boardlog.v1.MovedCard
-	21, // 13: boardlog.v1.Record.redaction:type_name -> boardlog.v1.Redaction
+	22, // 12: boardlog.v1.Record.moved_card:type_name -> boardlog.v1.MovedCard
+	23, // 13: boardlog.v1.Record.redaction:type_name -> boardlog.v1.Redaction
 	5,  // 14: boardlog.v1.Record.workspace:type_name -> boardlog.v1.Workspace
-	22, // 15: boardlog.v1.Record.rule:type_name -> boardlog.v1.Rule
-	23, // 16: boardlog.v1.Record.rule_failure:type_name -> boardlog.v1.RuleFailure
-	1,  // 17: boardlog.v1.Board.visibility:type_name -> boardlog.v1.Visibility
-	6,  // 18: boardlog.v1.Workspace.limits:type_name -> boardlog.v1.WorkspaceLimits
-	0,  // 19: boardlog.v1.Member.role:type_name -> boardlog.v1.Role
-	2,  // 20: boardlog.v1.Field.type:type_name -> boardlog.v1.FieldType
-	11, // 21: boardlog.v1.Field.options:type_name -> boardlog.v1.FieldOption
-	24, // 22: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
-	24, // 23: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
-	24, // 24: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
-	24, // 25: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
-	24, // 26: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
-	24, // 27: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
-	24, // 28: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
-	24, // 29: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
-	24, // 30: boardlog.v1.RuleFailure.time:type_name -> google.protobuf.Timestamp
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	24, // 15: boardlog.v1.Record.rule:type_name -> boardlog.v1.Rule
+	25, // 16: boardlog.v1.Record.rule_failure:type_name -> boardlog.v1.RuleFailure
+	20, // 17: boardlog.v1.Record.data:type_name -> boardlog.v1.Data
+	21, // 18: boardlog.v1.Record.namespace:type_name -> boardlog.v1.Namespace
+	1,  // 19: boardlog.v1.Board.visibility:type_name -> boardlog.v1.Visibility
+	6,  // 20: boardlog.v1.Workspace.limits:type_name -> boardlog.v1.WorkspaceLimits
+	0,  // 21: boardlog.v1.Member.role:type_name -> boardlog.v1.Role
+	2,  // 22: boardlog.v1.Field.type:type_name -> boardlog.v1.FieldType
+	11, // 23: boardlog.v1.Field.options:type_name -> boardlog.v1.FieldOption
+	26, // 24: boardlog.v1.FieldValue.date:type_name -> google.protobuf.Timestamp
+	26, // 25: boardlog.v1.Card.start:type_name -> google.protobuf.Timestamp
+	26, // 26: boardlog.v1.Card.due:type_name -> google.protobuf.Timestamp
+	26, // 27: boardlog.v1.Card.created_at:type_name -> google.protobuf.Timestamp
+	26, // 28: boardlog.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
+	26, // 29: boardlog.v1.Comment.edited_at:type_name -> google.protobuf.Timestamp
+	26, // 30: boardlog.v1.Attachment.created_at:type_name -> google.protobuf.Timestamp
+	26, // 31: boardlog.v1.ChecklistItem.due:type_name -> google.protobuf.Timestamp
+	27, // 32: boardlog.v1.Data.value:type_name -> google.protobuf.Value
+	27, // 33: boardlog.v1.Namespace.schema:type_name -> google.protobuf.Value
+	0,  // 34: boardlog.v1.Namespace.role:type_name -> boardlog.v1.Role
+	26, // 35: boardlog.v1.RuleFailure.time:type_name -> google.protobuf.Timestamp
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_boardlog_v1_records_proto_init() }
@@ -2442,6 +2628,8 @@ func file_boardlog_v1_records_proto_init() {
 		(*Record_Workspace)(nil),
 		(*Record_Rule)(nil),
 		(*Record_RuleFailure)(nil),
+		(*Record_Data)(nil),
+		(*Record_Namespace)(nil),
 	}
 	file_boardlog_v1_records_proto_msgTypes[9].OneofWrappers = []any{
 		(*FieldValue_Text)(nil),
@@ -2450,14 +2638,14 @@ func file_boardlog_v1_records_proto_init() {
 		(*FieldValue_Checked)(nil),
 		(*FieldValue_OptionId)(nil),
 	}
-	file_boardlog_v1_records_proto_msgTypes[19].OneofWrappers = []any{}
+	file_boardlog_v1_records_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_boardlog_v1_records_proto_rawDesc), len(file_boardlog_v1_records_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

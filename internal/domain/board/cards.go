@@ -131,7 +131,7 @@ func (tx *transaction) copyCard(command *boardlogv1.CopyCard) error {
 	comments := api.CommentKey(command.GetCardId(), "")
 	unassignable := func(userID string) bool { return tx.requireAssignable(userID) != nil }
 	for _, record := range tx.state.tree(original.GetKey()) {
-		if !strings.HasPrefix(record.GetKey(), comments) {
+		if !strings.HasPrefix(record.GetKey(), comments) && !tx.leavesOutOfCopy(record) {
 			records = append(records, rekeyed(withoutAssignees(record, unassignable), original.GetKey(), key))
 		}
 	}

@@ -5,9 +5,11 @@ import (
 	"net/url"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/appdata"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
@@ -52,6 +54,9 @@ func (s *State) checkEvent(event *boardlogv1.Event, before totals) error {
 	if err := checkGrowth(limits.BoardRules, before.rules, s.totals.rules); err != nil {
 		return err
 	}
+	if err := checkGrowth(limits.BoardNamespaces, before.namespaces, s.totals.namespaces); err != nil {
+		return err
+	}
 	return checkGrowth(limits.BoardBytes, before.bytes, s.totals.bytes)
 }
 
@@ -78,6 +83,8 @@ func checkRecord(record *boardlogv1.Record) error {
 		return checkField(value.Field)
 	case *boardlogv1.Record_Rule:
 		return checkRuleRecord(value.Rule)
+	case *boardlogv1.Record_Namespace:
+		return checkNamespace(value.Namespace)
 	case *boardlogv1.Record_Card:
 		return checkCardSets(value.Card.GetLabelIds(), value.Card.GetAssigneeIds())
 	}
@@ -106,6 +113,8 @@ func checkValue(value schema.Value) error {
 		if math.IsNaN(value.Float()) || math.IsInf(value.Float(), 0) {
 			return invalid("a number must be finite")
 		}
+	case boardlogv1.Content_CONTENT_JSON:
+		return appdata.Check(value.Message().Interface().(*structpb.Value))
 	case boardlogv1.Content_CONTENT_ID:
 		return checkIDs(value.String())
 	case boardlogv1.Content_CONTENT_OPTIONAL_ID, boardlogv1.Content_CONTENT_USER_ID:

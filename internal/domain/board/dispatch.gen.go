@@ -110,6 +110,14 @@ func (tx *transaction) run(command *v1.Command) error {
 		return tx.resumeRule(kind.ResumeRule)
 	case *v1.Command_DeleteRule:
 		return tx.deleteRule(kind.DeleteRule)
+	case *v1.Command_PutData:
+		return tx.putData(kind.PutData)
+	case *v1.Command_DeleteData:
+		return tx.deleteData(kind.DeleteData)
+	case *v1.Command_SetNamespace:
+		return tx.setNamespace(kind.SetNamespace)
+	case *v1.Command_DeleteNamespace:
+		return tx.deleteNamespace(kind.DeleteNamespace)
 	}
 	return errNoCommand()
 }

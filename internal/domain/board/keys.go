@@ -25,6 +25,8 @@ const (
 	kindFieldValue  schema.Kind = "field_value"
 	kindRule        schema.Kind = "rule"
 	kindRuleFailure schema.Kind = "rule_failure"
+	kindData        schema.Kind = "data"
+	kindNamespace   schema.Kind = "namespace"
 )
 
 // parentOf returns the key of the record directly above key, or "" if there is none. The parts of
@@ -34,6 +36,9 @@ func parentOf(key string) string {
 		return ""
 	}
 	parts := strings.Split(key, "/")
+	if len(parts) == 5 && parts[2] == "data" {
+		return api.CardKey(parts[1]) // A namespace is part of the key, and not a record under the card.
+	}
 	return strings.Join(parts[:(len(parts)-1)/2*2], "/")
 }
 
@@ -46,6 +51,8 @@ func describe(key string) string {
 		return fmt.Sprintf("the description of card %q", api.CardIDOf(key))
 	case what == kindFieldValue:
 		return fmt.Sprintf("the value of field %q on card %q", api.IDOf(key), api.CardIDOf(key))
+	case what == kindData:
+		return describeData(key)
 	case what == "" || strings.Count(key, "/")%2 == 0:
 		return fmt.Sprintf("record %q", key)
 	default:
@@ -54,7 +61,7 @@ func describe(key string) string {
 }
 
 func isKey(key string) bool {
-	for part := range strings.SplitSeq(key, "/") {
+	for part := range strings.SplitSeq(withoutDataNames(key), "/") {
 		if !api.ValidID(part) {
 			return false
 		}

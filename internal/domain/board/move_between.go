@@ -48,6 +48,9 @@ func (tx *transaction) handOver(to *transaction, cardID, listID string, rank fun
 		return refusal.New(refusal.IDTaken, "board %q has a card with the id %q already; copy the card and move the copy", to.id, cardID).
 			WithCurrent(holder)
 	}
+	if err := to.admitData(tx.state, cardID); err != nil {
+		return err
+	}
 	records := (&translation{from: tx.state, to: to}).card(cardID)
 	records[0].GetCard().ListId = listID
 	if err := rank(records[0]); err != nil {

@@ -149,10 +149,11 @@ func blank(record *boardlogv1.Record) *boardlogv1.Record {
 	return choose(proto.Equal(blanked, record), record, blanked)
 }
 
-// unlessVoid returns record, or nil if record is a description or a field value that blanking has left empty.
+// unlessVoid returns record, or nil if record is a description, a field value or data that blanking has left empty.
 func unlessVoid(record *boardlogv1.Record) *boardlogv1.Record {
 	if record.GetDescription() != nil && proto.Size(record.GetDescription()) == 0 ||
-		record.GetFieldValue() != nil && proto.Size(record.GetFieldValue()) == 0 {
+		record.GetFieldValue() != nil && proto.Size(record.GetFieldValue()) == 0 ||
+		record.GetData() != nil && record.GetData().GetValue() == nil {
 		return nil
 	}
 	return record

@@ -5,6 +5,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/appdata"
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
@@ -73,6 +74,11 @@ func redone(current *boardlogv1.Record, change *boardlogv1.Change) *boardlogv1.R
 		return after
 	}
 	record := proto.CloneOf(current)
+	if data := record.GetData(); data != nil {
+		data.Value, _ = appdata.Merge(before.GetData().GetValue(), data.GetValue(), after.GetData().GetValue())
+		data.AuthorId = after.GetData().GetAuthorId()
+		return record
+	}
 	is, was, became := schema.Body(record), schema.Body(before), schema.Body(after)
 	fields := is.Descriptor().Fields()
 	for i := range fields.Len() {

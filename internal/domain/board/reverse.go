@@ -7,6 +7,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/appdata"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/domain/schema"
 )
@@ -43,6 +44,9 @@ func (u *undoing) reverse(event *boardlogv1.Event) error {
 		}
 	}
 	changes = u.settleRules(changes)
+	if err := u.checkRestoredData(changes, withCard); err != nil {
+		return err
+	}
 	if err := u.checkWhole(event, changes); err != nil {
 		return err
 	}
@@ -74,6 +78,8 @@ func (u *undoing) restored(event *boardlogv1.Event, change *boardlogv1.Change) (
 	case before == nil || after == nil || current == nil || isOneValue(schema.KindOf(current)):
 		clashes.clash("", summary(after), summary(current), summary(before))
 		return nil, clashes.err(key)
+	case current.GetData() != nil:
+		return u.revertData(current, before, after)
 	}
 	restored := clashes.revert(before, after)
 	return restored, clashes.err(key)
@@ -82,13 +88,13 @@ func (u *undoing) restored(event *boardlogv1.Event, change *boardlogv1.Change) (
 // isOneValue reports whether undo treats a kind of record as a whole, and not field by field. A rule is one value
 // because a mix of two people's edits would be a rule that neither of them wrote.
 func isOneValue(kind schema.Kind) bool {
-	return kind == "" || kind == kindFieldValue || kind == kindRule || kind == kindRuleFailure
+	return kind == "" || kind == kindFieldValue || kind == kindRule || kind == kindRuleFailure || kind == kindNamespace
 }
 
 // summary returns the text that represents a whole record in a conflict. It is "" unless the
-// record is a single value: a description or a field value.
+// record is a single value: a description, a field value or data.
 func summary(record *boardlogv1.Record) string {
-	return cmp.Or(record.GetDescription().GetText(), formatFieldValue(record.GetFieldValue()))
+	return cmp.Or(record.GetDescription().GetText(), formatFieldValue(record.GetFieldValue()), appdata.Text(record.GetData().GetValue()))
 }
 
 // checkWhole refuses the changes that undo an event if they would leave the board inconsistent, or

@@ -25,7 +25,7 @@ func permitInRule(command *boardlogv1.Command) error {
 	switch {
 	case declared.Name == "":
 		return errNoCommand()
-	case declared.Target == "" || declared.Target == kindMember || declared.Target == kindRule,
+	case declared.Target == "" || declared.Target == kindMember || declared.Target == kindRule || declared.Target == kindNamespace,
 		declared.Target == kindBoard && command.GetUpdateBoard() == nil:
 		return invalid("a rule cannot run %s", declared.Name)
 	}
@@ -35,7 +35,7 @@ func permitInRule(command *boardlogv1.Command) error {
 // cardField returns the field in which a command names an existing card, or nil if it has none.
 func cardField(command *boardlogv1.Command) protoreflect.FieldDescriptor {
 	body := schema.Body(command)
-	if body == nil || command.GetCreateCard() != nil {
+	if body == nil || command.GetCreateCard() != nil || command.GetPutData().GetOnBoard() || command.GetDeleteData().GetOnBoard() {
 		return nil
 	}
 	return body.Descriptor().Fields().ByName("card_id")
@@ -44,6 +44,11 @@ func cardField(command *boardlogv1.Command) protoreflect.FieldDescriptor {
 func lacksCard(command *boardlogv1.Command) bool {
 	field := cardField(command)
 	return field != nil && !schema.Body(command).Has(field)
+}
+
+// needsCard reports whether a command cannot run until it is given a card. Data with no card goes on the board.
+func needsCard(command *boardlogv1.Command) bool {
+	return lacksCard(command) && schema.CommandOf(command).Target != kindData
 }
 
 // WithCard returns a rule's command with cardID in place of a missing cardId. It never modifies command.
@@ -110,10 +115,12 @@ func (tx *transaction) tryRule(rule *boardlogv1.SetRule) error {
 		return invalid("then: a rule may move cards to one other board, and this one names %d", len(others))
 	}
 	trial, scratchID := tx.scratch()
+	trial.schemaWork = tx.schemaWork
+	defer func() { tx.schemaWork = trial.schemaWork }()
 	hasCard := rule.GetSchedule() == "" && (len(rule.GetOn()) == 0 || slices.ContainsFunc(rule.GetOn(), mayHaveCard))
 	for i, command := range rule.GetThen() {
 		err := permitInRule(command)
-		if err == nil && lacksCard(command) && !hasCard {
+		if err == nil && needsCard(command) && !hasCard {
 			err = invalid("cardId is missing, and this trigger has no card until the rule has created one")
 		}
 		if err == nil {
@@ -130,7 +137,7 @@ func (tx *transaction) tryRule(rule *boardlogv1.SetRule) error {
 // mayHaveCard reports whether an event of some type or kind can be about a card.
 func mayHaveCard(eventType string) bool {
 	kind, _, _ := strings.Cut(eventType, ".")
-	return !slices.Contains([]string{"board", "member", "list", "label", "field", "rule"}, kind)
+	return !slices.Contains([]string{"board", "member", "list", "label", "field", "rule", "namespace"}, kind)
 }
 
 // scratch returns a transaction on a copy of the board, and the id of a card that only the copy has.
@@ -165,10 +172,14 @@ func (tx *transaction) tryInRule(command *boardlogv1.Command, scratchID string) 
 	switch refusal.ReasonOf(err) {
 	case refusal.Invalid, refusal.TooLarge:
 		return err
+	case refusal.Forbidden:
+		if schema.CommandOf(command).Target == kindData {
+			return err
+		}
 	case refusal.NotFound:
 		// The trigger's card may have a checklist or a comment that the scratch card lacks.
 		target := schema.CommandOf(command).Target
-		ofBoard := cardField(command) == nil || target == kindCard || target == kindFieldValue
+		ofBoard := cardField(command) == nil && target != kindData || target == kindCard || target == kindFieldValue
 		if ofBoard && tx.state.card(scratchID) != nil {
 			return err
 		}

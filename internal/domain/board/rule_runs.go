@@ -89,7 +89,7 @@ func (r Run) decide(state *State, request Request) (Decision, error) {
 	for i, command := range r.Commands {
 		cardID, made := cmp.Or(r.CardID, newCardID), ""
 		err := permitInRule(command)
-		if err == nil && cardID == "" && lacksCard(command) {
+		if err == nil && cardID == "" && needsCard(command) {
 			err = invalid("cardId is missing, and the trigger is about no card")
 		}
 		if err == nil {

@@ -5,11 +5,12 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/appdata"
 )
 
 // totals holds running figures for the whole board, so that no command has to scan it.
 type totals struct {
-	bytes, cards, fields, members, admins, rules int
+	bytes, cards, fields, members, admins, rules, namespaces int
 	// lastRedaction is the sequence number of the newest redaction, or zero.
 	lastRedaction uint64
 }
@@ -35,7 +36,7 @@ func recordBytes(key string, record *boardlogv1.Record) int {
 	if record == nil {
 		return 0
 	}
-	return proto.Size(record) + len(key) + framing
+	return proto.Size(record) + len(key) + framing + appdata.Overhead(record.GetData().GetValue())
 }
 
 func (s *State) retally(key string, before, after *boardlogv1.Record) {
@@ -69,6 +70,8 @@ func (t *totals) count(record *boardlogv1.Record, step int) {
 		t.fields += step
 	case *boardlogv1.Record_Rule:
 		t.rules += step
+	case *boardlogv1.Record_Namespace:
+		t.namespaces += step
 	case *boardlogv1.Record_Member:
 		t.members += step
 		if value.Member.GetRole() == admin {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/appdata"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
@@ -28,6 +29,8 @@ type transaction struct {
 	eventBytes int
 	// newCardDue, if a rule has set it, is the due date of a card that is created or copied.
 	newCardDue *timestamppb.Timestamp
+	// schemaWork counts the request's work on JSON Schemas.
+	schemaWork appdata.Budget
 }
 
 func newTransaction(id string, state *State, request *Request) *transaction {

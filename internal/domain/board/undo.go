@@ -207,6 +207,10 @@ func (u *undoing) permitInverse(change *boardlogv1.Change, withCard bool) error 
 			return err
 		}
 		return u.requireAuthorOrAdmin(cmp.Or(before, after).GetComment(), u.held)
+	case what == kindData && !withCard:
+		return u.permitDataInverse(change)
+	case what == kindNamespace:
+		return u.permitContent(admin)
 	case what == "" && api.CardIDOf(key) == "":
 		return u.permitContent(admin) // The record is of an unknown kind, so it might control access.
 	default:

@@ -57,7 +57,7 @@ func (u *update) err(key string) error {
 		fields = append(fields, conflict.GetField())
 	}
 	verb, what := "changed", describe(key)
-	isOneValue := schema.KindAt(key) == kindDescription || schema.KindAt(key) == kindFieldValue
+	isOneValue := schema.KindAt(key) == kindDescription || schema.KindAt(key) == kindFieldValue || schema.KindAt(key) == kindData
 	if names := strings.Join(slices.Compact(fields), " and "); u.current == nil {
 		verb = "removed"
 	} else if names != "" && !isOneValue {

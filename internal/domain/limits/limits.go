@@ -42,7 +42,7 @@ var (
 	RequestCommands   = Limit{"commands in a request", 500, refusal.TooLarge}
 	RequestBytes      = Limit{"bytes in a request", 4 << 20, refusal.TooLarge}
 	RequestValues     = Limit{"values in a request", 100_000, refusal.TooLarge}
-	RequestDepth      = Limit{"levels of nesting in a request", 32, refusal.TooLarge}
+	RequestDepth      = Limit{"levels of nesting in a request", 64, refusal.TooLarge}
 	RequestEventBytes = Limit{"bytes of events from a request", 3 << 20, refusal.TooLarge}
 
 	// Inflation limits the compression ratio. It applies once the decompressed request exceeds

@@ -80,7 +80,13 @@ func CommandOf(union proto.Message) Command {
 }
 
 // TargetKey returns the key of the record that a command is about, or "" if it declares none.
-func TargetKey(union proto.Message) string { return CommandOf(union).key.fill(Body(union)) }
+func TargetKey(union proto.Message) string {
+	command, body := CommandOf(union), Body(union)
+	if onBoard := kindsByName[command.Target].keyWithoutCard; onBoard != nil && !body.Has(body.Descriptor().Fields().ByName("card_id")) {
+		return onBoard.fill(body)
+	}
+	return command.key.fill(body)
+}
 
 // Body returns the message that a Command, a WorkspaceCommand or a Record holds, or nil.
 func Body(union proto.Message) protoreflect.Message {

@@ -19,7 +19,8 @@ func ContentOf(field protoreflect.FieldDescriptor) boardlogv1.Content {
 func IsErasable(content boardlogv1.Content) bool {
 	switch content {
 	case boardlogv1.Content_CONTENT_NAME, boardlogv1.Content_CONTENT_TEXT, boardlogv1.Content_CONTENT_URL,
-		boardlogv1.Content_CONTENT_COLOR, boardlogv1.Content_CONTENT_FILE, boardlogv1.Content_CONTENT_NUMBER:
+		boardlogv1.Content_CONTENT_COLOR, boardlogv1.Content_CONTENT_FILE, boardlogv1.Content_CONTENT_NUMBER,
+		boardlogv1.Content_CONTENT_JSON:
 		return true
 	default:
 		return false

@@ -19,6 +19,8 @@ type recordKind struct {
 	kind  Kind
 	field protoreflect.FieldDescriptor
 	key   pattern
+	// keyWithoutCard is nil, unless records of the kind can lie on the board as well as on a card.
+	keyWithoutCard pattern
 	// rank is nil for a kind whose records have no order.
 	rank protoreflect.FieldDescriptor
 }
@@ -34,6 +36,9 @@ func readRecordKinds() ([]recordKind, map[Kind]recordKind) {
 	for field := range each(recordValue.Fields()) {
 		declared := option[*boardlogv1.RecordKind](field.Message(), boardlogv1.E_RecordKind)
 		kind := recordKind{kind: Kind(field.Name()), field: field, key: parsePattern(declared.GetKey())}
+		if declared.GetKeyWithoutCard() != "" {
+			kind.keyWithoutCard = parsePattern(declared.GetKeyWithoutCard())
+		}
 		for inner := range each(field.Message().Fields()) {
 			if ContentOf(inner) == boardlogv1.Content_CONTENT_RANK {
 				kind.rank = inner
@@ -48,8 +53,8 @@ func readRecordKinds() ([]recordKind, map[Kind]recordKind) {
 // KindAt returns the kind of record that belongs at key.
 func KindAt(key string) Kind {
 	for i := range recordKinds {
-		if recordKinds[i].key.matches(key) {
-			return recordKinds[i].kind
+		if kind := &recordKinds[i]; kind.key.matches(key) || kind.keyWithoutCard != nil && kind.keyWithoutCard.matches(key) {
+			return kind.kind
 		}
 	}
 	return ""

@@ -80,6 +80,7 @@ func TestKindAt(t *testing.T) {
 	for key, want := range map[string]Kind{
 		"board": "board", "cards/c": "card", "cards/description": "card", "cards/c/description": "description",
 		"cards/c/checklists/k/items/i": "item", "redactions/cards/c/comments/m": "redaction",
+		"cards/c/data/n/k": "data", "data/n/k": "data", "data/n": "", "cards/c/data/n": "",
 		"": "", "board/x": "", "cards": "", "cards/c/comments": "", "cards/c/comments/m/x": "", "redactions": "",
 	} {
 		if got := KindAt(key); got != want {
@@ -126,6 +127,7 @@ func eventWithLevels(t *testing.T, declared map[string]uint32) protoreflect.Mess
 	set := &descriptorpb.FileDescriptorSet{File: []*descriptorpb.FileDescriptorProto{records}}
 	for _, path := range []string{
 		"boardlog/v1/events.proto", "boardlog/v1/options.proto", "google/protobuf/descriptor.proto", "google/protobuf/timestamp.proto",
+		"google/protobuf/struct.proto",
 	} {
 		file, err := protoregistry.GlobalFiles.FindFileByPath(path)
 		if err != nil {

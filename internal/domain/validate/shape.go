@@ -56,13 +56,22 @@ func (s *shape) binary(encoded []byte, schema protoreflect.MessageDescriptor, de
 		}
 		if field := schema.Fields().ByNumber(number); kind == protowire.BytesType && field != nil && field.Message() != nil {
 			inner, _ := protowire.ConsumeBytes(value)
-			if err := s.binary(inner, field.Message(), depth+1); err != nil {
+			if err := s.binary(inner, field.Message(), depth+levelsOf(field)); err != nil {
 				return err
 			}
 		}
 		encoded = value[size:]
 	}
 	return nil
+}
+
+// levelsOf returns the nesting that a message field adds. The wrappers around a part of a JSON value add none, so a
+// value is as deep in binary as it is in JSON.
+func levelsOf(field protoreflect.FieldDescriptor) int {
+	if field.IsMap() || field.Message().FullName() == "google.protobuf.Value" {
+		return 0
+	}
+	return 1
 }
 
 func (s *shape) json(encoded []byte) error {

@@ -91,6 +91,12 @@ func (c Cast) Setup(role boardlogv1.Role) []Step {
 			`{"setRule": {"ruleId": "on", "on": ["card.reopened"], "then": [{"moveCard": {"listId": "todo"}}]}}`,
 			`{"setRule": {"ruleId": "off", "on": ["card.reopened"], "then": [{"moveCard": {"listId": "todo"}}], "paused": true}}`,
 		)},
+		{c.BoardID, c.Actor, "stored", c.parse(
+			`{"setNamespace": {"namespace": "votes", "role": "ROLE_COMMENTER", "authorOnly": true}}`,
+			`{"putData": {"cardId": "c1", "namespace": "votes", "key": "own", "value": 1}}`,
+			`{"putData": {"namespace": "plain", "key": "k", "value": 1}}`,
+		)},
+		{c.BoardID, c.Owner, "voted", c.parse(`{"putData": {"cardId": "c1", "namespace": "votes", "key": "owners", "value": 1}}`)},
 		{c.BoardID, c.Owner, "cast", c.parse(last)},
 	}
 }
@@ -111,6 +117,8 @@ func (c Cast) Examples() []Example {
 		`{"editComment": {"cardId": "c1", "commentId": "own", "text": "New"}}`,
 		`{"deleteComment": {"cardId": "c1", "commentId": "own"}}`,
 		`{"undo": {"requestId": "commented"}}`,
+		`{"putData": {"cardId": "c1", "namespace": "votes", "key": "own", "value": 2}}`,
+		`{"deleteData": {"cardId": "c1", "namespace": "votes", "key": "own"}}`,
 	)
 	add(boardlogv1.Role_ROLE_EDITOR,
 		`{"createList": {"name": "New"}}`,
@@ -153,6 +161,8 @@ func (c Cast) Examples() []Example {
 		`{"pauseRule": {"ruleId": "on"}}`,
 		`{"resumeRule": {"ruleId": "off"}}`,
 		`{"deleteRule": {"ruleId": "on"}}`,
+		`{"putData": {"namespace": "plain", "key": "k", "value": 2}}`,
+		`{"deleteData": {"namespace": "plain", "key": "k"}}`,
 	)
 	add(boardlogv1.Role_ROLE_ADMIN,
 		`{"updateBoard": {"name": "New"}}`,
@@ -162,6 +172,9 @@ func (c Cast) Examples() []Example {
 		`{"deleteComment": {"cardId": "c1", "commentId": "owners"}}`,
 		`{"redact": {"key": "cards/c1/comments/owners"}}`,
 		`{"undo": {"requestId": "administered"}}`,
+		`{"setNamespace": {"namespace": "plain", "schema": {"type": "number"}}}`,
+		`{"deleteNamespace": {"namespace": "votes"}}`,
+		`{"deleteData": {"cardId": "c1", "namespace": "votes", "key": "owners"}}`,
 	)
 	return examples
 }

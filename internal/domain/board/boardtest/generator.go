@@ -137,7 +137,7 @@ func (g *Generator) value(name string, chosen map[string]string) any {
 	case "otherList":
 		return g.pickID(cmp.Or(g.Other.State, board.Empty()), api.ListKey(""))
 	}
-	panic("no such placeholder: " + name)
+	return g.dataValue(name, chosen)
 }
 
 func (g *Generator) fieldValue(field *boardlogv1.Field) map[string]any {

@@ -17,6 +17,7 @@ const (
 	onCard      = `"cardId": $card`
 	onChecklist = onCard + `, "checklistId": $checklist`
 	onItem      = onChecklist + `, "itemId": $item`
+	onData      = `"cardId": $dataCard, "namespace": $dataNamespace, "key": $dataName`
 	newCard     = `"cardId": $new, "listId": $list, "title": $text`
 	newField    = `"fieldId": $new, "name": $name, "type": `
 )
@@ -85,6 +86,16 @@ var recipes = []recipe{
 	{"setFieldValue", 5, []string{
 		onCard + `, "fieldId": $field, "value": $value`, onCard + `, "fieldId": $field`,
 	}},
+	{"putData", 8, []string{
+		onCard + `, "namespace": $namespace, "key": $dataKey, "value": $json`, `"namespace": $namespace, "key": $dataKey, "value": $json`,
+		onData + `, "value": $json`, onData + `, "value": $editedData, "base": {"value": $dataValue}`,
+	}},
+	{"deleteData", 3, []string{onData}},
+	{"setNamespace", 1, []string{
+		`"namespace": $namespace, "schema": {"type": "object"}`,
+		`"namespace": $namespace, "role": "ROLE_COMMENTER", "authorOnly": true, "onePerUser": $flag`,
+	}},
+	{"deleteNamespace", 1, []string{`"namespace": $namespace`}},
 	{"undo", 8, []string{`"seq": $seq`}},
 	{"redact", 1, []string{`"key": $key`}},
 }

@@ -11,15 +11,15 @@ import type { FieldValue, Role, Visibility } from "./records_pb.js";
 import { file_boardlog_v1_records } from "./records_pb.js";
 import type { CountEventsRequestSchema, CountEventsResponseSchema, GetFlowRequestSchema, GetFlowResponseSchema } from "./reports_pb.js";
 import { file_boardlog_v1_reports } from "./reports_pb.js";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Timestamp, Value } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_struct, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file boardlog/v1/query_service.proto.
  */
 export const file_boardlog_v1_query_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch9ib2FyZGxvZy92MS9xdWVyeV9zZXJ2aWNlLnByb3RvEgtib2FyZGxvZy52MSJJCg5HZXRDYXJkUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIPCgdjYXJkX2lkGAIgASgJEhQKDG1pbl9wb3NpdGlvbhgDIAEoCSI2Cg9HZXRDYXJkUmVzcG9uc2USIwoEY2FyZBgBIAEoCzIVLmJvYXJkbG9nLnYxLkNhcmRWaWV3IpoHCghDYXJkVmlldxIKCgJpZBgBIAEoCRINCgV0aXRsZRgCIAEoCRIQCghib2FyZF9pZBgDIAEoCRISCgpib2FyZF9uYW1lGAQgASgJEg8KB2xpc3RfaWQYBSABKAkSEQoJbGlzdF9uYW1lGAYgASgJEgwKBHJhbmsYByABKAkSEAoIYXJjaGl2ZWQYCCABKAgSFQoNbGlzdF9hcmNoaXZlZBgJIAEoCBIWCg5ib2FyZF9hcmNoaXZlZBgKIAEoCBIMCgRkb25lGAsgASgIEikKBXN0YXJ0GAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBInCgNkdWUYDSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXN0YXJ0X2RheRgoIAEoCRIPCgdkdWVfZGF5GCkgASgJEhIKCnNob3J0X2xpbmsYKiABKAkSJgoGbGFiZWxzGA4gAygLMhYuYm9hcmRsb2cudjEuTGFiZWxWaWV3EhQKDGFzc2lnbmVlX2lkcxgPIAMoCRImCgZmaWVsZHMYECADKAsyFi5ib2FyZGxvZy52MS5GaWVsZFZpZXcSEwoLZGVzY3JpcHRpb24YESABKAkSLgoKY2hlY2tsaXN0cxgSIAMoCzIaLmJvYXJkbG9nLnYxLkNoZWNrbGlzdFZpZXcSMAoLYXR0YWNobWVudHMYEyADKAsyGy5ib2FyZGxvZy52MS5BdHRhY2htZW50VmlldxIxCg9yZWNlbnRfY29tbWVudHMYFCADKAsyGC5ib2FyZGxvZy52MS5Db21tZW50VmlldxInCghwcm9ncmVzcxgVIAEoCzIVLmJvYXJkbG9nLnYxLlByb2dyZXNzEhUKDWNvbW1lbnRfY291bnQYFiABKA0SGAoQYXR0YWNobWVudF9jb3VudBgXIAEoDRIuCgpjcmVhdGVkX2F0GBggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgpjcmVhdG9yX2lkGBkgASgJEi4KCnVwZGF0ZWRfYXQYGiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgsKA3NlcRgbIAEoBBI2Cg5hc3NpZ25lZF9pdGVtcxgjIAMoCzIeLmJvYXJkbG9nLnYxLkNoZWNrbGlzdEl0ZW1WaWV3Eh0KFWRlcGFydGVkX2Fzc2lnbmVlX2lkcxgcIAMoCSIwChxMaXN0RGVwYXJ0ZWRBc3NpZ25lZXNSZXF1ZXN0EhAKCGJvYXJkX2lkGAEgASgJIjEKHUxpc3REZXBhcnRlZEFzc2lnbmVlc1Jlc3BvbnNlEhAKCHVzZXJfaWRzGAEgAygJIjQKCUxhYmVsVmlldxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBWNvbG9yGAMgASgJIngKCUZpZWxkVmlldxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEiYKBXZhbHVlGAMgASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZRITCgtvcHRpb25fbmFtZRgEIAEoCRIUCgxvcHRpb25fY29sb3IYBSABKAkiJwoIUHJvZ3Jlc3MSDAoEZG9uZRgBIAEoDRINCgV0b3RhbBgCIAEoDSKBAQoNQ2hlY2tsaXN0VmlldxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEicKCHByb2dyZXNzGAMgASgLMhUuYm9hcmRsb2cudjEuUHJvZ3Jlc3MSLQoFaXRlbXMYBCADKAsyHi5ib2FyZGxvZy52MS5DaGVja2xpc3RJdGVtVmlldyKKAQoRQ2hlY2tsaXN0SXRlbVZpZXcSCgoCaWQYASABKAkSDAoEdGV4dBgCIAEoCRIMCgRkb25lGAMgASgIEicKA2R1ZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHZHVlX2RheRgGIAEoCRITCgthc3NpZ25lZV9pZBgFIAEoCSK+AQoOQXR0YWNobWVudFZpZXcSCgoCaWQYASABKAkSCwoDdXJsGAIgASgJEgwKBG5hbWUYAyABKAkSEgoKY3JlYXRvcl9pZBgEIAEoCRIuCgpjcmVhdGVkX2F0GAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdmaWxlX2lkGAYgASgJEgwKBHNpemUYByABKAQSEgoKbWVkaWFfdHlwZRgIIAEoCRIOCgZzaGEyNTYYCSABKAkimQEKC0NvbW1lbnRWaWV3EgoKAmlkGAEgASgJEgwKBHRleHQYAiABKAkSEQoJYXV0aG9yX2lkGAMgASgJEi4KCmNyZWF0ZWRfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi0KCWVkaXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAinQEKC0ZpZWxkRmlsdGVyEhAKCGZpZWxkX2lkGAEgASgJEicKBmVxdWFscxgCIAEoCzIXLmJvYXJkbG9nLnYxLkZpZWxkVmFsdWUSKQoIYXRfbGVhc3QYAyABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlEigKB2F0X21vc3QYBCABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlIuMDChJTZWFyY2hDYXJkc1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDAoEdGV4dBgCIAEoCRIPCgdsaXN0X2lkGAMgASgJEhAKCGxhYmVsX2lkGAQgASgJEhMKC2Fzc2lnbmVlX2lkGAUgASgJEhIKCndpdGhfaXRlbXMYFCABKAgSJQoFb3JkZXIYFSABKA4yFi5ib2FyZGxvZy52MS5DYXJkT3JkZXISLAoIZHVlX2Zyb20YBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCmR1ZV9iZWZvcmUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhQKDGFsbF9kYXlfem9uZRgeIAEoCRIRCgRkb25lGAggASgISACIAQESLQoIYXJjaGl2ZWQYCSABKA4yGy5ib2FyZGxvZy52MS5BcmNoaXZlZEZpbHRlchIoCgZmaWVsZHMYCiADKAsyGC5ib2FyZGxvZy52MS5GaWVsZEZpbHRlchIUCgx3b3Jrc3BhY2VfaWQYCyABKAkSFAoMbWluX3Bvc2l0aW9uGAwgASgJEhEKCXBhZ2Vfc2l6ZRgNIAEoDRISCgpwYWdlX3Rva2VuGA4gASgJQgcKBV9kb25lImgKE1NlYXJjaENhcmRzUmVzcG9uc2USJAoFY2FyZHMYASADKAsyFS5ib2FyZGxvZy52MS5DYXJkVmlldxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSEgoKaW5jb21wbGV0ZRgDIAEoCCK/AQoRTGlzdEJvYXJkc1JlcXVlc3QSFAoMd29ya3NwYWNlX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSFQoIYXJjaGl2ZWQYAyABKAhIAIgBARIlCgVvcmRlchgHIAEoDjIWLmJvYXJkbG9nLnYxLk5hbWVPcmRlchIUCgxtaW5fcG9zaXRpb24YBCABKAkSEQoJcGFnZV9zaXplGAUgASgNEhIKCnBhZ2VfdG9rZW4YBiABKAlCCwoJX2FyY2hpdmVkImkKEkxpc3RCb2FyZHNSZXNwb25zZRImCgZib2FyZHMYASADKAsyFi5ib2FyZGxvZy52MS5Cb2FyZFZpZXcSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEhIKCmluY29tcGxldGUYAyABKAgioQIKCUJvYXJkVmlldxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEhQKDHdvcmtzcGFjZV9pZBgDIAEoCRIQCghhcmNoaXZlZBgEIAEoCBIfCgRyb2xlGAUgASgOMhEuYm9hcmRsb2cudjEuUm9sZRISCgpjYXJkX2NvdW50GAYgASgNEjQKEGxhc3RfYWN0aXZpdHlfYXQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEisKCnZpc2liaWxpdHkYCCABKA4yFy5ib2FyZGxvZy52MS5WaXNpYmlsaXR5EhEKCXRpbWVfem9uZRgJIAEoCRILCgNzZXEYCiABKAQSGgoSdmlzaWJsZV9jYXJkX2NvdW50GAsgASgNInsKFUxpc3RXb3Jrc3BhY2VzUmVxdWVzdBIUCgxtaW5fcG9zaXRpb24YASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkSJQoFb3JkZXIYBCABKA4yFi5ib2FyZGxvZy52MS5OYW1lT3JkZXIiYQoWTGlzdFdvcmtzcGFjZXNSZXNwb25zZRIuCgp3b3Jrc3BhY2VzGAEgAygLMhouYm9hcmRsb2cudjEuV29ya3NwYWNlVmlldxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiYAoNV29ya3NwYWNlVmlldxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEh8KBHJvbGUYAyABKA4yES5ib2FyZGxvZy52MS5Sb2xlEhQKDG1lbWJlcl9jb3VudBgEIAEoDSJ1ChNMaXN0Q29tbWVudHNSZXF1ZXN0EhAKCGJvYXJkX2lkGAEgASgJEg8KB2NhcmRfaWQYAiABKAkSFAoMbWluX3Bvc2l0aW9uGAMgASgJEhEKCXBhZ2Vfc2l6ZRgEIAEoDRISCgpwYWdlX3Rva2VuGAUgASgJIlsKFExpc3RDb21tZW50c1Jlc3BvbnNlEioKCGNvbW1lbnRzGAEgAygLMhguYm9hcmRsb2cudjEuQ29tbWVudFZpZXcSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIp0BChNMaXN0QWN0aXZpdHlSZXF1ZXN0EhAKCGJvYXJkX2lkGAEgASgJEg8KB2NhcmRfaWQYAiABKAkSFAoMd29ya3NwYWNlX2lkGAcgASgJEhAKCGFjdG9yX2lkGAMgASgJEhQKDG1pbl9wb3NpdGlvbhgEIAEoCRIRCglwYWdlX3NpemUYBSABKA0SEgoKcGFnZV90b2tlbhgGIAEoCSJaChRMaXN0QWN0aXZpdHlSZXNwb25zZRIpCgphY3Rpdml0aWVzGAEgAygLMhUuYm9hcmRsb2cudjEuQWN0aXZpdHkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIlUKCEFjdGl2aXR5EhAKCGJvYXJkX2lkGAEgASgJEiEKBWV2ZW50GAIgASgLMhIuYm9hcmRsb2cudjEuRXZlbnQSFAoMd29ya3NwYWNlX2lkGAMgASgJIoABCh5MaXN0RGVzY3JpcHRpb25WZXJzaW9uc1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIUCgxtaW5fcG9zaXRpb24YAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkibQofTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXNwb25zZRIxCgh2ZXJzaW9ucxgBIAMoCzIfLmJvYXJkbG9nLnYxLkRlc2NyaXB0aW9uVmVyc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiawoSRGVzY3JpcHRpb25WZXJzaW9uEgsKA3NlcRgBIAEoBBIoCgR0aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghhY3Rvcl9pZBgDIAEoCRIMCgR0ZXh0GAQgASgJKmgKDkFyY2hpdmVkRmlsdGVyEh8KG0FSQ0hJVkVEX0ZJTFRFUl9VTlNQRUNJRklFRBAAEhgKFEFSQ0hJVkVEX0ZJTFRFUl9PTkxZEAESGwoXQVJDSElWRURfRklMVEVSX0lOQ0xVREUQAio7CglDYXJkT3JkZXISGgoWQ0FSRF9PUkRFUl9VTlNQRUNJRklFRBAAEhIKDkNBUkRfT1JERVJfRFVFEAEqPwoJTmFtZU9yZGVyEhoKFk5BTUVfT1JERVJfVU5TUEVDSUZJRUQQABIWChJOQU1FX09SREVSX05BVFVSQUwQATLmBwoMUXVlcnlTZXJ2aWNlEk8KB0dldENhcmQSGy5ib2FyZGxvZy52MS5HZXRDYXJkUmVxdWVzdBocLmJvYXJkbG9nLnYxLkdldENhcmRSZXNwb25zZSIJkAIBmtcqAhABElsKC1NlYXJjaENhcmRzEh8uYm9hcmRsb2cudjEuU2VhcmNoQ2FyZHNSZXF1ZXN0GiAuYm9hcmRsb2cudjEuU2VhcmNoQ2FyZHNSZXNwb25zZSIJkAIBmtcqAhABElgKCkxpc3RCb2FyZHMSHi5ib2FyZGxvZy52MS5MaXN0Qm9hcmRzUmVxdWVzdBofLmJvYXJkbG9nLnYxLkxpc3RCb2FyZHNSZXNwb25zZSIJkAIBmtcqAhABEmQKDkxpc3RXb3Jrc3BhY2VzEiIuYm9hcmRsb2cudjEuTGlzdFdvcmtzcGFjZXNSZXF1ZXN0GiMuYm9hcmRsb2cudjEuTGlzdFdvcmtzcGFjZXNSZXNwb25zZSIJkAIBmtcqAiABEl4KDExpc3RDb21tZW50cxIgLmJvYXJkbG9nLnYxLkxpc3RDb21tZW50c1JlcXVlc3QaIS5ib2FyZGxvZy52MS5MaXN0Q29tbWVudHNSZXNwb25zZSIJkAIBmtcqAhABEnkKFUxpc3REZXBhcnRlZEFzc2lnbmVlcxIpLmJvYXJkbG9nLnYxLkxpc3REZXBhcnRlZEFzc2lnbmVlc1JlcXVlc3QaKi5ib2FyZGxvZy52MS5MaXN0RGVwYXJ0ZWRBc3NpZ25lZXNSZXNwb25zZSIJkAIBmtcqAhABEl4KDExpc3RBY3Rpdml0eRIgLmJvYXJkbG9nLnYxLkxpc3RBY3Rpdml0eVJlcXVlc3QaIS5ib2FyZGxvZy52MS5MaXN0QWN0aXZpdHlSZXNwb25zZSIJkAIBmtcqAhABEn8KF0xpc3REZXNjcmlwdGlvblZlcnNpb25zEisuYm9hcmRsb2cudjEuTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXF1ZXN0GiwuYm9hcmRsb2cudjEuTGlzdERlc2NyaXB0aW9uVmVyc2lvbnNSZXNwb25zZSIJkAIBmtcqAhABElsKC0NvdW50RXZlbnRzEh8uYm9hcmRsb2cudjEuQ291bnRFdmVudHNSZXF1ZXN0GiAuYm9hcmRsb2cudjEuQ291bnRFdmVudHNSZXNwb25zZSIJkAIBmtcqAhABEk8KB0dldEZsb3cSGy5ib2FyZGxvZy52MS5HZXRGbG93UmVxdWVzdBocLmJvYXJkbG9nLnYxLkdldEZsb3dSZXNwb25zZSIJkAIBmtcqAhABQjlaN2dpdGh1Yi5jb20vYm9hcmRsb2cvYm9hcmRsb2cvYXBpL2JvYXJkbG9nL3YxO2JvYXJkbG9ndjFiBnByb3RvMw", [file_boardlog_v1_events, file_boardlog_v1_options, file_boardlog_v1_records, file_boardlog_v1_reports, file_google_protobuf_timestamp]);
+  fileDesc("Ch9ib2FyZGxvZy92MS9xdWVyeV9zZXJ2aWNlLnByb3RvEgtib2FyZGxvZy52MSJJCg5HZXRDYXJkUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIPCgdjYXJkX2lkGAIgASgJEhQKDG1pbl9wb3NpdGlvbhgDIAEoCSI2Cg9HZXRDYXJkUmVzcG9uc2USIwoEY2FyZBgBIAEoCzIVLmJvYXJkbG9nLnYxLkNhcmRWaWV3Ir8HCghDYXJkVmlldxIKCgJpZBgBIAEoCRINCgV0aXRsZRgCIAEoCRIQCghib2FyZF9pZBgDIAEoCRISCgpib2FyZF9uYW1lGAQgASgJEg8KB2xpc3RfaWQYBSABKAkSEQoJbGlzdF9uYW1lGAYgASgJEgwKBHJhbmsYByABKAkSEAoIYXJjaGl2ZWQYCCABKAgSFQoNbGlzdF9hcmNoaXZlZBgJIAEoCBIWCg5ib2FyZF9hcmNoaXZlZBgKIAEoCBIMCgRkb25lGAsgASgIEikKBXN0YXJ0GAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBInCgNkdWUYDSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXN0YXJ0X2RheRgoIAEoCRIPCgdkdWVfZGF5GCkgASgJEhIKCnNob3J0X2xpbmsYKiABKAkSJgoGbGFiZWxzGA4gAygLMhYuYm9hcmRsb2cudjEuTGFiZWxWaWV3EhQKDGFzc2lnbmVlX2lkcxgPIAMoCRImCgZmaWVsZHMYECADKAsyFi5ib2FyZGxvZy52MS5GaWVsZFZpZXcSEwoLZGVzY3JpcHRpb24YESABKAkSLgoKY2hlY2tsaXN0cxgSIAMoCzIaLmJvYXJkbG9nLnYxLkNoZWNrbGlzdFZpZXcSMAoLYXR0YWNobWVudHMYEyADKAsyGy5ib2FyZGxvZy52MS5BdHRhY2htZW50VmlldxIxCg9yZWNlbnRfY29tbWVudHMYFCADKAsyGC5ib2FyZGxvZy52MS5Db21tZW50VmlldxInCghwcm9ncmVzcxgVIAEoCzIVLmJvYXJkbG9nLnYxLlByb2dyZXNzEhUKDWNvbW1lbnRfY291bnQYFiABKA0SGAoQYXR0YWNobWVudF9jb3VudBgXIAEoDRIuCgpjcmVhdGVkX2F0GBggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgpjcmVhdG9yX2lkGBkgASgJEi4KCnVwZGF0ZWRfYXQYGiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgsKA3NlcRgbIAEoBBI2Cg5hc3NpZ25lZF9pdGVtcxgjIAMoCzIeLmJvYXJkbG9nLnYxLkNoZWNrbGlzdEl0ZW1WaWV3Eh0KFWRlcGFydGVkX2Fzc2lnbmVlX2lkcxgcIAMoCRIjCgRkYXRhGB0gAygLMhUuYm9hcmRsb2cudjEuRGF0YVZpZXciMAocTGlzdERlcGFydGVkQXNzaWduZWVzUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCSIxCh1MaXN0RGVwYXJ0ZWRBc3NpZ25lZXNSZXNwb25zZRIQCgh1c2VyX2lkcxgBIAMoCSI0CglMYWJlbFZpZXcSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRINCgVjb2xvchgDIAEoCSJ4CglGaWVsZFZpZXcSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRImCgV2YWx1ZRgDIAEoCzIXLmJvYXJkbG9nLnYxLkZpZWxkVmFsdWUSEwoLb3B0aW9uX25hbWUYBCABKAkSFAoMb3B0aW9uX2NvbG9yGAUgASgJImQKCERhdGFWaWV3EhEKCW5hbWVzcGFjZRgBIAEoCRILCgNrZXkYAiABKAkSJQoFdmFsdWUYAyABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWUSEQoJYXV0aG9yX2lkGAQgASgJIicKCFByb2dyZXNzEgwKBGRvbmUYASABKA0SDQoFdG90YWwYAiABKA0igQEKDUNoZWNrbGlzdFZpZXcSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRInCghwcm9ncmVzcxgDIAEoCzIVLmJvYXJkbG9nLnYxLlByb2dyZXNzEi0KBWl0ZW1zGAQgAygLMh4uYm9hcmRsb2cudjEuQ2hlY2tsaXN0SXRlbVZpZXciigEKEUNoZWNrbGlzdEl0ZW1WaWV3EgoKAmlkGAEgASgJEgwKBHRleHQYAiABKAkSDAoEZG9uZRgDIAEoCBInCgNkdWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg8KB2R1ZV9kYXkYBiABKAkSEwoLYXNzaWduZWVfaWQYBSABKAkivgEKDkF0dGFjaG1lbnRWaWV3EgoKAmlkGAEgASgJEgsKA3VybBgCIAEoCRIMCgRuYW1lGAMgASgJEhIKCmNyZWF0b3JfaWQYBCABKAkSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHZmlsZV9pZBgGIAEoCRIMCgRzaXplGAcgASgEEhIKCm1lZGlhX3R5cGUYCCABKAkSDgoGc2hhMjU2GAkgASgJIpkBCgtDb21tZW50VmlldxIKCgJpZBgBIAEoCRIMCgR0ZXh0GAIgASgJEhEKCWF1dGhvcl9pZBgDIAEoCRIuCgpjcmVhdGVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBItCgllZGl0ZWRfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIp0BCgtGaWVsZEZpbHRlchIQCghmaWVsZF9pZBgBIAEoCRInCgZlcXVhbHMYAiABKAsyFy5ib2FyZGxvZy52MS5GaWVsZFZhbHVlEikKCGF0X2xlYXN0GAMgASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZRIoCgdhdF9tb3N0GAQgASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZSKDAgoKRGF0YUZpbHRlchIRCgluYW1lc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRImCgZlcXVhbHMYAyABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWUSKAoIYXRfbGVhc3QYBCABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWUSJwoHYXRfbW9zdBgFIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZRIlCgVhYm92ZRgGIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZRIlCgViZWxvdxgHIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZRILCgNrZXkYCCABKAkiigQKElNlYXJjaENhcmRzUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIMCgR0ZXh0GAIgASgJEg8KB2xpc3RfaWQYAyABKAkSEAoIbGFiZWxfaWQYBCABKAkSEwoLYXNzaWduZWVfaWQYBSABKAkSEgoKd2l0aF9pdGVtcxgUIAEoCBIlCgVvcmRlchgVIAEoDjIWLmJvYXJkbG9nLnYxLkNhcmRPcmRlchIsCghkdWVfZnJvbRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZHVlX2JlZm9yZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFAoMYWxsX2RheV96b25lGB4gASgJEhEKBGRvbmUYCCABKAhIAIgBARItCghhcmNoaXZlZBgJIAEoDjIbLmJvYXJkbG9nLnYxLkFyY2hpdmVkRmlsdGVyEigKBmZpZWxkcxgKIAMoCzIYLmJvYXJkbG9nLnYxLkZpZWxkRmlsdGVyEhQKDHdvcmtzcGFjZV9pZBgLIAEoCRIUCgxtaW5fcG9zaXRpb24YDCABKAkSEQoJcGFnZV9zaXplGA0gASgNEhIKCnBhZ2VfdG9rZW4YDiABKAkSJQoEZGF0YRgPIAMoCzIXLmJvYXJkbG9nLnYxLkRhdGFGaWx0ZXJCBwoFX2RvbmUiaAoTU2VhcmNoQ2FyZHNSZXNwb25zZRIkCgVjYXJkcxgBIAMoCzIVLmJvYXJkbG9nLnYxLkNhcmRWaWV3EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRISCgppbmNvbXBsZXRlGAMgASgIIr8BChFMaXN0Qm9hcmRzUmVxdWVzdBIUCgx3b3Jrc3BhY2VfaWQYASABKAkSDAoEbmFtZRgCIAEoCRIVCghhcmNoaXZlZBgDIAEoCEgAiAEBEiUKBW9yZGVyGAcgASgOMhYuYm9hcmRsb2cudjEuTmFtZU9yZGVyEhQKDG1pbl9wb3NpdGlvbhgEIAEoCRIRCglwYWdlX3NpemUYBSABKA0SEgoKcGFnZV90b2tlbhgGIAEoCUILCglfYXJjaGl2ZWQiaQoSTGlzdEJvYXJkc1Jlc3BvbnNlEiYKBmJvYXJkcxgBIAMoCzIWLmJvYXJkbG9nLnYxLkJvYXJkVmlldxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSEgoKaW5jb21wbGV0ZRgDIAEoCCKhAgoJQm9hcmRWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSFAoMd29ya3NwYWNlX2lkGAMgASgJEhAKCGFyY2hpdmVkGAQgASgIEh8KBHJvbGUYBSABKA4yES5ib2FyZGxvZy52MS5Sb2xlEhIKCmNhcmRfY291bnQYBiABKA0SNAoQbGFzdF9hY3Rpdml0eV9hdBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASKwoKdmlzaWJpbGl0eRgIIAEoDjIXLmJvYXJkbG9nLnYxLlZpc2liaWxpdHkSEQoJdGltZV96b25lGAkgASgJEgsKA3NlcRgKIAEoBBIaChJ2aXNpYmxlX2NhcmRfY291bnQYCyABKA0iewoVTGlzdFdvcmtzcGFjZXNSZXF1ZXN0EhQKDG1pbl9wb3NpdGlvbhgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCRIlCgVvcmRlchgEIAEoDjIWLmJvYXJkbG9nLnYxLk5hbWVPcmRlciJhChZMaXN0V29ya3NwYWNlc1Jlc3BvbnNlEi4KCndvcmtzcGFjZXMYASADKAsyGi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VWaWV3EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJgCg1Xb3Jrc3BhY2VWaWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSHwoEcm9sZRgDIAEoDjIRLmJvYXJkbG9nLnYxLlJvbGUSFAoMbWVtYmVyX2NvdW50GAQgASgNInUKE0xpc3RDb21tZW50c1JlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIUCgxtaW5fcG9zaXRpb24YAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiWwoUTGlzdENvbW1lbnRzUmVzcG9uc2USKgoIY29tbWVudHMYASADKAsyGC5ib2FyZGxvZy52MS5Db21tZW50VmlldxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkinQEKE0xpc3RBY3Rpdml0eVJlcXVlc3QSEAoIYm9hcmRfaWQYASABKAkSDwoHY2FyZF9pZBgCIAEoCRIUCgx3b3Jrc3BhY2VfaWQYByABKAkSEAoIYWN0b3JfaWQYAyABKAkSFAoMbWluX3Bvc2l0aW9uGAQgASgJEhEKCXBhZ2Vfc2l6ZRgFIAEoDRISCgpwYWdlX3Rva2VuGAYgASgJIloKFExpc3RBY3Rpdml0eVJlc3BvbnNlEikKCmFjdGl2aXRpZXMYASADKAsyFS5ib2FyZGxvZy52MS5BY3Rpdml0eRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiVQoIQWN0aXZpdHkSEAoIYm9hcmRfaWQYASABKAkSIQoFZXZlbnQYAiABKAsyEi5ib2FyZGxvZy52MS5FdmVudBIUCgx3b3Jrc3BhY2VfaWQYAyABKAkigAEKHkxpc3REZXNjcmlwdGlvblZlcnNpb25zUmVxdWVzdBIQCghib2FyZF9pZBgBIAEoCRIPCgdjYXJkX2lkGAIgASgJEhQKDG1pbl9wb3NpdGlvbhgDIAEoCRIRCglwYWdlX3NpemUYBCABKA0SEgoKcGFnZV90b2tlbhgFIAEoCSJtCh9MaXN0RGVzY3JpcHRpb25WZXJzaW9uc1Jlc3BvbnNlEjEKCHZlcnNpb25zGAEgAygLMh8uYm9hcmRsb2cudjEuRGVzY3JpcHRpb25WZXJzaW9uEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJrChJEZXNjcmlwdGlvblZlcnNpb24SCwoDc2VxGAEgASgEEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCGFjdG9yX2lkGAMgASgJEgwKBHRleHQYBCABKAkqaAoOQXJjaGl2ZWRGaWx0ZXISHwobQVJDSElWRURfRklMVEVSX1VOU1BFQ0lGSUVEEAASGAoUQVJDSElWRURfRklMVEVSX09OTFkQARIbChdBUkNISVZFRF9GSUxURVJfSU5DTFVERRACKjsKCUNhcmRPcmRlchIaChZDQVJEX09SREVSX1VOU1BFQ0lGSUVEEAASEgoOQ0FSRF9PUkRFUl9EVUUQASo/CglOYW1lT3JkZXISGgoWTkFNRV9PUkRFUl9VTlNQRUNJRklFRBAAEhYKEk5BTUVfT1JERVJfTkFUVVJBTBABMuYHCgxRdWVyeVNlcnZpY2USTwoHR2V0Q2FyZBIbLmJvYXJkbG9nLnYxLkdldENhcmRSZXF1ZXN0GhwuYm9hcmRsb2cudjEuR2V0Q2FyZFJlc3BvbnNlIgmQAgGa1yoCEAESWwoLU2VhcmNoQ2FyZHMSHy5ib2FyZGxvZy52MS5TZWFyY2hDYXJkc1JlcXVlc3QaIC5ib2FyZGxvZy52MS5TZWFyY2hDYXJkc1Jlc3BvbnNlIgmQAgGa1yoCEAESWAoKTGlzdEJvYXJkcxIeLmJvYXJkbG9nLnYxLkxpc3RCb2FyZHNSZXF1ZXN0Gh8uYm9hcmRsb2cudjEuTGlzdEJvYXJkc1Jlc3BvbnNlIgmQAgGa1yoCEAESZAoOTGlzdFdvcmtzcGFjZXMSIi5ib2FyZGxvZy52MS5MaXN0V29ya3NwYWNlc1JlcXVlc3QaIy5ib2FyZGxvZy52MS5MaXN0V29ya3NwYWNlc1Jlc3BvbnNlIgmQAgGa1yoCIAESXgoMTGlzdENvbW1lbnRzEiAuYm9hcmRsb2cudjEuTGlzdENvbW1lbnRzUmVxdWVzdBohLmJvYXJkbG9nLnYxLkxpc3RDb21tZW50c1Jlc3BvbnNlIgmQAgGa1yoCEAESeQoVTGlzdERlcGFydGVkQXNzaWduZWVzEikuYm9hcmRsb2cudjEuTGlzdERlcGFydGVkQXNzaWduZWVzUmVxdWVzdBoqLmJvYXJkbG9nLnYxLkxpc3REZXBhcnRlZEFzc2lnbmVlc1Jlc3BvbnNlIgmQAgGa1yoCEAESXgoMTGlzdEFjdGl2aXR5EiAuYm9hcmRsb2cudjEuTGlzdEFjdGl2aXR5UmVxdWVzdBohLmJvYXJkbG9nLnYxLkxpc3RBY3Rpdml0eVJlc3BvbnNlIgmQAgGa1yoCEAESfwoXTGlzdERlc2NyaXB0aW9uVmVyc2lvbnMSKy5ib2FyZGxvZy52MS5MaXN0RGVzY3JpcHRpb25WZXJzaW9uc1JlcXVlc3QaLC5ib2FyZGxvZy52MS5MaXN0RGVzY3JpcHRpb25WZXJzaW9uc1Jlc3BvbnNlIgmQAgGa1yoCEAESWwoLQ291bnRFdmVudHMSHy5ib2FyZGxvZy52MS5Db3VudEV2ZW50c1JlcXVlc3QaIC5ib2FyZGxvZy52MS5Db3VudEV2ZW50c1Jlc3BvbnNlIgmQAgGa1yoCEAESTwoHR2V0RmxvdxIbLmJvYXJkbG9nLnYxLkdldEZsb3dSZXF1ZXN0GhwuYm9hcmRsb2cudjEuR2V0Rmxvd1Jlc3BvbnNlIgmQAgGa1yoCEAFCOVo3Z2l0aHViLmNvbS9ib2FyZGxvZy9ib2FyZGxvZy9hcGkvYm9hcmRsb2cvdjE7Ym9hcmRsb2d2MWIGcHJvdG8z", [file_boardlog_v1_events, file_boardlog_v1_options, file_boardlog_v1_records, file_boardlog_v1_reports, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * GetCardRequest names a card.
@@ -306,6 +306,13 @@ export type CardView = Message<"boardlog.v1.CardView"> & {
    * @generated from field: repeated string departed_assignee_ids = 28;
    */
   departedAssigneeIds: string[];
+
+  /**
+   * The card's application data, by namespace and key.
+   *
+   * @generated from field: repeated boardlog.v1.DataView data = 29;
+   */
+  data: DataView[];
 };
 
 /**
@@ -442,6 +449,48 @@ export const FieldViewSchema: GenMessage<FieldView> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_query_service, 6);
 
 /**
+ * DataView is an application's JSON on a card.
+ *
+ * @generated from message boardlog.v1.DataView
+ */
+export type DataView = Message<"boardlog.v1.DataView"> & {
+  /**
+   * The namespace.
+   *
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+
+  /**
+   * The record's name within the namespace.
+   *
+   * @generated from field: string key = 2;
+   */
+  key: string;
+
+  /**
+   * The value.
+   *
+   * @generated from field: google.protobuf.Value value = 3;
+   */
+  value?: Value | undefined;
+
+  /**
+   * Who last changed the value.
+   *
+   * @generated from field: string author_id = 4;
+   */
+  authorId: string;
+};
+
+/**
+ * Describes the message boardlog.v1.DataView.
+ * Use `create(DataViewSchema)` to create a new message.
+ */
+export const DataViewSchema: GenMessage<DataView> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_query_service, 7);
+
+/**
  * Progress counts checklist items.
  *
  * @generated from message boardlog.v1.Progress
@@ -467,7 +516,7 @@ export type Progress = Message<"boardlog.v1.Progress"> & {
  * Use `create(ProgressSchema)` to create a new message.
  */
 export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 7);
+  messageDesc(file_boardlog_v1_query_service, 8);
 
 /**
  * ChecklistView is a checklist with its items.
@@ -509,7 +558,7 @@ export type ChecklistView = Message<"boardlog.v1.ChecklistView"> & {
  * Use `create(ChecklistViewSchema)` to create a new message.
  */
 export const ChecklistViewSchema: GenMessage<ChecklistView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 8);
+  messageDesc(file_boardlog_v1_query_service, 9);
 
 /**
  * ChecklistItemView is one line of a checklist.
@@ -565,7 +614,7 @@ export type ChecklistItemView = Message<"boardlog.v1.ChecklistItemView"> & {
  * Use `create(ChecklistItemViewSchema)` to create a new message.
  */
 export const ChecklistItemViewSchema: GenMessage<ChecklistItemView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 9);
+  messageDesc(file_boardlog_v1_query_service, 10);
 
 /**
  * AttachmentView is a link or a file on a card.
@@ -642,7 +691,7 @@ export type AttachmentView = Message<"boardlog.v1.AttachmentView"> & {
  * Use `create(AttachmentViewSchema)` to create a new message.
  */
 export const AttachmentViewSchema: GenMessage<AttachmentView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 10);
+  messageDesc(file_boardlog_v1_query_service, 11);
 
 /**
  * CommentView is a remark on a card.
@@ -691,7 +740,7 @@ export type CommentView = Message<"boardlog.v1.CommentView"> & {
  * Use `create(CommentViewSchema)` to create a new message.
  */
 export const CommentViewSchema: GenMessage<CommentView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 11);
+  messageDesc(file_boardlog_v1_query_service, 12);
 
 /**
  * FieldFilter selects cards by a custom field. With only `fieldId`, any value will do.
@@ -734,7 +783,79 @@ export type FieldFilter = Message<"boardlog.v1.FieldFilter"> & {
  * Use `create(FieldFilterSchema)` to create a new message.
  */
 export const FieldFilterSchema: GenMessage<FieldFilter> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 12);
+  messageDesc(file_boardlog_v1_query_service, 13);
+
+/**
+ * DataFilter selects the cards that have a record of application data which meets all of its conditions. With no
+ * `equals` and no bound, any value will do. Bounds are all numbers or all strings, and strings are compared byte by byte.
+ *
+ * @generated from message boardlog.v1.DataFilter
+ */
+export type DataFilter = Message<"boardlog.v1.DataFilter"> & {
+  /**
+   * The namespace. Required.
+   *
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+
+  /**
+   * Where to look in the value: a field's name, names joined by dots, or a JSON Pointer such as `/a/b`. If it is
+   * empty, the whole value. Where it meets an array, any element will do.
+   *
+   * @generated from field: string path = 2;
+   */
+  path: string;
+
+  /**
+   * The JSON value to have, exactly.
+   *
+   * @generated from field: google.protobuf.Value equals = 3;
+   */
+  equals?: Value | undefined;
+
+  /**
+   * The lowest value to have.
+   *
+   * @generated from field: google.protobuf.Value at_least = 4;
+   */
+  atLeast?: Value | undefined;
+
+  /**
+   * The highest value to have.
+   *
+   * @generated from field: google.protobuf.Value at_most = 5;
+   */
+  atMost?: Value | undefined;
+
+  /**
+   * A value to be above.
+   *
+   * @generated from field: google.protobuf.Value above = 6;
+   */
+  above?: Value | undefined;
+
+  /**
+   * A value to be below.
+   *
+   * @generated from field: google.protobuf.Value below = 7;
+   */
+  below?: Value | undefined;
+
+  /**
+   * Only the record with this key. If it is empty, any record in the namespace.
+   *
+   * @generated from field: string key = 8;
+   */
+  key: string;
+};
+
+/**
+ * Describes the message boardlog.v1.DataFilter.
+ * Use `create(DataFilterSchema)` to create a new message.
+ */
+export const DataFilterSchema: GenMessage<DataFilter> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_query_service, 14);
 
 /**
  * SearchCardsRequest describes cards. A result must match every filter that is set.
@@ -863,6 +984,13 @@ export type SearchCardsRequest = Message<"boardlog.v1.SearchCardsRequest"> & {
    * @generated from field: string page_token = 14;
    */
   pageToken: string;
+
+  /**
+   * Only cards with this application data.
+   *
+   * @generated from field: repeated boardlog.v1.DataFilter data = 15;
+   */
+  data: DataFilter[];
 };
 
 /**
@@ -870,7 +998,7 @@ export type SearchCardsRequest = Message<"boardlog.v1.SearchCardsRequest"> & {
  * Use `create(SearchCardsRequestSchema)` to create a new message.
  */
 export const SearchCardsRequestSchema: GenMessage<SearchCardsRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 13);
+  messageDesc(file_boardlog_v1_query_service, 15);
 
 /**
  * SearchCardsResponse is a page of cards.
@@ -905,7 +1033,7 @@ export type SearchCardsResponse = Message<"boardlog.v1.SearchCardsResponse"> & {
  * Use `create(SearchCardsResponseSchema)` to create a new message.
  */
 export const SearchCardsResponseSchema: GenMessage<SearchCardsResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 14);
+  messageDesc(file_boardlog_v1_query_service, 16);
 
 /**
  * ListBoardsRequest describes boards. A result must match every filter that is set.
@@ -968,7 +1096,7 @@ export type ListBoardsRequest = Message<"boardlog.v1.ListBoardsRequest"> & {
  * Use `create(ListBoardsRequestSchema)` to create a new message.
  */
 export const ListBoardsRequestSchema: GenMessage<ListBoardsRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 15);
+  messageDesc(file_boardlog_v1_query_service, 17);
 
 /**
  * ListBoardsResponse is a page of boards.
@@ -1003,7 +1131,7 @@ export type ListBoardsResponse = Message<"boardlog.v1.ListBoardsResponse"> & {
  * Use `create(ListBoardsResponseSchema)` to create a new message.
  */
 export const ListBoardsResponseSchema: GenMessage<ListBoardsResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 16);
+  messageDesc(file_boardlog_v1_query_service, 18);
 
 /**
  * BoardView sums up a board for one caller.
@@ -1094,7 +1222,7 @@ export type BoardView = Message<"boardlog.v1.BoardView"> & {
  * Use `create(BoardViewSchema)` to create a new message.
  */
 export const BoardViewSchema: GenMessage<BoardView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 17);
+  messageDesc(file_boardlog_v1_query_service, 19);
 
 /**
  * ListWorkspacesRequest asks for the caller's workspaces. A personal workspace is not listed:
@@ -1137,7 +1265,7 @@ export type ListWorkspacesRequest = Message<"boardlog.v1.ListWorkspacesRequest">
  * Use `create(ListWorkspacesRequestSchema)` to create a new message.
  */
 export const ListWorkspacesRequestSchema: GenMessage<ListWorkspacesRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 18);
+  messageDesc(file_boardlog_v1_query_service, 20);
 
 /**
  * ListWorkspacesResponse is a page of workspaces.
@@ -1165,7 +1293,7 @@ export type ListWorkspacesResponse = Message<"boardlog.v1.ListWorkspacesResponse
  * Use `create(ListWorkspacesResponseSchema)` to create a new message.
  */
 export const ListWorkspacesResponseSchema: GenMessage<ListWorkspacesResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 19);
+  messageDesc(file_boardlog_v1_query_service, 21);
 
 /**
  * WorkspaceView sums up a workspace for one caller.
@@ -1207,7 +1335,7 @@ export type WorkspaceView = Message<"boardlog.v1.WorkspaceView"> & {
  * Use `create(WorkspaceViewSchema)` to create a new message.
  */
 export const WorkspaceViewSchema: GenMessage<WorkspaceView> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 20);
+  messageDesc(file_boardlog_v1_query_service, 22);
 
 /**
  * ListCommentsRequest names a card.
@@ -1256,7 +1384,7 @@ export type ListCommentsRequest = Message<"boardlog.v1.ListCommentsRequest"> & {
  * Use `create(ListCommentsRequestSchema)` to create a new message.
  */
 export const ListCommentsRequestSchema: GenMessage<ListCommentsRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 21);
+  messageDesc(file_boardlog_v1_query_service, 23);
 
 /**
  * ListCommentsResponse is a page of comments.
@@ -1284,7 +1412,7 @@ export type ListCommentsResponse = Message<"boardlog.v1.ListCommentsResponse"> &
  * Use `create(ListCommentsResponseSchema)` to create a new message.
  */
 export const ListCommentsResponseSchema: GenMessage<ListCommentsResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 22);
+  messageDesc(file_boardlog_v1_query_service, 24);
 
 /**
  * ListActivityRequest describes events. It needs at least one of `boardId`, `workspaceId` and `actorId`.
@@ -1348,7 +1476,7 @@ export type ListActivityRequest = Message<"boardlog.v1.ListActivityRequest"> & {
  * Use `create(ListActivityRequestSchema)` to create a new message.
  */
 export const ListActivityRequestSchema: GenMessage<ListActivityRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 23);
+  messageDesc(file_boardlog_v1_query_service, 25);
 
 /**
  * ListActivityResponse is a page of activity.
@@ -1376,7 +1504,7 @@ export type ListActivityResponse = Message<"boardlog.v1.ListActivityResponse"> &
  * Use `create(ListActivityResponseSchema)` to create a new message.
  */
 export const ListActivityResponseSchema: GenMessage<ListActivityResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 24);
+  messageDesc(file_boardlog_v1_query_service, 26);
 
 /**
  * Activity is an event and where it happened.
@@ -1411,7 +1539,7 @@ export type Activity = Message<"boardlog.v1.Activity"> & {
  * Use `create(ActivitySchema)` to create a new message.
  */
 export const ActivitySchema: GenMessage<Activity> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 25);
+  messageDesc(file_boardlog_v1_query_service, 27);
 
 /**
  * ListDescriptionVersionsRequest names a card, which may have been deleted.
@@ -1460,7 +1588,7 @@ export type ListDescriptionVersionsRequest = Message<"boardlog.v1.ListDescriptio
  * Use `create(ListDescriptionVersionsRequestSchema)` to create a new message.
  */
 export const ListDescriptionVersionsRequestSchema: GenMessage<ListDescriptionVersionsRequest> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 26);
+  messageDesc(file_boardlog_v1_query_service, 28);
 
 /**
  * ListDescriptionVersionsResponse is a page of a description's history.
@@ -1488,7 +1616,7 @@ export type ListDescriptionVersionsResponse = Message<"boardlog.v1.ListDescripti
  * Use `create(ListDescriptionVersionsResponseSchema)` to create a new message.
  */
 export const ListDescriptionVersionsResponseSchema: GenMessage<ListDescriptionVersionsResponse> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 27);
+  messageDesc(file_boardlog_v1_query_service, 29);
 
 /**
  * DescriptionVersion is a description as one event left it.
@@ -1530,7 +1658,7 @@ export type DescriptionVersion = Message<"boardlog.v1.DescriptionVersion"> & {
  * Use `create(DescriptionVersionSchema)` to create a new message.
  */
 export const DescriptionVersionSchema: GenMessage<DescriptionVersion> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_query_service, 28);
+  messageDesc(file_boardlog_v1_query_service, 30);
 
 /**
  * ArchivedFilter says whether a search finds archived cards. A card counts as archived if it or

@@ -5,15 +5,15 @@
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import { file_boardlog_v1_options } from "./options_pb.js";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Timestamp, Value } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_struct, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file boardlog/v1/records.proto.
  */
 export const file_boardlog_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chlib2FyZGxvZy92MS9yZWNvcmRzLnByb3RvEgtib2FyZGxvZy52MSL7BQoGUmVjb3JkEhEKA2tleRgBIAEoCUIEmNcqCxIjCgVib2FyZBgCIAEoCzISLmJvYXJkbG9nLnYxLkJvYXJkSAASJQoGbWVtYmVyGAMgASgLMhMuYm9hcmRsb2cudjEuTWVtYmVySAASIQoEbGlzdBgEIAEoCzIRLmJvYXJkbG9nLnYxLkxpc3RIABIjCgVsYWJlbBgFIAEoCzISLmJvYXJkbG9nLnYxLkxhYmVsSAASIwoFZmllbGQYBiABKAsyEi5ib2FyZGxvZy52MS5GaWVsZEgAEiEKBGNhcmQYByABKAsyES5ib2FyZGxvZy52MS5DYXJkSAASLwoLZGVzY3JpcHRpb24YCCABKAsyGC5ib2FyZGxvZy52MS5EZXNjcmlwdGlvbkgAEicKB2NvbW1lbnQYCSABKAsyFC5ib2FyZGxvZy52MS5Db21tZW50SAASLQoKYXR0YWNobWVudBgKIAEoCzIXLmJvYXJkbG9nLnYxLkF0dGFjaG1lbnRIABIrCgljaGVja2xpc3QYCyABKAsyFi5ib2FyZGxvZy52MS5DaGVja2xpc3RIABIqCgRpdGVtGAwgASgLMhouYm9hcmRsb2cudjEuQ2hlY2tsaXN0SXRlbUgAEi4KC2ZpZWxkX3ZhbHVlGA0gASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZUgAEiwKCm1vdmVkX2NhcmQYDiABKAsyFi5ib2FyZGxvZy52MS5Nb3ZlZENhcmRIABIrCglyZWRhY3Rpb24YDyABKAsyFi5ib2FyZGxvZy52MS5SZWRhY3Rpb25IABIrCgl3b3Jrc3BhY2UYECABKAsyFi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VIABInCgRydWxlGBEgASgLMhEuYm9hcmRsb2cudjEuUnVsZUIEoNcqAkgAEjYKDHJ1bGVfZmFpbHVyZRgSIAEoCzIYLmJvYXJkbG9nLnYxLlJ1bGVGYWlsdXJlQgSg1yoCSABCBwoFdmFsdWUitwEKBUJvYXJkEhIKBG5hbWUYASABKAlCBJjXKgESGQoLZGVzY3JpcHRpb24YAiABKAlCBJjXKgISFwoJdGltZV96b25lGAMgASgJQgSY1yoKEhAKCGFyY2hpdmVkGAQgASgIEhoKDHdvcmtzcGFjZV9pZBgFIAEoCUIEmNcqBxIrCgp2aXNpYmlsaXR5GAYgASgOMhcuYm9hcmRsb2cudjEuVmlzaWJpbGl0eToLmtcqBwoFYm9hcmQiXgoJV29ya3NwYWNlEhIKBG5hbWUYASABKAlCBJjXKgESLAoGbGltaXRzGAIgASgLMhwuYm9hcmRsb2cudjEuV29ya3NwYWNlTGltaXRzOg+a1yoLCgl3b3Jrc3BhY2UiaQoPV29ya3NwYWNlTGltaXRzEhsKE3JlcXVlc3RzX3Blcl9zZWNvbmQYASABKA0SDgoGYm9hcmRzGAIgASgNEhUKDXN0b3JhZ2VfYnl0ZXMYAyABKAQSEgoKZmlsZV9ieXRlcxgEIAEoBCJCCgZNZW1iZXISHwoEcm9sZRgBIAEoDjIRLmJvYXJkbG9nLnYxLlJvbGU6F5rXKhMKEW1lbWJlcnMve3VzZXJfaWR9ImoKBExpc3QSEgoEbmFtZRgBIAEoCUIEmNcqARISCgRyYW5rGAIgASgJQgSY1yoJEhAKCGFyY2hpdmVkGAMgASgIEhEKCXdpcF9saW1pdBgEIAEoDToVmtcqEQoPbGlzdHMve2xpc3RfaWR9IkkKBUxhYmVsEhIKBG5hbWUYASABKAlCBJjXKgESEwoFY29sb3IYAiABKAlCBJjXKgQ6F5rXKhMKEWxhYmVscy97bGFiZWxfaWR9IpkBCgVGaWVsZBISCgRuYW1lGAEgASgJQgSY1yoBEiQKBHR5cGUYAiABKA4yFi5ib2FyZGxvZy52MS5GaWVsZFR5cGUSEgoEcmFuaxgDIAEoCUIEmNcqCRIpCgdvcHRpb25zGAQgAygLMhguYm9hcmRsb2cudjEuRmllbGRPcHRpb246F5rXKhMKEWZpZWxkcy97ZmllbGRfaWR9IkgKC0ZpZWxkT3B0aW9uEhAKAmlkGAEgASgJQgSY1yoGEhIKBG5hbWUYAiABKAlCBJjXKgESEwoFY29sb3IYAyABKAlCBJjXKgQixgEKCkZpZWxkVmFsdWUSFAoEdGV4dBgBIAEoCUIEmNcqAkgAEhYKBm51bWJlchgCIAEoAUIEmNcqBUgAEioKBGRhdGUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAASEQoHY2hlY2tlZBgEIAEoCEgAEhkKCW9wdGlvbl9pZBgFIAEoCUIEmNcqB0gAOiea1yojCiFjYXJkcy97Y2FyZF9pZH0vZmllbGRzL3tmaWVsZF9pZH1CBwoFdmFsdWUi3AMKBENhcmQSEwoFdGl0bGUYASABKAlCBJjXKgESFQoHbGlzdF9pZBgCIAEoCUIEmNcqBhISCgRyYW5rGAMgASgJQgSY1yoJEhAKCGFyY2hpdmVkGAQgASgIEhcKCWxhYmVsX2lkcxgFIAMoCUIEmNcqBhIaCgxhc3NpZ25lZV9pZHMYBiADKAlCBJjXKggSKQoFc3RhcnQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEicKA2R1ZRgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEZG9uZRgJIAEoCBIuCgpjcmVhdGVkX2F0GAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIYCgpjcmVhdG9yX2lkGAsgASgJQgSY1yoIEhcKCXN0YXJ0X2RheRgMIAEoCUIEmNcqFBIgChhzdGFydF91dGNfb2Zmc2V0X3NlY29uZHMYDSABKBESFQoHZHVlX2RheRgOIAEoCUIEmNcqFBIeChZkdWVfdXRjX29mZnNldF9zZWNvbmRzGA8gASgREhgKCnNob3J0X2xpbmsYECABKAlCBJjXKgc6FZrXKhEKD2NhcmRzL3tjYXJkX2lkfSJECgtEZXNjcmlwdGlvbhISCgR0ZXh0GAEgASgJQgSY1yoCOiGa1yodChtjYXJkcy97Y2FyZF9pZH0vZGVzY3JpcHRpb24iwgEKB0NvbW1lbnQSEgoEdGV4dBgBIAEoCUIEmNcqAhIXCglhdXRob3JfaWQYAiABKAlCBJjXKggSLgoKY3JlYXRlZF9hdBgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLQoJZWRpdGVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcDormtcqJwolY2FyZHMve2NhcmRfaWR9L2NvbW1lbnRzL3tjb21tZW50X2lkfSKPAgoKQXR0YWNobWVudBIRCgN1cmwYASABKAlCBJjXKgMSEgoEbmFtZRgCIAEoCUIEmNcqARIYCgpjcmVhdG9yX2lkGAMgASgJQgSY1yoIEi4KCmNyZWF0ZWRfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhkKB2ZpbGVfaWQYBSABKAlCCJjXKg+g1yoCEhIKBHNpemUYBiABKARCBJjXKg8SGAoKbWVkaWFfdHlwZRgHIAEoCUIEmNcqDxIUCgZzaGEyNTYYCCABKAlCBJjXKg86MZrXKi0KK2NhcmRzL3tjYXJkX2lkfS9hdHRhY2htZW50cy97YXR0YWNobWVudF9pZH0iVwoERmlsZRIPCgdmaWxlX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSDAoEc2l6ZRgDIAEoBBISCgptZWRpYV90eXBlGAQgASgJEg4KBnNoYTI1NhgFIAEoCSJkCglDaGVja2xpc3QSEgoEbmFtZRgBIAEoCUIEmNcqARISCgRyYW5rGAIgASgJQgSY1yoJOi+a1yorCiljYXJkcy97Y2FyZF9pZH0vY2hlY2tsaXN0cy97Y2hlY2tsaXN0X2lkfSKBAgoNQ2hlY2tsaXN0SXRlbRISCgR0ZXh0GAEgASgJQgSY1yoBEhIKBHJhbmsYAiABKAlCBJjXKgkSDAoEZG9uZRgDIAEoCBInCgNkdWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhkKC2Fzc2lnbmVlX2lkGAUgASgJQgSY1yoIEhUKB2R1ZV9kYXkYBiABKAlCBJjXKhQSHgoWZHVlX3V0Y19vZmZzZXRfc2Vjb25kcxgHIAEoETo/mtcqOwo5Y2FyZHMve2NhcmRfaWR9L2NoZWNrbGlzdHMve2NoZWNrbGlzdF9pZH0vaXRlbXMve2l0ZW1faWR9IjoKCU1vdmVkQ2FyZBIWCghib2FyZF9pZBgBIAEoCUIEmNcqBjoVmtcqEQoPbW92ZWQve2NhcmRfaWR9IjMKCVJlZGFjdGlvbhILCgNzZXEYASABKAQ6GZrXKhUKE3JlZGFjdGlvbnMve2tleS4uLn0igAIKBFJ1bGUSEgoEbmFtZRgBIAEoCUIEmNcqARIQCgJvbhgCIAMoCUIEmNcqDBIWCghzY2hlZHVsZRgDIAEoCUIEmNcqARIfChJkdWVfb2Zmc2V0X3NlY29uZHMYBCABKBFIAIgBARISCgR3aGVuGAUgASgJQgSY1yoCEhYKCGNvbW1hbmRzGAYgAygJQgSY1yoCEhYKDmR1ZV9pbl9zZWNvbmRzGAcgASgNEg4KBnBhdXNlZBgIIAEoCBIXCglhdXRob3JfaWQYCSABKAlCBJjXKgg6FZrXKhEKD3J1bGVzL3tydWxlX2lkfUIVChNfZHVlX29mZnNldF9zZWNvbmRzIoYBCgtSdWxlRmFpbHVyZRIVCgdtZXNzYWdlGAEgASgJQgSY1yoCEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKCWF1dGhvcl9pZBgDIAEoCUIEmNcqCDodmtcqGQoXcnVsZXMve3J1bGVfaWR9L2ZhaWx1cmUqYgoEUm9sZRIUChBST0xFX1VOU1BFQ0lGSUVEEAASDwoLUk9MRV9WSUVXRVIQARISCg5ST0xFX0NPTU1FTlRFUhACEg8KC1JPTEVfRURJVE9SEAMSDgoKUk9MRV9BRE1JThAEKloKClZpc2liaWxpdHkSGgoWVklTSUJJTElUWV9VTlNQRUNJRklFRBAAEhYKElZJU0lCSUxJVFlfUFJJVkFURRABEhgKFFZJU0lCSUxJVFlfV09SS1NQQUNFEAIqmAEKCUZpZWxkVHlwZRIaChZGSUVMRF9UWVBFX1VOU1BFQ0lGSUVEEAASEwoPRklFTERfVFlQRV9URVhUEAESFQoRRklFTERfVFlQRV9OVU1CRVIQAhITCg9GSUVMRF9UWVBFX0RBVEUQAxIXChNGSUVMRF9UWVBFX0NIRUNLQk9YEAQSFQoRRklFTERfVFlQRV9DSE9JQ0UQBUI5WjdnaXRodWIuY29tL2JvYXJkbG9nL2JvYXJkbG9nL2FwaS9ib2FyZGxvZy92MTtib2FyZGxvZ3YxYgZwcm90bzM", [file_boardlog_v1_options, file_google_protobuf_timestamp]);
+  fileDesc("Chlib2FyZGxvZy92MS9yZWNvcmRzLnByb3RvEgtib2FyZGxvZy52MSLXBgoGUmVjb3JkEhEKA2tleRgBIAEoCUIEmNcqCxIjCgVib2FyZBgCIAEoCzISLmJvYXJkbG9nLnYxLkJvYXJkSAASJQoGbWVtYmVyGAMgASgLMhMuYm9hcmRsb2cudjEuTWVtYmVySAASIQoEbGlzdBgEIAEoCzIRLmJvYXJkbG9nLnYxLkxpc3RIABIjCgVsYWJlbBgFIAEoCzISLmJvYXJkbG9nLnYxLkxhYmVsSAASIwoFZmllbGQYBiABKAsyEi5ib2FyZGxvZy52MS5GaWVsZEgAEiEKBGNhcmQYByABKAsyES5ib2FyZGxvZy52MS5DYXJkSAASLwoLZGVzY3JpcHRpb24YCCABKAsyGC5ib2FyZGxvZy52MS5EZXNjcmlwdGlvbkgAEicKB2NvbW1lbnQYCSABKAsyFC5ib2FyZGxvZy52MS5Db21tZW50SAASLQoKYXR0YWNobWVudBgKIAEoCzIXLmJvYXJkbG9nLnYxLkF0dGFjaG1lbnRIABIrCgljaGVja2xpc3QYCyABKAsyFi5ib2FyZGxvZy52MS5DaGVja2xpc3RIABIqCgRpdGVtGAwgASgLMhouYm9hcmRsb2cudjEuQ2hlY2tsaXN0SXRlbUgAEi4KC2ZpZWxkX3ZhbHVlGA0gASgLMhcuYm9hcmRsb2cudjEuRmllbGRWYWx1ZUgAEiwKCm1vdmVkX2NhcmQYDiABKAsyFi5ib2FyZGxvZy52MS5Nb3ZlZENhcmRIABIrCglyZWRhY3Rpb24YDyABKAsyFi5ib2FyZGxvZy52MS5SZWRhY3Rpb25IABIrCgl3b3Jrc3BhY2UYECABKAsyFi5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VIABInCgRydWxlGBEgASgLMhEuYm9hcmRsb2cudjEuUnVsZUIEoNcqAkgAEjYKDHJ1bGVfZmFpbHVyZRgSIAEoCzIYLmJvYXJkbG9nLnYxLlJ1bGVGYWlsdXJlQgSg1yoCSAASJwoEZGF0YRgTIAEoCzIRLmJvYXJkbG9nLnYxLkRhdGFCBKDXKgJIABIxCgluYW1lc3BhY2UYFCABKAsyFi5ib2FyZGxvZy52MS5OYW1lc3BhY2VCBKDXKgJIAEIHCgV2YWx1ZSK3AQoFQm9hcmQSEgoEbmFtZRgBIAEoCUIEmNcqARIZCgtkZXNjcmlwdGlvbhgCIAEoCUIEmNcqAhIXCgl0aW1lX3pvbmUYAyABKAlCBJjXKgoSEAoIYXJjaGl2ZWQYBCABKAgSGgoMd29ya3NwYWNlX2lkGAUgASgJQgSY1yoHEisKCnZpc2liaWxpdHkYBiABKA4yFy5ib2FyZGxvZy52MS5WaXNpYmlsaXR5Ogua1yoHCgVib2FyZCJeCglXb3Jrc3BhY2USEgoEbmFtZRgBIAEoCUIEmNcqARIsCgZsaW1pdHMYAiABKAsyHC5ib2FyZGxvZy52MS5Xb3Jrc3BhY2VMaW1pdHM6D5rXKgsKCXdvcmtzcGFjZSJpCg9Xb3Jrc3BhY2VMaW1pdHMSGwoTcmVxdWVzdHNfcGVyX3NlY29uZBgBIAEoDRIOCgZib2FyZHMYAiABKA0SFQoNc3RvcmFnZV9ieXRlcxgDIAEoBBISCgpmaWxlX2J5dGVzGAQgASgEIkIKBk1lbWJlchIfCgRyb2xlGAEgASgOMhEuYm9hcmRsb2cudjEuUm9sZToXmtcqEwoRbWVtYmVycy97dXNlcl9pZH0iagoETGlzdBISCgRuYW1lGAEgASgJQgSY1yoBEhIKBHJhbmsYAiABKAlCBJjXKgkSEAoIYXJjaGl2ZWQYAyABKAgSEQoJd2lwX2xpbWl0GAQgASgNOhWa1yoRCg9saXN0cy97bGlzdF9pZH0iSQoFTGFiZWwSEgoEbmFtZRgBIAEoCUIEmNcqARITCgVjb2xvchgCIAEoCUIEmNcqBDoXmtcqEwoRbGFiZWxzL3tsYWJlbF9pZH0imQEKBUZpZWxkEhIKBG5hbWUYASABKAlCBJjXKgESJAoEdHlwZRgCIAEoDjIWLmJvYXJkbG9nLnYxLkZpZWxkVHlwZRISCgRyYW5rGAMgASgJQgSY1yoJEikKB29wdGlvbnMYBCADKAsyGC5ib2FyZGxvZy52MS5GaWVsZE9wdGlvbjoXmtcqEwoRZmllbGRzL3tmaWVsZF9pZH0iSAoLRmllbGRPcHRpb24SEAoCaWQYASABKAlCBJjXKgYSEgoEbmFtZRgCIAEoCUIEmNcqARITCgVjb2xvchgDIAEoCUIEmNcqBCLGAQoKRmllbGRWYWx1ZRIUCgR0ZXh0GAEgASgJQgSY1yoCSAASFgoGbnVtYmVyGAIgASgBQgSY1yoFSAASKgoEZGF0ZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABIRCgdjaGVja2VkGAQgASgISAASGQoJb3B0aW9uX2lkGAUgASgJQgSY1yoHSAA6J5rXKiMKIWNhcmRzL3tjYXJkX2lkfS9maWVsZHMve2ZpZWxkX2lkfUIHCgV2YWx1ZSLcAwoEQ2FyZBITCgV0aXRsZRgBIAEoCUIEmNcqARIVCgdsaXN0X2lkGAIgASgJQgSY1yoGEhIKBHJhbmsYAyABKAlCBJjXKgkSEAoIYXJjaGl2ZWQYBCABKAgSFwoJbGFiZWxfaWRzGAUgAygJQgSY1yoGEhoKDGFzc2lnbmVlX2lkcxgGIAMoCUIEmNcqCBIpCgVzdGFydBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASJwoDZHVlGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRkb25lGAkgASgIEi4KCmNyZWF0ZWRfYXQYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhgKCmNyZWF0b3JfaWQYCyABKAlCBJjXKggSFwoJc3RhcnRfZGF5GAwgASgJQgSY1yoUEiAKGHN0YXJ0X3V0Y19vZmZzZXRfc2Vjb25kcxgNIAEoERIVCgdkdWVfZGF5GA4gASgJQgSY1yoUEh4KFmR1ZV91dGNfb2Zmc2V0X3NlY29uZHMYDyABKBESGAoKc2hvcnRfbGluaxgQIAEoCUIEmNcqBzoVmtcqEQoPY2FyZHMve2NhcmRfaWR9IkQKC0Rlc2NyaXB0aW9uEhIKBHRleHQYASABKAlCBJjXKgI6IZrXKh0KG2NhcmRzL3tjYXJkX2lkfS9kZXNjcmlwdGlvbiLCAQoHQ29tbWVudBISCgR0ZXh0GAEgASgJQgSY1yoCEhcKCWF1dGhvcl9pZBgCIAEoCUIEmNcqCBIuCgpjcmVhdGVkX2F0GAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBItCgllZGl0ZWRfYXQYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wOiua1yonCiVjYXJkcy97Y2FyZF9pZH0vY29tbWVudHMve2NvbW1lbnRfaWR9Io8CCgpBdHRhY2htZW50EhEKA3VybBgBIAEoCUIEmNcqAxISCgRuYW1lGAIgASgJQgSY1yoBEhgKCmNyZWF0b3JfaWQYAyABKAlCBJjXKggSLgoKY3JlYXRlZF9hdBgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASGQoHZmlsZV9pZBgFIAEoCUIImNcqD6DXKgISEgoEc2l6ZRgGIAEoBEIEmNcqDxIYCgptZWRpYV90eXBlGAcgASgJQgSY1yoPEhQKBnNoYTI1NhgIIAEoCUIEmNcqDzoxmtcqLQorY2FyZHMve2NhcmRfaWR9L2F0dGFjaG1lbnRzL3thdHRhY2htZW50X2lkfSJXCgRGaWxlEg8KB2ZpbGVfaWQYASABKAkSDAoEbmFtZRgCIAEoCRIMCgRzaXplGAMgASgEEhIKCm1lZGlhX3R5cGUYBCABKAkSDgoGc2hhMjU2GAUgASgJImQKCUNoZWNrbGlzdBISCgRuYW1lGAEgASgJQgSY1yoBEhIKBHJhbmsYAiABKAlCBJjXKgk6L5rXKisKKWNhcmRzL3tjYXJkX2lkfS9jaGVja2xpc3RzL3tjaGVja2xpc3RfaWR9IoECCg1DaGVja2xpc3RJdGVtEhIKBHRleHQYASABKAlCBJjXKgESEgoEcmFuaxgCIAEoCUIEmNcqCRIMCgRkb25lGAMgASgIEicKA2R1ZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASGQoLYXNzaWduZWVfaWQYBSABKAlCBJjXKggSFQoHZHVlX2RheRgGIAEoCUIEmNcqFBIeChZkdWVfdXRjX29mZnNldF9zZWNvbmRzGAcgASgROj+a1yo7CjljYXJkcy97Y2FyZF9pZH0vY2hlY2tsaXN0cy97Y2hlY2tsaXN0X2lkfS9pdGVtcy97aXRlbV9pZH0ikgEKBERhdGESKwoFdmFsdWUYASABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWVCBJjXKg4SFwoJYXV0aG9yX2lkGAIgASgJQgSY1yoIOkSa1ypACiZjYXJkcy97Y2FyZF9pZH0vZGF0YS97bmFtZXNwYWNlfS97a2V5fRIWZGF0YS97bmFtZXNwYWNlfS97a2V5fSKjAQoJTmFtZXNwYWNlEiwKBnNjaGVtYRgBIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZUIEmNcqDhIfCgRyb2xlGAIgASgOMhEuYm9hcmRsb2cudjEuUm9sZRITCgthdXRob3Jfb25seRgDIAEoCBIUCgxvbmVfcGVyX3VzZXIYBCABKAg6HJrXKhgKFm5hbWVzcGFjZXMve25hbWVzcGFjZX0iOgoJTW92ZWRDYXJkEhYKCGJvYXJkX2lkGAEgASgJQgSY1yoGOhWa1yoRCg9tb3ZlZC97Y2FyZF9pZH0iMwoJUmVkYWN0aW9uEgsKA3NlcRgBIAEoBDoZmtcqFQoTcmVkYWN0aW9ucy97a2V5Li4ufSKAAgoEUnVsZRISCgRuYW1lGAEgASgJQgSY1yoBEhAKAm9uGAIgAygJQgSY1yoMEhYKCHNjaGVkdWxlGAMgASgJQgSY1yoBEh8KEmR1ZV9vZmZzZXRfc2Vjb25kcxgEIAEoEUgAiAEBEhIKBHdoZW4YBSABKAlCBJjXKgISFgoIY29tbWFuZHMYBiADKAlCBJjXKgISFgoOZHVlX2luX3NlY29uZHMYByABKA0SDgoGcGF1c2VkGAggASgIEhcKCWF1dGhvcl9pZBgJIAEoCUIEmNcqCDoVmtcqEQoPcnVsZXMve3J1bGVfaWR9QhUKE19kdWVfb2Zmc2V0X3NlY29uZHMihgEKC1J1bGVGYWlsdXJlEhUKB21lc3NhZ2UYASABKAlCBJjXKgISKAoEdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFwoJYXV0aG9yX2lkGAMgASgJQgSY1yoIOh2a1yoZChdydWxlcy97cnVsZV9pZH0vZmFpbHVyZSpiCgRSb2xlEhQKEFJPTEVfVU5TUEVDSUZJRUQQABIPCgtST0xFX1ZJRVdFUhABEhIKDlJPTEVfQ09NTUVOVEVSEAISDwoLUk9MRV9FRElUT1IQAxIOCgpST0xFX0FETUlOEAQqWgoKVmlzaWJpbGl0eRIaChZWSVNJQklMSVRZX1VOU1BFQ0lGSUVEEAASFgoSVklTSUJJTElUWV9QUklWQVRFEAESGAoUVklTSUJJTElUWV9XT1JLU1BBQ0UQAiqYAQoJRmllbGRUeXBlEhoKFkZJRUxEX1RZUEVfVU5TUEVDSUZJRUQQABITCg9GSUVMRF9UWVBFX1RFWFQQARIVChFGSUVMRF9UWVBFX05VTUJFUhACEhMKD0ZJRUxEX1RZUEVfREFURRADEhcKE0ZJRUxEX1RZUEVfQ0hFQ0tCT1gQBBIVChFGSUVMRF9UWVBFX0NIT0lDRRAFQjlaN2dpdGh1Yi5jb20vYm9hcmRsb2cvYm9hcmRsb2cvYXBpL2JvYXJkbG9nL3YxO2JvYXJkbG9ndjFiBnByb3RvMw", [file_boardlog_v1_options, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * Record is one small piece of a board's state. A board is the set of its records.
@@ -170,6 +170,22 @@ export type Record = Message<"boardlog.v1.Record"> & {
      */
     value: RuleFailure;
     case: "ruleFailure";
+  } | {
+    /**
+     * An application's JSON, on a card or on the board.
+     *
+     * @generated from field: boardlog.v1.Data data = 19;
+     */
+    value: Data;
+    case: "data";
+  } | {
+    /**
+     * What a namespace of application data may hold, and who may write to it.
+     *
+     * @generated from field: boardlog.v1.Namespace namespace = 20;
+     */
+    value: Namespace;
+    case: "namespace";
   } | { case: undefined; value?: undefined };
 };
 
@@ -939,6 +955,77 @@ export const ChecklistItemSchema: GenMessage<ChecklistItem> = /*@__PURE__*/
   messageDesc(file_boardlog_v1_records, 16);
 
 /**
+ * Data is an application's JSON under a namespace and a key. With no card, its key is `data/{namespace}/{key}`.
+ *
+ * @generated from message boardlog.v1.Data
+ */
+export type Data = Message<"boardlog.v1.Data"> & {
+  /**
+   * The value. It is absent only in history that has been redacted.
+   *
+   * @generated from field: google.protobuf.Value value = 1;
+   */
+  value?: Value | undefined;
+
+  /**
+   * Who last changed the value. Empty if an import doesn't say.
+   *
+   * @generated from field: string author_id = 2;
+   */
+  authorId: string;
+};
+
+/**
+ * Describes the message boardlog.v1.Data.
+ * Use `create(DataSchema)` to create a new message.
+ */
+export const DataSchema: GenMessage<Data> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_records, 17);
+
+/**
+ * Namespace says what the application data under one name may hold, and who may write it. `setNamespace` explains
+ * its fields.
+ *
+ * @generated from message boardlog.v1.Namespace
+ */
+export type Namespace = Message<"boardlog.v1.Namespace"> & {
+  /**
+   * The JSON Schema that values must fit, if any.
+   *
+   * @generated from field: google.protobuf.Value schema = 1;
+   */
+  schema?: Value | undefined;
+
+  /**
+   * The lowest role that may write.
+   *
+   * @generated from field: boardlog.v1.Role role = 2;
+   */
+  role: Role;
+
+  /**
+   * Whether only a record's author may change it.
+   *
+   * @generated from field: bool author_only = 3;
+   */
+  authorOnly: boolean;
+
+  /**
+   * Whether each user may have only one record on each card, and one on the board.
+   *
+   * @generated from field: bool one_per_user = 4;
+   */
+  onePerUser: boolean;
+};
+
+/**
+ * Describes the message boardlog.v1.Namespace.
+ * Use `create(NamespaceSchema)` to create a new message.
+ */
+export const NamespaceSchema: GenMessage<Namespace> = /*@__PURE__*/
+  messageDesc(file_boardlog_v1_records, 18);
+
+/**
  * MovedCard says where the card in its key went when it left this board.
  *
  * @generated from message boardlog.v1.MovedCard
@@ -957,7 +1044,7 @@ export type MovedCard = Message<"boardlog.v1.MovedCard"> & {
  * Use `create(MovedCardSchema)` to create a new message.
  */
 export const MovedCardSchema: GenMessage<MovedCard> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 17);
+  messageDesc(file_boardlog_v1_records, 19);
 
 /**
  * Redaction says that a record's text is erased from history.
@@ -978,7 +1065,7 @@ export type Redaction = Message<"boardlog.v1.Redaction"> & {
  * Use `create(RedactionSchema)` to create a new message.
  */
 export const RedactionSchema: GenMessage<Redaction> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 18);
+  messageDesc(file_boardlog_v1_records, 20);
 
 /**
  * Rule runs commands when an event, a scheduled time or a due date comes. `setRule` explains its fields.
@@ -1055,7 +1142,7 @@ export type Rule = Message<"boardlog.v1.Rule"> & {
  * Use `create(RuleSchema)` to create a new message.
  */
 export const RuleSchema: GenMessage<Rule> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 19);
+  messageDesc(file_boardlog_v1_records, 21);
 
 /**
  * RuleFailure says why a rule last failed. Setting the rule again removes it.
@@ -1090,7 +1177,7 @@ export type RuleFailure = Message<"boardlog.v1.RuleFailure"> & {
  * Use `create(RuleFailureSchema)` to create a new message.
  */
 export const RuleFailureSchema: GenMessage<RuleFailure> = /*@__PURE__*/
-  messageDesc(file_boardlog_v1_records, 20);
+  messageDesc(file_boardlog_v1_records, 22);
 
 /**
  * Role says what a member may do. Each role includes the ones before it.
