@@ -65,6 +65,8 @@ type State interface {
 	// Cards yields a list's cards in order, and CardCount counts the board's, archived ones too.
 	Cards(listID string) iter.Seq[*boardlogv1.Record]
 	CardCount() int
+	// OpenCards counts the cards in a list that are not archived.
+	OpenCards(listID string) int
 	// LastChange returns the seq of the last event that changed the record at key. For a card, changes to the
 	// records under it count too. It also returns the time of the last such event that was not housekeeping.
 	LastChange(key string) (seq uint64, at time.Time)

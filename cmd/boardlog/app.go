@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,6 +37,7 @@ type app struct {
 
 	dataDir  string
 	json     bool
+	quiet    bool
 	zoneName string
 
 	// started is false until the command line has been parsed and the command's action begins.
@@ -93,6 +95,8 @@ func (a *app) dial(command *cobra.Command) (err error) {
 		return err
 	}
 	a.client = remote.Dial(a.connection)
+	// Otherwise a repeated `purge old --yes` could go on to purge a board named "Old".
+	a.client.ExactNames = slices.Contains([]string{"purge", "redact", "erase", "delete", "merge"}, command.Name())
 	return nil
 }
 
@@ -106,7 +110,7 @@ func checkArguments(command *cobra.Command, args []string) error {
 	if len(args) > len(words) && !strings.Contains(command.Use, "...") {
 		return fmt.Errorf("%q is one argument too many; put quotes around a name with spaces", args[len(words)])
 	}
-	return nil
+	return checkFlagGroups(command.Flags())
 }
 
 // target is the board that a command works on, with the names and time zone needed to display its content.

@@ -49,7 +49,7 @@ workspace's admins see what concerns the workspace. The exit code is 3 if entrie
 		if err != nil {
 			return err
 		}
-		if err := setAuditTimes(request, f, time.Now().In(zone)); err != nil {
+		if err := a.setAuditTimes(request, f, time.Now().In(zone)); err != nil {
 			return err
 		}
 		if err := a.setAuditIDs(ctx, request, f); err != nil {
@@ -63,23 +63,22 @@ workspace's admins see what concerns the workspace. The exit code is 3 if entrie
 	})
 }
 
-func setAuditTimes(request *boardlogv1.ReadAuditLogRequest, f auditFlags, now time.Time) error {
-	since, sinceErr := span("--since", f.since, now)
-	until, untilErr := span("--until", f.until, now)
-	if err := errors.Join(sinceErr, untilErr); err != nil {
+func (a *app) setAuditTimes(request *boardlogv1.ReadAuditLogRequest, f auditFlags, now time.Time) error {
+	if f.until != "" && request.GetFollow() {
+		return usagef("--follow never ends, so it cannot go with --until")
+	}
+	times, err := parseRange(timeFlag{"--since", f.since}, timeFlag{"--until", f.until}, now)
+	if err != nil {
 		return err
 	}
 	if f.since != "" {
-		request.Since = timestamppb.New(since.First)
+		request.Since = timestamppb.New(times.from.First)
 	}
-	switch {
-	case f.until == "":
-	case request.GetFollow():
-		return usagef("--follow never ends, so it cannot go with --until")
-	case until.Last.Before(since.First):
-		return usagef("--until comes before --since")
-	default:
-		request.Until = timestamppb.New(until.Last.Add(time.Nanosecond))
+	if f.until != "" {
+		request.Until = timestamppb.New(times.until.Last.Add(time.Nanosecond))
+	}
+	if times.dependsOnZone() && !a.json {
+		a.noteRange("Entries", times)
 	}
 	return nil
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/boardlog/boardlog/internal/system/wholefile"
 )
 
-const cursorFileHelp = `With --cursor-file, each run goes on where the last one stopped; --after and --since then only
-say where the first one starts. The cursor is saved after the events are printed, so a run that
-is killed may repeat its last few.`
+const cursorFileHelp = `With --cursor-file, each run goes on where the last one stopped; --after, --since and --tail
+then only say where the first one starts. The cursor is saved after the events are printed, so a
+run that is killed may repeat its last few.`
 
 // maxCursorFileBytes limits how much of a cursor file is read, in case the user names a large file by mistake.
 const maxCursorFileBytes = 1 << 10

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -34,7 +35,7 @@ To fill a new database beside the one that has the documents, add --new-database
 		Example: `  boardlog rebuild
   boardlog rebuild cards --throttle 5000
   boardlog rebuild cards --no-switch
-  boardlog rebuild --board sample
+  boardlog rebuild --board sample --quiet
   boardlog rebuild cards --cancel
   boardlog rebuild --nats nats://nats:4222 --mongo mongodb://mongo:27017 --json`,
 	}
@@ -49,6 +50,7 @@ To fill a new database beside the one that has the documents, add --new-database
 	flags.Uint32Var(&throttle, "throttle", 0, "take at most this many `events` a second; 0 lifts the limit of a running rebuild")
 	flags.DurationVar(&keep, "keep", 24*time.Hour, "how long the replaced generation stays, for revert")
 	flags.BoolVar(&cancel, "cancel", false, "give up the rebuild or revert that is under way")
+	a.withQuiet(command)
 	const boardUsage = "make only this `board`'s documents again, in place"
 	a.projectionCommand(command, boardUsage, func(ctx context.Context, run projectionRun, args []string) error {
 		request.Projection, request.BoardId = optional(args, 0), run.boardID
@@ -80,6 +82,9 @@ func (a *app) cancelRebuilds(ctx context.Context, run projectionRun, name string
 	if err != nil {
 		return err
 	}
+	if a.quiet {
+		return nil
+	}
 	answer := terminal.Message{Message: &boardlogv1.CancelRebuildResponse{Projections: cancelled}}
 	if len(cancelled) == 0 {
 		return a.print(answer, "There is no rebuild that can be cancelled.\n")
@@ -88,13 +93,13 @@ func (a *app) cancelRebuilds(ctx context.Context, run projectionRun, name string
 }
 
 func (a *app) revertCommand() *cobra.Command {
-	return a.projectionCommand(&cobra.Command{
+	return a.projectionCommand(a.withQuiet(&cobra.Command{
 		Use:   "revert [PROJECTION]",
 		Short: "Go back to the documents from before the last rebuild",
 		Long: `Bring the previous generation of one projection, or of all that have one, up to date, then
 switch back to it. Reverting again goes forward. Only operators may run it.`,
 		Example: "  boardlog revert cards",
-	}, "", func(ctx context.Context, run projectionRun, args []string) error {
+	}), "", func(ctx context.Context, run projectionRun, args []string) error {
 		if err := run.takeOver(optional(args, 0)); err != nil {
 			return err
 		}
@@ -109,12 +114,19 @@ switch back to it. Reverting again goes forward. Only operators may run it.`,
 	})
 }
 
+// withQuiet adds --quiet to a command that reports its progress.
+func (a *app) withQuiet(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVarP(&a.quiet, "quiet", "q", false, "print only errors, differences and parked boards, as for cron")
+	return command
+}
+
 // followJob shows the reports of a rebuild or a revert, and returns its outcome.
 func (a *app) followJob(verb string, run func(report func(*boardlogv1.RebuildResponse) error) error) error {
 	_, onTerminal := terminalOf(a.stdout)
-	progress := terminal.Progress{Out: a.out, Bar: onTerminal, Verb: verb}
+	progress := terminal.Progress{Out: a.out, Bar: onTerminal && !a.quiet, Verb: verb}
 	defer progress.End()
 	var cancelled, parked, differs error
+	var last *boardlogv1.RebuildResponse
 	differing := 0
 	err := run(func(step *boardlogv1.RebuildResponse) (err error) {
 		if step.GetCancelled() {
@@ -127,10 +139,13 @@ func (a *app) followJob(verb string, run func(report func(*boardlogv1.RebuildRes
 		if differing > 0 {
 			differs = exitError{fmt.Errorf("a rebuild would change %s", terminal.Count(differing, "document")), exitDiffers}
 		}
-		if a.json {
-			err = a.printJSON(step)
-		} else {
+		switch {
+		case a.quiet && len(step.GetDifferences())+len(step.GetParked()) == 0:
+		case !a.json:
 			progress.Show(step)
+		case !proto.Equal(step, last): // The server repeats its report while it waits.
+			err = a.printJSON(step)
+			last = proto.CloneOf(step)
 		}
 		if err != nil {
 			return err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,18 +16,22 @@ import (
 	"github.com/boardlog/boardlog/internal/cli/terminal"
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/schema"
+	"github.com/boardlog/boardlog/internal/readmodel/search"
 )
 
 type replayFlags struct {
 	after, cursorFile, card, actor, since, until string
-	workspace                                    string
+	workspace, request                           string
 	types                                        []string
 	follow, all, skipImported                    bool
+	// tail is nil without --tail.
+	tail *uint32
 }
 
 const feedHelp = `With --workspace or --all instead of a board, it prints the events of every board that you may
-see, in the order in which they were stored. Cursors are then positions in the whole log, --card
-takes an id, and each line of JSON also has boardId, workspaceId and position.`
+see, in the order in which they were stored, and those of your workspaces, such as changes of
+members. Cursors are then positions in the whole log, --card selects every card with that id or
+title, and each line of JSON also has boardId, workspaceId and position.`
 
 func (f replayFlags) check(oneBoard bool) error {
 	switch {
@@ -47,7 +50,7 @@ func (f replayFlags) check(oneBoard bool) error {
 // resume replaces the starting point with the one in the cursor file, if there is one, and returns that.
 func (f *replayFlags) resume() (saved string, err error) {
 	if saved, err = cursorFile(f.cursorFile).load(); saved != "" {
-		f.after, f.since = saved, ""
+		f.after, f.since, f.tail = saved, "", nil
 	}
 	return saved, err
 }
@@ -63,6 +66,7 @@ func (a *app) replayCommand() *cobra.Command {
   boardlog replay sample --cursor-file sample.cursor --json
   boardlog replay sample --card "Start the server" --type card.moved
   boardlog replay sample --actor me --since yesterday --until today
+  boardlog replay --all --type card.deleted --tail 20
   boardlog replay --all --type card.moved --since now --follow --json`,
 	}
 	var f replayFlags
@@ -73,7 +77,9 @@ func (a *app) replayCommand() *cobra.Command {
 	flags.StringVar(&f.workspace, "workspace", "", "instead of one board, all that you may see in this `workspace`")
 	flags.BoolVar(&f.all, "all", false, "instead of one board, all that you may see")
 	flags.BoolVar(&f.skipImported, "skip-imported", false, "with many boards, leave out the events that an import or a copy made")
-	flags.StringVar(&f.card, "card", "", "only events about the card with this id or `title`")
+	flags.StringVar(&f.card, "card", "", "only events about the card with this id or `title`, even if it has been deleted")
+	flags.StringVar(&f.request, "request", "", "only the events of the request with this `id`")
+	tail := flags.Uint32("tail", 0, "start with the last `N` events that match")
 	flags.StringVar(&f.actor, "actor", "", "only what this `user` did: an id, a name, an e-mail address or me")
 	flags.StringSliceVar(&f.types, "type", nil, "only these `types`, such as card.moved, or comment for all of its kind")
 	flags.StringVar(&f.since, "since", "", "only events from the start of this `time`")
@@ -83,6 +89,9 @@ func (a *app) replayCommand() *cobra.Command {
 	)
 	command.PreRunE = func(_ *cobra.Command, args []string) error { return f.check(len(args) > 0) }
 	return a.calling(a.withZone(command, boardsZone), func(ctx context.Context, args []string) (err error) {
+		if flags.Changed("tail") {
+			f.tail = tail
+		}
 		if len(args) == 0 {
 			err = a.replayFeed(ctx, f)
 		} else {
@@ -108,6 +117,11 @@ func (a *app) replay(ctx context.Context, boardRef string, f replayFlags) error 
 	filter, err := a.replayFilter(ctx, on, f)
 	if err != nil {
 		return err
+	}
+	if f.tail != nil {
+		if f.after, err = a.boardTail(ctx, on.ID, f, filter); err != nil {
+			return err
+		}
 	}
 	request := &boardlogv1.ReplayRequest{BoardId: on.ID, After: f.after}
 	if f.after == "" && f.since != "" {
@@ -170,14 +184,13 @@ func (a *app) outageNotes() func(string, client.Status) {
 }
 
 func (a *app) replayFilter(ctx context.Context, on target, f replayFlags) (terminal.Filter, error) {
-	since, sinceErr := span("--since", f.since, on.now())
-	until, untilErr := span("--until", f.until, on.now())
-	filter := terminal.Filter{Types: f.types, Since: since.First, Until: until.Last}
-	if err := errors.Join(sinceErr, untilErr); err != nil {
+	times, err := parseRange(timeFlag{"--since", f.since}, timeFlag{"--until", f.until}, on.now())
+	filter := terminal.Filter{Types: f.types, RequestID: f.request, Since: times.from.First, Until: times.until.Last}
+	if err != nil {
 		return filter, err
 	}
-	if f.until != "" && filter.Until.Before(filter.Since) {
-		return filter, usagef("--until comes before --since")
+	if on.ID == "" && times.dependsOnZone() && !a.json {
+		a.noteRange("Events", times)
 	}
 	for _, name := range f.types {
 		if !schema.KnownType(name) {
@@ -185,11 +198,7 @@ func (a *app) replayFilter(ctx context.Context, on target, f replayFlags) (termi
 		}
 	}
 	if f.card != "" {
-		state, err := a.client.Outline(ctx, on.ID)
-		if err == nil {
-			filter.CardID, err = remote.FindCard(state, f.card)
-		}
-		if err != nil {
+		if filter.CardID, err = a.client.FindCardEver(ctx, on.ID, f.card); err != nil {
 			return filter, err
 		}
 	}
@@ -204,8 +213,9 @@ func (a *app) replayFilter(ctx context.Context, on target, f replayFlags) (termi
 	if f.actor != "" {
 		// Compare each actor's name. Looking up the name's id would need the list of users, which ordinary
 		// users may not read.
+		name := search.NameKey(f.actor)
 		filter.Actor = func(userID string) bool {
-			return userID == f.actor || strings.EqualFold(on.names.User(userID), f.actor)
+			return userID == f.actor || name != "" && search.NameKey(on.names.User(userID)) == name
 		}
 	}
 	return filter, nil

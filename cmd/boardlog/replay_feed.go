@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,17 +18,19 @@ import (
 // narratedBoards bounds the boards whose names a feedPrinter remembers.
 const narratedBoards = 100
 
+// errPastUntil ends a feed at the first commit that is later than --until.
+var errPastUntil = errors.New("the feed has passed --until")
+
 // replayFeed prints the events of many boards, in the log's order.
 func (a *app) replayFeed(ctx context.Context, f replayFlags) error {
-	if f.until != "" && f.cursorFile != "" {
-		return usagef("--until cannot go with --cursor-file across boards, whose events are not in order of time")
-	}
 	saved, err := f.resume()
 	if err != nil {
 		return err
 	}
-	request := &boardlogv1.ReplayLogRequest{AfterPosition: f.after, Follow: f.follow, Types: f.types, SkipImported: f.skipImported}
-	if strings.EqualFold(f.since, "now") && f.after == "" {
+	request := &boardlogv1.ReplayLogRequest{
+		AfterPosition: f.after, Follow: f.follow, Types: f.types, SkipImported: f.skipImported, WithWorkspaceEvents: true,
+	}
+	if strings.EqualFold(f.since, "now") && f.after == "" && f.until == "" {
 		request.FromNow, f.since = true, ""
 	}
 	if request.WorkspaceId, err = a.client.FindWorkspaceOfBoards(ctx, f.workspace); err != nil {
@@ -36,14 +40,52 @@ func (a *app) replayFeed(ctx context.Context, f replayFlags) error {
 	if err != nil {
 		return err
 	}
-	bookmark, position := cursorFile(f.cursorFile), f.after
+	bookmark := cursorFile(f.cursorFile)
+	if err := printer.prepare(ctx, request, f.tail); err != nil {
+		return bookmark.explain(err, saved)
+	}
+	position, err := printer.printAndMark(ctx, request, bookmark)
+	if err == nil && printer.printed == 0 && !a.json && bookmark == "" {
+		a.note("No events match.")
+	}
+	return cmp.Or(bookmark.save(position), bookmark.explain(err, saved), printer.missed)
+}
+
+// prepare does the reading that must come before the first line is printed.
+func (p *feedPrinter) prepare(ctx context.Context, request *boardlogv1.ReplayLogRequest, tail *uint32) error {
+	if request.GetFromNow() {
+		return nil
+	}
+	if p.cards.ref != "" { // A card may get its title only after the first of its events.
+		titles := &boardlogv1.ReplayLogRequest{AfterPosition: request.GetAfterPosition(), WorkspaceId: request.GetWorkspaceId()}
+		err := p.eachFrame(ctx, titles, func(frame *boardlogv1.ReplayLogResponse) error {
+			p.cards.learn(frame)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if tail == nil {
+		return nil
+	}
+	return p.startAtTail(ctx, request, *tail)
+}
+
+// printAndMark prints the feed, and saves its position from time to time. It returns the last position to save.
+func (p *feedPrinter) printAndMark(ctx context.Context, request *boardlogv1.ReplayLogRequest, bookmark cursorFile) (string, error) {
 	var savedAt time.Time
-	err = a.eachFrame(ctx, request, func(frame *boardlogv1.ReplayLogResponse) error {
-		if err := printer.print(ctx, frame); err != nil {
+	position := request.GetAfterPosition()
+	err := p.eachFrame(ctx, request, func(frame *boardlogv1.ReplayLogResponse) error {
+		// The position must not pass an event that --until leaves out, so that the next run prints it.
+		if bookmark != "" && slices.ContainsFunc(frame.GetEvents(), p.filter.Passed) {
+			return errPastUntil
+		}
+		if err := p.print(ctx, frame); err != nil {
 			return err
 		}
 		// A saved position replaces --since, so none is kept until that time has been reached.
-		if f.since != "" && printer.printed == 0 {
+		if p.printed == 0 && !p.filter.Since.IsZero() {
 			return nil
 		}
 		position = frame.GetPosition()
@@ -53,10 +95,10 @@ func (a *app) replayFeed(ctx context.Context, f replayFlags) error {
 		savedAt = time.Now()
 		return bookmark.save(position)
 	})
-	if err == nil && printer.printed == 0 && !a.json && bookmark == "" {
-		a.note("No events match.")
+	if errors.Is(err, errPastUntil) {
+		return position, nil
 	}
-	return cmp.Or(bookmark.save(position), bookmark.explain(err, saved), printer.missed)
+	return position, err
 }
 
 func isOld(frame *boardlogv1.ReplayLogResponse) bool {
@@ -102,7 +144,10 @@ type feedPrinter struct {
 	names     terminal.Names
 	filter    terminal.Filter
 	narrators map[string]*terminal.Narrator
+	cards     namedCards
 	printed   int
+	// skip is the number of matching events that come before those that --tail wants.
+	skip int
 	// missed is set once a board could not be read.
 	missed error
 }
@@ -113,11 +158,22 @@ func (a *app) newFeedPrinter(ctx context.Context, f replayFlags) (*feedPrinter, 
 		return nil, err
 	}
 	p := &feedPrinter{app: a, names: terminal.Names{Zone: zone, User: a.client.UserLookup(ctx)}, narrators: map[string]*terminal.Narrator{}}
-	cardID := f.card
+	p.cards = newNamedCards(f.card)
 	f.card, f.types = "", nil // There is no board to look a title up on, and the server filters by type.
 	p.filter, err = a.replayFilter(ctx, target{names: p.names}, f)
-	p.filter.CardID = cardID
 	return p, err
+}
+
+// matching returns the events of a frame that pass the filter.
+func (p *feedPrinter) matching(frame *boardlogv1.ReplayLogResponse) []*boardlogv1.Event {
+	p.cards.learn(frame)
+	filter, cardIDs := p.filter, p.cards.on(frame.GetBoardId())
+	return slices.DeleteFunc(slices.Clone(frame.GetEvents()), func(event *boardlogv1.Event) bool {
+		return !slices.ContainsFunc(cardIDs, func(cardID string) bool {
+			filter.CardID = cardID
+			return filter.Match(event)
+		})
+	})
 }
 
 func (p *feedPrinter) print(ctx context.Context, frame *boardlogv1.ReplayLogResponse) error {
@@ -126,13 +182,15 @@ func (p *feedPrinter) print(ctx context.Context, frame *boardlogv1.ReplayLogResp
 			"an operator can find it with `boardlog verify`", unreadable.GetReason())
 		p.note("A board cannot be read, so its events are left out.")
 	}
-	for _, event := range frame.GetEvents() {
-		if frame.GetBoardId() == "" || !p.filter.Match(event) {
+	for _, event := range p.matching(frame) {
+		if p.skip > 0 {
+			p.skip--
 			continue
 		}
 		p.printed++
 		if !p.json {
-			fmt.Fprintf(p.out, "%s %s\n", frame.GetBoardId(), p.narrator(ctx, frame.GetBoardId()).Line(event))
+			where := cmp.Or(frame.GetBoardId(), "workspace:"+frame.GetWorkspaceId())
+			fmt.Fprintf(p.out, "%s %s\n", where, p.narrator(ctx, frame.GetBoardId()).Line(event))
 		} else if err := p.printLine(frame, event); err != nil {
 			return err
 		}
@@ -148,6 +206,9 @@ func (p *feedPrinter) printLine(frame *boardlogv1.ReplayLogResponse, event *boar
 	if err != nil {
 		return err
 	}
+	if frame.GetBoardId() == "" { // Every line has a boardId, so that scripts need no special case for a workspace's.
+		where = slices.Concat([]byte(`{"boardId":"",`), where[len("{"):])
+	}
 	what, err := terminal.JSON(event)
 	if err == nil {
 		_, err = fmt.Fprintf(p.out, "%s,%s", where[:len(where)-len("}\n")], what[len("{"):])
@@ -161,7 +222,10 @@ func (p *feedPrinter) narrator(ctx context.Context, boardID string) *terminal.Na
 			clear(p.narrators)
 		}
 		names := p.names
-		names.Record = p.client.RecordLookup(ctx, boardID)
+		names.Record = func(string) *boardlogv1.Record { return nil } // A workspace's events refer to no other record.
+		if boardID != "" {
+			names.Record = p.client.RecordLookup(ctx, boardID)
+		}
 		p.narrators[boardID] = terminal.NewNarrator(names)
 	}
 	return p.narrators[boardID]

@@ -18,7 +18,7 @@ import (
 type reportFlags struct {
 	workspace, card, from, to, per, by      string
 	eventType, actor, list, label, assignee string
-	flow, times, csv                        bool
+	flow, times, csv, keepFinished          bool
 	start, done                             []string
 	width                                   int
 }
@@ -52,6 +52,7 @@ those of the board's time zone.`,
 	flags.StringVar(&f.label, "label", "", "only events about a card that had this `label`")
 	flags.StringVar(&f.assignee, "assignee", "", "only events about a card that was assigned to this `user`")
 	flags.BoolVar(&f.flow, "flow", false, "chart cumulative flow and throughput")
+	flags.BoolVar(&f.keepFinished, "keep-finished", false, "with --flow, keep finished cards in their list after they are archived")
 	flags.BoolVar(&f.times, "times", false, "chart time in each list, and cycle time")
 	flags.StringArrayVar(&f.start, "start", nil, "a card starts when it enters this `list`; may be repeated (default when it is made)")
 	flags.StringArrayVar(&f.done, "done", nil, "a card is finished in this `list`; may be repeated (default when it is marked complete)")
@@ -91,6 +92,8 @@ func (f reportFlags) check(onBoard, asJSON bool) error {
 		return usagef("--by, --type, --actor, --list, --label and --assignee count events, and don't go with --flow or --times")
 	case !ofFlow && len(f.start)+len(f.done) > 0:
 		return usagef("--start and --done need --flow or --times")
+	case f.keepFinished && !f.flow:
+		return usagef("--keep-finished needs --flow")
 	case f.csv && asJSON:
 		return usagef("give --csv or --json, not both")
 	case f.csv && f.flow && f.times:
@@ -161,7 +164,7 @@ func (a *app) reportFlow(ctx context.Context, on target, asked *boardlogv1.Count
 	}
 	request := &boardlogv1.GetFlowRequest{
 		BoardId: on.ID, CardId: asked.GetCardId(), FromDate: asked.GetFromDate(), ToDate: asked.GetToDate(),
-		Period: asked.GetPeriod(), StartListIds: start, DoneListIds: done,
+		Period: asked.GetPeriod(), StartListIds: start, DoneListIds: done, KeepFinished: f.keepFinished,
 	}
 	// Without --per, the chart is by day if it covers at most this many months. A longer chart is easier to
 	// read by month.

@@ -17,8 +17,9 @@ import (
 
 type searchFlags struct {
 	board, workspace, list, label, assignee string
-	dueFrom, dueUntil, archived             string
+	dueFrom, dueUntil, archived, sort       string
 	fields                                  []string
+	mine, items                             bool
 	limit                                   uint32
 }
 
@@ -30,10 +31,11 @@ func (a *app) searchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "search [WORD...]",
 		Short: "Find cards by text and filters",
-		Long: "Find cards on one board, or on all that you may see. Each word must begin a word of the\n" +
-			"title, the description, a comment or a checklist, whatever its case and accents.\n\n" + timesHelp,
+		Long: "Find cards on one board, or on all that you may see. Each word must be in some text that the card\n" +
+			"shows, whatever its case and accents. A word of one or two letters must begin a word there.\n\n" + timesHelp,
 		Example: `  boardlog search trello
-  boardlog search --assignee me --done=false --due-until tomorrow
+  boardlog search --mine
+  boardlog search --assignee me --done=false --due-from now --due-until +7d
   boardlog search --board sample --list "To do" --label History
   boardlog search --board sample --field Minutes=5`,
 	}
@@ -45,11 +47,15 @@ func (a *app) searchCommand() *cobra.Command {
 	flags.StringVar(&f.label, "label", "", "only with this `label` of --board")
 	flags.StringArrayVar(&f.fields, "field", nil, "only with this custom field of --board, as `NAME[=VALUE]`; may be repeated")
 	flags.StringVar(&f.assignee, "assignee", "", "only those assigned to this `user`, such as me")
+	flags.BoolVar(&f.items, "items", false, "with --assignee, also cards on which that user has an unticked checklist item")
+	flags.BoolVar(&f.mine, "mine", false, "your open cards and checklist items: short for --assignee me --items --done=false")
+	flags.StringVar(&f.sort, "sort", "", "sort by `due|newest` (default due with --mine, --assignee me or a range of due dates)")
 	flags.StringVar(&f.dueFrom, "due-from", "", "only those due from the start of this `time`")
 	flags.StringVar(&f.dueUntil, "due-until", "", "only those due by the end of this `time`")
 	done := flags.Bool("done", false, "only complete cards or, with =false, only the others")
 	flags.StringVar(&f.archived, "archived", "", "archived cards too, or alone (`include|only`)")
 	flags.Uint32Var(&f.limit, "limit", 50, "the most cards to print; 0 for all")
+	command.MarkFlagsMutuallyExclusive("mine", "assignee")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("board", a.completeBoard))
 	return a.calling(a.withZone(command, "that of --board, or UTC"), func(ctx context.Context, words []string) error {
 		on, err := a.searchTarget(ctx, f)
@@ -57,8 +63,14 @@ func (a *app) searchCommand() *cobra.Command {
 			return err
 		}
 		request := &boardlogv1.SearchCardsRequest{BoardId: on.ID, Text: strings.Join(words, " ")}
-		if flags.Changed("done") {
+		if flags.Changed("done") || f.mine {
 			request.Done = done
+		}
+		if f.mine {
+			f.assignee, f.items = remote.Me, true
+		}
+		if err := f.addOrder(request); err != nil {
+			return err
 		}
 		if err := a.addFilters(ctx, request, on, f); err != nil {
 			return err
@@ -75,7 +87,7 @@ func (a *app) searchCommand() *cobra.Command {
 			return []string{
 				terminal.Fit(card.GetBoardName(), 24), terminal.Fit(card.GetListName(), 24), card.GetId(), card.GetTitle(),
 				cmp.Or(card.GetDueDay(), terminal.Time(card.GetDue(), on.names.Zone)),
-				wordIf(card.GetDone(), "done ") + wordIf(archived, "archived"),
+				wordIf(card.GetDone(), "done ") + wordIf(archived, "archived ") + firstItem(card, on.names.Zone),
 			}
 		})
 		if found.Incomplete {
@@ -86,6 +98,32 @@ func (a *app) searchCommand() *cobra.Command {
 		}
 		return err
 	})
+}
+
+// addOrder sets the options that decide the order of the results.
+func (f searchFlags) addOrder(request *boardlogv1.SearchCardsRequest) error {
+	request.WithItems = f.items
+	switch sort := strings.ToLower(f.sort); {
+	case f.items && f.assignee == "":
+		return usagef("--items needs --assignee")
+	case sort == "due", sort == "" && f.assignee == remote.Me:
+		request.Order = boardlogv1.CardOrder_CARD_ORDER_DUE
+	case sort != "" && sort != "newest":
+		return usagef("--sort is %q, and must be one of: due, newest", f.sort)
+	case sort == "newest" && f.dueFrom+f.dueUntil != "":
+		return usagef("--sort newest cannot go with --due-from or --due-until, which sort by due date")
+	}
+	return nil
+}
+
+// firstItem describes the most urgent of the assignee's checklist items on a card, if there are any.
+func firstItem(card *boardlogv1.CardView, zone *time.Location) string {
+	items := card.GetAssignedItems()
+	if len(items) == 0 {
+		return ""
+	}
+	due := cmp.Or(items[0].GetDueDay(), terminal.Time(items[0].GetDue(), zone))
+	return "item " + terminal.Quote(items[0].GetText()) + wordIf(due != "", " due "+due) + wordIf(len(items) > 1, " and more")
 }
 
 func (a *app) searchTarget(ctx context.Context, f searchFlags) (target, error) {
@@ -99,8 +137,14 @@ func (a *app) searchTarget(ctx context.Context, f searchFlags) (target, error) {
 }
 
 func (a *app) addFilters(ctx context.Context, request *boardlogv1.SearchCardsRequest, on target, f searchFlags) error {
-	from, fromErr := span("--due-from", f.dueFrom, on.now())
-	until, untilErr := span("--due-until", f.dueUntil, on.now())
+	due, err := parseRange(timeFlag{"--due-from", f.dueFrom}, timeFlag{"--due-until", f.dueUntil}, on.now())
+	if err != nil {
+		return err
+	}
+	from, until := due.from, due.until
+	if f.dueFrom+f.dueUntil != "" {
+		a.noteRange("Cards due", due)
+	}
 	if f.dueFrom != "" {
 		request.DueFrom = timestamppb.New(from.First)
 	}
@@ -108,7 +152,7 @@ func (a *app) addFilters(ctx context.Context, request *boardlogv1.SearchCardsReq
 		request.DueBefore = timestamppb.New(until.Last.Truncate(time.Millisecond).Add(time.Millisecond))
 	}
 	// A day that was typed in one zone must find the all-day dates of that day, whatever the zone of their board.
-	if zone := on.names.Zone; zone.String() != on.TimeZone && (!from.First.Equal(from.Last) || !until.First.Equal(until.Last)) {
+	if zone := on.names.Zone; zone.String() != on.TimeZone && due.dependsOnZone() {
 		request.AllDayZone = zone.String()
 		if zone == time.Local {
 			request.AllDayZone = cmp.Or(until.Last, from.First).In(zone).Format("-07:00")
@@ -122,7 +166,7 @@ func (a *app) addFilters(ctx context.Context, request *boardlogv1.SearchCardsReq
 		request.AssigneeId, assigneeErr = a.client.FindUser(ctx, f.assignee)
 	}
 	request.WorkspaceId, workspaceErr = a.client.FindWorkspace(ctx, f.workspace)
-	return cmp.Or(fromErr, untilErr, archivedErr, assigneeErr, workspaceErr)
+	return cmp.Or(archivedErr, assigneeErr, workspaceErr)
 }
 
 // addBoardFilters adds the filters that name something on the board.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,13 +15,14 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/cli/remote"
 	"github.com/boardlog/boardlog/internal/cli/terminal"
+	"github.com/boardlog/boardlog/internal/readmodel/search"
 )
 
 const (
 	defaultWidth = 120
 	boardsZone   = "the board's"
 	timesHelp    = `A time is 2026-03-01, "2026-03-01 14:30", 2026-03-01T14:30:00+01:00, today, yesterday,
-tomorrow, or how long ago: 90m, 2h, 3d, 1w.`
+tomorrow, how long ago (90m, 2h, 3d, "1 week ago") or how far ahead (+3d).`
 )
 
 func (a *app) boardsCommand() *cobra.Command {
@@ -55,11 +57,12 @@ func (a *app) boardsCommand() *cobra.Command {
 		if incomplete {
 			defer a.note(incompleteNote)
 		}
+		sortByName(boards)
 		header := []string{"ID", "NAME", "CARDS", "ROLE", "LAST CHANGE", ""}
 		return printList(a, "boards", boards, header, func(board *boardlogv1.BoardView) []string {
 			zone, _ := a.zone(board.GetTimeZone()) // A time zone that this build doesn't know is shown as UTC.
 			return []string{
-				board.GetId(), board.GetName(), fmt.Sprint(board.GetCardCount()), terminal.Word(board.GetRole()),
+				board.GetId(), board.GetName(), fmt.Sprint(board.GetVisibleCardCount()), terminal.Word(board.GetRole()),
 				terminal.Time(board.GetLastActivityAt(), cmp.Or(zone, time.UTC)), wordIf(board.GetArchived(), "archived"),
 			}
 		})
@@ -190,6 +193,15 @@ func (a *app) width() int {
 	}
 	columns, _ := strconv.Atoi(a.getenv("COLUMNS")) // Zero if COLUMNS is not a number.
 	return cmp.Or(columns, defaultWidth)
+}
+
+// sortByName puts "Sprint 2" before "Sprint 10".
+func sortByName[Item interface{ GetName() string }](items []Item) {
+	keys := make(map[string]string, len(items))
+	for _, item := range items {
+		keys[item.GetName()] = search.NaturalKey(item.GetName())
+	}
+	slices.SortStableFunc(items, func(a, b Item) int { return cmp.Compare(keys[a.GetName()], keys[b.GetName()]) })
 }
 
 func wordIf(holds bool, word string) string {

@@ -32,6 +32,7 @@ have been repaired, 3 if a difference is left, and 1 if the check could not be f
 		false,
 		"delete wrong snapshots, write wrong documents again, retry parked boards, and disable damaged accounts",
 	)
+	a.withQuiet(command)
 	return a.projectionCommand(command, "check only this `board`", func(ctx context.Context, run projectionRun, _ []string) error {
 		request.BoardId = run.boardID
 		if request.GetRepair() {
@@ -40,14 +41,16 @@ have been repaired, 3 if a difference is left, and 1 if the check could not be f
 			}
 		}
 		_, onTerminal := terminalOf(a.stdout)
-		progress := terminal.Progress{Out: a.out, Bar: onTerminal}
+		progress := terminal.Progress{Out: a.out, Bar: onTerminal && !a.quiet}
 		defer progress.End()
 		var last *boardlogv1.VerifyResponse
 		err := run.Verify(ctx, &request, func(step *boardlogv1.VerifyResponse) (err error) {
 			last = step
-			if !a.json {
+			switch differs := len(step.GetDifferences()) > 0; {
+			case a.quiet && !differs:
+			case !a.json:
 				progress.ShowCheck(step)
-			} else if step.GetDone() || len(step.GetDifferences()) > 0 {
+			case step.GetDone() || differs:
 				err = a.printJSON(step)
 			}
 			if err != nil {

@@ -123,6 +123,7 @@ func (a *app) workspaceListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		sortByName(workspaces)
 		return printList(a, "workspaces", workspaces, []string{"ID", "NAME", "MEMBERS", "ROLE"}, func(view *boardlogv1.WorkspaceView) []string {
 			return []string{view.GetId(), view.GetName(), fmt.Sprint(view.GetMemberCount()), terminal.Word(view.GetRole())}
 		})

@@ -1,4 +1,4 @@
-// Package activity projects one document for each event of a board, except housekeeping events.
+// Package activity projects one document for each event of a board or a workspace, except housekeeping events.
 //
 // When text is redacted, the documents of earlier events are rendered again without it, so they are the same as a
 // rebuild would make them.
@@ -27,18 +27,15 @@ type Projector struct{}
 
 // Spec implements projections.Projector.
 func (Projector) Spec() projections.Spec {
-	return projections.Spec{Name: documents.Activities, Version: 1, MostlyInserts: true, Indexes: []store.Index{
+	return projections.Spec{Name: documents.Activities, Version: 2, MostlyInserts: true, Indexes: []store.Index{
 		documents.ActivityByBoard, documents.ActivityByCard, documents.ActivityByActor,
-		documents.ActivityByDescription, documents.ActivityOfUser,
+		documents.ActivityByDescription, documents.ActivityOfUser, documents.ActivityByTime,
 	}}
 }
 
 // Project implements projections.Projector.
 func (Projector) Project(ctx context.Context, batch projections.Batch) iter.Seq2[store.Write, error] {
 	return func(yield func(store.Write, error) bool) {
-		if batch.BoardID == "" {
-			return
-		}
 		for _, where := range redactedScopes(batch) {
 			for stored, err := range batch.Find(ctx, where...) {
 				var blanked *boardlogv1.Event
@@ -49,13 +46,13 @@ func (Projector) Project(ctx context.Context, batch projections.Batch) iter.Seq2
 					yield(store.Write{}, err)
 					return
 				}
-				if blanked != nil && !yield(render(batch.BoardID, blanked)) {
+				if blanked != nil && !yield(render(batch, blanked)) {
 					return
 				}
 			}
 		}
 		for _, event := range batch.Events {
-			if !event.GetHousekeeping() && !yield(render(batch.BoardID, event)) {
+			if !event.GetHousekeeping() && !yield(render(batch, event)) {
 				return
 			}
 		}
@@ -106,13 +103,13 @@ func blankAgain(state projections.State, stored store.Document) (*boardlogv1.Eve
 	return nil, nil // There is nothing to blank.
 }
 
-func render(boardID string, event *boardlogv1.Event) (store.Write, error) {
+func render(batch projections.Batch, event *boardlogv1.Event) (store.Write, error) {
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(event)
 	if err != nil {
 		return store.Write{}, fmt.Errorf("encode event %d: %w", event.GetSeq(), err)
 	}
 	document := &documents.Activity{
-		BoardID: boardID, Seq: int64(event.GetSeq()), Type: event.GetType(), Time: event.GetTime().AsTime(),
+		BoardID: batch.BoardID, Seq: int64(event.GetSeq()), Type: event.GetType(), Time: event.GetTime().AsTime(),
 		ActorID: event.GetActorId(), RequestID: event.GetRequestId(), Encoded: encoded,
 	}
 	if card := event.GetCard(); card != nil {
@@ -126,7 +123,11 @@ func render(boardID string, event *boardlogv1.Event) (store.Write, error) {
 		document.Keys = append(document.Keys, change.GetKey())
 	}
 	document.Describes = described(event)
-	return store.Write{ID: boardID + "/" + strconv.FormatUint(event.GetSeq(), 10), Document: document}, nil
+	owner := batch.BoardID
+	if owner == "" {
+		owner, document.WorkspaceID, document.Unlisted = "workspace/"+batch.WorkspaceID, batch.WorkspaceID, true
+	}
+	return store.Write{ID: owner + "/" + strconv.FormatUint(event.GetSeq(), 10), Document: document}, nil
 }
 
 // described returns the cards whose description an event changed, other than by removing the card.

@@ -19,8 +19,9 @@ type Projector struct{}
 
 // Spec implements projections.Projector.
 func (Projector) Spec() projections.Spec {
-	return projections.Spec{Name: documents.Boards, Version: 1, FromState: true, Indexes: []store.Index{
+	return projections.Spec{Name: documents.Boards, Version: 2, FromState: true, Indexes: []store.Index{
 		documents.ByName, documents.ByViewer, documents.BoardsByWorkspace,
+		documents.ByNaturalName, documents.ByViewerNaturally, documents.BoardsByWorkspaceNaturally,
 	}}
 }
 
@@ -32,10 +33,15 @@ func (Projector) Project(_ context.Context, batch projections.Batch) iter.Seq2[s
 			return
 		}
 		document := &documents.Board{
-			ID: batch.BoardID, Name: board.GetName(), SortName: search.SortKey(board.GetName()),
+			ID: batch.BoardID, Name: board.GetName(), SortName: search.SortKey(board.GetName()), NaturalName: search.NaturalKey(board.GetName()),
 			Description: board.GetDescription(), TimeZone: board.GetTimeZone(), Archived: board.GetArchived(),
 			WorkspaceID: board.GetWorkspaceId(), Visibility: board.GetVisibility().String(),
 			CardCount: batch.State.CardCount(), LastActivityAt: batch.State.Time(), Seq: int64(batch.State.Seq()),
+		}
+		for list := range batch.State.WithPrefix(api.ListKey("")) {
+			if !list.GetList().GetArchived() {
+				document.VisibleCardCount += batch.State.OpenCards(api.IDOf(list.GetKey()))
+			}
 		}
 		document.Members, document.Viewers = documents.Members(batch.State.WithPrefix(api.MemberKey("")))
 		if board.GetVisibility() == boardlogv1.Visibility_VISIBILITY_WORKSPACE {

@@ -27,7 +27,7 @@ func (Projector) Spec() projections.Spec {
 	return projections.Spec{Name: documents.Cards, Version: 2, FromState: true, Indexes: []store.Index{
 		documents.CardsByStatus, documents.CardsByList, documents.CardsByLabel, documents.CardsByAssignee,
 		documents.CardsByField, documents.CardsByTerm, documents.CardsByDue, documents.CardsByShortLink,
-		documents.CardsOfUser, documents.CardsOfUserByDue,
+		documents.CardsOfUser, documents.CardsOfUserByDue, documents.CardsOfParticipant, documents.CardsOfParticipantByDue,
 	}}
 }
 

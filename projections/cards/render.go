@@ -48,23 +48,11 @@ func render(state projections.State, boardID, cardID string) *documents.Card {
 		document.Progress.Done += checklist.Progress.Done
 		document.Progress.Total += checklist.Progress.Total
 	}
+	document.Participants, document.NextDue = participation(document)
 	shortenBorrowed(document)
 	index := search.NewIndex(searchable(document, comments)...)
 	document.Text, document.Terms = index.Text, index.Terms
 	return document
-}
-
-func searchable(card *documents.Card, comments []documents.Comment) []string {
-	texts := []string{card.Title, card.Description}
-	for _, comment := range comments {
-		texts = append(texts, comment.Text)
-	}
-	for _, checklist := range card.Checklists {
-		for _, item := range checklist.Items {
-			texts = append(texts, item.Text)
-		}
-	}
-	return texts
 }
 
 func labels(state projections.State, card *boardlogv1.Card) []documents.Label {

@@ -37,7 +37,7 @@ type Store interface {
 	CreateCompressed(ctx context.Context, name string, indexes []Index) error
 	// Collections returns the names of the collections that start with prefix, in order.
 	Collections(ctx context.Context, prefix string) ([]string, error)
-	// Publish points a view at a collection. The view shows no tombstones, none of the store's
+	// Publish points a view at a collection. The view shows no tombstones or unlisted documents, none of the store's
 	// fields but FieldID, and none of the hidden fields.
 	Publish(ctx context.Context, view, collection string, hidden []string) error
 	// Published returns the collection that a view points at, or "".

@@ -112,7 +112,7 @@ func (s *mongoStore) Publish(ctx context.Context, view, collection string, hidde
 	defer cancel()
 	// Fields are removed by name, since that leaves a reader's filters free to use the indexes.
 	pipeline := bson.A{
-		bson.D{{Key: "$match", Value: bson.D{notDeleted}}},
+		bson.D{{Key: "$match", Value: bson.D{notDeleted, compare(fieldUnlisted, "$ne", true)}}},
 		bson.D{{Key: "$unset", Value: append([]string{FieldOwner, FieldGuard, fieldTerm}, hidden...)}},
 	}
 	err := modify(ctx, s.database(), view, bson.D{{Key: "viewOn", Value: collection}, {Key: "pipeline", Value: pipeline}})

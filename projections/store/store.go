@@ -19,6 +19,9 @@ const (
 	fieldDeleted = "_deleted"
 )
 
+// fieldUnlisted is a field that a projector may set to true, to leave a document out of the view for outside readers.
+const fieldUnlisted = "_unlisted"
+
 // Write replaces one document whole, unless what is stored comes from a later state.
 type Write struct {
 	// ID is unique within the projection.

@@ -18,8 +18,8 @@ type Projector struct{}
 
 // Spec implements projections.Projector.
 func (Projector) Spec() projections.Spec {
-	return projections.Spec{Name: documents.Workspaces, Version: 1, FromState: true, Indexes: []store.Index{
-		documents.ByName, documents.ByViewer,
+	return projections.Spec{Name: documents.Workspaces, Version: 2, FromState: true, Indexes: []store.Index{
+		documents.ByName, documents.ByViewer, documents.ByNaturalName, documents.ByViewerNaturally,
 	}}
 }
 
@@ -32,6 +32,7 @@ func (Projector) Project(_ context.Context, batch projections.Batch) iter.Seq2[s
 		}
 		document := &documents.Workspace{
 			ID: batch.WorkspaceID, Name: workspace.GetName(), SortName: search.SortKey(workspace.GetName()),
+			NaturalName: search.NaturalKey(workspace.GetName()),
 		}
 		document.Members, document.Viewers = documents.Members(batch.State.WithPrefix(api.MemberKey("")))
 		document.MemberCount = len(document.Members)

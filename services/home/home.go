@@ -199,6 +199,8 @@ func concerned(commit *eventlog.Commit) (map[string]homeNotice, boardChange) {
 				switch value := record.GetValue().(type) {
 				case *boardlogv1.Record_Card:
 					assigned(value.Card.GetAssigneeIds())
+				case *boardlogv1.Record_Item:
+					assigned([]string{value.Item.GetAssigneeId()})
 				case *boardlogv1.Record_Member:
 					users[api.IDOf(changed.GetKey())] = everything
 				case *boardlogv1.Record_Board:

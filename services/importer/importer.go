@@ -13,6 +13,7 @@ import (
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
@@ -178,7 +179,7 @@ func (s Service) target(ctx context.Context, request request) (importfile.Target
 	user := auth.UserOf(ctx)
 	target := importfile.Target{
 		CallerID: user.GetId(), WorkspaceID: cmp.Or(request.GetWorkspaceId(), access.OnlyWorkspace(user), user.GetId()),
-		TimeZone: request.GetTimeZone(), Now: time.Now().UTC().Truncate(time.Microsecond),
+		TimeZone: board.ZoneName(request.GetTimeZone()), Now: time.Now().UTC().Truncate(time.Microsecond),
 	}
 	if _, err := time.LoadLocation(target.TimeZone); err != nil || target.TimeZone == "Local" {
 		return target, refusal.New(refusal.Invalid,

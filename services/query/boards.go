@@ -23,13 +23,14 @@ func (c *call) listBoards(ctx context.Context, request *boardlogv1.ListBoardsReq
 	}
 	query.Omit = []string{"description", "members", "_viewers"}
 	if name := request.GetName(); name != "" {
-		query.Where = append(query.Where, equal("_sortName", search.SortKey(name)), equal("name", name))
+		query.Where = append(query.Where,
+			equal("_sortName", search.SortKey(name)), equal("_naturalName", search.NaturalKey(name)), equal("name", name))
 	}
 	if request.Archived != nil {
 		query.Where = append(query.Where, equal("archived", request.GetArchived()))
 	}
 	boards, next, err := listing[documents.Board, *boardlogv1.BoardView]{
-		projection: documents.Boards, queries: []store.Query{query}, show: boardView,
+		projection: documents.Boards, queries: []store.Query{inNameOrder(query, request.GetOrder())}, show: boardView,
 	}.page(ctx, c, request)
 	if err != nil {
 		return nil, err
@@ -45,7 +46,8 @@ func boardView(board *documents.Board, role boardlogv1.Role) (*boardlogv1.BoardV
 	return &boardlogv1.BoardView{
 		Id: board.ID, Name: board.Name, WorkspaceId: board.WorkspaceID, Archived: board.Archived, Role: role,
 		CardCount: uint32(board.CardCount), LastActivityAt: timestamppb.New(board.LastActivityAt), Seq: uint64(board.Seq),
-		Visibility: boardlogv1.Visibility(boardlogv1.Visibility_value[board.Visibility]), TimeZone: board.TimeZone,
+		VisibleCardCount: uint32(board.VisibleCardCount),
+		Visibility:       boardlogv1.Visibility(boardlogv1.Visibility_value[board.Visibility]), TimeZone: board.TimeZone,
 	}, nil
 }
 
@@ -57,7 +59,7 @@ func (s Service) ListWorkspaces(
 	query := c.workspacesQuery()
 	query.Omit = []string{"members", "_viewers"}
 	workspaces, next, err := listing[documents.Workspace, *boardlogv1.WorkspaceView]{
-		projection: documents.Workspaces, queries: []store.Query{query}, show: workspaceView,
+		projection: documents.Workspaces, queries: []store.Query{inNameOrder(query, request.GetOrder())}, show: workspaceView,
 	}.page(ctx, c, request)
 	if err != nil {
 		return nil, err

@@ -84,7 +84,7 @@ func TestEachUserFindsWhatTheyMaySee(t *testing.T) {
 
 		last := w.do(t, "shared", `{"updateBoard":{"archived":true}}`).GetEvents()[0]
 		want := servertest.Parse[boardlogv1.ListBoardsResponse](`{"boards":[{"id":"shared","name":"Zebra","workspaceId":"team","archived":true,
-			"role":"ROLE_ADMIN","cardCount":1,"visibility":"VISIBILITY_WORKSPACE","timeZone":"UTC","seq":%d}]}`, last.GetSeq())
+			"role":"ROLE_ADMIN","cardCount":1,"visibleCardCount":1,"visibility":"VISIBILITY_WORKSPACE","timeZone":"UTC","seq":%d}]}`, last.GetSeq())
 		want.Boards[0].LastActivityAt = timestamppb.New(last.GetTime().AsTime().Truncate(time.Millisecond))
 		mustEqual(t, servertest.Must(w.ann.Query.ListBoards(t.Context(),
 			&boardlogv1.ListBoardsRequest{Archived: new(true), MinPosition: w.position})), want)

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/domain/schema"
 	"github.com/boardlog/boardlog/internal/readmodel/documents"
@@ -37,7 +38,7 @@ func parseDueRange(request *boardlogv1.SearchCardsRequest) (dueRange, error) {
 		due.zone = time.FixedZone(name, seconds)
 		return due, nil
 	}
-	zone, err := time.LoadLocation(name)
+	zone, err := time.LoadLocation(board.ZoneName(name))
 	if err != nil || name == "Local" {
 		return due, refusal.New(refusal.Invalid, "allDayZone is %q, and must be an IANA name such as Europe/Berlin", name)
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/readmodel/documents"
 	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 )
@@ -23,6 +25,27 @@ func TestEveryPageComesFromAnIndexInOrder(t *testing.T) {
 	service, _ := r.project(t, mongoStore(t), 0)
 	r.catchUp(t, service)
 
+	// Every card has the word "ticket" and a number, so most pieces of these texts are on every card.
+	for _, text := range []string{"ticket77", "cket77", "ticket ket77", "ticketing", "ticket prüfung"} {
+		t.Run("a search for "+text+" reads few cards", func(t *testing.T) {
+			c, examined := service.newCall(as(t, memberOf(0)), ""), 0
+			c.find = func(ctx context.Context, projection string, read runner.Read, query store.Query) ([]store.Document, error) {
+				plan, err := service.Runner.Explain(ctx, projection, query)
+				if err != nil {
+					return nil, err
+				}
+				if projection == documents.Cards {
+					examined += plan.DocumentsExamined
+				}
+				return service.Runner.Find(ctx, projection, read, query)
+			}
+			ask(t.Context(), t, c, &boardlogv1.SearchCardsRequest{WorkspaceId: memberOf(0).GetId(), Text: text})
+			t.Logf("read %d of %d cards", examined, teamBoards*cardsPerBoard)
+			if examined > teamBoards*cardsPerBoard/5 {
+				t.Fail()
+			}
+		})
+	}
 	for _, sample := range samples {
 		for name, ctx := range map[string]context.Context{"member": as(t, memberOf(0)), "operator": as(t, operator)} {
 			t.Run(sample.name+"/"+name, func(t *testing.T) {

@@ -98,22 +98,28 @@ var (
 			documents.CardsByField,
 		},
 		{"text", searchKind, `"boardId":%[1]q,"text":"invo"`, documents.CardsByTerm},
+		{"text-inside", searchKind, `"boardId":%[1]q,"text":"abase"`, documents.CardsByTerm},
 		{"text-chinese", searchKind, `"boardId":%[1]q,"text":"布版"`, documents.CardsByTerm},
 		{"text-short", searchKind, `"boardId":%[1]q,"text":"d"`, documents.CardsByStatus},
 		{"my-cards", searchKind, `"assigneeId":%[2]q`, documents.CardsOfUser},
 		{"my-week", searchKind, `"assigneeId":%[2]q,` + oneWeek, documents.CardsOfUserByDue},
+		{"my-cards-by-due", searchKind, `"assigneeId":%[2]q,"order":"CARD_ORDER_DUE"`, documents.CardsOfUserByDue},
+		{"my-items", searchKind, `"assigneeId":%[2]q,"withItems":true`, documents.CardsOfParticipant},
+		{"my-items-by-due", searchKind, `"assigneeId":%[2]q,"withItems":true,"order":"CARD_ORDER_DUE"`, documents.CardsOfParticipantByDue},
 		{"my-boards", searchKind, `"archived":"ARCHIVED_FILTER_INCLUDE"`, documents.CardsByStatus},
 		{"my-boards-text", searchKind, `"text":"invoice"`, documents.CardsByTerm},
 		{"my-boards-due", searchKind, oneWeek, documents.CardsByDue},
 		{"activity", activityKind, `"boardId":%[1]q`, documents.ActivityByBoard},
 		{"activity-card", activityKind, `"boardId":%[1]q,"cardId":"c7"`, documents.ActivityByCard},
 		{"activity-actor", activityKind, `"boardId":%[1]q,"actorId":%[2]q`, documents.ActivityByActor},
+		{"workspace-activity", activityKind, `"workspaceId":%[2]q`, documents.ActivityByTime},
 		{"my-activity", activityKind, `"actorId":%[2]q`, documents.ActivityOfUser},
 		{
 			"versions", new(boardlogv1.ListDescriptionVersionsRequest), `"boardId":%[1]q,"cardId":"c7"`,
 			documents.ActivityByDescription,
 		},
 		{"boards", new(boardlogv1.ListBoardsRequest), `"archived":false`, documents.ByViewer},
+		{"boards-naturally", new(boardlogv1.ListBoardsRequest), `"order":"NAME_ORDER_NATURAL"`, documents.ByViewerNaturally},
 	}
 )
 

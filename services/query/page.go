@@ -53,46 +53,65 @@ type listing[Document any, Result proto.Message] struct {
 	projection string
 	// queries share one order, and are merged. There is at least one.
 	queries []store.Query
+	// then, if set, are queries whose results follow all those of queries. Their order has as many fields as that of queries.
+	then []store.Query
 	// keep, if set, is a filter that the store cannot express.
 	keep func(*Document) bool
 	show func(*Document, boardlogv1.Role) (Result, error)
 }
 
+// laterStage comes first in the key of a result of listing.then. So the key's length tells the two stages apart.
+const laterStage = "then"
+
 // page returns the page that a request asks for, and the token of the next.
 func (l listing[Document, Result]) page(ctx context.Context, c *call, request pagedRequest) ([]Result, string, error) {
-	order := l.queries[0].Sort
-	after, err := decodeToken(request, order)
+	filled := page[Result]{request: request}
+	after, err := decodeToken(request, l.queries[0].Sort)
+	switch {
+	case err == nil:
+		err = l.fill(ctx, c, &filled, l.queries, nil, after)
+		if err == nil && filled.next == "" && l.then != nil {
+			err = l.fill(ctx, c, &filled, l.then, []any{laterStage}, nil)
+		}
+	case l.then != nil:
+		if after, err = decodeToken(request, slices.Concat([]string{laterStage}, l.then[0].Sort)); err == nil {
+			err = l.fill(ctx, c, &filled, l.then, []any{laterStage}, after[1:])
+		}
+	}
 	if err != nil {
 		return nil, "", err
 	}
-	filled := page[Result]{request: request}
+	return filled.results, filled.next, nil
+}
+
+// fill adds the results of some queries that come after a key, until the page is full. Their keys start with stage.
+func (l listing[Document, Result]) fill(
+	ctx context.Context, c *call, filled *page[Result], queries []store.Query, stage, after []any,
+) error {
 	for limit := min(filled.size()+1, fetchSize); ; limit = fetchSize {
-		found, more, err := c.fetch(ctx, l.projection, l.queries, after, limit)
+		found, more, err := c.fetch(ctx, l.projection, queries, after, limit)
 		if err != nil {
-			return nil, "", err
+			return err
 		}
 		for _, stored := range found {
-			after = keyOf(stored.document, order)
+			after = keyOf(stored.document, queries[0].Sort)
 			if stored.role == noRole {
 				continue
 			}
 			document := new(Document)
 			if err := bson.Unmarshal(stored.document, document); err != nil {
-				return nil, "", fmt.Errorf("decode a document of %s: %w", l.projection, err)
+				return fmt.Errorf("decode a document of %s: %w", l.projection, err)
 			}
 			if l.keep != nil && !l.keep(document) {
 				continue
 			}
 			result, err := l.show(document, stored.role)
-			if err != nil {
-				return nil, "", err
-			}
-			if !filled.add(result, after) {
-				return filled.results, filled.next, nil
+			if err != nil || !filled.add(result, slices.Concat(stage, after)) {
+				return err
 			}
 		}
 		if !more {
-			return filled.results, "", nil
+			return nil
 		}
 	}
 }

@@ -51,7 +51,7 @@ func (s Service) CountEvents(
 	case request.GetCardId() != "":
 		err = errCardWithoutBoard()
 	default:
-		err = s.openWorkspace(ctx, c, workspaceID)
+		err = c.openWorkspace(ctx, workspaceID)
 	}
 	if err != nil {
 		return nil, err

@@ -47,11 +47,21 @@ func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsR
 		return nil, err
 	}
 	queries = append(queries, byShortLink...)
+	owner, err := c.itemOwnerOf(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	owner.widen(queries)
+	if err := c.useRarestTerm(ctx, queries, search.Parse(request.GetText()).Terms); err != nil {
+		return nil, err
+	}
+	queries, undated := inCardOrder(queries, request)
 	cards, next, err := listing[documents.Card, *boardlogv1.CardView]{
-		projection: documents.Cards, queries: queries,
+		projection: documents.Cards, queries: queries, then: undated,
 		keep: func(card *documents.Card) bool { return fields.keep(card) && due.keep(card) },
 		show: func(card *documents.Card, _ boardlogv1.Role) (*boardlogv1.CardView, error) {
 			view := cardView(card)
+			owner.pickItems(view)
 			return view, c.markDeparted(ctx, nil, view)
 		},
 	}.page(ctx, c, request)
@@ -123,8 +133,8 @@ func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters) (st
 		filter(documents.CardsByAssignee, equal(assigneeField, id))
 	}
 	text := search.Parse(request.GetText())
-	if text.HasTerm {
-		filter(documents.CardsByTerm, equal("_terms", text.Term))
+	if len(text.Terms) > 0 {
+		filter(documents.CardsByTerm, equal(termField, text.Terms[0]))
 	}
 	for _, part := range text.Parts {
 		query.Where = append(query.Where, store.Condition{Field: "_text", Op: store.Contains, Value: part})

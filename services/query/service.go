@@ -37,6 +37,7 @@ type finder func(context.Context, string, runner.Read, store.Query) ([]store.Doc
 type call struct {
 	find      finder
 	runner    *runner.Runner
+	log       *eventlog.Log
 	boards    *boardcache.Cache
 	summaries *boardsummary.Cache
 	users     *users.Directory
@@ -55,7 +56,7 @@ type call struct {
 func (s Service) newCall(ctx context.Context, minPosition string) *call {
 	c := &call{
 		find: s.Runner.Find, runner: s.Runner, boards: s.Boards, summaries: s.Summaries, user: auth.UserOf(ctx),
-		read: runner.Read{MinPosition: minPosition}, grants: map[eventlog.Key]*grant{}, users: s.Users,
+		read: runner.Read{MinPosition: minPosition}, grants: map[eventlog.Key]*grant{}, users: s.Users, log: s.Log,
 	}
 	c.read.Covers = c.covers
 	return c

@@ -20,11 +20,13 @@ import (
 
 // The orders of pages.
 var (
-	byName     = []string{"_sortName", "_id"}
-	byCreation = []string{"createdAt", "_id"}
-	byDue      = []string{"due", "_id"}
-	bySeq      = []string{"seq"}
-	byTime     = []string{"time", "boardId", "seq"}
+	byName        = []string{"_sortName", "_id"}
+	byCreation    = []string{"createdAt", "_id"}
+	byDue         = []string{"due", "_id"}
+	byNextDue     = []string{"_nextDue", "_id"}
+	byNaturalName = []string{"_naturalName", "_id"}
+	bySeq         = []string{"seq"}
+	byTime        = []string{"time", "boardId", "seq"}
 )
 
 // pagedRequest is any request for a page.
@@ -101,7 +103,7 @@ func decodeToken(request pagedRequest, order []string) ([]any, error) {
 	key := make([]any, len(order))
 	for i, part := range parts[1:] {
 		switch order[i] {
-		case "createdAt", "due", "time":
+		case "createdAt", "due", "_nextDue", "time":
 			key[i], err = time.Parse(time.RFC3339Nano, part)
 		case "seq":
 			key[i], err = strconv.ParseInt(part, 10, 64)

@@ -13,16 +13,16 @@ import (
 
 // openWorkspace limits a call to the workspace's boards that the caller may see. It refuses a caller who sees
 // none and is not a member. It fails if a board cannot be read, since a sum without that board would be wrong.
-func (s Service) openWorkspace(ctx context.Context, c *call, workspaceID string) error {
+func (c *call) openWorkspace(ctx context.Context, workspaceID string) error {
 	candidates, err := c.candidateBoards(ctx, workspaceID)
 	if err != nil {
 		return err
 	}
-	end, err := s.Log.End(ctx)
+	end, err := c.log.End(ctx)
 	if err != nil {
 		return err
 	}
-	current := s.Summaries.AsOf(ctx, end)
+	current := c.summaries.AsOf(ctx, end)
 	c.workspaceViews = current
 	caller, err := access.Caller(ctx, current, c.user, workspaceID)
 	if err != nil {

@@ -25,6 +25,9 @@ const (
 
 // Client calls one server as one user.
 type Client struct {
+	// ExactNames stops a board, a workspace or a user from being found by a name in other case or spacing.
+	ExactNames bool
+
 	Board     boardlogv1connect.BoardServiceClient
 	Workspace boardlogv1connect.WorkspaceServiceClient
 	Replay    boardlogv1connect.ReplayServiceClient

@@ -31,8 +31,8 @@ func (c *Client) CountEvents(ctx context.Context, request *boardlogv1.CountEvent
 	return answer, err
 }
 
-// Counted resolves the cards, lists and labels named in a report's filters to ids. A record that is still on
-// the board can be given by id or name, and a removed record only by id. An empty reference resolves to "".
+// Counted resolves the cards, lists and labels named in a report's filters to ids. Each can be given by id
+// or name, even if it has been removed. An empty reference resolves to "".
 type Counted struct {
 	client  *Client
 	boardID string
@@ -46,22 +46,19 @@ func (c *Client) Counted(ctx context.Context, boardID string) Counted {
 
 // Card returns the id of the card with the given id or title.
 func (c Counted) Card(ctx context.Context, ref string) (string, error) {
-	return c.find(ctx, "card", ref, &boardlogv1.CountEventsRequest{CardId: ref}, func(state *board.State) iter.Seq[*boardlogv1.Record] {
-		records := slices.Collect(state.WithPrefix(api.CardKey("")))
-		return slices.Values(slices.DeleteFunc(records, func(record *boardlogv1.Record) bool { return record.GetCard() == nil }))
-	})
+	return c.find(ctx, "card", ref, Cards)
 }
 
 // Label returns the id of the label with the given id or name.
 func (c Counted) Label(ctx context.Context, ref string) (string, error) {
-	return c.find(ctx, "label", ref, &boardlogv1.CountEventsRequest{LabelId: ref}, func(state *board.State) iter.Seq[*boardlogv1.Record] {
+	return c.find(ctx, "label", ref, func(state *board.State) iter.Seq[*boardlogv1.Record] {
 		return state.WithPrefix(api.LabelKey(""))
 	})
 }
 
 // List returns the id of the list with the given id or name.
 func (c Counted) List(ctx context.Context, ref string) (string, error) {
-	return c.find(ctx, "list", ref, &boardlogv1.CountEventsRequest{ListId: ref}, (*board.State).Lists)
+	return c.find(ctx, "list", ref, (*board.State).Lists)
 }
 
 // Lists calls List for each of refs, and returns the ids.
@@ -73,11 +70,8 @@ func (c Counted) Lists(ctx context.Context, refs []string) (ids []string, err er
 	return ids, err
 }
 
-// find resolves ref to an id. If nothing on the board matches, ref is accepted as the id of a removed record
-// only if there are events for that id. A typing mistake therefore gives an error, not an empty report.
-func (c Counted) find(ctx context.Context, kind, ref string, itsEvents *boardlogv1.CountEventsRequest,
-	among func(*board.State) iter.Seq[*boardlogv1.Record],
-) (string, error) {
+// find resolves ref to an id. A typing mistake gives an error, not an empty report.
+func (c Counted) find(ctx context.Context, kind, ref string, among func(*board.State) iter.Seq[*boardlogv1.Record]) (string, error) {
 	if ref == "" {
 		return "", nil
 	}
@@ -85,14 +79,5 @@ func (c Counted) find(ctx context.Context, kind, ref string, itsEvents *boardlog
 	if err != nil {
 		return "", err
 	}
-	record, missing := FindRecord(among(state), kind, ref)
-	if missing == nil || !api.ValidID(ref) {
-		return api.IDOf(record.GetKey()), missing
-	}
-	itsEvents.BoardId = c.boardID
-	answer, err := c.client.Query.CountEvents(ctx, itsEvents)
-	if err == nil && answer.GetTotal() == 0 {
-		err = missing
-	}
-	return ref, err
+	return c.client.FindEver(ctx, c.boardID, among(state), kind, ref)
 }

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -46,21 +47,28 @@ func (c *Client) FindBoard(ctx context.Context, ref string) (Board, error) {
 			return Board{ID: ref, Name: settings.GetName(), TimeZone: settings.GetTimeZone()}, err
 		}
 	}
-	var found []candidate[Board]
-	if ref != "" {
-		request := &boardlogv1.ListBoardsRequest{Name: ref, PageSize: maxCandidates + 1}
-		page, err := c.Query.ListBoards(ctx, request)
-		if err != nil {
-			return Board{}, whileNaming("board", ref, err)
-		}
-		for _, view := range page.GetBoards() {
-			found = append(found, candidate[Board]{
-				value: Board{ID: view.GetId(), Name: view.GetName(), TimeZone: view.GetTimeZone()},
-				line:  fmt.Sprintf("%s (%d cards, in workspace %s)", view.GetId(), view.GetCardCount(), view.GetWorkspaceId()),
-			})
-		}
+	found, err := c.namedBoards(ctx, ref)
+	if err == nil && len(found) == 0 {
+		found, err = c.namedBoards(ctx, "")
 	}
-	return only(found, "board", ref, "`boardlog boards` lists those that you may see")
+	if err != nil {
+		return Board{}, whileNaming("board", ref, err)
+	}
+	return byName(found, c.ExactNames, "board", ref, "`boardlog boards` lists those that you may see")
+}
+
+// namedBoards returns the boards that have exactly a name, or all boards if it is empty.
+func (c *Client) namedBoards(ctx context.Context, name string) ([]named[Board], error) {
+	request := &boardlogv1.ListBoardsRequest{Name: name, PageSize: 500}
+	views, err := All(ctx, c.Query.ListBoards, request, &request.PageToken, (*boardlogv1.ListBoardsResponse).GetBoards)
+	found := make([]named[Board], len(views))
+	for i, view := range views {
+		found[i] = named[Board]{view.GetName(), candidate[Board]{
+			value: Board{ID: view.GetId(), Name: view.GetName(), TimeZone: view.GetTimeZone()},
+			line:  fmt.Sprintf("%s (%d cards, in workspace %s)", view.GetId(), view.GetVisibleCardCount(), view.GetWorkspaceId()),
+		}}
+	}
+	return found, err
 }
 
 // FindWorkspace returns the id of the workspace with the given id or name. Me means the caller's personal
@@ -82,13 +90,12 @@ func (c *Client) FindWorkspace(ctx context.Context, ref string) (string, error) 
 	if err != nil {
 		return "", whileNaming("workspace", ref, err)
 	}
-	var found []candidate[string]
+	var all []named[string]
 	for _, view := range workspaces {
-		if view.GetName() == ref {
-			found = append(found, candidate[string]{view.GetId(), fmt.Sprintf("%s (%d members)", view.GetId(), view.GetMemberCount())})
-		}
+		line := fmt.Sprintf("%s (%d members)", view.GetId(), view.GetMemberCount())
+		all = append(all, named[string]{view.GetName(), candidate[string]{view.GetId(), line}})
 	}
-	return only(found, "workspace", ref, "`boardlog workspace list` lists yours")
+	return byName(all, c.ExactNames, "workspace", ref, "`boardlog workspace list` lists yours")
 }
 
 // FindWorkspaceOfBoards is like FindWorkspace. It also accepts the id of a workspace in which the caller is only a
@@ -137,54 +144,51 @@ func (c *Client) FindUser(ctx context.Context, ref string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var found, merged []candidate[string]
+	var active, all []named[string]
 	for _, user := range users {
-		if ref != "" && (user.GetName() == ref || strings.EqualFold(user.GetEmail(), ref)) {
-			match := candidate[string]{user.GetId(), strings.TrimSpace(user.GetId() + " " + user.GetEmail())}
-			if user.GetMergedInto() == "" {
-				found = append(found, match)
-			} else {
-				merged = append(merged, match)
-			}
+		match := named[string]{user.GetName(), candidate[string]{user.GetId(), strings.TrimSpace(user.GetId() + " " + user.GetEmail())}}
+		if ref != "" && strings.EqualFold(user.GetEmail(), ref) {
+			match.name = ref
+		}
+		all = append(all, match)
+		if user.GetMergedInto() == "" {
+			active = append(active, match)
 		}
 	}
 	// A merged user often has the same name as the one that it joined, and must not make that name ambiguous.
-	if len(found) == 0 {
-		found = merged
+	const advice = "`boardlog user list` lists them"
+	exact := c.ExactNames || slices.ContainsFunc(all, func(user named[string]) bool { return user.name == ref })
+	id, err := byName(active, exact, "user", ref, advice)
+	if _, missing := errors.AsType[noMatchError](err); missing {
+		return byName(all, exact, "user", ref, advice)
 	}
-	return only(found, "user", ref, "`boardlog user list` lists them")
+	return id, err
 }
 
 // FindRecord returns the record with the given id or, if there is none, with the given name or title. kind says
 // what the records are, for error messages.
 func FindRecord(records iter.Seq[*boardlogv1.Record], kind, ref string) (*boardlogv1.Record, error) {
-	var found []candidate[*boardlogv1.Record]
+	var all []named[*boardlogv1.Record]
 	for record := range records {
 		if api.IDOf(record.GetKey()) == ref {
 			return record, nil
 		}
-		name := record.GetCard().GetTitle() + record.GetList().GetName() + record.GetLabel().GetName() + record.GetField().GetName()
-		if name == ref {
-			found = append(found, candidate[*boardlogv1.Record]{record, api.IDOf(record.GetKey())})
-		}
+		all = append(all, named[*boardlogv1.Record]{nameOf(record), candidate[*boardlogv1.Record]{record, api.IDOf(record.GetKey())}})
 	}
-	return only(found, kind, ref, allOnTheBoard)
+	return byName(all, false, kind, ref, allOnTheBoard)
+}
+
+func nameOf(record *boardlogv1.Record) string {
+	return record.GetCard().GetTitle() + record.GetList().GetName() + record.GetLabel().GetName() + record.GetField().GetName()
 }
 
 // FindCard returns the id of the card with the given id or title. A card that is no longer on the board can be
 // found only by its id.
 func FindCard(state *board.State, ref string) (string, error) {
-	var cards []*boardlogv1.Record
-	titled := false
-	for record := range state.WithPrefix(api.CardKey("")) {
-		if card := record.GetCard(); card != nil {
-			cards, titled = append(cards, record), titled || card.GetTitle() == ref
-		}
-	}
-	if !titled && api.ValidID(ref) {
+	card, err := FindRecord(Cards(state), "card", ref)
+	if _, missing := errors.AsType[noMatchError](err); missing && api.ValidID(ref) {
 		return ref, nil
 	}
-	card, err := FindRecord(slices.Values(cards), "card", ref)
 	return api.IDOf(card.GetKey()), err
 }
 
@@ -198,7 +202,7 @@ func only[T any](found []candidate[T], kind, ref, advice string) (T, error) {
 	var none T
 	switch len(found) {
 	case 0:
-		return none, fmt.Errorf("no %s has the id or name %q: %s", kind, ref, advice)
+		return none, noMatchError{kind: kind, ref: ref, advice: advice}
 	case 1:
 		return found[0].value, nil
 	}

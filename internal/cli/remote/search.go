@@ -65,13 +65,15 @@ func FieldFilter(state *board.State, ref, typed string, now time.Time) (*boardlo
 		}
 		equals.Value = &boardlogv1.FieldValue_Checked{Checked: checked}
 	case boardlogv1.FieldType_FIELD_TYPE_CHOICE:
-		var found []candidate[string]
+		var options []named[string]
 		for _, option := range record.GetField().GetOptions() {
-			if option.GetId() == typed || option.GetName() == typed {
-				found = append(found, candidate[string]{option.GetId(), option.GetId()})
+			one := named[string]{option.GetName(), candidate[string]{option.GetId(), option.GetId()}}
+			if option.GetId() == typed {
+				one.name = typed
 			}
+			options = append(options, one)
 		}
-		optionID, err := only(found, "option", typed, allOnTheBoard)
+		optionID, err := byName(options, false, "option", typed, allOnTheBoard)
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -111,7 +112,13 @@ func ParseDates(text string, now time.Time) (first, last string, err error) {
 			return start.Format(time.DateOnly), start.AddDate(form.years, form.months, form.days-1).Format(time.DateOnly), nil
 		}
 	}
+	if month, err := time.Parse("2006-1", text); err == nil {
+		return ParseDates(month.Format("2006-01"), now)
+	}
 	span, err := ParseTime(text, now)
+	if errors.Is(err, ErrAmbiguousTime) {
+		return "", "", err
+	}
 	if err != nil {
 		return "", "", fmt.Errorf(
 			"%q is not a date: write 2026-03-01, 2026-03, 2026, today, yesterday, or how long ago, such as 30d or 4w",

@@ -90,7 +90,8 @@ func mainChange(event *boardlogv1.Event) *boardlogv1.Change {
 
 // Filter selects events. An event must match every field that is set.
 type Filter struct {
-	CardID string
+	CardID    string
+	RequestID string
 	// Actor reports whether the events of a user should be selected.
 	Actor func(userID string) bool
 	// Types holds full event types, such as "card.moved", or prefixes before the dot, such as "comment".
@@ -102,6 +103,7 @@ type Filter struct {
 // Match reports whether event is selected.
 func (f Filter) Match(event *boardlogv1.Event) bool {
 	return (f.CardID == "" || isAbout(event, f.CardID)) &&
+		(f.RequestID == "" || f.RequestID == event.GetRequestId()) &&
 		schema.AnyTypeMatches(f.Types, event.GetType()) &&
 		!event.GetTime().AsTime().Before(f.Since) && !f.Passed(event) &&
 		(f.Actor == nil || f.Actor(event.GetActorId()))

@@ -3,14 +3,13 @@ package terminal
 import (
 	"cmp"
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/boardlog/boardlog/api"
+	"github.com/boardlog/boardlog/internal/domain/board"
 )
 
 const minuteLayout = "2006-01-02 15:04"
@@ -22,7 +21,7 @@ func Zone(names ...string) (*time.Location, error) {
 	if strings.EqualFold(name, "local") {
 		return time.Local, nil
 	}
-	zone, err := time.LoadLocation(name)
+	zone, err := time.LoadLocation(board.ZoneName(name))
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a time zone: give one such as Europe/Berlin, UTC or local", name)
 	}
@@ -41,56 +40,6 @@ func Time(at *timestamppb.Timestamp, zone *time.Location) string {
 // 14:30 a whole minute. A time with a UTC offset, or a time relative to now, is a single instant.
 type Span struct{ First, Last time.Time }
 
-var (
-	agoForm  = regexp.MustCompile(`^([0-9]{1,5})([smhdw])$`)
-	agoUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour}
-	dayWords = map[string]int{"yesterday": -1, "today": 0, "tomorrow": 1}
-)
-
-// ParseTime parses a time that a user typed. A time without a UTC offset is read in the time zone of now.
-func ParseTime(text string, now time.Time) (Span, error) {
-	text = strings.TrimSpace(text)
-	if at, ok := instant(text, now); ok {
-		return Span{at, at}, nil
-	}
-	if days, ok := dayWords[text]; ok {
-		return day(now.Year(), now.Month(), now.Day()+days, now.Location()), nil
-	}
-	if date, err := time.Parse(time.DateOnly, text); err == nil {
-		return day(date.Year(), date.Month(), date.Day(), now.Location()), nil
-	}
-	for layout, length := range map[string]time.Duration{time.DateTime: time.Second, minuteLayout: time.Minute} {
-		if wall, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil {
-			at, err := onTheClock(wall, now.Location())
-			return Span{at, at.Add(length - wall.Sub(wall.Truncate(time.Second)) - 1)}, err
-		}
-	}
-	return Span{}, fmt.Errorf("%q is not a time: write 2026-03-01, \"2026-03-01 14:30\", 2026-03-01T14:30:00+01:00, "+
-		"today, yesterday, or how long ago, such as 90m, 2h or 3d", text)
-}
-
-func instant(text string, now time.Time) (time.Time, bool) {
-	if text == "now" {
-		return now, true
-	}
-	if parts := agoForm.FindStringSubmatch(text); parts != nil {
-		n, _ := strconv.Atoi(parts[1]) // Cannot fail: agoForm matches at most five digits.
-		switch parts[2] {
-		case "d":
-			return now.AddDate(0, 0, -n), true
-		case "w":
-			return now.AddDate(0, 0, -7*n), true
-		}
-		return now.Add(-time.Duration(n) * agoUnits[parts[2]]), true
-	}
-	for _, layout := range []string{time.DateTime + "Z07:00", minuteLayout + "Z07:00"} {
-		if at, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil {
-			return at, true
-		}
-	}
-	return time.Time{}, false
-}
-
 func day(year int, month time.Month, date int, zone *time.Location) Span {
 	start := func(date int) time.Time {
 		at := time.Date(year, month, date, 0, 0, 0, 0, zone)
@@ -103,9 +52,9 @@ func day(year int, month time.Month, date int, zone *time.Location) Span {
 	return Span{start(date), start(date + 1).Add(-1)}
 }
 
-// onTheClock returns the instant at which clocks in zone show the date and time in wall, which is given as UTC.
-// It fails if a clock change skipped or repeated that time.
-func onTheClock(wall time.Time, zone *time.Location) (time.Time, error) {
+// readings returns the instants at which clocks in zone show the date and time in wall, which is given as UTC.
+// It may return the same instant twice.
+func readings(wall time.Time, zone *time.Location) []time.Time {
 	var found []time.Time
 	for _, nearby := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {
 		_, offset := wall.Add(nearby).In(zone).Zone()
@@ -114,6 +63,12 @@ func onTheClock(wall time.Time, zone *time.Location) (time.Time, error) {
 			found = append(found, at)
 		}
 	}
+	return found
+}
+
+// onTheClock returns the one reading of wall in zone. It fails if a clock change skipped or repeated that time.
+func onTheClock(wall time.Time, zone *time.Location) (time.Time, error) {
+	found := readings(wall, zone)
 	switch {
 	case len(found) == 0:
 		return wall, fmt.Errorf("the clocks in %s skipped %s: give a time before or after that", zone, wall.Format(minuteLayout))
@@ -133,7 +88,7 @@ type Point struct {
 
 // ParsePoint parses an event's number, a cursor or a time. Empty text means the present.
 func ParsePoint(text string, now time.Time) (Point, error) {
-	if text == "" || text == "now" {
+	if text == "" || strings.EqualFold(text, "now") {
 		return Point{}, nil
 	}
 	if cursor, err := api.ParseCursor(text); err == nil {

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 	_ "time/tzdata"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
 func TestParseTime(t *testing.T) {
@@ -34,8 +36,31 @@ func TestParseTime(t *testing.T) {
 		{newYork, "2026-03-08 02:30", "", 0, "skipped 2026-03-08 02:30"},
 		{newYork, "2026-11-01 01:30", "", 0, "write 2026-11-01T01:30:00-04:00 or 2026-11-01T01:30:00-05:00"},
 		{"", "2026-02-30", "", 0, "is not a time"},
-		{"", "03/01/2026", "", 0, "is not a time"},
-		{"", "-2h", "", 0, "is not a time"},
+		{"", "Yesterday", "2026-03-08T00:00:00Z", 24 * time.Hour, ""},
+		{"", "yesterday at 2:30 PM", "2026-03-08T14:30:00Z", time.Minute, ""},
+		{"", "2026-3-1", "2026-03-01T00:00:00Z", 24 * time.Hour, ""},
+		{"", "2026/3/1 9:05", "2026-03-01T09:05:00Z", time.Minute, ""},
+		{"", "1 march 2026", "2026-03-01T00:00:00Z", 24 * time.Hour, ""},
+		{"", "Mar 1, 2026, 14:30", "2026-03-01T14:30:00Z", time.Minute, ""},
+		{"", "NOW", "2026-03-09T01:00:00Z", 1, ""},
+		{"", "7 days  ago", "2026-03-02T01:00:00Z", 1, ""},
+		{"", "an hour ago", "2026-03-09T00:00:00Z", 1, ""},
+		{"", "-2h", "2026-03-08T23:00:00Z", 1, ""},
+		{"", "+7d", "2026-03-16T01:00:00Z", 1, ""},
+		{"", "in 2 months", "2026-05-09T01:00:00Z", 1, ""},
+		{newYork, "2026-03-01 14:30:15 UTC", "2026-03-01T14:30:15Z", time.Second, ""},
+		{"", "2026-03-01 14:30:15 CET", "2026-03-01T13:30:15Z", time.Second, ""},
+		{"", "2026-03-01 14:30:15 +0545", "2026-03-01T08:45:15Z", time.Second, ""},
+		{"", "2026-03-01 14:30 europe/berlin", "2026-03-01T13:30:00Z", time.Minute, ""},
+		{"asia/shanghai", "2026-03-01 14:30:15 CST", "2026-03-01T06:30:15Z", time.Second, ""},
+		{"america/new york", "2026-11-01 01:30:00 EST", "2026-11-01T06:30:00Z", time.Second, ""},
+		{"utc", "2026-03-01 14:30:15 CST", "", 0, "is ambiguous"},
+		{"", "3/1/2026", "", 0, "is ambiguous"},
+		{"", "01.03.26 14:30", "", 0, "is ambiguous"},
+		{"", "in 2 days ago", "", 0, "is not a time"},
+		{"", "3M", "", 0, "is not a time"},
+		{"", "500ms", "", 0, "is not a time"},
+		{"", "2026-03-01 25:00", "", 0, "is not a time"},
 	} {
 		zone, err := Zone("", test.zone)
 		if err != nil {
@@ -69,6 +94,21 @@ func TestParsePoint(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%q is %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestZonesInAnyCaseAndTheTimesThatTheyPrint(t *testing.T) {
+	for name := range strings.FieldsSeq(`UTC Europe/Berlin America/Port-au-Prince Africa/Dar_es_Salaam Europe/Isle_of_Man Etc/GMT+5
+		Antarctica/McMurdo America/Argentina/Buenos_Aires US/Pacific EST5EDT Asia/Kolkata America/Sao_Paulo Australia/Sydney`) {
+		zone, err := Zone(strings.ToLower(name))
+		if err != nil || zone.String() != name {
+			t.Fatalf("%s in lower case is %v, %v", name, zone, err)
+		}
+		for at := time.Date(2026, 1, 1, 0, 30, 15, 0, zone); at.Year() == 2026; at = at.Add(31 * 24 * time.Hour) {
+			if got, err := ParseTime(Time(timestamppb.New(at), zone), at); err != nil || !got.First.Equal(at) {
+				t.Errorf("%v is read back as %v, %v", at, got.First, err)
+			}
 		}
 	}
 }

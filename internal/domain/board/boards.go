@@ -14,7 +14,7 @@ func (tx *transaction) createBoard(command *boardlogv1.CreateBoard) error {
 	}
 	return tx.found(&boardlogv1.Record{Key: api.BoardKey, Value: &boardlogv1.Record_Board{Board: &boardlogv1.Board{
 		Name: command.GetName(), Description: command.GetDescription(),
-		TimeZone:    cmp.Or(command.GetTimeZone(), defaultZone),
+		TimeZone:    cmp.Or(ZoneName(command.GetTimeZone()), defaultZone),
 		WorkspaceId: cmp.Or(command.GetWorkspaceId(), tx.caller().DefaultWorkspace()),
 		Visibility:  cmp.Or(command.GetVisibility(), boardlogv1.Visibility_VISIBILITY_PRIVATE),
 	}}})
@@ -48,7 +48,9 @@ func (tx *transaction) updateBoard(command *boardlogv1.UpdateBoard) error {
 	settings, base := record.GetBoard(), orEmpty(command.GetBase())
 	set(u, "name", &settings.Name, command.Name, base.Name)
 	set(u, "description", &settings.Description, command.Description, base.Description)
-	set(u, "timeZone", &settings.TimeZone, command.TimeZone, base.TimeZone)
+	if command.TimeZone != nil {
+		set(u, "timeZone", &settings.TimeZone, new(ZoneName(command.GetTimeZone())), base.TimeZone)
+	}
 	set(u, "visibility", &settings.Visibility, command.Visibility, base.Visibility)
 	u.checkFlag("archived", settings.GetArchived(), command.Archived, base.Archived)
 	if err := tx.finish(u, api.EventBoardUpdated, record); err != nil {

@@ -3,6 +3,8 @@ package board
 import (
 	"cmp"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 	_ "time/tzdata" // Embed the time zone database, for machines that have none.
@@ -35,6 +37,31 @@ func zone(name string) *time.Location {
 	}
 	zones.Store(name, location)
 	return location
+}
+
+// zoneWords holds the words of IANA names that are not spelled with just their first letter in capitals.
+var zoneWords = strings.Fields(`ACT CDT CET CHAT CST EDT EET EST GB GMT HST IN LHI MDT MET MST NSW NZ PDT PRC PST ROC ROK SU UCT US
+	UTC WET au es of BajaNorte BajaSur ComodRivadavia DeNoronha DumontDUrville EasterIsland McMurdo`)
+
+var zoneWord = regexp.MustCompile(`[a-z]+`)
+
+// ZoneName returns the IANA spelling of a time zone that was typed in any letter case, or with spaces for
+// underscores. It returns any other text as it is.
+func ZoneName(typed string) string {
+	const longest = 100
+	if len(typed) > longest || zone(typed) != nil {
+		return typed
+	}
+	name := zoneWord.ReplaceAllStringFunc(strings.Join(strings.Fields(strings.ToLower(typed)), "_"), func(word string) string {
+		if i := slices.IndexFunc(zoneWords, func(spelled string) bool { return strings.EqualFold(spelled, word) }); i >= 0 {
+			return zoneWords[i]
+		}
+		return strings.ToUpper(word[:1]) + word[1:]
+	})
+	if name == "" || zone(name) == nil {
+		return typed
+	}
+	return name
 }
 
 // utcOffset returns a time zone's offset in seconds at a given time. An unknown zone counts as

@@ -9,7 +9,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
-// Activity is one event of a board.
+// Activity is one event of a board, or of a workspace.
 type Activity struct {
 	BoardID   string    `bson:"boardId"`
 	Seq       int64     `bson:"seq"`
@@ -23,6 +23,10 @@ type Activity struct {
 	// Keys names the records that the event changed.
 	Keys []string `bson:"keys,omitempty"`
 
+	// WorkspaceID and Unlisted are set for a workspace's own event, which has no BoardID. The view for outside
+	// readers has only the events of boards.
+	WorkspaceID string `bson:"_workspaceId,omitempty"`
+	Unlisted    bool   `bson:"_unlisted,omitempty"`
 	// Describes lists the cards whose description the event changed. It is a list because an event that copies a
 	// board belongs to no single card, but sets the descriptions of many.
 	Describes []string `bson:"_describes,omitempty"`

@@ -19,12 +19,14 @@ type Board struct {
 	// Visibility is the name of a boardlogv1.Visibility.
 	Visibility string   `bson:"visibility"`
 	Members    []Member `bson:"members,omitempty"`
-	// CardCount includes archived cards.
-	CardCount      int       `bson:"cardCount"`
-	LastActivityAt time.Time `bson:"lastActivityAt"`
-	Seq            int64     `bson:"seq"`
+	// CardCount includes archived cards. VisibleCardCount leaves out those, and the cards of archived lists.
+	VisibleCardCount int       `bson:"visibleCardCount"`
+	CardCount        int       `bson:"cardCount"`
+	LastActivityAt   time.Time `bson:"lastActivityAt"`
+	Seq              int64     `bson:"seq"`
 
-	SortName string `bson:"_sortName"`
+	SortName    string `bson:"_sortName"`
+	NaturalName string `bson:"_naturalName"`
 	// Viewers holds the members' ids, and also the workspace's id if its members may see the board. Queries use it
 	// to find the boards that a user might see. Access is then checked against the log.
 	Viewers []string `bson:"_viewers,omitempty"`
@@ -37,7 +39,8 @@ type Workspace struct {
 	Members     []Member `bson:"members,omitempty"`
 	MemberCount int      `bson:"memberCount"`
 
-	SortName string `bson:"_sortName"`
+	SortName    string `bson:"_sortName"`
+	NaturalName string `bson:"_naturalName"`
 	// Viewers holds the members' ids. Queries use it to find the workspaces that a user might see. Access is then
 	// checked against the log.
 	Viewers []string `bson:"_viewers,omitempty"`

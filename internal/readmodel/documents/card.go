@@ -54,6 +54,10 @@ type Card struct {
 	// Status comes from CardStatus, and FieldKeys from FieldKey.
 	Status    string   `bson:"_status"`
 	FieldKeys []string `bson:"_fieldKeys,omitempty"`
+	// Participants holds the assignees of the card and of its unticked items. NextDue is the earliest due date of
+	// the card and of those items.
+	Participants []string   `bson:"_participants,omitempty"`
+	NextDue      *time.Time `bson:"_nextDue,omitempty"`
 	// Text and Terms are a search.Index.
 	Text  string  `bson:"_text"`
 	Terms []int64 `bson:"_terms,omitempty"`

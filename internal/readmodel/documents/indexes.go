@@ -25,11 +25,18 @@ var (
 	// CardsOfUser and CardsOfUserByDue serve "my cards" across boards.
 	CardsOfUser      = []string{"assigneeIds?", "createdAt", "_id"}
 	CardsOfUserByDue = []string{"assigneeIds?", "due?", "_id"}
+	// CardsOfParticipant and CardsOfParticipantByDue do the same for "my cards and checklist items".
+	CardsOfParticipant      = []string{"_participants?", "createdAt", "_id"}
+	CardsOfParticipantByDue = []string{"_participants?", "_nextDue?", "_id"}
 
 	// ByName and ByViewer are on both boards and workspaces.
 	ByName            = []string{"_sortName", "_id"}
 	ByViewer          = []string{"_viewers", "_sortName", "_id"}
 	BoardsByWorkspace = []string{"workspaceId", "_sortName", "_id"}
+	// The same three, for the natural order of names.
+	ByNaturalName              = []string{"_naturalName", "_id"}
+	ByViewerNaturally          = []string{"_viewers", "_naturalName", "_id"}
+	BoardsByWorkspaceNaturally = []string{"workspaceId", "_naturalName", "_id"}
 
 	ActivityByBoard       = []string{"boardId", "seq"}
 	ActivityByCard        = []string{"boardId", "cardId", "seq"}
@@ -38,6 +45,8 @@ var (
 	// ActivityOfUser sorts by time. Within one board that is also the order of seq, since a board's time never goes
 	// backward.
 	ActivityOfUser = []string{"actorId", "time", "boardId", "seq"}
+	// ActivityByTime serves a workspace, by merging the ranges of its boards and of its own events.
+	ActivityByTime = []string{"_owner", "time", "boardId", "seq"}
 
 	// StatsByBoard ends with the last day that a page of counters covers. So a report skips the pages before its
 	// date range without reading them.

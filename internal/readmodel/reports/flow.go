@@ -32,7 +32,9 @@ type listFlow struct {
 	// changes holds, for each period, the change in the list's number of cards since the end of the previous
 	// period.
 	changes map[int]int
-	stays   []int64
+	// kept is like changes, for the finished cards that stay in the list even if they or the list are archived.
+	kept  map[int]int
+	stays []int64
 }
 
 // NewFlow refuses a request whose dates are wrong.
@@ -84,7 +86,7 @@ func (f *Flow) Result(now time.Time, openListIDs []string) (*boardlogv1.GetFlowR
 	var cycles []int64
 	team := workflow{f.request.GetStartListIds(), f.request.GetDoneListIds()}
 	for _, steps := range f.cards {
-		f.follow(inOrder(steps))
+		f.follow(inOrder(steps), team)
 		steps = withoutUndone(steps)
 		eachStay(steps, func(listID string, stay span) {
 			if f.days.hold(stay.day) {
@@ -123,25 +125,31 @@ func (f *Flow) period(d day) int {
 
 func (f *Flow) list(listID string) *listFlow {
 	if f.lists[listID] == nil {
-		f.lists[listID] = &listFlow{changes: map[int]int{}}
+		f.lists[listID] = &listFlow{changes: map[int]int{}, kept: map[int]int{}}
 	}
 	return f.lists[listID]
 }
 
 // follow counts a card in the lists that showed it at the time, even if those moves were undone later.
-func (f *Flow) follow(steps []step) {
-	from := ""
+func (f *Flow) follow(steps []step, team workflow) {
+	var from map[int]int
 	for _, next := range steps {
-		to := next.shownIn()
-		if to == from || next.day > f.days.to {
-			continue
+		if next.day > f.days.to {
+			return
+		}
+		var to map[int]int
+		switch {
+		case f.request.GetKeepFinished() && team.finished(next.place):
+			to = f.list(next.listID).kept
+		case next.shownIn() != "":
+			to = f.list(next.listID).changes
 		}
 		period := f.period(next.day)
-		if from != "" {
-			f.list(from).changes[period]--
+		if from != nil {
+			from[period]--
 		}
-		if to != "" {
-			f.list(to).changes[period]++
+		if to != nil {
+			to[period]++
 		}
 		from = to
 	}
@@ -167,14 +175,16 @@ func (f *Flow) listFlows(openListIDs []string) ([]*boardlogv1.ListFlow, error) {
 
 func (f *Flow) cardsIn(listID string) []uint32 {
 	cards, changes, archivings := make([]uint32, f.periods), f.list(listID).changes, inOrder(f.archivings[listID])
-	held, hidden := 0, false
+	held, kept, hidden := 0, 0, false
 	for period := range cards {
 		for len(archivings) > 0 && archivings[0].day <= f.days.to && f.period(archivings[0].day) <= period {
 			hidden, archivings = archivings[0].is(archived), archivings[1:]
 		}
 		held += changes[period]
+		kept += f.list(listID).kept[period]
+		cards[period] = uint32(kept)
 		if !hidden {
-			cards[period] = uint32(held)
+			cards[period] += uint32(held)
 		}
 	}
 	return cards

@@ -1,14 +1,16 @@
 // Package search finds text whatever its letter case, accents and width, in any language.
 //
 // An Index holds a document's text and a Query what to look for. The document matches if its
-// Text contains each of the query's Parts. If it matches, its Terms hold the query's Term, so a
+// Text contains each of the query's Parts. If it matches, its Terms hold all of the query's Terms, so a
 // database index on Terms narrows a search and never changes its result.
 //
 // Indexes are stored. A change to what this package produces needs a new version of every
-// projection that uses it.
+// projection that uses it. The page's filter has the same rules, and testdata/vectors.json tests both.
 package search
 
 import (
+	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"unicode"
@@ -105,6 +107,19 @@ func foldRune(original rune) string {
 
 // SortKey returns a short string that orders names as a reader expects, whatever their case.
 func SortKey(name string) string { return firstRunes(Fold(name), 64) }
+
+var digits = regexp.MustCompile(`[0-9]+`)
+
+// NaturalKey is like SortKey, but orders numbers by their value: "Sprint 2" comes before "Sprint 10".
+func NaturalKey(name string) string {
+	return digits.ReplaceAllStringFunc(firstRunes(NameKey(name), 128), func(number string) string {
+		number = strings.TrimLeft(number, "0")
+		return fmt.Sprintf("%03d%s", len(number), number)
+	})
+}
+
+// NameKey returns the same string for names that differ only in case, accents, width or blanks.
+func NameKey(name string) string { return strings.Join(strings.FieldsFunc(Fold(name), isBlank), " ") }
 
 func firstRunes(text string, count int) string {
 	for offset := range text {

@@ -1,6 +1,8 @@
 package search_test
 
 import (
+	"encoding/json"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -19,68 +21,36 @@ func finds(t interface{ Fatalf(string, ...any) }, text, typed string) bool {
 			return false
 		}
 	}
-	if query.HasTerm && !slices.Contains(index.Terms, query.Term) {
-		t.Fatalf("%q matches %q, but the index would not find it", typed, text)
+	for _, term := range query.Terms {
+		if !slices.Contains(index.Terms, term) {
+			t.Fatalf("%q matches %q, but the index would not find it", typed, text)
+		}
 	}
 	return true
 }
 
+// The page's filter is tested with the same vectors.
 func TestSearch(t *testing.T) {
-	for _, row := range []struct {
-		text          string
-		finds, misses []string
-	}{
-		{
-			"Deploy the new release",
-			[]string{"deploy", "DEP", "d", "release deploy", "  new\tthe ", ""},
-			[]string{"ploy", "deploys", "deploy old"},
-		},
-		{"Café crème, naïve", []string{"cafe", "CAFÉ", "cafe\u0301", "creme naive"}, []string{"cafes"}},
-		{"plain resume", []string{"résumé"}, nil},
-		{"İstanbul ISPARTA ılık", []string{"istanbul", "ISTANBUL", "ıstanbul", "ısparta", "isparta", "ILIK"}, nil},
-		{"Straße MASSE", []string{"strasse", "STRASSE", "STRAẞE", "maße"}, nil},
-		{"ΟΔΥΣΣΕΥΣ λόγος", []string{"οδυσσευς", "Οδυσσεύς", "ΟΔΥΣ", "οδυς", "ΛΟΓΟΣ"}, nil},
-		{"Ёлка в Москве", []string{"елка", "МОСКВ"}, []string{"осква"}},
-		{"Łódź Øresund Đà Nẵng œuvre", []string{"lodz", "oresund", "da nang", "oeuvre"}, nil},
-		{"مُحَمَّد שָׁלוֹם", []string{"محمد", "שלום"}, nil},
-		{"हिन्दी किताब", []string{"किता"}, []string{"कुत"}},
-		{"ＡＢＣ１２３ ﬁle ｶﾞｲﾄﾞ", []string{"abc123", "file", "ガイド"}, []string{"カイト"}},
-		{"我们明天发布新版本", []string{"发布", "版", "新版本", "明天，发布"}, []string{"发版", "布发"}},
-		{"東京タワーでGo言語を学ぶ", []string{"タワー", "京", "go", "go言語", "でgo", "学ぶ"}, []string{"京都"}},
-		{"프로젝트를 시작합니다", []string{"프로젝트", "젝트", "시작"}, []string{"시장", "하"}},
-		{"ประชุมทีมวันจันทร์ ทำงาน", []string{"ทีม", "จันทร์", "ทำ"}, []string{"ทุม"}},
-		{
-			"Port it to C++ (not C#)",
-			[]string{"C++", "c#", "c", "(not", `"port it"`, "port, it!"},
-			[]string{"c+++", "f#", ".*", "p.rt", "^port", "port|x", "[a-z]"},
-		},
-		{"Call the cat", nil, []string{"C++", "$", `"`, `\`, "-"}},
-		{
-			`costs $5; {"$ne": 1} a.*b \d+ [`,
-			[]string{"$5", "$ne", `{"$ne":`, ".*", "a.*b", `\d+`, "[", "5"},
-			[]string{"$6", "$where"},
-		},
-		{
-			"mail ann@example.com, see https://x.org/a_b",
-			[]string{"ann@example.com", "example", "x.org/a_b", "b"},
-			[]string{"bob@example.com"},
-		},
-		{
-			"Don’t re\u00adsend e–mail PRJ-142",
-			[]string{"don't", "resend", "e-mail", "mail", "prj-14", "142"},
-			[]string{"prj-143"},
-		},
-		{"Ship it🚀 ❤️ 👍🏽 👨‍👩‍👧", []string{"🚀", "❤", "👍", "it", "👨‍👩‍👧"}, []string{"🔥", "👍🏿"}},
-		{"a\x00b", []string{"b", "a\x00b"}, nil},
-	} {
-		for _, typed := range row.finds {
-			if !finds(t, row.text, typed) {
-				t.Errorf("%q doesn't find %q", typed, row.text)
+	var rows []struct {
+		Text          string
+		Finds, Misses []string
+	}
+	vectors, err := os.ReadFile("testdata/vectors.json")
+	if err == nil {
+		err = json.Unmarshal(vectors, &rows)
+	}
+	if err != nil || len(rows) == 0 {
+		t.Fatalf("read %d vectors: %v", len(rows), err)
+	}
+	for _, row := range rows {
+		for _, typed := range row.Finds {
+			if !finds(t, row.Text, typed) {
+				t.Errorf("%q doesn't find %q", typed, row.Text)
 			}
 		}
-		for _, typed := range row.misses {
-			if finds(t, row.text, typed) {
-				t.Errorf("%q finds %q", typed, row.text)
+		for _, typed := range row.Misses {
+			if finds(t, row.Text, typed) {
+				t.Errorf("%q finds %q", typed, row.Text)
 			}
 		}
 	}
@@ -97,7 +67,7 @@ func TestEveryCaseOfALetterFoldsAlike(t *testing.T) {
 }
 
 func TestATextIsFoundByItsOwnWordsAndTheIndexLosesNoMatch(t *testing.T) {
-	alphabet := rapid.StringOf(rapid.RuneFrom([]rune("abAé1ß  .+-\"(,。日本ー한กี🚀\u0301\u200d½ﷺ")))
+	alphabet := rapid.StringOf(rapid.RuneFrom([]rune("abAé1ß  .+-\"«(,。日本ー한กี🚀\u0301\u200d½ﷺ")))
 	rapid.Check(t, func(t *rapid.T) {
 		text := alphabet.Draw(t, "text")
 		for _, typed := range append(strings.Fields(text), text) {
@@ -109,4 +79,13 @@ func TestATextIsFoundByItsOwnWordsAndTheIndexLosesNoMatch(t *testing.T) {
 		from := rapid.IntRange(0, len(runes)).Draw(t, "from")
 		finds(t, text, string(runes[from:rapid.IntRange(from, len(runes)).Draw(t, "to")]))
 	})
+}
+
+func TestNaturalOrder(t *testing.T) {
+	names := []string{"2026", "ápple", "Sprint", "Sprint 0", "sprint 2", " Sprint  2b", "Sprint 010", "Sprint 11", "Sprint a", "v1.9", "v1.10"}
+	for i, name := range names[1:] {
+		if search.NaturalKey(names[i]) >= search.NaturalKey(name) {
+			t.Errorf("%q doesn't come before %q", names[i], name)
+		}
+	}
 }

@@ -14,22 +14,20 @@ type kind int
 const (
 	// symbol is one character that is no letter or digit. It matches itself.
 	symbol kind = iota
-	// word is a run of letters and digits. It matches from its start.
+	// word is a run of letters, and number a run of digits.
 	word
+	number
 	// unspaced is a run in a script whose words are not set apart. It matches anywhere.
 	unspaced
 )
 
-// wordStart is a marker that is written before each word. A plain substring search can then match the start of a
-// word.
+// wordStart is a marker that is written before each word and number. A plain substring search can then match the
+// start of one.
 const wordStart = " "
 
-// These are the lengths of the word prefixes that are indexed. Indexing every length would need several times as
-// many index entries, and would narrow a search only a little more.
-const (
-	shortPrefix = 3
-	longPrefix  = 6
-)
+// gramLength is the length of the indexed pieces of a text. A chunk of a query that is this long matches anywhere. A
+// shorter one matches only the start of a word, because it would be found in nearly every text.
+const gramLength = 3
 
 // termCount bounds the terms of one document, however much text it has.
 const termCount = 1 << 16
@@ -44,8 +42,10 @@ func kindOf(r rune) kind {
 	switch {
 	case r >= utf8.RuneSelf && (r == 'ー' || unicode.In(r, unspacedScripts...)):
 		return unspaced
-	case unicode.IsLetter(r) || unicode.IsNumber(r) || unicode.IsMark(r):
+	case unicode.IsLetter(r) || unicode.IsMark(r):
 		return word
+	case unicode.IsNumber(r):
+		return number
 	}
 	return symbol
 }
@@ -73,38 +73,45 @@ func tokens(chunk string) iter.Seq2[kind, string] {
 // writeMarked writes a chunk with wordStart before each of its words.
 func writeMarked(to *strings.Builder, chunk string) {
 	for kind, token := range tokens(chunk) {
-		if kind == word {
+		if kind == word || kind == number {
 			to.WriteString(wordStart)
 		}
 		to.WriteString(token)
 	}
 }
 
-// pieces yields what is indexed of a chunk: the beginnings of its words, the pairs of characters
-// in its unspaced runs, and its symbols outside ASCII. A match has every piece of the query.
+// pieces yields what is indexed of a chunk, in order: each three characters in a row, each pair in an unspaced
+// script, and each symbol outside ASCII. A text that contains the chunk has all of these pieces.
 func pieces(chunk string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for kind, token := range tokens(chunk) {
-			length := utf8.RuneCountInString(token)
-			switch kind {
-			case word:
-				for _, prefix := range [...]int{shortPrefix, longPrefix} {
-					if length >= prefix && !yield(firstRunes(token, prefix)) {
-						return
-					}
-				}
-			case unspaced:
-				for offset := range token {
-					length--
-					if length > 0 && !yield(firstRunes(token[offset:], 2)) {
-						return
-					}
-				}
-			case symbol:
-				if len(token) > 1 && !yield(token) {
-					return
-				}
+		chunk := withoutEnclosing(chunk)
+		// run counts the characters since the last hyphen or unspaced one, and sinceWord those since a letter or digit.
+		run, sinceWord, lastKind := 0, gramLength, symbol
+		var starts [gramLength]int
+		for offset, r := range chunk {
+			copy(starts[:], starts[1:])
+			starts[gramLength-1] = offset
+			end, kind := offset+utf8.RuneLen(r), kindOf(r)
+			run, sinceWord = run+1, sinceWord+1
+			switch {
+			case kind == unspaced || r == '-':
+				run = 0
+			case kind != symbol:
+				sinceWord = 0
 			}
+			piece := ""
+			switch {
+			case kind == unspaced && lastKind == unspaced:
+				piece = chunk[starts[gramLength-2]:end]
+			case kind == symbol && r >= utf8.RuneSelf && !strings.ContainsRune(enclosing, r):
+				piece = chunk[offset:end]
+			case run >= gramLength && sinceWord < gramLength:
+				piece = chunk[starts[0]:end]
+			}
+			if piece != "" && !yield(piece) {
+				return
+			}
+			lastKind = kind
 		}
 	}
 }
