@@ -77,6 +77,19 @@ func TestASessionOnTwoNodes(t *testing.T) {
 		_, err := bearerOf(t, b, cookies[0].Value)
 		servertest.Refused(t, err, refusal.Unauthenticated)
 	})
+	t.Run("is refused for a request that was made for another user", func(t *testing.T) {
+		browser := signedIn(t, a, user)
+		for expected, want := range map[string]int{user.UserID: http.StatusOK, "usr_other": http.StatusUnauthorized} {
+			byHeader, _ := send(t, browser, http.MethodPost, "/boardlog.v1.UserService/GetCaller", strings.NewReader("{}"),
+				"Content-Type", "application/json", "Boardlog-Session-User", expected)
+			if byHeader.StatusCode != want {
+				t.Errorf("for %s: %d", expected, byHeader.StatusCode)
+			}
+			if _, body := get(t, browser, "/v1/session?sessionUser="+expected); strings.Contains(body, user.UserID) != (want == http.StatusOK) {
+				t.Errorf("for %s: %s", expected, body)
+			}
+		}
+	})
 	t.Run("ends everywhere at sign-out", func(t *testing.T) {
 		leaving, staying := signedIn(t, a, user), signedIn(t, a, user)
 		onB := newBrowser(t, b)

@@ -17,9 +17,12 @@ import (
 	"github.com/boardlog/boardlog/projections/store"
 )
 
+// Now is a MinPosition that stands for every write that was acknowledged before the query.
+const Now = "now"
+
 // Read says what a query's answer must cover.
 type Read struct {
-	// MinPosition is a position from a write's answer. The documents will reflect that write.
+	// MinPosition is a position from a write's answer, or Now. The documents will reflect that write.
 	MinPosition string
 	// BoardIDs are the boards that the query is about. It is refused if one of them is parked.
 	// If there are any, MinPosition is awaited only for these boards, and for those that Covers names.
@@ -89,11 +92,8 @@ func (r *Runner) read(ctx context.Context, name string, read Read, use func(stor
 	if err != nil {
 		return err
 	}
-	wanted, err := api.ParseCursor(read.MinPosition)
+	wanted, err := p.positionOf(ctx, read.MinPosition)
 	if err != nil {
-		return refusal.New(refusal.CursorMalformed, "minPosition: %v", err)
-	}
-	if err := p.log.CheckPosition(ctx, wanted); err != nil {
 		return err
 	}
 	if cached, age := p.checkpoints.Cached(); cached != nil && age < p.timing.cacheAge {
@@ -103,6 +103,19 @@ func (r *Runner) read(ctx context.Context, name string, read Read, use func(stor
 		}
 	}
 	return p.waitAndRead(ctx, read, wanted, use)
+}
+
+// positionOf returns the place in the log that a MinPosition names.
+func (p *projection) positionOf(ctx context.Context, minPosition string) (api.Cursor, error) {
+	if minPosition == Now {
+		end, err := p.log.ReadableEnd(ctx)
+		return api.Cursor{Seq: end}, err
+	}
+	wanted, err := api.ParseCursor(minPosition)
+	if err != nil {
+		return wanted, refusal.New(refusal.CursorMalformed, "minPosition: %v", err)
+	}
+	return wanted, p.log.CheckPosition(ctx, wanted)
 }
 
 // waitAndRead is the slow path of read. It polls the checkpoint until the query can be answered.

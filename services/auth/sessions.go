@@ -76,7 +76,7 @@ func (a *Authenticator) RedeemLink(ctx context.Context, code string) (string, er
 	}
 	if !found || time.Now().After(link.GetExpiresAt().AsTime()) {
 		return "", refusal.New(refusal.Unauthenticated,
-			"the login link has been used or has expired; get a new one with `boardlog user login-link`")
+			"the login link has been used or has expired; an operator can make another with `boardlog user login-link USER`")
 	}
 	return link.GetUserId(), nil
 }

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -9,7 +10,13 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
-const sessionCookie = "boardlog_session"
+const (
+	sessionCookie = "boardlog_session"
+	// sessionUserHeader names the user that a page believes is signed in. A WebSocket can set no header, so it
+	// uses sessionUserParameter.
+	sessionUserHeader    = "Boardlog-Session-User"
+	sessionUserParameter = "sessionUser"
+)
 
 // Site is where browsers find the server.
 type Site struct {
@@ -92,6 +99,8 @@ func (s Site) secure(r *http.Request) bool {
 	return r.TLS != nil || strings.HasPrefix(s.Origin, "https://")
 }
 
+// session returns the credential in r's cookie. All tabs share that cookie, so a sign-in in one replaces the session
+// under the others. A request that names the user it was made for is refused instead of acting as the new one.
 func (s Site) session(r *http.Request) (Credential, error) {
 	secret := s.Cookie(r, sessionCookie)
 	if secret != "" {
@@ -99,5 +108,10 @@ func (s Site) session(r *http.Request) (Credential, error) {
 			return Credential{}, refusal.New(refusal.Unauthenticated, "%v", err)
 		}
 	}
-	return ParseToken(secret)
+	presented, err := ParseToken(secret)
+	expected := cmp.Or(r.Header.Get(sessionUserHeader), r.URL.Query().Get(sessionUserParameter))
+	if err == nil && expected != "" && expected != presented.userID {
+		return Credential{}, refusal.New(refusal.Unauthenticated, "another user has signed in to this browser since; sign in again")
+	}
+	return presented, err
 }

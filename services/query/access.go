@@ -13,6 +13,7 @@ import (
 	"github.com/boardlog/boardlog/internal/server/access"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -35,6 +36,9 @@ func (c *call) open(ctx context.Context, boardID string) (*board.State, error) {
 		return nil, err
 	}
 	c.read.BoardIDs, c.read.Covers, c.oneBoard = []string{boardID}, nil, true
+	if c.read.MinPosition == runner.Now {
+		c.read.MinPosition = view.Head.Position().String() // The query need not wait for later writes to other boards.
+	}
 	c.grants[eventlog.Board(boardID)] = newGrant(view, boardlogv1.Role_ROLE_VIEWER)
 	return view.State, nil
 }

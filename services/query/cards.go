@@ -12,6 +12,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/readmodel/documents"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/projections/runner"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -56,7 +57,7 @@ func (s Service) GetCard(ctx context.Context, request *boardlogv1.GetCardRequest
 func (s Service) ListComments(
 	ctx context.Context, request *boardlogv1.ListCommentsRequest,
 ) (*boardlogv1.ListCommentsResponse, error) {
-	if _, err := api.ParseCursor(request.GetMinPosition()); err != nil {
+	if _, err := api.ParseCursor(request.GetMinPosition()); err != nil && request.GetMinPosition() != runner.Now {
 		return nil, refusal.New(refusal.CursorMalformed, "minPosition %v", err)
 	}
 	state, err := s.newCall(ctx, "").openCard(ctx, request.GetBoardId(), request.GetCardId())
