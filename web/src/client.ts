@@ -8,9 +8,12 @@ import { Link } from "./link.js";
 import { LiveBoard } from "./live-board.js";
 import { Network } from "./network.js";
 import { Outbox, type Pending } from "./outbox.js";
+import { boardPrefix } from "./saved.js";
 import type { Status } from "./status.js";
 import { noStore, type Store } from "./store.js";
 import { type Handler, Worker, type WorkOptions } from "./worker.js";
+
+const boardsPerCheck = 200;
 
 export interface ClientOptions {
   /** The server's address with its base path, if any, such as `https://example.com/boards`. */
@@ -22,8 +25,13 @@ export interface ClientOptions {
   readonly token?: string | (() => string | Promise<string>);
   /** Saves boards and unsent edits for the next run. Without a store, they are kept only in memory. */
   readonly store?: Store;
-  /** The user's id, to show as the author of their edits until the server has answered. */
+  /**
+   * The user's id, to show as the author of their edits until the server has answered. With the sign-in cookie, it
+   * also stops the client if another user signs in to the browser.
+   */
   readonly userId?: string;
+  /** Makes each query that has no `minPosition` wait until it includes every write that came before it. */
+  readonly currentQueries?: boolean;
   /** How long the server may stay silent when an answer or a heartbeat is due; 20,000 by default. */
   readonly timeoutMs?: number;
   /** The shortest and longest wait between attempts; 250 and 30,000 by default. The wait doubles each time. */
@@ -43,7 +51,6 @@ export class Client {
   readonly #stop = new AbortController();
   readonly #context: Context;
   readonly #store: Store;
-  readonly #userId: string;
   readonly #running = new Set<Promise<void>>();
 
   constructor(options: ClientOptions) {
@@ -58,10 +65,10 @@ export class Client {
       throw new RangeError("timeoutMs, minBackoffMs and maxBackoffMs must be above zero");
     }
     const network = new Network(this.#stop.signal);
-    this.api = connectServices(url, token);
-    this.#context = { url, token, services: this.api, network, timeoutMs, minBackoffMs, maxBackoffMs };
+    const { userId = "", currentQueries = false } = options;
+    this.api = connectServices(url, { token, userId }, currentQueries);
+    this.#context = { url, token, userId, services: this.api, network, timeoutMs, minBackoffMs, maxBackoffMs };
     this.#store = options.store ?? noStore;
-    this.#userId = options.userId ?? "";
     this.outbox = new Outbox(this.#context, this.#store, this.#stop.signal);
   }
 
@@ -72,7 +79,7 @@ export class Client {
   follow(boardId: string, { presence = false }: { presence?: boolean } = {}): LiveBoard {
     const { signal } = this.#stop;
     signal.throwIfAborted();
-    const parts = { context: this.#context, outbox: this.outbox, store: this.#store, userId: this.#userId, signal };
+    const parts = { context: this.#context, outbox: this.outbox, store: this.#store, signal };
     const live = new LiveBoard(boardId, presence, parts);
     this.#track(live.done);
     return live;
@@ -146,6 +153,24 @@ export class Client {
         return known.apply(pages.flat(), page.toCursor);
       }
     }
+  }
+
+  /**
+   * Deletes the saved boards that the user may no longer see, and returns their ids. A followed board does this by
+   * itself. For the others, call this when the home channel says that `boards` changed.
+   */
+  async pruneStore(): Promise<string[]> {
+    const saved = [...(await this.#store.list(boardPrefix)).keys()].map((key) => key.slice(boardPrefix.length));
+    const options = { signal: this.#stop.signal, timeoutMs: this.#context.timeoutMs };
+    const lost: string[] = [];
+    while (saved.length > 0) {
+      const { boards } = await this.api.replay.getCursors({ boardIds: saved.splice(0, boardsPerCheck) }, options);
+      for (const { boardId } of boards.filter(({ closed }) => closed?.reason === api.Reason.BOARD_NOT_FOUND)) {
+        await this.#store.delete(boardPrefix + boardId);
+        lost.push(boardId);
+      }
+    }
+    return lost;
   }
 
   /** Stops the client. Unsent edits stay in the store. To wait until they are sent, call `outbox.flush` first. */

@@ -30,6 +30,8 @@ export interface Context {
   readonly url: string;
   /** Returns "" if the browser's cookie is used instead of a token. */
   readonly token: () => Promise<string>;
+  /** The user whose session the cookie must hold. Empty if any will do. */
+  readonly userId: string;
   readonly services: Services;
   readonly network: Network;
   readonly timeoutMs: number;
@@ -37,18 +39,34 @@ export interface Context {
   readonly maxBackoffMs: number;
 }
 
-export function connectServices(url: string, token: Context["token"]): Services {
+type Caller = Pick<Context, "token" | "userId">;
+
+/** Returns the headers that say who makes a request. With the cookie, they keep it from acting as another user. */
+export async function credentialsOf({ token, userId }: Caller): Promise<Record<string, string>> {
+  const bearer = await token();
+  if (bearer) {
+    return { Authorization: `Bearer ${bearer}` };
+  }
+  return userId ? { "Boardlog-Session-User": userId } : {};
+}
+
+/** Makes a query that names no position wait for every write that came before it. */
+const askForCurrent: Interceptor = (next) => (request) =>
+  !request.stream && "minPosition" in request.message && !request.message.minPosition
+    ? next({ ...request, message: { ...request.message, minPosition: "now" } as typeof request.message })
+    : next(request);
+
+export function connectServices(url: string, caller: Caller, currentQueries: boolean): Services {
   const authorize: Interceptor = (next) => async (request) => {
-    const bearer = await token();
-    if (bearer) {
-      request.header.set("Authorization", `Bearer ${bearer}`);
+    for (const [name, value] of Object.entries(await credentialsOf(caller))) {
+      request.header.set(name, value);
     }
     return next(request);
   };
   const transport = createConnectTransport({
     baseUrl: url,
     useBinaryFormat: true,
-    interceptors: [authorize],
+    interceptors: currentQueries ? [authorize, askForCurrent] : [authorize],
     fetch: fetchChecked,
   });
   return {

@@ -11,6 +11,7 @@ import { Mirror } from "./mirror.js";
 import { Observable } from "./observable.js";
 import type { Entry, Outbox, Pending } from "./outbox.js";
 import { predict } from "./predict.js";
+import { Reversals, undoneBy } from "./reversals.js";
 import { boardPrefix, decodeBoard, encodeBoard } from "./saved.js";
 import type { Status } from "./status.js";
 import type { Store } from "./store.js";
@@ -38,7 +39,6 @@ interface Parts {
   readonly context: Context;
   readonly outbox: Outbox;
   readonly store: Store;
-  readonly userId: string;
   readonly signal: AbortSignal;
 }
 
@@ -54,6 +54,7 @@ export class LiveBoard extends Observable<BoardState> {
   #guessed: Entry[] = [];
   /** The ids of waiting requests whose events arrived before the server's response. */
   #landed = new Set<string>();
+  readonly #reversals = new Reversals();
   #saving: ReturnType<typeof setTimeout> | undefined;
   /** @internal Resolves once this board has stopped and no longer uses the store. */
   readonly done: Promise<void>;
@@ -85,7 +86,7 @@ export class LiveBoard extends Observable<BoardState> {
     const seen = new Map(records);
     for (const command of commands) {
       fillBase(seen, command);
-      predict(seen, command, { userId: this.#parts.userId, time: timestampNow() });
+      predict(seen, command, { userId: this.#parts.context.userId, time: timestampNow() });
     }
     return this.#parts.outbox.add(create(api.SubmitRequestSchema, { boardId, commands, since, requestId: newId() }));
   }
@@ -162,6 +163,13 @@ export class LiveBoard extends Observable<BoardState> {
     for (const event of frame.events) {
       this.#landed.add(event.requestId);
     }
+    for (const { request } of this.#guessed.filter(({ request }) => this.#landed.has(request.requestId))) {
+      this.#reversals.noteEvents(request.requestId, frame.events);
+    }
+    // A predicted undo must not bring back redacted text, or records of another history.
+    if (frame.reset || frame.events.some(({ type }) => type === "record.redacted")) {
+      this.#reversals.clear();
+    }
     if (frame.presence) {
       this.update({ presence: frame.presence });
     }
@@ -186,7 +194,11 @@ export class LiveBoard extends Observable<BoardState> {
     const guessed = [...new Set([...accepted, ...waiting])].filter((entry) => !hasLanded(entry));
     this.#landed = new Set(waiting.filter(hasLanded).map(({ request }) => request.requestId));
 
-    const extended = confirmed === this.current.confirmed && this.#guessed.every((entry, at) => entry === guessed[at]);
+    // A new undo starts from the confirmed board, because it needs the changes of the request that it names.
+    const extended =
+      confirmed === this.current.confirmed &&
+      this.#guessed.every((entry, at) => entry === guessed[at]) &&
+      !guessed.slice(this.#guessed.length).some(({ request }) => request.commands.some(undoneBy));
     const [start, fresh] = extended ? [this.current.board, guessed.slice(this.#guessed.length)] : [confirmed, guessed];
     this.#guessed = guessed;
     if (!extended || fresh.length > 0) {
@@ -199,9 +211,15 @@ export class LiveBoard extends Observable<BoardState> {
       return start;
     }
     const records = new Map(start.records);
+    const undone = new Set(entries.flatMap(({ request }) => request.commands.map(undoneBy)));
     for (const { request, time } of entries) {
+      const before = undone.has(request.requestId) && new Map(records);
       for (const command of request.commands) {
-        predict(records, command, { userId: this.#parts.userId, time: timestampFromMs(time) });
+        this.#reversals.reverse(records, undoneBy(command) ?? "");
+        predict(records, command, { userId: this.#parts.context.userId, time: timestampFromMs(time) });
+      }
+      if (before) {
+        this.#reversals.notePrediction(request.requestId, before, records);
       }
     }
     return new Board(start.id, start.cursor, records);

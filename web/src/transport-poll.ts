@@ -2,7 +2,7 @@ import { create, fromJsonString, type MessageInitShape } from "@bufbuild/protobu
 import { durationMs } from "@bufbuild/protobuf/wkt";
 import { Code, ConnectError } from "@connectrpc/connect";
 import { FailureSchema, type ReplayResponse, ReplayResponseSchema, Role, WatchResponseSchema } from "./api.js";
-import type { Context } from "./context.js";
+import { type Context, credentialsOf } from "./context.js";
 import { failureError, needsReset } from "./errors.js";
 import { fetchChecked } from "./proxy-errors.js";
 import type { Attempt } from "./retry.js";
@@ -82,11 +82,11 @@ async function readEvents(
   attempt: Attempt,
 ): Promise<ReplayResponse | undefined> {
   const query = new URLSearchParams({ ...known, ...(wait && { wait: `${context.timeoutMs}ms`, idle: "204" }) });
-  const token = await context.token();
+  const credentials = await credentialsOf(context);
   attempt.allowSilence(context.timeoutMs * (wait ? 2 : 1));
   // Bypass the browser's cache. If two tabs request the same URL, the cache makes the second wait for the first.
   const response = await fetchChecked(`${context.url}/v1/boards/${boardId}/events?${query}`, {
-    headers: { Accept: "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
+    headers: { Accept: "application/json", ...credentials },
     cache: "no-store",
     signal: attempt.signal,
   });

@@ -16,7 +16,8 @@ const catchUpTimeouts = 4;
 export const receiveBySocket: Transport = async (context, { boardId, after, visit }, attempt, take) => {
   const token = await context.token();
   attempt.signal.throwIfAborted();
-  const socket = new WebSocket(`${context.url.replace(/^http/, "ws")}/v1/socket`, "boardlog.v1.proto");
+  const query = !token && context.userId ? `?${new URLSearchParams({ sessionUser: context.userId })}` : "";
+  const socket = new WebSocket(`${context.url.replace(/^http/, "ws")}/v1/socket${query}`, "boardlog.v1.proto");
   socket.binaryType = "arraybuffer";
   const send = (kind: Request): void =>
     socket.send(toBinary(SocketRequestSchema, create(SocketRequestSchema, { id: kind.case ?? "", kind })));
