@@ -15,8 +15,8 @@ export function formatMoment(time: Timestamp): string {
   return moment.format(timestampDate(time));
 }
 
-export function formatAge(time: Timestamp): string {
-  const minutes = Math.floor((Date.now() - timestampDate(time).getTime()) / 60_000);
+export function formatAge(time: Timestamp, now = Date.now()): string {
+  const minutes = Math.floor((now - timestampDate(time).getTime()) / 60_000);
   if (minutes < 60) {
     return minutes < 1 ? "just now" : relative.format(-minutes, "minute");
   }

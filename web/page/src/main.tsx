@@ -3,9 +3,11 @@ import { createRoot } from "react-dom/client";
 import { Router } from "wouter";
 import { App } from "./app";
 import { queries } from "./queries";
+import { guardGestures } from "./ui/gestures";
 import { basePath } from "./urls";
 import "./styles/index.css";
 
+guardGestures();
 createRoot(document.getElementById("root") as HTMLElement).render(
   <QueryClientProvider client={queries}>
     <Router base={basePath}>

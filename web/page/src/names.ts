@@ -29,6 +29,14 @@ export class Names extends Cell<ReadonlyMap<string, string>> {
     return this.current.get(userId) ?? "…";
   }
 
+  /** Fetches the known names again, because a user may have been renamed or erased. */
+  refresh(): void {
+    const userIds = [...this.current.keys()].filter(Boolean);
+    while (userIds.length > 0) {
+      void this.#fetch(userIds.splice(0, namesPerCall));
+    }
+  }
+
   async #fetch(userIds: string[]): Promise<void> {
     try {
       const { names } = await this.client.api.user.getUserNames({ userIds }, { timeoutMs });

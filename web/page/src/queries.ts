@@ -1,10 +1,31 @@
+// A screen is current, or says that it is not. Every query waits for all earlier writes, because the account's client
+// has `currentQueries`. A query under the key ["board", id] or ["home"] is repeated after each change there.
+
 import { Code, ConnectError } from "@connectrpc/connect";
-import { QueryCache, QueryClient, type QueryKey, type UseQueryResult, useInfiniteQuery } from "@tanstack/react-query";
-import { useEffect, useRef } from "react";
+import {
+  hashKey,
+  QueryCache,
+  QueryClient,
+  type QueryKey,
+  type UseQueryResult,
+  useInfiniteQuery,
+} from "@tanstack/react-query";
+import { useEffect, useRef, useSyncExternalStore } from "react";
 
 export const sessionKey = ["session"];
 
-const passing = [Code.Unavailable, Code.Unknown, Code.ResourceExhausted, Code.DeadlineExceeded];
+const passing = [Code.Unavailable, Code.Unknown, Code.ResourceExhausted, Code.DeadlineExceeded, Code.Internal];
+const refreshGapMs = 500;
+const refreshTimeoutMs = 30_000;
+
+function isPassing(error: unknown): boolean {
+  return !!error && passing.includes(ConnectError.from(error).code);
+}
+
+/** Whether a query's last attempt failed. Its `error` does not tell, because a refetch may clear that. */
+function isFailing(state: { errorUpdatedAt: number; dataUpdatedAt: number }): boolean {
+  return state.errorUpdatedAt > state.dataUpdatedAt;
+}
 
 export const queries: QueryClient = new QueryClient({
   queryCache: new QueryCache({ onError: checkSessionAfter }),
@@ -14,9 +35,10 @@ export const queries: QueryClient = new QueryClient({
       networkMode: "always",
       refetchOnReconnect: true,
       retry: false,
+      // Nothing keeps an answer current once no screen shows it, so it is not kept.
+      gcTime: 0,
       // After a transient failure, a query shows its error at once and is refetched until it recovers.
-      refetchInterval: ({ state }) =>
-        state.error && passing.includes(ConnectError.from(state.error).code) ? 3000 : false,
+      refetchInterval: ({ state }) => (isPassing(state.error) ? 3000 : false),
     },
     mutations: { networkMode: "always", onError: checkSessionAfter },
   },
@@ -37,12 +59,11 @@ export function messageOf(error: unknown): string {
   return `${rawMessage.charAt(0).toUpperCase()}${rawMessage.slice(1)}`.replace(/[^.]$/, "$&.");
 }
 
-/** Keeps a query's error visible during a refetch. By default, a query with no data returns to loading. */
+/** While a query fails, returns its error and no data. Its last answer may be false by now, so it is not shown. */
 export function useSteadyError<Result extends UseQueryResult>(result: Result): Result {
   const last = useRef(result.error);
-  const failing = result.errorUpdatedAt > result.dataUpdatedAt;
-  last.current = failing ? (result.error ?? last.current) : null;
-  return last.current ? { ...result, error: last.current, isPending: false } : result;
+  last.current = isFailing(result) ? (result.error ?? last.current) : null;
+  return last.current ? { ...result, data: undefined, error: last.current, isPending: false } : result;
 }
 
 /** Reads the pages of a paginated call, one at a time. */
@@ -59,22 +80,62 @@ export function usePages<Page extends { nextPageToken: string }>(
   return useSteadyError(pages);
 }
 
-/**
- * Refetches a board's queries when the board changes, at most twice a second. Projections lag slightly behind
- * the log, so the queries are refetched once more after the changes stop.
- */
-export function useRefreshWith(boardId: string, seq: bigint): void {
-  const soon = useRef(0);
+/** For each key that is being refreshed, whether it must be refreshed once more. */
+const refreshing = new Map<string, boolean>();
+
+/** Makes sure that the queries under a key are sent again after this call. They are sent at most twice a second. */
+export async function refresh(queryKey: QueryKey): Promise<void> {
+  const name = hashKey(queryKey);
+  const isRunning = refreshing.has(name);
+  refreshing.set(name, true);
+  if (isRunning) {
+    return;
+  }
+  while (refreshing.get(name)) {
+    // A request that is already under way may miss the change. Cancelling it could starve a busy board.
+    refreshing.set(name, queries.isFetching({ queryKey }) > 0);
+    const stuck = setTimeout(() => {
+      refreshing.set(name, true);
+      void queries.cancelQueries({ queryKey });
+    }, refreshTimeoutMs);
+    await queries.invalidateQueries({ queryKey }, { cancelRefetch: false });
+    clearTimeout(stuck);
+    await new Promise((resolve) => setTimeout(resolve, refreshGapMs));
+  }
+  refreshing.delete(name);
+}
+
+/** Refreshes a board's queries when the board changes. After a redaction, their answers are dropped at once. */
+export function useRefreshWith(boardId: string, cursor: string, redactedAt: bigint): void {
   useEffect(() => {
-    if (!seq) {
-      return;
+    if (cursor) {
+      void refresh(["board", boardId]);
     }
-    const queryKey = ["board", boardId];
-    soon.current ||= setTimeout(() => {
-      soon.current = 0;
-      void queries.invalidateQueries({ queryKey }, { cancelRefetch: false });
-    }, 500);
-    const later = setTimeout(() => queries.invalidateQueries({ queryKey }), 3000);
-    return () => clearTimeout(later);
-  }, [boardId, seq]);
+  }, [boardId, cursor]);
+  const known = useRef(redactedAt);
+  useEffect(() => {
+    if (known.current !== redactedAt) {
+      known.current = redactedAt;
+      void queries.resetQueries({ queryKey: ["board", boardId] });
+    }
+  }, [boardId, redactedAt]);
+}
+
+// The cache also notifies while a component renders, and React must not be told of a change then.
+const watchQueries = (listener: () => void) => queries.getQueryCache().subscribe(() => queueMicrotask(listener));
+
+function freshness(): "current" | "behind" | "failing" {
+  const states = queries
+    .getQueryCache()
+    .findAll({ type: "active" })
+    .map(({ state }) => state);
+  if (states.some((state) => isFailing(state) && (!state.error || isPassing(state.error)))) {
+    return "failing";
+  }
+  return states.some((state) => state.isInvalidated && state.fetchStatus === "fetching") ? "behind" : "current";
+}
+
+/** Says whether any query on the screen is failing, or is still fetching a change. */
+export function useFreshness(): ReturnType<typeof freshness> {
+  return useSyncExternalStore(watchQueries, freshness);
 }

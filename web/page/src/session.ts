@@ -2,6 +2,7 @@ import { type User, UserSchema } from "@boardlog/client/api";
 import { fromJson } from "@bufbuild/protobuf";
 import { useQuery } from "@tanstack/react-query";
 import { queries, sessionKey } from "./queries";
+import { toast } from "./shell/toast";
 import { serverUrl } from "./urls";
 
 export interface Session {
@@ -49,7 +50,10 @@ async function readSession(): Promise<Session> {
   }
   const answer = await (await call("GET")).json();
   const user = answer.user && fromJson(UserSchema, answer.user, { ignoreUnknownFields: true });
-  linkRefused &&= !user;
+  if (linkRefused && user) {
+    toast(`That login link has expired or was already used. You are still signed in as ${user.name}.`);
+    linkRefused = false;
+  }
   if (announced !== (user?.id ?? "")) {
     announced = user?.id ?? "";
     tabs.postMessage(null);

@@ -62,6 +62,19 @@ class Server {
     return answer;
   }
 
+  /** Makes a streaming call, and waits until it has ended. */
+  async stream(method, body) {
+    const message = Buffer.from(JSON.stringify(body));
+    const prefix = Buffer.alloc(5);
+    prefix.writeUInt32BE(message.length, 1);
+    const response = await fetch(`${this.url}/boardlog.v1.${method}`, {
+      method: "POST",
+      headers: { Authorization: `Bearer ${this.token}`, "Content-Type": "application/connect+json" },
+      body: Buffer.concat([prefix, message]),
+    });
+    await response.arrayBuffer();
+  }
+
   submit(boardId, ...commands) {
     return this.call("BoardService/Submit", { boardId, commands });
   }

@@ -17,6 +17,8 @@ export function useAccess(board: Board, serversRole: Role | undefined): { role: 
     queryKey: ["workspace", workspaceId],
     queryFn: () => client.api.workspace.getWorkspace({ workspaceId }),
     enabled: !!workspaceId && !personal,
+    // No channel tells a board that someone else has joined or left its workspace.
+    refetchInterval: 15_000,
   });
   return useMemo(() => {
     const roles = new Map(board.members().map(({ id, role }) => [id, role]));

@@ -13,7 +13,7 @@ import { Sentence } from "./sentence";
 /** Lists what has happened on the board or to one card, newest first. */
 export function Activity({ cardId = "", onLeave }: { cardId?: string; onLeave?(): void }) {
   const { client } = useAccount();
-  const { board, canEdit, edit } = useBoard();
+  const { board, past, canEdit, announce } = useBoard();
   const [, navigate] = useLocation();
   const query = usePages(["board", board.id, "activity", cardId], (pageToken) =>
     client.api.query.listActivity({ boardId: board.id, cardId, pageToken, pageSize: cardId ? 10 : 30 }),
@@ -27,9 +27,10 @@ export function Activity({ cardId = "", onLeave }: { cardId?: string; onLeave?()
     <>
       <ol className="activity">
         {events.map((event) => (
-          <li key={event.seq}>
+          <li key={event.seq} className={past && event.seq > board.seq ? "later" : undefined}>
             <Avatar userId={event.actorId} />
             <div className="grow">
+              {past && event.seq > board.seq && <span className="badge soon">Later</span>}{" "}
               <Sentence event={event} onCard={!!cardId} /> <Age time={event.time} />
             </div>
             <div className="row on-hover">
@@ -38,7 +39,7 @@ export function Activity({ cardId = "", onLeave }: { cardId?: string; onLeave?()
                 <IconButton
                   icon={Undo2}
                   label="Undo this, with all that was done along with it"
-                  onClick={() => edit({ undo: { target: { case: "seq", value: event.seq } } })}
+                  onClick={() => announce("That is undone.", { undo: { target: { case: "seq", value: event.seq } } })}
                 />
               )}
             </div>

@@ -55,8 +55,8 @@ export const Column = memo(({ lane, filtered, isHeld, heldCardId, focusedCardId 
   }, [added, rows]);
   const add = (title: string) => {
     const cardId = newId();
-    edit({ createCard: { cardId, listId: list.id, title } });
     setAddedId(cardId);
+    return edit({ createCard: { cardId, listId: list.id, title } });
   };
 
   return (
@@ -84,7 +84,7 @@ export const Column = memo(({ lane, filtered, isHeld, heldCardId, focusedCardId 
       </div>
       {canEdit && (
         <div className="column-foot">
-          <Adder label="Add a card" placeholder="Card title" onAdd={add} />
+          <Adder label="Add a card" draftKey={`lists/${list.id}/cards`} placeholder="Card title" onAdd={add} />
         </div>
       )}
     </div>
@@ -141,6 +141,7 @@ function Heading({ lane: { list, cards, total }, filtered }: { lane: Lane; filte
         <Line
           value={list.name}
           label="List name"
+          draftKey={`lists/${list.id}`}
           readOnly={!canEdit}
           onSave={(name, base) => edit({ renameList: { listId: list.id, name, base: { name: base } } })}
         />
@@ -164,6 +165,12 @@ function Heading({ lane: { list, cards, total }, filtered }: { lane: Lane; filte
 
 function ListMenu({ list: { id: listId, wipLimit } }: { list: List }) {
   const { board, edit, remove } = useBoard();
+  // The limit that the field started from, so that a colleague's newer one is a conflict.
+  const [seen, setSeen] = useState(wipLimit);
+  const setLimit = (limit: number) => {
+    edit({ updateList: { listId, wipLimit: limit, base: { wipLimit: seen } } });
+    setSeen(limit);
+  };
   return (
     <>
       <MenuItem
@@ -177,20 +184,10 @@ function ListMenu({ list: { id: listId, wipLimit } }: { list: List }) {
           Delete the list
         </MenuItem>
       )}
-      <Form
-        className="row menu-note bottom"
-        onSubmit={(field) => edit({ updateList: { listId, wipLimit: Number(field("limit")) } })}
-      >
+      <Form className="row menu-note bottom" onSubmit={(field) => setLimit(Number(field("limit")))}>
         <label className="field grow">
           <span>Most cards at once</span>
-          <input
-            name="limit"
-            type="number"
-            min={0}
-            max={100_000}
-            placeholder="No limit"
-            defaultValue={wipLimit || ""}
-          />
+          <input name="limit" type="number" min={0} max={100_000} placeholder="No limit" defaultValue={seen || ""} />
         </label>
         <Button type="submit">Set</Button>
       </Form>

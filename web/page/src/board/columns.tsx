@@ -1,6 +1,7 @@
 import { DndContext, DragOverlay } from "@dnd-kit/core";
 import { Columns3 } from "lucide-react";
 import { useEffect, useMemo, useRef } from "react";
+import { useClock } from "../clock";
 import { Adder } from "../ui/editors";
 import { Empty } from "../ui/states";
 import { CardFace } from "./card-face";
@@ -13,15 +14,15 @@ import { useMoving } from "./moving";
 export function Columns({ filter }: { filter: Filter }) {
   const { board, past, canEdit, edit } = useBoard();
   const area = useRef<HTMLElement>(null);
+  const now = useClock((present) => past?.time ?? (filter.due.length > 0 ? present : 0));
   const resting = useMemo(
     () =>
       openLists(board).map((list): Lane => {
         const all = openCards(board, list.id);
-        const now = past?.time ?? Date.now();
         const cards = filter.active ? all.filter((card) => filter.matches(board, card, now)) : all;
         return { list, cards, total: all.length };
       }),
-    [board, filter, past?.time],
+    [board, filter, now],
   );
   const { lanes, held, focused, announcement, onKeyDown, onBlur, pointer, dragged } = useMoving(resting, area);
 
@@ -56,7 +57,12 @@ export function Columns({ filter }: { filter: Filter }) {
         ))}
         {canEdit && (
           <div className="column new">
-            <Adder label="Add a list" placeholder="List name" onAdd={(name) => edit({ createList: { name } })} />
+            <Adder
+              label="Add a list"
+              draftKey="lists"
+              placeholder="List name"
+              onAdd={(name) => edit({ createList: { name } })}
+            />
           </div>
         )}
         {lanes.length === 0 && (

@@ -1,4 +1,4 @@
-import type { Board, Edit, Identified } from "@boardlog/client";
+import type { Board, Edit, Identified, Pending } from "@boardlog/client";
 import type { Card as CardRecord, List as ListRecord, Role, Visitor } from "@boardlog/client/api";
 import { createContext, use } from "react";
 
@@ -17,8 +17,11 @@ export interface Shown {
   readonly others: readonly Visitor[];
   /** Everyone who may be assigned a card. */
   readonly people: readonly string[];
-  edit(...edits: [Edit, ...Edit[]]): void;
-  /** Makes an edit that removes something, and shows the message `said` with an Undo button. */
+  /** Returns false if the edit could not even be queued. The user has then been told. */
+  edit(...edits: [Edit, ...Edit[]]): Pending | false;
+  /** Makes an edit, and says `said` with an Undo button, but only if the edit takes effect. */
+  announce(said: string, edit: Edit): void;
+  /** `announce`, for an edit that removes something. */
   remove(said: string, edit: Edit): void;
 }
 

@@ -1,67 +1,167 @@
-import type { Edit, LiveBoard, Pending } from "@boardlog/client";
+import { type Edit, type LiveBoard, type Outbox, type Pending, refusalOf } from "@boardlog/client";
+import { Reason } from "@boardlog/client/api";
 import { messageOf } from "../queries";
-import { dismissToast, toast } from "../shell/toast";
+import { dismissToast, type Toast, toast, toasts } from "../shell/toast";
+import { describe } from "./describe";
 
 const depth = 200;
+/** How long a message waits for the server's answer before it is shown as not saved yet. */
+const answerMs = 700;
 
-/** Sends edits to a board, and remembers this tab's edits so that they can be undone. A redo undoes the undo. */
+/** A request that can be undone, and what the user did with it. A redo undoes the undo. */
+interface Step {
+  readonly pending: Pending;
+  readonly what: string;
+}
+
+let active: Editor | undefined;
+
+/** Lets Ctrl-Z undo a request that was sent from outside the board's screen, if that board is open. */
+export function rememberEdit(pending: Pending): void {
+  active?.remember(pending);
+}
+
+/** Sends edits to a board, says truthfully what became of them, and remembers them so that they can be undone. */
 export class Editor {
-  readonly #done: Pending[] = [];
-  readonly #undone: Pending[] = [];
+  readonly #done: Step[] = [];
+  readonly #undone: Step[] = [];
+  #shown: Toast | undefined;
 
-  constructor(private readonly live: LiveBoard) {}
+  constructor(
+    private readonly live: LiveBoard,
+    private readonly outbox: Outbox,
+  ) {}
 
-  readonly edit = (...edits: [Edit, ...Edit[]]): Pending | undefined => {
-    this.#undone.length = 0;
-    return this.#send(this.#done, edits);
+  /** Makes this the editor of the open board, until the returned function is called. */
+  readonly activate = (): (() => void) => {
+    active = this;
+    return () => {
+      active = undefined;
+      if (this.#shown?.action) {
+        dismissToast(this.#shown);
+      }
+    };
   };
 
-  readonly remove = (said: string, edit: Edit): void => {
-    const removal = this.edit(edit);
-    if (removal) {
-      toast(said, { name: "Undo", run: () => this.undo(removal) });
+  /** Returns false if the edit could not even be queued. The user has then been told. */
+  readonly edit = (...edits: [Edit, ...Edit[]]): Pending | false => {
+    const { board } = this.live.current;
+    const pending = this.#send(edits);
+    if (pending) {
+      this.remember(pending, board);
+    }
+    return pending;
+  };
+
+  remember(pending: Pending, before = this.live.current.board): void {
+    const { boardId, commands } = pending.request;
+    if (boardId === before.id && commands[0]) {
+      this.#undone.length = 0;
+      push(this.#done, { pending, what: describe(before, commands[0]) });
+    }
+  }
+
+  readonly announce = (said: string, edit: Edit): void => {
+    const pending = this.edit(edit);
+    if (pending) {
+      const action = {
+        name: "Undo",
+        run: () => this.undo(this.#done.find((step) => step.pending === pending) ?? null),
+      };
+      this.#tell(pending, { text: said, action }, "Nothing changed, because that had been done already.");
     }
   };
 
-  readonly undo = (pending = this.#done.at(-1)): void => {
-    const isKnown = forget(this.#done, pending);
-    toast(isKnown ? "Undoing…" : "There is nothing to undo in this tab. Activity can undo older edits.");
-    if (pending && isKnown) {
-      this.#reverse(pending, this.#undone, () => toast("Your edit is undone.", { name: "Redo", run: this.redo }));
+  readonly undo = (step: Step | null = this.#done.at(-1) ?? null): void => {
+    if (!step) {
+      toast("There is nothing to undo in this tab. Activity can undo older edits.");
+      return;
     }
+    const said = { text: `Undone: ${step.what}.`, action: { name: "Redo", run: this.redo } };
+    this.#reverse(step, this.#undone, said, `Nothing was undone: ${step.what} had been reversed already.`);
   };
 
   readonly redo = (): void => {
-    const pending = this.#undone.pop();
-    toast(pending ? "Redoing…" : "There is nothing to redo.");
-    if (pending) {
-      this.#reverse(pending, this.#done, () => toast("Your edit is redone."));
+    const step = this.#undone.at(-1);
+    if (!step) {
+      toast("There is nothing to redo.");
+      return;
     }
+    const said = { text: `Redone: ${step.what}.` };
+    this.#reverse(step, this.#done, said, `Nothing was redone: ${step.what} had been repeated already.`);
   };
 
-  #reverse({ request }: Pending, stack: Pending[], onLanded: () => void): void {
-    const undo = { target: { case: "requestId", value: request.requestId } } as const;
-    this.#send(stack, [{ undo }])?.answer.then(onLanded, dismissToast);
+  #reverse(step: Step, onto: Step[], said: Toast, unchanged: string): void {
+    const pending = this.#send([{ undo: { target: { case: "requestId", value: step.pending.request.requestId } } }]);
+    if (!pending) {
+      return;
+    }
+    forget(onto === this.#done ? this.#undone : this.#done, step);
+    push(onto, { pending, what: step.what });
+    this.#tell(pending, said, unchanged);
+    // If the edit turns out to have changed nothing, the server has nothing to undo, and that needs no notice.
+    pending.answer.catch(async (error: unknown) => {
+      const refused = this.outbox.current.refused.find(({ request }) => request === pending.request);
+      if (refused && refusalOf(error)?.reason === Reason.NOT_FOUND && !(await tookEffect(step.pending))) {
+        await this.outbox.discard(refused);
+      }
+    });
   }
 
-  #send(stack: Pending[], edits: [Edit, ...Edit[]]): Pending | undefined {
+  /** Says `said` once the server has made the change. If that takes a while, it says that it is not saved yet. */
+  #tell({ answer }: Pending, said: Toast, unchanged: string): void {
+    const show = (text: string) => {
+      this.#shown = toast(text, active === this ? said.action : undefined);
+      return this.#shown;
+    };
+    let early: Toast | undefined;
+    const waitMs = this.live.current.status.state === "live" ? answerMs : 0;
+    const timer = setTimeout(() => {
+      early = show(`${said.text} Not saved yet.`);
+    }, waitMs);
+    answer.then(
+      ({ events }) => {
+        clearTimeout(timer);
+        if (events.length === 0) {
+          toast(unchanged);
+        } else if (!early || toasts.current === early) {
+          show(said.text);
+        }
+      },
+      () => {
+        clearTimeout(timer);
+        if (early) {
+          dismissToast(early);
+        }
+      },
+    );
+  }
+
+  #send(edits: [Edit, ...Edit[]]): Pending | false {
     try {
-      const pending = this.live.edit(...edits);
-      stack.push(pending);
-      stack.splice(0, stack.length - depth);
-      pending.answer.then(
-        ({ events }) => events.length > 0 || forget(stack, pending),
-        () => forget(stack, pending),
-      );
-      return pending;
+      return this.live.edit(...edits);
     } catch (error) {
       toast(`That edit was not made. ${messageOf(error)}`);
-      return undefined;
+      return false;
     }
   }
 }
 
-function forget(stack: Pending[], pending: Pending | undefined): boolean {
-  const index = pending ? stack.indexOf(pending) : -1;
-  return index >= 0 && stack.splice(index, 1).length > 0;
+function tookEffect({ answer }: Pending): Promise<boolean> {
+  return answer.then(
+    ({ events }) => events.length > 0,
+    () => false,
+  );
+}
+
+function push(stack: Step[], step: Step): void {
+  stack.push(step);
+  stack.splice(0, stack.length - depth);
+  void tookEffect(step.pending).then((did) => did || forget(stack, step));
+}
+
+function forget(stack: Step[], step: Step): void {
+  if (stack.includes(step)) {
+    stack.splice(stack.indexOf(step), 1);
+  }
 }

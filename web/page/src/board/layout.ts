@@ -52,8 +52,11 @@ export function withHeld(lanes: readonly Lane[], held: Spot | undefined): readon
   });
 }
 
-/** Returns the edit that moves the held card or list to its new position, or undefined if it has not moved. */
-export function moveTo(lanes: readonly Lane[], held: Spot): Edit | undefined {
+/**
+ * Returns the edit that moves the held card or list to its new position, or undefined if it has not moved. A card was
+ * picked up in the list `fromListId`.
+ */
+export function moveTo(lanes: readonly Lane[], held: Spot, fromListId: string): Edit | undefined {
   const moved = withHeld(lanes, held);
   const to = spotOf(moved, held.kind, held.id);
   if (!to || isSameSpot(to, spotOf(lanes, held.kind, held.id))) {
@@ -64,7 +67,8 @@ export function moveTo(lanes: readonly Lane[], held: Spot): Edit | undefined {
     return { moveList: { listId: to.id, ...(afterListId ? { afterListId } : { first: true }) } };
   }
   const afterCardId = moved.find(({ list }) => list.id === to.listId)?.cards[to.index - 1]?.id;
-  return { moveCard: { cardId: to.id, listId: to.listId, ...(afterCardId ? { afterCardId } : { first: true }) } };
+  const place = afterCardId ? { afterCardId } : { first: true };
+  return { moveCard: { cardId: to.id, listId: to.listId, ...place, base: { listId: fromListId } } };
 }
 
 const arrows = new Map([

@@ -2,7 +2,6 @@ import { Pencil } from "lucide-react";
 import { Button } from "../ui/buttons";
 import { useDraft, Writer } from "../ui/editors";
 import { Markdown } from "../ui/markdown";
-import { useBoard } from "./context";
 
 interface Props {
   /** Identifies this text's draft. It must be unique within the board. */
@@ -10,12 +9,12 @@ interface Props {
   title: string;
   text: string;
   readOnly: boolean;
-  onSave(text: string, base: string): void;
+  onSave(text: string, base: string): unknown;
 }
 
 /** A titled piece of Markdown that can be edited. */
 export function LongText({ draftKey, title, text, readOnly, onSave }: Props) {
-  const [draft, setDraft] = useDraft(`${useBoard().board.id} ${draftKey}`);
+  const [draft, setDraft] = useDraft(draftKey, { shown: !readOnly });
   const start = () => setDraft({ text, base: text });
   return (
     <section className="stack tight">

@@ -1,21 +1,36 @@
-import { Role } from "@boardlog/client/api";
+import type { Client } from "@boardlog/client";
+import { Role, ServerRole } from "@boardlog/client/api";
 import { Code, ConnectError } from "@connectrpc/connect";
-import { useMutation } from "@tanstack/react-query";
-import { X } from "lucide-react";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { KeyRound, X } from "lucide-react";
+import { type ReactNode, useState } from "react";
 import { useAccount } from "../account";
-import { roleNames } from "../format";
+import { formatDuration, roleNames } from "../format";
 import { Button, IconButton } from "../ui/buttons";
 import { Avatar, useNames } from "../ui/chips";
+import { DraftInput, useDraft } from "../ui/drafts";
 import { Form, Options } from "../ui/form";
 import { Problem } from "../ui/states";
 import { serverUrl } from "../urls";
 import { useBoard } from "./context";
 
 export function Members() {
-  const { user } = useAccount();
-  const { board, role: own, past, edit } = useBoard();
+  const { user, client } = useAccount();
+  const { board, role: own, past, edit, remove } = useBoard();
   const nameOf = useNames();
   const isAdmin = own === Role.ADMIN;
+  const { data: caller } = useQuery({ queryKey: ["caller"], queryFn: () => client.api.user.getCaller({}) });
+  // A login link gives the whole account, so being a board's admin is not enough. In isolated workspaces, an admin
+  // may make one for a user whom the workspace manages, and the server refuses it for anyone else.
+  const mayLink = user.role === ServerRole.OPERATOR || (isAdmin && !!caller?.isolatedWorkspaces);
+  const link = useMutation({ mutationFn: (userId: string) => client.api.user.createLoginLink({ userId }) });
+  const removeMember = (userId: string) => {
+    if (userId !== user.id) {
+      remove(`${nameOf(userId)} is removed from the board.`, { removeMember: { userId } });
+    } else if (confirm("Leave this board?")) {
+      edit({ removeMember: { userId } });
+    }
+  };
   return (
     <>
       {isAdmin && <Invite />}
@@ -26,6 +41,13 @@ export function Members() {
             <span className="grow">
               <bdi>{nameOf(userId)}</bdi> {userId === user.id && <span className="muted">(you)</span>}
             </span>
+            {mayLink && userId !== user.id && (
+              <IconButton
+                icon={KeyRound}
+                label={`Make a login link for ${nameOf(userId)}`}
+                onClick={() => link.mutate(userId)}
+              />
+            )}
             <select
               aria-label={`Role of ${nameOf(userId)}`}
               value={role}
@@ -38,85 +60,116 @@ export function Members() {
               icon={X}
               label={userId === user.id ? "Leave the board" : `Remove ${nameOf(userId)}`}
               disabled={!!past || (!isAdmin && userId !== user.id)}
-              onClick={() => (userId !== user.id || confirm("Leave this board?")) && edit({ removeMember: { userId } })}
+              onClick={() => removeMember(userId)}
             />
           </li>
         ))}
       </ul>
+      <Problem error={link.error} />
+      {link.data && (
+        <SecretLink url={link.data.url || `${serverUrl}/#login=${link.data.code}`}>
+          This link signs in as <bdi>{nameOf(link.variables)}</bdi>, so send it to nobody else. It works once, within{" "}
+          {formatDuration(link.data.expiresIn)}.
+        </SecretLink>
+      )}
+      {isAdmin && !mayLink && (
+        <small className="muted">If a member cannot sign in, the server's operator can make them a login link.</small>
+      )}
     </>
   );
 }
 
+interface Invitee {
+  readonly who: string;
+  readonly role: Role;
+  /** Whether to make an invitation if no user has the address. */
+  readonly orInvite: boolean;
+}
+
+const draftKey = "invite";
+
 function Invite() {
   const { client } = useAccount();
   const { board, edit } = useBoard();
+  const [address, setAddress] = useDraft(draftKey, { quiet: true });
+  const [role, setRole] = useState(Role.EDITOR);
   const invite = useMutation({
-    mutationFn: async ({ who, role }: { who: string; role: Role }) => {
-      const userId = /^usr_[\w-]+$/.test(who) ? who : (await client.api.user.findUser({ email: who })).user?.id;
+    mutationFn: async ({ who, role, orInvite }: Invitee) => {
+      const userId = await findUser(client, who);
+      if (!userId) {
+        const request = { boardId: board.id, email: who, role };
+        return orInvite ? { made: await client.api.invitation.createInvitation(request) } : { isUnknown: true };
+      }
       // Inviting an existing member would overwrite their role, and could demote an admin.
       if (board.members().some(({ id }) => id === userId)) {
         throw new Error("they are a member already; change their role below");
       }
-      edit({ setMember: { userId, role } });
+      edit({ setMember: { userId, role, base: { role: Role.UNSPECIFIED } } });
+      return {};
     },
+    onSuccess: ({ isUnknown }) => isUnknown || setAddress(),
   });
-  const create = useMutation({
-    mutationFn: ({ who: email, role }: { who: string; role: Role }) =>
-      client.api.invitation.createInvitation({ boardId: board.id, email, role }),
-    onSuccess: () => invite.reset(),
-  });
-  const isUnknown = invite.error instanceof ConnectError && invite.error.code === Code.NotFound;
-  const newcomer = isUnknown ? invite.variables : undefined;
+  // Both buttons read the form as it is now, so a correction always counts.
+  const who = address?.text.trim() ?? "";
+  const asked = invite.variables;
+  const { made, isUnknown } = invite.data ?? {};
   return (
     <div className="stack invite">
-      <Form
-        className="row"
-        onSubmit={(field, form) => {
-          create.reset();
-          invite.mutate({ who: field("who"), role: Number(field("role")) }, { onSuccess: () => form.reset() });
-        }}
-      >
-        <input
+      <Form className="row" onSubmit={() => invite.mutate({ who, role, orInvite: false })}>
+        <DraftInput
+          draftKey={draftKey}
           name="who"
           className="grow"
           required
+          readOnly={invite.isPending}
           aria-label="E-mail address"
           placeholder="E-mail address"
           data-first
         />
-        <select name="role" aria-label="Role" defaultValue={Role.EDITOR}>
+        <select name="role" aria-label="Role" value={role} onChange={({ target }) => setRole(Number(target.value))}>
           <Options of={roleNames} />
         </select>
         <Button type="submit" className="primary" disabled={invite.isPending}>
           Invite
         </Button>
       </Form>
-      {newcomer ? (
+      {isUnknown && who && (
         <div className="row">
-          <p className="grow">Nobody here has that address yet.</p>
-          <Button disabled={create.isPending} onClick={() => create.mutate(newcomer)}>
-            Make an invitation
-          </Button>
+          <p className="grow">
+            {who === asked?.who ? "Nobody here has that address yet." : "If nobody here has this address either:"}
+          </p>
+          <Button onClick={() => invite.mutate({ who, role, orInvite: true })}>Make an invitation</Button>
         </div>
-      ) : (
-        <Problem error={invite.error} />
       )}
-      <Problem
-        error={create.error ?? (create.data?.emailProblem && `No e-mail was sent: ${create.data.emailProblem}`)}
-      />
-      {create.data && (
-        <label className="field">
-          <span>
-            {create.data.emailed ? "They have been sent an e-mail. Or send" : "Send"} them this link. It works once,
-            within 7 days.
-          </span>
-          <input
-            readOnly
-            value={`${serverUrl}/#invitation=${create.data.code}`}
-            onFocus={({ target }) => target.select()}
-          />
-        </label>
+      <Problem error={who === asked?.who && invite.error} />
+      <Problem error={made?.emailProblem && `No e-mail was sent: ${made.emailProblem}`} />
+      {made && asked && (
+        <SecretLink url={`${serverUrl}/#invitation=${made.code}`}>
+          {made.emailed ? "They have been sent an e-mail. Or send" : "Send"} them this link. It makes{" "}
+          <bdi>{asked.who}</bdi> a member, with the role {roleNames.get(asked.role)}. It works once, within 7 days.
+        </SecretLink>
       )}
     </div>
+  );
+}
+
+/** Returns the id of the user with an address or an id, or undefined if nobody has that address. */
+async function findUser(client: Client, who: string): Promise<string | undefined> {
+  try {
+    return /^usr_[\w-]+$/.test(who) ? who : (await client.api.user.findUser({ email: who })).user?.id;
+  } catch (error) {
+    if (ConnectError.from(error).code === Code.NotFound) {
+      return undefined;
+    }
+    throw error;
+  }
+}
+
+function SecretLink({ url, children }: { url: string; children: ReactNode }) {
+  return (
+    <label className="field">
+      <span>{children}</span>
+      <input readOnly value={url} onFocus={({ target }) => target.select()} />
+    </label>
   );
 }

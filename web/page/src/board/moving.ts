@@ -9,7 +9,7 @@ import {
   useSensor,
   useSensors,
 } from "@dnd-kit/core";
-import { type FocusEvent, type KeyboardEvent, type RefObject, useMemo, useRef, useState } from "react";
+import { type FocusEvent, type KeyboardEvent, type RefObject, useEffect, useMemo, useRef, useState } from "react";
 import { useBoard } from "./context";
 import { isSameSpot, type Lane, moveTo, neighbour, type Spot, spotOf, stepped, withHeld } from "./layout";
 
@@ -66,18 +66,38 @@ export function useMoving(resting: readonly Lane[], area: RefObject<HTMLElement 
   const [focused, setFocused] = useState<Thing>();
   const [announcement, announce] = useState("");
   const point = useRef<Point | null>(null);
+  /** The list that the held card was in when it was picked up. If a colleague moves it meanwhile, that is a conflict. */
+  const origin = useRef("");
   // Another user may remove the card or list while it is held, so check that it still exists.
   const held = canEdit && holding && spotOf(resting, holding.kind, holding.id) ? holding : undefined;
   const lanes = useMemo(() => withHeld(resting, held), [resting, held]);
 
   const release = (spot?: Spot) => {
-    const move = spot && moveTo(resting, spot);
+    const move = spot && moveTo(resting, spot, origin.current);
     if (move) {
       edit(move);
     }
     setHeld(undefined);
     setDragged(undefined);
   };
+
+  // Only a key puts down what the keyboard holds. If the user turns to something else, it goes back.
+  const byKeyboard = !!holding && !dragged;
+  const isLost = !held;
+  useEffect(() => {
+    const putBack = () => {
+      setHeld(undefined);
+      announce("Left where it was.");
+    };
+    const listening = new AbortController();
+    if (byKeyboard && isLost) {
+      putBack();
+    } else if (byKeyboard) {
+      addEventListener("pointerdown", putBack, listening);
+      addEventListener("blur", putBack, listening);
+    }
+    return () => listening.abort();
+  }, [byKeyboard, isLost]);
 
   // The list under the pointer is the one that scrolls when the pointer nears its edge.
   const collisionDetection: CollisionDetection = ({ pointerCoordinates }) => {
@@ -91,9 +111,11 @@ export function useMoving(resting: readonly Lane[], area: RefObject<HTMLElement 
     sensors: useSensors(useSensor(MouseSensor, byMouse), useSensor(TouchSensor, byTouch)),
     onDragStart({ active }) {
       const thing = active.data.current as Thing;
+      const spot = spotOf(resting, thing.kind, thing.id);
       point.current = null;
+      origin.current = spot?.listId ?? "";
       setDragged(thing);
-      setHeld(spotOf(resting, thing.kind, thing.id));
+      setHeld(spot);
     },
     onDragMove() {
       const spot = underPointer();
@@ -128,6 +150,7 @@ export function useMoving(resting: readonly Lane[], area: RefObject<HTMLElement 
       setFocused(thing);
       announce(cancels ? "Left where it was." : "Put down.");
     } else if (key === " " && canEdit) {
+      origin.current = spot.listId;
       hold(spot, "Picked up. ");
     } else if (card) {
       setFocused({ kind: "card", id: card.id });

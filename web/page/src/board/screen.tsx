@@ -1,16 +1,19 @@
 import { type LiveBoard, refusalOf } from "@boardlog/client";
 import { PresenceState, Reason, Role } from "@boardlog/client/api";
 import { timestampMs } from "@bufbuild/protobuf/wkt";
+import { useQuery } from "@tanstack/react-query";
 import { CloudOff, Lock } from "lucide-react";
-import { useEffect, useMemo, useState } from "react";
+import { useEffect, useMemo, useReducer, useState } from "react";
 import { Link } from "wouter";
 import { useAccount } from "../account";
 import { CardDialog } from "../card/dialog";
 import { useCurrent } from "../cell";
-import { checkSessionAfter, messageOf, useRefreshWith } from "../queries";
+import { useHomeChannel } from "../home/channel";
+import { checkSessionAfter, messageOf, queries, useRefreshWith } from "../queries";
 import { Reports } from "../reports/reports";
 import { Header, useTitle } from "../shell/screen";
 import { Button } from "../ui/buttons";
+import { DraftScope } from "../ui/drafts";
 import { Line } from "../ui/editors";
 import { Empty, Loading } from "../ui/states";
 import { useRapidParam } from "../urls";
@@ -19,7 +22,8 @@ import { Columns } from "./columns";
 import { BoardContext, type Shown } from "./context";
 import { Editor } from "./editor";
 import { useFilter } from "./filter";
-import { TimeSlider, usePast } from "./time-slider";
+import { redactedAt, usePast } from "./past";
+import { TimeSlider } from "./time-slider";
 import { Toolbar } from "./toolbar";
 
 interface Place {
@@ -27,7 +31,16 @@ interface Place {
   reports: boolean;
 }
 
-export function BoardScreen({ boardId, ...place }: Place & { boardId: string }) {
+export function BoardScreen(props: Place & { boardId: string }) {
+  const [attempt, retry] = useReducer((count: number) => count + 1, 0);
+  return (
+    <DraftScope value={props.boardId}>
+      <Following key={attempt} onAvailable={retry} {...props} />
+    </DraftScope>
+  );
+}
+
+function Following({ boardId, ...props }: Place & { boardId: string; onAvailable(): void }) {
   const { client } = useAccount();
   const [live, setLive] = useState<LiveBoard>();
   useEffect(() => {
@@ -35,22 +48,44 @@ export function BoardScreen({ boardId, ...place }: Place & { boardId: string }) 
     setLive(followed);
     return () => void followed.close();
   }, [client, boardId]);
-  return live && <Followed live={live} {...place} />;
+  return live && <Followed live={live} {...props} />;
 }
 
-function Followed({ live, ...place }: Place & { live: LiveBoard }) {
+/** Calls onAvailable once a board that was closed to the user can be read, as after an invitation. */
+function useAvailable(boardId: string, isClosed: boolean, onAvailable: () => void): void {
+  const { client } = useAccount();
+  const { data } = useQuery({
+    queryKey: ["home", "available", boardId],
+    queryFn: () => client.api.replay.getCursors({ boardIds: [boardId] }),
+    enabled: isClosed,
+    // The home channel reports new access. It does not report that a damaged board has been repaired.
+    refetchInterval: 15_000,
+  });
+  const isOpen = isClosed && !!data?.boards[0]?.cursor;
+  useEffect(() => {
+    if (isOpen) {
+      queries.removeQueries({ queryKey: ["home", "available", boardId] });
+      onAvailable();
+    }
+  }, [boardId, isOpen, onAvailable]);
+}
+
+function Followed({ live, onAvailable, ...place }: Place & { live: LiveBoard; onAvailable(): void }) {
   const { board, status } = useCurrent(live);
   const name = board.settings()?.name;
   const stopped = status.state === "stopped" ? status.error : undefined;
   useTitle((!stopped && name) || "Board");
   useEffect(() => checkSessionAfter(stopped), [stopped]);
+  const reason = refusalOf(stopped)?.reason;
+  const hidden = reason === Reason.BOARD_NOT_FOUND;
+  useAvailable(board.id, hidden || reason === Reason.QUARANTINED, onAvailable);
+  const homeStatus = useHomeChannel();
   if (name !== undefined && !stopped) {
     return <Loaded live={live} {...place} />;
   }
-  const hidden = refusalOf(stopped)?.reason === Reason.BOARD_NOT_FOUND;
   return (
     <>
-      <Header status={status} />
+      <Header status={hidden ? homeStatus : status} />
       <main>
         {stopped ? (
           <Empty icon={Lock} title={hidden ? "This board is not available" : "This board cannot be shown"}>
@@ -73,16 +108,19 @@ function Followed({ live, ...place }: Place & { live: LiveBoard }) {
 
 function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
   const { board: present, confirmed, status, presence, role: serversRole } = useCurrent(live);
-  const [editor] = useState(() => new Editor(live));
+  const { outbox } = useAccount().client;
+  const [editor] = useState(() => new Editor(live, outbox));
+  useEffect(() => editor.activate(), [editor]);
   const [atText, setAt] = useRapidParam("at");
   const at = /^\d+$/.test(atText) && !reports ? Math.max(1, Math.min(Number(atText), Number(confirmed.seq))) : 0;
-  const past = usePast(live, at);
+  const redacted = useMemo(() => redactedAt(confirmed), [confirmed]);
+  const past = usePast(live, at, redacted);
   // While a past version is loading, the current board must not be shown in its place.
-  const awaited = at > 0 && at < confirmed.seq && !past.board;
+  const awaited = at > 0 && !past.board;
   const { role, people } = useAccess(present, serversRole);
   const filter = useFilter();
   const archived = !!present.settings()?.archived;
-  useRefreshWith(present.id, confirmed.seq);
+  useRefreshWith(present.id, confirmed.cursor, redacted);
   usePresence(live, cardId);
   useUndoKeys(at ? undefined : editor);
 
@@ -98,7 +136,8 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
       others: presence?.visitors.filter(({ clientId }) => clientId !== live.clientId) ?? [],
       people,
       edit: editor.edit,
-      remove: editor.remove,
+      announce: editor.announce,
+      remove: editor.announce,
     };
   }, [at, past, present, archived, role, presence, live, people, editor]);
 
@@ -109,6 +148,7 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
           <Line
             value={shown.board.settings()?.name ?? ""}
             label="Board name"
+            draftKey="name"
             readOnly={shown.role < Role.ADMIN}
             onSave={(name, base) => editor.edit({ updateBoard: { name, base: { name: base } } })}
           />
@@ -154,7 +194,10 @@ function useUndoKeys(editor: Editor | undefined): void {
       const typing = (event.target as Element).matches("textarea, input:not([type=checkbox])");
       if (editor && (event.ctrlKey || event.metaKey) && !event.altKey && !typing && (key === "z" || key === "y")) {
         event.preventDefault();
-        (key === "y" || event.shiftKey ? editor.redo : editor.undo)();
+        // A key that is held down acts once.
+        if (!event.repeat) {
+          (key === "y" || event.shiftKey ? editor.redo : editor.undo)();
+        }
       }
     };
     addEventListener("keydown", listener);

@@ -2,6 +2,7 @@ import { FieldType, Role, Visibility } from "@boardlog/client/api";
 import { Archive, Trash2 } from "lucide-react";
 import { Button, IconButton } from "../ui/buttons";
 import { colors, tint } from "../ui/chips";
+import { DraftInput, useDraft } from "../ui/drafts";
 import { Adder, Line } from "../ui/editors";
 import { Form, Options } from "../ui/form";
 import { useBoard } from "./context";
@@ -78,6 +79,7 @@ function Labels() {
           <Line
             value={name}
             label="Label name"
+            draftKey={`labels/${labelId}`}
             placeholder="Unnamed"
             readOnly={!canEdit}
             onSave={(text, base) => edit({ updateLabel: { labelId, name: text, base: { name: base } } })}
@@ -103,6 +105,7 @@ function Labels() {
       {canEdit && (
         <Adder
           label="Add a label"
+          draftKey="labels"
           placeholder="Label name"
           onAdd={(name) => edit({ createLabel: { name, color: unusedColor(board.labels()) } })}
         />
@@ -112,6 +115,7 @@ function Labels() {
 }
 
 function Fields() {
+  const [, setNewName] = useDraft("fields", { quiet: true });
   const { board, canEdit, edit, remove } = useBoard();
   return (
     <section className="stack tight">
@@ -122,6 +126,7 @@ function Fields() {
             <Line
               value={name}
               label="Field name"
+              draftKey={`fields/${fieldId}`}
               readOnly={!canEdit}
               onSave={(text, base) => edit({ updateField: { fieldId, name: text, base: { name: base } } })}
             />
@@ -140,6 +145,7 @@ function Fields() {
               {canEdit && (
                 <Adder
                   label="Add an option"
+                  draftKey={`fields/${fieldId}/options`}
                   placeholder="Option"
                   onAdd={(text) =>
                     edit({ updateField: { fieldId, options: { options: [...options, { name: text }] } } })
@@ -154,11 +160,14 @@ function Fields() {
         <Form
           className="row"
           onSubmit={(field, form) => {
-            edit({ createField: { name: field("name"), type: Number(field("type")) } });
-            form.reset();
+            if (edit({ createField: { name: field("name"), type: Number(field("type")) } })) {
+              form.reset();
+              setNewName();
+            }
           }}
         >
-          <input
+          <DraftInput
+            draftKey="fields"
             name="name"
             className="grow"
             required

@@ -18,6 +18,7 @@ export function Checklists({ cardId }: { cardId: string }) {
         <div className="add-part">
           <Adder
             label="Add a checklist"
+            draftKey={`cards/${cardId}/checklists`}
             placeholder="Checklist name"
             onAdd={(name) => edit({ addChecklist: { cardId, name } })}
           />
@@ -39,6 +40,7 @@ function Items({ cardId, checklist }: { cardId: string; checklist: Identified<Ch
           <Line
             value={checklist.name}
             label="Checklist name"
+            draftKey={`cards/${cardId}/checklists/${checklist.id}`}
             readOnly={!canEdit}
             onSave={(name, base) => edit({ renameChecklist: { ...where, name, base: { name: base } } })}
           />
@@ -68,6 +70,7 @@ function Items({ cardId, checklist }: { cardId: string; checklist: Identified<Ch
             <Line
               value={text}
               label="Item"
+              draftKey={`cards/${cardId}/checklists/${checklist.id}/items/${itemId}`}
               readOnly={!canEdit}
               onSave={(typed, base) => edit({ updateItem: { ...where, itemId, text: typed, base: { text: base } } })}
             />
@@ -85,7 +88,12 @@ function Items({ cardId, checklist }: { cardId: string; checklist: Identified<Ch
         ))}
       </ul>
       {canEdit && (
-        <Adder label="Add an item" placeholder="Item" onAdd={(text) => edit({ addItem: { ...where, text } })} />
+        <Adder
+          label="Add an item"
+          draftKey={`cards/${cardId}/checklists/${checklist.id}/items`}
+          placeholder="Item"
+          onAdd={(text) => edit({ addItem: { ...where, text } })}
+        />
       )}
     </section>
   );

@@ -13,7 +13,7 @@ const pageSize = 20;
 
 export function Comments({ cardId }: { cardId: string }) {
   const { board, canComment, edit } = useBoard();
-  const [draft, setDraft] = useDraft(`${board.id} cards/${cardId}/comments`);
+  const [draft, setDraft] = useDraft(`cards/${cardId}/comments`, { shown: canComment });
   const [limit, setLimit] = useState(pageSize);
   const comments = board.comments(cardId);
   return (
@@ -47,10 +47,10 @@ export function Comments({ cardId }: { cardId: string }) {
 
 function Remark({ cardId, comment }: { cardId: string; comment: Identified<Comment> }) {
   const { id: commentId, text, authorId, createdAt, editedAt } = comment;
-  const { board, role, canComment, edit, remove } = useBoard();
+  const { role, canComment, edit, remove } = useBoard();
   const { user } = useAccount();
   const isOwn = user.id === authorId || user.aliasIds.includes(authorId);
-  const [draft, setDraft] = useDraft(`${board.id} cards/${cardId}/comments/${commentId}`);
+  const [draft, setDraft] = useDraft(`cards/${cardId}/comments/${commentId}`, { shown: canComment });
   return (
     <article className="comment">
       <Avatar userId={authorId} />

@@ -5,7 +5,6 @@ import { Activity } from "../board/activity";
 import { type Card, useBoard } from "../board/context";
 import { LongText } from "../board/long-text";
 import { formatMoment } from "../format";
-import { toast } from "../shell/toast";
 import { Button } from "../ui/buttons";
 import { Avatar } from "../ui/chips";
 import { Line } from "../ui/editors";
@@ -41,6 +40,7 @@ export function CardDialog({ cardId }: { cardId: string }) {
     <Line
       value={card.title}
       label="Title"
+      draftKey={`cards/${cardId}`}
       readOnly={!canEdit}
       onSave={(text, base) => edit({ updateCard: { cardId, title: text, base: { title: base } } })}
     />
@@ -91,11 +91,8 @@ export function CardDialog({ cardId }: { cardId: string }) {
 }
 
 function Actions({ card: { id: cardId, archived }, onGone }: { card: Card; onGone(): void }) {
-  const { edit, remove } = useBoard();
-  const copy = () => {
-    edit({ copyCard: { cardId, afterCardId: cardId } });
-    toast("A copy is next to this card.");
-  };
+  const { edit, announce, remove } = useBoard();
+  const copy = () => announce("A copy is next to this card.", { copyCard: { cardId, afterCardId: cardId } });
   const takeAway: typeof remove = (said, removal) => {
     remove(said, removal);
     onGone();

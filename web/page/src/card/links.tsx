@@ -37,7 +37,7 @@ export function Links({ cardId }: { cardId: string }) {
       )}
       {canEdit && (
         <div className="add-part">
-          <Adder label="Add a link" placeholder="Web address" onAdd={add} />
+          <Adder label="Add a link" draftKey={`cards/${cardId}/attachments`} placeholder="Web address" onAdd={add} />
         </div>
       )}
     </>

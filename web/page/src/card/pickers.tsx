@@ -30,7 +30,8 @@ export function Picker({ name, shown, children }: { name: string; shown: ReactNo
 interface DateProps {
   name: string;
   value: Timestamp | undefined;
-  onChange(value?: Timestamp): void;
+  /** `seen` is the value when the picker was opened. Send it as the base, so that a newer date is a conflict. */
+  onChange(value: Timestamp | undefined, seen: Timestamp | undefined): void;
 }
 
 export function DatePicker(props: DateProps) {
@@ -46,6 +47,7 @@ function asLocalText(date: Date): string {
 }
 
 function DateEditor({ name, value, onChange }: DateProps) {
+  const [seen] = useState(value);
   const [text, setText] = useState(asLocalText(value ? timestampDate(value) : new Date(new Date().setHours(17, 0))));
   const date = new Date(text);
   return (
@@ -62,14 +64,14 @@ function DateEditor({ name, value, onChange }: DateProps) {
           <Button
             className="primary"
             disabled={Number.isNaN(date.getTime())}
-            onClick={() => onChange(timestampFromDate(date))}
+            onClick={() => onChange(timestampFromDate(date), seen)}
           >
             Save
           </Button>
         </Closes>
-        {value && (
+        {seen && (
           <Closes>
-            <Button className="quiet" onClick={() => onChange()}>
+            <Button className="quiet" onClick={() => onChange(undefined, seen)}>
               Remove
             </Button>
           </Closes>
@@ -101,7 +103,10 @@ export function FieldInput({ cardId, field }: { cardId: string; field: Identifie
       );
     case FieldType.DATE: {
       const date = held?.case === "date" ? held.value : undefined;
-      return <DatePicker name={name} value={date} onChange={(value) => set(value && { case: "date", value })} />;
+      const asValue = (value?: Timestamp) => value && { value: { case: "date" as const, value } };
+      const save = (value?: Timestamp, seen?: Timestamp) =>
+        edit({ setFieldValue: { cardId, fieldId, value: asValue(value), base: { value: asValue(seen) } } });
+      return <DatePicker name={name} value={date} onChange={save} />;
     }
     case FieldType.CHOICE:
       return (
@@ -121,12 +126,24 @@ export function FieldInput({ cardId, field }: { cardId: string; field: Identifie
         text
           ? { value: isNumber ? { case: "number", value: Number(text) } : { case: "text", value: text } }
           : undefined;
-      const save = (text: string, base: string) =>
-        isNumber && !Number.isFinite(Number(text))
-          ? toast(`"${text}" is not a number. Write it like 1234.5.`)
-          : edit({ setFieldValue: { cardId, fieldId, value: parse(text), base: { value: parse(base) } } });
+      const save = (text: string, base: string) => {
+        if (isNumber && !Number.isFinite(Number(text))) {
+          toast(`"${text}" is not a number. Write it like 1234.5.`);
+          return false;
+        }
+        return edit({ setFieldValue: { cardId, fieldId, value: parse(text), base: { value: parse(base) } } });
+      };
       const text = held?.case === (isNumber ? "number" : "text") ? String(held.value) : "";
-      return <Line value={text} label={name} placeholder="None" readOnly={!canEdit} onSave={save} />;
+      return (
+        <Line
+          value={text}
+          draftKey={`cards/${cardId}/fields/${fieldId}`}
+          label={name}
+          placeholder="None"
+          readOnly={!canEdit}
+          onSave={save}
+        />
+      );
     }
   }
 }

@@ -13,8 +13,10 @@ export function Properties({ card }: { card: Card }) {
   const { board, canEdit, edit } = useBoard();
   const cardId = card.id;
   const lists = board.lists().filter(({ id, archived }) => !archived || id === card.listId);
-  const setStart = (start?: Timestamp) => edit({ updateCard: { cardId, start, clearStart: !start } });
-  const setDue = (due?: Timestamp) => edit({ updateCard: { cardId, due, clearDue: !due } });
+  const setStart = (start?: Timestamp, seen?: Timestamp) =>
+    edit({ updateCard: { cardId, start, clearStart: !start, base: { start: seen, noStart: !seen } } });
+  const setDue = (due?: Timestamp, seen?: Timestamp) =>
+    edit({ updateCard: { cardId, due, clearDue: !due, base: { due: seen, noDue: !seen } } });
   return (
     <>
       <Property name="List">
@@ -97,7 +99,10 @@ function Labels({ card }: { card: Card }) {
   const labels = labelsOf(board, card);
   const create = (name: string) => {
     const labelId = newId();
-    edit({ createLabel: { labelId, name, color: unusedColor(board.labels()) } }, { addCardLabel: { cardId, labelId } });
+    return edit(
+      { createLabel: { labelId, name, color: unusedColor(board.labels()) } },
+      { addCardLabel: { cardId, labelId } },
+    );
   };
   return (
     <Picker
@@ -116,7 +121,7 @@ function Labels({ card }: { card: Card }) {
           <LabelChip label={label} />
         </label>
       ))}
-      <Adder label="New label" placeholder="Label name" onAdd={create} />
+      <Adder label="New label" draftKey={`cards/${cardId}/labels`} placeholder="Label name" onAdd={create} />
     </Picker>
   );
 }

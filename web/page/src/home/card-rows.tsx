@@ -7,7 +7,6 @@ import { usePages } from "../queries";
 import { Due, LabelChip } from "../ui/chips";
 import { PagesEnd } from "../ui/states";
 import { cardPath } from "../urls";
-import { home } from "./channel";
 
 interface Props {
   request: MessageInitShape<typeof SearchCardsRequestSchema>;
@@ -19,7 +18,7 @@ interface Props {
 export function CardRows({ request, children }: Props) {
   const { client } = useAccount();
   const query = usePages(["home", "cards", request], (pageToken) =>
-    client.api.query.searchCards({ ...request, ...home, pageToken }),
+    client.api.query.searchCards({ ...request, pageToken }),
   );
   const cards = query.data?.pages.flatMap((page) => page.cards);
   return (

@@ -1,46 +1,91 @@
-import type { Status } from "@boardlog/client";
+import type { Client, Following, Status } from "@boardlog/client";
 import { useQuery } from "@tanstack/react-query";
-import { useEffect, useState } from "react";
+import { useEffect } from "react";
 import { useAccount } from "../account";
-import { checkSessionAfter, queries } from "../queries";
+import { Cell, useCurrent } from "../cell";
+import { checkSessionAfter, refresh, usePages } from "../queries";
+import { forgetLastSeenBoards } from "./last-seen";
 
-/** The log position that queries about the user wait for, so that they include the latest change. */
-export const home = { minPosition: "" };
+const boardsPerPage = 200;
+const checkMs = 2000;
 
-/** Keeps the queries under the key "home" current. */
+const homeStatus = new Cell<Status | undefined>(undefined);
+
+/**
+ * Keeps the queries under the keys "home" and "inbox" current. It runs on every screen, so that a board that the user
+ * has lost is deleted from this device wherever they are.
+ */
+export function followHome(client: Client, userId: string): Following {
+  homeStatus.set(undefined);
+  return client.followHome(
+    ({ boards, cards, notifications }) => {
+      if (boards || cards) {
+        void refresh(["home"]);
+      }
+      if (notifications) {
+        void refresh(["inbox"]);
+      }
+      if (boards) {
+        // A failure is ignored, because the first notice after a reconnection tries again.
+        client.pruneStore().then(
+          (lost) => forgetLastSeenBoards(userId, lost),
+          () => {},
+        );
+      }
+    },
+    (status) => {
+      checkSessionAfter(status.error);
+      // An account that has been closed must not report over the next one.
+      if (status.state !== "stopped" || status.error) {
+        homeStatus.set(status);
+      }
+    },
+  );
+}
+
+/** Returns the state of the connection that keeps the queries under the key "home" current. */
 export function useHomeChannel(): Status | undefined {
+  return useCurrent(homeStatus);
+}
+
+/**
+ * Lists the user's boards, and refreshes the queries under "home" after any edit to one of them. The home channel
+ * does not report other people's cards, so this asks where the boards end, which the server knows from memory.
+ */
+export function useBoards() {
   const { client } = useAccount();
-  const [status, setStatus] = useState<Status>();
+  const query = usePages(["home", "boards"], (pageToken) =>
+    client.api.query.listBoards({ pageToken, pageSize: boardsPerPage }),
+  );
+  const pages = query.data?.pages.map(({ boards }) => boards).filter((boards) => boards.length > 0) ?? [];
+  const listed = pages
+    .flat()
+    .map(({ seq }) => seq)
+    .join();
+  const idsByPage = pages.map((boards) => boards.map(({ id }) => id));
+  const { data: ends } = useQuery({
+    queryKey: ["cursors", idsByPage],
+    queryFn: async () => {
+      const asked = idsByPage.map((boardIds) => client.api.replay.getCursors({ boardIds }, { timeoutMs: 20_000 }));
+      return (await Promise.all(asked))
+        .flatMap(({ boards }) => boards.map(({ cursor }) => cursor.split("-")[0]))
+        .join();
+    },
+    refetchInterval: checkMs,
+  });
   useEffect(() => {
-    const following = client.followHome(
-      ({ boards, cards, position }) => {
-        if (!boards && !cards) {
-          return; // Only the inbox has changed.
-        }
-        home.minPosition = position;
-        // Cancel first. Otherwise a query's first fetch, if still running, would be reused and could miss this change.
-        void queries
-          .cancelQueries({ queryKey: ["home"] })
-          .then(() => queries.invalidateQueries({ queryKey: ["home"] }));
-      },
-      (next) => {
-        checkSessionAfter(next.error);
-        setStatus(next);
-      },
-    );
-    return () => {
-      home.minPosition = "";
-      void following.close();
-    };
-  }, [client]);
-  return status;
+    if (ends && ends !== listed) {
+      void refresh(["home"]);
+    }
+  }, [ends, listed]);
+  return query;
 }
 
 export function useWorkspaces() {
   const { client } = useAccount();
-  const { data } = useQuery({
+  const query = useQuery({
     queryKey: ["home", "workspaces"],
-    queryFn: () => client.api.query.listWorkspaces({ ...home, pageSize: 500 }),
+    queryFn: () => client.api.query.listWorkspaces({ pageSize: 500 }),
   });
-  return data?.workspaces ?? [];
+  return query.data?.workspaces ?? [];
 }

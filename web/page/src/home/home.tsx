@@ -1,29 +1,27 @@
 import { type BoardView, ServerRole } from "@boardlog/client/api";
-import { CircleCheckBig, Plus, SquareKanban, Upload } from "lucide-react";
+import { CircleCheckBig, CloudUpload, Plus, SquareKanban, Upload } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { useAccount } from "../account";
 import { count } from "../format";
-import { usePages } from "../queries";
 import { PlainScreen } from "../shell/screen";
 import { Button } from "../ui/buttons";
 import { Age, tintOf } from "../ui/chips";
 import { Empty, PagesEnd } from "../ui/states";
 import { boardPath } from "../urls";
 import { CardRows } from "./card-rows";
-import { home, useWorkspaces } from "./channel";
+import { useBoards, useWorkspaces } from "./channel";
 import { useImporter } from "./importer";
 import { lastSeenBoards, useRemember } from "./last-seen";
-import { NewBoard } from "./new-board";
+import { NewBoard, useUnsentBoards } from "./new-board";
 
 export function Home() {
-  const { user, client } = useAccount();
+  const { user } = useAccount();
   const [creating, setCreating] = useState(false);
   const importer = useImporter();
-  const boards = usePages(["home", "boards"], (pageToken) =>
-    client.api.query.listBoards({ ...home, pageToken, pageSize: 200 }),
-  );
+  const boards = useBoards();
   const all = boards.data?.pages.flatMap((page) => page.boards);
+  const unsent = useUnsentBoards().filter(({ id }) => !all?.some((board) => board.id === id));
   const active = all?.filter((board) => !board.archived);
   useRemember(user.id, active);
   const archived = all?.filter((board) => board.archived) ?? [];
@@ -44,14 +42,14 @@ export function Home() {
               </div>
             )}
           </div>
-          {all?.length === 0 && (
+          {all?.length === 0 && unsent.length === 0 && (
             <div className="panel">
               <Empty icon={SquareKanban} title="No boards yet">
                 Make one, or drop a Trello export anywhere on this page.
               </Empty>
             </div>
           )}
-          <Tiles boards={active ?? (boards.error ? lastSeenBoards(user.id) : [])} />
+          <Tiles unsent={unsent} boards={active ?? (boards.error ? lastSeenBoards(user.id) : [])} />
           {archived.length > 0 && (
             <details>
               <summary>{count(archived.length, "archived board")}</summary>
@@ -75,11 +73,22 @@ export function Home() {
   );
 }
 
-function Tiles({ boards }: { boards: (Pick<BoardView, "id" | "name"> & Partial<BoardView>)[] }) {
+type Tile = Pick<BoardView, "id" | "name"> & Partial<BoardView>;
+
+function Tiles({ boards, unsent = [] }: { boards: Tile[]; unsent?: Tile[] }) {
   const workspaces = useWorkspaces();
   return (
-    boards.length > 0 && (
+    boards.length + unsent.length > 0 && (
       <ul className="tiles">
+        {unsent.map(({ id, name }) => (
+          <li key={id} className="tile unsent" style={tintOf(id)}>
+            <span className="cover">
+              <CloudUpload />
+            </span>
+            <strong dir="auto">{name}</strong>
+            <small className="muted">Waiting to be created</small>
+          </li>
+        ))}
         {boards.map((board) => (
           <li key={board.id}>
             <Link href={boardPath(board.id)} className="tile" style={tintOf(board.id)}>

@@ -23,6 +23,12 @@ export function lastSeenBoards(userId: string): Seen[] {
   return JSON.parse(localStorage.getItem(keyOf(userId)) ?? "[]");
 }
 
-export function forgetLastSeenBoards(userId: string): void {
-  localStorage.removeItem(keyOf(userId));
+/** Takes these boards off the list, or all of them. */
+export function forgetLastSeenBoards(userId: string, boardIds?: readonly string[]): void {
+  if (!boardIds) {
+    localStorage.removeItem(keyOf(userId));
+  } else if (boardIds.length > 0) {
+    const kept = lastSeenBoards(userId).filter(({ id }) => !boardIds.includes(id));
+    localStorage.setItem(keyOf(userId), JSON.stringify(kept));
+  }
 }

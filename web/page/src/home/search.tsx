@@ -3,12 +3,14 @@ import { PlainScreen } from "../shell/screen";
 import { Empty } from "../ui/states";
 import { useParam, useRapidParam } from "../urls";
 import { CardRows } from "./card-rows";
+import { useBoards } from "./channel";
 
 const focus = (field: HTMLInputElement | null) => field?.focus();
 
 export function SearchScreen() {
   const [typed, setTyped] = useRapidParam("q");
   const text = useParam("q").trim();
+  useBoards(); // It repeats the search when any board changes.
   return (
     <PlainScreen title="Search">
       <div className="stack narrow-page">

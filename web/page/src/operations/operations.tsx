@@ -5,7 +5,7 @@ import { RefreshCw } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
 import { useAccount } from "../account";
 import { count, formatDuration } from "../format";
-import { useSteadyError } from "../queries";
+import { checkSessionAfter, useSteadyError } from "../queries";
 import { PlainScreen } from "../shell/screen";
 import { Button } from "../ui/buttons";
 import { Loading, Problem } from "../ui/states";
@@ -14,7 +14,7 @@ export function Operations() {
   const { client } = useAccount();
   const projections = useQuery({
     queryKey: ["projections"],
-    queryFn: () => client.api.admin.listProjections({}),
+    queryFn: () => client.api.admin.listProjections({}, { timeoutMs: 10_000 }),
     refetchInterval: 1000,
   });
   const { data, error, isPending } = useSteadyError(projections);
@@ -40,13 +40,26 @@ export function Operations() {
   );
 }
 
-/** Starts a rebuild and tracks its progress. If the user leaves the screen, the rebuild continues. */
-function useRebuild(projection: string) {
+/**
+ * Starts a rebuild and tracks its progress. If the user leaves the screen, the rebuild continues. Only the outcome of
+ * the last action is kept, and only until someone else begins a newer generation.
+ */
+function useActions({ name: projection, live, building }: Projection) {
   const { client } = useAccount();
   const [progress, setProgress] = useState<RebuildResponse>();
+  const [failure, setFailure] = useState<{ error: unknown; generation: string }>();
   const following = useRef<AbortController>(undefined);
   useEffect(() => () => following.current?.abort(), []);
+  const newest = [live?.id ?? "", building?.id ?? ""].sort()[1] as string;
+  const reporting = {
+    onMutate: () => setFailure(undefined),
+    onError(error: unknown) {
+      checkSessionAfter(error);
+      setFailure({ error, generation: [newest, progress?.generation ?? ""].sort()[1] as string });
+    },
+  };
   const rebuild = useMutation({
+    ...reporting,
     mutationFn: async () => {
       following.current = new AbortController();
       setProgress(undefined);
@@ -55,7 +68,15 @@ function useRebuild(projection: string) {
       }
     },
   });
-  return { progress, rebuild };
+  const cancel = useMutation({ ...reporting, mutationFn: () => client.api.admin.cancelRebuild({ projection }) });
+  const retry = useMutation({ ...reporting, mutationFn: () => client.api.admin.retryParked({ projection }) });
+  if (progress?.done && newest > progress.generation) {
+    setProgress(undefined);
+  }
+  if (failure && newest > failure.generation) {
+    setFailure(undefined);
+  }
+  return { progress, error: failure?.error, rebuild, cancel, retry };
 }
 
 /** Returns the number of commits up to a position, which is the number that the position starts with. */
@@ -64,6 +85,9 @@ function commitsAt(position: string): number {
 }
 
 function Lag({ live }: { live: Generation | undefined }) {
+  if (live?.parkedCount) {
+    return <span className="badge overdue">{count(live.parkedCount, "board")} parked</span>;
+  }
   if (!live?.lag) {
     return <span className={`badge ${live ? "good" : "overdue"}`}>{live ? "Up to date" : "Not ready"}</span>;
   }
@@ -74,11 +98,10 @@ function Lag({ live }: { live: Generation | undefined }) {
   );
 }
 
-function ProjectionRow({ projection: { name, version, live, building, leaseHolder } }: { projection: Projection }) {
-  const { user, client } = useAccount();
-  const { progress, rebuild } = useRebuild(name);
-  const cancel = useMutation({ mutationFn: () => client.api.admin.cancelRebuild({ projection: name }) });
-  const retry = useMutation({ mutationFn: () => client.api.admin.retryParked({ projection: name }) });
+function ProjectionRow({ projection }: { projection: Projection }) {
+  const { name, version, live, building, leaseHolder } = projection;
+  const { user } = useAccount();
+  const { progress, error, rebuild, cancel, retry } = useActions(projection);
   const isOperator = user.role === ServerRole.OPERATOR;
   // Only a rebuild started here streams its progress. For any other, progress comes from the list of projections.
   const own = rebuild.isPending ? progress : undefined;
@@ -114,7 +137,7 @@ function ProjectionRow({ projection: { name, version, live, building, leaseHolde
           progress?.done &&
           (progress.cancelled ? "The rebuild was cancelled." : `Rebuilt from ${count(progress.events, "event")}.`)}
       </small>
-      <Problem error={rebuild.error ?? cancel.error ?? retry.error} />
+      <Problem error={error} />
       {live?.parked.map(({ boardId, workspaceId, seq, cause }) => (
         <Problem key={boardId + workspaceId} error={`${boardId || workspaceId} is parked at event ${seq}: ${cause}`} />
       ))}

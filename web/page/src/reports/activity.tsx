@@ -89,7 +89,7 @@ export function ActivityReport({ span }: { span: Span }) {
         />
       </div>
       <Problem error={error} />
-      {data?.total === 0n ? (
+      {error ? null : data?.total === 0n ? (
         <Empty icon={ChartColumn} title="Nothing like that happened in these days" />
       ) : (
         <StackedChart
@@ -110,9 +110,8 @@ function Criterion({ param, label, groupBy }: { param: string; label: string; gr
   const boardId = useBoard().board.id;
   const nameOf = useBucketNames();
   const { data } = useQuery({
-    queryKey: ["criterion", boardId, groupBy],
+    queryKey: ["board", boardId, "criterion", groupBy],
     queryFn: () => client.api.query.countEvents({ boardId, groupBy }),
-    refetchInterval: 15_000,
   });
   const options = data?.buckets
     .filter(({ key }) => key)

@@ -28,9 +28,11 @@ export function FlowReports({ span }: { span: Span }) {
   const held = flow?.lists.filter(({ cards }) => cards.some(Boolean)) ?? [];
   const finished = flow?.throughput.reduce((sum, cards) => sum + cards, 0) ?? 0;
   const lists = openLists(board);
+  if (error) {
+    return <Problem error={error} />;
+  }
   return (
     <>
-      <Problem error={error} />
       <section className="panel report">
         <div className="section-head">
           <h2>Cumulative flow</h2>
@@ -52,7 +54,7 @@ export function FlowReports({ span }: { span: Span }) {
         <section className="panel report">
           <div className="section-head">
             <h2>Throughput</h2>
-            <span className="muted">{count(finished, "card")} finished</span>
+            <span className="muted">{flow && `${count(finished, "card")} finished`}</span>
           </div>
           <Choice
             param="done"
@@ -67,7 +69,7 @@ export function FlowReports({ span }: { span: Span }) {
           ) : (
             <StackedChart
               kind="bar"
-              summary={`Throughput over time: ${count(finished, "card")}`}
+              summary={`Throughput over time: ${flow ? count(finished, "card") : "loading"}`}
               periods={periods}
               series={[{ name: "Finished", values: flow?.throughput ?? [] }]}
             />

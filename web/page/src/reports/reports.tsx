@@ -4,6 +4,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useAccount } from "../account";
 import { useBoard } from "../board/context";
+import { useClock } from "../clock";
 import { useSteadyError } from "../queries";
 import { Loading, Problem } from "../ui/states";
 import { setParams, useParam } from "../urls";
@@ -39,7 +40,7 @@ export function Reports() {
   const [from, to] = [useParam("from"), useParam("to")];
   const query = useQuery({ queryKey: ["board", board.id, "active-days"], queryFn: () => activeDays(client, board.id) });
   const { data: active, error } = useSteadyError(query);
-  const now = today(timeZone);
+  const now = useClock(() => today(timeZone));
   // For a board that has long been inactive, such as an imported one, the range ends on its last active day.
   // Otherwise the empty years could squeeze its history into one bar.
   const dormant = !from && active?.last && active.last < daysBefore(now, 90);

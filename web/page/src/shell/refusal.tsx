@@ -1,29 +1,24 @@
 import { editsToRetry, type Refused, refusalOf } from "@boardlog/client";
-import { type Record as BoardRecord, type Conflict, Reason } from "@boardlog/client/api";
+import type { Record as BoardRecord, Conflict, MergePart } from "@boardlog/client/api";
+import { timestampFromDate } from "@bufbuild/protobuf/wkt";
 import { useQuery } from "@tanstack/react-query";
-import { useState } from "react";
+import { createElement } from "react";
 import { Link } from "wouter";
 import { useAccount } from "../account";
+import { rememberEdit } from "../board/editor";
+import { formatMoment } from "../format";
 import { messageOf } from "../queries";
 import { Button } from "../ui/buttons";
+import { useDraft } from "../ui/drafts";
 import { Dialog } from "../ui/layers";
 import { Problem } from "../ui/states";
 import { boardPath, cardPath } from "../urls";
+import { conflictOf } from "./clashes";
 import { toast } from "./toast";
 
 type Fields = Record<string, unknown>;
 
 const typedFields = ["title", "text", "name", "description", "url"];
-
-/**
- * Returns the conflict that caused a refusal, if any. A refused undo is not treated as a conflict, because the
- * user has no version of their own to choose.
- */
-export function conflictOf({ request, error }: Refused): Conflict | undefined {
-  const refusal = refusalOf(error);
-  const undoes = request.commands.some(({ kind }) => kind.case === "undo");
-  return refusal?.reason === Reason.CONFLICT && !undoes ? refusal.conflicts[0] : undefined;
-}
 
 /** Returns all the text that the user typed for a request. */
 export function typedIn({ request }: Refused): string {
@@ -44,27 +39,35 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
   const index = refusal?.commandIndex ?? 0;
   const command = commands[index]?.kind.value as Fields;
   const field = conflict && typedFields.includes(conflict.field) ? conflict.field : "";
-  const [mine, setMine] = useState(String(command[field] ?? ""));
+  const stored = textOf(refusal?.current, field);
+  const { current: theirs = stored, proposed = String(command[field] ?? ""), parts = [] } = refusal?.merge ?? {};
+  const [draft, setDraft] = useDraft(`refused ${refused.request.requestId}`, { quiet: true });
+  const mine = draft?.text ?? proposed;
   const cardId = String(command.cardId ?? "");
   const { data: card } = useQuery({
     queryKey: ["board", boardId, "card", cardId],
     queryFn: async () => (await client.api.query.getCard({ boardId, cardId })).card,
     enabled: !!cardId,
   });
-  const nameOf = useListNames(boardId, conflict);
+  const nameOf = useValueNames(boardId, conflict);
 
   const discard = () => {
     void client.outbox.discard(refused);
+    setDraft();
     onClose();
   };
-  const retry = async () => {
+  const retry = async (text: string) => {
     const edits = editsToRetry(refused);
     if (field) {
-      Object.assign(Object.values(edits[index] ?? {})[0], { [field]: mine });
+      Object.assign(Object.values(edits[index] ?? {})[0], { [field]: text });
     }
     try {
-      await client.submit(boardId, ...edits).saved;
-      discard();
+      const pending = client.submit(boardId, ...edits);
+      rememberEdit(pending);
+      onClose();
+      await pending.saved;
+      setDraft();
+      await client.outbox.discard(refused);
     } catch (error) {
       toast(messageOf(error));
     }
@@ -85,7 +88,7 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
         </label>
         <div className="row end">
           <Button onClick={discard}>Discard</Button>
-          <Button className="primary" onClick={retry}>
+          <Button className="primary" onClick={() => retry(mine)}>
             Try again
           </Button>
         </div>
@@ -99,24 +102,26 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
         Someone changed the {what || "value"} on {where} while you did. Whichever you choose, their version stays in the
         history.
       </p>
+      {parts.length > 0 && <Disputes parts={parts} />}
       <div className="versions">
         <div className="stack tight">
           <label className="field">
-            <span>Their version, as saved</span>
-            <textarea readOnly value={field ? textOf(refusal?.current, field) : nameOf(conflict.current)} />
+            <span className="theirs">Their version, {theirs === stored ? "as saved" : "with your other changes"}</span>
+            <textarea readOnly value={field ? theirs : nameOf(conflict.current)} />
           </label>
-          <Button onClick={discard}>Keep theirs</Button>
+          <Button onClick={() => (theirs === stored ? discard() : retry(theirs))}>Keep theirs</Button>
         </div>
         <div className="stack tight">
           <label className="field">
-            <span>Your version{field && ", which you can edit"}</span>
+            <span className="mine">Your version{field && ", which you can edit"}</span>
             <textarea
               readOnly={!field}
               value={field ? mine : nameOf(conflict.proposed)}
-              onChange={(event) => setMine(event.target.value)}
+              data-draft
+              onChange={(event) => setDraft({ text: event.target.value, base: proposed })}
             />
           </label>
-          <Button className="primary" onClick={retry}>
+          <Button className="primary" onClick={() => retry(mine)}>
             Save mine
           </Button>
         </div>
@@ -125,8 +130,41 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
   );
 }
 
-/** Returns a function that maps list ids to names, because a conflict over a move contains only the ids. */
-function useListNames(boardId: string, conflict: Conflict | undefined): (value: string) => string {
+/** How many letters of agreed text are shown on each side of a dispute. */
+const context = 80;
+
+function shortened(text: string, hasBefore: boolean, hasAfter: boolean): string {
+  const letters = [...text];
+  const [head, tail] = [hasBefore ? letters.slice(0, context) : [], hasAfter ? letters.slice(-context) : []];
+  return letters.length > 2 * context ? `${head.join("")} … ${tail.join("")}` : text;
+}
+
+/** Shows the merged text, with both sides' words marked wherever they clash. */
+function Disputes({ parts }: { parts: MergePart[] }) {
+  const side = (className: string, whose: string, words: string) => (
+    <mark className={className} title={whose}>
+      {words || <i>nothing</i>}
+    </mark>
+  );
+  const shown = parts.map(({ text, disputed, current, proposed }, at) =>
+    disputed ? (
+      <>
+        {side("theirs", "Theirs", current)} / {side("mine", "Yours", proposed)}
+      </>
+    ) : (
+      shortened(text, at > 0, at < parts.length - 1)
+    ),
+  );
+  return (
+    <div className="field">
+      <span>Only the marked words are in dispute. Both versions have all the other changes.</span>
+      {createElement("p", { className: "disputes", dir: "auto" }, ...shown)}
+    </div>
+  );
+}
+
+/** Returns a function that shows a conflict's values, which are ids for a move and ISO times for a date. */
+function useValueNames(boardId: string, conflict: Conflict | undefined): (value: string) => string {
   const { client } = useAccount();
   const { data: names } = useQuery({
     queryKey: ["list-names", boardId],
@@ -145,5 +183,8 @@ function useListNames(boardId: string, conflict: Conflict | undefined): (value: 
       return found;
     },
   });
-  return (value) => names?.get(`lists/${value}`) ?? (value || "None");
+  return (value) =>
+    /^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(value)
+      ? formatMoment(timestampFromDate(new Date(value)))
+      : (names?.get(`lists/${value}`) ?? (value || "None"));
 }

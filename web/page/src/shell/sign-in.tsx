@@ -20,10 +20,11 @@ export function SignIn({ session: { oidc, linkRefused, invitation } }: { session
           </a>
         )}
         <p className="muted">
-          {oidc || invitation ? "Or open" : "Open"} a login link. The server prints one as it starts, and an operator
-          can make another:
+          {oidc || invitation ? "Or open" : "Open"} a login link. Each works once, within 15 minutes. Ask an operator
+          for one in your name. They can make it under Members on one of your boards, or with:
         </p>
-        <pre>boardlog user login-link</pre>
+        <pre>boardlog user login-link YOUR_EMAIL</pre>
+        <small className="muted">If you run this server, it printed your own link as it started.</small>
       </div>
     </main>
   );

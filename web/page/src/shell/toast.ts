@@ -1,6 +1,6 @@
 import { Cell } from "../cell";
 
-interface Toast {
+export interface Toast {
   readonly text: string;
   readonly action?: { readonly name: string; run(): void };
 }
@@ -10,12 +10,17 @@ export const toasts = new Cell<Toast | undefined>(undefined);
 let timer = 0;
 
 /** Shows a message for a few seconds, replacing any previous message. */
-export function toast(text: string, action?: Toast["action"]): void {
-  toasts.set({ text, action });
+export function toast(text: string, action?: Toast["action"]): Toast {
+  const shown = { text, action };
+  toasts.set(shown);
   clearTimeout(timer);
-  timer = setTimeout(dismissToast, 6000);
+  timer = setTimeout(() => dismissToast(), 6000);
+  return shown;
 }
 
-export function dismissToast(): void {
-  toasts.set(undefined);
+/** Takes a message away, unless another has replaced it. */
+export function dismissToast(shown = toasts.current): void {
+  if (shown === toasts.current) {
+    toasts.set(undefined);
+  }
 }

@@ -5,15 +5,18 @@ import { useAccount } from "../account";
 import { useCurrent } from "../cell";
 import { messageOf } from "../queries";
 import { Button } from "../ui/buttons";
-import { conflictOf, RefusalDialog, typedIn } from "./refusal";
+import { conflictOf } from "./clashes";
+import { RefusalDialog, typedIn } from "./refusal";
+import { StrandedDrafts } from "./stranded";
 import { dismissToast, toasts } from "./toast";
 
-/** Shows temporary messages. It also shows the oldest refused edit until the user retries or discards it. */
+/** Shows temporary messages. It also shows unsaved text and the oldest refused edit, until the user deals with them. */
 export function Tray() {
   const { outbox } = useAccount().client;
   const { refused } = useCurrent(outbox);
   const toast = useCurrent(toasts);
-  const [reviewed, setReviewed] = useState<Refused>();
+  const [chosen, setReviewed] = useState<Refused>();
+  const reviewed = refused.find((each) => each === chosen);
   const [oldest] = refused;
   const act = () => {
     dismissToast();
@@ -28,6 +31,7 @@ export function Tray() {
             {toast.action && <Button onClick={act}>{toast.action.name}</Button>}
           </div>
         )}
+        <StrandedDrafts />
         {oldest && !reviewed && (
           <div className="notice refused">
             <TriangleAlert />

@@ -4,6 +4,7 @@ import { Clock } from "lucide-react";
 import type { CSSProperties } from "react";
 import { useAccount } from "../account";
 import { useCurrent } from "../cell";
+import { useClock } from "../clock";
 import { formatAge, formatDay, formatMoment } from "../format";
 
 /** The label colours by name. Trello uses the same names. */
@@ -67,19 +68,22 @@ export function Avatar({ userId, note = "", className = "" }: { userId: string; 
 }
 
 export function Age({ time }: { time?: Timestamp }) {
+  const age = useClock((now) => time && formatAge(time, now));
   return (
     time && (
       <time className="muted" dateTime={timestampDate(time).toISOString()} title={formatMoment(time)}>
-        {formatAge(time)}
+        {age}
       </time>
     )
   );
 }
 
-/** `now` is the moment that the board shows, in milliseconds. */
-export function Due({ due, done, now = Date.now() }: { due: Timestamp; done: boolean; now?: number }) {
-  const hoursLeft = (timestampDate(due).getTime() - now) / 3_600_000;
-  const state = done ? "" : hoursLeft < 0 ? "overdue" : hoursLeft < 24 ? "soon" : "";
+/** `now` is the moment that a past version of the board shows, in milliseconds. */
+export function Due({ due, done, now }: { due: Timestamp; done: boolean; now?: number }) {
+  const state = useClock((present) => {
+    const hoursLeft = (timestampDate(due).getTime() - (now ?? present)) / 3_600_000;
+    return done ? "" : hoursLeft < 0 ? "overdue" : hoursLeft < 24 ? "soon" : "";
+  });
   const words = state === "overdue" ? "Overdue since" : "Due";
   return (
     <span className={`badge ${state}`} title={`${words} ${formatMoment(due)}`}>

@@ -1,10 +1,14 @@
 // When it saves, each editor also passes the text as it was before the user started typing. The caller sends
-// that text as the base, so that the edit cannot overwrite what someone else wrote meanwhile.
+// that text as the base, so that the edit cannot overwrite what someone else wrote meanwhile. If the caller
+// returns false, the text was not saved, and stays in the editor.
 
 import { Plus } from "lucide-react";
 import { type KeyboardEvent, useRef, useState } from "react";
-import { useAccount } from "../account";
+import type { Draft } from "../drafts";
 import { Button } from "./buttons";
+import { useDraft } from "./drafts";
+
+export { type Draft, useDraft };
 
 function focusAtEnd(field: HTMLTextAreaElement | null): void {
   field?.focus();
@@ -40,22 +44,26 @@ interface LineProps {
   /** Shown when the value is empty. The user may save an empty value only if this is set. */
   placeholder?: string;
   readOnly?: boolean;
-  onSave(text: string, base: string): void;
+  /** Brings unsaved text back to this editor. It must be unique within the board. */
+  draftKey?: string;
+  onSave(text: string, base: string): unknown;
 }
 
 /** One line of text that is edited in place. Enter or moving the focus away saves, and Escape cancels. */
-export function Line({ value, label, placeholder, readOnly, onSave }: LineProps) {
-  const [base, setBase] = useState<string>();
+export function Line({ value, label, placeholder, readOnly, draftKey, onSave }: LineProps) {
+  const [draft, setDraft] = useDraft(draftKey, { shown: !readOnly });
   const opener = useRefocus();
-  const open = useRef(false);
+  // A draft that comes back does not take the focus, because losing it again would save the text unasked.
+  const [wasClicked, setClicked] = useState(false);
+  const finished = useRef<Draft>(undefined);
   const shown = value || <span className="muted">{placeholder ?? "Untitled"}</span>;
   if (readOnly) {
     return <bdi className="line">{shown}</bdi>;
   }
-  if (base === undefined) {
+  if (!draft) {
     const start = () => {
-      open.current = true;
-      setBase(value);
+      setClicked(true);
+      setDraft({ text: value, base: value });
     };
     return (
       <button ref={opener.ref} type="button" className="line" dir="auto" title={`Edit: ${label}`} onClick={start}>
@@ -63,23 +71,25 @@ export function Line({ value, label, placeholder, readOnly, onSave }: LineProps)
       </button>
     );
   }
+  const { base } = draft;
   const finish = (typed: string) => {
     const text = typed.trim();
-    if (open.current && text !== base.trim() && (text || placeholder)) {
-      onSave(text, base);
+    const isNew = finished.current !== draft && text !== base.trim() && (text || placeholder);
+    if (!isNew || onSave(text, base) !== false) {
+      finished.current = draft;
+      setDraft();
     }
-    open.current = false;
-    setBase(undefined);
   };
   return (
     <textarea
-      ref={focusAtEnd}
+      ref={wasClicked ? focusAtEnd : undefined}
       className="line"
       rows={1}
       dir="auto"
       aria-label={label}
-      defaultValue={base}
+      value={draft.text}
       data-editor
+      onChange={(event) => setDraft({ text: event.target.value, base })}
       onBlur={(event) => document.hasFocus() && finish(event.currentTarget.value)}
       onKeyDown={(event) => {
         if (isEnter(event) || event.key === "Escape") {
@@ -92,18 +102,20 @@ export function Line({ value, label, placeholder, readOnly, onSave }: LineProps)
   );
 }
 
-/** A button that opens a field for adding several items in a row. Typed text is kept when the field closes. */
-export function Adder({
-  label,
-  placeholder,
-  onAdd,
-}: {
+interface AdderProps {
   label: string;
   placeholder: string;
-  onAdd(text: string): void;
-}) {
-  const [open, setOpen] = useState(false);
-  const [text, setText] = useState("");
+  /** Brings unsaved text back to this field. It must be unique within the board. */
+  draftKey?: string;
+  onAdd(text: string): unknown;
+}
+
+/** A button that opens a field for adding several items in a row. Escape keeps the typed text, and Cancel drops it. */
+export function Adder({ label, placeholder, draftKey, onAdd }: AdderProps) {
+  const [chosen, setOpen] = useState<boolean>();
+  const [draft, setDraft] = useDraft(draftKey, { shown: chosen !== false });
+  const open = chosen ?? !!draft;
+  const text = draft?.text ?? "";
   const opener = useRefocus();
   if (!open) {
     return (
@@ -113,14 +125,18 @@ export function Adder({
     );
   }
   const add = () => {
-    if (text.trim()) {
-      onAdd(text.trim());
-      setText("");
+    if (text.trim() && onAdd(text.trim()) !== false) {
+      setOpen(true);
+      setDraft();
     }
   };
   const close = () => {
     opener.arm();
     setOpen(false);
+  };
+  const cancel = () => {
+    setDraft();
+    close();
   };
   return (
     <div className="stack tight" data-editor>
@@ -131,7 +147,7 @@ export function Adder({
         aria-label={placeholder}
         placeholder={placeholder}
         value={text}
-        onChange={(event) => setText(event.target.value)}
+        onChange={(event) => setDraft({ text: event.target.value, base: "" })}
         onKeyDown={(event) => {
           if (isEnter(event)) {
             event.preventDefault();
@@ -145,7 +161,7 @@ export function Adder({
         <Button className="primary" onClick={add}>
           Add
         </Button>
-        <Button className="quiet" onClick={close}>
+        <Button className="quiet" onClick={cancel}>
           Cancel
         </Button>
       </div>
@@ -153,49 +169,27 @@ export function Adder({
   );
 }
 
-export interface Draft {
-  readonly text: string;
-  readonly base: string;
-}
-
-/** Holds the draft of a long text. The draft survives closing the card and reloading the tab. */
-export function useDraft(key: string): [Draft | undefined, (draft?: Draft) => void] {
-  const name = `draft ${useAccount().user.id} ${key}`;
-  const [draft, setDraft] = useState<Draft | undefined>(
-    () => JSON.parse(sessionStorage.getItem(name) ?? "0") || undefined,
-  );
-  const set = (next?: Draft) => {
-    setDraft(next);
-    if (next) {
-      sessionStorage.setItem(name, JSON.stringify(next));
-    } else {
-      sessionStorage.removeItem(name);
-    }
-  };
-  return [draft, set];
-}
-
 interface WriterProps {
   draft: Draft;
   label: string;
   action?: string;
   onChange(draft?: Draft): void;
-  onSave(text: string, base: string): void;
+  onSave(text: string, base: string): unknown;
 }
 
 /** Edits Markdown. Ctrl-Enter saves. */
 export function Writer({ draft, label, action = "Save", onChange, onSave }: WriterProps) {
   const save = () => {
-    if (draft.text.trim() !== draft.base.trim()) {
-      onSave(draft.text, draft.base);
+    if (draft.text.trim() === draft.base.trim() || onSave(draft.text, draft.base) !== false) {
+      onChange();
     }
-    onChange();
   };
   return (
     <div className="stack tight">
       <textarea
         ref={focusAtEnd}
         className="writer"
+        data-draft
         dir="auto"
         aria-label={label}
         value={draft.text}

@@ -11,12 +11,19 @@ function spareEditors(event: KeyboardEvent): void {
   }
 }
 
+/** The fields whose text would be lost with their dialog. Editors and drafts keep their own. */
+const unkeptFields =
+  ":is(textarea, input:is(:not([type]), [type=text], [type=email], [type=url])):not([data-draft], [data-editor], [data-editor] *)";
+
 /**
- * Handles a click outside a dialog. A click on a notice or on another dialog leaves it open. Any other click
- * saves the line being edited and then closes the dialog.
+ * Handles a click outside a dialog. It stays open after a click on a notice or on another dialog, and while closing
+ * it would lose typed text. Any other click saves the line being edited and then closes the dialog.
  */
-function leave(event: Event): void {
-  if ((event.target as Element).closest(".notice, .dialog")) {
+function leave(event: Event, typedIn: Set<HTMLInputElement>): void {
+  const losesText = [...typedIn].some(
+    (field) => field.isConnected && field.value.trim() && field.matches(unkeptFields),
+  );
+  if (losesText || (event.target as Element).closest(".notice, .dialog")) {
     event.preventDefault();
   } else {
     document.querySelector<HTMLElement>("[data-editor]:focus")?.blur();
@@ -37,6 +44,7 @@ interface DialogProps {
 export function Dialog({ title, shape = "narrow", onClose, children }: DialogProps) {
   const [opener] = useState(document.activeElement as HTMLElement | null);
   const content = useRef<HTMLDivElement>(null);
+  const [typedIn] = useState(() => new Set<HTMLInputElement>());
   return (
     <RadixDialog.Root open onOpenChange={onClose}>
       <RadixDialog.Portal>
@@ -46,7 +54,8 @@ export function Dialog({ title, shape = "narrow", onClose, children }: DialogPro
             className={`dialog ${shape}`}
             aria-describedby={undefined}
             onEscapeKeyDown={spareEditors}
-            onInteractOutside={leave}
+            onInput={({ target }) => typedIn.add(target as HTMLInputElement)}
+            onInteractOutside={(event) => leave(event, typedIn)}
             onOpenAutoFocus={(event) => {
               event.preventDefault();
               (content.current?.querySelector<HTMLElement>("[data-first]") ?? content.current)?.focus();

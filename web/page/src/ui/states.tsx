@@ -1,4 +1,4 @@
-import type { UseInfiniteQueryResult } from "@tanstack/react-query";
+import type { InfiniteData, UseInfiniteQueryResult } from "@tanstack/react-query";
 import { CircleAlert, LoaderCircle, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { messageOf } from "../queries";
@@ -31,11 +31,13 @@ export function Problem({ error }: { error: unknown }) {
 
 /** The end of a paginated list. It shows an error, a loading indicator or a button for the next page. */
 export function PagesEnd({ query }: { query: UseInfiniteQueryResult }) {
+  const pages = (query.data as InfiniteData<{ incomplete?: boolean }> | undefined)?.pages;
+  const isIncomplete = pages?.some((page) => page.incomplete);
   return (
     <>
-      <Problem error={query.error} />
+      <Problem error={query.error ?? (isIncomplete && "Some boards cannot be read, so this list may be incomplete.")} />
       {query.isPending && <Loading />}
-      {query.hasNextPage && (
+      {query.hasNextPage && !query.error && (
         <button type="button" className="button more" onClick={() => query.fetchNextPage()}>
           Show more
         </button>

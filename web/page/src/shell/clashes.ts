@@ -1,0 +1,77 @@
+// Edits made offline are each refused if a colleague changed the same thing meanwhile. One that continues another
+// holds all of the user's work, so the user decides once.
+
+import { type Client, type Refused, refusalOf } from "@boardlog/client";
+import { type Conflict, Reason } from "@boardlog/client/api";
+import { rememberEdit } from "../board/editor";
+
+/**
+ * Returns the conflict that caused a refusal, if any. A refused undo is not treated as a conflict, because the
+ * user has no version of their own to choose.
+ */
+export function conflictOf({ request, error }: Refused): Conflict | undefined {
+  const refusal = refusalOf(error);
+  const undoes = request.commands.some(({ kind }) => kind.case === "undo");
+  return refusal?.reason === Reason.CONFLICT && !undoes ? refusal.conflicts[0] : undefined;
+}
+
+function descriptionEditOf({ request: { commands } }: Refused) {
+  return commands[0]?.kind.case === "editDescription" ? commands[0].kind.value : undefined;
+}
+
+/** Returns what a refused request changed, from which value and to which, if it changed only one thing. */
+function changeOf(refused: Refused): { subject: string; from: string; to: string } | undefined {
+  const conflict = conflictOf(refused);
+  const text = descriptionEditOf(refused);
+  if (!conflict || refused.request.commands.length > 1 || (!text && refusalOf(refused.error)?.conflicts.length !== 1)) {
+    return undefined;
+  }
+  const subject = `${refused.request.boardId} ${conflict.key} ${conflict.field}`;
+  // A description's conflicts hold only the passages that clash.
+  return text
+    ? { subject, from: text.baseText ?? "", to: text.text }
+    : { subject, from: conflict.base, to: conflict.proposed };
+}
+
+/** Returns the first run of two or more clashes in which each edit starts from the result of the one before. */
+function firstChain(refused: readonly Refused[]): Refused[] | undefined {
+  const chains = new Map<string, Refused[]>();
+  for (const each of refused) {
+    const change = changeOf(each);
+    if (change) {
+      const earlier = chains.get(`${change.subject} ${change.from}`) ?? [];
+      chains.delete(`${change.subject} ${change.from}`);
+      chains.set(`${change.subject} ${change.to}`, [...earlier, each]);
+    }
+  }
+  return [...chains.values()].find((chain) => chain.length > 1);
+}
+
+const joining = new WeakSet<Client>();
+
+/** Turns each chain of clashes into one, once nothing is waiting that could continue it. */
+export async function joinClashes(client: Client): Promise<void> {
+  const { waiting, refused, stopped } = client.outbox.current;
+  const chain = !joining.has(client) && !stopped && waiting.length === 0 && firstChain(refused);
+  if (!chain) {
+    return;
+  }
+  joining.add(client);
+  try {
+    const [first, last] = [chain[0], chain.at(-1)] as [Refused, Refused];
+    const text = descriptionEditOf(last);
+    if (text) {
+      // Only the server can merge the last text from the first base, so it is sent as one edit.
+      const editDescription = { cardId: text.cardId, text: text.text, baseText: descriptionEditOf(first)?.baseText };
+      const pending = client.submit(last.request.boardId, { editDescription });
+      rememberEdit(pending);
+      await pending.saved;
+    }
+    await Promise.all(chain.slice(0, text ? undefined : -1).map((each) => client.outbox.discard(each)));
+  } catch {
+    return; // The clashes stay as they are, and the user decides each.
+  } finally {
+    joining.delete(client);
+  }
+  await joinClashes(client);
+}
