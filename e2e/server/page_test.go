@@ -35,7 +35,9 @@ func anonymousVisits(t *testing.T, basePath string) func(path string, headers ..
 func TestPageIsServedAtItsOwnPathsOnly(t *testing.T) {
 	t.Parallel()
 	visit := anonymousVisits(t, "")
-	for _, path := range []string{"/", "/b/sample", "/b/sample/c/start?at=3", "/search", "/operations"} {
+	for _, path := range []string{
+		"/", "/b/sample", "/b/sample/c/start?at=3", "/search", "/operations", "/inbox", "/tokens", "/workspaces", "/w/team",
+	} {
 		answer := visit(path)
 		policy := answer.Header().Get("Content-Security-Policy")
 		if !strings.Contains(answer.Body.String(), `<base href="/"`) ||

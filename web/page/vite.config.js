@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vite";
@@ -16,9 +17,27 @@ const fontLicense = {
   },
 };
 
+/** Writes the service worker with this build's files in it. Its text thus changes with every build. */
+const serviceWorker = {
+  name: "service-worker",
+  generateBundle: {
+    order: "post",
+    handler(_, bundle) {
+      const assets = Object.keys(bundle)
+        .filter((name) => name.startsWith("assets/"))
+        .sort();
+      const entry = assets.find((name) => bundle[name].isEntry);
+      const id = createHash("sha256").update(`${assets} ${bundle["index.html"].source}`).digest("hex").slice(0, 16);
+      const script = readFileSync(fromWeb("page/service-worker.js"), "utf8");
+      const source = `const build = ${JSON.stringify({ id, entry, assets })};\n\n${script}`;
+      this.emitFile({ type: "asset", fileName: "service-worker.js", source });
+    },
+  },
+};
+
 export default defineConfig({
   base: "./",
-  plugins: [fontLicense],
+  plugins: [fontLicense, serviceWorker],
   resolve: {
     alias: {
       "@boardlog/client/api": fromWeb("src/api.ts"),
@@ -38,8 +57,7 @@ export default defineConfig({
     chunkSizeWarningLimit: 1000,
     rolldownOptions: {
       onLog: (level, log, handle) => log.code === "MODULE_LEVEL_DIRECTIVE" || handle(level, log),
-      // Libraries change rarely, so their file stays in caches. Nothing is loaded later on demand:
-      // that would fail offline, and after the server has been upgraded.
+      // Libraries change rarely, so their file stays in caches.
       output: { codeSplitting: { groups: [{ name: "libraries", test: /node_modules/ }] } },
     },
   },

@@ -20,11 +20,13 @@ import (
 //go:embed build
 var build embed.FS
 
+// policy allows one Trusted Types policy, with which the page names its service worker.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'self'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"base-uri 'self'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types service-worker"
 
 // screens are the paths that the web page's router handles. All other paths stay available for the API.
-var screens = []string{"/{$}", "/b/", "/search", "/operations"}
+// web/page/service-worker.js has the same list.
+var screens = []string{"/{$}", "/b/", "/search", "/operations", "/inbox", "/tokens", "/workspaces", "/w/"}
 
 // mediaTypes is used instead of the host's table, which may list scripts as plain text.
 var mediaTypes = map[string]string{
@@ -46,7 +48,9 @@ func Mount(mux Mux, basePath string) {
 	for _, screen := range screens {
 		mux.Handle("GET "+screen, index)
 	}
-	mux.Handle("GET /licenses.txt", newFile("licenses.txt", "no-cache", bytes.Clone))
+	for _, name := range []string{"licenses.txt", "service-worker.js"} {
+		mux.Handle("GET /"+name, newFile(name, "no-cache", bytes.Clone))
+	}
 	assets, _ := fs.Glob(build, "build/assets/*") // Glob fails only if the pattern is malformed.
 	for _, asset := range assets {
 		// An asset's name holds a hash of its content.

@@ -6,18 +6,24 @@ import { type Account, AccountContext, openAccount } from "./account";
 import { BoardScreen } from "./board/screen";
 import { Home } from "./home/home";
 import { SearchScreen } from "./home/search";
+import { useSessionOrLast } from "./offline";
 import { Operations } from "./operations/operations";
-import { useSession } from "./session";
 import { Invitation } from "./shell/invitation";
 import { PlainScreen } from "./shell/screen";
 import { SignIn } from "./shell/sign-in";
 import { Tray } from "./shell/tray";
+import { onDemand } from "./ui/lazy";
 import { Empty, Loading } from "./ui/states";
 
+const Inbox = onDemand(async () => (await import("./inbox/inbox")).Inbox);
+const Tokens = onDemand(async () => (await import("./tokens/tokens")).Tokens);
+const Workspaces = onDemand(async () => (await import("./workspaces/workspaces")).Workspaces);
+const Workspace = onDemand(async () => (await import("./workspaces/workspace")).Workspace);
+
 export function App() {
-  const { data: session, failureCount } = useSession();
+  const { session, unanswered } = useSessionOrLast();
   if (!session) {
-    return <main>{failureCount ? <Loading>The server doesn't answer. Still trying…</Loading> : <Loading />}</main>;
+    return <main>{unanswered ? <Loading>The server doesn't answer. Still trying…</Loading> : <Loading />}</main>;
   }
   const { user, invitation } = session;
   if (!user) {
@@ -46,6 +52,28 @@ function SignedIn(props: { user: User; invitation?: string }) {
           <Route path="/" component={Home} />
           <Route path="/search" component={SearchScreen} />
           <Route path="/operations" component={Operations} />
+          <Route path="/inbox">
+            <PlainScreen title="Inbox">
+              <Inbox />
+            </PlainScreen>
+          </Route>
+          <Route path="/tokens">
+            <PlainScreen title="Tokens">
+              <Tokens />
+            </PlainScreen>
+          </Route>
+          <Route path="/workspaces">
+            <PlainScreen title="Workspaces">
+              <Workspaces />
+            </PlainScreen>
+          </Route>
+          <Route path={/^\/w\/(?<workspaceId>[\w-]{1,64})\/?$/}>
+            {({ workspaceId = "" }) => (
+              <PlainScreen title="Workspace">
+                <Workspace key={workspaceId} workspaceId={workspaceId} />
+              </PlainScreen>
+            )}
+          </Route>
           <Route path={/^\/b\/(?<boardId>[\w-]{1,64})(?:\/c\/(?<cardId>[\w-]{1,64})|\/(?<view>reports))?\/?$/}>
             {({ boardId = "", cardId, view }) => (
               <BoardScreen key={boardId} boardId={boardId} cardId={cardId} reports={!!view} />

@@ -7,6 +7,7 @@ export const basePath = new URL(document.baseURI).pathname.replace(/\/$/, "");
 export const serverUrl = location.origin + basePath;
 
 export const boardPath = (boardId: string) => `/b/${boardId}`;
+export const workspacePath = (workspaceId: string) => `/w/${workspaceId}`;
 export const cardPath = (boardId: string, cardId: string) => `/b/${boardId}/c/${cardId}`;
 
 /** Returns the current address with the given parameters set. An empty value removes its parameter. */

@@ -92,6 +92,7 @@ test("a Trello export that is dropped becomes a board, and any other file a mess
     "utf8",
   );
   await drop(text);
+  await button(page, "Import 1 board").click();
   await link(page, "Open the board").click();
   await page.getByRole("heading", { name: JSON.parse(text).name }).waitFor();
   await page.locator("[data-card]").first().waitFor();

@@ -21,7 +21,9 @@ export function startBrowser() {
  * uncaught error, breach of the Content-Security-Policy, request to another host or reload.
  */
 export async function openWindow(t, { browser, server, user, path = "/", url = server.url, ...options }) {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, locale: "en-US", ...options });
+  // Installing the service worker in every profile would only cost time.
+  const defaults = { viewport: { width: 1280, height: 800 }, locale: "en-US", serviceWorkers: "block" };
+  const context = await browser.newContext({ ...defaults, ...options });
   context.setDefaultTimeout(patienceMs);
   const faults = [];
   context.on("weberror", (event) => faults.push(event.error().stack));

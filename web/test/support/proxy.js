@@ -35,6 +35,10 @@ export async function startProxy(serverUrl) {
         .on("end", () => outgoing.writeHead(status, { "Content-Type": "text/html" }).end("<h1>No"));
     }
     const { method, headers, url: path } = incoming;
+    const replacement = proxy.replaces.get(path);
+    if (replacement) {
+      return outgoing.writeHead(200, { "Content-Type": replacement.type }).end(replacement.text);
+    }
     const onward = request({ host: target.hostname, port: target.port, method, headers, path }, (answer) => {
       if (proxy.losesAnswers && path.endsWith("/Submit")) {
         proxy.lostAnswers++;
@@ -62,6 +66,8 @@ export async function startProxy(serverUrl) {
     down: false,
     /** Returns the status with which the proxy itself answers a request, if it does. */
     rejects: () => 0,
+    /** The paths that the proxy itself answers, each with a `type` and a `text`. */
+    replaces: new Map(),
     blocksSockets: false,
     swallowsFrames: false,
     tricklesPolls: false,

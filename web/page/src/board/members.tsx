@@ -12,6 +12,7 @@ import { DraftInput, useDraft } from "../ui/drafts";
 import { Form, Options } from "../ui/form";
 import { Problem } from "../ui/states";
 import { serverUrl } from "../urls";
+import { Invitations } from "../workspaces/invitations";
 import { useBoard } from "./context";
 
 export function Members() {
@@ -72,6 +73,7 @@ export function Members() {
           {formatDuration(link.data.expiresIn)}.
         </SecretLink>
       )}
+      {isAdmin && <Invitations boardId={board.id} />}
       {isAdmin && !mayLink && (
         <small className="muted">If a member cannot sign in, the server's operator can make them a login link.</small>
       )}

@@ -82,7 +82,7 @@ export function Sentence({ event, onCard }: { event: BoardEvent; onCard?: boolea
   const after = change?.after?.value;
   const parts: Record<string, () => string | undefined> = {
     actor: () => person(event.actorId),
-    rule: () => event.cause?.ruleId,
+    rule: () => nameOf(board.records.get(`rules/${event.cause?.ruleId}`)) || "(deleted or unnamed)",
     card: () => event.card?.title,
     list: () => event.card?.listName,
     from: () => event.card?.fromListName,

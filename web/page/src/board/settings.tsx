@@ -5,6 +5,7 @@ import { colors, tint } from "../ui/chips";
 import { DraftInput, useDraft } from "../ui/drafts";
 import { Adder, Line } from "../ui/editors";
 import { Form, Options } from "../ui/form";
+import { BoardWorkspace } from "../workspaces/transfer";
 import { useBoard } from "./context";
 import { LongText } from "./long-text";
 
@@ -40,6 +41,7 @@ export function BoardSettings() {
           <Options of={zones.entries()} />
         </select>
       </label>
+      <BoardWorkspace />
       {!workspaceId?.startsWith("usr_") && (
         <label className="row">
           <input

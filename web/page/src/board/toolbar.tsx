@@ -13,12 +13,14 @@ import {
 } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
+import { WatchBoard } from "../inbox/watch";
 import { Button, IconButton } from "../ui/buttons";
 import { Avatar } from "../ui/chips";
 import { Dialog, MenuItem, Popover } from "../ui/layers";
 import { boardPath } from "../urls";
 import { Activity } from "./activity";
 import { Archived } from "./archived";
+import { AutomationItems, AutomationPanel } from "./automation";
 import { useBoard } from "./context";
 import type { Editor } from "./editor";
 import type { Filter } from "./filter";
@@ -73,11 +75,14 @@ export function Toolbar({ reports, filter, editor, onHistory }: Props) {
           <MenuItem icon={Archive} onClick={() => setPanel("Archive")}>
             Archive
           </MenuItem>
+          <WatchBoard />
+          <AutomationItems />
           <MenuItem icon={Settings} onClick={() => setPanel("Settings")}>
             Settings
           </MenuItem>
         </Popover>
       </div>
+      <AutomationPanel />
       {panel && (
         <Dialog title={panel} shape={panel === "Members" ? "narrow" : "drawer"} onClose={close}>
           {panel === "Members" && <Members />}

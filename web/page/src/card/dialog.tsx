@@ -5,6 +5,7 @@ import { Activity } from "../board/activity";
 import { type Card, useBoard } from "../board/context";
 import { LongText } from "../board/long-text";
 import { formatMoment } from "../format";
+import { WatchCard } from "../inbox/watch";
 import { Button } from "../ui/buttons";
 import { Avatar } from "../ui/chips";
 import { Line } from "../ui/editors";
@@ -14,6 +15,7 @@ import { boardPath, cardPath, useQueryString } from "../urls";
 import { Checklists } from "./checklists";
 import { Comments } from "./comments";
 import { Links } from "./links";
+import { MoveToBoard } from "./move";
 import { Properties } from "./properties";
 
 export function CardDialog({ cardId }: { cardId: string }) {
@@ -73,6 +75,7 @@ export function CardDialog({ cardId }: { cardId: string }) {
         </div>
         <div className="side">
           <Properties card={card} />
+          {!past && <WatchCard cardId={cardId} />}
           {viewers.size > 0 && (
             <div className="property">
               <span>Also here</span>
@@ -126,6 +129,7 @@ function Actions({ card: { id: cardId, archived }, onGone }: { card: Card; onGon
       >
         Delete
       </Button>
+      <MoveToBoard cardId={cardId} onGone={onGone} />
     </div>
   );
 }

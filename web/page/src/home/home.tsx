@@ -4,6 +4,7 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { useAccount } from "../account";
 import { count } from "../format";
+import { useImporter } from "../import/importer";
 import { PlainScreen } from "../shell/screen";
 import { Button } from "../ui/buttons";
 import { Age, tintOf } from "../ui/chips";
@@ -11,7 +12,6 @@ import { Empty, PagesEnd } from "../ui/states";
 import { boardPath } from "../urls";
 import { CardRows } from "./card-rows";
 import { useBoards, useWorkspaces } from "./channel";
-import { useImporter } from "./importer";
 import { lastSeenBoards, useRemember } from "./last-seen";
 import { NewBoard, useUnsentBoards } from "./new-board";
 
@@ -42,6 +42,7 @@ export function Home() {
               </div>
             )}
           </div>
+          {importer.element}
           {all?.length === 0 && unsent.length === 0 && (
             <div className="panel">
               <Empty icon={SquareKanban} title="No boards yet">
@@ -68,7 +69,6 @@ export function Home() {
         </section>
       </div>
       {creating && <NewBoard onClose={() => setCreating(false)} />}
-      {importer.element}
     </PlainScreen>
   );
 }

@@ -7,8 +7,11 @@ import { Link } from "wouter";
 import { useAccount } from "../account";
 import { rememberEdit } from "../board/editor";
 import { formatMoment } from "../format";
+import { MentionField } from "../mentions/field";
+import { withNames } from "../mentions/text";
 import { messageOf } from "../queries";
 import { Button } from "../ui/buttons";
+import { useNames } from "../ui/chips";
 import { useDraft } from "../ui/drafts";
 import { Dialog } from "../ui/layers";
 import { Problem } from "../ui/states";
@@ -84,7 +87,7 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
         <Problem error={refused.error} />
         <label className="field">
           <span>What you wrote on {where}</span>
-          <textarea className="writer" readOnly value={typedIn(refused)} />
+          <MentionField className="writer" readOnly value={typedIn(refused)} />
         </label>
         <div className="row end">
           <Button onClick={discard}>Discard</Button>
@@ -107,18 +110,18 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
         <div className="stack tight">
           <label className="field">
             <span className="theirs">Their version, {theirs === stored ? "as saved" : "with your other changes"}</span>
-            <textarea readOnly value={field ? theirs : nameOf(conflict.current)} />
+            <MentionField readOnly value={field ? theirs : nameOf(conflict.current)} />
           </label>
           <Button onClick={() => (theirs === stored ? discard() : retry(theirs))}>Keep theirs</Button>
         </div>
         <div className="stack tight">
           <label className="field">
             <span className="mine">Your version{field && ", which you can edit"}</span>
-            <textarea
+            <MentionField
               readOnly={!field}
               value={field ? mine : nameOf(conflict.proposed)}
               data-draft
-              onChange={(event) => setDraft({ text: event.target.value, base: proposed })}
+              onChange={(text) => setDraft({ text, base: proposed })}
             />
           </label>
           <Button className="primary" onClick={() => retry(mine)}>
@@ -141,9 +144,10 @@ function shortened(text: string, hasBefore: boolean, hasAfter: boolean): string 
 
 /** Shows the merged text, with both sides' words marked wherever they clash. */
 function Disputes({ parts }: { parts: MergePart[] }) {
+  const nameOf = useNames();
   const side = (className: string, whose: string, words: string) => (
     <mark className={className} title={whose}>
-      {words || <i>nothing</i>}
+      {withNames(words, nameOf) || <i>nothing</i>}
     </mark>
   );
   const shown = parts.map(({ text, disputed, current, proposed }, at) =>
@@ -152,7 +156,7 @@ function Disputes({ parts }: { parts: MergePart[] }) {
         {side("theirs", "Theirs", current)} / {side("mine", "Yours", proposed)}
       </>
     ) : (
-      shortened(text, at > 0, at < parts.length - 1)
+      shortened(withNames(text, nameOf), at > 0, at < parts.length - 1)
     ),
   );
   return (

@@ -1,11 +1,12 @@
 import type { Status } from "@boardlog/client";
 import { ServerRole } from "@boardlog/client/api";
-import { Gauge, LogOut, Search } from "lucide-react";
+import { Building2, Gauge, KeyRound, LogOut, Search } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { Link, useLocation } from "wouter";
 import { useAccount } from "../account";
 import { useCurrent } from "../cell";
 import { useHomeChannel } from "../home/channel";
+import { InboxBell } from "../inbox/bell";
 import logo from "../logo.svg";
 import { messageOf } from "../queries";
 import { Avatar } from "../ui/chips";
@@ -34,6 +35,7 @@ export function Header({ status, children }: { status: Status | undefined; child
         <Link href="/search" className="button quiet square" aria-label="Search all boards" title="Search all boards">
           <Search />
         </Link>
+        <InboxBell />
         <AccountMenu />
       </div>
     </header>
@@ -75,6 +77,12 @@ function AccountMenu() {
           </button>
         ))}
       </fieldset>
+      <MenuItem icon={Building2} onClick={() => navigate("/workspaces")}>
+        Workspaces
+      </MenuItem>
+      <MenuItem icon={KeyRound} onClick={() => navigate("/tokens")}>
+        Tokens
+      </MenuItem>
       {user.role > ServerRole.USER && (
         <MenuItem icon={Gauge} onClick={() => navigate("/operations")}>
           Operations

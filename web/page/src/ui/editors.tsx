@@ -5,6 +5,7 @@
 import { Plus } from "lucide-react";
 import { type KeyboardEvent, useRef, useState } from "react";
 import type { Draft } from "../drafts";
+import { MentionField } from "../mentions/field";
 import { Button } from "./buttons";
 import { useDraft } from "./drafts";
 
@@ -186,14 +187,13 @@ export function Writer({ draft, label, action = "Save", onChange, onSave }: Writ
   };
   return (
     <div className="stack tight">
-      <textarea
+      <MentionField
         ref={focusAtEnd}
         className="writer"
         data-draft
-        dir="auto"
         aria-label={label}
         value={draft.text}
-        onChange={(event) => onChange({ ...draft, text: event.target.value })}
+        onChange={(text) => onChange({ ...draft, text })}
         onKeyDown={(event) => isEnter(event) && (event.ctrlKey || event.metaKey) && save()}
       />
       <div className="row">
@@ -203,7 +203,7 @@ export function Writer({ draft, label, action = "Save", onChange, onSave }: Writ
         <Button className="quiet" onClick={() => onChange()}>
           Cancel
         </Button>
-        <small className="muted push">Markdown works here</small>
+        <small className="muted push">Markdown and @names</small>
       </div>
     </div>
   );

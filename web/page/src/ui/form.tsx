@@ -29,3 +29,6 @@ export function Options({ of }: { of: Iterable<readonly [string | number, string
     </option>
   ));
 }
+
+/** A ref for the first field of a form that takes the place of the button that opened it. */
+export const focusOnMount = (field: HTMLInputElement | null) => field?.focus();

@@ -1,6 +1,7 @@
 import { Component, memo, type ReactNode } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import remarkGfm from "remark-gfm";
+import { Mention, remarkMentions } from "../mentions/mention";
 
 /** A link to another site. An address that is not http, https or mailto is not linked, and shows as plain text. */
 export function OutsideLink({ href = "", children }: { href?: string; children?: ReactNode }) {
@@ -15,6 +16,7 @@ export function OutsideLink({ href = "", children }: { href?: string; children?:
 
 const components: Components = {
   a: OutsideLink,
+  data: ({ value }) => <Mention userId={String(value)} />,
   // Images are shown as links, because loading an image would tell its host who is reading the card.
   img: ({ src, alt }) => <OutsideLink href={src}>{alt || src}</OutsideLink>,
   input: ({ checked }) => <input type="checkbox" checked={checked} disabled aria-label="Task" />,
@@ -24,7 +26,7 @@ const components: Components = {
 export const Markdown = memo(({ text }: { text: string }) => (
   <div className="markdown" dir="auto">
     <Fallback key={text} instead={text}>
-      <ReactMarkdown remarkPlugins={[remarkGfm]} components={components}>
+      <ReactMarkdown remarkPlugins={[remarkGfm, remarkMentions]} components={components}>
         {text}
       </ReactMarkdown>
     </Fallback>
