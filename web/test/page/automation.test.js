@@ -88,6 +88,28 @@ test("editing a rule keeps what no menu offers, and warns of someone else's chan
   assert.deepEqual([saved.rule, saved.authorId], [{ ...rule, name: "Renamed" }, editor.id]);
 });
 
+test("a rule's failures and refusals name things, and Ctrl-Z undoes its saving", async (t) => {
+  const boardId = await newBoard();
+  await server.submit(boardId, { createList: { listId: "late-list", name: "Later" } });
+  const page = await open(t, `/b/${boardId}?panel=rules`);
+  await button(page, "New rule").click();
+  await field(page, "Name").fill("Sort");
+  await choose(page, "Trigger", "A scheduled time comes");
+  await button(page, "Save the rule").click();
+  await page.getByText("This trigger has no card, so the first action has to add one.").last().waitFor();
+  await choose(page, "Trigger", "A card is added");
+  await choose(page, "Action 1", "Move the card to");
+  await choose(page, "List", "Later");
+  await page.getByText("Would have failed on Card a. The list “Later” did not exist then.").waitFor();
+  await button(page, "Save the rule").click();
+  await button(page, "Edit Sort").waitFor();
+  await server.submit(boardId, { updateList: { listId: "late-list", archived: true } });
+  await server.submit(boardId, { createCard: { listId: "todo", title: "New" } });
+  await page.getByText(/^It failed on .*\. The list “Later” is archived/).waitFor();
+  await page.keyboard.press("Control+z");
+  await page.getByText("No rules yet").waitFor();
+});
+
 test("a webhook shows its secret, and its attempts in words", async (t) => {
   const received = [];
   let status = 500;

@@ -1,6 +1,7 @@
 import type { Event as BoardEvent, Record as BoardRecord } from "@boardlog/client/api";
 import { Fragment } from "react";
 import { roleNames } from "../format";
+import { useFailureWords } from "../rules/failure";
 import { useNames } from "../ui/chips";
 import { useBoard } from "./context";
 
@@ -77,6 +78,7 @@ function toggled({ changes: [change] }: BoardEvent, set: "labelIds" | "assigneeI
 export function Sentence({ event, onCard }: { event: BoardEvent; onCard?: boolean }) {
   const { board } = useBoard();
   const person = useNames();
+  const inWords = useFailureWords();
   const [change] = event.changes;
   const id = change?.key.split("/").at(-1) ?? "";
   const after = change?.after?.value;
@@ -117,7 +119,7 @@ export function Sentence({ event, onCard }: { event: BoardEvent; onCard?: boolea
   return (
     <>
       {sentence}
-      {after?.case === "ruleFailure" && <bdi>: {after.value.message}</bdi>}
+      {after?.case === "ruleFailure" && <bdi>. {inWords(after.value.message)}</bdi>}
     </>
   );
 }

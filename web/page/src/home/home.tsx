@@ -94,7 +94,7 @@ function Tiles({ boards, unsent = [] }: { boards: Tile[]; unsent?: Tile[] }) {
             <Link href={boardPath(board.id)} className="tile" style={tintOf(board.id)}>
               <span className="cover">
                 <SquareKanban />
-                {workspaces.find(({ id }) => id === board.workspaceId)?.name}
+                <span className="clipped">{workspaces.find(({ id }) => id === board.workspaceId)?.name}</span>
               </span>
               <strong dir="auto">{board.name}</strong>
               <small className="muted">

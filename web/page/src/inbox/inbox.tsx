@@ -2,13 +2,14 @@ import { EmailSetting, type MarkNotificationsRequestSchema, type Notification as
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { useMutation } from "@tanstack/react-query";
 import { AlarmClock, Check, CheckCheck, Inbox as InboxIcon, TriangleAlert, Undo2 } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect } from "react";
 import { Link } from "wouter";
 import { useAccount } from "../account";
 import { count, formatMoment } from "../format";
 import { withNames } from "../mentions/text";
 import { usePolled } from "../polled";
-import { messageOf, queries, usePages } from "../queries";
+import { messageOf, queries, refresh, usePages } from "../queries";
+import { useFailureWords } from "../rules/failure";
 import { toast } from "../shell/toast";
 import { Button, IconButton } from "../ui/buttons";
 import { Age, Avatar, useNames } from "../ui/chips";
@@ -19,6 +20,8 @@ import { inboxKey } from "./bell";
 
 type Marking = MessageInitShape<typeof MarkNotificationsRequestSchema>;
 
+const rereadMs = 5000;
+
 export function Inbox() {
   const { client } = useAccount();
   const unreadOnly = useParam("show") === "unread";
@@ -26,6 +29,11 @@ export function Inbox() {
     client.api.notification.listNotifications({ unreadOnly, pageToken }),
   );
   const notices = query.data?.pages.flatMap((page) => page.notifications);
+  // The home channel reports new notifications. It does not report that a text in one was edited or redacted.
+  useEffect(() => {
+    const timer = setInterval(() => document.hidden || refresh([...inboxKey, "list"]), rereadMs);
+    return () => clearInterval(timer);
+  }, []);
   // A failure is a toast, because following a notification's link leaves this screen.
   const mark = (marking: Marking) =>
     client.api.notification.markNotifications(marking).then(
@@ -76,6 +84,7 @@ export function Inbox() {
 function Row({ notice, onMark }: { notice: Notice; onMark(unread: boolean): void }) {
   const { boardId, cardId, actorId, reason, read, excerpt } = notice;
   const nameOf = useNames();
+  const inWords = useFailureWords();
   const failed = reason === "rule_failed";
   return (
     <li className={read ? "" : "unread"}>
@@ -90,10 +99,10 @@ function Row({ notice, onMark }: { notice: Notice; onMark(unread: boolean): void
         )}
         <span className="grow">
           {!read && <span className="hidden">Unread: </span>}
-          <span className="title">{headline(notice, <bdi className="named">{nameOf(actorId)}</bdi>)}</span>
+          <span className="headline">{headline(notice, <bdi className="named">{nameOf(actorId)}</bdi>)}</span>
           {excerpt && (
             <span className="title muted" dir="auto">
-              {failed ? messageOf(new Error(excerpt)) : withNames(excerpt, nameOf)}
+              {failed ? inWords(excerpt) : withNames(excerpt, nameOf)}
             </span>
           )}
           <small className="row muted">
@@ -125,8 +134,13 @@ const verbs: Record<string, string> = {
 /** An all-day date is read as midnight in UTC. */
 const days = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" });
 
+function shortened(title: string): string {
+  const letters = [...title];
+  return letters.length > 100 ? `${letters.slice(0, 100).join("")}…` : title;
+}
+
 function headline({ reason, cardId, cardTitle, eventType, key, due, dueDay }: Notice, actor: ReactNode): ReactNode {
-  const card = cardTitle ? <bdi className="named">{cardTitle}</bdi> : cardId ? "a card" : "the board";
+  const card = cardTitle ? <bdi className="named">{shortened(cardTitle)}</bdi> : cardId ? "a card" : "the board";
   const isItem = key.includes("/items/");
   switch (reason) {
     case "mention":

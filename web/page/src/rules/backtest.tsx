@@ -13,6 +13,7 @@ import { useSteadyError } from "../queries";
 import { Button } from "../ui/buttons";
 import { Options } from "../ui/form";
 import { Loading, PagesEnd, Problem } from "../ui/states";
+import { useFailureWords } from "./failure";
 
 const typingPauseMs = 350;
 
@@ -61,6 +62,7 @@ export function useBacktest(rule: SetRule | undefined) {
 
 export function Backtest({ backtest }: { backtest: ReturnType<typeof useBacktest> }) {
   const { state, query, days, setDays, again, isBehind } = backtest;
+  const inWords = useFailureWords();
   const runs = query.data?.pages.flatMap((page) => page.runs);
   const failures = runs?.filter((run) => run.failure).length;
   return (
@@ -71,7 +73,7 @@ export function Backtest({ backtest }: { backtest: ReturnType<typeof useBacktest
       </select>
       {state === "unfinished" && <p className="muted">Finish the rule, and it is tried on the board's past.</p>}
       {state === "running" && <Loading>Trying it…</Loading>}
-      {state === "shown" && !runs && <Problem error={query.error} />}
+      {state === "shown" && !runs && <Problem error={inWords(query.error)} />}
       {state === "shown" && runs && (
         <>
           <p role="status">
@@ -101,6 +103,7 @@ export function Backtest({ backtest }: { backtest: ReturnType<typeof useBacktest
 }
 
 function Run({ run: { time, card, events, failure } }: { run: RuleRun }) {
+  const inWords = useFailureWords();
   const effects = events.filter((event) => !event.housekeeping);
   return (
     <li>
@@ -121,7 +124,18 @@ function Run({ run: { time, card, events, failure } }: { run: RuleRun }) {
           )}
         </div>
       )}
-      <Problem error={failure && new Error(failure)} />
+      {failure && (
+        <div className="failure">
+          Would have failed
+          {card && (
+            <>
+              {" "}
+              on <bdi className="named">{card.title}</bdi>
+            </>
+          )}
+          . {inWords(failure).replace(/does not exist\.$/, "did not exist then.")}
+        </div>
+      )}
     </li>
   );
 }

@@ -2,12 +2,14 @@ import { type SetRule, SetRuleSchema } from "@boardlog/client/api";
 import { toBinary } from "@bufbuild/protobuf";
 import { base64Encode } from "@bufbuild/protobuf/wire";
 import { useMutation } from "@tanstack/react-query";
+import { useRef } from "react";
 import { useAccount } from "../account";
 import { useBoard } from "../board/context";
 import { Button } from "../ui/buttons";
 import { Form, focusOnMount } from "../ui/form";
 import { Problem } from "../ui/states";
 import { Backtest, useBacktest } from "./backtest";
+import { useFailureWords } from "./failure";
 import { addsCards, isComplete, type RuleForm, ruleOf } from "./form";
 import { actions, conditions, triggers } from "./menus";
 import { StepFields, StepList } from "./step-fields";
@@ -35,25 +37,36 @@ interface Props {
 
 export function RuleEditor({ draft, rules, onChange, onSaved }: Props) {
   const { client } = useAccount();
-  const { board, canEdit } = useBoard();
+  const { canEdit, edit } = useBoard();
+  const inWords = useFailureWords();
   const { ruleId, form, base } = draft;
   const saved = rules?.find((each) => each.ruleId === ruleId);
   const set = (change: Partial<RuleForm>) => onChange({ ...draft, form: { ...form, ...change } });
   const cardTitle = form.actions.find(({ kind }) => kind === "add")?.values[1];
   const rule = isComplete(form) ? ruleOf(ruleId, { ...form, name: form.name || cardTitle || "" }) : undefined;
   const backtest = useBacktest(canEdit ? rule : undefined);
+  const fields = useRef<HTMLFieldSetElement>(null);
   const save = useMutation({
     mutationFn: async (value: SetRule) => {
-      const commands = [{ kind: { case: "setRule", value: { ...value, paused: !!saved?.paused } } } as const];
-      await client.api.board.submit({ boardId: board.id, commands }, { timeoutMs: 20_000 });
+      const pending = edit({ setRule: { ...value, paused: !!saved?.paused } });
+      if (!pending) {
+        throw new Error("the rule was not saved");
+      }
+      await pending.answer.catch((error: unknown) => {
+        // The draft keeps the rule, so the notices need not.
+        const refused = client.outbox.current.refused.find(({ request }) => request === pending.request);
+        if (refused && fields.current) {
+          void client.outbox.discard(refused);
+        }
+        throw error;
+      });
       await onSaved();
-      onChange();
     },
   });
   const ready = canEdit && rules && backtest.state === "shown" ? rule : undefined;
   return (
-    <Form className="rule-editor" onSubmit={() => ready && save.mutate(ready)}>
-      <fieldset className="stack" disabled={save.isPending}>
+    <Form className="rule-editor" onSubmit={() => ready && save.mutate(ready, { onSuccess: () => onChange() })}>
+      <fieldset ref={fields} className="stack" disabled={save.isPending}>
         <label className="field">
           <span>Name</span>
           <input
@@ -116,7 +129,7 @@ export function RuleEditor({ draft, rules, onChange, onSaved }: Props) {
               : "Someone has deleted this rule since you began. Saving brings it back."}
           </p>
         )}
-        <Problem error={save.error} />
+        <Problem error={inWords(save.error)} />
         <div className="row wraps end">
           <small className="muted">The rule acts as you{saved?.paused && ", and stays paused"}.</small>
           <Button className="push" onClick={() => onChange()}>

@@ -5,12 +5,13 @@ import { Pause, Pencil, Play, Plus, Repeat, Trash2, Zap } from "lucide-react";
 import { useAccount } from "../account";
 import { openLists, useBoard } from "../board/context";
 import { formatMoment } from "../format";
-import { messageOf, useSteadyError } from "../queries";
+import { useSteadyError } from "../queries";
 import { Button, IconButton } from "../ui/buttons";
 import { Name } from "../ui/chips";
 import { useFormDraft } from "../ui/form-draft";
 import { Empty, Loading, Problem } from "../ui/states";
 import { type RuleDraft, RuleEditor, versionOf } from "./editor";
+import { useFailureWords } from "./failure";
 import { formOf, newRecurringCard, newRule, type RuleForm } from "./form";
 import { useDescription } from "./words";
 
@@ -71,6 +72,7 @@ function Row({ rule, status, onEdit }: { rule: SetRule; status: RuleStatus; onEd
   const { ruleId, paused } = rule;
   const { authorId, nextTime, failure } = status;
   const name = rule.name || "Unnamed rule";
+  const inWords = useFailureWords();
   const description = useDescription(formOf(rule));
   return (
     <li className="stack tight">
@@ -101,9 +103,7 @@ function Row({ rule, status, onEdit }: { rule: SetRule; status: RuleStatus; onEd
         Acts as <Name userId={authorId} />
         {nextTime && ` · Runs next on ${formatMoment(nextTime)}`}
       </small>
-      <Problem
-        error={failure?.time && `It failed on ${formatMoment(failure.time)}. ${messageOf(new Error(failure.message))}`}
-      />
+      <Problem error={failure?.time && `It failed on ${formatMoment(failure.time)}. ${inWords(failure.message)}`} />
     </li>
   );
 }
