@@ -39,6 +39,8 @@ func TestReplayBoardsAndDocumentsAgreeAfterRandomConcurrentEdits(t *testing.T) {
 	}
 	editors.Wait()
 
+	servertest.Must(a.Operator.Workspace.SubmitWorkspace(t.Context(), servertest.Parse[boardlogv1.SubmitWorkspaceRequest](
+		`{"workspaceId":"team","commands":[{"createWorkspace":{"name":"Team"}}]}`)))
 	reader, position := b.Operator, a.Operator.NewBoard(t, "last").GetPosition()
 	for _, id := range boards {
 		events := reader.History(t, id, "")
@@ -142,6 +144,9 @@ func documents(t *testing.T, db *mongo.Database) map[string]string {
 			t.Fatalf("%s has %d documents: %v", view, len(found), err)
 		}
 		for _, document := range found {
+			if boardID, ok := document.Lookup("boardId").StringValueOK(); ok && boardID == "" {
+				t.Errorf("%s shows a workspace's event: %s", view, document)
+			}
 			all[view+"/"+document.Lookup("_id").String()] = document.String()
 		}
 	}

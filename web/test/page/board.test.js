@@ -271,3 +271,39 @@ test("a newcomer joins by one invitation and accepts another, and is marked afte
   await server.submit(first, { addAssignee: { cardId: "c", userId } }, { removeMember: { userId } });
   await host.getByRole("img", { name: "Newcomer (has left)" }).waitFor();
 });
+
+test("a German browser reads numbers its own way, and finds labels, items and boards", async (t) => {
+  const user = await server.newUser("reader");
+  const [boardId, other] = [await server.newBoard(user), await server.newBoard(user)];
+  await server.submit(
+    other,
+    { updateBoard: { name: "Sprint 10" } },
+    { updateList: { listId: "todo", archived: true } },
+  );
+  await server.submit(
+    boardId,
+    { updateBoard: { name: "Sprint 2" } },
+    { createField: { fieldId: "cost", name: "Cost", type: "FIELD_TYPE_NUMBER" } },
+    { createLabel: { labelId: "city", name: "Łódź" } },
+    { addCardLabel: { cardId: "b", labelId: "city" } },
+    { addAssignee: { cardId: "c", userId: user.id } },
+    { addChecklist: { cardId: "a", checklistId: "k", name: "Steps" } },
+    { addItem: { cardId: "a", checklistId: "k", text: "Call Ann", assigneeId: user.id, due: "2020-01-01T12:00:00Z" } },
+  );
+  const home = await open(t, "/", { user });
+  const texts = (selector) => () => home.locator(selector).allTextContents();
+  await eventually(texts(".tile strong"), ["Sprint 2", "Sprint 10"]);
+  await home.getByRole("link", { name: /Sprint 10.*0 cards/ }).waitFor();
+  await eventually(texts(".rows .title"), ["Card a", "Card c"]);
+  await home.getByText("Call Ann").waitFor();
+
+  const page = await open(t, `/b/${boardId}?q=lodz`, { user, locale: "de-DE" });
+  await shows(page, { todo: ["b"], done: [] });
+  await card(page, "b").click();
+  await page.getByTitle("Edit: Cost").click();
+  await field(page, "Cost").fill("1.000");
+  await page.keyboard.press("Enter");
+  const stored = async () => (await server.events(boardId, "card.field_set")).map(({ changes }) => changes[0].after);
+  await eventually(async () => (await stored()).map(({ fieldValue }) => fieldValue.number), [1000]);
+  assert.equal(await page.getByTitle("Edit: Cost").textContent(), "1.000");
+});

@@ -4,6 +4,7 @@ import { type Timestamp, timestampDate, timestampFromDate } from "@bufbuild/prot
 import { type ReactNode, useState } from "react";
 import { useBoard } from "../board/context";
 import { formatMoment } from "../format";
+import { formatNumber, parseNumber } from "../numbers";
 import { toast } from "../shell/toast";
 import { Button } from "../ui/buttons";
 import { Line } from "../ui/editors";
@@ -122,18 +123,22 @@ export function FieldInput({ cardId, field }: { cardId: string; field: Identifie
       );
     default: {
       const isNumber = field.type === FieldType.NUMBER;
-      const parse = (text: string): { value: Value } | undefined =>
-        text
-          ? { value: isNumber ? { case: "number", value: Number(text) } : { case: "text", value: text } }
-          : undefined;
+      const parse = (text: string): { value: Value } | undefined => {
+        const number = isNumber ? parseNumber(text) : undefined;
+        if (number !== undefined) {
+          return { value: { case: "number", value: number } };
+        }
+        return text && !isNumber ? { value: { case: "text", value: text } } : undefined;
+      };
       const save = (text: string, base: string) => {
-        if (isNumber && !Number.isFinite(Number(text))) {
-          toast(`"${text}" is not a number. Write it like 1234.5.`);
+        if (text && !parse(text)) {
+          toast(`"${text}" is not a number. Write it like ${formatNumber(1234.5)}.`);
           return false;
         }
         return edit({ setFieldValue: { cardId, fieldId, value: parse(text), base: { value: parse(base) } } });
       };
-      const text = held?.case === (isNumber ? "number" : "text") ? String(held.value) : "";
+      const number = held?.case === "number" ? formatNumber(held.value) : "";
+      const text = isNumber ? number : held?.case === "text" ? held.value : "";
       return (
         <Line
           value={text}

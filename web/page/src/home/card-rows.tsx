@@ -7,6 +7,7 @@ import { usePages } from "../queries";
 import { Due, LabelChip } from "../ui/chips";
 import { PagesEnd } from "../ui/states";
 import { cardPath } from "../urls";
+import { AssignedItems } from "./assigned-items";
 
 interface Props {
   request: MessageInitShape<typeof SearchCardsRequestSchema>;
@@ -41,6 +42,7 @@ export function CardRows({ request, children }: Props) {
                   ))}
                   {card.due && <Due due={card.due} done={card.done} />}
                 </span>
+                <AssignedItems card={card} />
               </Link>
             </li>
           ))}

@@ -1,4 +1,5 @@
 import type { Client, Following, Status } from "@boardlog/client";
+import { NameOrder } from "@boardlog/client/api";
 import { useQuery } from "@tanstack/react-query";
 import { useEffect } from "react";
 import { useAccount } from "../account";
@@ -55,7 +56,7 @@ export function useHomeChannel(): Status | undefined {
 export function useBoards() {
   const { client } = useAccount();
   const query = usePages(["home", "boards"], (pageToken) =>
-    client.api.query.listBoards({ pageToken, pageSize: boardsPerPage }),
+    client.api.query.listBoards({ order: NameOrder.NATURAL, pageToken, pageSize: boardsPerPage }),
   );
   const pages = query.data?.pages.map(({ boards }) => boards).filter((boards) => boards.length > 0) ?? [];
   const listed = pages
@@ -85,7 +86,7 @@ export function useWorkspaces() {
   const { client } = useAccount();
   const query = useQuery({
     queryKey: ["home", "workspaces"],
-    queryFn: () => client.api.query.listWorkspaces({ pageSize: 500 }),
+    queryFn: () => client.api.query.listWorkspaces({ order: NameOrder.NATURAL, pageSize: 500 }),
   });
   return query.data?.workspaces ?? [];
 }

@@ -1,4 +1,4 @@
-import { type BoardView, ServerRole } from "@boardlog/client/api";
+import { type BoardView, CardOrder, ServerRole } from "@boardlog/client/api";
 import { CircleCheckBig, CloudUpload, Plus, SquareKanban, Upload } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
@@ -61,9 +61,9 @@ export function Home() {
         </section>
         <section className="stack">
           <h2>Your cards</h2>
-          <CardRows request={{ assigneeId: user.id, done: false }}>
+          <CardRows request={{ assigneeId: user.id, done: false, withItems: true, order: CardOrder.DUE }}>
             <Empty icon={CircleCheckBig} title="Nothing is waiting for you">
-              Open cards that are assigned to you show here.
+              Open cards and checklist items that are assigned to you show here.
             </Empty>
           </CardRows>
         </section>
@@ -98,11 +98,11 @@ function Tiles({ boards, unsent = [] }: { boards: Tile[]; unsent?: Tile[] }) {
               </span>
               <strong dir="auto">{board.name}</strong>
               <small className="muted">
-                {board.cardCount === undefined ? (
+                {board.visibleCardCount === undefined ? (
                   "Seen here before"
                 ) : (
                   <>
-                    {count(board.cardCount, "card")} · <Age time={board.lastActivityAt} />
+                    {count(board.visibleCardCount, "card")} · <Age time={board.lastActivityAt} />
                   </>
                 )}
               </small>

@@ -29,11 +29,11 @@ export function SearchScreen() {
         {text ? (
           <CardRows request={{ text }}>
             <Empty icon={SearchX} title="No card matches">
-              Try fewer words, or just their beginnings.
+              Try fewer words, or just a part of one.
             </Empty>
           </CardRows>
         ) : (
-          <p className="muted">Finds words in titles, descriptions, comments and checklists.</p>
+          <p className="muted">Finds words in any text that a card shows.</p>
         )}
       </div>
     </PlainScreen>

@@ -17,7 +17,8 @@ export function FlowReports({ span }: { span: Span }) {
   const { client } = useAccount();
   const { board } = useBoard();
   const [start, done] = [useParam("start"), useParam("done")];
-  const request = { boardId: board.id, ...span, startListIds: start ? [start] : [], doneListIds: done ? [done] : [] };
+  const workflow = { startListIds: start ? [start] : [], doneListIds: done ? [done] : [] };
+  const request = { boardId: board.id, ...span, ...workflow, keepFinished: useParam("finished") === "keep" };
   const query = useQuery({
     queryKey: ["board", board.id, "flow", request],
     queryFn: () => client.api.query.getFlow(request),
@@ -38,6 +39,12 @@ export function FlowReports({ span }: { span: Span }) {
           <h2>Cumulative flow</h2>
           <span className="muted">Cards in each list</span>
         </div>
+        <Choice
+          param="finished"
+          label="A finished card that is archived"
+          none="Leaves the chart"
+          options={[["keep", "Stays in its list"]]}
+        />
         {flow && held.length === 0 ? (
           <Empty icon={ChartArea} title="The board had no cards in these days" />
         ) : (

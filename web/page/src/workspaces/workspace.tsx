@@ -1,4 +1,4 @@
-import { Role, ServerRole, Visibility, type WorkspaceCommandSchema } from "@boardlog/client/api";
+import { NameOrder, Role, ServerRole, Visibility, type WorkspaceCommandSchema } from "@boardlog/client/api";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
 import { useMutation } from "@tanstack/react-query";
@@ -119,7 +119,7 @@ function Rename({ workspaceId, name, submit }: { workspaceId: string; name: stri
 function Boards({ workspaceId }: { workspaceId: string }) {
   const { client } = useAccount();
   const query = usePages(["home", "boards-of", workspaceId], (pageToken) =>
-    client.api.query.listBoards({ workspaceId, archived: false, pageToken }),
+    client.api.query.listBoards({ order: NameOrder.NATURAL, workspaceId, archived: false, pageToken }),
   );
   const boards = query.data?.pages.flatMap((page) => page.boards);
   return (

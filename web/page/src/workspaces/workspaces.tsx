@@ -1,4 +1,4 @@
-import { ServerRole } from "@boardlog/client/api";
+import { NameOrder, ServerRole } from "@boardlog/client/api";
 import { useMutation } from "@tanstack/react-query";
 import { Building2 } from "lucide-react";
 import { Link, useLocation } from "wouter";
@@ -15,7 +15,9 @@ import { useIsolation } from "./isolation";
 
 export function Workspaces() {
   const { user, client } = useAccount();
-  const query = usePages(["home", "workspace-pages"], (pageToken) => client.api.query.listWorkspaces({ pageToken }));
+  const query = usePages(["home", "workspace-pages"], (pageToken) =>
+    client.api.query.listWorkspaces({ order: NameOrder.NATURAL, pageToken }),
+  );
   const workspaces = query.data?.pages.flatMap((page) => page.workspaces);
   const isolated = useIsolation();
   const mayCreate = user.role === ServerRole.OPERATOR || (user.role === ServerRole.USER && !isolated);
