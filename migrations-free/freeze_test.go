@@ -57,6 +57,7 @@ func freeze(t *testing.T, dir string) {
 	expected := append(s.tellStory(t), s.tellTenantsStory(t)...)
 	expected = append(expected, s.tellPeopleStory(t)...)
 	s.runRules(t)
+	s.recoverBoard(t)
 	expected = append(expected, s.fillInbox(t))
 	if *transcript != "" {
 		s.playTranscript(t, *transcript)

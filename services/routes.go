@@ -18,6 +18,7 @@ import (
 	"github.com/boardlog/boardlog/services/history"
 	"github.com/boardlog/boardlog/services/importer"
 	"github.com/boardlog/boardlog/services/pipeline"
+	"github.com/boardlog/boardlog/services/recovery"
 	"github.com/boardlog/boardlog/services/replay"
 	"github.com/boardlog/boardlog/services/rules"
 	"github.com/boardlog/boardlog/services/socket"
@@ -76,6 +77,9 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 		boardlogv1connect.RegisterAuditServiceHandler(server, audit.Service{
 			Log: s.audit, Walls: s.walls, Users: s.users, Heartbeat: s.config.Heartbeat,
 		})
+		boardlogv1connect.RegisterRecoveryServiceHandler(server, recovery.New(recovery.Config{
+			Log: s.log, Boards: s.boards, Summaries: s.summaries, Commands: commands, Heartbeat: s.config.Heartbeat,
+		}))
 		boardlogv1connect.RegisterRuleServiceHandler(server, rules.Service{Log: s.log, Boards: s.boards})
 		boardlogv1connect.RegisterNotificationServiceHandler(server, s.notifications)
 		boardlogv1connect.RegisterImportServiceHandler(server, &importer.Service{

@@ -108,32 +108,6 @@ func (a *app) printOutcome(on target, answer any, events []*boardlogv1.Event) er
 	return a.eventPrinter(on, terminal.Filter{}).print(events)
 }
 
-func (a *app) undoCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "undo BOARD [SEQ]",
-		Short: "Reverse an earlier request with new events",
-		Long: `Reverse the whole request that holds event SEQ, or one of your own by its id. Later changes
-to other fields stay; one to the same field is a conflict. To redo, undo the undo.`,
-		Example: `  boardlog undo sample 23
-  boardlog undo sample --request nightly-17`,
-	}
-	requestID := command.Flags().String("request", "", "the `id` of one of your own requests, instead of SEQ")
-	return a.onBoard(a.withZone(command, boardsZone), func(ctx context.Context, on target, args []string) error {
-		if (len(args) == 0) == (*requestID == "") {
-			return usagef("give either SEQ, an event's number from `boardlog replay`, or --request")
-		}
-		undo := &boardlogv1.Undo{Target: &boardlogv1.Undo_RequestId{RequestId: *requestID}}
-		if len(args) > 0 {
-			cursor, err := api.ParseCursor(args[0])
-			if err != nil {
-				return usagef("SEQ is %q, and must be an event's number; a request's id goes after --request", args[0])
-			}
-			undo.Target = &boardlogv1.Undo_Seq{Seq: cursor.Seq}
-		}
-		return a.submitOne(ctx, on, &boardlogv1.Command{Kind: &boardlogv1.Command_Undo{Undo: undo}})
-	})
-}
-
 func (a *app) copyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "copy BOARD",

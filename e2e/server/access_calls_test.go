@@ -25,6 +25,10 @@ var boardCalls = map[string]callRow{
 	"PresenceService/SetPresence": {viewer, `{"boardId":"BOARD"}`},
 	"PresenceService/GetPresence": {viewer, `{"boardId":"BOARD"}`},
 
+	"RecoveryService/BulkUndo":    {editor, `{"boardId":"BOARD","actorId":"USER","since":"2026-01-01T00:00:00Z"}`},
+	"RecoveryService/RewindBoard": {admin, `{"boardId":"BOARD","toSeq":1,"dryRun":true}`},
+	"RecoveryService/ListTrash":   {viewer, `{"boardId":"BOARD"}`},
+
 	"RuleService/ListRules":    {viewer, `{"boardId":"BOARD"}`},
 	"RuleService/BacktestRule": {editor, `{"boardId":"BOARD","rule":{"on":["card"],"then":[{"updateCard":{"done":true}}]}}`},
 

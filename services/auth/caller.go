@@ -42,6 +42,9 @@ func callerOf(ctx context.Context) caller {
 // UserOf returns the authenticated caller. Every call of the API has one.
 func UserOf(ctx context.Context) *boardlogv1.User { return callerOf(ctx).user }
 
+// TokenIDOf returns the id of the caller's token or session. It is "" for other credentials, such as a JWT.
+func TokenIDOf(ctx context.Context) string { return callerOf(ctx).token.GetId() }
+
 // IsOperator reports whether a user is an operator, to whom no limit per user applies.
 func IsOperator(user *boardlogv1.User) bool {
 	return user.GetRole() == boardlogv1.ServerRole_SERVER_ROLE_OPERATOR

@@ -153,7 +153,7 @@ func (a *attempt) answer(ctx context.Context, write *pendingWrite) answer {
 	if len(decision.Events) > 0 {
 		a.main.add(decision.Outcome)
 		a.main.receipts = append(a.main.receipts, &stored.Receipt{
-			FirstSeq: decision.Events[0].GetSeq(), Digest: write.digest, TraceParent: write.trace.Parent(),
+			FirstSeq: decision.Events[0].GetSeq(), Digest: write.digest, TraceParent: write.trace.Parent(), TokenId: write.tokenID,
 		})
 		a.decided[who] = &dedup.Applied{Events: decision.Events, Digest: write.digest}
 		if a.other != nil {
@@ -184,6 +184,9 @@ func (a *attempt) decide(ctx context.Context, write *pendingWrite) (_ board.Deci
 		return board.Decision{}, refusal.New(refusal.SeqMismatch, "the board is at seq %d, not %d", seq, *write.ifSeq)
 	}
 	if request.Moderation, err = a.moderation(ctx, write); err != nil {
+		return board.Decision{}, err
+	}
+	if request.Removals, err = write.removals.asOf(ctx, a.main); err != nil {
 		return board.Decision{}, err
 	}
 	decision, err := write.decide(a.main.state, request)

@@ -37,7 +37,9 @@ type pendingWrite struct {
 	user      *boardlogv1.User
 	requestID string
 	digest    []byte
-	ifSeq     *uint64
+	// tokenID names the token that the request came with, if any.
+	tokenID string
+	ifSeq   *uint64
 	// since, if it is set, is a cursor up to which the board's history is known to lack this request.
 	since *api.Cursor
 	// original is set if searchOldHistory has found that this request is a retry.
@@ -48,6 +50,8 @@ type pendingWrite struct {
 	createsBoard bool
 	// moderation has a reader for each board on which the request would bring back comments.
 	moderation map[eventlog.Key]*moderationReader
+	// removals is set if the request restores cards or lists.
+	removals *removalReader
 	// decide must be pure: it runs again after each conflict.
 	decide func(state *board.State, request board.Request) (board.Decision, error)
 	// confirm, if it is set, may refuse what decide has accepted. It may read accounts.

@@ -83,12 +83,17 @@ func newWrite(ctx context.Context, requestID string, content proto.Message) (*pe
 	if err != nil {
 		return nil, err
 	}
+	if api.RecoveryOf(requestID) != "" {
+		return nil, refusal.New(refusal.Invalid, "request ids of the form of %q are reserved for bulk undos and rewinds", requestID)
+	}
 	if requestID == "" {
 		requestID = ids.New()
 	}
 	telemetry.TraceOf(ctx).SetID(requestID)
 	digest := sha256.Sum256(encoded)
-	return &pendingWrite{user: auth.UserOf(ctx), requestID: requestID, digest: digest[:16], bytes: len(encoded)}, nil
+	return &pendingWrite{
+		user: auth.UserOf(ctx), tokenID: auth.TokenIDOf(ctx), requestID: requestID, digest: digest[:16], bytes: len(encoded),
+	}, nil
 }
 
 // plan loads the data that a write's commands need, so that deciding needs no I/O. Refusals found
@@ -117,6 +122,9 @@ func (s Service) plan(ctx context.Context, write *pendingWrite, commands []*boar
 		write.other = eventlog.Board(others[0])
 	}
 	if err := s.readModeration(ctx, write, undone); err != nil {
+		return err
+	}
+	if err := s.readRemovals(ctx, write, commands); err != nil {
 		return err
 	}
 	write.workspaces = slices.Concat(needs.Workspaces, undone.workspaces)

@@ -2,8 +2,6 @@ package remote
 
 import (
 	"context"
-	"errors"
-	"io"
 	"iter"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -20,11 +18,6 @@ func (c *Client) AuditLog(
 			return
 		}
 		defer stream.Close()
-		for {
-			page, err := stream.Receive()
-			if errors.Is(err, io.EOF) || !yield(page, err) || err != nil {
-				return
-			}
-		}
+		yieldEach(stream.Receive, yield)
 	}
 }

@@ -175,6 +175,9 @@ func FindRecord(records iter.Seq[*boardlogv1.Record], kind, ref string) (*boardl
 		}
 		all = append(all, named[*boardlogv1.Record]{nameOf(record), candidate[*boardlogv1.Record]{record, api.IDOf(record.GetKey())}})
 	}
+	if kind == "card" || kind == "list" {
+		return byName(all, false, kind, ref, "`boardlog show BOARD` has those on the board, and `boardlog trash BOARD` the deleted ones")
+	}
 	return byName(all, false, kind, ref, allOnTheBoard)
 }
 

@@ -34,6 +34,9 @@ func Explain(err error, refused *boardlogv1.Refusal, url string) string {
 		text = strings.Replace(text, wire.Error(), said, 1)
 	}
 	for _, conflict := range refused.GetConflicts() {
+		if conflict.GetBase() == conflict.GetProposed() {
+			continue // It is about a whole record, and has no values to compare. The message says what happened.
+		}
 		advice = append(
 			advice,
 			fmt.Sprintf("%s: was %s, is now %s, and you wanted %s", Clean(strings.TrimSpace(conflict.GetKey()+" "+conflict.GetField())),

@@ -41,6 +41,11 @@ func (n *Narrator) Line(event *boardlogv1.Event) string {
 
 // Sentence says who did what in an event.
 func (n *Narrator) Sentence(event *boardlogv1.Event) string {
+	return n.knowing(event).doer(event) + " " + n.Effect(event)
+}
+
+// knowing returns the names as they are just after an event.
+func (n *Narrator) knowing(event *boardlogv1.Event) Names {
 	n.Skip(event)
 	names := n.names
 	names.Record = func(key string) *boardlogv1.Record {
@@ -49,7 +54,18 @@ func (n *Narrator) Sentence(event *boardlogv1.Event) string {
 		}
 		return n.names.Record(key)
 	}
-	line := names.doer(event) + " " + names.telling(event).sentence()
+	return names
+}
+
+// Effect is Sentence without who did it.
+func (n *Narrator) Effect(event *boardlogv1.Event) string {
+	telling := n.knowing(event).telling(event)
+	line := telling.sentence()
+	if event.GetType() == api.EventRecordRewound && telling.change.GetBefore() == nil {
+		line += " (brought back)"
+	} else if event.GetType() == api.EventRecordRewound && telling.change.GetAfter() == nil {
+		line += " (removed)"
+	}
 	if event.GetUndoesSeq() != 0 {
 		line += fmt.Sprintf(" (undoes %d)", event.GetUndoesSeq())
 	}
@@ -103,7 +119,7 @@ type Filter struct {
 // Match reports whether event is selected.
 func (f Filter) Match(event *boardlogv1.Event) bool {
 	return (f.CardID == "" || isAbout(event, f.CardID)) &&
-		(f.RequestID == "" || f.RequestID == event.GetRequestId()) &&
+		(f.RequestID == "" || f.RequestID == event.GetRequestId() || f.RequestID == api.RecoveryOf(event.GetRequestId())) &&
 		schema.AnyTypeMatches(f.Types, event.GetType()) &&
 		!event.GetTime().AsTime().Before(f.Since) && !f.Passed(event) &&
 		(f.Actor == nil || f.Actor(event.GetActorId()))

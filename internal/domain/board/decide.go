@@ -23,7 +23,7 @@ func Decide(state *State, request Request, commands []*boardlogv1.Command) (Deci
 			err = tx.run(command)
 		}
 		if err != nil {
-			return Decision{}, atCommand(err, i)
+			return Decision{}, atCommand(tx.withTitles(err, nil), i)
 		}
 	}
 	return tx.decision(), nil

@@ -35,21 +35,26 @@ func identityOf(record *boardlogv1.Record) commentIdentity {
 func ModerationFor(undone []*boardlogv1.Event) Moderation {
 	m := Moderation{moderated: map[commentIdentity]bool{}}
 	for _, event := range undone {
-		// Undoing a move between boards restores no deleted comments: the card returns with its current ones.
-		if event.GetOtherHalf() != nil {
-			continue
-		}
-		for _, change := range event.GetChanges() {
-			if !removesComment(change) {
-				continue
-			}
-			m.moderated[identityOf(change.GetBefore())] = false
-			if m.from == 0 || event.GetSeq() < m.from {
-				m.from = event.GetSeq()
-			}
-		}
+		m.track(event)
 	}
 	return m
+}
+
+// track adds the comments that undoing an event would restore. It changes m in place.
+func (m *Moderation) track(undone *boardlogv1.Event) {
+	// Undoing a move between boards restores no deleted comments: the card returns with its current ones.
+	if undone.GetOtherHalf() != nil {
+		return
+	}
+	for _, change := range undone.GetChanges() {
+		if !removesComment(change) {
+			continue
+		}
+		m.moderated[identityOf(change.GetBefore())] = false
+		if m.from == 0 || undone.GetSeq() < m.from {
+			m.from = undone.GetSeq()
+		}
+	}
 }
 
 // By returns the Moderation for one user, so that it knows the comments that they deleted under another of their ids.
@@ -64,29 +69,39 @@ func (m Moderation) From() uint64 { return m.from }
 // With returns the Moderation after the board's next events. It leaves m unchanged.
 func (m Moderation) With(events []*boardlogv1.Event) Moderation {
 	shared := true
-	note := func(comment *boardlogv1.Record, moderated bool) {
-		identity := identityOf(comment)
-		if was, matters := m.moderated[identity]; !matters || was == moderated {
-			return
-		}
-		if shared {
-			m.moderated, shared = maps.Clone(m.moderated), false
-		}
-		m.moderated[identity] = moderated
-	}
 	for _, event := range events {
-		for _, change := range event.GetChanges() {
-			if change.GetAfter().GetComment() != nil {
-				note(change.GetAfter(), false)
-			} else if removesComment(change) {
-				// A comment that left with its card counts as moderated until it returns, because an admin of the
-				// other board may have deleted it.
-				own := m.undoer.Is(event.GetActorId()) && m.undoer.Is(change.GetBefore().GetComment().GetAuthorId())
-				note(change.GetBefore(), event.GetOtherHalf() != nil || !own && moderates(event, change))
+		for identity, moderated := range m.changesIn(event) {
+			if shared {
+				m.moderated, shared = maps.Clone(m.moderated), false
 			}
+			m.moderated[identity] = moderated
 		}
 	}
 	return m
+}
+
+// follow is like With, but changes m in place.
+func (m *Moderation) follow(event *boardlogv1.Event) { maps.Copy(m.moderated, m.changesIn(event)) }
+
+// changesIn returns the tracked comments that an event makes moderated, or no longer so.
+func (m *Moderation) changesIn(event *boardlogv1.Event) map[commentIdentity]bool {
+	changed := map[commentIdentity]bool{}
+	note := func(comment *boardlogv1.Record, moderated bool) {
+		if was, matters := m.moderated[identityOf(comment)]; matters && was != moderated {
+			changed[identityOf(comment)] = moderated
+		}
+	}
+	for _, change := range event.GetChanges() {
+		if change.GetAfter().GetComment() != nil {
+			note(change.GetAfter(), false)
+		} else if removesComment(change) {
+			// A comment that left with its card counts as moderated until it returns, because an admin of the
+			// other board may have deleted it.
+			own := m.undoer.Is(event.GetActorId()) && m.undoer.Is(change.GetBefore().GetComment().GetAuthorId())
+			note(change.GetBefore(), event.GetOtherHalf() != nil || !own && moderates(event, change))
+		}
+	}
+	return changed
 }
 
 func removesComment(change *boardlogv1.Change) bool {

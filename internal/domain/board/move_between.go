@@ -60,10 +60,17 @@ func (tx *transaction) handOver(to *transaction, cardID, listID string, rank fun
 		Key:   api.MovedCardKey(cardID),
 		Value: &boardlogv1.Record_MovedCard{MovedCard: &boardlogv1.MovedCard{BoardId: to.id}},
 	}
-	if err := tx.emit(api.EventCardMovedOut, cardID, append(tx.state.removing(key), tx.state.putting(note)...)); err != nil {
+	return tx.transfer(to, cardID, records, tx.state.putting(note))
+}
+
+// transfer emits both events of a move between boards. records are what the other board gets, and more are the
+// changes to this one besides the card's removal.
+func (tx *transaction) transfer(to *transaction, cardID string, records []*boardlogv1.Record, more []*boardlogv1.Change) error {
+	if err := tx.emit(api.EventCardMovedOut, cardID, append(tx.state.removing(api.CardKey(cardID)), more...)); err != nil {
 		return err
 	}
-	if err := to.emit(api.EventCardMovedIn, cardID, append(to.state.putting(records...), to.state.removing(note.GetKey())...)); err != nil {
+	arriving := append(to.state.putting(records...), to.state.removing(api.MovedCardKey(cardID))...)
+	if err := to.emit(api.EventCardMovedIn, cardID, arriving); err != nil {
 		return err
 	}
 	linkHalves(tx, to)

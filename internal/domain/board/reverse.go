@@ -17,7 +17,7 @@ func (u *undoing) reverse(event *boardlogv1.Event) error {
 	cardID := event.GetCard().GetId()
 	withCard := addsOrRemovesCard(event)
 	for _, change := range event.GetChanges() {
-		if err := u.permitInverse(change, withCard); err != nil {
+		if err := u.permitInverse(event, change, withCard); err != nil {
 			return err
 		}
 	}
@@ -50,6 +50,9 @@ func (u *undoing) reverse(event *boardlogv1.Event) error {
 	if err := u.checkWhole(event, changes); err != nil {
 		return err
 	}
+	if err := u.kept.check(event.GetSeq(), changes); err != nil {
+		return err
+	}
 	if err := u.settleRanks(changes); err != nil {
 		return err
 	}
@@ -64,7 +67,8 @@ func (u *undoing) restored(event *boardlogv1.Event, change *boardlogv1.Change) (
 	entry := u.state.Entry(key)
 	before, after, current := unlessVoid(change.GetBefore()), unlessVoid(change.GetAfter()), entry.Record
 	// If only housekeeping has changed the rank since the event, the record has not moved, so that is no conflict.
-	untouched := entry.UnixMicro == event.GetTime().AsTime().UnixMicro()
+	untouched := entry.UnixMicro == event.GetTime().AsTime().UnixMicro() ||
+		u.kept != nil && !u.kept.after(event.GetSeq(), key, placePart)
 	if untouched && after != nil && !samePlace(before, after) && scopeOf(current) == scopeOf(after) {
 		after = proto.CloneOf(after)
 		schema.SetRank(after, rankOf(current))

@@ -123,10 +123,10 @@ func (u *undoing) settleRules(changes []*boardlogv1.Change) []*boardlogv1.Change
 	return settled
 }
 
-func (u *undoing) mayRun(record *boardlogv1.Record) bool {
+func (tx *transaction) mayRun(record *boardlogv1.Record) bool {
 	definition, err := DefinitionOf(record)
-	outOfReach := func(boardID string) bool { return !u.caller().mayNameInRule(boardID) }
-	return err == nil && record.GetRule().GetAuthorId() == u.caller().ID &&
+	outOfReach := func(boardID string) bool { return !tx.caller().mayNameInRule(boardID) }
+	return err == nil && record.GetRule().GetAuthorId() == tx.caller().ID &&
 		!slices.ContainsFunc(NeedsOf(definition.GetThen()).OtherBoards, outOfReach)
 }
 

@@ -25,7 +25,9 @@ type transaction struct {
 	other *transaction
 	// rewinding is true while the board's newest request is being undone. Such an undo returns the
 	// board to its previous state, so cards may go back even to a list that is full or archived.
-	rewinding  bool
+	rewinding bool
+	// recovering is true in a bulk undo or a rewind. Cards may then go back to any list, too.
+	recovering bool
 	eventBytes int
 	// newCardDue, if a rule has set it, is the due date of a card that is created or copied.
 	newCardDue *timestamppb.Timestamp
@@ -106,7 +108,7 @@ func (tx *transaction) emitEvent(event *boardlogv1.Event, cardID string) error {
 // its work-in-progress limit. Call it after the change has been applied.
 func (tx *transaction) checkListAccepts(change *boardlogv1.Change) error {
 	card := change.GetAfter().GetCard()
-	if card == nil || tx.rewinding {
+	if card == nil || tx.rewinding || tx.recovering {
 		return nil
 	}
 	before := change.GetBefore().GetCard()

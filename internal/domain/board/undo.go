@@ -17,6 +17,8 @@ type undoing struct {
 	// held is the caller's role at the start of the undo. It is saved because the undo may change that role.
 	held       boardlogv1.Role
 	moderation Moderation
+	// kept is set in a bulk undo.
+	kept keptEdits
 }
 
 func (tx *transaction) startUndo(events []*boardlogv1.Event) (*undoing, error) {
@@ -84,7 +86,7 @@ func (tx *transaction) undo(*boardlogv1.Undo) error {
 			return err
 		}
 		if err := undoMove(here, there, half, otherHalf); err != nil {
-			return err
+			return tx.withTitles(err, half)
 		}
 		if half, err = here.untilMove(); err != nil {
 			return err
@@ -106,7 +108,7 @@ func (u *undoing) untilMove() (*boardlogv1.Event, error) {
 			continue
 		}
 		if err := u.reverse(event); err != nil {
-			return nil, err
+			return nil, u.withTitles(err, event)
 		}
 	}
 	return nil, nil
@@ -161,10 +163,15 @@ func undoMove(a, b *undoing, halfA, halfB *boardlogv1.Event) error {
 	if err := origin.requireHolder(left); err != nil {
 		return err
 	}
-	if err := destination.handOver(origin.transaction, cardID, left.GetCard().GetListId(), func(card *boardlogv1.Record) error {
-		schema.SetRank(card, rankOf(left))
-		return origin.placeAgain(card)
-	}); err != nil {
+	if origin.recovering && origin.state.card(cardID) == nil && destination.state.isAsArrived(in) {
+		err = returnAsLeft(origin.transaction, destination.transaction, out, in)
+	} else {
+		err = destination.handOver(origin.transaction, cardID, left.GetCard().GetListId(), func(card *boardlogv1.Record) error {
+			schema.SetRank(card, rankOf(left))
+			return origin.placeAgain(card)
+		})
+	}
+	if err != nil {
 		return err
 	}
 	origin.lastEvent().UndoesSeq, destination.lastEvent().UndoesSeq = out.GetSeq(), in.GetSeq()
@@ -186,7 +193,7 @@ func changeAt(event *boardlogv1.Event, key string) *boardlogv1.Change {
 
 // permitInverse checks that the caller could make the opposite change with an ordinary command. A
 // comment that is restored or removed together with its card needs only the role that the card needs.
-func (u *undoing) permitInverse(change *boardlogv1.Change, withCard bool) error {
+func (u *undoing) permitInverse(event *boardlogv1.Event, change *boardlogv1.Change, withCard bool) error {
 	key, before, after := change.GetKey(), change.GetBefore(), change.GetAfter()
 	switch what := schema.KindAt(key); {
 	case what == kindBoard:
@@ -197,6 +204,8 @@ func (u *undoing) permitInverse(change *boardlogv1.Change, withCard bool) error 
 	case what == kindMember:
 		leaves := before == nil && key == api.MemberKey(u.caller().ID)
 		return requireRole(u.held, choose(leaves, viewer, admin))
+	case what == kindComment && u.held == admin && (u.recovering || api.RecoveryOf(event.GetRequestId()) != ""):
+		return u.requireOpen() // A recovery may give a comment the words that its author gave it before.
 	case what == kindComment && before != nil && after != nil:
 		if err := u.permitContent(commenter); err != nil {
 			return err

@@ -83,6 +83,9 @@ func (w *world) submit(caller board.Caller, boardID, requestID string, commands 
 		undoneHere, undoneThere = append(undoneHere, undone.Events...), append(undoneThere, undone.OtherEvents...)
 	}
 	request.Moderation = map[string]board.Moderation{boardID: w.moderation(boardID, undoneHere)}
+	if len(board.RestoredKeys(commands)) > 0 {
+		request.Removals = board.Removals{}.With(w.logs[boardID])
+	}
 	if len(others) > 0 && others[0] != boardID {
 		request.Other = board.Other{ID: others[0], State: w.state(others[0])}
 		request.Moderation[others[0]] = w.moderation(others[0], undoneThere)

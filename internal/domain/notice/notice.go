@@ -38,9 +38,10 @@ func (w Watchers) Of(cardID string, seq uint64) []string {
 	})
 }
 
-// OfEvent returns the notices for an event. Each user gets one at most, and the actor gets none.
+// OfEvent returns the notices for an event. Each user gets one at most, and the actor gets none. A bulk undo or a
+// rewind gives none, because it would flood the inboxes with old news.
 func OfEvent(boardID string, event *boardlogv1.Event, watchers Watchers) (notices []Notice) {
-	if !IsChange(event) {
+	if !IsChange(event) || api.RecoveryOf(event.GetRequestId()) != "" {
 		return nil
 	}
 	cardID, told := event.GetCard().GetId(), map[string]bool{event.GetActorId(): true}

@@ -30,7 +30,7 @@ const (
 // neverTriggers holds the types of event that set off no rule. Nor does an event that is marked as housekeeping.
 var neverTriggers = []string{
 	api.EventBoardCreated, api.EventBoardImported, api.EventBoardCopied, api.EventBoardPurged, api.EventRanksRespread,
-	api.EventRuleFailed, api.EventRuleSkipped, api.EventWorkspaceCreated, api.EventWorkspaceRenamed,
+	api.EventRuleFailed, api.EventRuleSkipped, api.EventWorkspaceCreated, api.EventWorkspaceRenamed, api.EventRecordRewound,
 }
 
 // CheckCommands refuses the first setRule command of a request that Check refuses.

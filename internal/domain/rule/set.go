@@ -61,9 +61,10 @@ func (s Set) Only(ruleID string) Set {
 }
 
 // OnEvent returns the runs that an event sets off. A rule whose condition has no answer gets a run that fails, and
-// so does one that would take a chain past its limits.
+// so does one that would take a chain past its limits. A bulk undo or a rewind sets off none, or the rules would change
+// the board that it has just repaired.
 func (s Set) OnEvent(event *boardlogv1.Event) []Firing {
-	if event.GetHousekeeping() || slices.Contains(neverTriggers, event.GetType()) {
+	if event.GetHousekeeping() || slices.Contains(neverTriggers, event.GetType()) || api.RecoveryOf(event.GetRequestId()) != "" {
 		return nil
 	}
 	var firings []Firing

@@ -89,7 +89,7 @@ func (s Set) Retime(state *board.State, event *boardlogv1.Event, now time.Time) 
 		case at.IsZero():
 		case at.After(now):
 			wake = deadline.Earliest(wake, at)
-		case at.After(happened) || !proto.Equal(before.GetDue(), after.GetDue()):
+		case at.After(happened) || !proto.Equal(before.GetDue(), after.GetDue()) && api.RecoveryOf(event.GetRequestId()) == "":
 			if firing, ok := s.onDue(r, state, card, now); ok {
 				firings = append(firings, firing)
 			}

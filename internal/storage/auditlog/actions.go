@@ -22,6 +22,8 @@ const (
 
 	// Changes to members and workspaces are recorded under the type of their event, such as "member.added".
 
+	BoardBulkUndone   = "board.bulk_undone"
+	BoardRewound      = "board.rewound"
 	BoardPurged       = "board.purged"
 	WorkspaceExported = "workspace.exported"
 	WorkspaceDeleted  = "workspace.deleted"
