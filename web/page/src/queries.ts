@@ -27,8 +27,15 @@ function isFailing(state: { errorUpdatedAt: number; dataUpdatedAt: number }): bo
   return state.errorUpdatedAt > state.dataUpdatedAt;
 }
 
+const lastErrors = new WeakMap<object, unknown>();
+
 export const queries: QueryClient = new QueryClient({
-  queryCache: new QueryCache({ onError: checkSessionAfter }),
+  queryCache: new QueryCache({
+    onError(error, query) {
+      lastErrors.set(query, error);
+      checkSessionAfter(error);
+    },
+  }),
   defaultOptions: {
     queries: {
       // Send requests even when the browser is offline, because a server on this machine is still reachable.
@@ -125,14 +132,15 @@ export function useRefreshWith(boardId: string, cursor: string, redactedAt: bigi
 const watchQueries = (listener: () => void) => queries.getQueryCache().subscribe(() => queueMicrotask(listener));
 
 function freshness(): "current" | "behind" | "failing" {
-  const states = queries
-    .getQueryCache()
-    .findAll({ type: "active" })
-    .map(({ state }) => state);
-  if (states.some((state) => isFailing(state) && (!state.error || isPassing(state.error)))) {
+  const active = queries.getQueryCache().findAll({ type: "active" });
+  if (active.some((query) => isFailing(query.state) && isPassing(lastErrors.get(query)))) {
     return "failing";
   }
-  return states.some((state) => state.isInvalidated && state.fetchStatus === "fetching") ? "behind" : "current";
+  // A query that is refused for good has no answer that could be behind.
+  const isBehind = active.some(
+    ({ state }) => state.isInvalidated && state.fetchStatus === "fetching" && !isFailing(state),
+  );
+  return isBehind ? "behind" : "current";
 }
 
 /** Says whether any query on the screen is failing, or is still fetching a change. */

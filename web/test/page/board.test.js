@@ -252,7 +252,7 @@ test("a newcomer joins by one invitation and accepts another, and is marked afte
   await field(host, "E-mail address").fill("newcomer@example.com");
   await button(host, "Invite").click();
   await button(host, "Make an invitation").click();
-  const { hash } = new URL(await host.getByLabel("Send them this link").inputValue());
+  const { hash } = new URL(await host.getByLabel("Invitation link").inputValue());
   await button(host, "Close").click();
 
   const newcomer = await open(t, `/${hash}`, { user: null });

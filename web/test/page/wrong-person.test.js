@@ -21,7 +21,8 @@ test("an operator gives a member a link in the member's name, as the sign-in scr
   const host = await open(t, `/b/${await newBoard()}`, { user: operator });
   await button(host, "Members").click();
   await button(host, "Make a login link for editor").click();
-  const link = await host.getByLabel(/signs in as editor.*once, within 15 minutes/).inputValue();
+  await host.getByText(/signs in as editor.*once, within 15 minutes/).waitFor();
+  const link = await field(host, "Login link").inputValue();
 
   const member = await open(t, "/", { user: null });
   assert.equal(await member.locator("pre").innerText(), "boardlog user login-link YOUR_EMAIL");

@@ -5,7 +5,13 @@ type Fields = Record<string, unknown>;
 
 const longest = 40;
 
-const doings: Record<string, string> = { create: "adding", set: "setting", update: "changing", copy: "copying" };
+const doings: Record<string, string> = {
+  create: "adding",
+  set: "setting",
+  put: "setting",
+  update: "changing",
+  copy: "copying",
+};
 
 function quoted(text: unknown): string {
   const letters = [
@@ -36,7 +42,11 @@ export function describe(board: Board, { kind }: Command): string {
   }
   const body = kind.value as Fields;
   const [verb = "", ...words] = (kind.case ?? "").split(/(?=[A-Z])/).map((word) => word.toLowerCase());
-  const noun = words.join(" ").replace(/^card /, "");
+  const noun =
+    words
+      .join(" ")
+      .replace(/ to board$/, "")
+      .replace(/^card /, "") || "board";
   const card = board.card(String(body.cardId))?.title;
   const known = noun === "card" ? card : noun === "list" ? board.list(String(body.listId))?.name : undefined;
   const name = body.title || body.name || known || (noun === "label" && board.label(String(body.labelId))?.name);

@@ -1,18 +1,20 @@
 import type { Client } from "@boardlog/client";
 import { Role, ServerRole } from "@boardlog/client/api";
 import { Code, ConnectError } from "@connectrpc/connect";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useMutation } from "@tanstack/react-query";
 import { KeyRound, X } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { useState } from "react";
 import { useAccount } from "../account";
 import { formatDuration, roleNames } from "../format";
 import { Button, IconButton } from "../ui/buttons";
 import { Avatar, useNames } from "../ui/chips";
 import { DraftInput, useDraft } from "../ui/drafts";
 import { Form, Options } from "../ui/form";
+import { Secret } from "../ui/secret";
 import { Problem } from "../ui/states";
 import { serverUrl } from "../urls";
-import { Invitations } from "../workspaces/invitations";
+import { Invitations, refreshInvitations } from "../workspaces/invitations";
+import { useIsolation } from "../workspaces/isolation";
 import { useBoard } from "./context";
 
 export function Members() {
@@ -20,10 +22,10 @@ export function Members() {
   const { board, role: own, past, edit, remove } = useBoard();
   const nameOf = useNames();
   const isAdmin = own === Role.ADMIN;
-  const { data: caller } = useQuery({ queryKey: ["caller"], queryFn: () => client.api.user.getCaller({}) });
+  const isIsolated = useIsolation();
   // A login link gives the whole account, so being a board's admin is not enough. In isolated workspaces, an admin
   // may make one for a user whom the workspace manages, and the server refuses it for anyone else.
-  const mayLink = user.role === ServerRole.OPERATOR || (isAdmin && !!caller?.isolatedWorkspaces);
+  const mayLink = user.role === ServerRole.OPERATOR || (isAdmin && isIsolated);
   const link = useMutation({ mutationFn: (userId: string) => client.api.user.createLoginLink({ userId }) });
   const removeMember = (userId: string) => {
     if (userId !== user.id) {
@@ -68,10 +70,10 @@ export function Members() {
       </ul>
       <Problem error={link.error} />
       {link.data && (
-        <SecretLink url={link.data.url || `${serverUrl}/#login=${link.data.code}`}>
+        <Secret label="Login link" value={link.data.url || `${serverUrl}/#login=${link.data.code}`}>
           This link signs in as <bdi>{nameOf(link.variables)}</bdi>, so send it to nobody else. It works once, within{" "}
           {formatDuration(link.data.expiresIn)}.
-        </SecretLink>
+        </Secret>
       )}
       {isAdmin && <Invitations boardId={board.id} />}
       {isAdmin && !mayLink && (
@@ -109,7 +111,12 @@ function Invite() {
       edit({ setMember: { userId, role, base: { role: Role.UNSPECIFIED } } });
       return {};
     },
-    onSuccess: ({ isUnknown }) => isUnknown || setAddress(),
+    onSuccess({ isUnknown }) {
+      if (!isUnknown) {
+        setAddress();
+        void refreshInvitations();
+      }
+    },
   });
   // Both buttons read the form as it is now, so a correction always counts.
   const who = address?.text.trim() ?? "";
@@ -146,10 +153,10 @@ function Invite() {
       <Problem error={who === asked?.who && invite.error} />
       <Problem error={made?.emailProblem && `No e-mail was sent: ${made.emailProblem}`} />
       {made && asked && (
-        <SecretLink url={`${serverUrl}/#invitation=${made.code}`}>
+        <Secret label="Invitation link" value={`${serverUrl}/#invitation=${made.code}`}>
           {made.emailed ? "They have been sent an e-mail. Or send" : "Send"} them this link. It makes{" "}
           <bdi>{asked.who}</bdi> a member, with the role {roleNames.get(asked.role)}. It works once, within 7 days.
-        </SecretLink>
+        </Secret>
       )}
     </div>
   );
@@ -165,13 +172,4 @@ async function findUser(client: Client, who: string): Promise<string | undefined
     }
     throw error;
   }
-}
-
-function SecretLink({ url, children }: { url: string; children: ReactNode }) {
-  return (
-    <label className="field">
-      <span>{children}</span>
-      <input readOnly value={url} onFocus={({ target }) => target.select()} />
-    </label>
-  );
 }
