@@ -47,6 +47,14 @@ func fillBase(believed belief, command *boardlogv1.Command) {
 		if set := kind.SetFieldValue; set.GetBase() == nil && believed.record(api.CardKey(set.GetCardId())) != nil {
 			set.Base = &boardlogv1.SetFieldValue_Base{Value: proto.CloneOf(believed.record(key).GetFieldValue())}
 		}
+	case *boardlogv1.Command_PutData:
+		if put := kind.PutData; put.GetBase() == nil && believed.knowsData(put.GetCardId()) {
+			put.Base = &boardlogv1.PutData_Base{Value: believed.record(key).GetData().GetValue()}
+		}
+	case *boardlogv1.Command_DeleteData:
+		if remove := kind.DeleteData; remove.GetBase() == nil && believed.knowsData(remove.GetCardId()) {
+			remove.Base = &boardlogv1.DeleteData_Base{Value: believed.record(key).GetData().GetValue()}
+		}
 	case *boardlogv1.Command_MoveCard:
 		// A move within a list needs a base too, because someone may have moved the card to another list.
 		if move, card := kind.MoveCard, believed.record(key).GetCard(); move.GetBase() == nil && card != nil {

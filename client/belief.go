@@ -28,10 +28,21 @@ func (b belief) record(key string) *boardlogv1.Record {
 	for i, command := range b.own {
 		if from := sourceOf(command, key); from != "" {
 			record = belief{b.seen, b.own[:i]}.record(from)
+			if isAuthorOnly(b.record, key) {
+				record = nil
+			}
 		}
 		record = applyOwn(record, key, command)
 	}
 	return record
+}
+
+// knowsData reports whether the client knows all the application data on a card, or on the board if cardID is empty.
+func (b belief) knowsData(cardID string) bool {
+	if cardID == "" {
+		return b.seen.loaded
+	}
+	return b.record(api.CardKey(cardID)) != nil
 }
 
 // sourceOf returns the key of the record that a command copies or moves to key, or "" if there is none.
@@ -57,7 +68,7 @@ func applyOwn(record *boardlogv1.Record, key string, command *boardlogv1.Command
 		return record
 	}
 	switch kind := command.GetKind().(type) {
-	case *boardlogv1.Command_RemoveMember:
+	case *boardlogv1.Command_RemoveMember, *boardlogv1.Command_DeleteData:
 		return nil
 	case *boardlogv1.Command_SetFieldValue:
 		return &boardlogv1.Record{Value: &boardlogv1.Record_FieldValue{FieldValue: kind.SetFieldValue.GetValue()}}

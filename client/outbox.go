@@ -104,12 +104,17 @@ func (o *Outbox) Add(seen *Board, commands ...*boardlogv1.Command) (*Entry, erro
 	request := proto.CloneOf(&boardlogv1.SubmitRequest{BoardId: seen.ID(), Commands: commands, Since: seen.Cursor()})
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	fillBases(seen, o.missingFrom(seen), request.GetCommands())
+	return o.add(request)
+}
+
+// missingFrom returns this outbox's commands that seen does not include yet, oldest first. The caller holds the lock.
+func (o *Outbox) missingFrom(seen *Board) []*boardlogv1.Command {
 	own := o.accepted.missingFrom(seen)
 	for _, entry := range o.queues[seen.ID()] {
 		own = append(own, entry.request.GetCommands()...)
 	}
-	fillBases(seen, own, request.GetCommands())
-	return o.add(request)
+	return own
 }
 
 // AddRequest is like Add, but takes a whole request and adds no bases. Use it, for example, to create a board.

@@ -18,7 +18,7 @@ import (
 type searchFlags struct {
 	board, workspace, list, label, assignee string
 	dueFrom, dueUntil, archived, sort       string
-	fields                                  []string
+	fields, data                            []string
 	mine, items                             bool
 	limit                                   uint32
 }
@@ -37,7 +37,8 @@ func (a *app) searchCommand() *cobra.Command {
   boardlog search --mine
   boardlog search --assignee me --done=false --due-from now --due-until +7d
   boardlog search --board sample --list "To do" --label History
-  boardlog search --board sample --field Minutes=5`,
+  boardlog search --board sample --field Minutes=5
+  boardlog search --app-data 'time/minutes>=30'`,
 	}
 	var f searchFlags
 	flags := command.Flags()
@@ -46,6 +47,8 @@ func (a *app) searchCommand() *cobra.Command {
 	flags.StringVar(&f.list, "list", "", "only in this `list` of --board")
 	flags.StringVar(&f.label, "label", "", "only with this `label` of --board")
 	flags.StringArrayVar(&f.fields, "field", nil, "only with this custom field of --board, as `NAME[=VALUE]`; may be repeated")
+	flags.StringArrayVar(&f.data, "app-data", nil,
+		"only with this application data, as `NAMESPACE[#KEY][/FIELD][=VALUE]`, or with < <= > >= for =; may be repeated")
 	flags.StringVar(&f.assignee, "assignee", "", "only those assigned to this `user`, such as me")
 	flags.BoolVar(&f.items, "items", false, "with --assignee, also cards on which that user has an unticked checklist item")
 	flags.BoolVar(&f.mine, "mine", false, "your open cards and checklist items: short for --assignee me --items --done=false")
@@ -71,6 +74,9 @@ func (a *app) searchCommand() *cobra.Command {
 		}
 		if err := f.addOrder(request); err != nil {
 			return err
+		}
+		if request.Data, err = remote.DataFilters(f.data); err != nil {
+			return usagef("--app-data %w", err)
 		}
 		if err := a.addFilters(ctx, request, on, f); err != nil {
 			return err

@@ -82,6 +82,7 @@ func (a *app) showCommand() *cobra.Command {
 	at := command.Flags().String("at", "", "just after this event's number, or at this time (`SEQ|TIME`)")
 	command.Flags().BoolVar(&layout.Archived, "archived", false, "also draw archived lists and cards")
 	command.Flags().BoolVar(&layout.IDs, "ids", false, "add the ids of lists and cards")
+	withData := command.Flags().Bool("app-data", false, "also list the application data of the board and its cards")
 	command.Flags().IntVar(&layout.Width, "width", 0, "how many `cells` wide to draw (default the terminal's width)")
 	return a.onBoard(a.withZone(command, boardsZone), func(ctx context.Context, on target, _ []string) error {
 		point, err := on.point("--at", *at)
@@ -111,8 +112,12 @@ func (a *app) showCommand() *cobra.Command {
 			layout.Departed = departed.GetUserIds()
 		}
 		on.Name, layout.Width = state.Board().GetName(), cmp.Or(layout.Width, a.width())
+		drawn := terminal.Columns(state, on.names, layout)
+		if *withData {
+			drawn += terminal.ApplicationData(state, on.names)
+		}
 		return a.print(nil, "%s%s\nAt event %d, %s. Times are in %s.\n\n%s", on, wordIf(state.Board().GetArchived(), ", archived"),
-			state.Seq(), terminal.Time(whole.GetTime(), on.names.Zone), on.names.Zone, terminal.Columns(state, on.names, layout))
+			state.Seq(), terminal.Time(whole.GetTime(), on.names.Zone), on.names.Zone, drawn)
 	})
 }
 

@@ -28,6 +28,7 @@ func (Projector) Spec() projections.Spec {
 		documents.CardsByStatus, documents.CardsByList, documents.CardsByLabel, documents.CardsByAssignee,
 		documents.CardsByField, documents.CardsByTerm, documents.CardsByDue, documents.CardsByShortLink,
 		documents.CardsOfUser, documents.CardsOfUserByDue, documents.CardsOfParticipant, documents.CardsOfParticipantByDue,
+		documents.CardsByData,
 	}}
 }
 

@@ -44,6 +44,8 @@ func render(state projections.State, boardID, cardID string) *documents.Card {
 	}
 	document.AttachmentCount = len(document.Attachments)
 	document.Fields, document.FieldKeys = fields(state, cardID)
+	document.Data, document.DataKeys = documents.DataOf(state.WithPrefix(api.DataPrefix(cardID)))
+	document.HasData = len(document.Data) > 0
 	for _, checklist := range document.Checklists {
 		document.Progress.Done += checklist.Progress.Done
 		document.Progress.Total += checklist.Progress.Total

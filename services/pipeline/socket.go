@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/domain/appdata"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/domain/validate"
@@ -200,11 +199,6 @@ func readRequest(message Message, maxBytes int, take func(bytes int) error) (*bo
 	}
 	if err != nil {
 		return request, refusal.New(refusal.Invalid, "the message cannot be read: %.300s", err.Error())
-	}
-	if !message.IsBinary() {
-		if err := appdata.CheckNumbers(encoded, request); err != nil {
-			return request, err
-		}
 	}
 	return request, validate.Request(request)
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // searchFields are the fields of a card's document that no answer needs.
-var searchFields = []string{"_text", "_terms"}
+var searchFields = []string{"_text", "_terms", "_dataKeys"}
 
 // GetCard implements QueryService. The log decides whether the card exists. So the call waits for a card that
 // was just made, and never returns one that was just deleted.

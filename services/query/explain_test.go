@@ -46,6 +46,21 @@ func TestEveryPageComesFromAnIndexInOrder(t *testing.T) {
 			}
 		})
 	}
+	t.Run("a range of data reads only the cards in it", func(t *testing.T) {
+		c := service.newCall(as(t, memberOf(0)), "")
+		c.find = func(ctx context.Context, projection string, read runner.Read, query store.Query) ([]store.Document, error) {
+			plan, err := service.Runner.Explain(ctx, projection, query)
+			if err != nil || !slices.Equal(slices.Concat(plan.Indexes...), documents.CardsByData) || plan.KeysExamined > 12 {
+				t.Errorf("%+v is answered by %+v, %v", query, plan, err)
+			}
+			return service.Runner.Find(ctx, projection, read, query)
+		}
+		ranged := sample{kind: searchKind, filters: `"boardId":%[1]q,"archived":"ARCHIVED_FILTER_INCLUDE",
+			"data":[{"namespace":"time","path":"minutes","atLeast":40,"below":50}]`}
+		if count, _ := ask(as(t, memberOf(0)), t, c, ranged.request(t, 0, 50, "")); count != 10 {
+			t.Errorf("it finds %d cards", count)
+		}
+	})
 	for _, sample := range samples {
 		for name, ctx := range map[string]context.Context{"member": as(t, memberOf(0)), "operator": as(t, operator)} {
 			t.Run(sample.name+"/"+name, func(t *testing.T) {

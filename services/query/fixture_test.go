@@ -65,6 +65,7 @@ func fixture(t testing.TB, number, cardCount int) []*boardlogv1.Event {
 				},
 			},
 			{Key: api.FieldValueKey(id, "cost"), Value: &boardlogv1.Record_FieldValue{FieldValue: cost}},
+			record(`{"key":"cards/%s/data/time/e","data":{"value":{"minutes":%d,"kind":%d}}}`, id, i, i%5),
 		}})
 	}
 	return history.Events()
@@ -97,6 +98,8 @@ var (
 			"field-range", searchKind, `"boardId":%[1]q,"fields":[{"fieldId":"cost","atLeast":{"number":2}}]`,
 			documents.CardsByField,
 		},
+		{"data", searchKind, `"boardId":%[1]q,"data":[{"namespace":"time","path":"kind","equals":3}]`, documents.CardsByData},
+		{"my-boards-data", searchKind, `"data":[{"namespace":"time","key":"e"}]`, documents.CardsByData},
 		{"text", searchKind, `"boardId":%[1]q,"text":"invo"`, documents.CardsByTerm},
 		{"text-inside", searchKind, `"boardId":%[1]q,"text":"abase"`, documents.CardsByTerm},
 		{"text-chinese", searchKind, `"boardId":%[1]q,"text":"布版"`, documents.CardsByTerm},

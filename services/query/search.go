@@ -27,6 +27,10 @@ func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsR
 	if err != nil {
 		return nil, err
 	}
+	data := dataFilters(request.GetData())
+	if err := data.check(); err != nil {
+		return nil, err
+	}
 	due, err := parseDueRange(request)
 	if err != nil {
 		return nil, err
@@ -58,7 +62,7 @@ func (c *call) searchCards(ctx context.Context, request *boardlogv1.SearchCardsR
 	queries, undated := inCardOrder(queries, request)
 	cards, next, err := listing[documents.Card, *boardlogv1.CardView]{
 		projection: documents.Cards, queries: queries, then: undated,
-		keep: func(card *documents.Card) bool { return fields.keep(card) && due.keep(card) },
+		keep: func(card *documents.Card) bool { return fields.keep(card) && due.keep(card) && data.keep(card) },
 		show: func(card *documents.Card, _ boardlogv1.Role) (*boardlogv1.CardView, error) {
 			view := cardView(card)
 			owner.pickItems(view)
@@ -125,6 +129,9 @@ func cardsQuery(request *boardlogv1.SearchCardsRequest, fields fieldFilters) (st
 	}
 	if len(fields.where) > 0 {
 		filter(documents.CardsByField, fields.where...)
+	}
+	if data := dataFilters(request.GetData()); len(data) > 0 {
+		filter(documents.CardsByData, data.conditions()...)
 	}
 	if id := request.GetLabelId(); id != "" {
 		filter(documents.CardsByLabel, equal("labels.id", id))

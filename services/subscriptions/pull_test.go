@@ -33,6 +33,7 @@ func TestOnOneNode(t *testing.T) {
 		"bad input":                            badInput,
 		"limited tokens":                       limitedTokens,
 		"a purge deletes its subscriptions":    purge,
+		"webhooks carry application data":      applicationData,
 		"webhooks are signed":                  signatures,
 		"a failing board can be skipped":       failingBoard,
 		"410 and Retry-After":                  goneAndRetryAfter,

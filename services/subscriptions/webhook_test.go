@@ -64,6 +64,15 @@ func signatures(t *testing.T, m *team) {
 	}
 }
 
+func applicationData(t *testing.T, m *team) {
+	to := newReceiver(t, nil)
+	m.subscribe(`"types":["data"],"condition":"event.changes[0].after.data.value['$a.b'] > 1","webhook":{"url":%q}`, to.url)
+	m.admin.Do(t, m.board("a"), `{"putData":{"namespace":"n","key":"low","value":{"$a.b":1}}}, {"putData":{"namespace":"n","key":"high","value":{"$a.b":2}}}`)
+	if body := strings.ReplaceAll(string(to.next().body), " ", ""); !strings.Contains(body, `"key":"data/n/high","data":{"value":{"$a.b":2}`) {
+		t.Errorf("got %s", body)
+	}
+}
+
 func failingBoard(t *testing.T, m *team) {
 	refused := make(chan string, 1000)
 	to := newReceiver(t, func(w http.ResponseWriter, r *http.Request, body string) bool {

@@ -1,5 +1,7 @@
 import { clone, create } from "@bufbuild/protobuf";
+import type { Value } from "@bufbuild/protobuf/wkt";
 import * as api from "./api.js";
+import { merged } from "./data.js";
 import { dateBases, isDatePart } from "./dates.js";
 import type { Edit } from "./edits.js";
 import { refusalOf } from "./errors.js";
@@ -12,7 +14,7 @@ import { type Fields, sets, targetOf } from "./targets.js";
  */
 export function fillBase(seen: ReadonlyMap<string, api.Record>, command: api.Command): void {
   const key = targetOf(command)?.key ?? "";
-  // A description, field value or member is known to be absent only if its card or board has been loaded.
+  // A description, field value, data record or member is known to be absent only if its card or board has been loaded.
   if (seen.has(/^cards\/[^/]+/.exec(key)?.[0] ?? "board")) {
     baseOn(seen.get(key), command);
   }
@@ -28,6 +30,11 @@ export function editsToRetry({ request, error }: Refused): [Edit, ...Edit[]] {
     const command = clone(api.CommandSchema, original);
     if (refusal?.reason === api.Reason.CONFLICT && index === refusal.commandIndex) {
       const body = command.kind.value as Fields;
+      if (command.kind.case === "putData" && command.kind.value.value) {
+        // Only the fields that the user changed may overwrite the other version.
+        const { base, value } = command.kind.value;
+        command.kind.value.value = merged(base?.value, dataIn(refusal.current), value);
+      }
       delete body.base;
       delete body.baseText;
       baseOn(refusal.current, command);
@@ -35,6 +42,10 @@ export function editsToRetry({ request, error }: Refused): [Edit, ...Edit[]] {
     return { [command.kind.case ?? ""]: command.kind.value };
   });
   return edits as [Edit, ...Edit[]];
+}
+
+function dataIn(record: api.Record | undefined): Value | undefined {
+  return record?.value.case === "data" ? record.value.value.value : undefined;
 }
 
 function baseOn(seen: api.Record | undefined, command: api.Command): void {
@@ -49,6 +60,12 @@ function baseOn(seen: api.Record | undefined, command: api.Command): void {
       kind.value.base ??= create(api.SetFieldValue_BaseSchema, { value });
       break;
     }
+    case "putData":
+      kind.value.base ??= create(api.PutData_BaseSchema, { value: dataIn(seen) });
+      break;
+    case "deleteData":
+      kind.value.base ??= create(api.DeleteData_BaseSchema, { value: dataIn(seen) });
+      break;
     case "setMember": {
       const role = record?.case === "member" ? record.value.role : api.Role.UNSPECIFIED;
       kind.value.base ??= create(api.SetMember_BaseSchema, { role });

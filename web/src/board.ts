@@ -142,6 +142,21 @@ export class Board {
     return this.#get("fieldValue", `cards/${cardId}/fields/${fieldId}`);
   }
 
+  /** Returns a record of application data. The card id `""` means the board itself. `Namespace` gives typed values. */
+  data(cardId: string, namespace: string, key: string): Identified<api.Data> | undefined {
+    return this.#get("data", `${dataGroup(cardId, namespace)}/${key}`);
+  }
+
+  /** By key. */
+  allData(cardId: string, namespace: string): readonly Identified<api.Data>[] {
+    return this.#group<"data">(dataGroup(cardId, namespace));
+  }
+
+  /** The namespaces of application data that an admin has declared. */
+  namespaces(): readonly Identified<api.Namespace>[] {
+    return this.#group<"namespace">("namespaces");
+  }
+
   #get<K extends Kind>(kind: K, key: string): Identified<Content<K>> | undefined {
     const record = this.records.get(key);
     return record?.value.case === kind ? (viewOf(record) as Identified<Content<K>>) : undefined;
@@ -156,6 +171,10 @@ export class Board {
     }
     return sorted as Identified<Content<K>>[];
   }
+}
+
+function dataGroup(cardId: string, namespace: string): string {
+  return `${cardId && `cards/${cardId}/`}data/${namespace}`;
 }
 
 function grouped(records: Iterable<api.Record>): Map<string, api.Record[]> {

@@ -5,6 +5,7 @@ export { editsToRetry } from "./bases.js";
 export type { Board, Identified } from "./board.js";
 export { Client, type ClientOptions, type Following } from "./client.js";
 export type { Services } from "./context.js";
+export { type Data, Namespace } from "./data.js";
 export { dueDayOf, startDayOf } from "./dates.js";
 export { type Edit, newId } from "./edits.js";
 export { refusalOf } from "./errors.js";

@@ -3,9 +3,10 @@
 // harmless, because a reloaded board may already contain an edit whose response was lost.
 
 import { create, type DescMessage } from "@bufbuild/protobuf";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import type { Timestamp, Value } from "@bufbuild/protobuf/wkt";
 import * as api from "./api.js";
 import { groupOf, rankOf } from "./board.js";
+import { merged, sameValue } from "./data.js";
 import { dateEdits, isDatePart } from "./dates.js";
 import { type Fields, parentOf, sets, type Target, targetOf } from "./targets.js";
 
@@ -66,8 +67,14 @@ function recordOf(key: string, kind: Target["kind"], content: Fields): api.Recor
   return create(api.RecordSchema, { key, value });
 }
 
+/** A card's copy has no comments, and no data that only its author may change. */
+function isCopied(records: Records, { key, value }: api.Record): boolean {
+  const declared = value.case === "data" ? records.get(`namespaces/${key.split("/").at(-2)}`)?.value : undefined;
+  return value.case !== "comment" && !(declared?.case === "namespace" && declared.value.authorOnly);
+}
+
 function copyCard(records: Records, from: string, to: string): boolean {
-  for (const record of under(records, from).filter(({ value }) => value.case !== "comment")) {
+  for (const record of under(records, from).filter((each) => isCopied(records, each))) {
     const key = to + record.key.slice(from.length);
     records.set(key, { ...record, key });
   }
@@ -120,6 +127,13 @@ function edit(records: Records, { kind }: api.Command, target: Target, { userId,
       return { ...after, options: kind.value.options?.options ?? before.options };
     case "setFieldValue":
       return { ...kind.value.value };
+    case "putData": {
+      const [current, { base, value: proposed }] = [before.value as Value | undefined, kind.value];
+      const value = base && proposed ? merged(base.value, current, proposed) : proposed;
+      return sameValue(value, current) ? before : { ...before, value, authorId: userId };
+    }
+    case "setNamespace":
+      return { ...after, schema: kind.value.schema, role: kind.value.role || api.Role.EDITOR };
     default:
       return after;
   }

@@ -24,18 +24,21 @@ const placeholder = /\{(\w+)\}/g;
 /** The key pattern of each kind of record, by its field's name in the .proto file. */
 const recordKinds = new Map(
   api.RecordSchema.fields.flatMap(({ name, localName, message }) =>
-    message ? [[name, { kind: localName as Kind, key: getOption(message, api.record_kind).key }] as const] : [],
+    message ? [[name, { ...getOption(message, api.record_kind), kind: localName as Kind }] as const] : [],
   ),
 );
 
 /** The target that each command declares in its .proto file. The keys still contain placeholders. */
 const targets = new Map(api.CommandSchema.fields.map(({ localName, message }) => [localName, declared(message)]));
 
-function declared(command: DescMessage | undefined): Target | undefined {
+function declared(command: DescMessage | undefined): (Target & { keyWithoutCard: string }) | undefined {
   const options = command && getOption(command, api.command_kind);
   const record = options && recordKinds.get(options.target);
   const effect = options && effects[options.effect];
-  return record && effect && { kind: record.kind, key: options.targetKey || record.key, effect };
+  return (
+    record &&
+    effect && { kind: record.kind, key: options.targetKey || record.key, keyWithoutCard: record.keyWithoutCard, effect }
+  );
 }
 
 /** A message's fields by name. A field has the same name in a command, in its base and in its record. */
@@ -45,7 +48,11 @@ export type Fields = Record<string, unknown>;
 export function targetOf({ kind: command }: api.Command): Target | undefined {
   const target = targets.get(command.case ?? "");
   const fieldValue = (_: string, name: string): string => String((command.value as Fields)[camelCase(name)]);
-  return target && { ...target, key: target.key.replace(placeholder, fieldValue) };
+  if (!target) {
+    return undefined;
+  }
+  const pattern = target.keyWithoutCard && !(command.value as Fields).cardId ? target.keyWithoutCard : target.key;
+  return { kind: target.kind, effect: target.effect, key: pattern.replace(placeholder, fieldValue) };
 }
 
 /** Returns the name of the command's field that holds the id of the record it creates, if there is such a field. */
@@ -58,7 +65,8 @@ export function newIdField(commandName: string): string | undefined {
 /** Returns the key of the target's parent record, such as a comment's card, or undefined if it has no parent. */
 export function parentOf({ key, kind }: Target): string | undefined {
   const patterns = [...recordKinds.values()];
-  const own = patterns.find((each) => each.kind === kind)?.key ?? "";
+  const declared = patterns.find((each) => each.kind === kind);
+  const own = (!key.startsWith("cards/") && declared?.keyWithoutCard) || (declared?.key ?? "");
   const depths = patterns.filter((each) => own.startsWith(`${each.key}/`)).map((each) => each.key.split("/").length);
   return depths.length > 0 ? key.split("/", Math.max(...depths)).join("/") : undefined;
 }

@@ -49,6 +49,10 @@ func (n Names) headline(change *boardlogv1.Change) string {
 		line += " in " + n.name(api.ListKey(value.Card.GetListId()))
 	case *boardlogv1.Record_Member:
 		line += " as " + Word(value.Member.GetRole())
+	case *boardlogv1.Record_Data:
+		line += ": " + jsonValue(value.Data.GetValue())
+	case *boardlogv1.Record_Namespace:
+		line += ": " + Clean(declaration(value.Namespace))
 	case *boardlogv1.Record_MovedCard:
 		line += ", gone to board " + Clean(value.MovedCard.GetBoardId())
 	}

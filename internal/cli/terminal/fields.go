@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/boardlog/boardlog/api"
@@ -30,6 +31,9 @@ func (c fieldChange) String() string {
 func (n Names) fieldChanges(change *boardlogv1.Change) []fieldChange {
 	if recordOf(change).GetFieldValue() != nil {
 		return []fieldChange{{"value", n.fieldValue(change.GetBefore()), n.fieldValue(change.GetAfter())}}
+	}
+	if change.GetBefore().GetData() != nil && change.GetAfter().GetData() != nil {
+		return dataChanges(change.GetBefore().GetData().GetValue(), change.GetAfter().GetData().GetValue())
 	}
 	before, after := content(change.GetBefore()), content(change.GetAfter())
 	if before == nil || after == nil || before.Descriptor() != after.Descriptor() {
@@ -104,6 +108,8 @@ func (n Names) value(field protoreflect.FieldDescriptor, value protoreflect.Valu
 		switch message := typed.Interface().(type) {
 		case *timestamppb.Timestamp:
 			return Time(message, n.Zone)
+		case *structpb.Value:
+			return jsonValue(message)
 		case *boardlogv1.FieldOption:
 			return Clean(message.GetName())
 		}

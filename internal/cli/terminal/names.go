@@ -80,6 +80,8 @@ func (n Names) subject(change *boardlogv1.Change) string {
 		return "link " + name + " on " + card()
 	case *boardlogv1.Record_FieldValue:
 		return `field "` + n.name(api.FieldKey(api.IDOf(key))) + `" on ` + card()
+	case *boardlogv1.Record_Data:
+		name = `"` + Clean(dataName(key)) + `"`
 	case *boardlogv1.Record_Redaction:
 		return "the redaction of " + Clean(strings.TrimPrefix(key, api.RedactionKey("")))
 	}

@@ -60,6 +60,9 @@ func (t telling) part(name string) string {
 	case "{fields}":
 		return t.fields()
 	case "{value}":
+		if data := after.GetData(); data != nil {
+			return jsonValue(data.GetValue())
+		}
 		return t.fieldValue(after)
 	case "{role}":
 		return Word(after.GetMember().GetRole())

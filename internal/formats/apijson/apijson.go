@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/boardlog/boardlog/internal/domain/appdata"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 )
 
@@ -27,12 +28,15 @@ var (
 	errMalformed = errors.New("the JSON does not fit the message")
 )
 
-// Unmarshal is protojson.Unmarshal with the additions that the package describes.
+// Unmarshal is protojson.Unmarshal with the additions that the package describes. It also refuses a number in
+// application data that it cannot keep exactly.
 func Unmarshal(encoded []byte, message proto.Message) error {
 	if err := protojson.Unmarshal(encoded, message); err != nil {
-		return Retry(encoded, message, err)
+		if err := Retry(encoded, message, err); err != nil {
+			return err
+		}
 	}
-	return nil
+	return appdata.CheckNumbers(encoded, message)
 }
 
 // Retry reads JSON that the standard reader has refused with the error failed. It returns failed, unless the JSON has

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/appdata"
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
@@ -126,6 +127,9 @@ func (r *reader) event(encoded json.RawMessage) (bytes int, err error) {
 	event := new(boardlogv1.Event)
 	if err := protojson.Unmarshal(encoded, event); err != nil {
 		return 0, unreadable(fmt.Sprint("event ", r.count), err)
+	}
+	if err := appdata.CheckNumbers(encoded, event); err != nil {
+		return 0, err
 	}
 	if event.GetSeq() != r.count {
 		return 0, damaged("it has event %d in place of %d", event.GetSeq(), r.count)

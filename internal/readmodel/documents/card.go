@@ -36,6 +36,8 @@ type Card struct {
 	AssigneeIDs []string `bson:"assigneeIds,omitempty"`
 	Fields      []Field  `bson:"fields,omitempty"`
 
+	Data []Data `bson:"data,omitempty"`
+
 	Description     string       `bson:"description,omitempty"`
 	Checklists      []Checklist  `bson:"checklists,omitempty"`
 	Progress        Progress     `bson:"progress"`
@@ -58,6 +60,9 @@ type Card struct {
 	// the card and of those items.
 	Participants []string   `bson:"_participants,omitempty"`
 	NextDue      *time.Time `bson:"_nextDue,omitempty"`
+	// HasData keeps the cards with no application data out of the index on DataKeys.
+	HasData  bool      `bson:"_hasData,omitempty"`
+	DataKeys []DataKey `bson:"_dataKeys,omitempty"`
 	// Text and Terms are a search.Index.
 	Text  string  `bson:"_text"`
 	Terms []int64 `bson:"_terms,omitempty"`

@@ -22,6 +22,8 @@ var (
 	CardsByDue      = []string{"boardId", "due?", "_id"}
 	// CardsByShortLink finds a card by the address that it had in Trello.
 	CardsByShortLink = []string{"boardId", "shortLink?", "createdAt", "_id"}
+	// CardsByData finds cards by their application data.
+	CardsByData = []string{"boardId", "_hasData?", "_dataKeys.k", "createdAt", "_id"}
 	// CardsOfUser and CardsOfUserByDue serve "my cards" across boards.
 	CardsOfUser      = []string{"assigneeIds?", "createdAt", "_id"}
 	CardsOfUserByDue = []string{"assigneeIds?", "due?", "_id"}

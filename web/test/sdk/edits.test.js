@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { FieldType, Reason, Role } from "../../lib/api.js";
-import { editsToRetry, indexedDbStore, refusalOf } from "../../lib/index.js";
+import { editsToRetry, indexedDbStore, Namespace, refusalOf } from "../../lib/index.js";
 import { startProxy } from "../support/proxy.js";
 import { connect, followLive, idsIn, inState, seqOf, settled } from "../support/sdk.js";
 import { startServer } from "../support/server.js";
@@ -11,6 +11,7 @@ const server = await startServer();
 after(() => server.close());
 const editor = await server.newUser("editor");
 const limit = { timeout: 60_000 };
+const times = new Namespace("time");
 
 async function behindProxy(t, options) {
   const [proxy, boardId] = [await startProxy(server.url), await server.newBoard(editor)];
@@ -34,6 +35,8 @@ function shown(board) {
     labels: board.labels(),
     fields: board.fields(),
     keys: [...board.records.keys()].sort(),
+    namespaces: board.namespaces(),
+    data: [times.all(board, ""), times.all(board, "n")],
     lists: board
       .lists()
       .map((list) => [
@@ -94,7 +97,14 @@ test("what is shown at once is what the server makes of each edit", limit, async
     { createField: { fieldId: "f", name: "Size", type: FieldType.CHOICE, options: [{ id: "s", name: "S" }] } },
     { updateField: { fieldId: "f", options: { options: [{ id: "s", name: "Small" }, { name: "Large" }] } } },
     { setFieldValue: { cardId, fieldId: "f", value: { value: { case: "optionId", value: "s" } } } },
+    times.put("", "rate", [1, null]),
+    times.put(cardId, "e", { minutes: 5 }),
+    times.put(cardId, "e", { minutes: 6 }),
+    { setNamespace: { namespace: "votes", authorOnly: true } },
+    new Namespace("votes").put(cardId, user.id, true),
     { copyCard: { cardId, listId: "done" } },
+    times.delete("", "rate"),
+    { deleteNamespace: { namespace: "votes" } },
     { setFieldValue: { cardId, fieldId: "f" } },
     { editDescription: { cardId, text: "" } },
     { removeCardLabel: { cardId, labelId: "l" } },
@@ -151,6 +161,42 @@ for (const [field, read, write] of [
     assert.equal(read((await live.until(settled(seqOf(await retry())))).board), "Mine");
   });
 }
+
+test("offline edits of data merge by field, and a retry overwrites only its own fields", limit, async (t) => {
+  const { proxy, boardId, client, live, goOffline } = await behindProxy(t, { store: indexedDbStore(t.name) });
+  const theirs = (value) => server.submit(boardId, { putData: { cardId: "a", namespace: "time", key: "e", value } });
+  const now = () => times.get(live.current.board, "a", "e");
+  await live.until(settled(seqOf(await theirs({ minutes: 1, note: "" }))));
+  await goOffline();
+  live.edit(times.update(live.current.board, "a", "e", { minutes: 2 }));
+  const last = live.edit(times.update(live.current.board, "a", "e", { minutes: 3, note: undefined }));
+  assert.deepEqual(now(), { minutes: 3 });
+  await theirs({ minutes: 1, note: "", paid: true });
+  proxy.down = false;
+  await live.until(settled(seqOf(await last.answer)));
+  assert.deepEqual(now(), { minutes: 3, paid: true });
+
+  await goOffline();
+  const { answer } = live.edit(times.put("a", "e", { minutes: 4, paid: true }));
+  await theirs({ minutes: 9, paid: false });
+  proxy.down = false;
+  await assert.rejects(answer, (error) => refusalOf(error).conflicts[0].field === "minutes");
+  const retried = client.submit(boardId, ...editsToRetry(client.outbox.current.refused[0]));
+  await live.until(settled(seqOf(await retried.answer)));
+  assert.deepEqual(now(), { minutes: 4, paid: false });
+});
+
+test("data with odd names and the deepest nesting comes back the same", limit, async (t) => {
+  const { live } = await behindProxy(t, { store: indexedDbStore(t.name) });
+  const deep = `${'{"a":'.repeat(31)}1${"}".repeat(31)}`;
+  const value = JSON.parse(`{"__proto__":{"a":1},"constructor":2,"$a.b/\\u0000":1e300,"deep":${deep}}`);
+  live.edit(times.put("", "k", value));
+  const { answer } = live.edit(times.update(live.current.board, "", "k", { toString: 1 }));
+  assert.deepEqual(times.get(live.current.board, "", "k"), { ...value, toString: 1 });
+  const { confirmed } = await live.until(settled(seqOf(await answer)));
+  assert.deepEqual(times.get(confirmed, "", "k"), { ...value, toString: 1 });
+  assert.throws(() => times.put("", "k", { minutes: Number.NaN }), /NaN in "minutes"/);
+});
 
 test("edits of a client closed offline are shown and delivered by the next, once", limit, async (t) => {
   const { proxy, boardId, client, live, open, goOffline } = await behindProxy(t, { store: indexedDbStore(t.name) });
