@@ -18,26 +18,16 @@ type Upload struct {
 	// Size is the length of Content, or zero if that is not known. With it, the server can refuse a file that is too
 	// large before it is sent.
 	Size int64
-	// MediaType, such as "application/pdf", is found from the content if it is empty.
+	// MediaType, such as "application/pdf", is found from the name and the content if it is empty.
 	MediaType string
 }
 
 // UploadFile streams a file to a board, and returns once it is stored. Attach it with the command addAttachment
 // within a day, or it is removed. UploadFile does not retry.
 func (c *Client) UploadFile(ctx context.Context, boardID string, upload Upload) (*boardlogv1.File, error) {
-	return c.upload(ctx, "/v1/boards/"+url.PathEscape(boardID)+"/files", url.Values{}, upload)
-}
-
-// UploadForImport is UploadFile for a board that an import is about to make in a workspace. An empty workspaceID
-// means the one that the import would use by default. Only the same user's imports can name the file.
-func (c *Client) UploadForImport(ctx context.Context, workspaceID string, upload Upload) (*boardlogv1.File, error) {
-	return c.upload(ctx, "/v1/files", url.Values{"workspace": {workspaceID}}, upload)
-}
-
-func (c *Client) upload(ctx context.Context, path string, query url.Values, upload Upload) (*boardlogv1.File, error) {
-	query.Set("name", upload.Name)
+	address := c.config.URL + "/v1/boards/" + url.PathEscape(boardID) + "/files?name=" + url.QueryEscape(upload.Name)
 	// The caller owns Content, so hide any Close method from net/http.
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.config.URL+path+"?"+query.Encode(), io.NopCloser(upload.Content))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, io.NopCloser(upload.Content))
 	if err != nil {
 		return nil, err
 	}

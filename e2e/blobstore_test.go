@@ -116,11 +116,11 @@ func TestMalformedStoreLocationsAreRefusedWithoutTheirSecret(t *testing.T) {
 	t.Parallel()
 	const endpoint = "?endpoint=http://127.0.0.1:1"
 	for _, location := range []string{
-		"", "https://key:SECRET@127.0.0.1/bucket", "s3://key:SECRET/x@bucket" + endpoint, "s3://key:SECRET@127.0.0.1:9000/bucket",
-		"s3://key:SECRET@bucket?endpont=http://127.0.0.1:1", "s3://key:SECRET@bucket?endpoint=127.0.0.1:1",
-		"s3://key:SECRET@bucket/../x" + endpoint, "s3://key@bucket" + endpoint, "file://host" + os.TempDir(),
+		"", "https://key:hunter2@127.0.0.1/bucket", "s3://key:hunter2/x@bucket" + endpoint, "s3://key:hunter2@127.0.0.1:9000/bucket",
+		"s3://key:hunter2@bucket?endpont=http://127.0.0.1:1", "s3://key:hunter2@bucket?endpoint=127.0.0.1:1",
+		"s3://key:hunter2@bucket/../x" + endpoint, "s3://key@bucket" + endpoint, "file://host" + os.TempDir(),
 	} {
-		if _, err := blobstore.Open(location); err == nil || strings.Contains(err.Error(), "SECRET") {
+		if _, err := blobstore.Open(location); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gives %v", location, err)
 		}
 	}

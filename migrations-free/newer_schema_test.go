@@ -27,12 +27,13 @@ type newerSchema struct{ files *protoregistry.Files }
 
 func newNewerSchema(t *testing.T) newerSchema {
 	additions := map[string]string{
-		"Card":      `field {name: "priority" number: 900 type: TYPE_INT32 label: LABEL_OPTIONAL}`,
-		"Comment":   `field {name: "reactions" number: 900 type: TYPE_STRING label: LABEL_REPEATED}`,
-		"Data":      `field {name: "pinned" number: 900 type: TYPE_BOOL label: LABEL_OPTIONAL}`,
-		"Namespace": `field {name: "quota" number: 900 type: TYPE_INT32 label: LABEL_OPTIONAL}`,
-		"List":      `field {name: "color" number: 900 type: TYPE_STRING label: LABEL_OPTIONAL}`,
-		"Event":     `field {name: "device" number: 900 type: TYPE_STRING label: LABEL_OPTIONAL}`,
+		"Card":       `field {name: "priority" number: 900 type: TYPE_INT32 label: LABEL_OPTIONAL}`,
+		"Comment":    `field {name: "reactions" number: 900 type: TYPE_STRING label: LABEL_REPEATED}`,
+		"Data":       `field {name: "pinned" number: 900 type: TYPE_BOOL label: LABEL_OPTIONAL}`,
+		"Namespace":  `field {name: "quota" number: 900 type: TYPE_INT32 label: LABEL_OPTIONAL}`,
+		"List":       `field {name: "color" number: 900 type: TYPE_STRING label: LABEL_OPTIONAL}`,
+		"Event":      `field {name: "device" number: 900 type: TYPE_STRING label: LABEL_OPTIONAL}`,
+		"Attachment": `field {name: "pages" number: 900 type: TYPE_INT32 label: LABEL_OPTIONAL}`,
 		"Record": `field {name: "vote" number: 900 type: TYPE_MESSAGE type_name: ".boardlog.v1.Record.Vote" label: LABEL_OPTIONAL oneof_index: 0}
 			nested_type {name: "Vote" field {name: "weight" number: 1 type: TYPE_INT32 label: LABEL_OPTIONAL}}`,
 	}
@@ -73,23 +74,25 @@ func extend[M proto.Message](t *testing.T, n newerSchema, ours M, addition strin
 
 func TestANewerSchemaFindsAllItsData(t *testing.T) {
 	t.Parallel()
-	s, newer := newSite(t, nil), newNewerSchema(t)
+	s, newer := newSite(t, nil, servertest.WithFiles(t.TempDir())), newNewerSchema(t)
 	s.Operator.NewBoard(t, "b")
 	s.Operator.NewBoard(t, "other")
 	s.Operator.Do(t, "b", `{"createCard":{"cardId":"c","listId":"todo","title":"Old"}}, {"addComment":{"cardId":"c","commentId":"m","text":"Old"}}`)
+	fileID := s.Operator.Attach(t, "b", "c", "f", "content")
 	s.Operator.Do(t, "b", `{"setNamespace":{"namespace":"n"}}, {"putData":{"namespace":"n","key":"k","value":1}},
 		{"putData":{"cardId":"c","namespace":"n","key":"k","value":{"a":1}}}`)
 
 	// What the newer build adds to each record, and how that shows in its JSON.
 	additions := map[string][2]string{
-		"lists/todo":         {`{"list":{"color":"teal"}}`, `"color":"teal"`},
-		"cards/c":            {`{"card":{"priority":7}}`, `"priority":7`},
-		"cards/c/comments/m": {`{"comment":{"reactions":["up","down"]}}`, `"reactions":["up","down"]`},
-		"cards/c/data/n/k":   {`{"data":{"pinned":true}}`, `"pinned":true`},
-		"data/n/k":           {`{"data":{"pinned":true}}`, `"pinned":true`},
-		"namespaces/n":       {`{"namespace":{"quota":9}}`, `"quota":9`},
-		"cards/c/votes/v":    {`{"vote":{"weight":3}}`, `"vote":{"weight":3}`},
-		"votes/v":            {`{"vote":{"weight":5}}`, `"vote":{"weight":5}`},
+		"lists/todo":            {`{"list":{"color":"teal"}}`, `"color":"teal"`},
+		"cards/c":               {`{"card":{"priority":7}}`, `"priority":7`},
+		"cards/c/comments/m":    {`{"comment":{"reactions":["up","down"]}}`, `"reactions":["up","down"]`},
+		"cards/c/data/n/k":      {`{"data":{"pinned":true}}`, `"pinned":true`},
+		"data/n/k":              {`{"data":{"pinned":true}}`, `"pinned":true`},
+		"namespaces/n":          {`{"namespace":{"quota":9}}`, `"quota":9`},
+		"cards/c/votes/v":       {`{"vote":{"weight":3}}`, `"vote":{"weight":3}`},
+		"votes/v":               {`{"vote":{"weight":5}}`, `"vote":{"weight":5}`},
+		"cards/c/attachments/f": {`{"attachment":{"pages":4}}`, `"pages":4`},
 	}
 	before, _ := s.Operator.Records(t, "b")
 	voted := extend(t, newer, &boardlogv1.Event{Type: "card.voted", Card: &boardlogv1.CardContext{Id: "c", ListId: "todo"}}, `{"device":"watch"}`)
@@ -112,6 +115,7 @@ func TestANewerSchemaFindsAllItsData(t *testing.T) {
 	s.Operator.Do(t, "b", `{"setNamespace":{"namespace":"n","schema":true}}, {"putData":{"namespace":"n","key":"k","value":2}},
 		{"putData":{"cardId":"c","namespace":"n","key":"k","value":{"a":1,"b":1},"base":{"value":{"a":1}}}}`)
 	s.Operator.Do(t, "b", `{"undo":{"seq":%d}}`, edited.GetEvents()[0].GetSeq())
+	s.Operator.Do(t, "b", `{"updateAttachment":{"cardId":"c","attachmentId":"f","name":"New"}}`)
 	deleted := s.Operator.Do(t, "b", `{"deleteCard":{"cardId":"c"}}`)
 	s.Operator.Do(t, "b", `{"undo":{"seq":%d}}`, deleted.GetEvents()[0].GetSeq())
 	s.Operator.Do(t, "b", `{"copyCard":{"cardId":"c","newCardId":"copy"}}`)
@@ -140,6 +144,7 @@ func TestANewerSchemaFindsAllItsData(t *testing.T) {
 	finds(records["b"]["cards/copy/data/n/k"], `"pinned":true`, `"value":{"a":1,"b":1}`)
 	finds(records["b"]["cards/copy"], additions["cards/c"][1])
 	finds(records["b"]["cards/copy/votes/v"], additions["cards/c/votes/v"][1])
+	s.Operator.MustServe(t, "other", fileID, "content")
 	replayed := s.Operator.History(t, "b", fmt.Sprint(voted.GetSeq()-1))[0]
 	if diff := cmp.Diff(newer.read(t, voted), newer.read(t, replayed)); diff != "" {
 		t.Errorf("the event has changed: %s", diff)

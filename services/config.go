@@ -53,6 +53,7 @@ type Config struct {
 	// every node.
 	IsolateWorkspaces bool
 	Mail              MailConfig
+	Files             FilesConfig
 	// SessionLifetime is how long a browser stays signed in; 7 days by default.
 	SessionLifetime time.Duration
 

@@ -36,6 +36,9 @@ func (s *Server) Close() {
 		s.workers.Wait()
 		s.indexer.Close()
 		s.store.Close()
+		if s.blobs != nil {
+			s.blobs.Close()
+		}
 		s.conn.Close()
 	})
 }

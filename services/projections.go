@@ -16,7 +16,7 @@ func (s *Server) newRunner() *runner.Runner {
 		Audits: []runner.Audit{
 			{Name: "users", Run: s.accounts.Audit}, {Name: "state", Run: s.state.Audit}, {Name: "audit log", Run: s.audit.Verify},
 		},
-		Summaries: s.summaries,
+		Summaries: s.summaries, Files: s.files.Verify,
 	})
 	s.metrics.MustRegister(engine.Metrics())
 	return engine

@@ -15,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/backup"
 	"github.com/boardlog/boardlog/services/command"
+	"github.com/boardlog/boardlog/services/files"
 	"github.com/boardlog/boardlog/services/history"
 	"github.com/boardlog/boardlog/services/importer"
 	"github.com/boardlog/boardlog/services/pipeline"
@@ -72,7 +73,7 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 		boardlogv1connect.RegisterUserServiceHandler(server, userService{accounts, s.merger})
 		boardlogv1connect.RegisterInvitationServiceHandler(server, s.invitations)
 		boardlogv1connect.RegisterTenantServiceHandler(server, tenants.Service{
-			Log: s.log, Summaries: s.summaries, Commands: commands, Accounts: accounts,
+			Log: s.log, Summaries: s.summaries, Commands: commands, Accounts: accounts, Files: s.files,
 		})
 		boardlogv1connect.RegisterAuditServiceHandler(server, audit.Service{
 			Log: s.audit, Walls: s.walls, Users: s.users, Heartbeat: s.config.Heartbeat,
@@ -84,13 +85,17 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 		boardlogv1connect.RegisterNotificationServiceHandler(server, s.notifications)
 		boardlogv1connect.RegisterImportServiceHandler(server, &importer.Service{
 			Log: s.log, Writer: s.writer, Boards: s.boards, Users: s.users, Audit: s.audit, Progress: pipeline.CountProgress,
+			Files: s.files,
 		})
 		boardlogv1connect.RegisterAdminServiceHandler(server, s.adminService())
-		boardlogv1connect.RegisterBackupServiceHandler(server, backup.Service{Log: s.log, Users: s.accounts, State: s.state, Audit: s.audit})
+		boardlogv1connect.RegisterBackupServiceHandler(server, backup.Service{
+			Log: s.log, Users: s.accounts, State: s.state, Audit: s.audit, Files: s.files,
+		})
 	}, replay.KeepStream)
 
 	s.login.Mount(p)
 	s.replay.Mount(p)
+	files.New(files.Config{Store: s.files, Boards: s.boards, Logger: s.config.Logger}).Mount(p)
 	s.notifications.Mount(p)
 	p.HandleSocket("GET /v1/socket", &socket.Server{
 		Replay: s.replay, Presence: s.presence, Submit: commands.Submit, Logger: s.config.Logger,

@@ -15,12 +15,14 @@ import (
 	"github.com/boardlog/boardlog/internal/server/tenancy"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
 	"github.com/boardlog/boardlog/internal/storage/auditlog"
+	"github.com/boardlog/boardlog/internal/storage/blobstore"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/boardsummary"
 	"github.com/boardlog/boardlog/internal/storage/catalog"
 	"github.com/boardlog/boardlog/internal/storage/consumer"
 	"github.com/boardlog/boardlog/internal/storage/erasure"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/filestore"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/system/fault"
@@ -78,6 +80,8 @@ type Server struct {
 	store         store.Store
 	runner        *runner.Runner
 	usage         *usage.Meter
+	blobs         blobstore.Store
+	files         *filestore.Store
 
 	ending      atomic.Bool
 	panics      recentPanics
@@ -126,6 +130,9 @@ func (s *Server) awaitEmptyProjections(ctx context.Context) {
 }
 
 func (s *Server) openStores(ctx context.Context) (err error) {
+	if err := s.openBlobs(ctx); err != nil {
+		return err
+	}
 	if s.log, err = eventlog.Open(ctx, s.conn, s.config.Logger); err != nil {
 		return err
 	}
@@ -182,6 +189,8 @@ func (s *Server) start(ctx context.Context) {
 	if s.config.IsolateWorkspaces {
 		s.writer.Isolate(s.walls.Catalog)
 	}
+	s.files = s.newFileStore()
+	s.writer.Files = s.files
 	s.startPeople()
 	s.consumers.Lead(rules.Name, rules.Engine{
 		Log: s.log, Boards: s.boards, State: s.state, Writer: s.writer, Users: s.users, Logger: logger,
@@ -190,11 +199,11 @@ func (s *Server) start(ctx context.Context) {
 	s.usage = s.newUsageMeter()
 	s.pipeline = s.newPipeline()
 
-	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger})
+	sweeper := erasure.NewSweeper(s.log, s.feed, erasure.Config{Logger: logger, Files: s.files.Erase})
 	workers := map[string]func(context.Context){
 		"feed": func(ctx context.Context) {
 			s.feed.Run(ctx, s.boards, s.summaries, s.replay, homes, sweeper, s.consumers, s.walls.Catalog, s.invitations,
-				s.subscriptions)
+				s.files, s.subscriptions)
 		},
 		"index":     s.indexer.Run,
 		"replay":    s.replay.Run,
@@ -207,6 +216,7 @@ func (s *Server) start(ctx context.Context) {
 		"heads":     s.log.KeepHighWaterMarks,
 		"erasures":  sweeper.Run,
 		"consumers": s.consumers.Run,
+		"files":     s.files.Run,
 		"storage":   s.storage.Run,
 	}
 	workers["merges"], workers["invitations"] = s.merger.Run, s.invitations.Run

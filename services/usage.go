@@ -28,10 +28,13 @@ func (s *Server) newUsageMeter() *usage.Meter {
 		{Name: "state", Bytes: s.state.Bytes},
 		{Name: "index", Bytes: s.indexer.UsedBytes},
 	}
+	if s.blobs != nil {
+		stores = append(stores, usage.Store{Name: "files", Bytes: s.files.Bytes})
+	}
 	if database, ok := s.store.(store.OnDisk); ok {
 		stores = append(stores, usage.Store{Name: "mongodb", Bytes: database.DiskBytes})
 	}
-	return usage.New(usage.Config{Stores: stores, Sizes: s.indexer.Sizes, Find: s.runner.Find})
+	return usage.New(usage.Config{Stores: stores, Sizes: s.indexer.Sizes, Find: s.runner.Find, FileBytes: s.files.BoardBytes})
 }
 
 // serveUsageMetrics gives operators the sizes of the largest workspaces and boards, in Prometheus's format.

@@ -98,6 +98,7 @@ It reads the same variables as serve: --nats is BOARDLOG_NATS. The flag wins.`,
 	flags.StringVar(&into.URL, "nats", "", "restore into the external NATS at this `URL`")
 	addNATSFlags(flags, &into)
 	completeNATS := addStreamFlags(flags, &into)
+	files := flags.String("files", "", "put uploaded files into this directory or S3 `URL`; needed with --nats (default files in --data)")
 	only := flags.Bool("check", false, "only check the file, and say what it holds")
 	return a.local(command, func(ctx context.Context, args []string) error {
 		// Read --check before the environment is applied, so that a variable cannot turn a restore into a check.
@@ -122,7 +123,7 @@ It reads the same variables as serve: --nats is BOARDLOG_NATS. The flag wins.`,
 		if err := completeNATS(); err != nil {
 			return err
 		}
-		return a.restore(ctx, file, into)
+		return a.restore(ctx, file, into, *files)
 	})
 }
 
@@ -134,14 +135,21 @@ func (a *app) checkBackup(file io.Reader) error {
 	return a.print(summary, "The backup of %s is sound, and holds %s.\n", startOf(summary), describeBackup(summary))
 }
 
-func (a *app) restore(ctx context.Context, file io.ReadSeeker, into services.NATSConfig) error {
+func (a *app) restore(ctx context.Context, file io.ReadSeeker, into services.NATSConfig, filesURL string) error {
+	blobs, err := a.fileStore(into, filesURL)
+	if err != nil {
+		return err
+	}
+	if blobs != nil {
+		defer blobs.Close()
+	}
 	place := terminal.Clean(cmp.Or(withoutSecrets(into.URL), a.dataDir))
-	summary, err := backup.Restore(ctx, file, natsconn.Config{
+	summary, err := backup.RestoreWithFiles(ctx, file, natsconn.Config{
 		URL: into.URL, Dir: filepath.Join(a.dataDir, "nats"), Replicas: into.Replicas,
 		Credentials: into.Credentials, TLSCA: into.TLSCA, TLSCert: into.TLSCert, TLSKey: into.TLSKey,
 		Namespace: into.Namespace, Domain: into.Domain, MaxBytes: into.MaxBytes,
 		Logger: slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
-	})
+	}, blobs)
 	if errors.Is(err, eventlog.ErrNotEmpty) {
 		return fmt.Errorf("%s is not empty: %w; give a new directory with --data, or an empty NATS or a new --nats-namespace", place, err)
 	}
@@ -156,8 +164,9 @@ func (a *app) restore(ctx context.Context, file io.ReadSeeker, into services.NAT
 }
 
 func describeBackup(summary backup.Summary) string {
-	return fmt.Sprintf("%s, %s and %s",
-		terminal.Count(summary.Boards, "board"), terminal.Count(summary.Events, "event"), terminal.Count(summary.Users, "user"))
+	files := wordIf(summary.Files > 0, ", "+terminal.Count(summary.Files, "file"))
+	return fmt.Sprintf("%s, %s%s and %s",
+		terminal.Count(summary.Boards, "board"), terminal.Count(summary.Events, "event"), files, terminal.Count(summary.Users, "user"))
 }
 
 func startOf(summary backup.Summary) string { return summary.StartedAt.Format(time.DateTime) + " UTC" }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -19,11 +20,13 @@ import (
 	"github.com/boardlog/boardlog/internal/system/wholefile"
 )
 
+const withoutFilesUsage = "leave uploaded files out; an import then keeps only their names"
+
 func (a *app) exportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "export BOARD [FILE]",
 		Short: "Write a board's history as JSON, or its cards as CSV",
-		Long: `Write a board to FILE, or to standard output. The JSON holds the whole history, and
+		Long: `Write a board to FILE, or to standard output. The JSON holds the whole history and its files, and
 "boardlog import board" reads it back, compressed or not. A history that is too large to import
 is written with a warning. The CSV holds the cards, and is safe to open in a spreadsheet.
 FILE appears whole or not at all.`,
@@ -34,12 +37,14 @@ FILE appears whole or not at all.`,
 	}
 	format := command.Flags().String("format", "", "`json|csv` (default csv if FILE ends in .csv, else json)")
 	compress := command.Flags().String("compress", string(importfile.Plain), "`none|gzip|zstd`; zstd is far smaller for a long history")
+	withoutFiles := command.Flags().Bool("without-files", false, withoutFilesUsage)
 	return a.onBoard(command, func(ctx context.Context, on target, args []string) error {
 		path := cmp.Or(optional(args, 0), "-")
 		job := exportJob{
-			boardID:     on.ID,
-			format:      cmp.Or(*format, wordIf(strings.EqualFold(filepath.Ext(path), ".csv"), "csv"), "json"),
-			compression: importfile.Compression(*compress),
+			boardID:      on.ID,
+			format:       cmp.Or(*format, wordIf(strings.EqualFold(filepath.Ext(path), ".csv"), "csv"), "json"),
+			compression:  importfile.Compression(*compress),
+			withoutFiles: *withoutFiles,
 		}
 		if job.format != "json" && job.format != "csv" {
 			return usagef("--format is %q, and must be json or csv", job.format)
@@ -67,6 +72,7 @@ FILE appears whole or not at all.`,
 type exportJob struct {
 	boardID, format string
 	compression     importfile.Compression
+	withoutFiles    bool
 	size            archive.Size
 }
 
@@ -96,6 +102,15 @@ func (a *app) exportTo(ctx context.Context, path string, job *exportJob) error {
 
 func (a *app) export(ctx context.Context, to io.Writer, job *exportJob) error {
 	names := func(userIDs []string) (map[string]string, error) { return a.client.UserNames(ctx, userIDs) }
+	if !job.withoutFiles {
+		job.size.OpenFile = func(file *boardlogv1.File) (io.ReadCloser, error) {
+			content, err := a.client.OpenFile(ctx, job.boardID, file)
+			if err != nil {
+				return nil, fmt.Errorf("export file %s (--without-files leaves files out): %w", file.GetFileId(), err)
+			}
+			return content, nil
+		}
+	}
 	if job.format == "json" {
 		return job.size.WriteJSON(to, job.boardID, a.client.EventsToExport(ctx, job.boardID), names)
 	}

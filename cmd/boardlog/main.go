@@ -124,7 +124,7 @@ a board, give its id or its name.`,
 		{"Ask across boards:", a.queryCommands()},
 		{"Change boards:", []*cobra.Command{
 			a.submitCommand(), a.undoCommand(), a.importCommand(), a.copyCommand(), a.redactCommand(), a.purgeCommand(),
-			a.ruleCommand(), a.rewindCommand(), a.trashCommand(),
+			a.ruleCommand(), a.rewindCommand(), a.trashCommand(), a.fileCommand(),
 		}},
 		{"React to events:", []*cobra.Command{a.subscriptionCommand(), a.outboundCommand()}},
 		{"Notifications:", []*cobra.Command{a.inboxCommand(), a.watchCommand()}},

@@ -79,12 +79,12 @@ Every flag has a variable: --nats-replicas is BOARDLOG_NATS_REPLICAS. The flag w
 	flags.Var((*addressRanges)(&f.config.WebhookAllow), "webhook-allow",
 		"let webhooks call this loopback, private or link-local `CIDR`; may be repeated")
 	f.addWebFlags(flags)
-	completeLimits := f.addLimitFlags(flags)
+	completeLimits, completeFiles := f.addLimitFlags(flags), addFileFlags(flags, &f.config.Files)
 	return a.local(command, func(ctx context.Context, _ []string) error {
 		if err := a.flagsFromEnvironment(flags); err != nil {
 			return usageError{err}
 		}
-		if err := cmp.Or(completeLimits(), completeNATS(), f.check()); err != nil {
+		if err := cmp.Or(completeLimits(), completeFiles(), completeNATS(), f.check()); err != nil {
 			return err
 		}
 		f.config.MongoDatabase = cmp.Or(f.config.MongoDatabase, store.DefaultDatabase(nats.Namespace))

@@ -17,6 +17,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Short: "Check the log, and that the snapshots and documents agree with it",
 		Long: `Replay every history from its start. Check that it has no break, that each change starts from
 the record as it was, and that every snapshot, document and counter is what it should be.
+A server also reads each uploaded file, and checks its SHA-256.
 Writes may go on meanwhile. Only operators may run it.
 
 A server does the work, unless --nats and --mongo are given. The exit code is 0 if all agree or
@@ -68,7 +69,7 @@ have been repaired, 3 if a difference is left, and 1 if the check could not be f
 		case request.GetRepair():
 			return exitError{
 				fmt.Errorf(
-					"%s could not be repaired: a fault in the log needs a backup, and a failing projector needs a fixed build",
+					"%s could not be repaired: a fault in the log or a lost file needs a backup, and a failing projector needs a fixed build",
 					left,
 				),
 				exitDiffers,

@@ -20,13 +20,15 @@ import (
 const workspaceExportFormat, workspaceExportVersion = "boardlog-workspace", 1
 
 func (a *app) workspaceExportCommand() *cobra.Command {
+	var withoutFiles bool
 	command := a.onWorkspace("export WORKSPACE FILE", "Write a workspace with all its boards to a ZIP file", "Platform platform.zip",
 		func(ctx context.Context, id string, args []string) error {
 			contents, err := a.client.WorkspaceContents(ctx, id)
 			if err != nil {
 				return err
 			}
-			if err := wholefile.Write(args[0], func(to io.Writer) error { return a.exportWorkspace(ctx, to, id, contents) }); err != nil {
+			write := func(to io.Writer) error { return a.exportWorkspace(ctx, to, id, contents, withoutFiles) }
+			if err := wholefile.Write(args[0], write); err != nil {
 				return err
 			}
 			boards := len(contents.GetBoardIds())
@@ -36,10 +38,13 @@ func (a *app) workspaceExportCommand() *cobra.Command {
 	command.Long = `Write a workspace to a ZIP file: its history and people in workspace.json, its audit log in
 audit.jsonl, and each board in boards/, as "boardlog export" writes it. It needs the admin role,
 and access to every board. FILE appears whole or not at all.`
+	command.Flags().BoolVar(&withoutFiles, "without-files", false, withoutFilesUsage)
 	return command
 }
 
-func (a *app) exportWorkspace(ctx context.Context, to io.Writer, id string, contents *boardlogv1.ExportWorkspaceResponse) error {
+func (a *app) exportWorkspace(
+	ctx context.Context, to io.Writer, id string, contents *boardlogv1.ExportWorkspaceResponse, withoutFiles bool,
+) error {
 	archive, now := zip.NewWriter(to), time.Now()
 	add := func(name string, fill func(io.Writer) error) error {
 		file, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: now})
@@ -55,7 +60,7 @@ func (a *app) exportWorkspace(ctx context.Context, to io.Writer, id string, cont
 		if !api.ValidID(boardID) { // It becomes a file's name.
 			return refusal.New(refusal.Invalid, "the server named a board %q, which is not an id", boardID)
 		}
-		job := &exportJob{boardID: boardID, format: "json"}
+		job := &exportJob{boardID: boardID, format: "json", withoutFiles: withoutFiles}
 		if err := add("boards/"+boardID+".json", func(to io.Writer) error { return a.export(ctx, to, job) }); err != nil {
 			return err
 		}

@@ -52,7 +52,7 @@ func (a *app) noteIfRemoved(ctx context.Context, workspaceID, userID string) {
 }
 
 func (a *app) workspaceLimitsCommand() *cobra.Command {
-	var rate, boards, storageMiB uint32
+	var rate, boards, storageMiB, filesMiB uint32
 	var command *cobra.Command
 	command = a.onWorkspace("limits WORKSPACE", "Show a workspace's use and limits, or set the limits",
 		"Platform --boards 50 --storage-mib 1024 --rate 100", func(ctx context.Context, id string, _ []string) error {
@@ -70,7 +70,10 @@ func (a *app) workspaceLimitsCommand() *cobra.Command {
 			if flags.Changed("storage-mib") {
 				limits.StorageBytes = uint64(storageMiB) << 20
 			}
-			if flags.Changed("rate") || flags.Changed("boards") || flags.Changed("storage-mib") {
+			if flags.Changed("files-mib") {
+				limits.FileBytes = uint64(filesMiB) << 20
+			}
+			if slices.ContainsFunc([]string{"rate", "boards", "storage-mib", "files-mib"}, flags.Changed) {
 				set := &boardlogv1.WorkspaceCommand_SetWorkspaceLimits{SetWorkspaceLimits: &boardlogv1.SetWorkspaceLimits{Limits: limits}}
 				request := &boardlogv1.SubmitWorkspaceRequest{WorkspaceId: id, Commands: []*boardlogv1.WorkspaceCommand{{Kind: set}}}
 				if _, err := a.client.Workspace.SubmitWorkspace(ctx, request); err != nil {
@@ -80,11 +83,12 @@ func (a *app) workspaceLimitsCommand() *cobra.Command {
 			}
 			return a.print(usage, "%s", limitsTable(usage))
 		})
-	command.Long = `Show what a workspace uses, and its limits. An operator can set them with the flags, on a server
-that runs with --isolate-workspaces. Zero removes a limit.`
+	command.Long = `Show what a workspace uses, and its limits. An operator can set them with the flags. All but
+--files-mib need a server that runs with --isolate-workspaces. Zero removes a limit.`
 	command.Flags().Uint32Var(&rate, "rate", 0, "allow its members this `number` of requests a second, on each node")
 	command.Flags().Uint32Var(&boards, "boards", 0, "allow it this `number` of boards")
 	command.Flags().Uint32Var(&storageMiB, "storage-mib", 0, "allow its boards' histories this many `MiB`")
+	command.Flags().Uint32Var(&filesMiB, "files-mib", 0, "allow its uploaded files this many `MiB`, in place of the server's default")
 	return command
 }
 
@@ -94,6 +98,7 @@ func limitsTable(usage *boardlogv1.GetWorkspaceUsageResponse) string {
 	return terminal.Table([]string{"WHAT", "USED", "LIMIT"}, [][]string{
 		{"boards", fmt.Sprint(usage.GetBoards()), orNone(limits.GetBoards() > 0, fmt.Sprint(limits.GetBoards()))},
 		{"storage", terminal.Bytes(usage.GetStorageBytes()), orNone(limits.GetStorageBytes() > 0, terminal.Bytes(limits.GetStorageBytes()))},
+		{"files", terminal.Bytes(usage.GetFileBytes()), cmp.Or(wordIf(limits.GetFileBytes() > 0, terminal.Bytes(limits.GetFileBytes())), "default")},
 		{"requests a second", "", orNone(limits.GetRequestsPerSecond() > 0, fmt.Sprint(limits.GetRequestsPerSecond()))},
 	})
 }

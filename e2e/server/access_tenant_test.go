@@ -95,6 +95,15 @@ func TestEveryCallAndRouteAsAnotherTenant(t *testing.T) {
 			t.Errorf("%s is open to another tenant", over.name)
 		}
 	}
+	fileID := server.Operator.Upload(t, name, "Private", "Private")
+	for what, try := range map[string]func(boardID string) (string, error){
+		"an upload":  func(boardID string) (string, error) { return "", errorOf(caller.TryUpload(t, boardID, "a", "x")) },
+		"a download": func(boardID string) (string, error) { return caller.Download(t, boardID, fileID) },
+	} {
+		if check(what, name, try) == nil {
+			t.Errorf("%s is open to another tenant", what)
+		}
+	}
 	ticket := servertest.Must(caller.User.CreateTicket(t.Context(), &boardlogv1.CreateTicketRequest{BoardId: name})).GetTicket()
 	for path, want := range map[string]int{
 		"/v1/cursors?board=" + name: http.StatusOK,

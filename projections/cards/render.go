@@ -114,6 +114,8 @@ func attachments(state projections.State, cardID string) []documents.Attachment 
 			attachments = append(attachments, documents.Attachment{
 				ID: api.IDOf(record.GetKey()), URL: attachment.GetUrl(), Name: attachment.GetName(),
 				CreatorID: attachment.GetCreatorId(), CreatedAt: attachment.GetCreatedAt().AsTime(),
+				FileID: attachment.GetFileId(), Size: int64(attachment.GetSize()),
+				MediaType: attachment.GetMediaType(), SHA256: attachment.GetSha256(),
 			})
 		}
 	}

@@ -28,6 +28,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/lease"
 	"github.com/boardlog/boardlog/projections"
 	"github.com/boardlog/boardlog/projections/internal/failure"
+	"github.com/boardlog/boardlog/projections/internal/verify"
 	"github.com/boardlog/boardlog/projections/store"
 )
 
@@ -46,6 +47,8 @@ type Config struct {
 	BatchCommits int
 	// Audits check what is stored beside the log, as part of a Verify of the whole install.
 	Audits []Audit
+	// Files, if set, checks the uploaded files in a Verify.
+	Files verify.FileCheck
 	// Summaries, if set, is emptied when Verify repairs a snapshot.
 	Summaries *boardsummary.Cache
 }

@@ -35,7 +35,7 @@ func (r *Runner) Verify(
 	}
 	target := verify.Target{
 		Log: r.config.Log, Store: r.config.Store, Logger: r.config.Logger, Audits: r.config.Audits,
-		SortBytes: verifySortBytes, ResetCaches: r.resetCaches,
+		Files: r.config.Files, SortBytes: verifySortBytes, ResetCaches: r.resetCaches,
 	}
 	for _, p := range r.projections {
 		target.Projections = append(target.Projections, verify.Projection{

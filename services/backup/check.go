@@ -25,6 +25,8 @@ type Summary struct {
 	Events uint64 `json:"events"`
 	// Users may count a user twice, if the user changed during the backup.
 	Users int `json:"users"`
+	// Files counts the uploaded files.
+	Files int `json:"files,omitempty"`
 }
 
 // Check reads a whole file, and fails unless it is sound and this build can restore it.
@@ -54,6 +56,8 @@ type contents struct {
 	Summary
 	entries   int
 	streamSeq uint64
+	// fileID is the file of the last piece.
+	fileID string
 }
 
 var bucketKeyForm = regexp.MustCompile(`^[\w=/-]+(\.[\w=/-]+)*$`)
@@ -78,6 +82,8 @@ func (c *contents) take(entry *stored.BackupEntry) (commit *eventlog.Commit, err
 		err = errors.Join(checkKey(kind.Account), proto.Unmarshal(kind.Account.GetValue(), new(stored.Account)))
 	case *stored.BackupEntry_UserIndex:
 		err = checkKey(kind.UserIndex)
+	case *stored.BackupEntry_FilePiece:
+		err = c.countFile(kind.FilePiece.GetKey())
 	default:
 		return nil, backupfile.ErrTooNew
 	}

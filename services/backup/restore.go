@@ -9,8 +9,10 @@ import (
 	"github.com/boardlog/boardlog/internal/formats/backupfile"
 	"github.com/boardlog/boardlog/internal/storage/accounts"
 	"github.com/boardlog/boardlog/internal/storage/auditlog"
+	"github.com/boardlog/boardlog/internal/storage/blobstore"
 	"github.com/boardlog/boardlog/internal/storage/consumer"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/filestore"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/stored"
@@ -18,10 +20,18 @@ import (
 
 // Restore restores a backup into a NATS in which boardlog has never run. It checks the whole file before it
 // connects. If a restore is interrupted, no server can start on that NATS, and the next Restore starts from the
-// beginning.
+// beginning. It refuses a backup that holds uploaded files.
 func Restore(ctx context.Context, file io.ReadSeeker, into natsconn.Config) (Summary, error) {
+	return RestoreWithFiles(ctx, file, into, nil)
+}
+
+// RestoreWithFiles is Restore, and puts the backup's uploaded files into a blob store.
+func RestoreWithFiles(ctx context.Context, file io.ReadSeeker, into natsconn.Config, blobs blobstore.Store) (Summary, error) {
 	summary, err := Check(untilDone{ctx, file})
 	if err != nil {
+		return Summary{}, err
+	}
+	if err := prepareFiles(ctx, summary, blobs); err != nil {
 		return Summary{}, err
 	}
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
@@ -36,7 +46,7 @@ func Restore(ctx context.Context, file io.ReadSeeker, into natsconn.Config) (Sum
 	if err != nil {
 		return Summary{}, err
 	}
-	if err := fill(ctx, conn, log, file); err != nil {
+	if err := fill(ctx, conn, log, file, blobs); err != nil {
 		return Summary{}, fmt.Errorf("the restore stopped, and no server will start there until it is run again: %w", err)
 	}
 	return summary, nil
@@ -59,7 +69,7 @@ func start(ctx context.Context, conn *natsconn.Conn) (*eventlog.Restoration, err
 	return eventlog.StartRestore(ctx, conn)
 }
 
-func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, file io.Reader) error {
+func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, file io.Reader, blobs blobstore.Store) error {
 	users, err := accounts.Open(ctx, conn, nil)
 	if err != nil {
 		return err
@@ -72,7 +82,8 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 	if err != nil {
 		return err
 	}
-	entries := state.Batch()
+	entries, named, files := state.Batch(), filestore.Inventory{}, filesInto(ctx, blobs)
+	defer files.Abort()
 	var contents contents
 	err = backupfile.Read(file, func(entry *stored.BackupEntry) error {
 		switch commit, err := contents.take(entry); {
@@ -82,7 +93,10 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 			return entries.Add(ctx, statestore.Write{Key: stateIn(entry).GetKey(), Value: stateIn(entry).GetValue()})
 		case entry.GetStart() != nil:
 			return audit.Restore(ctx, entry.GetAuditEntries())
+		case entry.GetFilePiece() != nil:
+			return files.Write(entry.GetFilePiece().GetKey(), entry.GetFilePiece().GetValue())
 		case commit != nil:
+			named.Add(commit)
 			return log.Add(ctx, commit)
 		}
 		// Store the whole log before any user. A node that was left running then accepts no token until the
@@ -95,7 +109,10 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 	if err != nil {
 		return err
 	}
-	if err := entries.Flush(ctx); err != nil {
+	if err := errors.Join(files.Finish(), entries.Flush(ctx)); err != nil {
+		return err
+	}
+	if err := filestore.RestoreIndex(ctx, state, named); err != nil {
 		return err
 	}
 	// Otherwise a trial restore would call the receivers of the installation that was backed up.

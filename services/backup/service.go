@@ -16,6 +16,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/accounts"
 	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/filestore"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/stored"
@@ -37,6 +38,7 @@ type Service struct {
 	Users *accounts.Store
 	Audit *auditlog.Log
 	State *statestore.Store
+	Files *filestore.Store
 }
 
 // Backup implements BackupService.
@@ -91,7 +93,7 @@ func (s Service) write(ctx context.Context, to *streamWriter, request *boardlogv
 	}
 	log := &logCopy{
 		log: s.Log, file: file, out: to, afterBatch: afterBatch, erased: newErasures(request.GetWithout()),
-		acceptShortened: request.GetAcceptShortened(), accepted: map[eventlog.Key]bool{},
+		acceptShortened: request.GetAcceptShortened(), accepted: map[eventlog.Key]bool{}, files: filestore.Inventory{},
 	}
 	if err := s.Log.CheckHeads(ctx, nil, log.onHeadChecked); err != nil {
 		return err
@@ -122,6 +124,9 @@ func (s Service) write(ctx context.Context, to *streamWriter, request *boardlogv
 	if err := s.Audit.Backup(ctx, writeAudit); err != nil {
 		return err
 	}
+	if err := s.writeFiles(ctx, file, to, log.files, request.GetAcceptShortened()); err != nil {
+		return err
+	}
 	return file.Finish()
 }
 
@@ -139,6 +144,8 @@ type logCopy struct {
 	accepted map[eventlog.Key]bool
 	// written counts the commits that the second read has met, including those that were left out.
 	written eventlog.Tally
+	// files finds the uploaded files that the written commits name.
+	files filestore.Inventory
 }
 
 // run copies the log to its end. A purge during the copy may remove commits that were not read yet, and only
@@ -231,6 +238,7 @@ func (c *logCopy) refuseUnlessPurged(ctx context.Context, broken *eventlog.Commi
 
 func (c *logCopy) write(commit *eventlog.Commit) error {
 	c.erased.blank(commit)
+	c.files.Add(commit)
 	kept, err := commit.ForBackup()
 	if err != nil {
 		return err

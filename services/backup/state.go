@@ -6,6 +6,7 @@ import (
 
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/formats/backupfile"
+	"github.com/boardlog/boardlog/internal/storage/filestore"
 	"github.com/boardlog/boardlog/internal/storage/statestore"
 	"github.com/boardlog/boardlog/internal/stored"
 )
@@ -23,6 +24,9 @@ func (s Service) writeState(
 			"%s; run `boardlog verify --repair`, or add --accept-shortened to leave it out", fault)
 	}
 	return s.State.Backup(ctx, damaged, func(class statestore.Class, copied statestore.Write) error {
+		if filestore.OwnsKey(copied.Key) {
+			return nil
+		}
 		value := &stored.BackupValue{Key: copied.Key, Value: copied.Value}
 		entry := &stored.BackupEntry{Kind: &stored.BackupEntry_RequiredState{RequiredState: value}}
 		if class == statestore.Optional {

@@ -189,6 +189,7 @@ func (a *attempt) decide(ctx context.Context, write *pendingWrite) (_ board.Deci
 	if request.Removals, err = write.removals.asOf(ctx, a.main); err != nil {
 		return board.Decision{}, err
 	}
+	request.Files = write.files
 	decision, err := write.decide(a.main.state, request)
 	if err == nil && a.main.base.Purged {
 		return board.Decision{}, refusal.New(refusal.IDTaken, "the id of %s was used before and cannot be used again", write.key)
@@ -198,6 +199,9 @@ func (a *attempt) decide(ctx context.Context, write *pendingWrite) (_ board.Deci
 	}
 	if err == nil && request.Caller.Isolated {
 		err = a.checkLimits(write, request.Caller, decision)
+	}
+	if err == nil {
+		err = a.holdFiles(ctx, write, decision)
 	}
 	return decision, err
 }

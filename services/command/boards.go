@@ -69,6 +69,9 @@ func (s Service) copyOf(
 	}
 	var head eventlog.Mark
 	err = s.Writer.WithRoom(ctx, workspaceID, copied.State.Bytes(), func() (err error) {
+		if err := s.Writer.holdCopiedFiles(ctx, request.GetBoardId(), now, copyID, copied); err != nil {
+			return err
+		}
 		head, err = s.Writer.Create(ctx, copyID, copied.Events)
 		return err
 	})

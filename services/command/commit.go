@@ -52,6 +52,8 @@ type pendingWrite struct {
 	moderation map[eventlog.Key]*moderationReader
 	// removals is set if the request restores cards or lists.
 	removals *removalReader
+	// files holds the uploaded files that the commands attach, by id.
+	files map[string]*boardlogv1.File
 	// decide must be pure: it runs again after each conflict.
 	decide func(state *board.State, request board.Request) (board.Decision, error)
 	// confirm, if it is set, may refuse what decide has accepted. It may read accounts.

@@ -83,7 +83,10 @@ func (s Service) purge(
 	if err != nil {
 		return eventlog.Mark{}, err
 	}
-	return tombstone, s.Writer.log.Purge(ctx, key, tombstone)
+	if err := s.Writer.log.Purge(ctx, key, tombstone); err != nil {
+		return tombstone, err
+	}
+	return tombstone, s.Writer.eraseFiles(ctx, key)
 }
 
 // earlierPurge returns the tombstone of a board that is already purged, if the caller may repeat

@@ -67,6 +67,7 @@ func (s Service) Submit(ctx context.Context, request *boardlogv1.SubmitRequest) 
 	result, err := s.submitToBoard(ctx, write)
 	if err == nil && board.Redacts(result.events) {
 		err = s.Writer.log.DeleteSnapshots(context.WithoutCancel(ctx), write.key)
+		err = cmp.Or(err, s.Writer.eraseFiles(ctx, write.key))
 	}
 	if err != nil {
 		return nil, err
@@ -101,6 +102,9 @@ func newWrite(ctx context.Context, requestID string, content proto.Message) (*pe
 // and a caller without access learns nothing about the board.
 func (s Service) plan(ctx context.Context, write *pendingWrite, commands []*boardlogv1.Command) error {
 	if err := rule.CheckCommands(commands); err != nil {
+		return err
+	}
+	if err := s.findFiles(ctx, write, commands); err != nil {
 		return err
 	}
 	needs := board.NeedsOf(commands)

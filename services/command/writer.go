@@ -16,6 +16,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/catalog"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/filestore"
 	"github.com/boardlog/boardlog/internal/telemetry"
 )
 
@@ -29,6 +30,8 @@ const (
 type Writer struct {
 	// Alone says that nothing else writes to the log, so the cache is always up to date. Set it before any write.
 	Alone bool
+	// Files keeps the uploaded files that events name. If it is nil, none can be attached. Set it before any write.
+	Files *filestore.Store
 
 	log    *eventlog.Log
 	boards *boardcache.Cache

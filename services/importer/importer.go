@@ -24,6 +24,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/boardcache"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/filestore"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
 	"github.com/boardlog/boardlog/services/users"
@@ -36,6 +37,7 @@ type Service struct {
 	Boards *boardcache.Cache
 	Users  *users.Directory
 	Audit  *auditlog.Log
+	Files  *filestore.Store
 	// Progress is called with the number of bytes of a streamed file that were read since the last call, counted
 	// after decompression.
 	Progress func(ctx context.Context, bytes int)
@@ -106,21 +108,23 @@ func (s Service) ImportBoardStream(ctx context.Context, stream uploadStream) (*b
 }
 
 func (s Service) importBoard(ctx context.Context, request request, file io.Reader) (*boardlogv1.ImportBoardResponse, error) {
-	if _, err := s.target(ctx, request); err != nil {
+	target, err := s.target(ctx, request)
+	if err != nil {
 		return nil, err
 	}
+	sink, release := s.fileSink(ctx, target)
+	defer release()
 	text, err := importfile.Decompress(file)
 	if err != nil {
 		return nil, err
 	}
-	export, err := archive.ReadJSON(progressReader{ctx, text, s.Progress})
+	export, err := archive.ReadJSONWithFiles(progressReader{ctx, text, s.Progress}, sink)
 	if err != nil {
 		return nil, err
 	}
 	// An upload can take a long time. So check access again now that it has ended, and use this moment as the time
 	// of the import.
-	target, err := s.target(ctx, request)
-	if err != nil {
+	if target, err = s.target(ctx, request); err != nil {
 		return nil, err
 	}
 	if err := s.forgetErased(ctx, export); err != nil {
@@ -206,6 +210,9 @@ func (s Service) store(
 		}
 		var head eventlog.Mark
 		err := s.Writer.WithRoom(ctx, result.State.Board().GetWorkspaceId(), result.Bytes, func() (err error) {
+			if err := s.holdFiles(ctx, boardID, result); err != nil {
+				return err
+			}
 			head, err = s.Writer.CreateFrom(ctx, boardID, result.History, result.Bytes)
 			return err
 		})

@@ -25,9 +25,10 @@ func newOrigins(public string, allowed []string) origins {
 		AllowedOrigins: allowed,
 		AllowedMethods: connectcors.AllowedMethods(),
 		AllowedHeaders: append(connectcors.AllowedHeaders(), "Authorization", "If-None-Match", "Last-Event-ID",
-			"X-Request-Id", "Traceparent"),
-		ExposedHeaders: append(connectcors.ExposedHeaders(), "ETag", "Retry-After", "X-Request-Id", "Server-Timing"),
-		MaxAge:         7200,
+			"X-Request-Id", "Traceparent", "Range", "If-Range"),
+		ExposedHeaders: append(connectcors.ExposedHeaders(), "ETag", "Retry-After", "X-Request-Id", "Server-Timing",
+			"Accept-Ranges", "Content-Range", "Content-Disposition"),
+		MaxAge: 7200,
 	})}
 }
 

@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"io"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/boardlog/boardlog/internal/server/admission"
@@ -57,6 +59,31 @@ func (w *outbound) Write(data []byte) (written int, err error) {
 			return written, err
 		}
 	}
+}
+
+// ReadFrom lets the kernel send a part of a file, as http.ServeContent asks it to, without copying it through this
+// process. The deadline is extended as in Write.
+func (w *outbound) ReadFrom(from io.Reader) (written int64, _ error) {
+	part, _ := from.(*io.LimitedReader)
+	if part == nil || !isFile(part.R) {
+		return io.Copy(struct{ io.Writer }{w}, from)
+	}
+	w.start()
+	for part.N > 0 {
+		w.running, w.room = true, 0
+		w.setDeadline(time.Now().Add(w.timeout))
+		n, err := io.Copy(w.ResponseWriter, io.LimitReader(part.R, min(part.N, admission.Stride)))
+		written, part.N = written+n, part.N-n
+		if err != nil || n == 0 {
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+func isFile(reader io.Reader) bool {
+	_, ok := reader.(*os.File)
+	return ok
 }
 
 func (w *outbound) Flush() { _ = w.FlushError() }

@@ -64,6 +64,7 @@ func attachmentView(attachment documents.Attachment) *boardlogv1.AttachmentView 
 	return &boardlogv1.AttachmentView{
 		Id: attachment.ID, Url: attachment.URL, Name: attachment.Name,
 		CreatorId: attachment.CreatorID, CreatedAt: timestamppb.New(attachment.CreatedAt),
+		FileId: attachment.FileID, Size: uint64(attachment.Size), MediaType: attachment.MediaType, Sha256: attachment.SHA256,
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/boardsummary"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
+	"github.com/boardlog/boardlog/internal/storage/filestore"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/services/auth"
 	"github.com/boardlog/boardlog/services/command"
@@ -28,6 +29,7 @@ type Service struct {
 	Summaries *boardsummary.Cache
 	Commands  command.Service
 	Accounts  auth.Service
+	Files     *filestore.Store
 }
 
 // GetWorkspaceUsage implements TenantService.
@@ -39,9 +41,13 @@ func (s Service) GetWorkspaceUsage(
 	if err != nil {
 		return nil, err
 	}
+	fileBytes, err := s.Files.WorkspaceBytes(ctx, id)
+	if err != nil {
+		return nil, err
+	}
 	used := walls.Catalog.Usage(id)
 	return &boardlogv1.GetWorkspaceUsageResponse{
-		Boards: uint32(used.Boards), StorageBytes: uint64(used.Bytes),
+		Boards: uint32(used.Boards), StorageBytes: uint64(used.Bytes), FileBytes: fileBytes,
 		Limits: states[id].Get(api.WorkspaceKey).GetWorkspace().GetLimits(),
 	}, nil
 }

@@ -14,6 +14,8 @@ type ranking struct {
 	limit int
 	// only, unless it is empty, is the one workspace to count.
 	only string
+	// fileBytes holds the size of each board's files.
+	fileBytes map[string]uint64
 
 	// boards has at most twice the limit.
 	boards     []*boardlogv1.BoardUsage
@@ -42,9 +44,11 @@ func (r *ranking) add(size eventlog.HistorySize, workspaceID string) {
 		return
 	}
 	workspace.Boards++
+	workspace.FileBytes += r.fileBytes[size.Key.BoardID()]
 	r.boardCount++
 	r.boards = append(r.boards, &boardlogv1.BoardUsage{
 		BoardId: size.Key.BoardID(), WorkspaceId: workspaceID, Bytes: size.Bytes, Commits: size.Commits,
+		FileBytes: r.fileBytes[size.Key.BoardID()],
 	})
 	if len(r.boards) == 2*r.limit {
 		r.boards = largest(r.boards, r.limit, (*boardlogv1.BoardUsage).GetBoardId)
@@ -61,10 +65,16 @@ func (r *ranking) report() *boardlogv1.GetUsageResponse {
 	}
 }
 
-// largest sorts items by falling size and then by id, and returns the first limit of them.
-func largest[Item interface{ GetBytes() uint64 }](items []Item, limit int, idOf func(Item) string) []Item {
+// sized is a board or a workspace.
+type sized interface {
+	GetBytes() uint64
+	GetFileBytes() uint64
+}
+
+// largest sorts items by falling size, files included, and then by id, and returns the first limit of them.
+func largest[Item sized](items []Item, limit int, idOf func(Item) string) []Item {
 	slices.SortFunc(items, func(a, b Item) int {
-		return cmp.Or(cmp.Compare(b.GetBytes(), a.GetBytes()), cmp.Compare(idOf(a), idOf(b)))
+		return cmp.Or(cmp.Compare(b.GetBytes()+b.GetFileBytes(), a.GetBytes()+a.GetFileBytes()), cmp.Compare(idOf(a), idOf(b)))
 	})
 	return items[:min(limit, len(items))]
 }

@@ -21,6 +21,8 @@ type Config struct {
 	Stores []Store
 	// Sizes is eventlog.Indexer.Sizes.
 	Sizes func(context.Context, func([]eventlog.HistorySize) error) (eventlog.Coverage, error)
+	// FileBytes is filestore.Store.BoardBytes.
+	FileBytes func(context.Context) (map[string]uint64, error)
 	// Find is runner.Runner.Find. The projection of boards says which workspace each board is in.
 	Find func(context.Context, string, runner.Read, store.Query) ([]store.Document, error)
 }
@@ -57,7 +59,10 @@ func (m *Meter) measureHistories(
 	ctx context.Context, request *boardlogv1.GetUsageRequest,
 ) *boardlogv1.GetUsageResponse {
 	ranked := newRanking(int(cmp.Or(request.GetLimit(), defaultLimit)), request.GetWorkspaceId())
-	var workspacesErr error
+	var workspacesErr, err error
+	if ranked.fileBytes, err = m.config.FileBytes(ctx); err != nil {
+		return &boardlogv1.GetUsageResponse{BoardsFault: faultText(err)}
+	}
 	coverage, err := m.config.Sizes(ctx, func(page []eventlog.HistorySize) error {
 		var workspaceOf map[string]string
 		if workspacesErr == nil {

@@ -87,7 +87,7 @@ func TestTheLargestComeFirstWithTheirSizesInTheLog(t *testing.T) {
 	for i, store := range got.GetStores() {
 		names = append(names, store.GetName())
 		isSorted := i == 0 || store.GetBytes() <= got.GetStores()[i-1].GetBytes()
-		mayBeEmpty := store.GetName() == "snapshots" || store.GetName() == "index"
+		mayBeEmpty := store.GetName() == "snapshots" || store.GetName() == "index" || store.GetName() == "files"
 		if store.Bytes == nil || !isSorted || store.GetBytes() == 0 && !mayBeEmpty {
 			t.Errorf("store %d is %v", i, store)
 		}
@@ -170,8 +170,8 @@ func TestCommitsThatTheIndexLacksAreReported(t *testing.T) {
 	indexer := log.OpenIndex(t.Context(), feed, eventlog.IndexConfig{Dir: t.TempDir()})
 	t.Cleanup(indexer.Close)
 	meter := usage.New(usage.Config{
-		Sizes: indexer.Sizes,
-		Find:  func(context.Context, string, runner.Read, store.Query) ([]store.Document, error) { return nil, nil },
+		Sizes: indexer.Sizes, FileBytes: func(context.Context) (map[string]uint64, error) { return nil, nil },
+		Find: func(context.Context, string, runner.Read, store.Query) ([]store.Document, error) { return nil, nil },
 	})
 	if got := servertest.Must(meter.Report(t.Context(), nil)); !got.GetIndexFilling() || got.GetUncountedCommits() != 3 {
 		t.Errorf("before the index was filled: %v", got)

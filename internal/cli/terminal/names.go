@@ -77,6 +77,9 @@ func (n Names) subject(change *boardlogv1.Change) string {
 	case *boardlogv1.Record_Description:
 		return "the description of " + card()
 	case *boardlogv1.Record_Attachment:
+		if record.GetAttachment().GetFileId() != "" {
+			return "file " + name + " on " + card()
+		}
 		return "link " + name + " on " + card()
 	case *boardlogv1.Record_FieldValue:
 		return `field "` + n.name(api.FieldKey(api.IDOf(key))) + `" on ` + card()

@@ -72,8 +72,12 @@ func (p *Progress) ShowCheck(step *boardlogv1.VerifyResponse) {
 	if step.GetRepaired() > 0 {
 		outcome += fmt.Sprintf(", %d repaired", step.GetRepaired())
 	}
+	events := Count(step.GetEvents(), "event")
+	if step.GetFiles() > 0 {
+		events += ", " + Count(step.GetFiles(), "file")
+	}
 	p.conclude("Checked %s, %s and %s: %s.\n",
-		Count(step.GetEvents(), "event"), Count(step.GetSnapshots(), "snapshot"), Count(step.GetDocuments(), "document"), outcome)
+		events, Count(step.GetSnapshots(), "snapshot"), Count(step.GetDocuments(), "document"), outcome)
 }
 
 func (p *Progress) advance(name string, done, total uint64, detail string) {

@@ -110,6 +110,8 @@ func describeDifference(difference *boardlogv1.Difference) string {
 		subject = cmp.Or(difference.GetId(), "log of "+describeOwner(difference))
 	case boardlogv1.DifferenceKind_DIFFERENCE_KIND_SNAPSHOT:
 		subject = "snapshot " + difference.GetId() + " of " + describeOwner(difference)
+	case boardlogv1.DifferenceKind_DIFFERENCE_KIND_FILE:
+		subject = "file " + difference.GetId() + " of " + describeOwner(difference)
 	case boardlogv1.DifferenceKind_DIFFERENCE_KIND_DOCUMENT:
 		subject = difference.GetProjection() + " document " + difference.GetId()
 	default:

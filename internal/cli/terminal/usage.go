@@ -34,19 +34,19 @@ func Usage(report *boardlogv1.GetUsageResponse, workspaceName, boardName func(id
 	for _, workspace := range report.GetWorkspaces() {
 		id := workspace.GetWorkspaceId()
 		workspaces = append(workspaces, []string{
-			cmp.Or(id, unknown), Bytes(workspace.GetBytes()), fmt.Sprint(workspace.GetCommits()),
+			cmp.Or(id, unknown), Bytes(workspace.GetBytes()), Bytes(workspace.GetFileBytes()), fmt.Sprint(workspace.GetCommits()),
 			fmt.Sprint(workspace.GetBoards()), workspaceName(id),
 		})
 	}
 	for _, board := range report.GetBoards() {
 		boards = append(boards, []string{
-			board.GetBoardId(), Bytes(board.GetBytes()), fmt.Sprint(board.GetCommits()),
+			board.GetBoardId(), Bytes(board.GetBytes()), Bytes(board.GetFileBytes()), fmt.Sprint(board.GetCommits()),
 			cmp.Or(board.GetWorkspaceId(), unknown), boardName(board.GetBoardId()),
 		})
 	}
 	return Table([]string{"STORE", "SIZE"}, stores) +
-		largestOf([]string{"WORKSPACE", "HISTORY", "COMMITS", "BOARDS", "NAME"}, workspaces, report.GetWorkspaceCount()) +
-		largestOf([]string{"BOARD", "HISTORY", "COMMITS", "WORKSPACE", "NAME"}, boards, report.GetBoardCount())
+		largestOf([]string{"WORKSPACE", "HISTORY", "FILES", "COMMITS", "BOARDS", "NAME"}, workspaces, report.GetWorkspaceCount()) +
+		largestOf([]string{"BOARD", "HISTORY", "FILES", "COMMITS", "WORKSPACE", "NAME"}, boards, report.GetBoardCount())
 }
 
 func largestOf(header []string, rows [][]string, total uint64) string {

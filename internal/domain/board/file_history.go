@@ -5,7 +5,9 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
 
@@ -19,6 +21,7 @@ type FileHistory struct {
 }
 
 type fileMention struct {
+	key  string
 	seq  uint64
 	file *boardlogv1.File
 }
@@ -27,18 +30,18 @@ type fileMention struct {
 func (h *FileHistory) Add(events ...*boardlogv1.Event) {
 	for _, event := range events {
 		for _, change := range event.GetChanges() {
-			if change.GetAfter().GetRedaction() != nil {
+			if change.GetAfter().GetRedaction() != nil && strings.HasPrefix(change.GetKey(), api.RedactionKey("")) {
 				note := &boardlogv1.Event{Seq: event.GetSeq(), Changes: []*boardlogv1.Change{change}}
 				h.notes = h.Redactions().Apply(note)
 			}
 			if file := FileOf(change.GetAfter().GetAttachment()); file != nil {
-				h.mention(change.GetKey(), fileMention{event.GetSeq(), file})
+				h.mention(fileMention{change.GetKey(), event.GetSeq(), file})
 			}
 		}
 	}
 }
 
-func (h *FileHistory) mention(key string, mention fileMention) {
+func (h *FileHistory) mention(mention fileMention) {
 	if h.mentions == nil {
 		h.mentions = map[string]map[string]fileMention{}
 	}
@@ -46,27 +49,37 @@ func (h *FileHistory) mention(key string, mention fileMention) {
 	if h.mentions[fileID] == nil {
 		h.mentions[fileID] = map[string]fileMention{}
 	}
-	h.mentions[fileID][key] = mention
+	h.mentions[fileID][mention.key] = mention
 }
 
 // Find returns a file under its latest name, or nil if the history cannot show it.
-func (h *FileHistory) Find(fileID string) *boardlogv1.File {
-	var latest fileMention
+func (h *FileHistory) Find(fileID string) *boardlogv1.File { return h.latest(fileID).file }
+
+func (h *FileHistory) latest(fileID string) (latest fileMention) {
 	for key, mention := range h.mentions[fileID] {
-		later := cmp.Or(cmp.Compare(mention.seq, latest.seq), cmp.Compare(mention.file.GetName(), latest.file.GetName())) > 0
+		later := cmp.Or(cmp.Compare(mention.seq, latest.seq), cmp.Compare(key, latest.key)) > 0
 		if later && (h.notes == nil || !h.notes.redacts(key, mention.seq)) {
 			latest = mention
 		}
 	}
-	return latest.file
+	return latest
 }
 
-// Files returns every file that the history can show, in order of id.
-func (h *FileHistory) Files() (files []*boardlogv1.File) {
-	for _, fileID := range slices.Sorted(maps.Keys(h.mentions)) {
-		if file := h.Find(fileID); file != nil {
-			files = append(files, file)
+// All yields every file that the history can show, in order of id, with the key of its latest attachment.
+func (h *FileHistory) All() iter.Seq2[string, *boardlogv1.File] {
+	return func(yield func(string, *boardlogv1.File) bool) {
+		for _, fileID := range slices.Sorted(maps.Keys(h.mentions)) {
+			if latest := h.latest(fileID); latest.file != nil && !yield(latest.key, latest.file) {
+				return
+			}
 		}
+	}
+}
+
+// Files returns the files of All.
+func (h *FileHistory) Files() (files []*boardlogv1.File) {
+	for _, file := range h.All() {
+		files = append(files, file)
 	}
 	return files
 }

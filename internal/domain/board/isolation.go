@@ -65,7 +65,9 @@ func (tx *transaction) setWorkspaceLimits(command *boardlogv1.SetWorkspaceLimits
 	if tx.caller().roleEverywhere() != admin {
 		return refusal.New(refusal.Forbidden, "only an operator may set a workspace's limits")
 	}
-	if !tx.caller().Isolated {
+	others := proto.CloneOf(orEmpty(command.GetLimits()))
+	others.FileBytes = 0 // The quota of files holds on any server.
+	if !tx.caller().Isolated && proto.Size(others) > 0 {
 		return invalid("a workspace's limits apply only on a server that was started with --isolate-workspaces")
 	}
 	record, err := tx.edit(api.WorkspaceKey)

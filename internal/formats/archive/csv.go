@@ -121,7 +121,7 @@ func (s sheet) row(list *boardlogv1.List, cardID string, card *boardlogv1.Card) 
 		case record.GetComment() != nil:
 			comments++
 		case record.GetAttachment() != nil:
-			links = append(links, record.GetAttachment().GetUrl())
+			links = append(links, cmp.Or(record.GetAttachment().GetUrl(), record.GetAttachment().GetName()))
 		}
 	}
 	row := []string{

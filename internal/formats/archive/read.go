@@ -33,16 +33,22 @@ type Export struct {
 
 	events importfile.History
 	count  uint64
+	// files holds the stored files, by their ids in the events.
+	files map[string]*boardlogv1.File
 }
 
 // ReadJSON reads an uncompressed export. It decodes one event at a time, and keeps the events compressed in memory. It
 // refuses a field that this build doesn't know, since such a field could hold content, name a user or grant access.
-func ReadJSON(file io.Reader) (*Export, error) {
+// It passes over uploaded files.
+func ReadJSON(file io.Reader) (*Export, error) { return ReadJSONWithFiles(file, nil) }
+
+// ReadJSONWithFiles is ReadJSON, and streams each uploaded file to sink.
+func ReadJSONWithFiles(file io.Reader, sink FileSink) (*Export, error) {
 	events, err := newSpool()
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{stream: importfile.NewStream(file), spool: events}
+	r := &reader{stream: importfile.NewStream(file), spool: events, sink: sink, files: map[string]*boardlogv1.File{}}
 	if err := r.stream.Members(r.member); err != nil {
 		return nil, err
 	}
@@ -60,7 +66,7 @@ func ReadJSON(file io.Reader) (*Export, error) {
 	}
 	export := &Export{
 		Digest: r.stream.Digest(), UserIDs: slices.Sorted(maps.Keys(r.size.users)), People: r.people,
-		count: r.count,
+		count: r.count, files: r.files,
 	}
 	for _, userID := range export.UserIDs {
 		if !userIDPattern.MatchString(userID) {
@@ -75,6 +81,8 @@ func ReadJSON(file io.Reader) (*Export, error) {
 type reader struct {
 	stream *importfile.Stream
 	spool  *spool
+	sink   FileSink
+	files  map[string]*boardlogv1.File
 
 	version     int
 	statedCount uint64
@@ -95,6 +103,9 @@ func (r *reader) member(key string) error {
 		}
 		return r.stream.Elements(r.event)
 	}
+	if name == "files" && r.version <= version && r.count > 0 {
+		return r.readFiles()
+	}
 	value, err := r.stream.Value()
 	if err != nil {
 		return err
@@ -108,6 +119,8 @@ func (r *reader) member(key string) error {
 		err = json.Unmarshal(value, &r.statedCount)
 	case "people":
 		err = json.Unmarshal(value, &r.people)
+	case "files":
+		err = errors.New("it must come after the events")
 	default:
 		err = errors.New("unknown field")
 	}

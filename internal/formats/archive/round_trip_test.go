@@ -19,11 +19,11 @@ var authors = []string{"usr_owner", "usr_second", "usr_third"}
 
 // randomHistory returns a board's events as a reader gets them, after random requests that include
 // undos, redactions and moves to another board.
-func randomHistory(t testing.TB, seed uint64) ([]*boardlogv1.Event, *board.State) {
+func randomHistory(t testing.TB, seed uint64, fileIDs ...string) ([]*boardlogv1.Event, *board.State) {
 	t.Helper()
 	const requests = 200
 	generator := boardtest.NewGenerator(seed)
-	generator.Users = authors
+	generator.Users, generator.Files = authors, fileIDs
 	var events []*boardlogv1.Event
 	state, made := board.Empty(), 0
 	blanked := func(keep func(*boardlogv1.Event) bool) (kept []*boardlogv1.Event) {
@@ -36,7 +36,7 @@ func randomHistory(t testing.TB, seed uint64) ([]*boardlogv1.Event, *board.State
 	}
 	for i := range requests {
 		request := board.Request{
-			ID: fmt.Sprint("r", i), Target: "garden", Other: generator.Other, Undone: map[int]board.Undone{},
+			ID: fmt.Sprint("r", i), Target: "garden", Other: generator.Other, Undone: map[int]board.Undone{}, Files: boardtest.Files(),
 			Caller: board.Caller{ID: authors[i%len(authors)], Role: boardlogv1.ServerRole_SERVER_ROLE_OPERATOR},
 			Now:    time.Date(2026, 1, 1, i, 0, 0, i*1000, time.UTC),
 			NewID:  func() string { made++; return ids.Derived(fmt.Sprint(made)) },

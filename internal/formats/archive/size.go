@@ -2,6 +2,7 @@ package archive
 
 import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 )
@@ -9,6 +10,10 @@ import (
 // Size measures a history against the import limits. The export writer and reader both use it, so
 // they agree on whether a file is too large.
 type Size struct {
+	// OpenFile, unless it is nil, makes WriteJSON include the board's uploaded files.
+	OpenFile Files
+
+	files      board.FileHistory
 	eventBytes int
 	users      map[string]bool
 }
@@ -19,6 +24,7 @@ func (s *Size) add(event *boardlogv1.Event) int {
 		s.users = map[string]bool{}
 	}
 	collectUsers(event, s.users)
+	s.files.Add(event)
 	bytes := limits.EventBytes(event)
 	s.eventBytes += bytes
 	return bytes
@@ -27,6 +33,9 @@ func (s *Size) add(event *boardlogv1.Event) int {
 // Check refuses a history that is too large to import.
 func (s *Size) Check() error {
 	if err := limits.ExportEventBytes.Check(s.eventBytes); err != nil {
+		return err
+	}
+	if err := s.checkFiles(); err != nil && s.OpenFile != nil {
 		return err
 	}
 	return importfile.PeopleLimit.Check(len(s.users))

@@ -80,8 +80,14 @@ func (s *Size) WriteJSON(w io.Writer, boardID string, events iter.Seq2[*boardlog
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(&line, "\n],\"eventCount\":%d,\"people\":%s}\n", count, encodedNames)
+	fmt.Fprintf(&line, "\n],\"eventCount\":%d,\"people\":%s", count, encodedNames)
 	if _, err := line.WriteTo(out); err != nil {
+		return err
+	}
+	if err := s.OpenFile.write(out, s.files.Files()); err != nil {
+		return err
+	}
+	if _, err := out.WriteString("}\n"); err != nil {
 		return err
 	}
 	return out.Flush()

@@ -29,6 +29,7 @@ func (c *Checker) Add(event *boardlogv1.Event) error {
 	c.checked.Last = event
 	c.checked.Bytes += limits.EventBytes(event)
 	c.checked.Counts.Events++
+	c.checked.Files.Add(event)
 	if event.GetType() == api.EventCardMoved && event.GetCard().GetFromListId() != "" {
 		c.checked.Counts.Moves++
 	}
@@ -55,6 +56,7 @@ func (c *Checker) Finish(history History, people map[string]string, notes Notes)
 			*counter++
 		}
 	}
+	checked.Counts.Files = uint32(len(checked.Files.Files()))
 	checked.Counts.People = uint32(len(people))
 	for _, userID := range slices.Sorted(maps.Keys(people)) {
 		checked.People = append(checked.People, &boardlogv1.User{Id: userID, Name: people[userID]})

@@ -51,6 +51,8 @@ type Checked struct {
 	Bytes int
 	Last  *boardlogv1.Event
 	State *board.State
+	// Files knows the uploaded files that the history can show.
+	Files board.FileHistory
 	// People are the users that the events name, without the caller.
 	People []*boardlogv1.User
 	Counts *boardlogv1.ImportCounts

@@ -117,13 +117,17 @@ type Item struct {
 	AssigneeID string     `bson:"assigneeId,omitempty"`
 }
 
-// Attachment is a link on a card.
+// Attachment is a link or a file on a card.
 type Attachment struct {
 	ID        string    `bson:"id"`
 	URL       string    `bson:"url"`
 	Name      string    `bson:"name"`
 	CreatorID string    `bson:"creatorId"`
 	CreatedAt time.Time `bson:"createdAt"`
+	FileID    string    `bson:"fileId,omitempty"`
+	Size      int64     `bson:"size,omitempty"`
+	MediaType string    `bson:"mediaType,omitempty"`
+	SHA256    string    `bson:"sha256,omitempty"`
 }
 
 // Comment is a remark on a card.

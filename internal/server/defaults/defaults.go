@@ -35,6 +35,7 @@ const (
 	SlowRequest        = time.Second
 	SessionLifetime    = 7 * 24 * time.Hour
 	InvitationLifetime = 7 * 24 * time.Hour
+	UploadLifetime     = 24 * time.Hour
 	TicketLifetime     = 5 * time.Minute
 	PresenceLifetime   = 45 * time.Second
 	MailDelay          = 5 * time.Minute

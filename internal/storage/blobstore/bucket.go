@@ -10,6 +10,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,8 +99,15 @@ func (b bucket) putParts(ctx context.Context, object, uploadID string, part *byt
 }
 
 func readPart(part *bytes.Buffer, content io.Reader) error {
+	// A small blob needs little memory. For a larger one, growing the buffer in steps would take twice a part.
+	const small = 256 << 10
 	part.Reset()
-	_, err := part.ReadFrom(io.LimitReader(content, partBytes))
+	n, err := part.ReadFrom(io.LimitReader(content, small))
+	if err != nil || n < small {
+		return err
+	}
+	part.Grow(partBytes - small + bytes.MinRead)
+	_, err = part.ReadFrom(io.LimitReader(content, partBytes-small))
 	return err
 }
 
@@ -145,27 +153,36 @@ func (b bucket) explain(ctx context.Context, err error) error {
 	return ErrNotFound
 }
 
+// List sorts the keys itself, because some servers list a directory before a sibling that sorts earlier.
 func (b bucket) List(ctx context.Context, prefix string) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
-		if err := checkPrefix(prefix); err != nil {
+		found, err := b.list(ctx, prefix)
+		if err != nil {
 			yield(Info{}, err)
 			return
 		}
-		for object := range b.s3.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix + prefix, Recursive: true}) {
-			if object.Err != nil {
-				yield(Info{}, b.failed(object.Err))
+		slices.SortFunc(found, func(a, b Info) int { return strings.Compare(a.Key, b.Key) })
+		for _, info := range found {
+			if !yield(info, nil) {
 				return
 			}
-			key := strings.TrimPrefix(object.Key, b.prefix)
-			if checkKey(key) == nil && !yield(Info{Key: key, Size: object.Size, Modified: object.LastModified}, nil) {
-				return
-			}
-		}
-		// The library ends the list silently when ctx ends.
-		if err := ctx.Err(); err != nil {
-			yield(Info{}, err)
 		}
 	}
+}
+
+func (b bucket) list(ctx context.Context, prefix string) (found []Info, _ error) {
+	if err := checkPrefix(prefix); err != nil {
+		return nil, err
+	}
+	for object := range b.s3.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix + prefix, Recursive: true}) {
+		if object.Err != nil {
+			return nil, b.failed(object.Err)
+		}
+		if key := strings.TrimPrefix(object.Key, b.prefix); checkKey(key) == nil {
+			found = append(found, Info{Key: key, Size: object.Size, Modified: object.LastModified})
+		}
+	}
+	return found, ctx.Err() // The library ends the list silently when ctx ends.
 }
 
 func (b bucket) Delete(ctx context.Context, key string) error {

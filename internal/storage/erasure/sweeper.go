@@ -8,6 +8,7 @@ package erasure
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -26,6 +27,8 @@ type Config struct {
 	// Interval is the longest time between two checks of all erasures.
 	Interval time.Duration
 	Logger   *slog.Logger
+	// Files, unless it is nil, removes the uploaded files that a board has lost to an erasure.
+	Files func(context.Context, eventlog.Key) error
 }
 
 // Sweeper removes erased data that is still stored. Its memory use grows with the number of erasures, not with
@@ -111,6 +114,9 @@ func (s *Sweeper) checkAll(ctx context.Context, keys []eventlog.Key) {
 	for _, key := range keys {
 		started := time.Now()
 		err := s.check(ctx, key)
+		if s.config.Files != nil {
+			err = errors.Join(err, s.config.Files(ctx, key))
+		}
 		if ctx.Err() != nil {
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/snapshotaudit"
 	"github.com/boardlog/boardlog/projections/internal/checkpoint"
@@ -43,6 +44,7 @@ type findings struct {
 	broken bool
 	// unpurged is the board's tombstone, if commits from before it are still stored.
 	unpurged *eventlog.Mark
+	files    board.FileHistory
 }
 
 // projectionCheck is the part of a boardCheck that concerns one projection.
@@ -101,7 +103,7 @@ func (c *boardCheck) examine(ctx context.Context, position uint64) (valid bool, 
 
 func (c *boardCheck) replayAndCompare(ctx context.Context, position uint64) error {
 	c.replay.OnCommit = func(ctx context.Context, commit *eventlog.Commit) error {
-		return c.audit.Show(ctx, commit, c.replay.State)
+		return c.show(ctx, commit)
 	}
 	if err := c.replay.UpTo(ctx, position); err != nil {
 		return err
@@ -126,9 +128,15 @@ func (c *boardCheck) replayAndCompare(ctx context.Context, position uint64) erro
 				return err
 			}
 		}
-		return c.audit.Show(ctx, commit, c.replay.State)
+		return c.show(ctx, commit)
 	}
 	return c.replay.UpTo(ctx, render.ToTheEnd)
+}
+
+// show passes a commit that has just been replayed to the checks of snapshots and files.
+func (c *boardCheck) show(ctx context.Context, commit *eventlog.Commit) error {
+	c.files.Add(commit.Events...)
+	return c.audit.Show(ctx, commit, c.replay.State)
 }
 
 func (one *projectionCheck) findSuspects(ctx context.Context) (count uint64, err error) {

@@ -100,6 +100,10 @@ func (v *verification) settle(ctx context.Context, key eventlog.Key, found *find
 			return err
 		}
 	}
+	v.anyBroken = v.anyBroken || found.broken
+	if found.files.Len() > 0 && !found.broken {
+		v.files[key.BoardID()] = new(found.files)
+	}
 	v.totals.HistoriesDone++
 	v.totals.Events += found.events
 	v.totals.Snapshots += found.snapshots

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/projections"
@@ -37,6 +38,8 @@ type Target struct {
 	Logger      *slog.Logger
 	Projections []Projection
 	Audits      []Audit
+	// Files is nil if uploaded files are not to be checked.
+	Files FileCheck
 	// SortBytes is the memory for sorting the log by board. A longer log also needs a temporary file.
 	SortBytes int
 	// ResetCaches makes the process forget what it may have loaded from a wrong snapshot.
@@ -65,6 +68,12 @@ type Audit struct {
 	Run func(ctx context.Context, repair bool) (faults []string, err error)
 }
 
+// FileCheck checks the uploaded files that some boards' histories can show. whole says that no board is left out.
+type FileCheck func(
+	ctx context.Context, histories map[string]*board.FileHistory, whole, repair bool,
+	report func(files uint64, differences []*boardlogv1.Difference) error,
+) error
+
 // verification is one call of Run.
 type verification struct {
 	target Target
@@ -75,6 +84,9 @@ type verification struct {
 	livesAt time.Time
 	// unreachable says why the documents cannot be checked. If it is set, lives is empty.
 	unreachable error
+	// files holds the histories that have uploaded files, by board id. anyBroken is true if some history is unreadable.
+	files     map[string]*board.FileHistory
+	anyBroken bool
 
 	totals     *boardlogv1.VerifyResponse
 	report     func(*boardlogv1.VerifyResponse) error
@@ -86,7 +98,7 @@ type verification struct {
 func Run(
 	ctx context.Context, target Target, request *boardlogv1.VerifyRequest, report func(*boardlogv1.VerifyResponse) error,
 ) error {
-	v := &verification{target: target, repair: request.GetRepair(), report: report}
+	v := &verification{target: target, repair: request.GetRepair(), report: report, files: map[string]*board.FileHistory{}}
 	keys, everything := []eventlog.Key{eventlog.Board(request.GetBoardId())}, request.GetBoardId() == ""
 	v.totals = &boardlogv1.VerifyResponse{HistoriesTotal: 1}
 	defer v.source.close()
@@ -108,6 +120,9 @@ func Run(
 		return err
 	}
 	if err := v.histories(ctx, keys); err != nil {
+		return err
+	}
+	if err := v.checkFiles(ctx, everything); err != nil {
 		return err
 	}
 	if v.unreachable != nil {
@@ -141,6 +156,16 @@ func (v *verification) runAudits(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (v *verification) checkFiles(ctx context.Context, everything bool) error {
+	if v.target.Files == nil {
+		return nil
+	}
+	return v.target.Files(ctx, v.files, everything && !v.anyBroken, v.repair, func(files uint64, found []*boardlogv1.Difference) error {
+		v.totals.Files = files
+		return v.send(found)
+	})
 }
 
 // catchUp waits for every projection to reach the present end of the log. Once one has failed to, it no longer

@@ -29,6 +29,8 @@ type Generator struct {
 	Files []string
 	// Without holds kinds of command to leave out, by JSON name, such as "redact".
 	Without []string
+	// Only, unless it is empty, holds the only kinds of command to make. One of them must always be possible.
+	Only []string
 
 	random *rand.Rand
 	seed   uint64
@@ -55,7 +57,8 @@ func (g *Generator) Command(state *board.State) *boardlogv1.Command {
 	g.state = state
 	for {
 		recipe := recipes[g.random.IntN(len(recipes))]
-		if slices.Contains(g.Without, recipe.kind) || g.random.IntN(maxWeight) >= recipe.weight {
+		wanted := len(g.Only) == 0 || slices.Contains(g.Only, recipe.kind)
+		if !wanted || slices.Contains(g.Without, recipe.kind) || g.random.IntN(maxWeight) >= recipe.weight {
 			continue
 		}
 		if body, ok := g.fill(recipe.bodies[g.random.IntN(len(recipe.bodies))]); ok {
