@@ -65,6 +65,8 @@ func peerHandler(ctx context.Context, args []string) (http.Handler, error) {
 		boardlogv1connect.RegisterBoardServiceHandler(service, echo{})
 		connecthttp.Mount(mux, service)
 		return mux, nil
+	case len(args) == 2 && args[0] == filesPeer:
+		return filesHandler(args[1]), nil
 	case len(args) == 3 && args[0] == postgresKind:
 		return postgresHandler(ctx, args[1], args[2])
 	case len(args) == 2 && args[0] == centrifugePeer:

@@ -41,6 +41,7 @@ var rows = []row{
 	{"webhooks", webhooks, []measure{postRate}, 0.25, 3},
 	{"webhook-latency", webhookLatency, []measure{arrivalP99}, 0.2, 3},
 	{"idle-subscriptions", idleSubscriptions, []measure{writeRate}, 0.9, 3},
+	{"files", files, []measure{uploadRate, downloadRate}, 0.5, 3},
 	// These four share one log. The row that writes to it comes last.
 	{"cold-open", coldOpen, []measure{openP50}, 0.8, 3},
 	{"catch-up-quiet", catchUpQuiet, []measure{catchUpTime}, 30, 3},

@@ -4,12 +4,13 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/boardlog ./cmd/boardlog && mkdir /out/data
+RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/boardlog ./cmd/boardlog && mkdir /out/data /out/files
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/boardlog /usr/local/bin/boardlog
 COPY --from=build --chown=65532:65532 /out/data /data
+COPY --from=build --chown=65532:65532 /out/files /files
 USER 65532:65532
 WORKDIR /data
 VOLUME /data

@@ -1,5 +1,6 @@
 # Three API nodes behind HAProxy, two projectors, three NATS servers and a MongoDB replica set.
 # Each node's volume holds its board index, which needs about a third of the log's size.
+# All nodes share the volume of uploaded files. On several hosts, set BOARDLOG_FILES to an S3 URL instead.
 # Further BOARDLOG_ variables go in boardlog.env beside this file. NATS and MongoDB have no passwords, and
 # publish no ports. `make cluster` runs this same file as local processes, without Docker.
 # MONGO_IMAGE replaces MongoDB's image.
@@ -35,6 +36,7 @@ x-node: &node
     BOARDLOG_DATA: /data
     BOARDLOG_LISTEN: 0.0.0.0:8080
     BOARDLOG_NATS: nats://nats1:4222,nats://nats2:4222,nats://nats3:4222
+    BOARDLOG_FILES: ${BOARDLOG_FILES:-/files}
     BOARDLOG_NATS_REPLICAS: "3"
     BOARDLOG_MONGO: mongodb://mongo1:27017,mongo2:27017,mongo3:27017/?replicaSet=boardlog
   env_file: [{path: boardlog.env, required: false}]
@@ -101,11 +103,11 @@ services:
   api1:
     <<: *api
     build: {context: .., dockerfile: docker/Dockerfile}
-    volumes: [api1:/data]
-  api2: {<<: *api, volumes: [api2:/data]}
-  api3: {<<: *api, volumes: [api3:/data]}
-  projector1: {<<: *projector, volumes: [projector1:/data]}
-  projector2: {<<: *projector, volumes: [projector2:/data]}
+    volumes: [api1:/data, files:/files]
+  api2: {<<: *api, volumes: [api2:/data, files:/files]}
+  api3: {<<: *api, volumes: [api3:/data, files:/files]}
+  projector1: {<<: *projector, volumes: [projector1:/data, files:/files]}
+  projector2: {<<: *projector, volumes: [projector2:/data, files:/files]}
 
   haproxy:
     image: haproxy:3.2-alpine
@@ -135,3 +137,4 @@ volumes:
   api3:
   projector1:
   projector2:
+  files:

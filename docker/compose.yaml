@@ -35,10 +35,11 @@ services:
     environment:
       BOARDLOG_DATA: /data
       BOARDLOG_LISTEN: 0.0.0.0:8080
+      BOARDLOG_FILES: ${BOARDLOG_FILES:-/files}
       BOARDLOG_NATS: nats://nats:4222
       BOARDLOG_MONGO: mongodb://mongo:27017
     env_file: [{path: boardlog.env, required: false}]
-    volumes: [boardlog:/data]
+    volumes: [boardlog:/data, files:/files]
     ports: ["${PUBLISH:-127.0.0.1:8080}:8080"]
     depends_on:
       nats: {condition: service_healthy}
@@ -48,4 +49,4 @@ services:
     restart: unless-stopped
     stop_grace_period: 30s
 
-volumes: {nats: {}, mongo: {}, boardlog: {}}
+volumes: {nats: {}, mongo: {}, boardlog: {}, files: {}}

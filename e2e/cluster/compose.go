@@ -34,7 +34,7 @@ type service struct {
 var withDefault = regexp.MustCompile(`\$\{\w+:-([^}]*)\}`)
 
 // readCompose parses a Compose file, and replaces each variable with its default value. The variables only
-// choose images and published ports, which do not apply to local processes.
+// choose images, published ports and the place for files, which do not apply to local processes.
 func readCompose(path string) (map[string]service, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
