@@ -4,6 +4,7 @@ import type { Board } from "./board.js";
 import { type Context, connectServices, type Services } from "./context.js";
 import { checkId, commandOf, type Edit, newId } from "./edits.js";
 import { type FeedOptions, readFeed } from "./feed.js";
+import { Files } from "./files.js";
 import { Link } from "./link.js";
 import { LiveBoard } from "./live-board.js";
 import { Network } from "./network.js";
@@ -48,6 +49,7 @@ export interface Following {
 export class Client {
   readonly api: Services;
   readonly outbox: Outbox;
+  readonly files: Files;
   readonly #stop = new AbortController();
   readonly #context: Context;
   readonly #store: Store;
@@ -70,6 +72,7 @@ export class Client {
     this.#context = { url, token, userId, services: this.api, network, timeoutMs, minBackoffMs, maxBackoffMs };
     this.#store = options.store ?? noStore;
     this.outbox = new Outbox(this.#context, this.#store, this.#stop.signal);
+    this.files = new Files(this.#context, this.#stop.signal);
   }
 
   /**

@@ -1,5 +1,6 @@
+import { fromJsonString } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
-import { type Failure, Reason, type Refusal, RefusalSchema } from "./api.js";
+import { type Failure, FailureSchema, Reason, type Refusal, RefusalSchema } from "./api.js";
 
 /** Returns the server's typed reason for an error, from any transport. */
 export function refusalOf(error: unknown): Refusal | undefined {
@@ -17,6 +18,19 @@ export function refusalError(code: Code, message: string, refusal: Refusal | und
 export function failureError(failure: Failure): ConnectError {
   const name = failure.code.replace(/(?:^|_)(.)/g, (_, letter: string) => letter.toUpperCase());
   return refusalError(Code[name as keyof typeof Code] ?? Code.Unknown, failure.message, failure.refusal);
+}
+
+/** Returns the error for a plain HTTP request that has failed. */
+export function statusError(status: number, body: string): ConnectError {
+  try {
+    const failure = fromJsonString(FailureSchema, body, { ignoreUnknownFields: true });
+    if (failure.refusal) {
+      return failureError(failure);
+    }
+  } catch {
+    // The body is not a Failure, so the response came from a proxy.
+  }
+  return new ConnectError(`HTTP status ${status}`, status === 401 ? Code.Unauthenticated : Code.Unavailable);
 }
 
 export function codeName(code: Code): string {

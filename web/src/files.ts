@@ -3,7 +3,7 @@
 import { fromJsonString } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
 import { FileSchema, type File as StoredFile } from "./api.js";
-import type { Context } from "./context.js";
+import { type Context, credentialsOf } from "./context.js";
 import { statusError } from "./errors.js";
 import { fetchChecked, proxyError } from "./proxy-errors.js";
 
@@ -30,7 +30,7 @@ export class Files {
   async upload(boardId: string, content: Blob, options: UploadOptions = {}): Promise<StoredFile> {
     const name = options.name ?? (content as { name?: string }).name ?? "";
     const url = `${this.#path(boardId)}?${new URLSearchParams({ name })}`;
-    const request = { url, content, headers: await this.#headers(), signal: this.#signal(options.signal) };
+    const request = { url, content, headers: await credentialsOf(this.#context), signal: this.#signal(options.signal) };
     const send = typeof XMLHttpRequest === "function" ? sendWithProgress : sendWhole;
     const answer = await send(request, options.onProgress).catch((error) => {
       throw unsent(error, request.signal);
@@ -45,7 +45,7 @@ export class Files {
 
   /** Returns a response whose body is the file, to read as a stream or with `blob()`. */
   async download(boardId: string, fileId: string, options: { signal?: AbortSignal } = {}): Promise<Response> {
-    const init = { headers: await this.#headers(), signal: this.#signal(options.signal) };
+    const init = { headers: await credentialsOf(this.#context), signal: this.#signal(options.signal) };
     const response = await fetchChecked(this.url(boardId, fileId), init).catch((error) => {
       throw unsent(error, init.signal);
     });
@@ -66,11 +66,6 @@ export class Files {
 
   #signal(own: AbortSignal | undefined): AbortSignal {
     return own ? AbortSignal.any([own, this.#closed]) : this.#closed;
-  }
-
-  async #headers(): Promise<Record<string, string>> {
-    const token = await this.#context.token();
-    return token ? { Authorization: `Bearer ${token}` } : {};
   }
 }
 

@@ -10,6 +10,7 @@ export { dueDayOf, startDayOf } from "./dates.js";
 export { type Edit, newId } from "./edits.js";
 export { refusalOf } from "./errors.js";
 export type { FeedOptions } from "./feed.js";
+export type { Files, UploadOptions } from "./files.js";
 export type { BoardState, LiveBoard } from "./live-board.js";
 export type { Outbox, OutboxState, Pending, Refused } from "./outbox.js";
 export type { ConnectionState, Status } from "./status.js";

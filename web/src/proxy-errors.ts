@@ -17,7 +17,8 @@ export const fetchChecked: typeof fetch = async (input, init) => {
   return response;
 };
 
-function proxyError({ status, headers }: Response): ConnectError | undefined {
+/** Returns an error if a response is a proxy's rejection. */
+export function proxyError({ status, headers }: Response): ConnectError | undefined {
   const part = tooLargeParts[status];
   if (part) {
     const cause = `a proxy refused the request for the size of its ${part} (HTTP status ${status})`;

@@ -1,9 +1,8 @@
 import { create, fromJsonString, type MessageInitShape } from "@bufbuild/protobuf";
 import { durationMs } from "@bufbuild/protobuf/wkt";
-import { Code, ConnectError } from "@connectrpc/connect";
-import { FailureSchema, type ReplayResponse, ReplayResponseSchema, Role, WatchResponseSchema } from "./api.js";
+import { type ReplayResponse, ReplayResponseSchema, Role, WatchResponseSchema } from "./api.js";
 import { type Context, credentialsOf } from "./context.js";
-import { failureError, needsReset } from "./errors.js";
+import { needsReset, statusError } from "./errors.js";
 import { fetchChecked } from "./proxy-errors.js";
 import type { Attempt } from "./retry.js";
 import type { Transport, Visit } from "./transport.js";
@@ -119,18 +118,6 @@ async function readBody(response: Response, beforeWait: () => void): Promise<str
       return text;
     }
   }
-}
-
-function statusError(status: number, body: string): ConnectError {
-  try {
-    const failure = fromJsonString(FailureSchema, body, lenient);
-    if (failure.refusal) {
-      return failureError(failure);
-    }
-  } catch {
-    // The body is not a Failure, so the response came from a proxy.
-  }
-  return new ConnectError(`HTTP status ${status}`, status === 401 ? Code.Unauthenticated : Code.Unavailable);
 }
 
 async function pollPresence(context: Context, visit: Visit, signal: AbortSignal, emit: Emit): Promise<void> {
