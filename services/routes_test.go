@@ -23,7 +23,8 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 // publicRoutes matches the routes that may skip authentication and admission.
 var publicRoutes = regexp.MustCompile(`^(/|/grpc\.(health|reflection)\..*|` +
-	`GET /(healthz|readyz|readyz/reads|metrics|\{\$\}|b/|search|operations|licenses\.txt|assets/.*))$`)
+	`GET /(healthz|readyz|readyz/reads|metrics|\{\$\}|b/|search|operations|inbox|tokens|workspaces|w/|` +
+	`licenses\.txt|service-worker\.js|assets/.*))$`)
 
 // signInRoutes are in the pipeline, but are for callers who have no credential yet.
 var signInRoutes = []string{
