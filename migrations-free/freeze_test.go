@@ -49,7 +49,7 @@ const story = `
 `
 
 const trelloExport = `{"id":"65e10000aaaaaaaaaaaaaaaa","name":"Imported","lists":[{"id":"l","name":"L","pos":1}],
-	"cards":[{"id":"65e10001aaaaaaaaaaaaaaaa","name":"Old","idList":"l","pos":1}],"actions":[]}`
+	"cards":[{"id":"65e10001aaaaaaaaaaaaaaaa","name":"Old","idList":"l","pos":1,"shortLink":"AbCd1234"}],"actions":[]}`
 
 // freeze writes a set, with this build.
 func freeze(t *testing.T, dir string) {

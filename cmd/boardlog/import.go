@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 
+	"connectrpc.com/connect/v2"
 	"github.com/spf13/cobra"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -68,10 +70,15 @@ The board appears whole or not at all, and running the same import again makes n
 		if err != nil {
 			return err
 		}
-		if err := a.print(board, "%s", importReport(board)); err != nil {
+		if uploads, ok := board.(*withUploads); ok {
+			err = a.printWithUploads(uploads)
+		} else {
+			err = a.print(board, "%s", importReport(board))
+		}
+		if isDryRun(board) {
 			return err
 		}
-		return a.settle(ctx, board.GetBoardId(), board.GetPosition())
+		return errors.Join(err, a.settle(ctx, board.GetBoardId(), board.GetPosition()))
 	}
 	return func(ctx context.Context, paths []string) (err error) {
 		if len(paths) > 1 && u.to.BoardID != "" {
@@ -80,13 +87,37 @@ The board appears whole or not at all, and running the same import again makes n
 		if u.to.WorkspaceID, err = a.client.FindWorkspace(ctx, *workspace); err != nil {
 			return err
 		}
-		for _, path := range paths {
-			if err := importFile(ctx, path); err != nil {
-				return err
-			}
-		}
-		return nil
+		return a.eachFile(ctx, paths, importFile)
 	}
+}
+
+// eachFile imports every file, even after one has failed, unless the cause would stop the others too.
+func (a *app) eachFile(ctx context.Context, paths []string, importFile func(context.Context, string) error) error {
+	failures := 0
+	for i, path := range paths {
+		err := importFile(ctx, path)
+		if err == nil {
+			continue
+		}
+		if len(paths) == 1 || ctx.Err() != nil {
+			return err
+		}
+		if code := connect.CodeOf(err); code == connect.CodeUnavailable || code == connect.CodeUnauthenticated {
+			return fmt.Errorf("%w\nstopped at file %d of %d; it is safe to run the same command again", err, i+1, len(paths))
+		}
+		failures++
+		_ = a.out.Flush() // Keeps stdout and stderr in order. run reports any write error.
+		a.complain(err)
+	}
+	if failures > 0 {
+		return fmt.Errorf("%d of the %d files failed", failures, len(paths))
+	}
+	return nil
+}
+
+func isDryRun(board imported) bool {
+	answer, ok := board.(interface{ GetDryRun() bool })
+	return ok && answer.GetDryRun()
 }
 
 // withFile calls use with an exported file, or with standard input if path is "-".
@@ -105,6 +136,9 @@ func (a *app) withFile(path string, use func(io.Reader) error) error {
 func importReport(board imported) string {
 	var report strings.Builder
 	opening := "Imported %s as board %s.\n"
+	if isDryRun(board) {
+		opening = "Would import %s as board %s. This is a dry run, so nothing was stored.\n"
+	}
 	if board.GetAlreadyImported() {
 		opening = "%s was imported before, as board %s. For a second one, add --id.\n"
 	}

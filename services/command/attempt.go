@@ -191,6 +191,9 @@ func (a *attempt) decide(ctx context.Context, write *pendingWrite) (_ board.Deci
 	}
 	request.Files = write.files
 	decision, err := write.decide(a.main.state, request)
+	if err == nil && a.main.base.Purged && write.key.BoardID() != "" {
+		return board.Decision{}, refusal.PurgedID(write.key.BoardID())
+	}
 	if err == nil && a.main.base.Purged {
 		return board.Decision{}, refusal.New(refusal.IDTaken, "the id of %s was used before and cannot be used again", write.key)
 	}

@@ -43,6 +43,9 @@ func (w *Writer) create(ctx context.Context, key eventlog.Key, history importfil
 	if err != nil {
 		return eventlog.Mark{}, err
 	}
+	if view.Purged {
+		return eventlog.Mark{}, refusal.PurgedID(key.BoardID())
+	}
 	if view.Head.Seq > 0 {
 		return eventlog.Mark{}, taken
 	}

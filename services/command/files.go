@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -15,7 +16,7 @@ import (
 
 // findFiles looks up the files that a request attaches. It leaves out those that the board may not have.
 func (s Service) findFiles(ctx context.Context, write *pendingWrite, commands []*boardlogv1.Command) error {
-	attaches := func(command *boardlogv1.Command) bool { return command.GetAddAttachment().GetFileId() != "" }
+	attaches := func(command *boardlogv1.Command) bool { return fileIDOf(command) != "" }
 	if s.Writer.Files == nil || !slices.ContainsFunc(commands, attaches) {
 		return nil
 	}
@@ -28,7 +29,7 @@ func (s Service) findFiles(ctx context.Context, write *pendingWrite, commands []
 		if !attaches(command) {
 			continue
 		}
-		file, err := s.Writer.Files.Find(ctx, boardID, command.GetAddAttachment().GetFileId())
+		file, err := s.Writer.Files.Find(ctx, boardID, fileIDOf(command))
 		if err == nil {
 			write.files[file.GetFileId()] = file
 		} else if refusal.ReasonOf(err) != refusal.NotFound {
@@ -36,6 +37,10 @@ func (s Service) findFiles(ctx context.Context, write *pendingWrite, commands []
 		}
 	}
 	return nil
+}
+
+func fileIDOf(command *boardlogv1.Command) string {
+	return cmp.Or(command.GetAddAttachment().GetFileId(), command.GetUpdateAttachment().GetFileId())
 }
 
 // holdFiles keeps the files that a decision puts on its boards, whichever command does that. A file that has been lost

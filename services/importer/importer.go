@@ -30,6 +30,8 @@ import (
 	"github.com/boardlog/boardlog/services/users"
 )
 
+const noteVisibility = "The board was imported before, and keeps the visibility that it has. Change that with updateBoard."
+
 // Service implements ImportService.
 type Service struct {
 	Log    *eventlog.Log
@@ -62,7 +64,9 @@ func (s Service) ImportTrello(
 	if err != nil {
 		return nil, err
 	}
+	target.Visibility = request.GetVisibility()
 	people := s.newCast(ctx, target)
+	people.dryRun = request.GetDryRun()
 	if err := people.applyMap(ctx, request, text); err != nil {
 		return nil, err
 	}
@@ -77,7 +81,7 @@ func (s Service) ImportTrello(
 	}
 	return &boardlogv1.ImportTrelloResponse{
 		BoardId: done.GetBoardId(), Name: done.GetName(), Cursor: done.GetCursor(), Position: done.GetPosition(),
-		Counts: done.GetCounts(), Notes: done.GetNotes(), AlreadyImported: done.GetAlreadyImported(),
+		Counts: done.GetCounts(), Notes: done.GetNotes(), AlreadyImported: done.GetAlreadyImported(), DryRun: request.GetDryRun(),
 	}, nil
 }
 
@@ -204,6 +208,14 @@ func (s Service) store(
 	if err != nil {
 		return nil, err
 	}
+	if view.Purged {
+		return nil, refusal.PurgedID(boardID)
+	}
+	if view.Head.Seq == 0 && people.dryRun {
+		response := answer(boardID, view.Head, result)
+		response.Cursor, response.Position = "", ""
+		return response, s.Writer.WithRoom(ctx, result.State.Board().GetWorkspaceId(), result.Bytes, func() error { return nil })
+	}
 	if view.Head.Seq == 0 {
 		if err := people.enlist(ctx, boardID, result.People); err != nil {
 			return nil, err
@@ -229,6 +241,9 @@ func (s Service) store(
 	}
 	response := answer(boardID, head, result)
 	response.AlreadyImported = true
+	if wanted := people.target.Visibility; wanted != 0 && view.State.Board() != nil && wanted != view.State.Board().GetVisibility() {
+		response.Notes = append(response.Notes, &boardlogv1.ImportNote{Message: noteVisibility, Count: 1})
+	}
 	return response, nil
 }
 
@@ -241,19 +256,31 @@ func (s Service) earlierImport(ctx context.Context, boardID string, last *boardl
 	if err != nil && refusal.ReasonOf(err) != refusal.BoardNotFound {
 		return eventlog.Mark{}, err
 	}
-	if view.Head.Seq < last.GetSeq() {
+	if err != nil {
 		return eventlog.Mark{}, taken
 	}
-	commit, err := s.Log.Locate(ctx, eventlog.Board(boardID), view.Head, last.GetSeq())
+	endsImport := func(commit *eventlog.Commit) bool {
+		found := commit.Events[len(commit.Events)-1]
+		return found.GetType() == api.EventBoardImported && found.GetActorId() == last.GetActorId() &&
+			found.GetRequestId() == last.GetRequestId()
+	}
+	commit, err := s.Log.Locate(ctx, eventlog.Board(boardID), view.Head, min(view.Head.Seq, last.GetSeq()))
 	if err != nil {
 		return eventlog.Mark{}, err
 	}
-	found := commit.Events[len(commit.Events)-1]
-	if found.GetType() != api.EventBoardImported || found.GetActorId() != last.GetActorId() ||
-		found.GetRequestId() != last.GetRequestId() {
-		return eventlog.Mark{}, taken
+	if endsImport(commit) {
+		return commit.Mark, nil
 	}
-	return commit.Mark, nil
+	// An older build made fewer events from the same file.
+	for earlier, err := range s.Log.Read(ctx, eventlog.Board(boardID), eventlog.Mark{}, commit.Mark) {
+		if err != nil {
+			return eventlog.Mark{}, err
+		}
+		if endsImport(earlier) {
+			return earlier.Mark, nil
+		}
+	}
+	return eventlog.Mark{}, taken
 }
 
 func answer(boardID string, head eventlog.Mark, result *importfile.Checked) *boardlogv1.ImportBoardResponse {

@@ -46,6 +46,8 @@ type cast struct {
 	// digest is the part of the map that applies to the file. Another map makes another import.
 	digest []string
 	notes  importfile.Notes
+	// dryRun is true if neither the board nor its people are to be stored.
+	dryRun bool
 	// err is the first error in target.People.Redirect, which cannot return one.
 	err error
 }
@@ -54,7 +56,7 @@ func (s Service) newCast(ctx context.Context, target importfile.Target) *cast {
 	c := &cast{
 		service: s, caller: auth.UserOf(ctx), target: target, real: map[string]bool{}, byAddress: map[string]*boardlogv1.User{},
 	}
-	c.target.People = &importfile.People{Users: map[string]string{}, Roles: map[string]boardlogv1.Role{}}
+	c.target.People = &importfile.People{Users: map[string]string{}, Roles: map[string]boardlogv1.Role{}, Real: c.real}
 	c.target.People.Redirect = func(standInID string) string {
 		if c.err == nil {
 			standInID, c.err = c.redirect(ctx, standInID)

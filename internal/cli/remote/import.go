@@ -8,12 +8,12 @@ import (
 	"io"
 
 	"connectrpc.com/connect/v2"
+	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/formats/importfile"
-	"github.com/boardlog/boardlog/internal/formats/trello"
 )
 
 // pieceBytes is the size of the buffer through which a file is read and sent.
@@ -22,28 +22,21 @@ const pieceBytes = 1 << 20
 // Destination is where an imported board goes. Empty fields mean the server's defaults.
 type Destination struct{ BoardID, WorkspaceID, TimeZone string }
 
-// People says who the people in a Trello export are here.
-type People struct {
-	Map          []*boardlogv1.TrelloPerson
-	WithoutRoles bool
-}
-
-// ImportTrello makes a board from Trello's export.
+// ImportTrello makes a board from Trello's export. options holds the request's other fields.
 func (c *Client) ImportTrello(
-	ctx context.Context, file io.Reader, to Destination, people People,
+	ctx context.Context, file io.Reader, to Destination, options *boardlogv1.ImportTrelloRequest,
 ) (*boardlogv1.ImportTrelloResponse, error) {
 	content, err := readWhole(file)
 	if err != nil {
 		return nil, err
 	}
-	return c.Import.ImportTrello(ctx, &boardlogv1.ImportTrelloRequest{
-		File: content, BoardId: to.BoardID, WorkspaceId: to.WorkspaceID, TimeZone: to.TimeZone,
-		People: people.Map, WithoutRoles: people.WithoutRoles,
-	})
+	request := proto.CloneOf(options)
+	request.File, request.BoardId, request.WorkspaceId, request.TimeZone = content, to.BoardID, to.WorkspaceID, to.TimeZone
+	return c.Import.ImportTrello(ctx, request)
 }
 
-// TrelloPeople reads the people in Trello's export, without calling the server.
-func TrelloPeople(file io.Reader) ([]trello.Person, error) {
+// ReadTrello lists something in Trello's export, such as its people, without calling the server.
+func ReadTrello[T any](file io.Reader, list func(text []byte) ([]T, error)) ([]T, error) {
 	content, err := readWhole(file)
 	if err != nil {
 		return nil, err
@@ -52,7 +45,7 @@ func TrelloPeople(file io.Reader) ([]trello.Person, error) {
 	if err != nil {
 		return nil, err
 	}
-	return trello.People(text)
+	return list(text)
 }
 
 // ImportBoard creates a board from boardlog's own export. It sends the file as a compressed stream. If the

@@ -42,6 +42,20 @@ func (tx *transaction) updateAttachment(command *boardlogv1.UpdateAttachment) er
 	if command.Url != nil && link.GetFileId() != "" {
 		return invalid("this attachment is a file, so it has no url; add another attachment for the link")
 	}
+	if command.FileId != nil && command.GetFileId() != link.GetFileId() {
+		file := tx.request.Files[command.GetFileId()]
+		switch {
+		case command.Url != nil:
+			return invalid("an attachment is a link or a file, so give only one of url and fileId")
+		case link.GetFileId() != "":
+			return invalid("this attachment is a file already; add another attachment for the new one")
+		case file == nil:
+			return NoFile(command.GetFileId())
+		}
+		set(u, "url", &link.Url, new(""), base.Url)
+		SetFile(link, file)
+		link.Name = cmp.Or(link.GetName(), file.GetName())
+	}
 	set(u, "url", &link.Url, command.Url, base.Url)
 	set(u, "name", &link.Name, command.Name, base.Name)
 	return tx.finish(u, api.EventAttachmentUpdated, record)

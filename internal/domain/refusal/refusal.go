@@ -66,6 +66,11 @@ func NoBoard(boardID string) *Error {
 	return New(BoardNotFound, "board %q does not exist, or you have no access to it", boardID)
 }
 
+// PurgedID returns the refusal for a new board with the id of a purged one. Clients may still hold cursors of that board.
+func PurgedID(boardID string) *Error {
+	return New(IDTaken, "the id %q was used by a board that has been purged, and cannot be used again; choose another", boardID)
+}
+
 // WithCause records the error behind the refusal.
 func (e *Error) WithCause(cause error) *Error {
 	e.Cause = cause

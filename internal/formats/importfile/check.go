@@ -13,6 +13,7 @@ import (
 // Checker checks a history against the domain model, an event at a time, and counts what it holds.
 type Checker struct {
 	history board.HistoryChecker
+	blanks  blanks
 	checked Checked
 }
 
@@ -24,6 +25,9 @@ func NewChecker() *Checker {
 // Add checks the next event.
 func (c *Checker) Add(event *boardlogv1.Event) error {
 	if err := c.history.Add(event); err != nil {
+		return err
+	}
+	if err := c.blanks.add(event); err != nil {
 		return err
 	}
 	c.checked.Last = event
@@ -43,6 +47,9 @@ func (c *Checker) Finish(history History, people map[string]string, notes Notes)
 		return nil, err
 	}
 	if err := limits.NewBoardEventBytes.Check(c.checked.Bytes); err != nil {
+		return nil, err
+	}
+	if err := c.blanks.finish(); err != nil {
 		return nil, err
 	}
 	state, err := c.history.Finish()

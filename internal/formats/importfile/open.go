@@ -71,12 +71,12 @@ func notUTF8() error {
 // require refuses a file of another kind.
 func (k Kind) require(top outline) error {
 	var found Kind
-	switch {
+	switch other := top.otherKind(); {
 	case top.Format == OwnFormat:
 		found = Own
-	case bool(top.IDList):
-		return k.Refuse("is the export of a single Trello card")
-	case bool(top.Lists && top.Cards && !top.WekanFormat):
+	case other != "":
+		return k.Refuse("%s", other)
+	case bool(top.Lists && top.Cards):
 		found = Trello
 	default:
 		return k.Refuse("is JSON of some other kind")
@@ -84,38 +84,6 @@ func (k Kind) require(top outline) error {
 	if found != k {
 		return refusal.New(refusal.Invalid, "this is %s, not %s; %s", found.name, k.name, found.howToImport)
 	}
-	return nil
-}
-
-// outline holds the top-level keys that identify the kind of export. WekanFormat is needed because
-// a Wekan export has "lists" and "cards", as a Trello export does.
-type outline struct {
-	Format      any     `json:"format"`
-	Lists       present `json:"lists"`
-	Cards       present `json:"cards"`
-	IDList      present `json:"idList"`
-	WekanFormat present `json:"_format"`
-}
-
-// note records that the file has a key.
-func (o *outline) note(key string) {
-	switch key {
-	case "lists":
-		o.Lists = true
-	case "cards":
-		o.Cards = true
-	case "idList":
-		o.IDList = true
-	case "_format":
-		o.WekanFormat = true
-	}
-}
-
-// present decodes to true if its JSON key exists, whatever the value.
-type present bool
-
-func (p *present) UnmarshalJSON([]byte) error {
-	*p = true
 	return nil
 }
 
@@ -141,7 +109,7 @@ func whyNotAnObject(text []byte, err error) string {
 	case bytes.IndexByte(firstLine, 0) >= 0:
 		return "is binary, or is UTF-16 without a byte order mark and needs saving as UTF-8"
 	case content[0] != '{' && content[0] != '[' && bytes.ContainsAny(firstLine, ",;\t"):
-		return "looks like CSV, not JSON"
+		return "looks like " + csvKind(firstLine) + ", not JSON"
 	case content[0] != '{' && content[0] != '[':
 		return "is not JSON"
 	case errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(present)), io.ErrUnexpectedEOF):

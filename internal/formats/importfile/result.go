@@ -19,6 +19,8 @@ type Target struct {
 	WorkspaceID string
 	// TimeZone is a valid IANA name. If it is empty, the board gets the file's time zone, or else UTC.
 	TimeZone string
+	// Visibility is that of a board from Trello. If it is unspecified, the board is private.
+	Visibility boardlogv1.Visibility
 	// RequestID is the request id of the last event, board.imported.
 	RequestID string
 	Now       time.Time
@@ -32,6 +34,8 @@ type People struct {
 	Users map[string]string
 	// Roles holds the roles that those users get on the board, by user id.
 	Roles map[string]boardlogv1.Role
+	// Real holds the ids of the real users that the import names, through Users or through Redirect.
+	Real map[string]bool
 	// Redirect returns the id to use in place of an imported user's, since that user may have become a real one.
 	Redirect func(standInID string) string
 }
@@ -43,6 +47,9 @@ func (t Target) Mapped(idInFile string) string {
 	}
 	return t.People.Users[idInFile]
 }
+
+// IsReal reports whether an id from StandIn is that of a real user.
+func (t Target) IsReal(userID string) bool { return t.People != nil && t.People.Real[userID] }
 
 // Checked is a history that the domain model accepts, and the report on it.
 type Checked struct {

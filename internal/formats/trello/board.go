@@ -22,15 +22,15 @@ func (c *conversion) planBoard() {
 		Board: &boardlogv1.Board{
 			Name: c.name(c.file.Name), Description: c.fit(c.file.Desc, limits.TextCharacters),
 			TimeZone: cmp.Or(c.target.TimeZone, "UTC"), WorkspaceId: c.target.WorkspaceID,
-			Visibility: boardlogv1.Visibility_VISIBILITY_PRIVATE,
+			Visibility: cmp.Or(c.target.Visibility, boardlogv1.Visibility_VISIBILITY_PRIVATE),
 		},
 	}})
 	if c.file.Closed {
-		c.plan.add(moment{at: c.target.Now}, api.EventBoardArchived, api.BoardKey, func(record *boardlogv1.Record) {
+		c.plan.add(c.boardClosed(), api.EventBoardArchived, api.BoardKey, func(record *boardlogv1.Record) {
 			record.GetBoard().Archived = true
 		})
 	}
-	c.notes.Add(noteUnsupported, len(c.file.PluginData), "Power-Up data")
+	c.planBoardData(created)
 }
 
 func (c *conversion) planLists() {
@@ -47,7 +47,9 @@ func (c *conversion) planLists() {
 		}
 		record := &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_List{List: first}}
 		c.lists[source.ID] = &shared{api.IDOf(key), c.plan.create(created, api.EventListCreated, record)}
-		c.planChanges(c.rewindList(key, first, actions), created)
+		missing := c.missingEndings("updateList", actions, "", source.Name, ending{"closed", source.Closed, source.DateClosed})
+		c.planChanges(c.rewindList(key, first, inOrder(actions, missing)), created)
+		c.planListData(created, api.IDOf(key), source)
 	}
 }
 

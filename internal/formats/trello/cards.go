@@ -2,6 +2,7 @@ package trello
 
 import (
 	"cmp"
+	"regexp"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -9,6 +10,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // placed is a card from the file, with its boardlog id and the time at which it arrived on the board.
@@ -33,6 +35,7 @@ func (c *conversion) planCards() {
 		c.planAttachments(on)
 		c.planFieldValues(on)
 		c.planChecklists(on, checklists[source.ID])
+		c.planCardData(on)
 		c.noteUnsupported(source)
 	}
 }
@@ -40,9 +43,10 @@ func (c *conversion) planCards() {
 func (c *conversion) planCard(source *card, key, rank string) placed {
 	actions := c.actions.byCard[source.ID]
 	arrival := firstOf(actions, "createCard", "copyCard", "convertToCardFromCheckItem", "emailCard", "moveCardToBoard")
+	missing := c.missingEndings("updateCard", actions, source.DateLastActivity, source.Name, source.endings()...)
 	arrived := c.made(arrival, source.ID)
 	if arrived.at.IsZero() {
-		arrived.at = c.when(source.DateLastActivity, "")
+		arrived.at = c.guessArrival(source, missing)
 	}
 	// A card that came from another board, or is a copy, can have actions from before it arrived.
 	for _, action := range actions {
@@ -62,18 +66,45 @@ func (c *conversion) planCard(source *card, key, rank string) placed {
 
 	first := &cardVersion{key: key, description: c.fit(source.Desc, limits.TextCharacters), Card: &boardlogv1.Card{
 		Title: c.name(source.Name), Rank: rank, Archived: source.Closed, Done: source.DueComplete,
-		Start: c.date(source.Start), Due: c.date(source.Due),
-		LabelIds: c.labelsOf(source, arrived.at), AssigneeIds: c.assigneesOf(source),
-		CreatedAt: timestamppb.New(created.at), CreatorId: created.actorID,
+		LabelIds: c.labelsOf(source, arrived.at), AssigneeIds: c.distinctUsers(source.IDMembers),
+		CreatedAt: timestamppb.New(created.at), CreatorId: created.actorID, ShortLink: source.shortLink(),
 	}}
+	schema.Start.Set(first.Card, c.dayOrTime(schema.Start, source.Start))
+	schema.Due.Set(first.Card, c.dayOrTime(schema.Due, source.Due))
 	creation := c.plan.create(arrived, api.EventCardCreated, &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Card{Card: first.Card}})
 	first.ListId = c.planMoves(source, key, arrived.at)
-	c.planChanges(c.rewindCard(first, actions), arrived)
+	c.planChanges(c.rewindCard(first, inOrder(actions, missing)), arrived)
 	if first.description != "" {
 		creation.also = &boardlogv1.Record{Key: api.DescriptionKey(api.IDOf(key))}
 		describe(first.description)(creation.also)
 	}
 	return placed{source, api.IDOf(key), arrived.at}
+}
+
+// guessArrival returns a time for a card whose actions and id do not say when it was made, or the zero time. A card
+// that was later completed or archived must have been open before that.
+func (c *conversion) guessArrival(source *card, endings []*dated) time.Time {
+	if len(endings) == 0 {
+		return c.when(source.DateLastActivity, "")
+	}
+	at := inOrder(endings)[0].at
+	if boardCreated := c.plan[0].at; !boardCreated.IsZero() && boardCreated.Before(at) {
+		return boardCreated
+	}
+	return at
+}
+
+var cardAddress = regexp.MustCompile(`^https?://trello\.com/c/([A-Za-z0-9]{1,64})(/|$)`)
+
+// shortLink returns the last part of the card's short address, or "". Early exports have only the whole address.
+func (s *card) shortLink() string {
+	if idPattern.MatchString(string(s.ShortLink)) {
+		return string(s.ShortLink)
+	}
+	if parts := cardAddress.FindStringSubmatch(string(cmp.Or(s.ShortURL, s.URL))); parts != nil {
+		return parts[1]
+	}
+	return ""
 }
 
 // planMoves plans a card's moves between lists, and returns the card's first list. If the file
@@ -130,9 +161,9 @@ func (c *conversion) labelsOf(source *card, since time.Time) (labelIDs []string)
 	return labelIDs
 }
 
-func (c *conversion) assigneesOf(source *card) (userIDs []string) {
+func (c *conversion) distinctUsers(trelloIDs []string) (userIDs []string) {
 	seen := map[string]bool{"": true}
-	for _, trelloID := range source.IDMembers {
+	for _, trelloID := range trelloIDs {
 		// Two Trello accounts may be one user here.
 		if userID := c.user(trelloID); !seen[userID] {
 			seen[userID], userIDs = true, append(userIDs, userID)
@@ -142,13 +173,8 @@ func (c *conversion) assigneesOf(source *card) (userIDs []string) {
 }
 
 func (c *conversion) noteUnsupported(source *card) {
-	c.notes.Add(noteUnsupported, len(source.IDMembersVoted), "votes")
 	c.notes.Add(noteUnsupported, len(source.Stickers), "stickers")
-	c.notes.Add(noteUnsupported, len(source.PluginData), "Power-Up data")
 	if cmp.Or(source.IDAttachmentCover, source.Cover.Color, source.Cover.IDUploadedBackground) != "" {
 		c.notes.Add(noteUnsupported, 1, "covers")
-	}
-	if cmp.Or(source.Address, source.LocationName) != "" {
-		c.notes.Add(noteUnsupported, 1, "locations")
 	}
 }

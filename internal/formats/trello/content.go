@@ -10,6 +10,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 func (c *conversion) planComments(on placed) {
@@ -53,8 +54,10 @@ func (c *conversion) planAttachments(on placed) {
 		if !ok {
 			continue
 		}
-		if link.IsUpload {
-			c.notes.Add(noteUploads, 1, link.Name)
+		if upload, ok := link.upload(); ok {
+			upload.CardID, upload.AttachmentID, upload.CardTitle = on.id, api.IDOf(key), source.Name
+			c.uploads = append(c.uploads, upload)
+			c.notes.Add(NoteUploads, 1, link.Name)
 		}
 		if action := c.actions.latest[topic{"addAttachmentToCard", source.ID, link.ID}]; action != nil {
 			action.used = true
@@ -129,8 +132,9 @@ func (c *conversion) planItem(on placed, source *checkItem, key, rank string, ad
 		c.notes.Add(noteItemState, 1, source.State)
 	}
 	item := &boardlogv1.ChecklistItem{
-		Text: c.name(source.Name), Rank: rank, Done: state == "complete", Due: c.date(source.Due), AssigneeId: c.user(source.IDMember),
+		Text: c.name(source.Name), Rank: rank, Done: state == "complete", AssigneeId: c.user(source.IDMember),
 	}
+	schema.Due.Set(item, c.dayOrTime(schema.Due, source.Due))
 	c.plan.create(added, api.EventItemAdded, &boardlogv1.Record{Key: key, Value: &boardlogv1.Record_Item{Item: item}})
 	ticked := c.actions.latest[topic{"updateCheckItemStateOnCard", on.source.ID, source.ID}]
 	if item.GetDone() && ticked != nil && ticked.Data.CheckItem.State != "incomplete" {

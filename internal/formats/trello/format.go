@@ -20,6 +20,7 @@ type (
 	export struct {
 		ID, Name, Desc  string
 		Closed          bool
+		DateClosed      string
 		IDMemberCreator string
 		LabelNames      map[string]string
 		Labels          []label
@@ -31,7 +32,11 @@ type (
 		Memberships     []membership
 		Prefs           map[string]scalar
 		Actions         []action
-		PluginData      []struct{}
+		PluginData      []pluginData
+	}
+	pluginData struct {
+		IDPlugin, Access string
+		Value            json.RawMessage
 	}
 	member     struct{ ID, FullName, Username string }
 	membership struct {
@@ -40,9 +45,10 @@ type (
 	}
 	label struct{ ID, Name, Color string }
 	list  struct {
-		ID, Name       string
-		Closed         bool
-		Pos, SoftLimit number
+		ID, Name                string
+		Closed                  bool
+		Pos, SoftLimit          number
+		Color, Type, DateClosed scalar
 	}
 	card struct {
 		ID, Name, Desc, IDList, IDMemberCreator string
@@ -55,15 +61,22 @@ type (
 		Attachments                             []attachment
 		Checklists                              []checklist
 		CustomFieldItems                        []customFieldItem
-		Badges                                  struct{ Comments number }
+		Badges                                  struct{ Comments, Votes number }
 
 		IDAttachmentCover, Address, LocationName string
 		Cover                                    struct{ Color, IDUploadedBackground string }
-		PluginData, Stickers                     []struct{}
+		Stickers                                 []struct{}
+
+		ShortLink, ShortURL, URL             scalar
+		DateCompleted, DateClosed            scalar
+		CardRole, IsTemplate, MirrorSourceID scalar
+		Coordinates, RecurrenceRule          json.RawMessage
+		PluginData                           []pluginData
 	}
 	attachment struct {
 		ID, Name, URL, Date, IDMember string
 		IsUpload                      bool
+		FileName, Bytes               scalar
 	}
 	checklist struct {
 		ID, Name, IDCard string

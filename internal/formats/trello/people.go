@@ -83,6 +83,28 @@ func (e *export) roles() map[string]boardlogv1.Role {
 	return roles
 }
 
+// standIns returns the names of the imported users that the plan mentions, by user id. It also notes them, and the
+// members who get no user.
+func (c *conversion) standIns() map[string]string {
+	people := map[string]string{}
+	for trelloID, userID := range c.userIDs {
+		if c.target.Mapped(trelloID) == "" && !c.target.IsReal(userID) {
+			people[userID] = c.names[trelloID]
+		}
+	}
+	for _, name := range slices.Sorted(maps.Values(people)) {
+		c.notes.Add(noteMembers, 1, name)
+	}
+	seen := map[string]bool{}
+	for _, person := range c.file.Members {
+		if c.target.Mapped(person.ID) == "" && c.userIDs[person.ID] == "" && !seen[person.ID] {
+			seen[person.ID] = true
+			c.notes.Add(noteIdleMembers, 1, c.names[person.ID])
+		}
+	}
+	return people
+}
+
 // members returns the records of the importer, who is always an admin, and of the people that the target gives a role.
 func (c *conversion) members() []*boardlogv1.Record {
 	records := []*boardlogv1.Record{c.target.Admin()}

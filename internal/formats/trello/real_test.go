@@ -71,6 +71,7 @@ func TestExportsAgreeWithTheirJSON(t *testing.T) {
 			result := convert(t, read(t, path))
 			equal(t, "lists, cards and comments", fmt.Sprint(result.Counts.GetLists(), " | ", result.Counts.GetCards(), " | ", result.Counts.GetComments()), want)
 			equal(t, "name", result.State.Board().GetName(), export.text("name"))
+			noted(t, result, "became imported users", result.Counts.GetPeople())
 			checkLists(t, export, result)
 			checkCards(t, export, result)
 			checkChecklists(t, export, result)
@@ -103,6 +104,12 @@ func checkCards(t *testing.T, export object, result *importfile.Result) {
 				want.text("name"), want.text("desc"), want.flag("closed"), want.flag("dueComplete"),
 				want.text("due"), len(assignees), len(want.array("customFieldItems")),
 			})
+		voters, _ := want["idMembersVoted"].([]any)
+		equal(t, "votes", len(idsOf(state.WithPrefix(api.DataKey(cardID, "trello.votes", "")))), len(voters))
+		equal(t, "Power-Up data", len(idsOf(state.WithPrefix(api.DataKey(cardID, "trello.powerups", "")))), len(want.array("pluginData")))
+		if address := want.text("shortUrl"); address != "" {
+			equal(t, "short link", "https://trello.com/c/"+card.GetShortLink(), address)
+		}
 		for _, link := range want.array("attachments") {
 			equal(t, "attachment", state.Get(api.AttachmentKey(cardID, link.text("id"))).GetAttachment().GetUrl(), link.text("url"))
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 )
 
 // An export holds each record's final values, and its actions hold the values that they replaced.
@@ -81,8 +82,7 @@ func (c *conversion) rewindCard(version *cardVersion, actions []*dated) (changes
 }
 
 func (c *conversion) rewindUpdate(version *boardlogv1.Card, replaced map[string]scalar, add addChange) {
-	title, start, due := version.GetTitle(), version.GetStart(), version.GetDue()
-	done, archived := version.GetDone(), version.GetArchived()
+	title, done, archived := version.GetTitle(), version.GetDone(), version.GetArchived()
 	if old, ok := replaced["closed"]; ok {
 		version.Archived = old == "true"
 		add(either(archived, api.EventCardArchived, api.EventCardRestored), func(card *boardlogv1.Card) { card.Archived = archived })
@@ -91,13 +91,12 @@ func (c *conversion) rewindUpdate(version *boardlogv1.Card, replaced map[string]
 		version.Done = old == "true"
 		add(either(done, api.EventCardCompleted, api.EventCardReopened), func(card *boardlogv1.Card) { card.Done = done })
 	}
-	if old, ok := replaced["due"]; ok {
-		version.Due = c.date(string(old))
-		add(api.EventCardUpdated, func(card *boardlogv1.Card) { card.Due = due })
-	}
-	if old, ok := replaced["start"]; ok {
-		version.Start = c.date(string(old))
-		add(api.EventCardUpdated, func(card *boardlogv1.Card) { card.Start = start })
+	for _, field := range []schema.DateField{schema.Due, schema.Start} {
+		if old, ok := replaced[string(field)]; ok {
+			date := field.Get(version)
+			field.Set(version, c.dayOrTime(field, string(old)))
+			add(api.EventCardUpdated, func(card *boardlogv1.Card) { field.Set(card, date) })
+		}
 	}
 	if old, ok := replaced["name"]; ok {
 		version.Title = c.name(string(old))

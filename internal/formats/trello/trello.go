@@ -20,6 +20,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/board"
 	"github.com/boardlog/boardlog/internal/domain/ids"
 	"github.com/boardlog/boardlog/internal/domain/limits"
+	"github.com/boardlog/boardlog/internal/domain/schema"
 	"github.com/boardlog/boardlog/internal/formats/importfile"
 )
 
@@ -34,6 +35,7 @@ var idPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 type conversion struct {
 	file   *export
 	target importfile.Target
+	zone   *time.Location
 	notes  importfile.Notes
 	plan   timeline
 
@@ -42,34 +44,22 @@ type conversion struct {
 	names, userIDs map[string]string
 	// taken holds the record keys that are already in use.
 	taken map[string]bool
+	// claimed counts the keys from claim. Unlike the number of votes, it does not depend on the target.
+	claimed int
 
 	lists, labels map[string]*shared
 	labelsByLook  map[label]*shared
 	recovered     *shared
 	fields        map[string]*field
+	uploads       []Upload
 }
 
 // Convert returns the history of a Trello board. text must come from importfile.Trello.Open.
 func Convert(text []byte, target importfile.Target) (*importfile.Result, error) {
-	file, err := parse(text)
+	c, err := planned(text, target)
 	if err != nil {
 		return nil, err
 	}
-	c := &conversion{
-		file: file, target: target,
-		names: map[string]string{}, userIDs: map[string]string{}, taken: map[string]bool{},
-		lists: map[string]*shared{}, labels: map[string]*shared{}, labelsByLook: map[label]*shared{},
-		fields: map[string]*field{},
-	}
-	c.learnNames()
-	c.indexActions()
-	c.planBoard()
-	c.planLists()
-	c.planLabels()
-	c.planFields()
-	c.planCards()
-	c.noteUnusedActions()
-
 	events, err := c.plan.play(target.Now, board.ImportedEvent{
 		Type: api.EventBoardImported, Time: target.Now, ActorID: target.CallerID, RequestID: target.RequestID,
 		Put: c.members(),
@@ -77,24 +67,37 @@ func Convert(text []byte, target importfile.Target) (*importfile.Result, error) 
 	if err != nil {
 		return nil, err
 	}
-	people := map[string]string{}
-	for trelloID, userID := range c.userIDs {
-		if target.Mapped(trelloID) == "" {
-			people[userID] = c.names[trelloID]
-		}
-	}
+	people := c.standIns()
 	return importfile.Finish(events, people, c.notes)
 }
 
-func (c *conversion) learnNames() {
-	for trelloID, person := range c.file.people() {
+// planned reads an export, and plans all its events.
+func planned(text []byte, target importfile.Target) (*conversion, error) {
+	file, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	zone, err := time.LoadLocation(target.TimeZone)
+	if err != nil {
+		return nil, err
+	}
+	c := &conversion{
+		file: file, target: target, zone: zone,
+		names: map[string]string{}, userIDs: map[string]string{}, taken: map[string]bool{},
+		lists: map[string]*shared{}, labels: map[string]*shared{}, labelsByLook: map[label]*shared{},
+		fields: map[string]*field{},
+	}
+	for trelloID, person := range file.people() {
 		c.names[trelloID] = person.Name
 	}
-	for _, person := range c.file.Members {
-		if c.target.Mapped(person.ID) == "" {
-			c.notes.Add(noteMembers, 1, c.names[person.ID])
-		}
-	}
+	c.indexActions()
+	c.planBoard()
+	c.planLists()
+	c.planLabels()
+	c.planFields()
+	c.planCards()
+	c.noteUnusedActions()
+	return c, nil
 }
 
 // user returns the id of the user that represents a Trello member, or "" if trelloID is empty.
@@ -110,22 +113,27 @@ func (c *conversion) user(trelloID string) string {
 }
 
 // claim reserves and returns the record key for an entry of the file. It returns false if an earlier entry has
-// that key. The key is prefix followed by Trello's id, or by a derived id if Trello's is not a valid boardlog id.
+// that key.
 func (c *conversion) claim(prefix, trelloID, name string) (key string, ok bool) {
-	switch {
-	case trelloID == "":
-		key = prefix + ids.Derived("entry", strconv.Itoa(len(c.taken)))
-	case idPattern.MatchString(trelloID):
-		key = prefix + trelloID
-	default:
-		key = prefix + ids.Derived("id", trelloID)
-	}
+	key = prefix + c.idFor(trelloID)
 	if c.taken[key] {
 		c.notes.Add(noteDuplicate, 1, name)
 		return "", false
 	}
 	c.taken[key] = true
+	c.claimed++
 	return key, true
+}
+
+// idFor returns Trello's id, or a derived id if Trello's is missing or is not a valid boardlog id.
+func (c *conversion) idFor(trelloID string) string {
+	switch {
+	case trelloID == "":
+		return ids.Derived("entry", strconv.Itoa(c.claimed))
+	case idPattern.MatchString(trelloID):
+		return trelloID
+	}
+	return ids.Derived("id", trelloID)
 }
 
 // name makes a required name valid: it truncates a long name, and replaces a blank name with "Untitled".
@@ -159,6 +167,14 @@ func (c *conversion) date(text string) *timestamppb.Timestamp {
 	}
 	c.notes.Add(noteBadDate, 1, text)
 	return nil
+}
+
+// dayOrTime reads a start or a due date. Trello writes times, but other tools that write its format also write days.
+func (c *conversion) dayOrTime(field schema.DateField, text string) schema.Date {
+	if allDay, ok := field.OnDay(text, c.zone); ok {
+		return allDay
+	}
+	return schema.Date{At: c.date(text)}
 }
 
 // when returns the time of a past action: date, or else the time encoded in trelloID, or else the

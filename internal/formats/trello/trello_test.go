@@ -268,7 +268,10 @@ func TestFlawsAreNotedAndTheCardStillImports(t *testing.T) {
 		"unknown type":      withCard("", `,"customFields":[{"id":"n","name":"N","type":"formula"}]`),
 		"id of an earlier":  withCard(`},{"id":"k","name":"Again","idList":"a"`, ""),
 		"in the future":     withCard("", `,"actions":[{"type":"createCard","date":"2999-01-01T00:00:00Z","data":{"card":{"id":"k"}}}]`),
-		"no place for":      withCard(`,"idMembersVoted":["m"]`, ""),
+		"no place for":      withCard(`,"stickers":[{}]`, ""),
+		"Private Power-Up":  withCard(`,"pluginData":[{"idPlugin":"p","access":"private","value":"{}"}]`, ""),
+		"over the limits":   withCard(`,"pluginData":[{"idPlugin":"p","value":"`+strings.Repeat("x", limits.DataBytes.Max)+`"}]`, ""),
+		"voters are not":    withCard(`,"badges":{"votes":1}`, ""),
 	} {
 		result := convert(t, file)
 		equal(t, words+": cards", result.Counts.GetCards(), 1)
