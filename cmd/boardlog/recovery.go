@@ -1,9 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -87,7 +88,12 @@ func (p *recoveryPrinter) print(ctx context.Context, message recoveryMessage) er
 	} else {
 		err = p.printText(ctx, step)
 	}
-	return errors.Join(err, p.out.Flush())
+	// A reader that goes away, as head does, must not leave the work half done. finish reports the write error.
+	outputErr := p.out.Flush()
+	if outputErr != nil && !p.totals.DryRun {
+		return nil
+	}
+	return cmp.Or(err, outputErr)
 }
 
 func (p *recoveryPrinter) count(step *boardlogv1.RecoveryStep) {
@@ -129,6 +135,10 @@ func (p *recoveryPrinter) printText(ctx context.Context, step *boardlogv1.Recove
 	}
 	for _, conflict := range step.GetConflicts() {
 		why := terminal.Clean(conflict.GetFailure().GetMessage())
+		if strings.HasPrefix(conflict.GetEvent().GetType(), "member.") &&
+			conflict.GetFailure().GetRefusal().GetReason() == boardlogv1.Reason_REASON_NOT_UNDOABLE {
+			why += "; add --access"
+		}
 		if event := conflict.GetEvent(); event != nil {
 			fmt.Fprintf(p.out, "  conflict at event %d, %s:\n    %s\n", event.GetSeq(), p.narrator.Sentence(event), why)
 		} else {
