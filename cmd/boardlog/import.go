@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -148,7 +149,8 @@ func importReport(board imported) string {
 		terminal.Count(counts.GetLists(), "list"), terminal.Count(counts.GetCards(), "card"),
 		terminal.Count(counts.GetComments(), "comment"), terminal.Count(counts.GetLabels(), "label"),
 		terminal.Count(counts.GetChecklists(), "checklist"), terminal.Count(counts.GetChecklistItems(), "item"),
-		terminal.Count(counts.GetAttachments(), "link"), terminal.Count(counts.GetFields(), "custom field"),
+		terminal.Count(counts.GetAttachments(), cmp.Or(wordIf(counts.GetFiles() > 0, "attachment"), "link")),
+		terminal.Count(counts.GetFields(), "custom field"),
 		terminal.Count(counts.GetEvents(), "event"), terminal.Count(counts.GetMoves(), "move"))
 	if mapped := counts.GetMappedPeople(); mapped > 0 {
 		fmt.Fprintf(&report, "  %s with their own cards, comments and history\n", terminal.Count(mapped, "user"))

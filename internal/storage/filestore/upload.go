@@ -179,7 +179,7 @@ func (s *Store) placeOf(ctx context.Context, described *boardlogv1.File) (fileID
 		return "", false, err
 	case e.revision == 0 && !hasBytes:
 		return fileID, false, nil
-	case hasBytes && e.GetUpload() == nil && e.GetSha256() == described.GetSha256():
+	case hasBytes && len(e.GetHolds()) > 0 && e.GetSha256() == described.GetSha256():
 		return fileID, true, nil
 	}
 	return ids.New(), false, nil
