@@ -89,7 +89,7 @@ func (s *Server) mountAPI(p *pipeline.Pipeline) []string {
 		})
 		boardlogv1connect.RegisterAdminServiceHandler(server, s.adminService())
 		boardlogv1connect.RegisterBackupServiceHandler(server, backup.Service{
-			Log: s.log, Users: s.accounts, State: s.state, Audit: s.audit, Files: s.files,
+			Log: s.log, Users: s.accounts, State: s.state, Audit: s.audit, Files: s.files, Runs: new(backup.Runs),
 		})
 	}, replay.KeepStream)
 

@@ -14,6 +14,7 @@ import (
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/telemetry"
 	"github.com/boardlog/boardlog/services/auth"
+	"github.com/boardlog/boardlog/services/backup"
 	"github.com/boardlog/boardlog/services/pipeline"
 )
 
@@ -39,6 +40,7 @@ func (s *Server) mountTelemetry(p *pipeline.Pipeline) {
 	})
 	s.metrics.MustRegister(s.log.Metrics()...)
 	s.metrics.MustRegister(s.indexer.Metrics()...)
+	s.metrics.MustRegister(backup.Metrics(s.state)...)
 	s.metrics.MustRegister(s.usage.StoreMetrics())
 	p.Public().Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{Timeout: 10 * time.Second}))
 	p.Handle("GET /metrics/usage", pipeline.Always(pipeline.Endpoint{Kind: pipeline.Call, Serve: s.serveUsageMetrics}))

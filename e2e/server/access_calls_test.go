@@ -37,7 +37,10 @@ var boardCalls = map[string]callRow{
 
 	"ImportService/ImportBoardStream": {editor, `{"workspaceId":"WORKSPACE","data":"EXPORT"}`},
 
-	"BackupService/Backup": {operator, `{}`},
+	"BackupService/Backup":        {operator, `{}`},
+	"BackupService/BackupChanges": {operator, `{}`},
+	"BackupService/BackupUpload":  {operator, `{"fileId":"UPLOAD"}`},
+	"BackupService/ConfirmBackup": {operator, `{"destinationId":"d"}`},
 
 	"UserService/GetCaller":       {stranger, `{}`},
 	"UserService/GetUserNames":    {stranger, `{"userIds":["USER"]}`},

@@ -50,6 +50,7 @@ func stage(t *testing.T, server *servertest.Server, owner, caller *servertest.Cl
 		"INVITATION", invited.GetCode(), "MERGEABLE", server.NewUser(t, "mergeable").UserID,
 		"BOARD", name, "SPARE", name+"-spare", "WORKSPACE", name, "POSITION", made.GetPosition(),
 		"USER@", name+"@", "USER", user.GetId(), "TOKEN", tokens.GetTokens()[0].GetId(), "ERASABLE", server.NewUser(t, "erasable").UserID,
+		"UPLOAD", owner.Upload(t, name, "a.txt", "a file"),
 		"EXPORT", base64.StdEncoding.EncodeToString(export.Bytes()),
 		"TRELLO", base64.StdEncoding.EncodeToString([]byte(`{"id":"5f0000000000000000000001","name":"Imported","lists":[],"cards":[],"actions":[]}`)),
 	)

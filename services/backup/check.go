@@ -84,6 +84,8 @@ func (c *contents) take(entry *stored.BackupEntry) (commit *eventlog.Commit, err
 		err = checkKey(kind.UserIndex)
 	case *stored.BackupEntry_FilePiece:
 		err = c.countFile(kind.FilePiece.GetKey())
+	case *stored.BackupEntry_PieceName:
+		return nil, errors.New("this is only one piece of a continuous backup; give the backup's directory to --from")
 	default:
 		return nil, backupfile.ErrTooNew
 	}

@@ -37,19 +37,26 @@ func RestoreWithFiles(ctx context.Context, file io.ReadSeeker, into natsconn.Con
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
 		return Summary{}, fmt.Errorf("a backup is read twice, so it must be a file and not a pipe: %w", err)
 	}
+	return summary, restore(ctx, func(take func(*stored.BackupEntry) error) error { return backupfile.Read(file, take) }, into, blobs)
+}
+
+// entrySource calls take with each entry of a backup that has been checked.
+type entrySource func(take func(*stored.BackupEntry) error) error
+
+func restore(ctx context.Context, each entrySource, into natsconn.Config, blobs blobstore.Store) error {
 	conn, err := natsconn.Open(into)
 	if err != nil {
-		return Summary{}, err
+		return err
 	}
 	defer conn.Close()
 	log, err := start(ctx, conn)
 	if err != nil {
-		return Summary{}, err
+		return err
 	}
-	if err := fill(ctx, conn, log, file, blobs); err != nil {
-		return Summary{}, fmt.Errorf("the restore stopped, and no server will start there until it is run again: %w", err)
+	if err := fill(ctx, conn, log, each, blobs); err != nil {
+		return fmt.Errorf("the restore stopped, and no server will start there until it is run again: %w", err)
 	}
-	return summary, nil
+	return nil
 }
 
 func start(ctx context.Context, conn *natsconn.Conn) (*eventlog.Restoration, error) {
@@ -69,7 +76,7 @@ func start(ctx context.Context, conn *natsconn.Conn) (*eventlog.Restoration, err
 	return eventlog.StartRestore(ctx, conn)
 }
 
-func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, file io.Reader, blobs blobstore.Store) error {
+func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, each entrySource, blobs blobstore.Store) error {
 	users, err := accounts.Open(ctx, conn, nil)
 	if err != nil {
 		return err
@@ -85,7 +92,7 @@ func fill(ctx context.Context, conn *natsconn.Conn, log *eventlog.Restoration, f
 	entries, named, files := state.Batch(), filestore.Inventory{}, filesInto(ctx, blobs)
 	defer files.Abort()
 	var contents contents
-	err = backupfile.Read(file, func(entry *stored.BackupEntry) error {
+	err = each(func(entry *stored.BackupEntry) error {
 		switch commit, err := contents.take(entry); {
 		case err != nil:
 			return err

@@ -1,6 +1,9 @@
-// Package backup copies a running installation into one file, and restores such a file into an empty installation.
-// The file holds the log up to one point, and never holds only part of a request. It leaves out text that was
-// redacted or purged before the backup began. Every commit keeps its cursor and position.
+// Package backup copies a running installation, and restores the copy into an empty installation. A backup holds the
+// log up to one point, and never holds only part of a request. It leaves out text that was redacted or purged before
+// the backup began. Every commit keeps its cursor and position.
+//
+// A backup is one file, or it is continuous: the same entries in pieces, to which later runs add what is new. Later
+// erasures reach those pieces too, and they can be restored to any time.
 package backup
 
 import (
@@ -32,13 +35,12 @@ const (
 
 // Service implements BackupService.
 type Service struct {
-	boardlogv1connect.UnimplementedBackupServiceHandler
-
 	Log   *eventlog.Log
 	Users *accounts.Store
 	Audit *auditlog.Log
 	State *statestore.Store
 	Files *filestore.Store
+	Runs  *Runs
 }
 
 // Backup implements BackupService.
@@ -48,17 +50,28 @@ func (s Service) Backup(
 	if err := auth.RequireOperator(ctx); err != nil {
 		return err
 	}
-	for _, id := range request.GetWithout() {
-		if err := s.requireHistory(ctx, id); err != nil {
-			return err
-		}
+	if err := s.requireHistories(ctx, request.GetWithout()); err != nil {
+		return err
 	}
-	// A full disk must not stop a backup.
-	if err := auth.Record(natsconn.Essential(ctx), s.Audit, &boardlogv1.AuditEntry{Action: auditlog.BackupStarted}); err != nil {
+	if err := s.recordStart(ctx); err != nil {
 		return err
 	}
 	out := &streamWriter{send: stream.Send}
 	return s.write(ctx, out, request, out.keepAlive)
+}
+
+// recordStart adds the backup to the audit log. A full disk must not stop a backup.
+func (s Service) recordStart(ctx context.Context) error {
+	return auth.Record(natsconn.Essential(ctx), s.Audit, &boardlogv1.AuditEntry{Action: auditlog.BackupStarted})
+}
+
+func (s Service) requireHistories(ctx context.Context, ids []string) error {
+	for _, id := range ids {
+		if err := s.requireHistory(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // requireHistory refuses an id that names no board or workspace. Otherwise a mistyped id would go unnoticed, and
@@ -88,46 +101,62 @@ func (s Service) write(ctx context.Context, to *streamWriter, request *boardlogv
 		return err
 	}
 	// The state is read before the log, so that no consumer in the backup is ahead of the backup's log.
-	if err := s.writeState(ctx, file, to, start, request.GetAcceptShortened()); err != nil {
-		return err
-	}
-	log := &logCopy{
-		log: s.Log, file: file, out: to, afterBatch: afterBatch, erased: newErasures(request.GetWithout()),
-		acceptShortened: request.GetAcceptShortened(), accepted: map[eventlog.Key]bool{}, files: filestore.Inventory{},
-	}
-	if err := s.Log.CheckHeads(ctx, nil, log.onHeadChecked); err != nil {
-		return err
-	}
-	if err := log.run(ctx); err != nil {
-		return err
-	}
-	writeUser := func(entry *stored.BackupEntry) error {
-		if err := file.Write(entry); err != nil {
-			return err
+	if err := s.writeState(ctx, to, request.GetAcceptShortened(), func(key string, value []byte) error {
+		if filestore.OwnsKey(key) {
+			return nil
 		}
-		return to.keepAlive()
+		return file.Write(valueEntry(storeKey{stateStore, key}, value, start.Start))
+	}); err != nil {
+		return err
 	}
-	acceptAccount := func(fault string) error {
-		if request.GetAcceptShortened() {
-			return to.reportLoss(fault + "; the backup holds it without access")
-		}
-		return refusal.New(refusal.Quarantined,
-			"%s; run `boardlog verify --repair`, or add --accept-shortened to back it up without access", fault)
+	log := s.newLogCopy(file, to, request, afterBatch)
+	if err := log.run(ctx, 0); err != nil {
+		return err
 	}
 	// Users are read after the log, so that the backup has every user that the log names.
-	if err := s.Users.Backup(ctx, acceptAccount, writeUser); err != nil {
+	if err := s.writeUsers(ctx, file, to, request.GetAcceptShortened()); err != nil {
 		return err
 	}
-	writeAudit := func(entries [][]byte) error {
-		return writeUser(&stored.BackupEntry{Kind: start, AuditEntries: entries})
-	}
-	if err := s.Audit.Backup(ctx, writeAudit); err != nil {
+	if _, err := s.writeAudit(ctx, file, to, start, 0); err != nil {
 		return err
 	}
 	if err := s.writeFiles(ctx, file, to, log.files, request.GetAcceptShortened()); err != nil {
 		return err
 	}
 	return file.Finish()
+}
+
+func (s Service) writeUsers(ctx context.Context, file *backupfile.Writer, out *streamWriter, acceptLoss bool) error {
+	accept := func(fault string) error {
+		if acceptLoss {
+			return out.reportLoss(fault + "; the backup holds it without access")
+		}
+		return refusal.New(refusal.Quarantined,
+			"%s; run `boardlog verify --repair`, or add --accept-shortened to back it up without access", fault)
+	}
+	return s.Users.Backup(ctx, accept, func(entry *stored.BackupEntry) error {
+		if err := file.Write(entry); err != nil {
+			return err
+		}
+		return out.keepAlive()
+	})
+}
+
+// writeAudit copies the audit entries after a seq, and returns the seq of the last.
+func (s Service) writeAudit(
+	ctx context.Context, file *backupfile.Writer, out *streamWriter, start *stored.BackupEntry_Start, after uint64,
+) (uint64, error) {
+	end, err := s.Audit.Backup(ctx, after, func(entries [][]byte) error {
+		if err := file.Write(&stored.BackupEntry{Kind: start, AuditEntries: entries}); err != nil {
+			return err
+		}
+		return out.keepAlive()
+	})
+	if err == nil && end < after {
+		err = refusal.New(refusal.Unavailable,
+			"the audit log ends before the backup's copy of it; if that lasts, back up to a new directory or prefix")
+	}
+	return end, err
 }
 
 // logCopy reads the log twice: first to find what is erased, and then to write the rest. It loads no board, so
@@ -146,33 +175,56 @@ type logCopy struct {
 	written eventlog.Tally
 	// files finds the uploaded files that the written commits name.
 	files filestore.Inventory
+	// The log with this id has been copied up to end. No written commit has text that was erased up to erasedThrough.
+	logID              string
+	end, erasedThrough uint64
 }
 
-// run copies the log to its end. A purge during the copy may remove commits that were not read yet, and only
-// its tombstone explains the gap. So run goes on to the new end, until a pass finds no new purge.
-func (c *logCopy) run(ctx context.Context) error {
-	survey, writing := c.log.Scan(0), c.log.Scan(0)
-	var logID string
+func (s Service) newLogCopy(file *backupfile.Writer, out *streamWriter, request *boardlogv1.BackupRequest, afterBatch func() error) *logCopy {
+	return &logCopy{
+		log: s.Log, file: file, out: out, afterBatch: afterBatch, erased: newErasures(request.GetWithout()),
+		acceptShortened: request.GetAcceptShortened(), accepted: map[eventlog.Key]bool{}, files: filestore.Inventory{},
+	}
+}
+
+func logReplaced() error {
+	return refusal.New(refusal.Unavailable, "the log was replaced during the backup; try again")
+}
+
+// run copies the log from after a stream sequence to its end. A purge during the copy may remove commits that were
+// not read yet, and only its tombstone explains the gap. So run goes on to the new end, until a pass finds no new
+// purge. A copy from the start also checks that no board has lost a commit.
+func (c *logCopy) run(ctx context.Context, after uint64) error {
+	if after == 0 {
+		if err := c.log.CheckHeads(ctx, nil, c.onHeadChecked); err != nil {
+			return err
+		}
+	}
+	survey, writing := c.log.Scan(after), c.log.Scan(after)
 	for pass := range maxPasses {
 		end, err := c.log.WholeEnd(ctx)
 		if err != nil {
 			return err
 		}
 		if pass == 0 {
-			logID = c.log.ID()
-		} else if c.log.ID() != logID {
-			return refusal.New(refusal.Unavailable, "the log was replaced during the backup; try again")
+			c.logID, c.erasedThrough = c.log.ID(), end
+		} else if c.log.ID() != c.logID {
+			return logReplaced()
 		}
 		purged := len(c.erased.purged)
 		if err := c.each(ctx, survey, end, new(eventlog.Tally), c.erased.note); err != nil {
 			return err
 		}
 		if pass > 0 && len(c.erased.purged) == purged {
+			if after > 0 {
+				return nil
+			}
 			return c.log.Reconcile(ctx, &c.written, c.onHeadChecked)
 		}
 		if err := c.each(ctx, writing, end, &c.written, c.write); err != nil {
 			return err
 		}
+		c.end = max(end, after)
 	}
 	return refusal.New(refusal.Busy, "boards are being purged faster than the backup can follow; try again afterwards")
 }

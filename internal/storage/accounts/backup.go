@@ -59,6 +59,11 @@ func (s *Store) Backup(ctx context.Context, accept func(fault string) error, tak
 	return nil
 }
 
+// Keyed returns readers of the changes to the accounts, and to their index.
+func (s *Store) Keyed() (accounts, index natsconn.Keyed) {
+	return s.users.bucket.Keyed(), s.index.Keyed()
+}
+
 // Restore stores an entry that Backup produced.
 func (s *Store) Restore(ctx context.Context, entry *stored.BackupEntry) error {
 	bucket, value := s.users.bucket, entry.GetAccount()

@@ -15,13 +15,13 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 )
 
-// Backup calls take with every entry, encoded, some hundreds at a time. A lost entry is empty, so that a restore
-// keeps every seq and still shows the loss.
-func (l *Log) Backup(ctx context.Context, take func(encoded [][]byte) error) error {
+// Backup calls take with every entry after a seq, encoded, some hundreds at a time, and returns the log's last seq.
+// A lost entry is empty, so that a restore keeps every seq and still shows the loss.
+func (l *Log) Backup(ctx context.Context, afterSeq uint64, take func(encoded [][]byte) error) (uint64, error) {
 	if l == nil {
-		return nil
+		return 0, nil
 	}
-	return l.each(ctx, func(after uint64, page Page) (err error) {
+	return l.each(ctx, afterSeq, func(after uint64, page Page) (err error) {
 		encoded := make([][]byte, page.Seq-after)
 		for _, entry := range page.Entries {
 			if encoded[entry.GetSeq()-after-1], err = proto.Marshal(entry); err != nil {
@@ -76,7 +76,7 @@ func Discard(ctx context.Context, conn *natsconn.Conn) error {
 // repair, it records that the loss is accepted, and later checks report only newer losses.
 func (l *Log) Verify(ctx context.Context, repair bool) ([]string, error) {
 	var lost, accepted uint64
-	err := l.each(ctx, func(_ uint64, page Page) error {
+	_, err := l.each(ctx, 0, func(_ uint64, page Page) error {
 		lost += page.Lost
 		for _, entry := range page.Entries {
 			if entry.GetAction() == LossAccepted {

@@ -141,15 +141,15 @@ func (p *Page) add(message *jetstream.RawStreamMsg) {
 	p.Entries = append(p.Entries, entry)
 }
 
-// each calls take with every page, from the first entry to the present end.
-func (l *Log) each(ctx context.Context, take func(after uint64, page Page) error) error {
+// each calls take with every page, from after a seq to the present end, which it returns.
+func (l *Log) each(ctx context.Context, after uint64, take func(after uint64, page Page) error) (end uint64, _ error) {
 	end, err := l.End(ctx)
-	for after := uint64(0); err == nil && after < end; {
+	for err == nil && after < end {
 		var page Page
 		if page, err = l.Read(ctx, after, end); err == nil {
 			err = take(after, page)
 		}
 		after = page.Seq
 	}
-	return err
+	return end, err
 }

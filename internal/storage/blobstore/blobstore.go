@@ -35,6 +35,8 @@ type Store interface {
 	// Put stores all of content, in place of any earlier blob. If reading content fails, it stores nothing and
 	// returns an error that wraps the reader's.
 	Put(ctx context.Context, key string, content io.Reader) error
+	// Create is like Put, but fails with ErrExists if the key has a blob. Of concurrent calls, at most one succeeds.
+	Create(ctx context.Context, key string, content []byte) error
 	// Open returns a blob. Seek to read a range: the bytes before it are not fetched. ctx also covers the reads.
 	Open(ctx context.Context, key string) (io.ReadSeekCloser, Info, error)
 	// Stat describes a blob.

@@ -41,6 +41,14 @@ func (t *Tally) Add(commit *Commit) {
 	}
 }
 
+// Commits returns how many commits have been counted.
+func (t *Tally) Commits() (count uint64) {
+	for _, read := range t.read {
+		count += read.commits
+	}
+	return count
+}
+
 // Clone returns a copy that counts on separately.
 func (t *Tally) Clone() *Tally { return &Tally{read: maps.Clone(t.read), through: t.through} }
 

@@ -56,6 +56,11 @@ func OwnsKey(key string) bool {
 	return class == string(statestore.Optional) && (table == entriesTable || table == byBoardTable || table == pendingTable)
 }
 
+// EntryKey returns the key that the state store has for as long as a file's bytes are kept.
+func EntryKey(fileID string) string {
+	return string(statestore.Optional) + "." + entriesTable + "." + fileID
+}
+
 // entry is a file's entry as it was read. Its FileEntry is empty, and its revision zero, if there is none.
 type entry struct {
 	*stored.FileEntry

@@ -44,6 +44,8 @@ const (
 	Required Class = "required"
 	// Optional is for what arises in any installation, such as a position. Such a build restores all but the entry.
 	Optional Class = "optional"
+	// Local is for what would be untrue of a restored copy, such as how far its backup is. No backup holds it.
+	Local Class = "local"
 )
 
 // Store is the state of one installation. It is a stream and not a bucket, so that many entries can share a flush.

@@ -16,7 +16,7 @@ const (
 	ProgressTable = "consumer-progress"
 )
 
-// Backup calls take with every entry. For one that cannot be read, it calls damaged with a sentence instead.
+// Backup calls take with every entry that is not Local. For one that cannot be read, it calls damaged with a sentence instead.
 func (s *Store) Backup(ctx context.Context, damaged func(fault string) error, take func(Class, Write) error) error {
 	var first []string
 	for _, name := range []string{LeaseTable, ProgressTable} {
@@ -27,8 +27,11 @@ func (s *Store) Backup(ctx context.Context, damaged func(fault string) error, ta
 			return err
 		}
 	}
-	return s.survey(ctx, ">", first, damaged, take)
+	return s.survey(ctx, ">", append(first, string(Local)+"."), damaged, take)
 }
+
+// Keyed returns a reader of the changes to the entries that Backup covers.
+func (s *Store) Keyed() natsconn.Keyed { return s.conn.Keyed(s.stream, s.prefix, string(Local)+".") }
 
 // survey visits the entries that match a filter, except those that begin with one of some prefixes.
 func (s *Store) survey(

@@ -18,6 +18,19 @@ func Write(path string, fill func(io.Writer) error) error {
 	if present, err := os.Lstat(path); err == nil && !present.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a plain file: choose another name", path)
 	}
+	return write(path, fill, os.Rename)
+}
+
+// Create is like Write, but fails with fs.ErrExist if there is a file at path. It needs a file system with hard links.
+func Create(path string, content []byte) error {
+	return write(path, func(to io.Writer) error {
+		_, err := to.Write(content)
+		return err
+	}, os.Link)
+}
+
+// write fills a temporary file, and has publish give it its name.
+func write(path string, fill func(io.Writer) error, publish func(temporary, path string) error) error {
 	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
@@ -30,7 +43,7 @@ func Write(path string, fill func(io.Writer) error) error {
 	if err := errors.Join(partial.Sync(), partial.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(partial.Name(), path); err != nil {
+	if err := publish(partial.Name(), path); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
