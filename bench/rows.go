@@ -56,6 +56,7 @@ var rows = []row{
 	{"ten-times-cards", tenTimesCards, growthMeasures, 0, 3},
 	{"ten-times-boards", tenTimesBoards, growthMeasures, 0, 3},
 	{"ten-times-connections", tenTimesConnections, growthMeasures, 0, 3},
+	{"backup-addition", backupAddition, []measure{additionTime}, 0, 3},
 }
 
 // chooseRows returns the rows that match any of the patterns, in their usual order.

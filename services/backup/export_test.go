@@ -5,6 +5,7 @@ import (
 	"io"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
+	"github.com/boardlog/boardlog/internal/stored"
 )
 
 // Write lets a test act between the batches of a backup.
@@ -15,3 +16,6 @@ func Write(ctx context.Context, service Service, to io.Writer, afterBatch func()
 	}
 	return service.write(ctx, &streamWriter{send: send}, new(boardlogv1.BackupRequest), afterBatch)
 }
+
+// Each lets a test read what a Point would restore, which is far quicker than restoring it.
+func (p *Point) Each(ctx context.Context, take func(*stored.BackupEntry) error) error { return p.each(ctx, take) }
