@@ -99,3 +99,9 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations: {summary: "Webhooks and e-mail are paused."}
+      - alert: BoardlogBackupBehind
+        # The lag is NaN unless `boardlog backup --follow` is in use. It keeps rising if that command dies.
+        expr: min(boardlog_backup_lag_seconds) > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "The continuous backup is {{ $value | humanizeDuration }} behind."}

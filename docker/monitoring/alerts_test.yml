@@ -126,3 +126,19 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Webhooks and e-mail are paused."}
       - {eval_time: 75m, alertname: BoardlogOutboundPaused}
+
+  - name: a backup that has stopped is an alarm, and none at all, a restart or one node's old figure is not
+    interval: 1m
+    input_series:
+      - {series: 'boardlog_backup_lag_seconds{instance="a"}', values: NaN NaN NaN NaN 2 2 2 2 2 90 2 2 60+60x4 2}
+      - {series: 'boardlog_backup_lag_seconds{instance="b"}', values: NaN NaN NaN NaN 100+60x13}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: BoardlogBackupBehind}
+      - {eval_time: 8m, alertname: BoardlogBackupBehind}
+      - {eval_time: 9m, alertname: BoardlogBackupBehind}
+      - eval_time: 16m
+        alertname: BoardlogBackupBehind
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The continuous backup is 5m 0s behind."}
+      - {eval_time: 17m, alertname: BoardlogBackupBehind}

@@ -26,7 +26,9 @@ func randomHistory(t *testing.T, server *servertest.Server, dir string, seed uin
 	states := map[string]*board.State{"a": board.Empty(), "b": board.Empty()}
 	for _, boardID := range []string{"a", "b", "purged"} {
 		user.NewBoard(t, boardID)
-		user.AddCards(t, boardID, 3)
+		for i := range 3 {
+			user.Do(t, boardID, `{"createCard":{"cardId":"%s%d","listId":"todo","title":"A card"}}`, boardID, i)
+		}
 	}
 	writer := writerTo(t, server, storeAt(dir))
 	for step := range 60 {
@@ -37,6 +39,9 @@ func randomHistory(t *testing.T, server *servertest.Server, dir string, seed uin
 		boardID, otherID := "ab"[step%2:][:1], "ba"[step%2:][:1]
 		generator.Other = board.Other{ID: otherID, State: states[otherID]}
 		switch step {
+		case 0:
+			moved := user.Do(t, "a", `{"moveCardToBoard":{"cardId":"a0","toBoardId":"b","listId":"todo"}}`).GetEvents()[0]
+			times = append(times, moved.GetTime().AsTime().Add(-1), moved.GetTime().AsTime())
 		case 20:
 			servertest.Must(user.Board.CopyBoard(ctx, &boardlogv1.CopyBoardRequest{BoardId: "a", NewBoardId: "copy"}))
 		case 30:
@@ -86,7 +91,7 @@ func TestARestoreToATimeEqualsTheBoardsAtThatTime(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(seed, 1))
 	for i, at := range times {
-		if i < len(times)-5 && random.IntN(len(times)) >= 20 {
+		if i > 2 && i < len(times)-5 && random.IntN(len(times)) >= 20 {
 			continue
 		}
 		got, want := boardsIn(t, dir, &at), boardsAt(t, server, at, madeAt)
@@ -167,7 +172,7 @@ func TestARestoreToAnEarlierTimeUndoesNoErasureAndMissesNoNewEvent(t *testing.T)
 	}
 	added := user.AddCards(t, "b", 1).GetEvents()[0]
 	mustMatch(t, servertest.Must(user.Subscription.Pull(ctx, pull)).GetDeliveries()[0].GetEvent(), added)
-	mustMatch(t, len(user.History(t, "b", before.GetCursor())) > 0, true)
+	mustMatch(t, user.History(t, "b", before.GetCursor())[0].GetSeq(), before.GetEvents()[0].GetSeq()+1)
 	_, err = user.Replay.Replay(ctx, &boardlogv1.ReplayRequest{BoardId: "b", After: lost.GetCursor()})
 	servertest.Refused(t, err, refusal.CursorDiverged)
 
