@@ -16,6 +16,8 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/backupstore"
+	"github.com/boardlog/boardlog/internal/storage/filestore"
+	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/testenv"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 	"github.com/boardlog/boardlog/services/backup"
@@ -23,12 +25,16 @@ import (
 
 func TestAContinuousBackup(t *testing.T) {
 	t.Parallel()
-	server, conn, _ := outside(t)
+	url, files := testenv.StartNATS(t).URL(), t.TempDir()
+	server := servertest.Start(t, servertest.WithNATS(url), servertest.WithFiles(files))
+	conn := testenv.Connect(t, natsconn.Config{URL: url})
 	server.Operator.NewBoard(t, "b")
+	server.Operator.Do(t, "b", `{"createCard":{"cardId":"c","listId":"todo","title":"A card"}}`)
+	server.Operator.Attach(t, "b", "c", "a", "a file")
 	dir := t.TempDir()
 	addTo(t, server, dir)
-	server.Operator.AddCards(t, "b", 2)
-	if added := addTo(t, server, dir); added.Events != 2 || added.Boards+added.Users != 0 {
+	server.Operator.Do(t, "b", `{"updateAttachment":{"cardId":"c","attachmentId":"a","name":"Renamed"}}`)
+	if added := addTo(t, server, dir); added.Events != 1 || added.Boards+added.Users+added.Files != 0 {
 		t.Fatalf("the second run added %+v", added)
 	}
 	for _, test := range []struct {
@@ -40,6 +46,17 @@ func TestAContinuousBackup(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, server, copyOf(t, dir)) })
 	}
+	t.Run("does not pass over a lost file", func(t *testing.T) {
+		fileID := server.Operator.Attach(t, "b", "c", "lost", "a lost file")
+		servertest.Must(0, storeAt(files).Delete(t.Context(), filestore.Key(fileID)))
+		writer := writerTo(t, server, storeAt(dir))
+		if _, err := writer.Add(t.Context()); refusal.ReasonOf(err) != refusal.Quarantined || !strings.Contains(err.Error(), fileID) {
+			t.Fatalf("got %v", err)
+		}
+		writer.Options = &boardlogv1.BackupRequest{AcceptShortened: true}
+		servertest.Must(writer.Add(t.Context()))
+		mustMatch(t, boardsIn(t, dir, nil)["b"]["cards/c/attachments/lost"].GetAttachment().GetFileId(), fileID)
+	})
 	t.Run("does not pass over a lost commit", func(t *testing.T) {
 		addTo(t, server, dir)
 		server.Operator.AddCards(t, "b", 1)
@@ -62,6 +79,7 @@ func TestAContinuousBackup(t *testing.T) {
 func testDamage(t *testing.T, server *servertest.Server, dir string) {
 	foreign := t.TempDir()
 	addTo(t, server, foreign)
+	servertest.Must(0, os.WriteFile(filepath.Join(foreign, "uploads", "0"), []byte("A file"), 0o600))
 	objects := objectsIn(dir)
 	for i, object := range objects {
 		path := filepath.Join(dir, object)
@@ -74,14 +92,15 @@ func testDamage(t *testing.T, server *servertest.Server, dir string) {
 			"swapped": servertest.Must(os.ReadFile(filepath.Join(dir, objects[(i+1)%len(objects)]))),
 			"foreign": servertest.Must(os.ReadFile(others[0])),
 		} {
-			if servertest.Must(0, os.WriteFile(path, content, 0o600)); content == nil {
+			servertest.Must(0, os.WriteFile(path, content, 0o600))
+			if content == nil {
 				servertest.Must(0, os.Remove(path))
 			}
 			_, err := backup.OpenPoint(t.Context(), storeAt(dir), nil)
 			if !errors.Is(err, backupstore.ErrDamaged) || !strings.Contains(err.Error(), filepath.Dir(object)) {
 				t.Errorf("%s is %s, and a restore gives %v", object, fault, err)
 			}
-			if content == nil {
+			if content == nil && filepath.Dir(object) != "uploads" {
 				if _, err := writerTo(t, server, storeAt(dir)).Add(t.Context()); !errors.Is(err, backupstore.ErrDamaged) {
 					t.Errorf("%s is missing, and adding gives %v", object, err)
 				}
@@ -97,6 +116,7 @@ func testKills(t *testing.T, server *servertest.Server, dir string) {
 	user.NewBoard(t, "doomed")
 	user.Do(t, "doomed", `{"createCard":{"listId":"todo","title":"swordfish"}}`)
 	user.Do(t, "b", `{"createCard":{"cardId":"secret","listId":"todo","title":"swordfish"}}`)
+	user.Attach(t, "b", "secret", "a", "swordfish")
 	// With these, the next piece makes the log due for a merge.
 	for writer, i := writerTo(t, server, storeAt(dir)), 0; i < 5; i++ {
 		user.Do(t, "b", `{"updateCard":{"cardId":"secret","done":%v}}`, i%2 == 0)
@@ -105,6 +125,7 @@ func testKills(t *testing.T, server *servertest.Server, dir string) {
 	}
 	before := boardsIn(t, dir, nil)
 	user.AddCards(t, "b", 30)
+	user.Attach(t, "b", "c", "new", "a new file")
 	user.Do(t, "b", `{"redact":{"key":"cards/secret"}}`)
 	servertest.Must(user.Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: "doomed"}))
 	after, _ := user.Records(t, "b")
@@ -133,7 +154,8 @@ func testKills(t *testing.T, server *servertest.Server, dir string) {
 			boards["b"].MustEqual(t, after)
 		}
 		addTo(t, server, attempt)
-		if boardsIn(t, attempt, nil)["b"].MustEqual(t, after); holds(attempt, "swordfish") {
+		boardsIn(t, attempt, nil)["b"].MustEqual(t, after)
+		if holds(attempt, "swordfish") {
 			t.Fatalf("after a kill at step %d, the next run leaves erased text in %q", steps, objectsIn(attempt))
 		}
 	}

@@ -130,6 +130,9 @@ func TestARestoreToAnEarlierTimeUndoesNoErasureAndMissesNoNewEvent(t *testing.T)
 	user.Do(t, "gone", `{"createCard":{"listId":"todo","title":"swordfish"}}`)
 	user.NewBoard(t, "b")
 	user.Do(t, "b", `{"createCard":{"cardId":"c","listId":"todo","title":"swordfish"}}`)
+	user.Do(t, "b", `{"createCard":{"cardId":"plain","listId":"todo","title":"Plain"}}`)
+	user.Attach(t, "b", "c", "a", "swordfish in a file")
+	fileID, emptyID := user.Attach(t, "b", "plain", "a", "a file"), user.Attach(t, "b", "plain", "empty", "")
 	before := user.Do(t, "b", `{"setMember":{"userId":%q,"role":"ROLE_EDITOR"}}`, merged.UserID)
 	servertest.Must(user.Invitation.CreateInvitation(ctx,
 		&boardlogv1.CreateInvitationRequest{BoardId: "b", Email: "swordfish@example.com"}))
@@ -170,6 +173,8 @@ func TestARestoreToAnEarlierTimeUndoesNoErasureAndMissesNoNewEvent(t *testing.T)
 	if !servertest.Must(user.Subscription.GetOutbound(ctx, new(boardlogv1.GetOutboundRequest))).GetPaused() {
 		t.Error("outbound delivery is not paused")
 	}
+	user.MustServe(t, "b", fileID, "a file")
+	user.MustServe(t, "b", emptyID, "")
 	added := user.AddCards(t, "b", 1).GetEvents()[0]
 	mustMatch(t, servertest.Must(user.Subscription.Pull(ctx, pull)).GetDeliveries()[0].GetEvent(), added)
 	mustMatch(t, user.History(t, "b", before.GetCursor())[0].GetSeq(), before.GetEvents()[0].GetSeq()+1)

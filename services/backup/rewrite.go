@@ -102,6 +102,9 @@ func (s *session) erase(ctx context.Context) error {
 	manifest := s.to.Manifest
 	erased := erasuresOf(manifest)
 	for stop := time.Now().Add(s.interval()); len(unapplied(manifest.GetErasures(), manifest.GetLog())) > 0; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		next := slices.Index(manifest.GetLog(), leastErased(manifest.GetLog()))
 		if err := s.rewriteLog(ctx, erased, next, next+1); err != nil {
 			return err

@@ -84,7 +84,7 @@ func boardsIn(t *testing.T, dir string, until *time.Time) map[string]servertest.
 func restoredFrom(t *testing.T, dir string, until *time.Time) *servertest.Server {
 	point, dataDir := servertest.Must(backup.OpenPoint(t.Context(), storeAt(dir), until)), t.TempDir()
 	defer point.Close()
-	servertest.Must(0, point.Restore(t.Context(), into(t, dataDir)))
+	servertest.Must(0, point.Restore(t.Context(), into(t, dataDir), storeAt(filepath.Join(dataDir, "files"))))
 	return serveFrom(t, dataDir)
 }
 
