@@ -187,7 +187,8 @@ func (c *changes) writeKeys(ctx context.Context, name string, store natsconn.Key
 		return err
 	}
 	for some := range slices.Chunk(keys, keysInEntry) {
-		if err := c.file.Write(&stored.BackupEntry{Kind: &stored.BackupEntry_Keys{Keys: &stored.BackupKeys{Store: name, Keys: some}}}); err != nil {
+		listed := &stored.BackupEntry_Keys{Keys: &stored.BackupKeys{Store: name, Keys: some}}
+		if err := c.file.Write(&stored.BackupEntry{Kind: listed}); err != nil {
 			return err
 		}
 	}

@@ -131,6 +131,7 @@ func (c *Continuous) work(ctx context.Context, step func(*session) error) (err e
 		err = c.open.to.Explain(ctx, err)
 	}
 	if err != nil && c.open.touched || errors.Is(err, backupstore.ErrChanged) {
+		c.open.to.Abandon(ctx)
 		c.open = nil
 	}
 	return c.explain(err)

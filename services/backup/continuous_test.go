@@ -47,12 +47,15 @@ func TestAContinuousBackup(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) { test.run(t, server, copyOf(t, dir)) })
 	}
 	t.Run("does not pass over a lost file", func(t *testing.T) {
+		addTo(t, server, dir)
+		server.Operator.AddCards(t, "b", 30)
 		fileID := server.Operator.Attach(t, "b", "c", "lost", "a lost file")
 		servertest.Must(0, storeAt(files).Delete(t.Context(), filestore.Key(fileID)))
-		writer := writerTo(t, server, storeAt(dir))
+		writer, before := writerTo(t, server, storeAt(dir)), objectsIn(dir)
 		if _, err := writer.Add(t.Context()); refusal.ReasonOf(err) != refusal.Quarantined || !strings.Contains(err.Error(), fileID) {
 			t.Fatalf("got %v", err)
 		}
+		mustMatch(t, objectsIn(dir), before)
 		writer.Options = &boardlogv1.BackupRequest{AcceptShortened: true}
 		servertest.Must(writer.Add(t.Context()))
 		mustMatch(t, boardsIn(t, dir, nil)["b"]["cards/c/attachments/lost"].GetAttachment().GetFileId(), fileID)

@@ -180,7 +180,9 @@ type logCopy struct {
 	end, erasedThrough uint64
 }
 
-func (s Service) newLogCopy(file *backupfile.Writer, out *streamWriter, request *boardlogv1.BackupRequest, afterBatch func() error) *logCopy {
+func (s Service) newLogCopy(
+	file *backupfile.Writer, out *streamWriter, request *boardlogv1.BackupRequest, afterBatch func() error,
+) *logCopy {
 	return &logCopy{
 		log: s.Log, file: file, out: out, afterBatch: afterBatch, erased: newErasures(request.GetWithout()),
 		acceptShortened: request.GetAcceptShortened(), accepted: map[eventlog.Key]bool{}, files: filestore.Inventory{},

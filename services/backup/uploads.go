@@ -161,7 +161,8 @@ func (p *Point) eachOfFiles(ctx context.Context, take func(*stored.BackupEntry) 
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			return take(&stored.BackupEntry{Kind: &stored.BackupEntry_FilePiece{FilePiece: &stored.BackupValue{Key: held.GetFileId(), Value: data}}})
+			piece := &stored.BackupValue{Key: held.GetFileId(), Value: data}
+			return take(&stored.BackupEntry{Kind: &stored.BackupEntry_FilePiece{FilePiece: piece}})
 		})
 		if err := pieces(nil); err != nil { // An empty file needs an entry too.
 			return err

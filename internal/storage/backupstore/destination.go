@@ -6,13 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/boardlog/boardlog/internal/storage/blobstore"
 	"github.com/boardlog/boardlog/internal/stored"
 )
 
-// DefaultPieceBytes is the size before compression at which a piece is full.
-const DefaultPieceBytes = 16 << 20
+const (
+	// DefaultPieceBytes is the size before compression at which a piece is full.
+	DefaultPieceBytes = 16 << 20
+	abandonTimeout    = 5 * time.Second
+)
 
 // ErrOccupied means that a new backup would be mixed with other files.
 var ErrOccupied = errors.New("a new backup needs a place of its own")
@@ -28,8 +32,8 @@ type Destination struct {
 	blobs blobstore.Store
 	// generation is that of the newest stored manifest.
 	generation uint64
-	// pieces holds the names that this manifest lists, and those written since.
-	pieces []string
+	// listed holds the names of the pieces that this manifest lists, and written those of the pieces stored since.
+	listed, written []string
 }
 
 // Create starts an empty backup, unless the store has one.
@@ -58,7 +62,9 @@ func Create(ctx context.Context, blobs blobstore.Store) error {
 func anyObject(ctx context.Context, blobs blobstore.Store) (string, error) {
 	for _, dir := range []string{manifestDir, pieceDir, uploadDir} {
 		for info, err := range blobs.List(ctx, dir) {
-			return info.Key, err
+			if info.Key != "" || err != nil {
+				return info.Key, err
+			}
 		}
 	}
 	return "", nil
@@ -71,7 +77,7 @@ func Open(ctx context.Context, blobs blobstore.Store) (*Destination, error) {
 		return nil, err
 	}
 	d := &Destination{
-		Manifest: manifest, PieceBytes: DefaultPieceBytes, blobs: blobs, generation: manifest.GetGeneration(), pieces: namesIn(manifest),
+		Manifest: manifest, PieceBytes: DefaultPieceBytes, blobs: blobs, generation: manifest.GetGeneration(), listed: namesIn(manifest),
 	}
 	return d, d.Explain(ctx, d.Sweep(ctx))
 }
@@ -113,6 +119,8 @@ func (d *Destination) Commit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	existing := slices.Concat(d.listed, d.written)
+	d.written = nil // Even a Create that fails may have stored the manifest, so Abandon must leave these.
 	if err := d.blobs.Create(ctx, manifestDir+generationName(next), content); errors.Is(err, blobstore.ErrExists) {
 		return ErrChanged
 	} else if err != nil {
@@ -131,13 +139,25 @@ func (d *Destination) Commit(ctx context.Context) error {
 		obsolete = append(obsolete, manifestDir+generationName(generation))
 	}
 	listed := namesIn(d.Manifest)
-	for _, name := range d.pieces {
+	for _, name := range existing {
 		if _, kept := slices.BinarySearch(listed, name); !kept {
 			obsolete = append(obsolete, pieceDir+name)
 		}
 	}
-	d.generation, d.pieces = next, listed
+	d.generation, d.listed = next, listed
 	return d.delete(ctx, obsolete)
+}
+
+// Abandon tries to delete the pieces that were written since the last Commit, so that failed attempts do not fill
+// the store. Sweep gets whatever it leaves.
+func (d *Destination) Abandon(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonTimeout)
+	defer cancel()
+	for _, name := range d.written {
+		if d.blobs.Delete(ctx, pieceDir+name) != nil {
+			return
+		}
+	}
 }
 
 // Sweep checks that every piece is there with its size. It then deletes what killed writers have left, which may

@@ -102,7 +102,7 @@ func (a *Appender) store(ctx context.Context) error {
 	}
 	piece, sum := a.open, sha256.Sum256(a.content.Bytes())
 	piece.Size, piece.Sha256 = uint64(a.content.Len()), sum[:]
-	a.open, a.written, a.to.pieces = nil, append(a.written, piece), append(a.to.pieces, piece.GetName())
+	a.open, a.written, a.to.written = nil, append(a.written, piece), append(a.to.written, piece.GetName())
 	defer a.content.Reset()
 	return a.to.blobs.Put(ctx, pieceDir+piece.GetName(), &a.content)
 }
