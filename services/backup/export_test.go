@@ -18,4 +18,6 @@ func Write(ctx context.Context, service Service, to io.Writer, afterBatch func()
 }
 
 // Each lets a test read what a Point would restore, which is far quicker than restoring it.
-func (p *Point) Each(ctx context.Context, take func(*stored.BackupEntry) error) error { return p.each(ctx, take) }
+func (p *Point) Each(ctx context.Context, take func(*stored.BackupEntry) error) error {
+	return p.each(ctx, take)
+}
