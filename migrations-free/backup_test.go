@@ -62,9 +62,7 @@ func writeBackupSet(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	writer.Source = stopsAtConfirm{client, stop}
-	if _, err := writer.Add(ctx); err == nil {
-		t.Fatal("the erasures have been applied")
-	}
+	must(t, writer.Follow(ctx, func(_ backup.Summary, failure error) { t.Fatalf("the run went on, with %v", failure) }))
 	writeLines(t, filepath.Join(backupSet, "expected.jsonl"), []frozenBackup{want})
 }
 
