@@ -123,6 +123,8 @@ function edit(records: Records, { kind }: api.Command, target: Target, { userId,
       return { ...after, title: kind.value.title || before.title, archived: false, shortLink: "" };
     case "editComment":
       return { ...after, editedAt: time };
+    case "updateAttachment":
+      return kind.value.fileId ? { ...after, url: "" } : after;
     case "updateField":
       return { ...after, options: kind.value.options?.options ?? before.options };
     case "setFieldValue":
