@@ -52,7 +52,7 @@ func TestLimitedTokensOnEveryCall(t *testing.T) {
 	t.Run("read-only", func(t *testing.T) {
 		reader := tokenOf(t, server.Operator, `"scope":{"readOnly":true}`)
 		harmless := []string{"ReplayService/Watch", "ReplayService/ReplayLog", "UserService/CreateTicket", "PresenceService/SetPresence"}
-		harmless = append(harmless, "AuditService/ReadAuditLog", "TenantService/ExportWorkspace")
+		harmless = append(harmless, "AuditService/ReadAuditLog", "TenantService/ExportWorkspace", "BackupService/ConfirmBackup")
 		eachCall(t, reader, fill, func(name string, method protoreflect.MethodDescriptor, _ string, err error) {
 			options, _ := method.Options().(*descriptorpb.MethodOptions)
 			reads := options.GetIdempotencyLevel() == descriptorpb.MethodOptions_NO_SIDE_EFFECTS || slices.Contains(harmless, name)
