@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -132,7 +133,11 @@ func (e *Export) replaceFiles(event *boardlogv1.Event, notes *importfile.Notes) 
 	for _, change := range event.GetChanges() {
 		for _, record := range []*boardlogv1.Record{change.GetBefore(), change.GetAfter()} {
 			if attachment := record.GetAttachment(); attachment.GetFileId() != "" {
-				board.SetFile(attachment, e.files[attachment.GetFileId()])
+				file := e.files[attachment.GetFileId()]
+				if file == nil {
+					attachment.Name = cmp.Or(attachment.GetName(), attachment.GetFileId())
+				}
+				board.SetFile(attachment, file)
 			}
 		}
 	}

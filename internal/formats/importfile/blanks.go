@@ -32,7 +32,8 @@ func (b *blanks) add(event *boardlogv1.Event) error {
 			b.settingsExplained = b.settingsExplained || key == api.RedactionKey(api.BoardKey)
 		}
 		for field, text := range board.RequiredTexts(change.GetAfter()) {
-			if strings.TrimSpace(text) != "" {
+			// An attachment keeps only its name if its file was left out of an export.
+			if strings.TrimSpace(text) != "" || text == "" && change.GetAfter().GetAttachment().GetName() != "" {
 				continue
 			}
 			refused := refusal.New(refusal.Invalid, "event %d: the %s of %q must not be empty; fill it in", event.GetSeq(), field, key)
