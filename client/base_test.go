@@ -5,10 +5,11 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/testing/protocmp"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
-	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 
 const seenBoard = `{"cursor":"9","records":[
@@ -98,20 +99,41 @@ var baseCases = []struct{ earlier, kind, fields, want string }{
 	{`{"addItem":{"cardId":"c","checklistId":"k","itemId":"n","assigneeId":"1"}}`, "updateItem", `"cardId":"c","checklistId":"k","itemId":"n","assigneeId":""`, `"base":{"assigneeId":"1"}`},
 }
 
+func fromJSON[M proto.Message](t *testing.T, message M, format string, args ...any) M {
+	t.Helper()
+	if err := protojson.Unmarshal(fmt.Appendf(nil, format, args...), message); err != nil {
+		t.Fatal(err)
+	}
+	return message
+}
+
+func requestOf(t *testing.T, commands string) *boardlogv1.SubmitRequest {
+	return fromJSON(t, new(boardlogv1.SubmitRequest), `{"boardId":"b","commands":[%s]}`, commands)
+}
+
+func mirrorOf(t *testing.T, boardID string, saved *boardlogv1.GetBoardResponse) *mirror {
+	t.Helper()
+	made, err := newMirror(boardID, saved)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return made
+}
+
 func TestBases(t *testing.T) {
-	seen := servertest.Must(newMirror("b", servertest.Parse[boardlogv1.GetBoardResponse](seenBoard))).board
+	seen := mirrorOf(t, "b", fromJSON(t, new(boardlogv1.GetBoardResponse), "%s", seenBoard)).board
 	for _, test := range baseCases {
-		got := servertest.Parse[boardlogv1.Command](`{%q:{%s}}`, test.kind, test.fields)
-		want := servertest.Parse[boardlogv1.Command](`{%q:{%s}}`, test.kind, test.fields)
+		got := fromJSON(t, new(boardlogv1.Command), `{%q:{%s}}`, test.kind, test.fields)
+		want := fromJSON(t, new(boardlogv1.Command), `{%q:{%s}}`, test.kind, test.fields)
 		if test.want != "" {
-			want = servertest.Parse[boardlogv1.Command](`{%q:{%s,%s}}`, test.kind, test.fields, test.want)
+			want = fromJSON(t, new(boardlogv1.Command), `{%q:{%s,%s}}`, test.kind, test.fields, test.want)
 		}
-		fillBases(seen, servertest.Request("b", "%s", test.earlier).GetCommands(), []*boardlogv1.Command{got})
+		fillBases(seen, requestOf(t, test.earlier).GetCommands(), []*boardlogv1.Command{got})
 		if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 			t.Errorf("%s after [%s]:\n%s", test.kind, test.earlier, diff)
 		}
 	}
-	if diff := cmp.Diff(servertest.Parse[boardlogv1.GetBoardResponse](seenBoard), seen.Save(), protocmp.Transform(),
+	if diff := cmp.Diff(fromJSON(t, new(boardlogv1.GetBoardResponse), "%s", seenBoard), seen.Save(), protocmp.Transform(),
 		protocmp.SortRepeated(func(a, b *boardlogv1.Record) bool { return a.GetKey() < b.GetKey() })); diff != "" {
 		t.Errorf("the copy was changed:\n%s", diff)
 	}
@@ -135,10 +157,10 @@ func TestEveryCommandWithABaseHasACase(t *testing.T) {
 func TestAcceptedEditsCountUntilTheCopyShowsThem(t *testing.T) {
 	var accepted acceptedEdits
 	for seq := 1; seq <= maxAcceptedEdits+5; seq++ {
-		accepted.add(&Entry{request: servertest.Request("b", `{"deleteCard":{}}`)}, &boardlogv1.SubmitResponse{Cursor: fmt.Sprint(seq)})
+		accepted.add(&Entry{request: requestOf(t, `{"deleteCard":{}}`)}, &boardlogv1.SubmitResponse{Cursor: fmt.Sprint(seq)})
 	}
 	missing := func(boardID string, frames ...*frame) int {
-		copied := servertest.Must(newMirror(boardID, nil))
+		copied := mirrorOf(t, boardID, nil)
 		for _, next := range frames {
 			if err := copied.apply(next); err != nil {
 				t.Fatal(err)
