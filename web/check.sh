@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs every check that a change to web/ or to the API must pass. Needs Go, make, Node 20 and Chromium.
+# Runs every check that a change to web/ or to the API must pass. Needs Go, make, Node 20, Chromium and Firefox.
 # It changes no tracked file.
 set -eu
 cd "$(dirname "$0")"
@@ -15,6 +15,7 @@ same() {
 }
 
 npm ci
+npm ci --prefix ../e2e/oidc --ignore-scripts
 make -s -C .. build .tools/bin/buf .tools/proto/buf/validate/validate.proto
 
 npm run -s generate -- --output "$scratch"
@@ -26,3 +27,4 @@ same ../internal/server/page/build "$scratch/page"
 
 npm run -s test:sdk
 npm run -s test:page
+npm run -s test:firefox

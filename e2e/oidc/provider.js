@@ -1,5 +1,5 @@
-// An OpenID Connect provider on loopback, for oidc_test.go. It takes the redirect URI as its
-// argument, prints its own URL when it is ready, and ends when its input does.
+// An OpenID Connect provider on loopback, for the Go and browser tests. It takes the redirect URI
+// as its argument, prints its own URL when it is ready, and ends when its input does.
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -33,6 +33,8 @@ const provider = new Provider(issuer, {
   },
   ttl: { AccessToken: 600, ClientCredentials: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
 });
+// The provider's forms name a font on the web. This keeps a browser from asking for it.
+server.on("request", (_, response) => response.setHeader("Content-Security-Policy", "default-src 'unsafe-inline'"));
 server.on("request", provider.callback());
 
 // The library's own notices go to standard output too.

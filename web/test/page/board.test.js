@@ -61,24 +61,6 @@ test("the keyboard moves cards and lists, and Escape leaves them", async (t) => 
   assert.equal((await server.events(boardId, "card.moved")).length, 1);
 });
 
-test("a finger that rests on a card moves it", async (t) => {
-  const boardId = await newBoard();
-  const page = await open(t, `/b/${boardId}`, {
-    viewport: { width: 390, height: 800 },
-    hasTouch: true,
-    isMobile: true,
-  });
-  const device = await page.context().newCDPSession(page);
-  const touch = (type, ...touchPoints) => device.send("Input.dispatchTouchEvent", { type, touchPoints });
-  const [from, { x, y }] = [await centre(card(page, "a")), await centre(card(page, "c"))];
-  await touch("touchStart", from);
-  await page.locator(".lifted").waitFor();
-  await touch("touchMove", { x, y: y + 15 });
-  await shows(page, { todo: ["b", "c", "a"], done: [] });
-  await touch("touchEnd");
-  await eventually(async () => (await server.events(boardId, "card.moved")).length, 1);
-});
-
 test("every part of a card can be edited, and filters find it", async (t) => {
   const boardId = await newBoard();
   await server.submit(boardId, { createField: { fieldId: "f", name: "Hours", type: "FIELD_TYPE_NUMBER" } });

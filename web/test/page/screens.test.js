@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 import axe from "axe-core";
-import { button, card, eventually, field, shows, startWorld } from "../support/browser.js";
+import { button, card, centre, eventually, field, shows, startWorld } from "../support/browser.js";
 
 // The issuer is never asked: nobody follows the link to it.
 const issuer = ["--oidc-issuer", "http://127.0.0.1:1", "--oidc-client-id", "page"];
@@ -237,3 +237,21 @@ for (const [look, options] of Object.entries({
     assert.deepEqual(faults, []);
   });
 }
+
+test("a finger that rests on a card moves it", async (t) => {
+  const boardId = await newBoard();
+  const page = await open(t, `/b/${boardId}`, {
+    viewport: { width: 390, height: 800 },
+    hasTouch: true,
+    isMobile: true,
+  });
+  const device = await page.context().newCDPSession(page);
+  const touch = (type, ...touchPoints) => device.send("Input.dispatchTouchEvent", { type, touchPoints });
+  const [from, { x, y }] = [await centre(card(page, "a")), await centre(card(page, "c"))];
+  await touch("touchStart", from);
+  await page.locator(".lifted").waitFor();
+  await touch("touchMove", { x, y: y + 15 });
+  await shows(page, { todo: ["b", "c", "a"], done: [] });
+  await touch("touchEnd");
+  await eventually(async () => (await server.events(boardId, "card.moved")).length, 1);
+});

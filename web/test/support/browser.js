@@ -1,17 +1,30 @@
-// Drives the Chromium named by $CHROMIUM, or the one on PATH.
+// Drives Chromium, or Firefox if $TEST_BROWSER is "firefox". $CHROMIUM and $FIREFOX name programs that are not on PATH.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { after } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 import { startServer } from "./server.js";
 
 const patienceMs = 45_000;
 
+const inFirefox = process.env.TEST_BROWSER === "firefox";
+
+/** In Firefox, Playwright fills a field by script. React would take that for its own change, and ignore it. */
+function showFilledTextToReact() {
+  addEventListener("input", (event) => event.isTrusted || event.target._valueTracker?.setValue(null), true);
+}
+
+const onPath = (program) => execFileSync("sh", ["-c", `command -v ${program}`], { encoding: "utf8" }).trim();
+
 export function startBrowser() {
-  const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
+  if (inFirefox) {
+    // This channel drives an unpatched Firefox, through WebDriver BiDi. Playwright 1.65 sends it a command that it lacks.
+    return firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX ?? onPath("firefox-esr") });
+  }
+  const executablePath = process.env.CHROMIUM ?? onPath("chromium");
   const quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
   return chromium.launch({ executablePath, args: [...quiet, "--disable-gpu", "--no-first-run"] });
 }
@@ -25,6 +38,9 @@ export async function openWindow(t, { browser, server, user, path = "/", url = s
   const defaults = { viewport: { width: 1280, height: 800 }, locale: "en-US", serviceWorkers: "block" };
   const context = await browser.newContext({ ...defaults, ...options });
   context.setDefaultTimeout(patienceMs);
+  if (inFirefox) {
+    await context.addInitScript(showFilledTextToReact);
+  }
   const faults = [];
   context.on("weberror", (event) => faults.push(event.error().stack));
   context.on("console", (line) => /Content.Security.Policy|Trusted/i.test(line.text()) && faults.push(line.text()));
