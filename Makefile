@@ -36,7 +36,7 @@ run: build
 test:
 	@BOARDLOG_MONGOD="$$(scripts/mongod.sh)" && export BOARDLOG_MONGOD && \
 		BOARDLOG_WEED="$$(scripts/seaweedfs.sh)" && export BOARDLOG_WEED && \
-		set -x && GORACE=atexit_sleep_ms=0 go test -race -vet=off $(TESTFLAGS) $(PACKAGES)
+		set -x && GORACE=atexit_sleep_ms=0 GOFLAGS="$$GOFLAGS $$(scripts/race-flags.sh)" go test -vet=off $(TESTFLAGS) $(PACKAGES)
 
 cluster: build $(NATS_SERVER)
 	go build -tags cluster -o $(TOOLS)/cluster ./e2e/cluster/run
@@ -77,7 +77,7 @@ $(PLUGINS): go.mod go.sum
 	@touch $@
 
 $(TOOLS)/apidiff: Makefile
-	GOFLAGS= GOBIN="$(CURDIR)/$(TOOLS)" go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261113113407-e3970619a1a4
+	GOBIN="$(CURDIR)/$(TOOLS)" go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261113113407-e3970619a1a4
 	@touch $@
 
 $(NATS_SERVER): go.mod go.sum

@@ -69,7 +69,7 @@ func installNATS(t *testing.T, version string) (program string) {
 	program = filepath.Join(dir, "nats-server")
 	if _, err := os.Stat(program); err != nil {
 		install := exec.Command("go", "install", "github.com/nats-io/nats-server/v2@v"+version)
-		install.Env = append(os.Environ(), "GOBIN="+dir, "GOFLAGS=")
+		install.Env = append(os.Environ(), "GOBIN="+dir)
 		mustRun(t, install)
 	}
 	return program

@@ -3,5 +3,5 @@
 set -eu
 cd "$(dirname "$0")"
 npm ci --ignore-scripts
-# With -race, it shares the build cache of `make test`.
-go test -race -vet=off -count=1 -tags oidc .
+# With these flags, it shares the build cache of `make test`.
+GOFLAGS="${GOFLAGS:-} $(../../scripts/race-flags.sh)" go test -vet=off -count=1 -tags oidc .
