@@ -85,6 +85,10 @@ func TestUsersImportSpeaksForNobodyElseAndGivesNoAccess(t *testing.T) {
 	t.Parallel()
 	server := servertest.Start(t)
 	owner, colleague := teamBoard(t, server)
+	colleague.Do(t, "team", `{"putData":{"cardId":"c","namespace":"votes","key":%q,"value":1}},
+		{"putData":{"namespace":"notes","key":%[1]q,"value":1}},
+		{"putData":{"namespace":"crm","key":"usr_123","value":1}}`, colleague.UserID)
+	owner.Do(t, "team", `{"redact":{"key":%q}}`, api.DataKey("", "notes", colleague.UserID))
 	boardID := importBoard(t, owner, export(t, owner, "team"))
 
 	if bytes.Contains(export(t, owner, boardID), []byte(colleague.UserID)) {
@@ -95,6 +99,9 @@ func TestUsersImportSpeaksForNobodyElseAndGivesNoAccess(t *testing.T) {
 	if nameOf(t, owner, authorID) != "Colleague" || records[api.MemberKey(authorID)] != nil ||
 		records["cards/c"].GetCard().GetCreatorId() != owner.UserID {
 		t.Errorf("got %v", records)
+	}
+	if records[api.DataKey("c", "votes", authorID)].GetData().GetAuthorId() != authorID || records["data/crm/usr_123"] == nil {
+		t.Errorf("the vote and the application's own key became %v", records)
 	}
 	_, err := colleague.Replay.GetBoard(t.Context(), &boardlogv1.GetBoardRequest{BoardId: boardID})
 	servertest.Refused(t, err, refusal.BoardNotFound)

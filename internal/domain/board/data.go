@@ -46,7 +46,7 @@ func (tx *transaction) putData(command *boardlogv1.PutData) error {
 	if proto.Equal(value, u.current.GetData().GetValue()) {
 		return nil
 	}
-	record := withData(cmp.Or(u.current, DataRecord(key, nil, "")), value, tx.caller().ID)
+	record := withData(cmp.Or(u.current, DataRecord(key, nil, "")), value, tx.dataAuthor(key))
 	if err := tx.checkData(record); err != nil {
 		return err
 	}

@@ -69,15 +69,37 @@ func (tx *transaction) requireDataRole(key string, role boardlogv1.Role) error {
 	return nil
 }
 
-// permitDataChange refuses a change to another user's record, if only its author may change it. There, a key in the
-// form of a user id is reserved for that user, so nobody can take the place of another's vote.
+// permitDataChange refuses a change to another user's record, if only its author may change it.
 func (tx *transaction) permitDataChange(key string, current *boardlogv1.Record) error {
-	switch name := api.IDOf(key); {
-	case !tx.state.namespaceOf(key).GetAuthorOnly():
-	case current != nil && !tx.caller().Is(current.GetData().GetAuthorId()):
+	if current != nil && tx.state.namespaceOf(key).GetAuthorOnly() && !tx.caller().Is(current.GetData().GetAuthorId()) {
 		return refusal.New(refusal.Forbidden, "only its author may change %s", describe(key))
-	case current == nil && strings.HasPrefix(name, UserIDPrefix) && api.ValidID(name) && !tx.caller().Is(name):
-		return refusal.New(refusal.Forbidden, "in namespace %q, the key %q is reserved for that user", api.NamespaceOf(key), name)
+	}
+	return nil
+}
+
+// reservedFor returns the user whom a data key is reserved for, or "". Where only its author may change a record, a key
+// in the form of a user id belongs to that user, so nobody can take the place of another's vote.
+func (s *State) reservedFor(key string) string {
+	if name := api.IDOf(key); s.namespaceOf(key).GetAuthorOnly() && strings.HasPrefix(name, UserIDPrefix) && api.ValidID(name) {
+		return name
+	}
+	return ""
+}
+
+// dataAuthor returns the author of a value that the caller writes at key. Under a key that is reserved for an id that
+// was merged into the caller, it is that id, so that the key and the author always agree.
+func (tx *transaction) dataAuthor(key string) string {
+	if userID := tx.state.reservedFor(key); userID != "" && tx.caller().Is(userID) {
+		return userID
+	}
+	return tx.caller().ID
+}
+
+// checkReservedKey refuses a record that is new on this board, if its key is reserved for someone other than its author.
+func (s *State) checkReservedKey(record *boardlogv1.Record) error {
+	key := record.GetKey()
+	if userID := s.reservedFor(key); userID != "" && s.Get(key) == nil && userID != record.GetData().GetAuthorId() {
+		return refusal.New(refusal.Forbidden, "in namespace %q, the key %q is reserved for that user", api.NamespaceOf(key), userID)
 	}
 	return nil
 }
@@ -90,9 +112,12 @@ func (tx *transaction) requireDataAuthorOrAdmin(record *boardlogv1.Record, role 
 	return refusal.New(refusal.Forbidden, "only its author or an admin may delete %s, or undo a change to it", describe(record.GetKey()))
 }
 
-// checkData refuses a record that is about to be stored, if its namespace does not allow its value, or allows no second
-// record by its author.
+// checkData refuses a record that is about to be stored, if its namespace does not allow its key or its value, or
+// allows no second record by its author.
 func (tx *transaction) checkData(record *boardlogv1.Record) error {
+	if err := tx.state.checkReservedKey(record); err != nil {
+		return err
+	}
 	key := record.GetKey()
 	declared := tx.state.namespaceOf(key)
 	if declared.GetOnePerUser() && tx.state.Get(key) == nil {
@@ -133,6 +158,9 @@ func (tx *transaction) admitData(from *State, cardID string) error {
 		}
 		who := [2]string{api.NamespaceOf(key), record.GetData().GetAuthorId()}
 		err := tx.requireDataRole(key, tx.role())
+		if err == nil {
+			err = tx.state.checkReservedKey(record)
+		}
 		if first := byAuthor[who]; err == nil && first != nil && declared.GetOnePerUser() {
 			err = errSecondRecord(first)
 		}

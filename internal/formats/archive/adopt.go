@@ -80,6 +80,7 @@ func (e *Export) adopted(adoption Adoption, standIns map[string]string, notes *i
 				return
 			}
 			replaceUsers(event, func(userID string) string { return cmp.Or(standIns[userID], userID) })
+			replaceUsersInDataKeys(event, standIns)
 			e.replaceFiles(event, notes)
 			// Event times never go backward, so one event in the future would give its time to all later events.
 			if event.GetTime().AsTime().After(adoption.Now) {
