@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/santhosh-tekuri/jsonschema/v6"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -112,6 +113,20 @@ func TestSchemasThatAreRefused(t *testing.T) {
 	} {
 		wantError(t, schema, CheckSchema(parse(t, "%s", schema)), want)
 	}
+}
+
+func TestCheckingASchemaVisitsEachPartOnce(t *testing.T) {
+	// A walk of every path would need 2^60 steps here.
+	schema := new(jsonschema.Schema)
+	for range 60 {
+		schema = &jsonschema.Schema{AllOf: []*jsonschema.Schema{schema, schema}}
+	}
+	known := map[*jsonschema.Schema]leastCost{}
+	if least, err := leastCostOf(schema, 0, known); err != nil || least != (leastCost{limits.SchemaSteps.Max + 1, 60}) {
+		t.Errorf("got %v, %v", least, err)
+	}
+	_, err := leastCostOf(schema, 5, known)
+	wantError(t, "a long chain that ends in known parts", err, "more than 64 subschemas")
 }
 
 func TestValidationIsBoundedAndRepeatsNoValue(t *testing.T) {

@@ -66,7 +66,7 @@ func (b *Budget) spend(steps int) error {
 // the subschemas above s that apply to the same value.
 func (b *Budget) charge(s *jsonschema.Schema, value any, chain int) error {
 	if chain > longestChain {
-		return invalid("schema: a $ref leads back to itself, or through more than %d subschemas, without entering the value", longestChain)
+		return errEndlessChain()
 	}
 	if err := b.spend(ownSteps(s, value)); err != nil {
 		return err
@@ -207,6 +207,7 @@ func reachable(root *jsonschema.Schema) []*jsonschema.Schema {
 // checkBounded refuses a schema whose cost Budget cannot count, or that is too costly for any value.
 func checkBounded(root *jsonschema.Schema) error {
 	var budget Budget
+	known := map[*jsonschema.Schema]leastCost{}
 	for _, s := range reachable(root) {
 		switch {
 		case !strings.HasPrefix(s.Location, schemaURL+"#"):
@@ -216,11 +217,44 @@ func checkBounded(root *jsonschema.Schema) error {
 		case s.Format != nil && s.Format.Name == "regex":
 			return invalid(`schema: the format "regex" is not supported`)
 		}
-		if err := budget.charge(s, nil, 0); err != nil {
+		least, err := leastCostOf(s, 0, known)
+		if err != nil {
+			return err
+		}
+		if err := budget.spend(least.steps); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// leastCost is what a subschema costs for a value with no parts, and the length of the longest chain below it.
+type leastCost struct{ steps, chain int }
+
+// leastCostOf counts as charge does for null. It visits each subschema once, so the count itself is always cheap.
+func leastCostOf(s *jsonschema.Schema, chain int, known map[*jsonschema.Schema]leastCost) (leastCost, error) {
+	least, counted := known[s]
+	if chain+least.chain > longestChain {
+		return least, errEndlessChain()
+	}
+	if counted {
+		return least, nil
+	}
+	least.steps = ownSteps(s, nil)
+	for _, inner := range inPlace(s) {
+		below, err := leastCostOf(inner, chain+1, known)
+		if err != nil {
+			return least, err
+		}
+		least.steps = min(least.steps+below.steps, limits.SchemaSteps.Max+1) // The cap prevents an overflow.
+		least.chain = max(least.chain, below.chain+1)
+	}
+	known[s] = least
+	return least, nil
+}
+
+func errEndlessChain() error {
+	return invalid("schema: a $ref leads back to itself, or through more than %d subschemas, without entering the value", longestChain)
 }
 
 // partsOf counts the values in a decoded JSON value, including itself.
