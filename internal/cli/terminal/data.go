@@ -16,6 +16,9 @@ import (
 // maxDataFields is the most fields of one value that a sentence or a diff lists.
 const maxDataFields = 20
 
+// redactedValue stands for the value of a record that has none. Only redaction leaves such a record.
+const redactedValue = "(redacted)"
+
 // ApplicationData lists a board's declared namespaces, its own data, and then the data of each card. Values are not
 // shortened.
 func ApplicationData(state *board.State, names Names) string {
@@ -41,7 +44,7 @@ func ApplicationData(state *board.State, names Names) string {
 			if cardID := api.CardIDOf(record.GetKey()); cardID != "" {
 				under = fmt.Sprintf(`Data on "%s" (%s)`, names.name(api.CardKey(cardID)), cardID)
 			}
-			value := cmp.Or(appdata.Text(data.GetValue()), "(redacted)")
+			value := cmp.Or(appdata.Text(data.GetValue()), redactedValue)
 			add(under, fmt.Sprintf("%s = %s, by %s", dataName(record.GetKey()), value, names.Person(data.GetAuthorId())))
 		}
 	}
@@ -67,6 +70,11 @@ func dataName(key string) string { return api.NamespaceOf(key) + "/" + api.IDOf(
 // jsonValue shows a value as JSON, shortened if it is long.
 func jsonValue(value *structpb.Value) string {
 	return Fit(cmp.Or(appdata.Text(value), none), quoteWidth)
+}
+
+// dataValue shows a record's whole value.
+func dataValue(data *boardlogv1.Data) string {
+	return Fit(cmp.Or(appdata.Text(data.GetValue()), redactedValue), quoteWidth)
 }
 
 // dataChanges returns the top-level fields that differ between two objects, or else the whole value.

@@ -50,7 +50,7 @@ func (n Names) headline(change *boardlogv1.Change) string {
 	case *boardlogv1.Record_Member:
 		line += " as " + Word(value.Member.GetRole())
 	case *boardlogv1.Record_Data:
-		line += ": " + jsonValue(value.Data.GetValue())
+		line += ": " + dataValue(value.Data)
 	case *boardlogv1.Record_Namespace:
 		line += ": " + Clean(declaration(value.Namespace))
 	case *boardlogv1.Record_MovedCard:

@@ -61,7 +61,7 @@ func (t telling) part(name string) string {
 		return t.fields()
 	case "{value}":
 		if data := after.GetData(); data != nil {
-			return jsonValue(data.GetValue())
+			return dataValue(data)
 		}
 		return t.fieldValue(after)
 	case "{role}":
