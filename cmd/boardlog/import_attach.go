@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -57,18 +56,15 @@ func (a *app) bringUploads(
 		return result
 	}
 	result.uploads.Left = len(pending)
-	if archived && len(pending) > 0 && !board.GetDryRun() {
-		// An archived board accepts no change to a card.
-		if result.stopped = a.setArchived(ctx, board, false); result.stopped != nil {
+	if len(all) > 0 && !board.GetDryRun() {
+		opened, err := a.openForUploads(ctx, board, archived, len(pending))
+		if err != nil {
+			result.stopped = err
 			return result
 		}
-		defer func() {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-			defer cancel()
-			if err := a.setArchived(ctx, board, true); err != nil {
-				result.stopped = errors.Join(result.stopped, fmt.Errorf("archive the board again: %w", err))
-			}
-		}()
+		if opened {
+			defer func() { result.stopped = errors.Join(result.stopped, a.archiveAgain(ctx, board)) }()
+		}
 	}
 	_, onTerminal := terminalOf(a.stderr)
 	for i, upload := range pending {
@@ -91,7 +87,8 @@ func (a *app) bringUploads(
 
 func concernsOneUpload(err error) bool {
 	ofOne := []boardlogv1.Reason{refusal.TooLarge, refusal.Invalid, refusal.Conflict, refusal.NotFound, refusal.CardMoved}
-	return errors.Is(err, trellofiles.ErrMissing) || errors.Is(err, os.ErrPermission) || slices.Contains(ofOne, api.RefusalOf(err).GetReason())
+	return errors.Is(err, trellofiles.ErrMissing) || errors.Is(err, trellofiles.ErrFailed) || errors.Is(err, os.ErrPermission) ||
+		slices.Contains(ofOne, api.RefusalOf(err).GetReason())
 }
 
 // pendingUploads returns the uploads that are still links, and counts the others. It also says if the board is archived.
@@ -129,7 +126,7 @@ func (a *app) bringUpload(ctx context.Context, result *withUploads, upload trell
 	if err != nil {
 		return err
 	}
-	err = a.submitTo(ctx, result.ImportTrelloResponse, &boardlogv1.Command{Kind: &boardlogv1.Command_UpdateAttachment{
+	err = a.submitTo(ctx, result.ImportTrelloResponse, "", &boardlogv1.Command{Kind: &boardlogv1.Command_UpdateAttachment{
 		UpdateAttachment: &boardlogv1.UpdateAttachment{
 			CardId: upload.CardID, AttachmentId: upload.AttachmentID, FileId: new(stored.GetFileId()),
 			Base: &boardlogv1.UpdateAttachment_Base{Url: &upload.URL},
@@ -160,14 +157,11 @@ func (a *app) uploadPath(ctx context.Context, boardID, path, name string) (*boar
 	return sdk.UploadFile(ctx, boardID, client.Upload{Name: name, Content: file, Size: info.Size()})
 }
 
-func (a *app) setArchived(ctx context.Context, board *boardlogv1.ImportTrelloResponse, archived bool) error {
-	update := &boardlogv1.UpdateBoard{Archived: &archived}
-	return a.submitTo(ctx, board, &boardlogv1.Command{Kind: &boardlogv1.Command_UpdateBoard{UpdateBoard: update}})
-}
-
-// submitTo changes an imported board, and moves the import's cursor and position past that change.
-func (a *app) submitTo(ctx context.Context, board *boardlogv1.ImportTrelloResponse, command *boardlogv1.Command) error {
-	answer, err := a.client.Board.Submit(ctx, &boardlogv1.SubmitRequest{BoardId: board.GetBoardId(), Commands: []*boardlogv1.Command{command}})
+// submitTo changes an imported board, and moves the import's cursor and position past that change. requestID may be empty.
+func (a *app) submitTo(ctx context.Context, board *boardlogv1.ImportTrelloResponse, requestID string, command *boardlogv1.Command) error {
+	answer, err := a.client.Board.Submit(ctx, &boardlogv1.SubmitRequest{
+		BoardId: board.GetBoardId(), RequestId: requestID, Commands: []*boardlogv1.Command{command},
+	})
 	if err == nil {
 		board.Cursor, board.Position = answer.GetCursor(), answer.GetPosition()
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/boardlog/boardlog/api"
+	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
 
@@ -106,13 +107,23 @@ func TestTrelloUploadsBecomeFiles(t *testing.T) {
 	saved := filepath.Join(dir, "saved")
 	download := []string{"--id", "b", "--download", "--trello-url", trello.URL, "--uploads", saved}
 	expect(0, "4 would be attached", "", false, append(download, "--dry-run")...)
-	expect(1, "check TRELLO_KEY", "busy", false, download...)
+	expect(1, "check TRELLO_KEY", "busy cut gone login", false, download...)
 	env["TRELLO_TOKEN"] = "secret"
 	expect(1, "2 attached, 2 left as links", "busy busy cut cutbytes=150- gone login", true, download...)
 	// This is what a run leaves if it is killed during a download.
 	servertest.Must(0, os.WriteFile(filepath.Join(saved, "gone.boardlog-part"), []byte(contentOf("gone")[:7]), 0o600))
 	expect(0, "2 attached, 2 attached before", "gonebytes=7- login", true, download...)
 	expect(0, `"uploads":{"attached":4,`, "", true, "--id", "again", "--uploads", saved, "--json")
+	// A board that a person has restored stays open. One that a killed run has left open does not.
+	for _, requestID := range []string{"by-hand", openedForUploads + "1"} {
+		servertest.Must(server.Operator.Board.Submit(t.Context(), servertest.Parse[boardlogv1.SubmitRequest](
+			`{"boardId": "b", "requestId": %q, "commands": [{"updateBoard": {"archived": true}}, {"updateBoard": {"archived": false}}]}`,
+			requestID)))
+		expect(0, "4 attached before", "", true, download...)
+		if records, _ := server.Operator.Records(t, "b"); records[api.BoardKey].GetBoard().GetArchived() == (requestID == "by-hand") {
+			t.Errorf("after the request %s, the board is %v", requestID, records[api.BoardKey])
+		}
+	}
 
 	for _, boardID := range []string{"b", "again"} {
 		records, _ := server.Operator.Records(t, boardID)

@@ -41,7 +41,7 @@ func (d *Downloader) attempt(ctx context.Context, upload trello.Upload, part *os
 		err = failed.Err // The address after a redirect holds a signature, which must not be printed.
 	}
 	if err != nil {
-		return transient{error: fmt.Errorf("reach Trello: %w", err)}
+		return transient{error: fmt.Errorf("reach Trello: %w", err), general: true}
 	}
 	defer response.Body.Close()
 
@@ -89,11 +89,11 @@ func startOf(response *http.Response, upload trello.Upload, have int64) (int64, 
 	case status == http.StatusPartialContent || status == http.StatusRequestedRangeNotSatisfiable:
 		return 0, transient{error: answered, asked: true}
 	case status == http.StatusTooManyRequests:
-		return have, transient{error: answered, wait: retryAfter(response), asked: true}
+		return have, transient{error: answered, wait: retryAfter(response), asked: true, general: true}
 	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
-		return have, transient{error: answered}
+		return have, transient{error: answered, wait: retryAfter(response), asked: response.Header.Get("Retry-After") != ""}
 	case status == http.StatusUnauthorized && !redirected:
-		return have, fmt.Errorf("%w; check TRELLO_KEY and TRELLO_TOKEN, and that their user can see this board in Trello", answered)
+		return have, fmt.Errorf("%w; %w", answered, errUnauthorized)
 	case response.Header.Get("Location") != "":
 		return have, fmt.Errorf("%w: Trello redirected too often, or to an address that is not safe to follow", ErrMissing)
 	}

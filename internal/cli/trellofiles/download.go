@@ -27,7 +27,9 @@ const (
 	rateWindow                   = 10 * time.Second
 	requestsPerSecond, rateBurst = 8, 15
 	// maxFailures is how many attempts in a row may bring no new bytes.
-	maxFailures  = 6
+	maxFailures = 6
+	// maxRefusals is how many uploads may get 401, while none has been downloaded, before the key and token count as wrong.
+	maxRefusals  = 5
 	longestWait  = time.Minute
 	maxRedirects = 5
 	// stallTimeout is how long an attempt may receive nothing.
@@ -36,6 +38,11 @@ const (
 	maxBytes = 1 << 30
 )
 
+// ErrFailed means that one upload's download has failed, while others may succeed. It may work later.
+var ErrFailed = errors.New("not downloaded")
+
+var errUnauthorized = errors.New("check TRELLO_KEY and TRELLO_TOKEN, and that their user can see this card in Trello")
+
 var credentialForm = regexp.MustCompile(`^[A-Za-z0-9_=+/.-]+$`)
 
 // Downloader fetches uploads from Trello, one at a time.
@@ -43,6 +50,12 @@ type Downloader struct {
 	api, authorization string
 	client             *http.Client
 	pace               *rate.Limiter
+	// accepted is true once a download has succeeded, and refusals counts the answers of 401.
+	accepted bool
+	refusals int
+	// failing is true from giving up on an upload until the next success. Meanwhile each upload gets one attempt, so
+	// that an outage does not cost all the pauses for each of them.
+	failing bool
 	// OnWait is told of each pause before another attempt.
 	OnWait func(wait time.Duration, cause error)
 }
@@ -94,10 +107,12 @@ type transient struct {
 	// wait is how long the server asked to be left alone, if asked is true.
 	wait  time.Duration
 	asked bool
+	// general is true if every other upload would have the same failure.
+	general bool
 }
 
 // Download saves an upload at its PathOf under dir, and returns the whole path. If it fails, a later call goes on from
-// the bytes that have arrived. An error that is not ErrMissing would stop other downloads too.
+// the bytes that have arrived. An error other than ErrMissing and ErrFailed would stop other downloads too.
 func (d *Downloader) Download(ctx context.Context, upload trello.Upload, dir string) (string, error) {
 	path := filepath.Join(dir, PathOf(upload))
 	part, err := os.OpenFile(filepath.Join(dir, upload.AttachmentID+partSuffix), os.O_WRONLY|os.O_CREATE, 0o600)
@@ -105,8 +120,16 @@ func (d *Downloader) Download(ctx context.Context, upload trello.Upload, dir str
 		return "", err
 	}
 	err = d.retry(ctx, upload, part)
-	if err == nil {
+	switch {
+	case err == nil:
+		d.accepted, d.failing = true, false
 		err = part.Sync()
+	case errors.Is(err, errUnauthorized):
+		// Trello may also refuse a single card, such as one that has since moved to another board.
+		d.refusals++
+		if d.accepted || d.refusals < maxRefusals {
+			err = fmt.Errorf("%w: %w", ErrFailed, err)
+		}
 	}
 	size, _ := part.Seek(0, io.SeekEnd) // A part that cannot be measured is removed.
 	if err := errors.Join(err, part.Close()); err != nil {
@@ -137,6 +160,10 @@ func (d *Downloader) retry(ctx context.Context, upload trello.Upload, part *os.F
 			continue
 		}
 		failures++
+		if !failed.general && (failures == maxFailures || d.failing) {
+			d.failing = true
+			return fmt.Errorf("%w: %w", ErrFailed, failed.error)
+		}
 		if failures == maxFailures {
 			return fmt.Errorf("%d attempts failed; the last: %w", failures, failed.error)
 		}

@@ -3,9 +3,15 @@ package trellofiles
 import (
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
+	"path"
 	"path/filepath"
+	"strconv"
+	"sync/atomic"
 	"testing"
+
+	"golang.org/x/time/rate"
 
 	"github.com/boardlog/boardlog/internal/formats/trello"
 )
@@ -68,5 +74,46 @@ func TestWhichRedirectsAreFollowed(t *testing.T) {
 	}
 	if _, err := NewDownloader("https://api.trello.com.example", "key", "token"); err == nil {
 		t.Error("another host may get the key and token")
+	}
+}
+
+func TestOnlyAGeneralFailureStopsTheOtherDownloads(t *testing.T) {
+	var requests atomic.Int32
+	standIn := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		status, _ := strconv.Atoi(path.Base(r.URL.Path))
+		w.Header().Set("Retry-After", "0")
+		w.WriteHeader(status)
+	}))
+	defer standIn.Close()
+	type step struct {
+		status   string
+		requests int32
+		outcome  string
+	}
+	down, refused := step{"503", maxFailures, "skipped"}, step{"401", 1, "skipped"}
+	for _, steps := range [][]step{
+		{down, {"503", 1, "skipped"}, {"200", 1, "saved"}, down, {"429", maxFailures, "stops"}},
+		{refused, refused, refused, refused, {"401", 1, "stops"}},
+		{refused, {"200", 1, "saved"}, refused, refused, refused, refused},
+	} {
+		d, err := NewDownloader(standIn.URL, "key", "token")
+		if err != nil {
+			t.Fatal(err)
+		}
+		d.pace.SetLimit(rate.Inf)
+		for i, want := range steps {
+			_, err := d.Download(t.Context(), trello.Upload{CardID: "card", AttachmentID: "att", FileName: want.status}, t.TempDir())
+			got := step{want.status, requests.Swap(0), "stops"}
+			if err == nil {
+				got.outcome = "saved"
+			} else if errors.Is(err, ErrFailed) {
+				got.outcome = "skipped"
+			}
+			if got != want {
+				t.Errorf("step %d of %v gives %v, with %v", i, steps, got, err)
+			}
+		}
+		d.Close()
 	}
 }
