@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coder/websocket"
+
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/testenv/servertest"
 )
@@ -13,6 +15,7 @@ func TestJSONMayGiveADayInPlaceOfATime(t *testing.T) {
 	t.Parallel()
 	s := servertest.Start(t)
 	s.Operator.NewBoard(t, "b")
+	open := openSocket(t, s.Operator)
 	const card = `"createCard": {"listId": "todo", "title": "\"due\": \"2027-03-01\"", `
 	for command, want := range map[string]string{
 		card + `"start" : "2027-2-7" , "due":"2027-03-01"}`:  `"startDay":"2027-02-07"`,
@@ -26,12 +29,17 @@ func TestJSONMayGiveADayInPlaceOfATime(t *testing.T) {
 
 		`"setRule": {"schedule": "0 9 * * mon", "then": [{` + card + `"due": "2027-03-01"}}]}`: `dueDay`,
 	} {
+		request := `{"boardId": "b", "commands": [{` + command + `}]}`
 		response := servertest.Must(s.Operator.HTTP.Post(s.URL+"/boardlog.v1.BoardService/Submit", "application/json",
-			strings.NewReader(`{"boardId": "b", "commands": [{`+command+`}]}`)))
+			strings.NewReader(request)))
 		body := string(servertest.Must(io.ReadAll(response.Body)))
 		response.Body.Close()
-		if !strings.Contains(strings.ReplaceAll(body, " ", ""), want) {
-			t.Errorf("%s gives %s, want %s", command, body, want)
+		servertest.Must(0, open.conn.Write(open.ctx, websocket.MessageText, []byte(`{"id": "a", "submit": `+request+`}`)))
+		_, message, err := open.conn.Read(open.ctx)
+		for transport, answer := range map[string]string{"POST": body, "the socket": string(servertest.Must(message, err))} {
+			if !strings.Contains(strings.ReplaceAll(answer, " ", ""), want) {
+				t.Errorf("%s through %s gives %s, want %s", command, transport, answer, want)
+			}
 		}
 	}
 

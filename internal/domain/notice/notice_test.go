@@ -146,6 +146,32 @@ func TestReminders(t *testing.T) {
 	}
 }
 
+func TestAnAllDayDateRemindsAsItsDayBeginsAndEnds(t *testing.T) {
+	s := newStory(t)
+	s.do(`{"updateBoard":{"timeZone":"Asia/Tokyo"}}`,
+		`{"createCard":{"cardId":"c","listId":"todo","title":"T","assigneeIds":["usr_a"],"dueDay":"2030-03-05"}}`,
+		`{"addChecklist":{"cardId":"c","checklistId":"k","name":"K"}}`,
+		`{"addItem":{"cardId":"c","checklistId":"k","text":"I","assigneeId":"usr_b","dueDay":"2030-03-05"}}`)
+	begins := time.Date(2030, 3, 4, 14, 59, 59, 0, time.UTC)
+	ends := begins.Add(24 * time.Hour)
+	var notices []Notice
+	for at, want := range map[time.Time]string{begins: "usr_a due_soon, usr_b due_soon", ends: "usr_a due, usr_b due"} {
+		notices = Reminders("b", s.state, nil, at, at)
+		if got := describe(notices); got != want {
+			t.Fatalf("%v gives %q, want %q", at, got, want)
+		}
+		for _, next := range notices {
+			if shown := Show(next.Entry, next.UserID, s.state); shown.GetDueDay() != "2030-03-05" {
+				t.Errorf("the reminder is shown as %v", shown)
+			}
+		}
+	}
+	s.do(`{"updateCard":{"cardId":"c","dueDay":"2030-04-01"}}`)
+	if shown := Show(notices[0].Entry, "usr_a", s.state); shown.GetDueDay() != "" {
+		t.Errorf("an old reminder has the card's new day: %v", shown)
+	}
+}
+
 func TestAnInboxJoinsChangesAndKeepsWhatMatters(t *testing.T) {
 	inbox, soon := new(stored.Inbox), timestamppb.New(start)
 	add := func(reason, cardID string, seq uint64, mailAt *timestamppb.Timestamp) {
