@@ -5,11 +5,13 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/cli/remote"
+	"github.com/boardlog/boardlog/internal/storage/backupstore"
 	"github.com/boardlog/boardlog/internal/storage/blobstore"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/testenv"
@@ -92,4 +94,25 @@ func TestAFrozenContinuousBackupRestores(t *testing.T) {
 	}
 	owner.MustServe(t, "b", want.FileID, "a file")
 	servertest.Must(owner.Subscription.GetSubscription(t.Context(), &boardlogv1.GetSubscriptionRequest{SubscriptionId: "pull"}))
+}
+
+// This set has the marker that the backup in backupSet would have while its file is still to be copied.
+const pendingSet = "backupdata/pending"
+
+func TestAFrozenPendingUploadIsNoDamage(t *testing.T) {
+	t.Parallel()
+	want, dir := readLines[frozenBackup](t, filepath.Join(backupSet, "expected.jsonl"))[0], t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS(filepath.Join(backupSet, "backup"))))
+	must(t, os.Remove(filepath.Join(dir, "uploads", want.FileID)))
+	must(t, os.CopyFS(dir, os.DirFS(pendingSet)))
+	store := servertest.Must(blobstore.Open(dir))
+	point := servertest.Must(backup.OpenPoint(t.Context(), store, nil))
+	defer point.Close()
+	if point.Summary.Files != 0 || len(point.Warnings) != 1 {
+		t.Errorf("the backup holds %+v, and warns of %q", point.Summary, point.Warnings)
+	}
+	destination := servertest.Must(backupstore.Open(t.Context(), store))
+	_, pending, err := destination.Uploads(t.Context())
+	must(t, err)
+	must(t, destination.PutUpload(t.Context(), pending[want.FileID], strings.NewReader("a file")))
 }

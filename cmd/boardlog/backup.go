@@ -122,6 +122,7 @@ It reads the same variables as serve: --nats is BOARDLOG_NATS. The flag wins.`,
 	var given pointFlags
 	flags.StringVar(&given.from, "from", "", "restore the continuous backup in this `directory` or at this s3:// URL")
 	flags.StringVar(&given.until, "until", "", "with --from, restore the boards as they were at this `time`")
+	flags.BoolVar(&given.acceptShortened, "accept-shortened", false, "with --from, leave out uploaded files that are missing or damaged")
 	a.withZone(command, "UTC")
 	command.PreRunE = func(_ *cobra.Command, args []string) error {
 		given.hasUntil = flags.Changed("until")

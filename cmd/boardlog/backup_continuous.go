@@ -111,14 +111,16 @@ func (s currentServer) ConfirmBackup(ctx context.Context, request *boardlogv1.Co
 
 // pointFlags are the flags of `restore --from`.
 type pointFlags struct {
-	from, until string
-	hasUntil    bool
+	from, until               string
+	hasUntil, acceptShortened bool
 }
 
 func (f *pointFlags) check(args []string) error {
 	switch {
 	case f.from == "" && f.hasUntil:
 		return errors.New("--until needs --from, with the directory or URL of a continuous backup")
+	case f.from == "" && f.acceptShortened:
+		return errors.New("--accept-shortened needs --from; a backup file is restored whole or not at all")
 	case f.from == "" && len(args) == 0:
 		return errors.New("FILE is missing; or give --from with the directory or URL of a continuous backup")
 	case f.from != "" && len(args) > 0:
@@ -145,13 +147,20 @@ func (a *app) openPoint(ctx context.Context, flags pointFlags) (_ *backup.Point,
 	if err != nil {
 		return nil, nil, usagef("--from: %w", err)
 	}
-	point, err := backup.OpenPoint(ctx, from, until)
+	open := backup.OpenPoint
+	if flags.acceptShortened {
+		open = backup.OpenShortenedPoint
+	}
+	point, err := open(ctx, from, until)
 	if err != nil {
 		from.Close()
 		return nil, nil, err
 	}
 	if until != nil && until.After(point.Summary.StartedAt) {
 		a.note("boardlog: warning: the backup ends at %s, which is before --until.", startOf(point.Summary))
+	}
+	for _, warning := range point.Warnings {
+		a.note("boardlog: warning: %s", terminal.Clean(warning))
 	}
 	return point, func() {
 		point.Close()

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -40,7 +41,7 @@ title. FILE may be - for standard input, with --name.`,
 	name := command.Flags().String("name", "", "the attachment's `name` (default the file's own)")
 	return a.onBoard(command, func(ctx context.Context, on target, args []string) error {
 		paths := args[1:]
-		if *name != "" && len(paths) > 1 || *name == "" && paths[0] == "-" {
+		if *name != "" && len(paths) > 1 || *name == "" && slices.Contains(paths, "-") {
 			return usagef("--name names one FILE, and standard input needs it")
 		}
 		cardID, err := a.client.FindCardID(ctx, on.ID, args[0])

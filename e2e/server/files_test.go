@@ -276,6 +276,13 @@ func fileQuota(t *testing.T, server *servertest.Server, owner *servertest.Client
 	owner.Attach(t, "inside", "c", "a", "1234")
 	servertest.Must(owner.Board.CopyBoard(t.Context(), &boardlogv1.CopyBoardRequest{BoardId: "inside", NewBoardId: "twin", WorkspaceId: "small"}))
 
+	// A copy that is refused for its id uses none of the quota of the board that has the id.
+	stranger := server.NewUser(t, "stranger")
+	boardWithCard(t, stranger, "strange")
+	stranger.Attach(t, "strange", "c", "a", "more than the quota")
+	_, err := stranger.Board.CopyBoard(t.Context(), &boardlogv1.CopyBoardRequest{BoardId: "strange", NewBoardId: "inside"})
+	servertest.Refused(t, err, refusal.IDTaken)
+
 	// Of these uploads, which arrive together, exactly one fits.
 	var racing sync.WaitGroup
 	for range 4 {

@@ -15,6 +15,7 @@ import (
 	"github.com/boardlog/boardlog/api/boardlog/v1/boardlogv1connect"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/formats/backupfile"
+	"github.com/boardlog/boardlog/internal/storage/eventlog"
 	"github.com/boardlog/boardlog/internal/storage/natsconn"
 	"github.com/boardlog/boardlog/internal/stored"
 	"github.com/boardlog/boardlog/services/auth"
@@ -196,20 +197,15 @@ func (c *changes) writeKeys(ctx context.Context, name string, store natsconn.Key
 }
 
 func (c *changes) writeLog(ctx context.Context) error {
-	options := c.request.GetOptions()
-	log := c.newLogCopy(c.file, c.out, options, c.out.keepAlive)
+	log := c.newLogCopy(c.file, c.out, c.request.GetOptions(), c.out.keepAlive)
+	if c.last.GetStreamSeq() > 0 {
+		log.starts = map[eventlog.Key]*eventlog.Commit{}
+	}
 	if err := log.run(ctx, c.last.GetStreamSeq()); err != nil {
 		return err
 	}
-	// Commits are missing from what was read. Only a purge or damage can have removed them.
 	if c.last.GetStreamSeq() > 0 && log.written.Commits() < log.end-c.last.GetStreamSeq() {
-		var err error
-		if len(log.erased.purged) > 0 {
-			err = c.Log.CheckHeads(ctx, &log.written, log.onHeadChecked)
-		} else {
-			err = c.newLogCopy(backupfile.NewWriter(io.Discard), c.out, options, c.out.keepAlive).run(ctx, 0)
-		}
-		if err != nil {
+		if err := c.checkGaps(ctx, log); err != nil {
 			return err
 		}
 	}
@@ -225,4 +221,41 @@ func (c *changes) writeLog(ctx context.Context) error {
 	}
 	c.next.LogId, c.next.StreamSeq, c.next.Tag, c.next.ErasedThrough = log.logID, position.Seq, position.Tag, log.erasedThrough
 	return nil
+}
+
+// checkGaps fails unless purges explain the commits that are missing from what was read. Only a purge or damage can
+// have removed them. If it suspects damage, it reads the whole log, as the first run did.
+func (c *changes) checkGaps(ctx context.Context, log *logCopy) error {
+	if len(log.erased.purged) > 0 {
+		lost, err := c.lostAStart(ctx, log.starts)
+		if err != nil {
+			return err
+		}
+		if !lost {
+			return c.Log.CheckHeads(ctx, &log.written, log.onHeadChecked)
+		}
+	}
+	return c.newLogCopy(backupfile.NewWriter(io.Discard), c.out, c.request.GetOptions(), c.out.keepAlive).run(ctx, 0)
+}
+
+// lostAStart reports whether some history has a commit after the checkpoint and before the first one that was read.
+// The scan cannot tell, because it has not seen the commit that the first one must follow.
+func (c *changes) lostAStart(ctx context.Context, starts map[eventlog.Key]*eventlog.Commit) (bool, error) {
+	for key, start := range starts {
+		if start.First == 1 || start.Purged {
+			continue
+		}
+		// The board index may still have a commit that NATS has lost.
+		before, err := c.Log.Locate(ctx, key, start.Mark, start.First-1)
+		if refusal.ReasonOf(err) == refusal.Quarantined || err == nil && !before.Purged && before.StreamSeq > c.last.GetStreamSeq() {
+			return true, nil
+		}
+		if err == nil {
+			err = c.out.keepAlive()
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
 }

@@ -50,6 +50,8 @@ type Continuous struct {
 	open *session
 	// created is set once the destination has had a backup. If that disappears, no new one is started.
 	created bool
+	// follows is set during Follow.
+	follows bool
 	// asked is set once the server has answered, and so has recorded this run.
 	asked bool
 	// missed holds the ids of the uploaded files that the server did not have in an earlier attempt at this addition.
@@ -62,15 +64,13 @@ type Continuous struct {
 func (c *Continuous) Add(ctx context.Context) (added Summary, err error) {
 	for range maxConflicts {
 		if err = c.work(ctx, func(s *session) error {
-			if err := s.add(ctx, &added); err != nil {
+			if err := s.catchUp(ctx, &added); err != nil {
 				return err
 			}
-			for s.isErasing() {
-				if err := s.erase(ctx); err != nil {
-					return err
-				}
+			if err := s.copyPending(ctx, &added, func() error { return s.catchUp(ctx, &added) }); err != nil {
+				return err
 			}
-			c.confirm(ctx, false)
+			c.confirm(ctx)
 			return nil
 		}); !errors.Is(err, backupstore.ErrChanged) && !errors.Is(err, errUploadGone) {
 			break
@@ -83,18 +83,16 @@ func (c *Continuous) Add(ctx context.Context) (added Summary, err error) {
 // Follow keeps adding until ctx ends, and then returns nil. After each attempt it calls report with what was added,
 // or with a failure that it will try again. It returns a failure that only an operator can put right.
 func (c *Continuous) Follow(ctx context.Context, report func(added Summary, failure error)) error {
+	c.follows = true
+	defer func() { c.follows = false }()
 	for {
 		var added Summary
 		due := time.Now().Add(c.interval())
 		err := c.work(ctx, func(s *session) error {
-			if err := s.add(ctx, &added); err != nil {
+			if err := s.keepUp(ctx, &added); err != nil {
 				return err
 			}
-			c.confirm(ctx, true)
-			if s.isErasing() {
-				return s.erase(ctx)
-			}
-			return nil
+			return s.copyPending(ctx, &added, func() error { return s.keepUp(ctx, &added) })
 		})
 		switch {
 		case ctx.Err() != nil:
@@ -109,6 +107,29 @@ func (c *Continuous) Follow(ctx context.Context, report func(added Summary, fail
 		report(added, err)
 		sleep(ctx, time.Until(due))
 	}
+}
+
+// catchUp adds what is new, and applies every erasure.
+func (s *session) catchUp(ctx context.Context, added *Summary) error {
+	err := s.add(ctx, added)
+	for err == nil && s.isErasing() {
+		err = s.erase(ctx)
+	}
+	return err
+}
+
+// keepUp adds what is new, and applies erasures for one interval. The lag goes on rising while a file is pending.
+func (s *session) keepUp(ctx context.Context, added *Summary) error {
+	if err := s.add(ctx, added); err != nil {
+		return err
+	}
+	if len(s.uploads.pending) == 0 {
+		s.confirm(ctx)
+	}
+	if s.isErasing() {
+		return s.erase(ctx)
+	}
+	return nil
 }
 
 func (c *Continuous) interval() time.Duration { return cmp.Or(c.Interval, followInterval) }
@@ -151,11 +172,11 @@ func (c *Continuous) explain(err error) error {
 }
 
 // confirm tells the server how far the backup is. A failure affects only the metrics.
-func (c *Continuous) confirm(ctx context.Context, follows bool) {
+func (c *Continuous) confirm(ctx context.Context) {
 	checkpoint, err := c.open.checkpoint()
 	if err == nil {
 		err = c.Source.ConfirmBackup(ctx, &boardlogv1.ConfirmBackupRequest{
-			Checkpoint: checkpoint, DestinationId: c.open.to.Manifest.GetDestinationId(), Follows: follows,
+			Checkpoint: checkpoint, DestinationId: c.open.to.Manifest.GetDestinationId(), Follows: c.follows,
 		})
 	}
 	if err != nil && ctx.Err() == nil && !c.unconfirmed {

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 	"github.com/boardlog/boardlog/internal/storage/backupstore"
@@ -43,6 +45,7 @@ func TestAContinuousBackup(t *testing.T) {
 	}{
 		{"names any damage", testDamage}, {"survives a kill at any step", testKills},
 		{"takes two writers", testTwoWriters}, {"waits for its store", testFollowing},
+		{"goes on during a slow upload", testSlowUpload}, {"notices a file's id on other bytes", testReusedID},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, server, copyOf(t, dir)) })
 	}
@@ -59,15 +62,44 @@ func TestAContinuousBackup(t *testing.T) {
 		writer.Options = &boardlogv1.BackupRequest{AcceptShortened: true}
 		servertest.Must(writer.Add(t.Context()))
 		mustMatch(t, boardsIn(t, dir, nil)["b"]["cards/c/attachments/lost"].GetAttachment().GetFileId(), fileID)
+		mustWarn(t, dir, nil, "the server had lost it")
+
+		servertest.Must(0, storeAt(files).Put(t.Context(), filestore.Key(fileID), strings.NewReader("a lost file")))
+		server.Operator.Do(t, "b", `{"updateAttachment":{"cardId":"c","attachmentId":"lost","name":"Found"}}`)
+		addTo(t, server, dir)
+		mustWarn(t, dir, nil)
+	})
+	t.Run("erases a file whose entry it never saw", func(t *testing.T) {
+		writer := writerTo(t, server, storeAt(dir))
+		fileID := server.Operator.Attach(t, "b", "c", "brief", "a brief file")
+		state := servertest.Must(conn.JetStream.Stream(t.Context(), "BOARDLOG_STATE"))
+		servertest.Must(0, state.Purge(t.Context(), jetstream.WithPurgeSubject("boardlog.state."+filestore.EntryKey(fileID))))
+		mustMatch(t, servertest.Must(writer.Add(t.Context())).Files, 1)
+		server.Operator.Do(t, "b", `{"redact":{"key":"cards/c/attachments/brief"}}`)
+		servertest.Must(0, storeAt(files).Delete(t.Context(), filestore.Key(fileID)))
+		if servertest.Must(writer.Add(t.Context())); holds(dir, "a brief file") {
+			t.Error("the backup still has the file")
+		}
 	})
 	t.Run("does not pass over a lost commit", func(t *testing.T) {
 		addTo(t, server, dir)
+		server.Operator.AddCards(t, "b", 1)
+		server.Operator.NewBoard(t, "brief")
+		servertest.Must(server.Operator.Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: "brief"}))
+		addTo(t, server, dir) // A purge leaves a gap too, which is no loss.
+
 		server.Operator.AddCards(t, "b", 1)
 		stream := servertest.Must(conn.JetStream.Stream(t.Context(), "BOARDLOG"))
 		server.Operator.AddCards(t, "b", 1)
 		servertest.Must(0, stream.DeleteMsg(t.Context(), stream.CachedInfo().State.LastSeq))
 		writer := writerTo(t, server, storeAt(dir))
 		_, err := writer.Add(t.Context())
+		servertest.Refused(t, err, refusal.Quarantined)
+
+		// A purge in the same addition must not hide the loss.
+		server.Operator.NewBoard(t, "cover")
+		servertest.Must(server.Operator.Board.PurgeBoard(t.Context(), &boardlogv1.PurgeBoardRequest{BoardId: "cover"}))
+		_, err = writer.Add(t.Context())
 		servertest.Refused(t, err, refusal.Quarantined)
 
 		// Leaving the board out now would drop the only sound copy of it.

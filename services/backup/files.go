@@ -27,7 +27,7 @@ func (s Service) writeFiles(
 		case loss != "" && acceptLoss:
 			err = out.reportLoss(fault + "; the backup holds what is left of it")
 		case loss != "":
-			err = refusal.New(refusal.Quarantined, "%s; redact its attachment, or add --accept-shortened to back up all else", fault)
+			err = refusal.New(refusal.Quarantined, "%s; %s", fault, lossAdvice)
 		case held.GetSize() == 0:
 			_, err = pieces.Write(nil)
 		}

@@ -27,6 +27,8 @@ type increment struct {
 	next    *stored.BackupCheckpoint
 	// forgets is set if earlier values must not be kept, because they may hold what has been erased.
 	forgets bool
+	// mayReuseIDs is set by an import or an erasure. An import can give the id of an erased file to other bytes.
+	mayReuseIDs bool
 }
 
 func (s *session) newIncrement() *increment {
@@ -86,6 +88,7 @@ func (in *increment) take(ctx context.Context, entry *stored.BackupEntry) error 
 		if erasure := erasureIn(commit); erasure != nil {
 			in.erasures, in.forgets = append(in.erasures, erasure), true
 		}
+		in.mayReuseIDs = in.mayReuseIDs || commit.Imported() || len(in.erasures) > 0
 	}
 	return in.log.Add(ctx, entry)
 }

@@ -157,6 +157,7 @@ func TestARestoreToAnEarlierTimeUndoesNoErasureAndMissesNoNewEvent(t *testing.T)
 		t.Fatal("the backup still has what was erased")
 	}
 
+	mustWarn(t, dir, &at, "imported: cards/c")
 	server := restoredFrom(t, dir, &at)
 	user = server.As(t, user)
 	_, err := server.As(t, revoked).User.GetCaller(ctx, new(boardlogv1.GetCallerRequest))

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/storage/auditlog"
 	"github.com/boardlog/boardlog/internal/storage/backupstore"
@@ -22,26 +26,42 @@ import (
 type Point struct {
 	// Summary says what a restore gives. Its StartedAt is the time that the boards are restored to.
 	Summary Summary
+	// Warnings has a sentence for each file that is left out, and each board that was redacted after the time.
+	Warnings []string
 
 	from     blobstore.Store
 	snapshot *backupstore.Snapshot
 	erased   *erasures
 	cut      *cut
 	mergedBy map[string]string
-	// files holds the uploaded files that the restored log can show.
+	// acceptLoss leaves out the uploaded files that are missing or damaged.
+	acceptLoss bool
+	// files holds the uploaded files to restore.
 	files []filestore.Held
+	// redacted holds the keys that were redacted after the time.
+	redacted map[eventlog.Key][]string
 }
 
 // OpenPoint reads a whole continuous backup, and fails unless it is sound and this build can restore it. It writes
 // only to a temporary file. Unless until is nil, the Point has the boards as they were at that time, less whatever
 // has been erased since. Users, tokens and the audit log are always the newest. Call its Close.
 func OpenPoint(ctx context.Context, from blobstore.Store, until *time.Time) (*Point, error) {
+	return openPoint(ctx, from, until, false)
+}
+
+// OpenShortenedPoint is like OpenPoint, but leaves out the uploaded files that are missing or damaged.
+func OpenShortenedPoint(ctx context.Context, from blobstore.Store, until *time.Time) (*Point, error) {
+	return openPoint(ctx, from, until, true)
+}
+
+func openPoint(ctx context.Context, from blobstore.Store, until *time.Time, acceptLoss bool) (*Point, error) {
 	snapshot, err := backupstore.Fetch(ctx, from)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", from, err)
 	}
 	p := &Point{
 		from: from, snapshot: snapshot, erased: erasuresOf(snapshot.Manifest), cut: newCut(time.Time{}), mergedBy: map[string]string{},
+		acceptLoss: acceptLoss, redacted: map[eventlog.Key][]string{},
 	}
 	if err := p.check(ctx, until); err != nil {
 		p.Close()
@@ -80,6 +100,7 @@ func (p *Point) check(ctx context.Context, until *time.Time) error {
 		if err := p.eachOfLog(ctx, p.plan); err != nil {
 			return err
 		}
+		p.warnOfRedactions()
 	}
 	var contents contents
 	named := filestore.Inventory{}
@@ -92,11 +113,10 @@ func (p *Point) check(ctx context.Context, until *time.Time) error {
 	}
 	err := p.each(ctx, count)
 	if err == nil {
-		p.files = named.Files()
-		err = p.eachOfFiles(ctx, count)
+		err = p.checkFiles(ctx, named.Files())
 	}
 	p.Summary = contents.Summary
-	p.Summary.StartedAt = asOf
+	p.Summary.StartedAt, p.Summary.Files = asOf, len(p.files)
 	return err
 }
 
@@ -119,7 +139,24 @@ func (p *Point) plan(entry *stored.BackupEntry) error {
 		return fmt.Errorf("commit %d cannot be restored: %w", entry.GetCommit().GetStreamSeq(), err)
 	}
 	p.cut.note(commit)
+	if !p.cut.keeps(commit) {
+		for _, event := range erasureIn(commit).GetRedactions() {
+			key := strings.TrimPrefix(event.GetChanges()[0].GetKey(), api.RedactionKey(""))
+			p.redacted[commit.Key] = append(p.redacted[commit.Key], key)
+		}
+	}
 	return nil
+}
+
+// warnOfRedactions names the restored boards that lose the event of a redaction, though they keep its effect.
+func (p *Point) warnOfRedactions() {
+	for _, key := range slices.Sorted(maps.Keys(p.redacted)) {
+		if p.cut.keepsEvent(key, 1) {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("board %q was redacted after that time. The text stays erased, but redact "+
+				"these again if it has them, so that clients drop their copies and its exports can be imported: %s",
+				key.BoardID(), strings.Join(slices.Compact(slices.Sorted(slices.Values(p.redacted[key]))), ", ")))
+		}
+	}
 }
 
 // eachOfLog calls take with the commits and the audit entries, after the erasures that have not reached them yet.

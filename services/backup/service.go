@@ -175,6 +175,9 @@ type logCopy struct {
 	written eventlog.Tally
 	// files finds the uploaded files that the written commits name.
 	files filestore.Inventory
+	// starts holds the first commit that was written of each history, without its content. It is nil unless the
+	// caller needs it.
+	starts map[eventlog.Key]*eventlog.Commit
 	// The log with this id has been copied up to end. No written commit has text that was erased up to erasedThrough.
 	logID              string
 	end, erasedThrough uint64
@@ -291,6 +294,9 @@ func (c *logCopy) refuseUnlessPurged(ctx context.Context, broken *eventlog.Commi
 }
 
 func (c *logCopy) write(commit *eventlog.Commit) error {
+	if c.starts != nil && c.starts[commit.Key] == nil {
+		c.starts[commit.Key] = &eventlog.Commit{Mark: commit.Mark, First: commit.First, Purged: commit.Purged}
+	}
 	c.erased.blank(commit)
 	c.files.Add(commit)
 	kept, err := commit.ForBackup()

@@ -80,7 +80,7 @@ func (s *session) add(ctx context.Context, added *Summary) error {
 			err = s.commit(ctx)
 		}
 		if err == nil {
-			err = s.dropUploads(ctx)
+			err = s.dropUploads(ctx, in.files)
 		}
 		if err != nil {
 			return err

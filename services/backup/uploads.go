@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -16,8 +17,9 @@ import (
 	"github.com/boardlog/boardlog/internal/storage/backupstore"
 	"github.com/boardlog/boardlog/internal/storage/blobstore"
 	"github.com/boardlog/boardlog/internal/storage/filestore"
-	"github.com/boardlog/boardlog/internal/stored"
 )
+
+const lossAdvice = "redact its attachment, or add --accept-shortened to back up all else"
 
 var errUploadGone = errors.New("an uploaded file was removed before it could be copied")
 
@@ -45,14 +47,19 @@ func (s Service) BackupUpload(
 // uploads is what a session knows of the uploaded files in its destination.
 type uploads struct {
 	sizes map[string]uint64
+	// pending holds the files that are still to be copied, though the backup's log may name them.
+	pending map[string]*boardlogv1.File
 	// doubtful holds the ids of the files that the server may have removed.
 	doubtful map[string]bool
 }
 
 func uploadsIn(ctx context.Context, to *backupstore.Destination) (uploads, error) {
-	sizes, err := to.Uploads(ctx)
-	u := uploads{sizes: sizes, doubtful: map[string]bool{}}
+	sizes, pending, err := to.Uploads(ctx)
+	u := uploads{sizes: sizes, pending: pending, doubtful: map[string]bool{}}
 	for fileID := range sizes {
+		u.doubtful[fileID] = true
+	}
+	for fileID := range pending {
 		u.doubtful[fileID] = true
 	}
 	return u, err
@@ -61,30 +68,38 @@ func uploadsIn(ctx context.Context, to *backupstore.Destination) (uploads, error
 // noteRemoved takes a key that has left the server's state store.
 func (u uploads) noteRemoved(key string) {
 	fileID, isFile := strings.CutPrefix(key, filestore.EntryKey(""))
-	if _, kept := u.sizes[fileID]; isFile && kept {
+	if _, kept := u.sizes[fileID]; isFile && (kept || u.pending[fileID] != nil) {
 		u.doubtful[fileID] = true
 	}
 }
 
-// copyUploads stores the files that the increment names, unless the backup has them.
+// copyUploads stores the files that the increment names, unless the backup has them. A backup that follows the log
+// spends one interval on that, and postpones the rest.
 func (in *increment) copyUploads(ctx context.Context) error {
+	copying, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if in.follows && in.to.Manifest.GetCheckpoint() != nil {
+		defer time.AfterFunc(in.interval(), cancel).Stop()
+	}
 	missed := map[string]bool{}
+	var slow []*boardlogv1.File
 	for _, held := range in.files.Files() {
-		size, kept := in.uploads.sizes[held.GetFileId()]
-		if kept && size == held.GetSize() || slices.Contains(in.to.Manifest.GetLostFileIds(), held.GetFileId()) {
-			continue
-		}
-		err := in.copyUpload(ctx, held.File)
+		fileID := held.GetFileId()
+		name := fmt.Sprintf("file %q of board %q", fileID, held.BoardIDs[0])
+		err := in.copyUnlessKept(copying, held.File)
+		isDamaged := errors.Is(err, backupstore.ErrMismatch)
 		switch {
 		case err == nil:
-			in.uploads.sizes[held.GetFileId()] = held.GetSize()
-			in.contents.Files++
-		case errors.Is(err, backupstore.ErrMismatch):
-			err = in.acceptLoss(held, "is damaged")
-		case isNoUpload(err) && in.missed[held.GetFileId()]:
-			err = in.acceptLoss(held, "is missing")
+		case (isDamaged || isNoUpload(err)) && in.isLost(fileID):
+			err = nil
+		case isDamaged:
+			err = in.acceptLoss(fileID, name+" is damaged")
+		case isNoUpload(err) && in.missed[fileID]:
+			err = in.acceptLoss(fileID, name+" is missing")
 		case isNoUpload(err): // If it was erased just now, the next attempt gets that erasure, and no longer names it.
-			missed[held.GetFileId()], err = true, nil
+			missed[fileID], err = true, nil
+		case copying.Err() != nil && ctx.Err() == nil:
+			slow, err = append(slow, held.File), nil
 		}
 		if err != nil {
 			return err
@@ -96,34 +111,64 @@ func (in *increment) copyUploads(ctx context.Context) error {
 		return errUploadGone
 	}
 	in.missed = nil
-	return nil
+	return in.postpone(ctx, slow)
 }
 
-func (s *session) copyUpload(ctx context.Context, file *boardlogv1.File) error {
+func (in *increment) copyUnlessKept(ctx context.Context, file *boardlogv1.File) error {
+	if in.uploads.pending[file.GetFileId()].GetSha256() == file.GetSha256() {
+		return nil
+	}
+	if size, kept := in.uploads.sizes[file.GetFileId()]; kept && size == file.GetSize() {
+		if !in.mayReuseIDs {
+			return nil
+		}
+		if err := backupstore.CopyUpload(ctx, in.To, file, io.Discard); !errors.Is(err, backupstore.ErrDamaged) {
+			return err
+		}
+	}
+	err := in.copyUpload(ctx, file, ctx.Err)
+	if err == nil {
+		in.contents.Files++
+	}
+	return err
+}
+
+// copyUpload stores a file. It calls beforeRead before each read, and stops if that fails.
+func (s *session) copyUpload(ctx context.Context, file *boardlogv1.File, beforeRead func() error) error {
 	content, err := s.Source.BackupUpload(ctx, file.GetFileId())
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	return s.to.PutUpload(ctx, file, content)
+	if err := s.to.PutUpload(ctx, file, pausing{content, beforeRead}); err != nil {
+		return err
+	}
+	s.uploads.sizes[file.GetFileId()] = file.GetSize()
+	return s.unmark(ctx, file.GetFileId())
 }
 
 func isNoUpload(err error) bool { return api.RefusalOf(err).GetReason() == refusal.NotFound }
 
-func (s *session) acceptLoss(held filestore.Held, loss string) error {
-	fault := fmt.Sprintf("file %q of board %q %s", held.GetFileId(), held.BoardIDs[0], loss)
+func (s *session) isLost(fileID string) bool {
+	return slices.Contains(s.to.Manifest.GetLostFileIds(), fileID)
+}
+
+func (s *session) acceptLoss(fileID, fault string) error {
+	if s.isLost(fileID) {
+		return nil
+	}
 	if !s.Options.GetAcceptShortened() {
-		return refusal.New(refusal.Quarantined, "%s; redact its attachment, or add --accept-shortened to back up all else", fault)
+		return refusal.New(refusal.Quarantined, "%s; %s", fault, lossAdvice)
 	}
 	s.Warn(errors.New(fault + "; the backup leaves it out"))
-	s.to.Manifest.LostFileIds = append(s.to.Manifest.LostFileIds, held.GetFileId())
+	s.to.Manifest.LostFileIds = append(s.to.Manifest.LostFileIds, fileID)
 	return nil
 }
 
 // dropUploads deletes the files that the server has removed. The state is read before the log, so the erasure that
 // covered such a file has been committed. A file goes only if the server has neither its entry nor its bytes,
 // because either may just have been lost.
-func (s *session) dropUploads(ctx context.Context) error {
+func (s *session) dropUploads(ctx context.Context, named filestore.Inventory) error {
 	for fileID := range s.uploads.doubtful {
 		if !s.keys[stateStore][filestore.EntryKey(fileID)] {
 			if err := s.dropUnlessServed(ctx, fileID); err != nil {
@@ -131,6 +176,10 @@ func (s *session) dropUploads(ctx context.Context) error {
 			}
 		}
 		delete(s.uploads.doubtful, fileID)
+	}
+	// A new file's entry may have come after the state was read. If it goes before the next read, no removal shows.
+	for _, held := range named.Files() {
+		s.uploads.doubtful[held.GetFileId()] = true
 	}
 	return nil
 }
@@ -144,41 +193,12 @@ func (s *session) dropUnlessServed(ctx context.Context, fileID string) error {
 	switch {
 	case isNoUpload(err):
 		delete(s.uploads.sizes, fileID)
-		return s.to.DeleteUpload(ctx, fileID)
+		if err := s.to.DeleteUpload(ctx, fileID); err != nil {
+			return err
+		}
+		return s.unmark(ctx, fileID)
 	case errors.Is(err, io.EOF):
 		return nil
 	}
 	return err
-}
-
-// eachOfFiles calls take with the entries that a backup file would have for the Point's uploaded files.
-func (p *Point) eachOfFiles(ctx context.Context, take func(*stored.BackupEntry) error) error {
-	for _, held := range p.files {
-		if slices.Contains(p.snapshot.Manifest.GetLostFileIds(), held.GetFileId()) {
-			continue
-		}
-		pieces := writerFunc(func(data []byte) error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			piece := &stored.BackupValue{Key: held.GetFileId(), Value: data}
-			return take(&stored.BackupEntry{Kind: &stored.BackupEntry_FilePiece{FilePiece: piece}})
-		})
-		if err := pieces(nil); err != nil { // An empty file needs an entry too.
-			return err
-		}
-		if err := backupstore.CopyUpload(ctx, p.from, held.File, pieces); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-type writerFunc func([]byte) error
-
-func (w writerFunc) Write(data []byte) (int, error) {
-	if err := w(data); err != nil {
-		return 0, err
-	}
-	return len(data), nil
 }

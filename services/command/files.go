@@ -82,6 +82,10 @@ func (w *Writer) holdCopiedFiles(ctx context.Context, sourceID string, read boar
 	if w.Files == nil {
 		return nil
 	}
+	// Create refuses an id that is taken. Until they expired, the holds would count toward that other board's quota.
+	if target, err := w.boards.Current(ctx, eventlog.Board(copyID)); err != nil || target.Head.Seq > 0 {
+		return err
+	}
 	gone, err := w.hold(ctx, copyID, board.Empty(), copied)
 	if err != nil || len(gone) == 0 {
 		return err

@@ -2,55 +2,29 @@ package remote
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"hash"
 	"io"
-	"strings"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/client"
 	"github.com/boardlog/boardlog/internal/domain/board"
+	"github.com/boardlog/boardlog/internal/system/checksum"
 )
-
-func (c *Client) withoutComments(ctx context.Context, boardID string) (*board.State, error) {
-	whole, err := c.Records(ctx, &boardlogv1.GetBoardRequest{BoardId: boardID, Filter: &boardlogv1.RecordFilter{WithoutComments: true}})
-	if err != nil {
-		return nil, err
-	}
-	return StateOf(whole), nil
-}
 
 // FindCardID returns the id of the card that has an id or a title.
 func (c *Client) FindCardID(ctx context.Context, boardID, ref string) (string, error) {
-	state, err := c.withoutComments(ctx, boardID)
+	state, err := c.Outline(ctx, boardID)
 	if err != nil {
 		return "", err
 	}
-	if state.Get(api.CardKey(ref)).GetCard() != nil {
-		return ref, nil
-	}
-	var cardIDs []string
-	for record := range state.WithPrefix(api.CardKey("")) {
-		if card := record.GetCard(); card != nil && strings.EqualFold(strings.TrimSpace(card.GetTitle()), strings.TrimSpace(ref)) {
-			cardIDs = append(cardIDs, api.IDOf(record.GetKey()))
-		}
-	}
-	switch len(cardIDs) {
-	case 0:
-		return "", fmt.Errorf("the board has no card with the id or title %q; `boardlog search` shows the ids", ref)
-	case 1:
-		return cardIDs[0], nil
-	}
-	return "", fmt.Errorf("%d cards have the title %q; give an id, such as %s", len(cardIDs), ref, cardIDs[0])
+	card, err := FindRecord(Cards(state), "card", ref)
+	return api.IDOf(card.GetKey()), err
 }
 
 // AttachedFiles returns a board's attachments that have a file, and whose keys start with prefix.
 func (c *Client) AttachedFiles(ctx context.Context, boardID, prefix string) (attachments []*boardlogv1.Record, _ error) {
-	state, err := c.withoutComments(ctx, boardID)
+	state, err := c.Outline(ctx, boardID)
 	if err != nil {
 		return nil, err
 	}
@@ -123,21 +97,10 @@ func (c *Client) OpenFile(ctx context.Context, boardID string, file *boardlogv1.
 	if err != nil {
 		return nil, err
 	}
-	return &checkedFile{ReadCloser: content, file: file, hash: sha256.New()}, nil
-}
-
-type checkedFile struct {
-	io.ReadCloser
-	file *boardlogv1.File
-	hash hash.Hash
-}
-
-func (f *checkedFile) Read(into []byte) (int, error) {
-	n, err := f.ReadCloser.Read(into)
-	f.hash.Write(into[:n])
-	if errors.Is(err, io.EOF) && hex.EncodeToString(f.hash.Sum(nil)) != f.file.GetSha256() {
-		return 0, fmt.Errorf("file %s is damaged: it does not have its SHA-256; an operator can check with `boardlog verify`",
-			f.file.GetFileId())
-	}
-	return n, err
+	damaged := fmt.Errorf("file %s is damaged: it does not have its SHA-256; an operator can check with `boardlog verify`",
+		file.GetFileId())
+	return struct {
+		io.Reader
+		io.Closer
+	}{checksum.Reader(content, file, damaged), content}, nil
 }

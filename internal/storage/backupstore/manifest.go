@@ -3,6 +3,7 @@
 //	manifests/GENERATION   lists the pieces, each with its size and SHA-256
 //	pieces/GENERATION-ID   some entries, in the format of a backup file
 //	uploads/FILE           the bytes of an uploaded file
+//	uploads/FILE.pending   says that those bytes are still to be copied
 //
 // No object is ever changed. A writer stores new pieces, creates the next manifest, and only then deletes what that
 // manifest no longer lists. So the newest manifest is a whole backup, wherever a writer is killed.

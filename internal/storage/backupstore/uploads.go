@@ -1,42 +1,100 @@
 package backupstore
 
 import (
+	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"hash"
 	"io"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/boardlog/boardlog/api"
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/storage/blobstore"
+	"github.com/boardlog/boardlog/internal/system/checksum"
+)
+
+const (
+	// pendingSuffix ends the key of a marker, which says that an uploaded file is still to be copied. The marker holds
+	// a boardlogv1.File with only the id, the size and the SHA-256.
+	pendingSuffix = ".pending"
+	markersAtOnce = 16
 )
 
 // ErrMismatch means that some bytes are not the uploaded file that the log describes.
 var ErrMismatch = errors.New("its SHA-256 is not what its attachment says")
 
-// Uploads returns the size of each uploaded file in the backup, by id. It first removes the unfinished ones.
-func (d *Destination) Uploads(ctx context.Context) (map[string]uint64, error) {
-	if err := blobstore.RemoveUnfinished(d.blobs, uploadDir, func(string) bool { return true }); err != nil {
-		return nil, err
-	}
-	sizes := map[string]uint64{}
-	for info, err := range d.blobs.List(ctx, uploadDir) {
+// ListUploads returns the size of each uploaded file in the backup in a store, by id, and the ids of the pending ones.
+func ListUploads(ctx context.Context, blobs blobstore.Store) (sizes map[string]uint64, pending map[string]bool, _ error) {
+	sizes, pending = map[string]uint64{}, map[string]bool{}
+	for info, err := range blobs.List(ctx, uploadDir) {
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		if fileID := strings.TrimPrefix(info.Key, uploadDir); api.ValidID(fileID) {
+		switch fileID, isMarker := strings.CutSuffix(strings.TrimPrefix(info.Key, uploadDir), pendingSuffix); {
+		case !api.ValidID(fileID):
+		case isMarker:
+			pending[fileID] = true
+		default:
 			sizes[fileID] = uint64(info.Size)
 		}
 	}
-	return sizes, nil
+	return sizes, pending, nil
 }
 
-// PutUpload stores an uploaded file, or fails with ErrMismatch. Call it before committing the log that names the file.
+// Uploads is like ListUploads, but describes the pending files. It first removes what killed writers have left.
+func (d *Destination) Uploads(ctx context.Context) (sizes map[string]uint64, pending map[string]*boardlogv1.File, _ error) {
+	if err := blobstore.RemoveUnfinished(d.blobs, uploadDir, func(string) bool { return true }); err != nil {
+		return nil, nil, err
+	}
+	sizes, fileIDs, err := ListUploads(ctx, d.blobs)
+	if err != nil {
+		return nil, nil, err
+	}
+	pending = map[string]*boardlogv1.File{}
+	for fileID := range fileIDs {
+		key, file := uploadDir+fileID+pendingSuffix, new(boardlogv1.File)
+		switch content, err := readObject(ctx, d.blobs, key); {
+		case errors.Is(err, blobstore.ErrNotFound):
+			return nil, nil, ErrChanged
+		case err != nil:
+			return nil, nil, err
+		case proto.Unmarshal(content, file) != nil || file.GetFileId() != fileID:
+			return nil, nil, damaged("%s has changed", key)
+		}
+		pending[fileID] = file
+	}
+	return sizes, pending, nil
+}
+
+// PutUpload stores an uploaded file, or fails with ErrMismatch. Call it or MarkPending before committing the log that
+// names the file.
 func (d *Destination) PutUpload(ctx context.Context, file *boardlogv1.File, content io.Reader) error {
-	return d.blobs.Put(ctx, uploadDir+file.GetFileId(), &matching{from: content, file: file, sum: sha256.New()})
+	return d.blobs.Put(ctx, uploadDir+file.GetFileId(), checksum.Reader(content, file, ErrMismatch))
+}
+
+// MarkPending notes that some uploaded files will be stored later, so that their absence is not taken for damage.
+func (d *Destination) MarkPending(ctx context.Context, files []*boardlogv1.File) error {
+	var writes errgroup.Group
+	writes.SetLimit(markersAtOnce)
+	for _, file := range files {
+		writes.Go(func() error {
+			// The name is left out, because a redaction would not reach it here.
+			marker, err := proto.Marshal(&boardlogv1.File{FileId: file.GetFileId(), Size: file.GetSize(), Sha256: file.GetSha256()})
+			if err != nil {
+				return err
+			}
+			return d.blobs.Put(ctx, uploadDir+file.GetFileId()+pendingSuffix, bytes.NewReader(marker))
+		})
+	}
+	return writes.Wait()
+}
+
+// UnmarkPending undoes MarkPending. Call it once the file is stored, or a committed manifest does not need it.
+func (d *Destination) UnmarkPending(ctx context.Context, fileID string) error {
+	return d.blobs.Delete(ctx, uploadDir+fileID+pendingSuffix)
 }
 
 // DeleteUpload removes an uploaded file. Call it after committing the erasure that has covered the file.
@@ -55,24 +113,6 @@ func CopyUpload(ctx context.Context, blobs blobstore.Store, file *boardlogv1.Fil
 		return err
 	}
 	defer content.Close()
-	if _, err = io.Copy(to, &matching{from: content, file: file, sum: sha256.New()}); errors.Is(err, ErrMismatch) {
-		return damaged("%s has changed: %v", key, err)
-	}
+	_, err = io.Copy(to, checksum.Reader(content, file, damaged("%s has changed: %v", key, ErrMismatch)))
 	return err
-}
-
-// matching is a reader that ends with ErrMismatch in place of io.EOF, unless it has read the file.
-type matching struct {
-	from io.Reader
-	file *boardlogv1.File
-	sum  hash.Hash
-}
-
-func (m *matching) Read(into []byte) (int, error) {
-	n, err := m.from.Read(into)
-	m.sum.Write(into[:n])
-	if errors.Is(err, io.EOF) && hex.EncodeToString(m.sum.Sum(nil)) != m.file.GetSha256() {
-		return n, ErrMismatch
-	}
-	return n, err
 }

@@ -10,6 +10,7 @@ import (
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 	"github.com/boardlog/boardlog/internal/domain/limits"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
+	"github.com/boardlog/boardlog/internal/system/checksum"
 	"github.com/boardlog/boardlog/internal/system/diskspace"
 )
 
@@ -87,21 +88,6 @@ func (m *meter) Read(into []byte) (int, error) {
 
 // checked returns a reader that fails in place of ending, unless the content is the described file.
 func checked(content io.Reader, described *boardlogv1.File) io.Reader {
-	return &checkedReader{digest: newDigest(), from: content, described: described}
-}
-
-type checkedReader struct {
-	digest
-	from      io.Reader
-	described *boardlogv1.File
-}
-
-func (r *checkedReader) Read(into []byte) (int, error) {
-	n, err := r.from.Read(into)
-	_, _ = r.Write(into[:n]) // A hash never fails.
-	if r.size > r.described.GetSize() || errors.Is(err, io.EOF) && !r.matches(r.described) {
-		return 0, refusal.New(refusal.Invalid, "the export is damaged: file %q is not what its attachment says; export the board again",
-			r.described.GetFileId())
-	}
-	return n, err
+	return checksum.Reader(content, described, refusal.New(refusal.Invalid,
+		"the export is damaged: file %q is not what its attachment says; export the board again", described.GetFileId()))
 }
