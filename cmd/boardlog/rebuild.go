@@ -120,6 +120,13 @@ func (a *app) withQuiet(command *cobra.Command) *cobra.Command {
 	return command
 }
 
+// withoutEstimates returns a copy of a report without the fields that change even when there is no progress.
+func withoutEstimates(report *boardlogv1.RebuildResponse) *boardlogv1.RebuildResponse {
+	report = proto.CloneOf(report)
+	report.EventsPerSecond, report.TimeLeft = 0, nil
+	return report
+}
+
 // followJob shows the reports of a rebuild or a revert, and returns its outcome.
 func (a *app) followJob(verb string, run func(report func(*boardlogv1.RebuildResponse) error) error) error {
 	_, onTerminal := terminalOf(a.stdout)
@@ -143,9 +150,9 @@ func (a *app) followJob(verb string, run func(report func(*boardlogv1.RebuildRes
 		case a.quiet && len(step.GetDifferences())+len(step.GetParked()) == 0:
 		case !a.json:
 			progress.Show(step)
-		case !proto.Equal(step, last): // The server repeats its report while it waits.
+		case !proto.Equal(withoutEstimates(step), last): // The server repeats its report while it waits.
 			err = a.printJSON(step)
-			last = proto.CloneOf(step)
+			last = withoutEstimates(step)
 		}
 		if err != nil {
 			return err

@@ -61,7 +61,7 @@ type recoveryTotals struct {
 type recoveryPrinter struct {
 	*app
 	totals recoveryTotals
-	// where names the board or workspace in a command line. again holds flags to add when resuming.
+	// where holds the arguments that taking it back needs, such as the board. again holds flags to add when resuming.
 	where, again string
 	// on is the board whose steps are being printed. narrator is nil before the first.
 	on       target
@@ -135,8 +135,7 @@ func (p *recoveryPrinter) printText(ctx context.Context, step *boardlogv1.Recove
 	}
 	for _, conflict := range step.GetConflicts() {
 		why := terminal.Clean(conflict.GetFailure().GetMessage())
-		if strings.HasPrefix(conflict.GetEvent().GetType(), "member.") &&
-			conflict.GetFailure().GetRefusal().GetReason() == boardlogv1.Reason_REASON_NOT_UNDOABLE {
+		if needsAccessFlag(conflict) {
 			why += "; add --access"
 		}
 		if event := conflict.GetEvent(); event != nil {
@@ -146,6 +145,13 @@ func (p *recoveryPrinter) printText(ctx context.Context, step *boardlogv1.Recove
 		}
 	}
 	return nil
+}
+
+// needsAccessFlag reports whether an event was left only because it changed who has access.
+func needsAccessFlag(conflict *boardlogv1.RecoveryConflict) bool {
+	eventType := conflict.GetEvent().GetType()
+	return conflict.GetFailure().GetRefusal().GetReason() == boardlogv1.Reason_REASON_NOT_UNDOABLE &&
+		(strings.HasPrefix(eventType, "member.") || eventType == api.EventBoardUpdated || eventType == api.EventBoardTransferred)
 }
 
 func failureText(boardID string, failure *boardlogv1.Failure) string {

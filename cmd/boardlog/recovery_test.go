@@ -2,8 +2,12 @@ package main
 
 import (
 	"io"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
 )
@@ -20,5 +24,17 @@ func TestAClosedPipeEndsOnlyADryRun(t *testing.T) {
 		if err := a.newRecoveryPrinter(target{}, "board", dryRun).print(t.Context(), step); (err != nil) != dryRun {
 			t.Errorf("with dryRun %v, got %v", dryRun, err)
 		}
+	}
+}
+
+func TestAnInterruptedUndoGivesTheExactTimeToResumeFrom(t *testing.T) {
+	request := &boardlogv1.BulkUndoRequest{Since: timestamppb.New(time.Date(2026, 3, 1, 14, 30, 0, 5e8, time.UTC))}
+	printer := newApp(process{stdout: io.Discard, stderr: io.Discard}).newUndoPrinter(request, target{})
+	if err := printer.print(t.Context(), &boardlogv1.BulkUndoResponse{RecoveryId: "ID"}); err != nil {
+		t.Fatal(err)
+	}
+	err := printer.interrupted(t.Context(), io.ErrUnexpectedEOF)
+	if !strings.HasSuffix(err.Error(), "again with --since 2026-03-01T14:30:00.5Z --resume ID") {
+		t.Error(err)
 	}
 }

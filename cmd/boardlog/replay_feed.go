@@ -41,7 +41,7 @@ func (a *app) replayFeed(ctx context.Context, f replayFlags) error {
 		return err
 	}
 	bookmark := cursorFile(f.cursorFile)
-	if err := printer.prepare(ctx, request, f.tail); err != nil {
+	if err := printer.prepare(ctx, request, f); err != nil {
 		return bookmark.explain(err, saved)
 	}
 	position, err := printer.printAndMark(ctx, request, bookmark)
@@ -52,7 +52,7 @@ func (a *app) replayFeed(ctx context.Context, f replayFlags) error {
 }
 
 // prepare does the reading that must come before the first line is printed.
-func (p *feedPrinter) prepare(ctx context.Context, request *boardlogv1.ReplayLogRequest, tail *uint32) error {
+func (p *feedPrinter) prepare(ctx context.Context, request *boardlogv1.ReplayLogRequest, f replayFlags) error {
 	if request.GetFromNow() {
 		return nil
 	}
@@ -66,10 +66,16 @@ func (p *feedPrinter) prepare(ctx context.Context, request *boardlogv1.ReplayLog
 			return err
 		}
 	}
-	if tail == nil {
+	// A cursor file would keep that earlier start, and the next run would then print events from before --since.
+	if !p.filter.Since.IsZero() && f.cursorFile == "" && f.after == "" {
+		if err := p.skipOlder(ctx, request); err != nil {
+			return err
+		}
+	}
+	if f.tail == nil {
 		return nil
 	}
-	return p.startAtTail(ctx, request, *tail)
+	return p.startAtTail(ctx, request, *f.tail)
 }
 
 // printAndMark prints the feed, and saves its position from time to time. It returns the last position to save.

@@ -81,11 +81,7 @@ func (a *app) boardTail(ctx context.Context, boardID string, f replayFlags, filt
 
 // startAtTail changes a request to start at the last n events that the printer would print.
 func (p *feedPrinter) startAtTail(ctx context.Context, request *boardlogv1.ReplayLogRequest, n uint32) error {
-	var end uint64
-	err := p.eachFrame(ctx, &boardlogv1.ReplayLogRequest{FromNow: true}, func(frame *boardlogv1.ReplayLogResponse) error {
-		end = remote.SeqOf(frame.GetPosition())
-		return nil
-	})
+	end, err := p.logEnd(ctx)
 	if err != nil {
 		return err
 	}
@@ -100,4 +96,13 @@ func (p *feedPrinter) startAtTail(ctx context.Context, request *boardlogv1.Repla
 		})
 	})
 	return err
+}
+
+// logEnd returns the number of the log's last commit.
+func (a *app) logEnd(ctx context.Context) (end uint64, _ error) {
+	err := a.eachFrame(ctx, &boardlogv1.ReplayLogRequest{FromNow: true}, func(frame *boardlogv1.ReplayLogResponse) error {
+		end = remote.SeqOf(frame.GetPosition())
+		return nil
+	})
+	return end, err
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -56,7 +59,7 @@ If it is interrupted, run it again.
 		if f.actor+f.token+f.rule != "" || len(f.recoveries) > 0 {
 			return a.undoInBulk(ctx, f, args)
 		}
-		if f.workspace+f.since+f.until+f.resume != "" || f.access || f.dryRun {
+		if f.workspace+f.since+f.until != "" {
 			return usagef("say what to undo in bulk, with --actor, --token, --rule or --recovery")
 		}
 		if len(args) == 0 {
@@ -66,15 +69,15 @@ If it is interrupted, run it again.
 		if err != nil {
 			return err
 		}
-		return a.undoRequest(ctx, on, f.request, args[1:])
+		return a.undoRequest(ctx, on, f, args[1:])
 	})
 }
 
-func (a *app) undoRequest(ctx context.Context, on target, requestID string, args []string) error {
-	if (len(args) == 0) == (requestID == "") {
+func (a *app) undoRequest(ctx context.Context, on target, f undoFlags, args []string) error {
+	if (len(args) == 0) == (f.request == "") {
 		return usagef("give either SEQ, an event's number from `boardlog replay`, or --request")
 	}
-	undo := &boardlogv1.Undo{Target: &boardlogv1.Undo_RequestId{RequestId: requestID}}
+	undo := &boardlogv1.Undo{Target: &boardlogv1.Undo_RequestId{RequestId: f.request}}
 	if len(args) > 0 {
 		cursor, err := api.ParseCursor(args[0])
 		if err != nil {
@@ -85,9 +88,13 @@ func (a *app) undoRequest(ctx context.Context, on target, requestID string, args
 			return err
 		}
 		if recoveryID != "" {
-			return a.sendBulkUndo(ctx, &boardlogv1.BulkUndoRequest{BoardId: on.ID, UndoRecoveryIds: []string{recoveryID}}, on)
+			f.recoveries, f.yes = []string{recoveryID}, !f.dryRun
+			return a.undoInBulk(ctx, f, []string{on.ID})
 		}
 		undo.Target = &boardlogv1.Undo_Seq{Seq: cursor.Seq}
+	}
+	if f.dryRun || f.access || f.resume != "" {
+		return usagef("--dry-run, --access and --resume are for a bulk undo; a single request is undone whole, or not at all")
 	}
 	return a.submitOne(ctx, on, &boardlogv1.Command{Kind: &boardlogv1.Command_Undo{Undo: undo}})
 }
@@ -137,7 +144,7 @@ func (a *app) undoInBulk(ctx context.Context, f undoFlags, args []string) (err e
 	}
 	if f.actor != "" {
 		if request.ActorId, err = a.client.FindUser(ctx, f.actor); err != nil {
-			return err
+			return fmt.Errorf("%w\n`boardlog replay --json` shows who made each event, as actorId", err)
 		}
 	}
 	return a.sendBulkUndo(ctx, request, on)
@@ -145,11 +152,7 @@ func (a *app) undoInBulk(ctx context.Context, f undoFlags, args []string) (err e
 
 // sendBulkUndo makes the call, and prints its steps. on is the board, unless the request is for a workspace.
 func (a *app) sendBulkUndo(ctx context.Context, request *boardlogv1.BulkUndoRequest, on target) error {
-	where := on.ID
-	if where == "" {
-		where = "--workspace " + request.GetWorkspaceId()
-	}
-	printer := a.newRecoveryPrinter(on, where, request.GetDryRun())
+	printer := a.newUndoPrinter(request, on)
 	for message, err := range a.client.BulkUndo(ctx, request) {
 		if err == nil {
 			err = printer.print(ctx, message)
@@ -158,5 +161,16 @@ func (a *app) sendBulkUndo(ctx context.Context, request *boardlogv1.BulkUndoRequ
 			return printer.interrupted(ctx, err)
 		}
 	}
-	return printer.finish(ctx, "Nothing to undo.")
+	return printer.finish(ctx, "Nothing to undo: no event matches, or all that do are undone already.")
+}
+
+func (a *app) newUndoPrinter(request *boardlogv1.BulkUndoRequest, on target) *recoveryPrinter {
+	where := cmp.Or(on.ID, "--workspace "+request.GetWorkspaceId()) + wordIf(request.GetWithAccess(), " --access")
+	printer := a.newRecoveryPrinter(on, where, request.GetDryRun())
+	// A time such as 2h would mean a later point next time, and the oldest events are undone last.
+	exactly := func(flag string, at *timestamppb.Timestamp) string {
+		return wordIf(at != nil, flag+" "+at.AsTime().Format(time.RFC3339Nano)+" ")
+	}
+	printer.again = exactly("--since", request.GetSince()) + exactly("--until", request.GetUntil())
+	return printer
 }

@@ -144,7 +144,8 @@ func (o office) undoByToken(t *testing.T) {
 	leaked.Do(t, o.b, `{"updateCard":{"cardId":%q,"title":"Wrong"}}, {"updateCard":{"cardId":%[1]q,"done":true}}`, o.b)
 	o.script.Do(t, o.b, `{"updateCard":{"cardId":%q,"title":"Right"}}`, o.b)
 	undone := bulkUndo(t, o.owner, `"boardId":%q,"tokenId":%q,%s`, o.b, made.GetInfo().GetId(), from).mustHave(t, 2, 1)
-	if message := undone.conflicts[0].GetFailure().GetMessage(); !strings.Contains(message, `the title of card "Right"`) {
+	if message := undone.conflicts[0].GetFailure().GetMessage(); !strings.Contains(message, `the title of card "Right"`) ||
+		!strings.HasSuffix(message, "their change stays") {
 		t.Error(message)
 	}
 	if card := recordsNow(t, o.owner, o.b)[api.CardKey(o.b)].GetCard(); card.GetDone() || recordsNow(t, o.owner, o.a)[api.CardKey(o.a)] == nil {
@@ -305,4 +306,26 @@ func (o office) refusals(t *testing.T) {
 	servertest.Must(tryRewind(t, limited, `"boardId":%q,"toSeq":5`, o.a)).mustHave(t, 0, 1)
 	servertest.Refused(t, errorOf(tryBulkUndo(t, limited, `"workspaceId":%q,"actorId":"u",%s`, o.id, from)), refusal.Forbidden)
 	servertest.Must(tryRewind(t, o.owner, `"boardId":%q,"toSeq":5`, o.a)).mustHave(t, 1, 0)
+}
+
+func TestRecoveryStaysWithinATenant(t *testing.T) {
+	t.Parallel()
+	server := servertest.Start(t, isolated)
+	ours, theirs := newTenant(t, server, "ours"), newTenant(t, server, "theirs")
+	point := lastSeq(ours.newBoard(t, "here"))
+	theirs.editor.Do(t, "there", `{"createBoard":{"name":"Plans","workspaceId":"theirs"}}, {"createList":{"listId":"todo","name":"To do"}}`)
+	from := sinceNow()
+	server.Operator.Do(t, "here", `{"renameList":{"listId":"todo","name":"Wrong"}}, {"moveCardToBoard":{"cardId":"c","toBoardId":"there","listId":"todo"}}`)
+	server.Operator.Do(t, "there", `{"updateCard":{"cardId":"c","title":"Secret"}}`)
+
+	const byOperator = `"workspaceId":%q,"actorId":%q,%s`
+	servertest.Refused(t, errorOf(tryBulkUndo(t, ours.admin, byOperator, theirs.id, server.Operator.UserID, from)), refusal.NotFound)
+	servertest.Refused(t, errorOf(tryRewind(t, ours.admin, `"boardId":"there","toSeq":1`)), refusal.BoardNotFound)
+	// The board is private, but a tenant's admin is an admin of all its boards.
+	undone := bulkUndo(t, ours.admin, byOperator, ours.id, server.Operator.UserID, from).mustHave(t, 1, 1)
+	rewound := servertest.Must(tryRewind(t, ours.admin, `"boardId":"here","toSeq":%d`, point)).mustHave(t, 0, 1)
+	if told := fmt.Sprint(undone.conflicts, rewound.conflicts); strings.Contains(told, "Secret") {
+		t.Errorf("got %s", told)
+	}
+	equalTo(t, "their card", recordsNow(t, theirs.admin, "there")["cards/c"].GetCard().GetTitle(), "Secret")
 }

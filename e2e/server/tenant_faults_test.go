@@ -25,6 +25,8 @@ func TestAWorkspaceIsNotExportedOrDeletedWithoutADamagedBoard(t *testing.T) {
 			ours.editor.Do(t, "hurt-2", `{"createList":{"name":"after a loss"}}`)
 			ours.editor.Do(t, "hurt-2", `{"transferBoard":{"workspaceId":"ours"}}, {"createList":{"name":"transfer-in"}}`)
 			ours.newBoard(t, "sound")
+			from := sinceNow()
+			ours.editor.Do(t, "sound", `{"deleteCard":{"cardId":"c"}}`)
 			server.Stop()
 			testenv.FilesOf(filepath.Join(server.Config.DataDir, "nats"), "BOARDLOG").FlipBit(t, victim)
 			server.DeleteIndex(t)
@@ -34,6 +36,11 @@ func TestAWorkspaceIsNotExportedOrDeletedWithoutADamagedBoard(t *testing.T) {
 				if servertest.Refused(t, err, refusal.Quarantined); strings.Contains(err.Error(), "hurt") {
 					t.Errorf("the refusal names a board that may be another tenant's: %v", err)
 				}
+			}
+			// A bulk undo does what it can, and says that a board was left out.
+			undone := bulkUndo(t, admin, `"workspaceId":%q,"actorId":%q,%s`, ours.id, ours.editor.UserID, from).mustHave(t, 1, 0)
+			if len(undone.failures) != 1 || strings.Contains(fmt.Sprint(undone.failures), "hurt") {
+				t.Errorf("the bulk undo reports %v", undone.failures)
 			}
 			admin.Records(t, "sound")
 		})

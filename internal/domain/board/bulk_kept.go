@@ -29,26 +29,29 @@ const (
 	usePart = "use"
 )
 
+func optionPart(optionID string) string { return usePart + "/" + optionID }
+
 func (k keptEdits) add(event *boardlogv1.Event) {
-	if event.GetHousekeeping() || event.GetOtherHalf() != nil || event.GetType() == api.EventRecordRedacted {
+	if event.GetHousekeeping() || event.GetType() == api.EventRecordRedacted {
 		return
 	}
 	mark := func(key, part string) { k[recordPart{key, part}] = max(k[recordPart{key, part}], event.GetSeq()) }
 	for _, change := range event.GetChanges() {
 		key, after := change.GetKey(), change.GetAfter()
-		if schema.KindAt(key) == kindRuleFailure {
-			continue
-		}
-		for _, part := range append(partsOf(change), anyPart) {
-			mark(key, part)
+		// A move between boards does not edit the card, but the card does use this board's labels and fields.
+		if event.GetOtherHalf() == nil && schema.KindAt(key) != kindRuleFailure {
+			for _, part := range append(partsOf(change), anyPart) {
+				mark(key, part)
+			}
 		}
 		for _, labelID := range after.GetCard().GetLabelIds() {
 			if !slices.Contains(change.GetBefore().GetCard().GetLabelIds(), labelID) {
 				mark(api.LabelKey(labelID), usePart)
 			}
 		}
-		if after.GetFieldValue() != nil {
+		if value := after.GetFieldValue(); value != nil {
 			mark(api.FieldKey(api.IDOf(key)), usePart)
+			mark(api.FieldKey(api.IDOf(key)), optionPart(value.GetOptionId()))
 		}
 	}
 }
@@ -64,6 +67,13 @@ func (k keptEdits) check(seq uint64, changes []*boardlogv1.Change) error {
 		key, current := change.GetKey(), change.GetBefore()
 		if change.GetAfter() == nil && k.after(seq, key, usePart) {
 			return refusal.New(refusal.Conflict, "someone has put %s on a card since", describe(key)).WithCurrent(current)
+		}
+		for _, option := range current.GetField().GetOptions() {
+			isIt := func(other *boardlogv1.FieldOption) bool { return other.GetId() == option.GetId() }
+			if k.after(seq, key, optionPart(option.GetId())) && !slices.ContainsFunc(change.GetAfter().GetField().GetOptions(), isIt) {
+				return refusal.New(refusal.Conflict, "someone has chosen the option %q of %s for a card since",
+					shorten(option.GetName()), describe(key)).WithCurrent(current)
+			}
 		}
 		for _, part := range partsOf(change) {
 			if k.after(seq, key, choose(part == wholeRecord, anyPart, part)) || k.after(seq, key, wholeRecord) {

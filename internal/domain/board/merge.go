@@ -21,7 +21,12 @@ const maxClashes = 20
 func merge(base, current, proposed string) (mergedText, []*boardlogv1.Conflict) {
 	var clashes []*boardlogv1.Conflict
 	merged := mergeBy(sentences, base, current, proposed, func(base, current, proposed string) mergedText {
-		merged := mergeBy(words, base, current, proposed, dispute)
+		merged := mergeBy(words, base, current, proposed, func(was, stored, wanted string) mergedText {
+			if strings.HasSuffix(base, was) && strings.HasSuffix(current, stored) && strings.HasSuffix(proposed, wanted) {
+				return disputeEnding(was, stored, wanted)
+			}
+			return dispute(was, stored, wanted)
+		})
 		// Words that were added to a deleted sentence make no sense without it.
 		if (isBlank(current) || isBlank(proposed)) && !merged.disputed() && strings.ContainsFunc(merged.text(currentSide), isContent) {
 			merged = dispute(base, current, proposed)

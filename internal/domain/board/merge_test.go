@@ -95,6 +95,24 @@ func TestAClashLeavesOnlyItsWordsInDispute(t *testing.T) {
 	}
 }
 
+func TestASentenceAddedOrDeletedAfterAClashIsStillMerged(t *testing.T) {
+	for _, c := range []struct{ base, one, other, otherMerged string }{
+		{"Bring the plan. Pay 100.", "Bring the map.", "Bring the slides. Pay 100.", "Bring the slides."},
+		{"Bring the plan. Pay 100. Bye.", "Bring the map. Bye.", "Bring the slides. Pay 100. Bye.", "Bring the slides. Bye."},
+		{"Bring the plan. Bye.", "Bring the map. Be early. Bye.", "Bring the slides. Bye.", "Bring the slides. Be early. Bye."},
+		{"- eggs\n- tea", "- ham", "- spam\n- tea", "- spam"},
+		{"- eggs", "- ham\n- tea", "- spam", "- spam\n- tea"},
+		{"Go. Pay 100.", "Run.", "Walk. Pay 200.", "Walk. Pay 200."},
+	} {
+		forth, _ := merge(c.base, c.one, c.other)
+		back, _ := merge(c.base, c.other, c.one)
+		got := [4]string{forth.text(currentSide), back.text(proposedSide), forth.text(proposedSide), back.text(currentSide)}
+		if got != [4]string{c.one, c.one, c.otherMerged, c.otherMerged} {
+			t.Errorf("from %q, got %q", c.base, got)
+		}
+	}
+}
+
 func TestTextAfterTheLastListedClashIsStillMerged(t *testing.T) {
 	text := func(word, end string) string {
 		var lines strings.Builder

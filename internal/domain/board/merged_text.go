@@ -38,6 +38,30 @@ func dispute(_, current, proposed string) mergedText {
 	return slices.Concat(agreed(lead), mergedText{{currentSide: current, proposedSide: proposed}}, agreed(whole[len(current):]))
 }
 
+// disputeEnding is dispute for the end of a passage. One edit there can both change the last word of a sentence, and add
+// or delete the sentences after it. If the other side has left those alone, only the first sentence is in dispute.
+func disputeEnding(base, current, proposed string) mergedText {
+	baseFirst, baseRest := cutSentence(base)
+	currentFirst, currentRest := cutSentence(current)
+	proposedFirst, proposedRest := cutSentence(proposed)
+	if baseFirst == "" || currentFirst == "" || proposedFirst == "" || currentFirst == proposedFirst ||
+		currentRest != baseRest && proposedRest != baseRest {
+		return dispute(base, current, proposed)
+	}
+	rest := choose(currentRest == baseRest, proposedRest, currentRest)
+	return append(dispute(baseFirst, currentFirst, proposedFirst), agreed(rest)...)
+}
+
+// cutSentence splits a text after its first sentence. first is empty if there is none.
+func cutSentence(text string) (first, rest string) {
+	split := sentences(text)
+	if len(split.parts) == 0 {
+		return "", text
+	}
+	end := split.starts[0] + len(split.parts[0])
+	return text[:end], text[end:]
+}
+
 func (m mergedText) disputed() bool { return slices.ContainsFunc(m, mergedPart.disputed) }
 
 // text returns the whole text, with every clash decided for one side.

@@ -1,6 +1,8 @@
 package board
 
 import (
+	"strings"
+
 	"google.golang.org/protobuf/proto"
 
 	boardlogv1 "github.com/boardlog/boardlog/api/boardlog/v1"
@@ -71,6 +73,9 @@ func (s *stepping) waitsForNextStep(err error) bool {
 
 func (s *stepping) addConflict(conflict *boardlogv1.RecoveryConflict, cause error) {
 	conflict.Failure = refusal.Of(cause).ToFailure()
+	if what, ok := strings.CutSuffix(conflict.GetFailure().GetMessage(), startAgain); ok { // A recovery has nothing to start again.
+		conflict.Failure.Message = what + ", and their change stays"
+	}
 	s.step.Conflicts, s.conflictBytes = append(s.step.Conflicts, conflict), s.conflictBytes+proto.Size(conflict)
 }
 

@@ -289,6 +289,24 @@ func TestBulkUndoKeepsAnEditThatLooksLikeTheScripts(t *testing.T) {
 	}
 }
 
+func TestBulkUndoKeepsTheLabelsAndOptionsThatOthersHaveUsed(t *testing.T) {
+	const options = `{"updateField": {"fieldId": "size", "options": {"options": [{"id": "s", "name": "Small"}, %s]}}}`
+	w := started(t)
+	w.must(t, ann, "main", `{"createCard": {"cardId": "c", "listId": "todo", "title": "Card"}}`,
+		`{"createField": {"fieldId": "size", "name": "Size", "type": "FIELD_TYPE_CHOICE", "options": [{"id": "s", "name": "Small"}]}}`)
+	w.must(t, ann, "other", `{"createLabel": {"labelId": "theirs", "name": "New"}}`,
+		`{"createCard": {"cardId": "guest", "listId": "todo", "title": "Guest", "labelIds": ["theirs"]}}`)
+	w.must(t, bob, "main", `{"createLabel": {"labelId": "new", "name": "New"}}`, fmt.Sprintf(options, `{"id": "l", "name": "Large"}`),
+		fmt.Sprintf(options, `{"id": "l", "name": "Large"}, {"id": "x", "name": "Unused"}`))
+	w.must(t, ann, "main", `{"setFieldValue": {"cardId": "c", "fieldId": "size", "value": {"optionId": "l"}}}`)
+	w.must(t, ann, "other", `{"moveCardToBoard": {"cardId": "guest", "toBoardId": "main", "listId": "todo"}}`)
+	undone := w.bulkUndo(t, ann, board.Selection{ActorIDs: []string{bob.ID}}, 0)
+	left := w.state("main").Get(api.FieldKey("size")).GetField().GetOptions()
+	if undone.events != 1 || len(undone.conflicts) != 2 || len(left) != 2 || w.state("main").Get("labels/new") == nil {
+		t.Fatalf("got the options %v after %+v", left, undone)
+	}
+}
+
 func TestBulkUndoGivesAnEditorNoMoreRights(t *testing.T) {
 	w, cy := started(t), board.Caller{ID: "usr_cy"}
 	w.must(t, ann, "main", `{"setMember": {"userId": "usr_cy", "role": "ROLE_EDITOR"}}`,

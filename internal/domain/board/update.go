@@ -46,6 +46,9 @@ func (u *update) clash(field, base, current, proposed string) {
 	u.conflicts = append(u.conflicts, &boardlogv1.Conflict{Field: field, Base: base, Current: current, Proposed: proposed})
 }
 
+// startAgain ends the refusal of an edit that clashes with another.
+const startAgain = "; start again from the current value"
+
 // err returns the refusal for the conflicts found in the record at key, if there are any.
 func (u *update) err(key string) error {
 	if len(u.conflicts) == 0 {
@@ -63,14 +66,7 @@ func (u *update) err(key string) error {
 	} else if names != "" && !isOneValue {
 		what = fmt.Sprintf("the %s of %s", names, what)
 	}
-	refused := refusal.New(
-		refusal.Conflict,
-		"someone has %s %s since; start again from the current value",
-		verb,
-		what,
-	).WithCurrent(
-		u.current,
-	)
+	refused := refusal.New(refusal.Conflict, "someone has %s %s since%s", verb, what, startAgain).WithCurrent(u.current)
 	refused.Detail.Conflicts = u.conflicts
 	return refused
 }
