@@ -94,8 +94,16 @@ func TestNothingOfOneTenantReachesAnother(t *testing.T) {
 	slices.SortFunc(all, func(a, b protoreflect.MethodDescriptor) int {
 		return strings.Compare(string(a.FullName()), string(b.FullName()))
 	})
-	for round := range len(callers) + *tenantRounds {
+	needed := []protoreflect.Name{
+		"GetUserNames", "ListUsers", "ListBoards", "SearchCards", "Replay", "ReadAuditLog", "ReplayLog",
+		"ListNotifications", "Pull",
+	}
+	const extraRounds = 200 // These repeat only the needed calls that no random request has got through yet.
+	for round := range len(callers) + *tenantRounds + extraRounds {
 		for _, method := range all {
+			if round >= len(callers)+*tenantRounds && (succeeded[method.Name()] || !slices.Contains(needed, method.Name())) {
+				continue
+			}
 			request := "{}" // Each caller first asks with no filter, which gives the widest answers.
 			if round >= len(callers) {
 				request = maker.request(method)
@@ -115,10 +123,7 @@ func TestNothingOfOneTenantReachesAnother(t *testing.T) {
 	if after := snapshotOf(t, server, theirs, foreign); after != before {
 		t.Errorf("seed %d: the other tenant has changed from\n%s\nto\n%s", *tenantSeed, before, after)
 	}
-	for _, name := range []protoreflect.Name{
-		"GetUserNames", "ListUsers", "ListBoards", "SearchCards", "Replay", "ReadAuditLog", "ReplayLog",
-		"ListNotifications", "Pull",
-	} {
+	for _, name := range needed {
 		if !succeeded[name] {
 			t.Errorf("the run proves little: %s never succeeded", name)
 		}
