@@ -3,12 +3,20 @@ import { type Duration, durationMs, type Timestamp, timestampDate } from "@bufbu
 
 const day = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 const dayWithYear = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+const calendarDay = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
+const calendarDayWithYear = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" });
 const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
 export function formatDay(time: Timestamp): string {
   const date = timestampDate(time);
   return (date.getFullYear() === new Date().getFullYear() ? day : dayWithYear).format(date);
+}
+
+/** Shows a day such as `2027-03-01`, which is the same in every time zone. `brief` leaves out the present year. */
+export function formatCalendarDay(name: string, { brief = false } = {}): string {
+  const isThisYear = Number.parseInt(name, 10) === new Date().getFullYear();
+  return (brief && isThisYear ? calendarDay : calendarDayWithYear).format(Date.parse(name));
 }
 
 export function formatMoment(time: Timestamp): string {
@@ -25,6 +33,18 @@ export function formatAge(time: Timestamp, now = Date.now()): string {
 
 export function count(amount: number | bigint, noun: string): string {
   return `${amount.toLocaleString()} ${noun}${Number(amount) === 1 ? "" : "s"}`;
+}
+
+export function formatSize(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10));
+  const amount = (bytes / 1024 ** power).toLocaleString(undefined, { maximumFractionDigits: 1 });
+  return power === 0 ? count(bytes, "byte") : `${amount} ${"KMG"[power - 1]}iB`;
+}
+
+/** Cuts a text to a number of characters, and marks the cut. */
+export function shortened(text: string, longest: number): string {
+  const letters = [...text.slice(0, 2 * longest + 1)];
+  return letters.length > longest ? `${letters.slice(0, longest).join("").trimEnd()}…` : text;
 }
 
 export const roleNames = new Map([

@@ -58,14 +58,6 @@ export function checkSessionAfter(error: unknown): void {
   }
 }
 
-export function messageOf(error: unknown): string {
-  const { rawMessage, cause } = ConnectError.from(error);
-  if (error instanceof ConnectError && cause instanceof TypeError) {
-    return "The server cannot be reached.";
-  }
-  return `${rawMessage.charAt(0).toUpperCase()}${rawMessage.slice(1)}`.replace(/[^.]$/, "$&.");
-}
-
 /** While a query fails, returns its error and no data. Its last answer may be false by now, so it is not shown. */
 export function useSteadyError<Result extends UseQueryResult>(result: Result): Result {
   const last = useRef(result.error);

@@ -6,9 +6,10 @@ import { usePages } from "../queries";
 import { IconButton } from "../ui/buttons";
 import { Age, Avatar } from "../ui/chips";
 import { PagesEnd } from "../ui/states";
-import { boardPath, cardPath } from "../urls";
+import { boardPath, cardPath, setParams } from "../urls";
 import { useBoard } from "./context";
 import { Sentence } from "./sentence";
+import { recoveryOf } from "./sentences";
 
 /** Lists what has happened on the board or to one card, newest first. */
 export function Activity({ cardId = "", onLeave }: { cardId?: string; onLeave?(): void }) {
@@ -22,6 +23,15 @@ export function Activity({ cardId = "", onLeave }: { cardId?: string; onLeave?()
   const travel = ({ seq }: BoardEvent) => {
     navigate(`${cardId ? cardPath(board.id, cardId) : boardPath(board.id)}?at=${seq}`);
     onLeave?.();
+  };
+  const undo = (event: BoardEvent) => {
+    const recoveryId = recoveryOf(event);
+    if (recoveryId) {
+      // A recovery may be many requests, and a plain undo would take back only one.
+      setParams({ undo: recoveryId });
+    } else {
+      announce("That is undone.", { undo: { target: { case: "seq", value: event.seq } } });
+    }
   };
   return (
     <>
@@ -39,7 +49,7 @@ export function Activity({ cardId = "", onLeave }: { cardId?: string; onLeave?()
                 <IconButton
                   icon={Undo2}
                   label="Undo this, with all that was done along with it"
-                  onClick={() => announce("That is undone.", { undo: { target: { case: "seq", value: event.seq } } })}
+                  onClick={() => undo(event)}
                 />
               )}
             </div>

@@ -4,6 +4,7 @@ import { defaultRangeExtractor, type Range, useVirtualizer } from "@tanstack/rea
 import { Archive, Ellipsis, GripVertical, Trash2 } from "lucide-react";
 import { memo, useCallback, useEffect, useRef, useState } from "react";
 import { Link } from "wouter";
+import { count } from "../format";
 import { Button, IconButton } from "../ui/buttons";
 import { Adder, Line } from "../ui/editors";
 import { Form } from "../ui/form";
@@ -165,6 +166,8 @@ function Heading({ lane: { list, cards, total }, filtered }: { lane: Lane; filte
 
 function ListMenu({ list: { id: listId, wipLimit } }: { list: List }) {
   const { board, edit, remove } = useBoard();
+  const cards = board.cards(listId);
+  const archived = cards.filter((card) => card.archived).length;
   // The limit that the field started from, so that a colleague's newer one is a conflict.
   const [seen, setSeen] = useState(wipLimit);
   const setLimit = (limit: number) => {
@@ -179,10 +182,18 @@ function ListMenu({ list: { id: listId, wipLimit } }: { list: List }) {
       >
         Archive the list
       </MenuItem>
-      {board.cards(listId).length === 0 && (
-        <MenuItem icon={Trash2} onClick={() => remove("The list is deleted.", { deleteList: { listId } })}>
-          Delete the list
-        </MenuItem>
+      <MenuItem
+        icon={Trash2}
+        disabled={cards.length > 0}
+        onClick={() => remove("The list is deleted.", { deleteList: { listId } })}
+      >
+        Delete the list
+      </MenuItem>
+      {cards.length > 0 && (
+        <small className="menu-reason muted">
+          Only an empty list can be deleted. This one holds {count(cards.length, "card")}
+          {archived > 0 && `, counting ${archived.toLocaleString()} in the archive`}.
+        </small>
       )}
       <Form className="row menu-note bottom" onSubmit={(field) => setLimit(Number(field("limit")))}>
         <label className="field grow">

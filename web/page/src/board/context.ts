@@ -1,5 +1,11 @@
 import type { Board, Edit, Identified, Pending } from "@boardlog/client";
-import type { Card as CardRecord, List as ListRecord, Role, Visitor } from "@boardlog/client/api";
+import type {
+  Record as BoardRecord,
+  Card as CardRecord,
+  List as ListRecord,
+  Role,
+  Visitor,
+} from "@boardlog/client/api";
 import { createContext, use } from "react";
 
 export type Card = Identified<CardRecord>;
@@ -29,6 +35,12 @@ export const BoardContext = createContext<Shown | undefined>(undefined);
 
 export function useBoard(): Shown {
   return use(BoardContext) as Shown;
+}
+
+/** Returns the text by which people know a record, or "". A label with no name goes by its colour. */
+export function nameOf(record: BoardRecord | undefined): string {
+  const { title, name, text, url, color } = (record?.value.value ?? {}) as Record<string, string | undefined>;
+  return title || name || text || url || color || "";
 }
 
 export function openLists(board: Board): List[] {

@@ -1,5 +1,6 @@
 import type { Board } from "@boardlog/client";
 import type { Command } from "@boardlog/client/api";
+import { shortened } from "../format";
 
 type Fields = Record<string, unknown>;
 
@@ -14,12 +15,7 @@ const doings: Record<string, string> = {
 };
 
 function quoted(text: unknown): string {
-  const letters = [
-    ...String(text)
-      .slice(0, 4 * longest)
-      .replace(/\s+/g, " "),
-  ];
-  return `“${letters.length > longest ? `${letters.slice(0, longest).join("").trimEnd()}…` : letters.join("")}”`;
+  return `“${shortened(String(text), longest).replace(/\s+/g, " ")}”`;
 }
 
 function doingOf(verb: string, { archived, done }: Fields): string {

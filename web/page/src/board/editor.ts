@@ -1,6 +1,6 @@
 import { type Edit, type LiveBoard, type Outbox, type Pending, refusalOf } from "@boardlog/client";
 import { Reason } from "@boardlog/client/api";
-import { messageOf } from "../queries";
+import { messageOf } from "../messages";
 import { dismissToast, type Toast, toast, toasts } from "../shell/toast";
 import { describe } from "./describe";
 
@@ -26,6 +26,7 @@ export class Editor {
   readonly #done: Step[] = [];
   readonly #undone: Step[] = [];
   #shown: Toast | undefined;
+  #onTouch: ((cardId: string) => void) | undefined;
 
   constructor(
     private readonly live: LiveBoard,
@@ -42,6 +43,14 @@ export class Editor {
       }
     };
   };
+
+  /** Calls `listener` with the card of each edit, or "" if it has none, until the returned function is called. */
+  onTouch(listener: (cardId: string) => void): () => void {
+    this.#onTouch = listener;
+    return () => {
+      this.#onTouch = undefined;
+    };
+  }
 
   /** Returns false if the edit could not even be queued. The user has then been told. */
   readonly edit = (...edits: [Edit, ...Edit[]]): Pending | false => {
@@ -139,10 +148,25 @@ export class Editor {
 
   #send(edits: [Edit, ...Edit[]]): Pending | false {
     try {
-      return this.live.edit(...edits);
+      const pending = this.live.edit(...edits);
+      this.#touch(pending);
+      return pending;
     } catch (error) {
       toast(`That edit was not made. ${messageOf(error)}`);
       return false;
+    }
+  }
+
+  #touch({ request: { commands }, answer }: Pending): void {
+    const { kind } = commands.at(-1) ?? {};
+    const { cardId = "", newCardId = "" } = (kind?.value ?? {}) as Record<string, string | undefined>;
+    this.#onTouch?.(newCardId || cardId);
+    if (kind?.case === "undo") {
+      // Only the server knows which card an undo is about. A refusal has its own notice.
+      answer.then(
+        ({ events }) => this.#onTouch?.(events.findLast((event) => event.card)?.card?.id ?? ""),
+        () => {},
+      );
     }
   }
 }

@@ -1,18 +1,21 @@
-import { ListFilter, Search, X } from "lucide-react";
-import type { ReactNode } from "react";
+import { Archive, ListFilter, Search, X } from "lucide-react";
+import { type ReactNode, useMemo, useState } from "react";
+import { useClock } from "../clock";
+import { count } from "../format";
 import { Button } from "../ui/buttons";
 import { Avatar, LabelChip, Name } from "../ui/chips";
 import { Popover } from "../ui/layers";
 import { setParams } from "../urls";
+import { archivedCards } from "./archived";
 import { useBoard } from "./context";
 import { dueChoices, type Filter } from "./filter";
+import { useRecordNames } from "./former-names";
 
-export function FilterControls({ filter }: { filter: Filter }) {
+export function FilterControls({ filter, onArchive }: { filter: Filter; onArchive(): void }) {
+  const { board, past } = useBoard();
   const chosen = filter.label.length + filter.assignee.length + filter.due.length;
-  const clear = () => {
-    filter.setText("");
-    setParams({ label: "", assignee: "", due: "" });
-  };
+  const now = useClock((present) => past?.time ?? (filter.due.length > 0 ? present : 0));
+  const archived = useMemo(() => (filter.active ? archivedCards(board, filter, now).length : 0), [board, filter, now]);
   const trigger = (
     <Button icon={ListFilter} className={chosen ? "quiet on" : "quiet"}>
       {chosen ? `Filter · ${chosen}` : "Filter"}
@@ -34,8 +37,13 @@ export function FilterControls({ filter }: { filter: Filter }) {
         <Choices filter={filter} />
       </Popover>
       {filter.active && (
-        <Button icon={X} className="quiet" onClick={clear}>
+        <Button icon={X} className="quiet" onClick={filter.clear}>
           Clear
+        </Button>
+      )}
+      {archived > 0 && (
+        <Button icon={Archive} className="quiet" onClick={onArchive}>
+          {count(archived, "more card")} in the archive
         </Button>
       )}
     </div>
@@ -44,6 +52,10 @@ export function FilterControls({ filter }: { filter: Filter }) {
 
 function Choices({ filter }: { filter: Filter }) {
   const { board, people } = useBoard();
+  // Whatever was ticked is offered, even if it is no longer on the board, so that it can be unticked.
+  const [ticked] = useState(filter);
+  const deleted = [...new Set([...ticked.label, ...filter.label])].filter((id) => !board.label(id));
+  const recordName = useRecordNames(deleted.map((id) => `labels/${id}`));
   const assigned = board.lists().flatMap(({ id }) => board.cards(id).flatMap((card) => card.assigneeIds));
   const choice = (kind: "label" | "assignee" | "due", id: string, content: ReactNode) => {
     const others = filter[kind].filter((each) => each !== id);
@@ -62,10 +74,11 @@ function Choices({ filter }: { filter: Filter }) {
     <>
       <h2 className="caps">Dates</h2>
       {[...dueChoices].map(([id, { name }]) => choice("due", id, name))}
-      {board.labels().length > 0 && <h2 className="caps">Labels</h2>}
+      {board.labels().length + deleted.length > 0 && <h2 className="caps">Labels</h2>}
       {board.labels().map((label) => choice("label", label.id, <LabelChip label={label} />))}
+      {deleted.map((id) => choice("label", id, <LabelChip label={{ name: recordName(`labels/${id}`), color: "" }} />))}
       <h2 className="caps">Assignees</h2>
-      {[...new Set([...people, ...assigned])].map((id) =>
+      {[...new Set([...people, ...assigned, ...ticked.assignee])].map((id) =>
         choice(
           "assignee",
           id,

@@ -1,7 +1,7 @@
 import type { Board } from "@boardlog/client";
-import { timestampMs } from "@bufbuild/protobuf/wkt";
 import { useMemo } from "react";
-import { useParam, useRapidParam } from "../urls";
+import { comesWithin, dayMs, dueOf, isOverdue, type When } from "../dates";
+import { setParams, useParam, useRapidParam } from "../urls";
 import { textsOf } from "./card-texts";
 import type { Card } from "./context";
 import { matches, partsOf } from "./text-match";
@@ -17,17 +17,19 @@ export interface Filter {
   readonly due: string[];
   readonly active: boolean;
   setText(text: string): void;
+  clear(): void;
   matches(board: Board, card: Card, now: number): boolean;
 }
 
-const weekMs = 7 * 24 * 3_600_000;
+/** Returns a test that only an open card with a due date can pass. */
+const whenDue = (test: (due: When, now: number) => boolean) => (card: Card, now: number) => {
+  const due = dueOf(card);
+  return !!due && !card.done && test(due, now);
+};
 
 export const dueChoices = new Map<string, { name: string; test(card: Card, now: number): boolean }>([
-  ["overdue", { name: "Overdue", test: ({ due, done }, now) => !!due && !done && timestampMs(due) < now }],
-  [
-    "week",
-    { name: "Due within a week", test: ({ due, done }, now) => !!due && !done && timestampMs(due) < now + weekMs },
-  ],
+  ["overdue", { name: "Overdue", test: whenDue(isOverdue) }],
+  ["week", { name: "Due within a week", test: whenDue((due, now) => comesWithin(due, now, 7 * dayMs)) }],
   ["none", { name: "No due date", test: ({ due }) => !due }],
   ["done", { name: "Complete", test: ({ done }) => done }],
 ]);
@@ -37,11 +39,20 @@ export function useFilter(): Filter {
   const [labels, assignees, dues] = [useParam("label"), useParam("assignee"), useParam("due")];
   return useMemo(() => {
     const split = (list: string) => list.split(/[\s,]+/).filter(Boolean);
-    const [words, label, assignee, due] = [partsOf(text), split(labels), split(assignees), split(dues)];
+    const [words, label, assignee, due] = [
+      partsOf(text),
+      split(labels),
+      split(assignees),
+      split(dues).filter((name) => dueChoices.has(name)),
+    ];
     const anyOf = (choices: string[], test: (choice: string) => boolean) => choices.length === 0 || choices.some(test);
     return {
       ...{ text, label, assignee, due, setText },
       active: [words, label, assignee, due].flat().length > 0,
+      clear() {
+        setText("");
+        setParams({ label: "", assignee: "", due: "" });
+      },
       matches: (board, card, now) =>
         anyOf(label, (id) => card.labelIds.includes(id)) &&
         anyOf(assignee, (id) => card.assigneeIds.includes(id)) &&

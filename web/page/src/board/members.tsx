@@ -124,11 +124,11 @@ function Invite() {
   const { made, isUnknown } = invite.data ?? {};
   return (
     <div className="stack invite">
-      <Form className="row" onSubmit={() => invite.mutate({ who, role, orInvite: false })}>
+      <Form className="row wraps end" onSubmit={() => invite.mutate({ who, role, orInvite: false })}>
         <DraftInput
           draftKey={draftKey}
           name="who"
-          className="grow"
+          className="roomy"
           required
           readOnly={invite.isPending}
           aria-label="E-mail address"

@@ -8,8 +8,10 @@ import { Link } from "wouter";
 import { useAccount } from "../account";
 import { CardDialog } from "../card/dialog";
 import { useCurrent } from "../cell";
+import { useFileDrops } from "../files/dropping";
 import { useHomeChannel } from "../home/channel";
-import { checkSessionAfter, messageOf, queries, useRefreshWith } from "../queries";
+import { messageOf } from "../messages";
+import { checkSessionAfter, queries, useRefreshWith } from "../queries";
 import { Reports } from "../reports/reports";
 import { Header, useTitle } from "../shell/screen";
 import { Button } from "../ui/buttons";
@@ -22,6 +24,7 @@ import { Columns } from "./columns";
 import { BoardContext, type Shown } from "./context";
 import { Editor } from "./editor";
 import { useFilter } from "./filter";
+import { useOutOfSight } from "./out-of-sight";
 import { redactedAt, usePast } from "./past";
 import { TimeSlider } from "./time-slider";
 import { Toolbar } from "./toolbar";
@@ -140,6 +143,8 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
       remove: editor.announce,
     };
   }, [at, past, present, archived, role, presence, live, people, editor]);
+  useOutOfSight(shown, filter, editor);
+  useFileDrops(present.id, shown.canEdit);
 
   return (
     <BoardContext value={shown}>
@@ -170,7 +175,15 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
           </p>
         )}
         {reports ? <Reports /> : awaited ? <Loading /> : <Columns filter={filter} />}
-        {at > 0 && <TimeSlider at={at} last={Number(confirmed.seq)} past={past} onChange={setAt} />}
+        {at > 0 && (
+          <TimeSlider
+            at={at}
+            last={Number(confirmed.seq)}
+            past={past}
+            mayRestore={role === Role.ADMIN}
+            onChange={setAt}
+          />
+        )}
       </main>
       {cardId && !awaited && <CardDialog key={cardId} cardId={cardId} />}
     </BoardContext>

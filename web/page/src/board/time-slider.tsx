@@ -1,17 +1,21 @@
 import { useMutation } from "@tanstack/react-query";
-import { ChevronLeft, ChevronRight, Copy, Pause, Play } from "lucide-react";
+import { ChevronLeft, ChevronRight, Copy, Pause, Play, RotateCcw } from "lucide-react";
 import { useEffect, useState } from "react";
 import { useLocation } from "wouter";
 import { useAccount } from "../account";
 import { formatMoment } from "../format";
+import { messageOf } from "../messages";
 import { makeOnce } from "../once";
-import { messageOf } from "../queries";
 import { Button, IconButton } from "../ui/buttons";
+import { Dialog } from "../ui/layers";
+import { onDemand } from "../ui/lazy";
 import { Problem } from "../ui/states";
 import { boardPath } from "../urls";
 import { useBoard } from "./context";
 import type { Past } from "./past";
 import { Sentence } from "./sentence";
+
+const Rewind = onDemand(async () => (await import("../recovery/rewind")).Rewind);
 
 const playMs = { step: 350, fastestStep: 80, whole: 30_000 };
 
@@ -19,15 +23,17 @@ interface Props {
   at: number;
   last: number;
   past: Past;
+  mayRestore: boolean;
   /** An empty string returns to the present. */
   onChange(at: string): void;
 }
 
-export function TimeSlider({ at, last, past: { board: shown, event, error }, onChange }: Props) {
+export function TimeSlider({ at, last, past: { board: shown, event, error }, mayRestore, onChange }: Props) {
   const { user, client } = useAccount();
   const { board } = useBoard();
   const [, navigate] = useLocation();
   const [playing, setPlaying] = useState(false);
+  const [restoring, setRestoring] = useState<{ seq: bigint; when: string }>();
   const arrived = event?.seq === BigInt(at);
   useEffect(() => {
     if (playing && at >= last) {
@@ -84,7 +90,19 @@ export function TimeSlider({ at, last, past: { board: shown, event, error }, onC
           onChange={({ target }) => go(target.valueAsNumber)}
         />
         <IconButton icon={ChevronRight} label="Next event" data-repeats onClick={() => go(at + 1)} />
-        <div className="row push">
+        <div className="row wraps end push">
+          {mayRestore && (
+            <Button
+              icon={RotateCcw}
+              disabled={at >= last || !arrived}
+              onClick={() => {
+                setPlaying(false);
+                setRestoring({ seq: BigInt(at), when });
+              }}
+            >
+              Restore the board to this point
+            </Button>
+          )}
           <Button
             icon={Copy}
             disabled={copy.isPending || shown?.seq !== BigInt(at)}
@@ -97,6 +115,11 @@ export function TimeSlider({ at, last, past: { board: shown, event, error }, onC
           </Button>
         </div>
       </div>
+      {restoring && (
+        <Dialog title="Restore the board to this point" onClose={() => setRestoring(undefined)}>
+          <Rewind {...restoring} onDone={() => onChange("")} onCancel={() => setRestoring(undefined)} />
+        </Dialog>
+      )}
     </section>
   );
 }

@@ -8,7 +8,9 @@ import {
   ScrollText,
   Settings,
   SquareKanban,
+  Trash2,
   Undo2,
+  UndoDot,
   Users,
 } from "lucide-react";
 import { useState } from "react";
@@ -17,7 +19,8 @@ import { WatchBoard } from "../inbox/watch";
 import { Button, IconButton } from "../ui/buttons";
 import { Avatar } from "../ui/chips";
 import { Dialog, MenuItem, Popover } from "../ui/layers";
-import { boardPath } from "../urls";
+import { onDemand } from "../ui/lazy";
+import { boardPath, setParams, useParam } from "../urls";
 import { Activity } from "./activity";
 import { Archived } from "./archived";
 import { AutomationItems, AutomationPanel } from "./automation";
@@ -27,6 +30,9 @@ import type { Filter } from "./filter";
 import { FilterControls } from "./filter-controls";
 import { Members } from "./members";
 import { BoardSettings } from "./settings";
+
+const Trash = onDemand(async () => (await import("../recovery/trash")).Trash);
+const BulkUndo = onDemand(async () => (await import("../recovery/bulk-undo")).BulkUndo);
 
 const shownVisitors = 5;
 
@@ -38,8 +44,8 @@ interface Props {
 }
 
 export function Toolbar({ reports, filter, editor, onHistory }: Props) {
-  const { board, past, canComment } = useBoard();
-  const [panel, setPanel] = useState<"Members" | "Activity" | "Archive" | "Settings">();
+  const { board, past, canEdit, canComment } = useBoard();
+  const [panel, setPanel] = useState<"Members" | "Activity" | "Archive" | "Trash" | "Settings">();
   const close = () => setPanel(undefined);
   return (
     <div className="toolbar">
@@ -51,7 +57,7 @@ export function Toolbar({ reports, filter, editor, onHistory }: Props) {
           <ChartArea /> Reports
         </Link>
       </nav>
-      {!reports && <FilterControls filter={filter} />}
+      {!reports && <FilterControls filter={filter} onArchive={() => setPanel("Archive")} />}
       <div className="row push actions">
         <Visitors />
         {!reports && (
@@ -69,11 +75,17 @@ export function Toolbar({ reports, filter, editor, onHistory }: Props) {
           <MenuItem icon={Redo2} disabled={!canComment} onClick={editor.redo}>
             Redo <kbd>Ctrl Shift Z</kbd>
           </MenuItem>
+          <MenuItem icon={UndoDot} disabled={!canEdit} onClick={() => setParams({ undo: "choose" })}>
+            Undo in bulk
+          </MenuItem>
           <MenuItem icon={ScrollText} onClick={() => setPanel("Activity")}>
             Activity
           </MenuItem>
           <MenuItem icon={Archive} onClick={() => setPanel("Archive")}>
             Archive
+          </MenuItem>
+          <MenuItem icon={Trash2} disabled={!!past} onClick={() => setPanel("Trash")}>
+            Trash
           </MenuItem>
           <WatchBoard />
           <AutomationItems />
@@ -83,15 +95,32 @@ export function Toolbar({ reports, filter, editor, onHistory }: Props) {
         </Popover>
       </div>
       <AutomationPanel />
+      <BulkUndoPanel />
       {panel && (
         <Dialog title={panel} shape={panel === "Members" ? "narrow" : "drawer"} onClose={close}>
           {panel === "Members" && <Members />}
           {panel === "Activity" && <Activity onLeave={close} />}
-          {panel === "Archive" && <Archived onLeave={close} />}
+          {panel === "Archive" && <Archived filter={filter} onLeave={close} />}
+          {panel === "Trash" && <Trash />}
           {panel === "Settings" && <BoardSettings />}
         </Dialog>
       )}
     </div>
+  );
+}
+
+/** It is in the URL, so that a notice and the activity list can open it for one recovery. */
+function BulkUndoPanel() {
+  const { canEdit } = useBoard();
+  const undo = useParam("undo");
+  const close = () => setParams({ undo: "" });
+  return (
+    canEdit &&
+    undo && (
+      <Dialog title="Undo in bulk" onClose={close}>
+        <BulkUndo key={undo} recoveryId={undo.startsWith("recovery-") ? undo : undefined} onClose={close} />
+      </Dialog>
+    )
   );
 }
 

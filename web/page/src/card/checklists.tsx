@@ -3,6 +3,7 @@ import type { Checklist } from "@boardlog/client/api";
 import { Trash2, X } from "lucide-react";
 import { Assignee } from "../board/assignee";
 import { useBoard } from "../board/context";
+import { dueOf } from "../dates";
 import { IconButton } from "../ui/buttons";
 import { Due } from "../ui/chips";
 import { Adder, Line } from "../ui/editors";
@@ -58,7 +59,7 @@ function Items({ cardId, checklist }: { cardId: string; checklist: Identified<Ch
       </div>
       <progress aria-label={checklist.name} value={ticked} max={items.length || 1} />
       <ul>
-        {items.map(({ id: itemId, text, done, due, assigneeId }) => (
+        {items.map(({ id: itemId, text, done, assigneeId, ...dates }) => (
           <li key={itemId} className={done ? "ticked" : ""}>
             <input
               type="checkbox"
@@ -74,7 +75,7 @@ function Items({ cardId, checklist }: { cardId: string; checklist: Identified<Ch
               readOnly={!canEdit}
               onSave={(typed, base) => edit({ updateItem: { ...where, itemId, text: typed, base: { text: base } } })}
             />
-            {due && <Due due={due} done={done} now={past?.time} />}
+            <Due due={dueOf(dates)} done={done} now={past?.time} />
             {assigneeId && <Assignee userId={assigneeId} />}
             {canEdit && (
               <IconButton

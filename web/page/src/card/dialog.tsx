@@ -4,6 +4,7 @@ import { Link, useLocation } from "wouter";
 import { Activity } from "../board/activity";
 import { type Card, useBoard } from "../board/context";
 import { LongText } from "../board/long-text";
+import { Files } from "../files/files";
 import { formatMoment } from "../format";
 import { WatchCard } from "../inbox/watch";
 import { Button } from "../ui/buttons";
@@ -29,14 +30,17 @@ export function CardDialog({ cardId }: { cardId: string }) {
     return (
       <Dialog title="Card" shape="wide" onClose={close}>
         <Empty icon={SearchX} title={past ? "This card was not here then" : "This card is not on this board"}>
-          {moved?.case === "movedCard" && (
+          {moved?.case === "movedCard" ? (
             <Link href={cardPath(moved.value.boardId, cardId)}>Follow it to its new board</Link>
+          ) : (
+            !past && "If it was deleted, it is in the trash, which the board's menu opens."
           )}
         </Empty>
         <Activity cardId={cardId} />
       </Dialog>
     );
   }
+  const list = board.list(card.listId);
   const viewers = new Set(others.filter((visitor) => visitor.cardId === cardId).map(({ userId }) => userId));
   const title = (
     <Line
@@ -56,7 +60,15 @@ export function CardDialog({ cardId }: { cardId: string }) {
         </p>
       )}
       {card.archived && <p className="banner">This card is archived.</p>}
-      <div className="card-details">
+      {list?.archived && (
+        <p className="banner">
+          Its list is archived, so the board does not show this card.
+          {canEdit && (
+            <Button onClick={() => edit({ updateList: { listId: list.id, archived: false } })}>Restore the list</Button>
+          )}
+        </p>
+      )}
+      <div className="card-details" data-open-card={cardId}>
         <div className="stack loose">
           <LongText
             draftKey={`cards/${cardId}/description`}
@@ -67,6 +79,7 @@ export function CardDialog({ cardId }: { cardId: string }) {
           />
           <Checklists cardId={cardId} />
           <Links cardId={cardId} />
+          <Files cardId={cardId} />
           <Comments cardId={cardId} />
           <section className="stack tight">
             <h3>History</h3>

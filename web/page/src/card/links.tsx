@@ -6,7 +6,7 @@ import { OutsideLink } from "../ui/markdown";
 
 export function Links({ cardId }: { cardId: string }) {
   const { board, canEdit, edit, remove } = useBoard();
-  const links = board.attachments(cardId);
+  const links = board.attachments(cardId).filter(({ url }) => url);
   // Add https:// if the URL has no scheme, because people often leave it out.
   const add = (url: string) =>
     edit({ addAttachment: { cardId, url: /^[a-z]+:(?!\d)/i.test(url) ? url : `https://${url}` } });

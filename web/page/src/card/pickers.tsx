@@ -1,9 +1,9 @@
 import type { Identified } from "@boardlog/client";
 import { type Field, FieldType, type FieldValue } from "@boardlog/client/api";
-import { type Timestamp, timestampDate, timestampFromDate } from "@bufbuild/protobuf/wkt";
+import { timestampDate, timestampFromDate } from "@bufbuild/protobuf/wkt";
 import { type ReactNode, useState } from "react";
 import { useBoard } from "../board/context";
-import { formatMoment } from "../format";
+import { asLocalText, formatWhen, type When } from "../dates";
 import { formatNumber, parseNumber } from "../numbers";
 import { toast } from "../shell/toast";
 import { Button } from "../ui/buttons";
@@ -28,44 +28,60 @@ export function Picker({ name, shown, children }: { name: string; shown: ReactNo
   );
 }
 
+/** A chosen date has either an instant or a day. */
+export type Chosen = Partial<When>;
+
 interface DateProps {
   name: string;
-  value: Timestamp | undefined;
+  value: When | undefined;
+  /** Offers a whole day in place of a time. */
+  offersAllDay?: boolean;
   /** `seen` is the value when the picker was opened. Send it as the base, so that a newer date is a conflict. */
-  onChange(value: Timestamp | undefined, seen: Timestamp | undefined): void;
+  onChange(value: Chosen | undefined, seen: When | undefined): void;
 }
 
 export function DatePicker(props: DateProps) {
   return (
-    <Picker name={props.name} shown={props.value && formatMoment(props.value)}>
+    <Picker name={props.name} shown={props.value && formatWhen(props.value)}>
       <DateEditor {...props} />
     </Picker>
   );
 }
 
-function asLocalText(date: Date): string {
-  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
-}
+const usualTime = "T17:00";
 
-function DateEditor({ name, value, onChange }: DateProps) {
+function DateEditor({ name, value, offersAllDay, onChange }: DateProps) {
   const [seen] = useState(value);
-  const [text, setText] = useState(asLocalText(value ? timestampDate(value) : new Date(new Date().setHours(17, 0))));
+  const [isAllDay, setAllDay] = useState(!!value?.day);
+  const [text, setText] = useState(
+    value && !value.day
+      ? asLocalText(timestampDate(value.at))
+      : (value?.day ?? asLocalText(new Date()).slice(0, 10)) + usualTime,
+  );
+  const [day = "", time] = text.split("T");
   const date = new Date(text);
   return (
     <div className="stack tight menu-note">
       <input
-        type="datetime-local"
+        type={isAllDay ? "date" : "datetime-local"}
+        key={String(isAllDay)}
         aria-label={name}
-        max="9999-12-30T23:59"
-        value={text}
-        onChange={({ target }) => setText(target.value)}
+        max={isAllDay ? "9999-12-30" : "9999-12-30T23:59"}
+        value={isAllDay ? day : text}
+        onChange={({ target }) => setText(isAllDay ? target.value + (time ? `T${time}` : usualTime) : target.value)}
       />
+      {offersAllDay && (
+        <label className="row all-day">
+          <input type="checkbox" checked={isAllDay} onChange={({ target }) => setAllDay(target.checked)} />
+          All day
+        </label>
+      )}
       <div className="row">
         <Closes>
           <Button
             className="primary"
             disabled={Number.isNaN(date.getTime())}
-            onClick={() => onChange(timestampFromDate(date), seen)}
+            onClick={() => onChange(isAllDay ? { day } : { at: timestampFromDate(date) }, seen)}
           >
             Save
           </Button>
@@ -103,9 +119,9 @@ export function FieldInput({ cardId, field }: { cardId: string; field: Identifie
         </label>
       );
     case FieldType.DATE: {
-      const date = held?.case === "date" ? held.value : undefined;
-      const asValue = (value?: Timestamp) => value && { value: { case: "date" as const, value } };
-      const save = (value?: Timestamp, seen?: Timestamp) =>
+      const date = held?.case === "date" ? { at: held.value, day: "" } : undefined;
+      const asValue = (when?: Chosen) => when?.at && { value: { case: "date" as const, value: when.at } };
+      const save = (value?: Chosen, seen?: When) =>
         edit({ setFieldValue: { cardId, fieldId, value: asValue(value), base: { value: asValue(seen) } } });
       return <DatePicker name={name} value={date} onChange={save} />;
     }

@@ -1,22 +1,26 @@
 import { newId } from "@boardlog/client";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import type { ReactNode } from "react";
 import { Assignee } from "../board/assignee";
 import { type Card, labelsOf, useBoard } from "../board/context";
 import { unusedColor } from "../board/settings";
+import { dueOf, startOf, type When } from "../dates";
 import { LabelChip } from "../ui/chips";
 import { Adder } from "../ui/editors";
 import { Options } from "../ui/form";
-import { DatePicker, FieldInput, Picker } from "./pickers";
+import { type Chosen, DatePicker, FieldInput, Picker } from "./pickers";
 
 export function Properties({ card }: { card: Card }) {
   const { board, canEdit, edit } = useBoard();
   const cardId = card.id;
   const lists = board.lists().filter(({ id, archived }) => !archived || id === card.listId);
-  const setStart = (start?: Timestamp, seen?: Timestamp) =>
-    edit({ updateCard: { cardId, start, clearStart: !start, base: { start: seen, noStart: !seen } } });
-  const setDue = (due?: Timestamp, seen?: Timestamp) =>
-    edit({ updateCard: { cardId, due, clearDue: !due, base: { due: seen, noDue: !seen } } });
+  const setStart = (start?: Chosen, seen?: When) => {
+    const base = seen?.day ? { startDay: seen.day } : { start: seen?.at, noStart: !seen };
+    edit({ updateCard: { cardId, start: start?.at, startDay: start?.day, clearStart: !start, base } });
+  };
+  const setDue = (due?: Chosen, seen?: When) => {
+    const base = seen?.day ? { dueDay: seen.day } : { due: seen?.at, noDue: !seen };
+    edit({ updateCard: { cardId, due: due?.at, dueDay: due?.day, clearDue: !due, base } });
+  };
   return (
     <>
       <Property name="List">
@@ -47,10 +51,10 @@ export function Properties({ card }: { card: Card }) {
         <Labels card={card} />
       </Property>
       <Property name="Start">
-        <DatePicker name="Start" value={card.start} onChange={setStart} />
+        <DatePicker name="Start" value={startOf(card)} offersAllDay onChange={setStart} />
       </Property>
       <Property name="Due">
-        <DatePicker name="Due" value={card.due} onChange={setDue} />
+        <DatePicker name="Due" value={dueOf(card)} offersAllDay onChange={setDue} />
       </Property>
       {board.fields().map((field) => (
         <Property key={field.id} name={field.name}>
@@ -61,9 +65,12 @@ export function Properties({ card }: { card: Card }) {
   );
 }
 
+/** A longer name gets a line of its own. */
+const longestBeside = 12;
+
 function Property({ name, children }: { name: string; children: ReactNode }) {
   return (
-    <div className="property">
+    <div className={name.length > longestBeside ? "property stacked" : "property"}>
       <bdi>{name}</bdi>
       {children}
     </div>

@@ -11,7 +11,7 @@ export function AssignedItems({ card }: { card: CardView }) {
         <span className="hidden">Your checklist item:</span>
       </span>
       <small dir="auto">{item.text}</small>
-      {item.due && <Due due={item.due} done={false} />}
+      {item.due && <Due due={{ at: item.due, day: item.dueDay }} done={false} />}
     </span>
   ));
 }

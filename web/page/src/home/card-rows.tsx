@@ -1,5 +1,6 @@
 import type { SearchCardsRequestSchema } from "@boardlog/client/api";
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import { Archive } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { useAccount } from "../account";
@@ -31,7 +32,7 @@ export function CardRows({ request, children }: Props) {
             <li key={`${card.boardId}/${card.id}`}>
               <Link href={cardPath(card.boardId, card.id)}>
                 <span className="title" dir="auto">
-                  {card.title}
+                  {card.title || "Untitled"}
                 </span>
                 <span className="row wraps">
                   <small className="muted">
@@ -40,7 +41,13 @@ export function CardRows({ request, children }: Props) {
                   {card.labels.map((label) => (
                     <LabelChip key={label.id} label={label} />
                   ))}
-                  {card.due && <Due due={card.due} done={card.done} />}
+                  {card.due && <Due due={{ at: card.due, day: card.dueDay }} done={card.done} />}
+                  {(card.archived || card.listArchived || card.boardArchived) && (
+                    <span className="badge">
+                      <Archive />{" "}
+                      {card.archived ? "Archived" : `In an archived ${card.listArchived ? "list" : "board"}`}
+                    </span>
+                  )}
                 </span>
                 <AssignedItems card={card} />
               </Link>

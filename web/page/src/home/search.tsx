@@ -1,7 +1,10 @@
+import { ArchivedFilter } from "@boardlog/client/api";
+import { useQuery } from "@tanstack/react-query";
 import { Search, SearchX } from "lucide-react";
+import { useAccount } from "../account";
 import { PlainScreen } from "../shell/screen";
 import { Empty } from "../ui/states";
-import { useParam, useRapidParam } from "../urls";
+import { setParams, useParam, useRapidParam } from "../urls";
 import { CardRows } from "./card-rows";
 import { useBoards } from "./channel";
 
@@ -10,6 +13,7 @@ const focus = (field: HTMLInputElement | null) => field?.focus();
 export function SearchScreen() {
   const [typed, setTyped] = useRapidParam("q");
   const text = useParam("q").trim();
+  const withArchived = !!useParam("archived");
   useBoards(); // It repeats the search when any board changes.
   return (
     <PlainScreen title="Search">
@@ -26,8 +30,19 @@ export function SearchScreen() {
             onChange={(event) => setTyped(event.target.value)}
           />
         </label>
+        <div className="row wraps">
+          <label className="row">
+            <input
+              type="checkbox"
+              checked={withArchived}
+              onChange={({ target }) => setParams({ archived: target.checked ? "include" : "" })}
+            />
+            Include archived cards
+          </label>
+          {text && !withArchived && <LeftOut text={text} />}
+        </div>
         {text ? (
-          <CardRows request={{ text }}>
+          <CardRows request={{ text, archived: withArchived ? ArchivedFilter.INCLUDE : undefined }}>
             <Empty icon={SearchX} title="No card matches">
               Try fewer words, or just a part of one.
             </Empty>
@@ -37,5 +52,23 @@ export function SearchScreen() {
         )}
       </div>
     </PlainScreen>
+  );
+}
+
+/** Says how many archived cards a search would also find. */
+function LeftOut({ text }: { text: string }) {
+  const { client } = useAccount();
+  const { data } = useQuery({
+    queryKey: ["home", "archived-cards", text],
+    queryFn: () => client.api.query.searchCards({ text, archived: ArchivedFilter.ONLY, pageSize: 20 }),
+  });
+  const found = data?.cards.length ?? 0;
+  return (
+    found > 0 && (
+      <span className="badge soon" role="status">
+        {found}
+        {data?.nextPageToken && "+"} left out
+      </span>
+    )
   );
 }

@@ -2,7 +2,8 @@ import { type Client, newId } from "@boardlog/client";
 import type { ImportTrelloResponse } from "@boardlog/client/api";
 import { Cell } from "../cell";
 import { localTimeZone } from "../format";
-import { checkSessionAfter, messageOf } from "../queries";
+import { messageOf } from "../messages";
+import { checkSessionAfter } from "../queries";
 import { toast } from "../shell/toast";
 import { type Person, peopleIn } from "./people";
 

@@ -5,10 +5,12 @@ import { AlarmClock, Check, CheckCheck, Inbox as InboxIcon, TriangleAlert, Undo2
 import { type ReactNode, useEffect } from "react";
 import { Link } from "wouter";
 import { useAccount } from "../account";
-import { count, formatMoment } from "../format";
+import { formatWhen } from "../dates";
+import { count, shortened } from "../format";
 import { withNames } from "../mentions/text";
+import { messageOf } from "../messages";
 import { usePolled } from "../polled";
-import { messageOf, queries, refresh, usePages } from "../queries";
+import { queries, refresh, usePages } from "../queries";
 import { useFailureWords } from "../rules/failure";
 import { toast } from "../shell/toast";
 import { Button, IconButton } from "../ui/buttons";
@@ -131,16 +133,8 @@ const verbs: Record<string, string> = {
   "comment.added": "commented on",
 };
 
-/** An all-day date is read as midnight in UTC. */
-const days = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" });
-
-function shortened(title: string): string {
-  const letters = [...title];
-  return letters.length > 100 ? `${letters.slice(0, 100).join("")}…` : title;
-}
-
 function headline({ reason, cardId, cardTitle, eventType, key, due, dueDay }: Notice, actor: ReactNode): ReactNode {
-  const card = cardTitle ? <bdi className="named">{shortened(cardTitle)}</bdi> : cardId ? "a card" : "the board";
+  const card = cardTitle ? <bdi className="named">{shortened(cardTitle, 100)}</bdi> : cardId ? "a card" : "the board";
   const isItem = key.includes("/items/");
   switch (reason) {
     case "mention":
@@ -161,7 +155,7 @@ function headline({ reason, cardId, cardTitle, eventType, key, due, dueDay }: No
         <>
           {isItem && "An item on "}
           {card} {reason === "due" ? "fell due" : "falls due"}
-          {due && ` on ${dueDay ? days.format(new Date(dueDay)) : formatMoment(due)}`}
+          {due && ` on ${formatWhen({ at: due, day: dueDay })}`}
         </>
       );
     case "rule_failed":

@@ -2,7 +2,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Eye, EyeOff } from "lucide-react";
 import { useAccount } from "../account";
 import { useBoard } from "../board/context";
-import { messageOf } from "../queries";
+import { messageOf } from "../messages";
 import { toast } from "../shell/toast";
 import { MenuItem } from "../ui/layers";
 

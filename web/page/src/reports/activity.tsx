@@ -3,13 +3,15 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { ChartColumn } from "lucide-react";
 import { useAccount } from "../account";
 import { useBoard } from "../board/context";
+import { useRecordNames } from "../board/former-names";
 import { count } from "../format";
 import { useSteadyError } from "../queries";
 import { useNames } from "../ui/chips";
 import { Empty, Problem } from "../ui/states";
 import { useParam } from "../urls";
-import { type Series, StackedChart } from "./chart";
+import { StackedChart } from "./chart";
 import { Choice } from "./choice";
+import type { Series } from "./legend";
 import { periodsOf, type Span } from "./periods";
 
 /** The five criteria for filtering or splitting events, keyed by their URL parameters. */
@@ -23,41 +25,38 @@ const criteria = new Map([
 
 const mostSeries = 8;
 
-function useBucketNames(): (groupBy: GroupBy, bucket: Pick<Bucket, "key" | "name">) => string {
-  const { board } = useBoard();
+/** Returns a function that names the groups with the given keys. */
+function useGroupNames(groupBy: GroupBy, keys: string[]): (key: string) => string {
   const person = useNames();
-  return (groupBy, { key, name }) => {
+  const prefix = groupBy === GroupBy.LIST ? "lists/" : groupBy === GroupBy.LABEL ? "labels/" : "";
+  const recordName = useRecordNames(prefix ? keys.filter(Boolean).map((key) => prefix + key) : []);
+  return (key) => {
     if (!key) {
       return groupBy ? "None" : "Events";
     }
     if (groupBy === GroupBy.TYPE) {
       return key.charAt(0).toUpperCase() + key.slice(1).replace(/[._]/g, " ");
     }
-    if (groupBy === GroupBy.ACTOR || groupBy === GroupBy.ASSIGNEE) {
-      return person(key);
-    }
-    const label = groupBy === GroupBy.LABEL ? board.label(key) : undefined;
-    return name || (label ? `Unnamed ${label.color}` : "Deleted");
+    return prefix ? recordName(prefix + key) : person(key);
   };
 }
 
 /** Makes one series for each group, largest first. Groups beyond `mostSeries` are summed as "Others". */
-function seriesOf(buckets: Bucket[], periods: string[], nameOf: (bucket: Bucket) => string): Series[] {
+function seriesOf(buckets: Bucket[], periods: string[], nameOf: (key: string) => string): Series[] {
   const sum = (some: Bucket[]) => some.reduce((total, bucket) => total + Number(bucket.count), 0);
-  const series = (name: string, group: Bucket[]) => {
+  const series = (key: string, name: string, group: Bucket[]) => {
     const byPeriod = Map.groupBy(group, (bucket) => bucket.period);
-    return { name, values: periods.map((period) => sum(byPeriod.get(period) ?? [])) };
+    return { key, name, values: periods.map((period) => sum(byPeriod.get(period) ?? [])) };
   };
-  const groups = [...Map.groupBy(buckets, (bucket) => bucket.key).values()].sort((a, b) => sum(b) - sum(a));
-  const rest = groups.splice(mostSeries).flat();
-  const named = groups.map((group) => series(nameOf(group[0] as Bucket), group));
-  return rest.length > 0 ? [...named, series("Others", rest)] : named;
+  const groups = [...Map.groupBy(buckets, (bucket) => bucket.key)].sort(([, a], [, b]) => sum(b) - sum(a));
+  const rest = groups.splice(mostSeries).flatMap(([, group]) => group);
+  const named = groups.map(([key, group]) => series(key, nameOf(key), group));
+  return rest.length > 0 ? [...named, series("*", "Others", rest)] : named;
 }
 
 export function ActivityReport({ span }: { span: Span }) {
   const { client } = useAccount();
   const boardId = useBoard().board.id;
-  const nameOf = useBucketNames();
   const request = {
     ...{ boardId, ...span, groupBy: criteria.get(useParam("by"))?.groupBy ?? GroupBy.UNSPECIFIED },
     ...{ type: useParam("type"), actorId: useParam("actor"), listId: useParam("list") },
@@ -69,6 +68,7 @@ export function ActivityReport({ span }: { span: Span }) {
     placeholderData: keepPreviousData,
   });
   const { data, error } = useSteadyError(counts);
+  const nameOf = useGroupNames((data?.request ?? request).groupBy, data?.buckets.map(({ key }) => key) ?? []);
   const periods = periodsOf(data?.request ?? span);
   const summary = data ? count(data.total, "event") : "";
   return (
@@ -96,7 +96,7 @@ export function ActivityReport({ span }: { span: Span }) {
           kind="bar"
           summary={`Activity over time: ${summary}`}
           periods={periods}
-          series={data ? seriesOf(data.buckets, periods, (bucket) => nameOf(data.request.groupBy, bucket)) : []}
+          series={data ? seriesOf(data.buckets, periods, nameOf) : []}
           legend={!!request.groupBy}
         />
       )}
@@ -108,15 +108,12 @@ export function ActivityReport({ span }: { span: Span }) {
 function Criterion({ param, label, groupBy }: { param: string; label: string; groupBy: GroupBy }) {
   const { client } = useAccount();
   const boardId = useBoard().board.id;
-  const nameOf = useBucketNames();
   const { data } = useQuery({
     queryKey: ["board", boardId, "criterion", groupBy],
     queryFn: () => client.api.query.countEvents({ boardId, groupBy }),
   });
-  const options = data?.buckets
-    .filter(({ key }) => key)
-    .map((bucket) => [bucket.key, nameOf(groupBy, bucket)] as const);
-  return (
-    <Choice param={param} label={label} none="Any" options={options?.sort((a, b) => a[1].localeCompare(b[1])) ?? []} />
-  );
+  const keys = [...new Set([...(data?.buckets.map(({ key }) => key) ?? []), useParam(param)])].filter(Boolean);
+  const nameOf = useGroupNames(groupBy, keys);
+  const options = keys.map((key) => [key, nameOf(key)] as const).sort((a, b) => a[1].localeCompare(b[1]));
+  return <Choice param={param} label={label} none="Any" options={options} />;
 }

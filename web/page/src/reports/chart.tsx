@@ -4,34 +4,25 @@ import {
   CategoryScale,
   Chart,
   Filler,
-  Legend,
   LinearScale,
   LineController,
   LineElement,
   PointElement,
   Tooltip,
 } from "chart.js";
-import { useEffect, useRef } from "react";
+import { useEffect, useRef, useState } from "react";
 import { navigate } from "wouter/use-browser-location";
+import { Cell } from "../cell";
 import { withParams } from "../urls";
+import { colorAt, Legend, type Pointed, Readout, type Series } from "./legend";
 import { daysOf, formatPeriod } from "./periods";
 
-Chart.register(BarController, BarElement, CategoryScale, Filler, Legend, LinearScale);
+Chart.register(BarController, BarElement, CategoryScale, Filler, LinearScale);
 Chart.register(LineController, LineElement, PointElement, Tooltip);
 // These colours are readable on both the light and the dark theme.
 Chart.defaults.color = "#7f8798";
 Chart.defaults.borderColor = "#7f879826";
 Chart.defaults.font.family = "Inter, system-ui, sans-serif";
-
-const palette =
-  "#6369e8 #2fb170 #f08a2c #2cb5d6 #e669b4 #e0b313 #9a6cf0 #ec5a5a #8bc034 #6b7385 #1d7a8c #b5653a #a23d7c #3f7d3a #b9bdf7".split(
-    " ",
-  );
-
-export interface Series {
-  readonly name: string;
-  readonly values: number[];
-}
 
 interface Props {
   kind: "bar" | "line";
@@ -47,6 +38,14 @@ interface Props {
 export function StackedChart({ kind, summary, periods, series, legend = false }: Props) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const chart = useRef<Chart>(undefined);
+  const [hiddenKeys, setHidden] = useState<readonly string[]>([]);
+  // Not a state, so that the pointer does not make the chart draw again.
+  const [pointed] = useState(() => new Cell<Pointed | undefined>(undefined));
+  const drawn = series.map((each, index) => ({
+    ...each,
+    color: colorAt(index),
+    hidden: legend && hiddenKeys.includes(each.key),
+  }));
   // An area needs at least two points, so a single period is drawn as a bar.
   const type = periods.length > 1 ? kind : "bar";
   useEffect(() => {
@@ -59,8 +58,13 @@ export function StackedChart({ kind, summary, periods, series, legend = false }:
         interaction: { mode: "index", intersect: false },
         elements: { point: { radius: 0 }, bar: { borderRadius: 2 }, line: { borderWidth: 1.5 } },
         plugins: {
-          legend: { display: legend, position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } },
-          tooltip: { filter: ({ raw }) => raw !== 0 },
+          tooltip: {
+            enabled: false,
+            external({ chart: { width }, tooltip: { opacity, dataPoints, caretX } }) {
+              const point = opacity ? dataPoints?.[0] : undefined;
+              pointed.set(point && { index: point.dataIndex, share: caretX / width });
+            },
+          },
         },
         scales: {
           x: { stacked: true, grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 28 } },
@@ -75,13 +79,10 @@ export function StackedChart({ kind, summary, periods, series, legend = false }:
     });
     chart.current = made as Chart;
     return () => made.destroy();
-  }, [type, legend]);
+  }, [type, pointed]);
 
   useEffect(() => {
     const shown = chart.current as Chart;
-    const hidden = new Set(
-      shown.data.datasets.filter((_, at) => !shown.isDatasetVisible(at)).map(({ label }) => label),
-    );
     shown.data.labels = periods.map(formatPeriod);
     shown.options.onClick = (_, [point]) => {
       const days = point && daysOf(periods[point.index] ?? "");
@@ -89,17 +90,22 @@ export function StackedChart({ kind, summary, periods, series, legend = false }:
         navigate(withParams(days));
       }
     };
-    shown.data.datasets = series.map(({ name: label, values }, index) => {
-      const color = palette[index % palette.length];
+    shown.data.datasets = drawn.map(({ values, color, hidden }) => {
       const paint = { borderColor: color, backgroundColor: type === "line" ? `${color}b0` : color };
-      return { label, data: [...values], hidden: hidden.has(label), fill: "stack", maxBarThickness: 56, ...paint };
+      return { data: [...values], hidden, fill: "stack", maxBarThickness: 56, ...paint };
     });
     shown.update();
   });
 
+  const toggle = (key: string) =>
+    setHidden(hiddenKeys.includes(key) ? hiddenKeys.filter((each) => each !== key) : [...hiddenKeys, key]);
   return (
-    <div className={legend ? "chart with-legend" : "chart"}>
-      <canvas ref={canvas} role="img" aria-label={summary} />
-    </div>
+    <>
+      <div className="chart">
+        <canvas ref={canvas} role="img" aria-label={summary} />
+        <Readout pointed={pointed} periods={periods} series={drawn} />
+      </div>
+      {legend && <Legend series={drawn} onToggle={toggle} />}
+    </>
   );
 }

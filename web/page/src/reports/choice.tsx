@@ -7,6 +7,7 @@ interface Props {
   label: string;
   /** The label of the empty option. */
   none: string;
+  /** They must include the present choice. Otherwise the menu would show the empty option in its place. */
   options: Iterable<readonly [string, string]>;
 }
 

@@ -1,8 +1,9 @@
-import type { GetFlowResponse, ListFlow } from "@boardlog/client/api";
+import type { GetFlowResponse } from "@boardlog/client/api";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { ChartArea, CircleCheckBig } from "lucide-react";
 import { useAccount } from "../account";
-import { openLists, useBoard } from "../board/context";
+import { useBoard } from "../board/context";
+import { useRecordNames } from "../board/former-names";
 import { count, formatDuration } from "../format";
 import { useSteadyError } from "../queries";
 import { Empty, Problem } from "../ui/states";
@@ -10,8 +11,6 @@ import { useParam } from "../urls";
 import { StackedChart } from "./chart";
 import { Choice } from "./choice";
 import type { Span } from "./periods";
-
-const nameOf = ({ name }: ListFlow) => name || "A deleted list";
 
 export function FlowReports({ span }: { span: Span }) {
   const { client } = useAccount();
@@ -28,7 +27,12 @@ export function FlowReports({ span }: { span: Span }) {
   const periods = flow?.periods ?? [];
   const held = flow?.lists.filter(({ cards }) => cards.some(Boolean)) ?? [];
   const finished = flow?.throughput.reduce((sum, cards) => sum + cards, 0) ?? 0;
-  const lists = openLists(board);
+  const listIds = [
+    ...new Set([...board.lists().map(({ id }) => id), ...(flow?.lists.map(({ listId }) => listId) ?? []), start, done]),
+  ].filter(Boolean);
+  const recordName = useRecordNames(listIds.map((id) => `lists/${id}`));
+  const nameOf = (id: string) => `${recordName(`lists/${id}`)}${board.list(id)?.archived ? " (archived)" : ""}`;
+  const inLists = listIds.map((id) => [id, `In ${nameOf(id)}`] as const);
   if (error) {
     return <Problem error={error} />;
   }
@@ -50,9 +54,9 @@ export function FlowReports({ span }: { span: Span }) {
         ) : (
           <StackedChart
             kind="line"
-            summary={`Cards in each list over time. At the end: ${held.map((list) => `${nameOf(list)} ${list.cards.at(-1)}`).join(", ")}`}
+            summary={`Cards in each list over time. At the end: ${held.map((list) => `${nameOf(list.listId)} ${list.cards.at(-1)}`).join(", ")}`}
             periods={periods}
-            series={held.map((list) => ({ name: nameOf(list), values: list.cards })).reverse()}
+            series={held.map((list) => ({ key: list.listId, name: nameOf(list.listId), values: list.cards })).reverse()}
             legend
           />
         )}
@@ -63,12 +67,7 @@ export function FlowReports({ span }: { span: Span }) {
             <h2>Throughput</h2>
             <span className="muted">{flow && `${count(finished, "card")} finished`}</span>
           </div>
-          <Choice
-            param="done"
-            label="A card is finished"
-            none="When it is marked complete"
-            options={lists.map(({ id, name }) => [id, `In ${name}`])}
-          />
+          <Choice param="done" label="A card is finished" none="When it is marked complete" options={inLists} />
           {flow && finished === 0 ? (
             <Empty icon={CircleCheckBig} title="No card was finished in these days">
               If finished cards go to a list, choose it above.
@@ -78,7 +77,7 @@ export function FlowReports({ span }: { span: Span }) {
               kind="bar"
               summary={`Throughput over time: ${flow ? count(finished, "card") : "loading"}`}
               periods={periods}
-              series={[{ name: "Finished", values: flow?.throughput ?? [] }]}
+              series={[{ key: "", name: "Finished", values: flow?.throughput ?? [] }]}
             />
           )}
         </section>
@@ -87,20 +86,15 @@ export function FlowReports({ span }: { span: Span }) {
             <h2>Cycle time</h2>
             <span className="muted">From start to finish</span>
           </div>
-          <Choice
-            param="start"
-            label="A card starts"
-            none="When it comes to the board"
-            options={lists.map(({ id, name }) => [id, `In ${name}`])}
-          />
-          {flow && <Times flow={flow} />}
+          <Choice param="start" label="A card starts" none="When it comes to the board" options={inLists} />
+          {flow && <Times flow={flow} nameOf={nameOf} />}
         </section>
       </div>
     </>
   );
 }
 
-function Times({ flow: { cycleTime, lists } }: { flow: GetFlowResponse }) {
+function Times({ flow: { cycleTime, lists }, nameOf }: { flow: GetFlowResponse; nameOf(listId: string): string }) {
   const left = lists.filter(({ timeInList }) => timeInList?.count);
   const figures = { Median: cycleTime?.p50, "85% within": cycleTime?.p85, "95% within": cycleTime?.p95 };
   return (
@@ -126,7 +120,7 @@ function Times({ flow: { cycleTime, lists } }: { flow: GetFlowResponse }) {
           <tbody>
             {left.map((list) => (
               <tr key={list.listId}>
-                <td>{nameOf(list)}</td>
+                <td>{nameOf(list.listId)}</td>
                 <td>{list.timeInList?.count.toLocaleString()}</td>
                 <td>{formatDuration(list.timeInList?.p50)}</td>
                 <td>{formatDuration(list.timeInList?.p85)}</td>

@@ -1,6 +1,5 @@
 import { Period } from "@boardlog/client/api";
-
-const dayMs = 24 * 3_600_000;
+import { dayMs } from "../dates";
 
 /** The days that a report covers, in the API's format. */
 export interface Span {

@@ -40,7 +40,9 @@ export function Reports() {
   const [from, to] = [useParam("from"), useParam("to")];
   const query = useQuery({ queryKey: ["board", board.id, "active-days"], queryFn: () => activeDays(client, board.id) });
   const { data: active, error } = useSteadyError(query);
-  const now = useClock(() => today(timeZone));
+  const date = useClock(() => today(timeZone));
+  // An event keeps the day that the board had then. After the time zone moves west, that can be later than today.
+  const now = active && active.last > date ? active.last : date;
   // For a board that has long been inactive, such as an imported one, the range ends on its last active day.
   // Otherwise the empty years could squeeze its history into one bar.
   const dormant = !from && active?.last && active.last < daysBefore(now, 90);

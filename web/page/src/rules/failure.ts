@@ -1,9 +1,5 @@
-import type { Board } from "@boardlog/client";
-import { use } from "react";
-import { BoardContext } from "../board/context";
-import type { NameOf } from "../mentions/text";
-import { messageOf } from "../queries";
-import { useNames } from "../ui/chips";
+import { ConnectError } from "@connectrpc/connect";
+import { useMessage } from "../ui/message";
 
 /** The server's words that name a rule's fields, with those of the editor. */
 const rewordings: [RegExp, string][] = [
@@ -15,35 +11,18 @@ const rewordings: [RegExp, string][] = [
   [/give a later since/, "choose a shorter period"],
 ];
 
-function nameIn(board: Board | undefined, kind: string, id: string): string | undefined {
-  const record = board?.records.get(kind === "board" && id === board.id ? kind : `${kind}s/${id}`);
-  const { name, title, color } = (record?.value.value ?? {}) as Record<string, string | undefined>;
-  return name || title || color;
-}
-
-function inWords(message: string, board: Board | undefined, nameOf: NameOf): string {
-  const reworded = rewordings.reduce((text, [pattern, words]) => text.replace(pattern, words), message);
-  return reworded.replace(
-    /\b(board|workspace|list|card|label|field|checklist|item|comment|user) "([\w-]+)"/g,
-    (_, kind: string, id: string) => {
-      const name = kind === "user" ? nameOf(id) : nameIn(board, kind, id);
-      return name ? `the ${kind} “${name}”` : `the ${kind}`;
-    },
-  );
-}
-
 /**
  * Returns a function that says why a rule failed or was refused, with names in place of ids. It takes the server's
  * message, or an error. Outside a board's screen it knows only people's names.
  */
 export function useFailureWords(): (failure: unknown) => string {
-  const board = use(BoardContext)?.board;
-  const nameOf = useNames();
+  const message = useMessage();
   return (failure) => {
     if (!failure) {
       return "";
     }
-    const message = typeof failure === "string" ? failure : messageOf(failure);
-    return messageOf(new Error(inWords(message.charAt(0).toLowerCase() + message.slice(1), board, nameOf)));
+    const { rawMessage } = ConnectError.from(failure);
+    const reworded = rewordings.reduce((text, [pattern, words]) => text.replace(pattern, words), rawMessage);
+    return message(reworded === rawMessage ? failure : reworded);
   };
 }

@@ -1,15 +1,14 @@
 import { editsToRetry, type Refused, refusalOf } from "@boardlog/client";
 import type { Record as BoardRecord, Conflict, MergePart } from "@boardlog/client/api";
-import { timestampFromDate } from "@bufbuild/protobuf/wkt";
 import { useQuery } from "@tanstack/react-query";
 import { createElement } from "react";
 import { Link } from "wouter";
 import { useAccount } from "../account";
 import { rememberEdit } from "../board/editor";
-import { formatMoment } from "../format";
+import { formatCalendarDay } from "../format";
 import { MentionField } from "../mentions/field";
 import { withNames } from "../mentions/text";
-import { messageOf } from "../queries";
+import { fieldName, formatTime, messageOf } from "../messages";
 import { Button } from "../ui/buttons";
 import { useNames } from "../ui/chips";
 import { useDraft } from "../ui/drafts";
@@ -98,7 +97,7 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
       </Dialog>
     );
   }
-  const what = refusal?.conflicts[0]?.key.endsWith("/description") ? "description" : conflict.field.replace(/Id$/, "");
+  const what = refusal?.conflicts[0]?.key.endsWith("/description") ? "description" : fieldName(conflict.field);
   return (
     <Dialog title="Two edits clash" shape="wide" onClose={onClose}>
       <p>
@@ -167,28 +166,50 @@ function Disputes({ parts }: { parts: MergePart[] }) {
   );
 }
 
-/** Returns a function that shows a conflict's values, which are ids for a move and ISO times for a date. */
+/** Returns a function that shows a conflict's values, which the server gives as ids, codes and ISO times. */
 function useValueNames(boardId: string, conflict: Conflict | undefined): (value: string) => string {
   const { client } = useAccount();
+  const person = useNames();
+  const field = conflict?.field ?? "";
   const { data: names } = useQuery({
-    queryKey: ["list-names", boardId],
-    enabled: conflict?.field === "listId",
+    queryKey: ["value-names", boardId],
+    enabled: field === "listId" || field === "value",
     queryFn: async () => {
       const found = new Map<string, string>();
       const filter = { withoutComments: true, withoutArchivedCards: true };
       let pageToken = "";
       do {
         const page = await client.api.replay.getBoard({ boardId, filter, pageToken });
-        for (const record of page.records.filter(({ value }) => value.case === "list")) {
-          found.set(record.key, textOf(record, "name"));
+        for (const { key, value } of page.records) {
+          if (value.case === "list") {
+            found.set(`listId ${key.split("/")[1]}`, value.value.name);
+          }
+          for (const option of value.case === "field" ? value.value.options : []) {
+            found.set(`value ${option.id}`, option.name);
+          }
         }
         pageToken = page.nextPageToken;
       } while (pageToken);
       return found;
     },
   });
-  return (value) =>
-    /^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(value)
-      ? formatMoment(timestampFromDate(new Date(value)))
-      : (names?.get(`lists/${value}`) ?? (value || "None"));
+  return (value) => {
+    if (!value || value === "ROLE_UNSPECIFIED") {
+      return "None";
+    }
+    switch (field) {
+      case "listId":
+        return names ? (names.get(`listId ${value}`) ?? "A deleted list") : "Another list";
+      case "assigneeId":
+        return person(value);
+      case "role":
+      case "visibility":
+        return value.replace(/^[A-Z]+_(.)(.*)/, (_, first, rest) => first + rest.toLowerCase());
+      case "start":
+      case "due":
+        return formatTime(value) ?? formatCalendarDay(value);
+      default:
+        return names?.get(`${field} ${value}`) ?? formatTime(value) ?? { true: "Yes", false: "No" }[value] ?? value;
+    }
+  };
 }

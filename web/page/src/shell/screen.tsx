@@ -8,7 +8,7 @@ import { useCurrent } from "../cell";
 import { useHomeChannel } from "../home/channel";
 import { InboxBell } from "../inbox/bell";
 import logo from "../logo.svg";
-import { messageOf } from "../queries";
+import { messageOf } from "../messages";
 import { Avatar } from "../ui/chips";
 import { MenuItem, Popover } from "../ui/layers";
 import { Connection } from "./connection";

@@ -7,6 +7,9 @@ export interface Toast {
 
 export const toasts = new Cell<Toast | undefined>(undefined);
 
+/** Says where something went. It is shown beside a toast, which would otherwise replace it. Its sender takes it away. */
+export const hints = new Cell<Toast | undefined>(undefined);
+
 let timer = 0;
 
 /** Shows a message for a few seconds, replacing any previous message. */

@@ -5,7 +5,8 @@ import type { CSSProperties } from "react";
 import { useAccount } from "../account";
 import { useCurrent } from "../cell";
 import { useClock } from "../clock";
-import { formatAge, formatDay, formatMoment } from "../format";
+import { comesWithin, dayMs, formatWhen, formatWhenBriefly, isOverdue, type When } from "../dates";
+import { formatAge, formatMoment } from "../format";
 
 /** The label colours by name. Trello uses the same names. */
 export const colors = new Map([
@@ -79,16 +80,20 @@ export function Age({ time }: { time?: Timestamp }) {
 }
 
 /** `now` is the moment that a past version of the board shows, in milliseconds. */
-export function Due({ due, done, now }: { due: Timestamp; done: boolean; now?: number }) {
+export function Due({ due, done, now }: { due: When | undefined; done: boolean; now?: number }) {
   const state = useClock((present) => {
-    const hoursLeft = (timestampDate(due).getTime() - (now ?? present)) / 3_600_000;
-    return done ? "" : hoursLeft < 0 ? "overdue" : hoursLeft < 24 ? "soon" : "";
+    const time = now ?? present;
+    // A whole day is marked once it has begun, and a time from 24 hours before.
+    const isSoon = due && comesWithin(due, time, due.day ? 0 : dayMs);
+    return !due || done ? "" : isOverdue(due, time) ? "overdue" : isSoon ? "soon" : "";
   });
   const words = state === "overdue" ? "Overdue since" : "Due";
   return (
-    <span className={`badge ${state}`} title={`${words} ${formatMoment(due)}`}>
-      <Clock />
-      <span className="hidden">{words}</span> {formatDay(due)}
-    </span>
+    due && (
+      <span className={`badge ${state}`} title={`${words} ${formatWhen(due)}`}>
+        <Clock />
+        <span className="hidden">{words}</span> {formatWhenBriefly(due)}
+      </span>
+    )
   );
 }

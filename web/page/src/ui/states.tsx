@@ -1,7 +1,7 @@
 import type { InfiniteData, UseInfiniteQueryResult } from "@tanstack/react-query";
 import { CircleAlert, LoaderCircle, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
-import { messageOf } from "../queries";
+import { useMessage } from "./message";
 
 export function Loading({ children = "Loading…" }: { children?: ReactNode }) {
   return (
@@ -22,9 +22,10 @@ export function Empty({ icon: Icon, title, children }: { icon: LucideIcon; title
 }
 
 export function Problem({ error }: { error: unknown }) {
+  const message = useMessage();
   return error ? (
     <p className="problem" role="alert">
-      <CircleAlert /> <span>{typeof error === "string" ? error : messageOf(error)}</span>
+      <CircleAlert /> <span>{typeof error === "string" ? error : message(error)}</span>
     </p>
   ) : null;
 }

@@ -1,4 +1,4 @@
-import { messageOf } from "../queries";
+import { messageOf } from "../messages";
 
 /** The types of event that the form offers. */
 export const eventChoices = new Map([
