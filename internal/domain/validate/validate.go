@@ -5,6 +5,7 @@ package validate
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"buf.build/go/protovalidate"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/boardlog/boardlog/api"
 	"github.com/boardlog/boardlog/internal/domain/refusal"
 )
 
@@ -48,6 +50,9 @@ func explain(violation *protovalidate.Violation) string {
 	switch {
 	case violation.Proto.GetRuleId() != "string.pattern":
 		return violation.Proto.GetMessage()
+	case strings.Contains(violation.RuleValue.String(), api.RecoveryPrefix):
+		return fmt.Sprintf(`%.80q is not the id of a recovery, which is %q and 16 of the characters a-z and 2-7`,
+			violation.FieldValue.String(), api.RecoveryPrefix)
 	case violation.FieldValue.String() == "":
 		return "is missing; " + form
 	}

@@ -32,6 +32,17 @@ func TestABadIDIsExplainedInWords(t *testing.T) {
 	}
 }
 
+func TestABadRecoveryIDIsExplainedInWords(t *testing.T) {
+	for _, request := range []*boardlogv1.BulkUndoRequest{
+		{BoardId: "b", RecoveryId: "mine"},
+		{BoardId: "b", UndoRecoveryIds: []string{"mine"}},
+	} {
+		if err := Request(request); err == nil || !strings.Contains(err.Error(), `"mine" is not the id of a recovery`) {
+			t.Errorf("%v: %v", request, err)
+		}
+	}
+}
+
 // A pattern for anything else would need words of its own in explain.
 func TestOnlyIDsHaveAPattern(t *testing.T) {
 	protoregistry.GlobalFiles.RangeFilesByPackage("boardlog.v1", func(file protoreflect.FileDescriptor) bool {
@@ -51,7 +62,8 @@ func checkPatterns(t *testing.T, messages protoreflect.MessageDescriptors) {
 				t.Fatal(err)
 			}
 			switch pattern := rules.GetString().GetPattern() + rules.GetRepeated().GetItems().GetString().GetPattern(); pattern {
-			case "", "^[A-Za-z0-9_-]{0,64}$", "^[A-Za-z0-9_-]{1,64}$":
+			case "", "^[A-Za-z0-9_-]{0,64}$", "^[A-Za-z0-9_-]{1,64}$",
+				"^recovery-[a-z2-7]{16}$", "^(recovery-[a-z2-7]{16})?$":
 			default:
 				t.Errorf("%s has the pattern %s, which is not that of an id", fields.Get(j).FullName(), pattern)
 			}
