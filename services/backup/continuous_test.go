@@ -43,9 +43,12 @@ func TestAContinuousBackup(t *testing.T) {
 		name string
 		run  func(*testing.T, *servertest.Server, string)
 	}{
-		{"names any damage", testDamage}, {"survives a kill at any step", testKills},
-		{"takes two writers", testTwoWriters}, {"waits for its store", testFollowing},
-		{"goes on during a slow upload", testSlowUpload}, {"notices a file's id on other bytes", testReusedID},
+		{"names any damage", testDamage},
+		{"survives a kill at any step", testKills},
+		{"takes two writers", testTwoWriters},
+		{"waits for its store", testFollowing},
+		{"goes on during a slow upload", testSlowUpload},
+		{"notices a file's id on other bytes", testReusedID},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, server, copyOf(t, dir)) })
 	}

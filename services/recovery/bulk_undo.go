@@ -47,7 +47,7 @@ func (s *Service) BulkUndo(
 func checkBulkUndo(request *boardlogv1.BulkUndoRequest) error {
 	since, until, recoveries := request.GetSince(), request.GetUntil(), request.GetUndoRecoveryIds()
 	given := []bool{request.GetActorId()+request.GetTokenId() != "", request.GetRuleId() != "", len(recoveries) > 0}
-	problem := ""
+	var problem string
 	switch {
 	case (request.GetBoardId() == "") == (request.GetWorkspaceId() == ""):
 		problem = "give either boardId or workspaceId"

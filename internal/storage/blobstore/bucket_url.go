@@ -24,7 +24,7 @@ func openBucket(address *url.URL) (Store, error) {
 	prefix := strings.Trim(address.Path, "/")
 	if prefix != "" {
 		if checkKey(prefix) != nil {
-			return nil, errors.New("the path after the bucket may have only letters, digits and the characters / _ - .")
+			return nil, errors.New("the path after the bucket may have only letters, digits, slashes, dots, hyphens and underscores")
 		}
 		prefix += "/"
 	}
