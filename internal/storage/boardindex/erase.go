@@ -51,8 +51,9 @@ func (x *Index) FinishErasure(ctx context.Context, board string) error {
 	defer stop()
 	defer context.AfterFunc(x.db.healthy, stop)()
 	start, end := span(commitKind, board)
-	if err := x.db.Compact(ctx, start, end, false); err != nil {
-		return cmp.Or(context.Cause(x.db.healthy), err)
+	err := x.db.Compact(ctx, start, end, false)
+	if err := cmp.Or(context.Cause(x.db.healthy), err); err != nil {
+		return err
 	}
 	return x.Write(ctx, func(b *Batch) error {
 		start, end := span(erasureKind, board)

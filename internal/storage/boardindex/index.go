@@ -99,13 +99,16 @@ func (x *Index) Open() (_ Position, err error) {
 		return Position{}, err
 	}
 	x.swap(db)
+	if err := context.Cause(db.healthy); err != nil {
+		return Position{}, err
+	}
 	return db.position()
 }
 
 func (x *Index) options(fail func(error)) *pebble.Options {
 	const never = 1 << 20
 	options := &pebble.Options{
-		FS: x.fs, DisableWAL: true, FormatMajorVersion: pebble.FormatTableFormatV6,
+		FS: manifestGuard{x.fs, fail}, DisableWAL: true, FormatMajorVersion: pebble.FormatTableFormatV6,
 		CacheSize: blockCacheBytes, MemTableSize: 2 * flushBytes, MaxOpenFiles: 64,
 		// Pebble's own write stalls never end if the disk has failed, so database.throttle replaces them.
 		MemTableStopWritesThreshold: never, L0StopWritesThreshold: never,
@@ -116,14 +119,6 @@ func (x *Index) options(fail func(error)) *pebble.Options {
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	return options
 }
-
-// faultLogger turns the errors at which Pebble would end the process into faults of the index.
-type faultLogger func(error)
-
-func (faultLogger) Infof(string, ...any)  {}
-func (faultLogger) Errorf(string, ...any) {}
-
-func (fail faultLogger) Fatalf(format string, args ...any) { fail(fmt.Errorf(format, args...)) }
 
 // Check returns an error if the index has had a fault, or must give up its disk space. The caller must then call
 // Discard.

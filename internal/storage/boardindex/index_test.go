@@ -7,10 +7,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
@@ -177,5 +180,43 @@ func TestADirectoryThatIsDeletedInUseIsClaimedAgain(t *testing.T) {
 	must(x.Open())
 	if _, err := New(dir); !errors.Is(err, ErrInUse) || must(os.Stat(dir)).Mode().Perm() != 0o700 {
 		t.Errorf("a second index got %v, and the mode is %v", err, must(os.Stat(dir)).Mode())
+	}
+}
+
+func TestAManifestThatFailsDuringACompactionDoesNotEndTheProcess(t *testing.T) {
+	var tables atomic.Int64
+	var full atomic.Bool
+	compacting, resume := make(chan struct{}), make(chan struct{})
+	x := must(New(t.TempDir()))
+	defer x.Close()
+	x.fs = errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		// The first two tables come from flushes, and the third from their compaction.
+		if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".sst") && tables.Add(1) == 3 {
+			close(compacting)
+			<-resume
+		}
+		if full.Load() && strings.Contains(op.Path, "MANIFEST") {
+			return syscall.ENOSPC
+		}
+		return nil
+	}))
+	must(x.Open())
+	flush := func(keys ...string) {
+		for _, key := range keys {
+			must(0, x.db.Set([]byte(key), nil, pebble.NoSync))
+		}
+		must(0, x.db.Flush())
+	}
+	flush("a", "y")
+	flush("a", "y")
+	var compaction sync.WaitGroup
+	compaction.Go(func() { _ = x.db.Compact(t.Context(), []byte("a"), []byte("z"), false) })
+	<-compacting
+	flush("m")
+	full.Store(true)
+	close(resume)
+	compaction.Wait()
+	if err := x.Check(); !errors.Is(err, syscall.ENOSPC) {
+		t.Errorf("got %v, want the disk's error", err)
 	}
 }
