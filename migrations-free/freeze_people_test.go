@@ -1,6 +1,8 @@
 package migrationsfree
 
 import (
+	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -17,7 +19,9 @@ import (
 // withLogin is the request that made a user with an outside login, who was then merged into another.
 const withLogin = `{"name":"merged","issuer":"https://id.example","subject":"frozen"}`
 
-// tellPeopleStory stores a merge, an outside login and an invitation. It returns what is expected of those users.
+const vouchedAddress = "vouched@example.com"
+
+// tellPeopleStory stores a merge, an outside login and two invitations. It returns what is expected of those users.
 func (s site) tellPeopleStory(t *testing.T) []expectation {
 	ctx := t.Context()
 	made := servertest.Must(s.Operator.User.CreateUser(ctx, servertest.Parse[boardlogv1.CreateUserRequest](withLogin)))
@@ -33,15 +37,38 @@ func (s site) tellPeopleStory(t *testing.T) []expectation {
 	}))
 	joined := servertest.Must(s.Operator.User.MergeUsers(ctx, &boardlogv1.MergeUsersRequest{FromUserId: merged.UserID, IntoUserId: "usr_kept"}))
 
-	// The API gives an invitation 30 days at most, and the set must work for longer.
-	code := invited.GetCode()
+	vouched := servertest.Must(s.Operator.Invitation.CreateInvitation(ctx, &boardlogv1.CreateInvitationRequest{
+		WorkspaceId: "team", Email: vouchedAddress,
+	}))
+	return []expectation{
+		{Token: merged.Token},
+		{Token: kept.GetToken(), User: asJSON(joined.GetUser())},
+		{Token: guest.Token, Invitation: s.prolong(t, invited.GetCode())},
+		{OperatorInvitation: s.prolong(t, vouched.GetCode())},
+	}
+}
+
+// prolong keeps an invitation open for as long as the set must work. The API gives one 30 days at most.
+func (s site) prolong(t *testing.T, code string) string {
+	ctx := t.Context()
 	table := statestore.NewTable[*stored.Invitation](servertest.Must(statestore.Open(ctx, s.Conn)), statestore.Optional, "invitation")
 	servertest.Must(table.Update(ctx, code[:strings.LastIndexByte(code, '.')], func(invitation *stored.Invitation) error {
 		invitation.Info.ExpiresAt = timestamppb.New(time.Now().AddDate(100, 0, 0))
 		return nil
 	}))
-	return []expectation{
-		{Token: merged.Token}, {Token: kept.GetToken(), User: asJSON(joined.GetUser())}, {Token: guest.Token, Invitation: code},
+	return code
+}
+
+// checkOperatorInvitation checks that a newcomer gets the invited address, which only an operator's link may give.
+func (s site) checkOperatorInvitation(t *testing.T, code string) {
+	browser := servertest.Browser(t, new(http.Transport), s.URL)
+	body := strings.NewReader(fmt.Sprintf(`{"invitation":%q}`, code))
+	request := servertest.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+"/v1/session", body))
+	request.Header.Set("Content-Type", "application/json")
+	must(t, servertest.Must(browser.HTTP.Do(request)).Body.Close())
+	caller := servertest.Must(browser.User.GetCaller(t.Context(), &boardlogv1.GetCallerRequest{}))
+	if caller.GetUser().GetEmail() != vouchedAddress {
+		t.Errorf("the operator's invitation made %v", caller.GetUser())
 	}
 }
 

@@ -83,6 +83,8 @@ func open(t *testing.T, dir string, seen map[string]bool) {
 			same(t, audit[parse[boardlogv1.AuditEntry](t, line.Audit).GetSeq()], line.Audit)
 		case line.Invitation != "":
 			s.checkPeople(t, line)
+		case line.OperatorInvitation != "":
+			s.checkOperatorInvitation(t, line.OperatorInvitation)
 		case line.Record != nil:
 			key := parse[boardlogv1.Record](t, line.Record).GetKey()
 			same(t, records[line.Of][key], line.Record)

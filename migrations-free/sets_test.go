@@ -40,6 +40,8 @@ type expectation struct {
 	Cursor  string          `json:"cursor,omitempty"`
 	// Invitation is the code of an invitation that the user of Token can accept.
 	Invitation string `json:"invitation,omitempty"`
+	// OperatorInvitation is the code of an invitation that an operator made, for someone who has no account.
+	OperatorInvitation string `json:"operatorInvitation,omitempty"`
 	// Audit is an entry of the audit log.
 	Audit json.RawMessage `json:"audit,omitempty"`
 	// Inbox, Watches and Settings are what NotificationService answered to Token.
