@@ -1,4 +1,4 @@
-import { clone, create } from "@bufbuild/protobuf";
+import { clone, create, equals } from "@bufbuild/protobuf";
 import type { Value } from "@bufbuild/protobuf/wkt";
 import * as api from "./api.js";
 import { merged } from "./data.js";
@@ -35,6 +35,9 @@ export function editsToRetry({ request, error }: Refused): [Edit, ...Edit[]] {
         const { base, value } = command.kind.value;
         command.kind.value.value = merged(base?.value, dataIn(refusal.current), value);
       }
+      if (command.kind.case === "updateField" && refusal.current?.value.case === "field") {
+        keepOthersOptions(command.kind.value, refusal.current.value.value.options);
+      }
       delete body.base;
       delete body.baseText;
       baseOn(refusal.current, command);
@@ -42,6 +45,20 @@ export function editsToRetry({ request, error }: Refused): [Edit, ...Edit[]] {
     return { [command.kind.case ?? ""]: command.kind.value };
   });
   return edits as [Edit, ...Edit[]];
+}
+
+/** An edit replaces all of a field's options. This adds to it what others did to the options that it left alone. */
+function keepOthersOptions({ base, options: list }: api.UpdateField, current: api.FieldOption[]): void {
+  if (!list || !base?.options) {
+    return;
+  }
+  const byId = (options: api.FieldOption[]) => new Map(options.map((option) => [option.id, option]));
+  const [seen, mine, theirs] = [byId(base.options.options), byId(list.options), byId(current)];
+  const kept = list.options.flatMap((option) => {
+    const was = seen.get(option.id);
+    return was && equals(api.FieldOptionSchema, was, option) ? (theirs.get(option.id) ?? []) : option;
+  });
+  list.options = [...kept, ...current.filter(({ id }) => !seen.has(id) && !mine.has(id))];
 }
 
 function dataIn(record: api.Record | undefined): Value | undefined {

@@ -16,14 +16,14 @@ async function write(page, text) {
   await button(page, "Save").click();
 }
 
-/** Lets `edit` change the card offline, while a colleague does `meanwhile`. */
+/** Lets `edit` change the card offline, while a colleague does `meanwhile`. Waits for every edit's answer. */
 async function whileOffline(page, edit, meanwhile) {
   await page.context().setOffline(true);
   await connection(page, "offline").waitFor({ state: "attached" });
   await edit();
   await meanwhile();
   await page.context().setOffline(false);
-  await eventually(() => page.locator(".connection").innerText(), "Live");
+  await page.locator('.connection[data-state="live"][data-waiting="0"]').waitFor({ state: "attached" });
 }
 
 test("only the clashing words are in dispute, a hand merge survives Escape, and Ctrl-Z undoes the choice", async (t) => {
@@ -74,6 +74,39 @@ test("several offline edits of one thing are one decision, and Keep theirs keeps
   await button(page, "Keep theirs").click();
   await eventually(async () => (await saved(boardId)).description, plan("Friday", "slides", 999));
   await button(page, "Review").waitFor({ state: "detached" });
+});
+
+test("a clash about a custom field names its values, and Save mine keeps a colleague's options", async (t) => {
+  const boardId = await newBoard();
+  const named = (...names) => names.map((name) => ({ id: `id-${name}`, name }));
+  const createField = { fieldId: "f", name: "Size", type: "FIELD_TYPE_CHOICE", options: named("Small", "Large") };
+  await server.submit(boardId, { createField });
+  const page = await open(t, `/b/${boardId}/c/a`);
+  const edit = async () => {
+    await page.getByLabel("Size").selectOption("Small");
+    await page.keyboard.press("Escape");
+    await button(page, "Board menu").click();
+    await button(page, "Settings").click();
+    await button(page, "Add an option").click();
+    await page.keyboard.type("XL\nXXL\n");
+  };
+  await whileOffline(page, edit, () =>
+    server.submit(
+      boardId,
+      { updateField: { fieldId: "f", options: { options: named("Large", "Huge") } } },
+      { setFieldValue: { cardId: "a", fieldId: "f", value: { optionId: "id-Huge" } } },
+    ),
+  );
+  const versions = () => page.locator(".versions textarea").evaluateAll((all) => all.map(({ value }) => value));
+  await page.getByText("(1 more)").waitFor();
+  await button(page, "Review").click();
+  await page.getByText("Someone changed the field “Size”").waitFor();
+  await eventually(versions, ["Huge", "A deleted option"]);
+  await button(page, "Keep theirs").press("Enter");
+  await button(page, "Review").click();
+  await eventually(versions, ["Large, Huge", "Large, XL, XXL, Huge"]);
+  await button(page, "Save mine").click();
+  await eventually(() => page.getByTitle("Edit: Option name").allInnerTexts(), ["Large", "XL", "XXL", "Huge"]);
 });
 
 test("an undo shows at once offline, and says what it undid", async (t) => {

@@ -1,7 +1,7 @@
 // Edits made offline are each refused if a colleague changed the same thing meanwhile. One that continues another
 // holds all of the user's work, so the user decides once.
 
-import { type Client, type Refused, refusalOf } from "@boardlog/client";
+import { type Client, type Edit, type Refused, refusalOf } from "@boardlog/client";
 import { type Conflict, Reason } from "@boardlog/client/api";
 import { rememberEdit } from "../board/editor";
 
@@ -17,6 +17,21 @@ export function conflictOf({ request, error }: Refused): Conflict | undefined {
 
 function descriptionEditOf({ request: { commands } }: Refused) {
   return commands[0]?.kind.case === "editDescription" ? commands[0].kind.value : undefined;
+}
+
+function optionsEditOf({ request: { commands } }: Refused) {
+  return commands[0]?.kind.case === "updateField" && commands[0].kind.value.options
+    ? commands[0].kind.value
+    : undefined;
+}
+
+/** Returns a chain as one edit, if it is of a kind that is merged. A merge needs the last value and the first base. */
+function asOneEdit(first: Refused, last: Refused): Edit | undefined {
+  const [text, options] = [descriptionEditOf(last), optionsEditOf(last)];
+  if (text) {
+    return { editDescription: { ...text, baseText: descriptionEditOf(first)?.baseText } };
+  }
+  return options && { updateField: { ...options, base: optionsEditOf(first)?.base } };
 }
 
 /** Returns what a refused request changed, from which value and to which, if it changed only one thing. */
@@ -59,15 +74,13 @@ export async function joinClashes(client: Client): Promise<void> {
   joining.add(client);
   try {
     const [first, last] = [chain[0], chain.at(-1)] as [Refused, Refused];
-    const text = descriptionEditOf(last);
-    if (text) {
-      // Only the server can merge the last text from the first base, so it is sent as one edit.
-      const editDescription = { cardId: text.cardId, text: text.text, baseText: descriptionEditOf(first)?.baseText };
-      const pending = client.submit(last.request.boardId, { editDescription });
+    const joined = asOneEdit(first, last);
+    if (joined) {
+      const pending = client.submit(last.request.boardId, joined);
       rememberEdit(pending);
       await pending.saved;
     }
-    await Promise.all(chain.slice(0, text ? undefined : -1).map((each) => client.outbox.discard(each)));
+    await Promise.all(chain.slice(0, joined ? undefined : -1).map((each) => client.outbox.discard(each)));
   } catch {
     return; // The clashes stay as they are, and the user decides each.
   } finally {

@@ -45,6 +45,7 @@ export function Connection({ status }: { status: Status | undefined }) {
       data-state={state}
       data-stale={isStale || undefined}
       data-transport={status?.transport}
+      data-waiting={waiting.length}
       title={hint}
     >
       <span className="state">{polling ? "Live, by polling" : name}</span>

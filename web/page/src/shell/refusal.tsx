@@ -1,20 +1,21 @@
 import { editsToRetry, type Refused, refusalOf } from "@boardlog/client";
-import type { Record as BoardRecord, Conflict, MergePart } from "@boardlog/client/api";
+import type { Record as BoardRecord, Command, MergePart } from "@boardlog/client/api";
 import { useQuery } from "@tanstack/react-query";
 import { createElement } from "react";
 import { Link } from "wouter";
 import { useAccount } from "../account";
 import { rememberEdit } from "../board/editor";
-import { formatCalendarDay } from "../format";
 import { MentionField } from "../mentions/field";
 import { withNames } from "../mentions/text";
-import { fieldName, formatTime, messageOf } from "../messages";
+import { messageOf } from "../messages";
+import { formatNumber } from "../numbers";
 import { Button } from "../ui/buttons";
 import { useNames } from "../ui/chips";
 import { useDraft } from "../ui/drafts";
 import { Dialog } from "../ui/layers";
 import { Problem } from "../ui/states";
 import { boardPath, cardPath } from "../urls";
+import { useClashWords } from "./clash-words";
 import { conflictOf } from "./clashes";
 import { toast } from "./toast";
 
@@ -22,10 +23,21 @@ type Fields = Record<string, unknown>;
 
 const typedFields = ["title", "text", "name", "description", "url"];
 
+function textsOf({ kind }: Command): unknown[] {
+  if (kind.case === "setFieldValue") {
+    const held = kind.value.value?.value;
+    return held?.case === "text" ? [held.value] : held?.case === "number" ? [formatNumber(held.value)] : [];
+  }
+  if (kind.case === "updateField" && kind.value.options) {
+    const known = kind.value.base?.options?.options.map(({ name }) => name);
+    return kind.value.options.options.map(({ name }) => name).filter((name) => !known?.includes(name));
+  }
+  return typedFields.map((name) => (kind.value as Fields)[name]);
+}
+
 /** Returns all the text that the user typed for a request. */
 export function typedIn({ request }: Refused): string {
-  const texts = request.commands.flatMap(({ kind }) => typedFields.map((name) => (kind.value as Fields)[name]));
-  return texts.filter(Boolean).join("\n\n");
+  return request.commands.flatMap(textsOf).filter(Boolean).join("\n\n");
 }
 
 function textOf(record: BoardRecord | undefined, field: string): string {
@@ -51,7 +63,7 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
     queryFn: async () => (await client.api.query.getCard({ boardId, cardId })).card,
     enabled: !!cardId,
   });
-  const nameOf = useValueNames(boardId, conflict);
+  const words = useClashWords(refused);
 
   const discard = () => {
     void client.outbox.discard(refused);
@@ -97,11 +109,10 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
       </Dialog>
     );
   }
-  const what = refusal?.conflicts[0]?.key.endsWith("/description") ? "description" : fieldName(conflict.field);
   return (
     <Dialog title="Two edits clash" shape="wide" onClose={onClose}>
       <p>
-        Someone changed the {what || "value"} on {where} while you did. Whichever you choose, their version stays in the
+        Someone changed the {words.what} on {where} while you did. Whichever you choose, their version stays in the
         history.
       </p>
       {parts.length > 0 && <Disputes parts={parts} />}
@@ -109,7 +120,7 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
         <div className="stack tight">
           <label className="field">
             <span className="theirs">Their version, {theirs === stored ? "as saved" : "with your other changes"}</span>
-            <MentionField readOnly value={field ? theirs : nameOf(conflict.current)} />
+            <MentionField readOnly value={field ? theirs : words.theirs} />
           </label>
           <Button onClick={() => (theirs === stored ? discard() : retry(theirs))}>Keep theirs</Button>
         </div>
@@ -118,7 +129,7 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
             <span className="mine">Your version{field && ", which you can edit"}</span>
             <MentionField
               readOnly={!field}
-              value={field ? mine : nameOf(conflict.proposed)}
+              value={field ? mine : words.mine}
               data-draft
               onChange={(text) => setDraft({ text, base: proposed })}
             />
@@ -135,7 +146,7 @@ export function RefusalDialog({ refused, onClose }: { refused: Refused; onClose(
 /** How many letters of agreed text are shown on each side of a dispute. */
 const context = 80;
 
-function shortened(text: string, hasBefore: boolean, hasAfter: boolean): string {
+function abridged(text: string, hasBefore: boolean, hasAfter: boolean): string {
   const letters = [...text];
   const [head, tail] = [hasBefore ? letters.slice(0, context) : [], hasAfter ? letters.slice(-context) : []];
   return letters.length > 2 * context ? `${head.join("")} … ${tail.join("")}` : text;
@@ -155,7 +166,7 @@ function Disputes({ parts }: { parts: MergePart[] }) {
         {side("theirs", "Theirs", current)} / {side("mine", "Yours", proposed)}
       </>
     ) : (
-      shortened(withNames(text, nameOf), at > 0, at < parts.length - 1)
+      abridged(withNames(text, nameOf), at > 0, at < parts.length - 1)
     ),
   );
   return (
@@ -164,52 +175,4 @@ function Disputes({ parts }: { parts: MergePart[] }) {
       {createElement("p", { className: "disputes", dir: "auto" }, ...shown)}
     </div>
   );
-}
-
-/** Returns a function that shows a conflict's values, which the server gives as ids, codes and ISO times. */
-function useValueNames(boardId: string, conflict: Conflict | undefined): (value: string) => string {
-  const { client } = useAccount();
-  const person = useNames();
-  const field = conflict?.field ?? "";
-  const { data: names } = useQuery({
-    queryKey: ["value-names", boardId],
-    enabled: field === "listId" || field === "value",
-    queryFn: async () => {
-      const found = new Map<string, string>();
-      const filter = { withoutComments: true, withoutArchivedCards: true };
-      let pageToken = "";
-      do {
-        const page = await client.api.replay.getBoard({ boardId, filter, pageToken });
-        for (const { key, value } of page.records) {
-          if (value.case === "list") {
-            found.set(`listId ${key.split("/")[1]}`, value.value.name);
-          }
-          for (const option of value.case === "field" ? value.value.options : []) {
-            found.set(`value ${option.id}`, option.name);
-          }
-        }
-        pageToken = page.nextPageToken;
-      } while (pageToken);
-      return found;
-    },
-  });
-  return (value) => {
-    if (!value || value === "ROLE_UNSPECIFIED") {
-      return "None";
-    }
-    switch (field) {
-      case "listId":
-        return names ? (names.get(`listId ${value}`) ?? "A deleted list") : "Another list";
-      case "assigneeId":
-        return person(value);
-      case "role":
-      case "visibility":
-        return value.replace(/^[A-Z]+_(.)(.*)/, (_, first, rest) => first + rest.toLowerCase());
-      case "start":
-      case "due":
-        return formatTime(value) ?? formatCalendarDay(value);
-      default:
-        return names?.get(`${field} ${value}`) ?? formatTime(value) ?? { true: "Yes", false: "No" }[value] ?? value;
-    }
-  };
 }
