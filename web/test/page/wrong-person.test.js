@@ -71,15 +71,22 @@ test("a board leaves the device of a member who is removed while on another scre
   await page.getByText("This board is not on this device yet").waitFor();
 });
 
-test("redacted text leaves an open view of the past", async (t) => {
+test("redacted text leaves an open view of the past, and the notice of an undo", async (t) => {
   const boardId = await newBoard();
   await server.submit(boardId, { updateCard: { cardId: "a", title: "swordfish" } });
-  await server.submit(boardId, { updateCard: { cardId: "a", title: "Harmless" } });
-  const page = await open(t, `/b/${boardId}/c/a?at=8`);
-  await page.getByRole("listitem").getByText("swordfish").nth(1).waitFor();
+  const page = await open(t, `/b/${boardId}/c/a`);
+  await page.getByRole("checkbox", { name: "Complete" }).check();
+  await page.getByRole("listitem").filter({ hasText: "completed" }).getByLabel("Show as it was then").click();
+  await page.locator(".sentence").getByText("swordfish").waitFor();
+  await page.getByRole("listitem").getByText("swordfish").waitFor();
   await server.submit(boardId, { redact: { key: "cards/a" } });
   await page.getByRole("dialog", { name: "Untitled" }).getByText("added this card").waitFor();
   await eventually(() => page.getByText("swordfish").count(), 0);
+
+  await page.getByRole("link", { name: "Back to now" }).click();
+  await button(page, "Delete").waitFor();
+  await page.keyboard.press("Control+z");
+  await page.getByText("Undone: an earlier edit.").waitFor();
 });
 
 test("signing out in one tab erases the drafts and boards of the others", async (t) => {

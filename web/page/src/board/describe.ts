@@ -12,6 +12,7 @@ const doings: Record<string, string> = {
   put: "setting",
   update: "changing",
   copy: "copying",
+  transfer: "transferring",
 };
 
 function quoted(text: unknown): string {

@@ -3,6 +3,7 @@ import { Reason } from "@boardlog/client/api";
 import { messageOf } from "../messages";
 import { dismissToast, type Toast, toast, toasts } from "../shell/toast";
 import { describe } from "./describe";
+import { redactedAt } from "./past";
 
 const depth = 200;
 /** How long a message waits for the server's answer before it is shown as not saved yet. */
@@ -12,6 +13,8 @@ const answerMs = 700;
 interface Step {
   readonly pending: Pending;
   readonly what: string;
+  /** The version of the board that `what` took its names from. */
+  readonly seq: bigint;
 }
 
 let active: Editor | undefined;
@@ -66,7 +69,7 @@ export class Editor {
     const { boardId, commands } = pending.request;
     if (boardId === before.id && commands[0]) {
       this.#undone.length = 0;
-      push(this.#done, { pending, what: describe(before, commands[0]) });
+      push(this.#done, { pending, what: describe(before, commands[0]), seq: before.seq });
     }
   }
 
@@ -86,8 +89,9 @@ export class Editor {
       toast("There is nothing to undo in this tab. Activity can undo older edits.");
       return;
     }
-    const said = { text: `Undone: ${step.what}.`, action: { name: "Redo", run: this.redo } };
-    this.#reverse(step, this.#undone, said, `Nothing was undone: ${step.what} had been reversed already.`);
+    const what = this.#wordsFor(step);
+    const said = { text: `Undone: ${what}.`, action: { name: "Redo", run: this.redo } };
+    this.#reverse(step, this.#undone, said, `Nothing was undone: ${what} had been reversed already.`);
   };
 
   readonly redo = (): void => {
@@ -96,9 +100,15 @@ export class Editor {
       toast("There is nothing to redo.");
       return;
     }
-    const said = { text: `Redone: ${step.what}.` };
-    this.#reverse(step, this.#done, said, `Nothing was redone: ${step.what} had been repeated already.`);
+    const what = this.#wordsFor(step);
+    const said = { text: `Redone: ${what}.` };
+    this.#reverse(step, this.#done, said, `Nothing was redone: ${what} had been repeated already.`);
   };
+
+  /** After a redaction, a step's own words may hold erased text. */
+  #wordsFor({ what, seq }: Step): string {
+    return redactedAt(this.live.current.confirmed) > seq ? "an earlier edit" : what;
+  }
 
   #reverse(step: Step, onto: Step[], said: Toast, unchanged: string): void {
     const pending = this.#send([{ undo: { target: { case: "requestId", value: step.pending.request.requestId } } }]);
@@ -106,7 +116,7 @@ export class Editor {
       return;
     }
     forget(onto === this.#done ? this.#undone : this.#done, step);
-    push(onto, { pending, what: step.what });
+    push(onto, { ...step, pending });
     this.#tell(pending, said, unchanged);
     // If the edit turns out to have changed nothing, the server has nothing to undo, and that needs no notice.
     pending.answer.catch(async (error: unknown) => {
