@@ -18,10 +18,12 @@ const replacements: [RegExp, string][] = [
   [/^the operation timed out/, "the server took too long to answer"],
 ];
 
-/** Ids that have no noun before them. */
+/** Ids that have no noun before them, or whose noun alone would mislead. */
 const bareIds: [RegExp, string][] = [
+  [/no (\w+) (?:of yours )?with the id "[\w-]+"(?:; ids start with \w+)?/, "no such $1"],
   [/no file "[\w-]+"/, "no such file"],
   [/with the id "[\w-]+"/, "with the same id"],
+  [/moved to board "[\w-]+"$/, "moved to another board"],
   [/this board and "[\w-]+"/, "this board and another"],
 ];
 

@@ -41,7 +41,7 @@ test("a deleted card comes back by its notice, and an older edit is undone from 
   await shows(page, { todo: ["a", "b", "c"], done: [] });
   await button(page, "Board menu").click();
   await button(page, "Activity").click();
-  await page.getByRole("listitem").filter({ hasText: "as an undo" }).getByLabel("Undo this").click();
+  await page.getByRole("listitem").filter({ hasText: "brought Card b back" }).getByLabel("Undo this").click();
   await shows(page, { todo: ["a", "c"], done: [] });
 });
 
@@ -191,7 +191,7 @@ test("a request for the past that is never answered is made again", async (t) =>
   await page.goto(`${server.url}/b/${boardId}?at=4`);
   await held;
   await page.clock.fastForward(61_000);
-  await page.getByText("The operation timed out.").waitFor();
+  await page.getByText("The server took too long to answer.").waitFor();
   await shows(page, { todo: ["a"], done: [] });
 });
 

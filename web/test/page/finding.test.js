@@ -171,6 +171,7 @@ test("messages have no ids, codes, statuses or ISO times", async (t) => {
     ],
     [refuse("this needs ROLE_EDITOR"), "This needs the role Editor."],
     [refuse(`user "${editor.id}" is not on card "b"`), "The user “editor” is not on the card “Card b”."],
+    [refuse('there is no user with the id "usr_x"; ids start with usr_'), "There is no such user."],
     [refuse('label "k2j4h5g6f7d8s9a0" went at 2030-03-01T12:00:00Z'), "The label went at Mar 1, 2030."],
   ];
   for (const [answer, expected] of cases) {
