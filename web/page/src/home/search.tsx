@@ -1,12 +1,16 @@
 import { ArchivedFilter } from "@boardlog/client/api";
 import { useQuery } from "@tanstack/react-query";
 import { Search, SearchX } from "lucide-react";
+import { useEffect } from "react";
 import { useAccount } from "../account";
+import { refresh, useSteadyError } from "../queries";
 import { PlainScreen } from "../shell/screen";
 import { Empty } from "../ui/states";
 import { setParams, useParam, useRapidParam } from "../urls";
 import { CardRows } from "./card-rows";
 import { useBoards } from "./channel";
+
+const pollMs = 10_000;
 
 const focus = (field: HTMLInputElement | null) => field?.focus();
 
@@ -14,7 +18,7 @@ export function SearchScreen() {
   const [typed, setTyped] = useRapidParam("q");
   const text = useParam("q").trim();
   const withArchived = !!useParam("archived");
-  useBoards(); // It repeats the search when any board changes.
+  useRepeatedSearch();
   return (
     <PlainScreen title="Search">
       <div className="stack narrow-page">
@@ -55,13 +59,23 @@ export function SearchScreen() {
   );
 }
 
+/** Repeats the search when a board changes. Only the first page of boards is followed, so with more it also polls. */
+function useRepeatedSearch(): void {
+  const { hasNextPage } = useBoards();
+  useEffect(() => {
+    const timer = hasNextPage ? setInterval(() => document.hidden || refresh(["home"]), pollMs) : undefined;
+    return () => clearInterval(timer);
+  }, [hasNextPage]);
+}
+
 /** Says how many archived cards a search would also find. */
 function LeftOut({ text }: { text: string }) {
   const { client } = useAccount();
-  const { data } = useQuery({
+  const query = useQuery({
     queryKey: ["home", "archived-cards", text],
     queryFn: () => client.api.query.searchCards({ text, archived: ArchivedFilter.ONLY, pageSize: 20 }),
   });
+  const { data } = useSteadyError(query);
   const found = data?.cards.length ?? 0;
   return (
     found > 0 && (
