@@ -7,7 +7,7 @@ import { Button } from "../ui/buttons";
 import { Empty } from "../ui/states";
 import { cardPath, useQueryString } from "../urls";
 import { type Card, useBoard } from "./context";
-import type { Filter } from "./filter";
+import { type Filter, useFilterTime } from "./filter";
 
 const pageSize = 100;
 
@@ -20,11 +20,11 @@ export function archivedCards(board: Board, filter: Filter, now: number): Card[]
 }
 
 export function Archived({ filter, onLeave }: { filter: Filter; onLeave(): void }) {
-  const { board, past, canEdit, edit } = useBoard();
+  const { board, canEdit, edit } = useBoard();
   const [limit, setLimit] = useState(pageSize);
   const query = useQueryString();
   const lists = board.lists().filter((list) => list.archived);
-  const cards = archivedCards(board, filter, past?.time ?? Date.now());
+  const cards = archivedCards(board, filter, useFilterTime(filter));
   if (lists.length + cards.length === 0 && !filter.active) {
     return (
       <Empty icon={Archive} title="Nothing is archived">

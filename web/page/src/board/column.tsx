@@ -165,7 +165,7 @@ function Heading({ lane: { list, cards, total }, filtered }: { lane: Lane; filte
 }
 
 function ListMenu({ list: { id: listId, wipLimit } }: { list: List }) {
-  const { board, edit, remove } = useBoard();
+  const { board, edit, announce } = useBoard();
   const cards = board.cards(listId);
   const archived = cards.filter((card) => card.archived).length;
   // The limit that the field started from, so that a colleague's newer one is a conflict.
@@ -178,14 +178,14 @@ function ListMenu({ list: { id: listId, wipLimit } }: { list: List }) {
     <>
       <MenuItem
         icon={Archive}
-        onClick={() => remove("The list is archived.", { updateList: { listId, archived: true } })}
+        onClick={() => announce("The list is archived.", { updateList: { listId, archived: true } })}
       >
         Archive the list
       </MenuItem>
       <MenuItem
         icon={Trash2}
         disabled={cards.length > 0}
-        onClick={() => remove("The list is deleted.", { deleteList: { listId } })}
+        onClick={() => announce("The list is deleted.", { deleteList: { listId } })}
       >
         Delete the list
       </MenuItem>

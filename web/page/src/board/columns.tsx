@@ -1,20 +1,19 @@
 import { DndContext, DragOverlay } from "@dnd-kit/core";
 import { Columns3 } from "lucide-react";
 import { useEffect, useMemo, useRef } from "react";
-import { useClock } from "../clock";
 import { Adder } from "../ui/editors";
 import { Empty } from "../ui/states";
 import { CardFace } from "./card-face";
 import { Column } from "./column";
 import { openCards, openLists, useBoard } from "./context";
-import type { Filter } from "./filter";
+import { type Filter, useFilterTime } from "./filter";
 import type { Lane } from "./layout";
 import { useMoving } from "./moving";
 
 export function Columns({ filter }: { filter: Filter }) {
   const { board, past, canEdit, edit } = useBoard();
   const area = useRef<HTMLElement>(null);
-  const now = useClock((present) => past?.time ?? (filter.due.length > 0 ? present : 0));
+  const now = useFilterTime(filter);
   const resting = useMemo(
     () =>
       openLists(board).map((list): Lane => {

@@ -14,6 +14,8 @@ export type List = Identified<ListRecord>;
 /** The board being shown, and what the user may do with it. A past version is always read-only. */
 export interface Shown {
   readonly board: Board;
+  /** The board as it is now. It differs from `board` only while a past version is shown. */
+  readonly present: Board;
   readonly role: Role;
   readonly canEdit: boolean;
   readonly canComment: boolean;

@@ -16,7 +16,7 @@ const fieldTypes = new Map([
 
 export function FieldSettings() {
   const [, setNewName] = useDraft("fields", { quiet: true });
-  const { board, canEdit, edit, remove } = useBoard();
+  const { board, canEdit, edit, announce } = useBoard();
   return (
     <section className="stack tight">
       <h3>Custom fields</h3>
@@ -35,7 +35,7 @@ export function FieldSettings() {
               <IconButton
                 icon={Trash2}
                 label={`Delete field ${name}`}
-                onClick={() => remove("The field is deleted.", { deleteField: { fieldId } })}
+                onClick={() => announce("The field is deleted.", { deleteField: { fieldId } })}
               />
             )}
           </div>
@@ -73,7 +73,7 @@ export function FieldSettings() {
 
 /** The options of a choice field. An edit replaces them all, so each sends back the others as they are. */
 function Choices({ fieldId, options }: { fieldId: string; options: FieldOption[] }) {
-  const { canEdit, edit, remove } = useBoard();
+  const { canEdit, edit, announce } = useBoard();
   const renamed = (id: string, name: string) => ({
     options: options.map((option) => (option.id === id ? { ...option, name } : option)),
   });
@@ -96,7 +96,7 @@ function Choices({ fieldId, options }: { fieldId: string; options: FieldOption[]
               <IconButton
                 icon={X}
                 label={`Remove option ${name}`}
-                onClick={() => remove("The option is removed.", { updateField: { fieldId, options: without(id) } })}
+                onClick={() => announce("The option is removed.", { updateField: { fieldId, options: without(id) } })}
               />
             )}
           </li>

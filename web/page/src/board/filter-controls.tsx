@@ -1,6 +1,5 @@
 import { Archive, ListFilter, Search, X } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
-import { useClock } from "../clock";
 import { count } from "../format";
 import { Button } from "../ui/buttons";
 import { Avatar, LabelChip, Name } from "../ui/chips";
@@ -8,13 +7,13 @@ import { Popover } from "../ui/layers";
 import { setParams } from "../urls";
 import { archivedCards } from "./archived";
 import { useBoard } from "./context";
-import { dueChoices, type Filter } from "./filter";
+import { dueChoices, type Filter, useFilterTime } from "./filter";
 import { useRecordNames } from "./former-names";
 
 export function FilterControls({ filter, onArchive }: { filter: Filter; onArchive(): void }) {
-  const { board, past } = useBoard();
+  const { board } = useBoard();
   const chosen = filter.label.length + filter.assignee.length + filter.due.length;
-  const now = useClock((present) => past?.time ?? (filter.due.length > 0 ? present : 0));
+  const now = useFilterTime(filter);
   const archived = useMemo(() => (filter.active ? archivedCards(board, filter, now).length : 0), [board, filter, now]);
   const trigger = (
     <Button icon={ListFilter} className={chosen ? "quiet on" : "quiet"}>

@@ -1,9 +1,10 @@
 import type { Board } from "@boardlog/client";
 import { useMemo } from "react";
+import { useClock } from "../clock";
 import { comesWithin, dayMs, dueOf, isOverdue, type When } from "../dates";
 import { setParams, useParam, useRapidParam } from "../urls";
 import { textsOf } from "./card-texts";
-import type { Card } from "./context";
+import { type Card, useBoard } from "./context";
 import { matches, partsOf } from "./text-match";
 
 /**
@@ -60,4 +61,10 @@ export function useFilter(): Filter {
         (words.length === 0 || matches(words, textsOf(board, card))),
     };
   }, [text, setText, labels, assignees, dues]);
+}
+
+/** Returns the time to give to `matches`. It follows the clock only while the filter looks at due dates. */
+export function useFilterTime(filter: Filter): number {
+  const { past } = useBoard();
+  return useClock((now) => past?.time ?? (filter.due.length > 0 ? now : 0));
 }

@@ -52,8 +52,10 @@ async function readFormerNames(client: Client, boardId: string, types: string[])
  */
 export function useRecordNames(keys: readonly string[]): (key: string) => string {
   const { client } = useAccount();
-  const { board } = useBoard();
-  const enabled = keys.some((key) => !board.records.has(key));
+  const { board, present } = useBoard();
+  // What a past version lacks may have been made since.
+  const recordAt = (key: string) => board.records.get(key) ?? present.records.get(key);
+  const enabled = keys.some((key) => !recordAt(key));
   const { data: counts } = useQuery({
     queryKey: ["board", board.id, "deletions"],
     queryFn: async () => {
@@ -72,7 +74,7 @@ export function useRecordNames(keys: readonly string[]): (key: string) => string
     staleTime: Number.POSITIVE_INFINITY,
   });
   return (key) => {
-    const [record, name] = [board.records.get(key), former?.get(key)?.name];
+    const [record, name] = [recordAt(key), former?.get(key)?.name];
     if (record) {
       return nameOf(record) || "Unnamed";
     }

@@ -19,7 +19,7 @@ import { useBoard } from "./context";
 
 export function Members() {
   const { user, client } = useAccount();
-  const { board, role: own, past, edit, remove } = useBoard();
+  const { board, role: own, past, edit, announce } = useBoard();
   const nameOf = useNames();
   const isAdmin = own === Role.ADMIN;
   const isIsolated = useIsolation();
@@ -29,7 +29,7 @@ export function Members() {
   const link = useMutation({ mutationFn: (userId: string) => client.api.user.createLoginLink({ userId }) });
   const removeMember = (userId: string) => {
     if (userId !== user.id) {
-      remove(`${nameOf(userId)} is removed from the board.`, { removeMember: { userId } });
+      announce(`${nameOf(userId)} is removed from the board.`, { removeMember: { userId } });
     } else if (confirm("Leave this board?")) {
       edit({ removeMember: { userId } });
     }

@@ -24,6 +24,7 @@ import { Columns } from "./columns";
 import { BoardContext, type Shown } from "./context";
 import { Editor } from "./editor";
 import { useFilter } from "./filter";
+import { useLiveBoard } from "./live";
 import { useOutOfSight } from "./out-of-sight";
 import { redactedAt, usePast } from "./past";
 import { TimeSlider } from "./time-slider";
@@ -44,13 +45,7 @@ export function BoardScreen(props: Place & { boardId: string }) {
 }
 
 function Following({ boardId, ...props }: Place & { boardId: string; onAvailable(): void }) {
-  const { client } = useAccount();
-  const [live, setLive] = useState<LiveBoard>();
-  useEffect(() => {
-    const followed = client.follow(boardId, { presence: true });
-    setLive(followed);
-    return () => void followed.close();
-  }, [client, boardId]);
+  const live = useLiveBoard(boardId, { presence: true });
   return live && <Followed live={live} {...props} />;
 }
 
@@ -125,6 +120,7 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
   const archived = !!present.settings()?.archived;
   useRefreshWith(present.id, confirmed.cursor, redacted);
   usePresence(live, cardId);
+  useNamesAhead(people);
   useUndoKeys(at ? undefined : editor);
 
   const shown = useMemo((): Shown => {
@@ -132,6 +128,7 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
     const frozen = at > 0 || archived;
     return {
       board,
+      present,
       role: at ? Role.VIEWER : role,
       canEdit: role >= Role.EDITOR && !frozen,
       canComment: role >= Role.COMMENTER && !frozen,
@@ -188,6 +185,16 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
       {cardId && !awaited && <CardDialog key={cardId} cardId={cardId} />}
     </BoardContext>
   );
+}
+
+/** Fetches people's names before a menu asks for them, because the user may be offline by then. */
+function useNamesAhead(userIds: readonly string[]): void {
+  const { names } = useAccount();
+  useEffect(() => {
+    for (const id of userIds) {
+      names.of(id);
+    }
+  }, [names, userIds]);
 }
 
 function usePresence(live: LiveBoard, cardId: string | undefined): void {

@@ -27,7 +27,7 @@ interface Props {
 
 /** Describes an event in a sentence. */
 export function Sentence({ event, onCard, bare = false }: Props) {
-  const { board } = useBoard();
+  const { board, present } = useBoard();
   const person = useNames();
   const inWords = useFailureWords();
   const template = templateOf(event, bare);
@@ -38,10 +38,11 @@ export function Sentence({ event, onCard, bare = false }: Props) {
   const recordName = useRecordNames(
     Object.entries(keys).flatMap(([part, key]) => (template.includes(`{${part}}`) ? key : [])),
   );
+  const ruleKey = `rules/${event.cause?.ruleId}`;
   const after = change?.after?.value;
   const parts: Record<string, () => string | undefined> = {
     actor: () => person(event.actorId),
-    rule: () => nameOf(board.records.get(`rules/${event.cause?.ruleId}`)) || "(deleted or unnamed)",
+    rule: () => nameOf(board.records.get(ruleKey) ?? present.records.get(ruleKey)) || "(deleted or unnamed)",
     card: () => event.card?.title,
     list: () => event.card?.listName,
     from: () => event.card?.fromListName,

@@ -10,7 +10,7 @@ import { FieldSettings } from "./field-settings";
 import { LongText } from "./long-text";
 
 export function BoardSettings() {
-  const { board, role, edit, remove } = useBoard();
+  const { board, role, edit, announce } = useBoard();
   const { description = "", timeZone = "UTC", visibility, workspaceId, archived } = board.settings() ?? {};
   const isAdmin = role === Role.ADMIN;
   const zones = new Set([timeZone, "UTC", ...Intl.supportedValuesOf("timeZone")]);
@@ -50,7 +50,7 @@ export function BoardSettings() {
       <Labels />
       <FieldSettings />
       {isAdmin && !archived && (
-        <Button icon={Archive} onClick={() => remove("The board is archived.", { updateBoard: { archived: true } })}>
+        <Button icon={Archive} onClick={() => announce("The board is archived.", { updateBoard: { archived: true } })}>
           Archive the board
         </Button>
       )}
@@ -63,7 +63,7 @@ export function unusedColor(used: readonly { color: string }[]): string {
 }
 
 function Labels() {
-  const { board, canEdit, edit, remove } = useBoard();
+  const { board, canEdit, edit, announce } = useBoard();
   return (
     <section className="stack tight">
       <h3>Labels</h3>
@@ -90,7 +90,7 @@ function Labels() {
               <IconButton
                 icon={Trash2}
                 label={`Delete label ${name}`}
-                onClick={() => remove("The label is deleted.", { deleteLabel: { labelId } })}
+                onClick={() => announce("The label is deleted.", { deleteLabel: { labelId } })}
               />
             </>
           )}

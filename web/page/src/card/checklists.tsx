@@ -30,7 +30,7 @@ export function Checklists({ cardId }: { cardId: string }) {
 }
 
 function Items({ cardId, checklist }: { cardId: string; checklist: Identified<Checklist> }) {
-  const { board, past, canEdit, edit, remove } = useBoard();
+  const { board, past, canEdit, edit, announce } = useBoard();
   const where = { cardId, checklistId: checklist.id };
   const items = board.items(cardId, checklist.id);
   const ticked = items.filter((item) => item.done).length;
@@ -53,7 +53,7 @@ function Items({ cardId, checklist }: { cardId: string; checklist: Identified<Ch
           <IconButton
             icon={Trash2}
             label={`Delete checklist ${checklist.name}`}
-            onClick={() => remove("The checklist is deleted.", { deleteChecklist: where })}
+            onClick={() => announce("The checklist is deleted.", { deleteChecklist: where })}
           />
         )}
       </div>
@@ -82,7 +82,7 @@ function Items({ cardId, checklist }: { cardId: string; checklist: Identified<Ch
                 icon={X}
                 className="on-hover"
                 label={`Delete item ${text}`}
-                onClick={() => remove("The item is deleted.", { deleteItem: { ...where, itemId } })}
+                onClick={() => announce("The item is deleted.", { deleteItem: { ...where, itemId } })}
               />
             )}
           </li>

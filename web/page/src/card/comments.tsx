@@ -47,7 +47,7 @@ export function Comments({ cardId }: { cardId: string }) {
 
 function Remark({ cardId, comment }: { cardId: string; comment: Identified<Comment> }) {
   const { id: commentId, text, authorId, createdAt, editedAt } = comment;
-  const { role, canComment, edit, remove } = useBoard();
+  const { role, canComment, edit, announce } = useBoard();
   const { user } = useAccount();
   const isOwn = user.id === authorId || user.aliasIds.includes(authorId);
   const [draft, setDraft] = useDraft(`cards/${cardId}/comments/${commentId}`, { shown: canComment });
@@ -69,7 +69,7 @@ function Remark({ cardId, comment }: { cardId: string; comment: Identified<Comme
               <IconButton
                 icon={Trash2}
                 label="Delete comment"
-                onClick={() => remove("The comment is deleted.", { deleteComment: { cardId, commentId } })}
+                onClick={() => announce("The comment is deleted.", { deleteComment: { cardId, commentId } })}
               />
             )}
           </span>

@@ -107,10 +107,10 @@ export function CardDialog({ cardId }: { cardId: string }) {
 }
 
 function Actions({ card: { id: cardId, archived }, onGone }: { card: Card; onGone(): void }) {
-  const { edit, announce, remove } = useBoard();
+  const { edit, announce } = useBoard();
   const copy = () => announce("A copy is next to this card.", { copyCard: { cardId, afterCardId: cardId } });
-  const takeAway: typeof remove = (said, removal) => {
-    remove(said, removal);
+  const takeAway: typeof announce = (said, removal) => {
+    announce(said, removal);
     onGone();
   };
   return (

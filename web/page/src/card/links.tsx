@@ -5,7 +5,7 @@ import { Adder } from "../ui/editors";
 import { OutsideLink } from "../ui/markdown";
 
 export function Links({ cardId }: { cardId: string }) {
-  const { board, canEdit, edit, remove } = useBoard();
+  const { board, canEdit, edit, announce } = useBoard();
   const links = board.attachments(cardId).filter(({ url }) => url);
   // Add https:// if the URL has no scheme, because people often leave it out.
   const add = (url: string) =>
@@ -27,7 +27,7 @@ export function Links({ cardId }: { cardId: string }) {
                     icon={X}
                     className="on-hover"
                     label={`Remove link ${name || url}`}
-                    onClick={() => remove("The link is removed.", { deleteAttachment: { cardId, attachmentId } })}
+                    onClick={() => announce("The link is removed.", { deleteAttachment: { cardId, attachmentId } })}
                   />
                 )}
               </li>

@@ -1,9 +1,9 @@
 import type { LiveBoard } from "@boardlog/client";
 import { Role } from "@boardlog/client/api";
 import { ArrowRightLeft } from "lucide-react";
-import { useEffect, useState } from "react";
-import { useAccount } from "../account";
+import { useState } from "react";
 import { openLists, useBoard } from "../board/context";
+import { useLiveBoard } from "../board/live";
 import { useCurrent } from "../cell";
 import { useAllBoards } from "../home/all-boards";
 import { Button } from "../ui/buttons";
@@ -34,17 +34,11 @@ export function MoveToBoard(props: Props) {
 }
 
 function BoardChoice(props: Props) {
-  const { client } = useAccount();
   const { board } = useBoard();
   const { data, error, isPending } = useAllBoards();
   const boards = data?.filter(({ id, role, archived }) => id !== board.id && role >= Role.EDITOR && !archived);
   const [boardId, setBoardId] = useState("");
-  const [live, setLive] = useState<LiveBoard>();
-  useEffect(() => {
-    const followed = boardId ? client.follow(boardId) : undefined;
-    setLive(followed);
-    return () => void followed?.close();
-  }, [client, boardId]);
+  const live = useLiveBoard(boardId);
   return (
     <>
       <Problem error={error} />
