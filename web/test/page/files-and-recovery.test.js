@@ -46,7 +46,13 @@ test("files are dropped, pasted or chosen, and then previewed and downloaded", a
   const route = await held;
   assert.equal(route.request().headers()["boardlog-session-user"], editor.id);
   await route.abort();
-  await button(notice(page, "Not uploaded. The server cannot be reached."), "Retry").click();
+  await page.route(uploads, (next) => next.abort(), { times: 1 });
+  const failed = page.waitForEvent("requestfailed", (request) => request.url().includes("second.txt"));
+  await card(page, "b").focus();
+  await give(page.locator("body"), "paste", "second.txt", "For the card that has the focus");
+  await failed;
+  await button(notice(page, "Not uploaded. The server cannot be reached. (1 more)"), "Retry").click();
+  await card(page, "b").getByTitle("Files").waitFor();
   await card(page, "a").getByTitle("Files").click();
 
   await give(page.getByRole("dialog"), "paste", `${longName}.svg`, "<svg xmlns='http://www.w3.org/2000/svg'/>");
@@ -72,7 +78,7 @@ test("files are dropped, pasted or chosen, and then previewed and downloaded", a
   await page.getByText("editor removed the file board.png from this card").waitFor();
   await server.submit(boardId, { putData: { cardId: "a", namespace: "votes", key: editor.id, value: true } });
   await page.getByText(/added the application data votes to this card/).waitFor();
-  assert.equal((await server.events(boardId, "attachment.added")).length, 3);
+  assert.equal((await server.events(boardId, "attachment.added")).length, 4);
 });
 
 test("the trash restores a card, and a bulk undo takes back only one person's work", async (t) => {
@@ -108,7 +114,7 @@ test("the trash restores a card, and a bulk undo takes back only one person's wo
   await page.getByLabel("Done by").selectOption("script");
   await page.getByText("This would make 1 change. It would bring back 1 card.").waitFor();
   await page.getByLabel("Changes").getByText("Brought Card b back to To do").waitFor();
-  await page.getByLabel("Conflicts").getByText("Someone has changed the title of the card “Fixed” since.").waitFor();
+  await page.getByLabel("Conflicts").getByText("Someone has changed the title of the card “Fixed” since").waitFor();
   await looksRight(page, "bulk undo");
   await shows(page, { todo: ["a", "c"], done: ["d"] });
   await button(page, "Undo these changes").dblclick();
@@ -141,7 +147,7 @@ test("an admin restores the board to a point, but never past the preview, and ca
   };
   await page.route("**/RewindBoard", lateEdit, { times: 1 });
   await button(page, "Restore the board").click();
-  await notice(page, "the board has just changed").waitFor();
+  await page.getByRole("dialog").getByText("the board has just changed").waitFor();
   await page.getByText("It would bring back 1 card and remove 1 card.").waitFor();
   await button(page, "Restore the board").click();
   await page.locator(".time-slider").waitFor({ state: "detached" });

@@ -4,8 +4,10 @@ import { toast } from "../shell/toast";
 import { uploadsOf } from "./uploads";
 
 /** Returns the element of the card that an event is for: the open card, or else the one that it happened on. */
-function cardOf({ target }: Event): HTMLElement | null {
-  const face = target instanceof Element ? target.closest<HTMLElement>("[data-card]") : null;
+function cardOf({ type, target }: Event): HTMLElement | null {
+  // Outside a text field, a browser may send a paste to the body and not to what has the focus.
+  const place = type === "paste" ? document.activeElement : target;
+  const face = place instanceof Element ? place.closest<HTMLElement>("[data-card]") : null;
   return document.querySelector<HTMLElement>("[data-open-card]") ?? face;
 }
 

@@ -68,7 +68,7 @@ export function Files({ cardId }: { cardId: string }) {
 function FileRow({ cardId, file }: { cardId: string; file: Identified<Attachment> }) {
   const { id: attachmentId, fileId, size, sha256, mediaType, createdAt } = file;
   const { client } = useAccount();
-  const { board, canEdit, remove } = useBoard();
+  const { board, canEdit, announce } = useBoard();
   const [isBroken, setBroken] = useState(false);
   const name = file.name || "Unnamed file";
   const url = client.files.url(board.id, fileId);
@@ -98,7 +98,7 @@ function FileRow({ cardId, file }: { cardId: string; file: Identified<Attachment
           icon={X}
           className="on-hover"
           label={`Remove file ${name}`}
-          onClick={() => remove("The file is removed.", { deleteAttachment: { cardId, attachmentId } })}
+          onClick={() => announce("The file is removed.", { deleteAttachment: { cardId, attachmentId } })}
         />
       )}
     </li>

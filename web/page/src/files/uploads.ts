@@ -1,4 +1,5 @@
-import { type Client, newId } from "@boardlog/client";
+import { type Client, newId, refusalOf } from "@boardlog/client";
+import { Reason } from "@boardlog/client/api";
 import { rememberEdit } from "../board/editor";
 import { Cell } from "../cell";
 import { checkSessionAfter } from "../queries";
@@ -18,6 +19,10 @@ export interface Upload {
   readonly error?: unknown;
 }
 
+export function mayRetry({ state, error }: Upload): boolean {
+  return state === "failed" && refusalOf(error)?.reason !== Reason.TOO_LARGE;
+}
+
 const queues = new WeakMap<Client, Uploads>();
 
 /** Returns the user's uploads. They belong to the client, so they go on after their card is closed. */
@@ -28,7 +33,7 @@ export function uploadsOf(client: Client): Uploads {
 }
 
 /** Uploads files and attaches each to its card. A failed upload stays until the user retries or removes it. */
-export class Uploads extends Cell<readonly Upload[]> {
+class Uploads extends Cell<readonly Upload[]> {
   readonly #sending = new Map<string, AbortController>();
 
   constructor(private readonly client: Client) {
@@ -47,8 +52,11 @@ export class Uploads extends Cell<readonly Upload[]> {
     this.#startNext();
   }
 
-  retry(id: string): void {
-    this.#update(id, { state: "waiting", sent: 0, error: undefined });
+  /** Retries every failed upload, because one outage fails all that were waiting. */
+  retry(): void {
+    for (const { id } of this.current.filter(mayRetry)) {
+      this.#update(id, { state: "waiting", sent: 0, error: undefined });
+    }
     this.#startNext();
   }
 

@@ -1,14 +1,12 @@
-import { type BulkUndoRequest, GroupBy } from "@boardlog/client/api";
+import type { BulkUndoRequest } from "@boardlog/client/api";
 import { type Timestamp, timestampFromMs, timestampMs } from "@bufbuild/protobuf/wkt";
-import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useAccount } from "../account";
-import { nameOf, useBoard } from "../board/context";
+import { useBoard } from "../board/context";
 import { asLocalText } from "../dates";
 import { Button } from "../ui/buttons";
-import { useNames } from "../ui/chips";
-import { Options } from "../ui/form";
 import { Problem } from "../ui/states";
+import { ActorMenu } from "./actor-menu";
 import { Preview } from "./preview";
 
 const minuteMs = 60_000;
@@ -39,7 +37,7 @@ function Chooser({ onClose }: { onClose(): void }) {
   const [kind, id] = who.split("/");
   const name = `${who} ${from} ${to}`;
   const timeField = (label: string, value: string, set: (value: string) => void) => (
-    <label className="field roomy">
+    <label className="field half">
       <span>{label}</span>
       <input type="datetime-local" max="9999-12-30T23:59" value={value} onChange={({ target }) => set(target.value)} />
     </label>
@@ -47,7 +45,7 @@ function Chooser({ onClose }: { onClose(): void }) {
   return (
     <>
       <p>This takes back what one person or rule did on this board. What others did stays.</p>
-      <Doers value={who} onChange={setWho} />
+      <ActorMenu value={who} onChange={setWho} />
       <div className="row wraps">
         {timeField("From", from, setFrom)}
         {timeField("Until (optional)", to, setTo)}
@@ -70,32 +68,6 @@ function Chooser({ onClose }: { onClose(): void }) {
         </div>
       )}
     </>
-  );
-}
-
-/** Offers the board's rules and people, and everyone else who has acted on it, such as a member who was removed. */
-function Doers({ value, onChange }: { value: string; onChange(value: string): void }) {
-  const { client } = useAccount();
-  const { board, people } = useBoard();
-  const person = useNames();
-  const { data } = useQuery({
-    queryKey: ["board", board.id, "criterion", GroupBy.ACTOR],
-    queryFn: () => client.api.query.countEvents({ boardId: board.id, groupBy: GroupBy.ACTOR }),
-  });
-  const userIds = [...new Set([...people, ...(data?.buckets.map(({ key }) => key) ?? [])])].filter(Boolean);
-  const users = userIds.map((id) => [`users/${id}`, person(id)] as const).sort((a, b) => a[1].localeCompare(b[1]));
-  const rules = [...board.records.values()].filter((record) => record.value.case === "rule");
-  return (
-    <label className="field">
-      <span>Done by</span>
-      <select value={value} data-first onChange={({ target }) => onChange(target.value)}>
-        <option value="" disabled>
-          Choose…
-        </option>
-        <Options of={users} />
-        <Options of={rules.map((rule) => [rule.key, `The rule “${nameOf(rule) || "Unnamed"}”`])} />
-      </select>
-    </label>
   );
 }
 

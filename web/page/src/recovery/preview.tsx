@@ -1,7 +1,7 @@
 import { refusalOf } from "@boardlog/client";
 import { Reason } from "@boardlog/client/api";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { useLocation } from "wouter";
 import { useBoard } from "../board/context";
 import { Sentence } from "../board/sentence";
@@ -36,7 +36,13 @@ export function Preview({ name, verb, said, dryRun, run, onDone, onCancel }: Pro
   // A retry keeps the id, so that it does what is left and one undo takes back the whole.
   const [recoveryId] = useState(newRecoveryId);
   const [made, setMade] = useState(0);
+  const buttons = useRef<HTMLDivElement>(null);
+  const inWords = (error: unknown) =>
+    refusalOf(error)?.reason === Reason.SEQ_MISMATCH
+      ? "Nothing was done, because the board has just changed. Check the new preview."
+      : `That did not finish. ${message(error)} Doing it again does what is left.`;
   const recovery = useMutation({
+    onMutate: () => setMade(0),
     mutationFn: (preview: Outcome) => outcomeOf(run(recoveryId, preview), ({ changes }) => setMade(changes)),
     // These two also run if the dialog has been closed meanwhile.
     onSuccess({ changes, conflictCount }) {
@@ -46,12 +52,9 @@ export function Preview({ name, verb, said, dryRun, run, onDone, onCancel }: Pro
     },
     onError(error) {
       checkSessionAfter(error);
-      const isStale = refusalOf(error)?.reason === Reason.SEQ_MISMATCH;
-      toast(
-        isStale
-          ? "Nothing was done, because the board has just changed. Check the new preview."
-          : `That did not finish. ${message(error)} Doing it again does what is left.`,
-      );
+      if (!buttons.current) {
+        toast(inWords(error));
+      }
     },
   });
   const { data, error } = useSteadyError(
@@ -63,7 +66,7 @@ export function Preview({ name, verb, said, dryRun, run, onDone, onCancel }: Pro
   );
   return (
     <>
-      <Problem error={error} />
+      <Problem error={recovery.error ? inWords(recovery.error) : error} />
       {recovery.isPending ? (
         <Loading>{made > 0 ? `${count(made, "change")} so far…` : "Working…"}</Loading>
       ) : data ? (
@@ -71,7 +74,7 @@ export function Preview({ name, verb, said, dryRun, run, onDone, onCancel }: Pro
       ) : (
         !error && <Loading>Working out what would change…</Loading>
       )}
-      <div className="row end pinned">
+      <div ref={buttons} className="row end pinned">
         <Button onClick={onCancel}>{recovery.isPending ? "Close" : "Cancel"}</Button>
         <Button
           className="primary"
