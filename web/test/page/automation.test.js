@@ -38,7 +38,7 @@ test("a rule and a recurring card are built from menus, and tried before they ar
   await page.reload();
   assert.equal(await field(page, "Words in the title").inputValue(), '" && $');
   await field(page, "Words in the title").fill("CARD");
-  await page.getByText("editor completed Card b").waitFor();
+  await page.getByText("Completed Card b").waitFor();
   await looksRight(page, "rule editor");
   assert.deepEqual(await rulesOf(boardId), []);
   await button(page, "Save the rule").dblclick();
@@ -54,14 +54,16 @@ test("a rule and a recurring card are built from menus, and tried before they ar
   await choose(page, "Action 2", "Add the checklist");
   await field(page, "Checklist name").fill("Bins");
   await field(page, "Items, one on each line").fill("Paper\nGlass\n");
-  await page.getByText("It would not have run.").waitFor();
+  await page.getByText("It would not have run, because the board is too new").waitFor();
   await looksRight(page, "recurring card");
   await button(page, "Save the rule").click();
   await page.getByText(/^Every Friday at 09:00: add a card .* add the checklist “Bins”: “Paper, Glass”/).waitFor();
   await page.getByText("Runs next on").waitFor();
   const rules = (await rulesOf(boardId)).map(({ rule }) => rule);
-  const { name, dueIn, then } = rules.find(({ schedule }) => schedule === "0 9 * * 5");
+  const { ruleId, name, dueIn, then } = rules.find(({ schedule }) => schedule === "0 9 * * 5");
   assert.deepEqual([rules.length, name, dueIn, then.length], [2, "Put the bins out", "172800s", 4]);
+  // With the same id, two rules could not both add a checklist to one card.
+  assert.equal(then[1].addChecklist.checklistId, `${ruleId}-1`);
   await button(page, "Pause Put the bins out").click();
   await page.getByText("Paused", { exact: true }).waitFor();
   await looksRight(page, "rules");
@@ -106,8 +108,15 @@ test("a rule's failures and refusals name things, and Ctrl-Z undoes its saving",
   await server.submit(boardId, { updateList: { listId: "late-list", archived: true } });
   await server.submit(boardId, { createCard: { listId: "todo", title: "New" } });
   await page.getByText(/^It failed on .*\. The list “Later” is archived/).waitFor();
+  await server.submit(boardId, { deleteList: { listId: "late-list" } });
+  await page.getByText("move the card to “Later (deleted)”").waitFor();
   await page.keyboard.press("Control+z");
   await page.getByText("No rules yet").waitFor();
+  await button(page, "Close").click();
+  await button(page, "Board menu").click();
+  await button(page, "Undo in bulk").click();
+  await choose(page, "Done by", "The rule “Sort” (deleted)");
+  await page.getByText("This would change nothing.").waitFor();
 });
 
 test("a webhook shows its secret, and its attempts in words", async (t) => {

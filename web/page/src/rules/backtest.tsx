@@ -1,6 +1,4 @@
-import { type RuleRun, type SetRule, SetRuleSchema } from "@boardlog/client/api";
-import { toBinary } from "@bufbuild/protobuf";
-import { base64Encode } from "@bufbuild/protobuf/wire";
+import type { RuleRun, SetRule } from "@boardlog/client/api";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { useEffect, useMemo, useState } from "react";
@@ -8,12 +6,14 @@ import { useAccount } from "../account";
 import { useBoard } from "../board/context";
 import { redactedAt } from "../board/past";
 import { Sentence } from "../board/sentence";
+import { dayMs } from "../dates";
 import { count, formatMoment } from "../format";
 import { useSteadyError } from "../queries";
 import { Button } from "../ui/buttons";
 import { Options } from "../ui/form";
 import { Loading, PagesEnd, Problem } from "../ui/states";
 import { useFailureWords } from "./failure";
+import { versionOf } from "./form";
 
 const typingPauseMs = 350;
 
@@ -31,7 +31,7 @@ export function useBacktest(rule: SetRule | undefined) {
   const [chosenDays, setDays] = useState<number>();
   // A schedule would run thousands of times in a long history.
   const days = chosenDays ?? (rule?.schedule ? 30 : 0);
-  const version = rule ? base64Encode(toBinary(SetRuleSchema, { ...rule, name: "" })) : "";
+  const version = versionOf(rule && { ...rule, name: "" });
   const [tried, setTried] = useState({ version, seq: board.seq, time: Date.now() });
   const again = () => setTried({ version, seq: board.seq, time: Date.now() });
   const isWaiting = tried.version !== version;
@@ -41,7 +41,7 @@ export function useBacktest(rule: SetRule | undefined) {
     return () => clearTimeout(timer);
   }, [version]);
   const redacted = useMemo(() => redactedAt(board), [board]);
-  const since = days ? timestampFromMs(tried.time - days * 86_400_000) : undefined;
+  const since = days ? timestampFromMs(tried.time - days * dayMs) : undefined;
   const query = useSteadyError(
     useInfiniteQuery({
       queryKey: ["backtest", board.id, tried.version, tried.time, days, String(redacted)],
@@ -57,11 +57,19 @@ export function useBacktest(rule: SetRule | undefined) {
     }),
   );
   const state = !rule ? "unfinished" : isWaiting || query.isPending ? "running" : "shown";
-  return { state, query, days, setDays, again, isBehind: board.seq > tried.seq };
+  return {
+    state,
+    query,
+    days,
+    setDays,
+    again,
+    isBehind: board.seq > tried.seq,
+    isOnlyTimed: !!rule?.schedule && !rule.when,
+  };
 }
 
 export function Backtest({ backtest }: { backtest: ReturnType<typeof useBacktest> }) {
-  const { state, query, days, setDays, again, isBehind } = backtest;
+  const { state, query, days, setDays, again, isBehind, isOnlyTimed } = backtest;
   const inWords = useFailureWords();
   const runs = query.data?.pages.flatMap((page) => page.runs);
   const failures = runs?.filter((run) => run.failure).length;
@@ -78,7 +86,7 @@ export function Backtest({ backtest }: { backtest: ReturnType<typeof useBacktest
         <>
           <p role="status">
             {runs.length === 0
-              ? "It would not have run."
+              ? `It would not have run${isOnlyTimed ? ", because the board is too new or the period too short" : ""}.`
               : `It would have run ${query.hasNextPage ? "more than " : ""}${count(runs.length, "time")}`}
             {runs.length > 0 && (failures ? `, with ${count(failures, "failure")}.` : ".")}{" "}
             <span className="muted">Saving it changes nothing in the past.</span>
@@ -110,7 +118,7 @@ function Run({ run: { time, card, events, failure } }: { run: RuleRun }) {
       <small className="muted">{time && formatMoment(time)}</small>
       {effects.map((event) => (
         <div key={event.seq}>
-          <Sentence event={{ ...event, cause: undefined }} />
+          <Sentence event={event} bare />
         </div>
       ))}
       {effects.length === 0 && !failure && (

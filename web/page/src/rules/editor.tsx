@@ -1,6 +1,4 @@
-import { type SetRule, SetRuleSchema } from "@boardlog/client/api";
-import { toBinary } from "@bufbuild/protobuf";
-import { base64Encode } from "@bufbuild/protobuf/wire";
+import type { SetRule } from "@boardlog/client/api";
 import { useMutation } from "@tanstack/react-query";
 import { useRef } from "react";
 import { useAccount } from "../account";
@@ -10,7 +8,7 @@ import { Form, focusOnMount } from "../ui/form";
 import { Problem } from "../ui/states";
 import { Backtest, useBacktest } from "./backtest";
 import { useFailureWords } from "./failure";
-import { addsCards, isComplete, type RuleForm, ruleOf } from "./form";
+import { addsCards, isComplete, type RuleForm, ruleOf, versionOf } from "./form";
 import { actions, conditions, triggers } from "./menus";
 import { StepFields, StepList } from "./step-fields";
 import { DueInField, DueOffsetField, ScheduleFields } from "./time-fields";
@@ -21,10 +19,6 @@ export interface RuleDraft {
   readonly form: RuleForm;
   /** The version of the saved rule that the form began with. Empty for a new rule. */
   readonly base: string;
-}
-
-export function versionOf(rule: SetRule | undefined): string {
-  return rule ? base64Encode(toBinary(SetRuleSchema, { ...rule, paused: false })) : "";
 }
 
 interface Props {
@@ -133,10 +127,10 @@ export function RuleEditor({ draft, rules, onChange, onSaved }: Props) {
         <div className="row wraps end">
           <small className="muted">The rule acts as you{saved?.paused && ", and stays paused"}.</small>
           <Button className="push" onClick={() => onChange()}>
-            Cancel
+            {save.isPending ? "Close" : "Cancel"}
           </Button>
           <Button type="submit" className="primary" disabled={!ready || save.isPending}>
-            Save the rule
+            {save.isPending ? "Waiting for the server…" : "Save the rule"}
           </Button>
         </div>
       </div>

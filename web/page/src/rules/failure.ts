@@ -8,6 +8,7 @@ const rewordings: [RegExp, string][] = [
   [/^schedule: /, "in the schedule, "],
   [/^cardId is missing.*/, "this trigger has no card, so the first action has to add one"],
   [/^dueIn: (.*); make dueIn longer/, "$1; make new cards due later"],
+  [/^the id of (the )?checklist .* is taken.*/, "the card has this rule's checklist already"],
   [/give a later since/, "choose a shorter period"],
 ];
 

@@ -40,6 +40,11 @@ export function newRecurringCard(listId: string): RuleForm {
   return { ...newRule, trigger: { kind: "schedule", values: [] }, actions: [{ kind: "add", values: [listId] }] };
 }
 
+/** Returns a text that changes whenever the rule does, unless it is only paused or resumed. */
+export function versionOf(rule: SetRule | undefined): string {
+  return rule ? base64Encode(toBinary(SetRuleSchema, { ...rule, paused: false })) : "";
+}
+
 export function commandIn({ values: [encoded = ""] }: Step): Command {
   return fromBinary(CommandSchema, base64Decode(encoded));
 }
@@ -62,11 +67,14 @@ export function isComplete(form: RuleForm): boolean {
   );
 }
 
+/** `place` is the number of commands before the action. An id has at most 64 characters. */
+const actionId = (ruleId: string, place: number) => `${ruleId.slice(-60)}-${place}`;
+
 export function ruleOf(ruleId: string, form: RuleForm): SetRule {
   const { kind, values } = form.trigger;
   const commands: Command[] = [];
   for (const step of form.actions) {
-    commands.push(...(actions[step.kind]?.write(step.values, commands.length) ?? [commandIn(step)]));
+    commands.push(...(actions[step.kind]?.write(step.values, actionId(ruleId, commands.length)) ?? [commandIn(step)]));
   }
   const rule = create(SetRuleSchema, {
     ruleId,
@@ -100,7 +108,7 @@ export function formOf(rule: SetRule): RuleForm {
     ...readTrigger(rule),
     schedule: rule.schedule ? scheduleOf(rule.schedule) : mondayMorning,
     dueOffsetSeconds: Number(rule.dueOffset?.seconds ?? 0),
-    actions: readActions(rule.then),
+    actions: readActions(rule),
     dueInSeconds: Number(rule.dueIn?.seconds ?? 0),
   };
 }
@@ -150,13 +158,13 @@ function readClause(clause: string, text: string): { values: string[]; rest: str
   return found ? { values: found[1] ? [JSON.parse(found[1])] : [], rest: text.slice(found[0].length) } : undefined;
 }
 
-function readActions(commands: readonly Command[]): Step[] {
+function readActions({ ruleId, then: commands }: SetRule): Step[] {
   const steps: Step[] = [];
   for (let place = 0; place < commands.length; ) {
     const rest = commands.slice(place);
     const guesses = Object.entries(actions).map(([kind, action]) => {
       const values = action.read(rest);
-      return { step: { kind, values }, written: action.write(values, place) };
+      return { step: { kind, values }, written: action.write(values, actionId(ruleId, place)) };
     });
     const exact = guesses.find(
       ({ step, written }) =>

@@ -78,8 +78,8 @@ export const conditions: Record<string, Test> = {
 type Kind = MessageInitShape<typeof CommandSchema>["kind"];
 
 interface Action extends Choice {
-  /** `place` is the number of commands before these. */
-  write(values: readonly string[], place: number): Command[];
+  /** `id` is for a record that these commands have to name. No other action or rule gets the same. */
+  write(values: readonly string[], id: string): Command[];
   /** Returns the values that would give the commands at the start of the list, if they are of this action. */
   read(commands: readonly Command[]): string[];
 }
@@ -107,8 +107,7 @@ const checklist: Action = {
     ["line", "Checklist name"],
     ["lines", "Items, one on each line"],
   ],
-  write([name, items = ""], place) {
-    const checklistId = `steps-${place}`;
+  write([name, items = ""], checklistId) {
     const texts = items.split("\n").flatMap((line) => line.trim() || []);
     return [
       command({ case: "addChecklist", value: { checklistId, name } }),
@@ -131,7 +130,7 @@ export const actions: Record<string, Action> = {
   label: single({ words: "Add the label", inputs: label }, "addCardLabel", ["labelId"]),
   unlabel: single({ words: "Remove the label", inputs: label }, "removeCardLabel", ["labelId"]),
   assign: single({ words: "Assign the card to", inputs: person }, "addAssignee", ["userId"]),
-  unassign: single({ words: "Take the card from", inputs: person }, "removeAssignee", ["userId"]),
+  unassign: single({ words: "Unassign", inputs: person }, "removeAssignee", ["userId"]),
   comment: single({ words: "Comment", inputs: [["markdown", "Comment"]] }, "addComment", ["text"]),
   describe: single({ words: "Set the description", inputs: [["markdown", "Description"]] }, "editDescription", [
     "text",

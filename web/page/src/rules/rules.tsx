@@ -10,9 +10,9 @@ import { Button, IconButton } from "../ui/buttons";
 import { Name } from "../ui/chips";
 import { useFormDraft } from "../ui/form-draft";
 import { Empty, Loading, Problem } from "../ui/states";
-import { type RuleDraft, RuleEditor, versionOf } from "./editor";
+import { type RuleDraft, RuleEditor } from "./editor";
 import { useFailureWords } from "./failure";
-import { formOf, newRecurringCard, newRule, type RuleForm } from "./form";
+import { formOf, newRecurringCard, newRule, type RuleForm, versionOf } from "./form";
 import { useDescription } from "./words";
 
 /** Lists a board's rules, or shows the one that is being written. A recurring card is a rule with a schedule. */
@@ -68,7 +68,7 @@ export function Rules() {
 }
 
 function Row({ rule, status, onEdit }: { rule: SetRule; status: RuleStatus; onEdit(): void }) {
-  const { canEdit, edit, remove } = useBoard();
+  const { canEdit, edit, announce } = useBoard();
   const { ruleId, paused } = rule;
   const { authorId, nextTime, failure } = status;
   const name = rule.name || "Unnamed rule";
@@ -93,7 +93,7 @@ function Row({ rule, status, onEdit }: { rule: SetRule; status: RuleStatus; onEd
             <IconButton
               icon={Trash2}
               label={`Delete ${name}`}
-              onClick={() => remove("The rule is deleted.", { deleteRule: { ruleId } })}
+              onClick={() => announce("The rule is deleted.", { deleteRule: { ruleId } })}
             />
           </div>
         )}

@@ -51,7 +51,7 @@ interface ValueProps {
 
 function Value({ input, name, value, onChange }: ValueProps) {
   const { board, people } = useBoard();
-  const valueName = useValueNames();
+  const valueName = useValueNames([[input, value]]);
   const shared = { "aria-label": name, value, required: true };
   const change = ({ target }: { target: { value: string } }) => onChange(target.value);
   switch (input) {

@@ -1,13 +1,14 @@
 // Says in words what a rule does.
 
-import { useBoard } from "../board/context";
+import { useRecordNames } from "../board/former-names";
+import { shortened } from "../format";
 import { withNames } from "../mentions/text";
 import { useNames } from "../ui/chips";
 import { addsCards, commandIn, type RuleForm, type Step } from "./form";
 import { actions, type Choice, conditions, type Input, triggers } from "./menus";
 import { describeSchedule } from "./schedule";
 
-export const timeUnits = new Map([
+const timeUnits = new Map([
   [86_400, "day"],
   [3600, "hour"],
   [60, "minute"],
@@ -15,7 +16,7 @@ export const timeUnits = new Map([
 ]);
 
 /** Returns the largest unit that measures a length of time exactly. */
-export function unitOf(seconds: number): number {
+function unitOf(seconds: number): number {
   return [...timeUnits.keys()].find((unit) => seconds % unit === 0) ?? 1;
 }
 
@@ -30,18 +31,20 @@ export function describeKept(step: Step): string {
   return `${words.charAt(0).toUpperCase()}${words.slice(1)} (set through the API)`;
 }
 
+/** An input, and what has been filled in. */
+type Filled = readonly [input: Input, value: string];
+
 /** Returns a function that gives the text for an input's value, such as a list's name for its id. */
-export function useValueNames(): (input: Input, value: string) => string {
-  const { board } = useBoard();
+export function useValueNames(shown: readonly Filled[]): (...filled: Filled) => string {
+  const recordName = useRecordNames(
+    shown.flatMap(([input, id]) => (id && (input === "list" || input === "label") ? `${input}s/${id}` : [])),
+  );
   const nameOf = useNames();
   return (input, value) => {
     switch (input) {
       case "list":
-        return board.list(value)?.name ?? "a deleted list";
       case "label":
-        return board.label(value)
-          ? board.label(value)?.name || board.label(value)?.color || "Unnamed"
-          : "a deleted label";
+        return recordName(`${input}s/${value}`);
       case "person":
         return nameOf(value);
       case "lines":
@@ -54,15 +57,19 @@ export function useValueNames(): (input: Input, value: string) => string {
 
 const uncapitalized = (text: string) => text.charAt(0).toLowerCase() + text.slice(1);
 
+const inputsOf = (menu: Record<string, Choice>) => (step: Step) =>
+  (menu[step.kind]?.inputs ?? []).map(([input], index): Filled => [input, step.values[index] ?? ""]);
+
 export function useDescription(form: RuleForm): string {
-  const valueName = useValueNames();
+  const valueName = useValueNames([
+    ...inputsOf(triggers)(form.trigger),
+    ...form.conditions.flatMap(inputsOf(conditions)),
+    ...form.actions.flatMap(inputsOf(actions)),
+  ]);
   const say = (menu: Record<string, Choice>) => (step: Step) => {
     const choice = menu[step.kind];
-    const values = choice?.inputs?.map(([input], index) => {
-      const letters = [...valueName(input, step.values[index] ?? "")];
-      return `“${letters.slice(0, 60).join("")}${letters.length > 60 ? "…" : ""}”`;
-    });
-    return uncapitalized(choice ? `${choice.words} ${values?.join(": ") ?? ""}`.trim() : describeKept(step));
+    const values = inputsOf(menu)(step).map((filled) => `“${shortened(valueName(...filled), 60)}”`);
+    return uncapitalized(choice ? `${choice.words} ${values.join(": ")}`.trim() : describeKept(step));
   };
   const offset = form.dueOffsetSeconds;
   const when =
