@@ -76,6 +76,11 @@ test("a workspace gets members, invitations and a board, and a token reaches onl
   const workspacesOf = async ({ token }) => (await server.call("QueryService/ListWorkspaces", {}, token)).workspaces;
   await eventually(async () => (await workspacesOf(colleague))?.map(({ role }) => role), ["ROLE_VIEWER"]);
   assert.equal((await workspacesOf(owner)).length, 1);
+  await field(page, "Name").fill("Mine");
+  await call("WorkspaceService/SubmitWorkspace", {
+    workspaceId: page.url().split("/").at(-1),
+    commands: [{ renameWorkspace: { name: `${longName}s` } }],
+  });
 
   const email = `${"newcomer".repeat(7)}@example.com`;
   await field(page, "E-mail address").fill(email);
@@ -87,11 +92,12 @@ test("a workspace gets members, invitations and a board, and a token reaches onl
   await confirm(page, "Revoke this invitation?", "Revoke");
   await field(page, "Invitation link").waitFor({ state: "detached" });
   await assert.rejects(call("InvitationService/AcceptInvitation", { code }));
+  await page.getByText("Someone has renamed the workspace").waitFor();
 
   await page.goto(`${server.url}/b/plans`);
   await button(page, "Board menu").click();
   await button(page, "Settings").click();
-  await choose(page, "Workspace", longName);
+  await choose(page, "Workspace", `${longName}s`);
   await button(page, "Move the board").click();
   await page.getByLabel("Share with its workspace").waitFor();
   await button(page, "Close").click();
@@ -99,7 +105,7 @@ test("a workspace gets members, invitations and a board, and a token reaches onl
   await button(page, "Account").click();
   await button(page, "Tokens").click();
   await field(page, "What it is for").fill(longName);
-  await choose(page, "It reaches", `The workspace ${longName}`);
+  await choose(page, "It reaches", `The workspace ${longName}s`);
   await page.getByLabel("It may only read").check();
   await button(page, "Make the token").dblclick();
   const token = await field(page, "Token").inputValue();
@@ -118,13 +124,19 @@ test("several exports are imported with their people, and a failure outlasts the
   const garden = JSON.parse(
     await readFile(new URL("../../../internal/formats/trello/testdata/garden.json", import.meta.url)),
   );
-  const voted = garden.cards.map((each) => ({ ...each, idMembersVoted: ["m1"] }));
+  const decorated = garden.cards.map((each) => ({ ...each, stickers: [{}] }));
   const files = {
     "garden.json": JSON.stringify(garden),
-    [`${longName}.json`]: JSON.stringify({ ...garden, name: longName, cards: voted }),
-    "notes.json": "Name,List\n",
+    [`${longName}.json`]: JSON.stringify({ ...garden, name: longName, cards: decorated }),
+    "notes.json": "{}",
   };
-  const gardener = await server.newUser("gardener");
+  const [gardener, neighbour] = [await server.newUser("gardener"), await server.newUser("neighbour")];
+  await server.call("WorkspaceService/SubmitWorkspace", {
+    commands: [
+      { createWorkspace: { name: "Allotments" } },
+      { setMember: { userId: neighbour.id, role: "ROLE_VIEWER" } },
+    ],
+  });
   const page = await open(t, "/", { user: operator });
   await page.evaluate((texts) => {
     const dataTransfer = new DataTransfer();
@@ -135,19 +147,24 @@ test("several exports are imported with their people, and a failure outlasts the
   }, files);
   await page.getByRole("alert").getByText(/JSON/).waitFor();
   await page.getByLabel("First Gardener").fill(gardener.email);
+  assert.equal(await button(page, "Try again").count(), 0);
+  await choose(page, "Workspace", "Allotments");
+  await page.getByLabel("Share with everyone in the workspace").check();
   await looksRight(page, "import");
   await button(page, "Close").click();
   await page.getByText("1 export could not be imported. 2 exports not started.").waitFor();
   await button(page, "Show imports").click();
   await button(page, "Import 2 boards").dblclick();
   await page
-    .getByText(/no place for were left out.*votes/)
+    .getByText(/no place for were left out.*stickers/)
     .last()
     .waitFor();
   await link(page, "Open the board").nth(1).waitFor();
   await looksRight(page, "imported");
-  const boards = async () => (await server.call("QueryService/ListBoards", {}, gardener.token)).boards;
-  await eventually(async () => (await boards())?.map(({ name }) => name), [garden.name, longName]);
+  for (const { token } of [gardener, neighbour]) {
+    const boards = async () => (await server.call("QueryService/ListBoards", {}, token)).boards;
+    await eventually(async () => (await boards())?.map(({ name }) => name), [garden.name, longName]);
+  }
   await button(page, "Close").click();
   await page.getByText("1 export could not be imported.").waitFor();
 });

@@ -9,7 +9,7 @@ import { useIsolation } from "../workspaces/isolation";
 import { distinct, type Person } from "./people";
 import type { ImportOptions, Job } from "./queue";
 
-const blank: ImportOptions = { workspaceId: "", emails: {}, withoutRoles: false };
+const blank: ImportOptions = { workspaceId: "", shared: false, emails: {}, withoutRoles: false };
 
 interface Props {
   jobs: readonly Job[];
@@ -22,13 +22,19 @@ export function ImportForm({ jobs, disabled, onStart }: Props) {
   const { user } = useAccount();
   const [draft = blank, setDraft] = useFormDraft<ImportOptions>("import");
   const workspaces = useWorkspaces().filter(({ role }) => role >= Role.EDITOR);
-  const workspace = workspaces.find(({ id }) => id === draft.workspaceId);
+  // A managed user has no personal boards.
+  const workspace = workspaces.find(({ id }) => id === (user.workspaceId || draft.workspaceId));
   const isolated = useIsolation();
   const mayMapOthers = user.role === ServerRole.OPERATOR || (isolated && workspace?.role === Role.ADMIN);
   const people = distinct(jobs.flatMap((job) => job.people));
   // Only what the form shows is sent.
   const shown = Object.entries(draft.emails).filter(([, email]) => mayMapOthers || email === user.email);
-  const options = { ...draft, workspaceId: workspace?.id ?? "", emails: Object.fromEntries(shown) };
+  const options = {
+    ...draft,
+    workspaceId: workspace?.id ?? "",
+    shared: draft.shared && !!workspace,
+    emails: Object.fromEntries(shown),
+  };
   const fields = {
     people,
     emails: new Map(shown),
@@ -43,9 +49,19 @@ export function ImportForm({ jobs, disabled, onStart }: Props) {
             value={options.workspaceId}
             onChange={({ target }) => setDraft({ ...draft, workspaceId: target.value })}
           >
-            <option value="">Your personal boards</option>
+            {!user.workspaceId && <option value="">Your personal boards</option>}
             <Options of={workspaces.map(({ id, name }) => [id, name])} />
           </select>
+        </label>
+      )}
+      {workspace && (
+        <label className="row">
+          <input
+            type="checkbox"
+            checked={draft.shared}
+            onChange={({ target }) => setDraft({ ...draft, shared: target.checked })}
+          />
+          Share with everyone in the workspace
         </label>
       )}
       {people.length > 0 && (mayMapOthers ? <Addresses {...fields} /> : <OwnAccount {...fields} />)}

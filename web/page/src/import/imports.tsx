@@ -48,7 +48,7 @@ const progress: Partial<Record<Job["state"], string>> = {
   importing: "Importing…",
 };
 
-function Row({ job: { id, file, state, options, result, problem }, queue }: { job: Job; queue: ImportQueue }) {
+function Row({ job: { id, file, state, mayRetry, result, problem }, queue }: { job: Job; queue: ImportQueue }) {
   if (result) {
     return <Imported result={result} />;
   }
@@ -59,7 +59,7 @@ function Row({ job: { id, file, state, options, result, problem }, queue }: { jo
         <span className="badge" role="status">
           {progress[state] && <LoaderCircle className="spin" />} {progress[state]}
         </span>
-        {state === "failed" && options && <Button onClick={() => queue.retry(id)}>Try again</Button>}
+        {state === "failed" && mayRetry && <Button onClick={() => queue.retry(id)}>Try again</Button>}
         {state !== "importing" && (
           <IconButton icon={X} label={`Remove ${file.name}`} onClick={() => queue.remove((each) => each.id === id)} />
         )}
@@ -79,13 +79,17 @@ function Imported({ result: { boardId, name, counts, notes, alreadyImported } }:
         . {!!counts?.mappedPeople && `The work of ${count(counts.mappedPeople, "user")} is under their own name.`}
       </p>
       {notes.length > 0 && (
-        <ul className="notes" aria-label="What was left out or changed">
-          {notes.map((note) => (
-            <li key={note.message}>
-              {note.message} <bdi className="muted">{detailsOf(note)}</bdi>
-            </li>
-          ))}
-        </ul>
+        <>
+          <h3 className="caps">Left out or changed</h3>
+          <ul className="notes stack tight">
+            {notes.map((note) => (
+              <li key={note.message}>
+                <p>{note.message.replace(/`(.*?)`/g, "“$1”")}</p>
+                <small className="muted">{detailsOf(note)}</small>
+              </li>
+            ))}
+          </ul>
+        </>
       )}
       <div className="row end">
         <Link href={boardPath(boardId)} className="button primary" aria-label={`Open the board ${name}`}>
@@ -105,5 +109,5 @@ function detailsOf({ count: amount, examples }: ImportNote): string {
     /^[a-z]+[A-Z][A-Za-z]+( \w+)*$/.test(text) ? text.replace(/\B[A-Z]/g, " $&").toLowerCase() : text;
   const named = examples.filter(Boolean).map(inWords).join(", ");
   const lead = examples.length >= mostExamples && amount > examples.length ? ", among them" : ":";
-  return `(${amount.toLocaleString()} in all${named && `${lead} ${named}`})`;
+  return `${amount.toLocaleString()} in all${named && `${lead} ${named}`}`;
 }

@@ -11,8 +11,8 @@ interface Member {
   fullName?: unknown;
 }
 
-/** Returns the members and the authors of actions, or undefined if the file is not JSON. */
-export async function peopleIn(file: File): Promise<Person[] | undefined> {
+/** Returns the members and the authors of actions, or nobody if the file cannot be read as an export. */
+export async function peopleIn(file: File): Promise<Person[]> {
   try {
     const bytes = new Uint8Array(await file.arrayBuffer());
     const encoding = { 255: "utf-16le", 254: "utf-16be" }[bytes[0] ?? 0] ?? "utf-8";
@@ -23,7 +23,7 @@ export async function peopleIn(file: File): Promise<Person[] | undefined> {
     ]);
     return distinct([...(members ?? []), ...authors].flatMap(personOf));
   } catch {
-    return undefined;
+    return [];
   }
 }
 

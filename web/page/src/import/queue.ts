@@ -1,5 +1,5 @@
-import { type Client, newId } from "@boardlog/client";
-import type { ImportTrelloResponse } from "@boardlog/client/api";
+import { type Client, newId, refusalOf } from "@boardlog/client";
+import { type ImportTrelloResponse, Reason, Visibility } from "@boardlog/client/api";
 import { Cell } from "../cell";
 import { localTimeZone } from "../format";
 import { messageOf } from "../messages";
@@ -19,10 +19,13 @@ export interface Job {
   readonly options?: ImportOptions;
   readonly result?: ImportTrelloResponse;
   readonly problem?: string;
+  readonly mayRetry?: boolean;
 }
 
 export interface ImportOptions {
   readonly workspaceId: string;
+  /** Whether the workspace's members get access. */
+  readonly shared: boolean;
   /** E-mail addresses by Trello user name. */
   readonly emails: Readonly<Record<string, string>>;
   readonly withoutRoles: boolean;
@@ -63,9 +66,10 @@ export class ImportQueue extends Cell<readonly Job[]> {
     void this.#work();
   }
 
-  /** Makes a failed file ready again. */
+  /** Reads a failed file again, so that the user can start it with other options. */
   retry(id: string): void {
-    this.#update(id, { state: "ready", problem: undefined });
+    this.#update(id, { state: "reading", problem: undefined });
+    void this.#work();
   }
 
   remove(unwanted: (job: Job) => boolean): void {
@@ -89,7 +93,9 @@ export class ImportQueue extends Cell<readonly Job[]> {
         await (job.state === "reading" ? this.#read(job) : this.#import(job));
       } catch (error) {
         checkSessionAfter(error);
-        this.#update(job.id, { state: "failed", problem: messageOf(error) });
+        const isUnreadable = job.state === "reading" && refusalOf(error)?.reason === Reason.INVALID;
+        const mayRetry = !isUnreadable && job.file.size <= maxBytes;
+        this.#update(job.id, { state: "failed", problem: messageOf(error), mayRetry });
         this.#tell(`${job.file.name} was not imported. ${messageOf(error)}`);
       }
     }
@@ -102,8 +108,11 @@ export class ImportQueue extends Cell<readonly Job[]> {
       throw new Error("the file is larger than the limit of 256 MiB");
     }
     const people = await peopleIn(file);
-    // A file that cannot be read here goes to the server at once, which can say what is wrong with it.
-    this.#update(id, { state: people ? "ready" : "waiting", people: people ?? [] });
+    if (people.length === 0) {
+      // It is probably no Trello export, and the server can say why.
+      await this.client.api.import.importTrello({ file: new Uint8Array(await file.arrayBuffer()), dryRun: true });
+    }
+    this.#update(id, { state: "ready", people });
   }
 
   async #import({ id, file, people, options }: Job): Promise<void> {
@@ -113,6 +122,7 @@ export class ImportQueue extends Cell<readonly Job[]> {
       file: new Uint8Array(await file.arrayBuffer()),
       timeZone: localTimeZone,
       workspaceId: options?.workspaceId,
+      visibility: options?.shared ? Visibility.WORKSPACE : undefined,
       withoutRoles: options?.withoutRoles,
       people: people.map(({ username }) => ({ username, email: emails.get(username) })).filter(({ email }) => email),
     });

@@ -117,7 +117,7 @@ function AddMember({ workspaceId, members, submit }: Props) {
   const hasEnded = open?.every(({ email }) => email !== invitation?.email);
   return (
     <>
-      <Form className="row wraps" onSubmit={() => add.mutate(draft)}>
+      <Form className="row wraps end" onSubmit={() => add.mutate(draft)}>
         <input
           type="email"
           className="roomy"

@@ -20,6 +20,7 @@ export function BoardWorkspace() {
       .filter(({ id, role }) => role >= Role.EDITOR || id === present)
       .map(({ id, name }) => [id, name] as const),
   ]);
+  const newcomers = chosen === user.id ? "" : "The members of the new workspace get access. ";
   const move = (workspaceId: string) => {
     edit({ transferBoard: { workspaceId } });
     setChosen(undefined);
@@ -40,7 +41,7 @@ export function BoardWorkspace() {
         <div className="row">
           <small className="grow muted">
             {visibility === Visibility.WORKSPACE
-              ? "The members of the new workspace get access, and those of the old one lose it."
+              ? `${newcomers}The members of the old workspace lose the access that it gives them.`
               : "The board stays private."}
           </small>
           <Button onClick={() => move(chosen)}>Move the board</Button>

@@ -13,8 +13,8 @@ import { usePages } from "../queries";
 import { toast } from "../shell/toast";
 import { Button } from "../ui/buttons";
 import { Confirm } from "../ui/confirm";
+import { useDraft } from "../ui/drafts";
 import { Form } from "../ui/form";
-import { useFormDraft } from "../ui/form-draft";
 import { Empty, Loading, PagesEnd, Problem } from "../ui/states";
 import { boardPath } from "../urls";
 import { Webhooks } from "../webhooks/webhooks";
@@ -94,24 +94,35 @@ export function Workspace({ workspaceId }: { workspaceId: string }) {
 }
 
 function Rename({ workspaceId, name, submit }: { workspaceId: string; name: string; submit: Submit }) {
-  const [typed, setTyped] = useFormDraft<string>(`workspace name ${workspaceId}`);
+  const [draft = { text: name, base: name }, setDraft] = useDraft(`workspace name ${workspaceId}`, { quiet: true });
   const rename = useMutation({
     mutationFn: async (text: string) => {
       await submit({ case: "renameWorkspace", value: { name: text.trim(), base: { name } } });
-      setTyped();
+      setDraft();
     },
   });
+  const isOutdated = draft.base !== name && draft.text.trim() !== name;
   return (
     <>
-      <Form className="row bottom" onSubmit={() => typed && rename.mutate(typed)}>
+      <Form className="row bottom" onSubmit={() => rename.mutate(draft.text)}>
         <label className="field grow">
           <span>Name</span>
-          <input required dir="auto" value={typed ?? name} onChange={({ target }) => setTyped(target.value)} />
+          <input
+            required
+            dir="auto"
+            value={draft.text}
+            onChange={({ target }) => setDraft({ text: target.value, base: draft.base })}
+          />
         </label>
-        <Button type="submit" disabled={(typed ?? name) === name || rename.isPending}>
+        <Button type="submit" disabled={draft.text.trim() === name || rename.isPending}>
           Rename
         </Button>
       </Form>
+      {isOutdated && (
+        <p className="banner rounded" role="alert">
+          Someone has renamed the workspace since you began. Renaming replaces their name.
+        </p>
+      )}
       <Problem error={rename.error} />
     </>
   );
