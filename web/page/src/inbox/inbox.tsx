@@ -1,6 +1,6 @@
 import { EmailSetting, type MarkNotificationsRequestSchema, type Notification as Notice } from "@boardlog/client/api";
 import type { MessageInitShape } from "@bufbuild/protobuf";
-import { useMutation } from "@tanstack/react-query";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { AlarmClock, Check, CheckCheck, Inbox as InboxIcon, TriangleAlert, Undo2 } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { Link } from "wouter";
@@ -9,7 +9,6 @@ import { formatWhen } from "../dates";
 import { count, shortened } from "../format";
 import { withNames } from "../mentions/text";
 import { messageOf } from "../messages";
-import { usePolled } from "../polled";
 import { queries, refresh, usePages } from "../queries";
 import { useFailureWords } from "../rules/failure";
 import { toast } from "../shell/toast";
@@ -133,8 +132,18 @@ const verbs: Record<string, string> = {
   "comment.added": "commented on",
 };
 
+/** What a change is to, by its kind of event, if it is not to a card. */
+const boardParts: Record<string, string> = {
+  list: "the lists",
+  label: "the labels",
+  field: "the custom fields",
+  member: "the members",
+  rule: "the rules",
+};
+
 function headline({ reason, cardId, cardTitle, eventType, key, due, dueDay }: Notice, actor: ReactNode): ReactNode {
-  const card = cardTitle ? <bdi className="named">{shortened(cardTitle, 100)}</bdi> : cardId ? "a card" : "the board";
+  const untitled = cardId ? "a card" : (boardParts[eventType.split(".")[0] ?? ""] ?? "the board");
+  const card = cardTitle ? <bdi className="named">{shortened(cardTitle, 100)}</bdi> : untitled;
   const isItem = key.includes("/items/");
   switch (reason) {
     case "mention":
@@ -178,7 +187,7 @@ const emailChoices = new Map([
 /** Is shown only if the server can send this user e-mail. */
 function EmailChoice() {
   const { notification } = useAccount().client.api;
-  const query = usePolled(["email-setting"], (options) => notification.getNotificationSettings({}, options));
+  const query = useQuery({ queryKey: ["email-setting"], queryFn: () => notification.getNotificationSettings({}) });
   const update = useMutation({
     mutationFn: async (email: EmailSetting) => {
       await notification.updateNotificationSettings({ email });

@@ -17,6 +17,8 @@ function useWatch(cardId: string) {
   });
   const watches = query.isError ? undefined : query.data?.watches;
   const change = useMutation({
+    // Changes are sent one after another, so that the last click decides.
+    scope: { id: "watch" },
     mutationFn: async (watch: boolean) => {
       try {
         await notification.setWatch({ boardId, cardId, stop: !watch }, { timeoutMs: 20_000 });

@@ -15,7 +15,9 @@ interface Props extends Omit<ComponentProps<"textarea">, "value" | "onChange"> {
 }
 
 /** A field for Markdown that shows mentions as names. After an @, it offers the people of the board. */
-export function MentionField({ value, onChange, onKeyDown, ...rest }: Props) {
+export function MentionField({ value: stored, onChange, onKeyDown, ...rest }: Props) {
+  // A textarea has only line feeds. With other line ends, each would look edited, and the mentions between them too.
+  const value = stored.replace(/\r\n?/g, "\n");
   const people = use(BoardContext)?.people ?? [];
   const nameOf = useNames();
   const listId = useId();
