@@ -47,7 +47,7 @@ function Question({ verb, question, proof, onConfirm, onClose, children }: Props
         <Problem error={confirm.error} />
         <div className="row end">
           <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" className="primary" disabled={!proven || confirm.isPending}>
+          <Button type="submit" className="primary danger" disabled={!proven || confirm.isPending}>
             {verb}
           </Button>
         </div>
