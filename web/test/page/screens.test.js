@@ -1,13 +1,17 @@
 // These run under a base path, so that any address that ignores it fails them.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readFile } from "node:fs/promises";
+import { createServer } from "node:http";
 import { test } from "node:test";
 import axe from "axe-core";
 import { button, card, centre, eventually, field, shows, startWorld } from "../support/browser.js";
 
-// The issuer is never asked: nobody follows the link to it.
-const issuer = ["--oidc-issuer", "http://127.0.0.1:1", "--oidc-client-id", "page"];
+// Nobody follows the link to the issuer, so it need not work.
+const standIn = createServer((_, response) => response.writeHead(404).end()).unref();
+await once(standIn.listen(0, "127.0.0.1"), "listening");
+const issuer = ["--oidc-issuer", `http://127.0.0.1:${standIn.address().port}`, "--oidc-client-id", "page"];
 const { server, editor, operator, newBoard, open } = await startWorld([
   "--base-path",
   "/boards",
@@ -191,52 +195,54 @@ test("an operator sees the lag and rebuilds, and a user is refused", async (t) =
   await (await open(t, "/operations")).getByRole("alert").waitFor();
 });
 
-for (const [look, options] of Object.entries({
-  "light, on a desktop": {},
-  "dark, on a phone": { colorScheme: "dark", viewport: { width: 390, height: 800 } },
-})) {
-  test(`axe finds no serious fault, and nothing overflows: ${look}`, async (t) => {
-    const page = await open(t, "/", { user: operator, ...options });
-    await page.evaluate(axe.source);
-    const faults = [];
-    const check = async (screen, ready) => {
-      await ready.first().waitFor();
-      const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
-      for (const { id, impact, nodes } of violations.filter(({ impact }) => ["serious", "critical"].includes(impact))) {
-        faults.push(`${screen}: ${impact} ${id}: ${nodes[0].html.slice(0, 200)} ${nodes[0].failureSummary}`);
-      }
-      if (
-        await page
-          .locator("#root, .scrolls, .dialog-body")
-          .evaluateAll((all) => all.some((each) => each.scrollWidth > each.clientWidth))
-      ) {
-        faults.push(`${screen} overflows`);
-      }
-    };
-    const within = async (opener, screen, ready) => {
-      await opener.click();
-      await check(screen, ready);
-      await page.keyboard.press("Escape");
-    };
-    await check("home", link(page, "Move this card"));
-    await within(button(page, "New board"), "new board", field(page, "Name"));
-    await page.locator(".tile").getByText("Sample board").click();
-    await check("board", card(page, "import"));
-    await within(card(page, "import"), "card", page.getByText("added this card"));
-    await within(button(page, "Filter"), "filter", page.getByText("Overdue"));
-    await within(button(page, "Members"), "members", button(page, "Invite"));
-    await button(page, "Board menu").click();
-    await within(button(page, "Settings"), "settings", page.getByText("Custom fields"));
-    await within(button(page, "History"), "history", page.getByText("commented on"));
-    await within(link(page, "Reports"), "reports", page.getByText("Time in list"));
-    await within(link(page, "Search all boards"), "search", page.getByText("Finds words"));
-    await button(page, "Account").click();
-    await within(button(page, "Operations"), "operations", page.getByText("Up to date"));
-    await button(page, "Account").click();
-    await within(button(page, "Sign out"), "sign-in", page.getByText("Sign in to boardlog"));
-    assert.deepEqual(faults, []);
-  });
-}
+test("axe finds no serious fault, and nothing overflows, on a light desktop or a dark phone", async (t) => {
+  const page = await open(t, "/", { user: operator });
+  await page.evaluate(axe.source);
+  const faults = [];
+  const inspect = async (screen, colorScheme, width) => {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 800 });
+    const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
+    for (const { id, impact, nodes } of violations.filter(({ impact }) => ["serious", "critical"].includes(impact))) {
+      faults.push(`${screen}: ${impact} ${id}: ${nodes[0].html.slice(0, 200)} ${nodes[0].failureSummary}`);
+    }
+    if (
+      await page
+        .locator("#root, .scrolls, .dialog-body")
+        .evaluateAll((all) => all.some((each) => each.scrollWidth > each.clientWidth))
+    ) {
+      faults.push(`${screen} overflows`);
+    }
+  };
+  // The phone comes last, so that the way to the next screen is taken at its width.
+  const check = async (screen, ready) => {
+    await ready.first().waitFor();
+    await inspect(`${screen} on a desktop`, "light", 1280);
+    await inspect(`${screen} on a phone`, "dark", 390);
+  };
+  const within = async (opener, screen, ready) => {
+    await opener.click();
+    await check(screen, ready);
+    await page.keyboard.press("Escape");
+  };
+  await check("home", link(page, "Move this card"));
+  await within(button(page, "New board"), "new board", field(page, "Name"));
+  await page.locator(".tile").getByText("Sample board").click();
+  await check("board", card(page, "import"));
+  await within(card(page, "import"), "card", page.getByText("added this card"));
+  await within(button(page, "Filter"), "filter", page.getByText("Overdue"));
+  await within(button(page, "Members"), "members", button(page, "Invite"));
+  await button(page, "Board menu").click();
+  await within(button(page, "Settings"), "settings", page.getByText("Custom fields"));
+  await within(button(page, "History"), "history", page.getByText("commented on"));
+  await within(link(page, "Reports"), "reports", page.getByText("Time in list"));
+  await within(link(page, "Search all boards"), "search", page.getByText("Finds words"));
+  await button(page, "Account").click();
+  await within(button(page, "Operations"), "operations", page.getByText("Up to date"));
+  await button(page, "Account").click();
+  await within(button(page, "Sign out"), "sign-in", page.getByText("Sign in to boardlog"));
+  assert.deepEqual(faults, []);
+});
 
 test("a finger that rests on a card moves it", async (t) => {
   const boardId = await newBoard();
