@@ -29,8 +29,6 @@ export interface Shown {
   edit(...edits: [Edit, ...Edit[]]): Pending | false;
   /** Makes an edit, and says `said` with an Undo button, but only if the edit takes effect. */
   announce(said: string, edit: Edit): void;
-  /** `announce`, for an edit that removes something. */
-  remove(said: string, edit: Edit): void;
 }
 
 export const BoardContext = createContext<Shown | undefined>(undefined);

@@ -137,7 +137,6 @@ function Loaded({ live, cardId, reports }: Place & { live: LiveBoard }) {
       people,
       edit: editor.edit,
       announce: editor.announce,
-      remove: editor.announce,
     };
   }, [at, past, present, archived, role, presence, live, people, editor]);
   useOutOfSight(shown, filter, editor);
