@@ -31,7 +31,11 @@ function Shown({ userId, named, hasLeft }: Props & { hasLeft?: boolean }) {
   const avatar = <Avatar userId={userId} note={hasLeft ? " (has left)" : ""} className={hasLeft ? "departed" : ""} />;
   return named ? (
     <span className="row">
-      {avatar} <Name userId={userId} /> {hasLeft && <span className="muted">(has left)</span>}
+      {avatar}{" "}
+      <span className="clipped">
+        <Name userId={userId} />
+      </span>{" "}
+      {hasLeft && <span className="muted whole-word">(has left)</span>}
     </span>
   ) : (
     avatar

@@ -39,7 +39,7 @@ export function Members() {
       {isAdmin && <Invite />}
       <ul className="stack">
         {board.members().map(({ id: userId, role }) => (
-          <li key={userId} className="row">
+          <li key={userId} className="row member">
             <Avatar userId={userId} />
             <span className="grow">
               <bdi>{nameOf(userId)}</bdi> {userId === user.id && <span className="muted">(you)</span>}

@@ -85,7 +85,9 @@ function Labels() {
                 value={color}
                 onChange={({ target }) => edit({ updateLabel: { labelId, color: target.value } })}
               >
-                <Options of={new Set([...colors.keys(), color]).entries()} />
+                <Options
+                  of={[...new Set([...colors.keys(), color])].map((each) => [each, each.replace("_", ", ") || "none"])}
+                />
               </select>
               <IconButton
                 icon={Trash2}

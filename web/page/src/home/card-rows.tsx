@@ -4,6 +4,7 @@ import { Archive } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { useAccount } from "../account";
+import { shortened } from "../format";
 import { usePages } from "../queries";
 import { Due, LabelChip } from "../ui/chips";
 import { PagesEnd } from "../ui/states";
@@ -36,7 +37,7 @@ export function CardRows({ request, children }: Props) {
                 </span>
                 <span className="row wraps">
                   <small className="muted">
-                    <bdi>{card.boardName}</bdi> › <bdi>{card.listName}</bdi>
+                    <bdi>{shortened(card.boardName, 40)}</bdi> › <bdi>{shortened(card.listName, 40)}</bdi>
                   </small>
                   {card.labels.map((label) => (
                     <LabelChip key={label.id} label={label} />
