@@ -10,10 +10,10 @@ issues:
   max-same-issues: 0
 
 formatters:
-  enable: [gofumpt, goimports]
+  enable: [gci, gofumpt]
   settings:
-    goimports:
-      local-prefixes: [github.com/boardlog/boardlog]
+    gci:
+      sections: [standard, default, prefix(github.com/boardlog/boardlog)]
 
 linters:
   default: standard

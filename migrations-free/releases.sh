@@ -44,7 +44,7 @@ BOARDLOG_MONGOD=$(scripts/mongod.sh)
 export BOARDLOG_MONGOD
 
 # This binary simulates a later build, in which some boards need a higher format level.
-echo '{"Replace": {"internal/domain/schema/levels_future.go": "e2e/release/testdata/future/levels.go"}}' >.tools/future.json
+echo '{"Replace": {"cmd/boardlog/future.go": "e2e/release/testdata/future/main.go"}}' >.tools/future.json
 go build -overlay .tools/future.json -o bin/boardlog-future ./cmd/boardlog
 
 for commit in $(cut -d ' ' -f 1 migrations-free/releases.txt); do

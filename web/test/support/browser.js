@@ -17,14 +17,19 @@ function showFilledTextToReact() {
   addEventListener("input", (event) => event.isTrusted || event.target._valueTracker?.setValue(null), true);
 }
 
-const onPath = (program) => execFileSync("sh", ["-c", `command -v ${program}`], { encoding: "utf8" }).trim();
+/** Returns the path of the first of these programs that is on PATH. */
+function onPath(...programs) {
+  const script = programs.map((program) => `command -v ${program}`).join(" || ");
+  return execFileSync("sh", ["-c", script], { encoding: "utf8" }).trim();
+}
 
 export function startBrowser() {
   if (inFirefox) {
     // This channel drives an unpatched Firefox, through WebDriver BiDi. Playwright 1.65 sends it a command that it lacks.
     return firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX ?? onPath("firefox-esr") });
   }
-  const executablePath = process.env.CHROMIUM ?? onPath("chromium");
+  // The headless shell runs the tests in half the CPU time.
+  const executablePath = process.env.CHROMIUM ?? onPath("chromium-headless-shell", "chromium");
   const quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
   return chromium.launch({ executablePath, args: [...quiet, "--disable-gpu", "--no-first-run"] });
 }
