@@ -12,6 +12,9 @@ const patienceMs = 45_000;
 
 const inFirefox = process.env.TEST_BROWSER === "firefox";
 
+/** Firefox logs a WebSocket that fails as if it were an uncaught error. */
+const brokenSocket = /^(Firefox can.t establish a connection to the server at|The connection to) ws:/;
+
 /** In Firefox, Playwright fills a field by script. React would take that for its own change, and ignore it. */
 function showFilledTextToReact() {
   addEventListener("input", (event) => event.isTrusted || event.target._valueTracker?.setValue(null), true);
@@ -25,8 +28,15 @@ function onPath(...programs) {
 
 export function startBrowser() {
   if (inFirefox) {
+    const executablePath = process.env.FIREFOX ?? onPath("firefox-esr");
+    // Fewer processes and frames save CPU time.
+    const firefoxUserPrefs = {
+      "dom.ipc.processPrelaunch.enabled": false,
+      "fission.autostart": false,
+      "layout.frame_rate": 30,
+    };
     // This channel drives an unpatched Firefox, through WebDriver BiDi. Playwright 1.65 sends it a command that it lacks.
-    return firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX ?? onPath("firefox-esr") });
+    return firefox.launch({ channel: "moz-firefox", executablePath, firefoxUserPrefs });
   }
   // The headless shell runs the tests in half the CPU time.
   const executablePath = process.env.CHROMIUM ?? onPath("chromium-headless-shell", "chromium");
@@ -47,7 +57,7 @@ export async function openWindow(t, { browser, server, user, path = "/", url = s
     await context.addInitScript(showFilledTextToReact);
   }
   const faults = [];
-  context.on("weberror", (event) => faults.push(event.error().stack));
+  context.on("weberror", (event) => brokenSocket.test(event.error().message) || faults.push(event.error().stack));
   context.on("console", (line) => /Content.Security.Policy|Trusted/i.test(line.text()) && faults.push(line.text()));
   context.on("request", (request) => request.url().startsWith(url) || faults.push(`asked for ${request.url()}`));
   t.after(async () => {
