@@ -204,6 +204,7 @@ export class LiveBoard extends Observable<BoardState> {
     if (!extended || fresh.length > 0) {
       this.update({ confirmed, board: this.#guess(start, fresh) });
     }
+    this.#parts.outbox.redact(confirmed);
   }
 
   #guess(start: Board, entries: Entry[]): Board {

@@ -1,8 +1,10 @@
 import { Code, ConnectError } from "@connectrpc/connect";
 import type { SubmitRequest, SubmitResponse } from "./api.js";
+import type { Board } from "./board.js";
 import type { Context } from "./context.js";
 import { background, isOffline, isUnplugged } from "./network.js";
 import { Observable } from "./observable.js";
+import { withoutRedacted } from "./redactions.js";
 import { Attempt, Retry } from "./retry.js";
 import { decodeEntry, encodeEntry, outboxPrefix } from "./saved.js";
 import type { Store } from "./store.js";
@@ -77,7 +79,7 @@ export class Entry implements Pending {
  */
 export class Outbox extends Observable<OutboxState> {
   readonly #stop = new AbortController();
-  readonly #refusedKeys = new Map<Refused, string>();
+  #refusedKeys = new Map<Refused, string>();
   /** The ids of the boards whose requests are being sent. */
   readonly #sending = new Set<string>();
   #lastTime = 0;
@@ -116,6 +118,31 @@ export class Outbox extends Observable<OutboxState> {
       this.#refusedKeys.delete(refused);
       this.update({ refused: [...this.#refusedKeys.keys()] });
       await this.#write(this.store.delete(key));
+    }
+  }
+
+  /** @internal Removes from the refusals any text that has been redacted on this board. */
+  redact(board: Board): void {
+    const kept = new Map<Refused, string>();
+    let changed = false;
+    for (const [refused, key] of this.#refusedKeys) {
+      const blanked = withoutRedacted(refused, board);
+      kept.set(blanked ?? refused, key);
+      if (blanked) {
+        changed = true;
+        void this.#write(this.#rewrite(key, blanked));
+      }
+    }
+    if (changed) {
+      this.#refusedKeys = kept;
+      this.update({ refused: [...kept.keys()] });
+    }
+  }
+
+  /** Stores a refusal again, unless this client or another has discarded it. */
+  async #rewrite(key: string, refused: Refused): Promise<void> {
+    if ((await this.store.get(key)) && this.#refusedKeys.has(refused)) {
+      await this.store.put(key, encodeEntry(refused.request, refused.error));
     }
   }
 

@@ -6,16 +6,18 @@ import { button, card, connection, eventually, field, rename, startWorld } from 
 
 const { server, editor, operator, newBoard, open } = await startWorld();
 
-/** Returns the keys that the browser has stored for a user. */
-const storedKeys = (page, { id }) =>
+/** Returns the text that the browser has stored for a user, by key. */
+const stored = (page, { id }) =>
   page.evaluate(async (name) => {
     const result = (request) =>
       new Promise((resolve) => request.addEventListener("success", () => resolve(request.result)));
     const database = await result(indexedDB.open(name));
-    const keys = await result(database.transaction("values").objectStore("values").getAllKeys());
+    const store = database.transaction("values").objectStore("values");
+    const [keys, values] = await Promise.all([result(store.getAllKeys()), result(store.getAll())]);
     database.close();
-    return keys;
+    return Object.fromEntries(keys.map((key, at) => [key, new TextDecoder().decode(values[at])]));
   }, `boardlog ${id}`);
+const storedKeys = async (page, user) => Object.keys(await stored(page, user));
 
 test("an operator gives a member a link in the member's name, as the sign-in screen advises", async (t) => {
   const host = await open(t, `/b/${await newBoard()}`, { user: operator });
@@ -71,7 +73,7 @@ test("a board leaves the device of a member who is removed while on another scre
   await page.getByText("This board is not on this device yet").waitFor();
 });
 
-test("redacted text leaves an open view of the past, and the notice of an undo", async (t) => {
+test("redacted text leaves an open view of the past, the notice of an undo, and a clash", async (t) => {
   const boardId = await newBoard();
   await server.submit(boardId, { updateCard: { cardId: "a", title: "swordfish" } });
   const page = await open(t, `/b/${boardId}/c/a`);
@@ -87,6 +89,25 @@ test("redacted text leaves an open view of the past, and the notice of an undo",
   await button(page, "Delete").waitFor();
   await page.keyboard.press("Control+z");
   await page.getByText("Undone: an earlier edit.").waitFor();
+
+  await server.submit(boardId, { updateCard: { cardId: "a", title: "old swordfish" } });
+  await page.getByTitle("Edit: Title").getByText("old swordfish").click();
+  await field(page, "Title").fill("Mine");
+  await server.submit(boardId, { updateCard: { cardId: "a", title: "new swordfish" } });
+  await page.keyboard.press("Enter");
+  await button(page, "Review").waitFor();
+  await page.goto(server.url);
+  await button(page, "Review").click();
+  assert.equal(await page.getByLabel("Their version").inputValue(), "new swordfish");
+  await server.submit(boardId, { redact: { key: "cards/a" } });
+  await page.getByText("has since been redacted").waitFor();
+  await eventually(async () => JSON.stringify(await stored(page, editor)).includes("swordfish"), false);
+  await button(page, "Review").click();
+  await button(page, "Try again").press("Enter");
+  await eventually(
+    async () => (await server.events(boardId, "card.updated")).at(-1).changes[0].after.card.title,
+    "Mine",
+  );
 });
 
 test("signing out in one tab erases the drafts and boards of the others", async (t) => {

@@ -1,7 +1,8 @@
-import type { Refused } from "@boardlog/client";
+import { type Refused, refusalOf } from "@boardlog/client";
 import { TriangleAlert } from "lucide-react";
 import { useState } from "react";
 import { useAccount } from "../account";
+import { useLiveBoard } from "../board/live";
 import { useCurrent } from "../cell";
 import { UploadNotice } from "../files/progress";
 import { Button } from "../ui/buttons";
@@ -21,6 +22,8 @@ export function Tray() {
   const [chosen, setReviewed] = useState<Refused>();
   const reviewed = refused.find((each) => each === chosen);
   const [oldest] = refused;
+  // Following the board removes redacted text from its refusals, whichever screen is open.
+  useLiveBoard(oldest && refusalOf(oldest.error)?.current ? oldest.request.boardId : "");
   const act = () => {
     dismissToast();
     toast?.action?.run();
