@@ -85,6 +85,7 @@ test("a workspace gets members, invitations and a board, and a token reaches onl
   const email = `${"newcomer".repeat(7)}@example.com`;
   await field(page, "E-mail address").fill(email);
   await button(page, "Invite").click();
+  await button(page, "Make an invitation").press("Enter");
   const [, code] = (await field(page, "Invitation link").inputValue()).split("#invitation=");
   await page.getByText("Open invitations").waitFor();
   await looksRight(page, "workspace");

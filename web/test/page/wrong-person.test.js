@@ -37,9 +37,10 @@ test("an operator gives a member a link in the member's name, as the sign-in scr
 });
 
 test("an invitation takes the address and the role as they were corrected", async (t) => {
-  const boardId = await newBoard();
+  const boardId = await server.newBoard(editor, await server.newUser("zed"), await server.newUser("abe"));
   const page = await open(t, `/b/${boardId}`, { user: operator });
   await button(page, "Members").click();
+  await eventually(() => page.locator(".member bdi").allInnerTexts(), ["abe", "editor", "operator", "zed"]);
   await page.getByLabel("Role", { exact: true }).selectOption("Admin");
   await field(page, "E-mail address").fill("typo@example.com");
   await button(page, "Invite").click();
@@ -53,6 +54,19 @@ test("an invitation takes the address and the role as they were corrected", asyn
     invitations.map(({ email, role }) => [email, role]),
     [["right@example.com", "ROLE_VIEWER"]],
   );
+
+  await page.route("**/GetCaller", (route) => route.fulfill({ json: { isolatedWorkspaces: true } }));
+  await page.keyboard.press("Escape");
+  await button(page, "Members").press("Enter");
+  await field(page, "E-mail address").fill("outsider@example.com");
+  await page.keyboard.press("Enter");
+  await page.getByText("An admin of the workspace can invite them").waitFor();
+  assert.equal(await button(page, "Make an invitation").count(), 0);
+
+  await server.submit(boardId, { setMember: { userId: editor.id, role: "ROLE_ADMIN" } });
+  await button(page, "Leave the board").click();
+  await button(page.getByRole("dialog", { name: "Leave this board?" }), "Leave").press("Enter");
+  await eventually(() => page.locator(".member bdi").allInnerTexts(), ["abe", "editor", "zed"]);
 });
 
 test("a board leaves the device of a member who is removed while on another screen", async (t) => {

@@ -2,7 +2,7 @@ import { Archive, ListFilter, Search, X } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
 import { count } from "../format";
 import { Button } from "../ui/buttons";
-import { Avatar, LabelChip, Name } from "../ui/chips";
+import { Avatar, byName, LabelChip, Name, useNames } from "../ui/chips";
 import { Popover } from "../ui/layers";
 import { setParams } from "../urls";
 import { archivedCards } from "./archived";
@@ -51,6 +51,7 @@ export function FilterControls({ filter, onArchive }: { filter: Filter; onArchiv
 
 function Choices({ filter }: { filter: Filter }) {
   const { board, people } = useBoard();
+  const nameOf = useNames();
   // Whatever was ticked is offered, even if it is no longer on the board, so that it can be unticked.
   const [ticked] = useState(filter);
   const deleted = [...new Set([...ticked.label, ...filter.label])].filter((id) => !board.label(id));
@@ -77,7 +78,7 @@ function Choices({ filter }: { filter: Filter }) {
       {board.labels().map((label) => choice("label", label.id, <LabelChip label={label} />))}
       {deleted.map((id) => choice("label", id, <LabelChip label={{ name: recordName(`labels/${id}`), color: "" }} />))}
       <h2 className="caps">Assignees</h2>
-      {[...new Set([...people, ...assigned, ...ticked.assignee])].map((id) =>
+      {byName([...people, ...assigned, ...ticked.assignee], nameOf).map((id) =>
         choice(
           "assignee",
           id,

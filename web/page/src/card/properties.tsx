@@ -4,7 +4,7 @@ import { Assignee } from "../board/assignee";
 import { type Card, labelsOf, useBoard } from "../board/context";
 import { unusedColor } from "../board/settings";
 import { dueOf, startOf, type When } from "../dates";
-import { LabelChip } from "../ui/chips";
+import { byName, LabelChip, useNames } from "../ui/chips";
 import { Adder } from "../ui/editors";
 import { Options } from "../ui/form";
 import { type Chosen, DatePicker, FieldInput, Picker } from "./pickers";
@@ -79,12 +79,13 @@ function Property({ name, children }: { name: string; children: ReactNode }) {
 
 function Assignees({ card: { id: cardId, assigneeIds } }: { card: Card }) {
   const { people, edit } = useBoard();
+  const nameOf = useNames();
   return (
     <Picker
       name="Assignees"
       shown={assigneeIds.length > 0 && assigneeIds.map((id) => <Assignee key={id} userId={id} named />)}
     >
-      {[...new Set([...people, ...assigneeIds])].map((userId) => (
+      {byName([...people, ...assigneeIds], nameOf).map((userId) => (
         <label key={userId} className="choice">
           <input
             type="checkbox"

@@ -48,6 +48,11 @@ export function useNames(): (userId: string) => string {
   return (userId) => names.of(userId);
 }
 
+/** Returns each user's id once, in the order of their names. */
+export function byName(userIds: Iterable<string>, nameOf: (userId: string) => string): string[] {
+  return [...new Set(userIds)].sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
+}
+
 export function Name({ userId }: { userId: string }) {
   return <bdi>{useNames()(userId)}</bdi>;
 }

@@ -8,6 +8,7 @@ import { Problem } from "./states";
 interface Props {
   /** The words on the button, and on the one that confirms. */
   verb: string;
+  /** With an icon, the button shows no words. */
   button?: ComponentProps<typeof Button>;
   question: string;
   /** A text that the user has to type first. */
@@ -23,7 +24,7 @@ export function Confirm({ button, ...props }: Props) {
   return (
     <>
       <Button className="quiet" {...button} onClick={() => setAsking(true)}>
-        {props.verb}
+        {!button?.icon && props.verb}
       </Button>
       {asking && <Question {...props} onClose={() => setAsking(false)} />}
     </>

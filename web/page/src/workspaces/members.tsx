@@ -1,18 +1,14 @@
-import { type CreateInvitationResponse, Role } from "@boardlog/client/api";
-import { Code, ConnectError } from "@connectrpc/connect";
+import type { Role } from "@boardlog/client/api";
 import { useMutation } from "@tanstack/react-query";
 import { useLocation } from "wouter";
 import { useAccount } from "../account";
-import { formatMoment, roleNames } from "../format";
-import { Button } from "../ui/buttons";
-import { Avatar, useNames } from "../ui/chips";
+import { roleNames } from "../format";
+import { Avatar, byName, useNames } from "../ui/chips";
 import { Confirm } from "../ui/confirm";
-import { Form, Options } from "../ui/form";
-import { useFormDraft } from "../ui/form-draft";
-import { Secret } from "../ui/secret";
+import { Options } from "../ui/form";
 import { Problem } from "../ui/states";
-import { serverUrl } from "../urls";
-import { Invitations, refreshInvitations, useInvitations } from "./invitations";
+import { Invitations } from "./invitations";
+import { Invite } from "./invite";
 import type { Submit } from "./workspace";
 
 interface Props {
@@ -22,8 +18,7 @@ interface Props {
   submit: Submit;
 }
 
-export function WorkspaceMembers(props: Props) {
-  const { workspaceId, members, isAdmin, submit } = props;
+export function WorkspaceMembers({ workspaceId, members, isAdmin, submit }: Props) {
   const { user } = useAccount();
   const nameOf = useNames();
   const [, navigate] = useLocation();
@@ -35,117 +30,49 @@ export function WorkspaceMembers(props: Props) {
   return (
     <section className="panel padded stack">
       <h2>Members</h2>
-      {isAdmin && <AddMember {...props} />}
+      {isAdmin && (
+        <Invite workspaceId={workspaceId} members={members} onAdd={(value) => submit({ case: "setMember", value })} />
+      )}
       <Problem error={setRole.error} />
       <ul className="entries compact">
-        {[...members]
-          .sort(([a], [b]) => nameOf(a).localeCompare(nameOf(b)))
-          .map(([userId, role]) => (
-            <li key={userId} className="row member">
-              <Avatar userId={userId} />
-              <span className="grow">
-                <bdi>{nameOf(userId)}</bdi> {userId === user.id && <span className="muted">(you)</span>}
-              </span>
-              <select
-                aria-label={`Role of ${nameOf(userId)}`}
-                value={role}
-                disabled={!isAdmin}
-                onChange={({ target }) => setRole.mutate({ userId, role: Number(target.value) })}
+        {byName(members.keys(), nameOf).map((userId) => (
+          <li key={userId} className="row member">
+            <Avatar userId={userId} />
+            <span className="grow">
+              <bdi>{nameOf(userId)}</bdi> {userId === user.id && <span className="muted">(you)</span>}
+            </span>
+            <select
+              aria-label={`Role of ${nameOf(userId)}`}
+              value={members.get(userId)}
+              disabled={!isAdmin}
+              onChange={({ target }) => setRole.mutate({ userId, role: Number(target.value) })}
+            >
+              <Options of={roleNames} />
+            </select>
+            {userId === user.id ? (
+              <Confirm
+                verb="Leave"
+                question="Leave this workspace?"
+                onConfirm={() => remove(userId).then(() => navigate("/workspaces"))}
               >
-                <Options of={roleNames} />
-              </select>
-              {userId === user.id ? (
+                You lose the access that it gives you. Only one of its admins can add you again.
+              </Confirm>
+            ) : (
+              isAdmin && (
                 <Confirm
-                  verb="Leave"
-                  question="Leave this workspace?"
-                  onConfirm={() => remove(userId).then(() => navigate("/workspaces"))}
+                  verb="Remove"
+                  button={{ "aria-label": `Remove ${nameOf(userId)}` }}
+                  question={`Remove ${nameOf(userId)}?`}
+                  onConfirm={() => remove(userId)}
                 >
-                  You lose the access that it gives you. Only one of its admins can add you again.
+                  They lose the access that this workspace gives them.
                 </Confirm>
-              ) : (
-                isAdmin && (
-                  <Confirm
-                    verb="Remove"
-                    button={{ "aria-label": `Remove ${nameOf(userId)}` }}
-                    question={`Remove ${nameOf(userId)}?`}
-                    onConfirm={() => remove(userId)}
-                  >
-                    They lose the access that this workspace gives them.
-                  </Confirm>
-                )
-              )}
-            </li>
-          ))}
+              )
+            )}
+          </li>
+        ))}
       </ul>
       {isAdmin && <Invitations workspaceId={workspaceId} />}
     </section>
-  );
-}
-
-interface Newcomer {
-  readonly email: string;
-  readonly role: Role;
-}
-
-/** Adds the user who has an address, or makes an invitation if nobody has it. */
-function AddMember({ workspaceId, members, submit }: Props) {
-  const { api } = useAccount().client;
-  const [draft = { email: "", role: Role.EDITOR }, setDraft] = useFormDraft<Newcomer>(
-    `workspace invite ${workspaceId}`,
-  );
-  const add = useMutation({
-    mutationFn: async ({ email, role }: Newcomer): Promise<CreateInvitationResponse | undefined> => {
-      const found = await api.user.findUser({ email }).catch((error) => {
-        if (ConnectError.from(error).code !== Code.NotFound) {
-          throw error;
-        }
-      });
-      const userId = found?.user?.id;
-      if (userId && members.has(userId)) {
-        throw new Error("they are a member already; change their role below");
-      }
-      const invited = userId ? undefined : await api.invitation.createInvitation({ workspaceId, email, role });
-      await (userId
-        ? submit({ case: "setMember", value: { userId, role, base: { role: Role.UNSPECIFIED } } })
-        : refreshInvitations());
-      setDraft();
-      return invited;
-    },
-  });
-  const { invitation, code, url, emailed, emailProblem } = add.data ?? {};
-  const open = useInvitations("", workspaceId).data?.invitations;
-  const hasEnded = open?.every(({ email }) => email !== invitation?.email);
-  return (
-    <>
-      <Form className="row wraps end" onSubmit={() => add.mutate(draft)}>
-        <input
-          type="email"
-          className="roomy"
-          required
-          aria-label="E-mail address"
-          placeholder="E-mail address"
-          readOnly={add.isPending}
-          value={draft.email}
-          onChange={({ target }) => setDraft({ ...draft, email: target.value })}
-        />
-        <select
-          aria-label="Role"
-          value={draft.role}
-          onChange={({ target }) => setDraft({ ...draft, role: Number(target.value) })}
-        >
-          <Options of={roleNames} />
-        </select>
-        <Button type="submit" className="primary" disabled={add.isPending}>
-          Invite
-        </Button>
-      </Form>
-      <Problem error={add.error ?? (emailProblem && `No e-mail was sent: ${emailProblem}`)} />
-      {invitation?.expiresAt && !hasEnded && (
-        <Secret label="Invitation link" value={url || `${serverUrl}/#invitation=${code}`}>
-          {emailed ? `An e-mail has gone to ${invitation.email}. Or send them` : `Send ${invitation.email}`} this link.
-          It works once, until {formatMoment(invitation.expiresAt)}.
-        </Secret>
-      )}
-    </>
   );
 }
