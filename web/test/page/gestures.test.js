@@ -64,11 +64,20 @@ test("two quick clicks remove one member, and step through two events", async (t
   await page.getByText("is removed from the board.").waitFor();
   assert.equal(await removers.count(), 2);
 
+  // The keyboard reaches the notice from inside the dialog, and goes round.
+  await button(page, "Close").press("Shift+Tab");
+  assert.equal(await page.locator(":focus").innerText(), "Undo");
+  await page.keyboard.press("Tab");
+  assert.equal(await page.locator(":focus").getAttribute("aria-label"), "Close");
+  await page.keyboard.press("Shift+Tab");
+  await page.keyboard.press("Enter");
+  await eventually(() => removers.count(), 3);
+
   await page.keyboard.press("Escape");
   await button(page, "History").click();
-  await page.getByText("Event 10 of 10").waitFor();
+  await page.getByText("Event 11 of 11").waitFor();
   await button(page, "Previous event").dblclick();
-  await page.getByText("Event 8 of 10").waitFor();
+  await page.getByText("Event 9 of 11").waitFor();
 });
 
 test("a double click on Rebuild does not cancel it", async (t) => {

@@ -6,6 +6,7 @@ import { useLiveBoard } from "../board/live";
 import { useCurrent } from "../cell";
 import { UploadNotice } from "../files/progress";
 import { Button } from "../ui/buttons";
+import { Notices } from "../ui/layers";
 import { useMessage } from "../ui/message";
 import { conflictOf } from "./clashes";
 import { RefusalDialog, typedIn } from "./refusal";
@@ -30,37 +31,39 @@ export function Tray() {
   };
   return (
     <>
-      <aside className="tray" aria-label="Notices" aria-live="polite">
-        {toast && (
-          <div className="notice">
-            <span>{toast.text}</span>
-            {toast.action && <Button onClick={act}>{toast.action.name}</Button>}
-          </div>
-        )}
-        {hint && (
-          <div className="notice">
-            <span>{hint.text}</span>
-            {hint.action && <Button onClick={hint.action.run}>{hint.action.name}</Button>}
-          </div>
-        )}
-        <UploadNotice />
-        <StrandedDrafts />
-        {oldest && !reviewed && (
-          <div className="notice refused">
-            <TriangleAlert />
-            <span>
-              <strong>{conflictOf(oldest) ? "Two edits clash." : "An edit was not saved."}</strong>{" "}
-              {conflictOf(oldest) ? "Both versions are kept." : message(oldest.error)}
-              {refused.length > 1 && ` (${refused.length - 1} more)`}
-            </span>
-            {conflictOf(oldest) || typedIn(oldest) ? (
-              <Button onClick={() => setReviewed(oldest)}>Review</Button>
-            ) : (
-              <Button onClick={() => outbox.discard(oldest)}>Dismiss</Button>
-            )}
-          </div>
-        )}
-      </aside>
+      <Notices>
+        <aside className="tray" aria-label="Notices" aria-live="polite">
+          {toast && (
+            <div className="notice">
+              <span>{toast.text}</span>
+              {toast.action && <Button onClick={act}>{toast.action.name}</Button>}
+            </div>
+          )}
+          {hint && (
+            <div className="notice">
+              <span>{hint.text}</span>
+              {hint.action && <Button onClick={hint.action.run}>{hint.action.name}</Button>}
+            </div>
+          )}
+          <UploadNotice />
+          <StrandedDrafts />
+          {oldest && !reviewed && (
+            <div className="notice refused">
+              <TriangleAlert />
+              <span>
+                <strong>{conflictOf(oldest) ? "Two edits clash." : "An edit was not saved."}</strong>{" "}
+                {conflictOf(oldest) ? "Both versions are kept." : message(oldest.error)}
+                {refused.length > 1 && ` (${refused.length - 1} more)`}
+              </span>
+              {conflictOf(oldest) || typedIn(oldest) ? (
+                <Button onClick={() => setReviewed(oldest)}>Review</Button>
+              ) : (
+                <Button onClick={() => outbox.discard(oldest)}>Dismiss</Button>
+              )}
+            </div>
+          )}
+        </aside>
+      </Notices>
       {reviewed && <RefusalDialog refused={reviewed} onClose={() => setReviewed(undefined)} />}
     </>
   );

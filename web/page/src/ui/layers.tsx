@@ -2,6 +2,7 @@ import * as RadixDialog from "@radix-ui/react-dialog";
 import * as RadixPopover from "@radix-ui/react-popover";
 import { type LucideIcon, X } from "lucide-react";
 import { type ReactElement, type ReactNode, useRef, useState } from "react";
+import { createPortal } from "react-dom";
 import { Button, IconButton } from "./buttons";
 
 /** Escape in an editor closes only the editor, and not the dialog or popover around it. */
@@ -28,6 +29,34 @@ function leave(event: Event, typedIn: Set<HTMLInputElement>): void {
   } else {
     document.querySelector<HTMLElement>("[data-editor]:focus")?.blur();
   }
+}
+
+/** Holds the notices. A dialog keeps the focus inside itself, so this moves into whichever dialog is on top. */
+const notices = document.body.appendChild(document.createElement("div"));
+const noticeSlots: HTMLElement[] = [];
+
+// The dialog does not see keys that are pressed in a notice, so it cannot send Tab back to its first button.
+notices.addEventListener("keydown", (event) => {
+  const dialog = notices.closest(".dialog");
+  const last = [...notices.querySelectorAll("button:enabled")].at(-1);
+  if (dialog && event.key === "Tab" && !event.shiftKey && event.target === last) {
+    event.preventDefault();
+    dialog.querySelector<HTMLElement>("a, button")?.focus();
+  }
+});
+
+function holdNotices(slot: HTMLDivElement): () => void {
+  noticeSlots.push(slot);
+  slot.append(notices);
+  return () => {
+    noticeSlots.splice(noticeSlots.indexOf(slot), 1);
+    (noticeSlots.at(-1) ?? document.body).append(notices);
+  };
+}
+
+/** Shows its children where the keyboard can reach them, even while a dialog is open. */
+export function Notices({ children }: { children: ReactNode }) {
+  return createPortal(children, notices);
 }
 
 interface DialogProps {
@@ -67,6 +96,7 @@ export function Dialog({ title, shape = "narrow", onClose, children }: DialogPro
               <IconButton icon={X} label="Close" onClick={onClose} />
             </div>
             <div className="dialog-body">{children}</div>
+            <div ref={holdNotices} />
           </RadixDialog.Content>
         </div>
       </RadixDialog.Portal>
