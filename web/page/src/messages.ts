@@ -16,6 +16,7 @@ const replacements: [RegExp, string][] = [
   [/^(HTTP|the server answered with)( status)? 40[137]$/, "a proxy denies access to the server; try a reload"],
   [/^(HTTP|the server answered with)( status)? \d+$/, unreachable],
   [/^the operation timed out/, "the server took too long to answer"],
+  [/^MongoDB is unavailable/, "this cannot be shown just now. You can still open and edit boards"],
 ];
 
 /** Ids that have no noun before them, or whose noun alone would mislead. */

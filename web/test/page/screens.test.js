@@ -165,7 +165,10 @@ test("a query that fails goes on saying so while it is asked again, and mends it
   await button(page, "Operations").click();
   const held = await again;
   await page.clock.runFor(100);
-  assert.equal(await page.getByRole("alert").innerText(), "MongoDB is unavailable.");
+  assert.equal(
+    await page.getByRole("alert").innerText(),
+    "This cannot be shown just now. You can still open and edit boards.",
+  );
   await held.continue();
   await page.getByText("Up to date").first().waitFor();
   assert.equal(await page.getByRole("alert").count(), 0);

@@ -37,7 +37,7 @@ test("reports show no figures while they fail, and then wait for the edits that 
   });
   await page.route("**/GetFlow", unavailable);
   await server.submit(boardId, { updateCard: { cardId: "a", done: true } });
-  await page.getByText("MongoDB is unavailable.").waitFor();
+  await page.getByText("This cannot be shown just now. You can still open and edit boards.").waitFor();
   assert.equal(await page.getByText(/cards? finished/).count(), 0);
   await eventually(() => header(page), "Partly out of date");
 
@@ -56,7 +56,7 @@ test("operations drops an outcome that a later rebuild replaced, and its badges 
   await outcome.waitFor({ state: "detached" });
 
   await page.route("**/ListProjections", unavailable);
-  await page.getByText("MongoDB is unavailable.").waitFor();
+  await page.getByText("This cannot be shown just now. You can still open and edit boards.").waitFor();
   assert.equal(await page.getByText("Up to date", { exact: true }).count(), 0);
 });
 
