@@ -136,6 +136,7 @@ test("a webhook shows its secret, and its attempts in words", async (t) => {
   await looksRight(page, "webhook form");
   await button(page, "Save the webhook").dblclick();
   const secret = await field(page, "Signing secret").inputValue();
+  await button(page, "New webhook").and(page.locator(":focus")).waitFor();
   await server.submit(boardId, { deleteCard: { cardId: "b" } }, { moveCard: { cardId: "a", listId: "done" } });
   await page.getByText("Recent attempts").click();
   await page.getByText("Card moved. The receiver answered that it has a fault.").first().waitFor();

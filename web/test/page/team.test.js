@@ -58,7 +58,15 @@ test("a mention is completed and shown as a name, and the inbox tells of it and 
   await button(page, "Close").click();
   await link(page, "Inbox: 1 unread").click();
   await link(page, "mentioned you").waitFor();
+  await button(page, "Mark unread").press("Enter");
+  await link(page, "Inbox: 2 unread").waitFor();
+  await button(page, "Unread").press("Enter");
+  await eventually(() => button(page, "Mark read").count(), 2);
+  await button(page, "Mark read").first().press("Enter");
+  await eventually(() => button(page, "Mark read").count(), 1);
+  assert.equal(await page.locator(":focus").getAttribute("aria-label"), "Mark read");
   await button(page, "Mark all read").click();
+  assert.equal(await page.locator(":focus").innerText(), "Unread");
   await page.locator(".unread-count").waitFor({ state: "detached" });
 });
 

@@ -2,7 +2,7 @@ import { EmailSetting, type MarkNotificationsRequestSchema, type Notification as
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { AlarmClock, Check, CheckCheck, Inbox as InboxIcon, TriangleAlert, Undo2 } from "lucide-react";
-import { type ReactNode, useEffect } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { Link } from "wouter";
 import { useAccount } from "../account";
 import { formatWhen } from "../dates";
@@ -41,6 +41,12 @@ export function Inbox() {
       () => queries.invalidateQueries({ queryKey: inboxKey }),
       (error) => toast(`Your inbox was not changed. ${messageOf(error)}`),
     );
+  const unreadButton = useRef<HTMLButtonElement>(null);
+  // The button that was pressed is about to go, so the focus moves to a neighbouring row, or else to the top.
+  const moveFocus = (row?: Element | null) => {
+    const neighbour = row?.nextElementSibling ?? row?.previousElementSibling;
+    (neighbour?.querySelector("button") ?? unreadButton.current)?.focus();
+  };
   return (
     <div className="stack narrow-page">
       <div className="row wraps">
@@ -49,14 +55,22 @@ export function Inbox() {
           <button type="button" aria-pressed={!unreadOnly} onClick={() => setParams({ show: "" })}>
             All
           </button>
-          <button type="button" aria-pressed={unreadOnly} onClick={() => setParams({ show: "unread" })}>
+          <button
+            ref={unreadButton}
+            type="button"
+            aria-pressed={unreadOnly}
+            onClick={() => setParams({ show: "unread" })}
+          >
             Unread
           </button>
         </fieldset>
         <Button
           icon={CheckCheck}
           disabled={!query.data?.pages[0]?.unreadCount}
-          onClick={() => mark({ throughId: notices?.[0]?.id })}
+          onClick={() => {
+            moveFocus();
+            void mark({ throughId: notices?.[0]?.id });
+          }}
         >
           Mark all read
         </Button>
@@ -72,7 +86,12 @@ export function Inbox() {
       {!!notices?.length && (
         <ul className="panel inbox">
           {notices.map((notice) => (
-            <Row key={notice.id} notice={notice} onMark={(unread) => mark({ ids: [notice.id], unread })} />
+            <Row
+              key={notice.id}
+              notice={notice}
+              onMark={(unread) => mark({ ids: [notice.id], unread })}
+              onLeave={unreadOnly ? moveFocus : undefined}
+            />
           ))}
         </ul>
       )}
@@ -82,7 +101,14 @@ export function Inbox() {
   );
 }
 
-function Row({ notice, onMark }: { notice: Notice; onMark(unread: boolean): void }) {
+interface RowProps {
+  notice: Notice;
+  onMark(unread: boolean): void;
+  /** Set if marking the row takes it off the list. */
+  onLeave?(row: Element | null): void;
+}
+
+function Row({ notice, onMark, onLeave }: RowProps) {
   const { boardId, cardId, actorId, reason, read, excerpt } = notice;
   const nameOf = useNames();
   const inWords = useFailureWords();
@@ -113,7 +139,14 @@ function Row({ notice, onMark }: { notice: Notice; onMark(unread: boolean): void
           </small>
         </span>
       </Link>
-      <IconButton icon={read ? Undo2 : Check} label={read ? "Mark unread" : "Mark read"} onClick={() => onMark(read)} />
+      <IconButton
+        icon={read ? Undo2 : Check}
+        label={read ? "Mark unread" : "Mark read"}
+        onClick={({ currentTarget }) => {
+          onLeave?.(currentTarget.closest("li"));
+          onMark(read);
+        }}
+      />
     </li>
   );
 }

@@ -25,7 +25,7 @@ function isEnter(event: KeyboardEvent): boolean {
  * Returns a ref for the button that opens an editor. After `arm` is called, the button gets the focus when it
  * is next rendered.
  */
-function useRefocus() {
+export function useRefocus() {
   const armed = useRef(false);
   const ref = (button: HTMLButtonElement | null) => {
     if (button && armed.current) {

@@ -5,6 +5,7 @@ import { useState } from "react";
 import { useAccount } from "../account";
 import { allPages, usePolled } from "../polled";
 import { Button } from "../ui/buttons";
+import { useRefocus } from "../ui/editors";
 import { useFormDraft } from "../ui/form-draft";
 import { Secret } from "../ui/secret";
 import { Loading, Problem } from "../ui/states";
@@ -24,6 +25,13 @@ export function Webhooks({ boardId = "", workspaceId = "" }: { boardId?: string;
     .filter((each) => each.webhook && each.boardId === boardId)
     .sort((a, b) => Number(a.createdAt?.seconds) - Number(b.createdAt?.seconds));
 
+  const opener = useRefocus();
+  const change = (next?: WebhookDraft) => {
+    if (!next) {
+      opener.arm();
+    }
+    setDraft(next);
+  };
   const save = async ({ id: subscriptionId, isNew, url, format, types }: WebhookDraft) => {
     const webhook = { url, format };
     if (isNew) {
@@ -33,7 +41,7 @@ export function Webhooks({ boardId = "", workspaceId = "" }: { boardId?: string;
       await api.updateSubscription({ subscriptionId, webhook, types: types.length > 0 ? types : ["*"] });
     }
     await query.refetch();
-    setDraft();
+    change();
   };
   const start = () => setDraft({ id: newId(), isNew: true, url: "", format: WebhookFormat.STANDARD, types: [] });
   return (
@@ -44,12 +52,12 @@ export function Webhooks({ boardId = "", workspaceId = "" }: { boardId?: string;
           service.
         </p>
         {!draft && (
-          <Button icon={Plus} onClick={start}>
+          <Button ref={opener.ref} icon={Plus} onClick={start}>
             New webhook
           </Button>
         )}
       </div>
-      {draft && <WebhookForm draft={draft} onChange={setDraft} onSave={save} />}
+      {draft && <WebhookForm draft={draft} onChange={change} onSave={save} />}
       {secret && (
         <Secret label="Signing secret" value={secret.text}>
           The receiver checks signatures with this secret. Copy it now: it is not shown again.
