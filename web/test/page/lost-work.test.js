@@ -58,6 +58,10 @@ test("several offline edits of one thing are one decision, and Keep theirs keeps
   const edit = async () => {
     await rename(page, "First");
     await rename(page, "Second");
+    await page.keyboard.press("Control+z");
+    await page.keyboard.press("Control+Shift+z");
+    await rename(page, "Undone");
+    await page.keyboard.press("Control+z");
     await write(page, plan("Monday", "slides", 200));
     await write(page, plan("Sunday", "slides", 200));
   };

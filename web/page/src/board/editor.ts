@@ -119,8 +119,11 @@ export class Editor {
     push(onto, { ...step, pending });
     this.#tell(pending, said, unchanged);
     // If the edit turns out to have changed nothing, the server has nothing to undo, and that needs no notice.
+    // If the edit was refused, `joinClashes` drops it together with this undo.
     pending.answer.catch(async (error: unknown) => {
-      const refused = this.outbox.current.refused.find(({ request }) => request === pending.request);
+      const refusedOf = (sent: Pending) =>
+        this.outbox.current.refused.find(({ request }) => request.requestId === sent.request.requestId);
+      const refused = !refusedOf(step.pending) && refusedOf(pending);
       if (refused && refusalOf(error)?.reason === Reason.NOT_FOUND && !(await tookEffect(step.pending))) {
         await this.outbox.discard(refused);
       }

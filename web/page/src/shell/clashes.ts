@@ -62,25 +62,51 @@ function firstChain(refused: readonly Refused[]): Refused[] | undefined {
   return [...chains.values()].find((chain) => chain.length > 1);
 }
 
+/**
+ * Returns a refused request and the undo of it, which failed only because there was nothing to undo. The two cancel
+ * out. The newest pair comes first, so that a redo cancels its undo and the edit stays.
+ */
+function lastUndone(refused: readonly Refused[]): Refused[] | undefined {
+  const byId = new Map(refused.map((each) => [each.request.requestId, each]));
+  for (const undo of [...refused].reverse()) {
+    const kind = undo.request.commands[0]?.kind;
+    const undone = kind?.case === "undo" && kind.value.target.case === "requestId" && byId.get(kind.value.target.value);
+    if (undone && refusalOf(undo.error)?.reason === Reason.NOT_FOUND) {
+      return [undone, undo];
+    }
+  }
+  return undefined;
+}
+
 const joining = new WeakSet<Client>();
 
-/** Turns each chain of clashes into one, once nothing is waiting that could continue it. */
+/** Returns the clashes of a chain that are no longer needed, after sending it as one edit if it must be merged. */
+async function join(client: Client, chain: Refused[]): Promise<Refused[]> {
+  const [first, last] = [chain[0], chain.at(-1)] as [Refused, Refused];
+  const joined = asOneEdit(first, last);
+  if (!joined) {
+    return chain.slice(0, -1);
+  }
+  const pending = client.submit(last.request.boardId, joined);
+  rememberEdit(pending);
+  await pending.saved;
+  return chain;
+}
+
+/** Drops refused edits that were undone, and turns each chain of clashes into one, once nothing is waiting. */
 export async function joinClashes(client: Client): Promise<void> {
   const { waiting, refused, stopped } = client.outbox.current;
-  const chain = !joining.has(client) && !stopped && waiting.length === 0 && firstChain(refused);
-  if (!chain) {
+  if (joining.has(client) || stopped || waiting.length > 0) {
+    return;
+  }
+  const [undone, chain = []] = [lastUndone(refused), firstChain(refused)];
+  if (!undone && chain.length === 0) {
     return;
   }
   joining.add(client);
   try {
-    const [first, last] = [chain[0], chain.at(-1)] as [Refused, Refused];
-    const joined = asOneEdit(first, last);
-    if (joined) {
-      const pending = client.submit(last.request.boardId, joined);
-      rememberEdit(pending);
-      await pending.saved;
-    }
-    await Promise.all(chain.slice(0, joined ? undefined : -1).map((each) => client.outbox.discard(each)));
+    const needless = undone ?? (await join(client, chain));
+    await Promise.all(needless.map((each) => client.outbox.discard(each)));
   } catch {
     return; // The clashes stay as they are, and the user decides each.
   } finally {
