@@ -1,5 +1,6 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Eye, EyeOff } from "lucide-react";
+import { useState } from "react";
 import { useAccount } from "../account";
 import { useBoard } from "../board/context";
 import { messageOf } from "../messages";
@@ -39,15 +40,21 @@ function useWatch(cardId: string) {
 
 export function WatchCard({ cardId }: { cardId: string }) {
   const { watching, wholeBoard, failed, change } = useWatch(cardId);
+  // The mutation reports that it is pending only a moment after the click, and the tick would flicker until then.
+  const [wanted, setWanted] = useState<boolean>();
+  const choose = (watch: boolean) => {
+    setWanted(watch);
+    change.mutate(watch, { onSettled: () => setWanted(undefined) });
+  };
   return (
     <div className="property">
       <span>Inbox</span>
       <label className="choice">
         <input
           type="checkbox"
-          checked={change.isPending ? change.variables : !!watching}
+          checked={wanted ?? !!watching}
           disabled={watching === undefined}
-          onChange={({ target }) => change.mutate(target.checked)}
+          onChange={({ target }) => choose(target.checked)}
         />
         <span>
           Watch {failed && <small className="muted">(needs the server)</small>}
