@@ -2,6 +2,8 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { create, toBinary } from "@bufbuild/protobuf";
+import { GetCallerResponseSchema } from "../../lib/api.js";
 import { button, card, connection, eventually, field, rename, startWorld } from "../support/browser.js";
 
 const { server, editor, operator, newBoard, open } = await startWorld();
@@ -55,7 +57,10 @@ test("an invitation takes the address and the role as they were corrected", asyn
     [["right@example.com", "ROLE_VIEWER"]],
   );
 
-  await page.route("**/GetCaller", (route) => route.fulfill({ json: { isolatedWorkspaces: true } }));
+  const isolated = toBinary(GetCallerResponseSchema, create(GetCallerResponseSchema, { isolatedWorkspaces: true }));
+  await page.route("**/GetCaller", (route) =>
+    route.fulfill({ contentType: "application/proto", body: Buffer.from(isolated) }),
+  );
   await page.keyboard.press("Escape");
   await button(page, "Members").press("Enter");
   await field(page, "E-mail address").fill("outsider@example.com");
