@@ -98,18 +98,6 @@ func StartCluster(t testing.TB) string {
 	return strings.Join(urls, ",")
 }
 
-// FreePort returns a loopback port that was free just now.
-func FreePort(t testing.TB) int {
-	t.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = listener.Close() }()
-	address, _ := listener.Addr().(*net.TCPAddr)
-	return address.Port
-}
-
 // Eventually polls until holds returns true, and fails the test after Patience. Use it only when there is no
 // signal to wait on.
 func Eventually(t testing.TB, what string, holds func() bool) {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +20,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/boardlog/boardlog/internal/system/tether"
+	"github.com/boardlog/boardlog/internal/testenv"
 )
 
 const (
@@ -157,12 +157,11 @@ func arguments(dir string, ports []string) []string {
 
 func freePorts(count int) (ports []string, _ error) {
 	for range count {
-		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+		port, err := testenv.ReservePort()
 		if err != nil {
 			return nil, err
 		}
-		defer listener.Close()
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+		ports = append(ports, strconv.Itoa(port))
 	}
 	return ports, nil
 }
