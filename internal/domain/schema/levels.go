@@ -20,22 +20,22 @@ type levelTable struct {
 	newest uint32
 }
 
-var levels = readLevels(eventDescriptor, declaredLevel)
+var levels = readLevels(eventDescriptor)
 
 func declaredLevel(field protoreflect.FieldDescriptor) uint32 {
 	return option[uint32](field, boardlogv1.E_FormatLevel)
 }
 
-func readLevels(event protoreflect.MessageDescriptor, levelOf func(protoreflect.FieldDescriptor) uint32) levelTable {
+func readLevels(event protoreflect.MessageDescriptor) levelTable {
 	table := levelTable{
 		fields: map[protoreflect.FullName]uint32{}, paths: map[protoreflect.FullName][]protoreflect.FieldDescriptor{},
 		newest: FirstLevel,
 	}
-	hasLevel := func(field protoreflect.FieldDescriptor) bool { return levelOf(field) > FirstLevel }
+	hasLevel := func(field protoreflect.FieldDescriptor) bool { return declaredLevel(field) > FirstLevel }
 	for field := range FieldsUnder(event) {
 		if hasLevel(field) {
-			table.fields[field.FullName()] = levelOf(field)
-			table.newest = max(table.newest, levelOf(field))
+			table.fields[field.FullName()] = declaredLevel(field)
+			table.newest = max(table.newest, declaredLevel(field))
 		}
 		if hasLevel(field) || field.Message() != nil && slices.ContainsFunc(slices.Collect(FieldsUnder(field.Message())), hasLevel) {
 			owner := field.ContainingMessage().FullName()

@@ -148,7 +148,7 @@ func eventWithLevels(t *testing.T, declared map[string]uint32) protoreflect.Mess
 
 func TestAnEventNeedsTheHighestLevelOfTheFieldsThatItSets(t *testing.T) {
 	descriptor := eventWithLevels(t, map[string]uint32{"Record.checklist": 102, "FieldOption.color": 103})
-	table := readLevels(descriptor, declaredLevel)
+	table := readLevels(descriptor)
 	if table.newest != 103 {
 		t.Errorf("the newest level is %d", table.newest)
 	}
