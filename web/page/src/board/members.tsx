@@ -2,17 +2,17 @@ import { Role, ServerRole } from "@boardlog/client/api";
 import { useMutation } from "@tanstack/react-query";
 import { KeyRound, X } from "lucide-react";
 import { useAccount } from "../account";
-import { formatDuration, roleNames } from "../format";
+import { formatDuration } from "../format";
 import { IconButton } from "../ui/buttons";
-import { Avatar, byName, useNames } from "../ui/chips";
+import { byName, useNames } from "../ui/chips";
 import { Confirm } from "../ui/confirm";
-import { Options } from "../ui/form";
 import { Secret } from "../ui/secret";
 import { Problem } from "../ui/states";
 import { serverUrl } from "../urls";
 import { Invitations } from "../workspaces/invitations";
 import { Invite } from "../workspaces/invite";
 import { useIsolation } from "../workspaces/isolation";
+import { MemberRow } from "../workspaces/member-row";
 import { useBoard } from "./context";
 
 export function Members() {
@@ -31,26 +31,23 @@ export function Members() {
       {isAdmin && <Invite boardId={board.id} members={members} onAdd={(setMember) => edit({ setMember })} />}
       <ul className="stack">
         {byName(members.keys(), nameOf).map((userId) => (
-          <li key={userId} className="row member">
-            <Avatar userId={userId} />
-            <span className="grow">
-              <bdi>{nameOf(userId)}</bdi> {userId === user.id && <span className="muted">(you)</span>}
-            </span>
-            {mayLink && userId !== user.id && (
-              <IconButton
-                icon={KeyRound}
-                label={`Make a login link for ${nameOf(userId)}`}
-                onClick={() => link.mutate(userId)}
-              />
-            )}
-            <select
-              aria-label={`Role of ${nameOf(userId)}`}
-              value={members.get(userId)}
-              disabled={!isAdmin}
-              onChange={({ target }) => edit({ setMember: { userId, role: Number(target.value) } })}
-            >
-              <Options of={roleNames} />
-            </select>
+          <MemberRow
+            key={userId}
+            userId={userId}
+            role={members.get(userId)}
+            maySetRole={isAdmin}
+            onSetRole={(role) => edit({ setMember: { userId, role } })}
+            beforeRole={
+              mayLink &&
+              userId !== user.id && (
+                <IconButton
+                  icon={KeyRound}
+                  label={`Make a login link for ${nameOf(userId)}`}
+                  onClick={() => link.mutate(userId)}
+                />
+              )
+            }
+          >
             {userId === user.id ? (
               <Confirm
                 verb="Leave"
@@ -74,7 +71,7 @@ export function Members() {
                 onClick={() => announce(`${nameOf(userId)} is removed from the board.`, { removeMember: { userId } })}
               />
             )}
-          </li>
+          </MemberRow>
         ))}
       </ul>
       <Problem error={link.error} />

@@ -1,6 +1,6 @@
 import { type ComponentProps, type KeyboardEvent, use, useId, useLayoutEffect, useRef, useState } from "react";
 import { BoardContext } from "../board/context";
-import { Avatar, useNames } from "../ui/chips";
+import { Avatar, byName, useNames } from "../ui/chips";
 import { afterTyping, nameMatches, piecesOf, storedRange, unfinishedName, withNames } from "./text";
 
 const mostOffered = 6;
@@ -35,10 +35,8 @@ export function MentionField({ value: stored, onChange, onKeyDown, ...rest }: Pr
   });
 
   const typed = caret === undefined ? undefined : unfinishedName(storedRange(value, nameOf, 0, caret));
-  const offered = (typed === undefined ? [] : people)
-    .filter((userId) => nameMatches(nameOf(userId), typed ?? ""))
-    .sort((a, b) => nameOf(a).localeCompare(nameOf(b)))
-    .slice(0, mostOffered);
+  const matching = typed === undefined ? [] : people.filter((userId) => nameMatches(nameOf(userId), typed));
+  const offered = byName(matching, nameOf).slice(0, mostOffered);
   const active = offered[chosen] ?? offered[0];
 
   const pick = (userId: string) => {

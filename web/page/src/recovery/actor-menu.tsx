@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useAccount } from "../account";
 import { nameOf, useBoard } from "../board/context";
 import { useSteadyError } from "../queries";
-import { useNames } from "../ui/chips";
+import { byName, useNames } from "../ui/chips";
 import { Options } from "../ui/form";
 import { Problem } from "../ui/states";
 
@@ -34,8 +34,8 @@ export function ActorMenu({ value, onChange }: { value: string; onChange(value: 
       },
     }),
   );
-  const userIds = [...new Set([...people, ...(former?.userIds ?? [])])].filter(Boolean);
-  const users = userIds.map((id) => [`users/${id}`, person(id)] as const).sort((a, b) => a[1].localeCompare(b[1]));
+  const userIds = [...people, ...(former?.userIds ?? [])].filter(Boolean);
+  const users = byName(userIds, person).map((id) => [`users/${id}`, person(id)] as const);
   const rules = [...(former?.rules.toReversed() ?? []), ...board.records.values()]
     .filter((record) => record.value.case === "rule")
     .map((rule) => {

@@ -2,13 +2,12 @@ import type { Role } from "@boardlog/client/api";
 import { useMutation } from "@tanstack/react-query";
 import { useLocation } from "wouter";
 import { useAccount } from "../account";
-import { roleNames } from "../format";
-import { Avatar, byName, useNames } from "../ui/chips";
+import { byName, useNames } from "../ui/chips";
 import { Confirm } from "../ui/confirm";
-import { Options } from "../ui/form";
 import { Problem } from "../ui/states";
 import { Invitations } from "./invitations";
 import { Invite } from "./invite";
+import { MemberRow } from "./member-row";
 import type { Submit } from "./workspace";
 
 interface Props {
@@ -36,19 +35,13 @@ export function WorkspaceMembers({ workspaceId, members, isAdmin, submit }: Prop
       <Problem error={setRole.error} />
       <ul className="entries compact">
         {byName(members.keys(), nameOf).map((userId) => (
-          <li key={userId} className="row member">
-            <Avatar userId={userId} />
-            <span className="grow">
-              <bdi>{nameOf(userId)}</bdi> {userId === user.id && <span className="muted">(you)</span>}
-            </span>
-            <select
-              aria-label={`Role of ${nameOf(userId)}`}
-              value={members.get(userId)}
-              disabled={!isAdmin}
-              onChange={({ target }) => setRole.mutate({ userId, role: Number(target.value) })}
-            >
-              <Options of={roleNames} />
-            </select>
+          <MemberRow
+            key={userId}
+            userId={userId}
+            role={members.get(userId)}
+            maySetRole={isAdmin}
+            onSetRole={(role) => setRole.mutate({ userId, role })}
+          >
             {userId === user.id ? (
               <Confirm
                 verb="Leave"
@@ -69,7 +62,7 @@ export function WorkspaceMembers({ workspaceId, members, isAdmin, submit }: Prop
                 </Confirm>
               )
             )}
-          </li>
+          </MemberRow>
         ))}
       </ul>
       {isAdmin && <Invitations workspaceId={workspaceId} />}

@@ -1,0 +1,1 @@
+import{v as e}from"./index-CLFa37M9.js";function t(t){let[n,r]=e(t,{quiet:!0});return[n&&JSON.parse(n.text),e=>r(e===void 0?void 0:{text:JSON.stringify(e),base:``})]}export{t};
